@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Everything that differs between kernels or architectures.
+#pragma once
+
+#include "kernel.h"
+
+#define NO_SYSCALL -1
+#define COMPAT_SYSCALL -2 // a 32-bit call, which has a numbering of its own
+
+static __always_inline struct pt_regs *user_regs(struct task_struct *task)
+{
+	return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+#if defined(__TARGET_ARCH_x86)
+#define TS_COMPAT 0x2
+#define IS_COMPAT(task) ((task)->thread_info.status & TS_COMPAT)
+#define SYSCALL_NR(regs) ((long)(regs)->orig_ax)
+#define SYSCALL_ARG0(regs) ((regs)->di)
+#define SYSCALL_ARG1(regs) ((regs)->si)
+#define SYSCALL_ARG2(regs) ((regs)->dx)
+#define SYSCALL_ARG3(regs) ((regs)->r10)
+#define GO_G_REGISTER(regs) ((regs)->r14)
+#else
+#define TIF_32BIT (1 << 22)
+#define IS_COMPAT(task) ((task)->thread_info.flags & TIF_32BIT)
+#define SYSCALL_NR(regs) ((long)(regs)->syscallno)
+#define SYSCALL_ARG0(r) ((r)->orig_x0)
+#define SYSCALL_ARG1(r) ((r)->regs[1])
+#define SYSCALL_ARG2(r) ((r)->regs[2])
+#define SYSCALL_ARG3(r) ((r)->regs[3])
+#define GO_G_REGISTER(r) ((r)->regs[28])
+#endif
+
+// The syscall by which the task entered the kernel. A fault or an interrupt
+// leaves -1 in the saved registers.
+static __always_inline long syscall_of(struct task_struct *task, struct pt_regs *regs)
+{
+	long nr = SYSCALL_NR(regs);
+
+	if (nr < 0)
+		return NO_SYSCALL;
+	return IS_COMPAT(task) ? COMPAT_SYSCALL : nr;
+}
+
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+	// An int on most kernels, a byte on the newest.
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+// Since 6.18 a CPU quota parks each task as it returns to user mode. Before, it
+// took the group's whole run queue off the CPU.
+static __always_inline bool throttles_tasks(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->throttled);
+}
+
+static __always_inline bool is_throttled(struct task_struct *task)
+{
+	if (throttles_tasks(task))
+		return task->throttled;
+	if (bpf_core_field_exists(task->se.cfs_rq->throttle_count))
+		return task->se.cfs_rq->throttle_count > 0;
+	return false;
+}
+
+// How long the task that is being switched in has been on its run queue.
+static __always_inline u64 time_on_run_queue(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->sched_info.last_queued) ||
+	    !bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+
+	u64 queued = task->sched_info.last_queued, now = task->se.cfs_rq->rq->clock;
+
+	return queued && now > queued ? now - queued : 0;
+}
+
+static __always_inline struct kernfs_node *kernfs_parent(struct kernfs_node *node)
+{
+	if (bpf_core_field_exists(node->__parent))
+		return BPF_CORE_READ(node, __parent);
+	return BPF_CORE_READ((struct kernfs_node___old *)node, parent);
+}
+
+static __always_inline struct file *epitem_file(struct epitem *item)
+{
+	if (bpf_core_type_exists(struct epoll_key))
+		return BPF_CORE_READ(item, ffd.file);
+	return BPF_CORE_READ((struct epitem___old *)item, ffd.file);
+}
+
+static __always_inline struct gendisk *request_disk(struct request *rq)
+{
+	struct request___old *old = (void *)rq;
+
+	if (bpf_core_field_exists(old->rq_disk))
+		return BPF_CORE_READ(old, rq_disk);
+	return BPF_CORE_READ(rq, q, disk);
+}
+
+// What the task's time namespace adds to CLOCK_MONOTONIC.
+static __always_inline s64 monotonic_offset(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->nsproxy->time_ns->offsets))
+		return 0;
+	return task->nsproxy->time_ns->offsets.monotonic.tv_sec * 1000000000LL +
+	       task->nsproxy->time_ns->offsets.monotonic.tv_nsec;
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Goroutines, with no uprobes.
+//
+// The kernel never sees Go switch goroutines. Whenever a probe fires on a thread
+// of a Go program we look at which one it is running (m.curg). If that changed,
+// the switch fell somewhere in the stretch since the last look, and the goroutine
+// that left still says why it parked. A record gives the stretch, and what is
+// known of who used it.
+#pragma once
+
+#include "state.h"
+
+#define G_RUNNABLE 1
+#define G_WAITING 4
+#define G_DEAD 6
+#define G_PREEMPTED 9
+#define G_SCAN 0x1000
+
+// A goroutine that keeps its thread is sighted again this often.
+#define STAY_EVERY SECOND
+
+enum look { AT_SYSCALL, AT_READ, AT_SWITCH, AT_TICK };
+
+// In Go code a register holds the current g; in C it holds anything. The m that
+// it leads to is ours only if it names this thread, and then it is ours for good.
+static __always_inline bool find_m(struct thread *t, struct task_struct *task)
+{
+	u64 m = read_user_word(GO_G_REGISTER(user_regs(task)) + t->layout.g_m);
+
+	if (!m || read_user_word(m + t->layout.m_procid) != t->own_tid)
+		return false;
+	t->m = m;
+	t->mcall_slot = 0;
+#if defined(__TARGET_ARCH_x86)
+	// runtime.mcall pushes the goroutine that it takes off the thread as the
+	// first word of the scheduler's stack.
+	t->mcall_slot =
+		read_user_word(read_user_word(m + t->layout.m_g0) + t->layout.g_sched_sp) - 8;
+#endif
+	return true;
+}
+
+static __always_inline void read_goroutine(struct goroutine_record *r, struct thread *t,
+					   struct task_struct *task, u64 g)
+{
+	r->id = read_user_word(g + t->layout.g_goid);
+	r->parent = t->layout.g_parent ? read_user_word(g + t->layout.g_parent) : 0;
+	r->switches = read_user_word(g + t->layout.g_switches);
+	r->park = t->layout.parks[read_user_word(g + t->layout.g_reason) & 63];
+	r->object = 0;
+	if (r->park == PARK_SLEEP && t->layout.g_sleep_when)
+		r->object = read_user_word(g + t->layout.g_sleep_when) - monotonic_offset(task);
+}
+
+// The wait reason outlives the wait, so only the status says whether it holds.
+static __always_inline void read_departed(struct goroutine_record *r, struct thread *t,
+					  struct task_struct *task, u64 g)
+{
+	u32 status = (u32)read_user_word(g + t->layout.g_status) & ~G_SCAN;
+
+	read_goroutine(r, t, task, g);
+	if (status == G_RUNNABLE || status == G_PREEMPTED)
+		r->park = PARK_RUNNABLE;
+	else if (status == G_DEAD)
+		r->park = PARK_DEAD;
+	else if (status != G_WAITING)
+		r->park = PARK_UNKNOWN;
+}
+
+static __always_inline void emit_sighting(struct goroutine_record *r, u8 sighting, bool prompt,
+					  bool owns)
+{
+	r->h.detail = sighting;
+	r->h.flags = (prompt ? SIGHTING_PROMPT : 0) | (owns ? SIGHTING_OWNS : 0);
+	emit(&r->h, sizeof(*r));
+}
+
+// Finds a goroutine that ran and parked unseen, on a thread that is now idle.
+static __always_inline bool find_passer(struct goroutine_record *r, struct thread *t,
+					struct task_struct *task, u64 g)
+{
+	if (!g || g == t->g)
+		return false;
+
+	u8 switches = read_user_word(g + t->layout.g_switches);
+
+	if (g == t->last_parked && switches == t->last_parked_switches)
+		return false;
+	t->last_parked = g;
+	t->last_parked_switches = switches;
+	// The slot can hold a return address instead. A g begins with its stack's
+	// bounds, a power of two apart.
+	u64 stack = read_user_word(g + 8) - read_user_word(g);
+
+	if (stack < 2048 || stack & (stack - 1))
+		return false;
+	read_departed(r, t, task, g);
+	return r->id && r->park != PARK_UNKNOWN && r->park != PARK_DEAD;
+}
+
+static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, u64 now, u8 look)
+{
+	struct goroutine_record left = {}, came = {};
+	u64 parked = !g && t->mcall_slot ? read_user_word(t->mcall_slot) : 0;
+	bool passed = find_passer(&came, t, task, parked);
+
+	if (g == t->g && !passed)
+		return;
+	left.h = header_of(t, RECORD_GOROUTINE, now);
+	left.h.duration = elapsed(t->looked, now);
+	came.h = left.h;
+	if (g) {
+		read_goroutine(&came, t, task, g);
+		if (look <= AT_READ && t->layout.counts_syscalls)
+			came.switches--;
+	}
+
+	// A goroutine back from a socket retries its read at once; one that finds
+	// a socket empty parks at once; preemption follows the return from a signal.
+	bool came_promptly = g && look == AT_READ && came.park == PARK_NETWORK;
+	bool left_promptly = true;
+
+	if (t->g) {
+		read_departed(&left, t, task, t->g);
+		if (left.id != t->goid) {
+			left.id = t->goid;
+			left.parent = 0;
+			left.park = PARK_DEAD;
+		}
+		if (t->empty_socket && left.park != PARK_DEAD && left.park != PARK_SLEEP &&
+		    left.park != PARK_LOCK && left.park != PARK_CHANNEL) {
+			left.park = PARK_NETWORK;
+			left.object = t->empty_socket;
+		}
+		left_promptly = left.park == PARK_NETWORK || left.park == PARK_RUNNABLE;
+		emit_sighting(&left, GOROUTINE_LEFT, left_promptly,
+			      !left_promptly && !passed && (!g || came_promptly));
+		if (!passed) {
+			t->last_parked = t->g;
+			t->last_parked_switches = left.switches;
+		}
+	}
+	if (passed)
+		emit_sighting(&came, GOROUTINE_PASSED, false, left_promptly);
+	else if (g)
+		emit_sighting(&came, GOROUTINE_ARRIVED, came_promptly,
+			      left_promptly && !came_promptly);
+	t->g = g;
+	t->goid = g ? came.id : 0;
+	t->sighted = now;
+}
+
+// task must be current.
+static __noinline void look_at_goroutine(struct thread *t, struct task_struct *task, u64 now,
+					 u8 look)
+{
+	if (!t->layout.g_goid || (look == AT_TICK && !read_memory_at_ticks))
+		return;
+	if (!t->m) {
+		if (!find_m(t, task))
+			return;
+		t->looked = now;
+	}
+
+	u64 g = read_user_word(t->m + t->layout.m_curg);
+
+	if (g != t->g || !g) {
+		sight(t, task, g, now, look);
+	} else if (read_user_word(g + t->layout.g_goid) != t->goid) {
+		sight(t, task, 0, now, look); // a new goroutine in the old one's memory
+		sight(t, task, g, now, look);
+	} else if (elapsed(t->sighted, now) > STAY_EVERY) {
+		struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now)};
+
+		read_goroutine(&r, t, task, g);
+		emit_sighting(&r, GOROUTINE_STAYS, false, false);
+		t->sighted = now;
+	}
+	t->looked = now;
+	if (look <= AT_READ)
+		t->empty_socket = 0;
+}
+
+static __always_inline void look(struct thread *t, struct task_struct *task, u64 now, u8 at)
+{
+	if (t->language == LANGUAGE_GO)
+		look_at_goroutine(t, task, now, at);
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Who a task is, in the numbering of the collector's PID namespace.
+#pragma once
+
+#include "names.h"
+
+#define MAX_PID_LEVELS 8
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, struct binary);
+	__type(value, struct go_layout);
+} binaries SEC(".maps");
+
+struct binary_request {
+	struct binary binary;
+	u32 pid;
+};
+
+// Asks user space what a binary is. Unlike records, this wakes the reader: until
+// it answers, a Go program's goroutines are invisible.
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16);
+} binary_requests SEC(".maps");
+
+static __always_inline struct upid *upid_at(struct pid *pid, u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+// 0 for a task that the collector's namespace cannot see.
+__noinline u32 collector_number(u64 pid_address)
+{
+	struct pid *pid = (void *)pid_address;
+	u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (u32 level = 0; level < MAX_PID_LEVELS && level <= deepest; level++) {
+		struct upid *upid = upid_at(pid, level);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == collector_pid_ns)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+static __always_inline u32 pid_of(struct task_struct *task)
+{
+	return collector_number((u64)BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+static __always_inline u32 tid_of(struct task_struct *task)
+{
+	return collector_number((u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline struct upid *own_upid(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	return upid_at(pid, BPF_CORE_READ(pid, level));
+}
+
+static __always_inline void identify(struct party *party, struct task_struct *task)
+{
+	party->pid = pid_of(task);
+	party->tid = tid_of(task);
+	BPF_CORE_READ_INTO(&party->comm, task, comm);
+}
+
+static __always_inline void resolve_language(struct thread *t, bool ask)
+{
+	struct go_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);
+
+	if (layout) {
+		t->layout = *layout;
+		t->language = layout->is_go ? LANGUAGE_GO : LANGUAGE_OTHER;
+		if (layout->is_go)
+			t->announced = 0;
+	} else if (ask) {
+		struct binary_request request = {};
+
+		request.binary = t->binary;
+		request.pid = t->run.h.pid;
+		bpf_ringbuf_output(&binary_requests, &request, sizeof(request),
+				   BPF_RB_FORCE_WAKEUP);
+	}
+}
+
+// Reads what exec can change.
+static __always_inline void learn_identity(struct thread *t, struct task_struct *task)
+{
+	struct inode *inode = task->mm->exe_file->f_inode;
+	struct upid *own = own_upid(task);
+
+	t->run.h.pid = t->wait.h.pid = pid_of(task);
+	t->run.h.tid = t->wait.h.tid = tid_of(task);
+	t->own_tid = BPF_CORE_READ(own, nr);
+	t->binary = (struct binary){
+		.inode = inode->i_ino,
+		.size = inode->i_size,
+		.device = inode->i_sb->s_dev,
+		.generation = inode->i_generation,
+	};
+	t->language = LANGUAGE_PENDING;
+	t->m = t->g = t->goid = 0;
+}
+
+static __noinline void announce(struct thread *t, struct task_struct *task, u64 now, u16 flags)
+{
+	if (t->language == LANGUAGE_PENDING)
+		resolve_language(t, true);
+
+	u64 cgroup = name_cgroup((u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn), now);
+	u64 cpu_cgroup = 0;
+
+	if (bpf_core_field_exists(task->sched_task_group))
+		cpu_cgroup = name_cgroup((u64)BPF_CORE_READ(task, sched_task_group, css.cgroup, kn),
+					 now);
+
+	struct task_record *r = reserve(sizeof(*r));
+
+	if (!r)
+		return;
+
+	struct upid *own = own_upid(BPF_CORE_READ(task, group_leader));
+	struct uts_namespace *uts = BPF_CORE_READ(task, nsproxy, uts_ns);
+
+	r->h = header_of(t, RECORD_TASK, now);
+	r->h.size = sizeof(*r);
+	r->h.flags = flags | (t->language == LANGUAGE_GO ? TASK_GO : 0);
+	r->started = task->group_leader->start_time;
+	r->cgroup = cgroup;
+	r->cpu_cgroup = cpu_cgroup;
+	r->parent = pid_of(BPF_CORE_READ(task, real_parent));
+	r->own_pid = BPF_CORE_READ(own, nr);
+	r->own_tid = t->own_tid;
+	r->pid_ns = BPF_CORE_READ(own, ns, ns.inum);
+	BPF_CORE_READ_INTO(&r->comm, task, comm);
+	bpf_core_read(r->host, sizeof(r->host), &uts->name.nodename);
+	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
+	t->announced = now;
+}

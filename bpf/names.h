@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Records refer to files, cgroups and sockets by a number. These functions
+// return that number, and announce what it stands for when that is due.
+//
+// They are global so that the verifier walks each once; such functions take
+// kernel pointers as integers.
+#pragma once
+
+#include "state.h"
+
+#define MAX_DEPTH 16
+#define MIX 0x9e3779b97f4a7c15ULL
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__type(key, u64);
+	__type(value, u64); // when it was announced
+} named SEC(".maps");
+
+struct socket_state {
+	u64 object;
+	u64 announced;
+	u64 readable; // when the oldest unread bytes came
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 32768);
+	__type(key, u64); // struct sock *
+	__type(value, struct socket_state);
+} sockets SEC(".maps");
+
+static __always_inline struct name_record *begin_name(u64 object, u64 now)
+{
+	u64 *at = bpf_map_lookup_elem(&named, &object);
+
+	if (at && elapsed(*at, now) < ANNOUNCE_EVERY)
+		return NULL;
+
+	struct name_record *r = reserve(sizeof(*r));
+
+	if (!r)
+		return NULL;
+	bpf_map_update_elem(&named, &object, &now, BPF_ANY);
+	r->h = (struct header){.type = RECORD_NAME,
+			       .cpu = bpf_get_smp_processor_id(),
+			       .flags = NAME_TRUNCATED,
+			       .time = now};
+	r->object = object;
+	return r;
+}
+
+// The length so far lives in the record, where the verifier does not track it
+// through the loop.
+static __always_inline bool add_part(struct name_record *r, const void *part)
+{
+	u64 used = *(volatile u16 *)&r->h.size;
+
+	if (used >= NAME_BYTES)
+		return false;
+
+	long n = bpf_probe_read_kernel_str(r->parts + used, NAME_PART, part);
+
+	if (n <= 0)
+		return false;
+	r->h.size = used + n;
+	return true;
+}
+
+static __always_inline void end_name(struct name_record *r)
+{
+	r->h.size += __builtin_offsetof(struct name_record, parts);
+	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
+}
+
+__noinline u64 name_file(u64 file_address, u64 now)
+{
+	struct file *file = (void *)file_address;
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	void *vfs = BPF_CORE_READ(file, f_path.mnt);
+	struct mount *mount = vfs - bpf_core_field_offset(struct mount, mnt);
+	// The name's hash covers its directory, so a renamed file is a new object.
+	u64 object = ((u64)dentry * MIX + BPF_CORE_READ(dentry, d_name.hash_len)) * MIX + (u64)vfs;
+
+	object |= 1ULL << 63;
+
+	struct name_record *r = begin_name(object, now);
+
+	if (!r)
+		return object;
+	for (int i = 0; i < MAX_DEPTH; i++) {
+		if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+			struct mount *above = BPF_CORE_READ(mount, mnt_parent);
+
+			if (above == mount) {
+				r->h.flags = 0;
+				break;
+			}
+			dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+			mount = above;
+			continue;
+		}
+
+		struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+
+		if (!add_part(r, BPF_CORE_READ(dentry, d_name.name)) || parent == dentry)
+			break;
+		dentry = parent;
+	}
+	end_name(r);
+	return object;
+}
+
+__noinline u64 name_cgroup(u64 node_address, u64 now)
+{
+	struct kernfs_node *node = (void *)node_address;
+
+	if (!node)
+		return 0;
+
+	u64 object = (node_address * MIX + BPF_CORE_READ(node, id)) * MIX | 1ULL << 63;
+	struct name_record *r = begin_name(object, now);
+
+	if (!r)
+		return object;
+	for (int i = 0; i < MAX_DEPTH; i++) {
+		struct kernfs_node *parent = kernfs_parent(node);
+
+		if (!parent) {
+			r->h.flags = 0;
+			break;
+		}
+		if (!add_part(r, BPF_CORE_READ(node, name)))
+			break;
+		node = parent;
+	}
+	end_name(r);
+	return object;
+}
+
+// The nearest group at or above the task's own that has a CPU quota.
+static __always_inline u64 name_quota_cgroup(struct task_struct *task, u64 now)
+{
+	if (!bpf_core_field_exists(task->sched_task_group->cfs_bandwidth.quota))
+		return 0;
+
+	struct task_group *group = BPF_CORE_READ(task, sched_task_group);
+
+	for (int i = 0; i < 8 && group; i++) {
+		if (BPF_CORE_READ(group, cfs_bandwidth.quota) != ~0ULL)
+			return name_cgroup((u64)BPF_CORE_READ(group, css.cgroup, kn), now);
+		group = BPF_CORE_READ(group, parent);
+	}
+	return 0;
+}
+
+static __always_inline void read_unix_path(struct endpoints_record *r, struct unix_sock *sk)
+{
+	struct unix_address *address = BPF_CORE_READ(sk, addr);
+	struct unix_sock *peer = (void *)BPF_CORE_READ(sk, peer);
+
+	if (!address)
+		address = BPF_CORE_READ(peer, addr);
+	if (!address)
+		return;
+
+	u64 len = BPF_CORE_READ(address, len) - sizeof(short);
+
+	barrier_var(len);
+	if (len > sizeof(r->path))
+		return;
+	r->path_len = len;
+	bpf_probe_read_kernel(r->path, len, address->name[0].sun_path);
+}
+
+// A socket's number is its inode's.
+__noinline u64 name_socket(u64 sock_address, u64 object, u64 now)
+{
+	struct socket_state *known = bpf_map_lookup_elem(&sockets, &sock_address);
+
+	if (known && known->object != object)
+		known = NULL; // the kernel has reused the memory
+	if (known && elapsed(known->announced, now) < ANNOUNCE_EVERY)
+		return object;
+
+	struct sock *sk = (void *)sock_address;
+	struct endpoints_record r = {
+		.h = {.type = RECORD_ENDPOINTS,
+		      .detail = BPF_CORE_READ(sk, __sk_common.skc_family),
+		      .cpu = bpf_get_smp_processor_id(),
+		      .flags = BPF_CORE_READ(sk, sk_type),
+		      .time = now},
+		.object = object,
+	};
+
+	if (r.h.detail == AF_UNIX) {
+		read_unix_path(&r, (void *)sk);
+	} else if (r.h.detail == AF_INET) {
+		bpf_core_read(r.ip.local, 4, &sk->__sk_common.skc_rcv_saddr);
+		bpf_core_read(r.ip.remote, 4, &sk->__sk_common.skc_daddr);
+	} else if (r.h.detail == AF_INET6 && bpf_core_field_exists(sk->__sk_common.skc_v6_daddr)) {
+		bpf_core_read(r.ip.local, 16, &sk->__sk_common.skc_v6_rcv_saddr);
+		bpf_core_read(r.ip.remote, 16, &sk->__sk_common.skc_v6_daddr);
+	} else {
+		return object;
+	}
+	if (r.h.detail != AF_UNIX) {
+		r.local_port = BPF_CORE_READ(sk, __sk_common.skc_num);
+		r.remote_port = __builtin_bswap16(BPF_CORE_READ(sk, __sk_common.skc_dport));
+	}
+
+	u64 size = r.h.detail == AF_UNIX ? sizeof(r)
+					 : __builtin_offsetof(struct endpoints_record, path) + 32;
+	struct socket_state fresh = {.object = object, .announced = now};
+
+	if (!emit(&r.h, size))
+		return object;
+	if (known)
+		known->announced = now;
+	else
+		bpf_map_update_elem(&sockets, &sock_address, &fresh, BPF_ANY);
+	return object;
+}

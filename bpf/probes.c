@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// One object holds every group, so that they share their maps. internal/probe
+// loads and attaches each group on its own.
+#include "block.bpf.c"
+#include "sched.bpf.c"
+#include "socket.bpf.c"
+#include "syscall.bpf.c"
+#include "targets.bpf.c"
+
+// Keeps the type in the object's BTF, from which its Go twin is generated.
+const struct binary_request *binary_request_type __attribute__((unused));
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The records of timeline format 1, as docs/timeline.md describes them and
+// internal/record reads them. Users store these bytes: add types, flags and
+// trailing fields, and never move one.
+#pragma once
+
+#include "kernel.h"
+
+enum record_type {
+	RECORD_RUN = 1,
+	RECORD_WAIT,
+	RECORD_TASK,
+	RECORD_EXIT,
+	RECORD_NAME,
+	RECORD_ENDPOINTS,
+	RECORD_TRANSFER,
+	RECORD_BLOCK,
+	RECORD_GOROUTINE,
+};
+
+struct header {
+	u16 size; // of the whole record
+	u8 type;
+	u8 detail; // the type's own
+	u16 cpu;
+	u16 flags; // the type's own
+	u32 pid, tid;
+	u64 time; // when it ended
+	u64 duration;
+};
+
+// One syscall's share of a run.
+struct call {
+	s16 nr;
+	u16 count;
+	s32 fd; // for the read and write families, else -1
+	u32 ns; // on the CPU
+};
+
+#define MAX_CALLS 8
+
+enum run_flags {
+	RUN_TIMED = 1, // system_ns comes from the syscall probes, not from ticks
+	RUN_TICK = 2,  // the run ends at a scheduler tick
+};
+
+// detail: the number of calls.
+struct run_record {
+	struct header h;
+	u32 system_ns, fault_ns;
+	u32 minor_faults, major_faults;
+	u32 polled; // how far into the run the last epoll call returned; 0 if none did
+	struct call calls[MAX_CALLS];
+};
+
+enum wait_flags {
+	WAIT_PREEMPTED = 1 << 0,
+	WAIT_THROTTLED = 1 << 1,
+	WAIT_UNINTERRUPTIBLE = 1 << 2,
+	WAIT_IO = 1 << 3,
+	WAIT_STOPPED = 1 << 4,
+	WAIT_TIMER = 1 << 5,	 // a timer ended it
+	WAIT_SYNC_FILE = 1 << 6, // the file is open with O_SYNC or O_DSYNC
+	WAIT_WAKER = 1 << 7,	 // parties has the waker
+	WAIT_RIVAL = 1 << 8,	 // and then the task that had the CPU
+	WAIT_KERNEL_RIVAL = 1 << 9,
+	WAIT_INHERITED = 1 << 10, // it began before the thread was watched
+};
+
+enum object_kind {
+	OBJECT_UNKNOWN,
+	OBJECT_NOTHING, // a poll of no descriptors
+	OBJECT_FILE,
+	OBJECT_SOCKET,
+	OBJECT_PIPE,
+	OBJECT_OTHER, // an eventfd, a terminal, or descriptors of several kinds
+	OBJECT_FUTEX,
+	OBJECT_CGROUP,
+};
+
+struct party {
+	u32 pid, tid;
+	char comm[16];
+};
+
+// detail: the object's kind.
+struct wait_record {
+	struct header h;
+	u64 queued; // the end of the duration, spent runnable
+	u64 object;
+	s16 nr;
+	u16 timeout_ms; // of an epoll wait; 0 if it has none, or a longer one
+	s32 fd;
+	struct party parties[2];
+};
+
+enum task_flags {
+	TASK_GO = 1,   // the program is written in Go
+	TASK_EXEC = 2, // the process has just replaced its program
+};
+
+struct task_record {
+	struct header h;
+	u64 started; // of the process
+	u64 cgroup, cpu_cgroup;
+	u32 parent;
+	u32 own_pid, own_tid; // as the task's own PID namespace numbers it
+	u32 pid_ns;
+	char comm[16];
+	char host[64];
+};
+
+#define NAME_BYTES 256
+#define NAME_PART 128
+
+enum name_flags { NAME_TRUNCATED = 1 };
+
+// The parts of a path, last first, each ended by a NUL.
+struct name_record {
+	struct header h;
+	u64 object;
+	char parts[NAME_BYTES + NAME_PART];
+};
+
+// detail: the address family. flags: the socket type.
+struct endpoints_record {
+	struct header h;
+	u64 object;
+	u16 local_port, remote_port;
+	u32 path_len;
+	union {
+		struct {
+			u8 local[16], remote[16];
+		} ip;
+		char path[108];
+	};
+};
+
+enum transfer_flags {
+	TRANSFER_SEND = 1,
+	TRANSFER_REQUEST = 2, // the bytes open an HTTP/1 request
+	TRANSFER_TRACE = 4,   // the ids follow
+};
+
+// duration: how long received bytes had lain unread, where that is known.
+struct transfer_record {
+	struct header h;
+	u64 object;
+	s32 result;
+	u32 reserved;
+	char trace_id[32], span_id[16]; // in hexadecimal
+};
+
+// detail: the REQ_OP_* operation.
+struct block_record {
+	struct header h;
+	u32 bytes;
+	u32 reserved;
+	char device[16];
+};
+
+enum sighting {
+	GOROUTINE_ARRIVED = 1,
+	GOROUTINE_LEFT,
+	GOROUTINE_PASSED, // it came and went between two looks
+	GOROUTINE_STAYS,
+};
+
+enum sighting_flags {
+	SIGHTING_PROMPT = 1, // it came at the stretch's very end, or left at its very start
+	SIGHTING_OWNS = 2,   // no other goroutine has a claim to the stretch
+};
+
+// The reasons are filled in from the binary by internal/gobinary.
+enum park {
+	PARK_UNKNOWN,
+	PARK_NETWORK,
+	PARK_SLEEP,
+	PARK_LOCK,
+	PARK_CHANNEL,
+	PARK_GC,
+	PARK_RUNNABLE,
+	PARK_DEAD,
+};
+
+// detail: the sighting. duration: the stretch since the last look at the thread.
+struct goroutine_record {
+	struct header h;
+	u64 id, parent;
+	u64 object;  // when its latest sleep is due, or the socket that it found empty
+	u8 park;     // why it left; on arrival, why it last parked
+	u8 switches; // how often it has stopped running, modulo 256
+	u8 reserved[6];
+};

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Runs: the slices that a thread spends on a CPU. A run is cut at a switch, at a
+// scheduler tick, and at a syscall once it is a millisecond old, so that no
+// slice mixes much work of different kinds and none stays unrecorded for long.
+#pragma once
+
+#include "identity.h"
+
+#define LONGEST_MIXED_RUN MILLISECOND
+#define FIRST_FAULT_COST 500
+
+// What a tick interrupted.
+enum tick { NO_TICK, TICK_USER, TICK_SYSCALL, TICK_EXCEPTION };
+
+static __always_inline u32 at_most(u64 value, u64 limit)
+{
+	if (limit > 0xffffffff)
+		limit = 0xffffffff;
+	return value < limit ? value : limit;
+}
+
+// Books the time of the syscall in progress up to now.
+static __always_inline void book_call(struct thread *t, u64 now)
+{
+	u32 ns = at_most(elapsed(t->call_since, now), ~0ULL);
+
+	t->run.calls[t->slot & (MAX_CALLS - 1)].ns += ns;
+	t->run.system_ns += ns;
+}
+
+static __always_inline void begin_run(struct thread *t, struct task_struct *task, u64 now)
+{
+	t->phase = RUNNING;
+	t->since = now;
+	t->minor_faults = task->min_flt;
+	t->major_faults = task->maj_flt;
+	t->run.system_ns = 0;
+	t->run.polled = 0;
+	t->run.h.detail = 0;
+	if (t->call_since) {
+		struct call open = t->run.calls[t->slot & (MAX_CALLS - 1)];
+
+		t->run.calls[0] = (struct call){.nr = open.nr, .fd = open.fd};
+		t->run.h.detail = 1;
+		t->slot = 0;
+		t->call_since = now;
+	}
+}
+
+// The kernel has a tracepoint where a fault begins but none where it ends, so the
+// time in faults is sampled: a tick stands for its run, and a run with no tick
+// gets what faults have lately cost this thread.
+static __always_inline u32 fault_time(struct thread *t, u64 faults, u64 room, u8 tick)
+{
+	if (!faults)
+		return 0;
+	if (tick == NO_TICK || tick == TICK_SYSCALL)
+		return at_most(faults * t->fault_cost, room);
+
+	u32 ns = tick == TICK_EXCEPTION ? at_most(room, faults * MILLISECOND) : 0;
+
+	if (faults >= 16)
+		t->fault_cost = (3ULL * t->fault_cost + ns / faults) / 4;
+	return ns;
+}
+
+static __noinline void end_run(struct thread *t, struct task_struct *task, u64 now, u8 tick)
+{
+	struct run_record *r = &t->run;
+	u64 duration = elapsed(t->since, now);
+	bool timed = syscalls_timed;
+
+	if (t->language == LANGUAGE_PENDING)
+		resolve_language(t, false);
+	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY)
+		announce(t, task, now, 0);
+
+	if (!timed) {
+		t->call_since = 0;
+		if (tick == NO_TICK)
+			r->system_ns = at_most(duration * t->stime_share >> 16, duration);
+		else
+			r->system_ns = tick == TICK_SYSCALL ? at_most(duration, duration) : 0;
+	} else if (t->call_since) {
+		book_call(t, now);
+	}
+	if (tick != NO_TICK)
+		t->stime_share = (7U * t->stime_share + (tick == TICK_SYSCALL ? 65535 : 0)) / 8;
+
+	r->minor_faults = task->min_flt - t->minor_faults;
+	r->major_faults = task->maj_flt - t->major_faults;
+	r->fault_ns = fault_time(t, (u64)r->minor_faults + r->major_faults,
+				 elapsed(r->system_ns, duration), tick);
+	r->h.cpu = bpf_get_smp_processor_id();
+	r->h.flags = (timed ? RUN_TIMED : 0) | (tick != NO_TICK ? RUN_TICK : 0);
+	r->h.time = now;
+	r->h.duration = duration;
+
+	u64 calls = r->h.detail;
+
+	barrier_var(calls);
+	if (calls <= MAX_CALLS)
+		emit(&r->h,
+		     __builtin_offsetof(struct run_record, calls) + calls * sizeof(struct call));
+}
+
+static __always_inline void cut_run(struct thread *t, struct task_struct *task, u64 now, u8 tick)
+{
+	struct cpu *cpu = this_cpu();
+
+	end_run(t, task, now, tick);
+	begin_run(t, task, now);
+	if (cpu)
+		cpu->open_since = now;
+}

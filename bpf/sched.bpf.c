@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The scheduler group: switches, wake-ups and ticks. It alone makes a timeline.
+#include "goroutine.h"
+#include "run.h"
+#include "wait.h"
+
+// Shorter turns on a CPU, and shorter waits for one, name nobody.
+#define NOTABLE (100 * MICROSECOND)
+
+static __always_inline struct task_ref refer_to(struct task_struct *task)
+{
+	return (struct task_ref){.task = (u64)task, .global_tid = task->pid};
+}
+
+// Remembers who has been using this CPU, by pointer alone: a task outside the
+// targets is identified only once it has kept a target waiting.
+static __always_inline void note_turn(struct cpu *cpu, struct task_struct *prev, u64 now)
+{
+	u64 ran = cpu->switched ? elapsed(cpu->switched, now) : 0;
+
+	cpu->switched = now;
+	if (ran < NOTABLE || !prev->pid)
+		return;
+	if (ran * 4 < cpu->hog_ran && elapsed(cpu->hog_left, now) < cpu->hog_ran)
+		return;
+	cpu->hog = refer_to(prev);
+	cpu->hog_ran = ran;
+	cpu->hog_left = now;
+}
+
+static __always_inline void name_rival(struct thread *t, struct cpu *cpu, struct task_struct *prev,
+				       u64 queued, u64 now)
+{
+	struct task_ref rival = t->preemptor; // all we have if the thread moved to an idle CPU
+
+	if (cpu->hog_left + queued > now && cpu->hog.task)
+		rival = cpu->hog;
+	else if (!rival.task && prev->pid)
+		rival = refer_to(prev);
+
+	struct task_struct *task = (void *)rival.task;
+
+	if (!rival.global_tid || !task || BPF_CORE_READ(task, pid) != rival.global_tid)
+		return;
+	if (t->wait.h.flags & WAIT_WAKER)
+		identify(&t->wait.parties[1], task);
+	else
+		identify(&t->wait.parties[0], task);
+	t->wait.h.flags |= WAIT_RIVAL;
+	if (BPF_CORE_READ(task, flags) & PF_KTHREAD)
+		t->wait.h.flags |= WAIT_KERNEL_RIVAL;
+}
+
+static __always_inline void switch_out(struct thread *t, bool preempt, struct task_struct *prev,
+				       struct task_struct *next, u64 now)
+{
+	u32 state = prev->__state;
+
+	if (t->phase == RUNNING) {
+		// A probe that was itself preempted still has the goroutine in hand.
+		if (!t->busy && prev->mm)
+			look(t, prev, now, AT_SWITCH);
+		end_run(t, prev, now, NO_TICK);
+	}
+	if (state & TASK_DEAD) {
+		struct header exit = header_of(t, RECORD_EXIT, now);
+
+		emit(&exit, sizeof(exit));
+	} else if (!preempt && state) {
+		begin_blocked(t, prev, now, true);
+	} else if (is_throttled(prev)) {
+		begin_throttled(t, prev, now);
+	} else {
+		begin_wait(t, now, WAIT_PREEMPTED);
+		t->wait.nr = syscall_of(prev, user_regs(prev));
+		t->preemptor = refer_to(next);
+	}
+}
+
+static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct task_struct *prev,
+				      struct task_struct *next, u64 now)
+{
+	if (t->phase == WAITING) {
+		u64 queued = elapsed(t->since, now);
+
+		// No wake-up ends a throttle; the run queue knows when it got the task back.
+		if (t->wait.h.flags & WAIT_THROTTLED)
+			queued = throttles_tasks(next) ? time_on_run_queue(next) : 0;
+		else if (!(t->wait.h.flags & WAIT_PREEMPTED))
+			queued = t->woken ? elapsed(t->woken, now) : 0;
+		if (queued >= NOTABLE)
+			name_rival(t, cpu, prev, queued, now);
+		if (t->epoll)
+			wait_on_ready(&t->wait, (void *)t->epoll, now);
+		end_wait(t, now, queued);
+	}
+	t->woken = 0;
+	t->looked = now;
+	begin_run(t, next, now);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+
+	u64 now = bpf_ktime_get_ns();
+	struct thread *t = thread_of(prev);
+
+	note_turn(cpu, prev, now);
+	if (t && t->phase)
+		switch_out(t, preempt, prev, next, now);
+	t = thread_of(next);
+	if (t && t->phase)
+		switch_in(t, cpu, prev, next, now);
+	cpu->open_since = t ? now : 0;
+	return 0;
+}
+
+// Sockets and disks wake from interrupts, where the current task is a bystander.
+// Only these waits are always ended by a task's own doing.
+static __always_inline bool is_ended_by_task(struct wait_record *w)
+{
+	u8 on = shape_of(w->nr) & WAITS_MASK;
+
+	if (w->h.flags & WAIT_IO)
+		return false;
+	return on == WAITS_ON_FUTEX || on == WAITS_ON_CHILD || on == WAITS_ON_FILE_LOCK ||
+	       w->h.detail == OBJECT_PIPE;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	struct thread *t = thread_of(task);
+
+	if (!t)
+		return 0;
+
+	struct cpu *cpu = this_cpu();
+	u64 now = bpf_ktime_get_ns();
+
+	// A wake-up can overtake the switch that it undoes.
+	t->woken = now;
+	if (!cpu || t->phase != WAITING)
+		return 0;
+	if (cpu->in_timer) {
+		t->wait.h.flags |= WAIT_TIMER;
+	} else if (is_ended_by_task(&t->wait)) {
+		identify(&t->wait.parties[0], bpf_get_current_task_btf());
+		t->wait.h.flags |= WAIT_WAKER;
+	}
+	if (!throttles_tasks(task) && is_throttled(task)) {
+		end_wait(t, now, 0);
+		begin_throttled(t, task, now);
+	}
+	return 0;
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int BPF_PROG(on_timer)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (cpu)
+		cpu->in_timer = true;
+	return 0;
+}
+
+// The scheduler's tick is a CPU sampler that the node already pays for. It is
+// the timer after which the task's CPU time has grown.
+SEC("tp_btf/hrtimer_expire_exit")
+int BPF_PROG(on_timer_done)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (cpu)
+		cpu->in_timer = false;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+
+	if (!t || t->phase != RUNNING || (task->utime == t->utime && task->stime == t->stime))
+		return 0;
+
+	u8 tick = TICK_USER;
+
+	if (task->stime != t->stime)
+		tick = syscall_of(task, user_regs(task)) == NO_SYSCALL ? TICK_EXCEPTION
+								       : TICK_SYSCALL;
+	t->utime = task->utime;
+	t->stime = task->stime;
+	if (t->busy)
+		return 0;
+
+	u64 now = bpf_ktime_get_ns();
+
+	look(t, task, now, AT_TICK);
+	cut_run(t, task, now, tick);
+	return 0;
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The socket group: a record at each send and receive on an IP or Unix socket.
+// Of the bytes, only the ids of an HTTP/1 traceparent header leave the kernel.
+#include "goroutine.h"
+#include "names.h"
+
+#define HEAD_BYTES 2048
+#define TRACEPARENT_BYTES 72 // "traceparent: " and its value, rounded up
+
+#define EVERY_BYTE(b) (0x0101010101010101ULL * (b))
+#define WORD4(a, b, c, d) ((u32)(a) | (u32)(b) << 8 | (u32)(c) << 16 | (u32)(d) << 24)
+
+struct head {
+	char bytes[HEAD_BYTES + TRACEPARENT_BYTES + 16];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct head);
+} heads SEC(".maps");
+
+static __always_inline struct head *this_head(void)
+{
+	u32 zero = 0;
+
+	return bpf_map_lookup_elem(&heads, &zero);
+}
+
+static __always_inline bool is_method(u32 word)
+{
+	return word == WORD4('G', 'E', 'T', ' ') || word == WORD4('P', 'O', 'S', 'T') ||
+	       word == WORD4('P', 'U', 'T', ' ') || word == WORD4('D', 'E', 'L', 'E') ||
+	       word == WORD4('P', 'A', 'T', 'C') || word == WORD4('H', 'E', 'A', 'D') ||
+	       word == WORD4('O', 'P', 'T', 'I');
+}
+
+// Returns the offset after "traceparent:" at the start of a line, or 0. It goes a
+// word at a time: the line is long, so its newline is the last one in its word.
+__noinline u32 find_traceparent(u32 length)
+{
+	struct head *head = this_head();
+
+	if (!head)
+		return 0;
+#pragma nounroll
+	for (u32 at = 0; at < HEAD_BYTES && at < length; at += 8) {
+		u64 x = *(u64 *)(head->bytes + at) ^ EVERY_BYTE('\n');
+		u64 newlines =
+			~(((x & EVERY_BYTE(0x7f)) + EVERY_BYTE(0x7f)) | x) & EVERY_BYTE(0x80);
+
+		if (!newlines)
+			continue;
+		newlines |= newlines >> 8;
+		newlines |= newlines >> 16;
+		newlines |= newlines >> 32;
+
+		u32 line = at + ((newlines >> 7) * EVERY_BYTE(1) >> 56 & 15);
+		u64 first = *(u64 *)(head->bytes + line) | EVERY_BYTE(0x20);
+		u32 second = *(u32 *)(head->bytes + line + 8) | 0x00202020;
+
+		if (first == (WORD4('t', 'r', 'a', 'c') | (u64)WORD4('e', 'p', 'a', 'r') << 32) &&
+		    second == WORD4('e', 'n', 't', ':'))
+			return line + 12;
+	}
+	return 0;
+}
+
+// The first buffer of the read or write that the task is in.
+static __always_inline u64 user_buffer(struct task_struct *task, u64 *length)
+{
+	struct pt_regs *regs = user_regs(task);
+	u8 bytes = shape_of(syscall_of(task, regs)) & BYTES_MASK;
+	u64 at = SYSCALL_ARG1(regs);
+
+	if (!bytes)
+		return 0;
+	if (bytes == BYTES_FLAT)
+		return at;
+	if (bytes == BYTES_MSGHDR)
+		at = read_user_word(at + 16);
+
+	u64 first = read_user_word(at + 8);
+
+	if (first < *length)
+		*length = first;
+	return read_user_word(at);
+}
+
+static __always_inline void read_request(struct transfer_record *r, struct task_struct *task)
+{
+	u64 length = r->result, buffer = user_buffer(task, &length);
+	struct head *head = this_head();
+
+	if (!buffer || !head || length < 16 || !is_method(read_user_word(buffer)))
+		return;
+	r->h.flags |= TRANSFER_REQUEST;
+	if (length > HEAD_BYTES)
+		length = HEAD_BYTES;
+	barrier_var(length);
+	if (length > HEAD_BYTES || bpf_probe_read_user(head->bytes, length, (void *)buffer))
+		return;
+
+	u64 at = find_traceparent(length);
+
+	barrier_var(at);
+	if (!at || at > HEAD_BYTES)
+		return;
+	if (head->bytes[at] == ' ')
+		at++;
+
+	char *value = head->bytes + at;
+
+	if (at + 55 > length || value[2] != '-' || value[35] != '-' || value[52] != '-')
+		return;
+	bpf_probe_read_kernel(r->trace_id, sizeof(r->trace_id), value + 3);
+	bpf_probe_read_kernel(r->span_id, sizeof(r->span_id), value + 36);
+	r->h.flags |= TRANSFER_TRACE;
+}
+
+static __always_inline void transfer(struct sock *sk, int result, u16 flags)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+
+	if (!t || t->phase != RUNNING)
+		return;
+
+	u16 family = sk->__sk_common.skc_family;
+
+	if (family != AF_INET && family != AF_INET6 && family != AF_UNIX)
+		return;
+	hold(t);
+
+	u64 now = bpf_ktime_get_ns(), key = (u64)sk;
+	struct transfer_record r = {
+		.h = header_of(t, RECORD_TRANSFER, now),
+		.object = sk->sk_socket->file->f_inode->i_ino,
+		.result = result,
+	};
+	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
+
+	if (!syscalls_timed)
+		look(t, task, now, flags & TRANSFER_SEND ? AT_SYSCALL : AT_READ);
+	if (!state || state->object != r.object || elapsed(state->announced, now) > ANNOUNCE_EVERY)
+		name_socket((u64)BPF_CORE_READ(sk, sk_socket, sk), r.object, now);
+	if (state && state->object == r.object && !(flags & TRANSFER_SEND)) {
+		if (state->readable)
+			r.h.duration = elapsed(state->readable, now);
+		state->readable = 0;
+	}
+	r.h.flags = flags;
+	if (result == -EAGAIN) {
+		t->empty_socket = r.object;
+	} else {
+		if (read_headers && result > 0)
+			read_request(&r, task);
+		if (r.h.flags & TRANSFER_TRACE)
+			emit(&r.h, sizeof(r));
+		else
+			emit(&r.h, __builtin_offsetof(struct transfer_record, trace_id));
+	}
+	release(t);
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_send, struct sock *sk, int result)
+{
+	transfer(sk, result, TRANSFER_SEND);
+	return 0;
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
+{
+	if (!(flags & MSG_PEEK))
+		transfer(sk, result, 0);
+	return 0;
+}
+
+// Only sockets that a target has used are in the map.
+SEC("tp_btf/sk_data_ready")
+int BPF_PROG(on_readable, struct sock *sk)
+{
+	u64 key = (u64)sk;
+	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
+
+	if (state && !state->readable)
+		state->readable = bpf_ktime_get_ns();
+	return 0;
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Settings, maps and per-thread state, shared by every group of probes.
+#pragma once
+
+#include "core_fixes.h"
+#include "records.h"
+
+#define MICROSECOND 1000ULL
+#define MILLISECOND 1000000ULL
+#define SECOND 1000000000ULL
+
+// Tasks and names are announced again this often, so that a reader who joined
+// late, lost records or forgot old ones learns them anew.
+#define ANNOUNCE_EVERY (5 * SECOND)
+
+#define MAX_SYSCALLS 512
+
+// The low bits of a syscall's shape say what it waits on, the high bits how it
+// passes bytes. internal/syscalls has the table.
+enum shape {
+	WAITS_ON_FD = 1,
+	WAITS_ON_FUTEX,
+	WAITS_ON_POLL,
+	WAITS_ON_SELECT,
+	WAITS_ON_EPOLL,
+	WAITS_ON_CHILD,
+	WAITS_ON_FILE_LOCK,
+	WAITS_MASK = 0x0f,
+	BYTES_FLAT = 0x10,
+	BYTES_IOVEC = 0x20,
+	BYTES_MSGHDR = 0x30,
+	BYTES_MASK = 0x30,
+	TAKES_IN = 0x40, // a read or an accept
+};
+
+const volatile u32 collector_pid_ns; // inode number
+const volatile u32 collector_pid;
+const volatile bool watch_node;
+const volatile bool watch_executables;
+const volatile bool read_headers;
+const volatile bool read_memory_at_ticks;
+const volatile u8 shapes[MAX_SYSCALLS];
+
+// Set while both syscall probes are attached.
+volatile u32 syscalls_timed;
+
+enum phase { RUNNING = 1, WAITING };
+enum language { LANGUAGE_PENDING, LANGUAGE_OTHER, LANGUAGE_GO };
+
+struct binary {
+	u64 inode, size;
+	u32 device, generation;
+};
+
+// Where the Go runtime of one binary keeps what we read. All zero for any other
+// program.
+struct go_layout {
+	u16 g_m, g_goid, g_parent, g_status, g_reason, g_switches, g_sleep_when, g_sched_sp;
+	u16 m_g0, m_curg, m_procid;
+	u8 is_go;
+	u8 counts_syscalls; // entering a syscall advances g_switches
+	u8 parks[64];
+};
+
+// A pointer and the id that proves it still points at the same task.
+struct task_ref {
+	u64 task;
+	u32 global_tid;
+};
+
+// A task is a target exactly when it has one of these.
+struct thread {
+	u8 phase;
+	u8 busy; // a probe is changing this state, and a tick must leave it alone
+	u8 language;
+	u8 slot;	 // of the syscall in progress
+	u16 stime_share; // of 65535: a running mean over ticks
+	u32 own_tid;
+	u32 fault_cost;
+	u64 since; // when the open run or wait began
+	u64 announced;
+	u64 call_since; // 0 outside syscalls
+	u64 utime, stime, minor_faults, major_faults;
+	u64 woken;
+	u64 epoll;
+	struct task_ref preemptor;
+	struct run_record run;
+	struct wait_record wait;
+
+	struct binary binary;
+	struct go_layout layout;
+	u64 m, g, goid;
+	u64 mcall_slot, last_parked;
+	u64 looked, sighted;
+	u64 empty_socket;
+	u8 last_parked_switches;
+};
+
+struct cpu {
+	u64 open_since; // the start of a target's run that is not yet recorded
+	u64 lost;
+	u64 unwatched; // threads for which the kernel had no storage
+	u64 switched;
+	struct task_ref hog; // the task that lately ran longest here
+	u64 hog_ran, hog_left;
+	u32 in_timer;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct cpu);
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 23);
+} records SEC(".maps");
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, 0, 0);
+}
+
+static __always_inline struct cpu *this_cpu(void)
+{
+	u32 zero = 0;
+
+	return bpf_map_lookup_elem(&cpus, &zero);
+}
+
+static __always_inline u8 shape_of(long nr)
+{
+	return nr >= 0 && nr < MAX_SYSCALLS ? shapes[nr & (MAX_SYSCALLS - 1)] : 0;
+}
+
+static __always_inline u64 elapsed(u64 from, u64 to)
+{
+	return to > from ? to - from : 0;
+}
+
+static __always_inline void hold(struct thread *t)
+{
+	t->busy = true;
+	barrier();
+}
+
+static __always_inline void release(struct thread *t)
+{
+	barrier();
+	t->busy = false;
+}
+
+static __always_inline struct header header_of(struct thread *t, u8 type, u64 now)
+{
+	return (struct header){
+		.type = type,
+		.cpu = bpf_get_smp_processor_id(),
+		.pid = t->run.h.pid,
+		.tid = t->run.h.tid,
+		.time = now,
+	};
+}
+
+static __always_inline void count_loss(void)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (cpu)
+		__sync_fetch_and_add(&cpu->lost, 1);
+}
+
+// The reader drains on a timer: waking it would cost more than the record.
+static __always_inline bool emit(struct header *h, u64 size)
+{
+	h->size = size;
+	if (!bpf_ringbuf_output(&records, h, size, BPF_RB_NO_WAKEUP))
+		return true;
+	count_loss();
+	return false;
+}
+
+static __always_inline void *reserve(u64 size)
+{
+	void *record = bpf_ringbuf_reserve(&records, size, 0);
+
+	if (!record)
+		count_loss();
+	return record;
+}
+
+static __always_inline u64 read_user_word(u64 address)
+{
+	u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}

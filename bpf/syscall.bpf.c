@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The syscall group: exact system time, and a count and a time for each call.
+// Nothing is emitted per call; the totals leave with the run.
+#include "goroutine.h"
+#include "run.h"
+
+// Returns the run's slot for this call, or a new one's, or MAX_CALLS when full.
+static __always_inline u32 find_slot(struct run_record *run, s16 nr, s32 fd)
+{
+	u32 i;
+
+	for (i = 0; i < MAX_CALLS && i < run->h.detail; i++)
+		if (run->calls[i].nr == nr && run->calls[i].fd == fd)
+			break;
+	return i;
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_enter, struct pt_regs *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+
+	if (!t || t->phase != RUNNING || !syscalls_timed)
+		return 0;
+	hold(t);
+
+	u64 now = bpf_ktime_get_ns();
+	s16 nr = syscall_of(task, regs);
+	s32 fd = shape_of(nr) & BYTES_MASK ? SYSCALL_ARG0(regs) : -1;
+	u32 slot = find_slot(&t->run, nr, fd);
+
+	t->call_since = 0;
+	look(t, task, now, shape_of(nr) & TAKES_IN ? AT_READ : AT_SYSCALL);
+	if (slot == MAX_CALLS || elapsed(t->since, now) > LONGEST_MIXED_RUN) {
+		cut_run(t, task, now, NO_TICK);
+		slot = 0;
+	}
+	barrier_var(slot);
+
+	struct call *call = &t->run.calls[slot & (MAX_CALLS - 1)];
+
+	if (slot == t->run.h.detail) {
+		*call = (struct call){.nr = nr, .fd = fd};
+		t->run.h.detail++;
+	}
+	call->count++;
+	t->slot = slot;
+	t->call_since = now;
+	release(t);
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_exit)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+
+	if (!t || !t->call_since)
+		return 0;
+	hold(t);
+
+	u64 now = bpf_ktime_get_ns();
+
+	book_call(t, now);
+	t->call_since = 0;
+	if ((shape_of(t->run.calls[t->slot & (MAX_CALLS - 1)].nr) & WAITS_MASK) == WAITS_ON_EPOLL)
+		t->run.polled = at_most(elapsed(t->since, now), ~0ULL) | 1;
+	t->looked = now; // a goroutine keeps its thread through a syscall
+	if (elapsed(t->since, now) > LONGEST_MIXED_RUN)
+		cut_run(t, task, now, NO_TICK);
+	release(t);
+	return 0;
+}

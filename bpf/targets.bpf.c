@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Which tasks are watched. Part of the scheduler group.
+#include "run.h"
+#include "wait.h"
+
+#define MAX_ANCESTORS 32
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 65536);
+	__type(key, u32);
+	__type(value, u8);
+} target_pids SEC(".maps");
+
+struct executable {
+	char name[64];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 256);
+	__type(key, struct executable);
+	__type(value, u8);
+} target_executables SEC(".maps");
+
+static __always_inline bool is_target_pid(u32 pid)
+{
+	return bpf_map_lookup_elem(&target_pids, &pid);
+}
+
+// Matches the file's own name, and the name that it was started by, which
+// differs for a script or a symbolic link.
+__noinline int is_target_executable(u64 task_address)
+{
+	struct task_struct *task = (void *)task_address;
+	struct executable file = {}, comm = {};
+
+	if (!watch_executables)
+		return false;
+	bpf_probe_read_kernel_str(file.name, sizeof(file.name),
+				  BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
+	bpf_core_read_str(comm.name, sizeof(task->comm), &task->comm);
+	return bpf_map_lookup_elem(&target_executables, &file) ||
+	       bpf_map_lookup_elem(&target_executables, &comm);
+}
+
+__noinline int descends_from_target(u64 task_address)
+{
+	struct task_struct *task = (void *)task_address;
+
+	for (int i = 0; i < MAX_ANCESTORS; i++) {
+		task = BPF_CORE_READ(task, group_leader);
+
+		u32 pid = pid_of(task);
+
+		if (!pid)
+			break;
+		if (is_target_pid(pid) || is_target_executable((u64)task))
+			return true;
+		task = BPF_CORE_READ(task, real_parent);
+	}
+	return false;
+}
+
+// The collector never watches itself: it would feed on its own events.
+static __always_inline struct thread *watch(struct task_struct *task)
+{
+	u32 pid = pid_of(task);
+
+	if (!pid || pid == collector_pid || task->flags & PF_KTHREAD)
+		return NULL;
+
+	struct thread *t = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!t) {
+		struct cpu *cpu = this_cpu();
+
+		if (cpu)
+			cpu->unwatched++;
+		return NULL;
+	}
+	t->run.h.type = RECORD_RUN;
+	t->wait.h.type = RECORD_WAIT;
+	t->utime = task->utime;
+	t->stime = task->stime;
+	t->fault_cost = FIRST_FAULT_COST;
+	learn_identity(t, task);
+	return t;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+	if (!watch_node && !thread_of(parent) &&
+	    !(is_target_pid(collector_pid) && pid_of(parent) == collector_pid))
+		return 0;
+
+	struct thread *t = watch(child);
+	u64 now = bpf_ktime_get_ns();
+
+	if (!t)
+		return 0;
+	announce(t, child, now, 0);
+	begin_wait(t, now, WAIT_PREEMPTED);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	struct thread *t = thread_of(task);
+	bool fresh = !t;
+
+	if (fresh && (watch_node || is_target_executable((u64)BPF_CORE_READ(task, group_leader))))
+		t = watch(task);
+	if (!t)
+		return 0;
+	hold(t);
+
+	u64 now = bpf_ktime_get_ns();
+
+	if (!fresh && t->phase == RUNNING)
+		end_run(t, task, now, NO_TICK);
+	learn_identity(t, task);
+	announce(t, task, now, TASK_EXEC);
+	begin_run(t, task, now);
+	release(t);
+	return 0;
+}
+
+// Takes in the targets that already exist. The other probes leave a thread alone
+// until it has a phase, and mend a phase that a switch has overtaken.
+SEC("iter/task")
+int adopt(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task || !task->mm || thread_of(task))
+		return 0;
+	if (!watch_node && !descends_from_target((u64)BPF_CORE_READ(task, group_leader)))
+		return 0;
+
+	struct thread *t = watch(task);
+	u64 now = bpf_ktime_get_ns();
+
+	if (!t)
+		return 0;
+	announce(t, task, now, 0);
+	if (is_on_cpu(task))
+		begin_run(t, task, now);
+	else if (task->__state)
+		begin_blocked(t, task, now, false);
+	else if (is_throttled(task))
+		begin_throttled(t, task, now);
+	else
+		begin_wait(t, now, WAIT_PREEMPTED | WAIT_INHERITED);
+	return 0;
+}
+
+// Run by hand, to learn how the collector's clock stands to the probes'.
+volatile u64 clock_reading;
+
+SEC("raw_tp")
+int read_clock(void *ctx)
+{
+	clock_reading = bpf_ktime_get_ns();
+	return 0;
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Waits: the slices that a thread spends off the CPU. Why it blocks is read from
+// the task as it is switched out: the syscall and its arguments are in its saved
+// registers, so this needs no syscall probe.
+#pragma once
+
+#include "identity.h"
+
+#define MAX_POLLED 4
+
+static __always_inline struct file *file_of(struct task_struct *task, u64 fd)
+{
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct file *file = NULL;
+
+	if ((u32)fd < BPF_CORE_READ(table, max_fds))
+		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + (u32)fd);
+	return file;
+}
+
+static __always_inline u8 kind_of(struct file *file)
+{
+	switch (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) {
+	case S_IFSOCK:
+		return OBJECT_SOCKET;
+	case S_IFIFO:
+		return OBJECT_PIPE;
+	case S_IFREG:
+		// Some kernels give eventfds and their kin this mode too, but
+		// no parent directory.
+		if (BPF_CORE_READ(file, f_path.dentry, d_parent) ==
+		    BPF_CORE_READ(file, f_path.dentry))
+			return OBJECT_OTHER;
+		return OBJECT_FILE;
+	case S_IFDIR:
+	case S_IFBLK:
+		return OBJECT_FILE;
+	}
+	return file ? OBJECT_OTHER : OBJECT_UNKNOWN;
+}
+
+static __noinline void wait_on_file(struct wait_record *w, struct file *file, u64 now)
+{
+	w->h.detail = kind_of(file);
+	if (w->h.detail == OBJECT_FILE) {
+		w->object = name_file((u64)file, now);
+		if (BPF_CORE_READ(file, f_flags) & O_DSYNC)
+			w->h.flags |= WAIT_SYNC_FILE;
+		return;
+	}
+	w->object = BPF_CORE_READ(file, f_inode, i_ino);
+	if (w->h.detail == OBJECT_SOCKET) {
+		struct socket *socket = BPF_CORE_READ(file, private_data);
+
+		name_socket((u64)BPF_CORE_READ(socket, sk), w->object, now);
+	}
+}
+
+// Adds one descriptor of a poll. Several of one kind keep the kind and no object.
+static __noinline void wait_also_on(struct wait_record *w, struct task_struct *task, s32 fd,
+				    u64 now)
+{
+	struct file *file = file_of(task, fd);
+
+	if (w->h.detail == OBJECT_NOTHING) {
+		w->fd = fd;
+		wait_on_file(w, file, now);
+		return;
+	}
+	if (kind_of(file) != w->h.detail)
+		w->h.detail = OBJECT_OTHER;
+	w->object = 0;
+	w->fd = -1;
+}
+
+static __always_inline void wait_on_poll(struct wait_record *w, struct task_struct *task, u64 fds,
+					 u32 count, u64 now)
+{
+	w->h.detail = OBJECT_NOTHING;
+	for (u32 i = 0; i < MAX_POLLED && i < count; i++) {
+		s32 fd;
+
+		if (bpf_probe_read_user(&fd, sizeof(fd), (void *)fds + 8 * i))
+			w->h.detail = OBJECT_OTHER;
+		else if (fd >= 0)
+			wait_also_on(w, task, fd, now);
+	}
+	if (count > MAX_POLLED)
+		w->h.detail = OBJECT_OTHER;
+}
+
+static __always_inline u32 count_bits(u64 x)
+{
+	x -= x >> 1 & 0x5555555555555555;
+	x = (x & 0x3333333333333333) + (x >> 2 & 0x3333333333333333);
+	return ((x + (x >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
+// Looks at the last word of the sets, which holds the highest descriptor.
+static __always_inline void wait_on_select(struct wait_record *w, struct task_struct *task,
+					   struct pt_regs *regs, u64 now)
+{
+	u32 count = SYSCALL_ARG0(regs);
+
+	w->h.detail = OBJECT_NOTHING;
+	if (!count)
+		return;
+
+	u64 word = (count - 1) / 64, reads = SYSCALL_ARG1(regs), writes = SYSCALL_ARG2(regs);
+	u64 set = (reads ? read_user_word(reads + 8 * word) : 0) |
+		  (writes ? read_user_word(writes + 8 * word) : 0);
+
+	if (!set && (reads || writes))
+		w->h.detail = OBJECT_OTHER;
+	for (int i = 0; i < MAX_POLLED && set; i++, set &= set - 1)
+		wait_also_on(w, task, 64 * word + count_bits((set & -set) - 1), now);
+	if (set)
+		w->h.detail = OBJECT_OTHER;
+}
+
+// An epoll wait was for whatever ended it: the head of the ready list.
+static __always_inline void wait_on_ready(struct wait_record *w, struct eventpoll *epoll, u64 now)
+{
+	void *head = (void *)epoll + bpf_core_field_offset(struct eventpoll, rdllist);
+	void *first = BPF_CORE_READ(epoll, rdllist.next);
+
+	if (first && first != head)
+		wait_on_file(w, epitem_file(first - bpf_core_field_offset(struct epitem, rdllink)),
+			     now);
+}
+
+static __always_inline void begin_wait(struct thread *t, u64 now, u16 flags)
+{
+	t->phase = WAITING;
+	t->since = now;
+	t->epoll = 0;
+	t->preemptor.task = 0;
+	t->wait.h.flags = flags;
+	t->wait.h.detail = OBJECT_UNKNOWN;
+	t->wait.object = 0;
+	t->wait.nr = NO_SYSCALL;
+	t->wait.fd = -1;
+	t->wait.timeout_ms = 0;
+}
+
+static __always_inline void begin_throttled(struct thread *t, struct task_struct *task, u64 now)
+{
+	begin_wait(t, now, WAIT_THROTTLED);
+	t->wait.h.detail = OBJECT_CGROUP;
+	t->wait.object = name_quota_cgroup(task, now);
+}
+
+// Only the current task's memory can be read, and poll and select need that.
+static __noinline void begin_blocked(struct thread *t, struct task_struct *task, u64 now,
+				     bool is_current)
+{
+	struct wait_record *w = &t->wait;
+	struct pt_regs *regs = user_regs(task);
+	u32 state = task->__state;
+
+	begin_wait(t, now, is_current ? 0 : WAIT_INHERITED);
+	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
+	    BPF_CORE_READ_BITFIELD(task, frozen)) {
+		w->h.flags |= WAIT_STOPPED;
+		return;
+	}
+	if (state & TASK_UNINTERRUPTIBLE)
+		w->h.flags |= WAIT_UNINTERRUPTIBLE;
+	if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+		w->h.flags |= WAIT_IO;
+	w->nr = syscall_of(task, regs);
+
+	u64 first = SYSCALL_ARG0(regs);
+
+	switch (shape_of(w->nr) & WAITS_MASK) {
+	case WAITS_ON_FD:
+	case WAITS_ON_FILE_LOCK:
+		w->fd = first;
+		wait_on_file(w, file_of(task, first), now);
+		break;
+	case WAITS_ON_FUTEX:
+		w->h.detail = OBJECT_FUTEX;
+		w->object = first;
+		break;
+	case WAITS_ON_POLL:
+		if (is_current)
+			wait_on_poll(w, task, first, SYSCALL_ARG1(regs), now);
+		break;
+	case WAITS_ON_SELECT:
+		if (is_current)
+			wait_on_select(w, task, regs, now);
+		break;
+	case WAITS_ON_EPOLL:
+		t->epoll = (u64)BPF_CORE_READ(file_of(task, first), private_data);
+		// epoll_pwait2 has a pointer here, which is out of range.
+		if ((u32)SYSCALL_ARG3(regs) <= 0xffff)
+			w->timeout_ms = SYSCALL_ARG3(regs);
+		break;
+	}
+}
+
+static __always_inline void end_wait(struct thread *t, u64 now, u64 queued)
+{
+	struct wait_record *w = &t->wait;
+	u64 size = __builtin_offsetof(struct wait_record, parties);
+
+	w->h.cpu = bpf_get_smp_processor_id();
+	w->h.time = now;
+	w->h.duration = elapsed(t->since, now);
+	w->queued = queued < w->h.duration ? queued : w->h.duration;
+	if (w->h.flags & WAIT_WAKER)
+		size += sizeof(struct party);
+	if (w->h.flags & WAIT_RIVAL)
+		size += sizeof(struct party);
+	emit(&w->h, size);
+}

@@ -1,0 +1,99 @@
+package account
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/lane"
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/syscalls"
+)
+
+// In a storm of syscalls, most of the user time goes into making them: an
+// interpreter takes longer to wrap a stat than the kernel takes to do it. A run
+// is a storm if its calls come this close together and the kernel has this share.
+const (
+	stormGap   = 20 * time.Microsecond
+	stormShare = 0.2
+	stormCalls = 8
+)
+
+// Call is one syscall's share of a span. A run that lies partly outside the span
+// counts in proportion, so Count is not always whole.
+type Call struct {
+	Syscall record.Syscall
+	FD      int32 // for the read and write families, else -1
+	Count   float64
+	Time    time.Duration // on the CPU and off it
+}
+
+// maxCalls bounds the distinct calls of a span. Further ones merge their descriptors.
+const maxCalls = 32
+
+func (a *Account) call(nr record.Syscall, fd int32) *Call {
+	if a.table.Lookup(nr).Buffer == syscalls.NoBuffer {
+		fd = -1
+	}
+	for i := range a.Calls {
+		if c := &a.Calls[i]; c.Syscall == nr && c.FD == fd {
+			return c
+		}
+	}
+	if len(a.Calls) >= maxCalls && fd != -1 {
+		return a.call(nr, -1)
+	}
+	a.Calls = append(a.Calls, Call{Syscall: nr, FD: fd})
+	return &a.Calls[len(a.Calls)-1]
+}
+
+func (a *Account) ran(p *lane.Piece) {
+	run := record.Run{Record: p.Slice}
+	share := float64(p.Duration()) / float64(run.Duration())
+	part := func(d time.Duration) time.Duration { return time.Duration(float64(d) * share) }
+	entry := func(c cause.Cause, d time.Duration) Entry {
+		return Entry{Interval: p.Interval, Time: d, Cause: c, Doubt: p.Doubt}
+	}
+	a.Timed = a.Timed && run.Timed()
+	a.faults += share * float64(run.Faults())
+	if run.EndsAtTick() {
+		a.Ticks++
+	}
+
+	system, faulting := part(run.System()), part(run.Faulting())
+	user := p.Duration() - system - faulting
+	calls := 0
+	for i := range run.Calls() {
+		c := run.Call(i)
+		total := a.call(c.Syscall, c.FD)
+		total.Count += share * float64(c.Count)
+		total.Time += part(c.OnCPU)
+		if disk := a.diskCause(c.Syscall, c.FD); disk != cause.Unknown {
+			d := min(part(c.OnCPU), system)
+			a.book(cause.System, entry(disk, d))
+			system -= d
+		} else {
+			calls += c.Count
+		}
+	}
+	inUser := cause.CPUUser
+	if calls >= stormCalls && run.Duration() < time.Duration(calls)*stormGap && float64(system) >= stormShare*float64(p.Duration()) {
+		inUser = cause.CPUSyscall
+	}
+	a.book(cause.System, entry(cause.CPUSyscall, system))
+	a.book(cause.System, entry(cause.MemoryFault, faulting))
+	a.book(cause.User, entry(inUser, user))
+}
+
+// diskCause returns the cause of a syscall whose work on the CPU is the disk's:
+// building the requests of an fsync, or filling the pages that a read waited for.
+func (a *Account) diskCause(nr record.Syscall, fd int32) cause.Cause {
+	if class := a.table.Class(nr); class == syscalls.Sync || class == syscalls.SyncAll {
+		return cause.DiskSync
+	}
+	for _, c := range a.onDisk {
+		if c.syscall == nr && (c.fd == fd || fd == -1) {
+			return c.cause
+		}
+	}
+	return cause.Unknown
+}

@@ -1,0 +1,212 @@
+package account
+
+import (
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/lane"
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/syscalls"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// An idle CPU takes a while to wake, most of all in a virtual machine. With nobody
+// in the way and up to this long, that is a cost of the wait that it ends.
+const wakeUpCost = 500 * time.Microsecond
+
+// waited books the i-th piece of a lane: first the time blocked, then the time
+// runnable.
+func (a *Account) waited(l lane.Lane, i int) {
+	p := &l[i]
+	w := record.Wait{Record: p.Slice}
+	why, doubt := a.classify(w)
+	if why == cause.Sleep && a.table.Class(w.Syscall()) == syscalls.Futex && retried(l, i) {
+		why, doubt = cause.LockFutex, 0.05
+	}
+	split := max(p.From, min(w.Runnable(), p.To))
+	blocked := Entry{
+		Interval: timeline.Interval{From: p.From, To: split}, Time: split.Sub(p.From),
+		Cause: why, Doubt: either(doubt, p.Doubt), IsWait: true,
+		Thread: p.Thread, Wait: w, Kind: w.Kind(), Object: w.Object(),
+	}
+	blocked.Culprit, _ = w.Waker()
+	a.book(why.State(), blocked)
+	if w.Syscall() != record.NoSyscall && !w.Is(record.Preempted) {
+		a.call(w.Syscall(), w.FD()).Time += blocked.Time
+	}
+	if disk := (diskCall{w.Syscall(), w.FD(), why}); why.State() == cause.Disk && len(a.onDisk) < maxCalls && !slices.Contains(a.onDisk, disk) {
+		a.onDisk = append(a.onDisk, disk)
+	}
+
+	queued := Entry{
+		Interval: timeline.Interval{From: split, To: p.To}, Time: p.To.Sub(split),
+		Cause: cause.CPUContention, Doubt: p.Doubt, IsWait: true, Thread: p.Thread, Wait: w,
+	}
+	rival, named := w.Rival()
+	if w.Is(record.Preempted) {
+		why = a.diskCause(w.Syscall(), -1)
+	}
+	switch {
+	case w.Is(record.KernelRival) && (why.State() == cause.Disk || why == cause.MemoryFault):
+		// Kernel workers carry the thread's own I/O.
+		queued.Cause, queued.IsWait = why, false
+	case named:
+		queued.Culprit = rival
+	case !w.Is(record.Preempted) && w.End().Sub(w.Runnable()) < wakeUpCost:
+		queued.Cause, queued.IsWait = why, false
+	case w.End().Sub(w.Runnable()) >= wakeUpCost:
+		queued.Doubt = either(p.Doubt, 0.45) // the hypervisor may have had the CPU
+	}
+	a.book(cause.RunQueue, queued)
+}
+
+func either(a, b float64) float64 { return a + b - a*b }
+
+// retried reports whether a futex wait that timed out is one of a row on the same
+// lock that another thread ended. That is how a thread waits for Python's GIL.
+func retried(l lane.Lane, i int) bool {
+	// glibc's condition variables alternate between two adjacent words.
+	const near, pause, most = 8, 200 * time.Microsecond, 256
+	address := record.Wait{Record: l[i].Slice}.Object()
+	var busy time.Duration
+	for _, p := range l[i+1 : min(len(l), i+1+most)] {
+		if p.Slice == nil {
+			return false
+		}
+		if p.Slice.Type() == record.TypeRun {
+			if busy += p.Duration(); busy > pause {
+				return false
+			}
+			continue
+		}
+		w := record.Wait{Record: p.Slice}
+		if w.Is(record.Preempted | record.Throttled) {
+			continue
+		}
+		if w.Kind() != record.Futex {
+			return false
+		}
+		// The mutex that guards the condition may come in between.
+		if same := w.Object()-address+near <= 2*near; !w.Is(record.EndedByTimer) {
+			return same || p.Duration() < pause
+		} else if !same {
+			return false
+		}
+		busy = 0
+	}
+	return false
+}
+
+// classify says why a thread blocked, and how likely that is to be wrong.
+func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
+	call := a.table.Lookup(w.Syscall())
+	deep := w.Is(record.Uninterruptible | record.IOWait)
+	switch {
+	case w.Is(record.Preempted):
+		return cause.Unknown, 0
+	case w.Is(record.Throttled):
+		return cause.CPUThrottled, 0
+	case w.Is(record.Stopped):
+		return cause.ProcessStopped, 0
+	case w.Syscall() == record.NoSyscall:
+		// Outside a syscall, only a fault blocks.
+		return cause.MemoryFault, unless(w.Is(record.IOWait), 0.15)
+	}
+	switch call.Class {
+	case syscalls.Sync, syscalls.SyncAll:
+		return cause.DiskSync, 0
+	case syscalls.Sleep:
+		return cause.Sleep, 0
+	case syscalls.FileLock:
+		return cause.LockFile, 0
+	case syscalls.Futex:
+		if w.Is(record.IOWait) {
+			return cause.MemoryFault, 0.1
+		} else if w.Is(record.EndedByTimer) {
+			return cause.Sleep, 0.1 // or a lock that it gave up on
+		}
+		return cause.LockFutex, 0
+	case syscalls.Child:
+		return cause.ProcessChild, unless(!deep || w.Is(record.HasWaker), 0.3)
+	case syscalls.Connect:
+		return cause.NetConnect, 0
+	case syscalls.Accept:
+		return cause.NetPeer, 0.1
+	case syscalls.Memory:
+		if w.Is(record.IOWait) {
+			return cause.MemoryFault, 0.1
+		} else if deep {
+			return cause.LockKernel, 0.15
+		}
+	case syscalls.Path:
+		if deep {
+			return cause.DiskIO, unless(w.Is(record.IOWait), 0.3)
+		}
+	case syscalls.Descriptor:
+		return a.onDescriptor(w, call)
+	case syscalls.Poll, syscalls.Select, syscalls.Epoll:
+		return a.inPoll(w, call.Class)
+	case syscalls.Other:
+		if w.Is(record.IOWait) {
+			return cause.DiskIO, 0.1
+		} else if w.Is(record.EndedByTimer) && !deep {
+			return cause.Sleep, 0.2
+		}
+	}
+	return cause.Unknown, 0
+}
+
+func unless(sure bool, doubt float64) float64 {
+	if sure {
+		return 0
+	}
+	return doubt
+}
+
+func (a *Account) onDescriptor(w record.Wait, call syscalls.Info) (cause.Cause, float64) {
+	switch {
+	case w.Kind() == record.File && w.Is(record.SyncFile) && call.Writes:
+		return cause.DiskSync, 0
+	case w.Is(record.IOWait):
+		return cause.DiskIO, 0
+	case w.Kind() == record.File:
+		// It may be the journal, a remote file system, or the inode's lock.
+		return cause.DiskIO, 0.2
+	case w.Kind() == record.Pipe:
+		return cause.PipeBackpressure, 0
+	case w.Kind() == record.Socket && call.Writes:
+		return cause.NetBackpressure, 0.05
+	case w.Kind() == record.Socket:
+		return a.forPeer(w.Object()), 0.02
+	}
+	return cause.Unknown, 0
+}
+
+func (a *Account) inPoll(w record.Wait, class syscalls.Class) (cause.Cause, float64) {
+	switch w.Kind() {
+	case record.Nothing:
+		return cause.Sleep, 0
+	case record.Pipe:
+		return cause.PipeBackpressure, 0.1
+	case record.Socket:
+		// An event loop's workers wake it through a socket pair.
+		if s := a.Timeline.Socket(w.Object()); class != syscalls.Epoll || s == nil || s.Local.IsValid() || s.Path != "" {
+			return a.forPeer(w.Object()), 0.05
+		}
+	default:
+		if w.Is(record.EndedByTimer) {
+			return cause.Sleep, unless(class == syscalls.Epoll, 0.2) + 0.05
+		}
+	}
+	return cause.Unknown, 0
+}
+
+const dnsPort = 53
+
+func (a *Account) forPeer(socket record.Object) cause.Cause {
+	if s := a.Timeline.Socket(socket); s != nil && s.Remote.Port() == dnsPort {
+		return cause.NetDNS
+	}
+	return cause.NetPeer
+}

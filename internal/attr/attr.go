@@ -1,0 +1,55 @@
+// Package attr holds the names of the attributes that spans gain. Users script
+// against them: see docs/attributes.md.
+package attr
+
+import "github.com/underspan/underspan/internal/cause"
+
+// Scope is the instrumentation scope of the kernel child spans.
+const Scope = "underspan"
+
+// The attributes of an application's span.
+const (
+	SyscallCount = "kernel.syscall.count"
+	SyscallTop   = "kernel.syscall.top"
+	FaultCount   = "kernel.fault.count"
+	PID          = "kernel.pid"
+	TID          = "kernel.tid"
+	Goroutine    = "kernel.goroutine"
+
+	Join        = "causal.join"
+	Unexplained = "causal.unexplained"
+	RootCause   = "causal.root_cause"
+	Chain       = "causal.chain"
+	Wait        = "causal.wait"
+	Impact      = "causal.impact_ms"
+	Confidence  = "causal.confidence"
+	Resource    = "causal.resource"
+	Summary     = "causal.summary"
+
+	CulpritPID       = "causal.culprit.pid"
+	CulpritTID       = "causal.culprit.tid"
+	CulpritName      = "causal.culprit.name"
+	CulpritContainer = "causal.culprit.container"
+	CulpritTraceID   = "causal.culprit.trace_id"
+)
+
+// The attributes that only kernel child spans have.
+const (
+	Cause         = "kernel.cause"
+	WaitCount     = "kernel.wait.count"
+	WaitTime      = "kernel.wait.total_ms"
+	CPU           = "kernel.cpu"
+	Syscall       = "kernel.syscall.name"
+	FD            = "kernel.fd"
+	BlockDevice   = "kernel.block.device"
+	BlockRequests = "kernel.block.requests"
+	BlockBytes    = "kernel.block.bytes"
+)
+
+// Time holds the name of each state's attribute.
+var Time = func() (names [cause.States]string) {
+	for state := range names {
+		names[state] = "kernel.time." + cause.State(state).String() + "_ms"
+	}
+	return names
+}()

@@ -1,0 +1,23 @@
+package envelope
+
+import "context"
+
+// Origin is the receiver that made a batch, in this process. Nothing that comes
+// over the network can put one in a context, so it proves that the batch is ours.
+type Origin interface {
+	// Flush asks for a chunk now. It does not wait for it.
+	Flush()
+}
+
+type originKey struct{}
+
+// WithOrigin marks the batches that are sent with the context.
+func WithOrigin(ctx context.Context, origin Origin) context.Context {
+	return context.WithValue(ctx, originKey{}, origin)
+}
+
+// OriginOf returns the context's mark, or nil.
+func OriginOf(ctx context.Context) Origin {
+	origin, _ := ctx.Value(originKey{}).(Origin)
+	return origin
+}

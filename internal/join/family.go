@@ -1,0 +1,233 @@
+package join
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/lane"
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// maxDepth bounds a walk up the parents, which a sender can tie into a ring.
+const maxDepth = 64
+
+// maxNeighbours bounds the other spans that one span is compared with.
+const maxNeighbours = 4096
+
+// family is how the spans of a batch stand to each other. It is worked out when
+// first asked for.
+type family struct {
+	parents []int // of each span; -1 if not in the batch
+	byID    map[[8]byte]int
+	// byActor lists the joined spans by actor and start; latest is the greatest
+	// end among that actor's spans so far, and place each span's position.
+	byActor []int
+	latest  []record.Time
+	place   []int
+}
+
+func (f *family) reset() {
+	f.parents, f.byActor = f.parents[:0], f.byActor[:0]
+	clear(f.byID)
+}
+
+// Parent returns the position of a span's parent in the batch, or -1.
+func (b *Batch) Parent(i int) int {
+	f := &b.family
+	if len(f.parents) == 0 {
+		if f.byID == nil {
+			f.byID = map[[8]byte]int{}
+		}
+		for j := range b.Spans {
+			f.byID[b.Spans[j].ID] = j
+		}
+		for j := range b.Spans {
+			parent, ok := f.byID[b.Spans[j].Parent]
+			if !ok || parent == j || b.Spans[parent].Trace != b.Spans[j].Trace {
+				parent = -1
+			}
+			f.parents = append(f.parents, parent)
+		}
+	}
+	return f.parents[i]
+}
+
+// Ancestors yields the positions of a span's parent, its parent, and so on.
+func (b *Batch) Ancestors(i int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for range maxDepth {
+			if i = b.Parent(i); i < 0 || !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+func (b *Batch) descends(i, from int) bool {
+	if b.Spans[i].Trace != b.Spans[from].Trace {
+		return false
+	}
+	for ancestor := range b.Ancestors(i) {
+		if ancestor == from {
+			return true
+		}
+	}
+	return false
+}
+
+// consultRelatives settles a span among its candidates by its parent or child.
+func (b *Batch) consultRelatives() {
+	if !slices.ContainsFunc(b.Matches, func(m Match) bool { return m.rivals != nil }) {
+		return
+	}
+	lend := func(from, to *Match) {
+		if from.Method <= ByProcess {
+			return
+		}
+		if i := slices.IndexFunc(to.rivals, func(c candidate) bool { return c.Is(from.Actor) }); i >= 0 {
+			to.take(to.rivals[i], 0.92*from.Confidence, from.slack)
+		}
+	}
+	// Children end first, so they come first: up in one pass, down in the other.
+	for i := range b.Spans {
+		if parent := b.Parent(i); parent >= 0 {
+			lend(&b.Matches[i], &b.Matches[parent])
+		}
+	}
+	for i := range slices.Backward(b.Spans) {
+		if parent := b.Parent(i); parent >= 0 {
+			lend(&b.Matches[parent], &b.Matches[i])
+		}
+	}
+}
+
+func (b *Batch) sortByActor() {
+	f := &b.family
+	for i := range b.Matches {
+		if b.Matches[i].Method > ByProcess {
+			f.byActor = append(f.byActor, i)
+		}
+	}
+	key := func(a lane.Actor) (record.PID, uint64) {
+		if a.Goroutine != 0 {
+			return a.Thread.Process.PID, uint64(a.Goroutine)
+		}
+		return 0, uint64(a.Thread.TID)
+	}
+	slices.SortFunc(f.byActor, func(i, j int) int {
+		p, x := key(b.Matches[i].Actor)
+		q, y := key(b.Matches[j].Actor)
+		return cmp.Or(cmp.Compare(p, q), cmp.Compare(x, y), cmp.Compare(b.Matches[i].From, b.Matches[j].From))
+	})
+	f.latest, f.place = f.latest[:0], slices.Grow(f.place[:0], len(b.Matches))[:len(b.Matches)]
+	for at, i := range f.byActor {
+		end := b.Matches[i].To
+		if at > 0 && b.Matches[f.byActor[at-1]].Actor.Is(b.Matches[i].Actor) {
+			end = max(end, f.latest[at-1])
+		}
+		f.latest, f.place[i] = append(f.latest, end), at
+	}
+}
+
+// neighbours yields the other spans of the same actor that overlap a span, or lie
+// within its slack.
+func (b *Batch) neighbours(i int) iter.Seq[int] {
+	f, m := &b.family, &b.Matches[i]
+	return func(yield func(int) bool) {
+		if len(f.byActor) == 0 {
+			b.sortByActor()
+		}
+		for at := f.place[i] - 1; at >= max(0, f.place[i]-maxNeighbours); at-- {
+			other := &b.Matches[f.byActor[at]]
+			if !other.Actor.Is(m.Actor) || f.latest[at] <= m.From {
+				break
+			}
+			if other.To > m.From && !yield(f.byActor[at]) {
+				return
+			}
+		}
+		for at := f.place[i] + 1; at < min(len(f.byActor), f.place[i]+maxNeighbours); at++ {
+			other := &b.Matches[f.byActor[at]]
+			if !other.Actor.Is(m.Actor) || other.From >= m.To.Add(m.slack) || !yield(f.byActor[at]) {
+				return
+			}
+		}
+	}
+}
+
+// Lane returns the pieces of the timeline that are a span's own, in buffer's
+// memory. It fails, and demotes the match, if the span proves to share its thread
+// in a way that cannot be untangled.
+func (b *Batch) Lane(i int, buffer lane.Lane) (lane.Lane, bool) {
+	m := &b.Matches[i]
+	if m.Actor.Goroutine != 0 {
+		return buffer[:0].Goroutine(m.Actor, m.Interval, b.calls(i)), true
+	}
+	whole := buffer[:0].Thread(m.Actor.Thread, m.Interval, 0)
+	if whole.Polls() {
+		return lane.Loop(whole, b.request(i)), true
+	}
+	if b.interleaves(i) {
+		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
+		return whole[:0], false
+	}
+	return whole, true
+}
+
+// calls lists the client spans, in order, that a goroutine was in during a span.
+func (b *Batch) calls(i int) (list []timeline.Interval) {
+	if b.Spans[i].Kind == Client {
+		return []timeline.Interval{b.Matches[i].Interval}
+	}
+	if b.Matches[i].Duration() < time.Millisecond {
+		return nil
+	}
+	for j := range b.neighbours(i) {
+		if b.Spans[j].Kind == Client {
+			list = append(list, b.Matches[j].Interval)
+		}
+	}
+	slices.SortFunc(list, func(a, b timeline.Interval) int { return cmp.Compare(a.From, b.From) })
+	return list
+}
+
+// interleaves reports whether a span of another trace began inside this one and
+// outlived it, or the reverse. Plain calls on one thread can only nest.
+func (b *Batch) interleaves(i int) bool {
+	m := &b.Matches[i]
+	for j := range b.neighbours(i) {
+		other := &b.Matches[j]
+		// A loop that had work queued begins the next span without polling.
+		shared := m.Clip(other.Interval).Duration() - m.slack - other.slack
+		if b.Spans[j].Trace != b.Spans[i].Trace && shared > m.Duration()/10 && (other.From < m.From) == (other.To < m.To) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *Batch) request(i int) lane.Request {
+	m := &b.Matches[i]
+	r := lane.Request{Thread: m.Actor.Thread, Span: m.Interval, Slack: m.slack, Trace: b.Spans[i].Trace, Inbound: m.inbound}
+	for ancestor := range b.Ancestors(i) {
+		r.Inbound = cmp.Or(r.Inbound, b.Matches[ancestor].inbound)
+	}
+	reach := timeline.Interval{From: m.From, To: m.To.Add(m.slack)}
+	for j := range b.neighbours(i) {
+		if b.descends(i, j) {
+			continue
+		}
+		other, mark := &b.Matches[j], lane.Mark{Own: b.descends(j, i), Trace: b.Spans[j].Trace}
+		r.Crowded = r.Crowded || !mark.Own && m.Clip(other.Interval).Duration() > m.slack+other.slack
+		if mark.At = other.From; reach.Contains(mark.At) {
+			r.Marks = append(r.Marks, mark)
+		}
+		if mark.At, mark.IsEnd = other.To, true; reach.Contains(mark.At) {
+			r.Marks = append(r.Marks, mark)
+		}
+	}
+	return r
+}

@@ -1,0 +1,177 @@
+// Package join finds the process, and the thread or goroutine, that ran a span.
+//
+// Whoever opened and closed a span read the clock at both instants, so it was on
+// a CPU at both. That leaves a few candidates, usually one; sockets, thread ids and
+// related spans choose among them. Where they cannot, the join says so.
+package join
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/lane"
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// Method is how a span was matched, the weakest first.
+type Method uint8
+
+// The methods.
+const (
+	None Method = iota
+	ByProcess
+	ByTiming
+	ByThread
+	BySocket
+	ByTraceparent
+
+	Methods = int(ByTraceparent) + 1
+)
+
+func (m Method) String() string {
+	return [Methods]string{"none", "process", "timing", "thread", "socket", "traceparent"}[m]
+}
+
+// Reason is why a span has no states or no verdict.
+type Reason string
+
+// The reasons.
+const (
+	NoProbes   Reason = "no_probes"
+	NotWatched Reason = "not_watched"
+	Remote     Reason = "remote"
+	Expired    Reason = "expired"
+	Gap        Reason = "gap"
+	Shed       Reason = "shed"
+	Ambiguous  Reason = "ambiguous"
+)
+
+// Kind is a span's part in a call.
+type Kind uint8
+
+// The kinds.
+const (
+	Internal Kind = iota
+	Server
+	Client
+)
+
+// Span is what the join needs of one.
+type Span struct {
+	Trace      [16]byte
+	ID, Parent [8]byte
+	Start, End int64 // Unix nanoseconds
+	Kind       Kind
+	ThreadID   int64  // thread.id, which may or may not be the kernel's
+	ThreadName string // thread.name
+	PeerPort   uint16 // of a server span's client
+}
+
+// Match is what was found for a span.
+type Match struct {
+	Method Method
+	// Reason is set for None and ByProcess, and where records were lost.
+	Reason     Reason
+	Confidence float64
+	// Interval is the span's, in kernel time, and Process what ran it. Both are
+	// set unless Method is None.
+	timeline.Interval
+	Process *timeline.Process
+	// Actor is set if Method is above ByProcess.
+	Actor lane.Actor
+
+	slack   time.Duration // how much later the span may really lie
+	inbound record.Object
+	rivals  []candidate // all the candidates, where none stood out
+}
+
+// Batch joins the spans of one resource. It keeps its buffers from one use to the
+// next, and is not safe for concurrent use.
+type Batch struct {
+	Spans   []Span
+	Matches []Match
+
+	timeline *timeline.Timeline
+	sender   Sender
+	fit      fit
+	family   family
+}
+
+// Join fills Matches, one for each of Spans.
+func (b *Batch) Join(t *timeline.Timeline, sender Sender) {
+	b.timeline, b.sender = t, sender
+	b.Matches = append(b.Matches[:0], make([]Match, len(b.Spans))...)
+	b.family.reset()
+	who := sender.resolve(t)
+	for i := range b.Spans {
+		b.Matches[i] = b.match(&b.Spans[i], who)
+	}
+	b.consultRelatives()
+}
+
+// Release drops the batch's hold on a timeline.
+func (b *Batch) Release() {
+	clear(b.Matches)
+	clear(b.Spans)
+	b.Spans, b.timeline = b.Spans[:0], nil
+	b.fit.release()
+	b.family.reset()
+}
+
+// Plausible reports whether a span's times could be real.
+func (s *Span) Plausible() bool {
+	return s.Start > 0 && s.End >= s.Start && s.End < 2*int64(record.MaxTime)
+}
+
+func (b *Batch) match(s *Span, who suspects) Match {
+	if who.reason == Remote {
+		return Match{Reason: Remote}
+	}
+	if !s.Plausible() {
+		return Match{Reason: Expired}
+	}
+	during, unique := b.timeline.KernelTime(s.Start, s.End)
+	covered := b.timeline.Covered()
+	switch {
+	case !unique:
+		return Match{Reason: Gap} // the wall clock was stepped
+	case during.To < covered.From || during.From < covered.To.Add(-b.timeline.MaxAge()) && during.From < covered.From:
+		return Match{Reason: Expired}
+	case during.To > covered.To.Add(time.Second):
+		return Match{Reason: Expired} // it has yet to happen
+	case during.To > covered.To:
+		return Match{Reason: Gap} // the timeline is late
+	}
+
+	m := Match{Interval: during}
+	lossy := b.timeline.HasGap(during)
+	b.fit.begin(s, during, b.sender.Language)
+	active := 0
+	for _, p := range who.processes {
+		if p.ActiveIn(during) && p.Started <= during.From.Add(b.fit.slack+tolerance) {
+			m.Process = p
+			active++
+			b.fit.consider(p)
+		}
+	}
+	if !lossy || !b.timeline.HasGap(around(during.From, b.fit.slack)) && !b.timeline.HasGap(around(during.To, b.fit.slack)) {
+		b.fit.choose(&m)
+	}
+	switch {
+	case m.Method > ByProcess:
+		if lossy {
+			m.Reason = Gap
+		}
+		return m
+	case active == 1 && (who.named || b.fit.ranAtBothEnds):
+		m.Method, m.Reason = ByProcess, Ambiguous
+	case active > 1:
+		m = Match{Reason: Ambiguous}
+	default:
+		m = Match{Reason: NotWatched}
+	}
+	if lossy {
+		m.Reason, m.rivals = Gap, nil
+	}
+	return m
+}

@@ -1,0 +1,249 @@
+package lane
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// Goroutine appends what a goroutine did during a span that it began and ended.
+// calls are the client spans that it is known to have been in meanwhile.
+func (l Lane) Goroutine(actor Actor, span timeline.Interval, calls []timeline.Interval) Lane {
+	w := walk{lane: l, process: actor.Thread.Process, span: span, calls: calls}
+	seen := w.process.Sightings(actor.Goroutine)
+	first := max(0, seen.Search(span.From)-1)
+	for i := first; i < seen.Len(); i++ {
+		this := record.Sighting{Record: seen.At(i)}
+		if this.Start() > span.To {
+			if i == first && this.Event() == record.Left { // its arrival has expired
+				w.present(this, span)
+			}
+			break
+		}
+		var next record.Sighting
+		if i+1 < seen.Len() {
+			next.Record = seen.At(i + 1)
+		}
+		w.step(this, next)
+	}
+	return w.lane
+}
+
+type walk struct {
+	lane    Lane
+	process *timeline.Process
+	span    timeline.Interval
+	calls   []timeline.Interval
+}
+
+// step covers a sighting's stretch, and the time from there to the next one's.
+func (w *walk) step(this, next record.Sighting) {
+	stretch := timeline.Of(this.Record)
+	if this.Event() == record.Left && next.Record != nil {
+		stretch.To = min(stretch.To, next.End()) // noticed after it had moved on
+	}
+	// The goroutine was running when it began the span, and when it ended it.
+	own := stretch
+	switch {
+	case this.Owns():
+	case this.Event() == record.Left && stretch.Contains(w.span.To) && !this.Prompt():
+		own.To = w.span.To
+	case this.Event() != record.Left && stretch.Contains(w.span.From):
+		own.From = w.span.From
+	default:
+		own.To = own.From
+	}
+	w.present(this, own)
+
+	if this.Event() == record.Arrived || this.Event() == record.Stays {
+		switch {
+		case next.Record == nil:
+			w.present(this, timeline.Interval{From: this.End(), To: w.span.To})
+		case next.TID() == this.TID() && (next.Event() == record.Left || next.Event() == record.Stays):
+			w.present(this, timeline.Interval{From: this.End(), To: next.Start()})
+		}
+		return
+	}
+	if next.Record == nil || next.Event() == record.Left || next.Event() == record.Stays {
+		return
+	}
+	away := timeline.Interval{From: stretch.To, To: next.Start()}
+	if this.Prompt() {
+		away.From = stretch.From
+	}
+	if next.Prompt() {
+		away.To = next.End()
+	}
+	w.parked(this, next, away)
+}
+
+func (w *walk) present(s record.Sighting, during timeline.Interval) {
+	if thread := w.process.Thread(s.TID()); thread != nil {
+		if during = during.Clip(w.span); during.Duration() > 0 {
+			w.lane = w.lane.Thread(thread, during, 0)
+		}
+	}
+}
+
+func (w *walk) wait(park record.Park, during timeline.Interval, socket record.Object, doubt float64) {
+	w.lane = w.lane.add(Piece{Interval: during.Clip(w.span), Park: park, Socket: socket, Doubt: doubt})
+}
+
+// parked covers the time between a departure and the next arrival.
+func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
+	if !away.Overlaps(w.span) {
+		return
+	}
+	// Between the two, the goroutine may have run and parked again unseen.
+	unseen := back.Switches() - left.Switches()
+	if back.Event() == record.Passed {
+		unseen--
+	}
+	switch park := left.Park(); {
+	case park == record.ParkSleep:
+		w.slept(left, back, away, unseen)
+	case park == record.ParkChannel && (unseen == 0 || back.Park() == park):
+		w.onChannel(back, away)
+	case unseen > 1: // one can be the growth of its stack
+	case park == record.ParkNetwork:
+		ready := w.readyAt(back, left.Socket(), away)
+		w.wait(park, timeline.Interval{From: away.From, To: ready}, left.Socket(), 0.02)
+		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.03)
+	case park == record.ParkRunnable && unseen == 0:
+		w.runnable(back, away, 0.05)
+	case (park == record.ParkLock || park == record.ParkGC) && (unseen == 0 || back.Park() == park):
+		// The end of it was spent runnable, and nothing shows how much.
+		w.wait(park, away, 0, 0.15)
+	}
+}
+
+func (w *walk) slept(left, back record.Sighting, away timeline.Interval, unseen uint8) {
+	due := left.Due()
+	if due == 0 {
+		if unseen == 0 {
+			w.wait(record.ParkSleep, away, 0, 0.15)
+		}
+		return
+	}
+	due = max(away.From, min(due, away.To))
+	w.wait(record.ParkSleep, timeline.Interval{From: away.From, To: due}, 0, 0.01)
+	again := back.Event() == record.Arrived && (back.Park() != record.ParkSleep || back.Due() != left.Due())
+	if unseen == 0 || unseen == 1 && !again {
+		w.runnable(back, timeline.Interval{From: due, To: away.To}, 0.03)
+	}
+}
+
+// readyAt is when the bytes came that the goroutine read on its return.
+func (w *walk) readyAt(back record.Sighting, socket record.Object, away timeline.Interval) record.Time {
+	thread := w.process.Thread(back.TID())
+	if thread == nil {
+		return away.To
+	}
+	transfers := thread.Transfers()
+	if i := transfers.Search(back.End()); i < transfers.Len() {
+		if t := (record.Transfer{Record: transfers.At(i)}); t.Socket() == socket && !t.IsSend() {
+			return max(away.From, min(t.Start(), away.To))
+		}
+	}
+	return away.To
+}
+
+// runnable covers time in Go's run queues. Where the thread that took the
+// goroutine up was itself kept from the CPU, that is the deeper reason.
+func (w *walk) runnable(back record.Sighting, during timeline.Interval, doubt float64) {
+	during = during.Clip(w.span)
+	if thread := w.process.Thread(back.TID()); thread != nil && during.Duration() > 0 {
+		for _, p := range Lane(nil).Thread(thread, during, doubt) {
+			if p.Slice.Type() != record.TypeWait {
+				continue
+			}
+			wait := record.Wait{Record: p.Slice}
+			if !wait.Is(record.Throttled | record.Stopped) {
+				p.From = max(p.From, wait.Runnable())
+			}
+			w.wait(record.ParkRunnable, timeline.Interval{From: during.From, To: min(p.From, p.To)}, 0, doubt)
+			w.lane = w.lane.add(p)
+		}
+	}
+	w.wait(record.ParkRunnable, during, 0, doubt)
+}
+
+// handOff is how soon one goroutine takes up another's work, if a thread is free.
+const handOff = 2 * time.Millisecond
+
+// onChannel covers a wait on a channel, which can stand for anything. net/http
+// and gRPC wait on one while other goroutines do their I/O; that shows as a send
+// as the wait begins and a receive on the same socket as it ends.
+func (w *walk) onChannel(back record.Sighting, away timeline.Interval) {
+	if away.Clip(w.span).Duration() < handOff/2 {
+		return
+	}
+	if answer, ok := w.exchange(away, back.End()); ok {
+		ready := max(away.From, min(answer.Start(), away.To))
+		w.wait(record.ParkNetwork, timeline.Interval{From: away.From, To: ready}, answer.Socket(), 0.08)
+		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.08)
+		return
+	}
+	for _, call := range w.calls {
+		w.wait(record.ParkNetwork, call.Clip(away), 0, 0.25)
+	}
+}
+
+// exchange finds the latest answer that came just before a wait's end to a
+// request that was sent at its start.
+func (w *walk) exchange(away timeline.Interval, resumed record.Time) (answer record.Transfer, found bool) {
+	var asked []record.Object
+	w.transfers(timeline.Interval{From: away.From.Add(-handOff / 8), To: away.From.Add(handOff)}, func(t record.Transfer) {
+		if socket := w.process.Timeline().Socket(t.Socket()); t.IsSend() && socket != nil && !socket.Serves {
+			asked = append(asked, t.Socket())
+		}
+	})
+	w.transfers(timeline.Interval{From: away.To.Add(-handOff), To: resumed}, func(t record.Transfer) {
+		for _, socket := range asked {
+			if !t.IsSend() && t.Socket() == socket && (!found || t.End() > answer.End()) {
+				answer, found = t, true
+			}
+		}
+	})
+	return answer, found
+}
+
+// transfers visits those of the whole process in an interval.
+func (w *walk) transfers(during timeline.Interval, visit func(record.Transfer)) {
+	for run := range w.process.Runs(during) {
+		thread := w.process.Thread(run.TID())
+		if thread == nil {
+			continue
+		}
+		part, list := timeline.Of(run.Record).Clip(during), thread.Transfers()
+		for i := list.Search(part.From); i < list.Len() && list.Time(i) < part.To; i++ {
+			visit(record.Transfer{Record: list.At(i)})
+		}
+	}
+}
+
+// GoroutinesAt appends the goroutines that may have been running on a thread at a
+// moment: one, or those at both ends of a stretch between two looks.
+func GoroutinesAt(list []Actor, thread *timeline.Thread, at record.Time) []Actor {
+	seen := thread.Sightings()
+	i := seen.Search(at)
+	if i < seen.Len() && seen.At(i).Start() <= at {
+		for end := seen.Time(i); i < seen.Len() && seen.Time(i) == end; i++ {
+			if s := (record.Sighting{Record: seen.At(i)}); !s.Prompt() {
+				list = append(list, Actor{thread, s.Goroutine()})
+			}
+		}
+		return list
+	}
+	if i < seen.Len() {
+		if s := (record.Sighting{Record: seen.At(i)}); s.Event() == record.Left || s.Event() == record.Stays {
+			return append(list, Actor{thread, s.Goroutine()})
+		}
+	} else if i > 0 {
+		if s := (record.Sighting{Record: seen.At(i - 1)}); s.Event() == record.Arrived || s.Event() == record.Stays {
+			return append(list, Actor{thread, s.Goroutine()})
+		}
+	}
+	return list
+}

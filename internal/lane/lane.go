@@ -1,0 +1,76 @@
+// Package lane works out which parts of a timeline are one request's own.
+//
+// A request with a thread to itself owns all of that thread's slices. A goroutine
+// owns those of whichever thread it is on, and a request on an event loop those of
+// its turns; in between, they wait in ways that no thread does. What a lane cannot
+// vouch for it leaves out, and that time ends up unattributed.
+package lane
+
+import (
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// Actor is what ran a request: a thread, or a goroutine that began it on that thread.
+type Actor struct {
+	Thread    *timeline.Thread
+	Goroutine record.Goroutine
+}
+
+// Is reports whether two actors are the same, wherever a goroutine has moved.
+func (a Actor) Is(b Actor) bool {
+	if a.Goroutine != 0 {
+		return a.Goroutine == b.Goroutine && a.Thread.Process == b.Thread.Process
+	}
+	return a == b
+}
+
+// Piece is a stretch of a lane: part of a slice, or a wait in user space.
+type Piece struct {
+	timeline.Interval
+	Thread *timeline.Thread
+	// Slice is the run or wait that the piece is cut from, or nil.
+	Slice record.Record
+	// Park is why the request waited in user space, where Slice is nil.
+	Park   record.Park
+	Socket record.Object
+	// Behind is the trace that the event loop was working for, where known.
+	Behind [16]byte
+	// Doubt is the chance that the piece is not the request's, or not as it seems.
+	Doubt float64
+}
+
+// Lane is a list of pieces in order of time. They do not overlap.
+type Lane []Piece
+
+// Thread appends the slices that a thread has in an interval.
+func (l Lane) Thread(thread *timeline.Thread, during timeline.Interval, doubt float64) Lane {
+	slices := thread.Slices()
+	for i := slices.Search(during.From + 1); i < slices.Len(); i++ {
+		slice := slices.At(i)
+		if slice.Start() >= during.To {
+			break
+		}
+		l = l.add(Piece{Interval: timeline.Of(slice).Clip(during), Thread: thread, Slice: slice, Doubt: doubt})
+	}
+	return l
+}
+
+func (l Lane) add(p Piece) Lane {
+	if len(l) > 0 {
+		p.From = max(p.From, l[len(l)-1].To)
+	}
+	if p.To <= p.From {
+		return l
+	}
+	return append(l, p)
+}
+
+// Holes reports whether pieces are missing from an interval.
+func (l Lane) Holes(during timeline.Interval) bool {
+	left := during.Duration()
+	for i := range l {
+		left -= l[i].Duration()
+	}
+	return left > 0
+}

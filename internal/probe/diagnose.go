@@ -1,0 +1,104 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"golang.org/x/sys/unix"
+)
+
+// Unavailable says why no probe can be loaded, and what to do about it.
+type Unavailable struct {
+	Cause, Fix string
+	Err        error
+}
+
+func (u *Unavailable) Error() string { return u.Cause + "; " + u.Fix }
+func (u *Unavailable) Unwrap() error { return u.Err }
+
+// diagnose explains a failure that has happened. Nothing is refused on a guess.
+func diagnose(err error) *Unavailable {
+	if missing := MissingCapabilities(); len(missing) > 0 {
+		return &Unavailable{
+			"this process lacks " + strings.Join(missing, " and "),
+			"run it as root, or grant CAP_BPF and CAP_PERFMON", err,
+		}
+	}
+	if btfErr := CheckBTF(); btfErr != nil {
+		return &Unavailable{
+			"the kernel's BTF cannot be read from /sys/kernel/btf/vmlinux",
+			"use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and mount /sys in the container", btfErr,
+		}
+	}
+	if mode, _ := os.ReadFile("/sys/kernel/security/lockdown"); strings.Contains(string(mode), "[confidentiality]") {
+		return &Unavailable{"the kernel is locked down for confidentiality", "boot with lockdown=integrity", err}
+	}
+	var rejected *ebpf.VerifierError
+	if errors.Is(err, os.ErrPermission) && (!errors.As(err, &rejected) || len(rejected.Log) == 0) {
+		return &Unavailable{
+			"the kernel refused the bpf syscall",
+			"grant CAP_BPF and CAP_PERFMON in the host's user namespace, and allow bpf in the seccomp profile", err,
+		}
+	}
+	return &Unavailable{
+		fmt.Sprintf("kernel %s did not take the scheduler probes (%v)", KernelRelease(), err),
+		"they need Linux 5.15 or later", err,
+	}
+}
+
+// CheckBTF reports whether the kernel describes its own types.
+func CheckBTF() error {
+	_, err := btf.LoadKernelSpec()
+	return err
+}
+
+// MissingCapabilities names those that the probes need and this process lacks.
+func MissingCapabilities() []string {
+	var missing []string
+	if !HasCapability(unix.CAP_SYS_ADMIN) { // which implies both
+		if !HasCapability(unix.CAP_BPF) {
+			missing = append(missing, "CAP_BPF")
+		}
+		if !HasCapability(unix.CAP_PERFMON) {
+			missing = append(missing, "CAP_PERFMON")
+		}
+	}
+	return missing
+}
+
+// HasCapability reports whether a capability is in effect.
+func HasCapability(capability int) bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[capability/32].Effective&(1<<(capability%32)) != 0
+}
+
+// SeesWholeNode reports whether this process is in the host's PID namespace.
+func SeesWholeNode() bool {
+	const initialPIDNamespace = 0xEFFFFFFC // PROC_PID_INIT_INO
+	var ns unix.Stat_t
+	return unix.Stat("/proc/self/ns/pid", &ns) == nil && ns.Ino == initialPIDNamespace
+}
+
+// KernelRelease is what uname -r prints.
+func KernelRelease() string {
+	var name unix.Utsname
+	_ = unix.Uname(&name) // cannot fail with a valid pointer
+	return unix.ByteSliceToString(name.Release[:])
+}
+
+// readingInInterruptsCanHang is the one fact that cannot be found by trying. From
+// 5.19, hardened usercopy took a lock when a program read user memory, and an
+// interrupt that came while it was held locked the machine up. 6.5 mended that.
+// Distributions' numbers do not show their backports, so the whole range counts.
+func readingInInterruptsCanHang(release string) bool {
+	var major, minor int
+	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err != nil {
+		return true
+	}
+	return major == 5 && minor >= 19 || major == 6 && minor < 5
+}

@@ -1,0 +1,248 @@
+// Package probe loads the programs of bpf/ into the kernel and reads what they
+// record. The files named probes_* are built from there by `make generate`.
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/rlimit"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/syscalls"
+)
+
+// Group is a set of probes that loads, and fails, on its own.
+type Group struct {
+	Name string
+	// Gives says what is lost without the group.
+	Gives    string
+	programs []string // in the order of attachment
+}
+
+// The groups. Without Scheduler there is no timeline.
+var (
+	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", []string{
+		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
+		probesProgOnFork, probesProgOnExec, probesProgAdopt, probesProgReadClock,
+	}}
+	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", []string{
+		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
+	}}
+	Block = Group{"block", "the device and the requests behind a disk wait", []string{
+		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue,
+	}}
+	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", []string{
+		probesProgOnExit, probesProgOnEnter,
+	}}
+)
+
+// Options say what to load and whom to watch.
+type Options struct {
+	Targets Targets
+	// Groups are those to load beside Scheduler.
+	Groups []Group
+	// BufferBytes is the ring buffer's size, a power of two.
+	BufferBytes int
+	// ReadHeaders lets the socket probes look for traceparent in HTTP/1 requests.
+	ReadHeaders bool
+	// Warn, if set, hears of what goes wrong after Open, from any goroutine.
+	Warn func(error)
+}
+
+// Status is how one group fared. Err is nil if it is attached.
+type Status struct {
+	Group Group
+	Err   error
+}
+
+// Probes are the attached programs. Nothing is pinned, so the kernel frees all of
+// them however the process ends.
+type Probes struct {
+	Statuses []Status
+
+	options  Options
+	core     *ebpf.Collection
+	others   []*ebpf.Collection
+	links    []link.Link
+	adopter  *link.Iter
+	reader   *reader
+	binaries *binaries
+	cgroups  *cgroups
+}
+
+// Open attaches the probes and takes in the targets that are already running. It
+// fails, with an [Unavailable], only if Scheduler does.
+func Open(options Options) (*Probes, error) {
+	if options.Warn == nil {
+		options.Warn = func(error) {}
+	}
+	p := &Probes{options: options}
+	if err := p.open(); err != nil {
+		return nil, diagnose(errors.Join(err, p.Close()))
+	}
+	return p, nil
+}
+
+func (p *Probes) open() error {
+	// Kernels before 5.11 charge maps to this limit. Later ones do not, and may
+	// refuse to raise it; if it matters, making the maps fails.
+	_ = rlimit.RemoveMemlock()
+	spec, err := p.configuredSpec()
+	if err != nil {
+		return err
+	}
+	types := btf.NewCache()
+	if p.core, err = load(spec, Scheduler, ebpf.CollectionOptions{Cache: types}); err != nil {
+		return err
+	}
+	if p.reader, err = newReader(p.core); err != nil {
+		return err
+	}
+	if p.binaries, err = newBinaries(p.core, p.options.Warn); err != nil {
+		return err
+	}
+	if err := p.attach(spec, p.core, Scheduler); err != nil {
+		return err
+	}
+	p.Statuses = []Status{{Group: Scheduler}}
+	for _, group := range p.options.Groups {
+		p.Statuses = append(p.Statuses, Status{group, p.openOptional(spec, group, types)})
+	}
+	return p.watchTargets()
+}
+
+func (p *Probes) configuredSpec() (*ebpf.CollectionSpec, error) {
+	spec, err := loadProbes()
+	if err != nil {
+		return nil, err
+	}
+	var ns unix.Stat_t
+	if err := unix.Stat("/proc/self/ns/pid", &ns); err != nil {
+		return nil, fmt.Errorf("finding this PID namespace in /proc: %w", err)
+	}
+	spec.Maps[probesMapRecords].MaxEntries = uint32(p.options.BufferBytes)
+	for name, value := range map[string]any{
+		probesVarCollectorPidNs:    uint32(ns.Ino),
+		probesVarCollectorPid:      uint32(os.Getpid()),
+		probesVarWatchNode:         p.options.Targets.Node,
+		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
+		probesVarReadHeaders:       p.options.ReadHeaders,
+		probesVarReadMemoryAtTicks: !readingInInterruptsCanHang(KernelRelease()),
+		probesVarShapes:            shapes(syscalls.For(runtime.GOARCH)),
+	} {
+		if err := spec.Variables[name].Set(value); err != nil {
+			return nil, fmt.Errorf("setting %s: %w", name, err)
+		}
+	}
+	return spec, nil
+}
+
+func load(spec *ebpf.CollectionSpec, group Group, options ebpf.CollectionOptions) (*ebpf.Collection, error) {
+	spec = spec.Copy()
+	for name := range spec.Programs {
+		if !slices.Contains(group.programs, name) {
+			delete(spec.Programs, name)
+		}
+	}
+	return ebpf.NewCollectionWithOptions(spec, options)
+}
+
+func (p *Probes) openOptional(spec *ebpf.CollectionSpec, group Group, types *btf.Cache) error {
+	shared := map[string]*ebpf.Map{}
+	for name, m := range p.core.Maps {
+		if spec.Maps[name].Flags&unix.BPF_F_RDONLY_PROG == 0 {
+			shared[name] = m
+		}
+	}
+	programs, err := load(spec, group, ebpf.CollectionOptions{Cache: types, MapReplacements: shared})
+	if err != nil {
+		return err
+	}
+	p.others = append(p.others, programs)
+	if err := p.attach(spec, programs, group); err != nil {
+		return err
+	}
+	if group.Name == Syscalls.Name {
+		return p.core.Variables[probesVarSyscallsTimed].Set(uint32(1))
+	}
+	return nil
+}
+
+// attach attaches all of a group, or none of it.
+func (p *Probes) attach(spec *ebpf.CollectionSpec, programs *ebpf.Collection, group Group) error {
+	var links []link.Link
+	for _, name := range group.programs {
+		if spec.Programs[name].AttachType != ebpf.AttachTraceRawTp {
+			continue // run on demand
+		}
+		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
+		if err != nil {
+			return errors.Join(fmt.Errorf("attaching to %s: %w", spec.Programs[name].AttachTo, err), closeAll(links))
+		}
+		links = append(links, l)
+	}
+	p.links = append(p.links, links...)
+	return nil
+}
+
+// Attached names the groups that are attached.
+func (p *Probes) Attached() []string {
+	var names []string
+	for _, s := range p.Statuses {
+		if s.Err == nil {
+			names = append(names, s.Group.Name)
+		}
+	}
+	return names
+}
+
+// Close detaches everything. It must not run at the same time as Drain.
+func (p *Probes) Close() error {
+	p.cgroups.stop()
+	if p.adopter != nil {
+		p.links = append(p.links, p.adopter)
+	}
+	err := errors.Join(closeAll(p.links), p.binaries.close(), p.reader.close())
+	for _, c := range append(p.others, p.core) {
+		if c != nil {
+			c.Close()
+		}
+	}
+	return err
+}
+
+// closeAll closes in parallel, because each close waits for an RCU grace period.
+func closeAll(links []link.Link) error {
+	errs := make([]error, len(links))
+	var wg sync.WaitGroup
+	for i, l := range links {
+		wg.Go(func() { errs[i] = l.Close() })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
+
+// shapes encodes the table as enum shape of bpf/state.h.
+func shapes(table syscalls.Table) [512]uint8 {
+	waitsOn := map[syscalls.Class]uint8{
+		syscalls.Descriptor: 1, syscalls.Sync: 1, syscalls.Connect: 1, syscalls.Accept: 1,
+		syscalls.Futex: 2, syscalls.Poll: 3, syscalls.Select: 4, syscalls.Epoll: 5,
+		syscalls.Child: 6, syscalls.FileLock: 7,
+	}
+	var shapes [512]uint8
+	for nr, info := range table[:min(len(table), len(shapes))] {
+		shapes[nr] = waitsOn[info.Class] | uint8(info.Buffer)<<4
+		if info.Class == syscalls.Accept || info.Buffer != syscalls.NoBuffer && !info.Writes {
+			shapes[nr] |= 0x40
+		}
+	}
+	return shapes
+}

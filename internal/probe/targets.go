@@ -1,0 +1,155 @@
+package probe
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/cilium/ebpf/link"
+)
+
+// Limits of the maps in bpf/targets.bpf.c.
+const (
+	MaxPIDs           = 65536
+	MaxExecutables    = 256
+	MaxExecutableName = 63
+)
+
+// Targets are the processes to watch, each with its descendants. The collector's
+// own threads are never among them. The zero value watches nothing.
+type Targets struct {
+	// Node takes every process that the collector's PID namespace can see.
+	Node bool
+	PIDs []uint32
+	// Executables are file names with no directory.
+	Executables []string
+	// Cgroups are directories. Those below them count too.
+	Cgroups []string
+}
+
+func (p *Probes) watchTargets() error {
+	var err error
+	if p.adopter, err = link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgAdopt]}); err != nil {
+		return fmt.Errorf("attaching the task iterator: %w", err)
+	}
+	for _, name := range p.options.Targets.Executables {
+		var key [MaxExecutableName + 1]byte
+		copy(key[:], name)
+		if err := p.core.Maps[probesMapTargetExecutables].Put(key, uint8(1)); err != nil {
+			return fmt.Errorf("adding the executable %q: %w", name, err)
+		}
+	}
+	if err := p.adopt(p.options.Targets.PIDs); err != nil {
+		return err
+	}
+	if len(p.options.Targets.Cgroups) > 0 {
+		p.cgroups = watchCgroups(p.options.Targets.Cgroups, p.adopt, p.options.Warn)
+	}
+	return nil
+}
+
+// adopt starts watching the running targets, these processes among them. Their
+// numbers leave the map again, so that a later process cannot inherit one. The
+// collector's own stays: it stands for the children that it has yet to start.
+func (p *Probes) adopt(pids []uint32) error {
+	targets := p.core.Maps[probesMapTargetPids]
+	var errs []error
+	for _, pid := range pids {
+		if err := targets.Put(pid, uint8(1)); err != nil {
+			errs = append(errs, fmt.Errorf("adding pid %d: %w", pid, err))
+			break
+		}
+	}
+	// The second pass catches the children that were forked during the first, by
+	// parents that it had not reached.
+	errs = append(errs, p.walkTasks(), p.walkTasks())
+	for _, pid := range pids {
+		if int(pid) != os.Getpid() {
+			_ = targets.Delete(pid) // absent if it was listed twice
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *Probes) walkTasks() error {
+	walk, err := p.adopter.Open()
+	if err != nil {
+		return fmt.Errorf("opening the task iterator: %w", err)
+	}
+	_, err = io.Copy(io.Discard, walk)
+	return errors.Join(err, walk.Close())
+}
+
+const cgroupInterval = 500 * time.Millisecond
+
+// cgroups adopts the members of some cgroups as they appear. Reading cgroup.procs
+// works alike on v1, v2 and hybrid layouts, and for a group that is made later.
+type cgroups struct{ quit, done chan struct{} }
+
+func watchCgroups(dirs []string, adopt func([]uint32) error, warn func(error)) *cgroups {
+	c := &cgroups{make(chan struct{}), make(chan struct{})}
+	known := map[uint32]bool{}
+	scan := func() {
+		members := membersOf(dirs)
+		var fresh []uint32
+		for pid := range maps.Keys(members) {
+			if !known[pid] {
+				fresh = append(fresh, pid)
+			}
+		}
+		if known = members; len(fresh) > 0 {
+			if err := adopt(fresh); err != nil {
+				warn(fmt.Errorf("watching the new members of a cgroup: %w", err))
+			}
+		}
+	}
+	scan()
+	go func() {
+		defer close(c.done)
+		tick := time.NewTicker(cgroupInterval)
+		defer tick.Stop()
+		for {
+			select {
+			case <-c.quit:
+				return
+			case <-tick.C:
+				scan()
+			}
+		}
+	}()
+	return c
+}
+
+func (c *cgroups) stop() {
+	if c != nil {
+		close(c.quit)
+		<-c.done
+	}
+}
+
+// membersOf passes over what it cannot read: groups come and go.
+func membersOf(dirs []string) map[uint32]bool {
+	members := map[uint32]bool{}
+	for _, dir := range dirs {
+		// The slash makes the walk follow a link such as cpu -> cpu,cpuacct.
+		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				list, _ := os.ReadFile(filepath.Join(path, "cgroup.procs"))
+				for field := range bytes.FieldsSeq(list) {
+					if pid, _ := strconv.ParseUint(string(field), 10, 32); pid != 0 && int(pid) != os.Getpid() {
+						members[uint32(pid)] = true
+					}
+				}
+			}
+			return nil
+		})
+	}
+	return members
+}

@@ -1,0 +1,78 @@
+package record
+
+import (
+	"bytes"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+const (
+	nameSize      = 40
+	endpointsSize = 80
+
+	nameTruncated = 1
+
+	familyUnix  = 1
+	familyInet  = 2
+	familyInet6 = 10
+)
+
+// Name gives the path of a file or cgroup.
+type Name struct{ Record }
+
+// Object is what the record names.
+func (n Name) Object() Object { return Object(le.Uint64(n.Record[32:])) }
+
+// Path is as the task's mount namespace sees it. One too deep or too long for
+// the probe keeps its end, after "...".
+func (n Name) Path() string {
+	var parts []string
+	for part := range bytes.SplitSeq(n.Record[nameSize:], []byte{0}) {
+		if len(part) > 0 {
+			parts = append(parts, text(part))
+		}
+	}
+	slices.Reverse(parts)
+	path := "/" + strings.Join(parts, "/")
+	if n.flags()&nameTruncated != 0 {
+		return "..." + path
+	}
+	return path
+}
+
+// Endpoints gives the addresses of a socket.
+type Endpoints struct{ Record }
+
+// Object is the socket.
+func (e Endpoints) Object() Object { return Object(le.Uint64(e.Record[32:])) }
+
+// Local is the socket's own address. It is invalid for a Unix socket.
+func (e Endpoints) Local() netip.AddrPort { return e.address(48, 40) }
+
+// Remote is the peer's address. Its port is 0 for a socket that is not connected.
+func (e Endpoints) Remote() netip.AddrPort { return e.address(64, 42) }
+
+// Path is the name of a Unix socket or of its peer; an abstract one starts with "@".
+func (e Endpoints) Path() string {
+	if e.detail() != familyUnix {
+		return ""
+	}
+	path := e.Record[48:]
+	path = path[:min(uint32(len(path)), le.Uint32(e.Record[44:]))]
+	if len(path) > 0 && path[0] == 0 {
+		return "@" + text(path[1:])
+	}
+	return text(path)
+}
+
+func (e Endpoints) address(ip, port int) netip.AddrPort {
+	var addr netip.Addr
+	switch e.detail() {
+	case familyInet:
+		addr = netip.AddrFrom4([4]byte(e.Record[ip:]))
+	case familyInet6:
+		addr = netip.AddrFrom16([16]byte(e.Record[ip:])).Unmap()
+	}
+	return netip.AddrPortFrom(addr, le.Uint16(e.Record[port:]))
+}

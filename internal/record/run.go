@@ -1,0 +1,68 @@
+package record
+
+import "time"
+
+const (
+	runSize  = 52
+	callSize = 12
+
+	runTimed = 1
+	runTick  = 2
+)
+
+// Syscall is a syscall's number on the recording machine's architecture.
+type Syscall int16
+
+// NoSyscall is the number of a thread that is in a fault, or in user mode.
+const NoSyscall Syscall = -1
+
+// Run is a slice of time that a thread spent on a CPU.
+type Run struct{ Record }
+
+// Call is one syscall's share of a run.
+type Call struct {
+	Syscall Syscall
+	FD      int32 // for the read and write families, else -1
+	Count   int   // a call counts in the run where it begins
+	OnCPU   time.Duration
+}
+
+// Timed reports whether the syscall probes were on. If not, System is sampled
+// and there are no calls.
+func (r Run) Timed() bool { return r.flags()&runTimed != 0 }
+
+// EndsAtTick reports whether a scheduler tick sampled the run.
+func (r Run) EndsAtTick() bool { return r.flags()&runTick != 0 }
+
+// System is the time in syscalls.
+func (r Run) System() time.Duration {
+	return min(time.Duration(le.Uint32(r.Record[32:])), r.Duration())
+}
+
+// Faulting is the sampled time in page faults, outside syscalls.
+func (r Run) Faulting() time.Duration {
+	return min(time.Duration(le.Uint32(r.Record[36:])), r.Duration()-r.System())
+}
+
+// Faults counts the page faults, minor and major.
+func (r Run) Faults() int { return int(le.Uint32(r.Record[40:])) + int(le.Uint32(r.Record[44:])) }
+
+// Polled returns when the run's last epoll call returned, if it had one.
+func (r Run) Polled() (Time, bool) {
+	offset := le.Uint32(r.Record[48:])
+	return min(r.Start()+Time(offset), r.End()), offset != 0
+}
+
+// Calls is the number of distinct calls.
+func (r Run) Calls() int { return int(r.detail()) }
+
+// Call returns the i-th distinct call.
+func (r Run) Call(i int) Call {
+	b := r.Record[runSize+i*callSize:]
+	return Call{
+		Syscall: Syscall(le.Uint16(b)),
+		Count:   int(le.Uint16(b[2:])),
+		FD:      int32(le.Uint32(b[4:])),
+		OnCPU:   time.Duration(le.Uint32(b[8:])),
+	}
+}

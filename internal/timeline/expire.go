@@ -1,0 +1,79 @@
+package timeline
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/record"
+)
+
+// What each thing costs in memory, map entries included. It is charged to the
+// chunk that brought it.
+const (
+	chunkCost     = 128
+	processCost   = 768
+	threadCost    = 320
+	goroutineCost = 96
+	socketCost    = 384
+	nameCost      = 96
+)
+
+// The probes announce a name or a task again when they use it five seconds or
+// more after the last time, so one outlives its record by that much.
+const announceEvery = 5 * time.Second
+
+// Bytes is the memory that the timeline is reckoned to hold.
+func (t *Timeline) Bytes() int { return t.bytes }
+
+func (t *Timeline) charge(bytes int) {
+	t.chunks[len(t.chunks)-1].cost += bytes
+	t.bytes += bytes
+}
+
+// expire drops an eighth of the timeline at a time, because each sweep walks
+// every index.
+func (t *Timeline) expire() {
+	oldest := t.watermark.Add(-t.limits.Age)
+	if t.bytes <= t.limits.Bytes && t.chunks[0].read >= oldest.Add(-t.limits.Age/8) {
+		return
+	}
+	n := 0
+	for ; n < len(t.chunks) && (t.bytes > t.limits.Bytes-t.limits.Bytes/8 || t.chunks[n].read < oldest); n++ {
+		t.bytes -= t.chunks[n].cost
+		t.horizon = max(t.horizon, t.chunks[n].read)
+	}
+	t.chunks = slices.Delete(t.chunks, 0, n)
+	t.firstChunk += uint32(n)
+	t.gaps = slices.DeleteFunc(t.gaps, func(gap Interval) bool { return gap.To < t.horizon })
+	t.clock.trim(t.horizon)
+	t.sweep()
+}
+
+func (t *Timeline) sweep() {
+	// A thread or socket with no record left is announced anew when it is next
+	// used. In a timeline shorter than announceEvery it stays nameless a while.
+	idle := t.horizon
+	for p := range t.Processes() {
+		p.trim(t.firstChunk, idle)
+	}
+	maps.DeleteFunc(t.threads, func(tid record.TID, thread *Thread) bool { return thread.Process.threads[tid] != thread })
+	gone := func(p *Process) bool { return len(p.threads) == 0 }
+	dropFromLists(t.processes, gone)
+	dropFromLists(t.byOwnPID, gone)
+
+	unused := func(s *Socket) bool { return s.seen < idle }
+	maps.DeleteFunc(t.sockets, func(_ record.Object, s *Socket) bool { return unused(s) })
+	dropFromLists(t.byAddress, unused)
+	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < idle.Add(-announceEvery) })
+}
+
+func dropFromLists[K comparable, V any](lists map[K][]V, drop func(V) bool) {
+	for key, list := range lists {
+		if list = slices.DeleteFunc(list, drop); len(list) == 0 {
+			delete(lists, key)
+		} else {
+			lists[key] = list
+		}
+	}
+}

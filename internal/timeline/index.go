@@ -1,0 +1,73 @@
+package timeline
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/underspan/underspan/internal/record"
+)
+
+// entry locates a record. It holds no pointer, so the garbage collector never
+// scans an index.
+type entry struct {
+	at     record.Time
+	chunk  uint32
+	offset uint32
+}
+
+// entryCost allows for the room that append leaves.
+const entryCost = 3 * int(unsafe.Sizeof(entry{})) / 2
+
+// index lists records in order of time.
+type index []entry
+
+// add is quick because records come almost in order.
+func (x *index) add(e entry) {
+	*x = append(*x, e)
+	list := *x
+	for i := len(list) - 1; i > 0 && list[i-1].at > e.at; i-- {
+		list[i], list[i-1] = list[i-1], e
+	}
+}
+
+// trim forgets the records of chunks before first.
+func (x *index) trim(first uint32) {
+	list := slices.DeleteFunc(*x, func(e entry) bool { return e.chunk < first })
+	if len(list) < cap(list)/2 {
+		list = slices.Clone(list)
+	}
+	*x = list
+}
+
+// Records is a list of records in order of time, good until the next Add.
+type Records struct {
+	index    index
+	timeline *Timeline
+}
+
+// Len is the number of records.
+func (r Records) Len() int { return len(r.index) }
+
+// At returns the i-th record.
+func (r Records) At(i int) record.Record {
+	e := r.index[i]
+	rec := record.Record(r.timeline.chunks[e.chunk-r.timeline.firstChunk].records[e.offset:])
+	return rec[:rec.Size()]
+}
+
+// Time is the time by which the i-th record is ordered: its end, unless the list
+// says otherwise.
+func (r Records) Time(i int) record.Time { return r.index[i].at }
+
+// Search returns the position of the first record whose time is t or later.
+func (r Records) Search(t record.Time) int {
+	lo, hi := 0, len(r.index)
+	for lo < hi {
+		if mid := int(uint(lo+hi) >> 1); r.index[mid].at < t {
+			lo = mid + 1
+		} else {
+			hi = mid
+		}
+	}
+	return lo
+}

@@ -1,0 +1,166 @@
+package timeline
+
+import (
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/underspan/underspan/internal/record"
+)
+
+// Process is one (pid, start time). Its fields are zero until a task record comes.
+type Process struct {
+	PID     record.PID
+	Parent  record.PID
+	OwnPID  uint32 // what getpid returns to it
+	Started record.Time
+	Host    string // in its UTS namespace
+	// Container is the id of its container, or "".
+	Container string
+	IsGo    bool
+	// Followed is when its threads came into view, or a Go program's goroutines.
+	Followed record.Time
+
+	timeline   *Timeline
+	cgroups    [2]record.Object
+	seen       record.Time
+	threads    map[record.TID]*Thread
+	cpus       []cpuRuns
+	goroutines map[record.Goroutine]index
+}
+
+type cpuRuns struct {
+	cpu  int
+	runs index
+}
+
+// Thread is one thread of a process.
+type Thread struct {
+	Process *Process
+	TID     record.TID
+	OwnTID  uint32 // what gettid returns to it
+	Name string
+
+	seen                                 record.Time
+	slices, transfers, blocks, sightings index
+}
+
+// Slices lists the thread's runs and waits. They adjoin, unless records were lost.
+func (t *Thread) Slices() Records { return Records{t.slices, t.Process.timeline} }
+
+// Transfers lists the thread's sends and receives.
+func (t *Thread) Transfers() Records { return Records{t.transfers, t.Process.timeline} }
+
+// Blocks lists the block requests that the thread submitted.
+func (t *Thread) Blocks() Records { return Records{t.blocks, t.Process.timeline} }
+
+// Sightings lists the goroutines that came to the thread and left it.
+func (t *Thread) Sightings() Records { return Records{t.sightings, t.Process.timeline} }
+
+// Timeline is the one that holds the process.
+func (p *Process) Timeline() *Timeline { return p.timeline }
+
+// Thread returns a thread of the process, or nil.
+func (p *Process) Thread(tid record.TID) *Thread { return p.threads[tid] }
+
+// Sightings lists where a goroutine was seen. A departure is ordered by the start
+// of its stretch, when the goroutine was last there: it may be noticed only after
+// the goroutine has turned up on another thread.
+func (p *Process) Sightings(g record.Goroutine) Records {
+	return Records{p.goroutines[g], p.timeline}
+}
+
+// Runs yields the runs of the process's threads that touch an interval.
+func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
+	return func(yield func(record.Run) bool) {
+		for _, c := range p.cpus {
+			runs := Records{c.runs, p.timeline}
+			for i := runs.Search(during.From); i < runs.Len(); i++ {
+				run := record.Run{Record: runs.At(i)}
+				if run.Start() > during.To {
+					break
+				}
+				if !yield(run) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Every runtime puts a container's id in its cgroup's name, whatever the layout.
+var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
+
+func (t *Timeline) containerOf(cgroups [2]record.Object) string {
+	for _, cgroup := range cgroups {
+		if ids := containerID.FindAllString(t.Name(cgroup), -1); ids != nil {
+			return ids[len(ids)-1] // the innermost, where containers nest
+		}
+	}
+	return ""
+}
+
+func (p *Process) runsOn(cpu int) *index {
+	for i := range p.cpus {
+		if p.cpus[i].cpu == cpu {
+			return &p.cpus[i].runs
+		}
+	}
+	p.cpus = append(p.cpus, cpuRuns{cpu: cpu})
+	return &p.cpus[len(p.cpus)-1].runs
+}
+
+// trim forgets the records of dropped chunks, and threads not seen since idle.
+func (p *Process) trim(first uint32, idle record.Time) {
+	maps.DeleteFunc(p.threads, func(_ record.TID, t *Thread) bool {
+		for _, x := range []*index{&t.slices, &t.transfers, &t.blocks, &t.sightings} {
+			x.trim(first)
+		}
+		return t.seen < idle && len(t.slices) == 0
+	})
+	for i := range p.cpus {
+		p.cpus[i].runs.trim(first)
+	}
+	p.cpus = slices.DeleteFunc(p.cpus, func(c cpuRuns) bool { return len(c.runs) == 0 })
+	for g, x := range p.goroutines {
+		before := len(x)
+		if x.trim(first); len(x) == 0 {
+			delete(p.goroutines, g)
+		} else if len(x) != before {
+			p.goroutines[g] = x
+		}
+	}
+}
+
+// Process returns the process that had a pid at a time, or nil.
+func (t *Timeline) Process(pid record.PID, at record.Time) *Process {
+	for _, p := range slices.Backward(t.processes[pid]) {
+		if p.Started <= at {
+			return p
+		}
+	}
+	return nil
+}
+
+// ProcessesCalling returns the processes to which getpid returns a number: one in
+// each PID namespace at most, unless the number was reused.
+func (t *Timeline) ProcessesCalling(ownPID uint32) []*Process { return t.byOwnPID[ownPID] }
+
+// Processes yields every process, in no order.
+func (t *Timeline) Processes() iter.Seq[*Process] {
+	return func(yield func(*Process) bool) {
+		for _, list := range t.processes {
+			for _, p := range list {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// ActiveIn reports whether the process existed, and was heard of, from a time on.
+func (p *Process) ActiveIn(during Interval) bool {
+	return p.Started <= during.To && p.seen >= during.From
+}

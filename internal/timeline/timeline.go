@@ -1,0 +1,248 @@
+package timeline
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/syscalls"
+)
+
+// Limits bound what a timeline keeps. The oldest records go first.
+type Limits struct {
+	Age   time.Duration
+	Bytes int
+}
+
+// Timeline is the recent past of one source.
+type Timeline struct {
+	Source   Source
+	Syscalls syscalls.Table
+
+	limits     Limits
+	chunks     []stored
+	firstChunk uint32 // the number by which entries refer to chunks[0]
+	bytes      int
+
+	sequence           uint64
+	horizon, watermark record.Time
+	ended              bool
+	probes             []string
+	gaps               []Interval
+	clock              clock
+
+	processes map[record.PID][]*Process // in order of start
+	byOwnPID  map[uint32][]*Process
+	threads   map[record.TID]*Thread // the latest with each id
+	names     map[record.Object]name
+	sockets   map[record.Object]*Socket
+	byAddress map[netip.AddrPort][]*Socket
+}
+
+type stored struct {
+	records []byte
+	read    record.Time
+	cost    int
+}
+
+type name struct {
+	path string
+	seen record.Time
+}
+
+// New returns an empty timeline.
+func New(source Source, limits Limits) *Timeline {
+	return &Timeline{
+		Source:    source,
+		Syscalls:  syscalls.For(source.Arch),
+		limits:    limits,
+		processes: map[record.PID][]*Process{},
+		byOwnPID:  map[uint32][]*Process{},
+		threads:   map[record.TID]*Thread{},
+		names:     map[record.Object]name{},
+		sockets:   map[record.Object]*Socket{},
+		byAddress: map[netip.AddrPort][]*Socket{},
+	}
+}
+
+// ErrRepeated is Add's answer to a chunk that is not newer than the last.
+var ErrRepeated = errors.New("the chunk is a repeat, or came too late")
+
+// Add takes a chunk, and keeps its Records. A corrupt chunk gives an error and
+// leaves a gap.
+func (t *Timeline) Add(c Chunk) error {
+	if c.Sequence <= t.sequence {
+		return ErrRepeated
+	}
+	if t.sequence == 0 {
+		t.horizon, t.watermark = c.From, c.From
+	}
+	missed := t.sequence != 0 && c.Sequence != t.sequence+1
+	t.chunks = append(t.chunks, stored{records: c.Records, read: c.Read})
+	t.charge(cap(c.Records) + chunkCost)
+	err := t.index(c.Records)
+	if missed || c.Lost > 0 || err != nil {
+		t.addGap(Interval{t.watermark, c.Read})
+	}
+	t.sequence, t.ended, t.probes = c.Sequence, c.Last, c.Probes
+	t.watermark = max(t.watermark, c.To)
+	t.clock.observe(c.Read, c.WallOffset)
+	t.expire()
+	if err != nil {
+		return fmt.Errorf("chunk %d: %w", c.Sequence, err)
+	}
+	return nil
+}
+
+func (t *Timeline) addGap(gap Interval) {
+	if last := len(t.gaps) - 1; last >= 0 && t.gaps[last].To >= gap.From {
+		t.gaps[last].To = max(t.gaps[last].To, gap.To)
+		return
+	}
+	t.gaps = append(t.gaps, gap)
+}
+
+// Covered is the time of which the timeline has everything, gaps aside.
+func (t *Timeline) Covered() Interval { return Interval{t.horizon, t.watermark} }
+
+// MaxAge is how far back the timeline reaches at best.
+func (t *Timeline) MaxAge() time.Duration { return t.limits.Age }
+
+// Ended reports whether the source has stopped.
+func (t *Timeline) Ended() bool { return t.ended }
+
+// HasProbes reports whether a group of probes was attached at the last chunk.
+func (t *Timeline) HasProbes(group string) bool { return slices.Contains(t.probes, group) }
+
+// HasGap reports whether records of an interval may be missing.
+func (t *Timeline) HasGap(during Interval) bool { return slices.ContainsFunc(t.gaps, during.Overlaps) }
+
+// Name is the path of a file or cgroup, or "".
+func (t *Timeline) Name(object record.Object) string { return t.names[object].path }
+
+func (t *Timeline) index(records []byte) error {
+	chunk := t.firstChunk + uint32(len(t.chunks)-1)
+	for rest := records; len(rest) > 0; {
+		offset := uint32(len(records) - len(rest))
+		r, after, err := record.Next(rest)
+		if err != nil {
+			return fmt.Errorf("at byte %d: %w", offset, err)
+		}
+		rest = after
+		t.indexRecord(r, entry{r.End(), chunk, offset})
+	}
+	return nil
+}
+
+func (t *Timeline) indexRecord(r record.Record, e entry) {
+	switch r.Type() {
+	case record.TypeRun:
+		thread := t.threadOf(r)
+		t.list(&thread.slices, e)
+		t.list(thread.Process.runsOn(r.CPU()), e)
+	case record.TypeWait:
+		t.list(&t.threadOf(r).slices, e)
+	case record.TypeTransfer:
+		thread := t.threadOf(r)
+		t.list(&thread.transfers, e)
+		t.addTransfer(thread.Process, record.Transfer{Record: r})
+	case record.TypeBlock:
+		// A request can complete after its thread has gone.
+		if thread := t.threads[r.TID()]; thread != nil {
+			t.list(&thread.blocks, e)
+		}
+	case record.TypeGoroutine:
+		t.addSighting(record.Sighting{Record: r}, e)
+	case record.TypeTask:
+		t.addTask(record.Task{Record: r})
+	case record.TypeExit:
+		delete(t.threads, r.TID())
+	case record.TypeName:
+		n := record.Name{Record: r}
+		t.names[n.Object()] = name{n.Path(), r.End()}
+		t.charge(nameCost + len(r))
+	case record.TypeEndpoints:
+		t.addEndpoints(record.Endpoints{Record: r})
+	}
+}
+
+func (t *Timeline) list(x *index, e entry) {
+	x.add(e)
+	t.charge(entryCost)
+}
+
+func (t *Timeline) addSighting(s record.Sighting, e entry) {
+	thread := t.threadOf(s.Record)
+	t.list(&thread.sightings, e)
+	p := thread.Process
+	if p.goroutines == nil {
+		p.goroutines = map[record.Goroutine]index{}
+	}
+	x, known := p.goroutines[s.Goroutine()]
+	if !known {
+		t.charge(goroutineCost)
+	}
+	if s.Event() == record.Left {
+		e.at = s.Start()
+	}
+	t.list(&x, e)
+	p.goroutines[s.Goroutine()] = x
+}
+
+func (t *Timeline) addTask(task record.Task) {
+	if p := t.Process(task.PID(), record.MaxTime); p != nil && p.OwnPID != 0 && p.Started != task.Started() {
+		t.newProcess(task.PID())
+		delete(t.threads, task.TID())
+	}
+	thread := t.threadOf(task.Record)
+	thread.OwnTID, thread.Name = task.OwnTID(), task.Name()
+	p := thread.Process
+	if p.OwnPID == 0 {
+		p.OwnPID, p.Started = task.OwnPID(), task.Started()
+		t.byOwnPID[p.OwnPID] = append(t.byOwnPID[p.OwnPID], p)
+	}
+	p.Parent = task.Parent()
+	if p.cgroups != task.Cgroups() {
+		p.cgroups, p.Container = task.Cgroups(), t.containerOf(task.Cgroups())
+	}
+	if task.IsGo() && !p.IsGo {
+		p.Followed = task.End()
+	}
+	p.IsGo = task.IsGo() || p.IsGo && !task.IsExec()
+	if host := task.Host(); host != "" { // an exiting task has none
+		p.Host = host
+	}
+}
+
+func (t *Timeline) newProcess(pid record.PID) *Process {
+	p := &Process{PID: pid, timeline: t, threads: map[record.TID]*Thread{}}
+	t.processes[pid] = append(t.processes[pid], p)
+	t.charge(processCost)
+	return p
+}
+
+// threadOf returns the thread that a record is about, which it makes if need be.
+func (t *Timeline) threadOf(r record.Record) *Thread {
+	thread := t.threads[r.TID()]
+	if thread == nil || thread.Process.PID != r.PID() {
+		p := t.Process(r.PID(), record.MaxTime)
+		if p == nil {
+			p = t.newProcess(r.PID())
+		}
+		if len(p.threads) == 0 {
+			p.Followed = r.Start()
+		}
+		if thread = p.threads[r.TID()]; thread == nil {
+			thread = &Thread{Process: p, TID: r.TID()}
+			p.threads[r.TID()] = thread
+			t.charge(threadCost)
+		}
+		t.threads[r.TID()] = thread
+	}
+	thread.seen = max(thread.seen, r.End())
+	thread.Process.seen = max(thread.Process.seen, r.End())
+	return thread
+}
