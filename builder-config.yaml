@@ -1,10 +1,16 @@
+# The full flavour. `make generate` writes components.go from this file, and the
+# collector builder builds it as it stands, when run in this directory.
 dist:
   module: underspan.build/full
   name: underspan
   description: Underspan
+  version: 0.1.0
   output_path: ./_build
 
 receivers:
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/receiver/ebpfreceiver
+    path: .
   - gomod: go.opentelemetry.io/collector/receiver/nopreceiver v0.165.0
   - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/receiver/filelogreceiver v0.165.0
@@ -18,6 +24,8 @@ receivers:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/receiver/zipkinreceiver v0.165.0
 
 processors:
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/processor/causalprocessor
   - gomod: go.opentelemetry.io/collector/processor/batchprocessor v0.165.0
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/attributesprocessor v0.165.0
@@ -55,6 +63,8 @@ connectors:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/connector/servicegraphconnector v0.164.1
 
 extensions:
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/extension/senderextension
   - gomod: go.opentelemetry.io/collector/extension/zpagesextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/basicauthextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0
@@ -70,3 +80,7 @@ providers:
   - gomod: go.opentelemetry.io/collector/confmap/provider/httpprovider v1.71.0
   - gomod: go.opentelemetry.io/collector/confmap/provider/httpsprovider v1.71.0
   - gomod: go.opentelemetry.io/collector/confmap/provider/yamlprovider v1.71.0
+
+converters:
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/converter/pipelineconverter

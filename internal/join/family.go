@@ -159,22 +159,34 @@ func (b *Batch) neighbours(i int) iter.Seq[int] {
 }
 
 // Lane returns the pieces of the timeline that are a span's own, in buffer's
-// memory. It fails, and demotes the match, if the span proves to share its thread
-// in a way that cannot be untangled.
-func (b *Batch) Lane(i int, buffer lane.Lane) (lane.Lane, bool) {
-	m := &b.Matches[i]
+// memory. It demotes the match if the span proves to share its thread in a way
+// that cannot be untangled, or to have lost records.
+func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
+	m, l := &b.Matches[i], buffer[:0]
+	if m.Method <= ByProcess {
+		return l
+	}
 	if m.Actor.Goroutine != 0 {
-		return buffer[:0].Goroutine(m.Actor, m.Interval, b.calls(i)), true
+		if m.Reason == Gap {
+			return l // a lost sighting would leave it on another's thread
+		}
+		return l.Goroutine(m.Actor, m.Interval, b.calls(i))
 	}
-	whole := buffer[:0].Thread(m.Actor.Thread, m.Interval, 0)
-	if whole.Polls() {
-		return lane.Loop(whole, b.request(i)), true
-	}
-	if b.interleaves(i) {
+	l = l.Thread(m.Actor.Thread, m.Interval, 0)
+	switch {
+	case l.Polls() && m.Reason == Gap:
+		return l[:0]
+	case l.Polls():
+		return lane.Loop(l, b.request(i))
+	case b.interleaves(i):
 		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
-		return whole[:0], false
+		return l[:0]
+	case m.Reason == Gap && !l.Holes(m.Interval):
+		m.Reason = "" // the lost records were other threads'
+	case m.Reason == Gap:
+		m.Confidence = 0
 	}
-	return whole, true
+	return l
 }
 
 // calls lists the client spans, in order, that a goroutine was in during a span.

@@ -34,9 +34,7 @@ type fit struct {
 	span     *Span
 	during   timeline.Interval
 	language string
-	// slack is how much earlier than the truth the span's times may be: Node cuts
-	// a start to the millisecond, and keeps the duration exact.
-	slack time.Duration
+	slack    time.Duration
 
 	atStart, atEnd []lane.Actor
 	candidates     []candidate
@@ -52,11 +50,8 @@ func around(t record.Time, slack time.Duration) timeline.Interval {
 
 func (f *fit) begin(s *Span, during timeline.Interval, language string) {
 	f.span, f.during, f.language = s, during, language
-	f.slack, f.handOver, f.ranAtBothEnds, f.blind = 0, 0, false, false
+	f.slack, f.handOver, f.ranAtBothEnds, f.blind = s.slack(), 0, false, false
 	f.candidates = f.candidates[:0]
-	if s.Start%int64(time.Millisecond) == 0 {
-		f.slack = time.Millisecond
-	}
 }
 
 func (f *fit) release() {

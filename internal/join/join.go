@@ -97,16 +97,25 @@ type Batch struct {
 	family   family
 }
 
-// Join fills Matches, one for each of Spans.
-func (b *Batch) Join(t *timeline.Timeline, sender Sender) {
-	b.timeline, b.sender = t, sender
-	b.Matches = append(b.Matches[:0], make([]Match, len(b.Spans))...)
+// Join fills Matches, one for each of Spans, and reports whether any span joined.
+func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
+	b.timeline, b.sender, b.Matches = t, sender, b.Matches[:0]
 	b.family.reset()
 	who := sender.resolve(t)
 	for i := range b.Spans {
-		b.Matches[i] = b.match(&b.Spans[i], who)
+		b.Matches = append(b.Matches, b.match(&b.Spans[i], who))
+		joined = joined || b.Matches[i].Method != None
 	}
 	b.consultRelatives()
+	return joined
+}
+
+// Decline fills Matches for spans that have no timeline to be joined to.
+func (b *Batch) Decline(reason Reason) {
+	b.Matches = b.Matches[:0]
+	for range b.Spans {
+		b.Matches = append(b.Matches, Match{Reason: reason})
+	}
 }
 
 // Release drops the batch's hold on a timeline.
@@ -122,6 +131,18 @@ func (b *Batch) Release() {
 func (s *Span) Plausible() bool {
 	return s.Start > 0 && s.End >= s.Start && s.End < 2*int64(record.MaxTime)
 }
+
+// slack is how much earlier than the truth a span's times may be: Node cuts a
+// start to the millisecond, and keeps the duration exact.
+func (s *Span) slack() time.Duration {
+	if s.Start%int64(time.Millisecond) == 0 {
+		return time.Millisecond
+	}
+	return 0
+}
+
+// Latest is the moment that a timeline must reach before the span is joined.
+func (s *Span) Latest() int64 { return s.End + int64(s.slack()+tolerance) }
 
 func (b *Batch) match(s *Span, who suspects) Match {
 	if who.reason == Remote {

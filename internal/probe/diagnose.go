@@ -46,7 +46,7 @@ func diagnose(err error) *Unavailable {
 	}
 	return &Unavailable{
 		fmt.Sprintf("kernel %s did not take the scheduler probes (%v)", KernelRelease(), err),
-		"they need Linux 5.15 or later", err,
+		"they need Linux " + Scheduler.Since + " or later", err,
 	}
 }
 

@@ -23,23 +23,25 @@ import (
 type Group struct {
 	Name string
 	// Gives says what is lost without the group.
-	Gives    string
+	Gives string
+	// Since is the oldest mainline kernel that has what the group needs.
+	Since    string
 	programs []string // in the order of attachment
 }
 
 // The groups. Without Scheduler there is no timeline.
 var (
-	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", []string{
+	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", "5.15", []string{
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
 		probesProgOnFork, probesProgOnExec, probesProgAdopt, probesProgReadClock,
 	}}
-	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", []string{
+	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", "6.3", []string{
 		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
 	}}
-	Block = Group{"block", "the device and the requests behind a disk wait", []string{
+	Block = Group{"block", "the device and the requests behind a disk wait", "5.15", []string{
 		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue,
 	}}
-	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", []string{
+	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", "5.15", []string{
 		probesProgOnExit, probesProgOnEnter,
 	}}
 )

@@ -60,13 +60,5 @@ func (t *Timeline) KernelTime(start, end int64) (Interval, bool) {
 // Reaches reports whether the timeline is complete up to a moment of Unix time,
 // by the wall clock as it now stands.
 func (t *Timeline) Reaches(wall int64) bool {
-	return len(t.clock) > 0 && wall <= t.WallWatermark()
-}
-
-// WallWatermark is the watermark in Unix nanoseconds.
-func (t *Timeline) WallWatermark() int64 {
-	if len(t.clock) == 0 {
-		return 0
-	}
-	return int64(t.watermark.Add(t.clock[len(t.clock)-1].offset))
+	return len(t.clock) > 0 && wall <= int64(t.watermark.Add(t.clock[len(t.clock)-1].offset))
 }

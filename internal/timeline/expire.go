@@ -26,6 +26,12 @@ const announceEvery = 5 * time.Second
 // Bytes is the memory that the timeline is reckoned to hold.
 func (t *Timeline) Bytes() int { return t.bytes }
 
+// Limit changes the limits, and holds the timeline to them.
+func (t *Timeline) Limit(limits Limits) {
+	t.limits = limits
+	t.expire()
+}
+
 func (t *Timeline) charge(bytes int) {
 	t.chunks[len(t.chunks)-1].cost += bytes
 	t.bytes += bytes
@@ -35,7 +41,7 @@ func (t *Timeline) charge(bytes int) {
 // every index.
 func (t *Timeline) expire() {
 	oldest := t.watermark.Add(-t.limits.Age)
-	if t.bytes <= t.limits.Bytes && t.chunks[0].read >= oldest.Add(-t.limits.Age/8) {
+	if len(t.chunks) == 0 || t.bytes <= t.limits.Bytes && t.chunks[0].read >= oldest.Add(-t.limits.Age/8) {
 		return
 	}
 	n := 0

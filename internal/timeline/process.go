@@ -18,7 +18,7 @@ type Process struct {
 	Host    string // in its UTS namespace
 	// Container is the id of its container, or "".
 	Container string
-	IsGo    bool
+	IsGo      bool
 	// Followed is when its threads came into view, or a Go program's goroutines.
 	Followed record.Time
 
@@ -40,7 +40,7 @@ type Thread struct {
 	Process *Process
 	TID     record.TID
 	OwnTID  uint32 // what gettid returns to it
-	Name string
+	Name    string
 
 	seen                                 record.Time
 	slices, transfers, blocks, sightings index

@@ -30,7 +30,6 @@ type Timeline struct {
 	sequence           uint64
 	horizon, watermark record.Time
 	ended              bool
-	probes             []string
 	gaps               []Interval
 	clock              clock
 
@@ -87,7 +86,7 @@ func (t *Timeline) Add(c Chunk) error {
 	if missed || c.Lost > 0 || err != nil {
 		t.addGap(Interval{t.watermark, c.Read})
 	}
-	t.sequence, t.ended, t.probes = c.Sequence, c.Last, c.Probes
+	t.sequence, t.ended = c.Sequence, c.Last
 	t.watermark = max(t.watermark, c.To)
 	t.clock.observe(c.Read, c.WallOffset)
 	t.expire()
@@ -113,9 +112,6 @@ func (t *Timeline) MaxAge() time.Duration { return t.limits.Age }
 
 // Ended reports whether the source has stopped.
 func (t *Timeline) Ended() bool { return t.ended }
-
-// HasProbes reports whether a group of probes was attached at the last chunk.
-func (t *Timeline) HasProbes(group string) bool { return slices.Contains(t.probes, group) }
 
 // HasGap reports whether records of an interval may be missing.
 func (t *Timeline) HasGap(during Interval) bool { return slices.ContainsFunc(t.gaps, during.Overlaps) }

@@ -1,0 +1,87 @@
+// Package pipelineconverter readies a configuration that uses the ebpf receiver or
+// the causal processor. It refuses pipelines that would leak the kernel timeline
+// to a tracing back end or lose it on the way, and adds the sender extension to
+// the OTLP receivers that feed causal. Any other configuration is left as it is.
+package pipelineconverter
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/collector/confmap"
+	"go.uber.org/zap"
+)
+
+// NewFactory returns the converter's factory. It needs the sender extension in
+// the same distribution.
+func NewFactory() confmap.ConverterFactory {
+	return confmap.NewConverterFactory(func(settings confmap.ConverterSettings) confmap.Converter {
+		return converter{settings.Logger}
+	})
+}
+
+type converter struct{ logger *zap.Logger }
+
+func (c converter) Convert(_ context.Context, conf *confmap.Conf) error {
+	pipelines := tracesPipelines(conf)
+	var errs []error
+	for _, p := range pipelines {
+		for _, receiver := range ofType(p.receivers, "ebpf") {
+			errs = append(errs, route{conf, pipelines, receiver}.check(p, nil))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for _, warning := range warnings(conf, pipelines) {
+		c.logger.Warn(warning)
+	}
+	return addSender(conf, pipelines)
+}
+
+type pipeline struct {
+	name                             string
+	receivers, processors, exporters []string
+}
+
+// tracesPipelines passes over what is malformed: the Collector will say so.
+func tracesPipelines(conf *confmap.Conf) []pipeline {
+	all, _ := conf.Get("service::pipelines").(map[string]any)
+	var list []pipeline
+	for _, name := range ofType(slices.Sorted(maps.Keys(all)), "traces") {
+		keys, _ := all[name].(map[string]any)
+		list = append(list, pipeline{name, ids(keys["receivers"]), ids(keys["processors"]), ids(keys["exporters"])})
+	}
+	return list
+}
+
+// ids reads a list, or the comma-separated string that the Collector takes for one.
+func ids(value any) (list []string) {
+	switch value := value.(type) {
+	case string:
+		for id := range strings.SplitSeq(value, ",") {
+			if id = strings.TrimSpace(id); id != "" {
+				list = append(list, id)
+			}
+		}
+	case []string:
+		return value
+	case []any:
+		for _, item := range value {
+			list = append(list, ids(item)...)
+		}
+	}
+	return list
+}
+
+func typeOf(id string) string {
+	kind, _, _ := strings.Cut(id, "/")
+	return strings.TrimSpace(kind)
+}
+
+func ofType(list []string, types ...string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(id string) bool { return !slices.Contains(types, typeOf(id)) })
+}

@@ -1,0 +1,107 @@
+package pipelineconverter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.opentelemetry.io/collector/confmap"
+)
+
+var (
+	// samplers would drop parts of a timeline.
+	samplers = []string{"tail_sampling", "probabilistic_sampler"}
+	// holders pass spans on later, without the context that marks a timeline as ours.
+	holders = []string{"batch", "queue_batch", "queuebatch", "groupbytrace", "group_by_trace", "tail_sampling"}
+	// carriers are the exporters that are never a tracing back end.
+	carriers = []string{"file", "debug", "nop"}
+)
+
+// route follows one ebpf receiver's timeline through the pipelines.
+type route struct {
+	conf      *confmap.Conf
+	pipelines []pipeline
+	receiver  string
+}
+
+func (r route) check(p pipeline, visited []string) error {
+	if slices.Contains(visited, p.name) {
+		return nil // the Collector reports the cycle
+	}
+	key := "service::pipelines::" + p.name
+	before, causal := split(p.processors)
+	if found := ofType(before, samplers...); len(found) > 0 {
+		return fmt.Errorf("'%s::processors': %s would sample away the timeline of %s; put causal before it", key, found[0], r.receiver)
+	}
+	if causal != "" {
+		if found := ofType(before, holders...); len(found) > 0 && !isTrue(r.conf, "processors::"+causal+"::timeline::trust_remote") {
+			return fmt.Errorf("'%s::processors': behind %s, %s cannot tell the timeline of %s from a forged one; put %[3]s before %[2]s",
+				key, found[0], causal, r.receiver)
+		}
+		return nil
+	}
+	var errs []error
+	for _, exporter := range p.exporters {
+		if next := receiving(r.pipelines, exporter); r.conf.IsSet("connectors::" + exporter) {
+			for _, q := range next {
+				errs = append(errs, r.check(q, append(visited, p.name)))
+			}
+		} else if !slices.Contains(carriers, typeOf(exporter)) && !isTrue(r.conf, "receivers::"+r.receiver+"::export_timeline") {
+			errs = append(errs, fmt.Errorf("'%s::exporters': %s would get the raw kernel timeline of %s; add causal to the pipeline's processors, "+
+				"or set 'receivers::%[3]s::export_timeline' if it leads to a gateway", key, exporter, r.receiver))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// split returns the processors before the first causal one, and its id or "".
+func split(processors []string) (before []string, causal string) {
+	if i := slices.IndexFunc(processors, func(id string) bool { return typeOf(id) == "causal" }); i >= 0 {
+		return processors[:i], processors[i]
+	}
+	return processors, ""
+}
+
+func receiving(pipelines []pipeline, id string) []pipeline {
+	return slices.DeleteFunc(slices.Clone(pipelines), func(p pipeline) bool { return !slices.Contains(p.receivers, id) })
+}
+
+func isTrue(conf *confmap.Conf, key string) bool { return conf.Get(key) == true }
+
+// feeders lists the receivers whose spans reach a pipeline, through connectors too.
+func feeders(pipelines []pipeline, p pipeline) []string {
+	list := slices.Clone(p.receivers)
+	for i := 0; i < len(list); i++ {
+		for _, q := range pipelines {
+			for _, id := range q.receivers {
+				if slices.Contains(q.exporters, list[i]) && !slices.Contains(list, id) && !slices.Contains(q.receivers, list[i]) {
+					list = append(list, id)
+				}
+			}
+		}
+	}
+	return list
+}
+
+// warnings lists what will run, but explain little.
+func warnings(conf *confmap.Conf, pipelines []pipeline) (list []string) {
+	fed := map[string]bool{}
+	for _, p := range pipelines {
+		if _, causal := split(p.processors); len(ofType(feeders(pipelines, p), "ebpf")) > 0 {
+			fed[causal] = true
+		}
+	}
+	for _, p := range pipelines {
+		before, causal := split(p.processors)
+		if causal == "" {
+			continue
+		}
+		if !fed[causal] && !isTrue(conf, "processors::"+causal+"::timeline::trust_remote") {
+			list = append(list, fmt.Sprintf("No ebpf receiver feeds %s in pipeline %s, so its spans go unexplained", causal, p.name))
+		}
+		if found := ofType(before, holders...); len(found) > 0 {
+			list = append(list, fmt.Sprintf("%s stands behind %s in pipeline %s: it cannot see who sent a span, and the timeline may have expired by then", causal, found[0], p.name))
+		}
+	}
+	return list
+}

@@ -1,0 +1,73 @@
+// Package cli is the command line of both flavours: the stock Collector's, with
+// our commands beside it.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/confmap/provider/envprovider"
+	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
+	"go.opentelemetry.io/collector/confmap/provider/httpprovider"
+	"go.opentelemetry.io/collector/confmap/provider/httpsprovider"
+	"go.opentelemetry.io/collector/confmap/provider/yamlprovider"
+	"go.opentelemetry.io/collector/otelcol"
+
+	"github.com/underspan/underspan/converter/pipelineconverter"
+)
+
+// version is that of builder-config.yaml.
+const version = "0.1.0"
+
+// Main runs the command line, and returns the exit status.
+func Main(name string, factories func() (otelcol.Factories, error)) int {
+	settings := collectorSettings(name, factories)
+	root := otelcol.NewCommand(settings)
+	root.Short = "An OpenTelemetry Collector that explains slow spans from the kernel"
+	root.AddCommand(runCommand(settings), explainCommand(), doctorCommand())
+	err := root.Execute()
+	if exit := (exitStatus(0)); errors.As(err, &exit) {
+		return int(exit)
+	} else if err != nil {
+		return 1 // cobra has printed it
+	}
+	return 0
+}
+
+// exitStatus is the error of a command that has said all it has to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+func collectorSettings(name string, factories func() (otelcol.Factories, error)) otelcol.CollectorSettings {
+	return otelcol.CollectorSettings{
+		BuildInfo: component.BuildInfo{Command: name, Description: "Underspan", Version: version},
+		Factories: factories,
+		ConfigProviderSettings: otelcol.ConfigProviderSettings{ResolverSettings: confmap.ResolverSettings{
+			ProviderFactories: []confmap.ProviderFactory{
+				envprovider.NewFactory(), fileprovider.NewFactory(), httpprovider.NewFactory(),
+				httpsprovider.NewFactory(), yamlprovider.NewFactory(),
+			},
+			ConverterFactories: []confmap.ConverterFactory{pipelineconverter.NewFactory()},
+		}},
+		ProviderModules:  providerModules(),
+		ConverterModules: []string{"github.com/underspan/underspan v" + version},
+	}
+}
+
+// providerModules gives the components command what the builder would.
+func providerModules() map[string]string {
+	modules := map[string]string{}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range info.Deps {
+			if name, ok := strings.CutPrefix(m.Path, "go.opentelemetry.io/collector/confmap/provider/"); ok {
+				modules[strings.TrimSuffix(name, "provider")] = m.Path + " " + m.Version
+			}
+		}
+	}
+	return modules
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"runtime"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/report"
+)
+
+// finding is one thing that doctor tried.
+type finding struct {
+	Name    string `json:"name"`
+	OK      bool   `json:"ok"`
+	Gives   string `json:"gives"`
+	Problem string `json:"problem,omitempty"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+type diagnosis struct {
+	// OK is set if spans can be explained at all.
+	OK     bool      `json:"ok"`
+	Kernel string    `json:"kernel"`
+	Arch   string    `json:"arch"`
+	Probes []finding `json:"probes"`
+	Checks []finding `json:"checks"`
+}
+
+func doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Show what this kernel and these privileges allow",
+		Long:  "Loads and attaches each group of probes, watching no process. Fails if the scheduler's cannot be had.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			d := examine()
+			var err error
+			if asJSON {
+				encoder := json.NewEncoder(cmd.OutOrStdout())
+				encoder.SetIndent("", "  ")
+				err = encoder.Encode(d)
+			} else {
+				err = d.write(report.NewText(cmd.OutOrStdout()))
+			}
+			if err == nil && !d.OK {
+				cmd.SilenceErrors, err = true, exitStatus(1)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func examine() diagnosis {
+	d := diagnosis{Kernel: probe.KernelRelease(), Arch: runtime.GOARCH}
+	optional := []probe.Group{probe.Sockets, probe.Block, probe.Syscalls}
+	probes, err := probe.Open(probe.Options{Groups: optional, BufferBytes: 1 << 16, ReadHeaders: true})
+	if unavailable := (*probe.Unavailable)(nil); errors.As(err, &unavailable) {
+		d.Probes = []finding{{Name: probe.Scheduler.Name, Gives: probe.Scheduler.Gives, Problem: unavailable.Cause, Fix: unavailable.Fix}}
+		for _, group := range optional {
+			d.Probes = append(d.Probes, finding{Name: group.Name, Gives: group.Gives, Problem: "it needs the scheduler probes"})
+		}
+	} else {
+		defer probes.Close()
+		d.OK = true
+		for _, s := range probes.Statuses {
+			f := finding{Name: s.Group.Name, OK: s.Err == nil, Gives: s.Group.Gives}
+			if s.Err != nil {
+				f.Problem, f.Fix = s.Err.Error(), "use Linux "+s.Group.Since+" or later"
+			}
+			d.Probes = append(d.Probes, f)
+		}
+	}
+	check := func(name, gives string, ok bool, problem, fix string) {
+		if ok {
+			problem, fix = "", ""
+		}
+		d.Checks = append(d.Checks, finding{name, ok, gives, problem, fix})
+	}
+	check("capabilities", "the right to load probes", len(probe.MissingCapabilities()) == 0,
+		"CAP_BPF or CAP_PERFMON is missing", "run as root, or grant both")
+	check("btf", "the kernel's types, to which the probes adapt", probe.CheckBTF() == nil,
+		"/sys/kernel/btf/vmlinux cannot be read", "use a kernel built with CONFIG_DEBUG_INFO_BTF=y")
+	check("pid_namespace", "a view of every process on the node", probe.SeesWholeNode(),
+		"only this PID namespace can be watched", "run on the host, or set hostPID")
+	check("go_binaries", "goroutines in other users' Go programs", probe.HasCapability(unix.CAP_SYS_PTRACE),
+		"their binaries cannot be read", "grant CAP_SYS_PTRACE")
+	return d
+}
+
+func (d diagnosis) write(t *report.Text) error {
+	t.Line("Linux %s on %s", d.Kernel, d.Arch)
+	for _, section := range []struct {
+		title    string
+		findings []finding
+	}{{"Probes", d.Probes}, {"Environment", d.Checks}} {
+		t.Line("\n%s", section.title)
+		for _, f := range section.findings {
+			if f.OK {
+				t.Line("  ok       %-14s %s", f.Name, f.Gives)
+				continue
+			}
+			t.Line("  MISSING  %-14s %s\n%26swhy: %s", f.Name, f.Gives, "", f.Problem)
+			if f.Fix != "" {
+				t.Line("%26sfix: %s", "", f.Fix)
+			}
+		}
+	}
+	if d.OK {
+		t.Line("\nSpans can be explained here.")
+	} else {
+		t.Line("\nSpans cannot be explained here. A collector would forward them as they are.")
+	}
+	return t.Err()
+}

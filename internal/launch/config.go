@@ -1,0 +1,146 @@
+package launch
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/collector/confmap"
+)
+
+// The components that a run adds.
+const (
+	summaryID = "run_summary"
+	outID     = "file/run"
+	discardID = "nop/run"
+)
+
+// overlay makes any configuration, even an empty one, that of a run. It keeps the
+// user's processors and exporters, and replaces where spans come from and whom
+// the probes watch.
+type overlay struct {
+	grpc, http string
+	out        string
+}
+
+func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
+	receiver := map[string]any{}
+	for _, id := range keys(conf, "receivers") {
+		if kind(id) == "ebpf" {
+			settings, _ := conf.Get("receivers::" + id).(map[string]any)
+			maps.Copy(receiver, settings)
+		}
+	}
+	// The collector never watches itself, so this stands for its children.
+	receiver["targets"] = map[string]any{"pids": []any{os.Getpid()}}
+
+	changes := o.pipelines(conf)
+	conf.Delete("receivers")
+	conf.Delete("service::pipelines")
+	changes["receivers::ebpf"] = receiver
+	changes["receivers::otlp::protocols::grpc::endpoint"] = o.grpc
+	changes["receivers::otlp::protocols::http::endpoint"] = o.http
+	changes["exporters::"+summaryID], changes["exporters::"+discardID] = nil, nil
+	if o.out != "" {
+		changes["exporters::"+outID] = map[string]any{"path": o.out, "append": true}
+	}
+	for key, quiet := range map[string]any{
+		"processors::causal":                           nil,
+		"service::telemetry::logs::level":              "warn",
+		"service::telemetry::logs::disable_stacktrace": true,
+		"service::telemetry::logs::disable_caller":     true,
+	} {
+		if !conf.IsSet(key) {
+			changes[key] = quiet
+		}
+	}
+	if !conf.IsSet("service::telemetry::metrics") {
+		changes["service::telemetry::metrics::level"] = "none" // its port may be taken
+	}
+	return conf.Merge(confmap.NewFromStringMap(changes))
+}
+
+// pipelines feeds the user's pipelines from the run's receivers. Those that only
+// other receivers fed are left out.
+func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
+	changes := map[string]any{}
+	signals := map[string]bool{}
+	names, connectors := keys(conf, "service::pipelines"), keys(conf, "connectors")
+	for _, name := range names {
+		key := "service::pipelines::" + name
+		given := list(conf, key+"::receivers")
+		receivers := slices.DeleteFunc(slices.Clone(given), func(id string) bool { return !slices.Contains(connectors, id) })
+		processors, exporters := list(conf, key+"::processors"), list(conf, key+"::exporters")
+		if len(given) == 0 || slices.ContainsFunc(given, func(id string) bool { return kind(id) == "otlp" }) {
+			receivers = append(receivers, "otlp")
+			if kind(name) == "traces" {
+				receivers, processors = append(receivers, "ebpf"), withCausal(processors)
+				if !signals["traces"] {
+					exporters = append(exporters, o.exporters()...)
+				}
+			}
+			signals[kind(name)] = true
+		}
+		if len(receivers) > 0 {
+			changes[key] = pipeline(receivers, processors, exporters)
+		}
+	}
+	if !signals["traces"] {
+		exporters := o.exporters()
+		if len(names) == 0 { // a file of exporters alone
+			exporters = append(exporters, keys(conf, "exporters")...)
+		}
+		changes["service::pipelines::traces/run"] = pipeline([]string{"otlp", "ebpf"}, []string{"causal"}, exporters)
+	}
+	// SDKs send these to the same endpoint, and complain if it refuses them.
+	for _, signal := range []string{"metrics", "logs"} {
+		if !signals[signal] {
+			changes["service::pipelines::"+signal+"/run"] = pipeline([]string{"otlp"}, nil, []string{discardID})
+		}
+	}
+	return changes
+}
+
+func (o *overlay) exporters() []string {
+	if o.out == "" {
+		return []string{summaryID}
+	}
+	return []string{summaryID, outID}
+}
+
+// withCausal puts it first, but for the memory limiter.
+func withCausal(processors []string) []string {
+	if slices.ContainsFunc(processors, func(id string) bool { return kind(id) == "causal" }) {
+		return processors
+	}
+	at := 0
+	for at < len(processors) && kind(processors[at]) == "memory_limiter" {
+		at++
+	}
+	return slices.Insert(processors, at, "causal")
+}
+
+func pipeline(receivers, processors, exporters []string) map[string]any {
+	return map[string]any{"receivers": receivers, "processors": processors, "exporters": exporters}
+}
+
+func kind(id string) string {
+	kind, _, _ := strings.Cut(id, "/")
+	return kind
+}
+
+func keys(conf *confmap.Conf, key string) []string {
+	section, _ := conf.Get(key).(map[string]any)
+	return slices.Sorted(maps.Keys(section))
+}
+
+func list(conf *confmap.Conf, key string) []string {
+	var out struct {
+		IDs []string `mapstructure:"ids"`
+	}
+	// What is no list of ids ends up as a pipeline that the Collector refuses.
+	_ = confmap.NewFromStringMap(map[string]any{"ids": conf.Get(key)}).Unmarshal(&out)
+	return out.IDs
+}

@@ -1,0 +1,148 @@
+// Package launch runs one program under a collector of its own, which watches
+// that program and its descendants and nothing else.
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"go.opentelemetry.io/collector/otelcol"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/report"
+)
+
+// Options describe a run.
+type Options struct {
+	Command []string
+	// Out is a file for the explained spans, or "".
+	Out string
+	// Configs are Collector configurations, for their processors and exporters.
+	Configs []string
+	// GRPC points the program at the gRPC port and not at the HTTP one.
+	GRPC bool
+}
+
+// The statuses of a run that did not get as far as the program, as a shell gives them.
+const (
+	statusFailed        = 1
+	statusNotExecutable = 126
+	statusNotFound      = 127
+)
+
+const operationsShown = 10
+
+// Run returns the program's exit status, or 128 plus the signal that ended it.
+func Run(settings otelcol.CollectorSettings, o Options) (status int, err error) {
+	if _, err := exec.LookPath(o.Command[0]); err != nil {
+		return statusOfStart(err), err
+	}
+	// The exporter appends, so that a reload of the collector loses nothing.
+	// Making the file here finds a bad path before anything has run.
+	var out *os.File
+	if o.Out != "" {
+		if out, err = os.OpenFile(o.Out, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+			return statusFailed, fmt.Errorf("--out: %w", err)
+		}
+		defer out.Close()
+	}
+	var slowest report.Slowest
+	c, err := startCollector(settings, o, &slowest)
+	if err != nil {
+		return statusFailed, err
+	}
+	if out != nil {
+		_ = out.Truncate(0) // fails for a pipe or a device, which have nothing old
+	}
+
+	program := exec.Command(o.Command[0], o.Command[1:]...)
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	program.Env = environment(os.Environ(), &c.overlay, o.GRPC)
+	status, err = supervise(program)
+	if stopErr := c.stop(); stopErr != nil {
+		err = errors.Join(err, fmt.Errorf("stopping the collector: %w", stopErr))
+	}
+	if program.Process != nil {
+		slowest.Write(report.NewText(os.Stderr), operationsShown)
+	}
+	return status, err
+}
+
+func statusOfStart(err error) int {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return statusNotFound
+	}
+	return statusNotExecutable
+}
+
+// environment drops the settings of each signal, which would outrank ours, and the
+// proxies' claim on loopback.
+func environment(env []string, ports *overlay, grpc bool) []string {
+	env = slices.DeleteFunc(env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return strings.HasPrefix(name, "OTEL_EXPORTER_OTLP_") && slices.ContainsFunc(
+			[]string{"_ENDPOINT", "_PROTOCOL", "_INSECURE", "_CERTIFICATE", "_CLIENT_KEY"},
+			func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+	})
+	address, protocol := ports.http, "http/protobuf"
+	if grpc {
+		address, protocol = ports.grpc, "grpc"
+	}
+	if slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(strings.ToLower(entry), "http_proxy=") }) {
+		direct := strings.Trim(os.Getenv("no_proxy")+","+os.Getenv("NO_PROXY"), ",")
+		if direct != "*" && direct != "*,*" {
+			direct = strings.TrimPrefix(direct+",127.0.0.1", ",")
+			env = append(env, "no_proxy="+direct, "NO_PROXY="+direct)
+		}
+	}
+	return append(env,
+		"OTEL_EXPORTER_OTLP_ENDPOINT=http://"+address,
+		"OTEL_EXPORTER_OTLP_PROTOCOL="+protocol,
+		"UNDERSPAN_OTLP_GRPC_ENDPOINT=http://"+ports.grpc)
+}
+
+// supervise runs the program and passes it our signals.
+func supervise(program *exec.Cmd) (int, error) {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2)
+	defer signal.Stop(signals)
+	if err := program.Start(); err != nil {
+		return statusOfStart(err), err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- program.Wait() }()
+	for {
+		select {
+		case s := <-signals:
+			// A terminal has sent its own to the program already.
+			if s != unix.SIGINT && s != unix.SIGQUIT || !inForeground() {
+				_ = program.Process.Signal(s) // fails only if it has just exited
+			}
+		case err := <-ended:
+			if program.ProcessState == nil {
+				return statusFailed, err
+			}
+			if status := program.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+				return 128 + int(status.Signal()), nil
+			}
+			return program.ProcessState.ExitCode(), nil
+		}
+	}
+}
+
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
+}

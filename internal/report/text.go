@@ -1,0 +1,182 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/account"
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/join"
+)
+
+const (
+	barWidth  = 36
+	maxIndent = 8
+)
+
+// Text writes for a terminal. Colour only adds emphasis: nothing depends on it.
+type Text struct {
+	w               io.Writer
+	colour, unicode bool
+	err             error
+}
+
+// NewText suits its output to w and to the environment (NO_COLOR, TERM, the locale).
+func NewText(w io.Writer) *Text {
+	t := &Text{w: w}
+	if file, ok := w.(*os.File); ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+		_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+		t.colour = err == nil
+	}
+	for _, name := range []string{"LC_ALL", "LC_CTYPE", "LANG"} {
+		if locale := strings.ToLower(os.Getenv(name)); locale != "" {
+			t.unicode = strings.Contains(locale, "utf-8") || strings.Contains(locale, "utf8")
+			break
+		}
+	}
+	return t
+}
+
+// Err is the first error in writing.
+func (t *Text) Err() error { return t.err }
+
+// Line writes one line.
+func (t *Text) Line(format string, args ...any) {
+	if t.err == nil {
+		_, t.err = fmt.Fprintln(t.w, strings.TrimRight(fmt.Sprintf(format, args...), " "))
+	}
+}
+
+// plain escapes what a terminal would obey, in text that came from a span.
+func plain(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+func (t *Text) style(code, text string) string {
+	if !t.colour {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+// Trace writes a whole trace.
+func (t *Text) Trace(id pcommon.TraceID, spans []Span) {
+	t.Line("trace %s", id)
+	for _, n := range arrange(spans) {
+		indent := strings.Repeat("  ", min(n.depth, maxIndent))
+		t.Line("")
+		t.Span(indent, n.Span, "")
+		for i, child := range n.kernel {
+			label := ""
+			if i == 0 {
+				label = "waits"
+			}
+			offset := account.Milliseconds(child.StartTimestamp().AsTime().Sub(n.StartTimestamp().AsTime()))
+			t.Line("%s  %-12s %7.1f ms at +%.1f  %s  %s", indent, label, child.Number(attr.WaitTime), offset,
+				plain(child.Name()), plain(strings.TrimSpace(child.Text(attr.Resource)+" "+culprit(child))))
+		}
+	}
+}
+
+// Span writes one span: its verdict, its breakdown and its evidence.
+func (t *Text) Span(indent string, s Span, note string) {
+	field := func(label, value string) {
+		if value != "" {
+			t.Line("%s  %-12s %s", indent, label, value)
+		}
+	}
+	total := account.Milliseconds(s.Duration())
+	title := fmt.Sprintf("%s  %.1f ms", t.style("1", plain(s.Name())), total)
+	if s.Service != "" {
+		title += "  [" + plain(s.Service) + "]"
+	}
+	t.Line("%s%s  %s", indent, title, note)
+	if s.HasVerdict() {
+		field("root cause", fmt.Sprintf("%s (confidence %.2f)", t.style("1;33", plain(s.Text(attr.RootCause))), s.Number(attr.Confidence)))
+		field("summary", plain(s.Text(attr.Summary)))
+		if chain := s.List(attr.Chain); len(chain) > 1 {
+			field("chain", plain(strings.Join(chain, " -> ")))
+		}
+		field("culprit", plain(culprit(s)))
+		field("resource", plain(s.Text(attr.Resource)))
+	}
+	if s.Text(attr.Join) == "" {
+		field("unexplained", "it did not pass through the causal processor")
+	} else if reason := s.Text(attr.Unexplained); reason != "" {
+		field("unexplained", plain(reason)+advice[join.Reason(reason)])
+	}
+	for state, key := range attr.Time {
+		if ms := s.Number(key); ms >= 0.05 || ms > total/100 {
+			share := ms / max(total, ms)
+			field(cause.State(state).String(), fmt.Sprintf("%s %8.1f ms %3.0f%%", t.bar(share), ms, 100*share))
+		}
+	}
+	if s.HasVerdict() {
+		if top := s.List(attr.SyscallTop); top != nil {
+			field("syscalls", plain(s.Text(attr.SyscallCount)+": "+strings.Join(top, ", ")))
+		}
+		field("joined by", plain(joined(s)))
+	}
+}
+
+var advice = map[join.Reason]string{
+	join.NoProbes:   ": no kernel probes were loaded; see `underspan doctor`",
+	join.NotWatched: ": its process is not among the targets, or could not be identified",
+	join.Remote:     ": it came from another node",
+	join.Expired:    ": its times are invalid, or lie outside the timeline",
+	join.Gap:        ": kernel records were lost, or the clock was stepped",
+	join.Ambiguous:  ": the evidence fits more than one reading",
+}
+
+func (t *Text) bar(share float64) string {
+	if !(share >= 0 && share <= 1) { // NaN too
+		share = 0
+	}
+	full, empty := "#", "."
+	if t.unicode {
+		full, empty = "█", "·"
+	}
+	n := int(math.Round(share * barWidth))
+	return t.style("36", strings.Repeat(full, n)) + t.style("2", strings.Repeat(empty, barWidth-n))
+}
+
+func culprit(s Span) string {
+	text := s.Text(attr.CulpritName)
+	if pid := s.Text(attr.CulpritPID); pid != "" {
+		text += " (pid " + pid + ")"
+	}
+	if container := s.Text(attr.CulpritContainer); container != "" {
+		text += fmt.Sprintf(" in container %.12s", container)
+	}
+	if trace := s.Text(attr.CulpritTraceID); trace != "" {
+		text += " trace " + trace
+	}
+	return strings.TrimSpace(text)
+}
+
+func joined(s Span) string {
+	text := s.Text(attr.Join)
+	for _, id := range [][2]string{{"pid", attr.PID}, {"tid", attr.TID}, {"goroutine", attr.Goroutine}} {
+		if n := s.Text(id[1]); n != "" {
+			text += ", " + id[0] + " " + n
+		}
+	}
+	return text
+}

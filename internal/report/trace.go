@@ -1,0 +1,100 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"math"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/underspan/underspan/internal/account"
+)
+
+// node is an application's span in its trace.
+type node struct {
+	Span
+	depth  int
+	kernel []Span
+}
+
+// arrange puts a trace's spans in the order of a waterfall. A span that was sent
+// twice counts once; one whose parent is missing, or in a ring, becomes a root.
+func arrange(spans []Span) []node {
+	spans = slices.Clone(spans)
+	slices.SortStableFunc(spans, func(a, b Span) int { return cmp.Compare(a.StartTimestamp(), b.StartTimestamp()) })
+	type identity struct {
+		id    pcommon.SpanID
+		start pcommon.Timestamp
+	}
+	known, seen := map[pcommon.SpanID]bool{}, map[identity]bool{}
+	children := map[pcommon.SpanID][]int{}
+	visited := make([]bool, len(spans))
+	for i, s := range spans {
+		if me := (identity{s.SpanID(), s.StartTimestamp()}); seen[me] {
+			visited[i] = true
+		} else {
+			seen[me], known[s.SpanID()] = true, !s.SpanID().IsEmpty()
+			children[s.ParentSpanID()] = append(children[s.ParentSpanID()], i)
+		}
+	}
+	var nodes []node
+	var visit func(i, depth int)
+	visit = func(i, depth int) {
+		if visited[i] || spans[i].IsKernel {
+			return
+		}
+		visited[i], nodes = true, append(nodes, node{Span: spans[i], depth: depth})
+		if at := len(nodes) - 1; known[spans[i].SpanID()] {
+			for _, child := range children[spans[i].SpanID()] {
+				if spans[child].IsKernel {
+					nodes[at].kernel = append(nodes[at].kernel, spans[child])
+				}
+				visit(child, depth+1)
+			}
+		}
+	}
+	for i, s := range spans {
+		if !known[s.ParentSpanID()] {
+			visit(i, 0)
+		}
+	}
+	for i := range spans {
+		visit(i, 0)
+	}
+	return nodes
+}
+
+// WriteJSON writes one trace as an object. Each span has our attributes under
+// their own names.
+func WriteJSON(w io.Writer, id pcommon.TraceID, spans []Span) error {
+	list := []map[string]any{}
+	for _, n := range arrange(spans) {
+		object, kernel := fields(n.Span), []map[string]any{}
+		for _, child := range n.kernel {
+			kernel = append(kernel, fields(child))
+		}
+		object["service"], object["kernel_spans"] = n.Service, kernel
+		list = append(list, object)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(map[string]any{"trace_id": id.String(), "spans": list})
+}
+
+func fields(s Span) map[string]any {
+	object := map[string]any{
+		"name":           s.Name(),
+		"span_id":        s.SpanID().String(),
+		"parent_span_id": s.ParentSpanID().String(),
+		"start_time":     s.StartTimestamp().AsTime(),
+		"duration_ms":    account.Milliseconds(s.Duration()),
+	}
+	for key, value := range s.Attributes().All() {
+		if d := value.Double(); isOurs(key) && !math.IsNaN(d) && !math.IsInf(d, 0) {
+			object[key] = value.AsRaw()
+		}
+	}
+	return object
+}

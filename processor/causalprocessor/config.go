@@ -1,0 +1,70 @@
+package causalprocessor
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Config is the processor's configuration.
+type Config struct {
+	// ExplainAbove is the least duration of a span that gets a verdict. With 0,
+	// every joined span does.
+	ExplainAbove time.Duration `mapstructure:"explain_above"`
+	// MaxWait is how long a batch may be held for the timeline to catch up with
+	// it. With 0, spans newer than the timeline go unexplained.
+	MaxWait     time.Duration `mapstructure:"max_wait"`
+	Timeline    Timeline      `mapstructure:"timeline"`
+	KernelSpans KernelSpans   `mapstructure:"kernel_spans"`
+
+	_ struct{} // prevents unkeyed literals
+}
+
+// Timeline says what is kept of the kernel's past, and from whom it is taken.
+type Timeline struct {
+	// MaxAge must cover the longest span and its SDK's batching delay.
+	MaxAge time.Duration `mapstructure:"max_age"`
+	// LimitMiB bounds the memory of all timelines together.
+	LimitMiB int `mapstructure:"limit_mib"`
+	// TrustRemote accepts timelines that did not come straight from an ebpf
+	// receiver in this collector. Whoever can reach the pipeline's receivers can
+	// then forge evidence.
+	TrustRemote bool `mapstructure:"trust_remote"`
+
+	_ struct{}
+}
+
+// KernelSpans configures the child spans that show a span's waits.
+type KernelSpans struct {
+	Enabled bool `mapstructure:"enabled"`
+	// MinDuration is the least wait that is shown.
+	MinDuration time.Duration `mapstructure:"min_duration"`
+	// MaxPerSpan is the most that one span gets; the longest are kept.
+	MaxPerSpan int `mapstructure:"max_per_span"`
+
+	_ struct{}
+}
+
+const (
+	longestWait    = 10 * time.Second
+	maxLimitMiB    = 1 << 16
+	maxKernelSpans = 128
+)
+
+// Validate reports every key that is wrong.
+func (c *Config) Validate() error {
+	var errs []error
+	check := func(ok bool, key, rule string, value any) {
+		if !ok {
+			errs = append(errs, fmt.Errorf("'%s' must be %s, not %v", key, rule, value))
+		}
+	}
+	t, k := c.Timeline, c.KernelSpans
+	check(c.ExplainAbove >= 0, "explain_above", "0 or more", c.ExplainAbove)
+	check(c.MaxWait >= 0 && c.MaxWait <= longestWait, "max_wait", "from 0 to "+longestWait.String(), c.MaxWait)
+	check(t.MaxAge >= time.Second && t.MaxAge <= 24*time.Hour, "timeline.max_age", "from 1s to 24h", t.MaxAge)
+	check(t.LimitMiB >= 1 && t.LimitMiB <= maxLimitMiB, "timeline.limit_mib", fmt.Sprint("from 1 to ", maxLimitMiB), t.LimitMiB)
+	check(k.MinDuration >= 0, "kernel_spans.min_duration", "0 or more", k.MinDuration)
+	check(k.MaxPerSpan >= 1 && k.MaxPerSpan <= maxKernelSpans, "kernel_spans.max_per_span", fmt.Sprint("from 1 to ", maxKernelSpans), k.MaxPerSpan)
+	return errors.Join(errs...)
+}

@@ -1,0 +1,37 @@
+package causalprocessor
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/processor"
+	"go.opentelemetry.io/collector/processor/processorhelper"
+
+	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
+)
+
+// NewFactory returns the factory of the causal processor.
+func NewFactory() processor.Factory {
+	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithTraces(createTraces, metadata.TracesStability))
+}
+
+func createDefaultConfig() component.Config {
+	return &Config{
+		ExplainAbove: 5 * time.Millisecond,
+		MaxWait:      500 * time.Millisecond,
+		Timeline:     Timeline{MaxAge: 2 * time.Minute, LimitMiB: 64},
+		KernelSpans:  KernelSpans{Enabled: true, MinDuration: time.Millisecond, MaxPerSpan: 8},
+	}
+}
+
+func createTraces(ctx context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
+	p, err := newProcessor(settings, config.(*Config))
+	if err != nil {
+		return nil, err
+	}
+	return processorhelper.NewTraces(ctx, settings, config, next, p.process,
+		processorhelper.WithCapabilities(consumer.Capabilities{MutatesData: true}),
+		processorhelper.WithStart(p.start), processorhelper.WithShutdown(p.shutdown))
+}

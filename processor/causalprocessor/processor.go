@@ -1,0 +1,182 @@
+package causalprocessor
+
+import (
+	"context"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/processor"
+	"go.opentelemetry.io/collector/processor/processorhelper"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/sender"
+	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
+)
+
+type causalProcessor struct {
+	config    *Config
+	logger    *zap.Logger // logs each message once a minute at most
+	telemetry *metadata.TelemetryBuilder
+	byMethod  [join.Methods]metric.AddOption
+
+	sources       *sources
+	explainers    sync.Pool
+	spans, remote atomic.Int64
+}
+
+func newProcessor(settings processor.Settings, config *Config) (*causalProcessor, error) {
+	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	p := &causalProcessor{config: config, telemetry: telemetry}
+	p.logger = settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, time.Minute, 1, 0)
+	}))
+	p.explainers.New = func() any { return &explainer{config: config} }
+	for m := range p.byMethod {
+		p.byMethod[m] = metric.WithAttributeSet(attribute.NewSet(attribute.String("join", join.Method(m).String())))
+	}
+	return p, nil
+}
+
+func (p *causalProcessor) start(context.Context, component.Host) error {
+	p.sources = acquireSources(p.config)
+	return nil
+}
+
+func (p *causalProcessor) shutdown(context.Context) error {
+	p.telemetry.Shutdown()
+	if p.sources != nil {
+		p.sources.release()
+	}
+	return nil
+}
+
+func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (ptrace.Traces, error) {
+	if p.takeChunks(ctx, traces) && traces.ResourceSpans().Len() == 0 {
+		return traces, processorhelper.ErrSkipProcessingData
+	}
+	arrived, connection := time.Now(), sender.Of(ctx)
+	patience, cancel := context.WithTimeout(ctx, p.config.MaxWait)
+	defer cancel()
+	e := p.explainers.Get().(*explainer)
+	defer p.explainers.Put(e)
+	for _, resource := range traces.ResourceSpans().All() {
+		from := senderOf(resource.Resource(), connection)
+		if newest := e.read(resource, arrived); newest > 0 {
+			// The timeline must also show who sent the request.
+			delivered := newest
+			if from.Address.Port() != 0 {
+				delivered = max(newest, arrived.UnixNano())
+			}
+			p.sources.await(patience, &from, newest, delivered)
+		}
+		p.explain(e, resource, from)
+		p.count(ctx, e.batch.Matches)
+		e.release()
+	}
+	return traces, nil
+}
+
+// explain uses the first source that knows any of the resource's spans.
+func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender) {
+	p.sources.mu.RLock()
+	defer p.sources.mu.RUnlock()
+	suiting := p.sources.suiting(&from)
+	if len(suiting) == 0 {
+		reason := join.NoProbes
+		if len(p.sources.list) > 0 {
+			reason = join.Remote
+		}
+		e.batch.Decline(reason)
+	}
+	for _, s := range suiting {
+		seen := from
+		if s.origin == nil {
+			seen.Address = netip.AddrPort{} // it means nothing on that node
+		}
+		if e.batch.Join(s.Timeline, seen) {
+			break
+		}
+	}
+	e.write(resource)
+}
+
+// takeChunks removes the timeline's spans from a batch, and reports whether there
+// were any.
+func (p *causalProcessor) takeChunks(ctx context.Context, traces ptrace.Traces) (found bool) {
+	traces.ResourceSpans().RemoveIf(func(resource ptrace.ResourceSpans) bool {
+		emptied := false
+		resource.ScopeSpans().RemoveIf(func(scope ptrace.ScopeSpans) bool {
+			before := scope.Spans().Len()
+			scope.Spans().RemoveIf(func(span ptrace.Span) bool {
+				if !envelope.Is(span) {
+					return false
+				}
+				p.takeChunk(ctx, span)
+				found = true
+				return true
+			})
+			gone := before > 0 && scope.Spans().Len() == 0
+			emptied = emptied || gone
+			return gone
+		})
+		return emptied && resource.ScopeSpans().Len() == 0
+	})
+	return found
+}
+
+func (p *causalProcessor) takeChunk(ctx context.Context, span ptrace.Span) {
+	refuse := func(fault string) {
+		p.telemetry.CausalRefusedChunks.Add(ctx, 1, metric.WithAttributes(attribute.String("fault", fault)))
+	}
+	origin := envelope.OriginOf(ctx)
+	if origin == nil && !p.config.Timeline.TrustRemote {
+		refuse("untrusted")
+		p.logger.Warn("Dropped a kernel.timeline span that did not come straight from this collector's ebpf receiver; " +
+			"put causal before batching and sampling, or on a gateway set 'timeline.trust_remote'")
+		return
+	}
+	chunk, err := envelope.Unwrap(span)
+	if err == nil {
+		var bytes int
+		bytes, err = p.sources.add(chunk, origin)
+		p.telemetry.CausalTimelineSize.Record(ctx, int64(bytes))
+	}
+	if err != nil {
+		refuse("malformed")
+		p.logger.Warn("Dropped a malformed kernel.timeline span", zap.Error(err))
+	}
+}
+
+// adviceAfter is the number of spans over which the share of remote ones is taken.
+const adviceAfter = 1000
+
+func (p *causalProcessor) count(ctx context.Context, matches []join.Match) {
+	var byMethod [join.Methods]int64
+	var remote int64
+	for i := range matches {
+		if byMethod[matches[i].Method]++; matches[i].Reason == join.Remote {
+			remote++
+		}
+	}
+	for m, n := range byMethod {
+		if n > 0 {
+			p.telemetry.CausalSpans.Add(ctx, n, p.byMethod[m])
+		}
+	}
+	p.remote.Add(remote)
+	if p.spans.Add(int64(len(matches))) >= adviceAfter && 2*p.remote.Swap(0) > p.spans.Swap(0) {
+		p.logger.Warn("Most spans come from other nodes, and cannot be explained here: send each application's spans to its own node's collector")
+	}
+}

@@ -1,0 +1,104 @@
+package causalprocessor
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/sender"
+)
+
+func senderOf(resource pcommon.Resource, connection sender.Connection) join.Sender {
+	s := join.Sender{Address: connection.Address, Relayed: connection.Relayed}
+	for key, value := range resource.Attributes().All() {
+		switch key {
+		case "process.pid":
+			s.PID = number(value)
+		case "container.id":
+			s.Container = value.Str()
+		case "host.name":
+			s.Host = value.Str()
+		case "telemetry.sdk.language":
+			s.Language = value.Str()
+		}
+	}
+	return s
+}
+
+// number also takes a string, which is all that OTEL_RESOURCE_ATTRIBUTES can
+// give, and a double, which is all that JavaScript has.
+func number(v pcommon.Value) int64 {
+	switch v.Type() {
+	case pcommon.ValueTypeInt:
+		return v.Int()
+	case pcommon.ValueTypeStr:
+		n, _ := strconv.ParseInt(v.Str(), 10, 64)
+		return n
+	case pcommon.ValueTypeDouble:
+		if d := v.Double(); d >= 0 && d <= math.MaxUint32 {
+			return int64(d)
+		}
+	default:
+	}
+	return 0
+}
+
+// read collects the spans of a resource that are ours to explain. It returns the
+// moment that the timeline must reach for them, or 0 if there is none to wait for.
+func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest int64) {
+	for _, scope := range resource.ScopeSpans().All() {
+		if scope.Scope().Name() == attr.Scope {
+			continue
+		}
+		for _, span := range scope.Spans().All() {
+			s, fresh := spanOf(span)
+			if !fresh {
+				continue
+			}
+			e.spans, e.batch.Spans = append(e.spans, span), append(e.batch.Spans, s)
+			if s.Plausible() && s.End < now.Add(e.config.MaxWait).UnixNano() {
+				newest = max(newest, s.Latest())
+			}
+		}
+	}
+	return newest
+}
+
+// spanOf reports false for a span that an earlier collector has explained.
+func spanOf(span ptrace.Span) (s join.Span, fresh bool) {
+	s = join.Span{
+		Trace: span.TraceID(), ID: span.SpanID(), Parent: span.ParentSpanID(),
+		Start: int64(span.StartTimestamp()), End: int64(span.EndTimestamp()),
+	}
+	switch span.Kind() {
+	case ptrace.SpanKindServer:
+		s.Kind = join.Server
+	case ptrace.SpanKindClient:
+		s.Kind = join.Client
+	default:
+	}
+	for key, value := range span.Attributes().All() {
+		switch key {
+		case attr.Join:
+			if value.Str() != join.None.String() {
+				return s, false
+			}
+		case "thread.id":
+			s.ThreadID = number(value)
+		case "thread.name":
+			s.ThreadName = value.Str()
+		case "network.peer.port", "net.sock.peer.port":
+			s.PeerPort = uint16(number(value))
+		case "client.port", "net.peer.port":
+			if s.PeerPort == 0 {
+				s.PeerPort = uint16(number(value))
+			}
+		}
+	}
+	return s, true
+}

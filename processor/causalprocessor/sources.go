@@ -1,0 +1,142 @@
+package causalprocessor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// maxSources bounds the timelines of a gateway. The one heard from longest ago
+// makes room.
+const maxSources = 64
+
+// A remote source that has been silent this long is not waited for.
+const silence = 10 * time.Second
+
+type source struct {
+	*timeline.Timeline
+	origin envelope.Origin // nil for a remote one
+	heard  time.Time
+}
+
+// sources holds the timelines. The pipelines that name the same processor share it.
+type sources struct {
+	config *Config
+	users  int
+
+	mu       sync.RWMutex
+	list     []*source     // newest first
+	advanced chan struct{} // closed, and replaced, at each chunk
+}
+
+var shared = struct {
+	sync.Mutex
+	byConfig map[*Config]*sources
+}{byConfig: map[*Config]*sources{}}
+
+func acquireSources(config *Config) *sources {
+	shared.Lock()
+	defer shared.Unlock()
+	s := shared.byConfig[config]
+	if s == nil {
+		s = &sources{config: config, advanced: make(chan struct{})}
+		shared.byConfig[config] = s
+	}
+	s.users++
+	return s
+}
+
+func (s *sources) release() {
+	shared.Lock()
+	defer shared.Unlock()
+	if s.users--; s.users == 0 {
+		delete(shared.byConfig, s.config)
+	}
+}
+
+// add takes a chunk, and returns the memory that all timelines then hold.
+func (s *sources) add(c timeline.Chunk, origin envelope.Origin) (bytes int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	s.list = slices.DeleteFunc(s.list, func(old *source) bool {
+		return old.Source.ID != c.Source.ID && now.Sub(old.heard) > s.config.Timeline.MaxAge
+	})
+	i := slices.IndexFunc(s.list, func(old *source) bool { return old.Source.ID == c.Source.ID })
+	if i < 0 {
+		if len(s.list) == maxSources {
+			stalest := slices.MinFunc(s.list, func(a, b *source) int { return a.heard.Compare(b.heard) })
+			s.list = slices.DeleteFunc(s.list, func(old *source) bool { return old == stalest })
+		}
+		i, s.list = 0, slices.Insert(s.list, 0, &source{Timeline: timeline.New(c.Source, timeline.Limits{}), origin: origin})
+	}
+	for _, each := range s.list {
+		each.Limit(timeline.Limits{Age: s.config.Timeline.MaxAge, Bytes: s.config.Timeline.LimitMiB << 20 / len(s.list)})
+	}
+	s.list[i].heard = now
+	if err = s.list[i].Add(c); errors.Is(err, timeline.ErrRepeated) {
+		err = nil // it came by another pipeline too, or was sent again
+	}
+	close(s.advanced)
+	s.advanced = make(chan struct{})
+	for _, each := range s.list {
+		bytes += each.Bytes()
+	}
+	return bytes, err
+}
+
+// suiting lists the sources that may have seen a sender. The caller holds mu.
+func (s *sources) suiting(sender *join.Sender) []*source {
+	if len(s.list) < 2 {
+		return s.list
+	}
+	for _, suits := range []func(*source) bool{
+		func(c *source) bool { return sender.IsOn(c.Source.Host) },
+		func(c *source) bool { return c.origin != nil },
+	} {
+		if slices.ContainsFunc(s.list, suits) {
+			return slices.DeleteFunc(slices.Clone(s.list), func(c *source) bool { return !suits(c) })
+		}
+	}
+	// Among several hosts, a pid alone could be anybody's.
+	if slices.ContainsFunc(s.list, func(c *source) bool { return c.Source.Host != s.list[0].Source.Host }) {
+		return nil
+	}
+	return s.list
+}
+
+// await returns when the sources that suit a sender reach a moment of Unix time,
+// or when ctx ends. Waiting here keeps the client waiting too, so that nothing is
+// acknowledged that could still be lost.
+func (s *sources) await(ctx context.Context, sender *join.Sender, remote, local int64) {
+	for {
+		behind := false
+		s.mu.RLock()
+		advanced := s.advanced
+		for _, c := range s.suiting(sender) {
+			switch {
+			case c.Ended():
+			case c.origin != nil && !c.Reaches(local):
+				behind = true
+				c.origin.Flush()
+			case c.origin == nil && !c.Reaches(remote) && time.Since(c.heard) < silence:
+				behind = true
+			}
+		}
+		s.mu.RUnlock()
+		if !behind {
+			return
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

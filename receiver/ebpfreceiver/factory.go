@@ -1,0 +1,38 @@
+package ebpfreceiver
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/receiver"
+
+	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
+)
+
+// NewFactory returns the factory of the ebpf receiver.
+func NewFactory() receiver.Factory {
+	return receiver.NewFactory(metadata.Type, createDefaultConfig, receiver.WithTraces(createTraces, metadata.TracesStability))
+}
+
+func createDefaultConfig() component.Config {
+	on := Group{Enabled: true}
+	return &Config{
+		Probes:          Probes{Sockets: on, Block: on, Syscalls: on},
+		ReadTraceparent: true,
+		BufferKiB:       8192,
+		DrainInterval:   200 * time.Millisecond,
+	}
+}
+
+func createTraces(_ context.Context, settings receiver.Settings, config component.Config, next consumer.Traces) (receiver.Traces, error) {
+	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	return &ebpfReceiver{
+		config: config.(*Config), logger: settings.Logger, telemetry: telemetry, next: next,
+		flush: make(chan struct{}, 1),
+	}, nil
+}

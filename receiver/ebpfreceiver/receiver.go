@@ -1,0 +1,175 @@
+package ebpfreceiver
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
+)
+
+// leastInterval spaces the drains that are asked for, or that a full buffer hastens.
+const leastInterval = time.Millisecond
+
+type ebpfReceiver struct {
+	config    *Config
+	logger    *zap.Logger
+	telemetry *metadata.TelemetryBuilder
+	next      consumer.Traces
+
+	// seldom logs each message once a minute at most.
+	seldom     *zap.Logger
+	probes     *probe.Probes
+	source     timeline.Source
+	attached   []string
+	sequence   uint64
+	flush      chan struct{}
+	quit, done chan struct{}
+}
+
+// Start never fails for want of probes: the applications' spans must get through.
+func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
+	r.seldom = r.logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, time.Minute, 1, 0)
+	}))
+	options := r.config.options()
+	options.Warn = func(err error) { r.seldom.Warn("Some spans may go unexplained", zap.String("reason", err.Error())) }
+	probes, err := probe.Open(options)
+	if err != nil {
+		r.logger.Warn("No kernel probes, so spans are forwarded unexplained: " + err.Error())
+		r.logger.Debug("The probes' failure in full", zap.Error(errors.Unwrap(err)))
+		r.report(ctx, probe.Status{Group: probe.Scheduler, Err: err})
+		return nil
+	}
+	for _, status := range probes.Statuses {
+		if r.report(ctx, status); status.Err != nil {
+			r.logger.Warn("A group of probes did not load",
+				zap.String("group", status.Group.Name), zap.String("lost", status.Group.Gives), zap.Error(status.Err))
+		}
+	}
+	r.checkTargets()
+
+	host, _ := os.Hostname() // without one, spans are matched by pid and socket alone
+	r.probes, r.attached = probes, probes.Attached()
+	r.source = timeline.Source{ID: rand.Text(), Host: host, Arch: runtime.GOARCH}
+	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.attached))
+	r.drain(false)
+	r.quit, r.done = make(chan struct{}), make(chan struct{})
+	go r.run()
+	return nil
+}
+
+func (r *ebpfReceiver) report(ctx context.Context, status probe.Status) {
+	var attached int64
+	if status.Err == nil {
+		attached = 1
+	}
+	r.telemetry.EbpfProbesAttached.Record(ctx, attached, metric.WithAttributes(attribute.String("group", status.Group.Name)))
+}
+
+func (r *ebpfReceiver) checkTargets() {
+	if r.config.Targets == nil {
+		if !probe.SeesWholeNode() {
+			r.logger.Warn("Only the processes of the collector's own PID namespace are watched; in Kubernetes, set hostPID")
+		}
+		return
+	}
+	var gone []int
+	for _, pid := range r.config.Targets.PIDs {
+		if errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+			gone = append(gone, pid)
+		}
+	}
+	if gone != nil {
+		r.logger.Warn("'targets.pids' names processes that do not exist", zap.Ints("pids", gone))
+	}
+	for _, dir := range r.config.Targets.Cgroups {
+		if _, err := os.Stat(filepath.Join(dir, "cgroup.procs")); err != nil {
+			r.logger.Warn("'targets.cgroups' names a directory that is not a cgroup; it will be watched if it becomes one", zap.String("path", dir))
+		}
+	}
+}
+
+// Flush implements envelope.Origin.
+func (r *ebpfReceiver) Flush() {
+	select {
+	case r.flush <- struct{}{}:
+	default:
+	}
+}
+
+func (r *ebpfReceiver) run() {
+	defer close(r.done)
+	// Begin short, and lengthen the interval while the buffer has room to spare.
+	interval := min(r.config.DrainInterval, 10*time.Millisecond)
+	timer, last := time.NewTimer(interval), time.Now()
+	defer timer.Stop()
+	for {
+		select {
+		case <-r.quit:
+			r.drain(true)
+			return
+		case <-r.flush:
+			time.Sleep(leastInterval - time.Since(last))
+		case <-timer.C:
+		}
+		since := time.Since(last)
+		last = time.Now()
+		if fill := r.drain(false); fill > 0.25 {
+			interval = max(leastInterval, time.Duration(float64(since)*0.2/fill))
+		} else if since >= interval && fill < 0.1 {
+			interval = min(r.config.DrainInterval, 2*interval)
+		}
+		timer.Reset(interval)
+	}
+}
+
+// drain returns how full the buffer was.
+func (r *ebpfReceiver) drain(last bool) float64 {
+	ctx := envelope.WithOrigin(context.Background(), r)
+	drained, err := r.probes.Drain(func(c timeline.Chunk) {
+		r.sequence++
+		c.Source, c.Sequence, c.Probes, c.Last = r.source, r.sequence, r.attached, last
+		// A refused chunk is not sent again: its missing number marks the gap.
+		if err := r.next.ConsumeTraces(ctx, envelope.Wrap(c)); err != nil {
+			r.seldom.Warn("The pipeline refused part of the timeline", zap.Error(err))
+		}
+	})
+	if err != nil {
+		r.seldom.Warn("The kernel's records could not be read", zap.Error(err))
+	}
+	if drained.Lost > 0 {
+		r.seldom.Warn("Kernel records were lost, so some spans go unexplained; raise 'buffer_kib'", zap.Uint64("records", drained.Lost))
+	}
+	r.telemetry.EbpfRecords.Add(ctx, int64(drained.Records))
+	r.telemetry.EbpfLostRecords.Add(ctx, int64(drained.Lost))
+	r.telemetry.EbpfUnwatchedThreads.Add(ctx, int64(drained.Unwatched))
+	return drained.Fill
+}
+
+func (r *ebpfReceiver) Shutdown(context.Context) error {
+	r.telemetry.Shutdown()
+	if r.probes == nil {
+		return nil
+	}
+	close(r.quit)
+	<-r.done
+	probes := r.probes
+	r.probes = nil
+	return probes.Close()
+}
