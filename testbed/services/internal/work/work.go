@@ -1,0 +1,137 @@
+// Package work holds the faults that the Go sample services suffer on request.
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+)
+
+// A Worker runs faults. It is safe for concurrent use.
+type Worker struct {
+	peerURL    string
+	lockDir    string
+	client     *http.Client
+	spinsPerMS int
+}
+
+// New reads PEER_URL and LOCK_DIR from the environment, and calibrates the
+// cpu fault.
+func New() *Worker {
+	// The default of two idle connections would make most concurrent calls dial.
+	transport := &http.Transport{MaxIdleConnsPerHost: 64}
+	return &Worker{
+		peerURL:    os.Getenv("PEER_URL"),
+		lockDir:    os.Getenv("LOCK_DIR"),
+		client:     &http.Client{Transport: otelhttp.NewTransport(transport)},
+		spinsPerMS: calibrate(),
+	}
+}
+
+// Do runs the fault that a query such as "fault=sleep&ms=50&id=7" names.
+func (w *Worker) Do(ctx context.Context, rawQuery string) error {
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return err
+	}
+	ms := 0
+	if query.Has("ms") {
+		if ms, err = strconv.Atoi(query.Get("ms")); err != nil {
+			return err
+		}
+	}
+	path := filepath.Join(w.lockDir, filepath.Base(query.Get("id")))
+
+	switch fault := query.Get("fault"); fault {
+	case "none":
+	case "sleep":
+		time.Sleep(time.Duration(ms) * time.Millisecond)
+	case "peer":
+		return w.callPeer(ctx, ms)
+	case "cpu":
+		spin(ms * w.spinsPerMS)
+	case "flock":
+		return lockFile(path)
+	case "pipe":
+		return readPipe(path)
+	default:
+		return fmt.Errorf("unknown fault %q", fault)
+	}
+	return nil
+}
+
+func (w *Worker) callPeer(ctx context.Context, ms int) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s/?ms=%d", w.peerURL, ms), nil)
+	if err != nil {
+		return err
+	}
+	response, err := w.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the peer answered %s", response.Status)
+	}
+	return nil
+}
+
+func lockFile(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close() // Closing releases the lock.
+	return os.NewSyscallError("flock", syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
+}
+
+// readPipe avoids os.File, which would park the goroutine on the runtime's
+// poller instead of blocking its thread in the kernel.
+func readPipe(path string) error {
+	fd, err := syscall.Open(path, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	_, err = syscall.Read(fd, make([]byte, 1))
+	return errors.Join(os.NewSyscallError("read", err), syscall.Close(fd))
+}
+
+// spin is not inlined, so that the compiler cannot drop its unused result.
+//
+//go:noinline
+func spin(n int) uint64 {
+	x := uint64(1)
+	for range n {
+		x ^= x << 13
+		x ^= x >> 7
+		x ^= x << 17
+	}
+	return x
+}
+
+// calibrate returns the spins in a millisecond. It takes the fastest of many
+// short rounds, as that one is unlikely to have been preempted.
+func calibrate() int {
+	const spins = 200_000
+	fastest := time.Duration(math.MaxInt64)
+	for range 50 {
+		start := time.Now()
+		spin(spins)
+		fastest = min(fastest, time.Since(start))
+	}
+	return int(spins * time.Millisecond / fastest)
+}
