@@ -65,16 +65,34 @@ static __always_inline bool is_throttled(struct task_struct *task)
 	return false;
 }
 
-// How long the task that is being switched in has been on its run queue.
-static __always_inline u64 time_on_run_queue(struct task_struct *task)
+static __always_inline bool knows_arrivals(struct task_struct *task)
 {
-	if (!bpf_core_field_exists(task->sched_info.last_queued) ||
-	    !bpf_core_field_exists(task->se.cfs_rq))
+	return bpf_core_field_exists(task->sched_info.last_arrival);
+}
+
+// When the task last got a CPU, by the scheduler's own clock.
+static __always_inline u64 last_arrival(struct task_struct *task)
+{
+	return knows_arrivals(task) ? task->sched_info.last_arrival : 0;
+}
+
+// The scheduler's own clock, which is fresh during a switch.
+static __always_inline u64 scheduler_clock(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq->clock : 0;
+}
+
+// How long a group's run queue has been throttled, in all. 0 before 6.6.
+static __always_inline u64 throttled_total(struct cfs_rq *queue)
+{
+	if (!bpf_core_field_exists(queue->throttled_clock_self_time))
 		return 0;
 
-	u64 queued = task->sched_info.last_queued, now = task->se.cfs_rq->rq->clock;
+	u64 since = BPF_CORE_READ(queue, throttled_clock_self);
+	u64 now = BPF_CORE_READ(queue, rq, clock);
 
-	return queued && now > queued ? now - queued : 0;
+	return BPF_CORE_READ(queue, throttled_clock_self_time) +
+	       (since && now > since ? now - since : 0);
 }
 
 static __always_inline struct kernfs_node *kernfs_parent(struct kernfs_node *node)

@@ -138,12 +138,14 @@ struct rq {
 struct cfs_rq {
 	struct rq *rq;
 	int throttle_count;
+	u64 throttled_clock_self, throttled_clock_self_time;
 };
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
+
 struct sched_info {
-	u64 last_queued;
+	u64 last_arrival;
 };
 
 struct super_block {

@@ -28,12 +28,10 @@ static __always_inline void book_call(struct thread *t, u64 now)
 	t->run.system_ns += ns;
 }
 
-static __always_inline void begin_run(struct thread *t, struct task_struct *task, u64 now)
+static __always_inline void begin_run(struct thread *t, u64 now)
 {
 	t->phase = RUNNING;
 	t->since = now;
-	t->minor_faults = task->min_flt;
-	t->major_faults = task->maj_flt;
 	t->run.system_ns = 0;
 	t->run.polled = 0;
 	t->run.h.detail = 0;
@@ -89,6 +87,8 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 
 	r->minor_faults = task->min_flt - t->minor_faults;
 	r->major_faults = task->maj_flt - t->major_faults;
+	t->minor_faults = task->min_flt;
+	t->major_faults = task->maj_flt;
 	r->fault_ns = fault_time(t, (u64)r->minor_faults + r->major_faults,
 				 elapsed(r->system_ns, duration), tick);
 	r->h.cpu = bpf_get_smp_processor_id();
@@ -109,7 +109,7 @@ static __always_inline void cut_run(struct thread *t, struct task_struct *task, 
 	struct cpu *cpu = this_cpu();
 
 	end_run(t, task, now, tick);
-	begin_run(t, task, now);
+	begin_run(t, now);
 	if (cpu)
 		cpu->open_since = now;
 }

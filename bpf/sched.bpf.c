@@ -56,12 +56,12 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 {
 	u32 state = prev->__state;
 
-	if (t->phase == RUNNING) {
-		// A probe that was itself preempted still has the goroutine in hand.
-		if (!t->busy && prev->mm)
-			look(t, prev, now, AT_SWITCH);
-		end_run(t, prev, now, NO_TICK);
-	}
+	if (t->phase == WAITING)
+		mend(t, prev, now);
+	// A probe that was itself preempted still has the goroutine in hand.
+	if (!t->busy && prev->mm)
+		look(t, prev, now, AT_SWITCH);
+	end_run(t, prev, now, NO_TICK);
 	if (state & TASK_DEAD) {
 		struct header exit = header_of(t, RECORD_EXIT, now);
 
@@ -75,28 +75,21 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 		t->wait.nr = syscall_of(prev, user_regs(prev));
 		t->preemptor = refer_to(next);
 	}
+	t->left = scheduler_clock(prev);
 }
 
-static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct task_struct *prev,
-				      struct task_struct *next, u64 now)
+static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct task_struct *prev, u64 now)
 {
 	if (t->phase == WAITING) {
-		u64 queued = elapsed(t->since, now);
+		u64 queued = time_queued(t, now);
 
-		// No wake-up ends a throttle; the run queue knows when it got the task back.
-		if (t->wait.h.flags & WAIT_THROTTLED)
-			queued = throttles_tasks(next) ? time_on_run_queue(next) : 0;
-		else if (!(t->wait.h.flags & WAIT_PREEMPTED))
-			queued = t->woken ? elapsed(t->woken, now) : 0;
 		if (queued >= NOTABLE)
 			name_rival(t, cpu, prev, queued, now);
 		if (t->epoll)
 			wait_on_ready(&t->wait, (void *)t->epoll, now);
 		end_wait(t, now, queued);
 	}
-	t->woken = 0;
-	t->looked = now;
-	begin_run(t, next, now);
+	resume(t, now);
 }
 
 SEC("tp_btf/sched_switch")
@@ -115,7 +108,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		switch_out(t, preempt, prev, next, now);
 	t = thread_of(next);
 	if (t && t->phase)
-		switch_in(t, cpu, prev, next, now);
+		switch_in(t, cpu, prev, now);
 	cpu->open_since = t ? now : 0;
 	return 0;
 }
@@ -181,9 +174,9 @@ int BPF_PROG(on_timer_done)
 		cpu->in_timer = false;
 
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *t = thread_of(task);
+	struct thread *t = running_thread(task);
 
-	if (!t || t->phase != RUNNING || (task->utime == t->utime && task->stime == t->stime))
+	if (!t || (task->utime == t->utime && task->stime == t->stime))
 		return 0;
 
 	u8 tick = TICK_USER;

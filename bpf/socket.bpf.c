@@ -2,7 +2,7 @@
 // The socket group: a record at each send and receive on an IP or Unix socket.
 // Of the bytes, only the ids of an HTTP/1 traceparent header leave the kernel.
 #include "goroutine.h"
-#include "names.h"
+#include "wait.h"
 
 #define HEAD_BYTES 2048
 #define TRACEPARENT_BYTES 72 // "traceparent: " and its value, rounded up
@@ -122,9 +122,9 @@ static __always_inline void read_request(struct transfer_record *r, struct task_
 static __always_inline void transfer(struct sock *sk, int result, u16 flags)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *t = thread_of(task);
+	struct thread *t = running_thread(task);
 
-	if (!t || t->phase != RUNNING)
+	if (!t)
 		return;
 
 	u16 family = sk->__sk_common.skc_family;

@@ -82,7 +82,9 @@ struct thread {
 	u64 call_since; // 0 outside syscalls
 	u64 utime, stime, minor_faults, major_faults;
 	u64 woken;
+	u64 left; // the scheduler's clock when the open wait began
 	u64 epoll;
+	u64 throttled_queue, throttled_before;
 	struct task_ref preemptor;
 	struct run_record run;
 	struct wait_record wait;

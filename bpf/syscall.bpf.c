@@ -2,7 +2,7 @@
 // The syscall group: exact system time, and a count and a time for each call.
 // Nothing is emitted per call; the totals leave with the run.
 #include "goroutine.h"
-#include "run.h"
+#include "wait.h"
 
 // Returns the run's slot for this call, or a new one's, or MAX_CALLS when full.
 static __always_inline u32 find_slot(struct run_record *run, s16 nr, s32 fd)
@@ -19,9 +19,9 @@ SEC("tp_btf/sys_enter")
 int BPF_PROG(on_enter, struct pt_regs *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *t = thread_of(task);
+	struct thread *t = running_thread(task);
 
-	if (!t || t->phase != RUNNING || !syscalls_timed)
+	if (!t || !syscalls_timed)
 		return 0;
 	hold(t);
 
@@ -55,7 +55,7 @@ SEC("tp_btf/sys_exit")
 int BPF_PROG(on_exit)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *t = thread_of(task);
+	struct thread *t = running_thread(task);
 
 	if (!t || !t->call_since)
 		return 0;

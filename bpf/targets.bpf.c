@@ -84,6 +84,8 @@ static __always_inline struct thread *watch(struct task_struct *task)
 	t->wait.h.type = RECORD_WAIT;
 	t->utime = task->utime;
 	t->stime = task->stime;
+	t->minor_faults = task->min_flt;
+	t->major_faults = task->maj_flt;
 	t->fault_cost = FIRST_FAULT_COST;
 	learn_identity(t, task);
 	return t;
@@ -124,7 +126,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		end_run(t, task, now, NO_TICK);
 	learn_identity(t, task);
 	announce(t, task, now, TASK_EXEC);
-	begin_run(t, task, now);
+	begin_run(t, now);
 	release(t);
 	return 0;
 }
@@ -148,7 +150,7 @@ int adopt(struct bpf_iter__task *ctx)
 		return 0;
 	announce(t, task, now, 0);
 	if (is_on_cpu(task))
-		begin_run(t, task, now);
+		begin_run(t, now);
 	else if (task->__state)
 		begin_blocked(t, task, now, false);
 	else if (is_throttled(task))

@@ -4,7 +4,7 @@
 // registers, so this needs no syscall probe.
 #pragma once
 
-#include "identity.h"
+#include "run.h"
 
 #define MAX_POLLED 4
 
@@ -133,6 +133,7 @@ static __always_inline void begin_wait(struct thread *t, u64 now, u16 flags)
 {
 	t->phase = WAITING;
 	t->since = now;
+	t->left = 0;
 	t->epoll = 0;
 	t->preemptor.task = 0;
 	t->wait.h.flags = flags;
@@ -148,6 +149,17 @@ static __always_inline void begin_throttled(struct thread *t, struct task_struct
 	begin_wait(t, now, WAIT_THROTTLED);
 	t->wait.h.detail = OBJECT_CGROUP;
 	t->wait.object = name_quota_cgroup(task, now);
+	t->throttled_queue = (u64)BPF_CORE_READ(task, se.cfs_rq);
+	t->throttled_before = throttled_total((void *)t->throttled_queue);
+}
+
+// No wake-up ends a throttle, but its run queue keeps count. Where that cannot
+// be had, all of the wait was the throttle's.
+static __always_inline u64 queued_after_throttle(struct thread *t, u64 now)
+{
+	u64 throttled = elapsed(t->throttled_before, throttled_total((void *)t->throttled_queue));
+
+	return throttled ? elapsed(t->since + throttled, now) : 0;
 }
 
 // Only the current task's memory can be read, and poll and select need that.
@@ -159,8 +171,9 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 	u32 state = task->__state;
 
 	begin_wait(t, now, is_current ? 0 : WAIT_INHERITED);
+	// A parent in vfork counts as frozen too, but sleeps uninterruptibly.
 	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
-	    BPF_CORE_READ_BITFIELD(task, frozen)) {
+	    (BPF_CORE_READ_BITFIELD(task, frozen) && !(state & TASK_UNINTERRUPTIBLE))) {
 		w->h.flags |= WAIT_STOPPED;
 		return;
 	}
@@ -213,4 +226,52 @@ static __always_inline void end_wait(struct thread *t, u64 now, u64 queued)
 	if (w->h.flags & WAIT_RIVAL)
 		size += sizeof(struct party);
 	emit(&w->h, size);
+}
+
+static __always_inline u64 time_queued(struct thread *t, u64 now)
+{
+	if (t->wait.h.flags & WAIT_THROTTLED)
+		return queued_after_throttle(t, now);
+	if (t->wait.h.flags & WAIT_PREEMPTED)
+		return elapsed(t->since, now);
+	return t->woken ? elapsed(t->woken, now) : 0;
+}
+
+static __always_inline void resume(struct thread *t, u64 now)
+{
+	t->woken = 0;
+	t->looked = now;
+	begin_run(t, now);
+}
+
+// The kernel does not promise to run a probe at every switch. A thread that is
+// found running with its wait still open has missed one, and the scheduler's own
+// note of its arrival stands in. Without that the time stays a hole.
+static __noinline void mend(struct thread *t, struct task_struct *task, u64 now)
+{
+	u64 arrival = last_arrival(task), waited = elapsed(t->left, arrival);
+	struct cpu *cpu = this_cpu();
+
+	if (t->left && waited && waited <= elapsed(t->since, now)) {
+		now = t->since + waited;
+		end_wait(t, now, time_queued(t, now));
+	}
+	resume(t, now);
+	if (cpu)
+		cpu->open_since = now;
+}
+
+// Returns the current task's state if it is a target.
+static __always_inline struct thread *running_thread(struct task_struct *task)
+{
+	struct thread *t = thread_of(task);
+
+	if (!t || !t->phase)
+		return NULL;
+	if (t->phase == WAITING && !t->busy) {
+		hold(t);
+		mend(t, task, bpf_ktime_get_ns());
+		release(t);
+	}
+	return t;
 }

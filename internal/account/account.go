@@ -35,6 +35,9 @@ type Entry struct {
 
 // Account is one span's time. It keeps its buffers from one use to the next.
 type Account struct {
+	// Language is the span's telemetry.sdk.language. The caller sets it.
+	Language string
+
 	Duration time.Duration
 	// States sum to Duration exactly.
 	States  [cause.States]time.Duration
@@ -64,7 +67,7 @@ type diskCall struct {
 // Settle accounts for a lane over an interval. It lists Entries only if detailed.
 func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Interval, detailed bool) {
 	*a = Account{
-		Duration: during.Duration(), Timed: len(l) > 0, Timeline: t, table: t.Syscalls, detailed: detailed,
+		Language: a.Language, Duration: during.Duration(), Timed: len(l) > 0, Timeline: t, table: t.Syscalls, detailed: detailed,
 		Entries: a.Entries[:0], Calls: a.Calls[:0], onDisk: a.onDisk[:0],
 	}
 	// Waits come first: they decide what the work around them was for.

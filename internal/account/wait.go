@@ -21,7 +21,7 @@ func (a *Account) waited(l lane.Lane, i int) {
 	p := &l[i]
 	w := record.Wait{Record: p.Slice}
 	why, doubt := a.classify(w)
-	if why == cause.Sleep && a.table.Class(w.Syscall()) == syscalls.Futex && retried(l, i) {
+	if why == cause.Sleep && a.table.Class(w.Syscall()) == syscalls.Futex && (a.waitsForGIL(w) || retried(l, i)) {
 		why, doubt = cause.LockFutex, 0.05
 	}
 	split := max(p.From, min(w.Runnable(), p.To))
@@ -63,8 +63,15 @@ func (a *Account) waited(l lane.Lane, i int) {
 
 func either(a, b float64) float64 { return a + b - a*b }
 
+// waitsForGIL reports whether a futex wait that timed out has the length of
+// CPython's default switch interval, after which a thread demands the GIL.
+func (a *Account) waitsForGIL(w record.Wait) bool {
+	const interval, timerSlack = 5 * time.Millisecond, 400 * time.Microsecond
+	return a.Language == "python" && (w.Runnable().Sub(w.Start())-interval).Abs() < timerSlack
+}
+
 // retried reports whether a futex wait that timed out is one of a row on the same
-// lock that another thread ended. That is how a thread waits for Python's GIL.
+// lock that another thread ended: the GIL at any interval, or a polled condition.
 func retried(l lane.Lane, i int) bool {
 	// glibc's condition variables alternate between two adjacent words.
 	const near, pause, most = 8, 200 * time.Microsecond, 256

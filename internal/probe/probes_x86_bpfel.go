@@ -101,25 +101,28 @@ type probesSocketState struct {
 }
 
 type probesThread struct {
-	_           structs.HostLayout
-	Phase       uint8
-	Busy        uint8
-	Language    uint8
-	Slot        uint8
-	StimeShare  uint16
-	_           [2]byte
-	OwnTid      uint32
-	FaultCost   uint32
-	Since       uint64
-	Announced   uint64
-	CallSince   uint64
-	Utime       uint64
-	Stime       uint64
-	MinorFaults uint64
-	MajorFaults uint64
-	Woken       uint64
-	Epoll       uint64
-	Preemptor   struct {
+	_               structs.HostLayout
+	Phase           uint8
+	Busy            uint8
+	Language        uint8
+	Slot            uint8
+	StimeShare      uint16
+	_               [2]byte
+	OwnTid          uint32
+	FaultCost       uint32
+	Since           uint64
+	Announced       uint64
+	CallSince       uint64
+	Utime           uint64
+	Stime           uint64
+	MinorFaults     uint64
+	MajorFaults     uint64
+	Woken           uint64
+	Left            uint64
+	Epoll           uint64
+	ThrottledQueue  uint64
+	ThrottledBefore uint64
+	Preemptor       struct {
 		_         structs.HostLayout
 		Task      uint64
 		GlobalTid uint32

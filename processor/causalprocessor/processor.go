@@ -109,6 +109,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 			break
 		}
 	}
+	e.account.Language = from.Language
 	e.write(resource)
 }
 

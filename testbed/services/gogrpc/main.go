@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/underspan/underspan/testbed/services/internal/tracing"
-	"github.com/underspan/underspan/testbed/services/internal/work"
+	"github.com/underspan/underspan/testbed/internal/tracing"
+	"github.com/underspan/underspan/testbed/internal/work"
 )
 
 // zooService is written out, and uses a well-known message type, so that the

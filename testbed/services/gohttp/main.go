@@ -15,8 +15,8 @@ import (
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 
-	"github.com/underspan/underspan/testbed/services/internal/tracing"
-	"github.com/underspan/underspan/testbed/services/internal/work"
+	"github.com/underspan/underspan/testbed/internal/tracing"
+	"github.com/underspan/underspan/testbed/internal/work"
 )
 
 func main() {

@@ -27,15 +27,19 @@ type Worker struct {
 }
 
 // New reads PEER_URL and LOCK_DIR from the environment, and calibrates the
-// cpu fault.
+// cpu fault unless SPINS_PER_MS is set.
 func New() *Worker {
+	spinsPerMS, err := strconv.Atoi(os.Getenv("SPINS_PER_MS"))
+	if err != nil {
+		spinsPerMS = Calibrate()
+	}
 	// The default of two idle connections would make most concurrent calls dial.
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
 	return &Worker{
 		peerURL:    os.Getenv("PEER_URL"),
 		lockDir:    os.Getenv("LOCK_DIR"),
 		client:     &http.Client{Transport: otelhttp.NewTransport(transport)},
-		spinsPerMS: calibrate(),
+		spinsPerMS: spinsPerMS,
 	}
 }
 
@@ -123,9 +127,9 @@ func spin(n int) uint64 {
 	return x
 }
 
-// calibrate returns the spins in a millisecond. It takes the fastest of many
+// Calibrate returns the spins in a millisecond. It takes the fastest of many
 // short rounds, as that one is unlikely to have been preempted.
-func calibrate() int {
+func Calibrate() int {
 	const spins = 200_000
 	fastest := time.Duration(math.MaxInt64)
 	for range 50 {

@@ -1,0 +1,98 @@
+# `make demo` and the builds need Go and make alone. `make test` fetches the SDKs
+# and servers that it uses into .tools. `make generate` and `make lint` need the
+# packages that .ci/run installs.
+
+# One set of flags everywhere lets the builds, the tests and the collector builder
+# share Go's cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/bin:$(PATH)
+
+CLANG ?= clang-14
+STRIP ?= llvm-strip-14
+CLANG_FORMAT ?= clang-format-14
+
+# Everything but the full flavour, which takes many minutes to compile.
+PACKAGES := ./converter/... ./extension/... ./internal/... ./processor/... ./receiver/... ./distro/...
+BUILD := go build -ldflags='-s -w'
+
+.PHONY: build build-core demo test test-full bench bench-overhead bench-accuracy bench-processor \
+	fuzz lint generate check-generated tools services clean
+.NOTPARALLEL:
+
+build:
+	$(BUILD) -o bin/underspan .
+
+build-core:
+	$(BUILD) -o bin/underspan-core ./distro/core
+
+demo: build-core
+	$(BUILD) -o bin/ ./testbed/demo/...
+	@bin/demo
+
+services: build-core
+	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/gohttp ./testbed/services/gogrpc
+	testbed/services/fetch $(TOOLS)
+
+tools: services $(TOOLS)/jaeger.stamp
+
+$(TOOLS)/%.stamp: tools/%/go.mod tools/%/go.sum
+	go -C tools/$* build -o $(TOOLS)/bin/ tool
+	touch $@
+
+# The testbed's packages run one at a time: each would be the other's noisy neighbour.
+test: tools
+	go test $(PACKAGES)
+	go test -p 1 -count 1 -timeout 30m ./testbed/...
+
+test-full: build $(TOOLS)/generate.stamp
+	go test -count 1 -timeout 60m -tags full ./testbed/flavours
+
+bench: bench-overhead bench-accuracy bench-processor
+
+bench-overhead bench-accuracy: bench-%: services
+	$(BUILD) -o bin/ ./testbed/bench
+	bin/bench $*
+
+bench-processor:
+	go test -run '^$$' -bench . -benchmem ./processor/causalprocessor
+
+FUZZ_TIME ?= 30s
+fuzz:
+	@set -e; for package in $$(go list $(PACKAGES)); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) $$package; \
+		done; \
+	done
+
+# The full flavour's own source is one line, so it gets the linters that need not
+# analyse its thousands of dependencies.
+lint: $(TOOLS)/lint.stamp
+	testbed/services/fetch $(TOOLS)
+	go vet -tags full $(PACKAGES) ./testbed/...
+	golangci-lint run $(PACKAGES) ./testbed/...
+	golangci-lint run --fast-only .
+	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch]
+	$(TOOLS)/python/bin/ruff check testbed
+	$(TOOLS)/python/bin/ruff format --check testbed
+	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/services/python
+	npm --prefix $(TOOLS)/node run --silent lint
+
+# The builder also writes a main.go and a go.mod, so only its components.go is kept.
+generate: $(TOOLS)/generate.stamp
+	bpf2go -go-package probe -output-dir internal/probe -output-stem probes -target amd64,arm64 \
+		-cc $(CLANG) -strip $(STRIP) -type binary_request -cflags '-O2 -g -Wall -Werror -mcpu=v3' probes bpf/probes.c
+	go generate $(PACKAGES)
+	set -e; for flavour in . distro/core; do \
+		builder --config $$flavour/builder-config.yaml --skip-compilation --skip-get-modules; \
+		gofmt _build/components.go >$$flavour/components.go; \
+		rm -r _build; \
+	done
+
+check-generated: generate
+	go mod tidy
+	@test -z "$$(git status --porcelain)" || { git status --short; echo 'Run `make generate`, and commit the result.'; exit 1; }
+
+clean:
+	rm -rf bin _build $(TOOLS)

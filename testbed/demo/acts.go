@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/testbed/internal/fault"
+)
+
+// act is one fault, with the verdict that it must get.
+type act struct {
+	title  string
+	cause  string
+	inject func(*stage) (undo func() error, err error)
+}
+
+var acts = []act{
+	{"A healthy service", "", func(*stage) (func() error, error) {
+		return func() error { return nil }, nil
+	}},
+	{"A lost index sets off a stat() storm", "cpu.syscall", func(s *stage) (func() error, error) {
+		return s.writeIndex, os.Remove(filepath.Join(s.dir, "index"))
+	}},
+	{"The ledger's disk slows down", "disk.sync", func(s *stage) (func() error, error) {
+		return s.confine(s.disk.Throttle(1 << 20))
+	}},
+	{"A noisy neighbour takes the CPU", "cpu.contention", func(s *stage) (func() error, error) {
+		neighbours, err := fault.Crowd(s.pid, 4, "batch-export")
+		return neighbours.Close, err
+	}},
+	{"A CPU quota of 10 ms in 100", "cpu.throttled", func(s *stage) (func() error, error) {
+		return s.confine(fault.Quota(10*time.Millisecond, 100*time.Millisecond))
+	}},
+}
+
+// stage is what the service runs on.
+type stage struct {
+	dir    string
+	disk   *fault.Disk
+	ledger string
+	pid    int
+}
+
+func newStage() (s *stage, err error) {
+	s = &stage{}
+	if s.disk, err = fault.NewDisk(8 << 20); err != nil {
+		return nil, err
+	}
+	if s.dir, err = os.MkdirTemp("", "payments-"); err == nil {
+		err = s.writeIndex()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	// The ledger is the raw device, so that no mkfs is needed. It gets a name of
+	// its own where the file system allows device files.
+	s.ledger = filepath.Join(s.dir, "ledger.db")
+	_ = unix.Mknod(s.ledger, unix.S_IFBLK|0o600, int(s.disk.Number))
+	if _, err := os.ReadFile(s.ledger); err != nil {
+		s.ledger = s.disk.Path
+	}
+	return s, nil
+}
+
+func (s *stage) writeIndex() error { return os.WriteFile(filepath.Join(s.dir, "index"), nil, 0o644) }
+
+func (s *stage) confine(group *fault.Cgroup, err error) (func() error, error) {
+	if err != nil {
+		return nil, err
+	}
+	if err := group.Add(s.pid); err != nil {
+		return nil, errors.Join(err, group.Close())
+	}
+	return group.Close, nil
+}
+
+func (s *stage) close() error { return errors.Join(os.RemoveAll(s.dir), s.disk.Close()) }

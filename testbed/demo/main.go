@@ -1,0 +1,149 @@
+// Command demo runs a payment service under `underspan run`, makes it suffer four
+// real faults, and prints what Underspan says of each. It fails if a verdict is
+// wrong.
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+func main() {
+	out := flag.String("out", "bin/demo.jsonl", "where the explained spans go")
+	config := flag.String("config", "", "a Collector config with more exporters, such as your Jaeger's")
+	flag.Parse()
+	if os.Geteuid() != 0 {
+		fmt.Fprintf(os.Stderr, "The demo needs root, to load probes and to make a cgroup and a loop device. It is built; now run:\n\n  sudo %s\n\n",
+			strings.Join(os.Args, " "))
+		os.Exit(1)
+	}
+	if err := run(*out, *config); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(out, config string) error {
+	// An interrupt fails the request in progress, so that its fault is undone.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	underspan := filepath.Join(filepath.Dir(self), "underspan-core")
+	doctor, err := harness.Start(nil, underspan, "doctor")
+	if err == nil {
+		err = doctor.Wait()
+	}
+	if err != nil {
+		return err
+	}
+
+	command := []string{underspan, "run", "--out", out}
+	if config != "" {
+		command = append(command, "--config", config)
+	}
+	traces, err := perform(ctx, append(command, "--", filepath.Join(filepath.Dir(self), "payments")))
+	if err != nil {
+		return err
+	}
+	spans, err := harness.ReadSpans(out)
+	if err != nil {
+		return err
+	}
+	text := report.NewText(os.Stdout)
+	for i, act := range acts {
+		err = errors.Join(err, show(text, act, traces[i], spans))
+	}
+	text.Line("\nEvery span of a trace, with its kernel waits:\n\n  %s explain %s --from %s",
+		filepath.Join(filepath.Dir(os.Args[0]), "underspan-core"), traces[2], out)
+	return errors.Join(err, text.Err())
+}
+
+// perform returns the id of the trace that shows each act.
+func perform(ctx context.Context, command []string) (traces []string, err error) {
+	s, err := newStage()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	address := harness.FreeAddress()
+	service, err := harness.Start([]string{"OTEL_SERVICE_NAME=payments", "ADDR=" + address, "RATES=" + s.dir, "LEDGER=" + s.ledger}, command...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, service.Stop()) }()
+	if err := errors.Join(service.AwaitPort(address), service.AwaitOutput("pid ")); err != nil {
+		return nil, err
+	}
+	_, announced, _ := strings.Cut(service.Output(), "pid ")
+	if _, err := fmt.Sscan(announced, &s.pid); err != nil {
+		return nil, err
+	}
+	for _, act := range acts {
+		fmt.Fprintln(os.Stderr, "Sending payments:", act.title)
+		undo, err := act.inject(s)
+		if err != nil {
+			return nil, fmt.Errorf("making the fault: %w", err)
+		}
+		var trace string
+		for i := 0; i < 4 && err == nil; i++ {
+			trace, err = pay(ctx, address)
+		}
+		if err := errors.Join(err, undo()); err != nil {
+			return nil, err
+		}
+		traces = append(traces, trace)
+	}
+	return traces, nil
+}
+
+func pay(ctx context.Context, address string) (trace string, err error) {
+	var ids [24]byte
+	_, _ = rand.Read(ids[:]) // never fails
+	trace = hex.EncodeToString(ids[:16])
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/payments", nil)
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("traceparent", fmt.Sprintf("00-%s-%x-01", trace, ids[16:]))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if body, err := io.ReadAll(response.Body); err != nil || response.StatusCode != http.StatusOK {
+		return "", errors.Join(fmt.Errorf("the service answered %s: %s", response.Status, body), err)
+	}
+	return trace, nil
+}
+
+func show(text *report.Text, a act, trace string, spans []report.Span) error {
+	for _, span := range spans {
+		if span.TraceID().String() == trace && span.Name() == "POST /payments" {
+			text.Line("\n== %s ==\n", a.title)
+			text.Span("", span, "")
+			if got := span.Text(attr.RootCause); a.cause != "" && got != a.cause {
+				return fmt.Errorf("%s: the verdict is %q, and should be %s", a.title, got, a.cause)
+			}
+			return nil
+		}
+	}
+	return fmt.Errorf("%s: trace %s did not arrive", a.title, trace)
+}

@@ -1,0 +1,113 @@
+// Command payments is the demo's service. It is traced with the stock Go SDK, and
+// knows nothing of Underspan.
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+	"go.opentelemetry.io/otel"
+
+	"github.com/underspan/underspan/testbed/internal/tracing"
+)
+
+type service struct {
+	rates  string // a directory of exchange rates
+	ledger *os.File
+	// rounds is how much hashing a risk score takes.
+	rounds int
+}
+
+func main() {
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	flush, err := tracing.Start(ctx)
+	if err != nil {
+		return err
+	}
+	s := &service{rates: os.Getenv("RATES"), rounds: roundsIn(30 * time.Millisecond)}
+	if s.ledger, err = os.OpenFile(os.Getenv("LEDGER"), os.O_WRONLY, 0); err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /payments", s.pay)
+	server := &http.Server{Addr: os.Getenv("ADDR"), Handler: otelhttp.NewHandler(mux, "payments"), ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	fmt.Println("pid", os.Getpid())
+	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return flush(context.Background())
+}
+
+func (s *service) pay(w http.ResponseWriter, r *http.Request) {
+	for _, step := range []struct {
+		name string
+		do   func() error
+	}{
+		{"convert currency", s.convert},
+		{"score risk", func() error { hash(s.rounds); return nil }},
+		{"write ledger", s.record},
+	} {
+		_, span := otel.Tracer("payments").Start(r.Context(), step.name)
+		err := step.do()
+		if span.End(); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+	}
+}
+
+// convert has a bug: when the index is gone, it looks for every rate there could be.
+func (s *service) convert() error {
+	if _, err := os.Stat(filepath.Join(s.rates, "index")); err == nil {
+		return nil
+	}
+	for i := range 100_000 {
+		if _, err := os.Stat(filepath.Join(s.rates, fmt.Sprint(i%100, ".rate"))); err == nil {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *service) record() error {
+	_, err := s.ledger.WriteAt(make([]byte, 256<<10), 0)
+	return errors.Join(err, s.ledger.Sync())
+}
+
+func hash(rounds int) {
+	var block [4096]byte
+	for range rounds {
+		sum := sha256.Sum256(block[:])
+		copy(block[:], sum[:])
+	}
+}
+
+// roundsIn scales the work to this machine, by the fastest of a few tries.
+func roundsIn(d time.Duration) int {
+	const rounds = 100
+	fastest := time.Hour
+	for range 20 {
+		start := time.Now()
+		hash(rounds)
+		fastest = min(fastest, time.Since(start))
+	}
+	return int(rounds * d / fastest)
+}

@@ -1,0 +1,60 @@
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Disk is a loop device over a file that has no name. The kernel takes it apart
+// when its last user goes, however that happens.
+type Disk struct {
+	Path   string
+	Number uint64
+	device *os.File
+}
+
+// NewDisk returns an empty disk.
+func NewDisk(bytes int64) (*Disk, error) {
+	backing, err := os.CreateTemp("", "underspan-disk-")
+	if err != nil {
+		return nil, err
+	}
+	defer backing.Close()
+	if err := errors.Join(os.Remove(backing.Name()), backing.Truncate(bytes)); err != nil {
+		return nil, err
+	}
+	control, err := os.OpenFile("/dev/loop-control", os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer control.Close()
+	for {
+		n, err := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
+		if err != nil {
+			return nil, fmt.Errorf("finding a free loop device: %w", err)
+		}
+		// Somebody else may take the free device first.
+		if d, err := attach(fmt.Sprint("/dev/loop", n), backing); !errors.Is(err, unix.EBUSY) {
+			return d, err
+		}
+	}
+}
+
+func attach(path string, backing *os.File) (*Disk, error) {
+	device, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	var stat unix.Stat_t
+	config := unix.LoopConfig{Fd: uint32(backing.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}
+	if err := errors.Join(unix.IoctlLoopConfigure(int(device.Fd()), &config), unix.Fstat(int(device.Fd()), &stat)); err != nil {
+		return nil, errors.Join(fmt.Errorf("setting up %s: %w", path, err), device.Close())
+	}
+	return &Disk{path, stat.Rdev, device}, nil
+}
+
+// Close lets go of the device.
+func (d *Disk) Close() error { return d.device.Close() }

@@ -1,0 +1,80 @@
+package harness
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/underspan/underspan/internal/report"
+)
+
+// Need skips a test that lacks root or one of the files; in CI it fails instead.
+func Need(t *testing.T, files ...string) {
+	t.Helper()
+	stop := t.Skipf
+	if os.Getenv("CI") != "" {
+		stop = t.Fatalf
+	}
+	if os.Geteuid() != 0 {
+		stop("this test needs root")
+	}
+	for _, file := range append(files, Underspan()) {
+		if _, err := os.Stat(file); err != nil {
+			stop("this test needs %s, which `make test` provides", file)
+		}
+	}
+}
+
+// Run returns the spans that `underspan run` explains for a command. Flags of run
+// may come before a "--" in it.
+func Run(t *testing.T, env []string, command ...string) []report.Span {
+	t.Helper()
+	out := filepath.Join(t.TempDir(), "spans.jsonl")
+	p, err := Start(env, slices.Concat([]string{Underspan(), "run", "--out", out}, command)...)
+	require.NoError(t, err)
+	require.NoError(t, p.Wait())
+	return Spans(t, out)
+}
+
+// Spans returns those in a file.
+func Spans(t *testing.T, path string) []report.Span {
+	t.Helper()
+	spans, err := ReadSpans(path)
+	require.NoError(t, err)
+	return spans
+}
+
+// Background starts a program that is stopped, if it still runs, when the test ends.
+func Background(t *testing.T, env []string, command ...string) *Process {
+	t.Helper()
+	p, err := Start(env, command...)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = p.Stop() })
+	return p
+}
+
+// Collector starts one that is stopped, if it still runs, when the test ends.
+// With no command it is the core flavour.
+func Collector(t *testing.T, config string, command ...string) *Process {
+	t.Helper()
+	if len(command) == 0 {
+		command = []string{Underspan()}
+	}
+	p, err := StartCollector(config, command...)
+	if p != nil {
+		t.Cleanup(func() { _ = p.Stop() })
+	}
+	require.NoError(t, err)
+	return p
+}
+
+// File writes a file in a directory of the test's, and returns its path.
+func File(t *testing.T, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
+	return path
+}

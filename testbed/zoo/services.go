@@ -1,0 +1,232 @@
+package zoo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+// Service is one of testbed/services, and how it is run.
+type Service struct {
+	Name    string
+	program string
+	// Waits are the faults that it can suffer, beside "cpu".
+	Waits                []string
+	tls, grpc, contained bool
+}
+
+var (
+	threadWaits = []string{"sleep", "peer", "flock", "pipe"}
+	loopWaits   = []string{"sleep", "peer"}
+
+	// Answers gives the root cause of each fault.
+	Answers = map[string]cause.Cause{
+		"sleep": cause.Sleep, "peer": cause.NetPeer, "flock": cause.LockFile, "pipe": cause.PipeBackpressure, "cpu": cause.CPUUser,
+	}
+)
+
+// Services are each runtime's usual stack, with its stock instrumentation.
+var Services = []Service{
+	{Name: "Go net/http", program: "gohttp", Waits: threadWaits},
+	{Name: "Go net/http, TLS", program: "gohttp", Waits: threadWaits, tls: true},
+	{Name: "Go gRPC", program: "gogrpc", Waits: threadWaits, grpc: true},
+	{Name: "Java, thread pool", program: "java", Waits: threadWaits},
+	{Name: "Node http", program: "node", Waits: loopWaits},
+	{Name: "Flask, gunicorn", program: "flask", Waits: threadWaits},
+	{Name: "Flask, gunicorn, runc", program: "flask", Waits: threadWaits, contained: true},
+	{Name: "FastAPI, uvicorn", program: "fastapi", Waits: loopWaits},
+}
+
+// VirtualThreads is the Java service on them. Its verdicts may be unknown.
+var VirtualThreads = Service{Name: "Java, virtual threads", program: "java-virtual", Waits: threadWaits}
+
+// Concurrency is the number of requests in a wave.
+const Concurrency = 32
+
+// Running is a service under `underspan run`.
+type Running struct {
+	// Container is the id of the service's container, or "".
+	Container string
+
+	*client
+	process *harness.Process
+	dir     string
+}
+
+// Start returns when the service is warm.
+func (s Service) Start() (r *Running, err error) {
+	r = &Running{}
+	if r.dir, err = os.MkdirTemp("", "underspan-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_, stopErr := r.Stop()
+			r, err = nil, errors.Join(err, stopErr)
+		}
+	}()
+	if r.client, err = newClient(s, r.dir); err != nil {
+		return r, err
+	}
+	env, command := append(r.env(), "OTEL_SERVICE_NAME="+s.program), []string{harness.Path("bin", s.program)}
+	if s.program != "gohttp" && s.program != "gogrpc" {
+		command = []string{harness.Path("testbed", "services", "start"), s.program, harness.Path(".tools")}
+	}
+	if s.contained {
+		if command, r.Container, err = harness.Container(filepath.Join(r.dir, "bundle"), env, command...); err != nil {
+			return r, err
+		}
+	}
+	run := []string{harness.Underspan(), "run", "--out", filepath.Join(r.dir, "spans.jsonl")}
+	if s.grpc {
+		run = append(run, "--protocol", "grpc")
+	}
+	if r.process, err = harness.Start(env, append(append(run, "--"), command...)...); err != nil {
+		return r, err
+	}
+	if err := r.process.AwaitPort(r.address); err != nil {
+		return r, err
+	}
+	// Connections, threads, lazy imports and the JIT would be causes of their own.
+	for range 6 {
+		if _, err := r.Wave(s.mix(rand.New(rand.NewPCG(0, 0)), 30, 5)); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+// Stop returns every span.
+func (r *Running) Stop() (spans []report.Span, err error) {
+	if r.client != nil {
+		r.close()
+	}
+	if r.process != nil {
+		if err = r.process.Stop(); err == nil {
+			spans, err = harness.ReadSpans(filepath.Join(r.dir, "spans.jsonl"))
+		}
+	}
+	return spans, errors.Join(err, os.RemoveAll(r.dir))
+}
+
+// Request is one to a service.
+type Request struct {
+	Fault string
+	Lasts time.Duration
+	// After is how long after the wave's start it is sent.
+	After time.Duration
+}
+
+// mix is one wave. It has one request that computes: two would be each other's cause.
+func (s Service) mix(random *rand.Rand, waitMS, cpuMS int) []Request {
+	wave := make([]Request, Concurrency)
+	for i := range wave {
+		ms := waitMS + random.IntN(3)*waitMS/4
+		wave[i] = Request{Fault: s.Waits[random.IntN(len(s.Waits))], Lasts: time.Duration(ms) * time.Millisecond}
+	}
+	wave[random.IntN(len(wave))] = Request{Fault: "cpu", Lasts: time.Duration(cpuMS) * time.Millisecond}
+	return wave
+}
+
+// Wave sends requests all at once, and returns their trace ids.
+func (r *Running) Wave(requests []Request) ([]pcommon.TraceID, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
+	defer cancel()
+	traces, errs := make([]pcommon.TraceID, len(requests)), make([]error, len(requests))
+	var wg sync.WaitGroup
+	for i, request := range requests {
+		wg.Go(func() {
+			time.Sleep(request.After)
+			traces[i], errs[i] = r.send(ctx, request)
+		})
+	}
+	wg.Wait()
+	return traces, errors.Join(errs...)
+}
+
+// Score counts the verdicts on slow spans.
+type Score struct {
+	Right, Unknown, Wrong int
+	// Misses are the spans that did not get their cause.
+	Misses []Miss
+	// Confidences pairs each named cause's confidence with whether it was right.
+	Confidences []Confidence
+}
+
+// Miss is a span with the fault that it had.
+type Miss struct {
+	Fault string
+	report.Span
+}
+
+// Confidence is one verdict's.
+type Confidence struct {
+	Claimed float64
+	Right   bool
+}
+
+// Total is the number of spans.
+func (s Score) Total() int { return s.Right + s.Unknown + s.Wrong }
+
+// The faults of a measurement, in milliseconds. A span of half the shorter is slow.
+const waitMS, cpuMS = 240, 80
+
+// Measure sends waves of mixed faults, and scores the slow spans of those traces.
+func (s Service) Measure(waves int, seed uint64) (score Score, err error) {
+	r, err := s.Start()
+	if err != nil {
+		return score, err
+	}
+	random, faults := rand.New(rand.NewPCG(seed, 1)), map[pcommon.TraceID]Request{}
+	for i := 0; i < waves && err == nil; i++ {
+		wave := s.mix(random, waitMS, cpuMS)
+		var traces []pcommon.TraceID
+		traces, err = r.Wave(wave)
+		for j, trace := range traces {
+			faults[trace] = wave[j]
+		}
+	}
+	spans, stopErr := r.Stop()
+	for _, span := range spans {
+		if request, ours := faults[span.TraceID()]; ours && !span.IsKernel && span.Duration() >= request.Lasts/2 {
+			score.add(Miss{request.Fault, span})
+		}
+	}
+	if err == nil && score.Total() < len(faults)*9/10 {
+		err = fmt.Errorf("%d requests gave only %d slow spans", len(faults), score.Total())
+	}
+	return score, errors.Join(err, stopErr)
+}
+
+func (s *Score) add(m Miss) {
+	got := m.Text(attr.RootCause)
+	right := got == Answers[m.Fault].String()
+	switch {
+	case right:
+		s.Right++
+	case got == "" || got == cause.Unknown.String():
+		s.Unknown, s.Misses = s.Unknown+1, append(s.Misses, m)
+		return
+	default:
+		s.Wrong, s.Misses = s.Wrong+1, append(s.Misses, m)
+	}
+	s.Confidences = append(s.Confidences, Confidence{m.Number(attr.Confidence), right})
+}
+
+// HasVirtualThreads reports whether a JDK that has them is installed.
+func HasVirtualThreads() bool {
+	return exec.Command(harness.Path("testbed", "services", "start"), "--find-java21").Run() == nil
+}
