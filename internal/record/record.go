@@ -25,11 +25,11 @@ func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
 // MaxTime bounds every time in a timeline, so that sums of two cannot overflow.
 const MaxTime Time = 1 << 61
 
-// PID and TID are numbered as the collector's PID namespace sees them.
-type (
-	PID uint32
-	TID uint32
-)
+// PID is a process's id, as the collector's PID namespace numbers it.
+type PID uint32
+
+// TID is a thread's id, numbered as a [PID] is.
+type TID uint32
 
 // Object stands for a file, socket, pipe, futex or cgroup.
 type Object uint64
