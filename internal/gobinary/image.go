@@ -19,8 +19,8 @@ const (
 	maxCandidates = 64
 	maxFields     = 256
 
-	fieldSize = 24 // abi.StructField: name, type, offset
-	relaSize  = 24 // Elf64_Rela: address, type, addend
+	fieldSize      = 24 // abi.StructField: name, type, offset
+	relocationSize = 24 // a relocation: address, type, addend
 )
 
 var le = binary.LittleEndian
@@ -28,14 +28,14 @@ var le = binary.LittleEndian
 // image is a binary as it would lie in memory, read in windows: some are hundreds
 // of megabytes.
 type image struct {
-	data     []*elf.Prog
-	rela     *elf.Section
-	buffer   []byte
-	searched int64
+	data        []*elf.Prog
+	relocations *elf.Section
+	buffer      []byte
+	searched    int64
 }
 
 func newImage(file *elf.File) *image {
-	img := &image{buffer: make([]byte, window), rela: file.SectionByType(elf.SHT_RELA)}
+	img := &image{buffer: make([]byte, window), relocations: file.SectionByType(elf.SHT_RELA)}
 	var code []*elf.Prog
 	for _, p := range file.Progs {
 		switch {
@@ -98,7 +98,7 @@ func (img *image) find(pattern []byte) iter.Seq[uint64] {
 func (img *image) pointersTo(target uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for at := range img.find(le.AppendUint64(nil, target)) {
-			if img.rela != nil && at >= img.rela.Addr && at-img.rela.Addr < img.rela.Size {
+			if img.relocations != nil && at >= img.relocations.Addr && at-img.relocations.Addr < img.relocations.Size {
 				entry := img.read(at-16, 8)
 				if entry == nil {
 					continue
@@ -120,14 +120,14 @@ func (img *image) words(address uint64, n int) []uint64 {
 			words[i] = le.Uint64(b)
 		}
 	}
-	if img.rela == nil {
+	if img.relocations == nil {
 		return words
 	}
-	const step = window / relaSize * relaSize
-	for at := uint64(0); at < img.rela.Size && img.searched < maxSearched; at += step {
-		got, _ := img.rela.ReadAt(img.buffer[:step], int64(at))
+	const step = window / relocationSize * relocationSize
+	for at := uint64(0); at < img.relocations.Size && img.searched < maxSearched; at += step {
+		got, _ := img.relocations.ReadAt(img.buffer[:step], int64(at))
 		img.searched += window
-		for entry := range slices.Chunk(img.buffer[:got-got%relaSize], relaSize) {
+		for entry := range slices.Chunk(img.buffer[:got-got%relocationSize], relocationSize) {
 			if i := (le.Uint64(entry) - address) / 8; i < uint64(n) {
 				words[i] = le.Uint64(entry[16:])
 			}
