@@ -1,0 +1,62 @@
+package ebpfreceiver
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/confmap"
+
+	"github.com/underspan/underspan/internal/probe"
+)
+
+func loadConfig(t *testing.T, yaml string) (*Config, error) {
+	retrieved, err := confmap.NewRetrievedFromYAML([]byte("ebpf: {" + yaml + "}"))
+	require.NoError(t, err)
+	all, err := retrieved.AsConf()
+	require.NoError(t, err)
+	conf, err := all.Sub("ebpf")
+	require.NoError(t, err)
+	config := createDefaultConfig().(*Config)
+	return config, errors.Join(conf.Unmarshal(config), config.Validate())
+}
+
+func TestConfigOptions(t *testing.T) {
+	config, err := loadConfig(t, "")
+	require.NoError(t, err)
+	assert.Equal(t, probe.Targets{Node: true}, config.options().Targets)
+
+	config, err = loadConfig(t, "targets: {pids: [7], executables: [nginx], cgroups: [/a]}, probes: {block: {enabled: false}}, buffer_kib: 64")
+	require.NoError(t, err)
+	options := config.options()
+	assert.Equal(t, probe.Targets{PIDs: []uint32{7}, Executables: []string{"nginx"}, Cgroups: []string{"/a"}}, options.Targets)
+	assert.Equal(t, 64<<10, options.BufferBytes)
+	assert.Contains(t, options.Groups, probe.Sockets)
+	assert.NotContains(t, options.Groups, probe.Block)
+}
+
+func TestConfigErrors(t *testing.T) {
+	for yaml, want := range map[string]string{
+		"targets: null":                        "'targets' is empty",
+		"targets: {}":                          "'targets' is empty",
+		"targets: {pids: []}":                  "'targets' is empty",
+		"targets: {pids: null}":                "'targets' is empty",
+		"targets: {pids: [0]}":                 "'targets.pids' has 0",
+		"targets: {pids: [4294967297]}":        "'targets.pids' has 4294967297",
+		"targets: {pids: [nginx]}":             "'targets.pids[0]'",
+		"targets: {executables: [/bin/nginx]}": "'targets.executables' has \"/bin/nginx\"",
+		"targets: {cgroups: [system.slice]}":   "'targets.cgroups' has \"system.slice\"",
+		"targets: {pid: [7]}":                  "invalid keys: pid",
+		"target: {pids: [7]}":                  "invalid keys: target",
+		"probes: {disk: {enabled: true}}":      "invalid keys: disk",
+		"buffer_kib: 1000":                     "'buffer_kib'",
+		"drain_interval: 200":                  "'drain_interval'",
+
+		"targets: {pids: [" + strings.Repeat("7, ", probe.MaxPIDs) + "7]}": "over the limit",
+	} {
+		_, err := loadConfig(t, yaml)
+		assert.ErrorContains(t, err, want, "%.60s", yaml)
+	}
+}
