@@ -46,7 +46,7 @@ func Of(ctx context.Context) Connection {
 		ip, _ := netip.AddrFromSlice(address.IP)
 		return connection(netip.AddrPortFrom(ip, 0), agent)
 	}
-	return Connection{}
+	return connection(netip.AddrPort{}, agent)
 }
 
 // The OTLP exporters of every distribution send "NAME/VERSION (GOOS/GOARCH)".
