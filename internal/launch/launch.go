@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -95,17 +96,29 @@ func environment(env []string, ports *overlay, grpc bool) []string {
 	if grpc {
 		address, protocol = ports.grpc, "grpc"
 	}
-	if slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(strings.ToLower(entry), "http_proxy=") }) {
-		direct := strings.Trim(os.Getenv("no_proxy")+","+os.Getenv("NO_PROXY"), ",")
-		if direct != "*" && direct != "*,*" {
-			direct = strings.TrimPrefix(direct+",127.0.0.1", ",")
-			env = append(env, "no_proxy="+direct, "NO_PROXY="+direct)
-		}
-	}
-	return append(env,
+	return append(append(env, bypassProxies(env)...),
 		"OTEL_EXPORTER_OTLP_ENDPOINT=http://"+address,
 		"OTEL_EXPORTER_OTLP_PROTOCOL="+protocol,
 		"UNDERSPAN_OTLP_GRPC_ENDPOINT=http://"+ports.grpc)
+}
+
+// bypassProxies returns the settings that keep loopback from a proxy, if there is
+// one. Clients differ in which spelling of no_proxy they read, and gRPC obeys
+// https_proxy even in the clear.
+func bypassProxies(env []string) (settings []string) {
+	values, proxied := map[string]string{}, false
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+		proxied = proxied || slices.Contains([]string{"http_proxy", "https_proxy", "all_proxy", "grpc_proxy"}, strings.ToLower(name))
+	}
+	for _, name := range []string{"no_proxy", "NO_PROXY"} {
+		// A star means every host only when it stands alone.
+		if direct := cmp.Or(values[name], values["no_proxy"], values["NO_PROXY"]); proxied && direct != "*" {
+			settings = append(settings, name+"="+strings.TrimPrefix(direct+",127.0.0.1", ","))
+		}
+	}
+	return settings
 }
 
 // supervise runs the program and passes it our signals.
