@@ -40,6 +40,7 @@ func Read(r io.Reader, visit func(ptrace.Traces)) error {
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			return fmt.Errorf("line %d: %w", line, ErrCutShort)
 		case errors.As(err, new(*json.SyntaxError)):
+			line += linesBeforeFault(decoder.Buffered())
 			return fmt.Errorf("line %d is not JSON (the file exporter's format must be json, with no compression): %w", line, err)
 		case err != nil:
 			return fmt.Errorf("line %d: %w", line, err)
@@ -52,6 +53,20 @@ func Read(r io.Reader, visit func(ptrace.Traces)) error {
 		}
 		visit(traces)
 	}
+}
+
+// linesBeforeFault says how far into an indented batch its syntax error lies. A
+// batch that does not open with a line of its own is blamed where it begins: if
+// it was cut short, the error shows only on the next line.
+func linesBeforeFault(batch io.Reader) int {
+	text, _ := io.ReadAll(batch) // it is in memory
+	text = bytes.TrimLeft(text, " \t\r\n")
+	first, _, _ := bytes.Cut(text, []byte{'\n'})
+	var fault *json.SyntaxError
+	if string(bytes.TrimSpace(first)) != "{" || !errors.As(json.Unmarshal(text, new(json.RawMessage)), &fault) {
+		return 0
+	}
+	return bytes.Count(text[:fault.Offset-1], []byte{'\n'})
 }
 
 type lineCounter struct {

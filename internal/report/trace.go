@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
-	"math"
 	"slices"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -92,8 +91,12 @@ func fields(s Span) map[string]any {
 		"duration_ms":    account.Milliseconds(s.Duration()),
 	}
 	for key, value := range s.Attributes().All() {
-		if d := value.Double(); isOurs(key) && !math.IsNaN(d) && !math.IsInf(d, 0) {
-			object[key] = value.AsRaw()
+		if !isOurs(key) {
+			continue
+		}
+		// JSON has no NaN or infinity, which may lie at any depth of a value.
+		if encoded, err := json.Marshal(value.AsRaw()); err == nil {
+			object[key] = json.RawMessage(encoded)
 		}
 	}
 	return object

@@ -1,0 +1,82 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+func newSpan(name string, id, parent byte, d time.Duration) Span {
+	s := Span{Span: ptrace.NewSpan()}
+	s.SetName(name)
+	s.SetSpanID(pcommon.SpanID{id})
+	s.SetParentSpanID(pcommon.SpanID{parent})
+	s.SetStartTimestamp(1)
+	s.SetEndTimestamp(1 + pcommon.Timestamp(d))
+	return s
+}
+
+func TestTrace(t *testing.T) {
+	t.Setenv("LC_ALL", "C")
+	parent, wait := newSpan("pay\x1b[2J\n\u202e", 1, 0, 40*time.Millisecond), newSpan("disk.sync fsync", 2, 1, 30*time.Millisecond)
+	parent.Service, wait.IsKernel = "shop\a", true
+	require.NoError(t, parent.Attributes().FromRaw(map[string]any{
+		"causal.join": "timing", "kernel.pid": 10, "causal.root_cause": "disk.sync", "causal.confidence": 0.99,
+		"causal.resource": "/data/\rwal", "kernel.time.user_ms": 10, "kernel.time.disk_ms": 30.0, "kernel.time.unattributed_ms": 0.0,
+	}))
+	wait.Attributes().PutDouble("kernel.wait.total_ms", 30)
+	var out strings.Builder
+	NewText(&out).Trace(pcommon.TraceID{1}, []Span{wait, newSpan("query", 3, 1, time.Millisecond), parent})
+	assert.Equal(t, `trace 01000000000000000000000000000000
+
+pay\x1b[2J\n\u202e  40.0 ms  [shop\a]
+  root cause   disk.sync (confidence 0.99)
+  resource     /data/\rwal
+  user         #########...........................     10.0 ms  25%
+  disk         ###########################.........     30.0 ms  75%
+  joined by    timing, pid 10
+  waits           30.0 ms at +0.0  disk.sync fsync
+
+  query  1.0 ms
+    unexplained  it did not pass through the causal processor
+`, out.String())
+}
+
+func TestArrangeShowsEachSpanOnce(t *testing.T) {
+	var got []string
+	for _, n := range arrange([]Span{
+		newSpan("ring", 1, 2, 1), newSpan("ring too", 2, 1, 1), newSpan("orphan", 3, 9, 1), newSpan("orphan", 3, 9, 1), newSpan("own parent", 4, 4, 1),
+	}) {
+		got = append(got, fmt.Sprint(n.depth, " ", n.Name()))
+	}
+	assert.Equal(t, []string{"0 orphan", "0 ring", "1 ring too", "0 own parent"}, got)
+}
+
+func TestSlowest(t *testing.T) {
+	var slowest Slowest
+	written := func() string {
+		var out strings.Builder
+		slowest.Write(NewText(&out), 2)
+		return out.String()
+	}
+	add := func(name string, d time.Duration) {
+		traces := ptrace.NewTraces()
+		newSpan(name, 1, 0, d).CopyTo(traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty())
+		slowest.Add(traces)
+	}
+	assert.Contains(t, written(), "no spans arrived")
+	add("refund", 20*time.Millisecond)
+	add("pay", 10*time.Millisecond)
+	add("pay", 30*time.Millisecond)
+	for n := range 2 * maxOperations {
+		add(fmt.Sprint("GET /item/", n), time.Millisecond)
+	}
+	assert.Regexp(t, `(?s)0 of 2051 spans.*pay  30.0 ms  slowest of 2.*refund  20.0 ms.*faster operations are not shown`, written())
+	assert.LessOrEqual(t, len(slowest.operations), maxOperations)
+}
