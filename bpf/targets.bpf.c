@@ -131,6 +131,17 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	return 0;
 }
 
+// The new name is not in place yet, so it goes out with the thread's next run.
+SEC("tp_btf/task_rename")
+int BPF_PROG(on_rename, struct task_struct *task)
+{
+	struct thread *t = thread_of(task);
+
+	if (t)
+		t->announced = 0;
+	return 0;
+}
+
 // Takes in the targets that already exist. The other probes leave a thread alone
 // until it has a phase, and mend a phase that a switch has overtaken.
 SEC("iter/task")

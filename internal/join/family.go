@@ -189,7 +189,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	return l
 }
 
-// calls lists the client spans, in order, that a goroutine was in during a span.
+// calls lists the client spans, in order, among a span and its descendants on the same actor.
 func (b *Batch) calls(i int) (list []timeline.Interval) {
 	if b.Spans[i].Kind == Client {
 		return []timeline.Interval{b.Matches[i].Interval}
@@ -198,7 +198,7 @@ func (b *Batch) calls(i int) (list []timeline.Interval) {
 		return nil
 	}
 	for j := range b.neighbours(i) {
-		if b.Spans[j].Kind == Client {
+		if b.Spans[j].Kind == Client && b.descends(j, i) {
 			list = append(list, b.Matches[j].Interval)
 		}
 	}
@@ -223,7 +223,7 @@ func (b *Batch) interleaves(i int) bool {
 
 func (b *Batch) request(i int) lane.Request {
 	m := &b.Matches[i]
-	r := lane.Request{Thread: m.Actor.Thread, Span: m.Interval, Slack: m.slack, Trace: b.Spans[i].Trace, Inbound: m.inbound}
+	r := lane.Request{Thread: m.Actor.Thread, Span: m.Interval, Slack: m.slack, Trace: b.Spans[i].Trace, Inbound: m.inbound, Calls: b.calls(i)}
 	for ancestor := range b.Ancestors(i) {
 		r.Inbound = cmp.Or(r.Inbound, b.Matches[ancestor].inbound)
 	}

@@ -112,12 +112,20 @@ func (f *fit) add(a lane.Actor, odds float64) {
 			return
 		}
 	}
-	// A carrier runs many virtual threads, and its own waits are none of theirs.
-	if strings.HasPrefix(a.Thread.Name, "ForkJoinPool-") && !strings.HasPrefix(f.span.ThreadName, "ForkJoinPool-") {
+	if f.isCarrier(a.Thread) {
 		f.handOver += odds
 		return
 	}
 	f.candidates = append(f.candidates, c)
+}
+
+// isCarrier reports whether a thread runs the span for a Java virtual thread. A
+// carrier runs many, and its own waits are none of theirs. The agent reports the
+// virtual thread's name, which is empty unless it was given one.
+func (f *fit) isCarrier(thread *timeline.Thread) bool {
+	const pool = "ForkJoinPool-"
+	return strings.HasPrefix(thread.Name, pool) && !strings.HasPrefix(f.span.ThreadName, pool) ||
+		f.language == "java" && f.span.ThreadID != 0 && f.span.ThreadName == ""
 }
 
 // prior favours the thread on which a runtime runs its users' code.

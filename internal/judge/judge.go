@@ -28,14 +28,23 @@ type Verdict struct {
 func Judge(a *account.Account, joined float64) Verdict {
 	var total [cause.Causes]time.Duration
 	var doubted [cause.Causes]float64
+	var fromOutside time.Duration
 	unexplained := a.Duration
 	for i := range a.Entries {
 		e := &a.Entries[i]
 		total[e.Cause] += e.Time
 		doubted[e.Cause] += e.Doubt * float64(e.Time)
 		unexplained -= e.Time
+		if e.Cause == cause.CPUThrottled || e.Cause == cause.CPUContention && e.Culprit.PID != e.Wait.PID() {
+			fromOutside += e.Time
+		}
 	}
 	first, second := twoLargest(&total)
+	// Beside one busy neighbour, a thread runs exactly as long as it waits.
+	if first == cause.CPUUser && (second == cause.CPUContention || second == cause.CPUThrottled) &&
+		min(fromOutside, total[second]) >= total[first]*85/100 {
+		first, second = second, first
+	}
 	v := Verdict{Cause: first, Impact: total[first]}
 	if v.Impact > 0 {
 		v.Confidence = joined * (1 - doubted[first]/float64(v.Impact)) *
@@ -51,8 +60,6 @@ func Judge(a *account.Account, joined float64) Verdict {
 	return v
 }
 
-// twoLargest breaks a near tie for the wait: beside one busy neighbour, a thread
-// runs exactly as long as it waits.
 func twoLargest(total *[cause.Causes]time.Duration) (first, second cause.Cause) {
 	for c, d := range total {
 		if d > total[first] {
@@ -60,9 +67,6 @@ func twoLargest(total *[cause.Causes]time.Duration) (first, second cause.Cause) 
 		} else if d > total[second] {
 			second = cause.Cause(c)
 		}
-	}
-	if first == cause.CPUUser && (second == cause.CPUContention || second == cause.CPUThrottled) && total[second] >= total[first]*85/100 {
-		return second, first
 	}
 	return first, second
 }

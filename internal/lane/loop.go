@@ -2,6 +2,7 @@ package lane
 
 import (
 	"slices"
+	"time"
 
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
@@ -10,25 +11,18 @@ import (
 // Loop turns the whole lane of an event loop's thread into that of one request.
 // The result may reuse whole's memory.
 func Loop(whole Lane, r Request) Lane {
-	all := turns(r.landmarks(whole))
+	all, calls := turns(r.landmarks(whole))
 	if !r.Crowded && !slices.ContainsFunc(all, func(t turn) bool { return t.owner == theirs }) {
 		return alone(whole, all)
 	}
-	l := whole[:0]
-	since := 0 // the first turn after the request's last
+	s := suspension{Request: &r, calls: r.withLateAnswers(calls)}
+	l, since := whole[:0], 0 // since is the first turn after the request's last
 	for i, t := range all {
-		if t.owner != ours {
-			continue
+		if t.owner == ours {
+			l, since = s.cover(l, all[since:i]).Thread(r.Thread, t.Interval, 0.03), i+1
 		}
-		if since < i {
-			l = l.suspended(&r, all[since:i], t)
-		}
-		l, since = l.Thread(r.Thread, t.Interval, 0.03), i+1
 	}
-	if since < len(all) {
-		l = l.suspended(&r, all[since:], turn{})
-	}
-	return l
+	return s.cover(l, all[since:])
 }
 
 // alone covers a request that had the loop to itself, for all that shows. A turn
@@ -46,49 +40,101 @@ func alone(whole Lane, all []turn) Lane {
 	return whole
 }
 
-// suspended covers the turns between two of the request's own.
-func (l Lane) suspended(r *Request, between []turn, resumed turn) Lane {
-	during := timeline.Interval{From: between[0].From, To: between[len(between)-1].To}
-	if answer := resumed.opens.transfer; answer.Record != nil && !answer.IsSend() {
-		ready := max(during.From, answer.Start())
-		l = l.add(Piece{Interval: timeline.Interval{From: during.From, To: ready}, Park: record.ParkNetwork, Socket: answer.Socket(), Doubt: 0.05})
-		return l.behind(r, between, ready, 0.05)
+// withLateAnswers finds those that an imprecise clock puts after the span's end.
+func (r *Request) withLateAnswers(calls []call) []call {
+	transfers := r.Thread.Transfers()
+	for i := transfers.Search(r.Span.To); i < transfers.Len() && transfers.Time(i) <= r.Span.To.Add(r.Slack); i++ {
+		t := record.Transfer{Record: transfers.At(i)}
+		for c := range calls {
+			if calls[c].answer.Record == nil && calls[c].socket == t.Socket() && !t.IsSend() {
+				calls[c].answer = t
+			}
+		}
+	}
+	return calls
+}
+
+// suspension is the time between two turns of a request.
+type suspension struct {
+	*Request
+	calls []call
+	turns []turn
+	timeline.Interval
+}
+
+func (s *suspension) cover(l Lane, between []turn) Lane {
+	if len(between) == 0 {
+		return l
+	}
+	s.turns, s.Interval = between, timeline.Interval{From: between[0].From, To: between[len(between)-1].To}
+	if awaited, ok := s.awaited(); ok && awaited.answer.Record == nil {
+		// The request gave up on the answer, or never wanted it.
+		return l.add(Piece{Interval: s.Interval, Park: record.ParkNetwork, Socket: awaited.socket, Doubt: 0.3})
+	} else if ok {
+		ready := max(s.From, min(awaited.answer.Start(), s.To))
+		l = l.add(Piece{Interval: timeline.Interval{From: s.From, To: ready}, Park: record.ParkNetwork, Socket: awaited.socket, Doubt: 0.03})
+		return s.behind(l, ready, 0.05)
 	}
 
 	// A loop sleeps only when nothing is ready. If it never did, then the request
 	// was ready either at once, or at some moment that left no trace.
-	last := -1
-	for i, t := range between {
-		if t.opens.idle.Record != nil {
-			last = i
-		}
+	last := len(between) - 1
+	for last >= 0 && between[last].opens.idle.Record == nil {
+		last--
 	}
 	if last < 0 {
 		if passes(between) <= 2 {
-			return l.behind(r, between, during.From, 0.3)
+			return s.behind(l, s.From, 0.3)
 		}
 		return l
 	}
 	idle := between[last].opens.idle
-	if idle.Timeout() == 0 || slices.ContainsFunc(between[last:], strayAnswer) || isWakeUpCall(r.Thread, idle) {
-		return l // no timer was set, or something else may have resumed it
+	asleep := timeline.Interval{From: s.From, To: max(s.From, min(idle.Runnable(), s.To))}
+	if slices.ContainsFunc(s.Calls, func(c timeline.Interval) bool { return 2*c.Clip(s.Interval).Duration() > s.Duration() }) {
+		// A client span, on a socket that it shares or that we did not see it use.
+		return l.add(Piece{Interval: asleep, Park: record.ParkNetwork, Doubt: 0.2})
 	}
-	woke := max(during.From, idle.Runnable())
-	if idle.Is(record.EndedByTimer) {
-		l = l.add(Piece{Interval: timeline.Interval{From: during.From, To: woke}, Park: record.ParkSleep, Doubt: 0.08})
-		// Timers that came due in the first pass are waiting for the loop. One
-		// that ran in a later pass came due at some moment in between.
-		if passes(between[last+1:]) <= 1 {
-			return l.behind(r, between, woke, 0.2)
+	return s.onTimer(l, idle, asleep, between[last:])
+}
+
+// awaited returns the request's open call that was answered first.
+func (s *suspension) awaited() (found call, ok bool) {
+	for _, c := range s.calls {
+		switch {
+		case c.sent > s.From:
+		case c.answer.Record == nil:
+			if !ok {
+				found, ok = c, true
+			}
+		case c.answer.End() > s.From && (!ok || found.answer.Record == nil || c.answer.End() < found.answer.End()):
+			found, ok = c, true
 		}
-		return l
 	}
-	// No timer was due before the sleep's timeout. If that left little doubt about
-	// the rest, it is the request's own, and the loop was late.
-	due := min(idle.Start().Add(idle.Timeout()), during.To)
-	l = l.add(Piece{Interval: timeline.Interval{From: during.From, To: due}, Park: record.ParkSleep, Doubt: 0.15})
-	if passes(between[last+1:]) <= 2 {
-		return l.behind(r, between, due, 0.3)
+	return found, ok
+}
+
+// A loop rounds its timeout up to a millisecond, from a clock that it read earlier.
+const timerRounding = 2 * time.Millisecond
+
+// onTimer covers a suspension that only a timer can have ended. since are the
+// turns from the loop's last sleep on.
+func (s *suspension) onTimer(l Lane, idle record.Wait, asleep timeline.Interval, since []turn) Lane {
+	due := idle.Start().Add(idle.Timeout())
+	if idle.Is(record.EndedByTimer) {
+		due = idle.Runnable()
+	} else if idle.Timeout() == 0 || due > s.To.Add(s.Slack+timerRounding) || isWakeUpCall(idle) {
+		return l // no timer had come due
+	}
+	if slices.ContainsFunc(since, func(t turn) bool { return t.stray }) || s.readsNoSocket(timeline.Interval{From: idle.End(), To: s.To}) {
+		return l // something else may have resumed it
+	}
+	// No timer was due before the sleep's timeout.
+	asleep.To = max(asleep.To, min(due, s.To))
+	l = l.add(Piece{Interval: asleep, Park: record.ParkSleep, Doubt: 0.08})
+	// One that runs in the loop's next passes was waiting for the loop. A later one
+	// came due at some moment in between.
+	if passes(since[1:]) <= 3 {
+		return s.behind(l, asleep.To, 0.25)
 	}
 	return l
 }
@@ -96,36 +142,54 @@ func (l Lane) suspended(r *Request, between []turn, resumed turn) Lane {
 // passes counts the polls among some turns.
 func passes(list []turn) (n int) {
 	for _, t := range list {
-		if o := t.opens; o.idle.Record == nil && o.transfer.Record == nil && o.after.owner == nobody && t.Duration() > 0 {
+		if t.opens.poll {
 			n++
 		}
 	}
 	return n
 }
 
-// strayAnswer reports whether a turn read an answer that may be for any request.
-func strayAnswer(t turn) bool {
-	return t.opens.transfer.Record != nil && !t.opens.transfer.IsSend() && t.owner == nobody
-}
-
 // isWakeUpCall reports whether another thread or process ended a loop's sleep: a
 // worker that has finished, say.
-func isWakeUpCall(thread *timeline.Thread, idle record.Wait) bool {
-	if idle.Kind() == record.Socket {
-		socket := thread.Process.Timeline().Socket(idle.Object())
-		return socket != nil && !socket.Local.IsValid() && socket.Peer() == ""
+func isWakeUpCall(idle record.Wait) bool {
+	return idle.Kind() != record.Socket && idle.Kind() != record.UnknownObject
+}
+
+// readsNoSocket reports whether the loop read from something else in an interval:
+// a pipe, or the eventfd by which its workers call.
+func (s *suspension) readsNoSocket(during timeline.Interval) bool {
+	table, transfers := s.Thread.Process.Timeline().Syscalls, s.Thread.Transfers()
+	for _, p := range Lane(nil).Thread(s.Thread, during, 0) {
+		if p.Slice.Type() != record.TypeRun || p.To < p.Slice.End() {
+			continue // the request's own turn is in the last run too
+		}
+		run, reads := record.Run{Record: p.Slice}, 0
+		for i := range run.Calls() {
+			if c := run.Call(i); table.Name(c.Syscall) == "read" {
+				reads += c.Count
+			}
+		}
+		// A read that is cut by the run's end has its record in the next.
+		for i := transfers.Search(run.Start()); i < transfers.Len() && transfers.Time(i) <= run.End().Add(50*time.Microsecond); i++ {
+			if !(record.Transfer{Record: transfers.At(i)}).IsSend() {
+				reads--
+			}
+		}
+		if reads > 0 {
+			return true
+		}
 	}
-	return idle.Kind() != record.UnknownObject
+	return false
 }
 
 // behind covers the time from which the request was ready, and the loop busy.
-func (l Lane) behind(r *Request, between []turn, ready record.Time, doubt float64) Lane {
-	for _, t := range between {
+func (s *suspension) behind(l Lane, ready record.Time, doubt float64) Lane {
+	for _, t := range s.turns {
 		if t.From = max(t.From, ready); t.opens.idle.Record != nil {
 			t.From = max(t.From, t.opens.idle.Runnable())
-			l = l.Thread(r.Thread, t.Interval, doubt)
+			l = l.Thread(s.Thread, t.Interval, doubt)
 		} else {
-			l = l.add(Piece{Interval: t.Interval, Thread: r.Thread, Park: record.ParkRunnable, Behind: t.trace, Doubt: doubt})
+			l = l.add(Piece{Interval: t.Interval, Thread: s.Thread, Park: record.ParkRunnable, Behind: t.trace, Doubt: doubt})
 		}
 	}
 	return l

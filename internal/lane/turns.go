@@ -36,6 +36,8 @@ type Request struct {
 	Inbound record.Object
 	// Marks are those in Span, and in Slack after it.
 	Marks []Mark
+	// Calls are the client spans among the request's own.
+	Calls []timeline.Interval
 	// Crowded is set if other requests are known to be open meanwhile.
 	Crowded bool
 }
@@ -57,6 +59,8 @@ type claim struct {
 type landmark struct {
 	at            record.Time
 	before, after claim
+	poll          bool
+	stray         bool            // the loop reads what may be meant for any request
 	idle          record.Wait     // the loop sleeps from here on
 	transfer      record.Transfer // on a socket by which the process calls out
 }
@@ -65,6 +69,14 @@ type turn struct {
 	timeline.Interval
 	claim
 	opens landmark
+	stray bool
+}
+
+// call is the request's send on a socket, and the first receive after it.
+type call struct {
+	socket record.Object
+	sent   record.Time
+	answer record.Transfer
 }
 
 // Polls reports whether the lane passes through an epoll call, as that of a
@@ -82,14 +94,17 @@ func pollIn(p Piece) (record.Time, bool) {
 	return p.From, !wait.Is(record.Preempted) && p.Thread.Process.Timeline().Syscalls.Class(wait.Syscall()) == syscalls.Epoll
 }
 
+// A poll that returns this soon after a sleep is the call that slept.
+const sameCall = 30 * time.Microsecond
+
 // landmarks lists them in order, given the thread's whole lane.
 func (r *Request) landmarks(whole Lane) []landmark {
 	var list []landmark
 	for _, p := range whole {
 		if at, ok := pollIn(p); ok && p.Slice.Type() == record.TypeWait {
-			list = append(list, landmark{at: at, idle: record.Wait{Record: p.Slice}}, landmark{at: p.To})
-		} else if ok {
-			list = append(list, landmark{at: at})
+			list = append(list, landmark{at: at, idle: record.Wait{Record: p.Slice}}, landmark{at: p.To, poll: true})
+		} else if ok && (len(list) == 0 || at.Sub(list[len(list)-1].at) > sameCall) {
+			list = append(list, landmark{at: at, poll: true})
 		}
 	}
 	for _, m := range r.Marks {
@@ -126,8 +141,9 @@ func (r *Request) landmarkOf(t record.Transfer) (landmark, bool) {
 	trace, _, traced := t.Traceparent()
 	c := claim{owner: theirs, trace: trace}
 	switch {
-	case socket == nil || socket.Peer() == "":
-		return l, false // a loop wakes itself through a socket pair
+	case socket.Peer() == "":
+		l.stray = true // a loop's workers wake it through a socket pair
+		return l, !t.IsSend()
 	case !socket.Serves:
 		if l.transfer = t; !traced {
 			return l, true
@@ -147,33 +163,51 @@ func (r *Request) landmarkOf(t record.Transfer) (landmark, bool) {
 	return l, true
 }
 
-// turns settles the claims. A socket that calls out belongs to whoever last sent
-// on it, and so does the turn in which its answer is read.
-func turns(landmarks []landmark) []turn {
-	list := make([]turn, 0, len(landmarks)-1)
+// turns settles the claims, and lists the request's calls. A socket that calls
+// out belongs to whoever last sent on it, and so does the turn in which its answer
+// is read.
+func turns(landmarks []landmark) (list []turn, calls []call) {
+	list = make([]turn, 0, len(landmarks)-1)
 	callers := map[record.Object]claim{}
 	for i, l := range landmarks[:len(landmarks)-1] {
-		if t := l.transfer; t.Record != nil && t.IsSend() {
-			if l.after.owner == nobody {
-				l.after = list[i-1].claim
+		if t := l.transfer; t.Record != nil {
+			open := slices.IndexFunc(calls, func(c call) bool { return c.socket == t.Socket() && c.answer.Record == nil })
+			if t.IsSend() {
+				if l.after.owner == nobody {
+					l.after = list[i-1].claim
+				}
+				if callers[t.Socket()] = l.after; l.after.owner == ours && open < 0 {
+					calls = append(calls, call{socket: t.Socket(), sent: t.End()})
+				}
+			} else {
+				caller, known := callers[t.Socket()]
+				if !known {
+					caller = claim{owner: theirs, weak: true} // it called before the span began
+				}
+				if l.after, l.stray = caller, caller.owner == nobody; open >= 0 {
+					calls[open].answer = t
+				} else if caller.owner == ours { // more of a long answer
+					calls = append(calls, call{t.Socket(), lastOwn(list), t})
+				}
 			}
-			callers[t.Socket()] = l.after
-		} else if t.Record != nil {
-			l.after = callers[t.Socket()]
 		}
 		next := landmarks[i+1]
-		list = append(list, turn{timeline.Interval{From: l.at, To: next.at}, settle(l.after, next.before), l})
+		list = append(list, turn{timeline.Interval{From: l.at, To: next.at}, settle(l.after, next.before), l, l.stray})
 		if l.idle.Record != nil {
 			list[i].claim = claim{}
 		}
 	}
-	// A turn that ends in a send goes on after it.
-	for i := len(list) - 2; i >= 0; i-- {
-		if t := list[i+1].opens.transfer; list[i].owner == nobody && list[i].opens.idle.Record == nil && t.Record != nil && t.IsSend() {
-			list[i].claim = list[i+1].claim
+	return list, calls
+}
+
+// lastOwn is when the request's latest turn began.
+func lastOwn(list []turn) record.Time {
+	for _, t := range slices.Backward(list) {
+		if t.owner == ours {
+			return t.From
 		}
 	}
-	return list
+	return 0
 }
 
 func settle(a, b claim) claim {

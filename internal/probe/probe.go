@@ -33,7 +33,7 @@ type Group struct {
 var (
 	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", "5.15", []string{
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
-		probesProgOnFork, probesProgOnExec, probesProgAdopt, probesProgReadClock,
+		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgReadClock,
 	}}
 	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", "6.3", []string{
 		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,

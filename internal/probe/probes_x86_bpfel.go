@@ -222,6 +222,7 @@ const (
 	probesProgOnFork           = "on_fork"
 	probesProgOnReadable       = "on_readable"
 	probesProgOnReceive        = "on_receive"
+	probesProgOnRename         = "on_rename"
 	probesProgOnSend           = "on_send"
 	probesProgOnSwitch         = "on_switch"
 	probesProgOnTimer          = "on_timer"
@@ -293,6 +294,7 @@ type probesProgramSpecs struct {
 	OnFork        *ebpf.ProgramSpec `ebpf:"on_fork"`
 	OnReadable    *ebpf.ProgramSpec `ebpf:"on_readable"`
 	OnReceive     *ebpf.ProgramSpec `ebpf:"on_receive"`
+	OnRename      *ebpf.ProgramSpec `ebpf:"on_rename"`
 	OnSend        *ebpf.ProgramSpec `ebpf:"on_send"`
 	OnSwitch      *ebpf.ProgramSpec `ebpf:"on_switch"`
 	OnTimer       *ebpf.ProgramSpec `ebpf:"on_timer"`
@@ -414,6 +416,7 @@ type probesPrograms struct {
 	OnFork        *ebpf.Program `ebpf:"on_fork"`
 	OnReadable    *ebpf.Program `ebpf:"on_readable"`
 	OnReceive     *ebpf.Program `ebpf:"on_receive"`
+	OnRename      *ebpf.Program `ebpf:"on_rename"`
 	OnSend        *ebpf.Program `ebpf:"on_send"`
 	OnSwitch      *ebpf.Program `ebpf:"on_switch"`
 	OnTimer       *ebpf.Program `ebpf:"on_timer"`
@@ -435,6 +438,7 @@ func (p *probesPrograms) Close() error {
 		p.OnFork,
 		p.OnReadable,
 		p.OnReceive,
+		p.OnRename,
 		p.OnSend,
 		p.OnSwitch,
 		p.OnTimer,

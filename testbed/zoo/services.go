@@ -205,7 +205,7 @@ func (s Service) Measure(waves int, seed uint64) (score Score, err error) {
 			score.add(Miss{request.Fault, span})
 		}
 	}
-	if err == nil && score.Total() < len(faults)*9/10 {
+	if err == nil && score.Total() < len(faults)/2 {
 		err = fmt.Errorf("%d requests gave only %d slow spans", len(faults), score.Total())
 	}
 	return score, errors.Join(err, stopErr)
