@@ -82,7 +82,7 @@ lint: $(TOOLS)/lint.stamp
 # The builder also writes a main.go and a go.mod, so only its components.go is kept.
 generate: $(TOOLS)/generate.stamp
 	bpf2go -go-package probe -output-dir internal/probe -output-stem probes -target amd64,arm64 \
-		-cc $(CLANG) -strip $(STRIP) -type binary_request -cflags '-O2 -g -Wall -Werror -mcpu=v3' probes bpf/probes.c
+		-cc $(CLANG) -strip $(STRIP) -type question -cflags '-O2 -g -Wall -Werror -mcpu=v3' probes bpf/probes.c
 	go generate $(PACKAGES)
 	set -e; for flavour in . distro/core; do \
 		builder --config $$flavour/builder-config.yaml --skip-compilation --skip-get-modules; \

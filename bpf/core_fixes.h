@@ -20,6 +20,9 @@ static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 #define SYSCALL_ARG1(regs) ((regs)->si)
 #define SYSCALL_ARG2(regs) ((regs)->dx)
 #define SYSCALL_ARG3(regs) ((regs)->r10)
+#define SYSCALL_ARG4(regs) ((regs)->r8)
+#define THREAD_POINTER(task) ((task)->thread.fsbase)
+#define BLOCK_VECTOR 8 // from the thread pointer, to the vector of TLS blocks
 #define GO_G_REGISTER(regs) ((regs)->r14)
 #else
 #define TIF_32BIT (1 << 22)
@@ -29,6 +32,9 @@ static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 #define SYSCALL_ARG1(r) ((r)->regs[1])
 #define SYSCALL_ARG2(r) ((r)->regs[2])
 #define SYSCALL_ARG3(r) ((r)->regs[3])
+#define SYSCALL_ARG4(r) ((r)->regs[4])
+#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
+#define BLOCK_VECTOR 0
 #define GO_G_REGISTER(r) ((r)->regs[28])
 #endif
 

@@ -8,13 +8,7 @@
 // known of who used it.
 #pragma once
 
-#include "state.h"
-
-#define G_RUNNABLE 1
-#define G_WAITING 4
-#define G_DEAD 6
-#define G_PREEMPTED 9
-#define G_SCAN 0x1000
+#include "goqueue.h"
 
 // A goroutine that keeps its thread is sighted again this often.
 #define STAY_EVERY SECOND
@@ -40,41 +34,6 @@ static __always_inline bool find_m(struct thread *t, struct task_struct *task)
 	return true;
 }
 
-static __always_inline void read_goroutine(struct goroutine_record *r, struct thread *t,
-					   struct task_struct *task, u64 g)
-{
-	r->id = read_user_word(g + t->layout.g_goid);
-	r->parent = t->layout.g_parent ? read_user_word(g + t->layout.g_parent) : 0;
-	r->switches = read_user_word(g + t->layout.g_switches);
-	r->park = t->layout.parks[read_user_word(g + t->layout.g_reason) & 63];
-	r->object = 0;
-	if (r->park == PARK_SLEEP && t->layout.g_sleep_when)
-		r->object = read_user_word(g + t->layout.g_sleep_when) - monotonic_offset(task);
-}
-
-// The wait reason outlives the wait, so only the status says whether it holds.
-static __always_inline void read_departed(struct goroutine_record *r, struct thread *t,
-					  struct task_struct *task, u64 g)
-{
-	u32 status = (u32)read_user_word(g + t->layout.g_status) & ~G_SCAN;
-
-	read_goroutine(r, t, task, g);
-	if (status == G_RUNNABLE || status == G_PREEMPTED)
-		r->park = PARK_RUNNABLE;
-	else if (status == G_DEAD)
-		r->park = PARK_DEAD;
-	else if (status != G_WAITING)
-		r->park = PARK_UNKNOWN;
-}
-
-static __always_inline void emit_sighting(struct goroutine_record *r, u8 sighting, bool prompt,
-					  bool owns)
-{
-	r->h.detail = sighting;
-	r->h.flags = (prompt ? SIGHTING_PROMPT : 0) | (owns ? SIGHTING_OWNS : 0);
-	emit(&r->h, sizeof(*r));
-}
-
 // Finds a goroutine that ran and parked unseen, on a thread that is now idle.
 static __always_inline bool find_passer(struct goroutine_record *r, struct thread *t,
 					struct task_struct *task, u64 g)
@@ -94,8 +53,8 @@ static __always_inline bool find_passer(struct goroutine_record *r, struct threa
 
 	if (stack < 2048 || stack & (stack - 1))
 		return false;
-	read_departed(r, t, task, g);
-	return r->id && r->park != PARK_UNKNOWN && r->park != PARK_DEAD;
+	read_departed(r, &t->layout, task, g);
+	return r->id && r->park != PARK_UNKNOWN;
 }
 
 static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, u64 now, u8 look)
@@ -110,7 +69,7 @@ static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, 
 	left.h.duration = elapsed(t->looked, now);
 	came.h = left.h;
 	if (g) {
-		read_goroutine(&came, t, task, g);
+		read_goroutine(&came, &t->layout, task, g);
 		if (look <= AT_READ && t->layout.counts_syscalls)
 			came.switches--;
 	}
@@ -121,7 +80,7 @@ static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, 
 	bool left_promptly = true;
 
 	if (t->g) {
-		read_departed(&left, t, task, t->g);
+		read_departed(&left, &t->layout, task, t->g);
 		if (left.id != t->goid) {
 			left.id = t->goid;
 			left.parent = 0;
@@ -141,7 +100,7 @@ static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, 
 		}
 	}
 	if (passed)
-		emit_sighting(&came, GOROUTINE_PASSED, false, left_promptly);
+		emit_sighting(&came, GOROUTINE_PASSED, false, left_promptly && !t->g);
 	else if (g)
 		emit_sighting(&came, GOROUTINE_ARRIVED, came_promptly,
 			      left_promptly && !came_promptly);
@@ -154,7 +113,7 @@ static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, 
 static __noinline void look_at_goroutine(struct thread *t, struct task_struct *task, u64 now,
 					 u8 look)
 {
-	if (!t->layout.g_goid || (look == AT_TICK && !read_memory_at_ticks))
+	if (!t->layout.g_goid)
 		return;
 	if (!t->m) {
 		if (!find_m(t, task))
@@ -163,8 +122,9 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	}
 
 	u64 g = read_user_word(t->m + t->layout.m_curg);
+	bool moved = g != t->g || !g;
 
-	if (g != t->g || !g) {
+	if (moved) {
 		sight(t, task, g, now, look);
 	} else if (read_user_word(g + t->layout.g_goid) != t->goid) {
 		sight(t, task, 0, now, look); // a new goroutine in the old one's memory
@@ -172,17 +132,12 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	} else if (elapsed(t->sighted, now) > STAY_EVERY) {
 		struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now)};
 
-		read_goroutine(&r, t, task, g);
+		read_goroutine(&r, &t->layout, task, g);
 		emit_sighting(&r, GOROUTINE_STAYS, false, false);
 		t->sighted = now;
 	}
+	survey(t, now, moved);
 	t->looked = now;
 	if (look <= AT_READ)
 		t->empty_socket = 0;
-}
-
-static __always_inline void look(struct thread *t, struct task_struct *task, u64 now, u8 at)
-{
-	if (t->language == LANGUAGE_GO)
-		look_at_goroutine(t, task, now, at);
 }

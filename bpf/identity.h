@@ -13,17 +13,61 @@ struct {
 	__type(value, struct go_layout);
 } binaries SEC(".maps");
 
-struct binary_request {
-	struct binary binary;
-	u32 pid;
+struct process_key {
+	u64 pid, started;
 };
 
-// Asks user space what a binary is. Unlike records, this wakes the reader: until
-// it answers, a Go program's goroutines are invisible.
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, struct process_key);
+	__type(value, struct context);
+} contexts SEC(".maps");
+
+enum about { ABOUT_BINARY, ABOUT_CONTEXT };
+
+struct question {
+	struct binary binary;
+	struct process_key process;
+	u32 about;
+};
+
+// Asks user space to fill in one of the two maps above. Unlike records, this wakes
+// the reader: until it answers, a Go program's goroutines are invisible.
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 1 << 16);
-} binary_requests SEC(".maps");
+	__uint(max_entries, 1 << 18);
+} questions SEC(".maps");
+
+static __always_inline struct process_key process_of(struct thread *t, struct task_struct *task)
+{
+	return (struct process_key){t->run.h.pid, task->group_leader->start_time};
+}
+
+static __always_inline void ask(struct thread *t, struct task_struct *task, u32 about)
+{
+	struct question question = {};
+
+	question.binary = t->binary;
+	question.process = process_of(t, task);
+	question.about = about;
+	bpf_ringbuf_output(&questions, &question, sizeof(question), BPF_RB_FORCE_WAKEUP);
+}
+
+static __noinline void load_context(struct thread *t, struct task_struct *task)
+{
+	struct process_key key = process_of(t, task);
+
+	t->contexts_version = contexts_version;
+
+	struct context *context = bpf_map_lookup_elem(&contexts, &key);
+
+	if (!context)
+		return;
+	if (context->instance != t->context.instance)
+		t->announced = 0;
+	t->context = *context;
+}
 
 static __always_inline struct upid *upid_at(struct pid *pid, u32 level)
 {
@@ -70,23 +114,17 @@ static __always_inline void identify(struct party *party, struct task_struct *ta
 	BPF_CORE_READ_INTO(&party->comm, task, comm);
 }
 
-static __always_inline void resolve_language(struct thread *t, bool ask)
+static __always_inline bool resolve_language(struct thread *t)
 {
 	struct go_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);
 
-	if (layout) {
-		t->layout = *layout;
-		t->language = layout->is_go ? LANGUAGE_GO : LANGUAGE_OTHER;
-		if (layout->is_go)
-			t->announced = 0;
-	} else if (ask) {
-		struct binary_request request = {};
-
-		request.binary = t->binary;
-		request.pid = t->run.h.pid;
-		bpf_ringbuf_output(&binary_requests, &request, sizeof(request),
-				   BPF_RB_FORCE_WAKEUP);
-	}
+	if (!layout)
+		return false;
+	t->layout = *layout;
+	t->language = layout->is_go ? LANGUAGE_GO : LANGUAGE_OTHER;
+	if (layout->is_go)
+		t->announced = 0;
+	return true;
 }
 
 // Reads what exec can change.
@@ -105,13 +143,14 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 		.generation = inode->i_generation,
 	};
 	t->language = LANGUAGE_PENDING;
-	t->m = t->g = t->goid = 0;
+	t->m = t->p = t->g = t->goid = 0;
+	t->context = (struct context){};
 }
 
 static __noinline void announce(struct thread *t, struct task_struct *task, u64 now, u16 flags)
 {
-	if (t->language == LANGUAGE_PENDING)
-		resolve_language(t, true);
+	if (t->language == LANGUAGE_PENDING && !resolve_language(t))
+		ask(t, task, ABOUT_BINARY);
 
 	u64 cgroup = name_cgroup((u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn), now);
 	u64 cpu_cgroup = 0;
@@ -136,6 +175,7 @@ static __noinline void announce(struct thread *t, struct task_struct *task, u64 
 	r->cpu_cgroup = cpu_cgroup;
 	r->parent = pid_of(BPF_CORE_READ(task, real_parent));
 	r->own_pid = BPF_CORE_READ(own, nr);
+	r->instance = t->context.instance;
 	r->own_tid = t->own_tid;
 	r->pid_ns = BPF_CORE_READ(own, ns, ns.inum);
 	BPF_CORE_READ_INTO(&r->comm, task, comm);

@@ -52,10 +52,13 @@ enum {
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long r14, r10, di, si, dx, orig_ax;
+	unsigned long r14, r10, r8, di, si, dx, orig_ax;
 };
 struct thread_info {
 	u32 status;
+};
+struct thread_struct {
+	unsigned long fsbase;
 };
 #else
 struct pt_regs {
@@ -65,6 +68,11 @@ struct pt_regs {
 };
 struct thread_info {
 	unsigned long flags;
+};
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
 };
 #endif
 
@@ -233,6 +241,7 @@ struct task_struct {
 	struct files_struct *files;
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
+	struct thread_struct thread;
 };
 struct bpf_iter__task {
 	struct task_struct *task;

@@ -8,6 +8,6 @@
 #include "targets.bpf.c"
 
 // Keeps the type in the object's BTF, from which its Go twin is generated.
-const struct binary_request *binary_request_type __attribute__((unused));
+const struct question *question_type __attribute__((unused));
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

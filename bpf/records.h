@@ -16,6 +16,7 @@ enum record_type {
 	RECORD_TRANSFER,
 	RECORD_BLOCK,
 	RECORD_GOROUTINE,
+	RECORD_CONTEXT,
 };
 
 struct header {
@@ -108,6 +109,7 @@ struct task_record {
 	u32 pid_ns;
 	char comm[16];
 	char host[64];
+	u64 instance; // a hash of the service.instance.id that it publishes, or 0
 };
 
 #define NAME_BYTES 256
@@ -167,8 +169,9 @@ enum sighting {
 };
 
 enum sighting_flags {
-	SIGHTING_PROMPT = 1, // it came at the stretch's very end, or left at its very start
-	SIGHTING_OWNS = 2,   // no other goroutine has a claim to the stretch
+	SIGHTING_PROMPT = 1,  // it came at the stretch's very end, or left at its very start
+	SIGHTING_OWNS = 2,    // no other goroutine has a claim to the stretch
+	SIGHTING_ROAMING = 4, // it may have run on another thread of the process
 };
 
 // The reasons are filled in from the binary by internal/gobinary.
@@ -187,8 +190,14 @@ enum park {
 struct goroutine_record {
 	struct header h;
 	u64 id, parent;
-	u64 object;  // when its latest sleep is due, or the socket that it found empty
+	u64 object;  // when its timer is due, or the socket that it found empty
 	u8 park;     // why it left; on arrival, why it last parked
 	u8 switches; // how often it has stopped running, modulo 256
 	u8 reserved[6];
+};
+
+// The thread was found in another span than at the last look. All zero: in none.
+struct context_record {
+	struct header h;
+	u64 ids[3]; // the 16 bytes of the trace's, then the 8 of the span's
 };

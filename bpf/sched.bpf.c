@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The scheduler group: switches, wake-ups and ticks. It alone makes a timeline.
-#include "goroutine.h"
+#include "look.h"
 #include "run.h"
 #include "wait.h"
 
@@ -78,7 +78,8 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 	t->left = scheduler_clock(prev);
 }
 
-static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct task_struct *prev, u64 now)
+static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct task_struct *prev,
+				      u64 now)
 {
 	if (t->phase == WAITING) {
 		u64 queued = time_queued(t, now);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The socket group: a record at each send and receive on an IP or Unix socket.
 // Of the bytes, only the ids of an HTTP/1 traceparent header leave the kernel.
-#include "goroutine.h"
+#include "look.h"
 #include "wait.h"
 
 #define HEAD_BYTES 2048

@@ -31,6 +31,7 @@ enum shape {
 	BYTES_MSGHDR = 0x30,
 	BYTES_MASK = 0x30,
 	TAKES_IN = 0x40, // a read or an accept
+	IS_PRCTL = 0x80,
 };
 
 const volatile u32 collector_pid_ns; // inode number
@@ -44,6 +45,9 @@ const volatile u8 shapes[MAX_SYSCALLS];
 // Set while both syscall probes are attached.
 volatile u32 syscalls_timed;
 
+// Changes with the map of published contexts.
+volatile u32 contexts_version;
+
 enum phase { RUNNING = 1, WAITING };
 enum language { LANGUAGE_PENDING, LANGUAGE_OTHER, LANGUAGE_GO };
 
@@ -56,10 +60,20 @@ struct binary {
 // program.
 struct go_layout {
 	u16 g_m, g_goid, g_parent, g_status, g_reason, g_switches, g_sleep_when, g_sched_sp;
-	u16 m_g0, m_curg, m_procid;
+	u16 g_waiting, g_schedlink, sudog_c, sudog_waitlink, chan_timer, timer_when;
+	u16 m_g0, m_curg, m_procid, m_p;
+	u16 p_runqhead, p_runq, p_runnext;
 	u8 is_go;
 	u8 counts_syscalls; // entering a syscall advances g_switches
 	u8 parks[64];
+};
+
+// What a process publishes; see internal/published.
+struct context {
+	u64 instance;
+	s64 offset;
+	u32 slot;
+	u32 has_threads;
 };
 
 // A pointer and the id that proves it still points at the same task.
@@ -89,9 +103,13 @@ struct thread {
 	struct run_record run;
 	struct wait_record wait;
 
+	struct context context;
+	u32 contexts_version;
+	u64 trace, span; // as last seen, the former in part
+
 	struct binary binary;
 	struct go_layout layout;
-	u64 m, g, goid;
+	u64 m, p, g, goid;
 	u64 mcall_slot, last_parked;
 	u64 looked, sighted;
 	u64 empty_socket;
@@ -147,6 +165,15 @@ static __always_inline u8 shape_of(long nr)
 static __always_inline u64 elapsed(u64 from, u64 to)
 {
 	return to > from ? to - from : 0;
+}
+
+// The position of the lowest set bit, with no branch for the verifier to follow.
+static __always_inline u32 lowest_bit(u64 x)
+{
+	x = (x & -x) - 1;
+	x -= x >> 1 & 0x5555555555555555;
+	x = (x & 0x3333333333333333) + (x >> 2 & 0x3333333333333333);
+	return ((x + (x >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
 }
 
 static __always_inline void hold(struct thread *t)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The syscall group: exact system time, and a count and a time for each call.
 // Nothing is emitted per call; the totals leave with the run.
-#include "goroutine.h"
+#include "look.h"
 #include "wait.h"
 
 // Returns the run's slot for this call, or a new one's, or MAX_CALLS when full.
@@ -30,6 +30,8 @@ int BPF_PROG(on_enter, struct pt_regs *regs)
 	s32 fd = shape_of(nr) & BYTES_MASK ? SYSCALL_ARG0(regs) : -1;
 	u32 slot = find_slot(&t->run, nr, fd);
 
+	if (shape_of(nr) & IS_PRCTL)
+		notice_publication(t, task, regs);
 	t->call_since = 0;
 	look(t, task, now, shape_of(nr) & TAKES_IN ? AT_READ : AT_SYSCALL);
 	if (slot == MAX_CALLS || elapsed(t->since, now) > LONGEST_MIXED_RUN) {

@@ -125,6 +125,10 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	if (!fresh && t->phase == RUNNING)
 		end_run(t, task, now, NO_TICK);
 	learn_identity(t, task);
+
+	struct process_key process = process_of(t, task);
+
+	bpf_map_delete_elem(&contexts, &process);
 	announce(t, task, now, TASK_EXEC);
 	begin_run(t, now);
 	release(t);
@@ -160,6 +164,8 @@ int adopt(struct bpf_iter__task *ctx)
 	if (!t)
 		return 0;
 	announce(t, task, now, 0);
+	if (task->pid == task->tgid)
+		ask(t, task, ABOUT_CONTEXT);
 	if (is_on_cpu(task))
 		begin_run(t, now);
 	else if (task->__state)

@@ -89,13 +89,6 @@ static __always_inline void wait_on_poll(struct wait_record *w, struct task_stru
 		w->h.detail = OBJECT_OTHER;
 }
 
-static __always_inline u32 count_bits(u64 x)
-{
-	x -= x >> 1 & 0x5555555555555555;
-	x = (x & 0x3333333333333333) + (x >> 2 & 0x3333333333333333);
-	return ((x + (x >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
-}
-
 // Looks at the last word of the sets, which holds the highest descriptor.
 static __always_inline void wait_on_select(struct wait_record *w, struct task_struct *task,
 					   struct pt_regs *regs, u64 now)
@@ -113,7 +106,7 @@ static __always_inline void wait_on_select(struct wait_record *w, struct task_st
 	if (!set && (reads || writes))
 		w->h.detail = OBJECT_OTHER;
 	for (int i = 0; i < MAX_POLLED && set; i++, set &= set - 1)
-		wait_also_on(w, task, 64 * word + count_bits((set & -set) - 1), now);
+		wait_also_on(w, task, 64 * word + lowest_bit(set), now);
 	if (set)
 		w->h.detail = OBJECT_OTHER;
 }

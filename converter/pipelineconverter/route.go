@@ -42,7 +42,7 @@ func (r route) check(p pipeline, visited []string) error {
 	}
 	var errs []error
 	for _, exporter := range p.exporters {
-		if next := receiving(r.pipelines, exporter); r.conf.IsSet("connectors::" + exporter) {
+		if next := receiving(r.pipelines, exporter); len(next) > 0 && r.conf.IsSet("connectors::"+exporter) {
 			for _, q := range next {
 				errs = append(errs, r.check(q, append(visited, p.name)))
 			}

@@ -14,6 +14,8 @@ const (
 	FaultCount   = "kernel.fault.count"
 	PID          = "kernel.pid"
 	TID          = "kernel.tid"
+	Container    = "kernel.container.id"
+	Cgroup       = "kernel.cgroup"
 	Goroutine    = "kernel.goroutine"
 
 	Join        = "causal.join"

@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -28,10 +29,13 @@ type diagnosis struct {
 	Arch   string    `json:"arch"`
 	Probes []finding `json:"probes"`
 	Checks []finding `json:"checks"`
+	// Joins is nil if no collector answered.
+	Joins *joins `json:"joins,omitempty"`
 }
 
 func doctorCommand() *cobra.Command {
 	var asJSON bool
+	var metrics string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Show what this kernel and these privileges allow",
@@ -40,6 +44,12 @@ func doctorCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d := examine()
 			var err error
+			if metrics != "" {
+				// With no collector running there is nothing to advise on.
+				if d.Joins, err = fetchJoins(cmd.Context(), metrics); err != nil && cmd.Flags().Changed("metrics") {
+					return fmt.Errorf("--metrics: %w", err)
+				}
+			}
 			if asJSON {
 				encoder := json.NewEncoder(cmd.OutOrStdout())
 				encoder.SetIndent("", "  ")
@@ -54,6 +64,7 @@ func doctorCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVar(&metrics, "metrics", "http://127.0.0.1:8888/metrics", "the `URL` of a running collector's own metrics, for advice on its joins; empty for none")
 	return cmd
 }
 
@@ -111,6 +122,9 @@ func (d diagnosis) write(t *report.Text) error {
 				t.Line("%26sfix: %s", "", f.Fix)
 			}
 		}
+	}
+	if d.Joins != nil {
+		d.Joins.write(t)
 	}
 	if d.OK {
 		t.Line("\nSpans can be explained here.")

@@ -24,6 +24,11 @@ import (
 type Layout struct {
 	GM, GGoid, GParent, GStatus, GReason, GSwitches, GSleepWhen, GSchedSP uint16
 	MG0, MCurg, MProcid                                                   uint16
+	// These lead to the run queues. They are all 0 if a P is not laid out as expected.
+	MP, GSchedLink, PRunqHead, PRunq, PRunNext uint16
+	// These lead to the timers of the channels that a goroutine waits on. They are
+	// all 0 before Go 1.23.
+	GWaiting, SudogC, SudogWaitLink, ChanTimer, TimerWhen uint16
 	// CountsSyscalls is set if entering a syscall advances the field at GSwitches.
 	CountsSyscalls bool
 	// Parks gives the meaning of each value of the field at GReason.
@@ -73,6 +78,19 @@ func read(img *image) (Layout, error) {
 		GReason: g["waitreason"], GSwitches: g["trackingSeq"], GSleepWhen: g["sleepWhen"],
 		GSchedSP: g["sched"], // sp is its first field
 		MG0:      m["g0"], MCurg: m["curg"], MProcid: m["procid"],
+	}
+	if p, err := img.fieldsOf("runqhead", "runq", "runnext"); err == nil && p["runqtail"] == p["runqhead"]+4 &&
+		p["runnext"] == p["runq"]+8*256 && p["gFree"] == p["runnext"]+8 {
+		layout.MP, layout.GSchedLink = m["p"], g["schedlink"]
+		layout.PRunqHead, layout.PRunq, layout.PRunNext = p["runqhead"], p["runq"], p["runnext"]
+	}
+	if channel, _ := img.fieldsOf("dataqsiz", "recvq"); channel["timer"] != 0 {
+		waiter, waiterErr := img.fieldsOf("waitlink", "c", "isSelect")
+		timer, timerErr := img.fieldsOf("isChan", "when")
+		if waiterErr == nil && timerErr == nil {
+			layout.GWaiting, layout.SudogC, layout.SudogWaitLink = g["waiting"], waiter["c"], waiter["waitlink"]
+			layout.ChanTimer, layout.TimerWhen = channel["timer"], timer["when"]
+		}
 	}
 	reasons, err := img.waitReasons(len(layout.Parks))
 	if err != nil {

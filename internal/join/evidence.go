@@ -1,6 +1,7 @@
 package join
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/underspan/underspan/internal/lane"
@@ -35,6 +36,12 @@ func (f *fit) evidenceFor(a lane.Actor) evidence {
 	if a.Goroutine == 0 && f.language != "java" && f.span.ThreadID != 0 && f.span.ThreadID == int64(a.Thread.OwnTID) {
 		e.method = ByThread
 	}
+	for c := range contextsIn(a.Thread, f.during) {
+		if c.Trace() == f.span.Trace && c.Span() == f.span.ID {
+			e.method = ByThread
+			break
+		}
+	}
 	switch f.span.Kind {
 	case Server:
 		f.findRequest(a, &e)
@@ -45,6 +52,19 @@ func (f *fit) evidenceFor(a lane.Actor) evidence {
 	case Internal:
 	}
 	return e
+}
+
+// contextsIn yields the spans that a thread's SDK put it in during an interval.
+func contextsIn(thread *timeline.Thread, during timeline.Interval) iter.Seq[record.Context] {
+	return func(yield func(record.Context) bool) {
+		list := thread.Contexts()
+		first := list.Search(during.From)
+		for i := first; i < min(list.Len(), first+maxNeighbours) && list.Time(i) <= during.To; i++ {
+			if c := (record.Context{Record: list.At(i)}); c.Trace() != [16]byte{} && !yield(c) {
+				return
+			}
+		}
+	}
 }
 
 // findRequest looks for the actor's receipt of a server span's request.

@@ -21,6 +21,7 @@ const maxNeighbours = 4096
 // first asked for.
 type family struct {
 	parents []int // of each span; -1 if not in the batch
+	calls   map[int][]int
 	byID    map[[8]byte]int
 	// byActor lists the joined spans by actor and start; latest is the greatest
 	// end among that actor's spans so far, and place each span's position.
@@ -31,6 +32,7 @@ type family struct {
 
 func (f *family) reset() {
 	f.parents, f.byActor = f.parents[:0], f.byActor[:0]
+	f.calls = nil
 	clear(f.byID)
 }
 
@@ -102,6 +104,11 @@ func (b *Batch) consultRelatives() {
 			lend(&b.Matches[parent], &b.Matches[i])
 		}
 	}
+	for i := range b.Spans {
+		if b.Matches[i].rivals != nil {
+			b.takeAlike(i)
+		}
+	}
 }
 
 func (b *Batch) sortByActor() {
@@ -170,7 +177,13 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		if m.Reason == Gap {
 			return l // a lost sighting would leave it on another's thread
 		}
-		return l.Goroutine(m.Actor, m.Interval, b.calls(i))
+		l = l.Goroutine(m.Actor, m.Interval, b.Spans[i].Trace, b.calls(i))
+		for j := range l {
+			if m.Alike {
+				l[j].Socket = 0 // they may have waited for different peers
+			}
+		}
+		return l
 	}
 	l = l.Thread(m.Actor.Thread, m.Interval, 0)
 	switch {
@@ -189,7 +202,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	return l
 }
 
-// calls lists the client spans, in order, among a span and its descendants on the same actor.
+// calls lists the client spans, in order, among a span and its descendants.
 func (b *Batch) calls(i int) (list []timeline.Interval) {
 	if b.Spans[i].Kind == Client {
 		return []timeline.Interval{b.Matches[i].Interval}
@@ -197,19 +210,39 @@ func (b *Batch) calls(i int) (list []timeline.Interval) {
 	if b.Matches[i].Duration() < time.Millisecond {
 		return nil
 	}
-	for j := range b.neighbours(i) {
-		if b.Spans[j].Kind == Client && b.descends(j, i) {
-			list = append(list, b.Matches[j].Interval)
-		}
+	for _, j := range b.callsUnder(i) {
+		list = append(list, b.Matches[j].Interval)
 	}
 	slices.SortFunc(list, func(a, b timeline.Interval) int { return cmp.Compare(a.From, b.From) })
 	return list
 }
 
+// callsUnder lists a span's descendants that are client spans.
+func (b *Batch) callsUnder(i int) []int {
+	f := &b.family
+	if f.calls == nil {
+		f.calls = map[int][]int{}
+		for j := range b.Spans {
+			if b.Spans[j].Kind == Client && b.Matches[j].Method != None {
+				for ancestor := range b.Ancestors(j) {
+					f.calls[ancestor] = append(f.calls[ancestor], j)
+				}
+			}
+		}
+	}
+	return f.calls[i]
+}
+
 // interleaves reports whether a span of another trace began inside this one and
-// outlived it, or the reverse. Plain calls on one thread can only nest.
+// outlived it, or the reverse. Plain calls on one thread can only nest. An SDK
+// that publishes its context shows another trace's turn outright.
 func (b *Batch) interleaves(i int) bool {
 	m := &b.Matches[i]
+	for c := range contextsIn(m.Actor.Thread, m.Interval) {
+		if c.Trace() != b.Spans[i].Trace {
+			return true
+		}
+	}
 	for j := range b.neighbours(i) {
 		other := &b.Matches[j]
 		// A loop that had work queued begins the next span without polling.
@@ -228,6 +261,10 @@ func (b *Batch) request(i int) lane.Request {
 		r.Inbound = cmp.Or(r.Inbound, b.Matches[ancestor].inbound)
 	}
 	reach := timeline.Interval{From: m.From, To: m.To.Add(m.slack)}
+	for c := range contextsIn(m.Actor.Thread, m.Interval) {
+		// It was in that span just before the look, and after it.
+		r.Marks = append(r.Marks, lane.Mark{At: c.End(), IsEnd: true, Own: c.Trace() == r.Trace, Trace: c.Trace()})
+	}
 	for j := range b.neighbours(i) {
 		if b.descends(i, j) {
 			continue

@@ -26,6 +26,8 @@ type candidate struct {
 	odds float64
 	// shift is the least by which the span must be moved to fit the actor.
 	shift time.Duration
+	// absence is why a goroutine was away for most of the span.
+	absence record.Park
 	evidence
 }
 
@@ -77,6 +79,9 @@ func actorsAt(list []lane.Actor, p *timeline.Process, at record.Time, slack time
 			list = append(list, lane.Actor{Thread: thread})
 		}
 	}
+	if p.IsGo && len(threads) > 0 {
+		list = lane.PassersAt(list, p, at)
+	}
 	return list, len(threads) > 0
 }
 
@@ -88,6 +93,10 @@ func (f *fit) consider(p *timeline.Process) {
 		f.atStart, started, f.blind = append(f.atStart, f.atEnd...), true, true
 	}
 	f.ranAtBothEnds = f.ranAtBothEnds || started && ended
+	if p.IsGo {
+		f.considerGoroutines()
+		return
+	}
 	lone := len(f.atStart) == 1 && len(f.atEnd) == 1 && len(f.candidates) == 0
 	for _, a := range f.atStart {
 		for _, b := range f.atEnd {
@@ -141,9 +150,6 @@ func (f *fit) prior(a, b lane.Actor) float64 {
 // One that is seldom there is unlikely to be there by chance.
 func duty(a lane.Actor, at record.Time) float64 {
 	const reach, most, least = 10 * time.Millisecond, 32, 0.01
-	if a.Goroutine != 0 {
-		return 1
-	}
 	list := a.Thread.Slices()
 	middle := list.Search(at)
 	window := timeline.Interval{From: at.Add(-reach), To: at.Add(reach)}

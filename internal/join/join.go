@@ -24,12 +24,10 @@ const (
 	ByThread
 	BySocket
 	ByTraceparent
-
-	Methods = int(ByTraceparent) + 1
 )
 
 func (m Method) String() string {
-	return [Methods]string{"none", "process", "timing", "thread", "socket", "traceparent"}[m]
+	return [...]string{"none", "process", "timing", "thread", "socket", "traceparent"}[m]
 }
 
 // Reason is why a span has no states or no verdict.
@@ -42,7 +40,6 @@ const (
 	Remote     Reason = "remote"
 	Expired    Reason = "expired"
 	Gap        Reason = "gap"
-	Shed       Reason = "shed"
 	Ambiguous  Reason = "ambiguous"
 )
 
@@ -79,6 +76,8 @@ type Match struct {
 	Process *timeline.Process
 	// Actor is set if Method is above ByProcess.
 	Actor lane.Actor
+	// Alike is set if Actor stands for one of several goroutines that did the same.
+	Alike bool
 
 	slack   time.Duration // how much later the span may really lie
 	inbound record.Object
@@ -102,6 +101,7 @@ func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
 	b.timeline, b.sender, b.Matches = t, sender, b.Matches[:0]
 	b.family.reset()
 	who := sender.resolve(t)
+	who.narrow(t, b.Spans)
 	for i := range b.Spans {
 		b.Matches = append(b.Matches, b.match(&b.Spans[i], who))
 		joined = joined || b.Matches[i].Method != None

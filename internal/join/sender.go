@@ -5,7 +5,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
@@ -13,10 +15,14 @@ import (
 type Sender struct {
 	PID       int64 // process.pid, or 0
 	Container string
+	Instance  string // service.instance.id
 	Host      string
 	Language  string // telemetry.sdk.language
 	// Address is where the OTLP request came from. Its port may be 0.
 	Address netip.AddrPort
+	// Path is the Unix socket to which it came instead, at Arrived in Unix nanoseconds.
+	Path    string
+	Arrived int64
 	// Relayed is set if another collector sent the request.
 	Relayed bool
 }
@@ -32,21 +38,31 @@ type suspects struct {
 const maxAncestors = 4
 
 func (s *Sender) resolve(t *timeline.Timeline) suspects {
-	courier := t.Sender(s.Address)
-	if courier != nil && !s.Relayed && s.fits(courier) {
-		if s.PID == 0 || s.PID == int64(courier.OwnPID) || s.PID == int64(courier.PID) {
-			return suspects{processes: []*timeline.Process{courier}, named: s.PID != 0}
+	couriers := s.couriers(t)
+	if publishers := s.publishers(t, couriers); publishers != nil {
+		if len(couriers) == 1 && !s.Relayed { // it may be the publisher's fork, or a proxy
+			return suspects{processes: append(publishers, couriers[0])}
 		}
-		// A forked worker reports the pid that its parent read at start.
-		p := courier
-		for range maxAncestors {
-			if p = t.Process(p.Parent, p.Started); p == nil {
-				break
-			}
-			if s.PID == int64(p.OwnPID) {
-				return suspects{processes: []*timeline.Process{courier, p}}
+		return suspects{processes: publishers, named: true}
+	}
+	var delivered suspects
+	for _, courier := range couriers {
+		switch {
+		case s.Relayed || !s.fits(courier):
+		case s.PID == 0 || s.PID == int64(courier.OwnPID) || s.PID == int64(courier.PID):
+			delivered.processes, delivered.named = append(delivered.processes, courier), s.PID != 0
+		default:
+			// A forked worker reports the pid that its parent read at start.
+			if ancestor := ancestorCalling(courier, s.PID); ancestor != nil {
+				delivered.processes = append(delivered.processes, courier)
+				if !slices.Contains(delivered.processes, ancestor) && !slices.Contains(couriers, ancestor) {
+					delivered.processes = append(delivered.processes, ancestor)
+				}
 			}
 		}
+	}
+	if delivered.processes != nil {
+		return delivered
 	}
 
 	var found []*timeline.Process
@@ -61,7 +77,7 @@ func (s *Sender) resolve(t *timeline.Timeline) suspects {
 	}
 	// Pids repeat across containers and hosts. The names that came with the spans
 	// must not contradict one, and must back it if they came from elsewhere.
-	near := courier != nil || !s.Address.IsValid() || s.Address.Addr().IsLoopback()
+	near := couriers != nil || !s.Address.IsValid() || s.Address.Addr().IsLoopback()
 	onNode := sameHost(s.Host, t.Source.Host)
 	backed := func(p *timeline.Process) bool { return s.inContainerOf(p) || sameHost(s.Host, p.Host) }
 	if slices.ContainsFunc(found, backed) {
@@ -73,6 +89,77 @@ func (s *Sender) resolve(t *timeline.Timeline) suspects {
 		return suspects{reason: Remote}
 	}
 	return suspects{processes: slices.DeleteFunc(found, func(p *timeline.Process) bool { return !s.fits(p) }), named: true}
+}
+
+// publishers returns the processes that publish the sender's instance id. It
+// does not search where the connection has answered already.
+func (s *Sender) publishers(t *timeline.Timeline, couriers []*timeline.Process) (found []*timeline.Process) {
+	instance := record.InstanceOf(s.Instance)
+	if instance == 0 || len(couriers) == 1 && !s.Relayed && (couriers[0].Instance == instance || s.PID != 0) {
+		return nil
+	}
+	for p := range t.Processes() {
+		if p.Instance == instance {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+// inTransit is how long before it reaches the processor a request may have been sent.
+const inTransit = 100 * time.Millisecond
+
+// couriers returns the process that delivered the request, or for a Unix socket
+// those that may have.
+func (s *Sender) couriers(t *timeline.Timeline) []*timeline.Process {
+	if p := t.Sender(s.Address); p != nil {
+		return []*timeline.Process{p}
+	}
+	if arrived, ok := t.KernelTime(s.Arrived, s.Arrived); ok && s.Path != "" {
+		return t.SendersTo(s.Path, arrived.From.Add(-inTransit))
+	}
+	return nil
+}
+
+func ancestorCalling(p *timeline.Process, pid int64) *timeline.Process {
+	for range maxAncestors {
+		if p = p.Timeline().Process(p.Parent, p.Started); p == nil || pid == int64(p.OwnPID) {
+			return p
+		}
+	}
+	return nil
+}
+
+// maxVoters bounds the spans by which a process is chosen.
+const maxVoters = 64
+
+// narrow drops the suspects that were on a CPU for far fewer of the spans than
+// another. One resource is one process, but for a pid that was reused.
+func (who *suspects) narrow(t *timeline.Timeline, spans []Span) {
+	if len(who.processes) < 2 {
+		return
+	}
+	ran := func(p *timeline.Process, at timeline.Interval) bool {
+		for range p.Runs(at) {
+			return true
+		}
+		return false
+	}
+	votes, alive := map[*timeline.Process]int{}, map[*timeline.Process]int{}
+	for i := 0; i < len(spans); i += 1 + len(spans)/maxVoters {
+		s := &spans[i]
+		during, ok := t.KernelTime(s.Start, s.End)
+		for _, p := range who.processes {
+			if ok && s.Plausible() && p.ActiveIn(during) {
+				if alive[p]++; ran(p, around(during.From, s.slack())) && ran(p, around(during.To, s.slack())) {
+					votes[p]++
+				}
+			}
+		}
+	}
+	if slices.ContainsFunc(who.processes, func(p *timeline.Process) bool { return alive[p] > 0 && 10*votes[p] >= 9*alive[p] }) {
+		who.processes = slices.DeleteFunc(who.processes, func(p *timeline.Process) bool { return 4*votes[p] < 3*alive[p] })
+	}
 }
 
 // fits reports whether the container id, if there is one on both sides, agrees.

@@ -34,21 +34,31 @@ func (t *tally[K]) add(key K, d time.Duration) {
 	}
 }
 
-// top returns the zero key unless the tallied keys together have half of a total:
-// a name that stands for a sliver of the time would mislead.
-func (t *tally[K]) top(total time.Duration) (key K) {
-	var most, sum time.Duration
+// top returns the zero key unless the winner and its kin have a quarter of a
+// total: a name that stands for a sliver of the time would mislead.
+func (t *tally[K]) top(total time.Duration, kin func(a, b K) bool) (key K) {
+	var most, share time.Duration
 	for i, d := range t.times[:t.n] {
-		if sum += d; d > most {
+		if d > most {
 			key, most = t.keys[i], d
 		}
 	}
-	if sum < total/2 {
+	for i, d := range t.times[:t.n] {
+		if kin(t.keys[i], key) {
+			share += d
+		}
+	}
+	if share < total/4 {
 		var zero K
 		return zero
 	}
 	return key
 }
+
+func same[K comparable](a, b K) bool { return a == b }
+
+// The workers of one program are one culprit.
+func sameProgram(a, b record.Party) bool { return a.PID == b.PID && a.PID != 0 || a.Name() == b.Name() }
 
 type object struct {
 	kind record.ObjectKind
@@ -84,8 +94,10 @@ func gather(a *account.Account, wanted func(*account.Entry) bool) Evidence {
 	if ev.Longest == nil {
 		return ev
 	}
-	top := objects.top(ev.Time)
-	ev.Resource, ev.Culprit, ev.CulpritTrace = a.Resource(top.kind, top.id), parties.top(ev.Time), traces.top(ev.Time)
+	top := objects.top(ev.Time, func(x, y object) bool {
+		return x == y || x.kind == record.Socket && a.Resource(x.kind, x.id) == a.Resource(y.kind, y.id)
+	})
+	ev.Resource, ev.Culprit, ev.CulpritTrace = a.Resource(top.kind, top.id), parties.top(ev.Time, sameProgram), traces.top(ev.Time, same)
 	if p := a.Timeline.Process(ev.Culprit.PID, during.To); p != nil && ev.Culprit.PID != 0 && p.ActiveIn(during) {
 		ev.CulpritContainer = p.Container
 	}

@@ -1,16 +1,14 @@
 package lane
 
 import (
-	"time"
-
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
 // Goroutine appends what a goroutine did during a span that it began and ended.
 // calls are the client spans that it is known to have been in meanwhile.
-func (l Lane) Goroutine(actor Actor, span timeline.Interval, calls []timeline.Interval) Lane {
-	w := walk{lane: l, process: actor.Thread.Process, span: span, calls: calls}
+func (l Lane) Goroutine(actor Actor, span timeline.Interval, trace [16]byte, calls []timeline.Interval) Lane {
+	w := walk{lane: l, process: actor.Thread.Process, span: span, trace: trace, calls: calls}
 	seen := w.process.Sightings(actor.Goroutine)
 	first := max(0, seen.Search(span.From)-1)
 	for i := first; i < seen.Len(); i++ {
@@ -34,6 +32,7 @@ type walk struct {
 	lane    Lane
 	process *timeline.Process
 	span    timeline.Interval
+	trace   [16]byte
 	calls   []timeline.Interval
 }
 
@@ -49,6 +48,10 @@ func (w *walk) step(this, next record.Sighting) {
 	case this.Owns():
 	case this.Event() == record.Left && stretch.Contains(w.span.To) && !this.Prompt():
 		own.To = w.span.To
+	case this.Event() == record.Passed:
+		if this.Roaming() || !stretch.Contains(w.span.From) || !stretch.Contains(w.span.To) {
+			own.To = own.From
+		}
 	case this.Event() != record.Left && stretch.Contains(w.span.From):
 		own.From = w.span.From
 	default:
@@ -66,6 +69,9 @@ func (w *walk) step(this, next record.Sighting) {
 		return
 	}
 	if next.Record == nil || next.Event() == record.Left || next.Event() == record.Stays {
+		if this.Park() == record.ParkSleep { // its return was missed
+			w.wait(record.ParkSleep, timeline.Interval{From: stretch.To, To: this.Due()}, 0, 0.01)
+		}
 		return
 	}
 	away := timeline.Interval{From: stretch.To, To: next.Start()}
@@ -97,14 +103,14 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 	}
 	// Between the two, the goroutine may have run and parked again unseen.
 	unseen := back.Switches() - left.Switches()
-	if back.Event() == record.Passed {
+	if back.Event() == record.Passed && unseen > 0 {
 		unseen--
 	}
 	switch park := left.Park(); {
 	case park == record.ParkSleep:
 		w.slept(left, back, away, unseen)
-	case park == record.ParkChannel && (unseen == 0 || back.Park() == park):
-		w.onChannel(back, away)
+	case park == record.ParkChannel:
+		w.onChannel(left, back, away, unseen)
 	case unseen > 1: // one can be the growth of its stack
 	case park == record.ParkNetwork:
 		ready := w.readyAt(back, left.Socket(), away)
@@ -167,83 +173,4 @@ func (w *walk) runnable(back record.Sighting, during timeline.Interval, doubt fl
 		}
 	}
 	w.wait(record.ParkRunnable, during, 0, doubt)
-}
-
-// handOff is how soon one goroutine takes up another's work, if a thread is free.
-const handOff = 2 * time.Millisecond
-
-// onChannel covers a wait on a channel, which can stand for anything. net/http
-// and gRPC wait on one while other goroutines do their I/O; that shows as a send
-// as the wait begins and a receive on the same socket as it ends.
-func (w *walk) onChannel(back record.Sighting, away timeline.Interval) {
-	if away.Clip(w.span).Duration() < handOff/2 {
-		return
-	}
-	if answer, ok := w.exchange(away, back.End()); ok {
-		ready := max(away.From, min(answer.Start(), away.To))
-		w.wait(record.ParkNetwork, timeline.Interval{From: away.From, To: ready}, answer.Socket(), 0.08)
-		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.08)
-		return
-	}
-	for _, call := range w.calls {
-		w.wait(record.ParkNetwork, call.Clip(away), 0, 0.25)
-	}
-}
-
-// exchange finds the latest answer that came just before a wait's end to a
-// request that was sent at its start.
-func (w *walk) exchange(away timeline.Interval, resumed record.Time) (answer record.Transfer, found bool) {
-	var asked []record.Object
-	w.transfers(timeline.Interval{From: away.From.Add(-handOff / 8), To: away.From.Add(handOff)}, func(t record.Transfer) {
-		if socket := w.process.Timeline().Socket(t.Socket()); t.IsSend() && socket != nil && !socket.Serves {
-			asked = append(asked, t.Socket())
-		}
-	})
-	w.transfers(timeline.Interval{From: away.To.Add(-handOff), To: resumed}, func(t record.Transfer) {
-		for _, socket := range asked {
-			if !t.IsSend() && t.Socket() == socket && (!found || t.End() > answer.End()) {
-				answer, found = t, true
-			}
-		}
-	})
-	return answer, found
-}
-
-// transfers visits those of the whole process in an interval.
-func (w *walk) transfers(during timeline.Interval, visit func(record.Transfer)) {
-	for run := range w.process.Runs(during) {
-		thread := w.process.Thread(run.TID())
-		if thread == nil {
-			continue
-		}
-		part, list := timeline.Of(run.Record).Clip(during), thread.Transfers()
-		for i := list.Search(part.From); i < list.Len() && list.Time(i) < part.To; i++ {
-			visit(record.Transfer{Record: list.At(i)})
-		}
-	}
-}
-
-// GoroutinesAt appends the goroutines that may have been running on a thread at a
-// moment: one, or those at both ends of a stretch between two looks.
-func GoroutinesAt(list []Actor, thread *timeline.Thread, at record.Time) []Actor {
-	seen := thread.Sightings()
-	i := seen.Search(at)
-	if i < seen.Len() && seen.At(i).Start() <= at {
-		for end := seen.Time(i); i < seen.Len() && seen.Time(i) == end; i++ {
-			if s := (record.Sighting{Record: seen.At(i)}); !s.Prompt() {
-				list = append(list, Actor{thread, s.Goroutine()})
-			}
-		}
-		return list
-	}
-	if i < seen.Len() {
-		if s := (record.Sighting{Record: seen.At(i)}); s.Event() == record.Left || s.Event() == record.Stays {
-			return append(list, Actor{thread, s.Goroutine()})
-		}
-	} else if i > 0 {
-		if s := (record.Sighting{Record: seen.At(i - 1)}); s.Event() == record.Arrived || s.Event() == record.Stays {
-			return append(list, Actor{thread, s.Goroutine()})
-		}
-	}
-	return list
 }

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -26,6 +27,10 @@ type overlay struct {
 }
 
 func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
+	unused := slices.DeleteFunc(keys(conf, "processors"), func(id string) bool { return id == "causal" })
+	if len(unused) > 0 && len(keys(conf, "service::pipelines")) == 0 {
+		return fmt.Errorf("'processors::%s' is in no pipeline: list it in 'service::pipelines::traces::processors'", unused[0])
+	}
 	receiver := map[string]any{}
 	for _, id := range keys(conf, "receivers") {
 		if kind(id) == "ebpf" {
@@ -73,7 +78,11 @@ func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
 		given := list(conf, key+"::receivers")
 		receivers := slices.DeleteFunc(slices.Clone(given), func(id string) bool { return !slices.Contains(connectors, id) })
 		processors, exporters := list(conf, key+"::processors"), list(conf, key+"::exporters")
-		if len(given) == 0 || slices.ContainsFunc(given, func(id string) bool { return kind(id) == "otlp" }) {
+		if hasKind(given, "ebpf") && !hasKind(processors, "causal") && hasKind(exporters, "file") { // it saves the timeline
+			if receivers = append(receivers, "ebpf"); hasKind(given, "otlp") {
+				receivers = append(receivers, "otlp")
+			}
+		} else if len(given) == 0 || hasKind(given, "otlp") {
 			receivers = append(receivers, "otlp")
 			if kind(name) == "traces" {
 				receivers, processors = append(receivers, "ebpf"), withCausal(processors)
@@ -112,7 +121,7 @@ func (o *overlay) exporters() []string {
 
 // withCausal puts it first, but for the memory limiter.
 func withCausal(processors []string) []string {
-	if slices.ContainsFunc(processors, func(id string) bool { return kind(id) == "causal" }) {
+	if hasKind(processors, "causal") {
 		return processors
 	}
 	at := 0
@@ -129,6 +138,10 @@ func pipeline(receivers, processors, exporters []string) map[string]any {
 func kind(id string) string {
 	kind, _, _ := strings.Cut(id, "/")
 	return kind
+}
+
+func hasKind(ids []string, wanted string) bool {
+	return slices.ContainsFunc(ids, func(id string) bool { return kind(id) == wanted })
 }
 
 func keys(conf *confmap.Conf, key string) []string {

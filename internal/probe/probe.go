@@ -70,14 +70,14 @@ type Status struct {
 type Probes struct {
 	Statuses []Status
 
-	options  Options
-	core     *ebpf.Collection
-	others   []*ebpf.Collection
-	links    []link.Link
-	adopter  *link.Iter
-	reader   *reader
-	binaries *binaries
-	cgroups  *cgroups
+	options   Options
+	core      *ebpf.Collection
+	others    []*ebpf.Collection
+	links     []link.Link
+	adopter   *link.Iter
+	reader    *reader
+	inspector *inspector
+	cgroups   *cgroups
 }
 
 // Open attaches the probes and takes in the targets that are already running. It
@@ -108,7 +108,7 @@ func (p *Probes) open() error {
 	if p.reader, err = newReader(p.core); err != nil {
 		return err
 	}
-	if p.binaries, err = newBinaries(p.core, p.options.Warn); err != nil {
+	if p.inspector, err = newInspector(p.core, p.options.Warn); err != nil {
 		return err
 	}
 	if err := p.attach(spec, p.core, Scheduler); err != nil {
@@ -212,7 +212,7 @@ func (p *Probes) Close() error {
 	if p.adopter != nil {
 		p.links = append(p.links, p.adopter)
 	}
-	err := errors.Join(closeAll(p.links), p.binaries.close(), p.reader.close())
+	err := errors.Join(closeAll(p.links), p.inspector.close(), p.reader.close())
 	for _, c := range append(p.others, p.core) {
 		if c != nil {
 			c.Close()
@@ -244,6 +244,8 @@ func shapes(table syscalls.Table) [512]uint8 {
 		shapes[nr] = waitsOn[info.Class] | uint8(info.Buffer)<<4
 		if info.Class == syscalls.Accept || info.Buffer != syscalls.NoBuffer && !info.Writes {
 			shapes[nr] |= 0x40
+		} else if info.Name == "prctl" {
+			shapes[nr] |= 0x80
 		}
 	}
 	return shapes

@@ -21,13 +21,6 @@ type probesBinary struct {
 	Generation uint32
 }
 
-type probesBinaryRequest struct {
-	_      structs.HostLayout
-	Binary probesBinary
-	Pid    uint32
-	_      [4]byte
-}
-
 type probesBlockRecord struct {
 	_ structs.HostLayout
 	H struct {
@@ -45,6 +38,14 @@ type probesBlockRecord struct {
 	Bytes    uint32
 	Reserved uint32
 	Device   [16]int8
+}
+
+type probesContext struct {
+	_          structs.HostLayout
+	Instance   uint64
+	Offset     int64
+	Slot       uint32
+	HasThreads uint32
 }
 
 type probesCpu struct {
@@ -80,9 +81,19 @@ type probesGoLayout struct {
 	G_switches     uint16
 	G_sleepWhen    uint16
 	G_schedSp      uint16
+	G_waiting      uint16
+	G_schedlink    uint16
+	SudogC         uint16
+	SudogWaitlink  uint16
+	ChanTimer      uint16
+	TimerWhen      uint16
 	M_g0           uint16
 	M_curg         uint16
 	M_procid       uint16
+	M_p            uint16
+	P_runqhead     uint16
+	P_runq         uint16
+	P_runnext      uint16
 	IsGo           uint8
 	CountsSyscalls uint8
 	Parks          [64]uint8
@@ -91,6 +102,35 @@ type probesGoLayout struct {
 type probesHead struct {
 	_     structs.HostLayout
 	Bytes [2136]int8
+}
+
+type probesProcessKey struct {
+	_       structs.HostLayout
+	Pid     uint64
+	Started uint64
+}
+
+type probesProcessor struct {
+	_         structs.HostLayout
+	Next      uint64
+	Freed     uint64
+	FreedId   uint64
+	Tail      uint32
+	FreeCount int32
+}
+
+type probesProcessorKey struct {
+	_   structs.HostLayout
+	Pid uint64
+	P   uint64
+}
+
+type probesQuestion struct {
+	_       structs.HostLayout
+	Binary  probesBinary
+	Process probesProcessKey
+	About   uint32
+	_       [4]byte
 }
 
 type probesSocketState struct {
@@ -182,9 +222,16 @@ type probesThread struct {
 			Comm [16]int8
 		}
 	}
+	Context            probesContext
+	ContextsVersion    uint32
+	_                  [4]byte
+	Trace              uint64
+	Span               uint64
 	Binary             probesBinary
 	Layout             probesGoLayout
+	_                  [4]byte
 	M                  uint64
+	P                  uint64
 	G                  uint64
 	Goid               uint64
 	McallSlot          uint64
@@ -196,21 +243,37 @@ type probesThread struct {
 	_                  [7]byte
 }
 
+type probesWatchList struct {
+	_       structs.HostLayout
+	Used    uint64
+	Entries [64]struct {
+		_        structs.HostLayout
+		G        uint64
+		Id       uint64
+		Since    uint64
+		Switches uint8
+		_        [7]byte
+	}
+}
+
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	probesMapBinaries          = "binaries"
-	probesMapBinaryRequests    = "binary_requests"
+	probesMapContexts          = "contexts"
 	probesMapCpus              = "cpus"
 	probesMapHeads             = "heads"
 	probesMapNamed             = "named"
+	probesMapProcessors        = "processors"
+	probesMapQuestions         = "questions"
 	probesMapRecords           = "records"
 	probesMapRequests          = "requests"
 	probesMapSockets           = "sockets"
 	probesMapTargetExecutables = "target_executables"
 	probesMapTargetPids        = "target_pids"
 	probesMapThreads           = "threads"
+	probesMapWatchLists        = "watch_lists"
 	probesProgAdopt            = "adopt"
 	probesProgOnBlockDone      = "on_block_done"
 	probesProgOnBlockInsert    = "on_block_insert"
@@ -229,10 +292,11 @@ const (
 	probesProgOnTimerDone      = "on_timer_done"
 	probesProgOnWaking         = "on_waking"
 	probesProgReadClock        = "read_clock"
-	probesVarBinaryRequestType = "binary_request_type"
 	probesVarClockReading      = "clock_reading"
 	probesVarCollectorPid      = "collector_pid"
 	probesVarCollectorPidNs    = "collector_pid_ns"
+	probesVarContextsVersion   = "contexts_version"
+	probesVarQuestionType      = "question_type"
 	probesVarReadHeaders       = "read_headers"
 	probesVarReadMemoryAtTicks = "read_memory_at_ticks"
 	probesVarShapes            = "shapes"
@@ -308,26 +372,30 @@ type probesProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesMapSpecs struct {
 	Binaries          *ebpf.MapSpec `ebpf:"binaries"`
-	BinaryRequests    *ebpf.MapSpec `ebpf:"binary_requests"`
+	Contexts          *ebpf.MapSpec `ebpf:"contexts"`
 	Cpus              *ebpf.MapSpec `ebpf:"cpus"`
 	Heads             *ebpf.MapSpec `ebpf:"heads"`
 	Named             *ebpf.MapSpec `ebpf:"named"`
+	Processors        *ebpf.MapSpec `ebpf:"processors"`
+	Questions         *ebpf.MapSpec `ebpf:"questions"`
 	Records           *ebpf.MapSpec `ebpf:"records"`
 	Requests          *ebpf.MapSpec `ebpf:"requests"`
 	Sockets           *ebpf.MapSpec `ebpf:"sockets"`
 	TargetExecutables *ebpf.MapSpec `ebpf:"target_executables"`
 	TargetPids        *ebpf.MapSpec `ebpf:"target_pids"`
 	Threads           *ebpf.MapSpec `ebpf:"threads"`
+	WatchLists        *ebpf.MapSpec `ebpf:"watch_lists"`
 }
 
 // probesVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesVariableSpecs struct {
-	BinaryRequestType *ebpf.VariableSpec `ebpf:"binary_request_type"`
 	ClockReading      *ebpf.VariableSpec `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
+	ContextsVersion   *ebpf.VariableSpec `ebpf:"contexts_version"`
+	QuestionType      *ebpf.VariableSpec `ebpf:"question_type"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
@@ -357,31 +425,37 @@ func (o *probesObjects) Close() error {
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesMaps struct {
 	Binaries          *ebpf.Map `ebpf:"binaries"`
-	BinaryRequests    *ebpf.Map `ebpf:"binary_requests"`
+	Contexts          *ebpf.Map `ebpf:"contexts"`
 	Cpus              *ebpf.Map `ebpf:"cpus"`
 	Heads             *ebpf.Map `ebpf:"heads"`
 	Named             *ebpf.Map `ebpf:"named"`
+	Processors        *ebpf.Map `ebpf:"processors"`
+	Questions         *ebpf.Map `ebpf:"questions"`
 	Records           *ebpf.Map `ebpf:"records"`
 	Requests          *ebpf.Map `ebpf:"requests"`
 	Sockets           *ebpf.Map `ebpf:"sockets"`
 	TargetExecutables *ebpf.Map `ebpf:"target_executables"`
 	TargetPids        *ebpf.Map `ebpf:"target_pids"`
 	Threads           *ebpf.Map `ebpf:"threads"`
+	WatchLists        *ebpf.Map `ebpf:"watch_lists"`
 }
 
 func (m *probesMaps) Close() error {
 	return _ProbesClose(
 		m.Binaries,
-		m.BinaryRequests,
+		m.Contexts,
 		m.Cpus,
 		m.Heads,
 		m.Named,
+		m.Processors,
+		m.Questions,
 		m.Records,
 		m.Requests,
 		m.Sockets,
 		m.TargetExecutables,
 		m.TargetPids,
 		m.Threads,
+		m.WatchLists,
 	)
 }
 
@@ -389,10 +463,11 @@ func (m *probesMaps) Close() error {
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesVariables struct {
-	BinaryRequestType *ebpf.Variable `ebpf:"binary_request_type"`
 	ClockReading      *ebpf.Variable `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.Variable `ebpf:"collector_pid_ns"`
+	ContextsVersion   *ebpf.Variable `ebpf:"contexts_version"`
+	QuestionType      *ebpf.Variable `ebpf:"question_type"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`

@@ -48,6 +48,7 @@ const (
 	TypeTransfer
 	TypeBlock
 	TypeGoroutine
+	TypeContext
 )
 
 // HeaderSize is the length of the part that every record has.
@@ -123,6 +124,8 @@ func (r Record) leastSize() int {
 		return blockSize
 	case TypeGoroutine:
 		return sightingSize
+	case TypeContext:
+		return contextSize
 	default:
 		return HeaderSize
 	}

@@ -3,8 +3,9 @@ package record
 const (
 	sightingSize = 64
 
-	sightingPrompt = 1
-	sightingOwns   = 2
+	sightingPrompt  = 1
+	sightingOwns    = 2
+	sightingRoaming = 4
 )
 
 // Event is what a goroutine was seen to have done.
@@ -49,13 +50,17 @@ func (s Sighting) Prompt() bool { return s.flags()&sightingPrompt != 0 }
 // Owns reports whether no other goroutine has a claim to the stretch.
 func (s Sighting) Owns() bool { return s.flags()&sightingOwns != 0 }
 
+// Roaming reports whether it may have run on another thread than the record's.
+func (s Sighting) Roaming() bool { return s.flags()&sightingRoaming != 0 }
+
 // Goroutine is the one that was seen.
 func (s Sighting) Goroutine() Goroutine { return Goroutine(le.Uint64(s.Record[32:])) }
 
 // Parent is the goroutine that started it, or 0 before Go 1.21.
 func (s Sighting) Parent() Goroutine { return Goroutine(le.Uint64(s.Record[40:])) }
 
-// Due is when the sleep ends, for ParkSleep. It is 0 before Go 1.23.
+// Due is when the sleep ends, for ParkSleep, or the first timer among the channels,
+// for ParkChannel. It is 0 if there is none, and before Go 1.23.
 func (s Sighting) Due() Time { return Time(min(le.Uint64(s.Record[48:]), uint64(MaxTime))) }
 
 // Socket is the one that the goroutine found empty, for ParkNetwork, or 0.

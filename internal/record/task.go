@@ -1,7 +1,10 @@
 package record
 
+import "hash/fnv"
+
 const (
-	taskSize = 152
+	taskSize    = 152
+	contextSize = 56
 
 	taskGo   = 1
 	taskExec = 2
@@ -39,3 +42,32 @@ func (t Task) Name() string { return text(t.Record[72:88]) }
 
 // Host is the name in the task's UTS namespace.
 func (t Task) Host() string { return text(t.Record[88:152]) }
+
+// Instance stands for the service.instance.id that the process publishes. It is 0
+// if it publishes none.
+func (t Task) Instance() uint64 {
+	if len(t.Record) < taskSize+8 {
+		return 0
+	}
+	return le.Uint64(t.Record[taskSize:])
+}
+
+// InstanceOf is the number that stands for a service.instance.id.
+func InstanceOf(id string) uint64 {
+	if id == "" {
+		return 0
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(id))
+	return hash.Sum64()
+}
+
+// Context says that a thread's SDK has put it in another span since the last
+// look. Both ids are zero for none.
+type Context struct{ Record }
+
+// Trace is the trace's id.
+func (c Context) Trace() [16]byte { return [16]byte(c.Record[32:]) }
+
+// Span is the span's id.
+func (c Context) Span() [8]byte { return [8]byte(c.Record[48:]) }

@@ -56,8 +56,8 @@ func (t *Text) Line(format string, args ...any) {
 	}
 }
 
-// plain escapes what a terminal would obey, in text that came from a span.
-func plain(text string) string {
+// Plain escapes what a terminal would obey, in text that came from a span.
+func Plain(text string) string {
 	var b strings.Builder
 	for _, r := range text {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
@@ -90,7 +90,7 @@ func (t *Text) Trace(id pcommon.TraceID, spans []Span) {
 			}
 			offset := account.Milliseconds(child.StartTimestamp().AsTime().Sub(n.StartTimestamp().AsTime()))
 			t.Line("%s  %-12s %7.1f ms at +%.1f  %s  %s", indent, label, child.Number(attr.WaitTime), offset,
-				plain(child.Name()), plain(strings.TrimSpace(child.Text(attr.Resource)+" "+culprit(child))))
+				Plain(child.Name()), Plain(strings.TrimSpace(child.Text(attr.Resource)+" "+culprit(child))))
 		}
 	}
 }
@@ -103,24 +103,24 @@ func (t *Text) Span(indent string, s Span, note string) {
 		}
 	}
 	total := account.Milliseconds(s.Duration())
-	title := fmt.Sprintf("%s  %.1f ms", t.style("1", plain(s.Name())), total)
+	title := fmt.Sprintf("%s  %.1f ms", t.style("1", Plain(s.Name())), total)
 	if s.Service != "" {
-		title += "  [" + plain(s.Service) + "]"
+		title += "  [" + Plain(s.Service) + "]"
 	}
 	t.Line("%s%s  %s", indent, title, note)
 	if s.HasVerdict() {
-		field("root cause", fmt.Sprintf("%s (confidence %.2f)", t.style("1;33", plain(s.Text(attr.RootCause))), s.Number(attr.Confidence)))
-		field("summary", plain(s.Text(attr.Summary)))
+		field("root cause", fmt.Sprintf("%s (confidence %.2f)", t.style("1;33", Plain(s.Text(attr.RootCause))), s.Number(attr.Confidence)))
+		field("summary", Plain(s.Text(attr.Summary)))
 		if chain := s.List(attr.Chain); len(chain) > 1 {
-			field("chain", plain(strings.Join(chain, " -> ")))
+			field("chain", Plain(strings.Join(chain, " -> ")))
 		}
-		field("culprit", plain(culprit(s)))
-		field("resource", plain(s.Text(attr.Resource)))
+		field("culprit", Plain(culprit(s)))
+		field("resource", Plain(s.Text(attr.Resource)))
 	}
 	if s.Text(attr.Join) == "" {
 		field("unexplained", "it did not pass through the causal processor")
 	} else if reason := s.Text(attr.Unexplained); reason != "" {
-		field("unexplained", plain(reason)+advice[join.Reason(reason)])
+		field("unexplained", Plain(reason)+advice[join.Reason(reason)])
 	}
 	for state, key := range attr.Time {
 		if ms := s.Number(key); ms >= 0.05 || ms > total/100 {
@@ -130,9 +130,9 @@ func (t *Text) Span(indent string, s Span, note string) {
 	}
 	if s.HasVerdict() {
 		if top := s.List(attr.SyscallTop); top != nil {
-			field("syscalls", plain(s.Text(attr.SyscallCount)+": "+strings.Join(top, ", ")))
+			field("syscalls", Plain(s.Text(attr.SyscallCount)+": "+strings.Join(top, ", ")))
 		}
-		field("joined by", plain(joined(s)))
+		field("joined by", Plain(joined(s)))
 	}
 }
 

@@ -11,12 +11,15 @@ import (
 
 	"go.opentelemetry.io/collector/client"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 )
 
 // Connection is the client's end of one.
 type Connection struct {
 	// Address is invalid if unknown. Its port is 0 if only the host is known.
 	Address netip.AddrPort
+	// Path is the Unix socket to which the client connected, or "".
+	Path string
 	// Relayed is set if the client is another collector.
 	Relayed bool
 }
@@ -27,7 +30,9 @@ type connectionKey struct{}
 // server drops the client's port before a pipeline sees it.
 func Remember(r *http.Request) *http.Request {
 	address, _ := netip.ParseAddrPort(r.RemoteAddr) // invalid for a Unix socket
-	return r.WithContext(context.WithValue(r.Context(), connectionKey{}, connection(address, r.UserAgent())))
+	c := connection(address, r.UserAgent())
+	c.Path = pathOf(r.Context().Value(http.LocalAddrContextKey))
+	return r.WithContext(context.WithValue(r.Context(), connectionKey{}, c))
 }
 
 // Of returns the connection of the request that a context belongs to.
@@ -46,7 +51,18 @@ func Of(ctx context.Context) Connection {
 		ip, _ := netip.AddrFromSlice(address.IP)
 		return connection(netip.AddrPortFrom(ip, 0), agent)
 	}
-	return connection(netip.AddrPort{}, agent)
+	c := connection(netip.AddrPort{}, agent)
+	if p, ok := peer.FromContext(ctx); ok {
+		c.Path = pathOf(p.LocalAddr)
+	}
+	return c
+}
+
+func pathOf(address any) string {
+	if unix, ok := address.(*net.UnixAddr); ok && unix != nil {
+		return unix.Name
+	}
+	return ""
 }
 
 // The OTLP exporters of every distribution send "NAME/VERSION (GOOS/GOARCH)".

@@ -76,7 +76,7 @@ var rows = []struct {
 	{Info{Class: Connect}, []string{"connect"}},
 	{Info{Class: Accept}, []string{"accept", "accept4"}},
 	{Info{Class: Path}, []string{
-		"open", "openat", "openat2", "creat", "close", "stat", "lstat", "newfstatat", "fstatat", "statx",
+		"open", "openat", "openat2", "creat", "close", "stat", "lstat", "newfstatat", "statx",
 		"access", "faccessat", "faccessat2", "rename", "renameat", "renameat2", "unlink", "unlinkat",
 		"mkdir", "mkdirat", "rmdir", "link", "linkat", "symlink", "symlinkat", "readlink", "readlinkat",
 		"truncate", "chmod", "fchmod", "fchmodat", "utimensat", "statfs", "execve", "execveat",

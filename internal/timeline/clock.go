@@ -42,19 +42,28 @@ func (c *clock) trim(horizon record.Time) {
 // Times before the first era and after the last take those eras' offsets.
 func (t *Timeline) KernelTime(start, end int64) (Interval, bool) {
 	var found Interval
-	readings := 0
+	readings, sure := 0, false
 	for i, e := range t.clock {
+		// The offset is known to have held in the era, and may have held up to its
+		// neighbours' edges.
+		known, possible := Interval{-2 * record.MaxTime, 2 * record.MaxTime}, Interval{-2 * record.MaxTime, 2 * record.MaxTime}
+		if i > 0 {
+			known.From, possible.From = e.From, t.clock[i-1].To
+		}
+		if i < len(t.clock)-1 {
+			known.To, possible.To = e.To, t.clock[i+1].From
+		}
 		mapped := Interval{record.Time(start).Add(-e.offset), record.Time(end).Add(-e.offset)}
-		if (i == 0 || mapped.From >= e.From) && (i == len(t.clock)-1 || mapped.To <= e.To) {
-			// An old era reaches back no further than the timeline does.
+		if possible.Contains(mapped.From) && possible.Contains(mapped.To) {
+			// The first era reaches back no further than the timeline does.
 			if readings > 0 && found.To < t.horizon {
 				readings--
 			}
-			found = mapped
+			found, sure = mapped, known.Contains(mapped.From) && known.Contains(mapped.To)
 			readings++
 		}
 	}
-	return found, readings == 1
+	return found, readings == 1 && sure
 }
 
 // Reaches reports whether the timeline is complete up to a moment of Unix time,

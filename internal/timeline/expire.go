@@ -8,8 +8,7 @@ import (
 	"github.com/underspan/underspan/internal/record"
 )
 
-// What each thing costs in memory, map entries included. It is charged to the
-// chunk that brought it.
+// What each thing costs in memory, map entries included.
 const (
 	chunkCost     = 128
 	processCost   = 768
@@ -24,7 +23,10 @@ const (
 const announceEvery = 5 * time.Second
 
 // Bytes is the memory that the timeline is reckoned to hold.
-func (t *Timeline) Bytes() int { return t.bytes }
+func (t *Timeline) Bytes() int {
+	return t.bytes + t.nameBytes + len(t.names)*nameCost + len(t.sockets)*socketCost +
+		t.processCount*processCost + t.threadCount*threadCost + t.goroutineCount*goroutineCost
+}
 
 // Limit changes the limits, and holds the timeline to them.
 func (t *Timeline) Limit(limits Limits) {
@@ -41,11 +43,13 @@ func (t *Timeline) charge(bytes int) {
 // every index.
 func (t *Timeline) expire() {
 	oldest := t.watermark.Add(-t.limits.Age)
-	if len(t.chunks) == 0 || t.bytes <= t.limits.Bytes && t.chunks[0].read >= oldest.Add(-t.limits.Age/8) {
+	if len(t.chunks) == 0 || t.Bytes() <= t.limits.Bytes && t.chunks[0].read >= oldest.Add(-t.limits.Age/8) {
 		return
 	}
+	// What the chunks' records brought is taken to go with them, in proportion.
+	keep := int(float64(t.bytes) * min(1, 0.875*float64(t.limits.Bytes)/float64(t.Bytes())))
 	n := 0
-	for ; n < len(t.chunks) && (t.bytes > t.limits.Bytes-t.limits.Bytes/8 || t.chunks[n].read < oldest); n++ {
+	for ; n < len(t.chunks) && (t.bytes > keep || t.chunks[n].read < oldest); n++ {
 		t.bytes -= t.chunks[n].cost
 		t.horizon = max(t.horizon, t.chunks[n].read)
 	}
@@ -71,7 +75,20 @@ func (t *Timeline) sweep() {
 	unused := func(s *Socket) bool { return s.seen < idle }
 	maps.DeleteFunc(t.sockets, func(_ record.Object, s *Socket) bool { return unused(s) })
 	dropFromLists(t.byAddress, unused)
+	dropFromLists(t.byPath, unused)
 	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < idle.Add(-announceEvery) })
+
+	t.processCount, t.threadCount, t.goroutineCount, t.nameBytes = 0, 0, 0, 0
+	for p := range t.Processes() {
+		t.processCount, t.threadCount, t.goroutineCount = t.processCount+1, t.threadCount+len(p.threads), t.goroutineCount+len(p.goroutines)
+	}
+	for _, n := range t.names {
+		t.nameBytes += len(n.path)
+	}
+	if t.nameBytes+len(t.names)*nameCost > t.limits.Bytes/2 {
+		clear(t.names) // they would crowd out the records, and will be announced again
+		t.nameBytes = 0
+	}
 }
 
 func dropFromLists[K comparable, V any](lists map[K][]V, drop func(V) bool) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/underspan/underspan/internal/record"
 )
@@ -16,6 +17,8 @@ type Process struct {
 	OwnPID  uint32 // what getpid returns to it
 	Started record.Time
 	Host    string // in its UTS namespace
+	// Instance stands for the service.instance.id that it publishes, or is 0.
+	Instance uint64
 	// Container is the id of its container, or "".
 	Container string
 	IsGo      bool
@@ -27,6 +30,7 @@ type Process struct {
 	seen       record.Time
 	threads    map[record.TID]*Thread
 	cpus       []cpuRuns
+	passers    index
 	goroutines map[record.Goroutine]index
 }
 
@@ -42,8 +46,8 @@ type Thread struct {
 	OwnTID  uint32 // what gettid returns to it
 	Name    string
 
-	seen                                 record.Time
-	slices, transfers, blocks, sightings index
+	seen                                           record.Time
+	slices, transfers, blocks, sightings, contexts index
 }
 
 // Slices lists the thread's runs and waits. They adjoin, unless records were lost.
@@ -58,6 +62,9 @@ func (t *Thread) Blocks() Records { return Records{t.blocks, t.Process.timeline}
 // Sightings lists the goroutines that came to the thread and left it.
 func (t *Thread) Sightings() Records { return Records{t.sightings, t.Process.timeline} }
 
+// Contexts lists the spans that the thread's SDK said it was in.
+func (t *Thread) Contexts() Records { return Records{t.contexts, t.Process.timeline} }
+
 // Timeline is the one that holds the process.
 func (p *Process) Timeline() *Timeline { return p.timeline }
 
@@ -70,6 +77,9 @@ func (p *Process) Thread(tid record.TID) *Thread { return p.threads[tid] }
 func (p *Process) Sightings(g record.Goroutine) Records {
 	return Records{p.goroutines[g], p.timeline}
 }
+
+// Passers lists the goroutines that ran between two looks, on whichever thread.
+func (p *Process) Passers() Records { return Records{p.passers, p.timeline} }
 
 // Runs yields the runs of the process's threads that touch an interval.
 func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
@@ -87,6 +97,16 @@ func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
 			}
 		}
 	}
+}
+
+// Cgroup is the path of the process's group: the CPU controller's, where that is
+// mounted apart (cgroup v1) and is the deeper. It is "" for the root.
+func (p *Process) Cgroup() string {
+	unified, cpu := p.timeline.Name(p.cgroups[0]), p.timeline.Name(p.cgroups[1])
+	if len(cpu) > len(unified) {
+		return strings.TrimSuffix(cpu, "/")
+	}
+	return strings.TrimSuffix(unified, "/")
 }
 
 // Every runtime puts a container's id in its cgroup's name, whatever the layout.
@@ -114,11 +134,12 @@ func (p *Process) runsOn(cpu int) *index {
 // trim forgets the records of dropped chunks, and threads not seen since idle.
 func (p *Process) trim(first uint32, idle record.Time) {
 	maps.DeleteFunc(p.threads, func(_ record.TID, t *Thread) bool {
-		for _, x := range []*index{&t.slices, &t.transfers, &t.blocks, &t.sightings} {
+		for _, x := range []*index{&t.slices, &t.transfers, &t.blocks, &t.sightings, &t.contexts} {
 			x.trim(first)
 		}
 		return t.seen < idle && len(t.slices) == 0
 	})
+	p.passers.trim(first)
 	for i := range p.cpus {
 		p.cpus[i].runs.trim(first)
 	}

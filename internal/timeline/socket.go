@@ -11,6 +11,8 @@ import (
 // few sockets share, is ever looked up.
 const socketsPerAddress = 4
 
+const socketsPerPath = 1024
+
 // Socket is one end of a connection.
 type Socket struct {
 	Local, Remote netip.AddrPort
@@ -54,16 +56,31 @@ func (t *Timeline) Sender(from netip.AddrPort) *Process {
 	return latest.sender
 }
 
+// SendersTo returns the processes that sent to a Unix socket since a time. A
+// client of one has no address of its own.
+func (t *Timeline) SendersTo(path string, since record.Time) (senders []*Process) {
+	for _, s := range t.byPath[path] {
+		if s.sender != nil && s.sent >= since && !slices.Contains(senders, s.sender) {
+			senders = append(senders, s.sender)
+		}
+	}
+	return senders
+}
+
+func appendWithin(list []*Socket, s *Socket, most int) []*Socket {
+	return append(slices.Delete(list, 0, max(0, len(list)+1-most)), s)
+}
+
 func (t *Timeline) addEndpoints(e record.Endpoints) {
 	s := t.sockets[e.Object()]
 	if s == nil || s.Local != e.Local() || s.Remote != e.Remote() {
 		s = &Socket{Local: e.Local(), Remote: e.Remote()}
 		t.sockets[e.Object()] = s
 		if s.Remote.Port() != 0 {
-			list := append(t.byAddress[s.Local], s)
-			t.byAddress[s.Local] = slices.Delete(list, 0, max(0, len(list)-socketsPerAddress))
+			t.byAddress[s.Local] = appendWithin(t.byAddress[s.Local], s, socketsPerAddress)
+		} else if path := e.Path(); path != "" {
+			t.byPath[path] = appendWithin(t.byPath[path], s, socketsPerPath)
 		}
-		t.charge(socketCost)
 	}
 	s.Path, s.seen = e.Path(), e.End()
 }

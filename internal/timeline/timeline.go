@@ -25,11 +25,14 @@ type Timeline struct {
 	limits     Limits
 	chunks     []stored
 	firstChunk uint32 // the number by which entries refer to chunks[0]
-	bytes      int
+	bytes      int    // of the chunks and their entries
+	// These count what the maps' lengths do not show.
+	processCount, threadCount, goroutineCount, nameBytes int
 
 	sequence           uint64
 	horizon, watermark record.Time
 	ended              bool
+	missed             [][2]uint64 // the latest ranges of numbers that did not come
 	gaps               []Interval
 	clock              clock
 
@@ -39,6 +42,7 @@ type Timeline struct {
 	names     map[record.Object]name
 	sockets   map[record.Object]*Socket
 	byAddress map[netip.AddrPort][]*Socket
+	byPath    map[string][]*Socket
 }
 
 type stored struct {
@@ -63,23 +67,34 @@ func New(source Source, limits Limits) *Timeline {
 		threads:   map[record.TID]*Thread{},
 		names:     map[record.Object]name{},
 		sockets:   map[record.Object]*Socket{},
+		byPath:    map[string][]*Socket{},
 		byAddress: map[netip.AddrPort][]*Socket{},
 	}
 }
 
-// ErrRepeated is Add's answer to a chunk that is not newer than the last.
-var ErrRepeated = errors.New("the chunk is a repeat, or came too late")
+// ErrRepeated is Add's answer to a chunk that it has had.
+var ErrRepeated = errors.New("the chunk is a repeat")
+
+// ErrOvertaken is Add's answer to a chunk that comes after a later one has left
+// a gap in its place.
+var ErrOvertaken = errors.New("a later chunk came first: send a timeline in order, with 'sending_queue.num_consumers: 1'")
 
 // Add takes a chunk, and keeps its Records. A corrupt chunk gives an error and
 // leaves a gap.
 func (t *Timeline) Add(c Chunk) error {
 	if c.Sequence <= t.sequence {
+		if slices.ContainsFunc(t.missed, func(m [2]uint64) bool { return m[0] <= c.Sequence && c.Sequence <= m[1] }) {
+			return ErrOvertaken
+		}
 		return ErrRepeated
 	}
 	if t.sequence == 0 {
 		t.horizon, t.watermark = c.From, c.From
 	}
 	missed := t.sequence != 0 && c.Sequence != t.sequence+1
+	if missed {
+		t.missed = append(t.missed[max(0, len(t.missed)-15):], [2]uint64{t.sequence + 1, c.Sequence - 1})
+	}
 	t.chunks = append(t.chunks, stored{records: c.Records, read: c.Read})
 	t.charge(cap(c.Records) + chunkCost)
 	err := t.index(c.Records)
@@ -152,14 +167,17 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 		}
 	case record.TypeGoroutine:
 		t.addSighting(record.Sighting{Record: r}, e)
+	case record.TypeContext:
+		t.list(&t.threadOf(r).contexts, e)
 	case record.TypeTask:
 		t.addTask(record.Task{Record: r})
 	case record.TypeExit:
 		delete(t.threads, r.TID())
 	case record.TypeName:
 		n := record.Name{Record: r}
-		t.names[n.Object()] = name{n.Path(), r.End()}
-		t.charge(nameCost + len(r))
+		path := n.Path()
+		t.nameBytes += len(path) - len(t.names[n.Object()].path)
+		t.names[n.Object()] = name{path, r.End()}
 	case record.TypeEndpoints:
 		t.addEndpoints(record.Endpoints{Record: r})
 	}
@@ -172,20 +190,37 @@ func (t *Timeline) list(x *index, e entry) {
 
 func (t *Timeline) addSighting(s record.Sighting, e entry) {
 	thread := t.threadOf(s.Record)
-	t.list(&thread.sightings, e)
 	p := thread.Process
 	if p.goroutines == nil {
 		p.goroutines = map[record.Goroutine]index{}
 	}
-	x, known := p.goroutines[s.Goroutine()]
-	if !known {
-		t.charge(goroutineCost)
+	x := p.goroutines[s.Goroutine()]
+	if s.Event() != record.Passed {
+		t.list(&thread.sightings, e)
+	} else if len(x) > 0 && repeats(s, record.Sighting{Record: Records{x, t}.At(len(x) - 1)}) {
+		return
+	} else {
+		t.list(&p.passers, e)
 	}
 	if s.Event() == record.Left {
 		e.at = s.Start()
 	}
+	if len(x) == 0 {
+		t.goroutineCount++
+	}
 	t.list(&x, e)
 	p.goroutines[s.Goroutine()] = x
+}
+
+// repeats reports whether a goroutine's passing is known already. The probes have
+// several ways to notice one.
+func repeats(passed, last record.Sighting) bool {
+	switch last.Event() {
+	case record.Left, record.Passed:
+		return last.Park() == record.ParkDead || last.Switches() == passed.Switches() && passed.Park() != record.ParkDead
+	default:
+		return passed.Roaming() // the thread that it is on will see it leave
+	}
 }
 
 func (t *Timeline) addTask(task record.Task) {
@@ -200,8 +235,10 @@ func (t *Timeline) addTask(task record.Task) {
 		p.OwnPID, p.Started = task.OwnPID(), task.Started()
 		t.byOwnPID[p.OwnPID] = append(t.byOwnPID[p.OwnPID], p)
 	}
-	p.Parent = task.Parent()
-	if p.cgroups != task.Cgroups() {
+	if p.Parent = task.Parent(); task.Instance() != 0 {
+		p.Instance = task.Instance()
+	}
+	if p.cgroups != task.Cgroups() || p.Container == "" { // a name can be lost
 		p.cgroups, p.Container = task.Cgroups(), t.containerOf(task.Cgroups())
 	}
 	if task.IsGo() && !p.IsGo {
@@ -216,7 +253,7 @@ func (t *Timeline) addTask(task record.Task) {
 func (t *Timeline) newProcess(pid record.PID) *Process {
 	p := &Process{PID: pid, timeline: t, threads: map[record.TID]*Thread{}}
 	t.processes[pid] = append(t.processes[pid], p)
-	t.charge(processCost)
+	t.processCount++
 	return p
 }
 
@@ -234,7 +271,7 @@ func (t *Timeline) threadOf(r record.Record) *Thread {
 		if thread = p.threads[r.TID()]; thread == nil {
 			thread = &Thread{Process: p, TID: r.TID()}
 			p.threads[r.TID()] = thread
-			t.charge(threadCost)
+			t.threadCount++
 		}
 		t.threads[r.TID()] = thread
 	}

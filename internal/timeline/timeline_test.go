@@ -1,6 +1,7 @@
 package timeline_test
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"runtime"
@@ -124,7 +125,10 @@ func TestGaps(t *testing.T) {
 			}
 			require.NoError(t, tl.Add(b.Chunk(3*sec)))
 			require.NoError(t, tl.Add(b.Chunk(4*sec)))
-			require.ErrorIs(t, tl.Add(second), timeline.ErrRepeated)
+			if err := tl.Add(second); !errors.Is(err, timeline.ErrRepeated) {
+				require.ErrorIs(t, err, timeline.ErrOvertaken)
+				require.True(t, c.gap, "only a chunk that is missing can come late")
+			}
 			assert.Equal(t, tt.During(0, 4*sec), tl.Covered())
 			assert.Equal(t, c.gap, tl.HasGap(tt.During(1400*ms, 1500*ms)))
 			assert.False(t, tl.HasGap(tt.During(0, 900*ms)))

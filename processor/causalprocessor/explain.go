@@ -3,6 +3,7 @@ package causalprocessor
 import (
 	"cmp"
 	"encoding/hex"
+	"math"
 	"slices"
 	"time"
 
@@ -50,6 +51,7 @@ func (e *explainer) write(resource ptrace.ResourceSpans) {
 			if _, told := e.spans[i].Attributes().Get(attr.Join); !told {
 				e.spans[i].Attributes().PutStr(attr.Join, m.Method.String())
 				e.spans[i].Attributes().PutStr(attr.Unexplained, string(m.Reason))
+				e.spans[i].Attributes().PutDouble(attr.Confidence, 0)
 			}
 		} else if m.Duration() >= e.config.ExplainAbove {
 			e.slow = append(e.slow, i)
@@ -80,12 +82,16 @@ func (e *explainer) explain(i int, slow bool) {
 	putMatch(to, m)
 	putStates(to, a)
 	if !slow {
+		to.PutDouble(attr.Confidence, math.Round(100*m.Confidence)/100)
 		if m.Reason != "" {
 			to.PutStr(attr.Unexplained, string(m.Reason))
 		}
 		return
 	}
 
+	if cgroup := m.Process.Cgroup(); cgroup != "" {
+		to.PutStr(attr.Cgroup, judge.Shorten(cgroup))
+	}
 	verdict := judge.Judge(a, m.Confidence)
 	putVerdict(to, &verdict)
 	if m.Reason != "" {
@@ -101,9 +107,12 @@ func (e *explainer) explain(i int, slow bool) {
 func putMatch(to pcommon.Map, m *join.Match) {
 	to.PutStr(attr.Join, m.Method.String())
 	to.PutInt(attr.PID, int64(m.Process.PID))
+	if m.Process.Container != "" {
+		to.PutStr(attr.Container, m.Process.Container)
+	}
 	if m.Method > join.ByProcess {
 		to.PutInt(attr.TID, int64(m.Actor.Thread.TID))
-		if m.Actor.Goroutine != 0 {
+		if m.Actor.Goroutine != 0 && !m.Alike {
 			to.PutInt(attr.Goroutine, int64(m.Actor.Goroutine))
 		}
 	}

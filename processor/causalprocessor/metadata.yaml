@@ -12,11 +12,14 @@ attributes:
   fault:
     description: Why a chunk was refused.
     type: string
-    enum: [untrusted, malformed]
+    enum: [untrusted, malformed, late]
   join:
     description: How a span was matched.
     type: string
     enum: [none, process, timing, thread, socket, traceparent]
+  unexplained:
+    description: The value of causal.unexplained that the join gave, or empty.
+    type: string
 
 telemetry:
   metrics:
@@ -34,7 +37,7 @@ telemetry:
       description: Applications' spans, by how they were matched to the timeline.
       stability: alpha
       unit: "{span}"
-      attributes: [join]
+      attributes: [join, unexplained]
       sum:
         value_type: int
         monotonic: true

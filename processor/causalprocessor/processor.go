@@ -2,9 +2,9 @@ package causalprocessor
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -19,6 +19,7 @@ import (
 	"github.com/underspan/underspan/internal/envelope"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/sender"
+	"github.com/underspan/underspan/internal/timeline"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
 
@@ -26,11 +27,10 @@ type causalProcessor struct {
 	config    *Config
 	logger    *zap.Logger // logs each message once a minute at most
 	telemetry *metadata.TelemetryBuilder
-	byMethod  [join.Methods]metric.AddOption
 
-	sources       *sources
-	explainers    sync.Pool
-	spans, remote atomic.Int64
+	sources    *sources
+	explainers sync.Pool
+	outcomes   outcomes
 }
 
 func newProcessor(settings processor.Settings, config *Config) (*causalProcessor, error) {
@@ -43,9 +43,6 @@ func newProcessor(settings processor.Settings, config *Config) (*causalProcessor
 		return zapcore.NewSamplerWithOptions(core, time.Minute, 1, 0)
 	}))
 	p.explainers.New = func() any { return &explainer{config: config} }
-	for m := range p.byMethod {
-		p.byMethod[m] = metric.WithAttributeSet(attribute.NewSet(attribute.String("join", join.Method(m).String())))
-	}
 	return p, nil
 }
 
@@ -72,11 +69,11 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	e := p.explainers.Get().(*explainer)
 	defer p.explainers.Put(e)
 	for _, resource := range traces.ResourceSpans().All() {
-		from := senderOf(resource.Resource(), connection)
+		from := senderOf(resource.Resource(), connection, arrived)
 		if newest := e.read(resource, arrived); newest > 0 {
 			// The timeline must also show who sent the request.
 			delivered := newest
-			if from.Address.Port() != 0 {
+			if from.Address.Port() != 0 || from.Path != "" {
 				delivered = max(newest, arrived.UnixNano())
 			}
 			p.sources.await(patience, &from, newest, delivered)
@@ -103,7 +100,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	for _, s := range suiting {
 		seen := from
 		if s.origin == nil {
-			seen.Address = netip.AddrPort{} // it means nothing on that node
+			seen.Address, seen.Path = netip.AddrPort{}, "" // they mean nothing on that node
 		}
 		if e.batch.Join(s.Timeline, seen) {
 			break
@@ -155,29 +152,11 @@ func (p *causalProcessor) takeChunk(ctx context.Context, span ptrace.Span) {
 		p.telemetry.CausalTimelineSize.Record(ctx, int64(bytes))
 	}
 	if err != nil {
-		refuse("malformed")
-		p.logger.Warn("Dropped a malformed kernel.timeline span", zap.Error(err))
-	}
-}
-
-// adviceAfter is the number of spans over which the share of remote ones is taken.
-const adviceAfter = 1000
-
-func (p *causalProcessor) count(ctx context.Context, matches []join.Match) {
-	var byMethod [join.Methods]int64
-	var remote int64
-	for i := range matches {
-		if byMethod[matches[i].Method]++; matches[i].Reason == join.Remote {
-			remote++
+		if errors.Is(err, timeline.ErrOvertaken) {
+			refuse("late")
+		} else {
+			refuse("malformed")
 		}
-	}
-	for m, n := range byMethod {
-		if n > 0 {
-			p.telemetry.CausalSpans.Add(ctx, n, p.byMethod[m])
-		}
-	}
-	p.remote.Add(remote)
-	if p.spans.Add(int64(len(matches))) >= adviceAfter && 2*p.remote.Swap(0) > p.spans.Swap(0) {
-		p.logger.Warn("Most spans come from other nodes, and cannot be explained here: send each application's spans to its own node's collector")
+		p.logger.Warn("Dropped a kernel.timeline span", zap.Error(err))
 	}
 }

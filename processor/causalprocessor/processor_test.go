@@ -186,7 +186,7 @@ func TestSpansLeaveUntouched(t *testing.T) {
 func assertUnjoined(t *testing.T, reason string, spans []ptrace.Span) {
 	t.Helper()
 	require.Len(t, spans, 1)
-	assert.Equal(t, map[string]any{"http.route": "/charge", "causal.join": "none", "causal.unexplained": reason}, spans[0].Attributes().AsRaw())
+	assert.Equal(t, map[string]any{"http.route": "/charge", "causal.join": "none", "causal.unexplained": reason, "causal.confidence": 0.0}, spans[0].Attributes().AsRaw())
 }
 
 func TestSpansThatJoinNothing(t *testing.T) {

@@ -13,14 +13,16 @@ import (
 	"github.com/underspan/underspan/internal/sender"
 )
 
-func senderOf(resource pcommon.Resource, connection sender.Connection) join.Sender {
-	s := join.Sender{Address: connection.Address, Relayed: connection.Relayed}
+func senderOf(resource pcommon.Resource, connection sender.Connection, arrived time.Time) join.Sender {
+	s := join.Sender{Address: connection.Address, Path: connection.Path, Arrived: arrived.UnixNano(), Relayed: connection.Relayed}
 	for key, value := range resource.Attributes().All() {
 		switch key {
 		case "process.pid":
 			s.PID = number(value)
 		case "container.id":
 			s.Container = value.Str()
+		case "service.instance.id":
+			s.Instance = value.Str()
 		case "host.name":
 			s.Host = value.Str()
 		case "telemetry.sdk.language":

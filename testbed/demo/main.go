@@ -47,7 +47,7 @@ func run(out, config string) error {
 		return err
 	}
 	underspan := filepath.Join(filepath.Dir(self), "underspan-core")
-	doctor, err := harness.Start(nil, underspan, "doctor")
+	doctor, err := harness.Start(nil, underspan, "doctor", "--metrics=")
 	if err == nil {
 		err = doctor.Wait()
 	}

@@ -39,7 +39,7 @@ func TestWithoutProbesSpansAreForwardedAndOneMessageSaysWhy(t *testing.T) {
 			assert.Equal(t, 1, strings.Count(n.Output(), "\twarn\t"), n.Output())
 			assert.Contains(t, n.Output(), missing)
 
-			out, err := exec.Command(command[0], append(command[1:], "doctor")...).Output()
+			out, err := exec.Command(command[0], append(command[1:], "doctor", "--metrics=")...).Output()
 			require.Error(t, err)
 			assert.Contains(t, string(out), missing)
 		})
@@ -54,7 +54,7 @@ func TestTwoCapabilitiesAreEnough(t *testing.T) {
 
 func TestDoctorFindsEveryGroup(t *testing.T) {
 	harness.Need(t)
-	out, err := exec.Command(harness.Underspan(), "doctor", "--json").Output()
+	out, err := exec.Command(harness.Underspan(), "doctor", "--metrics=", "--json").Output()
 	require.NoError(t, err)
 	var got struct {
 		OK     bool

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -22,9 +23,12 @@ import (
 // node is a collector with the usual pipeline into a file, and the programs that
 // send to it.
 type node struct {
-	t                *testing.T
-	address          string
-	dir, out         string
+	t        *testing.T
+	address  string
+	dir, out string
+	// server and metrics replace the settings of the OTLP server and of the
+	// collector's own metrics.
+	server, metrics  string
 	gate             string
 	*harness.Process // the collector
 }
@@ -70,12 +74,14 @@ func (n *node) start(ebpf string, command ...string) {
 	n.t.Helper()
 	n.Process = harness.Collector(n.t, fmt.Sprintf(`
 receivers:
-  otlp: {protocols: {http: {endpoint: %q}}}
+  otlp: {protocols: {%s}}
   ebpf: {%s}
 processors: {causal: {}, batch: {timeout: 1h}}
 exporters: {file: {path: %q, append: true}}
-service: {pipelines: {traces: {receivers: [otlp, ebpf], processors: [causal, batch], exporters: [file]}}}`,
-		n.address, ebpf, n.out), command...)
+service:
+  telemetry: {metrics: %s}
+  pipelines: {traces: {receivers: [otlp, ebpf], processors: [causal, batch], exporters: [file]}}`,
+		cmp.Or(n.server, fmt.Sprintf("http: {endpoint: %q}", n.address)), ebpf, n.out, cmp.Or(n.metrics, "{level: none}")), command...)
 }
 
 func (n *node) env() []string {

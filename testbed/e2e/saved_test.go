@@ -109,3 +109,17 @@ func compress(from, to string) error {
 	_, err = io.Copy(zipped, in)
 	return errors.Join(err, zipped.Close(), out.Close())
 }
+
+// recordsIn returns the records of a saved timeline.
+func recordsIn(t *testing.T, path string) (records []byte) {
+	t.Helper()
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	defer file.Close()
+	require.NoError(t, report.Read(file, func(traces ptrace.Traces) {
+		chunk, err := envelope.Unwrap(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0))
+		require.NoError(t, err)
+		records = append(records, chunk.Records...)
+	}))
+	return records
+}

@@ -150,7 +150,10 @@ func (p *Process) failure(err error) error {
 // StartCollector runs a collector, after any wrapper command, on a YAML config.
 // It returns once the collector is ready.
 func StartCollector(config string, command ...string) (*Process, error) {
-	p, err := Start(nil, append(command, "--config", "yaml:"+config, "--set", "service.telemetry.metrics.level=none")...)
+	if !strings.Contains(config, "telemetry:") {
+		command = append(command, "--set", "service.telemetry.metrics.level=none") // its port may be taken
+	}
+	p, err := Start(nil, append(command, "--config", "yaml:"+config)...)
 	if err == nil {
 		err = p.AwaitOutput("Everything is ready")
 	}

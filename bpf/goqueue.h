@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Goroutines that make no syscall of their own.
+//
+// A gRPC handler may start, sleep, finish and exit between two looks at its
+// thread, while other goroutines do its I/O. But it stands in a processor's run
+// queue before it runs, and in that processor's free list after it exits. So each
+// look also reads what is new in those, and keeps the queued goroutines on a list
+// until they are found to have run.
+#pragma once
+
+#include "goruntime.h"
+
+#define MAX_QUEUED 64
+#define MAX_NEW 32
+#define RUNQ_SIZE 256
+
+struct processor_key {
+	u64 pid, p;
+};
+
+// A P as it was at the last look.
+struct processor {
+	u64 next, freed, freed_id;
+	u32 tail;
+	s32 free_count;
+};
+
+struct queued {
+	u64 g, id;
+	u64 since; // it had not run by then
+	u8 switches;
+};
+
+// Threads share this without a lock. A race repeats or drops a sighting, and
+// either is borne.
+struct watch_list {
+	u64 used; // a bit for each entry
+	struct queued entries[MAX_QUEUED];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__type(key, struct processor_key);
+	__type(value, struct processor);
+} processors SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, u32); // pid
+	__type(value, struct watch_list);
+} watch_lists SEC(".maps");
+
+static const struct watch_list no_goroutines;
+
+// These are global so that the verifier walks each once, not once for each turn
+// of a loop. Such a function cannot be given pointers, and finds its own.
+#define FIND_WATCH_LIST(task, t, list)                                                             \
+	struct task_struct *task = bpf_get_current_task_btf();                                     \
+	struct thread *t = thread_of(task);                                                        \
+	struct watch_list *list = t ? bpf_map_lookup_elem(&watch_lists, &t->run.h.pid) : NULL
+
+// has_run: the goroutine has left its queue since the last look.
+__noinline int watch_goroutine(u64 g, u64 since, u32 has_run)
+{
+	FIND_WATCH_LIST(task, t, list);
+
+	if (!list || !g || !~list->used)
+		return 0;
+
+	u32 slot = lowest_bit(~list->used) & (MAX_QUEUED - 1);
+
+	list->entries[slot] = (struct queued){
+		.g = g,
+		.id = read_user_word(g + t->layout.g_goid),
+		.since = since,
+		.switches = read_user_word(g + t->layout.g_switches) - has_run,
+	};
+	list->used |= 1ULL << slot;
+	return 0;
+}
+
+__noinline int check_goroutine(u32 slot, u64 now)
+{
+	FIND_WATCH_LIST(task, t, list);
+
+	if (!list)
+		return 0;
+
+	struct queued *q = &list->entries[slot & (MAX_QUEUED - 1)];
+	u32 status = status_of(&t->layout, q->g);
+
+	if (status == G_RUNNING && q->g != t->g)
+		return 0;
+	if (status == G_RUNNABLE &&
+	    (u8)read_user_word(q->g + t->layout.g_switches) == q->switches) {
+		q->since = now;
+		return 0;
+	}
+
+	struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now)};
+	bool reported = q->g == t->g || q->g == t->last_parked;
+
+	r.h.duration = elapsed(q->since, now);
+	r.h.flags = SIGHTING_ROAMING;
+	read_departed(&r, &t->layout, task, q->g);
+	if (r.id != q->id)
+		r = (struct goroutine_record){.h = r.h, .id = q->id, .park = PARK_DEAD};
+	else if (reported && (q->g == t->g || r.switches == t->last_parked_switches))
+		r.park = PARK_UNKNOWN;
+	if (r.park != PARK_UNKNOWN)
+		emit_sighting(&r, GOROUTINE_PASSED, false, false);
+	if (r.park == PARK_RUNNABLE) {
+		q->switches = r.switches;
+		q->since = now;
+	} else {
+		list->used &= ~(1ULL << (slot & (MAX_QUEUED - 1)));
+	}
+	return 0;
+}
+
+// Reports the goroutines that have joined a free list, newest first. More may
+// have than it has grown by, since starting a goroutine takes one off.
+static __always_inline void report_exits(struct thread *t, struct processor *was, u64 g, s32 count,
+					 u64 now)
+{
+	struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now), .park = PARK_DEAD};
+	s32 grown = count - was->free_count;
+
+	r.h.duration = elapsed(t->looked, now);
+	for (int i = 0; i < MAX_NEW && g && i <= grown; i++) {
+		r.id = read_user_word(g + t->layout.g_goid);
+		if (g == was->freed && r.id == was->freed_id)
+			break;
+		if (g != t->last_parked) {
+			r.switches = read_user_word(g + t->layout.g_switches);
+			emit_sighting(&r, GOROUTINE_PASSED, false, false);
+		}
+		g = read_user_word(g + t->layout.g_schedlink);
+	}
+}
+
+// moved: the thread has changed goroutines since the last look.
+static __noinline void survey(struct thread *t, u64 now, bool moved)
+{
+	struct go_layout *go = &t->layout;
+
+	if (!go->p_runq)
+		return;
+
+	// A thread gives up its P before it sleeps, and so before the look that follows.
+	u64 p = read_user_word(t->m + go->m_p);
+
+	if (p)
+		t->p = p;
+
+	struct processor_key key = {t->run.h.pid, t->p};
+	struct processor is = {};
+	struct {
+		u64 next, freed;
+		s32 free_count;
+	} lists;
+
+	// runnext and gFree are neighbours, and so are the queue's head and tail.
+	if (!key.p || bpf_probe_read_user(&lists, sizeof(lists), (void *)key.p + go->p_runnext))
+		return;
+
+	u64 ends = read_user_word(key.p + go->p_runqhead);
+	u32 head = ends;
+	struct processor *was = bpf_map_lookup_elem(&processors, &key);
+
+	is.tail = ends >> 32;
+	is.next = lists.next;
+	is.freed = lists.freed;
+	is.free_count = lists.free_count;
+	if (was && !moved && was->tail == is.tail && was->next == is.next)
+		return;
+	is.freed_id = is.freed ? read_user_word(is.freed + go->g_goid) : 0;
+
+	struct watch_list *list = bpf_map_lookup_elem(&watch_lists, &t->run.h.pid);
+
+	if (!was || !list) {
+		bpf_map_update_elem(&processors, &key, &is, BPF_ANY);
+		if (!list)
+			bpf_map_update_elem(&watch_lists, &t->run.h.pid, &no_goroutines, BPF_ANY);
+		return;
+	}
+	if (is.freed != was->freed || is.freed_id != was->freed_id)
+		report_exits(t, was, is.freed, is.free_count, now);
+
+	// The ring keeps what has been taken from it.
+	u32 at = is.tail - was->tail <= MAX_NEW ? was->tail : is.tail - MAX_NEW;
+
+	for (int i = 0; i < MAX_NEW && at != is.tail; i++, at++) {
+		u64 g = read_user_word(key.p + go->p_runq + 8 * (at % RUNQ_SIZE));
+		u32 taken = (u32)(at - head) >> 31;
+
+		if (g != was->next) // which was pushed out into the ring
+			watch_goroutine(g, t->looked, taken);
+	}
+	if (is.next != was->next)
+		watch_goroutine(is.next, now, false);
+	*was = is;
+
+	u64 used = list->used;
+
+	for (int i = 0; i < MAX_QUEUED && used; i++, used &= used - 1)
+		check_goroutine(lowest_bit(used), now);
+}

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// A look at what the current thread is working for, as far as its memory tells.
+#pragma once
+
+#include "context.h"
+#include "goroutine.h"
+
+static __always_inline void look(struct thread *t, struct task_struct *task, u64 now, u8 at)
+{
+	if (t->contexts_version != contexts_version)
+		load_context(t, task);
+	if (at == AT_TICK && !read_memory_at_ticks)
+		return;
+	if (t->language == LANGUAGE_GO)
+		look_at_goroutine(t, task, now, at);
+	else if (t->context.has_threads)
+		look_at_context(t, task, now);
+}

@@ -1,0 +1,62 @@
+package join
+
+import (
+	"slices"
+
+	"github.com/underspan/underspan/internal/lane"
+	"github.com/underspan/underspan/internal/record"
+)
+
+// considerGoroutines weighs those that may have run at both ends of the span. The
+// ones that read and write for all requests are about at most moments, and so
+// count for little; one that lived just as long as the span counts for much.
+func (f *fit) considerGoroutines() {
+	for _, a := range f.atStart {
+		if slices.ContainsFunc(f.candidates, func(c candidate) bool { return c.Is(a) }) {
+			continue
+		}
+		life := lane.LifeOf(a, f.during)
+		if life.Asleep || !life.Overdue && !slices.ContainsFunc(f.atEnd, a.Is) {
+			continue
+		}
+		c := candidate{Actor: a, odds: 4 / float64(4+life.Sightings), absence: life.Absence, evidence: f.evidenceFor(a)}
+		for _, fits := range []bool{life.Born, life.Died || life.Overdue} {
+			if fits {
+				c.odds *= 6
+			}
+		}
+		f.candidates = append(f.candidates, c)
+	}
+	// The span's own goroutine may have gone unseen. That is likelier if nothing
+	// else was about than if one of several was taken for it.
+	f.handOver += handedOver / 10 * float64(len(f.atStart)+len(f.atEnd))
+}
+
+// takeAlike settles a span whose candidates cannot be told apart, but were all
+// away for the same reason: a burst of handlers that all sleep, say. Which of them
+// ran the span makes no difference to its verdict.
+func (b *Batch) takeAlike(i int) {
+	m := &b.Matches[i]
+	calls := b.Spans[i].Kind == Client || len(b.callsUnder(i)) > 0
+	var odds [record.ParkDead + 1]float64
+	var best [len(odds)]candidate
+	total := handedOver
+	for _, c := range m.rivals {
+		// Where calls are traced, they show which spans waited for the network.
+		calling := c.absence == record.ParkChannel || c.absence == record.ParkNetwork
+		if calls && !calling || !calls && calling && len(b.family.calls) > 0 {
+			c.odds /= 50
+		}
+		if total += c.odds; int(c.absence) < len(odds) {
+			if odds[c.absence] += c.odds; c.odds > best[c.absence].odds {
+				best[c.absence] = c
+			}
+		}
+	}
+	for _, park := range []record.Park{record.ParkSleep, record.ParkChannel, record.ParkNetwork, record.ParkLock} {
+		if share := odds[park] / total; share >= convincing {
+			m.take(best[park], 0.95*share, 0)
+			m.Alike = best[park].odds/total < convincing
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package lane
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// handOff is how soon one goroutine takes up another's work, if a thread is free.
+const handOff = 2 * time.Millisecond
+
+// onChannel covers a wait on a channel, which can stand for anything. net/http
+// and gRPC wait on one while other goroutines do their I/O; that shows as a send
+// as the wait begins and a receive on the same socket as it ends.
+func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, unseen uint8) {
+	if away.Clip(w.span).Duration() < handOff/2 {
+		return
+	}
+	// A call parks a few times, for a connection, its answer and its body.
+	const parksInACall = 4
+	due, inCall := left.Due(), false
+	for _, call := range w.calls {
+		inCall = inCall || call.Overlaps(away)
+	}
+	if due > away.From && due <= back.End() && !inCall {
+		w.wait(record.ParkSleep, timeline.Interval{From: away.From, To: min(due, away.To)}, 0, 0.05)
+		if unseen == 0 {
+			w.runnable(back, timeline.Interval{From: due, To: away.To}, 0.05)
+		}
+		return
+	}
+	if answer, ok := w.exchange(timeline.Interval{From: left.Start(), To: away.From}, timeline.Interval{From: away.To, To: back.End()}); ok && unseen <= parksInACall {
+		ready := max(away.From, min(answer.Start(), away.To))
+		w.wait(record.ParkNetwork, timeline.Interval{From: away.From, To: ready}, answer.Socket(), 0.05)
+		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.08)
+		return
+	}
+	for _, call := range w.calls {
+		w.wait(record.ParkNetwork, call.Clip(away), 0, 0.2)
+	}
+}
+
+// A goroutine that is handed work waits its turn for up to this long.
+const slowHandOff = 25 * time.Millisecond
+
+// exchange finds the answer, just before a goroutine resumed, to a request that
+// was sent as it parked. A request that names its trace must name this one, and
+// may then have taken longer to go out or to be handed back.
+func (w *walk) exchange(parked, resumed timeline.Interval) (answer record.Transfer, found bool) {
+	asked := map[record.Object]bool{} // true for this trace's
+	var traced bool
+	w.transfers(timeline.Interval{From: parked.From, To: min(parked.To.Add(slowHandOff), resumed.From)}, func(t record.Transfer) {
+		if socket := w.process.Timeline().Socket(t.Socket()); !t.IsSend() || socket == nil || socket.Serves {
+			return
+		}
+		if trace, _, ok := t.Traceparent(); ok && trace == w.trace {
+			asked[t.Socket()], traced = true, true
+		} else if !ok && !asked[t.Socket()] && t.End() <= parked.To.Add(handOff) {
+			asked[t.Socket()] = false
+		}
+	})
+	reach := handOff
+	if traced {
+		reach = slowHandOff
+	}
+	w.transfers(timeline.Interval{From: max(parked.To, resumed.From.Add(-reach)), To: resumed.To}, func(t record.Transfer) {
+		if ours, ok := asked[t.Socket()]; ok && ours == traced && !t.IsSend() && (!found || t.End() > answer.End()) {
+			answer, found = t, true
+		}
+	})
+	return answer, found
+}
+
+// transfers visits those of the whole process in an interval.
+func (w *walk) transfers(during timeline.Interval, visit func(record.Transfer)) {
+	for run := range w.process.Runs(during) {
+		thread := w.process.Thread(run.TID())
+		if thread == nil {
+			continue
+		}
+		part, list := timeline.Of(run.Record).Clip(during), thread.Transfers()
+		for i := list.Search(part.From); i < list.Len() && list.Time(i) < part.To; i++ {
+			visit(record.Transfer{Record: list.At(i)})
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package lane
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// GoroutinesAt appends the goroutines that may have been running on a thread at a
+// moment: one, or those at both ends of a stretch between two looks.
+func GoroutinesAt(list []Actor, thread *timeline.Thread, at record.Time) []Actor {
+	seen := thread.Sightings()
+	i := seen.Search(at)
+	if i < seen.Len() && seen.At(i).Start() <= at {
+		for end := seen.Time(i); i < seen.Len() && seen.Time(i) == end; i++ {
+			if s := (record.Sighting{Record: seen.At(i)}); !s.Prompt() {
+				list = append(list, Actor{thread, s.Goroutine()})
+			}
+		}
+		return list
+	}
+	if i < seen.Len() {
+		if s := (record.Sighting{Record: seen.At(i)}); s.Event() == record.Left || s.Event() == record.Stays {
+			return append(list, Actor{thread, s.Goroutine()})
+		}
+	} else if i > 0 {
+		if s := (record.Sighting{Record: seen.At(i - 1)}); s.Event() == record.Arrived || s.Event() == record.Stays {
+			return append(list, Actor{thread, s.Goroutine()})
+		}
+	}
+	return list
+}
+
+// A goroutine in a run queue is checked on at least this often, while its process
+// has a CPU; and this many can pass in that time.
+const (
+	longestPassing = 20 * time.Millisecond
+	mostPassers    = 512
+)
+
+// PassersAt appends the goroutines that ran unseen in a stretch that holds a moment.
+func PassersAt(list []Actor, p *timeline.Process, at record.Time) []Actor {
+	passers := p.Passers()
+	first := passers.Search(at)
+	for i := first; i < min(passers.Len(), first+mostPassers) && passers.Time(i) <= at.Add(longestPassing); i++ {
+		if s := (record.Sighting{Record: passers.At(i)}); s.Start() <= at && p.Thread(s.TID()) != nil {
+			list = append(list, Actor{p.Thread(s.TID()), s.Goroutine()})
+		}
+	}
+	return list
+}
+
+// Life is how a goroutine's sightings lie around a span.
+type Life struct {
+	// Born is set if it was first seen as the span began, and Died if it exited
+	// as the span ended.
+	Born, Died bool
+	// Sightings counts those during the span.
+	Sightings int
+	// Absence is why it was away for most of the span, or ParkUnknown.
+	Absence record.Park
+	// Asleep is set if it cannot have ended the span, for its sleep was not over;
+	// Overdue if its sleep was just over, and it was never seen again.
+	Asleep, Overdue bool
+}
+
+// A handler's goroutine does little outside its span.
+const preamble = 5 * time.Millisecond
+
+// LifeOf describes a goroutine.
+func LifeOf(a Actor, span timeline.Interval) (life Life) {
+	seen := a.Thread.Process.Sightings(a.Goroutine)
+	if seen.Len() == 0 {
+		return life
+	}
+	sighting := func(i int) record.Sighting { return record.Sighting{Record: seen.At(i)} }
+	last := sighting(seen.Len() - 1)
+	life.Born = seen.Time(0) >= span.From.Add(-preamble)
+	life.Died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(preamble)
+	first, end := seen.Search(span.From), seen.Search(span.To)
+	life.Sightings = end - first
+	for i := max(0, first-1); i < min(end, first+mostPassers); i++ {
+		s, back := sighting(i), span.To
+		if s.Event() != record.Left && s.Event() != record.Passed {
+			continue
+		}
+		if i+1 < seen.Len() {
+			back = sighting(i + 1).End()
+		}
+		if 4*(timeline.Interval{From: s.End(), To: back}).Clip(span).Duration() > 3*span.Duration() {
+			life.Absence = s.Park()
+		}
+		if s.Park() == record.ParkSleep && s.Due() != 0 && s.End() < span.To && i == end-1 {
+			life.Asleep = s.Due() > span.To
+			life.Overdue = !life.Asleep && end == seen.Len() && span.To.Sub(s.Due()) < preamble
+		}
+	}
+	return life
+}

@@ -1,0 +1,123 @@
+package probe
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/ringbuf"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/gobinary"
+	"github.com/underspan/underspan/internal/published"
+	"github.com/underspan/underspan/internal/record"
+)
+
+// inspector answers the probes' questions about the programs that they meet.
+type inspector struct {
+	questions         *ringbuf.Reader
+	layouts, contexts *ebpf.Map
+	contextsVersion   *ebpf.Variable
+	version           uint32
+	done              chan struct{}
+}
+
+const aboutContext = 1
+
+func newInspector(core *ebpf.Collection, warn func(error)) (*inspector, error) {
+	questions, err := ringbuf.NewReader(core.Maps[probesMapQuestions])
+	if err != nil {
+		return nil, err
+	}
+	b := &inspector{
+		questions: questions, layouts: core.Maps[probesMapBinaries], contexts: core.Maps[probesMapContexts],
+		contextsVersion: core.Variables[probesVarContextsVersion], done: make(chan struct{}),
+	}
+	go func() {
+		defer close(b.done)
+		var sample ringbuf.Record
+		for questions.ReadInto(&sample) == nil {
+			var q probesQuestion
+			if _, err := binary.Decode(sample.RawSample, binary.LittleEndian, &q); err != nil {
+				continue
+			}
+			if q.About == aboutContext {
+				if err := b.readContext(q.Process); err != nil {
+					warn(fmt.Errorf("the context that pid %d publishes cannot be used: %w", q.Process.Pid, err))
+				}
+			} else if err := b.readBinary(q); err != nil {
+				warn(fmt.Errorf("if pid %d is a Go program, its goroutines cannot be followed: %w", q.Process.Pid, err))
+			}
+		}
+	}()
+	return b, nil
+}
+
+func (b *inspector) close() error {
+	if b == nil {
+		return nil
+	}
+	err := b.questions.Close()
+	<-b.done
+	return err
+}
+
+func (b *inspector) readContext(process probesProcessKey) error {
+	c, err := published.Read(int(process.Pid))
+	if errors.Is(err, published.ErrNone) || errors.As(err, new(*fs.PathError)) {
+		return nil // or it has exited, or is another user's: most publish nothing
+	}
+	context := probesContext{Instance: record.InstanceOf(c.Instance)}
+	if c.Thread != nil {
+		context.HasThreads, context.Slot, context.Offset = 1, c.Thread.Slot, c.Thread.Offset
+	}
+	b.version++
+	return errors.Join(err, b.contexts.Put(process, context), b.contextsVersion.Set(b.version))
+}
+
+func (b *inspector) readBinary(request probesQuestion) error {
+	var known probesGoLayout
+	if b.layouts.Lookup(request.Binary, &known) == nil {
+		return nil
+	}
+	file, err := os.Open(fmt.Sprintf("/proc/%d/exe", request.Process.Pid))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) {
+		return nil // it has exited; the next process to run the binary asks again
+	} else if errors.Is(err, fs.ErrPermission) {
+		return errors.Join(fmt.Errorf("%w (another user's program needs CAP_SYS_PTRACE)", err), b.layouts.Put(request.Binary, known))
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	// Overlay file systems report other device and inode numbers than the
+	// kernel's own, so the size is what shows that no exec has come between.
+	if info, err := file.Stat(); err != nil || uint64(info.Size()) != request.Binary.Size {
+		return err
+	}
+	layout, err := gobinary.Inspect(file)
+	if errors.Is(err, gobinary.ErrNotGo) {
+		return b.layouts.Put(request.Binary, known)
+	}
+	return errors.Join(err, b.layouts.Put(request.Binary, kernelLayout(layout)))
+}
+
+func kernelLayout(l gobinary.Layout) probesGoLayout {
+	k := probesGoLayout{
+		IsGo: 1,
+		G_m:  l.GM, G_goid: l.GGoid, G_parent: l.GParent, G_status: l.GStatus, G_reason: l.GReason,
+		G_switches: l.GSwitches, G_sleepWhen: l.GSleepWhen, G_schedSp: l.GSchedSP,
+		M_g0: l.MG0, M_curg: l.MCurg, M_procid: l.MProcid,
+		M_p: l.MP, G_schedlink: l.GSchedLink, P_runqhead: l.PRunqHead, P_runq: l.PRunq, P_runnext: l.PRunNext,
+		G_waiting: l.GWaiting, SudogC: l.SudogC, SudogWaitlink: l.SudogWaitLink, ChanTimer: l.ChanTimer, TimerWhen: l.TimerWhen,
+	}
+	if l.CountsSyscalls {
+		k.CountsSyscalls = 1
+	}
+	for i, park := range l.Parks {
+		k.Parks[i] = uint8(park)
+	}
+	return k
+}

@@ -1,0 +1,47 @@
+package causalprocessor
+
+import (
+	"context"
+	"sync"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/join"
+)
+
+// adviceAfter is the number of spans over which advice is taken.
+const adviceAfter = 1000
+
+// outcomes counts how the spans since the last advice were joined.
+type outcomes struct {
+	sync.Mutex
+	tally join.Tally
+}
+
+func (p *causalProcessor) count(ctx context.Context, matches []join.Match) {
+	batch := join.Tally{}
+	for i := range matches {
+		batch[join.Outcome{Method: matches[i].Method.String(), Reason: matches[i].Reason}]++
+	}
+	p.outcomes.Lock()
+	defer p.outcomes.Unlock()
+	if p.outcomes.tally == nil {
+		p.outcomes.tally = join.Tally{}
+	}
+	for outcome, n := range batch {
+		p.outcomes.tally[outcome] += n
+		p.telemetry.CausalSpans.Add(ctx, n, metric.WithAttributes(
+			attribute.String("join", outcome.Method), attribute.String("unexplained", string(outcome.Reason))))
+	}
+	if p.outcomes.tally.Total() >= adviceAfter {
+		for _, advice := range p.outcomes.tally.Advice() {
+			// The receiver has said why there are no probes, and once is enough.
+			if advice.Reason != join.NoProbes {
+				p.logger.Warn(advice.Text, zap.Int("percent", advice.Percent))
+			}
+		}
+		clear(p.outcomes.tally)
+	}
+}

@@ -1,0 +1,46 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+func TestGoroutinesAreFollowedInEveryKindOfBinary(t *testing.T) {
+	harness.Need(t)
+	for name, build := range map[string]struct{ env, flags string }{
+		"plain":            {"CGO_ENABLED=0", ""},
+		"stripped PIE":     {"CGO_ENABLED=0", "-buildmode=pie -ldflags=-s"},
+		"stripped cgo PIE": {"CGO_ENABLED=1", "-buildmode=pie -ldflags=-s"},
+		"the next release": {"CGO_ENABLED=0 GOTOOLCHAIN=go1.27.3", "-ldflags=-s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			binary := filepath.Join(t.TempDir(), "goapp")
+			compile := exec.Command("go", append([]string{"build", "-o", binary}, strings.Fields(build.flags)...)...)
+			compile.Dir, compile.Env = filepath.Join("testdata", "goapp"), append(os.Environ(), strings.Fields(build.env)...)
+			out, err := compile.CombinedOutput()
+			require.NoError(t, err, "%s", out)
+
+			spans := byName(harness.Run(t, nil, binary))
+			want := map[string]string{
+				"first": "sleep", "sleep": "sleep", "naps": "sleep", "timer": "sleep", "mutex": "lock.futex", "socket": "net.peer", "compute": "cpu.user",
+				"channel": "unknown", // nothing shows what it stands for
+			}
+			if strings.Contains(name, "cgo") {
+				want["in C"] = "sleep"
+			}
+			for span, cause := range want {
+				hasCause(t, spans, span, cause)
+			}
+			assert.NotEqual(t, spans["sleep"].Text(attr.Goroutine), spans["socket"].Text(attr.Goroutine))
+		})
+	}
+}

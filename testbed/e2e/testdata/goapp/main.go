@@ -1,0 +1,95 @@
+// Command goapp runs spans on concurrent goroutines from the moment that it
+// starts. It writes its own OTLP, so that any Go release builds it in seconds.
+package main
+
+import (
+	"fmt"
+	"math/rand"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+)
+
+const wait = 300 * time.Millisecond
+
+var work = map[string]func() func(){
+	"sleep": func() func() { return func() { time.Sleep(wait) } },
+	"naps": func() func() {
+		return func() {
+			for i := 0; i < 20; i++ {
+				time.Sleep(wait / 20)
+			}
+		}
+	},
+	"timer": func() func() {
+		never := make(chan int)
+		return func() {
+			select {
+			case <-never:
+			case <-time.After(wait + wait/4):
+			}
+		}
+	},
+	"mutex": func() func() {
+		var mu sync.Mutex
+		mu.Lock()
+		time.AfterFunc(wait+wait/2, mu.Unlock)
+		return mu.Lock
+	},
+	"channel": func() func() {
+		done := make(chan int)
+		time.AfterFunc(2*wait, func() { close(done) })
+		return func() { <-done }
+	},
+	"socket": func() func() {
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		client := must(net.Dial("tcp", listener.Addr().String()))
+		server := must(listener.Accept())
+		time.AfterFunc(wait-wait/4, func() { must(server.Write([]byte{0})) })
+		return func() { must(client.Read([]byte{0})) }
+	},
+	"compute": func() func() {
+		return func() {
+			for start := time.Now(); time.Since(start) < wait/2; {
+			}
+		}
+	},
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func main() {
+	var mu sync.Mutex
+	var spans []string
+	span := func(name string, do func()) {
+		start := time.Now()
+		do()
+		end := start.Add(time.Since(start))
+		mu.Lock()
+		defer mu.Unlock()
+		spans = append(spans, fmt.Sprintf(`{"traceId":"%032x","spanId":"%016x","name":%q,"startTimeUnixNano":"%d","endTimeUnixNano":"%d"}`,
+			rand.Uint64(), rand.Uint64(), name, start.UnixNano(), end.UnixNano()))
+	}
+	span("first", func() { time.Sleep(wait) })
+	var wg sync.WaitGroup
+	for name, prepare := range work {
+		wg.Add(1)
+		go func(name string, do func()) {
+			defer wg.Done()
+			span(name, do)
+		}(name, prepare())
+		time.Sleep(3 * time.Millisecond)
+	}
+	wg.Wait()
+	body := `{"resourceSpans":[{"scopeSpans":[{"spans":[` + strings.Join(spans, ",") + `]}]}]}`
+	response := must(http.Post(os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+"/v1/traces", "application/json", strings.NewReader(body)))
+	must(0, response.Body.Close())
+}

@@ -1,0 +1,107 @@
+package zoo
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+// waves makes over 400 requests.
+const waves = 13
+
+func needServices(t *testing.T) {
+	t.Helper()
+	harness.Need(t, harness.Python(), harness.Path("bin", "gohttp"), harness.Path(".tools", "java", "classes"))
+}
+
+func describe(score Score) (text string) {
+	for _, miss := range score.Misses[:min(10, len(score.Misses))] {
+		text += miss.Fault + ": " + harness.Describe(miss.Span)
+	}
+	return text
+}
+
+func TestConcurrentRequestsEachGetTheirOwnCause(t *testing.T) {
+	needServices(t)
+	for _, service := range Services {
+		t.Run(service.Name, func(t *testing.T) {
+			score, err := service.Measure(waves, 1)
+			require.NoError(t, err)
+			assert.GreaterOrEqual(t, 100*score.Right, 95*score.Total(), describe(score))
+			assert.LessOrEqual(t, 100*score.Wrong, score.Total(), describe(score))
+		})
+	}
+}
+
+func TestVirtualThreadsAreNeverWrong(t *testing.T) {
+	needServices(t)
+	if !HasVirtualThreads() && os.Getenv("CI") == "" {
+		t.Skip("this test needs JDK 21 or later: set JAVA21_HOME")
+	}
+	score, err := VirtualThreads.Measure(4, 1)
+	require.NoError(t, err)
+	assert.Zero(t, score.Wrong, describe(score))
+}
+
+// verdicts sends a wave some times over, and returns the server spans of each
+// request with the trace ids of its wave.
+func verdicts(t *testing.T, program string, times int, wave ...Request) (spans [][]Miss) {
+	t.Helper()
+	needServices(t)
+	r, err := Service{program: program, Waits: loopWaits}.Start()
+	require.NoError(t, err)
+	where := map[[16]byte][2]int{}
+	for i := range times {
+		traces, err := r.Wave(wave)
+		assert.NoError(t, err)
+		for j, trace := range traces {
+			where[trace] = [2]int{i, j}
+		}
+		spans = append(spans, make([]Miss, len(wave)))
+	}
+	all, err := r.Stop()
+	require.NoError(t, err)
+	for _, span := range all {
+		if at, ok := where[span.TraceID()]; ok && span.Kind().String() == "Server" {
+			spans[at[0]][at[1]] = Miss{wave[at[1]].Fault, span}
+		}
+	}
+	return spans
+}
+
+func TestARequestThatWaitsForTheLoopNamesTheOneThatHadIt(t *testing.T) {
+	for _, program := range []string{"node", "fastapi"} {
+		t.Run(program, func(t *testing.T) {
+			const soon = 40 * time.Millisecond
+			for _, wave := range verdicts(t, program, 3,
+				Request{Fault: "cpu", Lasts: 300 * time.Millisecond, After: soon / 2},
+				Request{Fault: "sleep", Lasts: soon}, Request{Fault: "peer", Lasts: soon},
+			) {
+				assert.Equal(t, cause.CPUUser.String(), wave[0].Text(attr.RootCause), harness.Describe(wave[0].Span))
+				for _, victim := range wave[1:] {
+					assert.Equal(t, cause.RuntimeScheduler.String(), victim.Text(attr.RootCause), victim.Fault+harness.Describe(victim.Span))
+					assert.Equal(t, wave[0].TraceID().String(), victim.Text(attr.CulpritTraceID), victim.Fault)
+				}
+			}
+		})
+	}
+}
+
+func TestAHandOffToAPoolIsAWaitAndNotAnotherRequestsWork(t *testing.T) {
+	wave := []Request{{Fault: "cpu", Lasts: 200 * time.Millisecond}}
+	for range Concurrency - 1 {
+		wave = append(wave, Request{Fault: "handoff", Lasts: 200 * time.Millisecond})
+	}
+	for _, spans := range verdicts(t, "java", 2, wave...) {
+		for _, span := range spans[1:] {
+			assert.Contains(t, []string{"lock.futex", "unknown"}, span.Text(attr.RootCause), harness.Describe(span.Span))
+		}
+	}
+}
