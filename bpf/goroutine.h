@@ -48,10 +48,10 @@ static __always_inline bool find_passer(struct goroutine_record *r, struct threa
 	t->last_parked = g;
 	t->last_parked_switches = switches;
 	// The slot can hold a return address instead. A g begins with its stack's
-	// bounds, a power of two apart.
-	u64 stack = read_user_word(g + 8) - read_user_word(g);
+	// bounds, a power of two apart; a dead one may have given up its stack.
+	u64 top = read_user_word(g + 8), stack = top - read_user_word(g);
 
-	if (stack < 2048 || stack & (stack - 1))
+	if (top ? stack < 2048 || stack & (stack - 1) : status_of(&t->layout, g) != G_DEAD)
 		return false;
 	read_departed(r, &t->layout, task, g);
 	return r->id && r->park != PARK_UNKNOWN;

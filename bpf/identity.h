@@ -57,9 +57,6 @@ static __always_inline void ask(struct thread *t, struct task_struct *task, u32 
 static __noinline void load_context(struct thread *t, struct task_struct *task)
 {
 	struct process_key key = process_of(t, task);
-
-	t->contexts_version = contexts_version;
-
 	struct context *context = bpf_map_lookup_elem(&contexts, &key);
 
 	if (!context)

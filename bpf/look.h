@@ -7,8 +7,12 @@
 
 static __always_inline void look(struct thread *t, struct task_struct *task, u64 now, u8 at)
 {
-	if (t->contexts_version != contexts_version)
+	if (t->answers != answers) {
+		t->answers = answers;
 		load_context(t, task);
+		if (t->language == LANGUAGE_PENDING)
+			resolve_language(t);
+	}
 	if (at == AT_TICK && !read_memory_at_ticks)
 		return;
 	if (t->language == LANGUAGE_GO)

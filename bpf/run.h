@@ -68,8 +68,6 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 	u64 duration = elapsed(t->since, now);
 	bool timed = syscalls_timed;
 
-	if (t->language == LANGUAGE_PENDING)
-		resolve_language(t);
 	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY)
 		announce(t, task, now, 0);
 

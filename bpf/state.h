@@ -45,8 +45,8 @@ const volatile u8 shapes[MAX_SYSCALLS];
 // Set while both syscall probes are attached.
 volatile u32 syscalls_timed;
 
-// Changes with the map of published contexts.
-volatile u32 contexts_version;
+// Changes whenever user space has answered a question (identity.h).
+volatile u32 answers;
 
 enum phase { RUNNING = 1, WAITING };
 enum language { LANGUAGE_PENDING, LANGUAGE_OTHER, LANGUAGE_GO };
@@ -104,7 +104,7 @@ struct thread {
 	struct wait_record wait;
 
 	struct context context;
-	u32 contexts_version;
+	u32 answers;
 	u64 trace, span; // as last seen, the former in part
 
 	struct binary binary;

@@ -186,10 +186,10 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		return l
 	}
 	l = l.Thread(m.Actor.Thread, m.Interval, 0)
-	switch {
-	case l.Polls() && m.Reason == Gap:
+	switch onLoop := l.Polls() || b.hasCompany(i) && lane.IsLoop(m.Actor.Thread, m.From); {
+	case onLoop && m.Reason == Gap:
 		return l[:0]
-	case l.Polls():
+	case onLoop:
 		return lane.Loop(l, b.request(i))
 	case b.interleaves(i):
 		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
@@ -215,6 +215,16 @@ func (b *Batch) calls(i int) (list []timeline.Interval) {
 	}
 	slices.SortFunc(list, func(a, b timeline.Interval) int { return cmp.Compare(a.From, b.From) })
 	return list
+}
+
+// hasCompany reports whether another trace has a span open on the same thread.
+func (b *Batch) hasCompany(i int) bool {
+	for j := range b.neighbours(i) {
+		if b.Spans[j].Trace != b.Spans[i].Trace {
+			return true
+		}
+	}
+	return false
 }
 
 // callsUnder lists a span's descendants that are client spans.
@@ -245,7 +255,6 @@ func (b *Batch) interleaves(i int) bool {
 	}
 	for j := range b.neighbours(i) {
 		other := &b.Matches[j]
-		// A loop that had work queued begins the next span without polling.
 		shared := m.Clip(other.Interval).Duration() - m.slack - other.slack
 		if b.Spans[j].Trace != b.Spans[i].Trace && shared > m.Duration()/10 && (other.From < m.From) == (other.To < m.To) {
 			return true
@@ -274,7 +283,8 @@ func (b *Batch) request(i int) lane.Request {
 		if mark.At = other.From; reach.Contains(mark.At) {
 			r.Marks = append(r.Marks, mark)
 		}
-		if mark.At, mark.IsEnd = other.To, true; reach.Contains(mark.At) {
+		// An imprecise end is put at its latest: earlier, it could claim another's turn.
+		if mark.At, mark.IsEnd = other.To.Add(other.slack), true; reach.Contains(mark.At) {
 			r.Marks = append(r.Marks, mark)
 		}
 	}

@@ -11,15 +11,19 @@ import (
 // ones that read and write for all requests are about at most moments, and so
 // count for little; one that lived just as long as the span counts for much.
 func (f *fit) considerGoroutines() {
-	for _, a := range f.atStart {
+	for i, a := range slices.Concat(f.atStart, f.atEnd) {
 		if slices.ContainsFunc(f.candidates, func(c candidate) bool { return c.Is(a) }) {
 			continue
 		}
 		life := lane.LifeOf(a, f.during)
-		if life.Asleep || !life.Overdue && !slices.ContainsFunc(f.atEnd, a.Is) {
+		atStart := i < len(f.atStart)
+		if life.Asleep || !atStart && !life.Near || !life.Overdue && !slices.ContainsFunc(f.atEnd, a.Is) {
 			continue
 		}
 		c := candidate{Actor: a, odds: 4 / float64(4+life.Sightings), absence: life.Absence, evidence: f.evidenceFor(a)}
+		if !atStart {
+			c.odds /= 10 // it was preempted at once, in a way that leaves no trace
+		}
 		for _, fits := range []bool{life.Born, life.Died || life.Overdue} {
 			if fits {
 				c.odds *= 6

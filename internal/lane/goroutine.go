@@ -1,6 +1,8 @@
 package lane
 
 import (
+	"time"
+
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 )
@@ -11,6 +13,9 @@ func (l Lane) Goroutine(actor Actor, span timeline.Interval, trace [16]byte, cal
 	w := walk{lane: l, process: actor.Thread.Process, span: span, trace: trace, calls: calls}
 	seen := w.process.Sightings(actor.Goroutine)
 	first := max(0, seen.Search(span.From)-1)
+	if first == 0 && seen.Len() > 0 && span.From < w.process.Followed {
+		w.beforeFollowed(record.Sighting{Record: seen.At(0)})
+	}
 	for i := first; i < seen.Len(); i++ {
 		this := record.Sighting{Record: seen.At(i)}
 		if this.Start() > span.To {
@@ -34,6 +39,27 @@ type walk struct {
 	span    timeline.Interval
 	trace   [16]byte
 	calls   []timeline.Interval
+}
+
+// beforeFollowed covers a wait that began before goroutines came into view. The
+// goroutine still says why it last parked, and it cannot have run while none of
+// its process's threads did.
+func (w *walk) beforeFollowed(first record.Sighting) {
+	if first.Event() != record.Arrived {
+		return
+	}
+	const wakingUp = 2 * time.Millisecond
+	away := timeline.Interval{From: max(w.span.From, w.process.Timeline().Covered().From), To: first.Start()}
+	for run := range w.process.Runs(timeline.Interval{From: away.From, To: w.process.Followed}) {
+		if run.Start() < away.To.Add(-wakingUp) {
+			away.From = max(away.From, min(run.End(), w.process.Followed))
+		}
+	}
+	switch park := first.Park(); {
+	case park == record.ParkSleep && first.Due().Sub(away.To).Abs() < wakingUp,
+		park == record.ParkNetwork && first.Prompt():
+		w.wait(park, away, 0, 0.1)
+	}
 }
 
 // step covers a sighting's stretch, and the time from there to the next one's.
@@ -106,6 +132,10 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 	if back.Event() == record.Passed && unseen > 0 {
 		unseen--
 	}
+	// One that has exited no longer says why it last parked. Each growth of its
+	// stack counts as a switch too.
+	const onTheWayOut = 3
+	same := unseen == 0 || back.Park() == left.Park() || back.Park() == record.ParkDead && unseen <= onTheWayOut
 	switch park := left.Park(); {
 	case park == record.ParkSleep:
 		w.slept(left, back, away, unseen)
@@ -118,7 +148,7 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.03)
 	case park == record.ParkRunnable && unseen == 0:
 		w.runnable(back, away, 0.05)
-	case (park == record.ParkLock || park == record.ParkGC) && (unseen == 0 || back.Park() == park):
+	case (park == record.ParkLock || park == record.ParkGC) && same:
 		// The end of it was spent runnable, and nothing shows how much.
 		w.wait(park, away, 0, 0.15)
 	}

@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -131,12 +132,54 @@ func (s *suspension) onTimer(l Lane, idle record.Wait, asleep timeline.Interval,
 	// No timer was due before the sleep's timeout.
 	asleep.To = max(asleep.To, min(due, s.To))
 	l = l.add(Piece{Interval: asleep, Park: record.ParkSleep, Doubt: 0.08})
-	// One that runs in the loop's next passes was waiting for the loop. A later one
-	// came due at some moment in between.
-	if passes(since[1:]) <= 3 {
-		return s.behind(l, asleep.To, 0.25)
+	// The request waited for the loop from then on only if that timer was its own.
+	// Otherwise its own came due at some later moment, which left no trace.
+	late := slices.IndexFunc(since, func(t turn) bool { return t.From > asleep.To })
+	if s.To.Sub(asleep.To) < s.Duration()/10 || s.setTimer(due) && (late < 0 || passes(since[late:]) <= 3) {
+		return s.behind(l, asleep.To, 0.2)
 	}
 	return l
+}
+
+// setTimer reports whether the loop was first to sleep until due after the
+// request's turn, and not before it.
+func (s *suspension) setTimer(due record.Time) bool {
+	until := func(idle record.Wait) bool {
+		return idle.Timeout() != 0 && idle.Start().Add(idle.Timeout()).Sub(due).Abs() <= timerRounding
+	}
+	first := slices.IndexFunc(s.turns, func(t turn) bool { return t.opens.idle.Record != nil })
+	if !until(s.turns[first].opens.idle) {
+		return false
+	}
+	for wait := range blockedBefore(s.Thread, s.turns[first].From) {
+		if isIdle(s.Thread, wait) {
+			return !until(wait)
+		}
+	}
+	return true
+}
+
+// IsLoop reports whether a thread last blocked, before a moment, in epoll.
+func IsLoop(thread *timeline.Thread, at record.Time) bool {
+	for wait := range blockedBefore(thread, at) {
+		return isIdle(thread, wait)
+	}
+	return false
+}
+
+// blockedBefore yields a thread's recent waits, latest first, but for those for a CPU.
+func blockedBefore(thread *timeline.Thread, at record.Time) iter.Seq[record.Wait] {
+	const reach = 256
+	return func(yield func(record.Wait) bool) {
+		list := thread.Slices()
+		end := list.Search(at)
+		for i := end - 1; i >= max(0, end-reach); i-- {
+			wait := record.Wait{Record: list.At(i)}
+			if wait.Type() == record.TypeWait && !wait.Is(record.Preempted|record.Throttled) && !yield(wait) {
+				return
+			}
+		}
+	}
 }
 
 // passes counts the polls among some turns.

@@ -56,6 +56,8 @@ type Life struct {
 	// Born is set if it was first seen as the span began, and Died if it exited
 	// as the span ended.
 	Born, Died bool
+	// Near is set if it came to a thread just after the span began.
+	Near bool
 	// Sightings counts those during the span.
 	Sightings int
 	// Absence is why it was away for most of the span, or ParkUnknown.
@@ -79,6 +81,9 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	life.Born = seen.Time(0) >= span.From.Add(-preamble)
 	life.Died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(preamble)
 	first, end := seen.Search(span.From), seen.Search(span.To)
+	if first < seen.Len() && sighting(first).Event() != record.Left {
+		life.Near = sighting(first).Start().Sub(span.From) < preamble/10
+	}
 	life.Sightings = end - first
 	for i := max(0, first-1); i < min(end, first+mostPassers); i++ {
 		s, back := sighting(i), span.To

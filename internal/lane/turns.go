@@ -90,8 +90,11 @@ func pollIn(p Piece) (record.Time, bool) {
 		at, ok := record.Run{Record: p.Slice}.Polled()
 		return at, ok && p.Contains(at)
 	}
-	wait := record.Wait{Record: p.Slice}
-	return p.From, !wait.Is(record.Preempted) && p.Thread.Process.Timeline().Syscalls.Class(wait.Syscall()) == syscalls.Epoll
+	return p.From, isIdle(p.Thread, record.Wait{Record: p.Slice})
+}
+
+func isIdle(thread *timeline.Thread, wait record.Wait) bool {
+	return !wait.Is(record.Preempted) && thread.Process.Timeline().Syscalls.Class(wait.Syscall()) == syscalls.Epoll
 }
 
 // A poll that returns this soon after a sleep is the call that slept.
@@ -213,7 +216,7 @@ func lastOwn(list []turn) record.Time {
 func settle(a, b claim) claim {
 	switch {
 	case a.owner == b.owner:
-		if b.trace != [16]byte{} {
+		if a.trace == [16]byte{} || a.weak && b.trace != [16]byte{} {
 			return b
 		}
 		return a

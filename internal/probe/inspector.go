@@ -20,7 +20,7 @@ import (
 type inspector struct {
 	questions         *ringbuf.Reader
 	layouts, contexts *ebpf.Map
-	contextsVersion   *ebpf.Variable
+	answers   *ebpf.Variable
 	version           uint32
 	done              chan struct{}
 }
@@ -34,7 +34,7 @@ func newInspector(core *ebpf.Collection, warn func(error)) (*inspector, error) {
 	}
 	b := &inspector{
 		questions: questions, layouts: core.Maps[probesMapBinaries], contexts: core.Maps[probesMapContexts],
-		contextsVersion: core.Variables[probesVarContextsVersion], done: make(chan struct{}),
+		answers: core.Variables[probesVarAnswers], done: make(chan struct{}),
 	}
 	go func() {
 		defer close(b.done)
@@ -74,8 +74,12 @@ func (b *inspector) readContext(process probesProcessKey) error {
 	if c.Thread != nil {
 		context.HasThreads, context.Slot, context.Offset = 1, c.Thread.Slot, c.Thread.Offset
 	}
+	return errors.Join(err, b.answer(b.contexts, process, context))
+}
+
+func (b *inspector) answer(in *ebpf.Map, key, value any) error {
 	b.version++
-	return errors.Join(err, b.contexts.Put(process, context), b.contextsVersion.Set(b.version))
+	return errors.Join(in.Put(key, value), b.answers.Set(b.version))
 }
 
 func (b *inspector) readBinary(request probesQuestion) error {
@@ -87,7 +91,7 @@ func (b *inspector) readBinary(request probesQuestion) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) {
 		return nil // it has exited; the next process to run the binary asks again
 	} else if errors.Is(err, fs.ErrPermission) {
-		return errors.Join(fmt.Errorf("%w (another user's program needs CAP_SYS_PTRACE)", err), b.layouts.Put(request.Binary, known))
+		return errors.Join(fmt.Errorf("%w (another user's program needs CAP_SYS_PTRACE)", err), b.answer(b.layouts, request.Binary, known))
 	} else if err != nil {
 		return err
 	}
@@ -99,9 +103,9 @@ func (b *inspector) readBinary(request probesQuestion) error {
 	}
 	layout, err := gobinary.Inspect(file)
 	if errors.Is(err, gobinary.ErrNotGo) {
-		return b.layouts.Put(request.Binary, known)
+		return b.answer(b.layouts, request.Binary, known)
 	}
-	return errors.Join(err, b.layouts.Put(request.Binary, kernelLayout(layout)))
+	return errors.Join(err, b.answer(b.layouts, request.Binary, kernelLayout(layout)))
 }
 
 func kernelLayout(l gobinary.Layout) probesGoLayout {
