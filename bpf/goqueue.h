@@ -61,8 +61,7 @@ static const struct watch_list no_goroutines;
 	struct thread *t = thread_of(task);                                                        \
 	struct watch_list *list = t ? bpf_map_lookup_elem(&watch_lists, &t->run.h.pid) : NULL
 
-// has_run: the goroutine has left its queue since the last look.
-__noinline int watch_goroutine(u64 g, u64 since, u32 has_run)
+__noinline int watch_goroutine(u64 g, u64 since)
 {
 	FIND_WATCH_LIST(task, t, list);
 
@@ -75,7 +74,7 @@ __noinline int watch_goroutine(u64 g, u64 since, u32 has_run)
 		.g = g,
 		.id = read_user_word(g + t->layout.g_goid),
 		.since = since,
-		.switches = read_user_word(g + t->layout.g_switches) - has_run,
+		.switches = read_user_word(g + t->layout.g_switches),
 	};
 	list->used |= 1ULL << slot;
 	return 0;
@@ -162,15 +161,13 @@ static __noinline void survey(struct thread *t, u64 now, bool moved)
 		s32 free_count;
 	} lists;
 
-	// runnext and gFree are neighbours, and so are the queue's head and tail.
+	// runnext and gFree are neighbours.
 	if (!key.p || bpf_probe_read_user(&lists, sizeof(lists), (void *)key.p + go->p_runnext))
 		return;
 
-	u64 ends = read_user_word(key.p + go->p_runqhead);
-	u32 head = ends;
 	struct processor *was = bpf_map_lookup_elem(&processors, &key);
 
-	is.tail = ends >> 32;
+	is.tail = read_user_word(key.p + go->p_runqhead) >> 32;
 	is.next = lists.next;
 	is.freed = lists.freed;
 	is.free_count = lists.free_count;
@@ -194,13 +191,12 @@ static __noinline void survey(struct thread *t, u64 now, bool moved)
 
 	for (int i = 0; i < MAX_NEW && at != is.tail; i++, at++) {
 		u64 g = read_user_word(key.p + go->p_runq + 8 * (at % RUNQ_SIZE));
-		u32 taken = (u32)(at - head) >> 31;
 
 		if (g != was->next) // which was pushed out into the ring
-			watch_goroutine(g, t->looked, taken);
+			watch_goroutine(g, t->looked);
 	}
 	if (is.next != was->next)
-		watch_goroutine(is.next, now, false);
+		watch_goroutine(is.next, now);
 	*was = is;
 
 	u64 used = list->used;

@@ -94,6 +94,8 @@ static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, 
 		left_promptly = left.park == PARK_NETWORK || left.park == PARK_RUNNABLE;
 		emit_sighting(&left, GOROUTINE_LEFT, left_promptly,
 			      !left_promptly && !passed && (!g || came_promptly));
+		if (left.park == PARK_RUNNABLE) // perhaps in the global queue, which has no ring
+			watch_goroutine(t->g, now);
 		if (!passed) {
 			t->last_parked = t->g;
 			t->last_parked_switches = left.switches;
@@ -118,7 +120,8 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	if (!t->m) {
 		if (!find_m(t, task))
 			return;
-		t->looked = now;
+		if (t->looked < t->since)
+			t->looked = t->since;
 	}
 
 	u64 g = read_user_word(t->m + t->layout.m_curg);

@@ -16,13 +16,13 @@ func (f *fit) considerGoroutines() {
 			continue
 		}
 		life := lane.LifeOf(a, f.during)
-		atStart := i < len(f.atStart)
-		if life.Asleep || !atStart && !life.Near || !life.Overdue && !slices.ContainsFunc(f.atEnd, a.Is) {
+		atStart, atEnd := i < len(f.atStart), life.Overdue || slices.ContainsFunc(f.atEnd, a.Is)
+		if life.Asleep || !atStart && !life.NearStart || !atEnd && !life.NearEnd {
 			continue
 		}
 		c := candidate{Actor: a, odds: 4 / float64(4+life.Sightings), absence: life.Absence, evidence: f.evidenceFor(a)}
-		if !atStart {
-			c.odds /= 10 // it was preempted at once, in a way that leaves no trace
+		if !atStart || !atEnd {
+			c.odds /= 10
 		}
 		for _, fits := range []bool{life.Born, life.Died || life.Overdue} {
 			if fits {

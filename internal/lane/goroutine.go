@@ -48,7 +48,7 @@ func (w *walk) beforeFollowed(first record.Sighting) {
 	if first.Event() != record.Arrived {
 		return
 	}
-	const wakingUp = 2 * time.Millisecond
+	const wakingUp = 4 * time.Millisecond
 	away := timeline.Interval{From: max(w.span.From, w.process.Timeline().Covered().From), To: first.Start()}
 	for run := range w.process.Runs(timeline.Interval{From: away.From, To: w.process.Followed}) {
 		if run.Start() < away.To.Add(-wakingUp) {
@@ -141,6 +141,9 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 		w.slept(left, back, away, unseen)
 	case park == record.ParkChannel:
 		w.onChannel(left, back, away, unseen)
+	case (park == record.ParkLock || park == record.ParkGC) && same:
+		// The end of it was spent runnable, and nothing shows how much.
+		w.wait(park, away, 0, 0.15)
 	case unseen > 1: // one can be the growth of its stack
 	case park == record.ParkNetwork:
 		ready := w.readyAt(back, left.Socket(), away)
@@ -148,9 +151,6 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.03)
 	case park == record.ParkRunnable && unseen == 0:
 		w.runnable(back, away, 0.05)
-	case (park == record.ParkLock || park == record.ParkGC) && same:
-		// The end of it was spent runnable, and nothing shows how much.
-		w.wait(park, away, 0, 0.15)
 	}
 }
 

@@ -56,8 +56,9 @@ type Life struct {
 	// Born is set if it was first seen as the span began, and Died if it exited
 	// as the span ended.
 	Born, Died bool
-	// Near is set if it came to a thread just after the span began.
-	Near bool
+	// NearStart and NearEnd are set if it was seen within a hair of those moments.
+	// A stretch is only so exact when another thread does the looking.
+	NearStart, NearEnd bool
 	// Sightings counts those during the span.
 	Sightings int
 	// Absence is why it was away for most of the span, or ParkUnknown.
@@ -70,6 +71,8 @@ type Life struct {
 // A handler's goroutine does little outside its span.
 const preamble = 5 * time.Millisecond
 
+const hair = 100 * time.Microsecond
+
 // LifeOf describes a goroutine.
 func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	seen := a.Thread.Process.Sightings(a.Goroutine)
@@ -81,9 +84,17 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	life.Born = seen.Time(0) >= span.From.Add(-preamble)
 	life.Died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(preamble)
 	first, end := seen.Search(span.From), seen.Search(span.To)
-	if first < seen.Len() && sighting(first).Event() != record.Left {
-		life.Near = sighting(first).Start().Sub(span.From) < preamble/10
+	near := func(at record.Time, next int) bool {
+		for i := max(0, next-1); i <= min(next, seen.Len()-1); i++ {
+			if timeline.Of(seen.At(i)).Overlaps(timeline.Interval{From: at.Add(-hair), To: at.Add(hair)}) {
+				return true
+			}
+		}
+		return false
 	}
+	life.NearStart, life.NearEnd = near(span.From, first), near(span.To, end)
+	// A new goroutine can inherit a spent time slice, and be preempted at once.
+	life.NearStart = life.NearStart || first == 0 && sighting(0).Start().Sub(span.From) < preamble/5
 	life.Sightings = end - first
 	for i := max(0, first-1); i < min(end, first+mostPassers); i++ {
 		s, back := sighting(i), span.To

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os/exec"
 	"slices"
 	"syscall"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"go.opentelemetry.io/collector/otelcol"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/report"
 )
 
@@ -61,7 +63,8 @@ func tryCollector(settings otelcol.CollectorSettings, o Options, slowest *report
 	if c.service, err = otelcol.NewCollector(settings); err != nil {
 		return nil, err
 	}
-	go func() { c.ended <- c.service.Run(context.Background()) }()
+	program, _ := exec.LookPath(o.Command[0]) // Run has checked it
+	go func() { c.ended <- c.service.Run(probe.Expecting(context.Background(), program)) }()
 	for c.service.GetState() != otelcol.StateRunning {
 		select {
 		case err := <-c.ended:

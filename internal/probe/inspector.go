@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -101,11 +102,44 @@ func (b *inspector) readBinary(request probesQuestion) error {
 	if info, err := file.Stat(); err != nil || uint64(info.Size()) != request.Binary.Size {
 		return err
 	}
+	layout, err := layoutOf(file)
+	return errors.Join(err, b.answer(b.layouts, request.Binary, layout))
+}
+
+func layoutOf(file *os.File) (probesGoLayout, error) {
 	layout, err := gobinary.Inspect(file)
 	if errors.Is(err, gobinary.ErrNotGo) {
-		return b.answer(b.layouts, request.Binary, known)
+		return probesGoLayout{}, nil
 	}
-	return errors.Join(err, b.answer(b.layouts, request.Binary, kernelLayout(layout)))
+	return kernelLayout(layout), err
+}
+
+type expectedKey struct{}
+
+// Expecting notes, in the context with which a receiver starts, a program that is
+// about to be run. If it is written in Go, its goroutines are then in view from
+// its first instruction and not only some milliseconds later.
+func Expecting(ctx context.Context, program string) context.Context {
+	return context.WithValue(ctx, expectedKey{}, program)
+}
+
+// Prepare reads the program that a context expects, if any. Where that fails, or
+// the file system hides the numbers by which the kernel knows it, the probes ask
+// about the program when they meet it.
+func (p *Probes) Prepare(ctx context.Context) {
+	program, _ := ctx.Value(expectedKey{}).(string)
+	file, err := os.Open(program)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	var stat unix.Stat_t
+	if layout, err := layoutOf(file); err == nil && unix.Fstat(int(file.Fd()), &stat) == nil {
+		const getVersion, minorBits = 0x80087601, 20 // FS_IOC_GETVERSION
+		generation, _ := unix.IoctlGetUint32(int(file.Fd()), getVersion)
+		key := probesBinary{Inode: stat.Ino, Size: uint64(stat.Size), Device: unix.Major(stat.Dev)<<minorBits | unix.Minor(stat.Dev), Generation: generation}
+		_ = p.inspector.layouts.Put(key, layout)
+	}
 }
 
 func kernelLayout(l gobinary.Layout) probesGoLayout {

@@ -63,6 +63,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 		}
 	}
 	r.checkTargets()
+	probes.Prepare(ctx)
 
 	host, _ := os.Hostname() // without one, spans are matched by pid and socket alone
 	r.probes, r.attached = probes, probes.Attached()
