@@ -13,6 +13,7 @@
 #define MAX_QUEUED 64
 #define MAX_NEW 32
 #define RUNQ_SIZE 256
+#define REFILL 28 // an empty free list takes 32 long dead from the global one
 
 struct processor_key {
 	u64 pid, p;
@@ -34,7 +35,8 @@ struct queued {
 // Threads share this without a lock. A race repeats or drops a sighting, and
 // either is borne.
 struct watch_list {
-	u64 used; // a bit for each entry
+	u64 used;	// a bit for each entry
+	u64 exited[16]; // the latest ids, by their low bits
 	struct queued entries[MAX_QUEUED];
 };
 
@@ -54,6 +56,15 @@ struct {
 
 static const struct watch_list no_goroutines;
 
+// An exit shows both in the free list and to the watch list.
+static __always_inline bool is_news_of_exit(struct watch_list *list, u64 id)
+{
+	bool known = list->exited[id & 15] == id;
+
+	list->exited[id & 15] = id;
+	return !known;
+}
+
 // These are global so that the verifier walks each once, not once for each turn
 // of a loop. Such a function cannot be given pointers, and finds its own.
 #define FIND_WATCH_LIST(task, t, list)                                                             \
@@ -69,12 +80,14 @@ __noinline int watch_goroutine(u64 g, u64 since)
 		return 0;
 
 	u32 slot = lowest_bit(~list->used) & (MAX_QUEUED - 1);
+	union g_state state;
 
+	fetch(&state, &t->layout, g);
 	list->entries[slot] = (struct queued){
 		.g = g,
-		.id = read_user_word(g + t->layout.g_goid),
+		.id = state.id,
 		.since = since,
-		.switches = read_user_word(g + t->layout.g_switches),
+		.switches = switches_of(&state, &t->layout),
 	};
 	list->used |= 1ULL << slot;
 	return 0;
@@ -88,12 +101,12 @@ __noinline int check_goroutine(u32 slot, u64 now)
 		return 0;
 
 	struct queued *q = &list->entries[slot & (MAX_QUEUED - 1)];
-	u32 status = status_of(&t->layout, q->g);
+	union g_state state;
 
-	if (status == G_RUNNING && q->g != t->g)
+	fetch(&state, &t->layout, q->g);
+	if (state.status == G_RUNNING && q->g != t->g)
 		return 0;
-	if (status == G_RUNNABLE &&
-	    (u8)read_user_word(q->g + t->layout.g_switches) == q->switches) {
+	if (state.status == G_RUNNABLE && switches_of(&state, &t->layout) == q->switches) {
 		q->since = now;
 		return 0;
 	}
@@ -103,12 +116,12 @@ __noinline int check_goroutine(u32 slot, u64 now)
 
 	r.h.duration = elapsed(q->since, now);
 	r.h.flags = SIGHTING_ROAMING;
-	read_departed(&r, &t->layout, task, q->g);
+	describe_departed(&r, &state, &t->layout, task, q->g);
 	if (r.id != q->id)
 		r = (struct goroutine_record){.h = r.h, .id = q->id, .park = PARK_DEAD};
 	else if (reported && (q->g == t->g || r.switches == t->last_parked_switches))
 		r.park = PARK_UNKNOWN;
-	if (r.park != PARK_UNKNOWN)
+	if (r.park != PARK_UNKNOWN && (r.park != PARK_DEAD || is_news_of_exit(list, r.id)))
 		emit_sighting(&r, GOROUTINE_PASSED, false, false);
 	if (r.park == PARK_RUNNABLE) {
 		q->switches = r.switches;
@@ -121,22 +134,25 @@ __noinline int check_goroutine(u32 slot, u64 now)
 
 // Reports the goroutines that have joined a free list, newest first. More may
 // have than it has grown by, since starting a goroutine takes one off.
-static __always_inline void report_exits(struct thread *t, struct processor *was, u64 g, s32 count,
-					 u64 now)
+static __always_inline void report_exits(struct thread *t, struct watch_list *list,
+					 struct processor *was, u64 g, s32 count, u64 now)
 {
 	struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now), .park = PARK_DEAD};
+	union g_state state;
 	s32 grown = count - was->free_count;
 
+	if (grown >= REFILL)
+		return;
 	r.h.duration = elapsed(t->looked, now);
 	for (int i = 0; i < MAX_NEW && g && i <= grown; i++) {
-		r.id = read_user_word(g + t->layout.g_goid);
+		r.id = state.id;
 		if (g == was->freed && r.id == was->freed_id)
 			break;
 		if (g != t->last_parked) {
-			r.switches = read_user_word(g + t->layout.g_switches);
+			r.switches = switches_of(&state, &t->layout);
 			emit_sighting(&r, GOROUTINE_PASSED, false, false);
 		}
-		g = read_user_word(g + t->layout.g_schedlink);
+		g = state.next;
 	}
 }
 
@@ -147,12 +163,6 @@ static __noinline void survey(struct thread *t, u64 now, bool moved)
 
 	if (!go->p_runq)
 		return;
-
-	// A thread gives up its P before it sleeps, and so before the look that follows.
-	u64 p = read_user_word(t->m + go->m_p);
-
-	if (p)
-		t->p = p;
 
 	struct processor_key key = {t->run.h.pid, t->p};
 	struct processor is = {};
@@ -184,7 +194,7 @@ static __noinline void survey(struct thread *t, u64 now, bool moved)
 		return;
 	}
 	if (is.freed != was->freed || is.freed_id != was->freed_id)
-		report_exits(t, was, is.freed, is.free_count, now);
+		report_exits(t, list, was, is.freed, is.free_count, now);
 
 	// The ring keeps what has been taken from it.
 	u32 at = is.tail - was->tail <= MAX_NEW ? was->tail : is.tail - MAX_NEW;

@@ -35,13 +35,14 @@ static __always_inline bool find_m(struct thread *t, struct task_struct *task)
 }
 
 // Finds a goroutine that ran and parked unseen, on a thread that is now idle.
-static __always_inline bool find_passer(struct goroutine_record *r, struct thread *t,
-					struct task_struct *task, u64 g)
+static __always_inline bool find_passer(struct goroutine_record *r, union g_state *state,
+					struct thread *t, struct task_struct *task, u64 g)
 {
 	if (!g || g == t->g)
 		return false;
+	fetch(state, &t->layout, g);
 
-	u8 switches = read_user_word(g + t->layout.g_switches);
+	u8 switches = switches_of(state, &t->layout);
 
 	if (g == t->last_parked && switches == t->last_parked_switches)
 		return false;
@@ -49,27 +50,41 @@ static __always_inline bool find_passer(struct goroutine_record *r, struct threa
 	t->last_parked_switches = switches;
 	// The slot can hold a return address instead. A g begins with its stack's
 	// bounds, a power of two apart; a dead one may have given up its stack.
-	u64 top = read_user_word(g + 8), stack = top - read_user_word(g);
+	u64 bounds[2];
 
-	if (top ? stack < 2048 || stack & (stack - 1) : status_of(&t->layout, g) != G_DEAD)
+	if (bpf_probe_read_user(bounds, sizeof(bounds), (void *)g))
 		return false;
-	read_departed(r, &t->layout, task, g);
+
+	u64 stack = bounds[1] - bounds[0];
+
+	if (bounds[1] ? stack < 2048 || stack & (stack - 1) : state->status != G_DEAD)
+		return false;
+	describe_departed(r, state, &t->layout, task, g);
+	if (r->park == PARK_DEAD) {
+		struct watch_list *list = bpf_map_lookup_elem(&watch_lists, &t->run.h.pid);
+
+		if (list && !is_news_of_exit(list, r->id))
+			return false;
+	}
 	return r->id && r->park != PARK_UNKNOWN;
 }
 
-static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, u64 now, u8 look)
+// Returns whether anything has changed.
+static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, u64 now, u8 look)
 {
 	struct goroutine_record left = {}, came = {};
+	union g_state state;
 	u64 parked = !g && t->mcall_slot ? read_user_word(t->mcall_slot) : 0;
-	bool passed = find_passer(&came, t, task, parked);
+	bool passed = find_passer(&came, &state, t, task, parked);
 
 	if (g == t->g && !passed)
-		return;
+		return false;
 	left.h = header_of(t, RECORD_GOROUTINE, now);
 	left.h.duration = elapsed(t->looked, now);
 	came.h = left.h;
 	if (g) {
-		read_goroutine(&came, &t->layout, task, g);
+		fetch(&state, &t->layout, g);
+		describe(&came, &state, &t->layout, task, g);
 		if (look <= AT_READ && t->layout.counts_syscalls)
 			came.switches--;
 	}
@@ -80,10 +95,10 @@ static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, 
 	bool left_promptly = true;
 
 	if (t->g) {
-		read_departed(&left, &t->layout, task, t->g);
+		fetch(&state, &t->layout, t->g);
+		describe_departed(&left, &state, &t->layout, task, t->g);
 		if (left.id != t->goid) {
 			left.id = t->goid;
-			left.parent = 0;
 			left.park = PARK_DEAD;
 		}
 		if (t->empty_socket && left.park != PARK_DEAD && left.park != PARK_SLEEP &&
@@ -109,6 +124,7 @@ static __noinline void sight(struct thread *t, struct task_struct *task, u64 g, 
 	t->g = g;
 	t->goid = g ? came.id : 0;
 	t->sighted = now;
+	return true;
 }
 
 // task must be current.
@@ -124,22 +140,31 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 			t->looked = t->since;
 	}
 
-	u64 g = read_user_word(t->m + t->layout.m_curg);
-	bool moved = g != t->g || !g;
+	// m.p lies a few words after m.curg.
+	u64 m[8];
+	bool moved = false;
 
-	if (moved) {
-		sight(t, task, g, now, look);
-	} else if (read_user_word(g + t->layout.g_goid) != t->goid) {
+	if (bpf_probe_read_user(m, sizeof(m), (void *)t->m + t->layout.m_curg))
+		return;
+
+	u64 g = m[0], p = m[(t->layout.m_p - t->layout.m_curg) / 8u & 7];
+
+	if (g && g == t->g && read_user_word(g + t->layout.g_goid) != t->goid)
 		sight(t, task, 0, now, look); // a new goroutine in the old one's memory
-		sight(t, task, g, now, look);
-	} else if (elapsed(t->sighted, now) > STAY_EVERY) {
-		struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now)};
+	if (!g || g != t->g)
+		moved = sight(t, task, g, now, look);
+	if (g && elapsed(t->sighted, now) > STAY_EVERY) {
+		struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now),
+					     .id = t->goid};
 
-		read_goroutine(&r, &t->layout, task, g);
 		emit_sighting(&r, GOROUTINE_STAYS, false, false);
 		t->sighted = now;
 	}
-	survey(t, now, moved);
+	// A thread gives up its P before it sleeps, and so before the look that follows.
+	if (p)
+		t->p = p;
+	if (moved || (g && look != AT_SWITCH))
+		survey(t, now, moved);
 	t->looked = now;
 	if (look <= AT_READ)
 		t->empty_socket = 0;

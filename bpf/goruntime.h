@@ -13,18 +13,33 @@
 
 #define MAX_SELECT_CASES 4
 
-static __always_inline u32 status_of(struct go_layout *go, u64 g)
+// The part of a g from its status on. Each read of user memory is dear, so this
+// is fetched in one. internal/gobinary checks that it has all that is needed.
+union g_state {
+	struct {
+		u32 status, stack_lock;
+		u64 id, next;
+	};
+	u8 bytes[64];
+};
+
+static __always_inline void fetch(union g_state *state, struct go_layout *go, u64 g)
 {
-	return (u32)read_user_word(g + go->g_status) & ~G_SCAN;
+	bpf_probe_read_user(state, sizeof(*state), (void *)g + go->g_status);
+	state->status &= ~G_SCAN;
 }
 
-static __always_inline void read_goroutine(struct goroutine_record *r, struct go_layout *go,
-					   struct task_struct *task, u64 g)
+static __always_inline u8 switches_of(union g_state *state, struct go_layout *go)
 {
-	r->id = read_user_word(g + go->g_goid);
-	r->parent = go->g_parent ? read_user_word(g + go->g_parent) : 0;
-	r->switches = read_user_word(g + go->g_switches);
-	r->park = go->parks[read_user_word(g + go->g_reason) & 63];
+	return state->bytes[(go->g_switches - go->g_status) & 63];
+}
+
+static __always_inline void describe(struct goroutine_record *r, union g_state *state,
+				     struct go_layout *go, struct task_struct *task, u64 g)
+{
+	r->id = state->id;
+	r->switches = switches_of(state, go);
+	r->park = go->parks[state->bytes[(go->g_reason - go->g_status) & 63] & 63];
 	r->object = 0;
 	if (r->park == PARK_SLEEP && go->g_sleep_when)
 		r->object = read_user_word(g + go->g_sleep_when) - monotonic_offset(task);
@@ -47,12 +62,12 @@ static __always_inline u64 channel_timer(struct go_layout *go, u64 g)
 }
 
 // The wait reason outlives the wait, so only the status says whether it holds.
-static __noinline void read_departed(struct goroutine_record *r, struct go_layout *go,
-				     struct task_struct *task, u64 g)
+static __always_inline void describe_departed(struct goroutine_record *r, union g_state *state,
+					      struct go_layout *go, struct task_struct *task, u64 g)
 {
-	u32 status = status_of(go, g);
+	u32 status = state->status;
 
-	read_goroutine(r, go, task, g);
+	describe(r, state, go, task, g);
 	if (status == G_RUNNABLE || status == G_PREEMPTED)
 		r->park = PARK_RUNNABLE;
 	else if (status == G_DEAD)

@@ -189,7 +189,7 @@ enum park {
 // detail: the sighting. duration: the stretch since the last look at the thread.
 struct goroutine_record {
 	struct header h;
-	u64 id, parent;
+	u64 id;
 	u64 object;  // when its timer is due, or the socket that it found empty
 	u8 park;     // why it left; on arrival, why it last parked
 	u8 switches; // how often it has stopped running, modulo 256

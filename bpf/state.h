@@ -59,8 +59,8 @@ struct binary {
 // Where the Go runtime of one binary keeps what we read. All zero for any other
 // program.
 struct go_layout {
-	u16 g_m, g_goid, g_parent, g_status, g_reason, g_switches, g_sleep_when, g_sched_sp;
-	u16 g_waiting, g_schedlink, sudog_c, sudog_waitlink, chan_timer, timer_when;
+	u16 g_m, g_goid, g_status, g_reason, g_switches, g_sleep_when, g_sched_sp;
+	u16 g_waiting, sudog_c, sudog_waitlink, chan_timer, timer_when;
 	u16 m_g0, m_curg, m_procid, m_p;
 	u16 p_runqhead, p_runq, p_runnext;
 	u8 is_go;

@@ -19,13 +19,12 @@ import (
 	"github.com/underspan/underspan/internal/record"
 )
 
-// Layout holds the offsets of runtime fields. GParent and GSleepWhen are 0 in
-// releases that lack them.
+// Layout holds the offsets of runtime fields. GSleepWhen is 0 before Go 1.23.
 type Layout struct {
-	GM, GGoid, GParent, GStatus, GReason, GSwitches, GSleepWhen, GSchedSP uint16
-	MG0, MCurg, MProcid                                                   uint16
+	GM, GGoid, GStatus, GReason, GSwitches, GSleepWhen, GSchedSP uint16
+	MG0, MCurg, MProcid                                          uint16
 	// These lead to the run queues. They are all 0 if a P is not laid out as expected.
-	MP, GSchedLink, PRunqHead, PRunq, PRunNext uint16
+	MP, PRunqHead, PRunq, PRunNext uint16
 	// These lead to the timers of the channels that a goroutine waits on. They are
 	// all 0 before Go 1.23.
 	GWaiting, SudogC, SudogWaitLink, ChanTimer, TimerWhen uint16
@@ -64,6 +63,9 @@ func Inspect(r io.ReaderAt) (layout Layout, err error) {
 	return layout, nil
 }
 
+// atOnce is how many bytes of a g or an m the probes fetch in one read.
+const atOnce = 64
+
 func read(img *image) (Layout, error) {
 	g, err := img.fieldsOf("atomicstatus", "goid", "m", "waitreason", "trackingSeq", "sched")
 	if err != nil {
@@ -73,15 +75,19 @@ func read(img *image) (Layout, error) {
 	if err != nil {
 		return Layout{}, fmt.Errorf("runtime.m: %w", err)
 	}
+	if status := g["atomicstatus"]; g["goid"] != status+8 || g["schedlink"] != status+16 ||
+		g["waitreason"]-status >= atOnce || g["trackingSeq"]-status >= atOnce {
+		return Layout{}, errors.New("runtime.g is not laid out as the probes expect")
+	}
 	layout := Layout{
-		GM: g["m"], GGoid: g["goid"], GParent: g["parentGoid"], GStatus: g["atomicstatus"],
+		GM: g["m"], GGoid: g["goid"], GStatus: g["atomicstatus"],
 		GReason: g["waitreason"], GSwitches: g["trackingSeq"], GSleepWhen: g["sleepWhen"],
 		GSchedSP: g["sched"], // sp is its first field
 		MG0:      m["g0"], MCurg: m["curg"], MProcid: m["procid"],
 	}
 	if p, err := img.fieldsOf("runqhead", "runq", "runnext"); err == nil && p["runqtail"] == p["runqhead"]+4 &&
-		p["runnext"] == p["runq"]+8*256 && p["gFree"] == p["runnext"]+8 {
-		layout.MP, layout.GSchedLink = m["p"], g["schedlink"]
+		p["runnext"] == p["runq"]+8*256 && p["gFree"] == p["runnext"]+8 && m["p"]-m["curg"] < atOnce {
+		layout.MP = m["p"]
 		layout.PRunqHead, layout.PRunq, layout.PRunNext = p["runqhead"], p["runq"], p["runnext"]
 	}
 	if channel, _ := img.fieldsOf("dataqsiz", "recvq"); channel["timer"] != 0 {

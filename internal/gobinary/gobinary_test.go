@@ -57,10 +57,10 @@ func fromDWARF(t *testing.T, program []byte) (Layout, map[string]int64) {
 		}
 	}
 	return Layout{
-		GM: at["g.m"], GGoid: at["g.goid"], GParent: at["g.parentGoid"], GStatus: at["g.atomicstatus"], GReason: at["g.waitreason"],
+		GM: at["g.m"], GGoid: at["g.goid"], GStatus: at["g.atomicstatus"], GReason: at["g.waitreason"],
 		GSwitches: at["g.trackingSeq"], GSleepWhen: at["g.sleepWhen"], GSchedSP: at["g.sched"] + at["gobuf.sp"],
 		MG0: at["m.g0"], MCurg: at["m.curg"], MProcid: at["m.procid"],
-		MP: at["m.p"], GSchedLink: at["g.schedlink"], PRunqHead: at["p.runqhead"], PRunq: at["p.runq"], PRunNext: at["p.runnext"],
+		MP: at["m.p"], PRunqHead: at["p.runqhead"], PRunq: at["p.runq"], PRunNext: at["p.runnext"],
 		GWaiting: at["g.waiting"], SudogC: at["sudog.c"], SudogWaitLink: at["sudog.waitlink"], ChanTimer: at["hchan.timer"], TimerWhen: at["timer.when"],
 	}, constants
 }

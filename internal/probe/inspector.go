@@ -21,7 +21,7 @@ import (
 type inspector struct {
 	questions         *ringbuf.Reader
 	layouts, contexts *ebpf.Map
-	answers   *ebpf.Variable
+	answers           *ebpf.Variable
 	version           uint32
 	done              chan struct{}
 }
@@ -145,10 +145,10 @@ func (p *Probes) Prepare(ctx context.Context) {
 func kernelLayout(l gobinary.Layout) probesGoLayout {
 	k := probesGoLayout{
 		IsGo: 1,
-		G_m:  l.GM, G_goid: l.GGoid, G_parent: l.GParent, G_status: l.GStatus, G_reason: l.GReason,
+		G_m:  l.GM, G_goid: l.GGoid, G_status: l.GStatus, G_reason: l.GReason,
 		G_switches: l.GSwitches, G_sleepWhen: l.GSleepWhen, G_schedSp: l.GSchedSP,
 		M_g0: l.MG0, M_curg: l.MCurg, M_procid: l.MProcid,
-		M_p: l.MP, G_schedlink: l.GSchedLink, P_runqhead: l.PRunqHead, P_runq: l.PRunq, P_runnext: l.PRunNext,
+		M_p: l.MP, P_runqhead: l.PRunqHead, P_runq: l.PRunq, P_runnext: l.PRunNext,
 		G_waiting: l.GWaiting, SudogC: l.SudogC, SudogWaitlink: l.SudogWaitLink, ChanTimer: l.ChanTimer, TimerWhen: l.TimerWhen,
 	}
 	if l.CountsSyscalls {

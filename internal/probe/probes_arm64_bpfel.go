@@ -75,14 +75,12 @@ type probesGoLayout struct {
 	_              structs.HostLayout
 	G_m            uint16
 	G_goid         uint16
-	G_parent       uint16
 	G_status       uint16
 	G_reason       uint16
 	G_switches     uint16
 	G_sleepWhen    uint16
 	G_schedSp      uint16
 	G_waiting      uint16
-	G_schedlink    uint16
 	SudogC         uint16
 	SudogWaitlink  uint16
 	ChanTimer      uint16
@@ -223,13 +221,12 @@ type probesThread struct {
 		}
 	}
 	Context            probesContext
-	ContextsVersion    uint32
+	Answers            uint32
 	_                  [4]byte
 	Trace              uint64
 	Span               uint64
 	Binary             probesBinary
 	Layout             probesGoLayout
-	_                  [4]byte
 	M                  uint64
 	P                  uint64
 	G                  uint64
@@ -246,6 +243,7 @@ type probesThread struct {
 type probesWatchList struct {
 	_       structs.HostLayout
 	Used    uint64
+	Exited  [16]uint64
 	Entries [64]struct {
 		_        structs.HostLayout
 		G        uint64
@@ -292,10 +290,10 @@ const (
 	probesProgOnTimerDone      = "on_timer_done"
 	probesProgOnWaking         = "on_waking"
 	probesProgReadClock        = "read_clock"
+	probesVarAnswers           = "answers"
 	probesVarClockReading      = "clock_reading"
 	probesVarCollectorPid      = "collector_pid"
 	probesVarCollectorPidNs    = "collector_pid_ns"
-	probesVarContextsVersion   = "contexts_version"
 	probesVarQuestionType      = "question_type"
 	probesVarReadHeaders       = "read_headers"
 	probesVarReadMemoryAtTicks = "read_memory_at_ticks"
@@ -391,10 +389,10 @@ type probesMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesVariableSpecs struct {
+	Answers           *ebpf.VariableSpec `ebpf:"answers"`
 	ClockReading      *ebpf.VariableSpec `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
-	ContextsVersion   *ebpf.VariableSpec `ebpf:"contexts_version"`
 	QuestionType      *ebpf.VariableSpec `ebpf:"question_type"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
@@ -463,10 +461,10 @@ func (m *probesMaps) Close() error {
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesVariables struct {
+	Answers           *ebpf.Variable `ebpf:"answers"`
 	ClockReading      *ebpf.Variable `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.Variable `ebpf:"collector_pid_ns"`
-	ContextsVersion   *ebpf.Variable `ebpf:"contexts_version"`
 	QuestionType      *ebpf.Variable `ebpf:"question_type"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`

@@ -75,14 +75,12 @@ type probesGoLayout struct {
 	_              structs.HostLayout
 	G_m            uint16
 	G_goid         uint16
-	G_parent       uint16
 	G_status       uint16
 	G_reason       uint16
 	G_switches     uint16
 	G_sleepWhen    uint16
 	G_schedSp      uint16
 	G_waiting      uint16
-	G_schedlink    uint16
 	SudogC         uint16
 	SudogWaitlink  uint16
 	ChanTimer      uint16
@@ -229,7 +227,6 @@ type probesThread struct {
 	Span               uint64
 	Binary             probesBinary
 	Layout             probesGoLayout
-	_                  [4]byte
 	M                  uint64
 	P                  uint64
 	G                  uint64
@@ -246,6 +243,7 @@ type probesThread struct {
 type probesWatchList struct {
 	_       structs.HostLayout
 	Used    uint64
+	Exited  [16]uint64
 	Entries [64]struct {
 		_        structs.HostLayout
 		G        uint64

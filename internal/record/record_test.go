@@ -93,10 +93,10 @@ func TestTransfer(t *testing.T) {
 
 func TestSighting(t *testing.T) {
 	s := record.Sighting{Record: one(t, func(th *tt.Thread) {
-		th.Sighting(tt.Sighting{Event: record.Left, Goroutine: 7, Parent: 1, Park: record.ParkSleep, Object: 1 << 63, Switches: 3, Owns: true})
+		th.Sighting(tt.Sighting{Event: record.Left, Goroutine: 7, Park: record.ParkSleep, Object: 1 << 63, Switches: 3, Owns: true})
 	})}
-	assert.Equal(t, []any{record.Left, record.Goroutine(7), record.Goroutine(1), record.ParkSleep, record.MaxTime, uint8(3), false, true},
-		[]any{s.Event(), s.Goroutine(), s.Parent(), s.Park(), s.Due(), s.Switches(), s.Prompt(), s.Owns()})
+	assert.Equal(t, []any{record.Left, record.Goroutine(7), record.ParkSleep, record.MaxTime, uint8(3), false, true},
+		[]any{s.Event(), s.Goroutine(), s.Park(), s.Due(), s.Switches(), s.Prompt(), s.Owns()})
 }
 
 func TestNext(t *testing.T) {
@@ -174,7 +174,7 @@ func FuzzNext(f *testing.F) {
 			values = []any{v.Device(), v.Bytes()}
 		case record.TypeGoroutine:
 			v := record.Sighting{Record: r}
-			values = []any{v.Event(), v.Prompt(), v.Owns(), v.Goroutine(), v.Parent(), v.Due(), v.Socket(), v.Park(), v.Switches()}
+			values = []any{v.Event(), v.Prompt(), v.Owns(), v.Goroutine(), v.Due(), v.Socket(), v.Park(), v.Switches()}
 		default:
 			inside(r.End())
 		}

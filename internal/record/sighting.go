@@ -1,7 +1,7 @@
 package record
 
 const (
-	sightingSize = 64
+	sightingSize = 56
 
 	sightingPrompt  = 1
 	sightingOwns    = 2
@@ -56,19 +56,16 @@ func (s Sighting) Roaming() bool { return s.flags()&sightingRoaming != 0 }
 // Goroutine is the one that was seen.
 func (s Sighting) Goroutine() Goroutine { return Goroutine(le.Uint64(s.Record[32:])) }
 
-// Parent is the goroutine that started it, or 0 before Go 1.21.
-func (s Sighting) Parent() Goroutine { return Goroutine(le.Uint64(s.Record[40:])) }
-
 // Due is when the sleep ends, for ParkSleep, or the first timer among the channels,
 // for ParkChannel. It is 0 if there is none, and before Go 1.23.
-func (s Sighting) Due() Time { return Time(min(le.Uint64(s.Record[48:]), uint64(MaxTime))) }
+func (s Sighting) Due() Time { return Time(min(le.Uint64(s.Record[40:]), uint64(MaxTime))) }
 
 // Socket is the one that the goroutine found empty, for ParkNetwork, or 0.
-func (s Sighting) Socket() Object { return Object(le.Uint64(s.Record[48:])) }
+func (s Sighting) Socket() Object { return Object(le.Uint64(s.Record[40:])) }
 
 // Park is why the goroutine left; for an arrival, why it last parked.
-func (s Sighting) Park() Park { return Park(s.Record[56]) }
+func (s Sighting) Park() Park { return Park(s.Record[48]) }
 
 // Switches counts, modulo 256, how often the goroutine has stopped running. It
 // shows whether it ran unseen between two sightings.
-func (s Sighting) Switches() uint8 { return s.Record[57] }
+func (s Sighting) Switches() uint8 { return s.Record[49] }

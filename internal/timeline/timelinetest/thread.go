@@ -164,10 +164,10 @@ func (t *Thread) Block(d time.Duration, device string, bytes uint32) *Thread {
 
 // Sighting describes what a goroutine did in the Stretch that ends now.
 type Sighting struct {
-	Event             record.Event
-	Goroutine, Parent record.Goroutine
-	Stretch           time.Duration
-	Park              record.Park
+	Event     record.Event
+	Goroutine record.Goroutine
+	Stretch   time.Duration
+	Park      record.Park
 	// Object is a socket, or the kernel time at which a sleep is due.
 	Object       uint64
 	Switches     uint8
@@ -177,7 +177,7 @@ type Sighting struct {
 // Sighting writes a sighting.
 func (t *Thread) Sighting(s Sighting) *Thread {
 	return t.write(record.TypeGoroutine, uint8(s.Event), flag(s.Prompt, 1)|flag(s.Owns, 2), s.Stretch,
-		s.Goroutine, s.Parent, s.Object, s.Park, s.Switches, [6]byte{})
+		s.Goroutine, s.Object, s.Park, s.Switches, [6]byte{})
 }
 
 // Sample returns records of every type, as a seed for fuzzing. Thread 10 of
