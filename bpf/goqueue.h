@@ -56,7 +56,7 @@ struct {
 
 static const struct watch_list no_goroutines;
 
-// An exit shows both in the free list and to the watch list.
+// An exit shows in several places.
 static __always_inline bool is_news_of_exit(struct watch_list *list, u64 id)
 {
 	bool known = list->exited[id & 15] == id;
@@ -145,10 +145,11 @@ static __always_inline void report_exits(struct thread *t, struct watch_list *li
 		return;
 	r.h.duration = elapsed(t->looked, now);
 	for (int i = 0; i < MAX_NEW && g && i <= grown; i++) {
+		fetch(&state, &t->layout, g);
 		r.id = state.id;
 		if (g == was->freed && r.id == was->freed_id)
 			break;
-		if (g != t->last_parked) {
+		if (is_news_of_exit(list, r.id)) {
 			r.switches = switches_of(&state, &t->layout);
 			emit_sighting(&r, GOROUTINE_PASSED, false, false);
 		}
