@@ -121,6 +121,15 @@ def cold_read(faulty: bool) -> Iterator[Work]:
 
 
 @incident
+def direct_reads(faulty: bool) -> Iterator[Work]:
+    os.close(data_file(cached=True))
+    fd = os.open(DISK + "/table.dat", os.O_RDONLY | (os.O_DIRECT if faulty else 0))
+    with mmap.mmap(-1, PAGE) as aligned:
+        yield lambda: [os.preadv(fd, [aligned], i % 256 * PAGE) for i in range(4000)]
+    os.close(fd)
+
+
+@incident
 def slow_fsync(faulty: bool) -> Iterator[Work]:
     fd = os.open(DISK + "/journal.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     with inside("THROTTLE"):
@@ -256,13 +265,20 @@ def stopped(faulty: bool) -> Iterator[Work]:
 
 
 def main(names: list[str]) -> None:
-    resource = {"service.name": "zoo"} if os.environ.get("NO_PID") else {"service.name": "zoo", "process.pid": os.getpid()}
+    resource = (
+        {"service.name": "zoo"}
+        if os.environ.get("NO_PID")
+        else {"service.name": "zoo", "process.pid": os.getpid()}
+    )
     provider = TracerProvider(resource=Resource.create(resource))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     tracer: trace.Tracer = provider.get_tracer("zoo")
     for name in names:
         for faulty in [True, False] * ROUNDS:
-            with INCIDENTS[name](faulty) as work, tracer.start_as_current_span(name if faulty else name + " control"):
+            with (
+                INCIDENTS[name](faulty) as work,
+                tracer.start_as_current_span(name if faulty else name + " control"),
+            ):
                 work()
                 compute(8)  # so that a control is long enough to be judged
     provider.shutdown()

@@ -41,6 +41,7 @@ var Incidents = []Incident{
 	{Name: "neighbour", Cause: cause.CPUContention, Culprit: "spinner", Child: "cpu.contention"},
 	{Name: "quota", Cause: cause.CPUThrottled, Resource: `/underspan-\d+`, Child: "cpu.throttled"},
 	{Name: "cold_read", Cause: cause.DiskIO, Resource: `/.*/disk/table\.dat`, Child: "disk.io pread64"},
+	{Name: "direct_reads", Cause: cause.DiskIO, Resource: `/.*/disk/table\.dat`},
 	{Name: "slow_fsync", Cause: cause.DiskSync, Resource: `/.*/disk/journal\.log`, Child: "disk.sync fsync"},
 	{Name: "sync_write", Cause: cause.DiskSync, Resource: `/.*/disk/wal\.log`, Child: "disk.sync write"},
 	{Name: "major_faults", Cause: cause.MemoryFault, Resource: `(/dev/loop\d+)?`, Child: "memory.fault"},

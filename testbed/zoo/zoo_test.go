@@ -67,3 +67,15 @@ func TestAProgramThatSendsNoPidIsKnownByItsSocket(t *testing.T) {
 	in := Incident{Name: "hot_loop", Cause: Incidents[0].Cause}
 	assert.NoError(t, in.Check(harness.Run(t, []string{"NO_PID=1"}, Command(in.Name)...)))
 }
+
+func TestBlockRequestsBackADiskWait(t *testing.T) {
+	spans := harness.Run(t, append(grounds(t).Env, "ROUNDS=1"), Command("direct_reads")...)
+	var requests float64
+	for _, span := range spans {
+		if span.ParentSpanID() == spans[0].SpanID() && span.Text(attr.Cause) == "disk.io" {
+			assert.Regexp(t, `^loop\d+$`, span.Text(attr.BlockDevice))
+			requests += span.Number(attr.BlockRequests)
+		}
+	}
+	assert.InDelta(t, 4000, requests, 2000, "of 4,000 reads, those in the longest episodes")
+}

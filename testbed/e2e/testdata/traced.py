@@ -24,7 +24,9 @@ def gate() -> None:
         fifo.read()
 
 
-provider = TracerProvider(resource=Resource.create({} if os.environ.get("NO_PID") else {"process.pid": os.getpid()}))
+provider = TracerProvider(
+    resource=Resource.create({} if os.environ.get("NO_PID") else {"process.pid": os.getpid()})
+)
 provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 span = provider.get_tracer("test").start_as_current_span
 exec(sys.argv[1], {**globals(), "Thread": threading.Thread})
