@@ -80,14 +80,14 @@ __noinline int watch_goroutine(u64 g, u64 since)
 		return 0;
 
 	u32 slot = lowest_bit(~list->used) & (MAX_QUEUED - 1);
-	union g_state state;
+	struct g_state *state = &t->fetched;
 
-	fetch(&state, &t->layout, g);
+	fetch(state, &t->layout, g);
 	list->entries[slot] = (struct queued){
 		.g = g,
-		.id = state.id,
+		.id = state->id,
 		.since = since,
-		.switches = switches_of(&state, &t->layout),
+		.switches = switches_of(state, &t->layout),
 	};
 	list->used |= 1ULL << slot;
 	return 0;
@@ -101,30 +101,32 @@ __noinline int check_goroutine(u32 slot, u64 now)
 		return 0;
 
 	struct queued *q = &list->entries[slot & (MAX_QUEUED - 1)];
-	union g_state state;
+	struct g_state *state = &t->fetched;
 
-	fetch(&state, &t->layout, q->g);
-	if (state.status == G_RUNNING && q->g != t->g)
+	fetch(state, &t->layout, q->g);
+	if (state->status == G_RUNNING && q->g != t->g)
 		return 0;
-	if (state.status == G_RUNNABLE && switches_of(&state, &t->layout) == q->switches) {
+	if (state->status == G_RUNNABLE && switches_of(state, &t->layout) == q->switches) {
 		q->since = now;
 		return 0;
 	}
 
-	struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now)};
+	struct goroutine_record *r = begin_sighting(t, now);
 	bool reported = q->g == t->g || q->g == t->last_parked;
 
-	r.h.duration = elapsed(q->since, now);
-	r.h.flags = SIGHTING_ROAMING;
-	describe_departed(&r, &state, &t->layout, task, q->g);
-	if (r.id != q->id)
-		r = (struct goroutine_record){.h = r.h, .id = q->id, .park = PARK_DEAD};
-	else if (reported && (q->g == t->g || r.switches == t->last_parked_switches))
-		r.park = PARK_UNKNOWN;
-	if (r.park != PARK_UNKNOWN && (r.park != PARK_DEAD || is_news_of_exit(list, r.id)))
-		emit_sighting(&r, GOROUTINE_PASSED, false, false);
-	if (r.park == PARK_RUNNABLE) {
-		q->switches = r.switches;
+	r->h.duration = elapsed(q->since, now);
+	r->h.flags = SIGHTING_ROAMING;
+	describe_departed(r, state, &t->layout, task, q->g);
+	if (r->id != q->id) {
+		r->id = q->id;
+		r->park = PARK_DEAD;
+	} else if (reported && (q->g == t->g || r->switches == t->last_parked_switches)) {
+		r->park = PARK_UNKNOWN;
+	}
+	if (r->park != PARK_UNKNOWN && (r->park != PARK_DEAD || is_news_of_exit(list, r->id)))
+		emit_sighting(r, GOROUTINE_PASSED, false, false);
+	if (r->park == PARK_RUNNABLE) {
+		q->switches = r->switches;
 		q->since = now;
 	} else {
 		list->used &= ~(1ULL << (slot & (MAX_QUEUED - 1)));
@@ -137,23 +139,24 @@ __noinline int check_goroutine(u32 slot, u64 now)
 static __always_inline void report_exits(struct thread *t, struct watch_list *list,
 					 struct processor *was, u64 g, s32 count, u64 now)
 {
-	struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now), .park = PARK_DEAD};
-	union g_state state;
+	struct goroutine_record *r = begin_sighting(t, now);
+	struct g_state *state = &t->fetched;
 	s32 grown = count - was->free_count;
 
 	if (grown >= REFILL)
 		return;
-	r.h.duration = elapsed(t->looked, now);
+	r->park = PARK_DEAD;
+	r->h.duration = elapsed(t->looked, now);
 	for (int i = 0; i < MAX_NEW && g && i <= grown; i++) {
-		fetch(&state, &t->layout, g);
-		r.id = state.id;
-		if (g == was->freed && r.id == was->freed_id)
+		fetch(state, &t->layout, g);
+		r->id = state->id;
+		if (g == was->freed && r->id == was->freed_id)
 			break;
-		if (is_news_of_exit(list, r.id)) {
-			r.switches = switches_of(&state, &t->layout);
-			emit_sighting(&r, GOROUTINE_PASSED, false, false);
+		if (is_news_of_exit(list, r->id)) {
+			r->switches = switches_of(state, &t->layout);
+			emit_sighting(r, GOROUTINE_PASSED, false, false);
 		}
-		g = state.next;
+		g = state->next;
 	}
 }
 

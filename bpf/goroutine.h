@@ -35,7 +35,7 @@ static __always_inline bool find_m(struct thread *t, struct task_struct *task)
 }
 
 // Finds a goroutine that ran and parked unseen, on a thread that is now idle.
-static __always_inline bool find_passer(struct goroutine_record *r, union g_state *state,
+static __always_inline bool find_passer(struct goroutine_record *r, struct g_state *state,
 					struct thread *t, struct task_struct *task, u64 g)
 {
 	if (!g || g == t->g)
@@ -72,57 +72,57 @@ static __always_inline bool find_passer(struct goroutine_record *r, union g_stat
 // Returns whether anything has changed.
 static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, u64 now, u8 look)
 {
-	struct goroutine_record left = {}, came = {};
-	union g_state state;
+	struct goroutine_record *left = &t->departure, *came = &t->arrival;
+	struct g_state *state = &t->fetched;
 	u64 parked = !g && t->mcall_slot ? read_user_word(t->mcall_slot) : 0;
-	bool passed = find_passer(&came, &state, t, task, parked);
+	bool passed = find_passer(came, state, t, task, parked);
 
 	if (g == t->g && !passed)
 		return false;
-	left.h = header_of(t, RECORD_GOROUTINE, now);
-	left.h.duration = elapsed(t->looked, now);
-	came.h = left.h;
+	left->h = header_of(t, RECORD_GOROUTINE, now);
+	left->h.duration = elapsed(t->looked, now);
+	came->h = left->h;
 	if (g) {
-		fetch(&state, &t->layout, g);
-		describe(&came, &state, &t->layout, task, g);
+		fetch(state, &t->layout, g);
+		describe(came, state, &t->layout, task, g);
 		if (look <= AT_READ && t->layout.counts_syscalls)
-			came.switches--;
+			came->switches--;
 	}
 
 	// A goroutine back from a socket retries its read at once; one that finds
 	// a socket empty parks at once; preemption follows the return from a signal.
-	bool came_promptly = g && look == AT_READ && came.park == PARK_NETWORK;
+	bool came_promptly = g && look == AT_READ && came->park == PARK_NETWORK;
 	bool left_promptly = true;
 
 	if (t->g) {
-		fetch(&state, &t->layout, t->g);
-		describe_departed(&left, &state, &t->layout, task, t->g);
-		if (left.id != t->goid) {
-			left.id = t->goid;
-			left.park = PARK_DEAD;
+		fetch(state, &t->layout, t->g);
+		describe_departed(left, state, &t->layout, task, t->g);
+		if (left->id != t->goid) {
+			left->id = t->goid;
+			left->park = PARK_DEAD;
 		}
-		if (t->empty_socket && left.park != PARK_DEAD && left.park != PARK_SLEEP &&
-		    left.park != PARK_LOCK && left.park != PARK_CHANNEL) {
-			left.park = PARK_NETWORK;
-			left.object = t->empty_socket;
+		if (t->empty_socket && left->park != PARK_DEAD && left->park != PARK_SLEEP &&
+		    left->park != PARK_LOCK && left->park != PARK_CHANNEL) {
+			left->park = PARK_NETWORK;
+			left->object = t->empty_socket;
 		}
-		left_promptly = left.park == PARK_NETWORK || left.park == PARK_RUNNABLE;
-		emit_sighting(&left, GOROUTINE_LEFT, left_promptly,
+		left_promptly = left->park == PARK_NETWORK || left->park == PARK_RUNNABLE;
+		emit_sighting(left, GOROUTINE_LEFT, left_promptly,
 			      !left_promptly && !passed && (!g || came_promptly));
-		if (left.park == PARK_RUNNABLE) // perhaps in the global queue, which has no ring
+		if (left->park == PARK_RUNNABLE) // perhaps in the global queue, which has no ring
 			watch_goroutine(t->g, now);
 		if (!passed) {
 			t->last_parked = t->g;
-			t->last_parked_switches = left.switches;
+			t->last_parked_switches = left->switches;
 		}
 	}
 	if (passed)
-		emit_sighting(&came, GOROUTINE_PASSED, false, left_promptly && !t->g);
+		emit_sighting(came, GOROUTINE_PASSED, false, left_promptly && !t->g);
 	else if (g)
-		emit_sighting(&came, GOROUTINE_ARRIVED, came_promptly,
+		emit_sighting(came, GOROUTINE_ARRIVED, came_promptly,
 			      left_promptly && !came_promptly);
 	t->g = g;
-	t->goid = g ? came.id : 0;
+	t->goid = g ? came->id : 0;
 	t->sighted = now;
 	return true;
 }
@@ -141,10 +141,10 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	}
 
 	// m.p lies a few words after m.curg.
-	u64 m[8];
+	u64 *m = t->m_words;
 	bool moved = false;
 
-	if (bpf_probe_read_user(m, sizeof(m), (void *)t->m + t->layout.m_curg))
+	if (bpf_probe_read_user(m, sizeof(t->m_words), (void *)t->m + t->layout.m_curg))
 		return;
 
 	u64 g = m[0], p = m[(t->layout.m_p - t->layout.m_curg) / 8u & 7];
@@ -154,10 +154,10 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	if (!g || g != t->g)
 		moved = sight(t, task, g, now, look);
 	if (g && elapsed(t->sighted, now) > STAY_EVERY) {
-		struct goroutine_record r = {.h = header_of(t, RECORD_GOROUTINE, now),
-					     .id = t->goid};
+		struct goroutine_record *r = begin_sighting(t, now);
 
-		emit_sighting(&r, GOROUTINE_STAYS, false, false);
+		r->id = t->goid;
+		emit_sighting(r, GOROUTINE_STAYS, false, false);
 		t->sighted = now;
 	}
 	// A thread gives up its P before it sleeps, and so before the look that follows.

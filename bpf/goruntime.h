@@ -13,33 +13,23 @@
 
 #define MAX_SELECT_CASES 4
 
-// The part of a g from its status on. Each read of user memory is dear, so this
-// is fetched in one. internal/gobinary checks that it has all that is needed.
-union g_state {
-	struct {
-		u32 status, stack_lock;
-		u64 id, next;
-	};
-	u8 bytes[64];
-};
-
-static __always_inline void fetch(union g_state *state, struct go_layout *go, u64 g)
+static __always_inline void fetch(struct g_state *state, struct go_layout *go, u64 g)
 {
 	bpf_probe_read_user(state, sizeof(*state), (void *)g + go->g_status);
 	state->status &= ~G_SCAN;
 }
 
-static __always_inline u8 switches_of(union g_state *state, struct go_layout *go)
+static __always_inline u8 switches_of(struct g_state *state, struct go_layout *go)
 {
-	return state->bytes[(go->g_switches - go->g_status) & 63];
+	return ((u8 *)state)[(go->g_switches - go->g_status) & 63];
 }
 
-static __always_inline void describe(struct goroutine_record *r, union g_state *state,
+static __always_inline void describe(struct goroutine_record *r, struct g_state *state,
 				     struct go_layout *go, struct task_struct *task, u64 g)
 {
 	r->id = state->id;
 	r->switches = switches_of(state, go);
-	r->park = go->parks[state->bytes[(go->g_reason - go->g_status) & 63] & 63];
+	r->park = go->parks[((u8 *)state)[(go->g_reason - go->g_status) & 63] & 63];
 	r->object = 0;
 	if (r->park == PARK_SLEEP && go->g_sleep_when)
 		r->object = read_user_word(g + go->g_sleep_when) - monotonic_offset(task);
@@ -62,7 +52,7 @@ static __always_inline u64 channel_timer(struct go_layout *go, u64 g)
 }
 
 // The wait reason outlives the wait, so only the status says whether it holds.
-static __always_inline void describe_departed(struct goroutine_record *r, union g_state *state,
+static __always_inline void describe_departed(struct goroutine_record *r, struct g_state *state,
 					      struct go_layout *go, struct task_struct *task, u64 g)
 {
 	u32 status = state->status;
@@ -76,6 +66,12 @@ static __always_inline void describe_departed(struct goroutine_record *r, union 
 		r->park = PARK_UNKNOWN;
 	if (r->park == PARK_CHANNEL && go->chan_timer && (r->object = channel_timer(go, g)))
 		r->object -= monotonic_offset(task);
+}
+
+static __always_inline struct goroutine_record *begin_sighting(struct thread *t, u64 now)
+{
+	t->arrival.h = header_of(t, RECORD_GOROUTINE, now);
+	return &t->arrival;
 }
 
 static __always_inline void emit_sighting(struct goroutine_record *r, u8 sighting, bool prompt,

@@ -174,6 +174,19 @@ static __always_inline void read_unix_path(struct endpoints_record *r, struct un
 	bpf_probe_read_kernel(r->path, len, address->name[0].sun_path);
 }
 
+static __always_inline void read_addresses(struct endpoints_record *r, struct sock *sk)
+{
+	r->local_port = BPF_CORE_READ(sk, __sk_common.skc_num);
+	r->remote_port = __builtin_bswap16(BPF_CORE_READ(sk, __sk_common.skc_dport));
+	if (r->h.detail == AF_INET) {
+		bpf_core_read(r->ip.local, 4, &sk->__sk_common.skc_rcv_saddr);
+		bpf_core_read(r->ip.remote, 4, &sk->__sk_common.skc_daddr);
+	} else if (bpf_core_field_exists(sk->__sk_common.skc_v6_daddr)) {
+		bpf_core_read(r->ip.local, 16, &sk->__sk_common.skc_v6_rcv_saddr);
+		bpf_core_read(r->ip.remote, 16, &sk->__sk_common.skc_v6_daddr);
+	}
+}
+
 // A socket's number is its inode's.
 __noinline u64 name_socket(u64 sock_address, u64 object, u64 now)
 {
@@ -185,37 +198,33 @@ __noinline u64 name_socket(u64 sock_address, u64 object, u64 now)
 		return object;
 
 	struct sock *sk = (void *)sock_address;
-	struct endpoints_record r = {
-		.h = {.type = RECORD_ENDPOINTS,
-		      .detail = BPF_CORE_READ(sk, __sk_common.skc_family),
-		      .cpu = bpf_get_smp_processor_id(),
-		      .flags = BPF_CORE_READ(sk, sk_type),
-		      .time = now},
-		.object = object,
-	};
+	u16 family = BPF_CORE_READ(sk, __sk_common.skc_family);
 
-	if (r.h.detail == AF_UNIX) {
-		read_unix_path(&r, (void *)sk);
-	} else if (r.h.detail == AF_INET) {
-		bpf_core_read(r.ip.local, 4, &sk->__sk_common.skc_rcv_saddr);
-		bpf_core_read(r.ip.remote, 4, &sk->__sk_common.skc_daddr);
-	} else if (r.h.detail == AF_INET6 && bpf_core_field_exists(sk->__sk_common.skc_v6_daddr)) {
-		bpf_core_read(r.ip.local, 16, &sk->__sk_common.skc_v6_rcv_saddr);
-		bpf_core_read(r.ip.remote, 16, &sk->__sk_common.skc_v6_daddr);
-	} else {
+	if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
 		return object;
-	}
-	if (r.h.detail != AF_UNIX) {
-		r.local_port = BPF_CORE_READ(sk, __sk_common.skc_num);
-		r.remote_port = __builtin_bswap16(BPF_CORE_READ(sk, __sk_common.skc_dport));
-	}
 
-	u64 size = r.h.detail == AF_UNIX ? sizeof(r)
-					 : __builtin_offsetof(struct endpoints_record, path) + 32;
+	struct endpoints_record *r = reserve(sizeof(*r));
+
+	if (!r)
+		return object;
+	__builtin_memset(r, 0, sizeof(*r));
+	r->h.size = sizeof(*r);
+	r->h.type = RECORD_ENDPOINTS;
+	r->h.detail = family;
+	r->h.cpu = bpf_get_smp_processor_id();
+	r->h.flags = BPF_CORE_READ(sk, sk_type);
+	r->h.time = now;
+	r->object = object;
+	if (family == AF_UNIX) {
+		read_unix_path(r, (void *)sk);
+	} else {
+		read_addresses(r, sk);
+		r->h.size = __builtin_offsetof(struct endpoints_record, ip) + sizeof(r->ip);
+	}
+	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
+
 	struct socket_state fresh = {.object = object, .announced = now};
 
-	if (!emit(&r.h, size))
-		return object;
 	if (known)
 		known->announced = now;
 	else

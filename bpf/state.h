@@ -68,6 +68,14 @@ struct go_layout {
 	u8 parks[64];
 };
 
+// The part of a g from its status on. Each read of user memory is dear, so this
+// is fetched in one. internal/gobinary checks that it has all that is needed.
+struct g_state {
+	u32 status, stack_lock;
+	u64 id, next;
+	u8 rest[40];
+};
+
 // What a process publishes; see internal/published.
 struct context {
 	u64 instance;
@@ -114,6 +122,11 @@ struct thread {
 	u64 looked, sighted;
 	u64 empty_socket;
 	u8 last_parked_switches;
+
+	// Scratch, which the 512 bytes of stack of older kernels have no room for.
+	struct g_state fetched;
+	u64 m_words[8];
+	struct goroutine_record departure, arrival;
 };
 
 struct cpu {
@@ -159,7 +172,11 @@ static __always_inline struct cpu *this_cpu(void)
 
 static __always_inline u8 shape_of(long nr)
 {
-	return nr >= 0 && nr < MAX_SYSCALLS ? shapes[nr & (MAX_SYSCALLS - 1)] : 0;
+	u64 index = nr;
+
+	// Older verifiers need the bound checked on the very register that is used.
+	barrier_var(index);
+	return index < MAX_SYSCALLS ? shapes[index] : 0;
 }
 
 static __always_inline u64 elapsed(u64 from, u64 to)
