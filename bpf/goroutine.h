@@ -105,6 +105,7 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 		    left->park != PARK_LOCK && left->park != PARK_CHANNEL) {
 			left->park = PARK_NETWORK;
 			left->object = t->empty_socket;
+			left->h.flags = t->was_full ? SIGHTING_SENDING : 0;
 		}
 		left_promptly = left->park == PARK_NETWORK || left->park == PARK_RUNNABLE;
 		emit_sighting(left, GOROUTINE_LEFT, left_promptly,

@@ -47,6 +47,9 @@ enum {
 #define AF_INET6 10
 #define MSG_PEEK 2
 #define EAGAIN 11
+#define TCP_SYN_SENT 2
+#define POLLIN 1
+#define POLLOUT 4
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -255,6 +258,7 @@ struct sock_common {
 	__be16 skc_dport;
 	u16 skc_num;
 	unsigned short skc_family;
+	volatile unsigned char skc_state;
 	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 };
 struct socket {

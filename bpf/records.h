@@ -65,7 +65,9 @@ enum wait_flags {
 	WAIT_WAKER = 1 << 7,	 // parties has the waker
 	WAIT_RIVAL = 1 << 8,	 // and then the task that had the CPU
 	WAIT_KERNEL_RIVAL = 1 << 9,
-	WAIT_INHERITED = 1 << 10, // it began before the thread was watched
+	WAIT_INHERITED = 1 << 10,  // it began before the thread was watched
+	WAIT_OUTPUT = 1 << 11,	   // a poll for room to write
+	WAIT_CONNECTING = 1 << 12, // the socket is not connected yet
 };
 
 enum object_kind {
@@ -172,6 +174,7 @@ enum sighting_flags {
 	SIGHTING_PROMPT = 1,  // it came at the stretch's very end, or left at its very start
 	SIGHTING_OWNS = 2,    // no other goroutine has a claim to the stretch
 	SIGHTING_ROAMING = 4, // it may have run on another thread of the process
+	SIGHTING_SENDING = 8, // the socket was full, not empty
 };
 
 // The reasons are filled in from the binary by internal/gobinary.

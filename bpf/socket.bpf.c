@@ -153,6 +153,7 @@ static __always_inline void transfer(struct sock *sk, int result, u16 flags)
 	r.h.flags = flags;
 	if (result == -EAGAIN) {
 		t->empty_socket = r.object;
+		t->was_full = flags & TRANSFER_SEND;
 	} else {
 		if (read_headers && result > 0)
 			read_request(&r, task);

@@ -122,6 +122,7 @@ struct thread {
 	u64 looked, sighted;
 	u64 empty_socket;
 	u8 last_parked_switches;
+	u8 was_full; // empty_socket refused a send
 
 	// Scratch, which the 512 bytes of stack of older kernels have no room for.
 	struct g_state fetched;

@@ -51,8 +51,11 @@ static __noinline void wait_on_file(struct wait_record *w, struct file *file, u6
 	w->object = BPF_CORE_READ(file, f_inode, i_ino);
 	if (w->h.detail == OBJECT_SOCKET) {
 		struct socket *socket = BPF_CORE_READ(file, private_data);
+		struct sock *sk = BPF_CORE_READ(socket, sk);
 
-		name_socket((u64)BPF_CORE_READ(socket, sk), w->object, now);
+		name_socket((u64)sk, w->object, now);
+		if ((BPF_CORE_READ(sk, __sk_common.skc_state) & 0xff) == TCP_SYN_SENT)
+			w->h.flags |= WAIT_CONNECTING;
 	}
 }
 
@@ -78,12 +81,17 @@ static __always_inline void wait_on_poll(struct wait_record *w, struct task_stru
 {
 	w->h.detail = OBJECT_NOTHING;
 	for (u32 i = 0; i < MAX_POLLED && i < count; i++) {
-		s32 fd;
+		struct {
+			s32 fd;
+			u16 events;
+		} polled;
 
-		if (bpf_probe_read_user(&fd, sizeof(fd), (void *)fds + 8 * i))
+		if (bpf_probe_read_user(&polled, sizeof(polled), (void *)fds + 8 * i))
 			w->h.detail = OBJECT_OTHER;
-		else if (fd >= 0)
-			wait_also_on(w, task, fd, now);
+		else if (polled.fd >= 0)
+			wait_also_on(w, task, polled.fd, now);
+		if (count == 1 && (polled.events & (POLLIN | POLLOUT)) == POLLOUT)
+			w->h.flags |= WAIT_OUTPUT;
 	}
 	if (count > MAX_POLLED)
 		w->h.detail = OBJECT_OTHER;
@@ -100,9 +108,11 @@ static __always_inline void wait_on_select(struct wait_record *w, struct task_st
 		return;
 
 	u64 word = (count - 1) / 64, reads = SYSCALL_ARG1(regs), writes = SYSCALL_ARG2(regs);
-	u64 set = (reads ? read_user_word(reads + 8 * word) : 0) |
-		  (writes ? read_user_word(writes + 8 * word) : 0);
+	u64 readable = reads ? read_user_word(reads + 8 * word) : 0;
+	u64 set = readable | (writes ? read_user_word(writes + 8 * word) : 0);
 
+	if (set && !readable)
+		w->h.flags |= WAIT_OUTPUT;
 	if (!set && (reads || writes))
 		w->h.detail = OBJECT_OTHER;
 	for (int i = 0; i < MAX_POLLED && set; i++, set &= set - 1)

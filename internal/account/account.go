@@ -123,7 +123,9 @@ func (a *Account) parked(p *lane.Piece) {
 	switch p.Park {
 	case record.ParkNetwork:
 		e.Kind, e.Object = record.Socket, p.Socket
-		e.Cause = a.forPeer(p.Socket)
+		if e.Cause = a.forPeer(p.Socket); p.Sending {
+			e.Cause = cause.NetBackpressure
+		}
 	case record.ParkSleep:
 		e.Cause = cause.Sleep
 	case record.ParkLock:

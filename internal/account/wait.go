@@ -21,7 +21,7 @@ func (a *Account) waited(l lane.Lane, i int) {
 	p := &l[i]
 	w := record.Wait{Record: p.Slice}
 	why, doubt := a.classify(w)
-	if why == cause.Sleep && a.table.Class(w.Syscall()) == syscalls.Futex && (a.waitsForGIL(w) || retried(l, i)) {
+	if why == cause.Sleep && a.table.Class(w.Syscall()) == syscalls.Futex && (a.waitsForGIL(p.Thread.Process, w) || retried(l, i)) {
 		why, doubt = cause.LockFutex, 0.05
 	}
 	split := max(p.From, min(w.Runnable(), p.To))
@@ -64,10 +64,19 @@ func (a *Account) waited(l lane.Lane, i int) {
 func either(a, b float64) float64 { return a + b - a*b }
 
 // waitsForGIL reports whether a futex wait that timed out has the length of
-// CPython's default switch interval, after which a thread demands the GIL.
-func (a *Account) waitsForGIL(w record.Wait) bool {
+// CPython's default switch interval, after which a thread demands the GIL, and
+// another thread was at work meanwhile.
+func (a *Account) waitsForGIL(p *timeline.Process, w record.Wait) bool {
 	const interval, timerSlack = 5 * time.Millisecond, 400 * time.Microsecond
-	return a.Language == "python" && (w.Runnable().Sub(w.Start())-interval).Abs() < timerSlack
+	if a.Language != "python" || (w.Runnable().Sub(w.Start())-interval).Abs() > timerSlack {
+		return false
+	}
+	blocked := timeline.Interval{From: w.Start(), To: w.Runnable()}
+	var others time.Duration
+	for run := range p.Runs(blocked) {
+		others += timeline.Of(run.Record).Clip(blocked).Duration()
+	}
+	return others > interval/10
 }
 
 // retried reports whether a futex wait that timed out is one of a row on the same
@@ -95,12 +104,14 @@ func retried(l lane.Lane, i int) bool {
 			return false
 		}
 		// The mutex that guards the condition may come in between.
-		if same := w.Object()-address+near <= 2*near; !w.Is(record.EndedByTimer) {
-			return same || p.Duration() < pause
-		} else if !same {
+		switch same := w.Object()-address+near <= 2*near; {
+		case same && !w.Is(record.EndedByTimer):
+			return true
+		case same:
+			busy = 0
+		case p.Duration() >= pause:
 			return false
 		}
-		busy = 0
 	}
 	return false
 }
@@ -131,7 +142,7 @@ func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
 		if w.Is(record.IOWait) {
 			return cause.MemoryFault, 0.1
 		} else if w.Is(record.EndedByTimer) {
-			return cause.Sleep, 0.1 // or a lock that it gave up on
+			return cause.Sleep, 0.25 // or a lock that it gave up on
 		}
 		return cause.LockFutex, 0
 	case syscalls.Child:
@@ -197,6 +208,11 @@ func (a *Account) inPoll(w record.Wait, class syscalls.Class) (cause.Cause, floa
 	case record.Pipe:
 		return cause.PipeBackpressure, 0.1
 	case record.Socket:
+		if w.Is(record.Connecting) {
+			return cause.NetConnect, 0
+		} else if w.Is(record.Output) {
+			return cause.NetBackpressure, 0.05
+		}
 		// An event loop's workers wake it through a socket pair.
 		if s := a.Timeline.Socket(w.Object()); class != syscalls.Epoll || s == nil || s.Local.IsValid() || s.Path != "" {
 			return a.forPeer(w.Object()), 0.05

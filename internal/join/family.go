@@ -186,7 +186,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		return l
 	}
 	l = l.Thread(m.Actor.Thread, m.Interval, 0)
-	switch onLoop := l.Polls() || b.hasCompany(i) && lane.IsLoop(m.Actor.Thread, m.From); {
+	switch onLoop := l.Polls() || (m.Duration() > time.Millisecond || b.hasCompany(i)) && b.isLoop(m); {
 	case onLoop && m.Reason == Gap:
 		return l[:0]
 	case onLoop:
@@ -215,6 +215,10 @@ func (b *Batch) calls(i int) (list []timeline.Interval) {
 	}
 	slices.SortFunc(list, func(a, b timeline.Interval) int { return cmp.Compare(a.From, b.From) })
 	return list
+}
+
+func (b *Batch) isLoop(m *Match) bool {
+	return b.sender.Language == "nodejs" || lane.IsLoop(m.Actor.Thread, m.From)
 }
 
 // hasCompany reports whether another trace has a span open on the same thread.
@@ -265,7 +269,7 @@ func (b *Batch) interleaves(i int) bool {
 
 func (b *Batch) request(i int) lane.Request {
 	m := &b.Matches[i]
-	r := lane.Request{Thread: m.Actor.Thread, Span: m.Interval, Slack: m.slack, Trace: b.Spans[i].Trace, Inbound: m.inbound, Calls: b.calls(i)}
+	r := lane.Request{Thread: m.Actor.Thread, Span: m.Interval, Slack: m.slack, Coarse: b.Spans[i].slack() > 0, Trace: b.Spans[i].Trace, Inbound: m.inbound, Calls: b.calls(i)}
 	for ancestor := range b.Ancestors(i) {
 		r.Inbound = cmp.Or(r.Inbound, b.Matches[ancestor].inbound)
 	}
@@ -280,11 +284,25 @@ func (b *Batch) request(i int) lane.Request {
 		}
 		other, mark := &b.Matches[j], lane.Mark{Own: b.descends(j, i), Trace: b.Spans[j].Trace}
 		r.Crowded = r.Crowded || !mark.Own && m.Clip(other.Interval).Duration() > m.slack+other.slack
-		if mark.At = other.From; reach.Contains(mark.At) {
+		if other.slack > 0 && other.inbound != 0 && r.Inbound != 0 {
+			continue // its socket calls mark it more exactly
+		}
+		// An imprecise mark is put at its latest: earlier, it could claim another's turn.
+		start := timeline.Interval{From: other.From, To: other.From.Add(other.slack)}
+		end := timeline.Interval{From: other.To, To: other.To.Add(other.slack)}
+		if start.Overlaps(reach) {
+			mark.At = min(start.To, reach.To)
+			mark.Unsure = !mark.Own && start.Overlaps(timeline.Interval{From: m.From, To: m.From.Add(m.slack)})
 			r.Marks = append(r.Marks, mark)
 		}
-		// An imprecise end is put at its latest: earlier, it could claim another's turn.
-		if mark.At, mark.IsEnd = other.To.Add(other.slack), true; reach.Contains(mark.At) {
+		mark.At, mark.IsEnd, mark.Unsure = min(end.To, reach.To), true, false
+		if !mark.Own && end.Overlaps(timeline.Interval{From: m.To, To: reach.To}) && b.Spans[j].Scope == b.Spans[i].Scope {
+			// An SDK exports spans in the order in which they ended.
+			if mark.At = m.To - 1; j > i {
+				continue
+			}
+		}
+		if end.Overlaps(reach) {
 			r.Marks = append(r.Marks, mark)
 		}
 	}

@@ -16,9 +16,9 @@ const (
 	tolerance = 3 * time.Microsecond
 	// handedOver is how often, before any evidence, a span ends on another thread
 	// than it began on.
-	handedOver = 0.02
+	handedOver = 0.04
 	// convincing is the least share of the odds with which a candidate is taken.
-	convincing = 0.7
+	convincing = 0.75
 )
 
 type candidate struct {

@@ -17,23 +17,33 @@ func (f *fit) considerGoroutines() {
 		}
 		life := lane.LifeOf(a, f.during)
 		atStart, atEnd := i < len(f.atStart), life.Overdue || slices.ContainsFunc(f.atEnd, a.Is)
-		if life.Asleep || !atStart && !life.NearStart || !atEnd && !life.NearEnd {
+		if life.Asleep || !atStart && !life.NearStart && !life.Unseen || !atEnd && !life.NearEnd {
 			continue
 		}
 		c := candidate{Actor: a, odds: 4 / float64(4+life.Sightings), absence: life.Absence, evidence: f.evidenceFor(a)}
-		if !atStart || !atEnd {
+		if !atEnd || !atStart && !(life.Unseen && life.NearStart) {
 			c.odds /= 10
+		} else if !atStart {
+			c.odds *= 2 // its timer woke it just then
 		}
 		for _, fits := range []bool{life.Born, life.Died || life.Overdue} {
-			if fits {
+			if fits && f.span.Kind == Server {
 				c.odds *= 6
+			} else if fits {
+				c.odds *= 2 // it may as well be one that the span started and awaited
 			}
+		}
+		if life.Listens && life.Born && c.inbound == 0 && f.span.Kind != Internal {
+			continue // net/http starts one beside each handler, to notice the client leave
+		}
+		if life.Woke {
+			c.odds *= 10
 		}
 		f.candidates = append(f.candidates, c)
 	}
 	// The span's own goroutine may have gone unseen. That is likelier if nothing
 	// else was about than if one of several was taken for it.
-	f.handOver += handedOver / 10 * float64(len(f.atStart)+len(f.atEnd))
+	f.handOver += handedOver / 20 * float64(len(f.atStart)+len(f.atEnd))
 }
 
 // takeAlike settles a span whose candidates cannot be told apart, but were all
@@ -44,7 +54,7 @@ func (b *Batch) takeAlike(i int) {
 	calls := b.Spans[i].Kind == Client || len(b.callsUnder(i)) > 0
 	var odds [record.ParkDead + 1]float64
 	var best [len(odds)]candidate
-	total := handedOver
+	total := handedOver / 2
 	for _, c := range m.rivals {
 		// Where calls are traced, they show which spans waited for the network.
 		calling := c.absence == record.ParkChannel || c.absence == record.ParkNetwork

@@ -40,6 +40,7 @@ const (
 	Remote     Reason = "remote"
 	Expired    Reason = "expired"
 	Gap        Reason = "gap"
+	Shed       Reason = "shed"
 	Ambiguous  Reason = "ambiguous"
 )
 
@@ -59,6 +60,7 @@ type Span struct {
 	ID, Parent [8]byte
 	Start, End int64 // Unix nanoseconds
 	Kind       Kind
+	Scope      int    // the position of its instrumentation scope in the batch
 	ThreadID   int64  // thread.id, which may or may not be the kernel's
 	ThreadName string // thread.name
 	PeerPort   uint16 // of a server span's client

@@ -23,14 +23,18 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 	for _, call := range w.calls {
 		inCall = inCall || call.Overlaps(away)
 	}
+	answer, asked := w.exchange(timeline.Interval{From: max(w.span.From, left.Start().Add(-handOff/4)), To: away.From}, timeline.Interval{From: away.To, To: back.End()})
 	if due > away.From && due <= back.End() && !inCall {
+		if asked {
+			return // the timer may have cut a call short
+		}
 		w.wait(record.ParkSleep, timeline.Interval{From: away.From, To: min(due, away.To)}, 0, 0.05)
 		if unseen == 0 {
 			w.runnable(back, timeline.Interval{From: due, To: away.To}, 0.05)
 		}
 		return
 	}
-	if answer, ok := w.exchange(timeline.Interval{From: left.Start(), To: away.From}, timeline.Interval{From: away.To, To: back.End()}); ok && unseen <= parksInACall {
+	if answer.Record != nil && unseen <= parksInACall {
 		ready := max(away.From, min(answer.Start(), away.To))
 		w.wait(record.ParkNetwork, timeline.Interval{From: away.From, To: ready}, answer.Socket(), 0.05)
 		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.08)
@@ -46,8 +50,9 @@ const slowHandOff = 25 * time.Millisecond
 
 // exchange finds the answer, just before a goroutine resumed, to a request that
 // was sent as it parked. A request that names its trace must name this one, and
-// may then have taken longer to go out or to be handed back.
-func (w *walk) exchange(parked, resumed timeline.Interval) (answer record.Transfer, found bool) {
+// may then have taken longer to go out or to be handed back. It also reports
+// whether any request was sent.
+func (w *walk) exchange(parked, resumed timeline.Interval) (answer record.Transfer, anyAsked bool) {
 	asked := map[record.Object]bool{} // true for this trace's
 	var traced bool
 	w.transfers(timeline.Interval{From: parked.From, To: min(parked.To.Add(slowHandOff), resumed.From)}, func(t record.Transfer) {
@@ -65,11 +70,11 @@ func (w *walk) exchange(parked, resumed timeline.Interval) (answer record.Transf
 		reach = slowHandOff
 	}
 	w.transfers(timeline.Interval{From: max(parked.To, resumed.From.Add(-reach)), To: resumed.To}, func(t record.Transfer) {
-		if ours, ok := asked[t.Socket()]; ok && ours == traced && !t.IsSend() && (!found || t.End() > answer.End()) {
-			answer, found = t, true
+		if ours, ok := asked[t.Socket()]; ok && ours == traced && !t.IsSend() && (answer.Record == nil || t.End() > answer.End()) {
+			answer = t
 		}
 	})
-	return answer, found
+	return answer, len(asked) > 0
 }
 
 // transfers visits those of the whole process in an interval.

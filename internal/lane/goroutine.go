@@ -124,7 +124,8 @@ func (w *walk) wait(park record.Park, during timeline.Interval, socket record.Ob
 
 // parked covers the time between a departure and the next arrival.
 func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
-	if !away.Overlaps(w.span) {
+	// If it began the span while it seemed away, it has parked anew, unseen.
+	if !away.Overlaps(w.span) || away.From < w.span.From.Add(-hair) && away.To > w.span.From.Add(hair) {
 		return
 	}
 	// Between the two, the goroutine may have run and parked again unseen.
@@ -146,9 +147,7 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 		w.wait(park, away, 0, 0.15)
 	case unseen > 1: // one can be the growth of its stack
 	case park == record.ParkNetwork:
-		ready := w.readyAt(back, left.Socket(), away)
-		w.wait(park, timeline.Interval{From: away.From, To: ready}, left.Socket(), 0.02)
-		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.03)
+		w.onPoller(left, back, away)
 	case park == record.ParkRunnable && unseen == 0:
 		w.runnable(back, away, 0.05)
 	}
@@ -164,25 +163,35 @@ func (w *walk) slept(left, back record.Sighting, away timeline.Interval, unseen 
 	}
 	due = max(away.From, min(due, away.To))
 	w.wait(record.ParkSleep, timeline.Interval{From: away.From, To: due}, 0, 0.01)
-	again := back.Event() == record.Arrived && (back.Park() != record.ParkSleep || back.Due() != left.Due())
-	if unseen == 0 || unseen == 1 && !again {
+	sameSleep := back.Event() == record.Arrived && back.Park() == record.ParkSleep && back.Due() == left.Due()
+	if unseen == 0 || unseen == 1 && sameSleep || away.To.Sub(due) < handOff {
 		w.runnable(back, timeline.Interval{From: due, To: away.To}, 0.03)
 	}
 }
 
-// readyAt is when the bytes came that the goroutine read on its return.
-func (w *walk) readyAt(back record.Sighting, socket record.Object, away timeline.Interval) record.Time {
-	thread := w.process.Thread(back.TID())
-	if thread == nil {
-		return away.To
-	}
-	transfers := thread.Transfers()
-	if i := transfers.Search(back.End()); i < transfers.Len() {
-		if t := (record.Transfer{Record: transfers.At(i)}); t.Socket() == socket && !t.IsSend() {
-			return max(away.From, min(t.Start(), away.To))
+// onPoller covers a wait in Go's poller, which also serves pipes and terminals.
+// The goroutine's call on its return says when the socket became ready.
+func (w *walk) onPoller(left, back record.Sighting, away timeline.Interval) {
+	const retry = 100 * time.Microsecond
+	wait := Piece{Interval: away, Park: record.ParkNetwork, Socket: left.Socket(), Sending: left.Sending(), Doubt: 0.02}
+	if thread := w.process.Thread(back.TID()); thread != nil {
+		transfers := thread.Transfers()
+		if i := transfers.Search(back.End()); i < transfers.Len() {
+			t := record.Transfer{Record: transfers.At(i)}
+			if !t.IsSend() && (t.Socket() == wait.Socket || wait.Socket == 0 && back.Prompt() && t.End().Sub(back.End()) < retry) {
+				wait.Socket, wait.To = t.Socket(), max(away.From, min(t.Start(), away.To))
+			}
 		}
 	}
-	return away.To
+	if wait.Socket == 0 && w.process.Timeline().SeesSockets() {
+		return
+	} else if wait.Socket == 0 {
+		wait.Doubt = 0.25
+	}
+	ready := wait.To
+	wait.Interval = wait.Clip(w.span)
+	w.lane = w.lane.add(wait)
+	w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.03)
 }
 
 // runnable covers time in Go's run queues. Where the thread that took the

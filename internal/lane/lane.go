@@ -34,6 +34,8 @@ type Piece struct {
 	// Park is why the request waited in user space, where Slice is nil.
 	Park   record.Park
 	Socket record.Object
+	// Sending is set if it waited for room in Socket, and not for bytes.
+	Sending bool
 	// Behind is the trace that the event loop was working for, where known.
 	Behind [16]byte
 	// Doubt is the chance that the piece is not the request's, or not as it seems.

@@ -12,33 +12,62 @@ import (
 // Loop turns the whole lane of an event loop's thread into that of one request.
 // The result may reuse whole's memory.
 func Loop(whole Lane, r Request) Lane {
-	all, calls := turns(r.landmarks(whole))
-	if !r.Crowded && !slices.ContainsFunc(all, func(t turn) bool { return t.owner == theirs }) {
-		return alone(whole, all)
+	if r.Inbound == 0 {
+		r.Inbound = r.answered()
 	}
-	s := suspension{Request: &r, calls: r.withLateAnswers(calls)}
+	all, calls := turns(r.landmarks(whole))
+	s := suspension{Request: &r, calls: r.withLateAnswers(append(calls, r.earlyCalls()...))}
 	l, since := whole[:0], 0 // since is the first turn after the request's last
 	for i, t := range all {
 		if t.owner == ours {
-			l, since = s.cover(l, all[since:i]).Thread(r.Thread, t.Interval, 0.03), i+1
+			l, since = s.cover(l, all[since:i]).Thread(r.Thread, t.Interval, t.doubt), i+1
 		}
 	}
 	return s.cover(l, all[since:])
 }
 
-// alone covers a request that had the loop to itself, for all that shows. A turn
-// that nothing claims may still be some background task's.
-func alone(whole Lane, all []turn) Lane {
-	t := 0
-	for i := range whole {
-		for t < len(all)-1 && all[t].To <= whole[i].From {
-			t++
-		}
-		if all[t].owner == nobody && all[t].opens.idle.Record == nil {
-			whole[i].Doubt = 0.2
+// answered infers the socket of a request whose span does not name one: it was
+// read just before the span began, and first written as the span ended.
+func (r *Request) answered() record.Object {
+	const before, beside, most = 5 * time.Millisecond, time.Millisecond, 4096
+	transfers, asked := r.Thread.Transfers(), map[record.Object]record.Time{}
+	var best record.Object
+	first := transfers.Search(r.Span.From.Add(-before))
+	for i := first; i < min(transfers.Len(), first+most) && transfers.Time(i) <= r.Span.To.Add(beside+r.Slack); i++ {
+		t := record.Transfer{Record: transfers.At(i)}
+		switch socket := r.Thread.Process.Timeline().Socket(t.Socket()); {
+		case socket.Peer() == "" || !socket.Serves:
+		case !t.IsSend() && t.End() <= r.Span.From.Add(r.Slack):
+			asked[t.Socket()] = t.End()
+		case t.IsSend() && t.End() < r.Span.To.Add(-beside):
+			delete(asked, t.Socket())
+		case t.IsSend() && asked[t.Socket()] != 0 && t.Socket() != best:
+			if best != 0 {
+				return 0
+			}
+			best = t.Socket()
 		}
 	}
-	return whole
+	return best
+}
+
+// earlyCalls finds the trace's calls that an imprecise clock puts before the span.
+func (r *Request) earlyCalls() (calls []call) {
+	transfers := r.Thread.Transfers()
+	for i := transfers.Search(r.Span.From.Add(-time.Millisecond)); i < transfers.Len() && transfers.Time(i) < r.Span.To; i++ {
+		t := record.Transfer{Record: transfers.At(i)}
+		if t.End() > r.Span.From {
+			open := slices.IndexFunc(calls, func(c call) bool { return c.socket == t.Socket() && c.answer.Record == nil })
+			if len(calls) == 0 {
+				break
+			} else if open >= 0 && !t.IsSend() {
+				calls[open].answer = t
+			}
+		} else if trace, _, ok := t.Traceparent(); ok && t.IsSend() && trace == r.Trace && r.Coarse {
+			calls = append(calls, call{socket: t.Socket(), sent: t.End()})
+		}
+	}
+	return calls
 }
 
 // withLateAnswers finds those that an imprecise clock puts after the span's end.
@@ -85,7 +114,7 @@ func (s *suspension) cover(l Lane, between []turn) Lane {
 	}
 	if last < 0 {
 		if passes(between) <= 2 {
-			return s.behind(l, s.From, 0.3)
+			return s.behind(l, s.From, 0.4)
 		}
 		return l
 	}
@@ -95,14 +124,61 @@ func (s *suspension) cover(l Lane, between []turn) Lane {
 		// A client span, on a socket that it shares or that we did not see it use.
 		return l.add(Piece{Interval: asleep, Park: record.ParkNetwork, Doubt: 0.2})
 	}
+	if guess, ok := s.unclaimedCall(between[last].From); ok && guess.answer.Record != nil {
+		ready := max(s.From, min(guess.answer.Start(), s.To))
+		l = s.whileIdle(l, Piece{Interval: timeline.Interval{From: s.From, To: ready}, Park: record.ParkNetwork, Socket: guess.socket, Doubt: 0.2})
+		return s.behind(l, ready, 0.3)
+	} else if ok && s.Crowded {
+		return l
+	} else if ok { // a timer has cut the call short
+		return s.whileIdle(l, Piece{Interval: asleep, Park: record.ParkNetwork, Socket: guess.socket, Doubt: 0.35})
+	}
 	return s.onTimer(l, idle, asleep, between[last:])
+}
+
+// unclaimedCall returns a call that a turn of nobody's made during the suspension,
+// as one does after connecting: the last to be answered since a moment, or else one
+// that never was. Its socket is 0 if there are several.
+func (s *suspension) unclaimedCall(since record.Time) (found call, ok bool) {
+	for _, c := range s.calls {
+		if !c.unclaimed || !s.Contains(c.sent) || c.answer.Record != nil && c.answer.End() < since {
+			continue
+		}
+		if c.answer.Record != nil && c.answer.End() > s.To.Add(s.Slack) {
+			c.answer.Record = nil
+		}
+		several := ok
+		if !ok || c.answer.Record != nil && (found.answer.Record == nil || c.answer.End() > found.answer.End()) {
+			found, ok = c, true
+		}
+		if several {
+			found.socket = 0
+		}
+	}
+	return found, ok
+}
+
+// whileIdle adds a wait, but for the turns that nobody claims: those may be the
+// request's own work between two waits.
+func (s *suspension) whileIdle(l Lane, wait Piece) Lane {
+	const slight = 500 * time.Microsecond
+	end := wait.To
+	for _, t := range s.turns {
+		if t.owner == nobody && t.opens.idle.Record == nil && t.Duration() > slight && t.From < end {
+			wait.To = t.From
+			l = l.add(wait)
+			wait.From = t.To
+		}
+	}
+	wait.To = end
+	return l.add(wait)
 }
 
 // awaited returns the request's open call that was answered first.
 func (s *suspension) awaited() (found call, ok bool) {
 	for _, c := range s.calls {
 		switch {
-		case c.sent > s.From:
+		case c.sent > s.From || c.unclaimed:
 		case c.answer.Record == nil:
 			if !ok {
 				found, ok = c, true
@@ -131,11 +207,18 @@ func (s *suspension) onTimer(l Lane, idle record.Wait, asleep timeline.Interval,
 	}
 	// No timer was due before the sleep's timeout.
 	asleep.To = max(asleep.To, min(due, s.To))
-	l = l.add(Piece{Interval: asleep, Park: record.ParkSleep, Doubt: 0.08})
+	own := s.setTimer(due)
+	for _, t := range s.turns {
+		// Unless the timer was set at the start, the request may have awaited a worker first.
+		if !own && (t.stray || t.opens.idle.Record != nil && isWakeUpCall(t.opens.idle)) {
+			asleep.From = min(t.To, asleep.To)
+		}
+	}
+	l = s.whileIdle(l, Piece{Interval: asleep, Park: record.ParkSleep, Doubt: 0.1})
 	// The request waited for the loop from then on only if that timer was its own.
 	// Otherwise its own came due at some later moment, which left no trace.
 	late := slices.IndexFunc(since, func(t turn) bool { return t.From > asleep.To })
-	if s.To.Sub(asleep.To) < s.Duration()/10 || s.setTimer(due) && (late < 0 || passes(since[late:]) <= 3) {
+	if s.To.Sub(asleep.To) < s.Duration()/10 || own && (late < 0 || passes(since[late:]) <= 3) {
 		return s.behind(l, asleep.To, 0.2)
 	}
 	return l
@@ -159,10 +242,13 @@ func (s *suspension) setTimer(due record.Time) bool {
 	return true
 }
 
-// IsLoop reports whether a thread last blocked, before a moment, in epoll.
+// IsLoop reports whether a thread has lately blocked in epoll, before a moment.
 func IsLoop(thread *timeline.Thread, at record.Time) bool {
+	lately := 8
 	for wait := range blockedBefore(thread, at) {
-		return isIdle(thread, wait)
+		if lately--; isIdle(thread, wait) || lately == 0 {
+			return isIdle(thread, wait)
+		}
 	}
 	return false
 }
@@ -231,7 +317,8 @@ func (s *suspension) behind(l Lane, ready record.Time, doubt float64) Lane {
 		if t.From = max(t.From, ready); t.opens.idle.Record != nil {
 			t.From = max(t.From, t.opens.idle.Runnable())
 			l = l.Thread(s.Thread, t.Interval, doubt)
-		} else {
+		} else if t.owner == theirs || doubt < 0.1 || t.Duration() < time.Millisecond {
+			// Unless it is known what the request awaited, a turn of nobody's may be its own.
 			l = l.add(Piece{Interval: t.Interval, Thread: s.Thread, Park: record.ParkRunnable, Behind: t.trace, Doubt: doubt})
 		}
 	}

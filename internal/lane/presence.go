@@ -53,16 +53,20 @@ func PassersAt(list []Actor, p *timeline.Process, at record.Time) []Actor {
 
 // Life is how a goroutine's sightings lie around a span.
 type Life struct {
-	// Born is set if it was first seen as the span began, and Died if it exited
-	// as the span ended.
-	Born, Died bool
+	// Born is set if it was first seen as the span began, Died if it exited as the
+	// span ended, and Woke if a sleep of its own was over just before that.
+	Born, Died, Woke bool
 	// NearStart and NearEnd are set if it was seen within a hair of those moments.
 	// A stretch is only so exact when another thread does the looking.
 	NearStart, NearEnd bool
+	// Unseen is set if it ran unseen at some time around the span's start.
+	Unseen bool
 	// Sightings counts those during the span.
 	Sightings int
 	// Absence is why it was away for most of the span, or ParkUnknown.
 	Absence record.Park
+	// Listens is set if that was to wait on a socket by which requests come in.
+	Listens bool
 	// Asleep is set if it cannot have ended the span, for its sleep was not over;
 	// Overdue if its sleep was just over, and it was never seen again.
 	Asleep, Overdue bool
@@ -82,7 +86,7 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	sighting := func(i int) record.Sighting { return record.Sighting{Record: seen.At(i)} }
 	last := sighting(seen.Len() - 1)
 	life.Born = seen.Time(0) >= span.From.Add(-preamble)
-	life.Died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(preamble)
+	life.Died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(preamble/10)
 	first, end := seen.Search(span.From), seen.Search(span.To)
 	near := func(at record.Time, next int) bool {
 		for i := max(0, next-1); i <= min(next, seen.Len()-1); i++ {
@@ -95,6 +99,16 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	life.NearStart, life.NearEnd = near(span.From, first), near(span.To, end)
 	// A new goroutine can inherit a spent time slice, and be preempted at once.
 	life.NearStart = life.NearStart || first == 0 && sighting(0).Start().Sub(span.From) < preamble/5
+	if first > 0 && first < seen.Len() {
+		before, after := sighting(first-1), sighting(first)
+		hidden := after.Switches() - before.Switches()
+		if after.Event() == record.Passed && hidden > 0 {
+			hidden--
+		}
+		parked := before.Event() == record.Left || before.Event() == record.Passed
+		life.Unseen = parked && hidden > 0 && (before.Park() != record.ParkSleep || before.Due() <= span.From)
+		life.NearStart = life.NearStart || life.Unseen && before.Park() == record.ParkSleep && span.From.Sub(before.Due()) < preamble/2
+	}
 	life.Sightings = end - first
 	for i := max(0, first-1); i < min(end, first+mostPassers); i++ {
 		s, back := sighting(i), span.To
@@ -105,11 +119,13 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 			back = sighting(i + 1).End()
 		}
 		if 4*(timeline.Interval{From: s.End(), To: back}).Clip(span).Duration() > 3*span.Duration() {
-			life.Absence = s.Park()
+			socket := a.Thread.Process.Timeline().Socket(s.Socket())
+			life.Absence, life.Listens = s.Park(), s.Park() == record.ParkNetwork && socket != nil && socket.Serves
 		}
-		if s.Park() == record.ParkSleep && s.Due() != 0 && s.End() < span.To && i == end-1 {
+		if s.Park() == record.ParkSleep && s.Due() != 0 && s.End() < span.To && (i == end-1 || i == end-2 && sighting(i+1).Event() == record.Arrived) {
 			life.Asleep = s.Due() > span.To
-			life.Overdue = !life.Asleep && end == seen.Len() && span.To.Sub(s.Due()) < preamble
+			life.Woke = !life.Asleep && span.To.Sub(s.Due()) < preamble/2
+			life.Overdue = !life.Asleep && i == seen.Len()-1 && span.To.Sub(s.Due()) < preamble
 		}
 	}
 	return life

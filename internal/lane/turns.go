@@ -20,6 +20,8 @@ import (
 type Mark struct {
 	At    record.Time
 	IsEnd bool
+	// Unsure is set for a start that may lie before the request's or after it.
+	Unsure bool
 	// Own is set for a descendant of the request's span.
 	Own   bool
 	Trace [16]byte
@@ -31,7 +33,9 @@ type Request struct {
 	Span   timeline.Interval
 	// Slack is how much later than Span the span may really lie.
 	Slack time.Duration
-	Trace [16]byte
+	// Coarse is set if its SDK cuts times to the millisecond.
+	Coarse bool
+	Trace  [16]byte
 	// Inbound is the socket on which the request came, or 0.
 	Inbound record.Object
 	// Marks are those in Span, and in Slack after it.
@@ -70,6 +74,7 @@ type turn struct {
 	claim
 	opens landmark
 	stray bool
+	doubt float64
 }
 
 // call is the request's send on a socket, and the first receive after it.
@@ -77,6 +82,8 @@ type call struct {
 	socket record.Object
 	sent   record.Time
 	answer record.Transfer
+	// unclaimed is set if the send came in a turn of nobody's.
+	unclaimed bool
 }
 
 // Polls reports whether the lane passes through an epoll call, as that of a
@@ -114,6 +121,8 @@ func (r *Request) landmarks(whole Lane) []landmark {
 		c := claim{owner: theirs, trace: m.Trace}
 		if m.Own {
 			c.owner = ours
+		} else if m.Unsure {
+			c = claim{}
 		}
 		l := landmark{at: m.At, after: c}
 		if m.IsEnd {
@@ -159,7 +168,9 @@ func (r *Request) landmarkOf(t record.Transfer) (landmark, bool) {
 	case t.Socket() == r.Inbound:
 		c.owner = ours
 	}
-	c.weak = r.Inbound == 0
+	if c.weak = r.Inbound == 0; c.weak && t.IsSend() {
+		return l, true // it may be the request's own answer
+	}
 	if l.after = c; t.IsSend() {
 		l.before, l.after.weak = c, true
 	}
@@ -179,8 +190,8 @@ func turns(landmarks []landmark) (list []turn, calls []call) {
 				if l.after.owner == nobody {
 					l.after = list[i-1].claim
 				}
-				if callers[t.Socket()] = l.after; l.after.owner == ours && open < 0 {
-					calls = append(calls, call{socket: t.Socket(), sent: t.End()})
+				if callers[t.Socket()] = l.after; l.after.owner != theirs && open < 0 {
+					calls = append(calls, call{socket: t.Socket(), sent: t.End(), unclaimed: l.after.owner == nobody})
 				}
 			} else {
 				caller, known := callers[t.Socket()]
@@ -190,12 +201,15 @@ func turns(landmarks []landmark) (list []turn, calls []call) {
 				if l.after, l.stray = caller, caller.owner == nobody; open >= 0 {
 					calls[open].answer = t
 				} else if caller.owner == ours { // more of a long answer
-					calls = append(calls, call{t.Socket(), lastOwn(list), t})
+					calls = append(calls, call{socket: t.Socket(), sent: lastOwn(list), answer: t})
 				}
 			}
 		}
 		next := landmarks[i+1]
-		list = append(list, turn{timeline.Interval{From: l.at, To: next.at}, settle(l.after, next.before), l, l.stray})
+		list = append(list, turn{timeline.Interval{From: l.at, To: next.at}, settle(l.after, next.before), l, l.stray, 0.03})
+		if l.after.owner != next.before.owner {
+			list[i].doubt = 0.15 // untraced work can follow or precede without a landmark
+		}
 		if l.idle.Record != nil {
 			list[i].claim = claim{}
 		}

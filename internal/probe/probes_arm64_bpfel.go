@@ -237,7 +237,57 @@ type probesThread struct {
 	Sighted            uint64
 	EmptySocket        uint64
 	LastParkedSwitches uint8
-	_                  [7]byte
+	WasFull            uint8
+	_                  [6]byte
+	Fetched            struct {
+		_         structs.HostLayout
+		Status    uint32
+		StackLock uint32
+		Id        uint64
+		Next      uint64
+		Rest      [40]uint8
+	}
+	M_words   [8]uint64
+	Departure struct {
+		_ structs.HostLayout
+		H struct {
+			_        structs.HostLayout
+			Size     uint16
+			Type     uint8
+			Detail   uint8
+			Cpu      uint16
+			Flags    uint16
+			Pid      uint32
+			Tid      uint32
+			Time     uint64
+			Duration uint64
+		}
+		Id       uint64
+		Object   uint64
+		Park     uint8
+		Switches uint8
+		Reserved [6]uint8
+	}
+	Arrival struct {
+		_ structs.HostLayout
+		H struct {
+			_        structs.HostLayout
+			Size     uint16
+			Type     uint8
+			Detail   uint8
+			Cpu      uint16
+			Flags    uint16
+			Pid      uint32
+			Tid      uint32
+			Time     uint64
+			Duration uint64
+		}
+		Id       uint64
+		Object   uint64
+		Park     uint8
+		Switches uint8
+		Reserved [6]uint8
+	}
 }
 
 type probesWatchList struct {

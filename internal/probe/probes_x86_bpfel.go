@@ -237,7 +237,8 @@ type probesThread struct {
 	Sighted            uint64
 	EmptySocket        uint64
 	LastParkedSwitches uint8
-	_                  [7]byte
+	WasFull            uint8
+	_                  [6]byte
 	Fetched            struct {
 		_         structs.HostLayout
 		Status    uint32

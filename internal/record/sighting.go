@@ -6,6 +6,7 @@ const (
 	sightingPrompt  = 1
 	sightingOwns    = 2
 	sightingRoaming = 4
+	sightingSending = 8
 )
 
 // Event is what a goroutine was seen to have done.
@@ -52,6 +53,9 @@ func (s Sighting) Owns() bool { return s.flags()&sightingOwns != 0 }
 
 // Roaming reports whether it may have run on another thread than the record's.
 func (s Sighting) Roaming() bool { return s.flags()&sightingRoaming != 0 }
+
+// Sending reports whether Socket was full, not empty.
+func (s Sighting) Sending() bool { return s.flags()&sightingSending != 0 }
 
 // Goroutine is the one that was seen.
 func (s Sighting) Goroutine() Goroutine { return Goroutine(le.Uint64(s.Record[32:])) }

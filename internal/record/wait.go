@@ -26,6 +26,8 @@ const (
 	HasRival
 	KernelRival // the rival is a kernel thread
 	Inherited   // it began before the thread was watched
+	Output      // a poll for room to write
+	Connecting  // the socket is not connected yet
 )
 
 // ObjectKind says what a thread waited on.

@@ -31,6 +31,7 @@ type Timeline struct {
 
 	sequence           uint64
 	horizon, watermark record.Time
+	seesSockets        bool
 	ended              bool
 	missed             [][2]uint64 // the latest ranges of numbers that did not come
 	gaps               []Interval
@@ -102,6 +103,7 @@ func (t *Timeline) Add(c Chunk) error {
 		t.addGap(Interval{t.watermark, c.Read})
 	}
 	t.sequence, t.ended = c.Sequence, c.Last
+	t.seesSockets = slices.Contains(c.Probes, "sockets")
 	t.watermark = max(t.watermark, c.To)
 	t.clock.observe(c.Read, c.WallOffset)
 	t.expire()
@@ -127,6 +129,9 @@ func (t *Timeline) MaxAge() time.Duration { return t.limits.Age }
 
 // Ended reports whether the source has stopped.
 func (t *Timeline) Ended() bool { return t.ended }
+
+// SeesSockets reports whether the socket probes were attached at the last chunk.
+func (t *Timeline) SeesSockets() bool { return t.seesSockets }
 
 // HasGap reports whether records of an interval may be missing.
 func (t *Timeline) HasGap(during Interval) bool { return slices.ContainsFunc(t.gaps, during.Overlaps) }

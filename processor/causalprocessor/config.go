@@ -60,6 +60,10 @@ func (c *Config) Validate() error {
 		}
 	}
 	t, k := c.Timeline, c.KernelSpans
+	// A bare number is read as nanoseconds, which nobody means.
+	for key, d := range map[string]time.Duration{"explain_above": c.ExplainAbove, "max_wait": c.MaxWait, "kernel_spans.min_duration": k.MinDuration} {
+		check(d <= 0 || d >= time.Microsecond, key, "0, or a duration with a unit such as 5ms", d)
+	}
 	check(c.ExplainAbove >= 0, "explain_above", "0 or more", c.ExplainAbove)
 	check(c.MaxWait >= 0 && c.MaxWait <= longestWait, "max_wait", "from 0 to "+longestWait.String(), c.MaxWait)
 	check(t.MaxAge >= time.Second && t.MaxAge <= 24*time.Hour, "timeline.max_age", "from 1s to 24h", t.MaxAge)

@@ -22,12 +22,17 @@ import (
 // topCalls is the length of kernel.syscall.top.
 const topCalls = 3
 
+// maxWork bounds the slices that one resource's spans may go through together,
+// since the client and the timeline's writer both wait meanwhile.
+const maxWork = 2_000_000
+
 // explainer holds the buffers for one resource's spans.
 type explainer struct {
 	config  *Config
 	spans   []ptrace.Span // those of batch
 	batch   join.Batch
 	slow    []int
+	work    int
 	lane    lane.Lane
 	account account.Account
 	kernel  kernelSpans
@@ -44,7 +49,7 @@ func (e *explainer) release() {
 // write adds the attributes. Slow spans go last, the shortest first, so that a
 // wait is shown under the innermost span that had it.
 func (e *explainer) write(resource ptrace.ResourceSpans) {
-	e.kernel.resource = resource
+	e.kernel.resource, e.work = resource, 0
 	for i := range e.batch.Matches {
 		if m := &e.batch.Matches[i]; m.Method == join.None {
 			// An earlier collector's reason was given nearer the source.
@@ -69,7 +74,12 @@ func (e *explainer) write(resource ptrace.ResourceSpans) {
 
 func (e *explainer) explain(i int, slow bool) {
 	m, a := &e.batch.Matches[i], &e.account
-	e.lane = e.batch.Lane(i, e.lane)
+	if e.work > maxWork && m.Method > join.ByProcess {
+		m.Reason, m.Confidence, e.lane = join.Shed, 0, e.lane[:0]
+	} else {
+		e.lane = e.batch.Lane(i, e.lane)
+		e.work += len(e.lane)
+	}
 	a.Settle(m.Process.Timeline(), e.lane, m.Interval, slow)
 
 	to := e.spans[i].Attributes()

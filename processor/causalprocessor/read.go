@@ -53,7 +53,7 @@ func number(v pcommon.Value) int64 {
 // read collects the spans of a resource that are ours to explain. It returns the
 // moment that the timeline must reach for them, or 0 if there is none to wait for.
 func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest int64) {
-	for _, scope := range resource.ScopeSpans().All() {
+	for n, scope := range resource.ScopeSpans().All() {
 		if scope.Scope().Name() == attr.Scope {
 			continue
 		}
@@ -62,6 +62,7 @@ func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest i
 			if !fresh {
 				continue
 			}
+			s.Scope = n
 			e.spans, e.batch.Spans = append(e.spans, span), append(e.batch.Spans, s)
 			if s.Plausible() && s.End < now.Add(e.config.MaxWait).UnixNano() {
 				newest = max(newest, s.Latest())

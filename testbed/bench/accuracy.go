@@ -10,7 +10,7 @@ import (
 
 func accuracy() error {
 	fmt.Printf("Verdicts on slow spans, in %d waves of %d requests with different faults\n\n", *waves, zoo.Concurrency)
-	fmt.Println("| Service | Slow spans | Right | Unknown | Wrong |\n|---|--:|--:|--:|--:|")
+	fmt.Println("| Service | Slow spans | Right | Unknown | Wrong | Not scored |\n|---|--:|--:|--:|--:|--:|")
 	var confidences []zoo.Confidence
 	services := zoo.Services
 	if zoo.HasVirtualThreads() {
@@ -25,7 +25,7 @@ func accuracy() error {
 			return fmt.Errorf("%s: %w", service.Name, err)
 		}
 		n := score.Total()
-		fmt.Printf("| %s | %d | %s | %s | %s |\n", service.Name, n, share(score.Right, n), share(score.Unknown, n), share(score.Wrong, n))
+		fmt.Printf("| %s | %d | %s | %s | %s | %d |\n", service.Name, n, share(score.Right, n), share(score.Unknown, n), share(score.Wrong, n), score.Outweighed)
 		for _, miss := range score.Misses[:min(*misses, len(score.Misses))] {
 			fmt.Printf("%s: %s", miss.Fault, harness.Describe(miss.Span))
 		}

@@ -26,7 +26,7 @@ var acts = []act{
 		return s.writeIndex, os.Remove(filepath.Join(s.dir, "index"))
 	}},
 	{"The ledger's disk slows down", "disk.sync", func(s *stage) (func() error, error) {
-		return s.confine(s.disk.Throttle(1 << 20))
+		return func() error { return s.io.Limit(s.disk, fastDisk) }, s.io.Limit(s.disk, 1<<20)
 	}},
 	{"A noisy neighbour takes the CPU", "cpu.contention", func(s *stage) (func() error, error) {
 		neighbours, err := fault.Crowd(s.pid, 4, "batch-export")
@@ -37,10 +37,13 @@ var acts = []act{
 	}},
 }
 
+const fastDisk = 1 << 40
+
 // stage is what the service runs on.
 type stage struct {
 	dir    string
 	disk   *fault.Disk
+	io     *fault.Cgroup // the service is in it from the start
 	ledger string
 	pid    int
 }
@@ -49,6 +52,9 @@ func newStage() (s *stage, err error) {
 	s = &stage{}
 	if s.disk, err = fault.NewDisk(8 << 20); err != nil {
 		return nil, err
+	}
+	if s.io, err = s.disk.Throttle(fastDisk); err != nil {
+		return nil, errors.Join(err, s.disk.Close())
 	}
 	if s.dir, err = os.MkdirTemp("", "payments-"); err == nil {
 		err = s.writeIndex()
@@ -78,4 +84,4 @@ func (s *stage) confine(group *fault.Cgroup, err error) (func() error, error) {
 	return group.Close, nil
 }
 
-func (s *stage) close() error { return errors.Join(os.RemoveAll(s.dir), s.disk.Close()) }
+func (s *stage) close() error { return errors.Join(os.RemoveAll(s.dir), s.io.Close(), s.disk.Close()) }

@@ -59,7 +59,11 @@ func run(out, config string) error {
 	if config != "" {
 		command = append(command, "--config", config)
 	}
-	traces, err := perform(ctx, append(command, "--", filepath.Join(filepath.Dir(self), "payments")))
+	command = append(command, "--")
+	if strings.Contains(doctor.Output(), "MISSING") { // without the socket probes, the service must say who it is
+		command = append(command, "sh", "-c", `OTEL_RESOURCE_ATTRIBUTES=process.pid=$$ exec "$0"`)
+	}
+	traces, err := perform(ctx, append(command, filepath.Join(filepath.Dir(self), "payments")))
 	if err != nil {
 		return err
 	}
@@ -94,6 +98,9 @@ func perform(ctx context.Context, command []string) (traces []string, err error)
 	}
 	_, announced, _ := strings.Cut(service.Output(), "pid ")
 	if _, err := fmt.Sscan(announced, &s.pid); err != nil {
+		return nil, err
+	}
+	if err := s.io.Add(s.pid); err != nil {
 		return nil, err
 	}
 	for _, act := range acts {

@@ -32,6 +32,7 @@ func TestGoroutinesAreFollowedInEveryKindOfBinary(t *testing.T) {
 			spans := byName(harness.Run(t, nil, binary))
 			want := map[string]string{
 				"first": "sleep", "sleep": "sleep", "naps": "sleep", "timer": "sleep", "mutex": "lock.futex", "socket": "net.peer", "compute": "cpu.user",
+				"full socket": "net.backpressure", "untraced call": "net.peer",
 				"channel": "unknown", // nothing shows what it stands for
 			}
 			if strings.Contains(name, "cgo") {

@@ -5,6 +5,7 @@ its healthy twin in a span called "NAME control". The faults that need root are 
 by the test, and named in the environment.
 """
 
+import asyncio
 import fcntl
 import mmap
 import os
@@ -248,6 +249,50 @@ def full_socket(faulty: bool) -> Iterator[Work]:
     with connection(socket.AF_UNIX) as (client, server):
         with later(0.06, lambda: server.recv(len(payload), socket.MSG_WAITALL)):
             yield lambda: client.sendall(payload)
+
+
+@incident
+def full_socket_polled(faulty: bool) -> Iterator[Work]:
+    payload = b"x" * (MIB if faulty else 100)
+    with connection(socket.AF_UNIX) as (client, server):
+        client.settimeout(5)
+        with later(0.06, lambda: server.recv(len(payload), socket.MSG_WAITALL)):
+            yield lambda: client.sendall(payload)
+
+
+@incident
+def stalled_connect(faulty: bool) -> Iterator[Work]:
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as listener, socket.socket() as first:
+        if faulty:
+            first.connect(listener.getsockname())  # which fills the queue
+        with socket.socket() as client:
+            client.settimeout(0.08)
+            yield lambda: client.connect_ex(listener.getsockname())
+
+
+@incident
+def short_waits(faulty: bool) -> Iterator[Work]:
+    """They are as long as a wait for the GIL, but nobody holds it."""
+    yield lambda: [threading.Event().wait(0.005) for _ in range(10 * faulty)]
+
+
+@incident
+def call_beside_ticker(faulty: bool) -> Iterator[Work]:
+    async def tick() -> None:
+        while True:
+            await asyncio.sleep(0.01)
+
+    async def call(client: socket.socket) -> None:
+        ticker, loop = asyncio.create_task(tick()), asyncio.get_running_loop()
+        await loop.sock_sendall(client, b"?")
+        await loop.sock_recv(client, 1)
+        ticker.cancel()
+
+    with connection(socket.AF_INET) as (client, server), later(0.085 * faulty, lambda: server.send(b"x")):
+        client.setblocking(False)
+        with asyncio.Runner() as runner:
+            runner.get_loop()
+            yield lambda: runner.run(call(client))
 
 
 @incident

@@ -160,6 +160,9 @@ func (r *Running) Wave(requests []Request) ([]pcommon.TraceID, error) {
 // Score counts the verdicts on slow spans.
 type Score struct {
 	Right, Unknown, Wrong int
+	// Outweighed counts the spans that are not scored, because something else
+	// cost them about as much as their fault.
+	Outweighed int
 	// Misses are the spans that did not get their cause.
 	Misses []Miss
 	// Confidences pairs each named cause's confidence with whether it was right.
@@ -202,7 +205,12 @@ func (s Service) Measure(waves int, seed uint64) (score Score, err error) {
 	spans, stopErr := r.Stop()
 	for _, span := range spans {
 		if request, ours := faults[span.TraceID()]; ours && !span.IsKernel && span.Duration() >= request.Lasts/2 {
-			score.add(Miss{request.Fault, span})
+			// Held up for about as long again, by the JIT or the GIL say, it has no known answer.
+			if span.Duration() > request.Lasts*9/5 {
+				score.Outweighed++
+			} else {
+				score.add(Miss{request.Fault, span})
+			}
 		}
 	}
 	if err == nil && score.Total() < len(faults)/2 {

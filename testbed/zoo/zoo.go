@@ -31,12 +31,14 @@ type Incident struct {
 	Culprit, Resource string
 	// Child is the name of a kernel child span that it must have, or "".
 	Child string
+	// NeedsProbes is set if the scheduler's alone cannot tell it.
+	NeedsProbes bool
 }
 
 // Incidents are those that one thread's timeline explains.
 var Incidents = []Incident{
 	{Name: "hot_loop", Cause: cause.CPUUser},
-	{Name: "stat_storm", Cause: cause.CPUSyscall},
+	{Name: "stat_storm", Cause: cause.CPUSyscall, NeedsProbes: true},
 	{Name: "slow_syscall", Cause: cause.CPUSyscall},
 	{Name: "neighbour", Cause: cause.CPUContention, Culprit: "spinner", Child: "cpu.contention"},
 	{Name: "quota", Cause: cause.CPUThrottled, Resource: `/underspan-\d+`, Child: "cpu.throttled"},
@@ -55,6 +57,10 @@ var Incidents = []Incident{
 	{Name: "slow_peer", Cause: cause.NetPeer, Resource: `127\.0\.0\.1:\d+`},
 	{Name: "slow_unix_peer", Cause: cause.NetPeer, Resource: `/.*/peer\.sock`, Child: "net.peer recvfrom"},
 	{Name: "full_socket", Cause: cause.NetBackpressure, Resource: `/.*/peer\.sock`, Child: "net.backpressure sendto"},
+	{Name: "full_socket_polled", Cause: cause.NetBackpressure, Resource: `/.*/peer\.sock`},
+	{Name: "stalled_connect", Cause: cause.NetConnect, Resource: `127\.0\.0\.1:\d+`},
+	{Name: "short_waits", Cause: cause.Sleep},
+	{Name: "call_beside_ticker", Cause: cause.NetPeer, Resource: `127\.0\.0\.1:\d+`, NeedsProbes: true},
 	{Name: "slow_child", Cause: cause.ProcessChild, Culprit: "sleep", Child: "process.child wait4"},
 	{Name: "stopped", Cause: cause.ProcessStopped, Child: "process.stopped"},
 }

@@ -31,8 +31,7 @@ func TestIncidents(t *testing.T) {
 	}
 }
 
-// The scheduler's probes alone must be enough for a verdict. A storm of quick
-// syscalls is the exception: only their count tells it from other work.
+// The scheduler's probes alone must be enough for a verdict.
 func TestIncidentsWithTheSchedulerProbesAlone(t *testing.T) {
 	g := grounds(t)
 	config := harness.File(t, "config.yaml", `
@@ -45,7 +44,7 @@ receivers:
 	}
 	spans := harness.Run(t, append(g.Env, "ROUNDS=1"), append([]string{"--config", config, "--"}, Command(names...)...)...)
 	for _, in := range Incidents {
-		if err := in.Check(spans); err != nil && in.Name != "stat_storm" {
+		if err := in.Check(spans); err != nil && !in.NeedsProbes {
 			t.Error(err)
 		}
 	}

@@ -65,20 +65,23 @@ func Quota(quota, period time.Duration) (*Cgroup, error) {
 }
 
 // Throttle returns a group that may move only so many bytes a second to and from
-// the disk.
+// the disk. In v2, a file's writeback belongs to the group that first wrote to it.
 func (d *Disk) Throttle(bytesPerSecond int) (*Cgroup, error) {
-	c, err := newCgroup("blkio", "io")
+	c, err := newCgroup("blkio", "io +memory")
 	if err != nil {
 		return nil, err
 	}
+	return c.unless(c.Limit(d, bytesPerSecond))
+}
+
+// Limit changes the rate of a group from Throttle.
+func (c *Cgroup) Limit(d *Disk, bytesPerSecond int) error {
 	device := fmt.Sprintf("%d:%d", unix.Major(d.Number), unix.Minor(d.Number))
 	if c.unified {
-		err = c.set("io.max", fmt.Sprintf("%s rbps=%d wbps=%[2]d", device, bytesPerSecond))
-	} else {
-		limit := fmt.Sprint(device, " ", bytesPerSecond)
-		err = errors.Join(c.set("blkio.throttle.read_bps_device", limit), c.set("blkio.throttle.write_bps_device", limit))
+		return c.set("io.max", fmt.Sprintf("%s rbps=%d wbps=%[2]d", device, bytesPerSecond))
 	}
-	return c.unless(err)
+	limit := fmt.Sprint(device, " ", bytesPerSecond)
+	return errors.Join(c.set("blkio.throttle.read_bps_device", limit), c.set("blkio.throttle.write_bps_device", limit))
 }
 
 func (c *Cgroup) unless(err error) (*Cgroup, error) {

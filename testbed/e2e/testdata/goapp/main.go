@@ -4,9 +4,11 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"math/rand"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"sync"
@@ -51,6 +53,13 @@ var work = map[string]func() func(){
 		time.AfterFunc(wait-wait/4, func() { must(server.Write([]byte{0})) })
 		return func() { must(client.Read([]byte{0})) }
 	},
+	"full socket": func() func() {
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		client := must(net.Dial("tcp", listener.Addr().String()))
+		server, payload := must(listener.Accept()), make([]byte, 16<<20)
+		time.AfterFunc(wait+wait/8, func() { must(io.CopyN(io.Discard, server, int64(len(payload)))) })
+		return func() { must(client.Write(payload)) }
+	},
 	"compute": func() func() {
 		return func() {
 			for start := time.Now(); time.Since(start) < wait/2; {
@@ -89,6 +98,10 @@ func main() {
 		time.Sleep(3 * time.Millisecond)
 	}
 	wg.Wait()
+	peer := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(wait / 3) }))
+	for _, name := range []string{"dial", "untraced call"} {
+		span(name, func() { must(0, must(http.Get(peer.URL)).Body.Close()) })
+	}
 	body := `{"resourceSpans":[{"scopeSpans":[{"spans":[` + strings.Join(spans, ",") + `]}]}]}`
 	response := must(http.Post(os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+"/v1/traces", "application/json", strings.NewReader(body)))
 	must(0, response.Body.Close())
