@@ -17,7 +17,7 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
     misspell:
-      ignore-rules: [cancelled]
+      ignore-rules: [rela]
     depguard:
       # Data flows one way, and each package imports only what lies before it.
       rules:

@@ -21,7 +21,7 @@ func (f *fit) considerGoroutines() {
 			continue
 		}
 		c := candidate{Actor: a, odds: 4 / float64(4+life.Sightings), absence: life.Absence, evidence: f.evidenceFor(a)}
-		if !atEnd || !atStart && !(life.Unseen && life.NearStart) {
+		if !atEnd || !atStart && (!life.Unseen || !life.NearStart) {
 			c.odds /= 10
 		} else if !atStart {
 			c.odds *= 2 // its timer woke it just then

@@ -114,6 +114,7 @@ func decode(payload []byte) (instance, schema string, err error) {
 				if err = proto.Unmarshal(message, &extra); extra.GetKey() == "threadlocal.schema_version" {
 					schema = extra.GetValue().GetStringValue()
 				}
+			default:
 			}
 			if err != nil {
 				return "", "", fmt.Errorf("the process context: %w", err)

@@ -133,8 +133,14 @@ def direct_reads(faulty: bool) -> Iterator[Work]:
 @incident
 def slow_fsync(faulty: bool) -> Iterator[Work]:
     fd = os.open(DISK + "/journal.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+
+    def append() -> None:
+        os.write(fd, b"x" * MIB)
+        if faulty:
+            os.fsync(fd)
+
     with inside("THROTTLE"):
-        yield lambda: (os.write(fd, b"x" * MIB), faulty and os.fsync(fd))
+        yield append
     os.close(fd)
 
 
@@ -306,15 +312,18 @@ def stopped(faulty: bool) -> Iterator[Work]:
     with subprocess.Popen(["sh", "-c", pause], stdin=subprocess.PIPE) as stopper:
         assert stopper.stdin
         fd = stopper.stdin.fileno()
-        yield lambda: (os.write(fd, b"\n"), compute(20))
+
+        def work() -> None:
+            os.write(fd, b"\n")
+            compute(20)
+
+        yield work
 
 
 def main(names: list[str]) -> None:
-    resource = (
-        {"service.name": "zoo"}
-        if os.environ.get("NO_PID")
-        else {"service.name": "zoo", "process.pid": os.getpid()}
-    )
+    resource: dict[str, str | int] = {"service.name": "zoo"}
+    if not os.environ.get("NO_PID"):
+        resource["process.pid"] = os.getpid()
     provider = TracerProvider(resource=Resource.create(resource))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     tracer: trace.Tracer = provider.get_tracer("zoo")

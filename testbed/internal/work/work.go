@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -114,17 +115,17 @@ func readPipe(path string) error {
 	return errors.Join(os.NewSyscallError("read", err), syscall.Close(fd))
 }
 
-// spin is not inlined, so that the compiler cannot drop its unused result.
-//
-//go:noinline
-func spin(n int) uint64 {
+// spun takes spin's result, so that the compiler cannot drop the work.
+var spun atomic.Uint64
+
+func spin(n int) {
 	x := uint64(1)
 	for range n {
 		x ^= x << 13
 		x ^= x >> 7
 		x ^= x << 17
 	}
-	return x
+	spun.Store(x)
 }
 
 // Calibrate returns the spins in a millisecond. It takes the fastest of many

@@ -30,6 +30,7 @@ var zooService = grpc.ServiceDesc{
 	Methods:     []grpc.MethodDesc{{MethodName: "Work", Handler: handleWork}},
 }
 
+//nolint:revive // gRPC fixes the order of the parameters.
 func handleWork(worker any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 	var query wrapperspb.StringValue
 	if err := decode(&query); err != nil {
