@@ -26,7 +26,7 @@ var acts = []act{
 		return s.writeIndex, os.Remove(filepath.Join(s.dir, "index"))
 	}},
 	{"The ledger's disk slows down", "disk.sync", func(s *stage) (func() error, error) {
-		return func() error { return s.io.Limit(s.disk, fastDisk) }, s.io.Limit(s.disk, 1<<20)
+		return func() error { return s.io.Limit(s.disk, 0) }, s.io.Limit(s.disk, 1<<20)
 	}},
 	{"A noisy neighbour takes the CPU", "cpu.contention", func(s *stage) (func() error, error) {
 		neighbours, err := fault.Crowd(s.pid, 4, "batch-export")
@@ -36,8 +36,6 @@ var acts = []act{
 		return s.confine(fault.Quota(10*time.Millisecond, 100*time.Millisecond))
 	}},
 }
-
-const fastDisk = 1 << 40
 
 // stage is what the service runs on.
 type stage struct {
@@ -53,7 +51,7 @@ func newStage() (s *stage, err error) {
 	if s.disk, err = fault.NewDisk(8 << 20); err != nil {
 		return nil, err
 	}
-	if s.io, err = s.disk.Throttle(fastDisk); err != nil {
+	if s.io, err = s.disk.Throttle(0); err != nil {
 		return nil, errors.Join(err, s.disk.Close())
 	}
 	if s.dir, err = os.MkdirTemp("", "payments-"); err == nil {

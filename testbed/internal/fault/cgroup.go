@@ -74,11 +74,15 @@ func (d *Disk) Throttle(bytesPerSecond int) (*Cgroup, error) {
 	return c.unless(c.Limit(d, bytesPerSecond))
 }
 
-// Limit changes the rate of a group from Throttle.
+// Limit changes the rate of a group from Throttle. With 0 it has no limit.
 func (c *Cgroup) Limit(d *Disk, bytesPerSecond int) error {
 	device := fmt.Sprintf("%d:%d", unix.Major(d.Number), unix.Minor(d.Number))
 	if c.unified {
-		return c.set("io.max", fmt.Sprintf("%s rbps=%d wbps=%[2]d", device, bytesPerSecond))
+		rate := "max"
+		if bytesPerSecond > 0 {
+			rate = strconv.Itoa(bytesPerSecond)
+		}
+		return c.set("io.max", fmt.Sprintf("%s rbps=%s wbps=%[2]s", device, rate))
 	}
 	limit := fmt.Sprint(device, " ", bytesPerSecond)
 	return errors.Join(c.set("blkio.throttle.read_bps_device", limit), c.set("blkio.throttle.write_bps_device", limit))
