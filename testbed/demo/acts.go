@@ -64,7 +64,8 @@ func newStage() (s *stage, err error) {
 	// its own where the file system allows device files.
 	s.ledger = filepath.Join(s.dir, "ledger.db")
 	_ = unix.Mknod(s.ledger, unix.S_IFBLK|0o600, int(s.disk.Number))
-	if _, err := os.ReadFile(s.ledger); err != nil {
+	// Pages that we read would be ours, and escape the service's cgroup.
+	if file, err := os.Open(s.ledger); err != nil || file.Close() != nil {
 		s.ledger = s.disk.Path
 	}
 	return s, nil
