@@ -25,7 +25,7 @@ def blocked():
     go.wait()
     with span("was blocked"): time.sleep(0.1)
 def straddling():
-    with span("straddles"): lock.acquire()
+    with span("straddles"): lock.acquire(); time.sleep(0.05)
 threads = [Thread(target=f) for f in (blocked, straddling)]
 for t in threads: t.start()
 child = os.fork()
