@@ -105,7 +105,7 @@ func retried(l lane.Lane, i int) bool {
 		}
 		// The mutex that guards the condition may come in between.
 		switch same := w.Object()-address+near <= 2*near; {
-		case same && !w.Is(record.EndedByTimer):
+		case same && w.Is(record.HasWaker):
 			return true
 		case same:
 			busy = 0
@@ -144,7 +144,8 @@ func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
 		} else if w.Is(record.EndedByTimer) {
 			return cause.Sleep, 0.25 // or a lock that it gave up on
 		}
-		return cause.LockFutex, 0
+		// With no wake-up on record, the probe was missed, and it may have been a timer.
+		return cause.LockFutex, unless(w.Is(record.HasWaker), 0.55)
 	case syscalls.Child:
 		return cause.ProcessChild, unless(!deep || w.Is(record.HasWaker), 0.3)
 	case syscalls.Connect:

@@ -91,6 +91,7 @@ func TestVerdictOnAWait(t *testing.T) {
 func TestVerdictOnSeveralSlices(t *testing.T) {
 	futex := tt.Wait{Syscall: "futex", Kind: record.Futex, Object: 64}
 	timedOut := futex
+	futex.Waker = tt.Party{PID: 10, TID: 11, Name: "holder"}
 	timedOut.Flags = record.EndedByTimer
 	for name, c := range map[string]struct {
 		write func(*tt.Thread)
