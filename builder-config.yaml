@@ -26,6 +26,8 @@ receivers:
 processors:
   - gomod: github.com/underspan/underspan v0.1.0
     import: github.com/underspan/underspan/processor/causalprocessor
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/processor/domainprocessor
   - gomod: go.opentelemetry.io/collector/processor/batchprocessor v0.165.0
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/attributesprocessor v0.165.0

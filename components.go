@@ -45,6 +45,7 @@ import (
 	zipkinreceiver "github.com/open-telemetry/opentelemetry-collector-contrib/receiver/zipkinreceiver"
 	senderextension "github.com/underspan/underspan/extension/senderextension"
 	causalprocessor "github.com/underspan/underspan/processor/causalprocessor"
+	domainprocessor "github.com/underspan/underspan/processor/domainprocessor"
 	ebpfreceiver "github.com/underspan/underspan/receiver/ebpfreceiver"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/connector"
@@ -176,6 +177,7 @@ func components() (otelcol.Factories, error) {
 
 	factories.Processors, err = otelcol.MakeFactoryMap[processor.Factory](
 		causalprocessor.NewFactory(),
+		domainprocessor.NewFactory(),
 		batchprocessor.NewFactory(),
 		memorylimiterprocessor.NewFactory(),
 		attributesprocessor.NewFactory(),
@@ -197,6 +199,7 @@ func components() (otelcol.Factories, error) {
 	}
 	factories.ProcessorModules = makeModulesMap(factories.Processors, map[component.Type]string{
 		causalprocessor.NewFactory().Type():               "github.com/underspan/underspan v0.1.0",
+		domainprocessor.NewFactory().Type():               "github.com/underspan/underspan v0.1.0",
 		batchprocessor.NewFactory().Type():                "go.opentelemetry.io/collector/processor/batchprocessor v0.165.0",
 		memorylimiterprocessor.NewFactory().Type():        "go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0",
 		attributesprocessor.NewFactory().Type():           "github.com/open-telemetry/opentelemetry-collector-contrib/processor/attributesprocessor v0.165.0",

@@ -1,0 +1,107 @@
+package domain
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+const maxExceptions = 1024
+
+func compileWindow(name string, spec WindowSpec, f faults) *window {
+	w := &window{name: name, except: map[int64]bool{}}
+	var err error
+	// Local would give each node a window of its own.
+	if w.zone, err = time.LoadLocation(spec.TimeZone); err != nil || spec.TimeZone == "" || spec.TimeZone == "Local" {
+		f.add("time_zone", "must be an IANA zone such as Europe/London or UTC, not %q", spec.TimeZone)
+	}
+	for i := range w.days {
+		w.days[i] = len(spec.Days) == 0
+	}
+	for _, text := range spec.Days {
+		if !markDays(&w.days, text) {
+			f.add("days", "must list days or ranges, such as sat or mon-fri, not %q", text)
+		}
+	}
+	if f.within("except", len(spec.Except), maxExceptions) {
+		for _, value := range spec.Except {
+			if date, ok := parseDate(value); ok {
+				w.except[date.Unix()] = true
+			} else {
+				f.add("except", "must list dates such as 2031-12-25, not %v", value)
+			}
+		}
+	}
+	var ok bool
+	if w.open, ok = parseClock(spec.Open); !ok || w.open == day {
+		f.add("open", "must be a time from 00:00 to 23:59:59, not %q", spec.Open)
+	}
+	if w.close, ok = parseClock(spec.Close); !ok {
+		f.add("close", "must be a time from 00:00 to 24:00, not %q", spec.Close)
+	}
+	if w.close <= w.open {
+		w.close += day
+	}
+	// A cycle of a whole day is the only one, however short the day's hours are.
+	if w.every = cmp.Or(spec.Every, day); w.every < time.Second || w.every > day {
+		f.add("every", "must be from 1s to 24h, not %v", spec.Every)
+	}
+	if w.length = cmp.Or(spec.Length, w.every); spec.Length != 0 && (w.length < time.Millisecond || w.length > spec.Every) {
+		f.add("length", "must be from 1ms to the value of 'every', not %v", spec.Length)
+	}
+	return w
+}
+
+// markDays takes a day, or a range that may run over the weekend.
+func markDays(days *[7]bool, text string) bool {
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, last := parseWeekday(from), parseWeekday(to)
+	if first < 0 || last < 0 {
+		return false
+	}
+	for i := range (last-first+7)%7 + 1 {
+		days[(first+i)%7] = true
+	}
+	return true
+}
+
+func parseWeekday(text string) int {
+	text = strings.TrimSpace(text)
+	for i := range 7 {
+		if name := time.Weekday(i).String(); strings.EqualFold(text, name) || strings.EqualFold(text, name[:3]) {
+			return i
+		}
+	}
+	return -1
+}
+
+func parseClock(text string) (time.Duration, bool) {
+	switch text {
+	case "":
+		return 0, true
+	case "24:00", "24:00:00":
+		return day, true
+	}
+	for _, layout := range []string{"15:04", time.TimeOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t.Sub(t.Truncate(day)), true
+		}
+	}
+	return 0, false
+}
+
+func parseDate(value any) (time.Time, bool) {
+	switch value := value.(type) {
+	case string:
+		// print-config writes an unquoted date as a time.
+		date, err := time.Parse(time.DateOnly, strings.TrimSuffix(value, "T00:00:00Z"))
+		return date, err == nil
+	case time.Time:
+		_, offset := value.Zone()
+		return value, offset == 0 && value.Equal(value.Truncate(day))
+	}
+	return time.Time{}, false
+}

@@ -1,0 +1,76 @@
+package domain
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"time"
+)
+
+// minSubject is what a long verdict must leave of the description.
+const minSubject = 72
+
+// The pids are the first to go from a long sentence: causal.summary still has them.
+var pids = regexp.MustCompile(` \(pid \d+\)`)
+
+// summarize leans on a verdict's summary beginning with its time: "38 of 84 ms: ...".
+func summarize(l *Label, s *Span, v Verdict) string {
+	miss := l.Timing.Miss
+	if miss.Kind == "" && v.RootCause == "" {
+		return ""
+	}
+	var outcome, verdict string
+	switch miss.Kind {
+	case LateStart:
+		outcome = " began " + words(s.Start.Sub(l.Timing.Close)) + " after window " + l.Timing.Window + " closed"
+	case MissedDeadline:
+		outcome = " missed its " + words(l.Timing.Deadline) + " deadline by " + words(miss.By)
+	case MissedWindow:
+		outcome = " missed window " + l.Timing.Window + " by " + words(miss.By)
+	}
+	switch {
+	case miss.Kind == LateStart:
+	case !v.named() && miss.Kind != "":
+		outcome += "; the cause is unknown"
+	case !v.named() && s.timed():
+		outcome = " took " + words(s.End.Sub(s.Start)) + "; the cause is unknown"
+	case !v.named():
+		return ""
+	default:
+		if verdict = v.Summary; verdict == "" {
+			verdict = words(v.Impact) + " on " + v.RootCause
+		}
+		if miss.Explained {
+			outcome += " because it"
+		} else if miss.Kind != "" {
+			outcome += ", only partly because it"
+		}
+		outcome += " spent "
+	}
+
+	subject := l.Event.Description
+	if l.Inherited {
+		subject = "a step of " + subject
+	}
+	if l.Event.Trigger != nil {
+		subject += ","
+	}
+	room := maxValue - len(outcome)
+	if len(subject)+len(verdict) > room {
+		verdict = pids.ReplaceAllString(verdict, "")
+	}
+	subject = fit(subject, max(minSubject, room-len(verdict)))
+	return subject + outcome + fit(verdict, room-len(subject))
+}
+
+func words(d time.Duration) string {
+	ms := float64(d) / float64(time.Millisecond)
+	switch {
+	case ms < 10:
+		return strconv.FormatFloat(math.Ceil(ms*100)/100, 'f', -1, 64) + " ms"
+	case ms < 10_000:
+		return strconv.FormatFloat(ms, 'f', 0, 64) + " ms"
+	default:
+		return d.Round(time.Second).String()
+	}
+}

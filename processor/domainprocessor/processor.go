@@ -1,0 +1,51 @@
+package domainprocessor
+
+import (
+	"cmp"
+	"context"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/processor"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/underspan/underspan/internal/domain"
+	"github.com/underspan/underspan/processor/domainprocessor/internal/metadata"
+)
+
+type domainProcessor struct {
+	labeller  *domain.Labeller
+	telemetry *metadata.TelemetryBuilder
+}
+
+func newProcessor(settings processor.Settings, config *Config) (*domainProcessor, error) {
+	rules, err := config.rules()
+	if err != nil {
+		return nil, err
+	}
+	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	return &domainProcessor{domain.NewLabeller(rules, config.MemoryMiB<<20), telemetry}, nil
+}
+
+func (p *domainProcessor) shutdown(context.Context) error {
+	p.telemetry.Shutdown()
+	return nil
+}
+
+func (p *domainProcessor) process(ctx context.Context, traces ptrace.Traces) (ptrace.Traces, error) {
+	type outcome struct{ event, miss string }
+	counts := map[outcome]int64{}
+	spans, sources := read(traces)
+	for i, label := range p.labeller.Label(spans) {
+		if write(sources[i].span.Attributes(), &label) && !label.Inherited {
+			counts[outcome{label.Event.Name, cmp.Or(string(label.Timing.Miss.Kind), "none")}]++
+		}
+	}
+	for o, count := range counts {
+		p.telemetry.DomainEvents.Add(ctx, count, metric.WithAttributes(attribute.String("event", o.event), attribute.String("miss", o.miss)))
+	}
+	return traces, nil
+}
