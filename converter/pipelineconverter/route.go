@@ -102,6 +102,22 @@ func warnings(conf *confmap.Conf, pipelines []pipeline) (list []string) {
 		if found := ofType(before, holders...); len(found) > 0 {
 			list = append(list, fmt.Sprintf("%s stands behind %s in pipeline %s: it cannot see who sent a span, and the timeline may have expired by then", causal, found[0], p.name))
 		}
+		if found := ofType(slices.Concat(before, upstream(conf, pipelines, p)), "domain"); len(found) > 0 {
+			list = append(list, fmt.Sprintf("%s stands before %s in pipeline %s: its misses get no root cause, and kernel spans no business context; put it after %[2]s",
+				found[0], causal, p.name))
+		}
 	}
 	return list
+}
+
+// upstream lists the processors of the pipelines that lead to p and have no causal.
+func upstream(conf *confmap.Conf, pipelines []pipeline, p pipeline) (processors []string) {
+	sources := feeders(pipelines, p)
+	for _, q := range pipelines {
+		leads := slices.ContainsFunc(q.exporters, func(id string) bool { return slices.Contains(sources, id) && conf.IsSet("connectors::"+id) })
+		if _, causal := split(q.processors); leads && causal == "" {
+			processors = append(processors, q.processors...)
+		}
+	}
+	return processors
 }

@@ -27,7 +27,7 @@ type overlay struct {
 }
 
 func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
-	unused := slices.DeleteFunc(keys(conf, "processors"), func(id string) bool { return id == "causal" })
+	unused := slices.DeleteFunc(keys(conf, "processors"), func(id string) bool { return id == "causal" || kind(id) == "domain" })
 	if len(unused) > 0 && len(keys(conf, "service::pipelines")) == 0 {
 		return fmt.Errorf("'processors::%s' is in no pipeline: list it in 'service::pipelines::traces::processors'", unused[0])
 	}
@@ -73,6 +73,7 @@ func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
 	changes := map[string]any{}
 	signals := map[string]bool{}
 	names, connectors := keys(conf, "service::pipelines"), keys(conf, "connectors")
+	rules := unplacedRules(conf)
 	for _, name := range names {
 		key := "service::pipelines::" + name
 		given := list(conf, key+"::receivers")
@@ -85,7 +86,7 @@ func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
 		} else if len(given) == 0 || hasKind(given, "otlp") {
 			receivers = append(receivers, "otlp")
 			if kind(name) == "traces" {
-				receivers, processors = append(receivers, "ebpf"), withCausal(processors)
+				receivers, processors = append(receivers, "ebpf"), withCausal(processors, rules)
 				if !signals["traces"] {
 					exporters = append(exporters, o.exporters()...)
 				}
@@ -101,7 +102,7 @@ func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
 		if len(names) == 0 { // a file of exporters alone
 			exporters = append(exporters, keys(conf, "exporters")...)
 		}
-		changes["service::pipelines::traces/run"] = pipeline([]string{"otlp", "ebpf"}, []string{"causal"}, exporters)
+		changes["service::pipelines::traces/run"] = pipeline([]string{"otlp", "ebpf"}, withCausal(nil, rules), exporters)
 	}
 	// SDKs send these to the same endpoint, and complain if it refuses them.
 	for _, signal := range []string{"metrics", "logs"} {
@@ -119,16 +120,27 @@ func (o *overlay) exporters() []string {
 	return []string{summaryID, outID}
 }
 
-// withCausal puts it first, but for the memory limiter.
-func withCausal(processors []string) []string {
-	if hasKind(processors, "causal") {
-		return processors
+// unplacedRules lists the domain processors that are in no pipeline, so that a file
+// of business rules alone is enough for a run.
+func unplacedRules(conf *confmap.Conf) []string {
+	return slices.DeleteFunc(keys(conf, "processors"), func(id string) bool {
+		return kind(id) != "domain" || slices.ContainsFunc(keys(conf, "service::pipelines"), func(name string) bool {
+			return slices.Contains(list(conf, "service::pipelines::"+name+"::processors"), id)
+		})
+	})
+}
+
+// withCausal puts it first, but for the memory limiter, and the rules right after it.
+func withCausal(processors, rules []string) []string {
+	at := slices.IndexFunc(processors, func(id string) bool { return kind(id) == "causal" })
+	if at < 0 {
+		at = 0
+		for at < len(processors) && kind(processors[at]) == "memory_limiter" {
+			at++
+		}
+		processors = slices.Insert(processors, at, "causal")
 	}
-	at := 0
-	for at < len(processors) && kind(processors[at]) == "memory_limiter" {
-		at++
-	}
-	return slices.Insert(processors, at, "causal")
+	return slices.Insert(processors, at+1, rules...)
 }
 
 func pipeline(receivers, processors, exporters []string) map[string]any {

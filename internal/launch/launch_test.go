@@ -29,6 +29,14 @@ func TestOverlay(t *testing.T) {
 		"exporters alone": {"exporters: {debug: }", "f.jsonl", map[string]string{
 			pipelines + "traces/run::exporters": "[run_summary file/run debug]", "exporters::file/run::path": "f.jsonl",
 		}},
+		"business rules alone": {"processors: {domain: {presets: [payments]}}", "", map[string]string{
+			pipelines + "traces/run::processors": "[causal domain]",
+		}},
+		"business rules beside a pipeline": {`
+processors: {domain/loose: , domain/placed: }
+service: {pipelines: {traces: {processors: [memory_limiter, batch, domain/placed], exporters: [debug]}}}`, "", map[string]string{
+			pipelines + "traces::processors": "[memory_limiter causal domain/loose batch domain/placed]",
+		}},
 		"a node's whole config": {`
 receivers:
   otlp/in: {protocols: {grpc: {endpoint: "0.0.0.0:4317"}}}
