@@ -1,4 +1,4 @@
-// Command demo runs a payment service under `underspan run`, makes it suffer four
+// Command demo runs a payment service under `underspan run`, makes it suffer five
 // real faults, and prints what Underspan says of each. It fails if a verdict is
 // wrong.
 package main
@@ -6,6 +6,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	_ "embed"
 	"encoding/hex"
 	"errors"
 	"flag"
@@ -18,10 +19,12 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
+
+//go:embed rules.yaml
+var rules string
 
 func main() {
 	out := flag.String("out", "bin/demo.jsonl", "where the explained spans go")
@@ -55,7 +58,7 @@ func run(out, config string) error {
 		return err
 	}
 
-	command := []string{underspan, "run", "--out", out}
+	command := []string{underspan, "run", "--out", out, "--config", "yaml:" + rules}
 	if config != "" {
 		command = append(command, "--config", config)
 	}
@@ -76,7 +79,7 @@ func run(out, config string) error {
 		err = errors.Join(err, show(text, act, traces[i], spans))
 	}
 	text.Line("\nEvery span of a trace, with its kernel waits:\n\n  %s explain %s --from %s",
-		filepath.Join(filepath.Dir(os.Args[0]), "underspan-core"), traces[2], out)
+		filepath.Join(filepath.Dir(os.Args[0]), "underspan-core"), traces[len(traces)-1], out)
 	return errors.Join(err, text.Err())
 }
 
@@ -88,19 +91,17 @@ func perform(ctx context.Context, command []string) (traces []string, err error)
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
 	address := harness.FreeAddress()
-	service, err := harness.Start([]string{"OTEL_SERVICE_NAME=payments", "ADDR=" + address, "RATES=" + s.dir, "LEDGER=" + s.ledger}, command...)
+	service, err := harness.Start([]string{
+		"OTEL_SERVICE_NAME=payments", "ADDR=" + address, "RATES=" + s.dir, "LEDGER=" + s.ledger, "SETTLEMENTS=" + filepath.Join(s.dir, "book.db"),
+	}, command...)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, service.Stop()) }()
-	if err := errors.Join(service.AwaitPort(address), service.AwaitOutput("pid ")); err != nil {
+	if err := service.AwaitPort(address); err != nil {
 		return nil, err
 	}
-	_, announced, _ := strings.Cut(service.Output(), "pid ")
-	if _, err := fmt.Sscan(announced, &s.pid); err != nil {
-		return nil, err
-	}
-	if err := s.io.Add(s.pid); err != nil {
+	if err := s.admit(service); err != nil {
 		return nil, err
 	}
 	for _, act := range acts {
@@ -111,7 +112,12 @@ func perform(ctx context.Context, command []string) (traces []string, err error)
 		}
 		var trace string
 		for i := 0; i < 4 && err == nil; i++ {
-			trace, err = pay(ctx, address)
+			if act.cue != nil {
+				err = act.cue(s)
+			}
+			if err == nil {
+				trace, err = pay(ctx, address, act.instant)
+			}
 		}
 		if err := errors.Join(err, undo()); err != nil {
 			return nil, err
@@ -121,11 +127,15 @@ func perform(ctx context.Context, command []string) (traces []string, err error)
 	return traces, nil
 }
 
-func pay(ctx context.Context, address string) (trace string, err error) {
+func pay(ctx context.Context, address string, instant bool) (trace string, err error) {
 	var ids [24]byte
 	_, _ = rand.Read(ids[:]) // never fails
 	trace = hex.EncodeToString(ids[:16])
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/payments", nil)
+	url := "http://" + address + "/payments"
+	if instant {
+		url += "?instant"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
 	if err != nil {
 		return "", err
 	}
@@ -139,18 +149,4 @@ func pay(ctx context.Context, address string) (trace string, err error) {
 		return "", errors.Join(fmt.Errorf("the service answered %s: %s", response.Status, body), err)
 	}
 	return trace, nil
-}
-
-func show(text *report.Text, a act, trace string, spans []report.Span) error {
-	for _, span := range spans {
-		if span.TraceID().String() == trace && span.Name() == "POST /payments" {
-			text.Line("\n== %s ==\n", a.title)
-			text.Span("", span, "")
-			if got := span.Text(attr.RootCause); a.cause != "" && got != a.cause {
-				return fmt.Errorf("%s: the verdict is %q, and should be %s", a.title, got, a.cause)
-			}
-			return nil
-		}
-	}
-	return fmt.Errorf("%s: trace %s did not arrive", a.title, trace)
 }

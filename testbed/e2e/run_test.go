@@ -72,11 +72,12 @@ service: {pipelines: {traces: {receivers: [otlp], processors: [batch], exporters
 	hasCause(t, byName(spans), "nap", "")
 }
 
-func TestTheDemoNamesItsFourFaults(t *testing.T) {
+func TestTheDemoNamesItsFaults(t *testing.T) {
 	harness.Need(t, harness.Path("bin", "demo"))
 	demo := harness.Background(t, nil, harness.Path("bin", "demo"), "-out", filepath.Join(t.TempDir(), "demo.jsonl"))
 	require.NoError(t, demo.Wait())
-	for _, want := range []string{"cpu.syscall", "disk.sync", "cpu.contention", "taken by batch-export", "cpu.throttled"} {
+	for _, want := range []string{"cpu.syscall", "disk.sync", "cpu.contention", "taken by batch-export", "cpu.throttled",
+		"ledger write of settlement 4821, triggered by payment 98721, missed its 100 ms deadline"} {
 		assert.Contains(t, demo.Output(), want)
 	}
 }

@@ -12,11 +12,14 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/underspan/underspan/testbed/internal/tracing"
 )
@@ -26,7 +29,12 @@ type service struct {
 	ledger *os.File
 	// rounds is how much hashing a risk score takes.
 	rounds int
+	// database takes the instant payments, which are settled one by one.
+	database              *database
+	payments, settlements atomic.Int64
 }
+
+const firstPayment, firstSettlement = 98_698, 4_818
 
 func main() {
 	if err := run(); err != nil {
@@ -45,11 +53,15 @@ func run() error {
 	if s.ledger, err = os.OpenFile(os.Getenv("LEDGER"), os.O_WRONLY, 0); err != nil {
 		return err
 	}
+	if s.database, err = startDatabase(os.Getenv("SETTLEMENTS"), os.Getenv("LEDGER")); err != nil {
+		return err
+	}
+	defer s.database.close()
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /payments", s.pay)
 	server := &http.Server{Addr: os.Getenv("ADDR"), Handler: otelhttp.NewHandler(mux, "payments"), ReadHeaderTimeout: time.Minute}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	fmt.Println("pid", os.Getpid())
+	fmt.Println("payments is process", os.Getpid())
 	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -57,21 +69,35 @@ func run() error {
 }
 
 func (s *service) pay(w http.ResponseWriter, r *http.Request) {
-	for _, step := range []struct {
-		name string
-		do   func() error
-	}{
-		{"convert currency", s.convert},
-		{"score risk", func() error { hash(s.rounds); return nil }},
-		{"write ledger", s.record},
-	} {
-		_, span := otel.Tracer("payments").Start(r.Context(), step.name)
-		err := step.do()
-		if span.End(); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
+	ctx, payment := r.Context(), attribute.Int64("payment.id", firstPayment+s.payments.Add(1)-1)
+	trace.SpanFromContext(ctx).SetAttributes(payment)
+	err := errors.Join(
+		step(ctx, "convert currency", func(context.Context) error { return s.convert() }),
+		step(ctx, "score risk", func(context.Context) error { hash(s.rounds); return nil }))
+	if err == nil && r.URL.Query().Has("instant") {
+		err = s.settle(ctx, payment)
+	} else if err == nil {
+		err = step(ctx, "write ledger", func(context.Context) error { return s.record() }, payment)
 	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+	}
+}
+
+// settle puts the ids on both spans, since the SDK may send a child before its parent.
+func (s *service) settle(ctx context.Context, payment attribute.KeyValue) error {
+	settlement := attribute.Int64("settlement.id", firstSettlement+s.settlements.Add(1)-1)
+	return step(ctx, "settle", func(ctx context.Context) error {
+		return step(ctx, "write ledger", func(context.Context) error {
+			return s.database.insert(fmt.Sprint(settlement.Value.AsInt64(), payment.Value.AsInt64()))
+		}, settlement, payment)
+	}, settlement, payment)
+}
+
+func step(ctx context.Context, name string, do func(context.Context) error, ids ...attribute.KeyValue) error {
+	ctx, span := otel.Tracer("payments").Start(ctx, name, trace.WithAttributes(ids...))
+	defer span.End()
+	return do(ctx)
 }
 
 // convert has a bug: when the index is gone, it looks for every rate there could be.
