@@ -58,3 +58,7 @@ linters:
             - github.com/underspan/underspan/internal/lane
             - github.com/underspan/underspan/internal/cause
             - github.com/underspan/underspan/internal/account
+        domain:
+          list-mode: strict
+          files: ["**/internal/domain/*.go", "!$test"]
+          allow: [$gostd, github.com/hashicorp/golang-lru/v2]
