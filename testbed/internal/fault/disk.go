@@ -26,6 +26,10 @@ func NewDisk(bytes int64) (*Disk, error) {
 	if err := errors.Join(os.Remove(backing.Name()), backing.Truncate(bytes)); err != nil {
 		return nil, err
 	}
+	return attachFree(backing)
+}
+
+func attachFree(backing *os.File) (*Disk, error) {
 	control, err := os.OpenFile("/dev/loop-control", os.O_RDWR, 0)
 	if err != nil {
 		return nil, err

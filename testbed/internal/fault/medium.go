@@ -1,0 +1,136 @@
+package fault
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// medium is a FUSE file system that is a single slow file.
+type medium struct {
+	connection     int
+	content        []byte
+	bytesPerSecond int
+	// unused is closed when the kernel has let go of the file.
+	unused chan struct{}
+}
+
+// From linux/fuse.h, protocol 7.31.
+const (
+	fuseGetattr = 3
+	fuseOpen    = 14
+	fuseRead    = 15
+	fuseWrite   = 16
+	fuseRelease = 18
+	fuseInit    = 26
+
+	fuseBigWrites = 1 << 5
+	fuseDirectIO  = 1 << 0
+
+	fuseInHeader, fuseOutHeader, fuseWriteIn = 40, 16, 40
+	fuseMaxWrite                             = 128 << 10
+)
+
+var native = binary.NativeEndian
+
+// newMedium also returns the file, which is mounted only while it is opened.
+func newMedium(bytes, bytesPerSecond int) (*medium, *os.File, error) {
+	point, err := os.CreateTemp("", "underspan-medium-")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer os.Remove(point.Name())
+	defer point.Close()
+	connection, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, fmt.Errorf("opening /dev/fuse: %w", err)
+	}
+	options := fmt.Sprintf("fd=%d,rootmode=%o,user_id=0,group_id=0,allow_other", connection, unix.S_IFREG)
+	if err := unix.Mount("underspan", point.Name(), "fuse", 0, options); err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("mounting FUSE: %w", err), unix.Close(connection))
+	}
+	m := &medium{connection, make([]byte, bytes), bytesPerSecond, make(chan struct{})}
+	go m.serve()
+	// os.Open would have Go's poller ask us about the file, and that call cannot be preempted.
+	fd, err := unix.Open(point.Name(), unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err = errors.Join(err, unix.Unmount(point.Name(), unix.MNT_DETACH)); err != nil {
+		return nil, nil, err
+	}
+	return m, os.NewFile(uintptr(fd), point.Name()), nil
+}
+
+func (m *medium) serve() {
+	defer close(m.unused)
+	defer unix.Close(m.connection)
+	request := make([]byte, 2*fuseMaxWrite)
+	for {
+		n, err := unix.Read(m.connection, request)
+		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
+			continue
+		} else if err != nil {
+			return
+		}
+		body, errno := m.answer(native.Uint32(request[4:]), request[fuseInHeader:n])
+		header := make([]byte, fuseOutHeader)
+		native.PutUint32(header, uint32(fuseOutHeader+len(body)))
+		native.PutUint32(header[4:], uint32(-int32(errno)))
+		copy(header[8:], request[8:16])
+		_, _ = unix.Writev(m.connection, [][]byte{header, body}) // fails if the request was withdrawn
+	}
+}
+
+func (m *medium) answer(opcode uint32, in []byte) (out []byte, errno unix.Errno) {
+	switch opcode {
+	case fuseInit:
+		out = make([]byte, 64)
+		native.PutUint32(out, 7)
+		native.PutUint32(out[4:], 31)
+		native.PutUint32(out[12:], fuseBigWrites)
+		native.PutUint32(out[20:], fuseMaxWrite)
+	case fuseGetattr:
+		out = make([]byte, 104)
+		native.PutUint64(out, 3600) // seconds for which this holds
+		native.PutUint64(out[16:], 1)
+		native.PutUint64(out[24:], uint64(len(m.content)))
+		native.PutUint32(out[76:], unix.S_IFREG|0o600)
+		native.PutUint32(out[80:], 1)
+	case fuseOpen:
+		out = make([]byte, 16)
+		native.PutUint32(out[8:], fuseDirectIO)
+	case fuseRead:
+		out = m.reach(in)
+	case fuseWrite:
+		out = make([]byte, 8)
+		native.PutUint32(out, uint32(copy(m.reach(in), in[fuseWriteIn:])))
+	case fuseRelease:
+	default:
+		errno = unix.ENOSYS
+	}
+	return out, errno
+}
+
+// reach returns the bytes that a read or a write names, after the time that they take.
+func (m *medium) reach(in []byte) []byte {
+	from := min(int(native.Uint64(in[8:])), len(m.content))
+	to := min(from+int(native.Uint32(in[16:])), len(m.content))
+	// Go's own timers would round a small request up to a millisecond.
+	left := unix.NsecToTimespec(int64(to-from) * int64(time.Second) / int64(m.bytesPerSecond))
+	for errors.Is(unix.Nanosleep(&left, &left), unix.EINTR) {
+		continue
+	}
+	return m.content[from:to]
+}
+
+// Close waits for the last user of the file to go.
+func (m *medium) Close() error {
+	select {
+	case <-m.unused:
+		return nil
+	case <-time.After(10 * time.Second):
+		return errors.New("the slow disk is still in use")
+	}
+}
