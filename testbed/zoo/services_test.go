@@ -111,7 +111,8 @@ func TestAHandOffToAPoolIsAWaitAndNotAnotherRequestsWork(t *testing.T) {
 	}
 	for _, spans := range verdicts(t, "java", 2, wave...) {
 		for _, span := range spans[1:] {
-			assert.Contains(t, []string{"lock.futex", "unknown"}, span.Text(attr.RootCause), harness.Describe(span.Span))
+			assert.Contains(t, []string{"lock.futex", "unknown"}, span.Text(attr.Wait), harness.Describe(span.Span))
+			assert.NotEqual(t, cause.CPUUser.String(), span.Text(attr.RootCause), harness.Describe(span.Span))
 		}
 	}
 }

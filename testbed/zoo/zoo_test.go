@@ -1,56 +1,108 @@
 package zoo
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-func grounds(t *testing.T) *Grounds {
+func open(t *testing.T) *Zoo {
 	t.Helper()
 	harness.Need(t, harness.Python())
-	g, err := Prepare(t.TempDir())
+	z, err := Open()
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, g.Close()) })
-	return g
+	t.Cleanup(func() { assert.NoError(t, z.Close()) })
+	return z
+}
+
+func explain(t *testing.T, z *Zoo, o Options, names ...string) []report.Span {
+	t.Helper()
+	spans, err := z.Run(o, names...)
+	require.NoError(t, err)
+	return spans
+}
+
+func check(t *testing.T, in Incident, spans []report.Span) {
+	t.Helper()
+	if err := in.Check(spans); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestIncidents(t *testing.T) {
-	g := grounds(t)
+	z := open(t)
 	for _, in := range Incidents {
 		t.Run(in.Name, func(t *testing.T) {
-			spans := harness.Run(t, g.Env, Command(in.Name)...)
-			if err := in.Check(spans); err != nil {
-				t.Error(err)
+			o := Options{Rounds: 2}
+			if in.Long {
+				o.Rounds = 1
 			}
+			spans := explain(t, z, o, in.Name)
+			check(t, in, spans)
+			if slow, controls, _ := in.pick(spans); testing.Verbose() {
+				for _, span := range append(slow, controls...) {
+					t.Log(harness.Describe(span))
+				}
+			}
+		})
+	}
+}
+
+// One collector sees them in turn, so what it learnt of one must not colour the next.
+func TestLookAlikesAreToldApart(t *testing.T) {
+	var names []string
+	for _, pair := range LookAlikes {
+		names = append(names, pair[:]...)
+	}
+	spans := explain(t, open(t), Options{Rounds: 1}, names...)
+	for _, pair := range LookAlikes {
+		t.Run(pair[0]+" and "+pair[1], func(t *testing.T) {
+			check(t, Find(pair[0]), spans)
+			check(t, Find(pair[1]), spans)
 		})
 	}
 }
 
 // The scheduler's probes alone must be enough for a verdict.
 func TestIncidentsWithTheSchedulerProbesAlone(t *testing.T) {
-	g := grounds(t)
 	config := harness.File(t, "config.yaml", `
 receivers:
   ebpf:
     probes: {syscalls: {enabled: false}, sockets: {enabled: false}, block: {enabled: false}}`)
 	var names []string
 	for _, in := range Incidents {
-		names = append(names, in.Name)
-	}
-	spans := harness.Run(t, append(g.Env, "ROUNDS=1"), append([]string{"--config", config, "--"}, Command(names...)...)...)
-	for _, in := range Incidents {
-		if err := in.Check(spans); err != nil && !in.NeedsProbes {
-			t.Error(err)
+		if in.Basic {
+			names = append(names, in.Name)
 		}
+	}
+	spans := explain(t, open(t), Options{Rounds: 1, Config: config}, names...)
+	for _, name := range names {
+		check(t, Find(name), spans)
 	}
 	for _, span := range spans {
 		assert.Empty(t, span.Text(attr.SyscallCount), "a count that was not made must not be given")
 	}
+}
+
+func TestEveryIncidentHasAnAnswer(t *testing.T) {
+	harness.Need(t, harness.Python())
+	p := harness.Background(t, nil, Command("--list")...)
+	require.NoError(t, p.Wait())
+	var written, answered []string
+	for line := range strings.Lines(p.Output()) {
+		name, _, _ := strings.Cut(line, ":")
+		written = append(written, name)
+	}
+	for _, in := range Incidents {
+		answered = append(answered, in.Name)
+	}
+	assert.ElementsMatch(t, written, answered)
 }
 
 func TestSyscallsAreCounted(t *testing.T) {
@@ -63,12 +115,12 @@ func TestSyscallsAreCounted(t *testing.T) {
 
 func TestAProgramThatSendsNoPidIsKnownByItsSocket(t *testing.T) {
 	harness.Need(t, harness.Python())
-	in := Incident{Name: "hot_loop", Cause: Incidents[0].Cause}
+	in := Find("hot_loop")
 	assert.NoError(t, in.Check(harness.Run(t, []string{"NO_PID=1"}, Command(in.Name)...)))
 }
 
 func TestBlockRequestsBackADiskWait(t *testing.T) {
-	spans := harness.Run(t, append(grounds(t).Env, "ROUNDS=1"), Command("direct_reads")...)
+	spans := explain(t, open(t), Options{Rounds: 1}, "direct_reads")
 	var requests float64
 	for _, span := range spans {
 		if span.ParentSpanID() == spans[0].SpanID() && span.Text(attr.Cause) == "disk.io" {

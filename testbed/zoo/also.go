@@ -1,0 +1,57 @@
+package zoo
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/report"
+)
+
+// The names are spelled out, so that the zoo fails if the product changes one.
+const (
+	baselineMS    = "causal.baseline_ms"
+	excessMS      = "causal.excess_ms"
+	acceptQueueMS = "kernel.accept_queue_ms"
+)
+
+// holderTrace is where an incident notes the trace of the request in its way.
+const holderTrace = "zoo.holder_trace_id"
+
+func ms(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+func near(span report.Span, key string, want, slack float64) error {
+	if span.Text(key) == "" || math.Abs(span.Number(key)-want) > slack {
+		return fmt.Errorf("%s of %q must be within %.0f of %.0f, not %q", key, span.Name(), slack, want, span.Text(key))
+	}
+	return nil
+}
+
+func namesTheHoldersTrace(slow report.Span, _ []report.Span) error {
+	if got, want := slow.Text(attr.CulpritTraceID), slow.Text(holderTrace); got != want || want == "" {
+		return fmt.Errorf("%s must be %q, not %q", attr.CulpritTraceID, want, got)
+	}
+	return nil
+}
+
+func exceedsItsBaseline(slow report.Span, all []report.Span) error {
+	usual := ms(median(slices.DeleteFunc(slices.Clone(all), func(s report.Span) bool {
+		return s.Name() != slow.Name() || s.Text(rehearsal) == ""
+	})))
+	return errors.Join(near(slow, baselineMS, usual, usual/6), near(slow, excessMS, ms(slow.Duration())-usual, usual/6))
+}
+
+// serverKnowsOfTheQueue holds the server's span to the time by which it began
+// after the client's.
+func serverKnowsOfTheQueue(slow report.Span, all []report.Span) error {
+	for _, server := range all {
+		if !server.IsKernel && server.ParentSpanID() == slow.SpanID() {
+			queued := ms(server.StartTimestamp().AsTime().Sub(slow.StartTimestamp().AsTime()))
+			return near(server, acceptQueueMS, queued, queued/4)
+		}
+	}
+	return errors.New("the server's span is missing")
+}

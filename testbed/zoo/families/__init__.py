@@ -1,0 +1,1 @@
+"""The incidents, a module to a family. Their answers are in answers.go."""

@@ -1,0 +1,48 @@
+"""Requests are ready to go on, and their event loop is held by a callback of none of theirs."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+from stage.files import syncing
+from stage.scene import Round, staged
+from stage.sockets import REQUEST, connect, peer
+from stage.tracing import span
+from stage.work import Work, sleeping
+
+REQUESTS = 3
+
+
+def interrupted_by(callback: Callable[[bool], Work]) -> Round:
+    async def request(name: str, client: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        with span(name):
+            await loop.sock_sendall(client, REQUEST)
+            await loop.sock_recv(client, 4096)
+
+    async def serve(name: str, clients: list[socket.socket], work: Work) -> None:
+        asyncio.get_running_loop().call_later(0.015, work)
+        await asyncio.gather(*(request(name, client) for client in clients))
+
+    def play(name: str, faulty: bool) -> None:
+        with ExitStack() as scene:
+            addresses = [scene.enter_context(peer(sleeping(35))) for _ in range(REQUESTS)]
+            clients = [scene.enter_context(connect(address)) for address in addresses]
+            for client in clients:
+                client.setblocking(False)
+            asyncio.run(serve(name, clients, callback(faulty)))
+
+    return play
+
+
+@staged
+def loop_asleep() -> Iterator[Round]:
+    """A metrics timer sleeps on asyncio's thread, while the answers to three requests lie unread."""
+    yield interrupted_by(lambda faulty: sleeping(200 * faulty))
+
+
+@staged
+def loop_in_fsync() -> Iterator[Round]:
+    """A timer syncs a file on asyncio's thread, while the answers to three requests lie unread."""
+    yield interrupted_by(syncing)

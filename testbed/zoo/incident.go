@@ -1,0 +1,199 @@
+package zoo
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+// Incident is one of families/, with its answer.
+type Incident struct {
+	Name string
+	// Chain is the causes from the span's own wait to the root, with spaces between.
+	Chain string
+	// AnyPath is set if only the root of the chain is laid down.
+	AnyPath bool
+	// Culprit and Resource are patterns. An empty one matches only nothing.
+	Culprit, Resource string
+	// Child is the name of a kernel child span that it must have, or "".
+	Child string
+	// Also returns what else is wrong with a slow span. It may be nil.
+	Also func(slow report.Span, all []report.Span) error
+	// Basic is set if the scheduler's probes alone can tell it.
+	Basic bool
+	// Blurred is set if the runtime runs other work on the span's thread, so that
+	// the time between two looks at it may belong to nobody.
+	Blurred bool
+	// Long is set if a round takes about a second.
+	Long bool
+}
+
+// Find returns the incident of that name. It panics if there is none.
+func Find(name string) Incident {
+	return Incidents[slices.IndexFunc(Incidents, func(in Incident) bool { return in.Name == name })]
+}
+
+// Grade is how a verdict's chain compares with the answer.
+type Grade int
+
+// The grades, from best to worst.
+const (
+	// Right is the whole chain.
+	Right Grade = iota
+	// Short is the start of it.
+	Short
+	// Astray is its root cause, reached by other links.
+	Astray
+	// Unknown is no cause at all.
+	Unknown
+	// Wrong is another root cause.
+	Wrong
+
+	Grades = int(Wrong) + 1
+)
+
+func (in Incident) grade(span report.Span) Grade {
+	got, want := span.List(attr.Chain), strings.Fields(in.Chain)
+	root := span.Text(attr.RootCause)
+	rooted := root == want[len(want)-1]
+	switch {
+	case root == "" || root == cause.Unknown.String():
+		return Unknown
+	case rooted && (in.AnyPath || slices.Equal(got, want)):
+		return Right
+	case len(got) > 0 && len(got) < len(want) && slices.Equal(got, want[:len(got)]):
+		return Short
+	case rooted:
+		return Astray
+	}
+	return Wrong
+}
+
+// blames reports whether a control was given the wait that it does not have.
+func (in Incident) blames(control report.Span) bool {
+	return control.Text(attr.Wait) == strings.Fields(in.Chain)[0]
+}
+
+func matches(span report.Span, key, pattern string) bool {
+	return regexp.MustCompile("^(?:" + pattern + ")$").MatchString(span.Text(key))
+}
+
+// rehearsal marks a healthy span that has the name of the slow ones.
+const rehearsal = "zoo.rehearsal"
+
+// leastHarm is what every fault adds to its span, far above the scheduler's noise.
+const leastHarm = 20 * time.Millisecond
+
+// pick returns the incident's spans, and an error unless its fault took place.
+func (in Incident) pick(spans []report.Span) (slow, controls []report.Span, err error) {
+	for _, span := range spans {
+		if span.IsKernel || span.Text(rehearsal) != "" {
+			continue
+		}
+		switch span.Name() {
+		case in.Name:
+			slow = append(slow, span)
+		case in.Name + " control":
+			controls = append(controls, span)
+		}
+	}
+	if len(slow) == 0 || len(controls) != len(slow) {
+		return slow, controls, fmt.Errorf("%s has %d spans and %d controls", in.Name, len(slow), len(controls))
+	}
+	if with, without := median(slow), durations(controls)[0]; with < without+leastHarm {
+		err = fmt.Errorf("%s took %s with its fault, and %s without", in.Name, with, without)
+	}
+	return slow, controls, err
+}
+
+// durations are in ascending order.
+func durations(spans []report.Span) (all []time.Duration) {
+	for _, span := range spans {
+		all = append(all, span.Duration())
+	}
+	slices.Sort(all)
+	return all
+}
+
+func median(spans []report.Span) time.Duration { return durations(spans)[len(spans)/2] }
+
+// Check returns what is wrong with the spans of the incident and of its control.
+func (in Incident) Check(spans []report.Span) error {
+	slow, controls, err := in.pick(spans)
+	errs := []error{err}
+	for _, span := range slow {
+		errs = append(errs, shown(span, in.checkSlow(span, spans)))
+	}
+	for _, span := range controls {
+		errs = append(errs, shown(span, in.checkControl(span)))
+	}
+	return errors.Join(errs...)
+}
+
+func shown(span report.Span, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s\n%s", strings.ReplaceAll(err.Error(), "\n", "; "), harness.Describe(span))
+}
+
+func (in Incident) checkSlow(span report.Span, all []report.Span) error {
+	errs := []error{in.checkStates(span)}
+	if in.grade(span) != Right {
+		errs = append(errs, fmt.Errorf("the chain must be [%s], not %s", in.Chain, span.List(attr.Chain)))
+	}
+	for _, want := range [][2]string{{attr.CulpritName, in.Culprit}, {attr.Resource, in.Resource}} {
+		if key, pattern := want[0], want[1]; !matches(span, key, pattern) {
+			errs = append(errs, fmt.Errorf("%s must match `%s`, not be %q", key, pattern, span.Text(key)))
+		}
+	}
+	if in.Child != "" && !slices.ContainsFunc(all, func(s report.Span) bool {
+		return s.IsKernel && s.ParentSpanID() == span.SpanID() && s.Name() == in.Child
+	}) {
+		errs = append(errs, fmt.Errorf("it must have a child span %q", in.Child))
+	}
+	if in.Also != nil {
+		errs = append(errs, in.Also(span, all))
+	}
+	return errors.Join(errs...)
+}
+
+func (in Incident) checkControl(span report.Span) error {
+	if !span.HasVerdict() || in.blames(span) {
+		return fmt.Errorf("the control must have a verdict, and one that does not begin as [%s] does", in.Chain)
+	}
+	return in.checkStates(span)
+}
+
+func (in Incident) checkStates(span report.Span) error {
+	if in.Blurred {
+		return checkStates(span, 0.75)
+	}
+	return CheckStates(span)
+}
+
+// CheckStates reports a span whose states do not sum to its duration, or leave
+// more than a twentieth of it unattributed.
+func CheckStates(span report.Span) error { return checkStates(span, 0.95) }
+
+func checkStates(span report.Span, leastAttributed float64) error {
+	var sum float64
+	for _, key := range attr.Time {
+		sum += span.Number(key)
+	}
+	if off := span.Duration() - time.Duration(sum*1e6); off.Abs() > time.Microsecond {
+		return fmt.Errorf("the states miss the duration by %s", off)
+	}
+	if span.Number(attr.Time[cause.Unattributed]) > (1-leastAttributed)*sum {
+		return fmt.Errorf("less than %.0f%% is attributed", 100*leastAttributed)
+	}
+	return nil
+}

@@ -1,0 +1,1 @@
+"""What the incidents are made of."""

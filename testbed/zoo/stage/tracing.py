@@ -1,0 +1,32 @@
+"""The stock SDK."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+span = trace.get_tracer("zoo").start_as_current_span
+
+
+@contextmanager
+def started(service: str) -> Iterator[None]:
+    resource: dict[str, str | int] = {"service.name": service}
+    if not os.environ.get("NO_PID"):
+        resource["process.pid"] = os.getpid()
+    provider = TracerProvider(resource=Resource.create(resource))
+    # An export takes the GIL, and would be a cause of its own in whichever span it met.
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), schedule_delay_millis=3_600_000))
+    trace.set_tracer_provider(provider)
+    yield
+    provider.shutdown()
+
+
+def flush() -> None:
+    provider = trace.get_tracer_provider()
+    assert isinstance(provider, TracerProvider)
+    provider.force_flush()
