@@ -14,7 +14,7 @@ STRIP ?= llvm-strip-14
 CLANG_FORMAT ?= clang-format-14
 
 # Everything but the full flavour, which takes many minutes to compile.
-PACKAGES := ./converter/... ./extension/... ./internal/... ./processor/... ./receiver/... ./distro/...
+PACKAGES := ./connector/... ./converter/... ./extension/... ./internal/... ./processor/... ./receiver/... ./distro/...
 BUILD := go build -ldflags='-s -w'
 
 .PHONY: build build-core demo test test-full bench bench-overhead bench-accuracy bench-processor \

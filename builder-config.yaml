@@ -58,6 +58,8 @@ exporters:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/exporter/zipkinexporter v0.164.1
 
 connectors:
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/connector/evidenceconnector
   - gomod: go.opentelemetry.io/collector/connector/forwardconnector v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/connector/countconnector v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/connector/spanmetricsconnector v0.165.0

@@ -1,6 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The block group: each request that a target submits, from queue to completion.
-#include "state.h"
+// The block group: each request that a target submits, from queue to completion,
+// and whose requests a device served while a target waited for it.
+#include "disk.h"
+#include "identity.h"
+
+// Who first wrote to each file that is dirty. The flusher only carries the bytes.
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__type(key, u64); // struct inode *
+	__type(value, struct party);
+} dirtiers SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -9,23 +19,67 @@ struct {
 	__type(value, struct block_record);
 } requests SEC(".maps");
 
+SEC("tp_btf/writeback_dirty_inode_enqueue")
+int BPF_PROG(on_dirty, struct inode *inode)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u64 key = (u64)inode;
+	struct party party;
+
+	if (task->flags & PF_KTHREAD)
+		return 0;
+	identify(&party, task);
+	bpf_map_update_elem(&dirtiers, &key, &party, BPF_ANY);
+	return 0;
+}
+
+static __always_inline bool find_owner(struct block_record *r, struct request *rq,
+				       struct task_struct *task)
+{
+	r->h.flags = BLOCK_OWNED;
+	if (!(task->flags & PF_KTHREAD)) {
+		identify(&r->owner, task);
+		return true;
+	}
+
+	u64 inode = (u64)BPF_CORE_READ(rq, bio, bi_io_vec, bv_page, mapping, host);
+	struct party *dirtier = bpf_map_lookup_elem(&dirtiers, &inode);
+
+	if (!dirtier || r->h.detail != REQ_OP_WRITE)
+		return false;
+	r->h.flags |= BLOCK_CARRIED;
+	r->owner = *dirtier;
+	return true;
+}
+
 // A request passes through insert, issue, or both. Either may run on behalf of
 // another task, from an interrupt or a shared queue; its first sight is the best.
 static __always_inline void submit(struct request *rq)
 {
-	struct thread *t = thread_of(bpf_get_current_task_btf());
-	u64 key = (u64)rq;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+	struct gendisk *disk = request_disk(rq);
+	u64 key = (u64)rq, device = (u64)disk;
 
-	if (!t || bpf_map_lookup_elem(&requests, &key))
+	if ((!t && !bpf_map_lookup_elem(&disks, &device)) || bpf_map_lookup_elem(&requests, &key))
 		return;
 
-	struct gendisk *disk = request_disk(rq);
 	struct block_record r = {
-		.h = header_of(t, RECORD_BLOCK, bpf_ktime_get_ns()),
+		.h = {.type = RECORD_BLOCK,
+		      .detail = rq->cmd_flags,
+		      .cpu = bpf_get_smp_processor_id(),
+		      .time = bpf_ktime_get_ns()},
 		.bytes = rq->__data_len,
 	};
 
-	r.h.detail = rq->cmd_flags;
+	if (t) {
+		r.h.pid = t->run.h.pid;
+		r.h.tid = t->run.h.tid;
+		t->disk = device;
+		t->disk_used = r.h.time;
+	} else if (!find_owner(&r, rq, task)) {
+		return;
+	}
 	bpf_core_read_str(r.device, sizeof(r.device), &disk->disk_name);
 	bpf_map_update_elem(&requests, &key, &r, BPF_ANY);
 }
@@ -68,11 +122,15 @@ int BPF_PROG(on_block_done, struct request *rq)
 	if (!r)
 		return 0;
 
-	u64 now = bpf_ktime_get_ns();
+	u64 now = bpf_ktime_get_ns(), device = (u64)request_disk(rq);
+	struct disk *disk = bpf_map_lookup_elem(&disks, &device);
 
 	r->h.duration = elapsed(r->h.time, now);
 	r->h.time = now;
-	emit(&r->h, sizeof(*r));
+	if (!(r->h.flags & BLOCK_OWNED))
+		emit(&r->h, __builtin_offsetof(struct block_record, owner));
+	else if (disk && disk->waiters > 0)
+		emit(&r->h, sizeof(*r));
 	forget(rq);
 	return 0;
 }

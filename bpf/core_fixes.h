@@ -24,6 +24,7 @@ static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 #define BLOCK_VECTOR 8 // from the thread pointer, to the vector of TLS blocks
 #define GO_G_REGISTER(regs) ((regs)->r14)
+#define FRAME_POINTER(regs) ((regs)->bp)
 #else
 #define TIF_32BIT (1 << 22)
 #define IS_COMPAT(task) ((task)->thread_info.flags & TIF_32BIT)
@@ -36,6 +37,7 @@ static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 #define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
 #define BLOCK_VECTOR 0
 #define GO_G_REGISTER(r) ((r)->regs[28])
+#define FRAME_POINTER(r) ((r)->regs[29])
 #endif
 
 // The syscall by which the task entered the kernel. A fault or an interrupt
@@ -86,6 +88,51 @@ static __always_inline u64 last_arrival(struct task_struct *task)
 static __always_inline u64 scheduler_clock(struct task_struct *task)
 {
 	return bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq->clock : 0;
+}
+
+// How long the hypervisor has kept the task's CPU from it, in all. The first
+// counter moves with the scheduler's clock, the second only at ticks.
+static __always_inline u64 stolen_total(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+	if (bpf_core_field_exists(struct rq, prev_steal_time_rq))
+		return task->se.cfs_rq->rq->prev_steal_time_rq;
+	if (bpf_core_field_exists(struct rq, prev_steal_time))
+		return task->se.cfs_rq->rq->prev_steal_time;
+	return 0;
+}
+
+// A lower bound on how long ago the task last ran.
+static __always_inline u64 time_since_it_ran(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+
+	u64 ran = task->se.exec_start, now = task->se.cfs_rq->rq->clock_task;
+
+	return ran && now > ran ? now - ran : 0;
+}
+
+// Kept only while pressure stall information is on.
+static __always_inline bool is_short_of_memory(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->in_memstall) &&
+	       BPF_CORE_READ_BITFIELD(task, in_memstall);
+}
+
+static __always_inline struct kernfs_node *memory_cgroup(struct task_struct *task)
+{
+	struct cgroup_subsys_state *css = NULL;
+
+	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
+		return NULL;
+	bpf_probe_read_kernel(
+		&css, sizeof(css),
+		(void *)BPF_CORE_READ(task, cgroups) +
+			bpf_core_field_offset(struct css_set, subsys) +
+			8 * bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+	return BPF_CORE_READ(css, cgroup, kn);
 }
 
 // How long a group's run queue has been throttled, in all. 0 before 6.6.

@@ -24,12 +24,17 @@ static __always_inline u8 switches_of(struct g_state *state, struct go_layout *g
 	return ((u8 *)state)[(go->g_switches - go->g_status) & 63];
 }
 
+static __always_inline u8 park_of(struct g_state *state, struct go_layout *go)
+{
+	return go->parks[((u8 *)state)[(go->g_reason - go->g_status) & 63] & 63];
+}
+
 static __always_inline void describe(struct goroutine_record *r, struct g_state *state,
 				     struct go_layout *go, struct task_struct *task, u64 g)
 {
 	r->id = state->id;
 	r->switches = switches_of(state, go);
-	r->park = go->parks[((u8 *)state)[(go->g_reason - go->g_status) & 63] & 63];
+	r->park = park_of(state, go);
 	r->object = 0;
 	if (r->park == PARK_SLEEP && go->g_sleep_when)
 		r->object = read_user_word(g + go->g_sleep_when) - monotonic_offset(task);

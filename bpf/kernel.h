@@ -22,7 +22,10 @@ enum {
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
 
+enum cgroup_subsys_id { memory_cgrp_id };
+
 #define BPF_ANY 0
+#define BPF_NOEXIST 1
 #define BPF_F_NO_PREALLOC 1
 #define BPF_LOCAL_STORAGE_GET_F_CREATE 1
 #define BPF_RB_NO_WAKEUP 1
@@ -32,6 +35,7 @@ enum {
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_DEAD 0x80
 #define TASK_FROZEN 0x8000
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 
 #define S_IFMT 0170000
@@ -40,6 +44,7 @@ enum {
 #define S_IFBLK 0060000
 #define S_IFDIR 0040000
 #define S_IFIFO 0010000
+#define REQ_OP_WRITE 1
 #define O_DSYNC 010000
 
 #define AF_UNIX 1
@@ -48,6 +53,12 @@ enum {
 #define MSG_PEEK 2
 #define EAGAIN 11
 #define TCP_SYN_SENT 2
+#define SOCK_STREAM 1
+#define TCP_CLOSE 7
+#define TCP_LISTEN 10
+#define IPPROTO_TCP 6
+#define TCP_NAGLE_OFF_OR_CORK 3
+#define LCB_F_SPIN 1
 #define POLLIN 1
 #define POLLOUT 4
 
@@ -55,7 +66,7 @@ enum {
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long r14, r10, r8, di, si, dx, orig_ax;
+	unsigned long r14, bp, r10, r8, di, si, dx, orig_ax;
 };
 struct thread_info {
 	u32 status;
@@ -133,6 +144,7 @@ struct cgroup_subsys_state {
 	struct cgroup *cgroup;
 };
 struct css_set {
+	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
 };
 struct cfs_bandwidth {
@@ -144,7 +156,7 @@ struct task_group {
 	struct cfs_bandwidth cfs_bandwidth;
 };
 struct rq {
-	u64 clock;
+	u64 clock, clock_task, prev_steal_time, prev_steal_time_rq;
 };
 struct cfs_rq {
 	struct rq *rq;
@@ -152,6 +164,7 @@ struct cfs_rq {
 	u64 throttled_clock_self, throttled_clock_self_time;
 };
 struct sched_entity {
+	u64 exec_start;
 	struct cfs_rq *cfs_rq;
 };
 
@@ -159,8 +172,12 @@ struct sched_info {
 	u64 last_arrival;
 };
 
+struct block_device {
+	struct gendisk *bd_disk;
+};
 struct super_block {
 	u32 s_dev;
+	struct block_device *s_bdev;
 };
 struct inode {
 	unsigned short i_mode;
@@ -189,7 +206,22 @@ struct path {
 	struct vfsmount *mnt;
 	struct dentry *dentry;
 };
+struct address_space {
+	struct inode *host;
+};
+struct page {
+	struct address_space *mapping;
+};
+struct folio {
+	struct address_space *mapping;
+	unsigned long index;
+};
+struct file_ra_state {
+	unsigned long start;
+};
 struct file {
+	struct address_space *f_mapping;
+	struct file_ra_state f_ra;
 	struct path f_path;
 	struct inode *f_inode;
 	unsigned int f_flags;
@@ -204,6 +236,7 @@ struct files_struct {
 };
 struct mm_struct {
 	struct file *exe_file;
+	unsigned long start_code;
 };
 
 struct epoll_key {
@@ -234,6 +267,7 @@ struct task_struct {
 	struct sched_info sched_info;
 	struct mm_struct *mm;
 	unsigned in_iowait : 1;
+	unsigned in_memstall : 1;
 	unsigned frozen : 1;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
@@ -246,14 +280,22 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct thread_struct thread;
 };
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
 struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
 	struct task_struct *task;
 };
 
 struct in6_addr {
 	u8 bytes[16];
 };
+typedef struct {
+	struct net *net;
+} possible_net_t;
 struct sock_common {
+	possible_net_t skc_net;
 	__be32 skc_daddr, skc_rcv_saddr;
 	__be16 skc_dport;
 	u16 skc_num;
@@ -268,7 +310,25 @@ struct socket {
 struct sock {
 	struct sock_common __sk_common;
 	struct socket *sk_socket;
-	u16 sk_type;
+	u16 sk_type, sk_protocol;
+	u32 sk_ack_backlog, sk_max_ack_backlog;
+};
+struct request_sock {
+	struct sock *sk;
+};
+struct request_sock_queue {
+	struct request_sock *rskq_accept_tail;
+};
+struct inet_connection_sock {
+	struct request_sock_queue icsk_accept_queue;
+};
+struct tcp_sock {
+	u32 write_seq, snd_nxt, snd_una, snd_wnd, packets_out, mss_cache;
+	u64 tcp_wstamp_ns, bytes_acked;
+	u8 nonagle : 4;
+	struct {
+		u64 time;
+	} rcvq_space;
 };
 struct sockaddr_un {
 	char sun_path[108];
@@ -288,7 +348,14 @@ struct gendisk {
 struct request_queue {
 	struct gendisk *disk;
 };
+struct bio_vec {
+	struct page *bv_page;
+};
+struct bio {
+	struct bio_vec *bi_io_vec;
+};
 struct request {
+	struct bio *bio;
 	struct request_queue *q;
 	u32 cmd_flags;
 	unsigned int __data_len;

@@ -22,6 +22,11 @@ struct socket_state {
 	u64 object;
 	u64 announced;
 	u64 readable; // when the oldest unread bytes came
+	u64 opened;   // when it sent its first SYN
+	u64 segment;  // when one last came while it had bytes unsent
+	u64 peer_named;
+	u32 pid, tid; // that opened it
+	u32 ports;
 };
 
 struct {
@@ -139,20 +144,10 @@ __noinline u64 name_cgroup(u64 node_address, u64 now)
 	return object;
 }
 
-// The nearest group at or above the task's own that has a CPU quota.
-static __always_inline u64 name_quota_cgroup(struct task_struct *task, u64 now)
+static __always_inline u32 ports_of(struct sock *sk)
 {
-	if (!bpf_core_field_exists(task->sched_task_group->cfs_bandwidth.quota))
-		return 0;
-
-	struct task_group *group = BPF_CORE_READ(task, sched_task_group);
-
-	for (int i = 0; i < 8 && group; i++) {
-		if (BPF_CORE_READ(group, cfs_bandwidth.quota) != ~0ULL)
-			return name_cgroup((u64)BPF_CORE_READ(group, css.cgroup, kn), now);
-		group = BPF_CORE_READ(group, parent);
-	}
-	return 0;
+	return BPF_CORE_READ(sk, __sk_common.skc_num) << 16 |
+	       __builtin_bswap16(BPF_CORE_READ(sk, __sk_common.skc_dport));
 }
 
 static __always_inline void read_unix_path(struct endpoints_record *r, struct unix_sock *sk)
@@ -160,6 +155,7 @@ static __always_inline void read_unix_path(struct endpoints_record *r, struct un
 	struct unix_address *address = BPF_CORE_READ(sk, addr);
 	struct unix_sock *peer = (void *)BPF_CORE_READ(sk, peer);
 
+	r->mate = BPF_CORE_READ((struct sock *)peer, sk_socket, file, f_inode, i_ino);
 	if (!address)
 		address = BPF_CORE_READ(peer, addr);
 	if (!address)
@@ -185,6 +181,19 @@ static __always_inline void read_addresses(struct endpoints_record *r, struct so
 		bpf_core_read(r->ip.local, 16, &sk->__sk_common.skc_v6_rcv_saddr);
 		bpf_core_read(r->ip.remote, 16, &sk->__sk_common.skc_v6_daddr);
 	}
+}
+
+static const struct socket_state unused_socket;
+
+static __always_inline struct socket_state *track_socket(u64 sock_address, u64 object)
+{
+	bpf_map_update_elem(&sockets, &sock_address, &unused_socket, BPF_ANY);
+
+	struct socket_state *state = bpf_map_lookup_elem(&sockets, &sock_address);
+
+	if (state)
+		state->object = object;
+	return state;
 }
 
 // A socket's number is its inode's.
@@ -222,12 +231,17 @@ __noinline u64 name_socket(u64 sock_address, u64 object, u64 now)
 		r->h.size = __builtin_offsetof(struct endpoints_record, ip) + sizeof(r->ip);
 	}
 	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
-
-	struct socket_state fresh = {.object = object, .announced = now};
-
-	if (known)
-		known->announced = now;
-	else
-		bpf_map_update_elem(&sockets, &sock_address, &fresh, BPF_ANY);
+	if (!known)
+		known = track_socket(sock_address, object);
+	if (known) {
+		// A Unix socket that is still connecting has yet to get its name.
+		known->announced = family == AF_UNIX &&
+						   (BPF_CORE_READ(sk, __sk_common.skc_state) &
+						    0xff) == TCP_CLOSE &&
+						   BPF_CORE_READ(sk, sk_type) == SOCK_STREAM
+					   ? 0
+					   : now;
+		known->ports = ports_of(sk);
+	}
 	return object;
 }

@@ -17,6 +17,8 @@ enum record_type {
 	RECORD_BLOCK,
 	RECORD_GOROUTINE,
 	RECORD_CONTEXT,
+	RECORD_STALL,
+	RECORD_CONNECTION,
 };
 
 struct header {
@@ -41,8 +43,9 @@ struct call {
 #define MAX_CALLS 8
 
 enum run_flags {
-	RUN_TIMED = 1, // system_ns comes from the syscall probes, not from ticks
-	RUN_TICK = 2,  // the run ends at a scheduler tick
+	RUN_TIMED = 1,	    // system_ns comes from the syscall probes, not from ticks
+	RUN_TICK = 2,	    // the run ends at a scheduler tick
+	RUN_COLLECTING = 4, // which found the thread in a garbage collector
 };
 
 // detail: the number of calls.
@@ -62,12 +65,14 @@ enum wait_flags {
 	WAIT_STOPPED = 1 << 4,
 	WAIT_TIMER = 1 << 5,	 // a timer ended it
 	WAIT_SYNC_FILE = 1 << 6, // the file is open with O_SYNC or O_DSYNC
-	WAIT_WAKER = 1 << 7,	 // parties has the waker
+	WAIT_WAKER = 1 << 7,	 // parties has the waker, or who spent the quota
 	WAIT_RIVAL = 1 << 8,	 // and then the task that had the CPU
 	WAIT_KERNEL_RIVAL = 1 << 9,
-	WAIT_INHERITED = 1 << 10,  // it began before the thread was watched
-	WAIT_OUTPUT = 1 << 11,	   // a poll for room to write
-	WAIT_CONNECTING = 1 << 12, // the socket is not connected yet
+	WAIT_INHERITED = 1 << 10,   // it began before the thread was watched
+	WAIT_OUTPUT = 1 << 11,	    // a poll for room to write
+	WAIT_CONNECTING = 1 << 12,  // the socket is not connected yet
+	WAIT_KERNEL_LOCK = 1 << 13, // for a mutex or a semaphore of the kernel's
+	WAIT_RECLAIM = 1 << 14,	    // for want of memory
 };
 
 enum object_kind {
@@ -138,6 +143,8 @@ struct endpoints_record {
 		} ip;
 		char path[108];
 	};
+	u32 reserved;
+	u64 mate; // a Unix socket's other end, once that is accepted
 };
 
 enum transfer_flags {
@@ -155,12 +162,18 @@ struct transfer_record {
 	char trace_id[32], span_id[16]; // in hexadecimal
 };
 
+enum block_flags {
+	BLOCK_OWNED = 1,   // no target submitted it, and the owner follows
+	BLOCK_CARRIED = 2, // a kernel thread did, and the owner dirtied the file
+};
+
 // detail: the REQ_OP_* operation.
 struct block_record {
 	struct header h;
 	u32 bytes;
 	u32 reserved;
 	char device[16];
+	struct party owner;
 };
 
 enum sighting {
@@ -203,4 +216,35 @@ struct goroutine_record {
 struct context_record {
 	struct header h;
 	u64 ids[3]; // the 16 bytes of the trace's, then the 8 of the span's
+};
+
+enum stall {
+	STALL_RECLAIM = 1, // on the CPU, freeing or compacting memory
+	STALL_STEAL,	   // the hypervisor had the CPU
+	STALL_DISK,	   // the wait that ends with it was on this device
+};
+
+// What a thread's slices do not show. detail: the stall.
+struct stall_record {
+	struct header h;
+	u64 amount; // the part of the duration that it took
+	u64 cgroup; // the memory controller's
+	char device[16];
+};
+
+enum connection_event {
+	CONNECTION_OPENED = 1, // duration: from the first SYN until it succeeded or failed
+	CONNECTION_ACCEPTED,   // duration: in the accept queue, where that is known
+	CONNECTION_RESENT,     // duration: since a segment came while bytes were unsent, if one has
+	CONNECTION_OVERFLOWED, // the local listener that it goes to had a full queue
+	CONNECTION_NAGLED,     // duration: a short segment was held until this ACK
+	CONNECTION_WINDOW_SHUT, // duration: the peer had no room for what was unsent
+	CONNECTION_ANSWERED,	// by peer, which is no target
+};
+
+// detail: the event. pid and tid are 0 but for the first two.
+struct connection_record {
+	struct header h;
+	u64 object;
+	struct party peer;
 };

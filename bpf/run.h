@@ -10,7 +10,7 @@
 #define FIRST_FAULT_COST 500
 
 // What a tick interrupted.
-enum tick { NO_TICK, TICK_USER, TICK_SYSCALL, TICK_EXCEPTION };
+enum tick { NO_TICK, TICK_USER, TICK_SYSCALL, TICK_EXCEPTION, TICK_COLLECTOR };
 
 static __always_inline u32 at_most(u64 value, u64 limit)
 {
@@ -35,6 +35,8 @@ static __always_inline void begin_run(struct thread *t, u64 now)
 	t->run.system_ns = 0;
 	t->run.polled = 0;
 	t->run.h.detail = 0;
+	if (t->reclaim_since)
+		t->reclaim_since = now;
 	if (t->call_since) {
 		struct call open = t->run.calls[t->slot & (MAX_CALLS - 1)];
 
@@ -62,6 +64,23 @@ static __always_inline u32 fault_time(struct thread *t, u64 faults, u64 room, u8
 	return ns;
 }
 
+static __always_inline void report_reclaim(struct thread *t, struct task_struct *task, u64 now)
+{
+	u64 amount = t->reclaim_ns + (t->reclaim_since ? elapsed(t->reclaim_since, now) : 0);
+
+	if (!amount)
+		return;
+	t->reclaim_ns = 0;
+
+	u64 cgroup = name_cgroup((u64)memory_cgroup(task), now);
+	struct stall_record *r = begin_stall(t, STALL_RECLAIM, t->since, now, amount);
+
+	if (!r)
+		return;
+	r->cgroup = cgroup;
+	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
+}
+
 static __noinline void end_run(struct thread *t, struct task_struct *task, u64 now, u8 tick)
 {
 	struct run_record *r = &t->run;
@@ -70,6 +89,7 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 
 	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY)
 		announce(t, task, now, 0);
+	report_reclaim(t, task, now);
 
 	if (!timed) {
 		t->call_since = 0;
@@ -90,7 +110,8 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 	r->fault_ns = fault_time(t, (u64)r->minor_faults + r->major_faults,
 				 elapsed(r->system_ns, duration), tick);
 	r->h.cpu = bpf_get_smp_processor_id();
-	r->h.flags = (timed ? RUN_TIMED : 0) | (tick != NO_TICK ? RUN_TICK : 0);
+	r->h.flags = (timed ? RUN_TIMED : 0) | (tick != NO_TICK ? RUN_TICK : 0) |
+		     (tick == TICK_COLLECTOR ? RUN_COLLECTING : 0);
 	r->h.time = now;
 	r->h.duration = duration;
 

@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The scheduler group: switches, wake-ups and ticks. It alone makes a timeline.
+#include "collector.h"
 #include "look.h"
 #include "run.h"
-#include "wait.h"
+#include "waker.h"
 
 // Shorter turns on a CPU, and shorter waits for one, name nobody.
 #define NOTABLE (100 * MICROSECOND)
-
-static __always_inline struct task_ref refer_to(struct task_struct *task)
-{
-	return (struct task_ref){.task = (u64)task, .global_tid = task->pid};
-}
 
 // Remembers who has been using this CPU, by pointer alone: a task outside the
 // targets is identified only once it has kept a target waiting.
@@ -21,6 +17,7 @@ static __always_inline void note_turn(struct cpu *cpu, struct task_struct *prev,
 	cpu->switched = now;
 	if (ran < NOTABLE || !prev->pid)
 		return;
+	note_spending(prev, ran);
 	if (ran * 4 < cpu->hog_ran && elapsed(cpu->hog_left, now) < cpu->hog_ran)
 		return;
 	cpu->hog = refer_to(prev);
@@ -38,9 +35,9 @@ static __always_inline void name_rival(struct thread *t, struct cpu *cpu, struct
 	else if (!rival.task && prev->pid)
 		rival = refer_to(prev);
 
-	struct task_struct *task = (void *)rival.task;
+	struct task_struct *task = referred(rival);
 
-	if (!rival.global_tid || !task || BPF_CORE_READ(task, pid) != rival.global_tid)
+	if (!task)
 		return;
 	if (t->wait.h.flags & WAIT_WAKER)
 		identify(&t->wait.parties[1], task);
@@ -49,6 +46,32 @@ static __always_inline void name_rival(struct thread *t, struct cpu *cpu, struct
 	t->wait.h.flags |= WAIT_RIVAL;
 	if (BPF_CORE_READ(task, flags) & PF_KTHREAD)
 		t->wait.h.flags |= WAIT_KERNEL_RIVAL;
+}
+
+// Returns what the hypervisor has taken from this CPU since the last reading,
+// and when that was.
+static __always_inline u64 read_stolen(struct cpu *cpu, struct task_struct *task, u64 now,
+				       u64 *from)
+{
+	u64 total = stolen_total(task), stolen = cpu->stolen_read ? elapsed(cpu->stolen, total) : 0;
+
+	*from = cpu->stolen_read;
+	cpu->stolen = total;
+	cpu->stolen_read = now;
+	return stolen;
+}
+
+static __always_inline void report_stolen(struct thread *t, u64 stolen, u64 from, u64 now)
+{
+	if (stolen > elapsed(from, now))
+		stolen = elapsed(from, now);
+	if (stolen < WORTH_PROOF)
+		return;
+
+	struct stall_record *r = begin_stall(t, STALL_STEAL, from, now, stolen);
+
+	if (r)
+		bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline void switch_out(struct thread *t, bool preempt, struct task_struct *prev,
@@ -79,15 +102,20 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 }
 
 static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct task_struct *prev,
-				      u64 now)
+				      struct task_struct *next, u64 stolen, u64 now)
 {
 	if (t->phase == WAITING) {
 		u64 queued = time_queued(t, now);
+		struct file *ready = t->epoll ? first_ready((void *)t->epoll) : NULL;
 
+		if (t->wait.h.flags & WAIT_THROTTLED)
+			name_spender(t, next);
 		if (queued >= NOTABLE)
 			name_rival(t, cpu, prev, queued, now);
-		if (t->epoll)
-			wait_on_ready(&t->wait, (void *)t->epoll, now);
+		if (!prev->pid)
+			report_stolen(t, stolen, now - queued, now);
+		if (ready)
+			wait_on_file(&t->wait, ready, now);
 		end_wait(t, now, queued);
 	}
 	resume(t, now);
@@ -101,29 +129,19 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (!cpu)
 		return 0;
 
-	u64 now = bpf_ktime_get_ns();
+	u64 now = bpf_ktime_get_ns(), from, stolen = read_stolen(cpu, prev, now, &from);
 	struct thread *t = thread_of(prev);
 
 	note_turn(cpu, prev, now);
-	if (t && t->phase)
+	if (t && t->phase) {
+		report_stolen(t, stolen, from, now);
 		switch_out(t, preempt, prev, next, now);
+	}
 	t = thread_of(next);
 	if (t && t->phase)
-		switch_in(t, cpu, prev, now);
+		switch_in(t, cpu, prev, next, stolen, now);
 	cpu->open_since = t ? now : 0;
 	return 0;
-}
-
-// Sockets and disks wake from interrupts, where the current task is a bystander.
-// Only these waits are always ended by a task's own doing.
-static __always_inline bool is_ended_by_task(struct wait_record *w)
-{
-	u8 on = shape_of(w->nr) & WAITS_MASK;
-
-	if (w->h.flags & WAIT_IO)
-		return false;
-	return on == WAITS_ON_FUTEX || on == WAITS_ON_CHILD || on == WAITS_ON_FILE_LOCK ||
-	       w->h.detail == OBJECT_PIPE;
 }
 
 SEC("tp_btf/sched_waking")
@@ -143,7 +161,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 		return 0;
 	if (cpu->in_timer) {
 		t->wait.h.flags |= WAIT_TIMER;
-	} else if (is_ended_by_task(&t->wait)) {
+	} else if (is_waker(t, task, now)) {
 		identify(&t->wait.parties[0], bpf_get_current_task_btf());
 		t->wait.h.flags |= WAIT_WAKER;
 	}
@@ -185,14 +203,23 @@ int BPF_PROG(on_timer_done)
 	if (task->stime != t->stime)
 		tick = syscall_of(task, user_regs(task)) == NO_SYSCALL ? TICK_EXCEPTION
 								       : TICK_SYSCALL;
+	else
+		t->contended = t->reclaim_since = 0; // in user mode, so their ends were missed
 	t->utime = task->utime;
 	t->stime = task->stime;
 	if (t->busy)
 		return 0;
 
-	u64 now = bpf_ktime_get_ns();
+	u64 now = bpf_ktime_get_ns(), from;
 
+	if (cpu) {
+		u64 stolen = read_stolen(cpu, task, now, &from);
+
+		report_stolen(t, stolen, from, now);
+	}
 	look(t, task, now, AT_TICK);
+	if (tick != TICK_SYSCALL && is_collecting(t, task))
+		tick = TICK_COLLECTOR;
 	cut_run(t, task, now, tick);
 	return 0;
 }

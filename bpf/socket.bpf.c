@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The socket group: a record at each send and receive on an IP or Unix socket.
 // Of the bytes, only the ids of an HTTP/1 traceparent header leave the kernel.
+#include "connection.h"
 #include "look.h"
 #include "wait.h"
 
@@ -180,6 +181,22 @@ int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 	return 0;
 }
 
+// A target's own sends are on record. Any other local peer is named here, as its
+// bytes arrive.
+static __always_inline void name_peer(struct sock *sk, struct socket_state *state, u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	state->peer_named = now;
+	if (thread_of(task) || !is_at_other_end((u64)sk) || !state_of(sk))
+		return;
+
+	struct connection_record r = begin_event(CONNECTION_ANSWERED, state->object, now, now);
+
+	identify(&r.peer, task);
+	emit(&r.h, sizeof(r));
+}
+
 // Only sockets that a target has used are in the map.
 SEC("tp_btf/sk_data_ready")
 int BPF_PROG(on_readable, struct sock *sk)
@@ -187,7 +204,13 @@ int BPF_PROG(on_readable, struct sock *sk)
 	u64 key = (u64)sk;
 	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
 
-	if (state && !state->readable)
-		state->readable = bpf_ktime_get_ns();
+	if (!state || state->readable)
+		return 0;
+
+	u64 now = bpf_ktime_get_ns();
+
+	state->readable = now;
+	if (elapsed(state->peer_named, now) > SECOND)
+		name_peer(untyped(sk), state, now);
 	return 0;
 }

@@ -25,6 +25,8 @@ enum shape {
 	WAITS_ON_EPOLL,
 	WAITS_ON_CHILD,
 	WAITS_ON_FILE_LOCK,
+	WAITS_TO_ACCEPT,
+	SENDS_SIGNAL, // which never waits
 	WAITS_MASK = 0x0f,
 	BYTES_FLAT = 0x10,
 	BYTES_IOVEC = 0x20,
@@ -56,9 +58,15 @@ struct binary {
 	u32 device, generation;
 };
 
-// Where the Go runtime of one binary keeps what we read. All zero for any other
-// program.
+// A function, counted from the start of a program's code.
+struct code {
+	u32 offset, size;
+};
+
+// Where the Go runtime of one binary keeps what we read. For any other program
+// it is all zero, but for the functions by which V8 collects garbage.
 struct go_layout {
+	struct code collector[2];
 	u16 g_m, g_goid, g_status, g_reason, g_switches, g_sleep_when, g_sched_sp;
 	u16 g_waiting, sudog_c, sudog_waitlink, chan_timer, timer_when;
 	u16 m_g0, m_curg, m_procid, m_p;
@@ -107,6 +115,12 @@ struct thread {
 	u64 left; // the scheduler's clock when the open wait began
 	u64 epoll;
 	u64 throttled_queue, throttled_before;
+	u64 quota;	     // the task_group that throttles it
+	u64 contended;	     // the kernel lock that it is about to wait for
+	u64 disk, disk_used; // the gendisk that it last submitted to, and when
+	u64 awaited_disk;
+	u64 reclaim_since; // 0 outside reclaim
+	u64 reclaim_ns, evicted;
 	struct task_ref preemptor;
 	struct run_record run;
 	struct wait_record wait;
@@ -137,6 +151,7 @@ struct cpu {
 	u64 switched;
 	struct task_ref hog; // the task that lately ran longest here
 	u64 hog_ran, hog_left;
+	u64 stolen, stolen_read;
 	u32 in_timer;
 };
 
@@ -242,6 +257,22 @@ static __always_inline void *reserve(u64 size)
 	if (!record)
 		count_loss();
 	return record;
+}
+
+static __always_inline struct stall_record *begin_stall(struct thread *t, u8 stall, u64 from,
+							u64 now, u64 amount)
+{
+	struct stall_record *r = reserve(sizeof(*r));
+
+	if (!r)
+		return NULL;
+	__builtin_memset(r, 0, sizeof(*r));
+	r->h = header_of(t, RECORD_STALL, now);
+	r->h.size = sizeof(*r);
+	r->h.detail = stall;
+	r->h.duration = elapsed(from, now);
+	r->amount = amount;
+	return r;
 }
 
 static __always_inline u64 read_user_word(u64 address)

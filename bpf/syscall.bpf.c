@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The syscall group: exact system time, and a count and a time for each call.
 // Nothing is emitted per call; the totals leave with the run.
+#include "connection.h"
 #include "look.h"
 #include "wait.h"
 
@@ -32,7 +33,8 @@ int BPF_PROG(on_enter, struct pt_regs *regs)
 
 	if (shape_of(nr) & IS_PRCTL)
 		notice_publication(t, task, regs);
-	t->call_since = 0;
+	// A probe that was missed must not colour every later wait.
+	t->call_since = t->contended = t->reclaim_since = 0;
 	look(t, task, now, shape_of(nr) & TAKES_IN ? AT_READ : AT_SYSCALL);
 	if (slot == MAX_CALLS || elapsed(t->since, now) > LONGEST_MIXED_RUN) {
 		cut_run(t, task, now, NO_TICK);
@@ -54,7 +56,7 @@ int BPF_PROG(on_enter, struct pt_regs *regs)
 }
 
 SEC("tp_btf/sys_exit")
-int BPF_PROG(on_exit)
+int BPF_PROG(on_exit, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = running_thread(task);
@@ -64,10 +66,13 @@ int BPF_PROG(on_exit)
 	hold(t);
 
 	u64 now = bpf_ktime_get_ns();
+	u8 on = shape_of(t->run.calls[t->slot & (MAX_CALLS - 1)].nr) & WAITS_MASK;
 
 	book_call(t, now);
 	t->call_since = 0;
-	if ((shape_of(t->run.calls[t->slot & (MAX_CALLS - 1)].nr) & WAITS_MASK) == WAITS_ON_EPOLL)
+	if (on == WAITS_TO_ACCEPT && result >= 0)
+		report_accept(t, task, result, now);
+	if (on == WAITS_ON_EPOLL)
 		t->run.polled = at_most(elapsed(t->since, now), ~0ULL) | 1;
 	t->looked = now; // a goroutine keeps its thread through a syscall
 	if (elapsed(t->since, now) > LONGEST_MIXED_RUN)

@@ -177,6 +177,29 @@ int adopt(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+// Lists the waits that have not ended, as records that end now.
+SEC("iter/task")
+int list_open(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct thread *t = task ? thread_of(task) : NULL;
+
+	if (!t || t->phase != WAITING || is_on_cpu(task))
+		return 0;
+
+	struct wait_record w = t->wait;
+
+	w.h.size = __builtin_offsetof(struct wait_record, parties);
+	w.h.flags &= ~(WAIT_WAKER | WAIT_RIVAL);
+	w.h.time = bpf_ktime_get_ns();
+	w.h.duration = elapsed(t->since, w.h.time);
+	if (w.h.flags & WAIT_INHERITED && time_since_it_ran(task) > w.h.duration)
+		w.h.duration = time_since_it_ran(task);
+	w.queued = time_queued(t, w.h.time);
+	bpf_seq_write(ctx->meta->seq, &w, __builtin_offsetof(struct wait_record, parties));
+	return 0;
+}
+
 // Run by hand, to learn how the collector's clock stands to the probes'.
 volatile u64 clock_reading;
 

@@ -4,40 +4,11 @@
 // registers, so this needs no syscall probe.
 #pragma once
 
+#include "disk.h"
+#include "quota.h"
 #include "run.h"
 
 #define MAX_POLLED 4
-
-static __always_inline struct file *file_of(struct task_struct *task, u64 fd)
-{
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	struct file *file = NULL;
-
-	if ((u32)fd < BPF_CORE_READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + (u32)fd);
-	return file;
-}
-
-static __always_inline u8 kind_of(struct file *file)
-{
-	switch (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) {
-	case S_IFSOCK:
-		return OBJECT_SOCKET;
-	case S_IFIFO:
-		return OBJECT_PIPE;
-	case S_IFREG:
-		// Some kernels give eventfds and their kin this mode too, but
-		// no parent directory.
-		if (BPF_CORE_READ(file, f_path.dentry, d_parent) ==
-		    BPF_CORE_READ(file, f_path.dentry))
-			return OBJECT_OTHER;
-		return OBJECT_FILE;
-	case S_IFDIR:
-	case S_IFBLK:
-		return OBJECT_FILE;
-	}
-	return file ? OBJECT_OTHER : OBJECT_UNKNOWN;
-}
 
 static __noinline void wait_on_file(struct wait_record *w, struct file *file, u64 now)
 {
@@ -50,8 +21,7 @@ static __noinline void wait_on_file(struct wait_record *w, struct file *file, u6
 	}
 	w->object = BPF_CORE_READ(file, f_inode, i_ino);
 	if (w->h.detail == OBJECT_SOCKET) {
-		struct socket *socket = BPF_CORE_READ(file, private_data);
-		struct sock *sk = BPF_CORE_READ(socket, sk);
+		struct sock *sk = sock_of(file);
 
 		name_socket((u64)sk, w->object, now);
 		if ((BPF_CORE_READ(sk, __sk_common.skc_state) & 0xff) == TCP_SYN_SENT)
@@ -121,17 +91,6 @@ static __always_inline void wait_on_select(struct wait_record *w, struct task_st
 		w->h.detail = OBJECT_OTHER;
 }
 
-// An epoll wait was for whatever ended it: the head of the ready list.
-static __always_inline void wait_on_ready(struct wait_record *w, struct eventpoll *epoll, u64 now)
-{
-	void *head = (void *)epoll + bpf_core_field_offset(struct eventpoll, rdllist);
-	void *first = BPF_CORE_READ(epoll, rdllist.next);
-
-	if (first && first != head)
-		wait_on_file(w, epitem_file(first - bpf_core_field_offset(struct epitem, rdllink)),
-			     now);
-}
-
 static __always_inline void begin_wait(struct thread *t, u64 now, u16 flags)
 {
 	t->phase = WAITING;
@@ -151,7 +110,14 @@ static __always_inline void begin_throttled(struct thread *t, struct task_struct
 {
 	begin_wait(t, now, WAIT_THROTTLED);
 	t->wait.h.detail = OBJECT_CGROUP;
-	t->wait.object = name_quota_cgroup(task, now);
+
+	struct task_group *group = quota_group(task);
+
+	t->quota = (u64)group;
+	if (group) {
+		group = (void *)*(volatile u64 *)&t->quota;
+		t->wait.object = name_cgroup((u64)BPF_CORE_READ(group, css.cgroup, kn), now);
+	}
 	t->throttled_queue = (u64)BPF_CORE_READ(task, se.cfs_rq);
 	t->throttled_before = throttled_total((void *)t->throttled_queue);
 }
@@ -184,15 +150,22 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 		w->h.flags |= WAIT_UNINTERRUPTIBLE;
 	if (BPF_CORE_READ_BITFIELD(task, in_iowait))
 		w->h.flags |= WAIT_IO;
+	if (t->contended)
+		w->h.flags |= WAIT_KERNEL_LOCK;
+	else if (t->reclaim_since || is_short_of_memory(task))
+		w->h.flags |= WAIT_RECLAIM;
 	w->nr = syscall_of(task, regs);
 
 	u64 first = SYSCALL_ARG0(regs);
+	struct file *file = NULL;
 
 	switch (shape_of(w->nr) & WAITS_MASK) {
 	case WAITS_ON_FD:
 	case WAITS_ON_FILE_LOCK:
+	case WAITS_TO_ACCEPT:
 		w->fd = first;
-		wait_on_file(w, file_of(task, first), now);
+		file = file_of(task, first);
+		wait_on_file(w, file, now);
 		break;
 	case WAITS_ON_FUTEX:
 		w->h.detail = OBJECT_FUTEX;
@@ -213,6 +186,8 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 			w->timeout_ms = SYSCALL_ARG3(regs);
 		break;
 	}
+	if (w->h.flags & (WAIT_IO | WAIT_UNINTERRUPTIBLE) && !t->contended)
+		begin_disk_wait(t, w->h.detail == OBJECT_FILE ? file : NULL, now);
 }
 
 static __always_inline void end_wait(struct thread *t, u64 now, u64 queued)
@@ -242,6 +217,8 @@ static __always_inline u64 time_queued(struct thread *t, u64 now)
 
 static __always_inline void resume(struct thread *t, u64 now)
 {
+	if (t->awaited_disk)
+		end_disk_wait(t, now);
 	t->woken = 0;
 	t->looked = now;
 	begin_run(t, now);

@@ -29,6 +29,10 @@ exporters:
   - gomod: go.opentelemetry.io/collector/exporter/otlphttpexporter v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter v0.165.0
 
+connectors:
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/connector/evidenceconnector
+
 extensions:
   - gomod: github.com/underspan/underspan v0.1.0
     import: github.com/underspan/underspan/extension/senderextension

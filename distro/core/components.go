@@ -5,6 +5,7 @@ package main
 import (
 	fileexporter "github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
 	healthcheckextension "github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension"
+	evidenceconnector "github.com/underspan/underspan/connector/evidenceconnector"
 	senderextension "github.com/underspan/underspan/extension/senderextension"
 	causalprocessor "github.com/underspan/underspan/processor/causalprocessor"
 	domainprocessor "github.com/underspan/underspan/processor/domainprocessor"
@@ -107,11 +108,15 @@ func components() (otelcol.Factories, error) {
 		memorylimiterprocessor.NewFactory().Type(): "go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0",
 	})
 
-	factories.Connectors, err = otelcol.MakeFactoryMap[connector.Factory]()
+	factories.Connectors, err = otelcol.MakeFactoryMap[connector.Factory](
+		evidenceconnector.NewFactory(),
+	)
 	if err != nil {
 		return otelcol.Factories{}, err
 	}
-	factories.ConnectorModules = makeModulesMap(factories.Connectors, map[component.Type]string{})
+	factories.ConnectorModules = makeModulesMap(factories.Connectors, map[component.Type]string{
+		evidenceconnector.NewFactory().Type(): "github.com/underspan/underspan v0.1.0",
+	})
 
 	return factories, nil
 }

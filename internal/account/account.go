@@ -40,20 +40,25 @@ type Account struct {
 
 	Duration time.Duration
 	// States sum to Duration exactly.
-	States  [cause.States]time.Duration
+	States [cause.States]time.Duration
+	// Causes do too: the time with no cause is cause.Unknown's.
+	Causes  [cause.Causes]time.Duration
 	Entries []Entry
 	Faults  int
 	// Timed is set if the syscall probes were on for all of the span's runs; only
 	// then is Calls whole.
 	Timed bool
 	Calls []Call
-	// Ticks counts the samples behind the split of time on the CPU.
-	Ticks int
+	// Ticks counts the samples behind the split of time on the CPU, and Collections
+	// those that found a garbage collector.
+	Ticks, Collections int
 
-	Timeline *timeline.Timeline
-	table    syscalls.Table
-	faults   float64
-	detailed bool
+	Timeline   *timeline.Timeline
+	table      syscalls.Table
+	faults     float64
+	detailed   bool
+	samples    []sample
+	hindrances []hindrance
 	// onDisk lists the syscalls in which the span waited for the disk.
 	onDisk []diskCall
 }
@@ -68,8 +73,9 @@ type diskCall struct {
 func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Interval, detailed bool) {
 	*a = Account{
 		Language: a.Language, Duration: during.Duration(), Timed: len(l) > 0, Timeline: t, table: t.Syscalls, detailed: detailed,
-		Entries: a.Entries[:0], Calls: a.Calls[:0], onDisk: a.onDisk[:0],
+		Entries: a.Entries[:0], Calls: a.Calls[:0], onDisk: a.onDisk[:0], samples: a.samples[:0], hindrances: a.hindrances[:0],
 	}
+	a.sample(l)
 	// Waits come first: they decide what the work around them was for.
 	for i := range l {
 		if p := &l[i]; p.Slice == nil {
@@ -88,6 +94,10 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 	for _, d := range a.States[:cause.Unattributed] {
 		a.States[cause.Unattributed] -= d
 	}
+	a.Causes[cause.Unknown] = a.Duration
+	for _, d := range a.Causes[cause.Unknown+1:] {
+		a.Causes[cause.Unknown] -= d
+	}
 }
 
 // Release drops the account's hold on a timeline.
@@ -101,6 +111,7 @@ func (a *Account) book(state cause.State, e Entry) {
 		return
 	}
 	a.States[state] += e.Time
+	a.Causes[e.Cause] += e.Time
 	if a.detailed && e.Cause != cause.Unknown {
 		a.Entries = append(a.Entries, e)
 	}
@@ -136,5 +147,5 @@ func (a *Account) parked(p *lane.Piece) {
 		e.Cause = cause.RuntimeScheduler
 	default:
 	}
-	a.book(e.Cause.State(), e)
+	a.bookWait(e)
 }

@@ -48,10 +48,13 @@ func (a *Account) call(nr record.Syscall, fd int32) *Call {
 
 func (a *Account) ran(p *lane.Piece) {
 	run := record.Run{Record: p.Slice}
-	share := float64(p.Duration()) / float64(run.Duration())
-	part := func(d time.Duration) time.Duration { return time.Duration(float64(d) * share) }
+	stolen, reclaiming, cgroup := stalls(p.Thread, p.Interval)
+	share, had := float64(p.Duration())/float64(run.Duration()), p.Duration()-stolen
+	part := func(d time.Duration) time.Duration {
+		return time.Duration(float64(d) * float64(had) / float64(run.Duration()))
+	}
 	entry := func(c cause.Cause, d time.Duration) Entry {
-		return Entry{Interval: p.Interval, Time: d, Cause: c, Doubt: p.Doubt}
+		return Entry{Interval: p.Interval, Time: d, Cause: c, Doubt: p.Doubt, Thread: p.Thread}
 	}
 	a.Timed = a.Timed && run.Timed()
 	a.faults += share * float64(run.Faults())
@@ -60,7 +63,21 @@ func (a *Account) ran(p *lane.Piece) {
 	}
 
 	system, faulting := part(run.System()), part(run.Faulting())
-	user := p.Duration() - system - faulting
+	user := had - system - faulting
+	a.book(cause.RunQueue, entry(cause.CPUSteal, stolen))
+	if reclaiming > 0 {
+		e := entry(cause.MemoryReclaim, 0)
+		e.Kind, e.Object = record.Cgroup, cgroup
+		for _, from := range []*time.Duration{&faulting, &system, &user} {
+			d := min(*from, reclaiming-e.Time)
+			*from, e.Time = *from-d, e.Time+d
+		}
+		a.book(cause.System, e)
+	}
+	inFaults := cause.MemoryFault
+	if reclaiming > 0 || a.Causes[cause.MemoryReclaim] > 0 && a.diskCause(record.NoSyscall, -1) == cause.MemoryReclaim {
+		inFaults = cause.MemoryReclaim
+	}
 	calls := 0
 	for i := range run.Calls() {
 		c := run.Call(i)
@@ -75,12 +92,16 @@ func (a *Account) ran(p *lane.Piece) {
 			calls += c.Count
 		}
 	}
+	if a.collects(p.Interval) {
+		a.book(cause.Runtime, entry(cause.RuntimeGC, user+system+faulting))
+		return
+	}
 	inUser := cause.CPUUser
 	if calls >= stormCalls && run.Duration() < time.Duration(calls)*stormGap && float64(system) >= stormShare*float64(p.Duration()) {
 		inUser = cause.CPUSyscall
 	}
 	a.book(cause.System, entry(cause.CPUSyscall, system))
-	a.book(cause.System, entry(cause.MemoryFault, faulting))
+	a.book(cause.System, entry(inFaults, faulting))
 	a.book(cause.User, entry(inUser, user))
 }
 

@@ -21,21 +21,29 @@ func (a *Account) waited(l lane.Lane, i int) {
 	p := &l[i]
 	w := record.Wait{Record: p.Slice}
 	why, doubt := a.classify(w)
-	if why == cause.Sleep && a.table.Class(w.Syscall()) == syscalls.Futex && (a.waitsForGIL(p.Thread.Process, w) || retried(l, i)) {
-		why, doubt = cause.LockFutex, 0.05
+	waker, _ := w.Waker()
+	if a.table.Class(w.Syscall()) == syscalls.Futex {
+		if why == cause.Sleep {
+			if holder, ok := a.holderOf(l, i); ok {
+				why, doubt, waker = cause.LockFutex, 0.05, holder
+			}
+		}
+		// V8 waits for its workers in the midst of a pause.
+		if why == cause.LockFutex && (isCollector(waker, w.PID()) || !p.Thread.Process.IsGo && a.collects(p.Interval)) {
+			why, doubt = cause.RuntimeGC, 0.08
+		}
 	}
 	split := max(p.From, min(w.Runnable(), p.To))
 	blocked := Entry{
 		Interval: timeline.Interval{From: p.From, To: split}, Time: split.Sub(p.From),
 		Cause: why, Doubt: either(doubt, p.Doubt), IsWait: true,
-		Thread: p.Thread, Wait: w, Kind: w.Kind(), Object: w.Object(),
+		Thread: p.Thread, Wait: w, Kind: w.Kind(), Object: w.Object(), Culprit: waker,
 	}
-	blocked.Culprit, _ = w.Waker()
-	a.book(why.State(), blocked)
+	a.bookWait(blocked)
 	if w.Syscall() != record.NoSyscall && !w.Is(record.Preempted) {
 		a.call(w.Syscall(), w.FD()).Time += blocked.Time
 	}
-	if disk := (diskCall{w.Syscall(), w.FD(), why}); why.State() == cause.Disk && len(a.onDisk) < maxCalls && !slices.Contains(a.onDisk, disk) {
+	if disk := (diskCall{w.Syscall(), w.FD(), why}); (why.State() == cause.Disk || why == cause.MemoryReclaim) && len(a.onDisk) < maxCalls && !slices.Contains(a.onDisk, disk) {
 		a.onDisk = append(a.onDisk, disk)
 	}
 
@@ -48,7 +56,7 @@ func (a *Account) waited(l lane.Lane, i int) {
 		why = a.diskCause(w.Syscall(), -1)
 	}
 	switch {
-	case w.Is(record.KernelRival) && (why.State() == cause.Disk || why == cause.MemoryFault):
+	case w.Is(record.KernelRival) && (why.State() == cause.Disk || why.State() == cause.Memory):
 		// Kernel workers carry the thread's own I/O.
 		queued.Cause, queued.IsWait = why, false
 	case named:
@@ -56,65 +64,16 @@ func (a *Account) waited(l lane.Lane, i int) {
 	case !w.Is(record.Preempted) && w.End().Sub(w.Runnable()) < wakeUpCost:
 		queued.Cause, queued.IsWait = why, false
 	case w.End().Sub(w.Runnable()) >= wakeUpCost:
-		queued.Doubt = either(p.Doubt, 0.45) // the hypervisor may have had the CPU
+		if stolen, _, _ := stalls(p.Thread, queued.Interval); 2*stolen > queued.Time {
+			queued.Cause = cause.CPUSteal
+		} else {
+			queued.Doubt = either(p.Doubt, 0.45) // a hypervisor need not own up
+		}
 	}
 	a.book(cause.RunQueue, queued)
 }
 
 func either(a, b float64) float64 { return a + b - a*b }
-
-// waitsForGIL reports whether a futex wait that timed out has the length of
-// CPython's default switch interval, after which a thread demands the GIL, and
-// another thread was at work meanwhile.
-func (a *Account) waitsForGIL(p *timeline.Process, w record.Wait) bool {
-	const interval, timerSlack = 5 * time.Millisecond, 400 * time.Microsecond
-	if a.Language != "python" || (w.Runnable().Sub(w.Start())-interval).Abs() > timerSlack {
-		return false
-	}
-	blocked := timeline.Interval{From: w.Start(), To: w.Runnable()}
-	var others time.Duration
-	for run := range p.Runs(blocked) {
-		others += timeline.Of(run.Record).Clip(blocked).Duration()
-	}
-	return others > interval/10
-}
-
-// retried reports whether a futex wait that timed out is one of a row on the same
-// lock that another thread ended: the GIL at any interval, or a polled condition.
-func retried(l lane.Lane, i int) bool {
-	// glibc's condition variables alternate between two adjacent words.
-	const near, pause, most = 8, 200 * time.Microsecond, 256
-	address := record.Wait{Record: l[i].Slice}.Object()
-	var busy time.Duration
-	for _, p := range l[i+1 : min(len(l), i+1+most)] {
-		if p.Slice == nil {
-			return false
-		}
-		if p.Slice.Type() == record.TypeRun {
-			if busy += p.Duration(); busy > pause {
-				return false
-			}
-			continue
-		}
-		w := record.Wait{Record: p.Slice}
-		if w.Is(record.Preempted | record.Throttled) {
-			continue
-		}
-		if w.Kind() != record.Futex {
-			return false
-		}
-		// The mutex that guards the condition may come in between.
-		switch same := w.Object()-address+near <= 2*near; {
-		case same && w.Is(record.HasWaker):
-			return true
-		case same:
-			busy = 0
-		case p.Duration() >= pause:
-			return false
-		}
-	}
-	return false
-}
 
 // classify says why a thread blocked, and how likely that is to be wrong.
 func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
@@ -127,6 +86,11 @@ func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
 		return cause.CPUThrottled, 0
 	case w.Is(record.Stopped):
 		return cause.ProcessStopped, 0
+	case w.Is(record.KernelLock) && (w.Is(record.HasWaker) || w.Kind() != record.File):
+		// A file's lock that no task released was the journal's or the flusher's.
+		return cause.LockKernel, 0
+	case w.Is(record.Reclaim):
+		return cause.MemoryReclaim, 0.05
 	case w.Syscall() == record.NoSyscall:
 		// Outside a syscall, only a fault blocks.
 		return cause.MemoryFault, unless(w.Is(record.IOWait), 0.15)
@@ -149,6 +113,9 @@ func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
 	case syscalls.Child:
 		return cause.ProcessChild, unless(!deep || w.Is(record.HasWaker), 0.3)
 	case syscalls.Connect:
+		if s := a.Timeline.Socket(w.Object()); s != nil && !s.Local.IsValid() {
+			return cause.NetAcceptQueue, 0 // nothing else blocks the connect of a Unix socket
+		}
 		return cause.NetConnect, 0
 	case syscalls.Accept:
 		return cause.NetPeer, 0.1
@@ -172,8 +139,23 @@ func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
 		} else if w.Is(record.EndedByTimer) && !deep {
 			return cause.Sleep, 0.2
 		}
+		return a.signalled(w)
+	case syscalls.Signal:
 	}
 	return cause.Unknown, 0
+}
+
+// signalled classifies a wait that a task ended with a signal or an eventfd: a
+// child's exit, or a condition, as PostgreSQL's latches are.
+func (a *Account) signalled(w record.Wait) (cause.Cause, float64) {
+	waker, ok := w.Waker()
+	if !ok {
+		return cause.Unknown, 0
+	}
+	if p := a.Timeline.Process(waker.PID, w.End()); p != nil && waker.PID != 0 && p.Parent == w.PID() {
+		return cause.ProcessChild, 0.1
+	}
+	return cause.LockFutex, 0.15
 }
 
 func unless(sure bool, doubt float64) float64 {
@@ -199,12 +181,15 @@ func (a *Account) onDescriptor(w record.Wait, call syscalls.Info) (cause.Cause, 
 	case w.Kind() == record.Socket:
 		return a.forPeer(w.Object()), 0.02
 	}
-	return cause.Unknown, 0
+	return a.signalled(w)
 }
 
 func (a *Account) inPoll(w record.Wait, class syscalls.Class) (cause.Cause, float64) {
 	switch w.Kind() {
 	case record.Nothing:
+		if w.Is(record.HasWaker) {
+			break
+		}
 		return cause.Sleep, 0
 	case record.Pipe:
 		return cause.PipeBackpressure, 0.1
@@ -223,14 +208,5 @@ func (a *Account) inPoll(w record.Wait, class syscalls.Class) (cause.Cause, floa
 			return cause.Sleep, unless(class == syscalls.Epoll, 0.2) + 0.05
 		}
 	}
-	return cause.Unknown, 0
-}
-
-const dnsPort = 53
-
-func (a *Account) forPeer(socket record.Object) cause.Cause {
-	if s := a.Timeline.Socket(socket); s != nil && s.Remote.Port() == dnsPort {
-		return cause.NetDNS
-	}
-	return cause.NetPeer
+	return a.signalled(w)
 }

@@ -7,6 +7,9 @@ import "github.com/underspan/underspan/internal/cause"
 // Scope is the instrumentation scope of the kernel child spans.
 const Scope = "underspan"
 
+// GraphVersion is that of the causal graph that the kernel child spans make.
+const GraphVersion = 1
+
 // The attributes of an application's span.
 const (
 	SyscallCount = "kernel.syscall.count"
@@ -17,6 +20,7 @@ const (
 	Container    = "kernel.container.id"
 	Cgroup       = "kernel.cgroup"
 	Goroutine    = "kernel.goroutine"
+	AcceptQueue  = "kernel.accept_queue_ms"
 
 	Join        = "causal.join"
 	Unexplained = "causal.unexplained"
@@ -24,6 +28,8 @@ const (
 	Chain       = "causal.chain"
 	Wait        = "causal.wait"
 	Impact      = "causal.impact_ms"
+	Baseline    = "causal.baseline_ms"
+	Excess      = "causal.excess_ms"
 	Confidence  = "causal.confidence"
 	Resource    = "causal.resource"
 	Summary     = "causal.summary"
@@ -46,6 +52,13 @@ const (
 	BlockDevice   = "kernel.block.device"
 	BlockRequests = "kernel.block.requests"
 	BlockBytes    = "kernel.block.bytes"
+	ThreadName    = "kernel.thread.name"
+
+	Graph        = "causal.graph.version"
+	Depth        = "causal.graph.depth"
+	EdgeWeight   = "causal.edge.weight_ms"
+	EdgeEvidence = "causal.edge.evidence"
+	EdgeCritical = "causal.edge.critical"
 )
 
 // Time holds the name of each state's attribute.

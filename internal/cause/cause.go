@@ -34,23 +34,28 @@ func (s State) String() string { return stateNames[s] }
 // Cause is why time was spent.
 type Cause uint8
 
-// The causes that this release can find.
+// The causes.
 const (
 	Unknown Cause = iota
 	CPUUser
 	CPUSyscall
 	CPUContention
 	CPUThrottled
+	CPUSteal
 	DiskIO
 	DiskSync
 	MemoryFault
+	MemoryReclaim
 	LockFutex
 	LockFile
 	LockKernel
 	NetPeer
+	NetRetransmit
 	NetConnect
+	NetAcceptQueue
 	NetBackpressure
 	NetDNS
+	NetNagle
 	PipeBackpressure
 	ProcessChild
 	ProcessStopped
@@ -70,13 +75,18 @@ var causes = [Causes]struct {
 	CPUSyscall:       {"cpu.syscall", System},
 	CPUContention:    {"cpu.contention", RunQueue},
 	CPUThrottled:     {"cpu.throttled", Throttled},
+	CPUSteal:         {"cpu.steal", RunQueue},
 	DiskIO:           {"disk.io", Disk},
 	DiskSync:         {"disk.sync", Disk},
 	MemoryFault:      {"memory.fault", Memory},
+	MemoryReclaim:    {"memory.reclaim", Memory},
 	LockFutex:        {"lock.futex", Lock},
 	LockFile:         {"lock.file", Lock},
 	LockKernel:       {"lock.kernel", Lock},
 	NetPeer:          {"net.peer", Network},
+	NetRetransmit:    {"net.retransmit", Network},
+	NetAcceptQueue:   {"net.accept_queue", Network},
+	NetNagle:         {"net.nagle", Network},
 	NetConnect:       {"net.connect", Network},
 	NetBackpressure:  {"net.backpressure", Network},
 	NetDNS:           {"net.dns", Network},

@@ -70,7 +70,7 @@ func doctorCommand() *cobra.Command {
 
 func examine() diagnosis {
 	d := diagnosis{Kernel: probe.KernelRelease(), Arch: runtime.GOARCH}
-	optional := []probe.Group{probe.Sockets, probe.Block, probe.Syscalls}
+	optional := probe.Optional
 	probes, err := probe.Open(probe.Options{Groups: optional, BufferBytes: 1 << 16, ReadHeaders: true})
 	if unavailable := (*probe.Unavailable)(nil); errors.As(err, &unavailable) {
 		d.Probes = []finding{{Name: probe.Scheduler.Name, Gives: probe.Scheduler.Gives, Problem: unavailable.Cause, Fix: unavailable.Fix}}

@@ -121,7 +121,7 @@ func parkOf(reason string) record.Park {
 	case reason == "preempted":
 		return record.ParkRunnable
 	case strings.HasPrefix(reason, "GC assist"), strings.HasPrefix(reason, "garbage collection"),
-		reason == "wait for GC cycle", reason == "GC mark termination":
+		reason == "wait for GC cycle", reason == "GC worker (active)", reason == "GC mark termination":
 		return record.ParkGC
 	}
 	return record.ParkUnknown

@@ -177,7 +177,8 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		if m.Reason == Gap {
 			return l // a lost sighting would leave it on another's thread
 		}
-		l = l.Goroutine(m.Actor, m.Interval, b.Spans[i].Trace, b.calls(i))
+		calls := b.calls(i)
+		l = l.Goroutine(m.Actor, m.Interval, b.Spans[i].Trace, calls).WithDials(m.Process, m.Interval, b.Spans[i].Trace, calls)
 		for j := range l {
 			if m.Alike {
 				l[j].Socket = 0 // they may have waited for different peers
@@ -190,7 +191,8 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	case onLoop && m.Reason == Gap:
 		return l[:0]
 	case onLoop:
-		return lane.Loop(l, b.request(i))
+		r := b.request(i)
+		return lane.Loop(l, r).WithDials(m.Process, m.Interval, r.Trace, r.Calls)
 	case b.interleaves(i):
 		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
 		return l[:0]

@@ -13,7 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/underspan/underspan/internal/account"
+	"github.com/underspan/underspan/internal/baseline"
 	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/judge"
 	"github.com/underspan/underspan/internal/lane"
 	"github.com/underspan/underspan/internal/record"
@@ -51,6 +53,27 @@ func settle(margin time.Duration, write func(*tt.Thread)) *account.Account {
 	return a
 }
 
+func verdictOn(a *account.Account, joined float64) *judge.Verdict {
+	return judgeOf(walk(a, joined), nil)
+}
+
+func walk(a *account.Account, joined float64) *follow.Path {
+	p := new(follow.Path)
+	p.Walk(follow.Span{Actor: lane.Actor{Thread: a.Timeline.Thread(10, 10, tt.Origin)}, Joined: joined}, a, nil)
+	return p
+}
+
+func judgeOf(p *follow.Path, usual *baseline.Breakdown) *judge.Verdict {
+	span := judge.Breakdown(p)
+	v := judge.Judge(p, &span, usual)
+	return &v
+}
+
+func graphOf(a *account.Account, least time.Duration, nodes int) []judge.Node {
+	p := walk(a, 0.99)
+	return judge.Graph(p, judgeOf(p, nil), judge.Limits{Least: least, Nodes: nodes, Shown: never})
+}
+
 func TestVerdictOnAWait(t *testing.T) {
 	for _, c := range []struct {
 		wait                  tt.Wait
@@ -76,12 +99,18 @@ func TestVerdictOnAWait(t *testing.T) {
 		{tt.Wait{Syscall: "clock_nanosleep"}, "sleep", "sleep", "slept"},
 		{tt.Wait{Syscall: "select", Kind: record.Nothing}, "sleep", "sleep", "slept"},
 		{tt.Wait{Syscall: "futex", Kind: record.Futex, Flags: record.EndedByTimer}, "sleep", "sleep", "slept"},
+		{tt.Wait{Syscall: "write", Flags: record.KernelLock, Kind: record.File, Object: file, Waker: other}, "lock.kernel", "lock", "in write, held by other (pid 20)"},
+		{tt.Wait{Syscall: "fsync", Flags: record.KernelLock, Kind: record.File, Object: file}, "disk.sync", "disk", "fsync"},
+		{tt.Wait{Syscall: "read", Flags: record.Reclaim | record.IOWait, Kind: record.File, Object: file}, "memory.reclaim", "memory", "short of memory"},
+		{tt.Wait{Syscall: "futex", Kind: record.Futex, Waker: tt.Party{PID: 10, TID: 12, Name: "VM Thread"}}, "runtime.gc", "runtime", "garbage collector"},
+		{tt.Wait{Syscall: "epoll_wait", Kind: record.OtherObject, Waker: other}, "lock.futex", "lock", "released by other (pid 20)"},
+		{tt.Wait{Flags: record.Throttled, Kind: record.Cgroup, Object: cgroup, Waker: other}, "cpu.throttled", "throttled", "/shop, spent by other (pid 20)"},
 		{tt.Wait{Syscall: "ioctl"}, "unknown", "unattributed", "not attributed"},
 	} {
 		t.Run(c.cause+" "+c.wait.Syscall, func(t *testing.T) {
 			a := settle(0, func(th *tt.Thread) { th.Run(ms).Wait(38*ms, c.wait).Block(ms, "vda", 4096).Run(ms) })
-			v := judge.Judge(a, 0.99)
-			assert.Equal(t, []any{c.cause, c.state, 38 * ms, 38 * ms}, []any{v.Cause.String(), v.Cause.State().String(), v.Impact, a.States[v.Cause.State()]})
+			v := verdictOn(a, 0.99)
+			assert.Equal(t, []any{c.cause, c.state, 38 * ms, 38 * ms}, []any{v.Root().Cause.String(), v.Root().Cause.State().String(), v.Impact, a.States[v.Root().Cause.State()]})
 			assert.Regexp(t, "^38 of 40 ms: ", v.Summary)
 			assert.Contains(t, v.Summary, c.summary)
 		})
@@ -114,16 +143,26 @@ func TestVerdictOnSeveralSlices(t *testing.T) {
 				th.Run(10*us).Wait(300*us, tt.Wait{Syscall: "fsync"})
 			}
 		}, cause.DiskSync},
+		"a CPU that is stolen": {func(th *tt.Thread) { th.Run(30*ms).Stall(record.Stolen, 30*ms, 22*ms, 0, "") }, cause.CPUSteal},
+		"an idle CPU that is stolen": {func(th *tt.Thread) {
+			th.Wait(30*ms, tt.Wait{Syscall: "nanosleep", Queued: 25 * ms}).Stall(record.Stolen, 25*ms, 24*ms, 0, "")
+		}, cause.CPUSteal},
+		"reclaim on the CPU": {func(th *tt.Thread) {
+			th.Work(30*ms, tt.Work{System: 28 * ms}).Stall(record.Reclaiming, 30*ms, 20*ms, cgroup, "")
+		}, cause.MemoryReclaim},
+		"a collector that waits for its workers": {func(th *tt.Thread) {
+			th.Work(4*ms, tt.Work{Tick: true, Collecting: true}).Wait(20*ms, futex).Run(ms).Work(3*ms, tt.Work{Tick: true, Collecting: true})
+		}, cause.RuntimeGC},
 		"mostly a hole": {func(th *tt.Thread) { th.Sleep(10 * ms).At(30 * ms).Run(ms) }, cause.Unknown},
 	} {
-		assert.Equal(t, c.want.String(), judge.Judge(settle(0, c.write), 0.99).Cause.String(), name)
+		assert.Equal(t, c.want.String(), verdictOn(settle(0, c.write), 0.99).Root().Cause.String(), name)
 	}
 }
 
 func TestADoubtfulJoinGivesNoCause(t *testing.T) {
-	v := judge.Judge(settle(0, func(th *tt.Thread) { th.Wait(30*ms, tt.Wait{Syscall: "wait4", Waker: other}) }), 0.4)
-	assert.Equal(t, cause.Unknown, v.Cause)
-	assert.Zero(t, v.Evidence)
+	v := verdictOn(settle(0, func(th *tt.Thread) { th.Wait(30*ms, tt.Wait{Syscall: "wait4", Waker: other}) }), 0.4)
+	assert.Equal(t, cause.Unknown, v.Root().Cause)
+	assert.Zero(t, v.Chain)
 }
 
 func never(cause.Cause, timeline.Interval) bool { return false }
@@ -133,11 +172,11 @@ func TestEpisodes(t *testing.T) {
 	a := settle(0, func(th *tt.Thread) {
 		th.Sleep(2*ms).Run(2*ms).Wait(3*ms, fsync).Run(ms).Wait(3*ms, fsync).Run(5*ms).Sleep(9*ms).Wait(500*us, tt.Wait{Syscall: "flock"})
 	})
-	require.Len(t, judge.Episodes(a, ms, 8, never), 3)
-	list := judge.Episodes(a, ms, 2, never)
+	require.Len(t, graphOf(a, ms, 8), 3)
+	list := graphOf(a, ms, 2)
 	require.Len(t, list, 2)
-	assert.Equal(t, []any{"disk.sync fsync", tt.During(4*ms, 11*ms), 2, 6 * ms}, []any{list[0].Name, list[0].Interval, list[0].Count, list[0].Time})
-	assert.Equal(t, []any{"sleep", tt.During(16*ms, 25*ms)}, []any{list[1].Name, list[1].Interval})
+	assert.Equal(t, []any{"disk.sync fsync", tt.During(4*ms, 11*ms), 2, 6 * ms}, []any{list[1].Name(), list[1].Interval, list[1].Count, list[1].Time})
+	assert.Equal(t, []any{"sleep", tt.During(16*ms, 25*ms)}, []any{list[0].Name(), list[0].Interval})
 }
 
 func TestAnyThreadIsAccountedFor(t *testing.T) {
@@ -178,14 +217,14 @@ func TestAnyThreadIsAccountedFor(t *testing.T) {
 		}
 		require.Equal(t, a.Duration, sum)
 
-		v := judge.Judge(a, 0.99)
+		v := verdictOn(a, 0.99)
 		require.True(t, 0 <= v.Impact && v.Impact <= a.Duration, v.Impact)
 		require.True(t, 0 <= v.Confidence && v.Confidence <= 1, v.Confidence)
-		require.Equal(t, v.Confidence < judge.LeastConfidence, v.Cause == cause.Unknown)
-		for _, value := range []string{v.Summary, judge.Shorten(v.Resource)} {
+		require.Equal(t, v.Confidence < judge.LeastConfidence, v.Root().Cause == cause.Unknown)
+		for _, value := range []string{v.Summary, judge.Shorten(v.Root().Resource)} {
 			require.True(t, len(value) < 256 && utf8.ValidString(value), "%d bytes: %q", len(value), value)
 		}
-		for _, e := range judge.Episodes(a, 0, 8, never) {
+		for _, e := range graphOf(a, 0, 8) {
 			require.Equal(t, e.Interval, e.Clip(tt.During(margin, margin+a.Duration)))
 			require.LessOrEqual(t, e.Time, e.Duration())
 		}

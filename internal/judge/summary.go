@@ -11,11 +11,11 @@ import (
 
 	"github.com/underspan/underspan/internal/account"
 	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/record"
 )
 
-// Jaeger's usual stores do not index a value of 256 bytes or more. The words and
-// the other names of a summary fit in what a resource leaves.
+// Jaeger's usual stores do not index a value of 256 bytes or more.
 const (
 	maxValue    = 255
 	maxResource = 120
@@ -40,8 +40,36 @@ func millis(d time.Duration) string {
 	return strconv.FormatFloat(ms, 'f', 0, 64)
 }
 
+// summarize says it all if that fits, and otherwise leaves out the resources of the
+// links before the root, and then the links in the middle.
 func summarize(a *account.Account, v *Verdict) string {
-	return millis(v.Impact) + " of " + millis(a.Duration) + " ms: " + describe(a, v)
+	head := millis(v.Impact) + " of " + millis(a.Duration) + " ms: "
+	if len(v.Chain) == 0 {
+		return head + "not attributed; the kernel's evidence does not single out a cause"
+	}
+	root := len(v.Chain) - 1
+	for brevity := 0; ; brevity++ {
+		text, joint := head, ""
+		for i, link := range v.Chain {
+			if i > 0 && i < min(root, brevity) {
+				joint = ", and in the end for one that "
+				continue
+			}
+			if i < root && brevity > 0 {
+				link.Resource = ""
+			} else if brevity > root {
+				link.Resource = tail(link.Resource, maxResource/3)
+			}
+			own := a
+			if link.Edge != follow.Own {
+				own = nil
+			}
+			text, joint = text+joint+describe(own, &link), ", which "
+		}
+		if len(text) <= maxValue || brevity > root {
+			return strings.ToValidUTF8(text[:min(len(text), maxValue)], "")
+		}
+	}
 }
 
 // with words a part of a sentence that is left out if its subject is unknown.
@@ -52,41 +80,63 @@ func with(lead, subject string) string {
 	return lead + subject
 }
 
-func describe(a *account.Account, v *Verdict) string {
-	resource, call := tail(v.Resource, maxResource), syscallOf(a, v.Longest)
+// describe words a link. own is the span's account, if the link is its own.
+func describe(own *account.Account, link *follow.Link) string {
+	resource, call := tail(link.Resource, maxResource), link.Site.Syscall
 	var culprit string
-	if v.Culprit != (record.Party{}) {
-		if culprit = v.Culprit.Name(); v.Culprit.PID != 0 {
-			culprit += fmt.Sprintf(" (pid %d)", v.Culprit.PID)
+	if link.Culprit.Party != (record.Party{}) {
+		if culprit = link.Culprit.Name(); link.Culprit.PID != 0 {
+			culprit += fmt.Sprintf(" (pid %d)", link.Culprit.PID)
 		}
 	}
-	switch v.Cause {
+	peer := cmp.Or(resource, "a peer")
+	if culprit != "" {
+		peer = culprit + with(" at ", resource)
+	}
+	queue := with(", behind the I/O of ", culprit)
+	switch link.Cause {
 	case cause.CPUUser:
 		return "ran its own code on the CPU"
 	case cause.CPUSyscall:
-		return describeCalls(a)
+		return describeCalls(own)
 	case cause.CPUContention:
 		return "waited for a CPU" + with(", taken by ", culprit)
 	case cause.CPUThrottled:
-		return "was throttled by the CPU quota" + with(" of cgroup ", resource)
+		return "was throttled by the CPU quota" + with(" of cgroup ", resource) + with(", spent by ", culprit)
+	case cause.CPUSteal:
+		return "was kept from the CPU by the hypervisor"
 	case cause.DiskIO:
-		return "waited for the disk" + with(" in ", call) + with(", on ", resource)
+		return "waited for the disk" + with(" in ", call) + with(", on ", resource) + queue
 	case cause.DiskSync:
-		return "waited for " + cmp.Or(call, "a sync") + " to reach the disk" + with(", on ", resource)
+		if own == nil {
+			return "was in " + cmp.Or(call, "a sync") + with(" on ", resource) + queue
+		}
+		return "waited for " + cmp.Or(call, "a sync") + " to reach the disk" + with(", on ", resource) + queue
 	case cause.MemoryFault:
-		return fmt.Sprintf("took %d page faults", a.Faults) + with(", reading from ", resource)
+		if own == nil {
+			return "took page faults" + with(", reading from ", resource) + queue
+		}
+		return fmt.Sprintf("took %d page faults", own.Faults) + with(", reading from ", resource) + queue
+	case cause.MemoryReclaim:
+		return "was short of memory, and had to reclaim it" + with(", in ", resource)
 	case cause.LockFutex:
 		return "waited for a lock or a condition" + with(", released by ", culprit)
 	case cause.LockFile:
 		return "waited for a file lock" + with(" on ", resource) + with(", held by ", culprit)
 	case cause.LockKernel:
-		return "waited for a lock in the kernel" + with(", in ", call)
+		return "waited for a lock in the kernel" + with(", in ", call) + with(", held by ", culprit)
 	case cause.NetPeer:
-		return "waited for an answer from " + cmp.Or(resource, "a peer")
+		return "waited for an answer from " + peer
+	case cause.NetRetransmit:
+		return "waited for a lost packet to be sent again" + with(", on the connection to ", resource)
+	case cause.NetAcceptQueue:
+		return "waited for the accept queue of " + peer
+	case cause.NetNagle:
+		return "waited for a short segment that Nagle's algorithm held for an ACK" + with(", on the connection to ", resource)
 	case cause.NetConnect:
 		return "waited to connect" + with(" to ", resource)
 	case cause.NetBackpressure:
-		return "waited for room to send" + with(" to ", resource)
+		return "waited for room to send to " + peer
 	case cause.NetDNS:
 		return "waited for a DNS answer" + with(" from ", resource)
 	case cause.PipeBackpressure:
@@ -94,24 +144,27 @@ func describe(a *account.Account, v *Verdict) string {
 	case cause.ProcessChild:
 		return "waited for its child" + with(" ", culprit)
 	case cause.ProcessStopped:
-		return "was stopped by a signal, a debugger or the freezer"
+		return "was stopped by a signal, a debugger or the freezer" + with(", until resumed by ", culprit)
 	case cause.RuntimeGC:
 		return "waited for the garbage collector"
 	case cause.RuntimeScheduler:
-		if v.CulpritTrace != [16]byte{} {
-			return "was ready, while the event loop worked for trace " + hex.EncodeToString(v.CulpritTrace[:])
+		if link.Culprit.Trace != [16]byte{} {
+			return "was ready, while the event loop worked for trace " + hex.EncodeToString(link.Culprit.Trace[:])
 		}
 		return "was ready, while the runtime ran other work"
 	case cause.Sleep:
 		return "slept on a timer of its own"
 	default:
-		return "not attributed; the kernel's evidence does not single out a cause"
+		return "did what the kernel does not show"
 	}
 }
 
 func describeCalls(a *account.Account) string {
-	top := a.Costliest(1)
-	if !a.Timed || len(top) == 0 {
+	var top []account.Call
+	if a != nil && a.Timed {
+		top = a.Costliest(1)
+	}
+	if len(top) == 0 {
 		return "ran in syscalls"
 	}
 	name := a.Timeline.Syscalls.Name(top[0].Syscall)

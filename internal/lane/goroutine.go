@@ -33,6 +33,16 @@ func (l Lane) Goroutine(actor Actor, span timeline.Interval, trace [16]byte, cal
 	return w.lane
 }
 
+// Visit appends what a goroutine did in an interval, at whose start it may have
+// been parked.
+func (l Lane) Visit(actor Actor, during timeline.Interval) Lane {
+	seen, whole := actor.Thread.Process.Sightings(actor.Goroutine), during
+	if i := seen.Search(during.From); i > 0 {
+		whole.From = min(whole.From, seen.At(i-1).Start())
+	}
+	return append(l, Lane(nil).Goroutine(actor, whole, [16]byte{}, nil).Clip(during)...)
+}
+
 type walk struct {
 	lane    Lane
 	process *timeline.Process
@@ -198,6 +208,10 @@ func (w *walk) onPoller(left, back record.Sighting, away timeline.Interval) {
 // goroutine up was itself kept from the CPU, that is the deeper reason.
 func (w *walk) runnable(back record.Sighting, during timeline.Interval, doubt float64) {
 	during = during.Clip(w.span)
+	park := record.ParkRunnable
+	if during.Duration() >= time.Millisecond && collects(w.process, during) {
+		park = record.ParkGC
+	}
 	if thread := w.process.Thread(back.TID()); thread != nil && during.Duration() > 0 {
 		for _, p := range Lane(nil).Thread(thread, during, doubt) {
 			if p.Slice.Type() != record.TypeWait {
@@ -207,9 +221,23 @@ func (w *walk) runnable(back record.Sighting, during timeline.Interval, doubt fl
 			if !wait.Is(record.Throttled | record.Stopped) {
 				p.From = max(p.From, wait.Runnable())
 			}
-			w.wait(record.ParkRunnable, timeline.Interval{From: during.From, To: min(p.From, p.To)}, 0, doubt)
+			w.wait(park, timeline.Interval{From: during.From, To: min(p.From, p.To)}, 0, doubt)
 			w.lane = w.lane.add(p)
 		}
 	}
-	w.wait(record.ParkRunnable, during, 0, doubt)
+	w.wait(park, during, 0, doubt)
+}
+
+// collects reports whether most of the ticks of an interval found a process in its
+// garbage collector.
+func collects(p *timeline.Process, during timeline.Interval) bool {
+	var lead int
+	for run := range p.Runs(during) {
+		if run.Collecting() {
+			lead++
+		} else if run.EndsAtTick() {
+			lead--
+		}
+	}
+	return lead > 0
 }

@@ -68,6 +68,16 @@ func (l Lane) add(p Piece) Lane {
 	return append(l, p)
 }
 
+// Clip keeps the parts of a lane that lie in an interval, in its own memory.
+func (l Lane) Clip(during timeline.Interval) Lane {
+	kept := l[:0]
+	for _, p := range l {
+		p.Interval = p.Clip(during)
+		kept = kept.add(p)
+	}
+	return kept
+}
+
 // Holes reports whether pieces are missing from an interval.
 func (l Lane) Holes(during timeline.Interval) bool {
 	left := during.Duration()

@@ -92,6 +92,11 @@ func (l Lane) Polls() bool {
 	return slices.ContainsFunc(l, func(p Piece) bool { _, ok := pollIn(p); return ok })
 }
 
+// IsIdle reports whether the piece is a thread's sleep in epoll.
+func (p *Piece) IsIdle() bool {
+	return p.Slice != nil && p.Slice.Type() == record.TypeWait && isIdle(p.Thread, record.Wait{Record: p.Slice})
+}
+
 func pollIn(p Piece) (record.Time, bool) {
 	if p.Slice.Type() == record.TypeRun {
 		at, ok := record.Run{Record: p.Slice}.Polled()

@@ -15,6 +15,7 @@ import (
 	"github.com/underspan/underspan/internal/gobinary"
 	"github.com/underspan/underspan/internal/published"
 	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/v8binary"
 )
 
 // inspector answers the probes' questions about the programs that they meet.
@@ -109,7 +110,11 @@ func (b *inspector) readBinary(request probesQuestion) error {
 func layoutOf(file *os.File) (probesGoLayout, error) {
 	layout, err := gobinary.Inspect(file)
 	if errors.Is(err, gobinary.ErrNotGo) {
-		return probesGoLayout{}, nil
+		var other probesGoLayout
+		for i, f := range v8binary.Collector(file) {
+			other.Collector[i].Offset, other.Collector[i].Size = f.Offset, f.Size
+		}
+		return other, nil
 	}
 	return kernelLayout(layout), err
 }

@@ -33,18 +33,31 @@ type Group struct {
 var (
 	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", "5.15", []string{
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
-		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgReadClock,
+		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgListOpen, probesProgReadClock,
 	}}
 	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", "6.3", []string{
 		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
 	}}
-	Block = Group{"block", "the device and the requests behind a disk wait", "5.15", []string{
-		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue,
+	Block = Group{"block", "the device and the requests behind a disk wait, and who filled its queue", "5.15", []string{
+		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue, probesProgOnDirty,
+	}}
+	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", "6.3", []string{
+		probesProgOnAcceptable, probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState,
+	}}
+	Memory = Group{"memory", "the time in reclaim and compaction", "5.18", []string{
+		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
+		probesProgOnReclaim, probesProgOnCgroupReclaim, probesProgOnCompaction, probesProgOnEviction,
+	}}
+	Locks = Group{"locks", "waits for the kernel's own locks, and their holders", "5.19", []string{
+		probesProgOnContentionDone, probesProgOnContention,
 	}}
 	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", "5.15", []string{
 		probesProgOnExit, probesProgOnEnter,
 	}}
 )
+
+// Optional lists every group but Scheduler.
+var Optional = []Group{Sockets, TCP, Block, Memory, Locks, Syscalls}
 
 // Options say what to load and whom to watch.
 type Options struct {
@@ -235,9 +248,9 @@ func closeAll(links []link.Link) error {
 // shapes encodes the table as enum shape of bpf/state.h.
 func shapes(table syscalls.Table) [512]uint8 {
 	waitsOn := map[syscalls.Class]uint8{
-		syscalls.Descriptor: 1, syscalls.Sync: 1, syscalls.Connect: 1, syscalls.Accept: 1,
+		syscalls.Descriptor: 1, syscalls.Sync: 1, syscalls.Connect: 1, syscalls.Accept: 8,
 		syscalls.Futex: 2, syscalls.Poll: 3, syscalls.Select: 4, syscalls.Epoll: 5,
-		syscalls.Child: 6, syscalls.FileLock: 7,
+		syscalls.Child: 6, syscalls.FileLock: 7, syscalls.Signal: 9,
 	}
 	var shapes [512]uint8
 	for nr, info := range table[:min(len(table), len(shapes))] {

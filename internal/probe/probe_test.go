@@ -20,7 +20,7 @@ func open(t *testing.T) *Probes {
 		t.Skip("this test needs CAP_BPF and CAP_PERFMON")
 	}
 	p, err := Open(Options{
-		Targets: Targets{PIDs: []uint32{uint32(os.Getpid())}}, Groups: []Group{Sockets, Block, Syscalls},
+		Targets: Targets{PIDs: []uint32{uint32(os.Getpid())}}, Groups: Optional,
 		BufferBytes: 8 << 20, ReadHeaders: true,
 	})
 	require.NoError(t, err)

@@ -38,6 +38,7 @@ type probesBlockRecord struct {
 	Bytes    uint32
 	Reserved uint32
 	Device   [16]int8
+	Owner    probesParty
 }
 
 type probesContext struct {
@@ -60,10 +61,23 @@ type probesCpu struct {
 		GlobalTid uint32
 		_         [4]byte
 	}
-	HogRan  uint64
-	HogLeft uint64
-	InTimer uint32
-	_       [4]byte
+	HogRan     uint64
+	HogLeft    uint64
+	Stolen     uint64
+	StolenRead uint64
+	InTimer    uint32
+	_          [4]byte
+}
+
+type probesDisk struct {
+	_       structs.HostLayout
+	Waiters int64
+}
+
+type probesEviction struct {
+	_       structs.HostLayout
+	Highest uint64
+	At      uint64
 }
 
 type probesExecutable struct {
@@ -72,7 +86,12 @@ type probesExecutable struct {
 }
 
 type probesGoLayout struct {
-	_              structs.HostLayout
+	_         structs.HostLayout
+	Collector [2]struct {
+		_      structs.HostLayout
+		Offset uint32
+		Size   uint32
+	}
 	G_m            uint16
 	G_goid         uint16
 	G_status       uint16
@@ -100,6 +119,19 @@ type probesGoLayout struct {
 type probesHead struct {
 	_     structs.HostLayout
 	Bytes [2136]int8
+}
+
+type probesListener struct {
+	_      structs.HostLayout
+	Sk     uint64
+	Filled uint64
+}
+
+type probesParty struct {
+	_    structs.HostLayout
+	Pid  uint32
+	Tid  uint32
+	Comm [16]int8
 }
 
 type probesProcessKey struct {
@@ -131,11 +163,38 @@ type probesQuestion struct {
 	_       [4]byte
 }
 
+type probesService struct {
+	_       structs.HostLayout
+	Net     uint64
+	Address uint32
+	Port    uint32
+}
+
 type probesSocketState struct {
 	_         structs.HostLayout
 	Object    uint64
 	Announced uint64
 	Readable  uint64
+	Opened    uint64
+	Segment   uint64
+	PeerNamed uint64
+	Pid       uint32
+	Tid       uint32
+	Ports     uint32
+	_         [4]byte
+}
+
+type probesSpender struct {
+	_      structs.HostLayout
+	Thread struct {
+		_         structs.HostLayout
+		Task      uint64
+		GlobalTid uint32
+		_         [4]byte
+	}
+	Lead      uint64
+	GlobalPid uint32
+	_         [4]byte
 }
 
 type probesThread struct {
@@ -160,6 +219,14 @@ type probesThread struct {
 	Epoll           uint64
 	ThrottledQueue  uint64
 	ThrottledBefore uint64
+	Quota           uint64
+	Contended       uint64
+	Disk            uint64
+	DiskUsed        uint64
+	AwaitedDisk     uint64
+	ReclaimSince    uint64
+	ReclaimNs       uint64
+	Evicted         uint64
 	Preemptor       struct {
 		_         structs.HostLayout
 		Task      uint64
@@ -213,12 +280,7 @@ type probesThread struct {
 		Nr        int16
 		TimeoutMs uint16
 		Fd        int32
-		Parties   [2]struct {
-			_    structs.HostLayout
-			Pid  uint32
-			Tid  uint32
-			Comm [16]int8
-		}
+		Parties   [2]probesParty
 	}
 	Context            probesContext
 	Answers            uint32
@@ -308,49 +370,69 @@ type probesWatchList struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	probesMapBinaries          = "binaries"
-	probesMapContexts          = "contexts"
-	probesMapCpus              = "cpus"
-	probesMapHeads             = "heads"
-	probesMapNamed             = "named"
-	probesMapProcessors        = "processors"
-	probesMapQuestions         = "questions"
-	probesMapRecords           = "records"
-	probesMapRequests          = "requests"
-	probesMapSockets           = "sockets"
-	probesMapTargetExecutables = "target_executables"
-	probesMapTargetPids        = "target_pids"
-	probesMapThreads           = "threads"
-	probesMapWatchLists        = "watch_lists"
-	probesProgAdopt            = "adopt"
-	probesProgOnBlockDone      = "on_block_done"
-	probesProgOnBlockInsert    = "on_block_insert"
-	probesProgOnBlockIssue     = "on_block_issue"
-	probesProgOnBlockMerge     = "on_block_merge"
-	probesProgOnEnter          = "on_enter"
-	probesProgOnExec           = "on_exec"
-	probesProgOnExit           = "on_exit"
-	probesProgOnFork           = "on_fork"
-	probesProgOnReadable       = "on_readable"
-	probesProgOnReceive        = "on_receive"
-	probesProgOnRename         = "on_rename"
-	probesProgOnSend           = "on_send"
-	probesProgOnSwitch         = "on_switch"
-	probesProgOnTimer          = "on_timer"
-	probesProgOnTimerDone      = "on_timer_done"
-	probesProgOnWaking         = "on_waking"
-	probesProgReadClock        = "read_clock"
-	probesVarAnswers           = "answers"
-	probesVarClockReading      = "clock_reading"
-	probesVarCollectorPid      = "collector_pid"
-	probesVarCollectorPidNs    = "collector_pid_ns"
-	probesVarQuestionType      = "question_type"
-	probesVarReadHeaders       = "read_headers"
-	probesVarReadMemoryAtTicks = "read_memory_at_ticks"
-	probesVarShapes            = "shapes"
-	probesVarSyscallsTimed     = "syscalls_timed"
-	probesVarWatchExecutables  = "watch_executables"
-	probesVarWatchNode         = "watch_node"
+	probesMapBinaries             = "binaries"
+	probesMapContexts             = "contexts"
+	probesMapCpus                 = "cpus"
+	probesMapDirtiers             = "dirtiers"
+	probesMapDisks                = "disks"
+	probesMapEvictions            = "evictions"
+	probesMapHeads                = "heads"
+	probesMapListeners            = "listeners"
+	probesMapNamed                = "named"
+	probesMapProcessors           = "processors"
+	probesMapQuestions            = "questions"
+	probesMapRecords              = "records"
+	probesMapRequests             = "requests"
+	probesMapSockets              = "sockets"
+	probesMapSpenders             = "spenders"
+	probesMapTargetExecutables    = "target_executables"
+	probesMapTargetPids           = "target_pids"
+	probesMapThreads              = "threads"
+	probesMapWatchLists           = "watch_lists"
+	probesProgAdopt               = "adopt"
+	probesProgListOpen            = "list_open"
+	probesProgOnAcceptable        = "on_acceptable"
+	probesProgOnBlockDone         = "on_block_done"
+	probesProgOnBlockInsert       = "on_block_insert"
+	probesProgOnBlockIssue        = "on_block_issue"
+	probesProgOnBlockMerge        = "on_block_merge"
+	probesProgOnCgroupReclaim     = "on_cgroup_reclaim"
+	probesProgOnCgroupReclaimDone = "on_cgroup_reclaim_done"
+	probesProgOnCompaction        = "on_compaction"
+	probesProgOnCompactionDone    = "on_compaction_done"
+	probesProgOnContention        = "on_contention"
+	probesProgOnContentionDone    = "on_contention_done"
+	probesProgOnDirty             = "on_dirty"
+	probesProgOnEnter             = "on_enter"
+	probesProgOnEviction          = "on_eviction"
+	probesProgOnExec              = "on_exec"
+	probesProgOnExit              = "on_exit"
+	probesProgOnFork              = "on_fork"
+	probesProgOnReadable          = "on_readable"
+	probesProgOnReceive           = "on_receive"
+	probesProgOnReclaim           = "on_reclaim"
+	probesProgOnReclaimDone       = "on_reclaim_done"
+	probesProgOnRename            = "on_rename"
+	probesProgOnRetransmit        = "on_retransmit"
+	probesProgOnSegment           = "on_segment"
+	probesProgOnSend              = "on_send"
+	probesProgOnSwitch            = "on_switch"
+	probesProgOnTcpState          = "on_tcp_state"
+	probesProgOnTimer             = "on_timer"
+	probesProgOnTimerDone         = "on_timer_done"
+	probesProgOnWaking            = "on_waking"
+	probesProgReadClock           = "read_clock"
+	probesVarAnswers              = "answers"
+	probesVarClockReading         = "clock_reading"
+	probesVarCollectorPid         = "collector_pid"
+	probesVarCollectorPidNs       = "collector_pid_ns"
+	probesVarQuestionType         = "question_type"
+	probesVarReadHeaders          = "read_headers"
+	probesVarReadMemoryAtTicks    = "read_memory_at_ticks"
+	probesVarShapes               = "shapes"
+	probesVarSyscallsTimed        = "syscalls_timed"
+	probesVarWatchExecutables     = "watch_executables"
+	probesVarWatchNode            = "watch_node"
 )
 
 // loadProbes returns the embedded CollectionSpec for probes.
@@ -395,24 +477,39 @@ type probesSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesProgramSpecs struct {
-	Adopt         *ebpf.ProgramSpec `ebpf:"adopt"`
-	OnBlockDone   *ebpf.ProgramSpec `ebpf:"on_block_done"`
-	OnBlockInsert *ebpf.ProgramSpec `ebpf:"on_block_insert"`
-	OnBlockIssue  *ebpf.ProgramSpec `ebpf:"on_block_issue"`
-	OnBlockMerge  *ebpf.ProgramSpec `ebpf:"on_block_merge"`
-	OnEnter       *ebpf.ProgramSpec `ebpf:"on_enter"`
-	OnExec        *ebpf.ProgramSpec `ebpf:"on_exec"`
-	OnExit        *ebpf.ProgramSpec `ebpf:"on_exit"`
-	OnFork        *ebpf.ProgramSpec `ebpf:"on_fork"`
-	OnReadable    *ebpf.ProgramSpec `ebpf:"on_readable"`
-	OnReceive     *ebpf.ProgramSpec `ebpf:"on_receive"`
-	OnRename      *ebpf.ProgramSpec `ebpf:"on_rename"`
-	OnSend        *ebpf.ProgramSpec `ebpf:"on_send"`
-	OnSwitch      *ebpf.ProgramSpec `ebpf:"on_switch"`
-	OnTimer       *ebpf.ProgramSpec `ebpf:"on_timer"`
-	OnTimerDone   *ebpf.ProgramSpec `ebpf:"on_timer_done"`
-	OnWaking      *ebpf.ProgramSpec `ebpf:"on_waking"`
-	ReadClock     *ebpf.ProgramSpec `ebpf:"read_clock"`
+	Adopt               *ebpf.ProgramSpec `ebpf:"adopt"`
+	ListOpen            *ebpf.ProgramSpec `ebpf:"list_open"`
+	OnAcceptable        *ebpf.ProgramSpec `ebpf:"on_acceptable"`
+	OnBlockDone         *ebpf.ProgramSpec `ebpf:"on_block_done"`
+	OnBlockInsert       *ebpf.ProgramSpec `ebpf:"on_block_insert"`
+	OnBlockIssue        *ebpf.ProgramSpec `ebpf:"on_block_issue"`
+	OnBlockMerge        *ebpf.ProgramSpec `ebpf:"on_block_merge"`
+	OnCgroupReclaim     *ebpf.ProgramSpec `ebpf:"on_cgroup_reclaim"`
+	OnCgroupReclaimDone *ebpf.ProgramSpec `ebpf:"on_cgroup_reclaim_done"`
+	OnCompaction        *ebpf.ProgramSpec `ebpf:"on_compaction"`
+	OnCompactionDone    *ebpf.ProgramSpec `ebpf:"on_compaction_done"`
+	OnContention        *ebpf.ProgramSpec `ebpf:"on_contention"`
+	OnContentionDone    *ebpf.ProgramSpec `ebpf:"on_contention_done"`
+	OnDirty             *ebpf.ProgramSpec `ebpf:"on_dirty"`
+	OnEnter             *ebpf.ProgramSpec `ebpf:"on_enter"`
+	OnEviction          *ebpf.ProgramSpec `ebpf:"on_eviction"`
+	OnExec              *ebpf.ProgramSpec `ebpf:"on_exec"`
+	OnExit              *ebpf.ProgramSpec `ebpf:"on_exit"`
+	OnFork              *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnReadable          *ebpf.ProgramSpec `ebpf:"on_readable"`
+	OnReceive           *ebpf.ProgramSpec `ebpf:"on_receive"`
+	OnReclaim           *ebpf.ProgramSpec `ebpf:"on_reclaim"`
+	OnReclaimDone       *ebpf.ProgramSpec `ebpf:"on_reclaim_done"`
+	OnRename            *ebpf.ProgramSpec `ebpf:"on_rename"`
+	OnRetransmit        *ebpf.ProgramSpec `ebpf:"on_retransmit"`
+	OnSegment           *ebpf.ProgramSpec `ebpf:"on_segment"`
+	OnSend              *ebpf.ProgramSpec `ebpf:"on_send"`
+	OnSwitch            *ebpf.ProgramSpec `ebpf:"on_switch"`
+	OnTcpState          *ebpf.ProgramSpec `ebpf:"on_tcp_state"`
+	OnTimer             *ebpf.ProgramSpec `ebpf:"on_timer"`
+	OnTimerDone         *ebpf.ProgramSpec `ebpf:"on_timer_done"`
+	OnWaking            *ebpf.ProgramSpec `ebpf:"on_waking"`
+	ReadClock           *ebpf.ProgramSpec `ebpf:"read_clock"`
 }
 
 // probesMapSpecs contains maps before they are loaded into the kernel.
@@ -422,13 +519,18 @@ type probesMapSpecs struct {
 	Binaries          *ebpf.MapSpec `ebpf:"binaries"`
 	Contexts          *ebpf.MapSpec `ebpf:"contexts"`
 	Cpus              *ebpf.MapSpec `ebpf:"cpus"`
+	Dirtiers          *ebpf.MapSpec `ebpf:"dirtiers"`
+	Disks             *ebpf.MapSpec `ebpf:"disks"`
+	Evictions         *ebpf.MapSpec `ebpf:"evictions"`
 	Heads             *ebpf.MapSpec `ebpf:"heads"`
+	Listeners         *ebpf.MapSpec `ebpf:"listeners"`
 	Named             *ebpf.MapSpec `ebpf:"named"`
 	Processors        *ebpf.MapSpec `ebpf:"processors"`
 	Questions         *ebpf.MapSpec `ebpf:"questions"`
 	Records           *ebpf.MapSpec `ebpf:"records"`
 	Requests          *ebpf.MapSpec `ebpf:"requests"`
 	Sockets           *ebpf.MapSpec `ebpf:"sockets"`
+	Spenders          *ebpf.MapSpec `ebpf:"spenders"`
 	TargetExecutables *ebpf.MapSpec `ebpf:"target_executables"`
 	TargetPids        *ebpf.MapSpec `ebpf:"target_pids"`
 	Threads           *ebpf.MapSpec `ebpf:"threads"`
@@ -475,13 +577,18 @@ type probesMaps struct {
 	Binaries          *ebpf.Map `ebpf:"binaries"`
 	Contexts          *ebpf.Map `ebpf:"contexts"`
 	Cpus              *ebpf.Map `ebpf:"cpus"`
+	Dirtiers          *ebpf.Map `ebpf:"dirtiers"`
+	Disks             *ebpf.Map `ebpf:"disks"`
+	Evictions         *ebpf.Map `ebpf:"evictions"`
 	Heads             *ebpf.Map `ebpf:"heads"`
+	Listeners         *ebpf.Map `ebpf:"listeners"`
 	Named             *ebpf.Map `ebpf:"named"`
 	Processors        *ebpf.Map `ebpf:"processors"`
 	Questions         *ebpf.Map `ebpf:"questions"`
 	Records           *ebpf.Map `ebpf:"records"`
 	Requests          *ebpf.Map `ebpf:"requests"`
 	Sockets           *ebpf.Map `ebpf:"sockets"`
+	Spenders          *ebpf.Map `ebpf:"spenders"`
 	TargetExecutables *ebpf.Map `ebpf:"target_executables"`
 	TargetPids        *ebpf.Map `ebpf:"target_pids"`
 	Threads           *ebpf.Map `ebpf:"threads"`
@@ -493,13 +600,18 @@ func (m *probesMaps) Close() error {
 		m.Binaries,
 		m.Contexts,
 		m.Cpus,
+		m.Dirtiers,
+		m.Disks,
+		m.Evictions,
 		m.Heads,
+		m.Listeners,
 		m.Named,
 		m.Processors,
 		m.Questions,
 		m.Records,
 		m.Requests,
 		m.Sockets,
+		m.Spenders,
 		m.TargetExecutables,
 		m.TargetPids,
 		m.Threads,
@@ -528,42 +640,72 @@ type probesVariables struct {
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesPrograms struct {
-	Adopt         *ebpf.Program `ebpf:"adopt"`
-	OnBlockDone   *ebpf.Program `ebpf:"on_block_done"`
-	OnBlockInsert *ebpf.Program `ebpf:"on_block_insert"`
-	OnBlockIssue  *ebpf.Program `ebpf:"on_block_issue"`
-	OnBlockMerge  *ebpf.Program `ebpf:"on_block_merge"`
-	OnEnter       *ebpf.Program `ebpf:"on_enter"`
-	OnExec        *ebpf.Program `ebpf:"on_exec"`
-	OnExit        *ebpf.Program `ebpf:"on_exit"`
-	OnFork        *ebpf.Program `ebpf:"on_fork"`
-	OnReadable    *ebpf.Program `ebpf:"on_readable"`
-	OnReceive     *ebpf.Program `ebpf:"on_receive"`
-	OnRename      *ebpf.Program `ebpf:"on_rename"`
-	OnSend        *ebpf.Program `ebpf:"on_send"`
-	OnSwitch      *ebpf.Program `ebpf:"on_switch"`
-	OnTimer       *ebpf.Program `ebpf:"on_timer"`
-	OnTimerDone   *ebpf.Program `ebpf:"on_timer_done"`
-	OnWaking      *ebpf.Program `ebpf:"on_waking"`
-	ReadClock     *ebpf.Program `ebpf:"read_clock"`
+	Adopt               *ebpf.Program `ebpf:"adopt"`
+	ListOpen            *ebpf.Program `ebpf:"list_open"`
+	OnAcceptable        *ebpf.Program `ebpf:"on_acceptable"`
+	OnBlockDone         *ebpf.Program `ebpf:"on_block_done"`
+	OnBlockInsert       *ebpf.Program `ebpf:"on_block_insert"`
+	OnBlockIssue        *ebpf.Program `ebpf:"on_block_issue"`
+	OnBlockMerge        *ebpf.Program `ebpf:"on_block_merge"`
+	OnCgroupReclaim     *ebpf.Program `ebpf:"on_cgroup_reclaim"`
+	OnCgroupReclaimDone *ebpf.Program `ebpf:"on_cgroup_reclaim_done"`
+	OnCompaction        *ebpf.Program `ebpf:"on_compaction"`
+	OnCompactionDone    *ebpf.Program `ebpf:"on_compaction_done"`
+	OnContention        *ebpf.Program `ebpf:"on_contention"`
+	OnContentionDone    *ebpf.Program `ebpf:"on_contention_done"`
+	OnDirty             *ebpf.Program `ebpf:"on_dirty"`
+	OnEnter             *ebpf.Program `ebpf:"on_enter"`
+	OnEviction          *ebpf.Program `ebpf:"on_eviction"`
+	OnExec              *ebpf.Program `ebpf:"on_exec"`
+	OnExit              *ebpf.Program `ebpf:"on_exit"`
+	OnFork              *ebpf.Program `ebpf:"on_fork"`
+	OnReadable          *ebpf.Program `ebpf:"on_readable"`
+	OnReceive           *ebpf.Program `ebpf:"on_receive"`
+	OnReclaim           *ebpf.Program `ebpf:"on_reclaim"`
+	OnReclaimDone       *ebpf.Program `ebpf:"on_reclaim_done"`
+	OnRename            *ebpf.Program `ebpf:"on_rename"`
+	OnRetransmit        *ebpf.Program `ebpf:"on_retransmit"`
+	OnSegment           *ebpf.Program `ebpf:"on_segment"`
+	OnSend              *ebpf.Program `ebpf:"on_send"`
+	OnSwitch            *ebpf.Program `ebpf:"on_switch"`
+	OnTcpState          *ebpf.Program `ebpf:"on_tcp_state"`
+	OnTimer             *ebpf.Program `ebpf:"on_timer"`
+	OnTimerDone         *ebpf.Program `ebpf:"on_timer_done"`
+	OnWaking            *ebpf.Program `ebpf:"on_waking"`
+	ReadClock           *ebpf.Program `ebpf:"read_clock"`
 }
 
 func (p *probesPrograms) Close() error {
 	return _ProbesClose(
 		p.Adopt,
+		p.ListOpen,
+		p.OnAcceptable,
 		p.OnBlockDone,
 		p.OnBlockInsert,
 		p.OnBlockIssue,
 		p.OnBlockMerge,
+		p.OnCgroupReclaim,
+		p.OnCgroupReclaimDone,
+		p.OnCompaction,
+		p.OnCompactionDone,
+		p.OnContention,
+		p.OnContentionDone,
+		p.OnDirty,
 		p.OnEnter,
+		p.OnEviction,
 		p.OnExec,
 		p.OnExit,
 		p.OnFork,
 		p.OnReadable,
 		p.OnReceive,
+		p.OnReclaim,
+		p.OnReclaimDone,
 		p.OnRename,
+		p.OnRetransmit,
+		p.OnSegment,
 		p.OnSend,
 		p.OnSwitch,
+		p.OnTcpState,
 		p.OnTimer,
 		p.OnTimerDone,
 		p.OnWaking,

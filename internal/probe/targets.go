@@ -69,7 +69,7 @@ func (p *Probes) adopt(pids []uint32) error {
 	}
 	// The second pass catches the children that were forked during the first, by
 	// parents that it had not reached.
-	errs = append(errs, p.walkTasks(), p.walkTasks())
+	errs = append(errs, walk(p.adopter, io.Discard), walk(p.adopter, io.Discard))
 	for _, pid := range pids {
 		if int(pid) != os.Getpid() {
 			_ = targets.Delete(pid) // absent if it was listed twice
@@ -78,13 +78,13 @@ func (p *Probes) adopt(pids []uint32) error {
 	return errors.Join(errs...)
 }
 
-func (p *Probes) walkTasks() error {
-	walk, err := p.adopter.Open()
+func walk(tasks *link.Iter, to io.Writer) error {
+	pass, err := tasks.Open()
 	if err != nil {
 		return fmt.Errorf("opening the task iterator: %w", err)
 	}
-	_, err = io.Copy(io.Discard, walk)
-	return errors.Join(err, walk.Close())
+	_, err = io.Copy(to, pass)
+	return errors.Join(err, pass.Close())
 }
 
 const cgroupInterval = 500 * time.Millisecond

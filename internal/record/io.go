@@ -10,6 +10,9 @@ const (
 	transferSend    = 1
 	transferRequest = 2
 	transferTrace   = 4
+
+	blockOwned   = 1
+	blockCarried = 2
 )
 
 // Transfer is one send or receive on a socket. For a receive, Start is when the
@@ -46,3 +49,15 @@ func (b Block) Bytes() int { return int(le.Uint32(b.Record[32:])) }
 
 // Device is the disk's name under /dev.
 func (b Block) Device() string { return text(b.Record[40:56]) }
+
+// Owner returns whose request it was, if no target submitted it: the task that
+// did, or the one that dirtied the file that a kernel thread wrote back.
+func (b Block) Owner() (Party, bool) {
+	if b.flags()&blockOwned == 0 {
+		return Party{}, false
+	}
+	return partyAt(b.Record[blockSize:]), true
+}
+
+// Carried reports whether a kernel thread submitted it.
+func (b Block) Carried() bool { return b.flags()&blockCarried != 0 }

@@ -66,6 +66,15 @@ func (e Endpoints) Path() string {
 	return text(path)
 }
 
+// Mate is the other end of a Unix socket, or 0.
+func (e Endpoints) Mate() Object {
+	const at = 160
+	if e.detail() != familyUnix || len(e.Record) < at+8 {
+		return 0
+	}
+	return Object(le.Uint64(e.Record[at:]))
+}
+
 func (e Endpoints) address(ip, port int) netip.AddrPort {
 	var addr netip.Addr
 	switch e.detail() {

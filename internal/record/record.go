@@ -49,6 +49,8 @@ const (
 	TypeBlock
 	TypeGoroutine
 	TypeContext
+	TypeStall
+	TypeConnection
 )
 
 // HeaderSize is the length of the part that every record has.
@@ -121,11 +123,21 @@ func (r Record) leastSize() int {
 		}
 		return transferSize
 	case TypeBlock:
+		if r.flags()&blockOwned != 0 {
+			return blockSize + partySize
+		}
 		return blockSize
 	case TypeGoroutine:
 		return sightingSize
 	case TypeContext:
 		return contextSize
+	case TypeStall:
+		return stallSize
+	case TypeConnection:
+		if (Connection{r}).Event() == Answered {
+			return connectionSize + partySize
+		}
+		return connectionSize
 	default:
 		return HeaderSize
 	}

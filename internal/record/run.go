@@ -6,8 +6,9 @@ const (
 	runSize  = 52
 	callSize = 12
 
-	runTimed = 1
-	runTick  = 2
+	runTimed      = 1
+	runTick       = 2
+	runCollecting = 4
 )
 
 // Syscall is a syscall's number on the recording machine's architecture.
@@ -33,6 +34,9 @@ func (r Run) Timed() bool { return r.flags()&runTimed != 0 }
 
 // EndsAtTick reports whether a scheduler tick sampled the run.
 func (r Run) EndsAtTick() bool { return r.flags()&runTick != 0 }
+
+// Collecting reports whether that tick found the thread in a garbage collector.
+func (r Run) Collecting() bool { return r.flags()&runCollecting != 0 }
 
 // System is the time in syscalls.
 func (r Run) System() time.Duration {

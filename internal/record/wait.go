@@ -28,6 +28,8 @@ const (
 	Inherited   // it began before the thread was watched
 	Output      // a poll for room to write
 	Connecting  // the socket is not connected yet
+	KernelLock  // for a mutex or a semaphore of the kernel's
+	Reclaim     // for want of memory
 )
 
 // ObjectKind says what a thread waited on.
@@ -55,6 +57,13 @@ type Party struct {
 	PID  PID
 	TID  TID
 	comm [16]byte
+}
+
+// NewParty returns a party that no record names.
+func NewParty(pid PID, tid TID, name string) Party {
+	p := Party{PID: pid, TID: tid}
+	copy(p.comm[:], name)
+	return p
 }
 
 // Name is the task's comm.
@@ -85,7 +94,8 @@ func (w Wait) Timeout() time.Duration {
 // FD is the descriptor of Object, or -1.
 func (w Wait) FD() int32 { return int32(le.Uint32(w.Record[52:])) }
 
-// Waker returns the task that ended the wait, where a task did.
+// Waker returns the task that ended the wait, where a task did. For a throttled
+// thread it is the other process that spent the quota.
 func (w Wait) Waker() (Party, bool) {
 	if !w.Is(HasWaker) {
 		return Party{}, false
@@ -103,7 +113,8 @@ func (w Wait) Rival() (Party, bool) {
 
 func (w Wait) parties() int { return bits.OnesCount16(w.flags() & uint16(HasWaker|HasRival)) }
 
-func (w Wait) party(i int) Party {
-	b := w.Record[waitSize+i*partySize:]
+func (w Wait) party(i int) Party { return partyAt(w.Record[waitSize+i*partySize:]) }
+
+func partyAt(b []byte) Party {
 	return Party{PID: PID(le.Uint32(b)), TID: TID(le.Uint32(b[4:])), comm: [16]byte(b[8:])}
 }

@@ -97,5 +97,5 @@ func (s Span) Outranks(other Span) bool {
 }
 
 func isOurs(key string) bool {
-	return strings.HasPrefix(key, "kernel.") || strings.HasPrefix(key, "causal.")
+	return strings.HasPrefix(key, "kernel.") || strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "domain.")
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"github.com/underspan/underspan/internal/account"
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/domain"
 	"github.com/underspan/underspan/internal/join"
 )
 
@@ -83,15 +85,31 @@ func (t *Text) Trace(id pcommon.TraceID, spans []Span) {
 		indent := strings.Repeat("  ", min(n.depth, maxIndent))
 		t.Line("")
 		t.Span(indent, n.Span, "")
-		for i, child := range n.kernel {
-			label := ""
-			if i == 0 {
-				label = "waits"
-			}
-			offset := account.Milliseconds(child.StartTimestamp().AsTime().Sub(n.StartTimestamp().AsTime()))
-			t.Line("%s  %-12s %7.1f ms at +%.1f  %s  %s", indent, label, child.Number(attr.WaitTime), offset,
-				Plain(child.Name()), Plain(strings.TrimSpace(child.Text(attr.Resource)+" "+culprit(child))))
+		t.graph(indent, n)
+	}
+}
+
+// graph writes a span's kernel spans as a tree.
+func (t *Text) graph(indent string, n node) {
+	branch, label := "`- ", "waits"
+	if t.unicode {
+		branch = "└─ "
+	}
+	for _, k := range n.kernel {
+		name := Plain(k.Name())
+		if k.Text(attr.EdgeCritical) == "true" {
+			name = t.style("1;33", name)
 		}
+		if k.depth > 0 {
+			name = strings.Repeat("   ", min(k.depth, maxIndent)-1) + branch + Plain(task(k.Text(attr.ThreadName), k.Text(attr.PID))) + ": " + name
+		}
+		about := k.Text(attr.Resource)
+		if other := culprit(k.Span); other != "" {
+			about += " <- " + other
+		}
+		offset := account.Milliseconds(k.StartTimestamp().AsTime().Sub(n.StartTimestamp().AsTime()))
+		t.Line("%s  %-12s %7.1f ms at +%-7.1f %s  %s", indent, label, k.Number(attr.EdgeWeight), offset, name, Plain(strings.TrimSpace(about)))
+		label = ""
 	}
 }
 
@@ -111,11 +129,18 @@ func (t *Text) Span(indent string, s Span, note string) {
 	if s.HasVerdict() {
 		field("root cause", fmt.Sprintf("%s (confidence %.2f)", t.style("1;33", Plain(s.Text(attr.RootCause))), s.Number(attr.Confidence)))
 		field("summary", Plain(s.Text(attr.Summary)))
+		if s.Text(attr.Baseline) != "" {
+			field("baseline", fmt.Sprintf("usually %.1f ms, and this is %.1f ms more", s.Number(attr.Baseline), s.Number(attr.Excess)))
+		}
 		if chain := s.List(attr.Chain); len(chain) > 1 {
 			field("chain", Plain(strings.Join(chain, " -> ")))
 		}
 		field("culprit", Plain(culprit(s)))
 		field("resource", Plain(s.Text(attr.Resource)))
+	}
+	field("business", Plain(cmp.Or(s.Text(domain.AttrSummary), s.Text(domain.AttrDescription))))
+	if s.Text(attr.AcceptQueue) != "" {
+		field("before it", fmt.Sprintf("its connection lay %.1f ms in the accept queue", s.Number(attr.AcceptQueue)))
 	}
 	if s.Text(attr.Join) == "" {
 		field("unexplained", "it did not pass through the causal processor")
@@ -157,11 +182,15 @@ func (t *Text) bar(share float64) string {
 	return t.style("36", strings.Repeat(full, n)) + t.style("2", strings.Repeat(empty, barWidth-n))
 }
 
-func culprit(s Span) string {
-	text := s.Text(attr.CulpritName)
-	if pid := s.Text(attr.CulpritPID); pid != "" {
-		text += " (pid " + pid + ")"
+func task(name, pid string) string {
+	if pid == "" {
+		return name
 	}
+	return name + " (pid " + pid + ")"
+}
+
+func culprit(s Span) string {
+	text := task(s.Text(attr.CulpritName), s.Text(attr.CulpritPID))
 	if container := s.Text(attr.CulpritContainer); container != "" {
 		text += fmt.Sprintf(" in container %.12s", container)
 	}

@@ -30,9 +30,12 @@ func TestTrace(t *testing.T) {
 		"causal.join": "timing", "kernel.pid": 10, "causal.root_cause": "disk.sync", "causal.confidence": 0.99,
 		"causal.resource": "/data/\rwal", "kernel.time.user_ms": 10, "kernel.time.disk_ms": 30.0, "kernel.time.unattributed_ms": 0.0,
 	}))
-	wait.Attributes().PutDouble("kernel.wait.total_ms", 30)
+	wait.Attributes().PutDouble("causal.edge.weight_ms", 30)
+	deeper := newSpan("sleep", 4, 2, 20*time.Millisecond)
+	deeper.IsKernel = true
+	require.NoError(t, deeper.Attributes().FromRaw(map[string]any{"causal.edge.weight_ms": 20.0, "kernel.thread.name": "backup\a", "kernel.pid": 9}))
 	var out strings.Builder
-	NewText(&out).Trace(pcommon.TraceID{1}, []Span{wait, newSpan("query", 3, 1, time.Millisecond), parent})
+	NewText(&out).Trace(pcommon.TraceID{1}, []Span{deeper, wait, newSpan("query", 3, 1, time.Millisecond), parent})
 	assert.Equal(t, `trace 01000000000000000000000000000000
 
 pay\x1b[2J\n\u202e  40.0 ms  [shop\a]
@@ -41,7 +44,8 @@ pay\x1b[2J\n\u202e  40.0 ms  [shop\a]
   user         #########...........................     10.0 ms  25%
   disk         ###########################.........     30.0 ms  75%
   joined by    timing, pid 10
-  waits           30.0 ms at +0.0  disk.sync fsync
+  waits           30.0 ms at +0.0     disk.sync fsync
+                  20.0 ms at +0.0     `+"`"+`- backup\a (pid 9): sleep
 
   query  1.0 ms
     unexplained  it did not pass through the causal processor

@@ -11,11 +11,11 @@ import (
 	"github.com/underspan/underspan/internal/account"
 )
 
-// node is an application's span in its trace.
+// node is an application's span in its trace, or a kernel span in that span's graph.
 type node struct {
 	Span
 	depth  int
-	kernel []Span
+	kernel []node // each before those that lie in it
 }
 
 // arrange puts a trace's spans in the order of a waterfall. A span that was sent
@@ -39,17 +39,24 @@ func arrange(spans []Span) []node {
 		}
 	}
 	var nodes []node
+	var graph func(list []node, parent pcommon.SpanID, depth int) []node
+	graph = func(list []node, parent pcommon.SpanID, depth int) []node {
+		for _, i := range children[parent] {
+			if spans[i].IsKernel && !visited[i] && known[parent] {
+				visited[i] = true
+				list = graph(append(list, node{Span: spans[i], depth: depth}), spans[i].SpanID(), depth+1)
+			}
+		}
+		return list
+	}
 	var visit func(i, depth int)
 	visit = func(i, depth int) {
 		if visited[i] || spans[i].IsKernel {
 			return
 		}
-		visited[i], nodes = true, append(nodes, node{Span: spans[i], depth: depth})
-		if at := len(nodes) - 1; known[spans[i].SpanID()] {
+		visited[i], nodes = true, append(nodes, node{Span: spans[i], depth: depth, kernel: graph(nil, spans[i].SpanID(), 0)})
+		if known[spans[i].SpanID()] {
 			for _, child := range children[spans[i].SpanID()] {
-				if spans[child].IsKernel {
-					nodes[at].kernel = append(nodes[at].kernel, spans[child])
-				}
 				visit(child, depth+1)
 			}
 		}
@@ -72,7 +79,7 @@ func WriteJSON(w io.Writer, id pcommon.TraceID, spans []Span) error {
 	for _, n := range arrange(spans) {
 		object, kernel := fields(n.Span), []map[string]any{}
 		for _, child := range n.kernel {
-			kernel = append(kernel, fields(child))
+			kernel = append(kernel, fields(child.Span))
 		}
 		object["service"], object["kernel_spans"] = n.Service, kernel
 		list = append(list, object)

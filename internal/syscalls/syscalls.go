@@ -29,6 +29,7 @@ const (
 	Accept
 	Path   // for the file system, by name
 	Memory // for the address space
+	Signal // never: it wakes another
 )
 
 // Buffer says how a syscall of the read and write families passes its bytes.
@@ -74,6 +75,7 @@ var rows = []struct {
 	{Info{Class: Sleep}, []string{"nanosleep", "clock_nanosleep"}},
 	{Info{Class: Child}, []string{"wait4", "waitid", "vfork", "clone", "clone3"}},
 	{Info{Class: Connect}, []string{"connect"}},
+	{Info{Class: Signal}, []string{"kill", "tkill", "tgkill", "pidfd_send_signal", "rt_sigqueueinfo"}},
 	{Info{Class: Accept}, []string{"accept", "accept4"}},
 	{Info{Class: Path}, []string{
 		"open", "openat", "openat2", "creat", "close", "stat", "lstat", "newfstatat", "statx",

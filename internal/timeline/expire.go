@@ -12,9 +12,9 @@ import (
 const (
 	chunkCost     = 128
 	processCost   = 768
-	threadCost    = 320
+	threadCost    = 352
 	goroutineCost = 96
-	socketCost    = 384
+	socketCost    = 576
 	nameCost      = 96
 )
 
@@ -72,9 +72,15 @@ func (t *Timeline) sweep() {
 	dropFromLists(t.processes, gone)
 	dropFromLists(t.byOwnPID, gone)
 
-	unused := func(s *Socket) bool { return s.seen < idle }
-	maps.DeleteFunc(t.sockets, func(_ record.Object, s *Socket) bool { return unused(s) })
+	unused := func(s *Socket) bool { return s.seen < idle || t.sockets[s.Object] != s }
+	maps.DeleteFunc(t.sockets, func(_ record.Object, s *Socket) bool {
+		s.transfers.trim(t.firstChunk)
+		s.events.trim(t.firstChunk)
+		return unused(s)
+	})
+	maps.DeleteFunc(t.devices, func(_ string, x *index) bool { x.trim(t.firstChunk); return len(*x) == 0 })
 	dropFromLists(t.byAddress, unused)
+	dropFromLists(t.byRemote, unused)
 	dropFromLists(t.byPath, unused)
 	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < idle.Add(-announceEvery) })
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/underspan/underspan/internal/record"
 )
@@ -25,13 +26,13 @@ type Process struct {
 	// Followed is when its threads came into view, or a Go program's goroutines.
 	Followed record.Time
 
-	timeline   *Timeline
-	cgroups    [2]record.Object
-	seen       record.Time
-	threads    map[record.TID]*Thread
-	cpus       []cpuRuns
-	passers    index
-	goroutines map[record.Goroutine]index
+	timeline       *Timeline
+	cgroups        [2]record.Object
+	seen           record.Time
+	threads        map[record.TID]*Thread
+	cpus           []cpuRuns
+	passers, dials index
+	goroutines     map[record.Goroutine]index
 }
 
 type cpuRuns struct {
@@ -46,8 +47,8 @@ type Thread struct {
 	OwnTID  uint32 // what gettid returns to it
 	Name    string
 
-	seen                                           record.Time
-	slices, transfers, blocks, sightings, contexts index
+	seen                                                   record.Time
+	slices, transfers, blocks, sightings, contexts, stalls index
 }
 
 // Slices lists the thread's runs and waits. They adjoin, unless records were lost.
@@ -64,6 +65,15 @@ func (t *Thread) Sightings() Records { return Records{t.sightings, t.Process.tim
 
 // Contexts lists the spans that the thread's SDK said it was in.
 func (t *Thread) Contexts() Records { return Records{t.contexts, t.Process.timeline} }
+
+// Stalls lists what held the thread up, beside its slices.
+func (t *Thread) Stalls() Records { return Records{t.stalls, t.Process.timeline} }
+
+// Party is the thread as a wait would name it.
+func (t *Thread) Party() record.Party { return record.NewParty(t.Process.PID, t.TID, t.Name) }
+
+// Dials lists the connections that the process took a millisecond or more to open.
+func (p *Process) Dials() Records { return Records{p.dials, p.timeline} }
 
 // Timeline is the one that holds the process.
 func (p *Process) Timeline() *Timeline { return p.timeline }
@@ -97,6 +107,19 @@ func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
 			}
 		}
 	}
+}
+
+// Busiest returns the thread that ran longest in an interval, and for how long. It
+// is nil if none ran.
+func (p *Process) Busiest(during Interval) (busiest *Thread, most time.Duration) {
+	ran := map[record.TID]time.Duration{}
+	for run := range p.Runs(during) {
+		ran[run.TID()] += Of(run.Record).Clip(during).Duration()
+		if thread := p.threads[run.TID()]; thread != nil && ran[run.TID()] > most {
+			busiest, most = thread, ran[run.TID()]
+		}
+	}
+	return busiest, most
 }
 
 // Cgroup is the path of the process's group: the CPU controller's, where that is
@@ -134,12 +157,13 @@ func (p *Process) runsOn(cpu int) *index {
 // trim forgets the records of dropped chunks, and threads not seen since idle.
 func (p *Process) trim(first uint32, idle record.Time) {
 	maps.DeleteFunc(p.threads, func(_ record.TID, t *Thread) bool {
-		for _, x := range []*index{&t.slices, &t.transfers, &t.blocks, &t.sightings, &t.contexts} {
+		for _, x := range []*index{&t.slices, &t.transfers, &t.blocks, &t.sightings, &t.contexts, &t.stalls} {
 			x.trim(first)
 		}
 		return t.seen < idle && len(t.slices) == 0
 	})
 	p.passers.trim(first)
+	p.dials.trim(first)
 	for i := range p.cpus {
 		p.cpus[i].runs.trim(first)
 	}
@@ -160,6 +184,14 @@ func (t *Timeline) Process(pid record.PID, at record.Time) *Process {
 		if p.Started <= at {
 			return p
 		}
+	}
+	return nil
+}
+
+// Thread returns the thread that had an id at a time, or nil if it is not watched.
+func (t *Timeline) Thread(pid record.PID, tid record.TID, at record.Time) *Thread {
+	if p := t.Process(pid, at); p != nil && pid != 0 {
+		return p.threads[tid]
 	}
 	return nil
 }

@@ -15,17 +15,58 @@ const socketsPerPath = 1024
 
 // Socket is one end of a connection.
 type Socket struct {
+	Object        record.Object
 	Local, Remote netip.AddrPort
 	Path          string
 	// Serves is set if requests come in on the socket: it received an HTTP
 	// request, or it received before it sent.
 	Serves bool
 
-	used   bool
-	seen   record.Time
-	sender *Process
-	sent   record.Time
+	// Outsider is the task at the other end, if that is on this node and no target.
+	Outsider record.Party
+
+	timeline          *Timeline
+	used              bool
+	born, seen        record.Time
+	sender            *Process
+	sent              record.Time
+	mate              record.Object
+	transfers, events index
 }
+
+// Transfers lists the socket's sends and receives, by whichever thread.
+func (s *Socket) Transfers() Records { return Records{s.transfers, s.timeline} }
+
+// Events lists what happened to its connection.
+func (s *Socket) Events() Records { return Records{s.events, s.timeline} }
+
+// Mate returns the other end, if a target has it, or nil. A client's address
+// survives the translation of its server's, as by a Kubernetes service.
+func (s *Socket) Mate() (mate *Socket) {
+	if s.mate != 0 {
+		return s.timeline.sockets[s.mate]
+	}
+	if s.Remote.Port() == 0 {
+		return nil
+	}
+	for _, list := range [][]*Socket{s.timeline.byRemote[s.Local], s.timeline.byAddress[s.Remote]} {
+		for _, c := range list {
+			fits := c.Local == s.Remote && c.Remote == s.Local || c.serves(s) || s.serves(c)
+			// Ports are used again.
+			if fits && c != s && (mate == nil || c.born.Sub(s.born).Abs() < mate.born.Sub(s.born).Abs()) {
+				mate = c
+			}
+		}
+	}
+	return mate
+}
+
+func (s *Socket) serves(client *Socket) bool {
+	return s.Serves && !client.Serves && s.Remote == client.Local && !s.Remote.Addr().IsLoopback()
+}
+
+// Siblings returns the latest connections that the listener of its peer accepted.
+func (s *Socket) Siblings() []*Socket { return s.timeline.byAddress[s.Remote] }
 
 // Peer names the other end, or is "".
 func (s *Socket) Peer() string {
@@ -73,28 +114,59 @@ func appendWithin(list []*Socket, s *Socket, most int) []*Socket {
 
 func (t *Timeline) addEndpoints(e record.Endpoints) {
 	s := t.sockets[e.Object()]
-	if s == nil || s.Local != e.Local() || s.Remote != e.Remote() {
-		s = &Socket{Local: e.Local(), Remote: e.Remote()}
+	// One that is connecting gets its port, or its path, later.
+	if s == nil || s.Remote != e.Remote() || s.Local != e.Local() && s.Local.Port() != 0 {
+		s = &Socket{Object: e.Object(), Remote: e.Remote(), timeline: t, born: e.End()}
 		t.sockets[e.Object()] = s
-		if s.Remote.Port() != 0 {
-			t.byAddress[s.Local] = appendWithin(t.byAddress[s.Local], s, socketsPerAddress)
-		} else if path := e.Path(); path != "" {
-			t.byPath[path] = appendWithin(t.byPath[path], s, socketsPerPath)
+	}
+	path := e.Path()
+	if s.Remote.Port() != 0 && s.Local != e.Local() {
+		t.byAddress[e.Local()] = appendWithin(t.byAddress[e.Local()], s, socketsPerAddress)
+		if e.Local().Port() != 0 {
+			t.byRemote[s.Remote] = appendWithin(t.byRemote[s.Remote], s, socketsPerAddress)
+		}
+	} else if path != "" && path != s.Path {
+		t.byPath[path] = appendWithin(t.byPath[path], s, socketsPerPath)
+	}
+	s.Local, s.Path, s.seen = e.Local(), path, e.End()
+	if e.Mate() != 0 {
+		s.mate = e.Mate()
+		if mate := t.sockets[s.mate]; mate != nil {
+			mate.mate = s.Object
 		}
 	}
-	s.Path, s.seen = e.Path(), e.End()
 }
 
-func (t *Timeline) addTransfer(p *Process, r record.Transfer) {
+func (t *Timeline) addConnection(c record.Connection, e entry) {
+	s := t.sockets[c.Socket()]
+	if s == nil {
+		return
+	}
+	s.seen = max(s.seen, c.End())
+	switch c.Event() {
+	case record.Answered:
+		s.Outsider = c.Peer()
+		return
+	case record.Opened:
+		if p := t.Process(c.PID(), c.Start()); p != nil {
+			t.list(&p.dials, e)
+		}
+	default:
+	}
+	t.list(&s.events, e)
+}
+
+func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
 	s := t.sockets[r.Socket()]
 	if s == nil {
 		return
 	}
+	t.list(&s.transfers, e)
 	if !s.used || r.IsRequest() {
 		s.Serves = !r.IsSend()
 	}
 	s.used, s.seen = true, r.End()
 	if r.IsSend() {
-		s.sender, s.sent = p, r.End()
+		s.sender, s.sent = thread.Process, r.End()
 	}
 }

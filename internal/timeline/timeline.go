@@ -43,7 +43,9 @@ type Timeline struct {
 	names     map[record.Object]name
 	sockets   map[record.Object]*Socket
 	byAddress map[netip.AddrPort][]*Socket
+	byRemote  map[netip.AddrPort][]*Socket
 	byPath    map[string][]*Socket
+	devices   map[string]*index // their block requests
 }
 
 type stored struct {
@@ -70,6 +72,8 @@ func New(source Source, limits Limits) *Timeline {
 		sockets:   map[record.Object]*Socket{},
 		byPath:    map[string][]*Socket{},
 		byAddress: map[netip.AddrPort][]*Socket{},
+		byRemote:  map[netip.AddrPort][]*Socket{},
+		devices:   map[string]*index{},
 	}
 }
 
@@ -164,12 +168,13 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 	case record.TypeTransfer:
 		thread := t.threadOf(r)
 		t.list(&thread.transfers, e)
-		t.addTransfer(thread.Process, record.Transfer{Record: r})
+		t.addTransfer(thread, record.Transfer{Record: r}, e)
 	case record.TypeBlock:
-		// A request can complete after its thread has gone.
-		if thread := t.threads[r.TID()]; thread != nil {
-			t.list(&thread.blocks, e)
-		}
+		t.addBlock(record.Block{Record: r}, e)
+	case record.TypeStall:
+		t.list(&t.threadOf(r).stalls, e)
+	case record.TypeConnection:
+		t.addConnection(record.Connection{Record: r}, e)
 	case record.TypeGoroutine:
 		t.addSighting(record.Sighting{Record: r}, e)
 	case record.TypeContext:

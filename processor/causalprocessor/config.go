@@ -15,6 +15,7 @@ type Config struct {
 	// it. With 0, spans newer than the timeline go unexplained.
 	MaxWait     time.Duration `mapstructure:"max_wait"`
 	Timeline    Timeline      `mapstructure:"timeline"`
+	Baseline    Baseline      `mapstructure:"baseline"`
 	KernelSpans KernelSpans   `mapstructure:"kernel_spans"`
 
 	_ struct{} // prevents unkeyed literals
@@ -34,12 +35,23 @@ type Timeline struct {
 	_ struct{}
 }
 
+// Baseline configures what is learned of each operation's usual breakdown.
+type Baseline struct {
+	// Enabled judges a span by its excess. Without it, the largest share wins.
+	Enabled bool `mapstructure:"enabled"`
+	// MaxOperations bounds the pairs of service and span name that have a baseline.
+	MaxOperations int `mapstructure:"max_operations"`
+
+	_ struct{}
+}
+
 // KernelSpans configures the child spans that show a span's waits.
 type KernelSpans struct {
 	Enabled bool `mapstructure:"enabled"`
 	// MinDuration is the least wait that is shown.
 	MinDuration time.Duration `mapstructure:"min_duration"`
-	// MaxPerSpan is the most that one span gets; the longest are kept.
+	// MaxPerSpan is the most that one span gets, nested ones included. The verdict's
+	// chain is kept first, then the longest.
 	MaxPerSpan int `mapstructure:"max_per_span"`
 
 	_ struct{}
@@ -49,6 +61,7 @@ const (
 	longestWait    = 10 * time.Second
 	maxLimitMiB    = 1 << 16
 	maxKernelSpans = 128
+	maxOperations  = 1 << 20
 )
 
 // Validate reports every key that is wrong.
@@ -68,6 +81,7 @@ func (c *Config) Validate() error {
 	check(c.MaxWait >= 0 && c.MaxWait <= longestWait, "max_wait", "from 0 to "+longestWait.String(), c.MaxWait)
 	check(t.MaxAge >= time.Second && t.MaxAge <= 24*time.Hour, "timeline.max_age", "from 1s to 24h", t.MaxAge)
 	check(t.LimitMiB >= 1 && t.LimitMiB <= maxLimitMiB, "timeline.limit_mib", fmt.Sprint("from 1 to ", maxLimitMiB), t.LimitMiB)
+	check(c.Baseline.MaxOperations >= 1 && c.Baseline.MaxOperations <= maxOperations, "baseline.max_operations", fmt.Sprint("from 1 to ", maxOperations), c.Baseline.MaxOperations)
 	check(k.MinDuration >= 0, "kernel_spans.min_duration", "0 or more", k.MinDuration)
 	check(k.MaxPerSpan >= 1 && k.MaxPerSpan <= maxKernelSpans, "kernel_spans.max_per_span", fmt.Sprint("from 1 to ", maxKernelSpans), k.MaxPerSpan)
 	return errors.Join(errs...)

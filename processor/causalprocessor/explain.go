@@ -1,10 +1,7 @@
 package causalprocessor
 
 import (
-	"cmp"
-	"encoding/hex"
 	"math"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -12,15 +9,21 @@ import (
 
 	"github.com/underspan/underspan/internal/account"
 	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/baseline"
 	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/evidence"
+	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/judge"
 	"github.com/underspan/underspan/internal/lane"
-	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/otlpform"
 )
 
 // topCalls is the length of kernel.syscall.top.
 const topCalls = 3
+
+// A shorter time in an accept queue is not worth an attribute.
+const leastAcceptQueue = time.Millisecond
 
 // maxWork bounds the slices that one resource's spans may go through together,
 // since the client and the timeline's writer both wait meanwhile.
@@ -28,28 +31,64 @@ const maxWork = 2_000_000
 
 // explainer holds the buffers for one resource's spans.
 type explainer struct {
-	config  *Config
-	spans   []ptrace.Span // those of batch
-	batch   join.Batch
-	slow    []int
+	config    *Config
+	baselines *baseline.Table // nil if they are off
+	service   string
+	// others are the slow spans of the batch's timeline.
+	others *follow.Spans
+	spans  []ptrace.Span // those of batch
+	batch  join.Batch
+	// inner lists, for a slow span that is yet to be explained, its slow children.
+	inner   map[int][]int
 	work    int
 	lane    lane.Lane
 	account account.Account
+	path    follow.Path
 	kernel  kernelSpans
 }
 
 func (e *explainer) release() {
 	clear(e.spans)
 	clear(e.lane[:cap(e.lane)])
-	e.spans, e.slow, e.kernel = e.spans[:0], e.slow[:0], kernelSpans{}
+	e.spans, e.others, e.kernel = e.spans[:0], nil, kernelSpans{}
 	e.batch.Release()
 	e.account.Release()
+	e.path.Release()
 }
 
-// write adds the attributes. Slow spans go last, the shortest first, so that a
-// wait is shown under the innermost span that had it.
+func (e *explainer) isSlow(i int) bool {
+	m := &e.batch.Matches[i]
+	return m.Method != join.None && m.Duration() >= e.config.ExplainAbove
+}
+
+func (e *explainer) spanAt(i int) follow.Span {
+	s, m := &e.batch.Spans[i], &e.batch.Matches[i]
+	span := follow.Span{Interval: m.Interval, Trace: s.Trace, ID: s.ID, Parent: s.Parent}
+	if m.Method > join.ByProcess {
+		span.Actor, span.Joined = m.Actor, m.Confidence
+	}
+	return span
+}
+
+// write adds the attributes. Spans go in the batch's order, from which baselines
+// learn, but for children before their parents: a wait is shown under the innermost
+// span that had it, and a parent draws on its children's verdicts.
 func (e *explainer) write(resource ptrace.ResourceSpans) {
 	e.kernel.resource, e.work = resource, 0
+	for i := range e.batch.Matches {
+		if !e.isSlow(i) {
+			continue
+		}
+		if m := &e.batch.Matches[i]; m.Method > join.ByProcess && !m.Alike {
+			e.others.Serve(e.spanAt(i))
+		}
+		if _, listed := e.inner[i]; !listed {
+			e.inner[i] = nil
+		}
+		if parent := e.batch.Parent(i); parent >= 0 && e.isSlow(parent) {
+			e.inner[parent] = append(e.inner[parent], i)
+		}
+	}
 	for i := range e.batch.Matches {
 		if m := &e.batch.Matches[i]; m.Method == join.None {
 			// An earlier collector's reason was given nearer the source.
@@ -58,18 +97,32 @@ func (e *explainer) write(resource ptrace.ResourceSpans) {
 				e.spans[i].Attributes().PutStr(attr.Unexplained, string(m.Reason))
 				e.spans[i].Attributes().PutDouble(attr.Confidence, 0)
 			}
-		} else if m.Duration() >= e.config.ExplainAbove {
-			e.slow = append(e.slow, i)
+		} else if e.isSlow(i) {
+			e.explainInnerFirst(i)
 		} else {
 			e.explain(i, false)
 		}
 	}
-	slices.SortStableFunc(e.slow, func(i, j int) int {
-		return cmp.Compare(e.batch.Matches[i].Duration(), e.batch.Matches[j].Duration())
-	})
-	for _, i := range e.slow {
-		e.explain(i, true)
+}
+
+func (e *explainer) explainInnerFirst(i int) {
+	children, pending := e.inner[i]
+	if !pending {
+		return
 	}
+	delete(e.inner, i)
+	for _, child := range children {
+		e.explainInnerFirst(child)
+	}
+	e.explain(i, true)
+}
+
+// observe returns the baseline of a span's operation, or nil, and learns from the span.
+func (e *explainer) observe(i int, span *baseline.Breakdown) *baseline.Breakdown {
+	if m := &e.batch.Matches[i]; e.baselines == nil || m.Reason == join.Gap || m.Reason == join.Shed {
+		return nil
+	}
+	return e.baselines.Observe(e.service, e.spans[i].Name(), time.Duration(e.batch.Spans[i].End), span)
 }
 
 func (e *explainer) explain(i int, slow bool) {
@@ -86,12 +139,16 @@ func (e *explainer) explain(i int, slow bool) {
 	to.Remove(attr.Unexplained)
 	room := 12
 	if slow {
-		room = 24
+		room = 28
 	}
 	to.EnsureCapacity(to.Len() + room)
 	putMatch(to, m)
 	putStates(to, a)
+	if queued := e.batch.AcceptQueue(i); queued >= leastAcceptQueue {
+		otlpform.PutTime(to, attr.AcceptQueue, queued)
+	}
 	if !slow {
+		e.observe(i, &baseline.Breakdown{Duration: a.Duration, Own: a.Causes})
 		to.PutDouble(attr.Confidence, math.Round(100*m.Confidence)/100)
 		if m.Reason != "" {
 			to.PutStr(attr.Unexplained, string(m.Reason))
@@ -102,15 +159,29 @@ func (e *explainer) explain(i int, slow bool) {
 	if cgroup := m.Process.Cgroup(); cgroup != "" {
 		to.PutStr(attr.Cgroup, judge.Shorten(cgroup))
 	}
-	verdict := judge.Judge(a, m.Confidence)
-	putVerdict(to, &verdict)
+	span := e.spanAt(i)
+	e.path.Walk(span, a, e.others)
+	e.work += e.path.Work
+	breakdown := judge.Breakdown(&e.path)
+	usual := e.observe(i, &breakdown)
+	verdict := judge.Judge(&e.path, &breakdown, usual)
+	e.others.Tell(span, follow.Verdict{Chain: verdict.Chain, Confidence: verdict.Confidence})
+	if putVerdict(to, &verdict); usual != nil {
+		otlpform.PutTime(to, attr.Baseline, usual.Duration)
+		otlpform.PutTime(to, attr.Excess, max(0, a.Duration-usual.Duration))
+	}
 	if m.Reason != "" {
 		to.PutStr(attr.Unexplained, string(m.Reason))
-	} else if verdict.Cause == cause.Unknown {
+	} else if len(verdict.Chain) == 0 {
 		to.PutStr(attr.Unexplained, string(join.Ambiguous))
 	}
 	if e.config.KernelSpans.Enabled {
-		e.addKernelSpans(i)
+		e.addKernelSpans(i, &verdict)
+	}
+	if evidence.Wanted() {
+		file := &evidence.File{WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
+		file.Events, file.Omitted = e.path.Events(verdict.Chain, evidence.MaxPerSpan)
+		evidence.Deposit(evidence.Key{Trace: span.Trace, Span: span.ID}, file)
 	}
 }
 
@@ -131,7 +202,7 @@ func putMatch(to pcommon.Map, m *join.Match) {
 func putStates(to pcommon.Map, a *account.Account) {
 	for state, d := range a.States {
 		if d > 0 || cause.State(state) == cause.Unattributed {
-			putTime(to, attr.Time[state], d)
+			otlpform.PutTime(to, attr.Time[state], d)
 		}
 	}
 	if a.Faults > 0 {
@@ -151,34 +222,16 @@ func putStates(to pcommon.Map, a *account.Account) {
 	}
 }
 
-func putTime(to pcommon.Map, key string, d time.Duration) { to.PutDouble(key, account.Milliseconds(d)) }
-
 func putVerdict(to pcommon.Map, v *judge.Verdict) {
-	name := v.Cause.String()
-	to.PutStr(attr.RootCause, name)
-	to.PutStr(attr.Wait, name)
-	to.PutEmptySlice(attr.Chain).AppendEmpty().SetStr(name)
-	putTime(to, attr.Impact, v.Impact)
+	root, chain := v.Root(), to.PutEmptySlice(attr.Chain)
+	for _, link := range v.Chain[:max(0, len(v.Chain)-1)] {
+		chain.AppendEmpty().SetStr(link.Cause.String())
+	}
+	chain.AppendEmpty().SetStr(root.Cause.String())
+	to.PutStr(attr.RootCause, root.Cause.String())
+	to.PutStr(attr.Wait, chain.At(0).Str())
+	otlpform.PutTime(to, attr.Impact, v.Impact)
 	to.PutDouble(attr.Confidence, v.Confidence)
 	to.PutStr(attr.Summary, v.Summary)
-	putEvidence(to, &v.Evidence)
-}
-
-func putEvidence(to pcommon.Map, ev *judge.Evidence) {
-	if ev.Resource != "" {
-		to.PutStr(attr.Resource, judge.Shorten(ev.Resource))
-	}
-	if ev.Culprit != (record.Party{}) {
-		to.PutStr(attr.CulpritName, ev.Culprit.Name())
-	}
-	if ev.Culprit.PID != 0 {
-		to.PutInt(attr.CulpritPID, int64(ev.Culprit.PID))
-		to.PutInt(attr.CulpritTID, int64(ev.Culprit.TID))
-	}
-	if ev.CulpritContainer != "" {
-		to.PutStr(attr.CulpritContainer, ev.CulpritContainer)
-	}
-	if ev.CulpritTrace != [16]byte{} {
-		to.PutStr(attr.CulpritTraceID, hex.EncodeToString(ev.CulpritTrace[:]))
-	}
+	otlpform.PutEvidence(to, root.Resource, v.Culprit())
 }

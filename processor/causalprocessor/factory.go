@@ -22,7 +22,8 @@ func createDefaultConfig() component.Config {
 		ExplainAbove: 5 * time.Millisecond,
 		MaxWait:      500 * time.Millisecond,
 		Timeline:     Timeline{MaxAge: 2 * time.Minute, LimitMiB: 64},
-		KernelSpans:  KernelSpans{Enabled: true, MinDuration: time.Millisecond, MaxPerSpan: 8},
+		Baseline:     Baseline{Enabled: true, MaxOperations: 2048},
+		KernelSpans:  KernelSpans{Enabled: true, MinDuration: time.Millisecond, MaxPerSpan: 16},
 	}
 }
 

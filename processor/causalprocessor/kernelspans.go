@@ -11,6 +11,7 @@ import (
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/judge"
+	"github.com/underspan/underspan/internal/otlpform"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
@@ -18,64 +19,70 @@ import (
 type kernelSpans struct {
 	resource ptrace.ResourceSpans
 	spans    ptrace.SpanSlice // set once shown is
-	// shown lists, for each span, the episodes that its descendants have.
-	shown map[int][]*judge.Episode
+	// shown lists, for each span, the waits that its descendants have.
+	shown map[int][]*judge.Node
 }
 
-func (e *explainer) addKernelSpans(i int) {
-	k, limits := &e.kernel, e.config.KernelSpans
-	episodes := judge.Episodes(&e.account, limits.MinDuration, limits.MaxPerSpan, func(c cause.Cause, during timeline.Interval) bool {
-		return slices.ContainsFunc(k.shown[i], func(inner *judge.Episode) bool {
-			return inner.Cause == c && 2*inner.Clip(during).Duration() > during.Duration()
-		})
+// addKernelSpans writes a span's causal graph, as docs/graph.md describes it.
+func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
+	k, config := &e.kernel, e.config.KernelSpans
+	nodes := judge.Graph(&e.path, verdict, judge.Limits{
+		Least: config.MinDuration, Nodes: config.MaxPerSpan,
+		Shown: func(c cause.Cause, during timeline.Interval) bool {
+			return slices.ContainsFunc(k.shown[i], func(inner *judge.Node) bool {
+				return inner.Cause == c && 2*inner.Clip(during).Duration() > during.Duration()
+			})
+		},
 	})
-	if len(episodes) > 0 && k.shown == nil {
+	if len(nodes) > 0 && k.shown == nil {
 		scope := k.resource.ScopeSpans().AppendEmpty()
 		scope.Scope().SetName(attr.Scope)
-		k.spans, k.shown = scope.Spans(), map[int][]*judge.Episode{}
+		k.spans, k.shown = scope.Spans(), map[int][]*judge.Node{}
 	}
-	for n := range episodes {
-		fillKernelSpan(k.spans.AppendEmpty(), e.spans[i], e.batch.Matches[i].Interval, &episodes[n], n)
+	for n := range nodes {
+		fillKernelSpan(k.spans.AppendEmpty(), e.spans[i], e.batch.Matches[i].Interval, &nodes[n], n)
+		if nodes[n].Depth > 0 {
+			continue
+		}
 		for ancestor := range e.batch.Ancestors(i) {
-			k.shown[ancestor] = append(k.shown[ancestor], &episodes[n])
+			k.shown[ancestor] = append(k.shown[ancestor], &nodes[n])
 		}
 	}
 }
 
-func fillKernelSpan(span, parent ptrace.Span, parentAt timeline.Interval, ep *judge.Episode, n int) {
-	span.SetName(ep.Name)
+func fillKernelSpan(span, owner ptrace.Span, ownerAt timeline.Interval, node *judge.Node, n int) {
+	span.SetName(node.Name())
 	span.SetKind(ptrace.SpanKindInternal)
-	span.SetTraceID(parent.TraceID())
-	span.SetParentSpanID(parent.SpanID())
-	span.SetSpanID(childID(parent, n))
+	span.SetTraceID(owner.TraceID())
+	if span.SetParentSpanID(owner.SpanID()); node.Parent >= 0 {
+		span.SetParentSpanID(childID(owner, node.Parent))
+	}
+	span.SetSpanID(childID(owner, n))
 	// A sampler that reads the trace state must treat the two alike.
-	parent.TraceState().CopyTo(span.TraceState())
-	span.SetFlags(parent.Flags() & 0xff)
-	span.SetStartTimestamp(parent.StartTimestamp() + pcommon.Timestamp(ep.From.Sub(parentAt.From)))
-	span.SetEndTimestamp(parent.StartTimestamp() + pcommon.Timestamp(ep.To.Sub(parentAt.From)))
+	owner.TraceState().CopyTo(span.TraceState())
+	span.SetFlags(owner.Flags() & 0xff)
+	span.SetStartTimestamp(owner.StartTimestamp() + pcommon.Timestamp(node.From.Sub(ownerAt.From)))
+	span.SetEndTimestamp(owner.StartTimestamp() + pcommon.Timestamp(node.To.Sub(ownerAt.From)))
 
 	to := span.Attributes()
-	to.EnsureCapacity(12)
-	to.PutStr(attr.Cause, ep.Cause.String())
-	to.PutInt(attr.WaitCount, int64(ep.Count))
-	putTime(to, attr.WaitTime, ep.Time)
-	if wait := ep.Longest.Wait; wait.Record != nil {
-		to.PutInt(attr.PID, int64(wait.PID()))
-		to.PutInt(attr.TID, int64(wait.TID()))
-		to.PutInt(attr.CPU, int64(wait.CPU()))
-		if ep.Syscall != "" {
-			to.PutStr(attr.Syscall, ep.Syscall)
-			if wait.FD() >= 0 {
-				to.PutInt(attr.FD, int64(wait.FD()))
-			}
-		}
+	to.EnsureCapacity(18)
+	to.PutStr(attr.Cause, node.Cause.String())
+	to.PutInt(attr.Graph, attr.GraphVersion)
+	to.PutInt(attr.Depth, int64(node.Depth))
+	otlpform.PutTime(to, attr.EdgeWeight, node.Time)
+	to.PutStr(attr.EdgeEvidence, node.Edge.String())
+	to.PutBool(attr.EdgeCritical, node.Critical)
+	if node.Count > 0 {
+		to.PutInt(attr.WaitCount, int64(node.Count))
+		otlpform.PutTime(to, attr.WaitTime, node.Time)
 	}
-	if ep.Block.Requests > 0 {
-		to.PutStr(attr.BlockDevice, ep.Block.Device)
-		to.PutInt(attr.BlockRequests, int64(ep.Block.Requests))
-		to.PutInt(attr.BlockBytes, int64(ep.Block.Bytes))
+	otlpform.PutSite(to, &node.Site)
+	if node.Block.Requests > 0 {
+		to.PutStr(attr.BlockDevice, node.Block.Device)
+		to.PutInt(attr.BlockRequests, int64(node.Block.Requests))
+		to.PutInt(attr.BlockBytes, int64(node.Block.Bytes))
 	}
-	putEvidence(to, &ep.Evidence)
+	otlpform.PutEvidence(to, node.Resource, node.Culprit)
 }
 
 // childID is the same each time that a span is explained, so that a back end can

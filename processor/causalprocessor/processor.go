@@ -42,7 +42,7 @@ func newProcessor(settings processor.Settings, config *Config) (*causalProcessor
 	p.logger = settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, time.Minute, 1, 0)
 	}))
-	p.explainers.New = func() any { return &explainer{config: config} }
+	p.explainers.New = func() any { return &explainer{config: config, inner: map[int][]int{}} }
 	return p, nil
 }
 
@@ -102,11 +102,11 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 		if s.origin == nil {
 			seen.Address, seen.Path = netip.AddrPort{}, "" // they mean nothing on that node
 		}
-		if e.batch.Join(s.Timeline, seen) {
+		if e.others = &s.spans; e.batch.Join(s.Timeline, seen) {
 			break
 		}
 	}
-	e.account.Language = from.Language
+	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
 	e.write(resource)
 }
 

@@ -249,17 +249,17 @@ func TestKernelSpans(t *testing.T) {
 	}
 	chunk, whole := b.Chunk(time.Second), between(ms, th.Now-ms)
 	for want, change := range map[int]func(*Config){
-		8: func(*Config) {},
-		2: func(c *Config) { c.KernelSpans.MaxPerSpan = 2 },
-		3: func(c *Config) { c.KernelSpans.MinDuration = 18 * ms },
-		0: func(c *Config) { c.KernelSpans.Enabled = false },
+		16: func(*Config) {},
+		2:  func(c *Config) { c.KernelSpans.MaxPerSpan = 2 },
+		3:  func(c *Config) { c.KernelSpans.MinDuration = 18 * ms },
+		0:  func(c *Config) { c.KernelSpans.Enabled = false },
 	} {
 		spans := newRig(t, change).feed(chunk).send(batch(10, whole))
 		require.Len(t, spans, 1+want)
 		parent, ids := spans[0], map[pcommon.SpanID]bool{}
 		for i, child := range spans[1:] {
 			assert.Equal(t, []any{"disk.sync fsync", parent.TraceID(), parent.SpanID()}, []any{child.Name(), child.TraceID(), child.ParentSpanID()})
-			assert.Equal(t, time.Duration(21-want+i)*ms, time.Duration(child.EndTimestamp()-child.StartTimestamp()), "the longest are kept")
+			assert.Equal(t, time.Duration(20-i)*ms, time.Duration(child.EndTimestamp()-child.StartTimestamp()), "the longest are kept")
 			assertInside(t, parent, child)
 			ids[child.SpanID()] = true
 		}

@@ -32,6 +32,13 @@ func senderOf(resource pcommon.Resource, connection sender.Connection, arrived t
 	return s
 }
 
+func serviceOf(resource pcommon.Resource) string {
+	if name, ok := resource.Attributes().Get("service.name"); ok {
+		return name.Str()
+	}
+	return ""
+}
+
 // number also takes a string, which is all that OTEL_RESOURCE_ATTRIBUTES can
 // give, and a double, which is all that JavaScript has.
 func number(v pcommon.Value) int64 {

@@ -7,7 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/underspan/underspan/internal/baseline"
 	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/timeline"
 )
@@ -23,12 +25,14 @@ type source struct {
 	*timeline.Timeline
 	origin envelope.Origin // nil for a remote one
 	heard  time.Time
+	spans  follow.Spans
 }
 
-// sources holds the timelines. The pipelines that name the same processor share it.
+// sources holds the timelines and the baselines. The pipelines that name the same processor share it.
 type sources struct {
-	config *Config
-	users  int
+	config    *Config
+	users     int
+	baselines *baseline.Table // nil if they are off
 
 	mu       sync.RWMutex
 	list     []*source     // newest first
@@ -46,6 +50,9 @@ func acquireSources(config *Config) *sources {
 	s := shared.byConfig[config]
 	if s == nil {
 		s = &sources{config: config, advanced: make(chan struct{})}
+		if config.Baseline.Enabled {
+			s.baselines = baseline.New(config.Baseline.MaxOperations)
+		}
 		shared.byConfig[config] = s
 	}
 	s.users++

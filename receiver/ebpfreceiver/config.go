@@ -50,7 +50,10 @@ type Targets struct {
 // Probes has a key for each optional group.
 type Probes struct {
 	Sockets  Group `mapstructure:"sockets"`
+	TCP      Group `mapstructure:"tcp"`
 	Block    Group `mapstructure:"block"`
+	Memory   Group `mapstructure:"memory"`
+	Locks    Group `mapstructure:"locks"`
 	Syscalls Group `mapstructure:"syscalls"`
 
 	_ struct{}
@@ -132,14 +135,15 @@ func (c *Config) options() probe.Options {
 			o.Targets.PIDs = append(o.Targets.PIDs, uint32(pid))
 		}
 	}
-	if c.Probes.Sockets.Enabled {
-		o.Groups = append(o.Groups, probe.Sockets)
+	p := c.Probes
+	keys := map[string]Group{
+		probe.Sockets.Name: p.Sockets, probe.TCP.Name: p.TCP, probe.Block.Name: p.Block,
+		probe.Memory.Name: p.Memory, probe.Locks.Name: p.Locks, probe.Syscalls.Name: p.Syscalls,
 	}
-	if c.Probes.Block.Enabled {
-		o.Groups = append(o.Groups, probe.Block)
-	}
-	if c.Probes.Syscalls.Enabled {
-		o.Groups = append(o.Groups, probe.Syscalls)
+	for _, group := range probe.Optional {
+		if keys[group.Name].Enabled {
+			o.Groups = append(o.Groups, group)
+		}
 	}
 	return o
 }

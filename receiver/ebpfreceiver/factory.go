@@ -19,7 +19,7 @@ func NewFactory() receiver.Factory {
 func createDefaultConfig() component.Config {
 	on := Group{Enabled: true}
 	return &Config{
-		Probes:          Probes{Sockets: on, Block: on, Syscalls: on},
+		Probes:          Probes{Sockets: on, TCP: on, Block: on, Memory: on, Locks: on, Syscalls: on},
 		ReadTraceparent: true,
 		BufferKiB:       8192,
 		DrainInterval:   200 * time.Millisecond,

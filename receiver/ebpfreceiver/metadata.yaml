@@ -19,7 +19,7 @@ attributes:
   group:
     description: A group of probes.
     type: string
-    enum: [scheduler, sockets, block, syscalls]
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls]
 
 telemetry:
   metrics:

@@ -24,9 +24,6 @@ func show(text *report.Text, a act, trace string, spans []report.Span) error {
 	span := spans[at]
 	text.Line("\n== %s ==\n", a.title)
 	text.Span("", span, "")
-	if a.instant {
-		text.Line("\nIn business terms:\n\n  %s", report.Plain(span.Text(domain.AttrSummary)))
-	}
 
 	var errs []error
 	check := func(key, got, want string) {

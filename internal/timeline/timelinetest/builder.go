@@ -157,3 +157,8 @@ func (t *Thread) Endpoints(socket record.Object, local, remote string) *Thread {
 func (t *Thread) UnixEndpoints(socket record.Object, path string) *Thread {
 	return t.write(record.TypeEndpoints, 1, 1, 0, socket, uint32(0), uint32(len(path)), chars(path, 108))
 }
+
+// UnixMate gives a Unix socket its path and its other end.
+func (t *Thread) UnixMate(socket, mate record.Object, path string) *Thread {
+	return t.write(record.TypeEndpoints, 1, 1, 0, socket, uint32(0), uint32(len(path)), chars(path, 112), mate)
+}

@@ -68,9 +68,9 @@ type Work struct {
 	System, Faulting time.Duration
 	Minor, Major     uint32
 	// Polled is how far into the run the last epoll call returned.
-	Polled        time.Duration
-	Calls         []Call
-	Untimed, Tick bool
+	Polled                    time.Duration
+	Calls                     []Call
+	Untimed, Tick, Collecting bool
 }
 
 // Call is one syscall's share of a run. An FD of 0 stands for none.
@@ -91,7 +91,7 @@ func (t *Thread) Work(d time.Duration, w Work) *Thread {
 		fields = append(fields, Syscall(c.Syscall), c.Count, cmp.Or(c.FD, -1), uint32(c.OnCPU))
 	}
 	t.Now += d
-	return t.write(record.TypeRun, uint8(len(w.Calls)), flag(!w.Untimed, 1)|flag(w.Tick, 2), d, fields...)
+	return t.write(record.TypeRun, uint8(len(w.Calls)), flag(!w.Untimed, 1)|flag(w.Tick, 2)|flag(w.Collecting, 4), d, fields...)
 }
 
 // Wait describes time off the CPU. An FD of 0 stands for none.
@@ -162,6 +162,27 @@ func (t *Thread) Block(d time.Duration, device string, bytes uint32) *Thread {
 	return t.write(record.TypeBlock, 0, 0, d, bytes, uint32(0), chars(device, 16))
 }
 
+// OthersBlock writes such a request of a task that is no target.
+func (t *Thread) OthersBlock(d time.Duration, device string, bytes uint32, owner Party, carried bool) *Thread {
+	return t.builder.Unannounced(0, 0).At(t.Now).
+		write(record.TypeBlock, 1, 1|flag(carried, 2), d, bytes, uint32(0), chars(device, 16), owner.PID, owner.TID, chars(owner.Name, 16))
+}
+
+// Stall writes one that took amount of the last d.
+func (t *Thread) Stall(kind record.StallKind, d, amount time.Duration, cgroup record.Object, device string) *Thread {
+	return t.write(record.TypeStall, uint8(kind), 0, d, amount, cgroup, chars(device, 16))
+}
+
+// Connection writes an event that took d.
+func (t *Thread) Connection(socket record.Object, event record.ConnectionEvent, d time.Duration) *Thread {
+	return t.write(record.TypeConnection, uint8(event), 0, d, socket)
+}
+
+// Answered names the other end of a socket.
+func (t *Thread) Answered(socket record.Object, peer Party) *Thread {
+	return t.write(record.TypeConnection, uint8(record.Answered), 0, 0, socket, peer.PID, peer.TID, chars(peer.Name, 16))
+}
+
 // Sighting describes what a goroutine did in the Stretch that ends now.
 type Sighting struct {
 	Event     record.Event
@@ -191,7 +212,9 @@ func Sample() []byte {
 		Work(2*ms, Work{System: ms, Faulting: ms / 2, Minor: 9, Calls: []Call{{"read", 3, 5, ms}}}).
 		Wait(30*ms, Wait{Syscall: "fsync", Flags: record.IOWait, Kind: record.File, Object: 4, FD: 6}).Block(20*ms, "vda", 4096).
 		Run(ms).Wait(5*ms, Wait{Syscall: "futex", Kind: record.Futex, Queued: ms, Waker: Party{10, 11, "worker"}, Rival: Party{30, 30, "hog"}}).
-		Run(2 * ms).Transfer(Transfer{Socket: 2, Bytes: 40, Send: true}).Exit()
+		Run(2*ms).Transfer(Transfer{Socket: 2, Bytes: 40, Send: true}).
+		Stall(record.Reclaiming, ms, ms/2, 1, "").Connection(2, record.Resent, 0).Answered(2, Party{40, 40, "client"}).Exit().
+		OthersBlock(ms, "vda", 4096, Party{50, 50, "dd"}, true)
 	b.Unannounced(20, 20).Task(Task{Go: true}).Sighting(Sighting{Event: record.Arrived, Goroutine: 7}).Run(40 * ms).
 		Sighting(Sighting{Event: record.Left, Goroutine: 7, Stretch: ms, Park: record.ParkSleep})
 	return b.Records()

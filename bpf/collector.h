@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Whether a tick found the current thread collecting garbage.
+#pragma once
+
+#include "goruntime.h"
+
+#define MAX_FRAMES 24
+
+static __always_inline bool is_in(struct code *code, u64 offset)
+{
+	return offset - code->offset < code->size;
+}
+
+// V8 is built with frame pointers.
+static __always_inline bool v8_collects(struct thread *t, struct task_struct *task)
+{
+	u64 frame[2] = {FRAME_POINTER(user_regs(task))}, start = task->mm->start_code;
+
+	for (int i = 0; i < MAX_FRAMES; i++) {
+		if (bpf_probe_read_user(frame, sizeof(frame), (void *)frame[0]))
+			return false;
+		if (is_in(&t->layout.collector[0], frame[1] - start) ||
+		    is_in(&t->layout.collector[1], frame[1] - start))
+			return true;
+	}
+	return false;
+}
+
+// A goroutine that marks keeps its thread, and says that it waits for the collector.
+static __always_inline bool go_collects(struct thread *t)
+{
+	fetch(&t->fetched, &t->layout, t->g);
+	return t->fetched.status == G_WAITING && park_of(&t->fetched, &t->layout) == PARK_GC;
+}
+
+static __noinline bool is_collecting(struct thread *t, struct task_struct *task)
+{
+	if (!read_memory_at_ticks)
+		return false;
+	if (t->language == LANGUAGE_GO)
+		return t->g && go_collects(t);
+	return t->layout.collector[0].size && v8_collects(t, task);
+}

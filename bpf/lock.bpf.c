@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The locks group: tells a wait for one of the kernel's sleeping locks from the
+// other waits of the same syscall.
+#include "state.h"
+
+SEC("tp_btf/contention_begin")
+int BPF_PROG(on_contention, void *lock, unsigned int flags)
+{
+	if (flags & LCB_F_SPIN)
+		return 0;
+
+	struct thread *t = thread_of(bpf_get_current_task_btf());
+
+	if (t)
+		t->contended = (u64)lock;
+	return 0;
+}
+
+SEC("tp_btf/contention_end")
+int BPF_PROG(on_contention_done, void *lock)
+{
+	struct thread *t = thread_of(bpf_get_current_task_btf());
+
+	if (t && t->contended == (u64)lock)
+		t->contended = 0;
+	return 0;
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The memory group: the time that a target spends making room.
+#include "wait.h"
+
+static __always_inline int begin_reclaim(void)
+{
+	struct thread *t = running_thread(bpf_get_current_task_btf());
+
+	if (t && !t->reclaim_since)
+		t->reclaim_since = bpf_ktime_get_ns();
+	return 0;
+}
+
+static __always_inline int end_reclaim(void)
+{
+	struct thread *t = running_thread(bpf_get_current_task_btf());
+
+	if (!t || !t->reclaim_since)
+		return 0;
+	hold(t);
+	t->reclaim_ns += elapsed(t->reclaim_since, bpf_ktime_get_ns());
+	t->reclaim_since = 0;
+	release(t);
+	return 0;
+}
+
+SEC("tp_btf/mm_vmscan_direct_reclaim_begin")
+int BPF_PROG(on_reclaim)
+{
+	return begin_reclaim();
+}
+
+SEC("tp_btf/mm_vmscan_direct_reclaim_end")
+int BPF_PROG(on_reclaim_done)
+{
+	return end_reclaim();
+}
+
+SEC("tp_btf/mm_vmscan_memcg_reclaim_begin")
+int BPF_PROG(on_cgroup_reclaim)
+{
+	return begin_reclaim();
+}
+
+SEC("tp_btf/mm_vmscan_memcg_reclaim_end")
+int BPF_PROG(on_cgroup_reclaim_done)
+{
+	return end_reclaim();
+}
+
+SEC("tp_btf/mm_compaction_begin")
+int BPF_PROG(on_compaction)
+{
+	return begin_reclaim();
+}
+
+SEC("tp_btf/mm_compaction_end")
+int BPF_PROG(on_compaction_done)
+{
+	return end_reclaim();
+}
+
+SEC("tp_btf/mm_filemap_delete_from_page_cache")
+int BPF_PROG(on_eviction, struct folio *folio)
+{
+	struct thread *t = thread_of(bpf_get_current_task_btf());
+
+	if (!t || !t->reclaim_since)
+		return 0;
+
+	u64 key = (u64)BPF_CORE_READ(folio, mapping);
+	struct eviction this = {BPF_CORE_READ(folio, index), t->reclaim_since};
+	struct eviction *known = bpf_map_lookup_elem(&evictions, &key);
+
+	t->evicted = this.at;
+	if (!known) {
+		bpf_map_update_elem(&evictions, &key, &this, BPF_ANY);
+		return 0;
+	}
+	if (known->highest < this.highest || elapsed(known->at, this.at) > EVICTIONS_COUNT_FOR)
+		known->highest = this.highest;
+	known->at = this.at;
+	return 0;
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The tcp group: what holds bytes back on a target's connections. These events
+// come in timers and interrupts, so they belong to a socket and never to a task.
+#include "connection.h"
+#include "listener.h"
+
+static __always_inline void report(struct sock *sk, struct socket_state *state, u8 event, u64 from,
+				   u64 now)
+{
+	struct connection_record r = begin_event(event, state->object, from, now);
+
+	if (event == CONNECTION_OPENED) {
+		r.h.pid = state->pid;
+		r.h.tid = state->tid;
+	}
+	name_socket((u64)sk, state->object, now);
+	emit_event(&r);
+}
+
+static __always_inline void begin_connecting(struct sock *sk, struct thread *t, u64 now)
+{
+	struct socket_state *state =
+		track_socket((u64)sk, BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino));
+
+	if (!state)
+		return;
+	state->opened = now;
+	state->pid = t->run.h.pid;
+	state->tid = t->run.h.tid;
+	if (meets_full_listener((u64)sk, now))
+		report(sk, state, CONNECTION_OVERFLOWED, now, now);
+	state->announced = 0; // it has yet to get its port
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_tcp_state, const struct sock *sk, int was, int is)
+{
+	if (sk->sk_protocol != IPPROTO_TCP)
+		return 0;
+	if (is == TCP_SYN_SENT) {
+		struct thread *t = thread_of(bpf_get_current_task_btf());
+
+		if (t)
+			begin_connecting(untyped(sk), t, bpf_ktime_get_ns());
+	} else if (was == TCP_SYN_SENT) {
+		struct sock *opened = untyped(sk);
+		struct socket_state *state = state_of(opened);
+		u64 now = bpf_ktime_get_ns();
+
+		if (state && state->opened && elapsed(state->opened, now) >= MILLISECOND)
+			report(opened, state, CONNECTION_OPENED, state->opened, now);
+	}
+	return 0;
+}
+
+// A full listener also drops the last ACK of a handshake that it had let begin,
+// and then the first bytes.
+SEC("tp_btf/tcp_retransmit_skb")
+int BPF_PROG(on_retransmit, const struct sock *typed)
+{
+	struct sock *sk = untyped(typed);
+	struct socket_state *state = state_of(sk);
+
+	if (!state)
+		return 0;
+
+	u64 now = bpf_ktime_get_ns();
+	bool connecting = typed->__sk_common.skc_state == TCP_SYN_SENT;
+
+	if (state->opened && BPF_CORE_READ((struct tcp_sock *)sk, bytes_acked) <= 1 &&
+	    meets_full_listener((u64)sk, connecting ? now : state->opened))
+		report(sk, state, CONNECTION_OVERFLOWED, now, now);
+	report(sk, state, CONNECTION_RESENT, state->segment ?: now, now);
+	return 0;
+}
+
+// A segment has come, and is not yet taken in: the socket shows what it was
+// waiting for.
+SEC("tp_btf/tcp_probe")
+int BPF_PROG(on_segment, struct sock *typed)
+{
+	struct tcp_sock *tcp = bpf_skc_to_tcp_sock(typed);
+
+	if (!tcp || tcp->write_seq == tcp->snd_nxt)
+		return 0;
+
+	struct sock *sk = untyped(typed);
+	struct socket_state *state = state_of(sk);
+
+	if (!state)
+		return 0;
+
+	u32 unsent = tcp->write_seq - tcp->snd_nxt,
+	    room = tcp->snd_una + tcp->snd_wnd - tcp->snd_nxt;
+	u64 now = bpf_ktime_get_ns(), since = 0;
+	u8 event = CONNECTION_WINDOW_SHUT;
+
+	if (room < unsent && room < tcp->mss_cache) {
+		since = state->segment;
+	} else if (tcp->packets_out && unsent < tcp->mss_cache &&
+		   !(BPF_CORE_READ_BITFIELD_PROBED((struct tcp_sock *)sk, nonagle) &
+		     TCP_NAGLE_OFF_OR_CORK)) {
+		event = CONNECTION_NAGLED;
+		since = BPF_CORE_READ((struct tcp_sock *)sk, tcp_wstamp_ns);
+	}
+	state->segment = now;
+	if (since && elapsed(since, now) >= MILLISECOND)
+		report(sk, state, event, since, now);
+	return 0;
+}
+
+SEC("tp_btf/sk_data_ready")
+int BPF_PROG(on_acceptable, struct sock *sk)
+{
+	if (sk->__sk_common.skc_state == TCP_LISTEN && sk->sk_protocol == IPPROTO_TCP &&
+	    sk->sk_ack_backlog > sk->sk_max_ack_backlog)
+		note_full_listener((u64)untyped(sk));
+	return 0;
+}

@@ -1,0 +1,20 @@
+display_name: Evidence Connector
+type: evidence
+github_project: underspan/underspan
+
+status:
+  disable_codecov_badge: true
+  class: connector
+  stability:
+    alpha: [traces_to_logs]
+
+telemetry:
+  metrics:
+    evidence_missing_spans:
+      enabled: true
+      description: Spans with a root cause whose events were no longer held, or never were.
+      stability: alpha
+      unit: "{span}"
+      sum:
+        value_type: int
+        monotonic: true
