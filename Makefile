@@ -32,7 +32,7 @@ demo: build-core
 	@bin/demo
 
 services: build-core
-	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/gohttp ./testbed/services/gogrpc
+	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/gohttp ./testbed/services/gogrpc ./testbed/services/goscenes
 	testbed/services/fetch $(TOOLS)
 
 tools: services $(TOOLS)/jaeger.stamp
