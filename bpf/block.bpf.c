@@ -28,6 +28,14 @@ int BPF_PROG(on_dirty, struct inode *inode)
 
 	if (task->flags & PF_KTHREAD)
 		return 0;
+
+	struct thread *t = thread_of(task);
+	u64 device = (u64)BPF_CORE_READ(inode, i_sb, s_bdev, bd_disk);
+
+	if (t && device && t->disk != device) {
+		t->disk = device;
+		t->disk_used = 0;
+	}
 	identify(&party, task);
 	bpf_map_update_elem(&dirtiers, &key, &party, BPF_ANY);
 	return 0;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Which device a thread waits for, and whether want of memory sent it there.
+// Which device a thread waits for.
 #pragma once
 
 #include "files.h"
@@ -17,20 +17,6 @@ struct {
 	__type(value, struct disk);
 } disks SEC(".maps");
 
-// The part of a file that a target's reclaim has dropped from the cache.
-struct eviction {
-	u64 highest, at;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 2048);
-	__type(key, u64); // struct address_space *
-	__type(value, struct eviction);
-} evictions SEC(".maps");
-
-#define EVICTIONS_COUNT_FOR (5 * SECOND)
-
 static const struct disk idle_disk;
 
 static __always_inline struct disk *track_disk(u64 *key)
@@ -43,30 +29,14 @@ static __always_inline struct disk *track_disk(u64 *key)
 	return bpf_map_lookup_elem(&disks, key);
 }
 
-// A file read from front to back in a full cache also evicts, but behind itself.
-static __always_inline bool rereads_evicted(struct thread *t, struct file *file, u64 now)
-{
-	if (t->wait.nr == NO_SYSCALL)
-		return t->evicted && elapsed(t->evicted, now) < 100 * MILLISECOND;
-	if (!file || !(shape_of(t->wait.nr) & TAKES_IN))
-		return false;
-
-	u64 key = (u64)BPF_CORE_READ(file, f_mapping);
-	struct eviction *e = bpf_map_lookup_elem(&evictions, &key);
-
-	return e && elapsed(e->at, now) < EVICTIONS_COUNT_FOR &&
-	       BPF_CORE_READ(file, f_ra.start) <= e->highest;
-}
-
 // The device of the thread's own last request is the better guess: the file's
-// may be a volume, which has no queue.
+// may be a volume, which has no queue, and a fault shows no file.
 static __noinline void begin_disk_wait(struct thread *t, struct file *file, u64 now)
 {
 	if (t->awaited_disk)
 		return;
-	if (t->wait.h.flags & WAIT_IO && rereads_evicted(t, file, now))
-		t->wait.h.flags |= WAIT_RECLAIM;
-	t->awaited_disk = elapsed(t->disk_used, now) < 10 * MILLISECOND ? t->disk : 0;
+	if (t->wait.nr == NO_SYSCALL || elapsed(t->disk_used, now) < 10 * MILLISECOND)
+		t->awaited_disk = t->disk;
 	if (!t->awaited_disk && file)
 		t->awaited_disk = (u64)BPF_CORE_READ(file, f_inode, i_sb, s_bdev, bd_disk);
 

@@ -160,8 +160,24 @@ static __always_inline void report_exits(struct thread *t, struct watch_list *li
 	}
 }
 
-// moved: the thread has changed goroutines since the last look.
-static __noinline void survey(struct thread *t, u64 now, bool moved)
+// A goroutine that wakes another puts it first in line on its own processor, and
+// the scheduler empties that place before it runs any other.
+static __always_inline void report_readied(struct thread *t, u64 g, u64 now)
+{
+	struct goroutine_record *r = begin_sighting(t, now);
+
+	fetch(&t->fetched, &t->layout, g);
+	r->id = t->fetched.id;
+	r->park = park_of(&t->fetched, &t->layout);
+	r->switches = switches_of(&t->fetched, &t->layout);
+	r->object = t->goid;
+	if (r->park == PARK_LOCK || r->park == PARK_CHANNEL)
+		emit_sighting(r, GOROUTINE_READIED, false, false);
+}
+
+// moved: the thread has changed goroutines since the last look. has_p: it still
+// has its processor.
+static __noinline void survey(struct thread *t, u64 now, bool moved, bool has_p)
 {
 	struct go_layout *go = &t->layout;
 
@@ -209,8 +225,11 @@ static __noinline void survey(struct thread *t, u64 now, bool moved)
 		if (g != was->next) // which was pushed out into the ring
 			watch_goroutine(g, t->looked);
 	}
-	if (is.next != was->next)
+	if (is.next != was->next) {
 		watch_goroutine(is.next, now);
+		if (is.next && t->g && has_p)
+			report_readied(t, is.next, now);
+	}
 	*was = is;
 
 	u64 used = list->used;

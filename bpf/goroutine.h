@@ -165,7 +165,7 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	if (p)
 		t->p = p;
 	if (moved || (g && look != AT_SWITCH))
-		survey(t, now, moved);
+		survey(t, now, moved, p);
 	t->looked = now;
 	if (look <= AT_READ)
 		t->empty_socket = 0;

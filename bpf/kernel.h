@@ -216,12 +216,7 @@ struct folio {
 	struct address_space *mapping;
 	unsigned long index;
 };
-struct file_ra_state {
-	unsigned long start;
-};
 struct file {
-	struct address_space *f_mapping;
-	struct file_ra_state f_ra;
 	struct path f_path;
 	struct inode *f_inode;
 	unsigned int f_flags;

@@ -2,6 +2,20 @@
 // The memory group: the time that a target spends making room.
 #include "wait.h"
 
+// The part of a file that a target's reclaim has dropped from the cache.
+struct eviction {
+	u64 highest, at;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 2048);
+	__type(key, u64); // struct address_space *
+	__type(value, struct eviction);
+} evictions SEC(".maps");
+
+#define EVICTIONS_COUNT_FOR (5 * SECOND)
+
 static __always_inline int begin_reclaim(void)
 {
 	struct thread *t = running_thread(bpf_get_current_task_btf());
@@ -72,7 +86,6 @@ int BPF_PROG(on_eviction, struct folio *folio)
 	struct eviction this = {BPF_CORE_READ(folio, index), t->reclaim_since};
 	struct eviction *known = bpf_map_lookup_elem(&evictions, &key);
 
-	t->evicted = this.at;
 	if (!known) {
 		bpf_map_update_elem(&evictions, &key, &this, BPF_ANY);
 		return 0;
@@ -80,5 +93,28 @@ int BPF_PROG(on_eviction, struct folio *folio)
 	if (known->highest < this.highest || elapsed(known->at, this.at) > EVICTIONS_COUNT_FOR)
 		known->highest = this.highest;
 	known->at = this.at;
+	return 0;
+}
+
+// A file read from front to back in a full cache also evicts, but behind itself.
+SEC("tp_btf/mm_filemap_add_to_page_cache")
+int BPF_PROG(on_caching, struct folio *folio)
+{
+	struct thread *t = thread_of(bpf_get_current_task_btf());
+
+	if (!t)
+		return 0;
+
+	u64 key = (u64)folio->mapping;
+	struct eviction *e = bpf_map_lookup_elem(&evictions, &key);
+
+	t->refaulted = 0;
+	if (!e || folio->index > e->highest)
+		return 0;
+
+	u64 now = bpf_ktime_get_ns();
+
+	if (elapsed(e->at, now) < EVICTIONS_COUNT_FOR)
+		t->refaulted = now;
 	return 0;
 }

@@ -181,6 +181,7 @@ enum sighting {
 	GOROUTINE_LEFT,
 	GOROUTINE_PASSED, // it came and went between two looks
 	GOROUTINE_STAYS,
+	GOROUTINE_READIED, // by the one that has the thread, whose id is the object
 };
 
 enum sighting_flags {

@@ -117,10 +117,11 @@ struct thread {
 	u64 throttled_queue, throttled_before;
 	u64 quota;	     // the task_group that throttles it
 	u64 contended;	     // the kernel lock that it is about to wait for
-	u64 disk, disk_used; // the gendisk that it last submitted to, and when
+	u64 disk, disk_used; // the gendisk that it last submitted to or dirtied, and when
 	u64 awaited_disk;
 	u64 reclaim_since; // 0 outside reclaim
-	u64 reclaim_ns, evicted;
+	u64 reclaim_ns;
+	u64 refaulted; // when it last read back what a target's reclaim had dropped
 	struct task_ref preemptor;
 	struct run_record run;
 	struct wait_record wait;

@@ -152,7 +152,8 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 		w->h.flags |= WAIT_IO;
 	if (t->contended)
 		w->h.flags |= WAIT_KERNEL_LOCK;
-	else if (t->reclaim_since || is_short_of_memory(task))
+	else if (t->reclaim_since || is_short_of_memory(task) ||
+		 (w->h.flags & WAIT_IO && elapsed(t->refaulted, now) < 100 * MILLISECOND))
 		w->h.flags |= WAIT_RECLAIM;
 	w->nr = syscall_of(task, regs);
 

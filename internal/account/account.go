@@ -30,6 +30,7 @@ type Entry struct {
 	Kind    record.ObjectKind
 	Object  record.Object
 	Culprit record.Party
+	Readier lane.Actor
 	Behind  [16]byte
 }
 
@@ -130,7 +131,7 @@ func (a *Account) Resource(kind record.ObjectKind, object record.Object) string 
 }
 
 func (a *Account) parked(p *lane.Piece) {
-	e := Entry{Interval: p.Interval, Time: p.Duration(), Doubt: p.Doubt, IsWait: true, Thread: p.Thread, Behind: p.Behind}
+	e := Entry{Interval: p.Interval, Time: p.Duration(), Doubt: p.Doubt, IsWait: true, Thread: p.Thread, Readier: p.Readier, Behind: p.Behind}
 	switch p.Park {
 	case record.ParkNetwork:
 		e.Kind, e.Object = record.Socket, p.Socket

@@ -1,9 +1,7 @@
 package account
 
 import (
-	"slices"
 	"sort"
-	"strings"
 	"time"
 
 	"github.com/underspan/underspan/internal/lane"
@@ -44,16 +42,4 @@ func (a *Account) collects(during timeline.Interval) bool {
 		i--
 	}
 	return a.samples[i].collecting && distance(a.samples[i]) <= sampleReach
-}
-
-// The threads of HotSpot that stop the others, or that free the memory for which
-// they stall.
-var hotSpotCollectors = []string{"VM Thread", "GC Thread#", "G1 ", "ZDriver", "ZWorker", "XDriver", "Shenandoah "}
-
-func isCollector(waker record.Party, of record.PID) bool {
-	if waker.PID != of {
-		return false
-	}
-	name := waker.Name()
-	return slices.ContainsFunc(hotSpotCollectors, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -74,7 +74,9 @@ func (a *Account) hinder(s *timeline.Socket, e Entry, own bool) {
 		case kind == record.Opened && own:
 			h.cause = whyNotOpen(s, h.To)
 		case kind == record.Accepted && !own:
-			h.From, h.cause = 0, cause.NetAcceptQueue
+			if h.cause = cause.NetAcceptQueue; h.Duration() == 0 {
+				h.From = 0 // a Unix socket is queued as it connects
+			}
 		case kind == record.Nagled:
 			h.cause = cause.NetNagle
 		case kind == record.WindowShut && own:

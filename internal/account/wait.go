@@ -29,7 +29,7 @@ func (a *Account) waited(l lane.Lane, i int) {
 			}
 		}
 		// V8 waits for its workers in the midst of a pause.
-		if why == cause.LockFutex && (isCollector(waker, w.PID()) || !p.Thread.Process.IsGo && a.collects(p.Interval)) {
+		if why == cause.LockFutex && (waker.PID == w.PID() && timeline.CollectsForHotSpot(waker.Name()) || !p.Thread.Process.IsGo && a.collects(p.Interval)) {
 			why, doubt = cause.RuntimeGC, 0.08
 		}
 	}

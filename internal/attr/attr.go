@@ -36,6 +36,7 @@ const (
 
 	CulpritPID       = "causal.culprit.pid"
 	CulpritTID       = "causal.culprit.tid"
+	CulpritGoroutine = "causal.culprit.goroutine"
 	CulpritName      = "causal.culprit.name"
 	CulpritContainer = "causal.culprit.container"
 	CulpritTraceID   = "causal.culprit.trace_id"

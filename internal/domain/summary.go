@@ -10,8 +10,16 @@ import (
 // minSubject is what a long verdict must leave of the description.
 const minSubject = 72
 
-// The pids are the first to go from a long sentence: causal.summary still has them.
-var pids = regexp.MustCompile(` \(pid \d+\)`)
+// These go from a long sentence, in turn: pids, the addresses of named peers, and
+// directories. causal.summary still has them.
+var trimmings = []struct {
+	pattern *regexp.Regexp
+	rest    string
+}{
+	{regexp.MustCompile(` \(pid \d+\)`), ""},
+	{regexp.MustCompile(` at \S*[^\s,]`), ""},
+	{regexp.MustCompile(` (?:/|\.\.\.)\S*/(\S)`), " $1"},
+}
 
 // summarize leans on a verdict's summary beginning with its time: "38 of 84 ms: ...".
 func summarize(l *Label, s *Span, v Verdict) string {
@@ -56,8 +64,10 @@ func summarize(l *Label, s *Span, v Verdict) string {
 		subject += ","
 	}
 	room := maxValue - len(outcome)
-	if len(subject)+len(verdict) > room {
-		verdict = pids.ReplaceAllString(verdict, "")
+	for _, detail := range trimmings {
+		if len(subject)+len(verdict) > room {
+			verdict = detail.pattern.ReplaceAllString(verdict, detail.rest)
+		}
 	}
 	subject = fit(subject, max(minSubject, room-len(verdict)))
 	return subject + outcome + fit(verdict, room-len(subject))

@@ -65,14 +65,15 @@ func (p *Path) adopt(c *child, span Span, parent int, during timeline.Interval, 
 	if shared <= 0 {
 		return 0
 	}
-	chain, depth, doubt := c.Chain, 0, 1-0.95*c.Confidence
+	chain, depth, doubt := c.Chain, 0, 1-c.Confidence
 	if parent >= 0 {
 		s := &p.Steps[parent]
-		depth, doubt = 1, either(doubt, s.Doubt/2)
-		// A client span tells of the very wait that its parent had.
-		if s.Cause == cause.NetPeer && chain[0].Cause == cause.NetPeer && c.actor.pid == keyOf(span.Actor).pid {
+		depth, doubt = 1, max(doubt, s.Doubt)
+		// A client span, or one on the same goroutine, tells of the very wait that its parent had.
+		actor := keyOf(span.Actor)
+		if s.Cause == chain[0].Cause && (c.actor == actor || s.Cause == cause.NetPeer && c.actor.pid == actor.pid) {
 			s.told, chain = &chain[0], chain[1:]
-		} else if c.actor == keyOf(span.Actor) {
+		} else if c.actor == actor {
 			return 0
 		} else if s.holder.Thread == nil {
 			s.Culprit = c.task.Party

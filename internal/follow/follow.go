@@ -14,6 +14,7 @@ import (
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/lane"
 	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/syscalls"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
@@ -191,7 +192,7 @@ func (p *Path) enter(i int, to far) {
 		step := Step{Entry: p.theirs.Entries[j], Actor: to.Actor, Parent: i, Depth: wait.Depth + 1, Edge: to.edge, hops: wait.hops + 1}
 		step.Doubt = either(either(step.Doubt, to.doubt), wait.Doubt)
 		switch {
-		case isRuntimesOwn(&wait, &step):
+		case isRuntimesOwn(&wait, &step), p.isAccepting(&step):
 			continue
 		case isSameLock(&wait, &step):
 			step.Cause, step.Depth, step.spliced = wait.Cause, wait.Depth, true
@@ -210,6 +211,8 @@ func isSameLock(wait, holders *Step) bool {
 		return holders.Kind == record.Futex
 	case holders.Cause != wait.Cause || holders.Kind != wait.Kind:
 		return false
+	case wait.Readier.Thread != nil: // Go does not say which lock
+		return holders.Wait.Record == nil
 	case wait.Kind == record.Futex:
 		return account.SameFutex(wait.Object, holders.Object) && wait.Thread.Process == holders.Thread.Process
 	}
@@ -235,8 +238,17 @@ func isRuntimesOwn(wait, step *Step) bool {
 	}
 }
 
+// isAccepting reports whether a step is a server's wait for its next client, which
+// holds nobody up.
+func (p *Path) isAccepting(s *Step) bool {
+	return s.IsWait && s.Cause == cause.NetPeer && s.Wait.Record != nil && p.Account.Timeline.Syscalls.Class(s.Wait.Syscall()) == syscalls.Accept
+}
+
 // waker returns the task that ended a wait, if it is watched.
 func (p *Path) waker(s *Step) far {
+	if s.Readier.Thread != nil {
+		return far{Actor: s.Readier, edge: Waker}
+	}
 	thread := p.Account.Timeline.Thread(s.Culprit.PID, s.Culprit.TID, s.To)
 	if thread == nil {
 		return far{}

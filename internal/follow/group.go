@@ -83,6 +83,7 @@ type Site struct {
 // Task is a thread, with what it worked for. Its zero value is nobody.
 type Task struct {
 	record.Party
+	Goroutine record.Goroutine
 	Container string
 	Trace     [16]byte
 }
@@ -200,11 +201,11 @@ func (p *Path) taskOf(group int, party record.Party) Task {
 	// A holder has the lock at the end of the wait.
 	held := timeline.Interval{From: longest.From.Add(longest.passed), To: longest.To}
 	actor := longest.holder
-	if actor.Thread == nil {
-		actor = actorAt(thread, held.From.Add(held.Duration()/2), Waker).Actor
+	if actor.Thread == nil && !thread.Process.IsGo {
+		actor.Thread = thread
 	}
 	if actor.Goroutine != 0 || !thread.Process.IsGo {
-		task.Trace = p.traceOf(actor, held)
+		task.Goroutine, task.Trace = actor.Goroutine, p.traceOf(actor, held)
 	}
 	return task
 }

@@ -64,6 +64,10 @@ func (p *Path) answerer(s *Step, mate *timeline.Socket) far {
 	transfers := mate.Transfers()
 	next := transfers.Search(max(s.From, s.To.Add(-delivery)))
 	answer, answered := find(transfers, next, 1, true)
+	if !answered && next > 0 && transfers.Time(next-1) > s.From { // a wait whose end is known only roughly
+		answer = record.Transfer{Record: transfers.At(next - 1)}
+		answered = answer.IsSend()
+	}
 	if answered {
 		next = transfers.Search(answer.End())
 	}

@@ -140,8 +140,24 @@ func (f *fit) isCarrier(thread *timeline.Thread) bool {
 // prior favours the thread on which a runtime runs its users' code.
 func (f *fit) prior(a, b lane.Actor) float64 {
 	isMain := func(a lane.Actor) bool { return record.PID(a.Thread.TID) == a.Thread.Process.PID }
-	if f.language == "nodejs" && (!isMain(a) || !isMain(b)) {
+	if f.language == "nodejs" && (!isMain(a) || !isMain(b)) || a.Thread.IsHotSpots() || b.Thread.IsHotSpots() {
 		return 0.002
+	}
+	return f.byName(a.Thread) * f.byName(b.Thread)
+}
+
+// byName favours the thread that a Java span names. The kernel has the first 15
+// bytes of its name, but calls the main thread as it does the launcher's.
+func (f *fit) byName(thread *timeline.Thread) float64 {
+	name := f.span.ThreadName
+	if f.language != "java" || name == "" {
+		return 1
+	}
+	if launcher := thread.Process.Thread(record.TID(thread.Process.PID)); name == "main" && launcher != nil {
+		name = launcher.Name
+	}
+	if thread.Name == name[:min(15, len(name))] {
+		return 30
 	}
 	return 1
 }

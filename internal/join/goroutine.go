@@ -39,6 +39,9 @@ func (f *fit) considerGoroutines() {
 		if life.Listens && life.Born && c.inbound == 0 && f.span.Kind != Internal {
 			continue // net/http starts one beside each handler, to notice the client leave
 		}
+		if life.Absence == record.ParkLock && f.span.Kind == Client {
+			c.odds /= 20 // more likely it waits for the goroutine that calls
+		}
 		if life.Woke {
 			c.odds *= 10
 		}

@@ -88,6 +88,9 @@ func describe(own *account.Account, link *follow.Link) string {
 		if culprit = link.Culprit.Name(); link.Culprit.PID != 0 {
 			culprit += fmt.Sprintf(" (pid %d)", link.Culprit.PID)
 		}
+		if link.Culprit.Goroutine != 0 && link.Culprit.PID == link.Site.PID {
+			culprit = fmt.Sprint("goroutine ", link.Culprit.Goroutine)
+		}
 	}
 	peer := cmp.Or(resource, "a peer")
 	if culprit != "" {

@@ -20,10 +20,14 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 	// A call parks a few times, for a connection, its answer and its body.
 	const parksInACall = 4
 	due, inCall := left.Due(), false
+	parked := timeline.Interval{From: max(w.span.From, left.Start().Add(-handOff/4)), To: away.From}
+	since := parked.From
 	for _, call := range w.calls {
-		inCall = inCall || call.Overlaps(away)
+		if call.Overlaps(away) { // the park may have been noticed late
+			inCall, since = true, max(min(since, call.From), parked.From.Add(-slowHandOff))
+		}
 	}
-	answer, asked := w.exchange(timeline.Interval{From: max(w.span.From, left.Start().Add(-handOff/4)), To: away.From}, timeline.Interval{From: away.To, To: back.End()})
+	answer, asked := w.exchange(since, parked, timeline.Interval{From: away.To, To: back.End()})
 	if due > away.From && due <= back.End() && !inCall {
 		if asked {
 			return // the timer may have cut a call short
@@ -40,6 +44,9 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 		w.runnable(back, timeline.Interval{From: ready, To: away.To}, 0.08)
 		return
 	}
+	if !inCall && !asked && w.onReadier(back, away, unseen) {
+		return
+	}
 	for _, call := range w.calls {
 		w.wait(record.ParkNetwork, call.Clip(away), 0, 0.2)
 	}
@@ -50,18 +57,18 @@ const slowHandOff = 25 * time.Millisecond
 
 // exchange finds the answer, just before a goroutine resumed, to a request that
 // was sent as it parked. A request that names its trace must name this one, and
-// may then have taken longer to go out or to be handed back. It also reports
-// whether any request was sent.
-func (w *walk) exchange(parked, resumed timeline.Interval) (answer record.Transfer, anyAsked bool) {
+// may then have gone out since an earlier moment, or later, or have taken longer to
+// be handed back. It also reports whether any request was sent.
+func (w *walk) exchange(since record.Time, parked, resumed timeline.Interval) (answer record.Transfer, anyAsked bool) {
 	asked := map[record.Object]bool{} // true for this trace's
 	var traced bool
-	w.transfers(timeline.Interval{From: parked.From, To: min(parked.To.Add(slowHandOff), resumed.From)}, func(t record.Transfer) {
+	w.transfers(timeline.Interval{From: since, To: min(parked.To.Add(slowHandOff), resumed.From)}, func(t record.Transfer) {
 		if socket := w.process.Timeline().Socket(t.Socket()); !t.IsSend() || socket == nil || socket.Serves {
 			return
 		}
 		if trace, _, ok := t.Traceparent(); ok && trace == w.trace {
 			asked[t.Socket()], traced = true, true
-		} else if !ok && !asked[t.Socket()] && t.End() <= parked.To.Add(handOff) {
+		} else if (!ok || w.trace == [16]byte{}) && !asked[t.Socket()] && t.End() >= parked.From && t.End() <= parked.To.Add(handOff) {
 			asked[t.Socket()] = false
 		}
 	})

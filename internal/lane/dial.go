@@ -29,6 +29,9 @@ func (l Lane) WithDials(p *timeline.Process, span timeline.Interval, trace [16]b
 		wait := Piece{Interval: during.Clip(span), Park: record.ParkNetwork, Socket: dial.Socket(), Doubt: 0.03}
 		switch opener, traced := firstTrace(p.Timeline().Socket(dial.Socket())); {
 		case traced && opener == trace:
+			if next := slices.IndexFunc(l, func(p Piece) bool { return p.To > wait.To }); next >= 0 && l[next].Park == record.ParkNetwork && l[next].Socket == 0 {
+				l[next].Socket = dial.Socket()
+			}
 		case traced || !l.isFreeIn(wait.Interval, inCall):
 			continue
 		case l.runsNear(during.From, span) && (inCall || l.runsNear(during.To, span)):

@@ -152,9 +152,10 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 		w.slept(left, back, away, unseen)
 	case park == record.ParkChannel:
 		w.onChannel(left, back, away, unseen)
+	case park == record.ParkLock && same && w.onReadier(back, away, unseen):
 	case (park == record.ParkLock || park == record.ParkGC) && same:
 		// The end of it was spent runnable, and nothing shows how much.
-		w.wait(park, away, 0, 0.15)
+		w.wait(park, away, 0, 0.06)
 	case unseen > 1: // one can be the growth of its stack
 	case park == record.ParkNetwork:
 		w.onPoller(left, back, away)

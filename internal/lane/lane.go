@@ -36,6 +36,8 @@ type Piece struct {
 	Socket record.Object
 	// Sending is set if it waited for room in Socket, and not for bytes.
 	Sending bool
+	// Readier is the goroutine that ended a goroutine's wait, where known.
+	Readier Actor
 	// Behind is the trace that the event loop was working for, where known.
 	Behind [16]byte
 	// Doubt is the chance that the piece is not the request's, or not as it seems.

@@ -99,6 +99,8 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	life.NearStart, life.NearEnd = near(span.From, first), near(span.To, end)
 	// A new goroutine can inherit a spent time slice, and be preempted at once.
 	life.NearStart = life.NearStart || first == 0 && sighting(0).Start().Sub(span.From) < preamble/5
+	// One that is first found parked, in a queue's old entries, ran at some time before.
+	life.NearStart = life.NearStart || first == 0 && sighting(0).Roaming() && sighting(0).Start().Sub(span.From) < preamble
 	if first > 0 && first < seen.Len() {
 		before, after := sighting(first-1), sighting(first)
 		hidden := after.Switches() - before.Switches()

@@ -30,6 +30,9 @@ func PutEvidence(to pcommon.Map, resource string, culprit follow.Task) {
 		to.PutInt(attr.CulpritPID, int64(culprit.PID))
 		to.PutInt(attr.CulpritTID, int64(culprit.TID))
 	}
+	if culprit.Goroutine != 0 {
+		to.PutInt(attr.CulpritGoroutine, int64(culprit.Goroutine))
+	}
 	if culprit.Container != "" {
 		to.PutStr(attr.CulpritContainer, culprit.Container)
 	}

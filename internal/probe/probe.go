@@ -46,7 +46,7 @@ var (
 	}}
 	Memory = Group{"memory", "the time in reclaim and compaction", "5.18", []string{
 		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
-		probesProgOnReclaim, probesProgOnCgroupReclaim, probesProgOnCompaction, probesProgOnEviction,
+		probesProgOnReclaim, probesProgOnCgroupReclaim, probesProgOnCompaction, probesProgOnEviction, probesProgOnCaching,
 	}}
 	Locks = Group{"locks", "waits for the kernel's own locks, and their holders", "5.19", []string{
 		probesProgOnContentionDone, probesProgOnContention,

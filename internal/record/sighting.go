@@ -18,6 +18,7 @@ const (
 	Left
 	Passed // it came and went between two looks
 	Stays
+	Readied // by Readier, which has the thread
 )
 
 // Park is why a goroutine is off its thread.
@@ -66,6 +67,9 @@ func (s Sighting) Due() Time { return Time(min(le.Uint64(s.Record[40:]), uint64(
 
 // Socket is the one that the goroutine found empty, for ParkNetwork, or 0.
 func (s Sighting) Socket() Object { return Object(le.Uint64(s.Record[40:])) }
+
+// Readier is the goroutine that woke it, for Readied.
+func (s Sighting) Readier() Goroutine { return Goroutine(le.Uint64(s.Record[40:])) }
 
 // Park is why the goroutine left; for an arrival, why it last parked.
 func (s Sighting) Park() Park { return Park(s.Record[48]) }

@@ -26,13 +26,13 @@ type Process struct {
 	// Followed is when its threads came into view, or a Go program's goroutines.
 	Followed record.Time
 
-	timeline       *Timeline
-	cgroups        [2]record.Object
-	seen           record.Time
-	threads        map[record.TID]*Thread
-	cpus           []cpuRuns
-	passers, dials index
-	goroutines     map[record.Goroutine]index
+	timeline                *Timeline
+	cgroups                 [2]record.Object
+	seen                    record.Time
+	threads                 map[record.TID]*Thread
+	cpus                    []cpuRuns
+	passers, readied, dials index
+	goroutines              map[record.Goroutine]index
 }
 
 type cpuRuns struct {
@@ -90,6 +90,9 @@ func (p *Process) Sightings(g record.Goroutine) Records {
 
 // Passers lists the goroutines that ran between two looks, on whichever thread.
 func (p *Process) Passers() Records { return Records{p.passers, p.timeline} }
+
+// Readied lists the goroutines that another was seen to have woken.
+func (p *Process) Readied() Records { return Records{p.readied, p.timeline} }
 
 // Runs yields the runs of the process's threads that touch an interval.
 func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
@@ -163,6 +166,7 @@ func (p *Process) trim(first uint32, idle record.Time) {
 		return t.seen < idle && len(t.slices) == 0
 	})
 	p.passers.trim(first)
+	p.readied.trim(first)
 	p.dials.trim(first)
 	for i := range p.cpus {
 		p.cpus[i].runs.trim(first)

@@ -201,6 +201,10 @@ func (t *Timeline) list(x *index, e entry) {
 func (t *Timeline) addSighting(s record.Sighting, e entry) {
 	thread := t.threadOf(s.Record)
 	p := thread.Process
+	if s.Event() == record.Readied {
+		t.list(&p.readied, e)
+		return
+	}
 	if p.goroutines == nil {
 		p.goroutines = map[record.Goroutine]index{}
 	}

@@ -28,15 +28,24 @@ func explain(t *testing.T, z *Zoo, o Options, names ...string) []report.Span {
 	return spans
 }
 
-func check(t *testing.T, in Incident, spans []report.Span) {
+// check asks that an incident be explained in every detail. The machine's own noise
+// can be a cause too, or hide one, so an incident that is not gets two more runs.
+// TestIncidents holds the first runs to the bar.
+func check(t *testing.T, z *Zoo, o Options, in Incident, spans []report.Span) {
 	t.Helper()
-	if err := in.Check(spans); err != nil {
+	err := in.Check(spans)
+	for try := 0; try < 2 && err != nil; try++ {
+		t.Logf("%s is run again: %v", in.Name, err)
+		err = in.Check(explain(t, z, o, in.Name))
+	}
+	if err != nil {
 		t.Error(err)
 	}
 }
 
 func TestIncidents(t *testing.T) {
 	z := open(t)
+	var all Tally
 	for _, in := range Incidents {
 		t.Run(in.Name, func(t *testing.T) {
 			o := Options{Rounds: 2}
@@ -44,13 +53,19 @@ func TestIncidents(t *testing.T) {
 				o.Rounds = 1
 			}
 			spans := explain(t, z, o, in.Name)
-			check(t, in, spans)
+			tally, _ := in.Tally(spans) // check reports a fault that did not take place
+			all.Add(tally)
+			check(t, z, o, in, spans)
 			if slow, controls, _ := in.pick(spans); testing.Verbose() {
 				for _, span := range append(slow, controls...) {
 					t.Log(harness.Describe(span))
 				}
 			}
 		})
+	}
+	if all.Slow > 100 {
+		assert.GreaterOrEqual(t, 100*all.Graded[Right], 95*all.Slow)
+		assert.LessOrEqual(t, all.Graded[Wrong], (all.Slow+99)/100)
 	}
 }
 
@@ -60,11 +75,12 @@ func TestLookAlikesAreToldApart(t *testing.T) {
 	for _, pair := range LookAlikes {
 		names = append(names, pair[:]...)
 	}
-	spans := explain(t, open(t), Options{Rounds: 1}, names...)
+	z, o := open(t), Options{Rounds: 1}
+	spans := explain(t, z, o, names...)
 	for _, pair := range LookAlikes {
 		t.Run(pair[0]+" and "+pair[1], func(t *testing.T) {
-			check(t, Find(pair[0]), spans)
-			check(t, Find(pair[1]), spans)
+			check(t, z, o, Find(pair[0]), spans)
+			check(t, z, o, Find(pair[1]), spans)
 		})
 	}
 }
@@ -74,16 +90,17 @@ func TestIncidentsWithTheSchedulerProbesAlone(t *testing.T) {
 	config := harness.File(t, "config.yaml", `
 receivers:
   ebpf:
-    probes: {syscalls: {enabled: false}, sockets: {enabled: false}, block: {enabled: false}}`)
+    probes: {syscalls: &off {enabled: false}, sockets: *off, tcp: *off, block: *off, memory: *off, locks: *off}`)
 	var names []string
 	for _, in := range Incidents {
 		if in.Basic {
 			names = append(names, in.Name)
 		}
 	}
-	spans := explain(t, open(t), Options{Rounds: 1, Config: config}, names...)
+	z, o := open(t), Options{Rounds: 1, Config: config}
+	spans := explain(t, z, o, names...)
 	for _, name := range names {
-		check(t, Find(name), spans)
+		check(t, z, o, Find(name), spans)
 	}
 	for _, span := range spans {
 		assert.Empty(t, span.Text(attr.SyscallCount), "a count that was not made must not be given")

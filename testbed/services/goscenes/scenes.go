@@ -109,11 +109,22 @@ func crowd(faulty bool, traced func(func())) {
 	busy.Wait()
 }
 
+// hold returns once another goroutine has taken something, which it sleeps on.
+func hold(take, giveBack func()) {
+	taken := make(chan struct{})
+	go func() {
+		take()
+		close(taken)
+		time.Sleep(holdUp)
+		giveBack()
+	}()
+	<-taken
+}
+
 func lock(faulty bool, traced func(func())) {
 	var mu sync.Mutex
 	if faulty {
-		mu.Lock()
-		time.AfterFunc(holdUp, mu.Unlock)
+		hold(mu.Lock, mu.Unlock)
 	}
 	traced(mu.Lock)
 }
@@ -130,8 +141,7 @@ func borrow(faulty bool, traced func(func())) {
 		returned.Signal()
 	}
 	for i := 0; faulty && i < 2; i++ {
-		change(-1)
-		time.AfterFunc(holdUp, func() { change(1) })
+		hold(func() { change(-1) }, func() { change(1) })
 	}
 	traced(func() { change(-1) })
 }
