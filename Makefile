@@ -73,7 +73,7 @@ lint: $(TOOLS)/lint.stamp
 	go vet -tags full $(PACKAGES) ./testbed/...
 	golangci-lint run $(PACKAGES) ./testbed/...
 	golangci-lint run --fast-only .
-	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch] testbed/e2e/testdata/publisher/*.c
+	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch] testbed/e2e/testdata/publisher/*.c testbed/e2e/testdata/hung/*.c
 	$(TOOLS)/python/bin/ruff check testbed
 	$(TOOLS)/python/bin/ruff format --check testbed
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/services/python
