@@ -27,7 +27,7 @@ linters:
           allow: [$gostd]
         timeline:
           list-mode: strict
-          files: ["**/internal/{syscalls,gobinary,timeline}/*.go", "!$test"]
+          files: ["**/internal/{syscalls,gobinary,v8binary,timeline}/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/underspan/underspan/internal/record
@@ -49,7 +49,7 @@ linters:
             - github.com/underspan/underspan/internal/lane
         judge:
           list-mode: strict
-          files: ["**/internal/{account,judge}/*.go", "!$test"]
+          files: ["**/internal/{account,follow,baseline,judge}/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/underspan/underspan/internal/record
@@ -58,6 +58,9 @@ linters:
             - github.com/underspan/underspan/internal/lane
             - github.com/underspan/underspan/internal/cause
             - github.com/underspan/underspan/internal/account
+            - github.com/underspan/underspan/internal/follow
+            - github.com/underspan/underspan/internal/baseline
+            - github.com/hashicorp/golang-lru/v2
         domain:
           list-mode: strict
           files: ["**/internal/domain/*.go", "!$test"]

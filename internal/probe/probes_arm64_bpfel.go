@@ -226,7 +226,7 @@ type probesThread struct {
 	AwaitedDisk     uint64
 	ReclaimSince    uint64
 	ReclaimNs       uint64
-	Evicted         uint64
+	Refaulted       uint64
 	Preemptor       struct {
 		_         structs.HostLayout
 		Task      uint64
@@ -396,6 +396,7 @@ const (
 	probesProgOnBlockInsert       = "on_block_insert"
 	probesProgOnBlockIssue        = "on_block_issue"
 	probesProgOnBlockMerge        = "on_block_merge"
+	probesProgOnCaching           = "on_caching"
 	probesProgOnCgroupReclaim     = "on_cgroup_reclaim"
 	probesProgOnCgroupReclaimDone = "on_cgroup_reclaim_done"
 	probesProgOnCompaction        = "on_compaction"
@@ -484,6 +485,7 @@ type probesProgramSpecs struct {
 	OnBlockInsert       *ebpf.ProgramSpec `ebpf:"on_block_insert"`
 	OnBlockIssue        *ebpf.ProgramSpec `ebpf:"on_block_issue"`
 	OnBlockMerge        *ebpf.ProgramSpec `ebpf:"on_block_merge"`
+	OnCaching           *ebpf.ProgramSpec `ebpf:"on_caching"`
 	OnCgroupReclaim     *ebpf.ProgramSpec `ebpf:"on_cgroup_reclaim"`
 	OnCgroupReclaimDone *ebpf.ProgramSpec `ebpf:"on_cgroup_reclaim_done"`
 	OnCompaction        *ebpf.ProgramSpec `ebpf:"on_compaction"`
@@ -647,6 +649,7 @@ type probesPrograms struct {
 	OnBlockInsert       *ebpf.Program `ebpf:"on_block_insert"`
 	OnBlockIssue        *ebpf.Program `ebpf:"on_block_issue"`
 	OnBlockMerge        *ebpf.Program `ebpf:"on_block_merge"`
+	OnCaching           *ebpf.Program `ebpf:"on_caching"`
 	OnCgroupReclaim     *ebpf.Program `ebpf:"on_cgroup_reclaim"`
 	OnCgroupReclaimDone *ebpf.Program `ebpf:"on_cgroup_reclaim_done"`
 	OnCompaction        *ebpf.Program `ebpf:"on_compaction"`
@@ -684,6 +687,7 @@ func (p *probesPrograms) Close() error {
 		p.OnBlockInsert,
 		p.OnBlockIssue,
 		p.OnBlockMerge,
+		p.OnCaching,
 		p.OnCgroupReclaim,
 		p.OnCgroupReclaimDone,
 		p.OnCompaction,

@@ -145,7 +145,7 @@ var runtimes = []Incident{
 	{Name: "go_gc", Chain: "runtime.gc", Culprit: maybe("goscenes"), Blurred: true},
 	{Name: "go_run_queue", Chain: "runtime.scheduler", Culprit: maybe("goscenes"), Blurred: true},
 	{Name: "go_mutex", Chain: "lock.futex sleep", Culprit: "goscenes", Blurred: true},
-	{Name: "go_pool", Chain: "lock.futex sleep", Culprit: "goscenes", Blurred: true},
+	{Name: "go_pool", Chain: "lock.futex", Culprit: maybe("goscenes"), Blurred: true},
 	{Name: "go_fan_out", Chain: "lock.futex net.peer cpu.user", AnyPath: true, Culprit: "peer", Resource: maybe(server), Blurred: true},
 	{Name: "go_busy_peer", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server), Blurred: true},
 	{Name: "go_slow_connect", Chain: "net.connect", Resource: farServer, Blurred: true},

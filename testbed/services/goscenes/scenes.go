@@ -141,7 +141,8 @@ func borrow(faulty bool, traced func(func())) {
 		returned.Signal()
 	}
 	for i := 0; faulty && i < 2; i++ {
-		hold(func() { change(-1) }, func() { change(1) })
+		change(-1)
+		time.AfterFunc(holdUp, func() { change(1) })
 	}
 	traced(func() { change(-1) })
 }

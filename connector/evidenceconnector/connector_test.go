@@ -1,0 +1,98 @@
+package evidenceconnector
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/connector"
+	"go.opentelemetry.io/collector/connector/connectortest"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/consumertest"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/evidence"
+	"github.com/underspan/underspan/internal/follow"
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+func start(t *testing.T, next consumer.Logs) (connector.Traces, *observer.ObservedLogs) {
+	core, logged := observer.New(zap.WarnLevel)
+	settings := connectortest.NewNopSettings(metadata.Type)
+	settings.Logger = zap.New(core)
+	c, err := NewFactory().CreateTracesToLogs(t.Context(), settings, &Config{MaxEvents: leastEvents}, next)
+	require.NoError(t, err)
+	require.NoError(t, c.Start(t.Context(), componenttest.NewNopHost()))
+	t.Cleanup(func() { require.NoError(t, c.Shutdown(context.Background())) })
+	return c, logged
+}
+
+// explained returns a span whose events have been deposited.
+func explained(t *testing.T, id byte, events int) ptrace.Traces {
+	traces := ptrace.NewTraces()
+	span := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
+	span.SetTraceID(pcommon.TraceID{id})
+	span.SetSpanID(pcommon.SpanID{id})
+	require.NoError(t, span.Attributes().FromRaw(map[string]any{"causal.root_cause": "disk.sync", "domain.description": "settlement 4821", "card": "secret"}))
+	file := &evidence.File{WallOffset: time.Second}
+	for range events {
+		file.Events = append(file.Events, follow.Event{
+			Kind: "wait", Interval: timeline.Interval{From: 5, To: 2e6 + 5}, Time: 2 * time.Millisecond, Cause: cause.DiskSync, Depth: 1, Critical: true,
+			Site: follow.Site{Party: record.NewParty(9, 9, "backup"), Syscall: "fsync", FD: 3}, Resource: "/data/wal",
+		})
+	}
+	evidence.Deposit(evidence.Key{Trace: span.TraceID(), Span: span.SpanID()}, file)
+	return traces
+}
+
+func TestEventsLeaveWithTheirSpanAndItsBusinessContext(t *testing.T) {
+	sink := new(consumertest.LogsSink)
+	c, logged := start(t, sink)
+	explained(t, 2, 1) // and sampled away
+	require.NoError(t, c.ConsumeTraces(t.Context(), explained(t, 1, 1)))
+	require.Equal(t, 1, sink.LogRecordCount())
+	r := sink.AllLogs()[0].ResourceLogs().At(0).ScopeLogs().At(0).LogRecords().At(0)
+	assert.Equal(t, []any{"kernel.wait", pcommon.TraceID{1}, pcommon.Timestamp(1e9 + 5), "wait disk.sync, 2.000 ms: settlement 4821"},
+		[]any{r.EventName(), r.TraceID(), r.Timestamp(), r.Body().Str()})
+	assert.Equal(t, map[string]any{
+		"kernel.event.version": int64(1), "kernel.event.duration_ms": 2.0, "kernel.cause": "disk.sync",
+		"causal.graph.depth": int64(1), "causal.edge.weight_ms": 2.0, "causal.edge.critical": true, "causal.resource": "/data/wal",
+		"kernel.pid": int64(9), "kernel.tid": int64(9), "kernel.thread.name": "backup", "kernel.cpu": int64(0),
+		"kernel.syscall.name": "fsync", "kernel.fd": int64(3), "domain.description": "settlement 4821",
+	}, r.Attributes().AsRaw())
+	assert.Zero(t, logged.Len())
+}
+
+func TestEventsThatWaitTooLongAreMissedAloud(t *testing.T) {
+	sink := new(consumertest.LogsSink)
+	c, logged := start(t, sink)
+	oldest, newest := explained(t, 1, evidence.MaxPerSpan), explained(t, 2, evidence.MaxPerSpan)
+	require.NoError(t, errors.Join(c.ConsumeTraces(t.Context(), oldest), c.ConsumeTraces(t.Context(), newest)))
+	assert.Equal(t, evidence.MaxPerSpan, sink.LogRecordCount())
+	assert.Equal(t, 1, logged.FilterMessageSnippet("max_events").Len())
+}
+
+func TestAFailingLogsPipelineFailsNoSpan(t *testing.T) {
+	c, logged := start(t, consumertest.NewErr(errors.New("disk full")))
+	assert.NoError(t, c.ConsumeTraces(t.Context(), explained(t, 1, 1)))
+	assert.Equal(t, 1, logged.FilterMessageSnippet("refused").Len())
+}
+
+func TestNothingIsKeptOnceTheConnectorHasStopped(t *testing.T) {
+	t.Run("running", func(t *testing.T) {
+		start(t, consumertest.NewNop())
+		assert.True(t, evidence.Wanted())
+	})
+	assert.False(t, evidence.Wanted())
+	assert.ErrorContains(t, (&Config{MaxEvents: 1}).Validate(), "'max_events'")
+}
