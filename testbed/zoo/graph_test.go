@@ -28,7 +28,7 @@ service:
 
 	tree := harness.Background(t, []string{"LC_ALL=C"}, harness.Underspan(), "explain", "--from", spans)
 	require.NoError(t, tree.Wait())
-	assert.Regexp(t, "(?s)lock.futex.*\n.* `- \\S+ \\(pid \\d+\\): lock.file flock.*\n.*    `- rotator \\(pid \\d+\\): disk.sync fsync", tree.Output())
+	assert.Regexp(t, "(?s)lock.futex.*\n.* `- \\S+ \\(pid \\d+\\): lock.file flock.*\n.*    `- rotator \\(pid \\d+\\): disk.sync fdatasync", tree.Output())
 
 	lines, err := os.ReadFile(events)
 	require.NoError(t, err)
