@@ -20,7 +20,7 @@ struct {
 } requests SEC(".maps");
 
 SEC("tp_btf/writeback_dirty_inode_enqueue")
-int BPF_PROG(on_dirty, struct inode *inode)
+int PROBE(BLOCK, on_dirty, struct inode *inode)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	u64 key = (u64)inode;
@@ -69,7 +69,12 @@ static __always_inline void submit(struct request *rq)
 	struct gendisk *disk = request_disk(rq);
 	u64 key = (u64)rq, device = (u64)disk;
 
-	if ((!t && !bpf_map_lookup_elem(&disks, &device)) || bpf_map_lookup_elem(&requests, &key))
+	if (!t && !bpf_map_lookup_elem(&disks, &device))
+		return;
+
+	struct block_record *known = bpf_map_lookup_elem(&requests, &key);
+
+	if (known && known->h.time > attached[BLOCK])
 		return;
 
 	struct block_record r = {
@@ -93,14 +98,14 @@ static __always_inline void submit(struct request *rq)
 }
 
 SEC("tp_btf/block_rq_insert")
-int BPF_PROG(on_block_insert, struct request *rq)
+int PROBE(BLOCK, on_block_insert, struct request *rq)
 {
 	submit(rq);
 	return 0;
 }
 
 SEC("tp_btf/block_rq_issue")
-int BPF_PROG(on_block_issue, struct request *rq)
+int PROBE(BLOCK, on_block_issue, struct request *rq)
 {
 	submit(rq);
 	return 0;
@@ -115,19 +120,19 @@ static __always_inline void forget(struct request *rq)
 }
 
 SEC("tp_btf/block_rq_merge")
-int BPF_PROG(on_block_merge, struct request *rq)
+int PROBE(BLOCK, on_block_merge, struct request *rq)
 {
 	forget(rq);
 	return 0;
 }
 
 SEC("tp_btf/block_rq_complete")
-int BPF_PROG(on_block_done, struct request *rq)
+int PROBE(BLOCK, on_block_done, struct request *rq)
 {
 	u64 key = (u64)rq;
 	struct block_record *r = bpf_map_lookup_elem(&requests, &key);
 
-	if (!r)
+	if (!r || r->h.time < attached[BLOCK])
 		return 0;
 
 	u64 now = bpf_ktime_get_ns(), device = (u64)request_disk(rq);

@@ -43,7 +43,7 @@ static __always_inline struct connection_record begin_event(u8 event, u64 object
 
 static __always_inline void emit_event(struct connection_record *r)
 {
-	emit(&r->h, __builtin_offsetof(struct connection_record, peer));
+	emit(&r->h, __builtin_offsetof(struct connection_record, listener) + sizeof(r->listener));
 }
 
 // The current task has just accepted a descriptor. A TCP socket notes when it was
@@ -63,6 +63,9 @@ static __noinline void report_accept(struct thread *t, struct task_struct *task,
 
 	struct connection_record r = begin_event(CONNECTION_ACCEPTED, object, since ?: now, now);
 
+	struct file *listener = file_of(task, SYSCALL_ARG0(user_regs(task)));
+
+	r.listener = BPF_CORE_READ(listener, f_inode, i_ino);
 	r.h.pid = t->run.h.pid;
 	r.h.tid = t->run.h.tid;
 	emit_event(&r);

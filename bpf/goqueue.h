@@ -177,13 +177,14 @@ static __always_inline void report_readied(struct thread *t, u64 g, u64 now)
 
 // moved: the thread has changed goroutines since the last look. has_p: it still
 // has its processor.
-static __noinline void survey(struct thread *t, u64 now, bool moved, bool has_p)
+__noinline int survey(u64 now, u32 moved, u32 has_p)
 {
+	FIND_WATCH_LIST(task, t, list);
+
+	if (!t || !t->layout.p_runq)
+		return 0;
+
 	struct go_layout *go = &t->layout;
-
-	if (!go->p_runq)
-		return;
-
 	struct processor_key key = {t->run.h.pid, t->p};
 	struct processor is = {};
 	struct {
@@ -193,7 +194,7 @@ static __noinline void survey(struct thread *t, u64 now, bool moved, bool has_p)
 
 	// runnext and gFree are neighbours.
 	if (!key.p || bpf_probe_read_user(&lists, sizeof(lists), (void *)key.p + go->p_runnext))
-		return;
+		return 0;
 
 	struct processor *was = bpf_map_lookup_elem(&processors, &key);
 
@@ -202,16 +203,14 @@ static __noinline void survey(struct thread *t, u64 now, bool moved, bool has_p)
 	is.freed = lists.freed;
 	is.free_count = lists.free_count;
 	if (was && !moved && was->tail == is.tail && was->next == is.next)
-		return;
+		return 0;
 	is.freed_id = is.freed ? read_user_word(is.freed + go->g_goid) : 0;
-
-	struct watch_list *list = bpf_map_lookup_elem(&watch_lists, &t->run.h.pid);
 
 	if (!was || !list) {
 		bpf_map_update_elem(&processors, &key, &is, BPF_ANY);
 		if (!list)
 			bpf_map_update_elem(&watch_lists, &t->run.h.pid, &no_goroutines, BPF_ANY);
-		return;
+		return 0;
 	}
 	if (is.freed != was->freed || is.freed_id != was->freed_id)
 		report_exits(t, list, was, is.freed, is.free_count, now);
@@ -236,4 +235,5 @@ static __noinline void survey(struct thread *t, u64 now, bool moved, bool has_p)
 
 	for (int i = 0; i < MAX_QUEUED && used; i++, used &= used - 1)
 		check_goroutine(lowest_bit(used), now);
+	return 0;
 }

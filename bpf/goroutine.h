@@ -110,7 +110,8 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 		left_promptly = left->park == PARK_NETWORK || left->park == PARK_RUNNABLE;
 		emit_sighting(left, GOROUTINE_LEFT, left_promptly,
 			      !left_promptly && !passed && (!g || came_promptly));
-		if (left->park == PARK_RUNNABLE) // perhaps in the global queue, which has no ring
+		if (left->park == PARK_RUNNABLE &&
+		    !sheds_go_queues) // perhaps in the global queue, which has no ring
 			watch_goroutine(t->g, now);
 		if (!passed) {
 			t->last_parked = t->g;
@@ -164,8 +165,8 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	// A thread gives up its P before it sleeps, and so before the look that follows.
 	if (p)
 		t->p = p;
-	if (moved || (g && look != AT_SWITCH))
-		survey(t, now, moved, p);
+	if (!sheds_go_queues && (moved || (g && look != AT_SWITCH)))
+		survey(now, moved, !!p);
 	t->looked = now;
 	if (look <= AT_READ)
 		t->empty_socket = 0;

@@ -24,6 +24,14 @@ struct {
 	__type(value, struct context);
 } contexts SEC(".maps");
 
+// The processes whose spans have been joined.
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, struct process_key);
+	__type(value, u8);
+} traced SEC(".maps");
+
 enum about { ABOUT_BINARY, ABOUT_CONTEXT };
 
 struct question {
@@ -59,6 +67,8 @@ static __noinline void load_context(struct thread *t, struct task_struct *task)
 	struct process_key key = process_of(t, task);
 	struct context *context = bpf_map_lookup_elem(&contexts, &key);
 
+	if (bpf_map_lookup_elem(&traced, &key))
+		t->traced = true;
 	if (!context)
 		return;
 	if (context->instance != t->context.instance)

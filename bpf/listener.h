@@ -60,8 +60,9 @@ __noinline int note_full_listener(u64 sock_address)
 	return 0;
 }
 
-// Whether a socket goes to a listener that is full, or has filled since a time.
-__noinline int meets_full_listener(u64 sock_address, u64 since)
+// Returns the number of the listener that a socket goes to, if that is full or has
+// filled since a time, and otherwise 0.
+__noinline u64 meets_full_listener(u64 sock_address, u64 since)
 {
 	struct service key;
 
@@ -70,10 +71,12 @@ __noinline int meets_full_listener(u64 sock_address, u64 since)
 	struct listener *listener = bpf_map_lookup_elem(&listeners, &key);
 
 	if (!listener)
-		return false;
+		return 0;
 
 	struct sock *sk = (void *)listener->sk;
 
-	return listener->filled > since ||
-	       (is_full(sk) && BPF_CORE_READ(sk, __sk_common.skc_num) == key.port);
+	if (BPF_CORE_READ(sk, __sk_common.skc_num) != key.port ||
+	    (listener->filled <= since && !is_full(sk)))
+		return 0;
+	return BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
 }

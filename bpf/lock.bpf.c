@@ -4,7 +4,7 @@
 #include "state.h"
 
 SEC("tp_btf/contention_begin")
-int BPF_PROG(on_contention, void *lock, unsigned int flags)
+int PROBE(LOCKS, on_contention, void *lock, unsigned int flags)
 {
 	if (flags & LCB_F_SPIN)
 		return 0;
@@ -17,7 +17,7 @@ int BPF_PROG(on_contention, void *lock, unsigned int flags)
 }
 
 SEC("tp_btf/contention_end")
-int BPF_PROG(on_contention_done, void *lock)
+int PROBE(LOCKS, on_contention_done, void *lock)
 {
 	struct thread *t = thread_of(bpf_get_current_task_btf());
 

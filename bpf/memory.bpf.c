@@ -39,43 +39,43 @@ static __always_inline int end_reclaim(void)
 }
 
 SEC("tp_btf/mm_vmscan_direct_reclaim_begin")
-int BPF_PROG(on_reclaim)
+int PROBE(MEMORY, on_reclaim)
 {
 	return begin_reclaim();
 }
 
 SEC("tp_btf/mm_vmscan_direct_reclaim_end")
-int BPF_PROG(on_reclaim_done)
+int PROBE(MEMORY, on_reclaim_done)
 {
 	return end_reclaim();
 }
 
 SEC("tp_btf/mm_vmscan_memcg_reclaim_begin")
-int BPF_PROG(on_cgroup_reclaim)
+int PROBE(MEMORY, on_cgroup_reclaim)
 {
 	return begin_reclaim();
 }
 
 SEC("tp_btf/mm_vmscan_memcg_reclaim_end")
-int BPF_PROG(on_cgroup_reclaim_done)
+int PROBE(MEMORY, on_cgroup_reclaim_done)
 {
 	return end_reclaim();
 }
 
 SEC("tp_btf/mm_compaction_begin")
-int BPF_PROG(on_compaction)
+int PROBE(MEMORY, on_compaction)
 {
 	return begin_reclaim();
 }
 
 SEC("tp_btf/mm_compaction_end")
-int BPF_PROG(on_compaction_done)
+int PROBE(MEMORY, on_compaction_done)
 {
 	return end_reclaim();
 }
 
 SEC("tp_btf/mm_filemap_delete_from_page_cache")
-int BPF_PROG(on_eviction, struct folio *folio)
+int PROBE(MEMORY, on_eviction, struct folio *folio)
 {
 	struct thread *t = thread_of(bpf_get_current_task_btf());
 
@@ -98,7 +98,7 @@ int BPF_PROG(on_eviction, struct folio *folio)
 
 // A file read from front to back in a full cache also evicts, but behind itself.
 SEC("tp_btf/mm_filemap_add_to_page_cache")
-int BPF_PROG(on_caching, struct folio *folio)
+int PROBE(MEMORY, on_caching, struct folio *folio)
 {
 	struct thread *t = thread_of(bpf_get_current_task_btf());
 

@@ -46,6 +46,7 @@ enum run_flags {
 	RUN_TIMED = 1,	    // system_ns comes from the syscall probes, not from ticks
 	RUN_TICK = 2,	    // the run ends at a scheduler tick
 	RUN_COLLECTING = 4, // which found the thread in a garbage collector
+	RUN_SPARSE = 8,	    // short slices and socket calls around it were left out
 };
 
 // detail: the number of calls.
@@ -247,5 +248,8 @@ enum connection_event {
 struct connection_record {
 	struct header h;
 	u64 object;
-	struct party peer;
+	union {
+		struct party peer;
+		u64 listener; // that accepted it, or that was full
+	};
 };

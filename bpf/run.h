@@ -85,14 +85,19 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 {
 	struct run_record *r = &t->run;
 	u64 duration = elapsed(t->since, now);
-	bool timed = syscalls_timed;
+	// The probes missed the start of a run, or of a syscall, that began before them.
+	bool timed = attached[SYSCALLS] && attached[SYSCALLS] <= t->since &&
+		     (tick != TICK_SYSCALL || t->call_since);
 
 	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY)
 		announce(t, task, now, 0);
+	if (!attached[MEMORY])
+		t->reclaim_since = 0;
 	report_reclaim(t, task, now);
 
 	if (!timed) {
 		t->call_since = 0;
+		r->h.detail = 0;
 		if (tick == NO_TICK)
 			r->system_ns = at_most(duration * t->stime_share >> 16, duration);
 		else
@@ -111,14 +116,15 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 				 elapsed(r->system_ns, duration), tick);
 	r->h.cpu = bpf_get_smp_processor_id();
 	r->h.flags = (timed ? RUN_TIMED : 0) | (tick != NO_TICK ? RUN_TICK : 0) |
-		     (tick == TICK_COLLECTOR ? RUN_COLLECTING : 0);
+		     (tick == TICK_COLLECTOR ? RUN_COLLECTING : 0) |
+		     (is_sparse(t) ? RUN_SPARSE : 0);
 	r->h.time = now;
 	r->h.duration = duration;
 
 	u64 calls = r->h.detail;
 
 	barrier_var(calls);
-	if (calls <= MAX_CALLS)
+	if (calls <= MAX_CALLS && (duration >= SHORT || spend_allowance(t)))
 		emit(&r->h,
 		     __builtin_offsetof(struct run_record, calls) + calls * sizeof(struct call));
 }

@@ -106,7 +106,8 @@ static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct 
 {
 	if (t->phase == WAITING) {
 		u64 queued = time_queued(t, now);
-		struct file *ready = t->epoll ? first_ready((void *)t->epoll) : NULL;
+		bool notable = elapsed(t->since, now) >= SHORT || !is_sparse(t);
+		struct file *ready = t->epoll && notable ? first_ready((void *)t->epoll) : NULL;
 
 		if (t->wait.h.flags & WAIT_THROTTLED)
 			name_spender(t, next);
@@ -122,7 +123,7 @@ static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct 
 }
 
 SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
 	struct cpu *cpu = this_cpu();
 
@@ -145,7 +146,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 }
 
 SEC("tp_btf/sched_waking")
-int BPF_PROG(on_waking, struct task_struct *task)
+int PROBE(SCHEDULER, on_waking, struct task_struct *task)
 {
 	struct thread *t = thread_of(task);
 
@@ -173,7 +174,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 }
 
 SEC("tp_btf/hrtimer_expire_entry")
-int BPF_PROG(on_timer)
+int PROBE(SCHEDULER, on_timer)
 {
 	struct cpu *cpu = this_cpu();
 
@@ -185,7 +186,7 @@ int BPF_PROG(on_timer)
 // The scheduler's tick is a CPU sampler that the node already pays for. It is
 // the timer after which the task's CPU time has grown.
 SEC("tp_btf/hrtimer_expire_exit")
-int BPF_PROG(on_timer_done)
+int PROBE(SCHEDULER, on_timer_done)
 {
 	struct cpu *cpu = this_cpu();
 

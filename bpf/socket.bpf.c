@@ -2,9 +2,11 @@
 // The socket group: a record at each send and receive on an IP or Unix socket.
 // Of the bytes, only the ids of an HTTP/1 traceparent header leave the kernel.
 #include "connection.h"
+#include "listener.h"
 #include "look.h"
 #include "wait.h"
 
+#define LARGE 2048
 #define HEAD_BYTES 2048
 #define TRACEPARENT_BYTES 72 // "traceparent: " and its value, rounded up
 
@@ -125,7 +127,8 @@ static __always_inline void transfer(struct sock *sk, int result, u16 flags)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = running_thread(task);
 
-	if (!t)
+	// A batch of spans is large, and shows that its sender is traced.
+	if (!t || (result < LARGE && !spend_allowance(t)))
 		return;
 
 	u16 family = sk->__sk_common.skc_family;
@@ -142,12 +145,12 @@ static __always_inline void transfer(struct sock *sk, int result, u16 flags)
 	};
 	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
 
-	if (!syscalls_timed)
+	if (!attached[SYSCALLS])
 		look(t, task, now, flags & TRANSFER_SEND ? AT_SYSCALL : AT_READ);
 	if (!state || state->object != r.object || elapsed(state->announced, now) > ANNOUNCE_EVERY)
 		name_socket((u64)BPF_CORE_READ(sk, sk_socket, sk), r.object, now);
 	if (state && state->object == r.object && !(flags & TRANSFER_SEND)) {
-		if (state->readable)
+		if (state->readable > attached[SOCKETS])
 			r.h.duration = elapsed(state->readable, now);
 		state->readable = 0;
 	}
@@ -167,14 +170,14 @@ static __always_inline void transfer(struct sock *sk, int result, u16 flags)
 }
 
 SEC("tp_btf/sock_send_length")
-int BPF_PROG(on_send, struct sock *sk, int result)
+int PROBE(SOCKETS, on_send, struct sock *sk, int result)
 {
 	transfer(sk, result, TRANSFER_SEND);
 	return 0;
 }
 
 SEC("tp_btf/sock_recv_length")
-int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
+int PROBE(SOCKETS, on_receive, struct sock *sk, int result, int flags)
 {
 	if (!(flags & MSG_PEEK))
 		transfer(sk, result, 0);
@@ -199,12 +202,19 @@ static __always_inline void name_peer(struct sock *sk, struct socket_state *stat
 
 // Only sockets that a target has used are in the map.
 SEC("tp_btf/sk_data_ready")
-int BPF_PROG(on_readable, struct sock *sk)
+int PROBE(SOCKETS, on_readable, struct sock *sk)
 {
+	if (sk->__sk_common.skc_state == TCP_LISTEN) {
+		if (attached[TCP] && sk->sk_protocol == IPPROTO_TCP &&
+		    sk->sk_ack_backlog > sk->sk_max_ack_backlog)
+			note_full_listener((u64)untyped(sk));
+		return 0;
+	}
+
 	u64 key = (u64)sk;
 	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
 
-	if (!state || state->readable)
+	if (!state || state->readable > attached[SOCKETS])
 		return 0;
 
 	u64 now = bpf_ktime_get_ns();

@@ -44,8 +44,15 @@ const volatile bool read_headers;
 const volatile bool read_memory_at_ticks;
 const volatile u8 shapes[MAX_SYSCALLS];
 
-// Set while both syscall probes are attached.
-volatile u32 syscalls_timed;
+// In the order of probe.Groups.
+enum group { SCHEDULER, SOCKETS, TCP, BLOCK, MEMORY, LOCKS, SYSCALLS, GROUPS };
+
+// When each group was last attached, or 0 while it is not. What a group noted
+// before that is stale.
+volatile u64 attached[GROUPS];
+
+// Detail that the governor has shed.
+volatile bool sheds_untraced, sheds_go_queues;
 
 // Changes whenever user space has answered a question (identity.h).
 volatile u32 answers;
@@ -128,6 +135,9 @@ struct thread {
 
 	struct context context;
 	u32 answers;
+	u8 traced;	 // its process sends spans
+	u8 allowance;	 // of short records, while it does not
+	u64 allowed;	 // when that was renewed
 	u64 trace, span; // as last seen, the former in part
 
 	struct binary binary;
@@ -145,7 +155,13 @@ struct thread {
 	struct goroutine_record departure, arrival;
 };
 
+// Every run of a group's programs is counted, and some are timed.
+struct meter {
+	u64 runs, timed, ns;
+};
+
 struct cpu {
+	struct meter meters[GROUPS];
 	u64 open_since; // the start of a target's run that is not yet recorded
 	u64 lost;
 	u64 unwatched; // threads for which the kernel had no storage
@@ -199,6 +215,71 @@ static __always_inline u8 shape_of(long nr)
 static __always_inline u64 elapsed(u64 from, u64 to)
 {
 	return to > from ? to - from : 0;
+}
+
+#define TIME_EVERY 31		       // a prime, so as not to keep step with a program's habits
+#define LONGEST_RUN (50 * MICROSECOND) // a longer one was interrupted
+
+static __always_inline u64 start_meter(u32 group)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu || (u32)++cpu->meters[group].runs % TIME_EVERY)
+		return 0;
+	return bpf_ktime_get_ns();
+}
+
+static __always_inline void stop_meter(u32 group, u64 started)
+{
+	struct cpu *cpu = started ? this_cpu() : NULL;
+	u64 ns = cpu ? elapsed(started, bpf_ktime_get_ns()) : 0;
+
+	if (cpu && ns < LONGEST_RUN) {
+		cpu->meters[group].timed++;
+		cpu->meters[group].ns += ns;
+	}
+}
+
+// Declares a program, as BPF_PROG does, whose cost goes to a group.
+#define PROBE(group, name, args...)                                                                \
+	name(unsigned long long *ctx);                                                             \
+	static __always_inline int handle_##name(unsigned long long *ctx, ##args);                 \
+	int name(unsigned long long *ctx)                                                          \
+	{                                                                                          \
+		u64 started = start_meter(group);                                                  \
+		_Pragma("GCC diagnostic push")                                                     \
+			_Pragma("GCC diagnostic ignored \"-Wint-conversion\"")                     \
+				handle_##name(___bpf_ctx_cast(args));                              \
+		_Pragma("GCC diagnostic pop") stop_meter(group, started);                          \
+		return 0;                                                                          \
+	}                                                                                          \
+	static __always_inline int handle_##name(unsigned long long *ctx, ##args)
+
+// A process that sends no spans matters only as a culprit, and then by its long
+// slices. While the governor asks for it, each of its threads gets so many short
+// records in each period.
+#define SHORT (200 * MICROSECOND)
+#define ALLOWANCE 64
+#define ALLOWANCE_PERIOD (100 * MILLISECOND)
+
+static __always_inline bool is_sparse(struct thread *t)
+{
+	if (!sheds_untraced || t->traced)
+		return false;
+	if (elapsed(t->allowed, t->since) > ALLOWANCE_PERIOD) {
+		t->allowed = t->since;
+		t->allowance = ALLOWANCE;
+	}
+	return !t->allowance;
+}
+
+// Returns whether a short record may be written.
+static __always_inline bool spend_allowance(struct thread *t)
+{
+	if (is_sparse(t))
+		return false;
+	t->allowance -= !!t->allowance;
+	return true;
 }
 
 // The position of the lowest set bit, with no branch for the verifier to follow.

@@ -17,12 +17,12 @@ static __always_inline u32 find_slot(struct run_record *run, s16 nr, s32 fd)
 }
 
 SEC("tp_btf/sys_enter")
-int BPF_PROG(on_enter, struct pt_regs *regs)
+int PROBE(SYSCALLS, on_enter, struct pt_regs *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = running_thread(task);
 
-	if (!t || !syscalls_timed)
+	if (!t || !attached[SYSCALLS])
 		return 0;
 	hold(t);
 
@@ -56,7 +56,7 @@ int BPF_PROG(on_enter, struct pt_regs *regs)
 }
 
 SEC("tp_btf/sys_exit")
-int BPF_PROG(on_exit, struct pt_regs *regs, long result)
+int PROBE(SYSCALLS, on_exit, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = running_thread(task);

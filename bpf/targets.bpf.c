@@ -92,7 +92,7 @@ static __always_inline struct thread *watch(struct task_struct *task)
 }
 
 SEC("tp_btf/sched_process_fork")
-int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+int PROBE(SCHEDULER, on_fork, struct task_struct *parent, struct task_struct *child)
 {
 	if (!watch_node && !thread_of(parent) &&
 	    !(is_target_pid(collector_pid) && pid_of(parent) == collector_pid))
@@ -109,7 +109,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 }
 
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(on_exec, struct task_struct *task)
+int PROBE(SCHEDULER, on_exec, struct task_struct *task)
 {
 	struct thread *t = thread_of(task);
 	bool fresh = !t;
@@ -137,7 +137,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 // The new name is not in place yet, so it goes out with the thread's next run.
 SEC("tp_btf/task_rename")
-int BPF_PROG(on_rename, struct task_struct *task)
+int PROBE(SCHEDULER, on_rename, struct task_struct *task)
 {
 	struct thread *t = thread_of(task);
 
@@ -153,9 +153,17 @@ int adopt(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 
-	if (!task || !task->mm || thread_of(task))
+	if (!task || !task->mm)
 		return 0;
-	if (!watch_node && !descends_from_target((u64)BPF_CORE_READ(task, group_leader)))
+
+	struct thread *known = thread_of(task);
+
+	if (known && known->phase)
+		return 0;
+	// It may have been forked while the probes were detached.
+	if (!known && !watch_node && !thread_of(task->group_leader) &&
+	    !thread_of(task->real_parent) &&
+	    !descends_from_target((u64)BPF_CORE_READ(task, group_leader)))
 		return 0;
 
 	struct thread *t = watch(task);
@@ -174,6 +182,23 @@ int adopt(struct bpf_iter__task *ctx)
 		begin_throttled(t, task, now);
 	else
 		begin_wait(t, now, WAIT_PREEMPTED | WAIT_INHERITED);
+	return 0;
+}
+
+// Run while the probes are detached, so that adopt takes each thread in afresh.
+SEC("iter/task")
+int disown(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct thread *t = task ? thread_of(task) : NULL;
+
+	if (!t)
+		return 0;
+	if (t->awaited_disk)
+		end_disk_wait(t, 0);
+	t->phase = t->busy = 0;
+	t->call_since = t->woken = t->contended = t->reclaim_since = t->reclaim_ns = 0;
+	t->answers = 0;
 	return 0;
 }
 

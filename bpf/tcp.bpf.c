@@ -17,6 +17,21 @@ static __always_inline void report(struct sock *sk, struct socket_state *state, 
 	emit_event(&r);
 }
 
+static __always_inline void report_overflow(struct sock *sk, struct socket_state *state, u64 since,
+					    u64 now)
+{
+	u64 listener = meets_full_listener((u64)sk, since);
+
+	if (!listener)
+		return;
+
+	struct connection_record r = begin_event(CONNECTION_OVERFLOWED, state->object, now, now);
+
+	r.listener = listener;
+	name_socket((u64)sk, state->object, now);
+	emit_event(&r);
+}
+
 static __always_inline void begin_connecting(struct sock *sk, struct thread *t, u64 now)
 {
 	struct socket_state *state =
@@ -27,13 +42,12 @@ static __always_inline void begin_connecting(struct sock *sk, struct thread *t, 
 	state->opened = now;
 	state->pid = t->run.h.pid;
 	state->tid = t->run.h.tid;
-	if (meets_full_listener((u64)sk, now))
-		report(sk, state, CONNECTION_OVERFLOWED, now, now);
+	report_overflow(sk, state, now, now);
 	state->announced = 0; // it has yet to get its port
 }
 
 SEC("tp_btf/inet_sock_set_state")
-int BPF_PROG(on_tcp_state, const struct sock *sk, int was, int is)
+int PROBE(TCP, on_tcp_state, const struct sock *sk, int was, int is)
 {
 	if (sk->sk_protocol != IPPROTO_TCP)
 		return 0;
@@ -56,7 +70,7 @@ int BPF_PROG(on_tcp_state, const struct sock *sk, int was, int is)
 // A full listener also drops the last ACK of a handshake that it had let begin,
 // and then the first bytes.
 SEC("tp_btf/tcp_retransmit_skb")
-int BPF_PROG(on_retransmit, const struct sock *typed)
+int PROBE(TCP, on_retransmit, const struct sock *typed)
 {
 	struct sock *sk = untyped(typed);
 	struct socket_state *state = state_of(sk);
@@ -67,9 +81,8 @@ int BPF_PROG(on_retransmit, const struct sock *typed)
 	u64 now = bpf_ktime_get_ns();
 	bool connecting = typed->__sk_common.skc_state == TCP_SYN_SENT;
 
-	if (state->opened && BPF_CORE_READ((struct tcp_sock *)sk, bytes_acked) <= 1 &&
-	    meets_full_listener((u64)sk, connecting ? now : state->opened))
-		report(sk, state, CONNECTION_OVERFLOWED, now, now);
+	if (state->opened && BPF_CORE_READ((struct tcp_sock *)sk, bytes_acked) <= 1)
+		report_overflow(sk, state, connecting ? now : state->opened, now);
 	report(sk, state, CONNECTION_RESENT, state->segment ?: now, now);
 	return 0;
 }
@@ -77,7 +90,7 @@ int BPF_PROG(on_retransmit, const struct sock *typed)
 // A segment has come, and is not yet taken in: the socket shows what it was
 // waiting for.
 SEC("tp_btf/tcp_probe")
-int BPF_PROG(on_segment, struct sock *typed)
+int PROBE(TCP, on_segment, struct sock *typed)
 {
 	struct tcp_sock *tcp = bpf_skc_to_tcp_sock(typed);
 
@@ -106,14 +119,5 @@ int BPF_PROG(on_segment, struct sock *typed)
 	state->segment = now;
 	if (since && elapsed(since, now) >= MILLISECOND)
 		report(sk, state, event, since, now);
-	return 0;
-}
-
-SEC("tp_btf/sk_data_ready")
-int BPF_PROG(on_acceptable, struct sock *sk)
-{
-	if (sk->__sk_common.skc_state == TCP_LISTEN && sk->sk_protocol == IPPROTO_TCP &&
-	    sk->sk_ack_backlog > sk->sk_max_ack_backlog)
-		note_full_listener((u64)untyped(sk));
 	return 0;
 }

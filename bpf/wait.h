@@ -150,6 +150,8 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 		w->h.flags |= WAIT_UNINTERRUPTIBLE;
 	if (BPF_CORE_READ_BITFIELD(task, in_iowait))
 		w->h.flags |= WAIT_IO;
+	if (!attached[LOCKS])
+		t->contended = 0;
 	if (t->contended)
 		w->h.flags |= WAIT_KERNEL_LOCK;
 	else if (t->reclaim_since || is_short_of_memory(task) ||
@@ -204,7 +206,8 @@ static __always_inline void end_wait(struct thread *t, u64 now, u64 queued)
 		size += sizeof(struct party);
 	if (w->h.flags & WAIT_RIVAL)
 		size += sizeof(struct party);
-	emit(&w->h, size);
+	if (w->h.duration >= SHORT || spend_allowance(t))
+		emit(&w->h, size);
 }
 
 static __always_inline u64 time_queued(struct thread *t, u64 now)

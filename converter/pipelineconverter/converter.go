@@ -1,7 +1,7 @@
 // Package pipelineconverter readies a configuration that uses the ebpf receiver or
 // the causal processor. It refuses pipelines that would leak the kernel timeline
-// to a tracing back end or lose it on the way, and adds the sender extension to
-// the OTLP receivers that feed causal. Any other configuration is left as it is.
+// to a tracing back end or lose it on the way, adds the sender extension to
+// the OTLP receivers that feed causal, and tells causal of any memory limiter. Any other configuration is left as it is.
 package pipelineconverter
 
 import (
@@ -39,7 +39,7 @@ func (c converter) Convert(_ context.Context, conf *confmap.Conf) error {
 	for _, warning := range warnings(conf, pipelines) {
 		c.logger.Warn(warning)
 	}
-	return addSender(conf, pipelines)
+	return errors.Join(addSender(conf, pipelines), yieldToLimiter(conf, pipelines))
 }
 
 type pipeline struct {

@@ -23,6 +23,8 @@ type Entry struct {
 	Doubt float64
 	// IsWait is set for time off the CPU.
 	IsWait bool
+	// Timeout is set for a sleep that something other than its timer could have ended.
+	Timeout bool
 
 	// The rest says more about a wait, where it is known.
 	Thread  *timeline.Thread
@@ -54,9 +56,13 @@ type Account struct {
 	// those that found a garbage collector.
 	Ticks, Collections int
 
+	// Missing is what the timeline lacked meanwhile. Only a detailed account has it.
+	Missing timeline.Detail
+
 	Timeline   *timeline.Timeline
 	table      syscalls.Table
 	faults     float64
+	polled     *timeline.Thread // the child that the span polled for
 	detailed   bool
 	samples    []sample
 	hindrances []hindrance
@@ -76,7 +82,9 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 		Language: a.Language, Duration: during.Duration(), Timed: len(l) > 0, Timeline: t, table: t.Syscalls, detailed: detailed,
 		Entries: a.Entries[:0], Calls: a.Calls[:0], onDisk: a.onDisk[:0], samples: a.samples[:0], hindrances: a.hindrances[:0],
 	}
-	a.sample(l)
+	if a.sample(l); detailed {
+		a.Missing, _ = t.Missing(during)
+	}
 	// Waits come first: they decide what the work around them was for.
 	for i := range l {
 		if p := &l[i]; p.Slice == nil {
@@ -104,7 +112,7 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 // Release drops the account's hold on a timeline.
 func (a *Account) Release() {
 	clear(a.Entries[:cap(a.Entries)])
-	a.Timeline = nil
+	a.Timeline, a.polled = nil, nil
 }
 
 func (a *Account) book(state cause.State, e Entry) {
@@ -114,8 +122,22 @@ func (a *Account) book(state cause.State, e Entry) {
 	a.States[state] += e.Time
 	a.Causes[e.Cause] += e.Time
 	if a.detailed && e.Cause != cause.Unknown {
+		e.Doubt = either(e.Doubt, a.doubtWithout(&e))
 		a.Entries = append(a.Entries, e)
 	}
+}
+
+// doubtWithout is the chance that a missing group of probes would have told of
+// another cause.
+func (a *Account) doubtWithout(e *Entry) float64 {
+	switch {
+	case a.Missing&timeline.TCP != 0 && e.Cause.State() == cause.Network,
+		a.Missing&timeline.Memory != 0 && e.Cause == cause.MemoryFault:
+		return 0.15
+	case a.Missing&timeline.Sockets != 0 && e.Cause == cause.Sleep && e.Wait.Record == nil:
+		return 0.3 // a timer beside a call that was not seen
+	}
+	return 0
 }
 
 // Resource names the file, peer or cgroup of an entry, or is "".
@@ -139,7 +161,7 @@ func (a *Account) parked(p *lane.Piece) {
 			e.Cause = cause.NetBackpressure
 		}
 	case record.ParkSleep:
-		e.Cause = cause.Sleep
+		e.Cause, e.Timeout = cause.Sleep, p.Timeout
 	case record.ParkLock:
 		e.Cause = cause.LockFutex
 	case record.ParkGC:

@@ -80,7 +80,7 @@ func (a *Account) hinder(s *timeline.Socket, e Entry, own bool) {
 		case kind == record.Nagled:
 			h.cause = cause.NetNagle
 		case kind == record.WindowShut && own:
-			h.cause = cause.NetBackpressure
+			h.From, h.cause = max(h.From, lastTransfer(s, h.To)), cause.NetBackpressure
 		case kind == record.Resent:
 			if h = resent(s, i); h.cause == cause.Unknown {
 				continue
@@ -99,13 +99,21 @@ func (a *Account) hinder(s *timeline.Socket, e Entry, own bool) {
 	}
 }
 
+// lastTransfer is when a socket was last used before a moment, or 0. The probes' own
+// note of when a hindrance began may be left from an earlier exchange.
+func lastTransfer(s *timeline.Socket, before record.Time) record.Time {
+	if i := s.Transfers().Search(before); i > 0 {
+		return s.Transfers().Time(i - 1)
+	}
+	return 0
+}
+
 // resent covers the time from when a segment was first sent, at the latest, to its
 // retransmit, which is the i-th event. A SYN's is left to the connect.
 func resent(s *timeline.Socket, i int) hindrance {
-	event, transfers := s.Events().At(i), s.Transfers()
-	h := hindrance{Interval: timeline.Of(event), cause: cause.NetRetransmit}
-	if last := transfers.Search(h.To) - 1; last >= 0 && (h.Duration() == 0 || transfers.Time(last) > h.From) {
-		h.From = transfers.Time(last)
+	h := hindrance{Interval: timeline.Of(s.Events().At(i)), cause: cause.NetRetransmit}
+	if last := lastTransfer(s, h.To); last != 0 && (h.Duration() == 0 || last > h.From) {
+		h.From = last
 	} else if h.Duration() == 0 {
 		return hindrance{}
 	}

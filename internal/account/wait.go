@@ -33,11 +33,17 @@ func (a *Account) waited(l lane.Lane, i int) {
 			why, doubt = cause.RuntimeGC, 0.08
 		}
 	}
+	if why == cause.Sleep && a.pollsChild(l, i) {
+		why, doubt, waker = cause.ProcessChild, 0.1, a.polledChild(l, p.Thread)
+	} else if why == cause.ProcessStopped && w.Runnable() > p.To {
+		waker = record.Party{}
+	}
 	split := max(p.From, min(w.Runnable(), p.To))
 	blocked := Entry{
 		Interval: timeline.Interval{From: p.From, To: split}, Time: split.Sub(p.From),
 		Cause: why, Doubt: either(doubt, p.Doubt), IsWait: true,
 		Thread: p.Thread, Wait: w, Kind: w.Kind(), Object: w.Object(), Culprit: waker,
+		Timeout: why == cause.Sleep && a.table.Class(w.Syscall()) != syscalls.Sleep && w.Kind() != record.Nothing,
 	}
 	a.bookWait(blocked)
 	if w.Syscall() != record.NoSyscall && !w.Is(record.Preempted) {
@@ -152,7 +158,7 @@ func (a *Account) signalled(w record.Wait) (cause.Cause, float64) {
 	if !ok {
 		return cause.Unknown, 0
 	}
-	if p := a.Timeline.Process(waker.PID, w.End()); p != nil && waker.PID != 0 && p.Parent == w.PID() {
+	if t := a.Timeline.Thread(waker.PID, waker.TID, w.End()); t.EndedAt(w.Runnable()) && t.Process.Parent == w.PID() {
 		return cause.ProcessChild, 0.1
 	}
 	return cause.LockFutex, 0.15

@@ -24,6 +24,7 @@ const (
 
 	Join        = "causal.join"
 	Unexplained = "causal.unexplained"
+	Missing     = "causal.missing"
 	RootCause   = "causal.root_cause"
 	Chain       = "causal.chain"
 	Wait        = "causal.wait"

@@ -28,7 +28,7 @@ func Main(name string, factories func() (otelcol.Factories, error)) int {
 	settings := collectorSettings(name, factories)
 	root := otelcol.NewCommand(settings)
 	root.Short = "An OpenTelemetry Collector that explains slow spans from the kernel"
-	root.AddCommand(runCommand(settings), explainCommand(), topCommand(), doctorCommand())
+	root.AddCommand(runCommand(settings), explainCommand(), topCommand(), doctorCommand(), controlCommand())
 	err := root.Execute()
 	if exit := (exitStatus(0)); errors.As(err, &exit) {
 		return int(exit)

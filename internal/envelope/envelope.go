@@ -36,6 +36,7 @@ const (
 	keyWallOffset = "kernel.timeline.wall_offset"
 	keyLost       = "kernel.timeline.lost"
 	keyProbes     = "kernel.timeline.probes"
+	keyShed       = "kernel.timeline.shed"
 	keyLast       = "kernel.timeline.last"
 	keyHost       = "kernel.timeline.host"
 	keyArch       = "kernel.timeline.arch"
@@ -64,7 +65,7 @@ func Wrap(c timeline.Chunk) ptrace.Traces {
 	span.SetEndTimestamp(pcommon.Timestamp(c.To.Add(c.WallOffset)))
 
 	a := span.Attributes()
-	a.EnsureCapacity(13)
+	a.EnsureCapacity(14)
 	a.PutInt(keyVersion, Version)
 	a.PutStr(keySource, c.Source.ID)
 	a.PutStr(keyHost, c.Source.Host)
@@ -79,6 +80,12 @@ func Wrap(c timeline.Chunk) ptrace.Traces {
 	probes := a.PutEmptySlice(keyProbes)
 	for _, group := range c.Probes {
 		probes.AppendEmpty().SetStr(group)
+	}
+	if len(c.Shed) > 0 {
+		shed := a.PutEmptySlice(keyShed)
+		for _, detail := range c.Shed {
+			shed.AppendEmpty().SetStr(detail)
+		}
 	}
 	a.PutEmptyBytes(keyRecords).FromRaw(c.Records)
 	return traces
@@ -113,6 +120,11 @@ func Unwrap(span ptrace.Span) (timeline.Chunk, error) {
 	if probes := f.get(keyProbes, pcommon.ValueTypeSlice); f.err == nil {
 		for _, group := range probes.Slice().All() {
 			c.Probes = append(c.Probes, group.Str())
+		}
+	}
+	if shed, ok := f.attributes.Get(keyShed); ok && shed.Type() == pcommon.ValueTypeSlice {
+		for _, detail := range shed.Slice().All() {
+			c.Shed = append(c.Shed, detail.Str())
 		}
 	}
 	// Empty bytes do not survive every encoding.

@@ -1,12 +1,21 @@
 package envelope
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"github.com/underspan/underspan/internal/record"
+)
 
 // Origin is the receiver that made a batch, in this process. Nothing that comes
 // over the network can put one in a context, so it proves that the batch is ours.
 type Origin interface {
 	// Flush asks for a chunk now. It does not wait for it.
 	Flush()
+	// Spent counts CPU time against the receiver's budget.
+	Spent(time.Duration)
+	// Traced says that a process sends spans.
+	Traced(pid record.PID, started record.Time)
 }
 
 type originKey struct{}

@@ -21,7 +21,7 @@ func (p *Path) inherit(span Span) {
 	own := len(p.Account.Entries)
 	unexplained := p.Account.Causes[cause.Unknown]
 	for _, c := range p.critical(span, children) {
-		if len(c.Chain) == 0 {
+		if p.Work += own; len(c.Chain) == 0 || p.Work > 2*maxWork {
 			continue
 		}
 		free := c.Clip(span.Interval).Duration()
@@ -52,6 +52,9 @@ func (p *Path) critical(span Span, children []child) (path []child) {
 			continue
 		}
 		soon := timeline.Interval{From: c.To.Add(-slack), To: c.To.Add(max(2*slack, c.Duration()/10))}
+		if p.Work += len(p.Account.Entries); p.Work > 2*maxWork {
+			break
+		}
 		if soon.To >= cursor || slices.ContainsFunc(p.Account.Entries, func(e account.Entry) bool { return !e.IsWait && e.Overlaps(soon) }) {
 			path, cursor = append(path, c), c.From
 		}

@@ -8,6 +8,7 @@
 package follow
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/underspan/underspan/internal/account"
@@ -127,6 +128,7 @@ func (p *Path) follow(i int) {
 	var to far
 	switch s.Cause {
 	case cause.LockFutex, cause.LockFile, cause.LockKernel, cause.PipeBackpressure, cause.ProcessChild, cause.RuntimeGC:
+		p.passOverEarlierJoins(i)
 		to = p.waker(s)
 	case cause.NetPeer, cause.NetBackpressure, cause.NetAcceptQueue:
 		to = p.peer(s)
@@ -182,8 +184,12 @@ func (p *Path) isOnPath(i int, actor lane.Actor) bool {
 // enter adds the steps that lie in the i-th.
 func (p *Path) enter(i int, to far) {
 	wait := p.Steps[i]
+	// A peer's whole request is gone through, and not only the wait's part of it.
+	slices := to.Thread.Slices()
+	if p.Work += 1 + slices.Search(max(wait.To, to.answered)) - slices.Search(min(wait.From, cmp.Or(to.asked, wait.From))); p.Work > maxWork {
+		return
+	}
 	p.lane = laneOf(p.lane[:0], to, wait.Interval)
-	p.Work += 1 + len(p.lane)
 	if p.theirs.Language = ""; wait.Actor.Thread != nil && to.Thread.Process == wait.Actor.Thread.Process {
 		p.theirs.Language = p.Account.Language
 	}
@@ -192,7 +198,7 @@ func (p *Path) enter(i int, to far) {
 		step := Step{Entry: p.theirs.Entries[j], Actor: to.Actor, Parent: i, Depth: wait.Depth + 1, Edge: to.edge, hops: wait.hops + 1}
 		step.Doubt = either(either(step.Doubt, to.doubt), wait.Doubt)
 		switch {
-		case isRuntimesOwn(&wait, &step), p.isAccepting(&step):
+		case isRuntimesOwn(&wait, &step), p.isAccepting(&step), isTicker(&wait, p.theirs.Entries, j):
 			continue
 		case isSameLock(&wait, &step):
 			step.Cause, step.Depth, step.spliced = wait.Cause, wait.Depth, true
@@ -235,6 +241,53 @@ func isRuntimesOwn(wait, step *Step) bool {
 		return step.Culprit.PID == step.Actor.Thread.Process.PID
 	default:
 		return false
+	}
+}
+
+// isTicker reports whether the j-th entry is a timeout that may only have interrupted
+// a longer wait for something else: it is short, or another wait of its kind follows.
+func isTicker(wait *Step, entries []account.Entry, j int) bool {
+	e := &entries[j]
+	if !e.Timeout || 5*e.Time < 2*wait.Time {
+		return e.Timeout
+	}
+	for _, later := range entries[j+1:] {
+		alike := later.Wait.Record == nil == (e.Wait.Record == nil) && (e.Wait.Record == nil || later.Wait.Syscall() == e.Wait.Syscall())
+		if later.IsWait && later.Cause.State() != cause.RunQueue && alike && 20*later.Time > wait.Time {
+			return true
+		}
+	}
+	return false
+}
+
+// passOverEarlierJoins gives the i-th step, if it joins one of several tasks in a row,
+// to the last of them that was already running: the others kept nobody waiting.
+func (p *Path) passOverEarlierJoins(i int) {
+	const pause = time.Millisecond
+	joined := func(s *Step) *timeline.Thread {
+		if thread := p.Account.Timeline.Thread(s.Culprit.PID, s.Culprit.TID, s.To); s.Wait.Record != nil && thread.EndedAt(s.Wait.Runnable()) {
+			return thread
+		}
+		return nil
+	}
+	s := &p.Steps[i]
+	if s.Cause != cause.LockFutex && s.Cause != cause.ProcessChild || joined(s) == nil {
+		return
+	}
+	until := s.To
+	for j := i + 1; j < min(len(p.Steps), i+maxHops); j++ {
+		next := &p.Steps[j]
+		if next.Parent != s.Parent || next.IsWait && next.From.Sub(until) > pause {
+			return
+		}
+		if next.Cause.State() == cause.RunQueue && next.From <= until {
+			until = next.To
+		} else if next.IsWait && next.Cause == s.Cause {
+			until = next.To
+			if thread := joined(next); thread != nil && thread.Slices().Len() > 0 && thread.Slices().At(0).Start() <= s.From {
+				s.Culprit = next.Culprit
+			}
+		}
 	}
 }
 

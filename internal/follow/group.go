@@ -142,7 +142,11 @@ func (p *Path) Describe(group int) Link {
 		return x == y || x.kind == record.Socket && a.Resource(x.kind, x.id) == a.Resource(y.kind, y.id)
 	})
 	link.Site, link.Resource = siteOf(a, longest), a.Resource(top.kind, top.id)
-	if link.Culprit = p.taskOf(group, parties.top(waited, sameProgram)); link.Cause == cause.RuntimeScheduler {
+	kin := sameProcess
+	if link.Cause.State() == cause.RunQueue {
+		kin = sameProgram
+	}
+	if link.Culprit = p.taskOf(group, parties.top(waited, kin)); link.Cause == cause.RuntimeScheduler {
 		link.Culprit.Trace = traces.top(waited, same)
 	}
 	if state := link.Cause.State(); longest.IsWait && longest.Thread != nil && (state == cause.Disk || state == cause.Memory) {

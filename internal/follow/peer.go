@@ -24,6 +24,8 @@ func (p *Path) peer(s *Step) far {
 	}
 	var to far
 	switch mate := socket.Mate(); {
+	case s.Cause != cause.NetAcceptQueue && s.Culprit != record.Party{} && p.Account.Timeline.Lacks(timeline.Untraced|timeline.Sockets, s.Interval):
+		// Its socket calls may not all be on record, and the wake-up is.
 	case s.Cause == cause.NetAcceptQueue:
 		to = p.acceptor(s, socket, mate)
 	case mate != nil && s.Cause == cause.NetPeer:
@@ -59,7 +61,7 @@ func (p *Path) authorOf(r record.Record) far {
 }
 
 // answerer is whoever sent what a wait was for. If nothing has been sent, as when
-// the wait timed out, it is whoever read the request.
+// the wait timed out, whoever read the request is named, and not followed.
 func (p *Path) answerer(s *Step, mate *timeline.Socket) far {
 	transfers := mate.Transfers()
 	next := transfers.Search(max(s.From, s.To.Add(-delivery)))
@@ -78,8 +80,10 @@ func (p *Path) answerer(s *Step, mate *timeline.Socket) far {
 		to = p.authorOf(answer.Record)
 		to.answered = answer.End()
 	case asked:
-		to = p.authorOf(request.Record)
-		to.doubt = 0.2 // it may have handed the request on
+		if own := p.Account.Timeline.Socket(s.Object).Transfers(); own.Search(request.End()) == own.Search(s.To) || request.End() >= s.From {
+			to = p.authorOf(request.Record)
+		}
+		to.opaque = true // it may have handed the request on
 	}
 	if to.serving = mate.Object; asked {
 		to.asked = request.End()
@@ -106,17 +110,23 @@ func (p *Path) acceptor(s *Step, socket, mate *timeline.Socket) far {
 	if s.Wait.Record != nil && s.Wait.Is(record.HasWaker) && !socket.Local.IsValid() && s.Culprit != (record.Party{}) {
 		return p.waker(s)
 	}
-	overflowed := false
+	var full record.Object
 	for i := range min(socket.Events().Len(), mostTransfers) {
-		overflowed = overflowed || record.Connection{Record: socket.Events().At(i)}.Event() == record.Overflowed
+		if event := (record.Connection{Record: socket.Events().At(i)}); event.Event() == record.Overflowed {
+			full = event.Listener()
+		}
 	}
 	to := p.firstUser(mate)
 	for _, sibling := range socket.Siblings() {
-		if to.Thread == nil {
-			to = p.firstUser(sibling)
+		if to.Thread != nil || sibling.Events().Len() == 0 {
+			continue
+		}
+		// Another listener may have had the port before.
+		if event := (record.Connection{Record: sibling.Events().At(0)}); event.Event() == record.Accepted && event.Listener() == full {
+			to = p.authorOf(event.Record)
 		}
 	}
-	to.opaque = to.opaque || overflowed || mate == nil
+	to.opaque = to.opaque || full != 0 || mate == nil
 	return to
 }
 
@@ -150,12 +160,16 @@ func requestOf(actor lane.Actor, at record.Time) (none [16]byte) {
 	transfers := thread.Transfers()
 	for i := transfers.Search(at) - 1; i >= max(0, transfers.Search(at)-mostTransfers); i-- {
 		t := record.Transfer{Record: transfers.At(i)}
-		if socket := thread.Process.Timeline().Socket(t.Socket()); socket == nil || !socket.Serves || !t.IsSend() && !t.IsRequest() {
+		socket := thread.Process.Timeline().Socket(t.Socket())
+		if socket == nil || !socket.Serves || !t.IsSend() && !t.IsRequest() {
 			continue
 		}
 		trace, _, ok := t.Traceparent()
 		if !ok || t.IsSend() || !actorAt(thread, t.End(), Socket).Is(actor) {
 			break
+		}
+		if answer, ok := find(socket.Transfers(), socket.Transfers().Search(t.End()), 1, true); ok && answer.End() < at {
+			break // another thread has answered it
 		}
 		// An event loop that has polled since may have turned to any other.
 		if actor.Goroutine != 0 || at.Sub(t.End()) < time.Minute && !lane.Lane(nil).Thread(thread, timeline.Interval{From: t.End(), To: at}, 0).Polls() {

@@ -54,5 +54,7 @@ func (t *tally[K]) top(total time.Duration, kin func(a, b K) bool) (key K) {
 
 func same[K comparable](a, b K) bool { return a == b }
 
-// The workers of one program are one culprit.
+func sameProcess(a, b record.Party) bool { return a.PID == b.PID && (a.PID != 0 || a == b) }
+
+// The workers of one program that crowd a CPU or a disk are one culprit.
 func sameProgram(a, b record.Party) bool { return a.PID == b.PID && a.PID != 0 || a.Name() == b.Name() }

@@ -18,6 +18,11 @@ func laneOf(l lane.Lane, to far, during timeline.Interval) lane.Lane {
 	if to.edge == Runtime || !slices.ContainsFunc(l, func(p lane.Piece) bool { return p.IsIdle() }) {
 		return l
 	}
+	if l.IsSparse() { // whom else it served is not on record
+		return slices.DeleteFunc(l, func(p lane.Piece) bool {
+			return p.IsIdle() && record.Wait{Record: p.Slice}.Kind() != record.OtherObject
+		})
+	}
 	// A thread that sleeps in epoll may be waiting for many things at once.
 	serving := timeline.Interval{From: to.asked, To: to.answered}
 	if to.asked == 0 || to.answered == 0 {

@@ -190,6 +190,9 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	switch onLoop := l.Polls() || (m.Duration() > time.Millisecond || b.hasCompany(i)) && b.isLoop(m); {
 	case onLoop && m.Reason == Gap:
 		return l[:0]
+	case onLoop && l.IsSparse():
+		m.Reason = Shed
+		return l[:0]
 	case onLoop:
 		r := b.request(i)
 		return lane.Loop(l, r).WithDials(m.Process, m.Interval, r.Trace, r.Calls)

@@ -43,6 +43,7 @@ type fit struct {
 	// handOver is the odds that none of the candidates ran the span.
 	handOver      float64
 	ranAtBothEnds bool
+	seesQueues    bool
 	blind         bool // the span began before its process came into view
 }
 

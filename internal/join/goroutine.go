@@ -11,7 +11,8 @@ import (
 // ones that read and write for all requests are about at most moments, and so
 // count for little; one that lived just as long as the span counts for much.
 func (f *fit) considerGoroutines() {
-	for i, a := range slices.Concat(f.atStart, f.atEnd) {
+	var room [8]lane.Actor
+	for i, a := range append(append(room[:0], f.atStart...), f.atEnd...) {
 		if slices.ContainsFunc(f.candidates, func(c candidate) bool { return c.Is(a) }) {
 			continue
 		}
@@ -50,6 +51,9 @@ func (f *fit) considerGoroutines() {
 	// The span's own goroutine may have gone unseen. That is likelier if nothing
 	// else was about than if one of several was taken for it.
 	f.handOver += handedOver / 20 * float64(len(f.atStart)+len(f.atEnd))
+	if !f.seesQueues {
+		f.handOver += 2 * handedOver
+	}
 }
 
 // takeAlike settles a span whose candidates cannot be told apart, but were all

@@ -91,6 +91,8 @@ type Match struct {
 type Batch struct {
 	Spans   []Span
 	Matches []Match
+	// Short is the duration under which a span gets no verdict.
+	Short time.Duration
 
 	timeline *timeline.Timeline
 	sender   Sender
@@ -104,6 +106,7 @@ func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
 	b.family.reset()
 	who := sender.resolve(t)
 	who.narrow(t, b.Spans)
+	who.proven = who.named || who.ranMost(t, b.Spans)
 	for i := range b.Spans {
 		b.Matches = append(b.Matches, b.match(&b.Spans[i], who))
 		joined = joined || b.Matches[i].Method != None
@@ -143,6 +146,9 @@ func (s *Span) slack() time.Duration {
 	return 0
 }
 
+// isSample picks one trace in 16, whose short spans are joined in full regardless.
+func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%16 == 0 }
+
 // Latest is the moment that a timeline must reach before the span is joined.
 func (s *Span) Latest() int64 { return s.End + int64(s.slack()+tolerance) }
 
@@ -166,9 +172,20 @@ func (b *Batch) match(s *Span, who suspects) Match {
 		return Match{Reason: Gap} // the timeline is late
 	}
 
+	missing, shed := b.timeline.Missing(during)
+	switch {
+	case shed&timeline.Scheduler != 0:
+		return Match{Reason: Shed}
+	case missing&timeline.Scheduler != 0:
+		return Match{Reason: NoProbes}
+	case shed&timeline.ShortSpans != 0 && during.Duration() < b.Short && !s.isSample() && who.isSure() && who.processes[0].ActiveIn(during):
+		return Match{Method: ByProcess, Reason: Shed, Interval: during, Process: who.processes[0]}
+	}
+
 	m := Match{Interval: during}
 	lossy := b.timeline.HasGap(during)
 	b.fit.begin(s, during, b.sender.Language)
+	b.fit.seesQueues = missing&timeline.GoQueues == 0
 	active := 0
 	for _, p := range who.processes {
 		if p.ActiveIn(during) && p.Started <= during.From.Add(b.fit.slack+tolerance) {

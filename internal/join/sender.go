@@ -31,7 +31,9 @@ type suspects struct {
 	processes []*timeline.Process
 	// named is set if the spans name the process themselves. One that merely
 	// delivered them has to fit their timing too.
-	named  bool
+	named bool
+	// proven is set if they do, or if it was on a CPU when a sample of them began and ended.
+	proven bool
 	reason Reason
 }
 
@@ -130,6 +132,31 @@ func ancestorCalling(p *timeline.Process, pid int64) *timeline.Process {
 	return nil
 }
 
+func (who *suspects) isSure() bool { return len(who.processes) == 1 && who.proven }
+
+// ranMost reports whether the only suspect fits a few of the spans. A proxy would not.
+func (who *suspects) ranMost(t *timeline.Timeline, spans []Span) bool {
+	const voters = 8
+	lead := 0
+	for i := 0; i < len(spans) && len(who.processes) == 1; i += 1 + len(spans)/voters {
+		if lead--; ranAtBothEnds(t, who.processes[0], &spans[i]) {
+			lead += 2
+		}
+	}
+	return lead > 0
+}
+
+func ranAtBothEnds(t *timeline.Timeline, p *timeline.Process, s *Span) bool {
+	ran := func(at record.Time) bool {
+		for range p.Runs(around(at, s.slack())) {
+			return true
+		}
+		return false
+	}
+	during, ok := t.KernelTime(s.Start, s.End)
+	return ok && ran(during.From) && ran(during.To)
+}
+
 // maxVoters bounds the spans by which a process is chosen.
 const maxVoters = 64
 
@@ -139,19 +166,13 @@ func (who *suspects) narrow(t *timeline.Timeline, spans []Span) {
 	if len(who.processes) < 2 {
 		return
 	}
-	ran := func(p *timeline.Process, at timeline.Interval) bool {
-		for range p.Runs(at) {
-			return true
-		}
-		return false
-	}
 	votes, alive := map[*timeline.Process]int{}, map[*timeline.Process]int{}
 	for i := 0; i < len(spans); i += 1 + len(spans)/maxVoters {
 		s := &spans[i]
 		during, ok := t.KernelTime(s.Start, s.End)
 		for _, p := range who.processes {
 			if ok && s.Plausible() && p.ActiveIn(during) {
-				if alive[p]++; ran(p, around(during.From, s.slack())) && ran(p, around(during.To, s.slack())) {
+				if alive[p]++; ranAtBothEnds(t, p, s) {
 					votes[p]++
 				}
 			}

@@ -129,7 +129,38 @@ func TestChains(t *testing.T) {
 			s.connect(db)
 			db.Transfer(request).Wait(90*ms, fsync)
 			s.victim.Wait(40*ms, tt.Wait{Syscall: "poll", Kind: record.Socket, Object: client, Flags: record.EndedByTimer})
-		}, "net.peer disk.sync < db"},
+		}, "net.peer < db"},
+		"a window that shuts on the next upload": {func(s scene) {
+			db, _ := s.task(20, 20, "db")
+			s.connect(db)
+			db.Transfer(request).Run(40 * ms).Transfer(answer)
+			s.victim.Wait(40*ms, receive).Transfer(tt.Transfer{Socket: client, Bytes: 9})
+			db.At(60*ms).Connection(client, record.WindowShut, 60*ms)
+		}, "net.peer cpu.user < db"},
+		"a peer that polls a queue": {func(s scene) {
+			db, _ := s.task(20, 20, "db")
+			for s.connect(db); db.Now < 40*ms; {
+				db.Wait(10*ms, tt.Wait{Syscall: "futex", Kind: record.Futex, Object: record.Object(db.Now), Flags: record.EndedByTimer})
+			}
+			db.Transfer(answer)
+			s.victim.Wait(40*ms, receive)
+		}, "net.peer < db"},
+		"two joins in a row": {func(s scene) {
+			quick, a := s.task(10, 11, "quick")
+			slow, b := s.task(10, 12, "slow")
+			quick.Run(120 * ms).Exit()
+			slow.Sleep(200 * ms).Exit()
+			s.victim.Wait(120*ms, futex(64, a)).Run(10*us).Wait(80*ms, futex(640, b))
+		}, "lock.futex sleep < slow"},
+		"a child that is polled for": {func(s scene) {
+			s.Unannounced(20, 20).Task(tt.Task{Name: "convert", Parent: 10}).Run(39 * ms).Exit()
+			asks := tt.Work{Calls: []tt.Call{{Syscall: "wait4", Count: 1}}}
+			s.victim.Work(10*us, asks).Sleep(10*ms).Work(10*us, asks).Sleep(30*ms).Work(10*us, asks)
+		}, "process.child cpu.user < convert"},
+		"a living child's eventfd": {func(s scene) {
+			s.Unannounced(20, 20).Task(tt.Task{Name: "worker", Parent: 10}).Run(90 * ms)
+			s.victim.Wait(40*ms, tt.Wait{Syscall: "read", Kind: record.OtherObject, Waker: tt.Party{PID: 20, TID: 20, Name: "worker"}})
+		}, "lock.futex cpu.user < worker"},
 		"a peer behind a service address": {func(s scene) {
 			db, _ := s.task(20, 20, "db")
 			s.victim.Endpoints(client, "10.1.0.5:40000", "10.96.0.7:80").Transfer(tt.Transfer{Socket: client, Bytes: 9, Send: true}).Wait(40*ms, receive)
@@ -269,6 +300,15 @@ func TestTheCulpritsRequestIsLinked(t *testing.T) {
 		s.victim.Wait(40*ms, futex(64, party))
 	}), nil)
 	assert.Equal(t, [16]byte{7}, v.Culprit().Trace)
+
+	v = judgeOf(play(func(s scene) {
+		holder, party := s.task(10, 11, "holder")
+		worker, _ := s.task(10, 12, "worker")
+		holder.Endpoints(third, "127.0.0.1:80", "127.0.0.1:40001").Transfer(tt.Transfer{Socket: third, Bytes: 90, Request: true, Trace: [16]byte{7}}).Sleep(40 * ms)
+		worker.Run(ms).Transfer(tt.Transfer{Socket: third, Bytes: 9, Send: true})
+		s.victim.Wait(40*ms, futex(64, party))
+	}), nil)
+	assert.Zero(t, v.Culprit().Trace, "another thread has answered that request")
 }
 
 func TestTheExcessDecides(t *testing.T) {

@@ -127,7 +127,7 @@ func describe(own *account.Account, link *follow.Link) string {
 	case cause.LockFile:
 		return "waited for a file lock" + with(" on ", resource) + with(", held by ", culprit)
 	case cause.LockKernel:
-		return "waited for a lock in the kernel" + with(", in ", call) + with(", held by ", culprit)
+		return "waited for a lock in the kernel" + with(", in ", call) + with(" on ", resource) + with(", released by ", culprit)
 	case cause.NetPeer:
 		return "waited for an answer from " + peer
 	case cause.NetRetransmit:
@@ -156,6 +156,9 @@ func describe(own *account.Account, link *follow.Link) string {
 		}
 		return "was ready, while the runtime ran other work"
 	case cause.Sleep:
+		if link.Site.Syscall == "futex" {
+			return "waited on a lock or a condition until its own timeout ran out"
+		}
 		return "slept on a timer of its own"
 	default:
 		return "did what the kernel does not show"

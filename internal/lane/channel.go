@@ -32,7 +32,8 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 		if asked {
 			return // the timer may have cut a call short
 		}
-		w.wait(record.ParkSleep, timeline.Interval{From: away.From, To: min(due, away.To)}, 0, 0.05)
+		asleep := timeline.Interval{From: away.From, To: min(due, away.To)}
+		w.lane = w.lane.add(Piece{Interval: asleep.Clip(w.span), Park: record.ParkSleep, Timeout: true, Doubt: 0.05})
 		if unseen == 0 {
 			w.runnable(back, timeline.Interval{From: due, To: away.To}, 0.05)
 		}

@@ -194,7 +194,7 @@ func (w *walk) onPoller(left, back record.Sighting, away timeline.Interval) {
 			}
 		}
 	}
-	if wait.Socket == 0 && w.process.Timeline().SeesSockets() {
+	if wait.Socket == 0 && !w.process.Timeline().Lacks(timeline.Sockets, away) {
 		return
 	} else if wait.Socket == 0 {
 		wait.Doubt = 0.25

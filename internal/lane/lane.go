@@ -7,6 +7,8 @@
 package lane
 
 import (
+	"slices"
+
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 )
@@ -36,6 +38,8 @@ type Piece struct {
 	Socket record.Object
 	// Sending is set if it waited for room in Socket, and not for bytes.
 	Sending bool
+	// Timeout is set if the sleep was one case of a select.
+	Timeout bool
 	// Readier is the goroutine that ended a goroutine's wait, where known.
 	Readier Actor
 	// Behind is the trace that the event loop was working for, where known.
@@ -49,9 +53,9 @@ type Lane []Piece
 
 // Thread appends the slices that a thread has in an interval.
 func (l Lane) Thread(thread *timeline.Thread, during timeline.Interval, doubt float64) Lane {
-	slices := thread.Slices()
-	for i := slices.Search(during.From + 1); i < slices.Len(); i++ {
-		slice := slices.At(i)
+	list := thread.Slices()
+	for i := list.Search(during.From + 1); i < list.Len(); i++ {
+		slice := list.At(i)
 		if slice.Start() >= during.To {
 			break
 		}
@@ -78,6 +82,11 @@ func (l Lane) Clip(during timeline.Interval) Lane {
 		kept = kept.add(p)
 	}
 	return kept
+}
+
+// IsSparse reports whether short slices and socket calls were left out of a thread's lane.
+func (l Lane) IsSparse() bool {
+	return slices.ContainsFunc(l, func(p Piece) bool { return p.Slice.Type() == record.TypeRun && record.Run{Record: p.Slice}.Sparse() })
 }
 
 // Holes reports whether pieces are missing from an interval.

@@ -41,11 +41,13 @@ const (
 
 // PassersAt appends the goroutines that ran unseen in a stretch that holds a moment.
 func PassersAt(list []Actor, p *timeline.Process, at record.Time) []Actor {
-	passers := p.Passers()
-	first := passers.Search(at)
-	for i := first; i < min(passers.Len(), first+mostPassers) && passers.Time(i) <= at.Add(longestPassing); i++ {
-		if s := (record.Sighting{Record: passers.At(i)}); s.Start() <= at && p.Thread(s.TID()) != nil {
-			list = append(list, Actor{p.Thread(s.TID()), s.Goroutine()})
+	reach := [2]time.Duration{timeline.BriefPassing, longestPassing}
+	for n, passers := range p.Passers() {
+		first := passers.Search(at)
+		for i := first; i < min(passers.Len(), first+mostPassers) && passers.Time(i) <= at.Add(reach[n]); i++ {
+			if s := (record.Sighting{Record: passers.At(i)}); s.Start() <= at && p.Thread(s.TID()) != nil {
+				list = append(list, Actor{p.Thread(s.TID()), s.Goroutine()})
+			}
 		}
 	}
 	return list

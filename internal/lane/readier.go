@@ -41,7 +41,8 @@ func (w *walk) exitedFor(back record.Sighting) (found Actor) {
 	if thread == nil || back.Event() == record.Passed && back.Roaming() {
 		return Actor{}
 	}
-	for _, seen := range []timeline.Records{thread.Sightings(), w.process.Passers()} {
+	passers := w.process.Passers()
+	for _, seen := range []timeline.Records{thread.Sightings(), passers[0], passers[1]} {
 		for i := seen.Search(back.End()); i < seen.Len() && seen.Time(i) == back.End(); i++ {
 			s := record.Sighting{Record: seen.At(i)}
 			if s.TID() != back.TID() || s.Park() != record.ParkDead || s.Goroutine() == back.Goroutine() || s.Goroutine() == found.Goroutine {

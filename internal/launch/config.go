@@ -31,7 +31,8 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 	if len(unused) > 0 && len(keys(conf, "service::pipelines")) == 0 {
 		return fmt.Errorf("'processors::%s' is in no pipeline: list it in 'service::pipelines::traces::processors'", unused[0])
 	}
-	receiver := map[string]any{}
+	// One program is being looked into, so no detail is too dear.
+	receiver := map[string]any{"overhead_budget": "100%", "control": map[string]any{"enabled": false}}
 	for _, id := range keys(conf, "receivers") {
 		if kind(id) == "ebpf" {
 			settings, _ := conf.Get("receivers::" + id).(map[string]any)

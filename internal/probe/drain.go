@@ -86,9 +86,10 @@ func (p *Probes) Drain(send func(timeline.Chunk)) (Drained, error) {
 	}
 	earliest := watermark.Add(-longestOpenRun)
 	var lost, unwatched uint64
+	running := p.isAttached(0)
 	for _, cpu := range r.cpus {
 		lost, unwatched = lost+cpu.Lost, unwatched+cpu.Unwatched
-		if cpu.OpenSince != 0 {
+		if cpu.OpenSince != 0 && running {
 			watermark = max(earliest, min(watermark, record.Time(cpu.OpenSince)))
 		}
 	}
@@ -96,7 +97,7 @@ func (p *Probes) Drain(send func(timeline.Chunk)) (Drained, error) {
 	drained := Drained{Lost: lost - r.lost, Unwatched: unwatched - r.unwatched, Fill: float64(pending) / float64(r.ring.BufferSize())}
 	r.lost, r.unwatched = lost, unwatched
 
-	chunk := timeline.Chunk{From: r.watermark, To: r.watermark, Lost: drained.Lost}
+	chunk := timeline.Chunk{From: r.watermark, To: r.watermark, Lost: drained.Lost, Probes: p.Attached()}
 	chunk.Read, chunk.WallOffset = r.readClocks()
 	r.buffer = r.buffer[:0]
 	var err error

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/ringbuf"
@@ -23,6 +24,7 @@ type inspector struct {
 	questions         *ringbuf.Reader
 	layouts, contexts *ebpf.Map
 	answers           *ebpf.Variable
+	mu                sync.Mutex // orders the answers
 	version           uint32
 	done              chan struct{}
 }
@@ -80,6 +82,8 @@ func (b *inspector) readContext(process probesProcessKey) error {
 }
 
 func (b *inspector) answer(in *ebpf.Map, key, value any) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.version++
 	return errors.Join(in.Put(key, value), b.answers.Set(b.version))
 }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -33,7 +34,7 @@ type Group struct {
 var (
 	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", "5.15", []string{
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
-		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgListOpen, probesProgReadClock,
+		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgDisown, probesProgListOpen, probesProgReadClock,
 	}}
 	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", "6.3", []string{
 		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
@@ -41,8 +42,8 @@ var (
 	Block = Group{"block", "the device and the requests behind a disk wait, and who filled its queue", "5.15", []string{
 		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue, probesProgOnDirty,
 	}}
-	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", "6.3", []string{
-		probesProgOnAcceptable, probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState,
+	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", "5.15", []string{
+		probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState,
 	}}
 	Memory = Group{"memory", "the time in reclaim and compaction", "5.18", []string{
 		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
@@ -56,8 +57,11 @@ var (
 	}}
 )
 
+// Groups are in the order of enum group in bpf/state.h.
+var Groups = []Group{Scheduler, Sockets, TCP, Block, Memory, Locks, Syscalls}
+
 // Optional lists every group but Scheduler.
-var Optional = []Group{Sockets, TCP, Block, Memory, Locks, Syscalls}
+var Optional = Groups[1:]
 
 // Options say what to load and whom to watch.
 type Options struct {
@@ -83,10 +87,13 @@ type Status struct {
 type Probes struct {
 	Statuses []Status
 
-	options   Options
-	core      *ebpf.Collection
-	others    []*ebpf.Collection
-	links     []link.Link
+	options Options
+	spec    *ebpf.CollectionSpec
+	core    *ebpf.Collection
+	// mu guards groups, which is in the order of Groups.
+	mu        sync.Mutex
+	groups    []group
+	entry     time.Duration // what the kernel takes to call a program
 	adopter   *link.Iter
 	reader    *reader
 	inspector *inspector
@@ -99,7 +106,7 @@ func Open(options Options) (*Probes, error) {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
-	p := &Probes{options: options}
+	p := &Probes{options: options, groups: make([]group, len(Groups))}
 	if err := p.open(); err != nil {
 		return nil, diagnose(errors.Join(err, p.Close()))
 	}
@@ -114,6 +121,7 @@ func (p *Probes) open() error {
 	if err != nil {
 		return err
 	}
+	p.spec = spec
 	types := btf.NewCache()
 	if p.core, err = load(spec, Scheduler, ebpf.CollectionOptions{Cache: types}); err != nil {
 		return err
@@ -124,12 +132,13 @@ func (p *Probes) open() error {
 	if p.inspector, err = newInspector(p.core, p.options.Warn); err != nil {
 		return err
 	}
-	if err := p.attach(spec, p.core, Scheduler); err != nil {
+	p.groups[0].programs = p.core
+	if err := p.attach(0, types); err != nil {
 		return err
 	}
 	p.Statuses = []Status{{Group: Scheduler}}
 	for _, group := range p.options.Groups {
-		p.Statuses = append(p.Statuses, Status{group, p.openOptional(spec, group, types)})
+		p.Statuses = append(p.Statuses, Status{group, p.attach(group.index(), types)})
 	}
 	return p.watchTargets()
 }
@@ -170,66 +179,24 @@ func load(spec *ebpf.CollectionSpec, group Group, options ebpf.CollectionOptions
 	return ebpf.NewCollectionWithOptions(spec, options)
 }
 
-func (p *Probes) openOptional(spec *ebpf.CollectionSpec, group Group, types *btf.Cache) error {
-	shared := map[string]*ebpf.Map{}
-	for name, m := range p.core.Maps {
-		if spec.Maps[name].Flags&unix.BPF_F_RDONLY_PROG == 0 {
-			shared[name] = m
-		}
-	}
-	programs, err := load(spec, group, ebpf.CollectionOptions{Cache: types, MapReplacements: shared})
-	if err != nil {
-		return err
-	}
-	p.others = append(p.others, programs)
-	if err := p.attach(spec, programs, group); err != nil {
-		return err
-	}
-	if group.Name == Syscalls.Name {
-		return p.core.Variables[probesVarSyscallsTimed].Set(uint32(1))
-	}
-	return nil
-}
-
-// attach attaches all of a group, or none of it.
-func (p *Probes) attach(spec *ebpf.CollectionSpec, programs *ebpf.Collection, group Group) error {
-	var links []link.Link
-	for _, name := range group.programs {
-		if spec.Programs[name].AttachType != ebpf.AttachTraceRawTp {
-			continue // run on demand
-		}
-		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
-		if err != nil {
-			return errors.Join(fmt.Errorf("attaching to %s: %w", spec.Programs[name].AttachTo, err), closeAll(links))
-		}
-		links = append(links, l)
-	}
-	p.links = append(p.links, links...)
-	return nil
-}
-
-// Attached names the groups that are attached.
-func (p *Probes) Attached() []string {
-	var names []string
-	for _, s := range p.Statuses {
-		if s.Err == nil {
-			names = append(names, s.Group.Name)
-		}
-	}
-	return names
-}
-
-// Close detaches everything. It must not run at the same time as Drain.
+// Close detaches everything. No other method may be running.
 func (p *Probes) Close() error {
 	p.cgroups.stop()
+	var links []link.Link
 	if p.adopter != nil {
-		p.links = append(p.links, p.adopter)
+		links = append(links, p.adopter)
 	}
-	err := errors.Join(closeAll(p.links), p.inspector.close(), p.reader.close())
-	for _, c := range append(p.others, p.core) {
-		if c != nil {
-			c.Close()
+	for _, g := range p.groups {
+		links = append(links, g.links...)
+	}
+	err := errors.Join(closeAll(links), p.inspector.close(), p.reader.close())
+	for _, g := range p.groups[1:] {
+		if g.programs != nil {
+			g.programs.Close()
 		}
+	}
+	if p.core != nil {
+		p.core.Close()
 	}
 	return err
 }

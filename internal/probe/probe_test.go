@@ -111,8 +111,8 @@ func TestTheWatermarkPassesARunningTarget(t *testing.T) {
 
 func TestEveryProgramLeavesTheVerifierRoom(t *testing.T) {
 	p := open(t)
-	for _, collection := range append(p.others, p.core) {
-		for name, program := range collection.Programs {
+	for _, collection := range p.groups {
+		for name, program := range collection.programs.Programs {
 			info, err := program.Info()
 			require.NoError(t, err)
 			walked, _ := info.VerifiedInstructions()

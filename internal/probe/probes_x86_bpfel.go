@@ -50,7 +50,13 @@ type probesContext struct {
 }
 
 type probesCpu struct {
-	_         structs.HostLayout
+	_      structs.HostLayout
+	Meters [7]struct {
+		_     structs.HostLayout
+		Runs  uint64
+		Timed uint64
+		Ns    uint64
+	}
 	OpenSince uint64
 	Lost      uint64
 	Unwatched uint64
@@ -284,7 +290,10 @@ type probesThread struct {
 	}
 	Context            probesContext
 	Answers            uint32
-	_                  [4]byte
+	Traced             uint8
+	Allowance          uint8
+	_                  [2]byte
+	Allowed            uint64
 	Trace              uint64
 	Span               uint64
 	Binary             probesBinary
@@ -388,10 +397,11 @@ const (
 	probesMapTargetExecutables    = "target_executables"
 	probesMapTargetPids           = "target_pids"
 	probesMapThreads              = "threads"
+	probesMapTraced               = "traced"
 	probesMapWatchLists           = "watch_lists"
 	probesProgAdopt               = "adopt"
+	probesProgDisown              = "disown"
 	probesProgListOpen            = "list_open"
-	probesProgOnAcceptable        = "on_acceptable"
 	probesProgOnBlockDone         = "on_block_done"
 	probesProgOnBlockInsert       = "on_block_insert"
 	probesProgOnBlockIssue        = "on_block_issue"
@@ -424,6 +434,7 @@ const (
 	probesProgOnWaking            = "on_waking"
 	probesProgReadClock           = "read_clock"
 	probesVarAnswers              = "answers"
+	probesVarAttached             = "attached"
 	probesVarClockReading         = "clock_reading"
 	probesVarCollectorPid         = "collector_pid"
 	probesVarCollectorPidNs       = "collector_pid_ns"
@@ -431,7 +442,8 @@ const (
 	probesVarReadHeaders          = "read_headers"
 	probesVarReadMemoryAtTicks    = "read_memory_at_ticks"
 	probesVarShapes               = "shapes"
-	probesVarSyscallsTimed        = "syscalls_timed"
+	probesVarShedsGoQueues        = "sheds_go_queues"
+	probesVarShedsUntraced        = "sheds_untraced"
 	probesVarWatchExecutables     = "watch_executables"
 	probesVarWatchNode            = "watch_node"
 )
@@ -479,8 +491,8 @@ type probesSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesProgramSpecs struct {
 	Adopt               *ebpf.ProgramSpec `ebpf:"adopt"`
+	Disown              *ebpf.ProgramSpec `ebpf:"disown"`
 	ListOpen            *ebpf.ProgramSpec `ebpf:"list_open"`
-	OnAcceptable        *ebpf.ProgramSpec `ebpf:"on_acceptable"`
 	OnBlockDone         *ebpf.ProgramSpec `ebpf:"on_block_done"`
 	OnBlockInsert       *ebpf.ProgramSpec `ebpf:"on_block_insert"`
 	OnBlockIssue        *ebpf.ProgramSpec `ebpf:"on_block_issue"`
@@ -536,6 +548,7 @@ type probesMapSpecs struct {
 	TargetExecutables *ebpf.MapSpec `ebpf:"target_executables"`
 	TargetPids        *ebpf.MapSpec `ebpf:"target_pids"`
 	Threads           *ebpf.MapSpec `ebpf:"threads"`
+	Traced            *ebpf.MapSpec `ebpf:"traced"`
 	WatchLists        *ebpf.MapSpec `ebpf:"watch_lists"`
 }
 
@@ -544,6 +557,7 @@ type probesMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesVariableSpecs struct {
 	Answers           *ebpf.VariableSpec `ebpf:"answers"`
+	Attached          *ebpf.VariableSpec `ebpf:"attached"`
 	ClockReading      *ebpf.VariableSpec `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
@@ -551,7 +565,8 @@ type probesVariableSpecs struct {
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
-	SyscallsTimed     *ebpf.VariableSpec `ebpf:"syscalls_timed"`
+	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
+	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
 	WatchExecutables  *ebpf.VariableSpec `ebpf:"watch_executables"`
 	WatchNode         *ebpf.VariableSpec `ebpf:"watch_node"`
 }
@@ -594,6 +609,7 @@ type probesMaps struct {
 	TargetExecutables *ebpf.Map `ebpf:"target_executables"`
 	TargetPids        *ebpf.Map `ebpf:"target_pids"`
 	Threads           *ebpf.Map `ebpf:"threads"`
+	Traced            *ebpf.Map `ebpf:"traced"`
 	WatchLists        *ebpf.Map `ebpf:"watch_lists"`
 }
 
@@ -617,6 +633,7 @@ func (m *probesMaps) Close() error {
 		m.TargetExecutables,
 		m.TargetPids,
 		m.Threads,
+		m.Traced,
 		m.WatchLists,
 	)
 }
@@ -626,6 +643,7 @@ func (m *probesMaps) Close() error {
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesVariables struct {
 	Answers           *ebpf.Variable `ebpf:"answers"`
+	Attached          *ebpf.Variable `ebpf:"attached"`
 	ClockReading      *ebpf.Variable `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.Variable `ebpf:"collector_pid_ns"`
@@ -633,7 +651,8 @@ type probesVariables struct {
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
-	SyscallsTimed     *ebpf.Variable `ebpf:"syscalls_timed"`
+	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
+	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`
 	WatchExecutables  *ebpf.Variable `ebpf:"watch_executables"`
 	WatchNode         *ebpf.Variable `ebpf:"watch_node"`
 }
@@ -643,8 +662,8 @@ type probesVariables struct {
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesPrograms struct {
 	Adopt               *ebpf.Program `ebpf:"adopt"`
+	Disown              *ebpf.Program `ebpf:"disown"`
 	ListOpen            *ebpf.Program `ebpf:"list_open"`
-	OnAcceptable        *ebpf.Program `ebpf:"on_acceptable"`
 	OnBlockDone         *ebpf.Program `ebpf:"on_block_done"`
 	OnBlockInsert       *ebpf.Program `ebpf:"on_block_insert"`
 	OnBlockIssue        *ebpf.Program `ebpf:"on_block_issue"`
@@ -681,8 +700,8 @@ type probesPrograms struct {
 func (p *probesPrograms) Close() error {
 	return _ProbesClose(
 		p.Adopt,
+		p.Disown,
 		p.ListOpen,
-		p.OnAcceptable,
 		p.OnBlockDone,
 		p.OnBlockInsert,
 		p.OnBlockIssue,

@@ -1,6 +1,6 @@
 package record
 
-const connectionSize = 40
+const connectionSize = 48
 
 // ConnectionEvent is something that happened to a connection.
 type ConnectionEvent uint8
@@ -32,5 +32,8 @@ func (c Connection) Event() ConnectionEvent { return ConnectionEvent(c.detail())
 // Socket is the one that it happened to.
 func (c Connection) Socket() Object { return Object(le.Uint64(c.Record[32:])) }
 
+// Listener is the socket that accepted it, or that was full.
+func (c Connection) Listener() Object { return Object(le.Uint64(c.Record[40:])) }
+
 // Peer is the local task at the other end, for Answered.
-func (c Connection) Peer() Party { return partyAt(c.Record[connectionSize:]) }
+func (c Connection) Peer() Party { return partyAt(c.Record[40:]) }

@@ -135,7 +135,7 @@ func (r Record) leastSize() int {
 		return stallSize
 	case TypeConnection:
 		if (Connection{r}).Event() == Answered {
-			return connectionSize + partySize
+			return connectionSize - 8 + partySize
 		}
 		return connectionSize
 	default:

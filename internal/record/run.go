@@ -9,6 +9,7 @@ const (
 	runTimed      = 1
 	runTick       = 2
 	runCollecting = 4
+	runSparse     = 8
 )
 
 // Syscall is a syscall's number on the recording machine's architecture.
@@ -37,6 +38,9 @@ func (r Run) EndsAtTick() bool { return r.flags()&runTick != 0 }
 
 // Collecting reports whether that tick found the thread in a garbage collector.
 func (r Run) Collecting() bool { return r.flags()&runCollecting != 0 }
+
+// Sparse reports whether short slices and socket calls around it were left out.
+func (r Run) Sparse() bool { return r.flags()&runSparse != 0 }
 
 // System is the time in syscalls.
 func (r Run) System() time.Duration {

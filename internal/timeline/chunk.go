@@ -34,8 +34,9 @@ type Chunk struct {
 	WallOffset time.Duration
 	// Lost counts the records that the kernel could not write since From.
 	Lost uint64
-	// Probes names the groups that are attached.
-	Probes []string
+	// Probes names the groups that have been attached since From, and Shed each
+	// [Detail] that was left out for its cost.
+	Probes, Shed []string
 	// Last marks the chunk after which the receiver stopped.
 	Last    bool
 	Records []byte

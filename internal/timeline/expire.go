@@ -57,6 +57,7 @@ func (t *Timeline) expire() {
 	t.firstChunk += uint32(n)
 	t.gaps = slices.DeleteFunc(t.gaps, func(gap Interval) bool { return gap.To < t.horizon })
 	t.clock.trim(t.horizon)
+	t.trimPhases(t.horizon)
 	t.sweep()
 }
 

@@ -21,13 +21,20 @@ const entryCost = 3 * int(unsafe.Sizeof(entry{})) / 2
 // index lists records in order of time.
 type index []entry
 
-// add is quick because records come almost in order.
-func (x *index) add(e entry) {
+// mostOvertaken bounds the later records that one may come behind.
+const mostOvertaken = 4096
+
+// add is quick because records come almost in order. It refuses one that does not.
+func (x *index) add(e entry) bool {
+	if n := len(*x) - mostOvertaken; n > 0 && (*x)[n].at > e.at {
+		return false
+	}
 	*x = append(*x, e)
 	list := *x
 	for i := len(list) - 1; i > 0 && list[i-1].at > e.at; i-- {
 		list[i], list[i-1] = list[i-1], e
 	}
+	return true
 }
 
 // trim forgets the records of chunks before first.

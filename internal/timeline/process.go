@@ -26,13 +26,14 @@ type Process struct {
 	// Followed is when its threads came into view, or a Go program's goroutines.
 	Followed record.Time
 
-	timeline                *Timeline
-	cgroups                 [2]record.Object
-	seen                    record.Time
-	threads                 map[record.TID]*Thread
-	cpus                    []cpuRuns
-	passers, readied, dials index
-	goroutines              map[record.Goroutine]index
+	timeline       *Timeline
+	cgroups        [2]record.Object
+	seen           record.Time
+	threads        map[record.TID]*Thread
+	cpus           []cpuRuns
+	passers        [2]index // in a brief stretch, and in a longer
+	readied, dials index
+	goroutines     map[record.Goroutine]index
 }
 
 type cpuRuns struct {
@@ -46,6 +47,8 @@ type Thread struct {
 	TID     record.TID
 	OwnTID  uint32 // what gettid returns to it
 	Name    string
+	// Exited is when it ended, or 0.
+	Exited record.Time
 
 	seen                                                   record.Time
 	slices, transfers, blocks, sightings, contexts, stalls index
@@ -72,6 +75,25 @@ func (t *Thread) Stalls() Records { return Records{t.stalls, t.Process.timeline}
 // Party is the thread as a wait would name it.
 func (t *Thread) Party() record.Party { return record.NewParty(t.Process.PID, t.TID, t.Name) }
 
+// EndedAt reports whether the thread ended just after a moment.
+func (t *Thread) EndedAt(at record.Time) bool {
+	return t != nil && Interval{at.Add(-time.Millisecond), at.Add(10 * time.Millisecond)}.Contains(t.Exited)
+}
+
+// OnlyChildToEnd returns the main thread of the process's one child that ended in an
+// interval, or nil.
+func (p *Process) OnlyChildToEnd(during Interval) (child *Thread) {
+	for other := range p.timeline.Processes() {
+		if main := other.threads[record.TID(other.PID)]; other.Parent == p.PID && main != nil && during.Contains(main.Exited) {
+			if child != nil {
+				return nil
+			}
+			child = main
+		}
+	}
+	return child
+}
+
 // Dials lists the connections that the process took a millisecond or more to open.
 func (p *Process) Dials() Records { return Records{p.dials, p.timeline} }
 
@@ -88,8 +110,14 @@ func (p *Process) Sightings(g record.Goroutine) Records {
 	return Records{p.goroutines[g], p.timeline}
 }
 
-// Passers lists the goroutines that ran between two looks, on whichever thread.
-func (p *Process) Passers() Records { return Records{p.passers, p.timeline} }
+// BriefPassing is the length under which most stretches between two looks lie.
+const BriefPassing = 200 * time.Microsecond
+
+// Passers lists the goroutines that ran between two looks, on whichever thread: those
+// whose stretch is under BriefPassing, and the others.
+func (p *Process) Passers() [2]Records {
+	return [2]Records{{p.passers[0], p.timeline}, {p.passers[1], p.timeline}}
+}
 
 // Readied lists the goroutines that another was seen to have woken.
 func (p *Process) Readied() Records { return Records{p.readied, p.timeline} }
@@ -165,7 +193,8 @@ func (p *Process) trim(first uint32, idle record.Time) {
 		}
 		return t.seen < idle && len(t.slices) == 0
 	})
-	p.passers.trim(first)
+	p.passers[0].trim(first)
+	p.passers[1].trim(first)
 	p.readied.trim(first)
 	p.dials.trim(first)
 	for i := range p.cpus {

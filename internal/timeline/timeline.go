@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/underspan/underspan/internal/record"
@@ -31,8 +32,9 @@ type Timeline struct {
 
 	sequence           uint64
 	horizon, watermark record.Time
-	seesSockets        bool
+	phases             []phase
 	ended              bool
+	disordered         bool        // the chunk has a record that came far too late
 	missed             [][2]uint64 // the latest ranges of numbers that did not come
 	gaps               []Interval
 	clock              clock
@@ -102,12 +104,16 @@ func (t *Timeline) Add(c Chunk) error {
 	}
 	t.chunks = append(t.chunks, stored{records: c.Records, read: c.Read})
 	t.charge(cap(c.Records) + chunkCost)
+	t.disordered = false
 	err := t.index(c.Records)
-	if missed || c.Lost > 0 || err != nil {
+	if err == nil && t.disordered {
+		err = errors.New("its records are far out of order")
+	}
+	if missed || c.Lost > 0 || err != nil || DetailOf(c.Probes...)&Scheduler == 0 {
 		t.addGap(Interval{t.watermark, c.Read})
 	}
 	t.sequence, t.ended = c.Sequence, c.Last
-	t.seesSockets = slices.Contains(c.Probes, "sockets")
+	t.notePhase(c)
 	t.watermark = max(t.watermark, c.To)
 	t.clock.observe(c.Read, c.WallOffset)
 	t.expire()
@@ -134,11 +140,11 @@ func (t *Timeline) MaxAge() time.Duration { return t.limits.Age }
 // Ended reports whether the source has stopped.
 func (t *Timeline) Ended() bool { return t.ended }
 
-// SeesSockets reports whether the socket probes were attached at the last chunk.
-func (t *Timeline) SeesSockets() bool { return t.seesSockets }
-
 // HasGap reports whether records of an interval may be missing.
-func (t *Timeline) HasGap(during Interval) bool { return slices.ContainsFunc(t.gaps, during.Overlaps) }
+func (t *Timeline) HasGap(during Interval) bool {
+	i := sort.Search(len(t.gaps), func(i int) bool { return t.gaps[i].To >= during.From })
+	return i < len(t.gaps) && t.gaps[i].Overlaps(during)
+}
 
 // Name is the path of a file or cgroup, or "".
 func (t *Timeline) Name(object record.Object) string { return t.names[object].path }
@@ -182,6 +188,9 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 	case record.TypeTask:
 		t.addTask(record.Task{Record: r})
 	case record.TypeExit:
+		if thread := t.threads[r.TID()]; thread != nil {
+			thread.Exited = r.End()
+		}
 		delete(t.threads, r.TID())
 	case record.TypeName:
 		n := record.Name{Record: r}
@@ -194,7 +203,10 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 }
 
 func (t *Timeline) list(x *index, e entry) {
-	x.add(e)
+	if !x.add(e) {
+		t.disordered = true
+		return
+	}
 	t.charge(entryCost)
 }
 
@@ -214,7 +226,7 @@ func (t *Timeline) addSighting(s record.Sighting, e entry) {
 	} else if len(x) > 0 && repeats(s, record.Sighting{Record: Records{x, t}.At(len(x) - 1)}) {
 		return
 	} else {
-		t.list(&p.passers, e)
+		t.list(&p.passers[min(1, s.Duration()/BriefPassing)], e)
 	}
 	if s.Event() == record.Left {
 		e.at = s.Start()

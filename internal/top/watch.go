@@ -116,7 +116,7 @@ func (w *Watch) drain() error {
 	var corrupt error
 	drained, err := w.probes.Drain(func(c timeline.Chunk) {
 		w.sequence++
-		c.Sequence, c.Probes, c.Records = w.sequence, w.probes.Attached(), bytes.Clone(c.Records)
+		c.Sequence, c.Records = w.sequence, bytes.Clone(c.Records)
 		w.now, w.wallOffset = c.Read, c.WallOffset
 		w.roster.read(c.Records, w.exited)
 		corrupt = errors.Join(corrupt, w.timeline.Add(c))

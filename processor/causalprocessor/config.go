@@ -15,6 +15,7 @@ type Config struct {
 	// it. With 0, spans newer than the timeline go unexplained.
 	MaxWait     time.Duration `mapstructure:"max_wait"`
 	Timeline    Timeline      `mapstructure:"timeline"`
+	Memory      Memory        `mapstructure:"memory"`
 	Baseline    Baseline      `mapstructure:"baseline"`
 	KernelSpans KernelSpans   `mapstructure:"kernel_spans"`
 
@@ -25,12 +26,22 @@ type Config struct {
 type Timeline struct {
 	// MaxAge must cover the longest span and its SDK's batching delay.
 	MaxAge time.Duration `mapstructure:"max_age"`
-	// LimitMiB bounds the memory of all timelines together.
-	LimitMiB int `mapstructure:"limit_mib"`
 	// TrustRemote accepts timelines that did not come straight from an ebpf
 	// receiver in this collector. Whoever can reach the pipeline's receivers can
 	// then forge evidence.
 	TrustRemote bool `mapstructure:"trust_remote"`
+
+	_ struct{}
+}
+
+// Memory bounds what the processor holds.
+type Memory struct {
+	// LimitMiB is the ceiling on what it adds to the collector, with Go's garbage.
+	// The timelines get a third, and their oldest records go first.
+	LimitMiB int `mapstructure:"limit_mib"`
+	// YieldAtMiB is the heap at which a memory limiter refuses spans, or 0. The
+	// timelines shrink to keep under it. It is filled in from memory_limiter.
+	YieldAtMiB int `mapstructure:"yield_at_mib"`
 
 	_ struct{}
 }
@@ -80,7 +91,8 @@ func (c *Config) Validate() error {
 	check(c.ExplainAbove >= 0, "explain_above", "0 or more", c.ExplainAbove)
 	check(c.MaxWait >= 0 && c.MaxWait <= longestWait, "max_wait", "from 0 to "+longestWait.String(), c.MaxWait)
 	check(t.MaxAge >= time.Second && t.MaxAge <= 24*time.Hour, "timeline.max_age", "from 1s to 24h", t.MaxAge)
-	check(t.LimitMiB >= 1 && t.LimitMiB <= maxLimitMiB, "timeline.limit_mib", fmt.Sprint("from 1 to ", maxLimitMiB), t.LimitMiB)
+	check(c.Memory.LimitMiB >= 1 && c.Memory.LimitMiB <= maxLimitMiB, "memory.limit_mib", fmt.Sprint("from 1 to ", maxLimitMiB), c.Memory.LimitMiB)
+	check(c.Memory.YieldAtMiB >= 0 && c.Memory.YieldAtMiB <= 1<<32, "memory.yield_at_mib", "0, or a size in MiB", c.Memory.YieldAtMiB)
 	check(c.Baseline.MaxOperations >= 1 && c.Baseline.MaxOperations <= maxOperations, "baseline.max_operations", fmt.Sprint("from 1 to ", maxOperations), c.Baseline.MaxOperations)
 	check(k.MinDuration >= 0, "kernel_spans.min_duration", "0 or more", k.MinDuration)
 	check(k.MaxPerSpan >= 1 && k.MaxPerSpan <= maxKernelSpans, "kernel_spans.max_per_span", fmt.Sprint("from 1 to ", maxKernelSpans), k.MaxPerSpan)

@@ -2,6 +2,7 @@ package causalprocessor
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -93,6 +94,7 @@ func (e *explainer) write(resource ptrace.ResourceSpans) {
 		if m := &e.batch.Matches[i]; m.Method == join.None {
 			// An earlier collector's reason was given nearer the source.
 			if _, told := e.spans[i].Attributes().Get(attr.Join); !told {
+				e.spans[i].Attributes().EnsureCapacity(e.spans[i].Attributes().Len() + 3)
 				e.spans[i].Attributes().PutStr(attr.Join, m.Method.String())
 				e.spans[i].Attributes().PutStr(attr.Unexplained, string(m.Reason))
 				e.spans[i].Attributes().PutDouble(attr.Confidence, 0)
@@ -119,7 +121,7 @@ func (e *explainer) explainInnerFirst(i int) {
 
 // observe returns the baseline of a span's operation, or nil, and learns from the span.
 func (e *explainer) observe(i int, span *baseline.Breakdown) *baseline.Breakdown {
-	if m := &e.batch.Matches[i]; e.baselines == nil || m.Reason == join.Gap || m.Reason == join.Shed {
+	if m := &e.batch.Matches[i]; e.baselines == nil || m.Reason == join.Gap {
 		return nil
 	}
 	return e.baselines.Observe(e.service, e.spans[i].Name(), time.Duration(e.batch.Spans[i].End), span)
@@ -137,7 +139,10 @@ func (e *explainer) explain(i int, slow bool) {
 
 	to := e.spans[i].Attributes()
 	to.Remove(attr.Unexplained)
-	room := 12
+	room := 5
+	if m.Method > join.ByProcess {
+		room = 12
+	}
 	if slow {
 		room = 28
 	}
@@ -169,6 +174,9 @@ func (e *explainer) explain(i int, slow bool) {
 	if putVerdict(to, &verdict); usual != nil {
 		otlpform.PutTime(to, attr.Baseline, usual.Duration)
 		otlpform.PutTime(to, attr.Excess, max(0, a.Duration-usual.Duration))
+	}
+	if a.Missing != 0 {
+		to.PutStr(attr.Missing, strings.Join(a.Missing.Names(), ","))
 	}
 	if m.Reason != "" {
 		to.PutStr(attr.Unexplained, string(m.Reason))

@@ -21,7 +21,8 @@ func createDefaultConfig() component.Config {
 	return &Config{
 		ExplainAbove: 5 * time.Millisecond,
 		MaxWait:      500 * time.Millisecond,
-		Timeline:     Timeline{MaxAge: 2 * time.Minute, LimitMiB: 64},
+		Timeline:     Timeline{MaxAge: 2 * time.Minute},
+		Memory:       Memory{LimitMiB: 128},
 		Baseline:     Baseline{Enabled: true, MaxOperations: 2048},
 		KernelSpans:  KernelSpans{Enabled: true, MinDuration: time.Millisecond, MaxPerSpan: 16},
 	}

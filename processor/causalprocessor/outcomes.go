@@ -22,8 +22,12 @@ type outcomes struct {
 
 func (p *causalProcessor) count(ctx context.Context, matches []join.Match) {
 	batch := join.Tally{}
-	for i := range matches {
-		batch[join.Outcome{Method: matches[i].Method.String(), Reason: matches[i].Reason}]++
+	for i := 0; i < len(matches); {
+		first := i
+		for i < len(matches) && matches[i].Method == matches[first].Method && matches[i].Reason == matches[first].Reason {
+			i++
+		}
+		batch[join.Outcome{Method: matches[first].Method.String(), Reason: matches[first].Reason}] += int64(i - first)
 	}
 	p.outcomes.Lock()
 	defer p.outcomes.Unlock()

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/sender"
 	"github.com/underspan/underspan/internal/timeline"
@@ -42,7 +43,9 @@ func newProcessor(settings processor.Settings, config *Config) (*causalProcessor
 	p.logger = settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, time.Minute, 1, 0)
 	}))
-	p.explainers.New = func() any { return &explainer{config: config, inner: map[int][]int{}} }
+	p.explainers.New = func() any {
+		return &explainer{config: config, inner: map[int][]int{}, batch: join.Batch{Short: config.ExplainAbove}}
+	}
 	return p, nil
 }
 
@@ -78,15 +81,19 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 			}
 			p.sources.await(patience, &from, newest, delivered)
 		}
-		p.explain(e, resource, from)
+		var origin envelope.Origin
+		if spent := governor.CPUTime(func() { origin = p.explain(e, resource, from) }); origin != nil {
+			origin.Spent(spent)
+		}
 		p.count(ctx, e.batch.Matches)
 		e.release()
 	}
 	return traces, nil
 }
 
-// explain uses the first source that knows any of the resource's spans.
-func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender) {
+// explain uses the first source that knows any of the resource's spans, and returns
+// its receiver if that is in this collector.
+func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender) (origin envelope.Origin) {
 	p.sources.mu.RLock()
 	defer p.sources.mu.RUnlock()
 	suiting := p.sources.suiting(&from)
@@ -102,12 +109,21 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 		if s.origin == nil {
 			seen.Address, seen.Path = netip.AddrPort{}, "" // they mean nothing on that node
 		}
-		if e.others = &s.spans; e.batch.Join(s.Timeline, seen) {
+		if e.others, origin = &s.spans, s.origin; e.batch.Join(s.Timeline, seen) {
 			break
 		}
 	}
 	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
-	e.write(resource)
+	if e.write(resource); origin != nil {
+		var last *timeline.Process
+		for i := range e.batch.Matches {
+			if process := e.batch.Matches[i].Process; process != nil && process != last {
+				last = process
+				origin.Traced(process.PID, process.Started)
+			}
+		}
+	}
+	return origin
 }
 
 // takeChunks removes the timeline's spans from a batch, and reports whether there

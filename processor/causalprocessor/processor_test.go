@@ -62,6 +62,9 @@ func rigOf(t testing.TB, config *Config) *rig {
 	return r
 }
 
+func (*rig) Spent(time.Duration)            {}
+func (*rig) Traced(record.PID, record.Time) {}
+
 func (r *rig) Flush() {
 	select {
 	case r.flushed <- struct{}{}:

@@ -34,9 +34,10 @@ type sources struct {
 	users     int
 	baselines *baseline.Table // nil if they are off
 
-	mu       sync.RWMutex
-	list     []*source     // newest first
-	advanced chan struct{} // closed, and replaced, at each chunk
+	mu        sync.RWMutex
+	allowance allowance
+	list      []*source     // newest first
+	advanced  chan struct{} // closed, and replaced, at each chunk
 }
 
 var shared = struct {
@@ -49,7 +50,7 @@ func acquireSources(config *Config) *sources {
 	defer shared.Unlock()
 	s := shared.byConfig[config]
 	if s == nil {
-		s = &sources{config: config, advanced: make(chan struct{})}
+		s = &sources{config: config, allowance: allowance{config: config}, advanced: make(chan struct{})}
 		if config.Baseline.Enabled {
 			s.baselines = baseline.New(config.Baseline.MaxOperations)
 		}
@@ -83,8 +84,9 @@ func (s *sources) add(c timeline.Chunk, origin envelope.Origin) (bytes int, err 
 		}
 		i, s.list = 0, slices.Insert(s.list, 0, &source{Timeline: timeline.New(c.Source, timeline.Limits{}), origin: origin})
 	}
+	room := s.allowance.of(s.bytes(), now)
 	for _, each := range s.list {
-		each.Limit(timeline.Limits{Age: s.config.Timeline.MaxAge, Bytes: s.config.Timeline.LimitMiB << 20 / len(s.list)})
+		each.Limit(timeline.Limits{Age: s.config.Timeline.MaxAge, Bytes: room / len(s.list)})
 	}
 	s.list[i].heard = now
 	if err = s.list[i].Add(c); errors.Is(err, timeline.ErrRepeated) {
@@ -92,10 +94,14 @@ func (s *sources) add(c timeline.Chunk, origin envelope.Origin) (bytes int, err 
 	}
 	close(s.advanced)
 	s.advanced = make(chan struct{})
+	return s.bytes(), err
+}
+
+func (s *sources) bytes() (sum int) {
 	for _, each := range s.list {
-		bytes += each.Bytes()
+		sum += each.Bytes()
 	}
-	return bytes, err
+	return sum
 }
 
 // suiting lists the sources that may have seen a sender. The caller holds mu.

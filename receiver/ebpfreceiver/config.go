@@ -1,15 +1,19 @@
 package ebpfreceiver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/confmap"
 
+	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/probe"
 )
 
@@ -17,7 +21,11 @@ import (
 type Config struct {
 	// Targets are the processes to watch. Nil means every process on the node.
 	Targets *Targets `mapstructure:"targets,omitempty"`
-	// Probes switches the groups that the scheduler's can do without.
+	// OverheadBudget is the share of the node's CPU that the probes and the causal
+	// processor may take before detail is shed. With 100%, none is.
+	OverheadBudget Share   `mapstructure:"overhead_budget"`
+	Control        Control `mapstructure:"control"`
+	// Probes switches and limits the groups.
 	Probes Probes `mapstructure:"probes"`
 	// ReadTraceparent lets the socket probes look for a traceparent header in
 	// HTTP/1 requests. Only its ids leave the kernel.
@@ -47,14 +55,41 @@ type Targets struct {
 	_ struct{}
 }
 
-// Probes has a key for each optional group.
+// Share is a part of a whole. It is written as a percentage, such as "1%".
+type Share float64
+
+// UnmarshalText reads a percentage.
+func (s *Share) UnmarshalText(text []byte) error {
+	number, ok := strings.CutSuffix(strings.TrimSpace(string(text)), "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if !ok || err != nil {
+		return fmt.Errorf("%q is not a percentage, such as 1%%", text)
+	}
+	*s = Share(percent / 100)
+	return nil
+}
+
+// MarshalText writes a percentage.
+func (s Share) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%.6g%%", 100*float64(s)), nil }
+
+// Control configures the socket of `underspan control`.
+type Control struct {
+	Enabled   bool   `mapstructure:"enabled"`
+	Directory string `mapstructure:"directory"`
+
+	_ struct{}
+}
+
+// Probes has a key for each group. The scheduler's cannot be disabled, and while its
+// limits hold it back, every other is detached too.
 type Probes struct {
-	Sockets  Group `mapstructure:"sockets"`
-	TCP      Group `mapstructure:"tcp"`
-	Block    Group `mapstructure:"block"`
-	Memory   Group `mapstructure:"memory"`
-	Locks    Group `mapstructure:"locks"`
-	Syscalls Group `mapstructure:"syscalls"`
+	Scheduler Group `mapstructure:"scheduler"`
+	Sockets   Group `mapstructure:"sockets"`
+	TCP       Group `mapstructure:"tcp"`
+	Block     Group `mapstructure:"block"`
+	Memory    Group `mapstructure:"memory"`
+	Locks     Group `mapstructure:"locks"`
+	Syscalls  Group `mapstructure:"syscalls"`
 
 	_ struct{}
 }
@@ -62,6 +97,14 @@ type Probes struct {
 // Group configures one group of probes.
 type Group struct {
 	Enabled bool `mapstructure:"enabled"`
+	// Sampling is the share of every ten seconds for which it is attached.
+	Sampling Share `mapstructure:"sampling"`
+	// RateLimit is how often a second its programs may run, on the whole node and on
+	// average. With 0 there is no limit.
+	RateLimit int `mapstructure:"rate_limit"`
+	// BurstLimit is how many runs beyond that it may make before it is detached. With
+	// 0 it is a second's worth.
+	BurstLimit int `mapstructure:"burst_limit"`
 
 	_ struct{}
 }
@@ -75,6 +118,12 @@ const (
 // Unmarshal tells an empty targets key from none. An empty one is more likely a
 // slip, or a variable that is not set, than a wish to watch the whole node.
 func (c *Config) Unmarshal(conf *confmap.Conf) error {
+	// A bare 1 could be 1% or all of it.
+	for _, key := range conf.AllKeys() {
+		if _, isText := conf.Get(key).(string); !isText && conf.Get(key) != nil && (key == "overhead_budget" || strings.HasSuffix(key, "::sampling")) {
+			return fmt.Errorf("'%s' must be a percentage with its sign, such as 1%%, not %v", strings.ReplaceAll(key, "::", "."), conf.Get(key))
+		}
+	}
 	if err := conf.Unmarshal(c); err != nil {
 		return err
 	}
@@ -93,10 +142,35 @@ func (c *Config) Validate() error {
 	if c.DrainInterval < time.Millisecond || c.DrainInterval > 5*time.Second {
 		errs = append(errs, fmt.Errorf("'drain_interval' must be from 1ms to 5s, not %s", c.DrainInterval))
 	}
+	if !(c.OverheadBudget > 0 && c.OverheadBudget <= 1) {
+		errs = append(errs, fmt.Errorf("'overhead_budget' must be above 0%% and at most 100%%, not %g%%", 100*c.OverheadBudget))
+	}
+	if c.Control.Enabled && !filepath.IsAbs(c.Control.Directory) {
+		errs = append(errs, fmt.Errorf("'control.directory' must be a full path, not %q", c.Control.Directory))
+	}
+	if !c.Probes.Scheduler.Enabled {
+		errs = append(errs, errors.New("'probes.scheduler.enabled' must be true: there is no timeline without it"))
+	}
+	for _, g := range probe.Groups {
+		errs = append(errs, c.group(g.Name).faults("probes."+g.Name)...)
+	}
 	if c.Targets != nil {
 		errs = append(errs, c.Targets.faults()...)
 	}
 	return errors.Join(errs...)
+}
+
+func (g Group) faults(key string) (errs []error) {
+	if !(g.Sampling >= 0.01 && g.Sampling <= 1) {
+		errs = append(errs, fmt.Errorf("'%s.sampling' must be from 1%% to 100%%, not %g%%", key, 100*g.Sampling))
+	}
+	if g.RateLimit < 0 {
+		errs = append(errs, fmt.Errorf("'%s.rate_limit' must be 0 or more, not %d", key, g.RateLimit))
+	}
+	if g.BurstLimit < 0 || g.BurstLimit > 0 && g.RateLimit == 0 {
+		errs = append(errs, fmt.Errorf("'%s.burst_limit' must be 0, or more beside a 'rate_limit', not %d", key, g.BurstLimit))
+	}
+	return errs
 }
 
 func (t *Targets) faults() (errs []error) {
@@ -135,15 +209,32 @@ func (c *Config) options() probe.Options {
 			o.Targets.PIDs = append(o.Targets.PIDs, uint32(pid))
 		}
 	}
-	p := c.Probes
-	keys := map[string]Group{
-		probe.Sockets.Name: p.Sockets, probe.TCP.Name: p.TCP, probe.Block.Name: p.Block,
-		probe.Memory.Name: p.Memory, probe.Locks.Name: p.Locks, probe.Syscalls.Name: p.Syscalls,
-	}
 	for _, group := range probe.Optional {
-		if keys[group.Name].Enabled {
+		if c.group(group.Name).Enabled {
 			o.Groups = append(o.Groups, group)
 		}
 	}
 	return o
+}
+
+// groups are in the order of probe.Groups.
+func (c *Config) groups() [governor.Groups]Group {
+	p := c.Probes
+	return [...]Group{p.Scheduler, p.Sockets, p.TCP, p.Block, p.Memory, p.Locks, p.Syscalls}
+}
+
+func (c *Config) group(name string) Group {
+	return c.groups()[slices.IndexFunc(probe.Groups, func(g probe.Group) bool { return g.Name == name })]
+}
+
+func (c *Config) limits() (limits [governor.Groups]governor.Limit) {
+	for i, g := range c.groups() {
+		limits[i] = governor.Limit{Sampling: float64(g.Sampling), Rate: float64(g.RateLimit), Burst: float64(cmp.Or(g.BurstLimit, g.RateLimit))}
+	}
+	return limits
+}
+
+func (c *Config) hasLimits() bool {
+	groups := c.groups()
+	return slices.ContainsFunc(groups[:], func(g Group) bool { return g.Sampling < 1 || g.RateLimit > 0 })
 }

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/receiver"
 
+	"github.com/underspan/underspan/internal/control"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
 
@@ -17,9 +18,11 @@ func NewFactory() receiver.Factory {
 }
 
 func createDefaultConfig() component.Config {
-	on := Group{Enabled: true}
+	on := Group{Enabled: true, Sampling: 1}
 	return &Config{
-		Probes:          Probes{Sockets: on, TCP: on, Block: on, Memory: on, Locks: on, Syscalls: on},
+		OverheadBudget:  0.01,
+		Control:         Control{Enabled: true, Directory: control.Directory},
+		Probes:          Probes{Scheduler: on, Sockets: on, TCP: on, Block: on, Memory: on, Locks: on, Syscalls: on},
 		ReadTraceparent: true,
 		BufferKiB:       8192,
 		DrainInterval:   200 * time.Millisecond,
@@ -32,7 +35,7 @@ func createTraces(_ context.Context, settings receiver.Settings, config componen
 		return nil, err
 	}
 	return &ebpfReceiver{
-		config: config.(*Config), logger: settings.Logger, telemetry: telemetry, next: next,
+		id: settings.ID.String(), config: config.(*Config), logger: settings.Logger, telemetry: telemetry, next: next,
 		flush: make(chan struct{}, 1),
 	}, nil
 }

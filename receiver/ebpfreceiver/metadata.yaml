@@ -14,15 +14,32 @@ tests:
     # No process has this number. The default would watch the whole machine.
     targets:
       pids: [4194304]
+    control:
+      enabled: false
 
 attributes:
+  detail:
+    description: A group of probes, or other detail that can be shed.
+    type: string
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, untraced, go_queues, short_spans]
   group:
     description: A group of probes.
     type: string
     enum: [scheduler, sockets, tcp, block, memory, locks, syscalls]
+  part:
+    description: A group of probes, or the reading of records and explaining of spans.
+    type: string
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, collector]
 
 telemetry:
   metrics:
+    ebpf_buffer_fill:
+      enabled: true
+      description: How full the ring buffer was when it was last read.
+      stability: alpha
+      unit: "1"
+      gauge:
+        value_type: double
     ebpf_lost_records:
       enabled: true
       description: Records that did not fit in the ring buffer.
@@ -31,14 +48,24 @@ telemetry:
       sum:
         value_type: int
         monotonic: true
+    ebpf_overhead:
+      enabled: true
+      description: The share of the node's CPU that watching takes, over about five seconds.
+      stability: alpha
+      unit: "1"
+      attributes: [part]
+      gauge:
+        value_type: double
+        async: true
     ebpf_probes_attached:
       enabled: true
-      description: 1 for a group of probes that is attached, 0 for one that failed.
+      description: 1 for a group of probes that is attached, 0 for one that is not.
       stability: alpha
       unit: "{group}"
       attributes: [group]
       gauge:
         value_type: int
+        async: true
     ebpf_records:
       enabled: true
       description: Records read from the kernel.
@@ -47,6 +74,15 @@ telemetry:
       sum:
         value_type: int
         monotonic: true
+    ebpf_shed:
+      enabled: true
+      description: 1 for a detail that is left out for its cost, 0 otherwise.
+      stability: alpha
+      unit: "{detail}"
+      attributes: [detail]
+      gauge:
+        value_type: int
+        async: true
     ebpf_unwatched_threads:
       enabled: true
       description: Target threads that are not watched, because the kernel had no memory for their state.

@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -17,8 +20,11 @@ import (
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/internal/control"
 	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
@@ -27,19 +33,22 @@ import (
 const leastInterval = time.Millisecond
 
 type ebpfReceiver struct {
+	id        string
 	config    *Config
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
 	next      consumer.Traces
 
 	// seldom logs each message once a minute at most.
-	seldom     *zap.Logger
-	probes     *probe.Probes
-	source     timeline.Source
-	attached   []string
-	sequence   uint64
-	flush      chan struct{}
-	quit, done chan struct{}
+	seldom      *zap.Logger
+	probes      *probe.Probes
+	source      timeline.Source
+	board       *board
+	sequence    uint64
+	flush       chan struct{}
+	quit        chan struct{}
+	running     sync.WaitGroup
+	stopControl func() error
 }
 
 // Start never fails for want of probes: the applications' spans must get through.
@@ -53,11 +62,13 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	if err != nil {
 		r.logger.Warn("No kernel probes, so spans are forwarded unexplained: " + err.Error())
 		r.logger.Debug("The probes' failure in full", zap.Error(errors.Unwrap(err)))
-		r.report(ctx, probe.Status{Group: probe.Scheduler, Err: err})
-		return nil
+		return r.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
+			o.Observe(0, metric.WithAttributes(attribute.String("group", probe.Scheduler.Name)))
+			return nil
+		})
 	}
 	for _, status := range probes.Statuses {
-		if r.report(ctx, status); status.Err != nil {
+		if status.Err != nil {
 			r.logger.Warn("A group of probes did not load",
 				zap.String("group", status.Group.Name), zap.String("lost", status.Group.Gives), zap.Error(status.Err))
 		}
@@ -66,21 +77,23 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	probes.Prepare(ctx)
 
 	host, _ := os.Hostname() // without one, spans are matched by pid and socket alone
-	r.probes, r.attached = probes, probes.Attached()
+	r.probes = probes
+	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes}
+	r.board.start()
 	r.source = timeline.Source{ID: rand.Text(), Host: host, Arch: runtime.GOARCH}
-	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.attached))
+	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.board.attached.Names()))
 	r.drain(false)
-	r.quit, r.done = make(chan struct{}), make(chan struct{})
-	go r.run()
-	return nil
-}
-
-func (r *ebpfReceiver) report(ctx context.Context, status probe.Status) {
-	var attached int64
-	if status.Err == nil {
-		attached = 1
+	r.quit = make(chan struct{})
+	r.running.Go(r.run)
+	r.running.Go(func() { r.board.run(r.quit) })
+	if r.config.Control.Enabled {
+		// Containers that share the directory may share a pid.
+		name := fmt.Sprintf("%d-%s-%.4s", os.Getpid(), url.PathEscape(r.id), r.source.ID)
+		if r.stopControl, err = control.Serve(r.config.Control.Directory, name, r.board); err != nil {
+			r.logger.Info("`underspan control` cannot reach this collector; set 'control.directory' to one that it may write", zap.Error(err))
+		}
 	}
-	r.telemetry.EbpfProbesAttached.Record(ctx, attached, metric.WithAttributes(attribute.String("group", status.Group.Name)))
+	return r.board.observe()
 }
 
 func (r *ebpfReceiver) checkTargets() {
@@ -114,8 +127,15 @@ func (r *ebpfReceiver) Flush() {
 	}
 }
 
+// Spent implements envelope.Origin.
+func (r *ebpfReceiver) Spent(d time.Duration) { r.board.spent.Add(int64(d)) }
+
+// Traced implements envelope.Origin.
+func (r *ebpfReceiver) Traced(pid record.PID, started record.Time) {
+	_ = r.probes.Traced(pid, started) // fails once they are closed
+}
+
 func (r *ebpfReceiver) run() {
-	defer close(r.done)
 	// Begin short, and lengthen the interval while the buffer has room to spare.
 	interval := min(r.config.DrainInterval, 10*time.Millisecond)
 	timer, last := time.NewTimer(interval), time.Now()
@@ -141,11 +161,17 @@ func (r *ebpfReceiver) run() {
 }
 
 // drain returns how full the buffer was.
-func (r *ebpfReceiver) drain(last bool) float64 {
+func (r *ebpfReceiver) drain(last bool) (fill float64) {
+	r.Spent(governor.CPUTime(func() { fill = r.forward(last) }))
+	return fill
+}
+
+func (r *ebpfReceiver) forward(last bool) float64 {
+	shed := r.board.takeShed()
 	ctx := envelope.WithOrigin(context.Background(), r)
 	drained, err := r.probes.Drain(func(c timeline.Chunk) {
 		r.sequence++
-		c.Source, c.Sequence, c.Probes, c.Last = r.source, r.sequence, r.attached, last
+		c.Source, c.Sequence, c.Shed, c.Last = r.source, r.sequence, shed, last
 		// A refused chunk is not sent again: its missing number marks the gap.
 		if err := r.next.ConsumeTraces(ctx, envelope.Wrap(c)); err != nil {
 			r.seldom.Warn("The pipeline refused part of the timeline", zap.Error(err))
@@ -160,17 +186,23 @@ func (r *ebpfReceiver) drain(last bool) float64 {
 	r.telemetry.EbpfRecords.Add(ctx, int64(drained.Records))
 	r.telemetry.EbpfLostRecords.Add(ctx, int64(drained.Lost))
 	r.telemetry.EbpfUnwatchedThreads.Add(ctx, int64(drained.Unwatched))
+	r.telemetry.EbpfBufferFill.Record(ctx, drained.Fill)
 	return drained.Fill
 }
 
 func (r *ebpfReceiver) Shutdown(context.Context) error {
 	r.telemetry.Shutdown()
-	if r.probes == nil {
+	if r.quit == nil {
 		return nil
 	}
+	var err error
+	if r.stopControl != nil {
+		err = r.stopControl()
+	}
 	close(r.quit)
-	<-r.done
-	probes := r.probes
-	r.probes = nil
-	return probes.Close()
+	r.running.Wait()
+	r.quit = nil
+	r.board.mu.Lock() // a command may still be at work
+	defer r.board.mu.Unlock()
+	return errors.Join(err, r.probes.Close())
 }

@@ -65,7 +65,7 @@ func TestDoctorFindsEveryGroup(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal(out, &got))
 	assert.True(t, got.OK)
-	require.Len(t, got.Probes, 4)
+	require.Len(t, got.Probes, 7)
 	for _, p := range got.Probes {
 		assert.True(t, p.OK, p.Name)
 	}

@@ -59,6 +59,8 @@ type Builder struct {
 	Source timeline.Source
 	// WallOffset goes into the next chunks. Change it to step the wall clock.
 	WallOffset time.Duration
+	// Missing and Shed go into the next chunks too.
+	Missing, Shed timeline.Detail
 
 	records   []byte
 	sequence  uint64
@@ -86,7 +88,7 @@ func (b *Builder) Chunk(to time.Duration) timeline.Chunk {
 	b.sequence, b.watermark = b.sequence+1, to
 	return timeline.Chunk{
 		Source: b.Source, Sequence: b.sequence, From: At(from), To: At(to), Read: At(to),
-		WallOffset: b.WallOffset, Probes: []string{"scheduler"}, Records: b.Records(),
+		WallOffset: b.WallOffset, Probes: (timeline.Groups &^ b.Missing).Names(), Shed: b.Shed.Names(), Records: b.Records(),
 	}
 }
 

@@ -173,9 +173,9 @@ func (t *Thread) Stall(kind record.StallKind, d, amount time.Duration, cgroup re
 	return t.write(record.TypeStall, uint8(kind), 0, d, amount, cgroup, chars(device, 16))
 }
 
-// Connection writes an event that took d.
+// Connection writes an event that took d. Every connection has the same listener.
 func (t *Thread) Connection(socket record.Object, event record.ConnectionEvent, d time.Duration) *Thread {
-	return t.write(record.TypeConnection, uint8(event), 0, d, socket)
+	return t.write(record.TypeConnection, uint8(event), 0, d, socket, record.Object(99))
 }
 
 // Answered names the other end of a socket.

@@ -3,10 +3,12 @@
 package metadata
 
 import (
+	"context"
 	"errors"
 	"sync"
 
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/embedded"
 	"go.opentelemetry.io/otel/trace"
 
 	"go.opentelemetry.io/collector/component"
@@ -26,9 +28,12 @@ type TelemetryBuilder struct {
 	meter                metric.Meter
 	mu                   sync.Mutex
 	registrations        []metric.Registration
+	EbpfBufferFill       metric.Float64Gauge
 	EbpfLostRecords      metric.Int64Counter
-	EbpfProbesAttached   metric.Int64Gauge
+	EbpfOverhead         metric.Float64ObservableGauge
+	EbpfProbesAttached   metric.Int64ObservableGauge
 	EbpfRecords          metric.Int64Counter
+	EbpfShed             metric.Int64ObservableGauge
 	EbpfUnwatchedThreads metric.Int64Counter
 }
 
@@ -41,6 +46,71 @@ type telemetryBuilderOptionFunc func(mb *TelemetryBuilder)
 
 func (tbof telemetryBuilderOptionFunc) apply(mb *TelemetryBuilder) {
 	tbof(mb)
+}
+
+// RegisterEbpfOverheadCallback sets callback for observable EbpfOverhead metric.
+func (builder *TelemetryBuilder) RegisterEbpfOverheadCallback(cb metric.Float64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerFloat64{inst: builder.EbpfOverhead, obs: o})
+		return nil
+	}, builder.EbpfOverhead)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
+// RegisterEbpfProbesAttachedCallback sets callback for observable EbpfProbesAttached metric.
+func (builder *TelemetryBuilder) RegisterEbpfProbesAttachedCallback(cb metric.Int64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerInt64{inst: builder.EbpfProbesAttached, obs: o})
+		return nil
+	}, builder.EbpfProbesAttached)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
+// RegisterEbpfShedCallback sets callback for observable EbpfShed metric.
+func (builder *TelemetryBuilder) RegisterEbpfShedCallback(cb metric.Int64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerInt64{inst: builder.EbpfShed, obs: o})
+		return nil
+	}, builder.EbpfShed)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
+type observerInt64 struct {
+	embedded.Int64Observer
+	inst metric.Int64Observable
+	obs  metric.Observer
+}
+
+func (oi *observerInt64) Observe(value int64, opts ...metric.ObserveOption) {
+	oi.obs.ObserveInt64(oi.inst, value, opts...)
+}
+
+type observerFloat64 struct {
+	embedded.Float64Observer
+	inst metric.Float64Observable
+	obs  metric.Observer
+}
+
+func (oi *observerFloat64) Observe(value float64, opts ...metric.ObserveOption) {
+	oi.obs.ObserveFloat64(oi.inst, value, opts...)
 }
 
 // Shutdown unregister all registered callbacks for async instruments.
@@ -61,15 +131,27 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	}
 	builder.meter = Meter(settings)
 	var err, errs error
+	builder.EbpfBufferFill, err = builder.meter.Float64Gauge(
+		"otelcol_ebpf_buffer_fill",
+		metric.WithDescription("How full the ring buffer was when it was last read. [Alpha]"),
+		metric.WithUnit("1"),
+	)
+	errs = errors.Join(errs, err)
 	builder.EbpfLostRecords, err = builder.meter.Int64Counter(
 		"otelcol_ebpf_lost_records",
 		metric.WithDescription("Records that did not fit in the ring buffer. [Alpha]"),
 		metric.WithUnit("{record}"),
 	)
 	errs = errors.Join(errs, err)
-	builder.EbpfProbesAttached, err = builder.meter.Int64Gauge(
+	builder.EbpfOverhead, err = builder.meter.Float64ObservableGauge(
+		"otelcol_ebpf_overhead",
+		metric.WithDescription("The share of the node's CPU that watching takes, over about five seconds. [Alpha]"),
+		metric.WithUnit("1"),
+	)
+	errs = errors.Join(errs, err)
+	builder.EbpfProbesAttached, err = builder.meter.Int64ObservableGauge(
 		"otelcol_ebpf_probes_attached",
-		metric.WithDescription("1 for a group of probes that is attached, 0 for one that failed. [Alpha]"),
+		metric.WithDescription("1 for a group of probes that is attached, 0 for one that is not. [Alpha]"),
 		metric.WithUnit("{group}"),
 	)
 	errs = errors.Join(errs, err)
@@ -77,6 +159,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_ebpf_records",
 		metric.WithDescription("Records read from the kernel. [Alpha]"),
 		metric.WithUnit("{record}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.EbpfShed, err = builder.meter.Int64ObservableGauge(
+		"otelcol_ebpf_shed",
+		metric.WithDescription("1 for a detail that is left out for its cost, 0 otherwise. [Alpha]"),
+		metric.WithUnit("{detail}"),
 	)
 	errs = errors.Join(errs, err)
 	builder.EbpfUnwatchedThreads, err = builder.meter.Int64Counter(

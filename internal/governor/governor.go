@@ -1,0 +1,186 @@
+// Package governor keeps the measured cost of watching within a budget, by saying
+// which details to do without. It only decides: its caller measures and acts.
+//
+// Cost runs against a credit, so that a short burst sheds nothing. What is shed
+// cannot be measured, so it is restored on trial, and the trials grow rarer for as
+// long as they fail.
+package governor
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// Groups is the number of groups of probes.
+const Groups = 7
+
+// Sample is what was measured over a stretch of time.
+type Sample struct {
+	Elapsed time.Duration
+	CPUs    int
+	// Groups is in the order of timeline.Detail.
+	Groups [Groups]Usage
+	// Collector is the CPU time of reading the records and explaining the spans.
+	Collector time.Duration
+}
+
+// Usage is one group's.
+type Usage struct {
+	Runs uint64
+	// Time is on all CPUs, and Busiest on the one that had most.
+	Time, Busiest time.Duration
+}
+
+func indexOf(group timeline.Detail) int { return bits.TrailingZeros16(uint16(group)) }
+
+type step struct {
+	detail timeline.Detail
+	// above is the multiple of the budget beyond which it is shed.
+	above float64
+}
+
+// The order of shedding. Slow spans keep their join until nothing else is left.
+var steps = [...]step{
+	{timeline.Syscalls, 1}, {timeline.Untraced, 1}, {timeline.ShortSpans, 1}, {timeline.GoQueues, 1},
+	{timeline.Locks, 1}, {timeline.Memory, 1}, {timeline.Block, 1}, {timeline.TCP, 1},
+	{timeline.Groups, 10},
+}
+
+const (
+	// creditTime is how much unused budget can be saved up.
+	creditTime = 2 * time.Second
+	// A step is given this long to show its effect.
+	settle = 250 * time.Millisecond
+	// Detail is restored while the cost is under this part of what would shed it.
+	room = 0.7
+	// A group with less of the cost than this is not worth shedding.
+	worthShedding = 0.1
+
+	firstRetry, lastRetry = 500 * time.Millisecond, 16 * time.Second
+	// What is shed again within this time has failed its trial.
+	trial = 3 * time.Second
+)
+
+// Governor holds one node to a budget. It is not safe for concurrent use.
+type Governor struct {
+	budget float64
+	pinned timeline.Detail
+	now    time.Duration
+	states [len(steps)]state
+	// The credits are in the node's time, and in one CPU's for the syscall probes.
+	credit, syscallCredit time.Duration
+	window                window
+}
+
+type state struct {
+	shed             bool
+	changed, backOff time.Duration
+}
+
+// window sums the samples since the last decision.
+type window struct {
+	elapsed, total time.Duration
+	groups         [Groups]time.Duration
+}
+
+// New takes the budget as a share of the node's CPU. With 1, nothing is ever shed.
+func New(budget float64) *Governor {
+	full := scale(creditTime, budget)
+	return &Governor{budget: budget, credit: full, syscallCredit: full}
+}
+
+func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
+
+// Pin names the groups that an operator has switched on. They are shed only with
+// all the others.
+func (g *Governor) Pin(groups timeline.Detail) {
+	g.pinned = groups
+	for i, s := range steps {
+		if g.isPinned(s) {
+			g.states[i] = state{}
+		}
+	}
+}
+
+func (g *Governor) isPinned(s step) bool {
+	return s.detail != timeline.Groups && g.pinned&s.detail != 0
+}
+
+// Shed returns the details to do without.
+func (g *Governor) Shed() (d timeline.Detail) {
+	for i, s := range steps {
+		if g.states[i].shed {
+			d |= s.detail
+		}
+	}
+	return d
+}
+
+// Observe takes the next sample.
+func (g *Governor) Observe(s Sample) {
+	if g.budget >= 1 {
+		return
+	}
+	g.now += s.Elapsed
+	cpus, total := time.Duration(max(1, s.CPUs)), s.Collector
+	for i, u := range s.Groups {
+		total, g.window.groups[i] = total+u.Time, g.window.groups[i]+u.Time/cpus
+	}
+	g.window.elapsed, g.window.total = g.window.elapsed+s.Elapsed, g.window.total+total/cpus
+	earn := func(credit, spent time.Duration) time.Duration {
+		return min(scale(creditTime, g.budget), max(0, credit)+scale(s.Elapsed, g.budget)-spent)
+	}
+	g.credit = earn(g.credit, total/cpus)
+	// These probes tax processes that are not watched, and on a large node one of
+	// those could lose much of its CPU within the budget.
+	g.syscallCredit = earn(g.syscallCredit, s.Groups[indexOf(timeline.Syscalls)].Busiest)
+	if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
+		g.change(0, true)
+	} else if g.window.elapsed >= settle {
+		g.decide(float64(g.window.total) / float64(g.window.elapsed))
+		g.window = window{}
+	}
+}
+
+func (g *Governor) decide(share float64) {
+	for i, s := range steps {
+		if g.credit > 0 || g.states[i].shed || g.isPinned(s) || share <= s.above*g.budget {
+			continue
+		}
+		if s.detail&timeline.Groups != s.detail || s.detail == timeline.Groups ||
+			g.window.groups[indexOf(s.detail)] > scale(g.window.total, worthShedding) {
+			g.change(i, true)
+			return
+		}
+	}
+	for i := len(steps) - 1; i >= 0; i-- {
+		st := g.states[i]
+		if !st.shed {
+			continue
+		}
+		if due := g.now-st.changed >= st.backOff; due && share < room*steps[i].above*g.budget {
+			g.change(i, false)
+			return
+		} else if steps[i].detail == timeline.Groups {
+			return // with no probes, the cost says nothing of the rest
+		}
+	}
+}
+
+func (g *Governor) change(i int, shed bool) {
+	st := &g.states[i]
+	switch {
+	case !shed && steps[i].detail == timeline.Syscalls:
+		if st.backOff > firstRetry {
+			g.syscallCredit = 0 // a trial that is likely to fail must end soon
+		}
+	case !shed:
+	case st.backOff != 0 && g.now-st.changed < trial:
+		st.backOff = min(lastRetry, 2*st.backOff)
+	default:
+		st.backOff = firstRetry
+	}
+	st.shed, st.changed, g.window = shed, g.now, window{}
+}

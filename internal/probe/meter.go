@@ -1,0 +1,77 @@
+package probe
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The programs time themselves, but cannot see what the kernel takes to call one.
+// That is measured when the syscall probes first attach, and assumed until then.
+const leastEntry, usualEntry = 10 * time.Nanosecond, 50 * time.Nanosecond
+
+// timeSyscall returns the time of a trivial one, if it is wanted.
+func timeSyscall(wanted bool) time.Duration {
+	const tries, calls = 8, 256
+	least := time.Hour
+	for try := 0; wanted && try < tries; try++ {
+		start := time.Now()
+		for range calls {
+			unix.Getppid()
+		}
+		least = min(least, time.Since(start)/calls)
+	}
+	return least
+}
+
+// Usage is what one group's programs did between two readings, for any process.
+type Usage struct {
+	Runs uint64
+	// Time is on all CPUs, and Busiest on the one that had most.
+	Time, Busiest time.Duration
+}
+
+// Meter reads the probes' cost. It is not safe for concurrent use.
+type Meter struct {
+	probes      *Probes
+	now, before []probesCpu
+	means       []time.Duration // of a run, by group
+}
+
+// Meter returns one whose first reading reaches back to Open.
+func (p *Probes) Meter() *Meter {
+	cpus := len(p.reader.cpus)
+	return &Meter{p, make([]probesCpu, cpus), make([]probesCpu, cpus), make([]time.Duration, len(Groups))}
+}
+
+// Read returns the usage of each of Groups, and how many CPUs the node has in use.
+func (m *Meter) Read() (usage []Usage, cpus int, err error) {
+	m.now, m.before = m.before, m.now
+	if err := m.probes.reader.cpuMap.Lookup(uint32(0), m.now); err != nil {
+		return nil, 0, fmt.Errorf("reading the probes' counters: %w", err)
+	}
+	m.probes.mu.Lock()
+	entry := cmp.Or(m.probes.entry, usualEntry)
+	m.probes.mu.Unlock()
+	usage = make([]Usage, len(Groups))
+	for g := range usage {
+		var timed, ns, most uint64
+		for cpu := range m.now {
+			is, was := m.now[cpu].Meters[g], m.before[cpu].Meters[g]
+			usage[g].Runs, most = usage[g].Runs+is.Runs-was.Runs, max(most, is.Runs-was.Runs)
+			timed, ns = timed+is.Timed-was.Timed, ns+is.Ns-was.Ns
+			if g == 0 && is.Runs > 0 {
+				cpus++
+			}
+		}
+		if timed > 0 {
+			m.means[g] = time.Duration(ns / timed)
+		}
+		each := entry + m.means[g]
+		usage[g].Time, usage[g].Busiest = each*time.Duration(usage[g].Runs), each*time.Duration(most)
+	}
+	return usage, max(cpus, runtime.NumCPU()), nil
+}

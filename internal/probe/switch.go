@@ -1,0 +1,152 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/record"
+)
+
+// group is the state of one. Its programs stay loaded once they are.
+type group struct {
+	programs *ebpf.Collection
+	links    []link.Link
+	since    record.Time // 0 while it is detached
+	// lapsed is set if it has been detached since Attached last asked.
+	lapsed bool
+}
+
+func (g Group) index() int {
+	return slices.IndexFunc(Groups, func(other Group) bool { return other.Name == g.Name })
+}
+
+// Attach attaches a group, all of it or none, and loads it first if need be. With
+// Scheduler, it takes in the targets afresh.
+func (p *Probes) Attach(g Group) error {
+	i := g.index()
+	if p.isAttached(i) {
+		return nil
+	}
+	if i > 0 {
+		return p.attach(i, nil)
+	}
+	disowner, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgDisown]})
+	if err != nil {
+		return fmt.Errorf("attaching the task iterator: %w", err)
+	}
+	if err := errors.Join(walk(disowner, io.Discard), disowner.Close()); err != nil {
+		return err
+	}
+	if err := p.attach(0, nil); err != nil {
+		return err
+	}
+	err = p.adopt(nil)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.groups[0].lapsed = true // until now, some threads were not on record
+	return err
+}
+
+// Detach detaches groups, all at once. Attach and Detach must not run at the same time.
+func (p *Probes) Detach(groups ...Group) error {
+	var links []link.Link
+	p.mu.Lock()
+	for _, each := range groups {
+		g := &p.groups[each.index()]
+		links = append(links, g.links...)
+		g.links, g.since, g.lapsed = nil, 0, true
+	}
+	err := p.publish()
+	p.mu.Unlock()
+	return errors.Join(err, closeAll(links))
+}
+
+func (p *Probes) isAttached(i int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.groups[i].since != 0
+}
+
+// Attached names the groups that have been attached ever since the last call.
+func (p *Probes) Attached() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var names []string
+	for i := range p.groups {
+		g := &p.groups[i]
+		if g.since != 0 && !g.lapsed {
+			names = append(names, Groups[i].Name)
+		}
+		g.lapsed = g.since == 0
+	}
+	return names
+}
+
+// publish tells the programs which groups are attached. The caller holds mu.
+func (p *Probes) publish() error {
+	since := make([]uint64, len(p.groups))
+	for i, g := range p.groups {
+		since[i] = uint64(g.since)
+	}
+	return p.core.Variables[probesVarAttached].Set(since)
+}
+
+func (p *Probes) attach(i int, types *btf.Cache) (err error) {
+	programs := p.groups[i].programs
+	if programs == nil {
+		shared := map[string]*ebpf.Map{}
+		for name, m := range p.core.Maps {
+			if p.spec.Maps[name].Flags&unix.BPF_F_RDONLY_PROG == 0 {
+				shared[name] = m
+			}
+		}
+		if programs, err = load(p.spec, Groups[i], ebpf.CollectionOptions{Cache: types, MapReplacements: shared}); err != nil {
+			return err
+		}
+		p.groups[i].programs = programs
+	}
+	measure := Groups[i].Name == Syscalls.Name && p.entry == 0
+	bare := timeSyscall(measure)
+	var links []link.Link
+	for _, name := range Groups[i].programs {
+		if p.spec.Programs[name].AttachType != ebpf.AttachTraceRawTp {
+			continue // run on demand
+		}
+		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
+		if err != nil {
+			return errors.Join(fmt.Errorf("attaching to %s: %w", p.spec.Programs[name].AttachTo, err), closeAll(links))
+		}
+		links = append(links, l)
+	}
+	taxed := timeSyscall(measure)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if measure {
+		p.entry = max(leastEntry, (taxed-bare)/2)
+	}
+	p.groups[i].links, p.groups[i].since = links, p.reader.now()
+	return p.publish()
+}
+
+// Shed says whether to leave out the short records of processes that send no spans,
+// and whether to stop reading Go's run queues.
+func (p *Probes) Shed(untraced, goQueues bool) error {
+	return errors.Join(p.core.Variables[probesVarShedsUntraced].Set(untraced), p.core.Variables[probesVarShedsGoQueues].Set(goQueues))
+}
+
+// Traced notes that a process sends spans.
+func (p *Probes) Traced(pid record.PID, started record.Time) error {
+	key, traced := probesProcessKey{Pid: uint64(pid), Started: uint64(started)}, p.core.Maps[probesMapTraced]
+	var known uint8
+	if traced.Lookup(key, &known) == nil {
+		return nil
+	}
+	return p.inspector.answer(traced, key, uint8(1))
+}

@@ -1,0 +1,292 @@
+package ebpfreceiver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/control"
+	"github.com/underspan/underspan/internal/governor"
+	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
+)
+
+const (
+	// The syscall probes can cost a process much in a short time.
+	tick, quickTick = 250 * time.Millisecond, 50 * time.Millisecond
+	// The cost that is reported is a running mean over about this long.
+	meanOver = 5 * time.Second
+	// warnAbove is the share of the node's CPU at which the cost is logged.
+	warnAbove = 0.05
+)
+
+// settings outlive their receiver, so that a reload does not undo the kill switch.
+var settings = struct {
+	sync.Mutex
+	byReceiver map[string]map[string]control.Setting
+}{byReceiver: map[string]map[string]control.Setting{}}
+
+// board attaches the groups that the configuration, the operator, the limits and the
+// governor together allow.
+type board struct {
+	id             string
+	config         *Config
+	logger, seldom *zap.Logger
+	telemetry      *metadata.TelemetryBuilder
+	probes         *probe.Probes
+	// spent is the collector's own CPU time since the last sample, and shed the
+	// timeline.Detail that is shed, or was since the last chunk.
+	spent         atomic.Int64
+	shed, wasShed atomic.Uint32
+
+	mu       sync.Mutex
+	meter    *probe.Meter
+	governor *governor.Governor
+	limiter  *governor.Limiter
+	limited  timeline.Detail
+	attached timeline.Detail
+	failures map[string]error
+	sampled  time.Time
+	// costs are running means: of each group, and last the collector's.
+	costs [governor.Groups + 1]float64
+}
+
+func (b *board) settings() map[string]control.Setting {
+	settings.Lock()
+	defer settings.Unlock()
+	return maps.Clone(settings.byReceiver[b.id])
+}
+
+func (b *board) start() {
+	b.meter, b.sampled, b.failures = b.probes.Meter(), time.Now(), map[string]error{}
+	b.governor, b.limiter = governor.New(float64(b.config.OverheadBudget)), governor.NewLimiter(b.config.limits())
+	for _, status := range b.probes.Statuses {
+		if status.Err != nil {
+			b.failures[status.Group.Name] = status.Err
+		} else {
+			b.attached |= timeline.DetailOf(status.Group.Name)
+		}
+	}
+	_, _, _ = b.meter.Read() // loading is not the cost of watching
+	b.apply()
+}
+
+func (b *board) run(quit <-chan struct{}) {
+	timer := time.NewTimer(quickTick)
+	defer timer.Stop()
+	for {
+		select {
+		case <-quit:
+			return
+		case <-timer.C:
+			timer.Reset(b.sample())
+		}
+	}
+}
+
+// sample returns the time until the next.
+func (b *board) sample() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	usage, cpus, err := b.meter.Read()
+	if err != nil {
+		b.seldom.Warn("The probes' cost could not be read", zap.Error(err))
+		return tick
+	}
+	now := time.Now()
+	s := governor.Sample{Elapsed: now.Sub(b.sampled), CPUs: cpus, Collector: time.Duration(b.spent.Swap(0))}
+	b.sampled = now
+	for i, u := range usage {
+		s.Groups[i] = governor.Usage(u)
+		b.average(i, u.Time, s)
+	}
+	b.average(governor.Groups, s.Collector, s)
+	if cost := b.cost(); cost > warnAbove {
+		b.seldom.Warn("Watching costs over 5% of the node's CPU; narrow 'targets', or see `underspan control`", zap.String("cost", fmt.Sprintf("%.1f%%", 100*cost)))
+	}
+	b.governor.Observe(s)
+	b.limited = b.limiter.Observe(s)
+	if b.apply(); b.attached&timeline.Syscalls != 0 && b.config.OverheadBudget < 1 || b.config.hasLimits() {
+		return quickTick
+	}
+	return tick
+}
+
+func (b *board) average(i int, spent time.Duration, s governor.Sample) {
+	share := float64(spent) / float64(s.Elapsed) / float64(s.CPUs)
+	b.costs[i] += (share - b.costs[i]) * min(1, float64(s.Elapsed)/float64(meanOver))
+}
+
+func (b *board) cost() (sum float64) {
+	for _, c := range b.costs {
+		sum += c
+	}
+	return sum
+}
+
+// whyNot says why a group must be detached, or is "". shed is set if that is for its cost.
+func (b *board) whyNot(name string, set map[string]control.Setting) (why string, shed bool) {
+	group := timeline.DetailOf(name)
+	switch {
+	case set[control.All] == control.Off:
+		return "the kill switch is thrown", false
+	case set[name] == control.Off:
+		return "it is switched off", false
+	case b.failures[name] != nil:
+		return b.failures[name].Error(), false
+	case set[name] != control.On && !b.config.group(name).Enabled:
+		return "it is not enabled", false
+	case b.governor.Shed()&group != 0:
+		return "it is shed for the budget", true
+	case b.limited&timeline.Scheduler != 0 || b.limited&group != 0 && set[name] != control.On:
+		return "it is held to its sampling or its rate", true
+	}
+	return "", false
+}
+
+// apply brings the probes in line. The caller holds mu, or is alone.
+func (b *board) apply() {
+	set := b.settings()
+	var pinned, wanted timeline.Detail
+	for name, to := range set {
+		if to == control.On {
+			pinned |= timeline.DetailOf(name)
+		}
+	}
+	b.governor.Pin(pinned)
+	shed := b.governor.Shed() &^ timeline.Groups
+	var leaving []probe.Group
+	for _, g := range probe.Groups {
+		group := timeline.DetailOf(g.Name)
+		why, forCost := b.whyNot(g.Name, set)
+		if forCost {
+			shed |= group
+		}
+		if why == "" {
+			wanted |= group
+		} else if b.attached&group != 0 {
+			leaving = append(leaving, g)
+		}
+	}
+	b.wasShed.Or(uint32(shed))
+	if was := timeline.Detail(b.shed.Swap(uint32(shed))); was != shed {
+		b.logger.Debug("The details that are shed have changed", zap.Strings("shed", shed.Names()))
+		if more := shed &^ was &^ b.limited &^ timeline.Syscalls; more != 0 {
+			b.seldom.Info("Shedding detail to keep within 'overhead_budget'", zap.Strings("shed", shed.Names()))
+		}
+	}
+	err := b.probes.Shed(shed&timeline.Untraced != 0, shed&timeline.GoQueues != 0)
+	if len(leaving) > 0 {
+		err = errors.Join(err, b.probes.Detach(leaving...))
+	}
+	b.attached &= wanted
+	for _, g := range probe.Groups {
+		if group := timeline.DetailOf(g.Name); wanted&^b.attached&group == 0 {
+			continue
+		} else if failed := b.probes.Attach(g); failed != nil {
+			b.failures[g.Name], err = failed, errors.Join(err, failed)
+		} else {
+			b.attached |= group
+		}
+	}
+	if err != nil {
+		b.seldom.Warn("A group of probes could not be switched", zap.Error(err))
+	}
+}
+
+// takeShed names the details that have been shed at any time since the last call.
+func (b *board) takeShed() []string {
+	return timeline.Detail(b.wasShed.Swap(b.shed.Load()) | b.shed.Load()).Names()
+}
+
+// Set implements control.Board.
+func (b *board) Set(group string, to control.Setting) error {
+	switch {
+	case group != control.All && (timeline.DetailOf(group)&timeline.Groups&^timeline.Scheduler == 0):
+		return fmt.Errorf("%q cannot be switched: the groups are %s, and stop detaches the scheduler's too",
+			group, strings.Join((timeline.Groups&^timeline.Scheduler).Names(), ", "))
+	case to != control.On && to != control.Off && to != control.Auto:
+		return fmt.Errorf("%q is no setting: give on, off or auto", to)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	settings.Lock()
+	if settings.byReceiver[b.id] == nil {
+		settings.byReceiver[b.id] = map[string]control.Setting{}
+	}
+	settings.byReceiver[b.id][group] = to
+	settings.Unlock()
+	b.logger.Info("An operator has switched probes", zap.String("group", group), zap.String("to", string(to)))
+	if to == control.On {
+		delete(b.failures, group)
+	}
+	if b.apply(); to == control.On {
+		return b.failures[group]
+	}
+	return nil
+}
+
+// Status implements control.Board.
+func (b *board) Status() control.Status {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	set := b.settings()
+	s := control.Status{
+		Budget: float64(b.config.OverheadBudget), Cost: b.cost(), Stopped: set[control.All] == control.Off,
+		Shed: append([]string{}, timeline.Detail(b.shed.Load()).Names()...),
+	}
+	for i, g := range probe.Groups {
+		group := control.Group{Name: g.Name, Setting: cmp.Or(set[g.Name], control.Auto), Attached: b.attached&timeline.DetailOf(g.Name) != 0, Cost: b.costs[i]}
+		group.Why, _ = b.whyNot(g.Name, set)
+		s.Groups = append(s.Groups, group)
+	}
+	return s
+}
+
+// observe registers the metrics that are read when they are collected.
+func (b *board) observe() error {
+	with := func(key, value string) metric.ObserveOption {
+		return metric.WithAttributes(attribute.String(key, value))
+	}
+	one := func(on bool) int64 {
+		if on {
+			return 1
+		}
+		return 0
+	}
+	return errors.Join(
+		b.telemetry.RegisterEbpfOverheadCallback(func(_ context.Context, o metric.Float64Observer) error {
+			s := b.Status()
+			for _, g := range s.Groups {
+				o.Observe(g.Cost, with("part", g.Name))
+				s.Cost -= g.Cost
+			}
+			o.Observe(max(0, s.Cost), with("part", "collector"))
+			return nil
+		}),
+		b.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
+			for _, g := range b.Status().Groups {
+				o.Observe(one(g.Attached), with("group", g.Name))
+			}
+			return nil
+		}),
+		b.telemetry.RegisterEbpfShedCallback(func(_ context.Context, o metric.Int64Observer) error {
+			shed := timeline.Detail(b.shed.Load())
+			for _, name := range (2*timeline.ShortSpans - 1).Names() {
+				o.Observe(one(shed&timeline.DetailOf(name) != 0), with("detail", name))
+			}
+			return nil
+		}),
+	)
+}
