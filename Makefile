@@ -17,7 +17,9 @@ CLANG_FORMAT ?= clang-format-14
 PACKAGES := ./connector/... ./converter/... ./extension/... ./internal/... ./processor/... ./receiver/... ./distro/...
 BUILD := go build -ldflags='-s -w'
 
-.PHONY: build build-core demo test test-full bench bench-overhead bench-accuracy bench-processor \
+BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
+
+.PHONY: build build-core demo test test-full bench $(BENCHES) bench-memory bench-processor \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -32,7 +34,7 @@ demo: build-core
 	@bin/demo
 
 services: build-core
-	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/gohttp ./testbed/services/gogrpc ./testbed/services/goscenes
+	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/paced ./testbed/services/gohttp ./testbed/services/gogrpc ./testbed/services/goscenes
 	testbed/services/fetch $(TOOLS)
 
 tools: services $(TOOLS)/jaeger.stamp
@@ -49,9 +51,9 @@ test: tools
 test-full: build $(TOOLS)/generate.stamp
 	go test -count 1 -timeout 60m -tags full ./testbed/flavours
 
-bench: bench-overhead bench-accuracy bench-processor
+bench: $(BENCHES) bench-processor bench-memory
 
-bench-overhead bench-accuracy: bench-%: services
+$(BENCHES) bench-memory: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench
 	bin/bench $*
 

@@ -41,11 +41,14 @@ type step struct {
 	above float64
 }
 
+// lastResort is the multiple of the budget at which every probe is detached.
+const lastResort = 10
+
 // The order of shedding. Slow spans keep their join until nothing else is left.
 var steps = [...]step{
 	{timeline.Syscalls, 1}, {timeline.Untraced, 1}, {timeline.ShortSpans, 1}, {timeline.GoQueues, 1},
 	{timeline.Locks, 1}, {timeline.Memory, 1}, {timeline.Block, 1}, {timeline.TCP, 1},
-	{timeline.Groups, 10},
+	{timeline.Groups, lastResort},
 }
 
 const (
@@ -69,9 +72,10 @@ type Governor struct {
 	pinned timeline.Detail
 	now    time.Duration
 	states [len(steps)]state
-	// The credits are in the node's time, and in one CPU's for the syscall probes.
-	credit, syscallCredit time.Duration
-	window                window
+	// The credits are in the node's time, for the budget and for the last resort, and
+	// in one CPU's for the syscall probes.
+	credit, lastCredit, syscallCredit time.Duration
+	window                            window
 }
 
 type state struct {
@@ -88,7 +92,7 @@ type window struct {
 // New takes the budget as a share of the node's CPU. With 1, nothing is ever shed.
 func New(budget float64) *Governor {
 	full := scale(creditTime, budget)
-	return &Governor{budget: budget, credit: full, syscallCredit: full}
+	return &Governor{budget: budget, credit: full, lastCredit: lastResort * full, syscallCredit: full}
 }
 
 func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
@@ -129,13 +133,13 @@ func (g *Governor) Observe(s Sample) {
 		total, g.window.groups[i] = total+u.Time, g.window.groups[i]+u.Time/cpus
 	}
 	g.window.elapsed, g.window.total = g.window.elapsed+s.Elapsed, g.window.total+total/cpus
-	earn := func(credit, spent time.Duration) time.Duration {
-		return min(scale(creditTime, g.budget), max(0, credit)+scale(s.Elapsed, g.budget)-spent)
+	earn := func(credit, spent time.Duration, budget float64) time.Duration {
+		return min(scale(creditTime, budget), max(0, credit)+scale(s.Elapsed, budget)-spent)
 	}
-	g.credit = earn(g.credit, total/cpus)
+	g.credit, g.lastCredit = earn(g.credit, total/cpus, g.budget), earn(g.lastCredit, total/cpus, lastResort*g.budget)
 	// These probes tax processes that are not watched, and on a large node one of
 	// those could lose much of its CPU within the budget.
-	g.syscallCredit = earn(g.syscallCredit, s.Groups[indexOf(timeline.Syscalls)].Busiest)
+	g.syscallCredit = earn(g.syscallCredit, s.Groups[indexOf(timeline.Syscalls)].Busiest, g.budget)
 	if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
 		g.change(0, true)
 	} else if g.window.elapsed >= settle {
@@ -146,7 +150,7 @@ func (g *Governor) Observe(s Sample) {
 
 func (g *Governor) decide(share float64) {
 	for i, s := range steps {
-		if g.credit > 0 || g.states[i].shed || g.isPinned(s) || share <= s.above*g.budget {
+		if g.credit > 0 || s.detail == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= s.above*g.budget {
 			continue
 		}
 		if s.detail&timeline.Groups != s.detail || s.detail == timeline.Groups ||
@@ -176,6 +180,8 @@ func (g *Governor) change(i int, shed bool) {
 		if st.backOff > firstRetry {
 			g.syscallCredit = 0 // a trial that is likely to fail must end soon
 		}
+	case !shed && steps[i].detail == timeline.Groups:
+		g.lastCredit = scale(settle, lastResort*g.budget)
 	case !shed:
 	case st.backOff != 0 && g.now-st.changed < trial:
 		st.backOff = min(lastRetry, 2*st.backOff)

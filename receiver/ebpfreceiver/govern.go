@@ -115,8 +115,11 @@ func (b *board) sample() time.Duration {
 	if cost := b.cost(); cost > warnAbove {
 		b.seldom.Warn("Watching costs over 5% of the node's CPU; narrow 'targets', or see `underspan control`", zap.String("cost", fmt.Sprintf("%.1f%%", 100*cost)))
 	}
-	b.governor.Observe(s)
-	b.limited = b.limiter.Observe(s)
+	// With the kill switch thrown, a low cost is no reason to restore anything.
+	if b.settings()[control.All] != control.Off {
+		b.governor.Observe(s)
+		b.limited = b.limiter.Observe(s)
+	}
 	if b.apply(); b.attached&timeline.Syscalls != 0 && b.config.OverheadBudget < 1 || b.config.hasLimits() {
 		return quickTick
 	}

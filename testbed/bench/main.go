@@ -1,6 +1,5 @@
-// Command bench measures Underspan: `bench overhead` the CPU that it adds, and
-// `bench accuracy` its verdicts on the zoo and the services. `bench zoo` is the
-// first half of that. docs/performance.md has the methods.
+// Command bench measures Underspan's cost and its verdicts. docs/performance.md has
+// the methods.
 package main
 
 import (
@@ -8,22 +7,28 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"time"
 )
 
 var (
-	rounds = flag.Int("rounds", 5, "overhead: rounds of fresh processes; accuracy, zoo: rounds of each incident")
+	rounds = flag.Int("rounds", 5, "rounds of fresh processes; for accuracy and zoo, of each incident")
 	waves  = flag.Int("waves", 20, "accuracy: waves of concurrent requests to each service")
 	misses = flag.Int("misses", 0, "accuracy, zoo: show this many spans of each row that did not get their answer")
 	load   = flag.Bool("load", true, "accuracy, zoo: run unrelated work beside the incidents")
+	soak   = flag.Duration("soak", 30*time.Minute, "memory: how long to run")
+	keys   = flag.String("ebpf", "", "memory, accuracy, zoo: keys of the ebpf receiver, such as 'overhead_budget: 1%'")
 	only   = regexp.MustCompile("")
 )
 
 func main() {
-	flag.TextVar(only, "only", regexp.MustCompile(""), "accuracy, zoo: only the incidents and services whose name matches this `regexp`")
+	flag.TextVar(only, "only", regexp.MustCompile(""), "only the rows whose name matches this `regexp`")
 	flag.Parse()
-	run := map[string]func() error{"overhead": overhead, "accuracy": accuracy, "zoo": zooAlone}[flag.Arg(0)]
+	run := map[string]func() error{
+		"overhead": overhead, "peers": peers, "throughput": throughput, "scale": scale, "memory": memory,
+		"accuracy": accuracy, "zoo": zooAlone,
+	}[flag.Arg(0)]
 	if run == nil || flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|accuracy|zoo")
+		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|peers|throughput|scale|memory|accuracy|zoo")
 		flag.PrintDefaults()
 		os.Exit(2)
 	}

@@ -6,15 +6,10 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/work"
@@ -23,140 +18,157 @@ import (
 // One side after the other is too noisy to resolve a few percent. So all sides
 // stay up, and take short bursts in turn.
 const (
-	bursts  = 40
-	clients = 4
+	bursts, warmUps = 40, 12
+	clients         = 4
 )
-
-var workloads = []struct {
-	name, query string
-	burst       int
-}{
-	{"1 ms of CPU a request", "fault=cpu&ms=1", 100},
-	{"does nothing", "fault=none", 600},
-}
-
-// variants are the receiver's settings. Probes tax every process, so two variants
-// never run at the same time.
-var variants = []struct{ name, probes string }{
-	{"default", "{}"},
-	{"syscall probes off", "{syscalls: {enabled: false}}"},
-}
-
-func overhead() error {
-	fmt.Printf("CPU per request in µs, service plus collector: the median of %d rounds (least to most)\n\n", *rounds)
-	fmt.Println("| Go service | Probes | Stock collector | Added | Added, % | of which in the service | Stock against stock, % |\n|---|---|--:|--:|--:|--:|--:|")
-	for _, w := range workloads {
-		for _, v := range variants {
-			var stock, added, percent, inService, control []float64
-			for range *rounds {
-				costs, err := round(w.query, w.burst, v.probes)
-				if err != nil {
-					return err
-				}
-				a, b, ours := costs[0], costs[1], costs[2]
-				base := (a.total() + b.total()) / 2
-				stock, added = append(stock, base), append(added, ours.total()-base)
-				percent, control = append(percent, 100*(ours.total()/base-1)), append(control, 100*(b.total()/a.total()-1))
-				inService = append(inService, ours.service-(a.service+b.service)/2)
-			}
-			fmt.Printf("| %s | %s | %.0f | %s | %s | %.1f | %s |\n", w.name, v.name, median(stock), spread(added), spread(percent), median(inService), spread(control))
-		}
-	}
-	return tax()
-}
-
-// cost is CPU time per request, in microseconds.
-type cost struct{ service, collector float64 }
-
-func (c cost) total() float64 { return c.service + c.collector }
-
-type side struct {
-	service, collector *harness.Process
-	url                string
-	client             *http.Client
-}
-
-// round returns the costs of two stock sides and of ours.
-func round(query string, burst int, probes string) (costs [3]cost, err error) {
-	var sides [3]*side
-	for i, probes := range []string{"", "", probes} {
-		sides[i] = &side{}
-		defer func() { err = errors.Join(err, sides[i].stop()) }()
-		if err := errors.Join(sides[i].start(query, probes), sides[i].burst(burst)); err != nil {
-			return costs, err
-		}
-	}
-	read := func(sign float64) {
-		time.Sleep(3 * exportDelay) // until every span has been through
-		for i, s := range sides {
-			costs[i].service += sign * cpuOf(s.service) / float64(bursts*burst)
-			costs[i].collector += sign * cpuOf(s.collector) / float64(bursts*burst)
-		}
-	}
-	read(-1)
-	for i := range bursts * len(sides) {
-		// The order turns, so that no side always follows the same other.
-		if err := sides[(i+i/len(sides))%len(sides)].burst(burst); err != nil {
-			return costs, err
-		}
-	}
-	read(+1)
-	return costs, nil
-}
 
 // The SDK exports at this interval, or sooner when it has 512 spans.
 const exportDelay = time.Second
 
-// start takes the probes of the ebpf receiver, or "" for a collector without it.
-func (s *side) start(query, probes string) (err error) {
-	address, otlp := harness.FreeAddress(), harness.FreeAddress()
-	s.url, s.client = "http://"+address+"/work?"+query, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
-	s.service, err = harness.Start([]string{
-		"ADDR=" + address, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, fmt.Sprint("OTEL_BSP_SCHEDULE_DELAY=", exportDelay.Milliseconds()),
-		"SPINS_PER_MS=" + spinsPerMS(),
-	}, harness.Path("bin", "gohttp"))
-	if err != nil {
-		return err
-	}
-	pipeline := "receivers: [otlp], processors: [batch]"
-	if probes != "" {
-		pipeline = "receivers: [otlp, ebpf], processors: [causal, batch]"
-	}
-	// Spans leave by OTLP, as in production, so that the attributes we add are paid for.
-	s.collector, err = harness.StartCollector(fmt.Sprintf(`
-receivers:
-  otlp: {protocols: {http: {endpoint: %q}}}
-  ebpf: {targets: {pids: [%d]}, probes: %s}
-processors: {causal: {}, batch: {}}
-exporters: {otlp_http: {endpoint: %q}}
-service: {pipelines: {traces: {%s, exporters: [otlp_http]}}}`, otlp, s.service.Process.Pid, probes, backEnd(), pipeline), harness.Underspan())
-	return errors.Join(err, s.service.AwaitPort(address))
+type workload struct {
+	name, query string
+	burst       int
 }
 
-func (s *side) stop() (err error) {
-	for _, p := range []*harness.Process{s.service, s.collector} {
-		if p != nil {
-			err = errors.Join(err, p.Stop())
+var workloads = []workload{
+	{"1 ms of CPU a request", "fault=cpu&ms=1", 100},
+	{"does nothing", "fault=none", 600},
+}
+
+// watcher is what the third side has and the other two lack. Probes tax every
+// process, so two watchers never run at the same time.
+type watcher struct {
+	name, keys string
+	tools      func(pid int) [][]string
+}
+
+var watchers = []watcher{
+	{name: "default"},
+	// A side has a third of the node's time, so this is the default on a node of its own.
+	{name: "budget 0.33%", keys: "overhead_budget: 0.33%"},
+	{name: "nothing shed", keys: "overhead_budget: 100%"},
+	{name: "no target", keys: fmt.Sprintf("targets: {pids: [%d]}", nobody)},
+}
+
+func overhead() error { return compare(watchers) }
+
+func compare(watchers []watcher) error {
+	fmt.Printf("CPU per request, service plus collector, and changes in percent: the median of %d rounds (least to most)\n\n", *rounds)
+	fmt.Println("| Go service | Watched by | Stock, µs | Added, µs | in the service | CPU | Collector's CPU | p99 | Throughput | Joined | to a thread | Stock against stock: CPU | p99 | Throughput |")
+	fmt.Println("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
+	for _, w := range workloads {
+		for _, watcher := range watchers {
+			if !only.MatchString(w.name + ", " + watcher.name) {
+				continue
+			}
+			c := columns{}
+			for range *rounds {
+				if err := round(w, watcher, c); err != nil {
+					return fmt.Errorf("%s, %s: %w", w.name, watcher.name, err)
+				}
+			}
+			fmt.Printf("| %s | %s | %.0f | %.1f | %.1f | %s | %+.0f | %s | %s | %.1f%% | %.1f%% | %s | %s | %s |\n", w.name, watcher.name,
+				median(c["stock"]), median(c["added"]), median(c["service"]), spread(c["cpu"]), median(c["collector"]), spread(c["p99"]), spread(c["rate"]),
+				median(c["joined"]), median(c["thread"]), spread(c["cpu control"]), spread(c["p99 control"]), spread(c["rate control"]))
 		}
 	}
-	return err
+	return nil
 }
 
-func (s *side) burst(requests int) error {
-	errs := make([]error, clients)
+// served is a side whose program is the Go service.
+type served struct {
+	side
+	url       string
+	client    *http.Client
+	latencies []float64
+	busy      time.Duration
+}
+
+func round(w workload, watcher watcher, c columns) (err error) {
+	var sides [3]served
+	for i := range sides {
+		keys := stock
+		if i == 2 && watcher.tools == nil {
+			keys = watcher.keys
+		}
+		defer func() { err = errors.Join(err, sides[i].stop()) }()
+		if err := sides[i].start(w.query, keys); err != nil {
+			return err
+		}
+	}
+	if watcher.tools != nil {
+		if err := sides[2].attach(watcher.tools(sides[2].programs[0].Process.Pid)); err != nil {
+			return err
+		}
+	}
+	// play returns each side's CPU time once every span has been through.
+	play := func(n int) (costs [3]cost, err error) {
+		for i := 0; i < n*len(sides) && err == nil; i++ {
+			// The order turns, so that no side always follows the same other.
+			err = sides[(i+i/len(sides))%len(sides)].burst(w.burst)
+		}
+		time.Sleep(exportDelay + 400*time.Millisecond)
+		for i := range sides {
+			costs[i] = sides[i].cost()
+		}
+		return costs, err
+	}
+	before, err := play(warmUps)
+	for i := range sides {
+		_, _, failed := sides[i].joined()
+		err, sides[i].latencies, sides[i].busy = errors.Join(err, failed), nil, 0
+	}
+	after, playErr := play(bursts)
+	joined, toThread, joinErr := sides[2].joined()
+	if err := errors.Join(err, playErr, joinErr, sides[2].toolsRun()); err != nil {
+		return err
+	}
+	paired := func(name string, of func(i int) float64) (added float64) {
+		base := (of(0) + of(1)) / 2
+		c.add(name, change(of(2), base))
+		c.add(name+" control", change(of(1), of(0)))
+		return of(2) - base
+	}
+	each := func(i int) cost { return after[i].since(before[i], float64(bursts*w.burst)) }
+	c.add("stock", each(0).total())
+	c.add("added", paired("cpu", func(i int) float64 { return each(i).total() }))
+	c.add("service", paired("programs", func(i int) float64 { return each(i).programs }))
+	paired("collector", func(i int) float64 { return each(i).collector })
+	paired("p99", func(i int) float64 { return quantile(sides[i].latencies, 0.99) })
+	paired("rate", func(i int) float64 { return 1 / sides[i].busy.Seconds() })
+	c.add("joined", joined)
+	c.add("thread", toThread)
+	return nil
+}
+
+func (s *served) start(query, keys string) error {
+	address := harness.FreeAddress()
+	s.url, s.client = "http://"+address+"/work?"+query, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
+	if err := s.launch([]string{"ADDR=" + address, "SPINS_PER_MS=" + spinsPerMS()}, harness.Path("bin", "gohttp")); err != nil {
+		return err
+	}
+	return errors.Join(s.collect(keys), s.programs[0].AwaitPort(address))
+}
+
+func (s *served) burst(requests int) error {
+	errs, latencies := make([]error, clients), make([][]float64, clients)
 	var wg sync.WaitGroup
+	start := time.Now()
 	for c := range clients {
 		wg.Go(func() {
 			for i := 0; i < requests/clients && errs[c] == nil; i++ {
+				sent := time.Now()
 				errs[c] = s.get()
+				latencies[c] = append(latencies[c], float64(time.Since(sent)))
 			}
 		})
 	}
 	wg.Wait()
+	s.busy, s.latencies = s.busy+time.Since(start), append(s.latencies, slices.Concat(latencies...)...)
 	return errors.Join(errs...)
 }
 
-func (s *side) get() error {
+func (s *served) get() error {
 	request, err := http.NewRequest(http.MethodGet, s.url, nil)
 	if err != nil {
 		return err
@@ -171,63 +183,5 @@ func (s *side) get() error {
 	return err
 }
 
-// backEnd takes OTLP and drops it, in this process.
-var backEnd = sync.OnceValue(func() string {
-	return httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })).URL
-})
-
 // spinsPerMS is measured once, so that every side does the same work.
 var spinsPerMS = sync.OnceValue(func() string { return strconv.Itoa(work.Calibrate()) })
-
-// cpuOf is the CPU time of a process's threads, in microseconds.
-func cpuOf(p *harness.Process) (sum float64) {
-	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Process.Pid))
-	for _, file := range files {
-		var ns float64
-		text, _ := os.ReadFile(file) // a thread may have ended
-		_, _ = fmt.Sscan(string(text), &ns)
-		sum += ns / 1000
-	}
-	return sum
-}
-
-// tax measures what the probes cost a process that is no target: this one. The
-// stock sides above pay it too, so it comes on top of what they show.
-func tax() error {
-	fmt.Println("\n| Probes | A syscall of an unwatched process, ns | Added |\n|---|--:|--:|")
-	for _, v := range variants {
-		var bare, added []float64
-		for range *rounds {
-			before := syscallCost()
-			s := &side{}
-			err := s.start("", v.probes)
-			during := syscallCost()
-			if err := errors.Join(err, s.stop()); err != nil {
-				return err
-			}
-			base := (before + syscallCost()) / 2
-			bare, added = append(bare, base), append(added, during-base)
-		}
-		fmt.Printf("| %s | %.0f | %s |\n", v.name, median(bare), spread(added))
-	}
-	return nil
-}
-
-func syscallCost() float64 {
-	const calls = 20_000
-	var tries []float64
-	for range 25 {
-		start := time.Now()
-		for range calls {
-			unix.Getppid()
-		}
-		tries = append(tries, float64(time.Since(start))/calls)
-	}
-	return median(tries)
-}
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-func spread(values []float64) string {
-	return fmt.Sprintf("%+.1f (%+.1f to %+.1f)", median(values), slices.Min(values), slices.Max(values))
-}

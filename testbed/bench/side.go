@@ -1,0 +1,192 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+// side is some programs and the collector that they send to.
+type side struct {
+	programs  []*harness.Process
+	collector *harness.Process
+	// tools are other agents that watch the programs.
+	tools   []*harness.Process
+	otlp    string
+	control string // the directory of its socket
+}
+
+func (s *side) launch(env []string, command ...string) error {
+	if s.otlp == "" {
+		s.otlp = harness.FreeAddress()
+	}
+	env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+s.otlp, fmt.Sprint("OTEL_BSP_SCHEDULE_DELAY=", exportDelay.Milliseconds()))
+	p, err := harness.Start(env, command...)
+	if err == nil {
+		s.programs = append(s.programs, p)
+	}
+	return err
+}
+
+// stock stands for a collector without our components, where the receiver's keys go.
+const stock = "stock"
+
+// nobody is a pid that no process has.
+const nobody = 1 << 22
+
+// collect starts the collector. Its targets are the programs, unless keys name others.
+func (s *side) collect(keys string) (err error) {
+	pipeline := "receivers: [otlp, ebpf], processors: [causal, batch]"
+	if keys == stock {
+		keys, pipeline = "", "receivers: [otlp], processors: [batch]"
+	}
+	if !strings.Contains(keys, "targets") {
+		pids := fmt.Sprint(nobody)
+		for _, p := range s.programs {
+			pids += fmt.Sprint(", ", p.Process.Pid)
+		}
+		keys = "targets: {pids: [" + pids + "]}, " + keys
+	}
+	if s.otlp == "" {
+		s.otlp = harness.FreeAddress()
+	}
+	if s.control, err = os.MkdirTemp("", "underspan-"); err != nil {
+		return err
+	}
+	// Spans leave by OTLP, as in production, so that the attributes we add are paid for.
+	s.collector, err = harness.StartCollector(fmt.Sprintf(`
+receivers:
+  otlp: {protocols: {http: {endpoint: %q}}}
+  ebpf: {control: {directory: %q}, %s}
+processors: {causal: {}, batch: {}}
+exporters: {otlp_http: {endpoint: %q}}
+service: {pipelines: {traces: {%s, exporters: [otlp_http]}}}`, s.otlp, s.control, keys, backEnd().URL+"/"+s.otlp, pipeline), harness.Underspan())
+	return err
+}
+
+func (s *side) stop() (err error) {
+	for _, p := range s.tools {
+		_ = p.Process.Signal(os.Interrupt) // on which they print what they have, and end
+		_ = p.Wait()
+	}
+	for _, p := range append(s.programs, s.collector) {
+		if p != nil {
+			err = errors.Join(err, p.Stop())
+		}
+	}
+	return errors.Join(err, os.RemoveAll(s.control))
+}
+
+// cost is CPU time, in microseconds.
+type cost struct{ programs, collector, tools float64 }
+
+func (c cost) total() float64 { return c.programs + c.collector + c.tools }
+
+func (s *side) cost() cost { return cost{cpuOf(s.programs...), cpuOf(s.collector), cpuOf(s.tools...)} }
+
+// since returns what each of n has cost since an earlier reading.
+func (c cost) since(before cost, n float64) cost {
+	return cost{(c.programs - before.programs) / n, (c.collector - before.collector) / n, (c.tools - before.tools) / n}
+}
+
+func cpuOf(processes ...*harness.Process) (sum float64) {
+	for _, p := range processes {
+		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Process.Pid))
+		for _, file := range files {
+			var ns float64
+			text, _ := os.ReadFile(file) // a thread may have ended
+			_, _ = fmt.Sscan(string(text), &ns)
+			sum += ns / 1000
+		}
+	}
+	return sum
+}
+
+// sink takes OTLP. It keeps the latest bodies of each side unread, so that reading
+// them disturbs no measurement.
+type sink struct {
+	*httptest.Server
+	mu     sync.Mutex
+	bodies map[string][][]byte
+}
+
+const keptBodies = 400
+
+var backEnd = sync.OnceValue(func() *sink {
+	s := &sink{bodies: map[string][][]byte{}}
+	s.Server = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		kept := s.bodies[r.URL.Path]
+		s.bodies[r.URL.Path] = append(kept[max(0, len(kept)-keptBodies):], body)
+	}))
+	return s
+})
+
+// joined returns the percentages of the side's latest spans, since the last call, that
+// were joined at all, and to a thread.
+func (s *side) joined() (some, thread float64, err error) {
+	b, path := backEnd(), "/"+s.otlp+"/v1/traces"
+	b.mu.Lock()
+	bodies := b.bodies[path]
+	delete(b.bodies, path)
+	b.mu.Unlock()
+	var all float64
+	for _, body := range bodies {
+		unzipped, err := gzip.NewReader(bytes.NewReader(body))
+		if err != nil {
+			return 0, 0, err
+		}
+		plain, readErr := io.ReadAll(unzipped)
+		traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(plain)
+		if err := errors.Join(readErr, err); err != nil {
+			return 0, 0, err
+		}
+		for span := range report.Spans(traces) {
+			if span.IsKernel {
+				continue
+			}
+			if all++; span.Text(attr.PID) != "" {
+				some++
+			}
+			if span.Text(attr.TID) != "" {
+				thread++
+			}
+		}
+	}
+	return 100 * some / max(1, all), 100 * thread / max(1, all), nil
+}
+
+func median(values []float64) float64 { return quantile(values, 0.5) }
+
+func quantile(values []float64, q float64) float64 {
+	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
+}
+
+func spread(values []float64) string {
+	return fmt.Sprintf("%+.1f (%+.1f to %+.1f)", median(values), slices.Min(values), slices.Max(values))
+}
+
+// change is from a base, in percent.
+func change(value, base float64) float64 { return 100 * (value/base - 1) }
+
+// columns collects each figure's value in every round.
+type columns map[string][]float64
+
+func (c columns) add(name string, value float64) { c[name] = append(c[name], value) }

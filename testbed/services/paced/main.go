@@ -1,0 +1,131 @@
+// Command paced makes spans and context switches at set rates, until it is ended.
+// In each span, one of its threads sends a byte over one of its connections.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"io"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/testbed/internal/tracing"
+)
+
+var (
+	threads     = flag.Int("threads", 4, "threads that make spans")
+	connections = flag.Int("connections", 8, "loopback connections")
+	spans       = flag.Int("spans", 250, "spans a second")
+	switches    = flag.Int("switches", 0, "further context switches a second")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	flush, err := tracing.Start(ctx)
+	if err != nil {
+		return err
+	}
+	pairs, err := connect(*connections)
+	if err != nil {
+		return err
+	}
+	workers := make([]chan [2]net.Conn, *threads)
+	for i := range workers {
+		workers[i] = make(chan [2]net.Conn, 64)
+		go work(workers[i])
+	}
+	if *switches > 0 {
+		go bounce(ctx)
+	}
+	pace(ctx, *spans, func(n int) { workers[n%len(workers)] <- pairs[n%len(pairs)] })
+	return flush(context.Background())
+}
+
+// pace catches up every 10 ms.
+func pace(ctx context.Context, perSecond int, do func(n int)) {
+	for start, n := time.Now(), 0; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		for due := int(time.Since(start).Seconds() * float64(perSecond)); n < due; n++ {
+			do(n)
+		}
+	}
+}
+
+func connect(n int) (pairs [][2]net.Conn, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	for range n {
+		client, err := net.Dial("tcp", listener.Addr().String())
+		if err != nil {
+			return nil, err
+		}
+		server, err := listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, [2]net.Conn{client, server})
+	}
+	return pairs, nil
+}
+
+func work(pairs <-chan [2]net.Conn) {
+	runtime.LockOSThread()
+	one := []byte{0}
+	for pair := range pairs {
+		_, span := otel.Tracer("paced").Start(context.Background(), "exchange")
+		_, sendErr := pair[0].Write(one)
+		_, receiveErr := io.ReadFull(pair[1], one)
+		if span.End(); sendErr != nil || receiveErr != nil {
+			log.Fatal(errors.Join(sendErr, receiveErr))
+		}
+	}
+}
+
+// bounce passes a byte between two threads on one CPU, so that each pass is a switch.
+func bounce(ctx context.Context) {
+	var allowed, one unix.CPUSet
+	var there, back [2]int
+	if err := errors.Join(unix.Pipe(there[:]), unix.Pipe(back[:]), unix.SchedGetaffinity(0, &allowed)); err != nil {
+		log.Fatal(err)
+	}
+	for cpu := 0; one.Count() == 0; cpu++ {
+		if allowed.IsSet(cpu) {
+			one.Set(cpu)
+		}
+	}
+	settle := func() []byte {
+		runtime.LockOSThread()
+		_ = unix.SchedSetaffinity(0, &one) // the CPU is allowed
+		return []byte{0}
+	}
+	go func() {
+		for b := settle(); ; {
+			_, _ = unix.Read(there[0], b)
+			_, _ = unix.Write(back[1], b)
+		}
+	}()
+	b := settle()
+	pace(ctx, *switches/2, func(int) {
+		_, _ = unix.Write(there[1], b)
+		_, _ = unix.Read(back[0], b)
+	})
+}
