@@ -19,7 +19,7 @@ BUILD := go build -ldflags='-s -w'
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
 
-.PHONY: build build-core demo test test-full bench $(BENCHES) bench-memory bench-processor \
+.PHONY: build build-core demo test test-full bench $(BENCHES) bench-governed bench-memory bench-processor \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -51,14 +51,19 @@ test: tools
 test-full: build $(TOOLS)/generate.stamp
 	go test -count 1 -timeout 60m -tags full ./testbed/flavours
 
-bench: $(BENCHES) bench-processor bench-memory
+bench: $(BENCHES) bench-governed bench-processor bench-memory
 
 $(BENCHES) bench-memory: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench
 	bin/bench $*
 
+# The default configuration differs from `underspan run` only by its budget.
+bench-governed: services
+	$(BUILD) -o bin/ ./testbed/bench
+	bin/bench -ebpf 'overhead_budget: 1%' accuracy
+
 bench-processor:
-	go test -run '^$$' -bench . -benchmem ./processor/causalprocessor
+	go test -run '^$$' -bench . -cpu 1 -benchmem ./processor/causalprocessor
 
 FUZZ_TIME ?= 30s
 fuzz:

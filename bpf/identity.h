@@ -13,10 +13,6 @@ struct {
 	__type(value, struct go_layout);
 } binaries SEC(".maps");
 
-struct process_key {
-	u64 pid, started;
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
@@ -31,21 +27,6 @@ struct {
 	__type(key, struct process_key);
 	__type(value, u8);
 } traced SEC(".maps");
-
-enum about { ABOUT_BINARY, ABOUT_CONTEXT };
-
-struct question {
-	struct binary binary;
-	struct process_key process;
-	u32 about;
-};
-
-// Asks user space to fill in one of the two maps above. Unlike records, this wakes
-// the reader: until it answers, a Go program's goroutines are invisible.
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 1 << 18);
-} questions SEC(".maps");
 
 static __always_inline struct process_key process_of(struct thread *t, struct task_struct *task)
 {

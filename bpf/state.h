@@ -38,6 +38,7 @@ enum shape {
 
 const volatile u32 collector_pid_ns; // inode number
 const volatile u32 collector_pid;
+const volatile u32 ring_bytes;
 const volatile bool watch_node;
 const volatile bool watch_executables;
 const volatile bool read_headers;
@@ -191,6 +192,26 @@ struct {
 	__uint(max_entries, 1 << 23);
 } records SEC(".maps");
 
+struct process_key {
+	u64 pid, started;
+};
+
+enum about { ABOUT_BINARY, ABOUT_CONTEXT, ABOUT_LOAD };
+
+struct question {
+	struct binary binary;
+	struct process_key process;
+	u32 about;
+};
+
+// Asks user space to fill in a map of identity.h, or to look at the load. Unlike
+// records, this wakes the reader: until it answers, a Go program's goroutines are
+// invisible.
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 18);
+} questions SEC(".maps");
+
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&threads, task, 0, 0);
@@ -220,6 +241,13 @@ static __always_inline u64 elapsed(u64 from, u64 to)
 #define TIME_EVERY 31		       // a prime, so as not to keep step with a program's habits
 #define LONGEST_RUN (50 * MICROSECOND) // a longer one was interrupted
 
+// User space sleeps for long, and is roused after this many runs of one group on one
+// CPU, or when the ring begins to fill. It clears alarmed once it has looked.
+#define ALARM_EVERY (512 * TIME_EVERY)
+volatile bool alarmed;
+
+static const struct question about_load = {.about = ABOUT_LOAD};
+
 static __always_inline u64 start_meter(u32 group)
 {
 	struct cpu *cpu = this_cpu();
@@ -234,10 +262,18 @@ static __always_inline void stop_meter(u32 group, u64 started)
 	struct cpu *cpu = started ? this_cpu() : NULL;
 	u64 ns = cpu ? elapsed(started, bpf_ktime_get_ns()) : 0;
 
-	if (cpu && ns < LONGEST_RUN) {
+	if (!cpu)
+		return;
+	if (ns < LONGEST_RUN) {
 		cpu->meters[group].timed++;
 		cpu->meters[group].ns += ns;
 	}
+	if (alarmed || ((u32)cpu->meters[group].runs % ALARM_EVERY &&
+			bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < ring_bytes / 8))
+		return;
+	alarmed = true;
+	bpf_ringbuf_output(&questions, (void *)&about_load, sizeof(about_load),
+			   BPF_RB_FORCE_WAKEUP);
 }
 
 // Declares a program, as BPF_PROG does, whose cost goes to a group.

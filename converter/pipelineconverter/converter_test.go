@@ -110,3 +110,22 @@ service:
 		}
 	}
 }
+
+func TestCausalLearnsOfTheLowestMemoryLimiter(t *testing.T) {
+	for limiters, want := range map[string]any{
+		"memory_limiter: {limit_mib: 500}, memory_limiter/logs: {limit_mib: 900}":                       400,
+		"memory_limiter: {limit_mib: 500}, memory_limiter/logs: {limit_mib: 300, spike_limit_mib: 100}": 200,
+		"memory_limiter: {limit_percentage: 50, spike_limit_percentage: 10}, memory_limiter/logs: ":     totalMiB()/2 - totalMiB()/10,
+		"memory_limiter: {limit_mib: lots}, memory_limiter/logs: ":                                      nil,
+	} {
+		conf := parse(t, `
+processors: {causal: , `+limiters+`}
+service:
+  pipelines:
+    traces: {receivers: [ebpf], processors: [memory_limiter, causal], exporters: [nop]}
+    logs: {receivers: [otlp], processors: [memory_limiter/logs], exporters: [nop]}`)
+		_, err := convert(t, conf)
+		require.NoError(t, err)
+		assert.Equal(t, want, conf.Get("processors::causal::memory::yield_at_mib"), limiters)
+	}
+}

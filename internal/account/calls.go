@@ -31,8 +31,10 @@ func (a *Account) Describe(c Call) string {
 		b = append(strconv.AppendInt(append(b, "(fd "...), int64(c.FD), 10), ')')
 	}
 	b = strconv.AppendInt(append(b, " x"...), max(1, int64(math.Round(c.Count))), 10)
-	b = strconv.AppendFloat(append(b, ' '), Milliseconds(c.Time), 'f', 3, 64)
-	return string(append(b, "ms"...))
+	// Formatting a float takes several times as long.
+	micros := int64(c.Time.Round(time.Microsecond) / time.Microsecond)
+	b = strconv.AppendInt(append(b, ' '), micros/1000, 10)
+	return string(append(b, '.', byte('0'+micros/100%10), byte('0'+micros/10%10), byte('0'+micros%10), 'm', 's'))
 }
 
 // Milliseconds is the unit of every time in a span's attributes.

@@ -96,9 +96,13 @@ func (t *Table) Observe(service, name string, end time.Duration, span *Breakdown
 		}
 	}
 	before := op.usual
-	for i := range shares {
-		if d := *span.share(i); d > 0 {
-			op.samples = append(op.samples, sample{uint8(i), float32(d)})
+	op.samples = append(op.samples, sample{0, float32(span.Duration)})
+	for c := range cause.Causes {
+		if d := span.Own[c]; d > 0 {
+			op.samples = append(op.samples, sample{uint8(1 + c), float32(d)})
+		}
+		if d := span.Others[c]; d > 0 {
+			op.samples = append(op.samples, sample{uint8(1 + cause.Causes + c), float32(d)})
 		}
 	}
 	if op.spans++; op.spans == Block {

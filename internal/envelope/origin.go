@@ -12,7 +12,7 @@ import (
 type Origin interface {
 	// Flush asks for a chunk now. It does not wait for it.
 	Flush()
-	// Spent counts CPU time against the receiver's budget.
+	// Spent counts the CPU time of explaining spans against the receiver's budget.
 	Spent(time.Duration)
 	// Traced says that a process sends spans.
 	Traced(pid record.PID, started record.Time)

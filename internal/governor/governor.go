@@ -7,6 +7,7 @@
 package governor
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 
@@ -24,6 +25,8 @@ type Sample struct {
 	Groups [Groups]Usage
 	// Collector is the CPU time of reading the records and explaining the spans.
 	Collector time.Duration
+	// Spans is set if any came to be explained.
+	Spans bool
 }
 
 // Usage is one group's.
@@ -35,20 +38,14 @@ type Usage struct {
 
 func indexOf(group timeline.Detail) int { return bits.TrailingZeros16(uint16(group)) }
 
-type step struct {
-	detail timeline.Detail
-	// above is the multiple of the budget beyond which it is shed.
-	above float64
-}
-
 // lastResort is the multiple of the budget at which every probe is detached.
 const lastResort = 10
 
 // The order of shedding. Slow spans keep their join until nothing else is left.
-var steps = [...]step{
-	{timeline.Syscalls, 1}, {timeline.Untraced, 1}, {timeline.ShortSpans, 1}, {timeline.GoQueues, 1},
-	{timeline.Locks, 1}, {timeline.Memory, 1}, {timeline.Block, 1}, {timeline.TCP, 1},
-	{timeline.Groups, lastResort},
+var steps = [...]timeline.Detail{
+	timeline.Syscalls, timeline.Untraced, timeline.ShortSpans, timeline.GoQueues,
+	timeline.Locks, timeline.Memory, timeline.Block, timeline.TCP,
+	timeline.Groups,
 }
 
 const (
@@ -61,9 +58,13 @@ const (
 	// A group with less of the cost than this is not worth shedding.
 	worthShedding = 0.1
 
-	firstRetry, lastRetry = 500 * time.Millisecond, 16 * time.Second
+	// A node that has had no spans for this long, since the start or since the last,
+	// has no join to keep, and its last resort is the budget itself.
+	firstSpans, nextSpans = 15 * time.Second, 10 * time.Minute
+
+	firstRetry, lastRetry = time.Second, 32 * time.Second
 	// What is shed again within this time has failed its trial.
-	trial = 3 * time.Second
+	trial = 5 * time.Second
 )
 
 // Governor holds one node to a budget. It is not safe for concurrent use.
@@ -71,6 +72,8 @@ type Governor struct {
 	budget float64
 	pinned timeline.Detail
 	now    time.Duration
+	// wanted is until when there is a join to keep.
+	wanted time.Duration
 	states [len(steps)]state
 	// The credits are in the node's time, for the budget and for the last resort, and
 	// in one CPU's for the syscall probes.
@@ -81,6 +84,8 @@ type Governor struct {
 type state struct {
 	shed             bool
 	changed, backOff time.Duration
+	// without is the cost that was first measured with the detail shed.
+	without float64
 }
 
 // window sums the samples since the last decision.
@@ -92,7 +97,7 @@ type window struct {
 // New takes the budget as a share of the node's CPU. With 1, nothing is ever shed.
 func New(budget float64) *Governor {
 	full := scale(creditTime, budget)
-	return &Governor{budget: budget, credit: full, lastCredit: lastResort * full, syscallCredit: full}
+	return &Governor{budget: budget, wanted: firstSpans, credit: full, lastCredit: lastResort * full, syscallCredit: full}
 }
 
 func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
@@ -108,15 +113,23 @@ func (g *Governor) Pin(groups timeline.Detail) {
 	}
 }
 
-func (g *Governor) isPinned(s step) bool {
-	return s.detail != timeline.Groups && g.pinned&s.detail != 0
+func (g *Governor) isPinned(s timeline.Detail) bool {
+	return s != timeline.Groups && g.pinned&s != 0
+}
+
+// above is the share of the node beyond which a step is taken.
+func (g *Governor) above(step timeline.Detail) float64 {
+	if step == timeline.Groups && g.now <= g.wanted {
+		return lastResort * g.budget
+	}
+	return g.budget
 }
 
 // Shed returns the details to do without.
 func (g *Governor) Shed() (d timeline.Detail) {
 	for i, s := range steps {
 		if g.states[i].shed {
-			d |= s.detail
+			d |= s
 		}
 	}
 	return d
@@ -128,6 +141,12 @@ func (g *Governor) Observe(s Sample) {
 		return
 	}
 	g.now += s.Elapsed
+	if last := len(steps) - 1; s.Spans {
+		if g.now > g.wanted && g.states[last].shed {
+			g.change(last, false)
+		}
+		g.wanted = g.now + nextSpans
+	}
 	cpus, total := time.Duration(max(1, s.CPUs)), s.Collector
 	for i, u := range s.Groups {
 		total, g.window.groups[i] = total+u.Time, g.window.groups[i]+u.Time/cpus
@@ -136,7 +155,7 @@ func (g *Governor) Observe(s Sample) {
 	earn := func(credit, spent time.Duration, budget float64) time.Duration {
 		return min(scale(creditTime, budget), max(0, credit)+scale(s.Elapsed, budget)-spent)
 	}
-	g.credit, g.lastCredit = earn(g.credit, total/cpus, g.budget), earn(g.lastCredit, total/cpus, lastResort*g.budget)
+	g.credit, g.lastCredit = earn(g.credit, total/cpus, g.budget), earn(g.lastCredit, total/cpus, g.above(timeline.Groups))
 	// These probes tax processes that are not watched, and on a large node one of
 	// those could lose much of its CPU within the budget.
 	g.syscallCredit = earn(g.syscallCredit, s.Groups[indexOf(timeline.Syscalls)].Busiest, g.budget)
@@ -150,24 +169,27 @@ func (g *Governor) Observe(s Sample) {
 
 func (g *Governor) decide(share float64) {
 	for i, s := range steps {
-		if g.credit > 0 || s.detail == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= s.above*g.budget {
+		if g.credit > 0 || s == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= g.above(s) {
 			continue
 		}
-		if s.detail&timeline.Groups != s.detail || s.detail == timeline.Groups ||
-			g.window.groups[indexOf(s.detail)] > scale(g.window.total, worthShedding) {
+		if s&timeline.Groups != s || s == timeline.Groups ||
+			g.window.groups[indexOf(s)] > scale(g.window.total, worthShedding) {
 			g.change(i, true)
 			return
 		}
 	}
 	for i := len(steps) - 1; i >= 0; i-- {
-		st := g.states[i]
+		st := &g.states[i]
 		if !st.shed {
 			continue
 		}
-		if due := g.now-st.changed >= st.backOff; due && share < room*steps[i].above*g.budget {
+		st.without = cmp.Or(st.without, share)
+		// A load that has fallen by far need not sit out a long wait.
+		waited := g.now - st.changed
+		if due := waited >= st.backOff || waited >= firstRetry && share < st.without/3; due && share < room*g.above(steps[i]) {
 			g.change(i, false)
 			return
-		} else if steps[i].detail == timeline.Groups {
+		} else if steps[i] == timeline.Groups {
 			return // with no probes, the cost says nothing of the rest
 		}
 	}
@@ -176,17 +198,17 @@ func (g *Governor) decide(share float64) {
 func (g *Governor) change(i int, shed bool) {
 	st := &g.states[i]
 	switch {
-	case !shed && steps[i].detail == timeline.Syscalls:
+	case !shed && steps[i] == timeline.Syscalls:
 		if st.backOff > firstRetry {
 			g.syscallCredit = 0 // a trial that is likely to fail must end soon
 		}
-	case !shed && steps[i].detail == timeline.Groups:
-		g.lastCredit = scale(settle, lastResort*g.budget)
+	case !shed && steps[i] == timeline.Groups:
+		g.lastCredit = scale(settle, g.above(timeline.Groups))
 	case !shed:
 	case st.backOff != 0 && g.now-st.changed < trial:
-		st.backOff = min(lastRetry, 2*st.backOff)
+		st.backOff = min(lastRetry, 4*st.backOff)
 	default:
 		st.backOff = firstRetry
 	}
-	st.shed, st.changed, g.window = shed, g.now, window{}
+	st.shed, st.changed, st.without, g.window = shed, g.now, 0, window{}
 }

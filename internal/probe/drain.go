@@ -121,7 +121,7 @@ func (p *Probes) Drain(send func(timeline.Chunk)) (Drained, error) {
 	}
 	chunk.To, chunk.Records = r.watermark, r.buffer
 	send(chunk)
-	return drained, err
+	return drained, errors.Join(err, p.core.Variables[probesVarAlarmed].Set(false))
 }
 
 func monotonic() record.Time {

@@ -29,9 +29,9 @@ type inspector struct {
 	done              chan struct{}
 }
 
-const aboutContext = 1
+const aboutContext, aboutLoad = 1, 2
 
-func newInspector(core *ebpf.Collection, warn func(error)) (*inspector, error) {
+func newInspector(core *ebpf.Collection, warn func(error), alarm func()) (*inspector, error) {
 	questions, err := ringbuf.NewReader(core.Maps[probesMapQuestions])
 	if err != nil {
 		return nil, err
@@ -48,7 +48,11 @@ func newInspector(core *ebpf.Collection, warn func(error)) (*inspector, error) {
 			if _, err := binary.Decode(sample.RawSample, binary.LittleEndian, &q); err != nil {
 				continue
 			}
-			if q.About == aboutContext {
+			if q.About == aboutLoad {
+				if alarm != nil {
+					alarm()
+				}
+			} else if q.About == aboutContext {
 				if err := b.readContext(q.Process); err != nil {
 					warn(fmt.Errorf("the context that pid %d publishes cannot be used: %w", q.Process.Pid, err))
 				}

@@ -74,6 +74,9 @@ type Options struct {
 	ReadHeaders bool
 	// Warn, if set, hears of what goes wrong after Open, from any goroutine.
 	Warn func(error)
+	// Alarm, if set, hears that the probes have been busy, or that the buffer fills.
+	// It must not block, and is not called again before the next Drain.
+	Alarm func()
 }
 
 // Status is how one group fared. Err is nil if it is attached.
@@ -129,7 +132,7 @@ func (p *Probes) open() error {
 	if p.reader, err = newReader(p.core); err != nil {
 		return err
 	}
-	if p.inspector, err = newInspector(p.core, p.options.Warn); err != nil {
+	if p.inspector, err = newInspector(p.core, p.options.Warn, p.options.Alarm); err != nil {
 		return err
 	}
 	p.groups[0].programs = p.core
@@ -156,6 +159,7 @@ func (p *Probes) configuredSpec() (*ebpf.CollectionSpec, error) {
 	for name, value := range map[string]any{
 		probesVarCollectorPidNs:    uint32(ns.Ino),
 		probesVarCollectorPid:      uint32(os.Getpid()),
+		probesVarRingBytes:         uint32(p.options.BufferBytes),
 		probesVarWatchNode:         p.options.Targets.Node,
 		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
 		probesVarReadHeaders:       p.options.ReadHeaders,

@@ -433,6 +433,7 @@ const (
 	probesProgOnTimerDone         = "on_timer_done"
 	probesProgOnWaking            = "on_waking"
 	probesProgReadClock           = "read_clock"
+	probesVarAlarmed              = "alarmed"
 	probesVarAnswers              = "answers"
 	probesVarAttached             = "attached"
 	probesVarClockReading         = "clock_reading"
@@ -441,6 +442,7 @@ const (
 	probesVarQuestionType         = "question_type"
 	probesVarReadHeaders          = "read_headers"
 	probesVarReadMemoryAtTicks    = "read_memory_at_ticks"
+	probesVarRingBytes            = "ring_bytes"
 	probesVarShapes               = "shapes"
 	probesVarShedsGoQueues        = "sheds_go_queues"
 	probesVarShedsUntraced        = "sheds_untraced"
@@ -556,6 +558,7 @@ type probesMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesVariableSpecs struct {
+	Alarmed           *ebpf.VariableSpec `ebpf:"alarmed"`
 	Answers           *ebpf.VariableSpec `ebpf:"answers"`
 	Attached          *ebpf.VariableSpec `ebpf:"attached"`
 	ClockReading      *ebpf.VariableSpec `ebpf:"clock_reading"`
@@ -564,6 +567,7 @@ type probesVariableSpecs struct {
 	QuestionType      *ebpf.VariableSpec `ebpf:"question_type"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
+	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
 	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
@@ -642,6 +646,7 @@ func (m *probesMaps) Close() error {
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesVariables struct {
+	Alarmed           *ebpf.Variable `ebpf:"alarmed"`
 	Answers           *ebpf.Variable `ebpf:"answers"`
 	Attached          *ebpf.Variable `ebpf:"attached"`
 	ClockReading      *ebpf.Variable `ebpf:"clock_reading"`
@@ -650,6 +655,7 @@ type probesVariables struct {
 	QuestionType      *ebpf.Variable `ebpf:"question_type"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
+	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
 	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`

@@ -51,7 +51,7 @@ func (t *Timeline) expire() {
 	n := 0
 	for ; n < len(t.chunks) && (t.bytes > keep || t.chunks[n].read < oldest); n++ {
 		t.bytes -= t.chunks[n].cost
-		t.horizon = max(t.horizon, t.chunks[n].read)
+		t.horizon, t.dropped = max(t.horizon, t.chunks[n].read), max(t.dropped, t.chunks[n].latest)
 	}
 	t.chunks = slices.Delete(t.chunks, 0, n)
 	t.firstChunk += uint32(n)
@@ -64,9 +64,9 @@ func (t *Timeline) expire() {
 func (t *Timeline) sweep() {
 	// A thread or socket with no record left is announced anew when it is next
 	// used. In a timeline shorter than announceEvery it stays nameless a while.
-	idle := t.horizon
+	idle, dropped := t.horizon, cut{t.firstChunk, t.dropped}
 	for p := range t.Processes() {
-		p.trim(t.firstChunk, idle)
+		p.trim(dropped, idle)
 	}
 	maps.DeleteFunc(t.threads, func(tid record.TID, thread *Thread) bool { return thread.Process.threads[tid] != thread })
 	gone := func(p *Process) bool { return len(p.threads) == 0 }
@@ -75,11 +75,11 @@ func (t *Timeline) sweep() {
 
 	unused := func(s *Socket) bool { return s.seen < idle || t.sockets[s.Object] != s }
 	maps.DeleteFunc(t.sockets, func(_ record.Object, s *Socket) bool {
-		s.transfers.trim(t.firstChunk)
-		s.events.trim(t.firstChunk)
+		s.transfers.trim(dropped)
+		s.events.trim(dropped)
 		return unused(s)
 	})
-	maps.DeleteFunc(t.devices, func(_ string, x *index) bool { x.trim(t.firstChunk); return len(*x) == 0 })
+	maps.DeleteFunc(t.devices, func(_ string, x *index) bool { x.trim(dropped); return len(*x) == 0 })
 	dropFromLists(t.byAddress, unused)
 	dropFromLists(t.byRemote, unused)
 	dropFromLists(t.byPath, unused)

@@ -37,9 +37,17 @@ func (x *index) add(e entry) bool {
 	return true
 }
 
-// trim forgets the records of chunks before first.
-func (x *index) trim(first uint32) {
-	list := slices.DeleteFunc(*x, func(e entry) bool { return e.chunk < first })
+// cut says which chunks have been dropped, and when the latest of their records ended.
+type cut struct {
+	first  uint32 // the oldest that is left
+	latest record.Time
+}
+
+// trim forgets the records of dropped chunks.
+func (x *index) trim(c cut) {
+	n := Records{index: *x}.Search(c.latest + 1)
+	kept := len(slices.DeleteFunc((*x)[:n], func(e entry) bool { return e.chunk < c.first }))
+	list := append((*x)[:kept], (*x)[n:]...)
 	if len(list) < cap(list)/2 {
 		list = slices.Clone(list)
 	}

@@ -186,24 +186,24 @@ func (p *Process) runsOn(cpu int) *index {
 }
 
 // trim forgets the records of dropped chunks, and threads not seen since idle.
-func (p *Process) trim(first uint32, idle record.Time) {
+func (p *Process) trim(dropped cut, idle record.Time) {
 	maps.DeleteFunc(p.threads, func(_ record.TID, t *Thread) bool {
 		for _, x := range []*index{&t.slices, &t.transfers, &t.blocks, &t.sightings, &t.contexts, &t.stalls} {
-			x.trim(first)
+			x.trim(dropped)
 		}
 		return t.seen < idle && len(t.slices) == 0
 	})
-	p.passers[0].trim(first)
-	p.passers[1].trim(first)
-	p.readied.trim(first)
-	p.dials.trim(first)
+	p.passers[0].trim(dropped)
+	p.passers[1].trim(dropped)
+	p.readied.trim(dropped)
+	p.dials.trim(dropped)
 	for i := range p.cpus {
-		p.cpus[i].runs.trim(first)
+		p.cpus[i].runs.trim(dropped)
 	}
 	p.cpus = slices.DeleteFunc(p.cpus, func(c cpuRuns) bool { return len(c.runs) == 0 })
 	for g, x := range p.goroutines {
 		before := len(x)
-		if x.trim(first); len(x) == 0 {
+		if x.trim(dropped); len(x) == 0 {
 			delete(p.goroutines, g)
 		} else if len(x) != before {
 			p.goroutines[g] = x

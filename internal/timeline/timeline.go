@@ -25,8 +25,9 @@ type Timeline struct {
 
 	limits     Limits
 	chunks     []stored
-	firstChunk uint32 // the number by which entries refer to chunks[0]
-	bytes      int    // of the chunks and their entries
+	dropped    record.Time // the latest end of a record that is gone
+	firstChunk uint32      // the number by which entries refer to chunks[0]
+	bytes      int         // of the chunks and their entries
 	// These count what the maps' lengths do not show.
 	processCount, threadCount, goroutineCount, nameBytes int
 
@@ -51,9 +52,9 @@ type Timeline struct {
 }
 
 type stored struct {
-	records []byte
-	read    record.Time
-	cost    int
+	records      []byte
+	read, latest record.Time
+	cost         int
 }
 
 type name struct {
@@ -150,14 +151,14 @@ func (t *Timeline) HasGap(during Interval) bool {
 func (t *Timeline) Name(object record.Object) string { return t.names[object].path }
 
 func (t *Timeline) index(records []byte) error {
-	chunk := t.firstChunk + uint32(len(t.chunks)-1)
+	chunk, stored := t.firstChunk+uint32(len(t.chunks)-1), &t.chunks[len(t.chunks)-1]
 	for rest := records; len(rest) > 0; {
 		offset := uint32(len(records) - len(rest))
 		r, after, err := record.Next(rest)
 		if err != nil {
 			return fmt.Errorf("at byte %d: %w", offset, err)
 		}
-		rest = after
+		rest, stored.latest = after, max(stored.latest, r.End())
 		t.indexRecord(r, entry{r.End(), chunk, offset})
 	}
 	return nil
@@ -232,6 +233,7 @@ func (t *Timeline) addSighting(s record.Sighting, e entry) {
 		e.at = s.Start()
 	}
 	if len(x) == 0 {
+		x = make(index, 0, 2) // most come and go once
 		t.goroutineCount++
 	}
 	t.list(&x, e)

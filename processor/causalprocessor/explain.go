@@ -18,6 +18,7 @@ import (
 	"github.com/underspan/underspan/internal/judge"
 	"github.com/underspan/underspan/internal/lane"
 	"github.com/underspan/underspan/internal/otlpform"
+	"github.com/underspan/underspan/internal/timeline"
 )
 
 // topCalls is the length of kernel.syscall.top.
@@ -139,12 +140,15 @@ func (e *explainer) explain(i int, slow bool) {
 
 	to := e.spans[i].Attributes()
 	to.Remove(attr.Unexplained)
+	// Growing the attributes is dear, and so is room that stays empty.
 	room := 5
-	if m.Method > join.ByProcess {
-		room = 12
-	}
 	if slow {
 		room = 28
+	} else if m.Method > join.ByProcess {
+		room = 9
+		for _, d := range a.States[cause.System:cause.Unattributed] {
+			room += int(min(1, d))
+		}
 	}
 	to.EnsureCapacity(to.Len() + room)
 	putMatch(to, m)
@@ -175,8 +179,8 @@ func (e *explainer) explain(i int, slow bool) {
 		otlpform.PutTime(to, attr.Baseline, usual.Duration)
 		otlpform.PutTime(to, attr.Excess, max(0, a.Duration-usual.Duration))
 	}
-	if a.Missing != 0 {
-		to.PutStr(attr.Missing, strings.Join(a.Missing.Names(), ","))
+	if missing := a.Missing &^ timeline.ShortSpans; missing != 0 {
+		to.PutStr(attr.Missing, strings.Join(missing.Names(), ","))
 	}
 	if m.Reason != "" {
 		to.PutStr(attr.Unexplained, string(m.Reason))
@@ -223,8 +227,9 @@ func putStates(to pcommon.Map, a *account.Account) {
 	to.PutInt(attr.SyscallCount, int64(count))
 	if count > 0 {
 		top := to.PutEmptySlice(attr.SyscallTop)
-		top.EnsureCapacity(topCalls)
-		for _, call := range a.Costliest(topCalls) {
+		calls := a.Costliest(topCalls)
+		top.EnsureCapacity(len(calls))
+		for _, call := range calls {
 			top.AppendEmpty().SetStr(a.Describe(call))
 		}
 	}

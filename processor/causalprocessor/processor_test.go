@@ -1,8 +1,11 @@
 package causalprocessor
 
 import (
+	"compress/gzip"
 	"context"
+	"crypto/rand"
 	"encoding/binary"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -345,13 +348,13 @@ func FuzzProcessor(f *testing.F) {
 }
 
 // requests writes 512 requests that each wait once, on eight threads.
-func requests(b *tt.Builder, wait time.Duration) (timeline.Chunk, []times) {
+func requests(b *tt.Builder, wait time.Duration, untimed bool) (timeline.Chunk, []times) {
 	var list []times
 	for n := range 8 {
 		th := b.Thread(10, record.TID(10+n)).Name(1, "/data/wal").At(time.Duration(n) * 110 * us)
 		for range 64 {
 			from := th.Now
-			th.Work(50*us, tt.Work{System: 10 * us, Calls: []tt.Call{{Syscall: "read", Count: 2, FD: 5, OnCPU: 10 * us}}}).
+			th.Work(50*us, tt.Work{System: 10 * us, Untimed: untimed, Calls: []tt.Call{{Syscall: "read", Count: 2, FD: 5, OnCPU: 10 * us}}}).
 				Wait(wait, tt.Wait{Syscall: "fsync", Kind: record.File, Object: 1}).Run(50 * us)
 			list = append(list, between(from+10*us, th.Now-10*us))
 			th.Sleep(900 * us)
@@ -360,32 +363,75 @@ func requests(b *tt.Builder, wait time.Duration) (timeline.Chunk, []times) {
 	return b.Chunk(2 * time.Second), list
 }
 
-// The time includes a copy of the batch, since the processor changes it; the
-// spans that join nothing show that floor.
 func BenchmarkSpans(b *testing.B) {
 	for _, c := range []struct {
 		name, join string
 		pid        int
 		wait       time.Duration
-	}{{"short", "timing", 10, ms}, {"slow", "timing", 10, 20 * ms}, {"unjoined", "none", 99, ms}} {
+		untimed    bool // the syscall probes are off, as they are at any such rate
+	}{{"short", "timing", 10, ms, true}, {"short with syscalls", "timing", 10, ms, false}, {"slow", "timing", 10, 20 * ms, false}, {"unjoined", "none", 99, ms, false}} {
 		b.Run(c.name, func(b *testing.B) {
-			chunk, list := requests(tt.New(), c.wait)
+			chunk, list := requests(tt.New(), c.wait, c.untimed)
 			r, in := newRig(b).feed(chunk), batch(c.pid, list...)
 			for _, span := range r.send(clone(in))[:len(list)] {
 				require.Equal(b, c.join, get(span, "causal.join"))
 			}
 			b.ReportAllocs()
+			var spent time.Duration
 			for b.Loop() {
-				require.NoError(b, r.ConsumeTraces(b.Context(), clone(in)))
+				fresh := clone(in)
+				spent += timed(func() { require.NoError(b, r.ConsumeTraces(b.Context(), fresh)) })
 				r.out = r.out[:0]
 			}
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(list)), "ns/span")
+			b.ReportMetric(float64(b.N*len(list))/spent.Seconds(), "spans/s")
 		})
 	}
 }
 
+func timed(work func()) time.Duration {
+	start := time.Now()
+	work()
+	return time.Since(start)
+}
+
+// A stock pipeline decodes a batch, encodes it and compresses it.
+func BenchmarkUnjoinedAgainstAStockPipeline(b *testing.B) {
+	chunk, list := requests(tt.New(), ms, false)
+	r, in := newRig(b).feed(chunk), batch(99, list...)
+	for i, span := range spansOf(in) { // as otelhttp's server spans are
+		var ids [24]byte
+		_, _ = rand.Read(ids[:])
+		span.SetTraceID(pcommon.TraceID(ids[:16]))
+		span.SetSpanID(pcommon.SpanID(ids[16:]))
+		require.NoError(b, span.Attributes().FromRaw(map[string]any{
+			"server.address": "10.0.0.1", "server.port": 8080, "http.request.method": "GET", "url.scheme": "http", "url.path": "/charge",
+			"network.peer.address": "10.0.0.2", "network.peer.port": 40000 + i%64, "client.address": "10.0.0.2", "network.protocol.version": "1.1",
+			"user_agent.original": "Go-http-client/1.1", "http.route": "/charge", "http.response.status_code": 200, "http.response.body.size": 3,
+		}))
+	}
+	wire, err := new(ptrace.ProtoMarshaler).MarshalTraces(in)
+	require.NoError(b, err)
+	zip := gzip.NewWriter(io.Discard)
+	pass := func(process bool) {
+		traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire)
+		if require.NoError(b, err); process {
+			require.NoError(b, r.ConsumeTraces(b.Context(), traces))
+			r.out = r.out[:0]
+		}
+		out, _ := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
+		zip.Reset(io.Discard)
+		_, _ = zip.Write(out)
+		require.NoError(b, zip.Close())
+	}
+	var stock, ours time.Duration
+	for b.Loop() {
+		stock, ours = stock+timed(func() { pass(false) }), ours+timed(func() { pass(true) })
+	}
+	b.ReportMetric(100*(ours.Seconds()/stock.Seconds()-1), "%over")
+}
+
 func BenchmarkTimelineIngest(b *testing.B) {
-	chunk, _ := requests(tt.New(), ms)
+	chunk, _ := requests(tt.New(), ms, false)
 	r := newRig(b)
 	b.SetBytes(int64(len(chunk.Records)))
 	b.ReportAllocs()

@@ -25,7 +25,7 @@ func createDefaultConfig() component.Config {
 		Probes:          Probes{Scheduler: on, Sockets: on, TCP: on, Block: on, Memory: on, Locks: on, Syscalls: on},
 		ReadTraceparent: true,
 		BufferKiB:       8192,
-		DrainInterval:   200 * time.Millisecond,
+		DrainInterval:   time.Second,
 	}
 }
 

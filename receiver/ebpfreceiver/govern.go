@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	// The syscall probes can cost a process much in a short time.
-	tick, quickTick = 250 * time.Millisecond, 50 * time.Millisecond
+	// Waking the collector has a cost too, so a sample follows a drain, and is at least
+	// this long. Only sampling and rate limits need a timer.
+	leastSample, limitTick = 10 * time.Millisecond, 50 * time.Millisecond
 	// The cost that is reported is a running mean over about this long.
 	meanOver = 5 * time.Second
 	// warnAbove is the share of the node's CPU at which the cost is logged.
@@ -45,6 +46,8 @@ type board struct {
 	logger, seldom *zap.Logger
 	telemetry      *metadata.TelemetryBuilder
 	probes         *probe.Probes
+	spans          atomic.Bool // some have come since the last sample
+	nudged         chan struct{}
 	// spent is the collector's own CPU time since the last sample, and shed the
 	// timeline.Detail that is shed, or was since the last chunk.
 	spent         atomic.Int64
@@ -82,30 +85,43 @@ func (b *board) start() {
 	b.apply()
 }
 
+// nudge asks for a sample. Detaching takes long, so drains do not wait for it.
+func (b *board) nudge() {
+	select {
+	case b.nudged <- struct{}{}:
+	default:
+	}
+}
+
 func (b *board) run(quit <-chan struct{}) {
-	timer := time.NewTimer(quickTick)
-	defer timer.Stop()
+	var tick <-chan time.Time
+	if b.config.hasLimits() {
+		tick = time.Tick(limitTick)
+	}
 	for {
 		select {
 		case <-quit:
 			return
-		case <-timer.C:
-			timer.Reset(b.sample())
+		case <-tick:
+		case <-b.nudged:
 		}
+		b.sample()
 	}
 }
 
-// sample returns the time until the next.
-func (b *board) sample() time.Duration {
+func (b *board) sample() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if time.Since(b.sampled) < leastSample {
+		return
+	}
 	usage, cpus, err := b.meter.Read()
 	if err != nil {
 		b.seldom.Warn("The probes' cost could not be read", zap.Error(err))
-		return tick
+		return
 	}
 	now := time.Now()
-	s := governor.Sample{Elapsed: now.Sub(b.sampled), CPUs: cpus, Collector: time.Duration(b.spent.Swap(0))}
+	s := governor.Sample{Elapsed: now.Sub(b.sampled), CPUs: cpus, Collector: time.Duration(b.spent.Swap(0)), Spans: b.spans.Swap(false)}
 	b.sampled = now
 	for i, u := range usage {
 		s.Groups[i] = governor.Usage(u)
@@ -120,10 +136,7 @@ func (b *board) sample() time.Duration {
 		b.governor.Observe(s)
 		b.limited = b.limiter.Observe(s)
 	}
-	if b.apply(); b.attached&timeline.Syscalls != 0 && b.config.OverheadBudget < 1 || b.config.hasLimits() {
-		return quickTick
-	}
-	return tick
+	b.apply()
 }
 
 func (b *board) average(i int, spent time.Duration, s governor.Sample) {

@@ -29,8 +29,12 @@ import (
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
 
-// leastInterval spaces the drains that are asked for, or that a full buffer hastens.
-const leastInterval = time.Millisecond
+const (
+	// leastInterval spaces the drains that are asked for, or that a full buffer hastens.
+	leastInterval = time.Millisecond
+	// A gateway cannot ask for one, and waits for half a second by default.
+	gatewayInterval = 200 * time.Millisecond
+)
 
 type ebpfReceiver struct {
 	id        string
@@ -58,6 +62,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	}))
 	options := r.config.options()
 	options.Warn = func(err error) { r.seldom.Warn("Some spans may go unexplained", zap.String("reason", err.Error())) }
+	options.Alarm = r.Flush
 	probes, err := probe.Open(options)
 	if err != nil {
 		r.logger.Warn("No kernel probes, so spans are forwarded unexplained: " + err.Error())
@@ -78,7 +83,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 
 	host, _ := os.Hostname() // without one, spans are matched by pid and socket alone
 	r.probes = probes
-	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes}
+	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, nudged: make(chan struct{}, 1)}
 	r.board.start()
 	r.source = timeline.Source{ID: rand.Text(), Host: host, Arch: runtime.GOARCH}
 	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.board.attached.Names()))
@@ -128,7 +133,10 @@ func (r *ebpfReceiver) Flush() {
 }
 
 // Spent implements envelope.Origin.
-func (r *ebpfReceiver) Spent(d time.Duration) { r.board.spent.Add(int64(d)) }
+func (r *ebpfReceiver) Spent(d time.Duration) {
+	r.board.spent.Add(int64(d))
+	r.board.spans.Store(true)
+}
 
 // Traced implements envelope.Origin.
 func (r *ebpfReceiver) Traced(pid record.PID, started record.Time) {
@@ -136,8 +144,10 @@ func (r *ebpfReceiver) Traced(pid record.PID, started record.Time) {
 }
 
 func (r *ebpfReceiver) run() {
-	// Begin short, and lengthen the interval while the buffer has room to spare.
-	interval := min(r.config.DrainInterval, 10*time.Millisecond)
+	interval := r.config.DrainInterval
+	if r.config.ExportTimeline {
+		interval = min(interval, gatewayInterval)
+	}
 	timer, last := time.NewTimer(interval), time.Now()
 	defer timer.Stop()
 	for {
@@ -149,24 +159,18 @@ func (r *ebpfReceiver) run() {
 			time.Sleep(leastInterval - time.Since(last))
 		case <-timer.C:
 		}
-		since := time.Since(last)
 		last = time.Now()
-		if fill := r.drain(false); fill > 0.25 {
-			interval = max(leastInterval, time.Duration(float64(since)*0.2/fill))
-		} else if since >= interval && fill < 0.1 {
-			interval = min(r.config.DrainInterval, 2*interval)
-		}
+		r.drain(false)
+		r.board.nudge()
 		timer.Reset(interval)
 	}
 }
 
-// drain returns how full the buffer was.
-func (r *ebpfReceiver) drain(last bool) (fill float64) {
-	r.Spent(governor.CPUTime(func() { fill = r.forward(last) }))
-	return fill
+func (r *ebpfReceiver) drain(last bool) {
+	r.board.spent.Add(int64(governor.CPUTime(func() { r.forward(last) })))
 }
 
-func (r *ebpfReceiver) forward(last bool) float64 {
+func (r *ebpfReceiver) forward(last bool) {
 	shed := r.board.takeShed()
 	ctx := envelope.WithOrigin(context.Background(), r)
 	drained, err := r.probes.Drain(func(c timeline.Chunk) {
@@ -187,7 +191,6 @@ func (r *ebpfReceiver) forward(last bool) float64 {
 	r.telemetry.EbpfLostRecords.Add(ctx, int64(drained.Lost))
 	r.telemetry.EbpfUnwatchedThreads.Add(ctx, int64(drained.Unwatched))
 	r.telemetry.EbpfBufferFill.Record(ctx, drained.Fill)
-	return drained.Fill
 }
 
 func (r *ebpfReceiver) Shutdown(context.Context) error {

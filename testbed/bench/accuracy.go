@@ -56,7 +56,7 @@ func incidents() (total zoo.Tally, err error) {
 			continue
 		}
 		var tally zoo.Tally
-		spans, failed := z.Run(zoo.Options{Rounds: *rounds, Load: *load}, in.Name)
+		spans, failed := z.Run(zoo.Options{Rounds: *rounds, Load: *load, Config: config()}, in.Name)
 		if failed == nil {
 			tally, failed = in.Tally(spans)
 		}
@@ -99,6 +99,7 @@ func concurrentRequests() (confidences []zoo.Confidence, err error) {
 		if !only.MatchString(service.Name) {
 			continue
 		}
+		service.Config = config()
 		score, err := service.Measure(*waves, 2)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", service.Name, err)
@@ -135,4 +136,12 @@ func share(part, whole int) string {
 		return "-"
 	}
 	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+}
+
+// config gives `underspan run` the keys of the -ebpf flag.
+func config() string {
+	if *keys == "" {
+		return ""
+	}
+	return "yaml:{receivers: {ebpf: {" + *keys + "}}}"
 }

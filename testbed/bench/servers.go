@@ -32,7 +32,13 @@ func throughput() error {
 	for _, j := range []struct {
 		name string
 		job
-	}{{"Redis, watched", redis}, {"PostgreSQL, watched", postgres}, {"getppid, not watched", getppid}} {
+		// traced puts a trickle of spans beside it, for which the governor keeps the join.
+		traced bool
+	}{
+		{"Redis, watched", redis, false}, {"Redis, watched, beside a traced service", redis, true},
+		{"PostgreSQL, watched", postgres, false}, {"PostgreSQL, watched, beside a traced service", postgres, true},
+		{"getppid, not watched, beside a traced service", getppid, true},
+	} {
 		if !only.MatchString(j.name) {
 			continue
 		}
@@ -40,7 +46,7 @@ func throughput() error {
 		var status control.Status
 		for range *rounds {
 			var err error
-			if status, err = alternate(j.job, c); err != nil {
+			if status, err = alternate(j.job, j.traced, c); err != nil {
 				return fmt.Errorf("%s: %w", j.name, err)
 			}
 		}
@@ -49,7 +55,7 @@ func throughput() error {
 	return nil
 }
 
-func alternate(j job, c columns) (status control.Status, err error) {
+func alternate(j job, traced bool, c columns) (status control.Status, err error) {
 	dir, err := os.MkdirTemp("", "underspan-")
 	if err != nil {
 		return status, err
@@ -57,6 +63,10 @@ func alternate(j job, c columns) (status control.Status, err error) {
 	s := new(side)
 	defer func() { err = errors.Join(err, s.stop(), os.RemoveAll(dir)) }()
 	burst, err := j(s, dir)
+	warmUp := 20 * time.Second // in which the governor finds its level
+	if traced && err == nil {
+		warmUp, err = 5*time.Second, s.launch(nil, harness.Path("bin", "paced"), "-spans", "10")
+	}
 	if err == nil {
 		err = s.collect("")
 	}
@@ -64,8 +74,7 @@ func alternate(j job, c columns) (status control.Status, err error) {
 		return status, err
 	}
 	sockets, err := control.Find(s.control, 0)
-	// The governor needs a few seconds to find its level.
-	for start := time.Now(); time.Since(start) < 4*time.Second && err == nil; {
+	for start := time.Now(); time.Since(start) < warmUp && err == nil; {
 		_, err = burst()
 	}
 	var on, off []float64

@@ -75,13 +75,13 @@ func (n *node) start(ebpf string, command ...string) {
 	n.Process = harness.Collector(n.t, fmt.Sprintf(`
 receivers:
   otlp: {protocols: {%s}}
-  ebpf: {%s}
+  ebpf: {control: {directory: %q}, %s}
 processors: {causal: {}, batch: {timeout: 1h}}
 exporters: {file: {path: %q, append: true}}
 service:
   telemetry: {metrics: %s}
   pipelines: {traces: {receivers: [otlp, ebpf], processors: [causal, batch], exporters: [file]}}`,
-		cmp.Or(n.server, fmt.Sprintf("http: {endpoint: %q}", n.address)), ebpf, n.out, cmp.Or(n.metrics, "{level: none}")), command...)
+		cmp.Or(n.server, fmt.Sprintf("http: {endpoint: %q}", n.address)), n.dir, ebpf, n.out, cmp.Or(n.metrics, "{level: none}")), command...)
 }
 
 func (n *node) env() []string {

@@ -24,7 +24,9 @@ type Service struct {
 	Name    string
 	program string
 	// Waits are the faults that it can suffer, beside "cpu".
-	Waits                []string
+	Waits []string
+	// Config is a file for `underspan run --config`, or "".
+	Config               string
 	tls, grpc, contained bool
 }
 
@@ -91,6 +93,9 @@ func (s Service) Start() (r *Running, err error) {
 		}
 	}
 	run := []string{harness.Underspan(), "run", "--out", filepath.Join(r.dir, "spans.jsonl")}
+	if s.Config != "" {
+		run = append(run, "--config", s.Config)
+	}
 	if s.grpc {
 		run = append(run, "--protocol", "grpc")
 	}
