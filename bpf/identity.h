@@ -102,6 +102,21 @@ static __always_inline void identify(struct party *party, struct task_struct *ta
 	BPF_CORE_READ_INTO(&party->comm, task, comm);
 }
 
+// A target's numbers are at hand, which saves a dozen reads.
+static __always_inline void identify_current(struct party *party)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+
+	if (!t || !t->phase) {
+		identify(party, task);
+		return;
+	}
+	party->pid = t->run.h.pid;
+	party->tid = t->run.h.tid;
+	bpf_get_current_comm(party->comm, sizeof(party->comm));
+}
+
 static __always_inline bool resolve_language(struct thread *t)
 {
 	struct go_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);

@@ -163,7 +163,7 @@ int PROBE(SCHEDULER, on_waking, struct task_struct *task)
 	if (cpu->in_timer) {
 		t->wait.h.flags |= WAIT_TIMER;
 	} else if (is_waker(t, task, now)) {
-		identify(&t->wait.parties[0], bpf_get_current_task_btf());
+		identify_current(&t->wait.parties[0]);
 		t->wait.h.flags |= WAIT_WAKER;
 	}
 	if (!throttles_tasks(task) && is_throttled(task)) {

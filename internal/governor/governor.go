@@ -144,6 +144,7 @@ func (g *Governor) Observe(s Sample) {
 	if last := len(steps) - 1; s.Spans {
 		if g.now > g.wanted && g.states[last].shed {
 			g.change(last, false)
+			g.lastCredit = scale(creditTime, lastResort*g.budget)
 		}
 		g.wanted = g.now + nextSpans
 	}
@@ -159,7 +160,9 @@ func (g *Governor) Observe(s Sample) {
 	// These probes tax processes that are not watched, and on a large node one of
 	// those could lose much of its CPU within the budget.
 	g.syscallCredit = earn(g.syscallCredit, s.Groups[indexOf(timeline.Syscalls)].Busiest, g.budget)
-	if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
+	if last := len(steps) - 1; g.lastCredit < 0 && !g.states[last].shed && g.states[last].changed > 0 && g.now-g.states[last].changed < trial {
+		g.change(last, true) // the other steps have been tried
+	} else if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
 		g.change(0, true)
 	} else if g.window.elapsed >= settle {
 		g.decide(float64(g.window.total) / float64(g.window.elapsed))
@@ -183,14 +186,20 @@ func (g *Governor) decide(share float64) {
 		if !st.shed {
 			continue
 		}
+		if steps[i] == timeline.Groups {
+			// The probes take turns with a pause that earns the credit back. With none
+			// attached, the cost says nothing of the other steps.
+			if g.lastCredit >= scale(creditTime, g.above(timeline.Groups)) {
+				g.change(i, false)
+			}
+			return
+		}
 		st.without = cmp.Or(st.without, share)
 		// A load that has fallen by far need not sit out a long wait.
 		waited := g.now - st.changed
 		if due := waited >= st.backOff || waited >= firstRetry && share < st.without/3; due && share < room*g.above(steps[i]) {
 			g.change(i, false)
 			return
-		} else if steps[i] == timeline.Groups {
-			return // with no probes, the cost says nothing of the rest
 		}
 	}
 }
@@ -202,8 +211,6 @@ func (g *Governor) change(i int, shed bool) {
 		if st.backOff > firstRetry {
 			g.syscallCredit = 0 // a trial that is likely to fail must end soon
 		}
-	case !shed && steps[i] == timeline.Groups:
-		g.lastCredit = scale(settle, g.above(timeline.Groups))
 	case !shed:
 	case st.backOff != 0 && g.now-st.changed < trial:
 		st.backOff = min(lastRetry, 4*st.backOff)

@@ -83,7 +83,7 @@ func TestTheJoinIsKeptUpToTenTimesTheBudget(t *testing.T) {
 	n.run(time.Minute)
 	assert.NotContains(t, n.order, "scheduler")
 	n.costs[timeline.Scheduler] = 0.3
-	assert.Less(t, n.run(5*time.Minute), 0.1)
+	assert.InDelta(t, 0.1, n.run(5*time.Minute), 0.02)
 }
 
 func TestANodeWithNoSpansIsHeldToTheBudgetUntilOneComes(t *testing.T) {
@@ -92,7 +92,7 @@ func TestANodeWithNoSpansIsHeldToTheBudgetUntilOneComes(t *testing.T) {
 	n.run(10 * time.Second)
 	assert.NotContains(t, n.order, "scheduler")
 	n.run(10 * time.Second)
-	assert.Less(t, n.run(5*time.Minute), 0.01)
+	assert.InDelta(t, 0.01, n.run(5*time.Minute), 0.003)
 	n.spans = true
 	n.run(tick)
 	assert.InDelta(t, 0.08, n.run(time.Minute), 0.001)

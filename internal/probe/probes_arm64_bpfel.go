@@ -50,7 +50,13 @@ type probesContext struct {
 }
 
 type probesCpu struct {
-	_         structs.HostLayout
+	_      structs.HostLayout
+	Meters [7]struct {
+		_     structs.HostLayout
+		Runs  uint64
+		Timed uint64
+		Ns    uint64
+	}
 	OpenSince uint64
 	Lost      uint64
 	Unwatched uint64
@@ -284,7 +290,10 @@ type probesThread struct {
 	}
 	Context            probesContext
 	Answers            uint32
-	_                  [4]byte
+	Traced             uint8
+	Allowance          uint8
+	_                  [2]byte
+	Allowed            uint64
 	Trace              uint64
 	Span               uint64
 	Binary             probesBinary
@@ -388,10 +397,11 @@ const (
 	probesMapTargetExecutables    = "target_executables"
 	probesMapTargetPids           = "target_pids"
 	probesMapThreads              = "threads"
+	probesMapTraced               = "traced"
 	probesMapWatchLists           = "watch_lists"
 	probesProgAdopt               = "adopt"
+	probesProgDisown              = "disown"
 	probesProgListOpen            = "list_open"
-	probesProgOnAcceptable        = "on_acceptable"
 	probesProgOnBlockDone         = "on_block_done"
 	probesProgOnBlockInsert       = "on_block_insert"
 	probesProgOnBlockIssue        = "on_block_issue"
@@ -423,15 +433,19 @@ const (
 	probesProgOnTimerDone         = "on_timer_done"
 	probesProgOnWaking            = "on_waking"
 	probesProgReadClock           = "read_clock"
+	probesVarAlarmed              = "alarmed"
 	probesVarAnswers              = "answers"
+	probesVarAttached             = "attached"
 	probesVarClockReading         = "clock_reading"
 	probesVarCollectorPid         = "collector_pid"
 	probesVarCollectorPidNs       = "collector_pid_ns"
 	probesVarQuestionType         = "question_type"
 	probesVarReadHeaders          = "read_headers"
 	probesVarReadMemoryAtTicks    = "read_memory_at_ticks"
+	probesVarRingBytes            = "ring_bytes"
 	probesVarShapes               = "shapes"
-	probesVarSyscallsTimed        = "syscalls_timed"
+	probesVarShedsGoQueues        = "sheds_go_queues"
+	probesVarShedsUntraced        = "sheds_untraced"
 	probesVarWatchExecutables     = "watch_executables"
 	probesVarWatchNode            = "watch_node"
 )
@@ -479,8 +493,8 @@ type probesSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesProgramSpecs struct {
 	Adopt               *ebpf.ProgramSpec `ebpf:"adopt"`
+	Disown              *ebpf.ProgramSpec `ebpf:"disown"`
 	ListOpen            *ebpf.ProgramSpec `ebpf:"list_open"`
-	OnAcceptable        *ebpf.ProgramSpec `ebpf:"on_acceptable"`
 	OnBlockDone         *ebpf.ProgramSpec `ebpf:"on_block_done"`
 	OnBlockInsert       *ebpf.ProgramSpec `ebpf:"on_block_insert"`
 	OnBlockIssue        *ebpf.ProgramSpec `ebpf:"on_block_issue"`
@@ -536,6 +550,7 @@ type probesMapSpecs struct {
 	TargetExecutables *ebpf.MapSpec `ebpf:"target_executables"`
 	TargetPids        *ebpf.MapSpec `ebpf:"target_pids"`
 	Threads           *ebpf.MapSpec `ebpf:"threads"`
+	Traced            *ebpf.MapSpec `ebpf:"traced"`
 	WatchLists        *ebpf.MapSpec `ebpf:"watch_lists"`
 }
 
@@ -543,15 +558,19 @@ type probesMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesVariableSpecs struct {
+	Alarmed           *ebpf.VariableSpec `ebpf:"alarmed"`
 	Answers           *ebpf.VariableSpec `ebpf:"answers"`
+	Attached          *ebpf.VariableSpec `ebpf:"attached"`
 	ClockReading      *ebpf.VariableSpec `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
 	QuestionType      *ebpf.VariableSpec `ebpf:"question_type"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
+	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
-	SyscallsTimed     *ebpf.VariableSpec `ebpf:"syscalls_timed"`
+	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
+	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
 	WatchExecutables  *ebpf.VariableSpec `ebpf:"watch_executables"`
 	WatchNode         *ebpf.VariableSpec `ebpf:"watch_node"`
 }
@@ -594,6 +613,7 @@ type probesMaps struct {
 	TargetExecutables *ebpf.Map `ebpf:"target_executables"`
 	TargetPids        *ebpf.Map `ebpf:"target_pids"`
 	Threads           *ebpf.Map `ebpf:"threads"`
+	Traced            *ebpf.Map `ebpf:"traced"`
 	WatchLists        *ebpf.Map `ebpf:"watch_lists"`
 }
 
@@ -617,6 +637,7 @@ func (m *probesMaps) Close() error {
 		m.TargetExecutables,
 		m.TargetPids,
 		m.Threads,
+		m.Traced,
 		m.WatchLists,
 	)
 }
@@ -625,15 +646,19 @@ func (m *probesMaps) Close() error {
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesVariables struct {
+	Alarmed           *ebpf.Variable `ebpf:"alarmed"`
 	Answers           *ebpf.Variable `ebpf:"answers"`
+	Attached          *ebpf.Variable `ebpf:"attached"`
 	ClockReading      *ebpf.Variable `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.Variable `ebpf:"collector_pid_ns"`
 	QuestionType      *ebpf.Variable `ebpf:"question_type"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
+	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
-	SyscallsTimed     *ebpf.Variable `ebpf:"syscalls_timed"`
+	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
+	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`
 	WatchExecutables  *ebpf.Variable `ebpf:"watch_executables"`
 	WatchNode         *ebpf.Variable `ebpf:"watch_node"`
 }
@@ -643,8 +668,8 @@ type probesVariables struct {
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesPrograms struct {
 	Adopt               *ebpf.Program `ebpf:"adopt"`
+	Disown              *ebpf.Program `ebpf:"disown"`
 	ListOpen            *ebpf.Program `ebpf:"list_open"`
-	OnAcceptable        *ebpf.Program `ebpf:"on_acceptable"`
 	OnBlockDone         *ebpf.Program `ebpf:"on_block_done"`
 	OnBlockInsert       *ebpf.Program `ebpf:"on_block_insert"`
 	OnBlockIssue        *ebpf.Program `ebpf:"on_block_issue"`
@@ -681,8 +706,8 @@ type probesPrograms struct {
 func (p *probesPrograms) Close() error {
 	return _ProbesClose(
 		p.Adopt,
+		p.Disown,
 		p.ListOpen,
-		p.OnAcceptable,
 		p.OnBlockDone,
 		p.OnBlockInsert,
 		p.OnBlockIssue,

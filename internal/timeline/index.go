@@ -76,13 +76,14 @@ func (r Records) Time(i int) record.Time { return r.index[i].at }
 
 // Search returns the position of the first record whose time is t or later.
 func (r Records) Search(t record.Time) int {
-	lo, hi := 0, len(r.index)
-	for lo < hi {
-		if mid := int(uint(lo+hi) >> 1); r.index[mid].at < t {
-			lo = mid + 1
-		} else {
-			hi = mid
-		}
+	// Times are far from overflow, so the sign of a difference stands in for a branch
+	// that could not be predicted.
+	base, n := 0, len(r.index)
+	for ; n > 1; n -= n / 2 {
+		base += n / 2 & int((r.index[base+n/2-1].at-t)>>63)
 	}
-	return lo
+	if n == 1 && r.index[base].at < t {
+		base++
+	}
+	return base
 }

@@ -136,7 +136,7 @@ func (b *board) sample() {
 		b.governor.Observe(s)
 		b.limited = b.limiter.Observe(s)
 	}
-	b.apply()
+	b.spent.Add(int64(governor.CPUTime(b.apply)))
 }
 
 func (b *board) average(i int, spent time.Duration, s governor.Sample) {

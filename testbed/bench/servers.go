@@ -22,7 +22,7 @@ import (
 type job func(s *side, dir string) (burst func() (float64, error), err error)
 
 // turns is how often each job runs with the probes on, and twice as often with them off.
-const turns = 8
+const turns = 12
 
 // throughput switches the probes on and off under one job, so that it pays for all of
 // them: also for what they cost its client, and the kernel's other work.
@@ -77,7 +77,7 @@ func alternate(j job, traced bool, c columns) (status control.Status, err error)
 	for start := time.Now(); time.Since(start) < warmUp && err == nil; {
 		_, err = burst()
 	}
-	var on, off []float64
+	var seconds [3]float64 // for the same work
 	for turn := 0; turn < turns && err == nil; turn++ {
 		var rates [3]float64
 		for i := 0; i < len(rates) && err == nil; i++ {
@@ -94,11 +94,13 @@ func alternate(j job, traced bool, c columns) (status control.Status, err error)
 			}
 		}
 		c.add("rate", rates[0])
-		on, off = append(on, change(rates[2], (rates[0]+rates[1])/2)), append(off, change(rates[1], rates[0]))
+		for i, rate := range rates {
+			seconds[i] += 1 / rate
+		}
 	}
 	if err == nil {
-		c.add("on", median(on))
-		c.add("control", median(off))
+		c.add("on", change((seconds[0]+seconds[1])/2, seconds[2]))
+		c.add("control", change(seconds[0], seconds[1]))
 	}
 	return status, err
 }
