@@ -136,6 +136,8 @@ func (a *Account) doubtWithout(e *Entry) float64 {
 		return 0.15
 	case a.Missing&timeline.Sockets != 0 && e.Cause == cause.Sleep && e.Wait.Record == nil:
 		return 0.3 // a timer beside a call that was not seen
+	case a.Missing&timeline.Sockets != 0 && e.Cause == cause.NetRetransmit:
+		return 0.3 // a full accept queue
 	}
 	return 0
 }

@@ -39,7 +39,7 @@ type Usage struct {
 func indexOf(group timeline.Detail) int { return bits.TrailingZeros16(uint16(group)) }
 
 // lastResort is the multiple of the budget at which every probe is detached.
-const lastResort = 10
+const lastResort = 20
 
 // The order of shedding. Slow spans keep their join until nothing else is left.
 var steps = [...]timeline.Detail{

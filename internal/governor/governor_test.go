@@ -78,12 +78,12 @@ func TestOneProcessOnALargeNodeIsNotTaxed(t *testing.T) {
 	assert.Greater(t, len(n.order), 2, "the probes are tried again now and then")
 }
 
-func TestTheJoinIsKeptUpToTenTimesTheBudget(t *testing.T) {
+func TestTheJoinIsKeptUpToTwentyTimesTheBudget(t *testing.T) {
 	n := newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.08})
 	n.run(time.Minute)
 	assert.NotContains(t, n.order, "scheduler")
-	n.costs[timeline.Scheduler] = 0.3
-	assert.InDelta(t, 0.1, n.run(5*time.Minute), 0.02)
+	n.costs[timeline.Scheduler] = 0.5
+	assert.InDelta(t, 0.2, n.run(5*time.Minute), 0.04)
 }
 
 func TestANodeWithNoSpansIsHeldToTheBudgetUntilOneComes(t *testing.T) {
