@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [full]
+  build-tags: [full, guest]
 
 formatters:
   enable: [gofmt, goimports]

@@ -19,7 +19,7 @@ BUILD := go build -ldflags='-s -w'
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
 
-.PHONY: build build-core demo test test-full bench $(BENCHES) bench-governed bench-memory bench-processor \
+.PHONY: build build-core demo test test-full test-guest bench $(BENCHES) bench-governed bench-memory bench-processor \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -51,6 +51,10 @@ test: tools
 test-full: build $(TOOLS)/generate.stamp
 	go test -count 1 -timeout 60m -tags full ./testbed/flavours
 
+test-guest: build-core
+	testbed/guest/fetch $(TOOLS)/kernel
+	go test -count 1 -timeout 15m -tags guest -v ./testbed/guest
+
 bench: $(BENCHES) bench-governed bench-processor bench-memory
 
 $(BENCHES) bench-memory: bench-%: services
@@ -77,7 +81,7 @@ fuzz:
 # analyse its thousands of dependencies.
 lint: $(TOOLS)/lint.stamp
 	testbed/services/fetch $(TOOLS)
-	go vet -tags full $(PACKAGES) ./testbed/...
+	go vet -tags full,guest $(PACKAGES) ./testbed/...
 	golangci-lint run $(PACKAGES) ./testbed/...
 	golangci-lint run --fast-only .
 	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch] testbed/e2e/testdata/publisher/*.c testbed/e2e/testdata/hung/*.c

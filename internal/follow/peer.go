@@ -55,7 +55,7 @@ func find(transfers timeline.Records, from, direction int, send bool) (record.Tr
 
 func (p *Path) authorOf(r record.Record) far {
 	if thread := p.Account.Timeline.Thread(r.PID(), r.TID(), r.End()); thread != nil {
-		return actorAt(thread, r.End(), Socket)
+		return actorAt(thread, lane.After(r), Socket)
 	}
 	return far{}
 }
@@ -165,7 +165,7 @@ func requestOf(actor lane.Actor, at record.Time) (none [16]byte) {
 			continue
 		}
 		trace, _, ok := t.Traceparent()
-		if !ok || t.IsSend() || !actorAt(thread, t.End(), Socket).Is(actor) {
+		if !ok || t.IsSend() || !actorAt(thread, lane.After(t.Record), Socket).Is(actor) {
 			break
 		}
 		if answer, ok := find(socket.Transfers(), socket.Transfers().Search(t.End()), 1, true); ok && answer.End() < at {

@@ -89,7 +89,7 @@ func (f *fit) findRequest(a lane.Actor, e *evidence) {
 			continue
 		}
 		var room [4]lane.Actor
-		if a.Goroutine == 0 || slices.ContainsFunc(lane.GoroutinesAt(room[:0], a.Thread, t.End()), a.Is) {
+		if a.Goroutine == 0 || slices.ContainsFunc(lane.GoroutinesAt(room[:0], a.Thread, lane.After(t.Record)), a.Is) {
 			*e = evidence{method, t.Socket(), t.End()}
 		}
 		return

@@ -7,6 +7,10 @@ import (
 	"github.com/underspan/underspan/internal/timeline"
 )
 
+// After is the moment at which to ask who made a socket call. Without the syscall
+// probes, the look that finds that goroutine has the very time of the call's record.
+func After(call record.Record) record.Time { return call.End() + 1 }
+
 // GoroutinesAt appends the goroutines that may have been running on a thread at a
 // moment: one, or those at both ends of a stretch between two looks.
 func GoroutinesAt(list []Actor, thread *timeline.Thread, at record.Time) []Actor {

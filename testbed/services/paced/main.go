@@ -58,9 +58,9 @@ func run() error {
 	return flush(context.Background())
 }
 
-// pace catches up every 10 ms.
+// pace wakes once for each call, or at high rates, every 2 ms.
 func pace(ctx context.Context, perSecond int, do func(n int)) {
-	for start, n := time.Now(), 0; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+	for start, n := time.Now(), 0; ctx.Err() == nil; time.Sleep(max(2*time.Millisecond, time.Second/time.Duration(perSecond))) {
 		for due := int(time.Since(start).Seconds() * float64(perSecond)); n < due; n++ {
 			do(n)
 		}

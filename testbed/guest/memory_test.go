@@ -1,0 +1,108 @@
+//go:build guest
+
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/testbed/internal/harness"
+	"github.com/underspan/underspan/testbed/internal/tracing"
+)
+
+func wantOfMemory(t *testing.T) {
+	for fault, want := range map[string]string{"high": "memory.reclaim", "fragmented": "memory.reclaim", "huge": "memory.fault"} {
+		spans := harness.Run(t, []string{role + "=program"}, "/init", fault)
+		require.NotEmpty(t, spans)
+		t.Log(harness.Describe(spans[0]))
+		assert.Equal(t, want, spans[0].Text(attr.RootCause), fault)
+	}
+}
+
+const page, mib = 4096, 1 << 20
+
+// suffer is the traced program. "huge" is the control of "fragmented".
+func suffer(fault string) error {
+	runtime.LockOSThread()
+	flush, err := tracing.Start(context.Background())
+	if err != nil {
+		return err
+	}
+	work := func() error { time.Sleep(200 * time.Millisecond); return nil }
+	switch fault {
+	case "high":
+		work, err = aboveMemoryHigh()
+	case "fragmented":
+		work, err = touchHugePages, fragment()
+	case "huge":
+		work = touchHugePages
+	}
+	if err != nil {
+		return err
+	}
+	time.Sleep(3 * time.Second) // in which the collector reads this binary
+	_, span := otel.Tracer("guest").Start(context.Background(), fault)
+	err = work()
+	span.End()
+	return errors.Join(err, flush(context.Background()))
+}
+
+func touched(size, advice int, until time.Time) ([]byte, error) {
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err == nil {
+		err = unix.Madvise(memory, advice)
+	}
+	step := map[bool]int{true: 2 * mib, false: page}[advice == unix.MADV_HUGEPAGE]
+	for i := 0; i < len(memory) && (until.IsZero() || time.Now().Before(until)); i += step {
+		memory[i] = 1
+	}
+	return memory, err
+}
+
+func touchHugePages() error {
+	_, err := touched(96*mib, unix.MADV_HUGEPAGE, time.Time{})
+	return err
+}
+
+// fragment takes nearly all free memory, and gives back every fourth page.
+func fragment() error {
+	var info unix.Sysinfo_t
+	if err := unix.Sysinfo(&info); err != nil {
+		return err
+	}
+	memory, err := touched(int(info.Freeram)-72*mib, unix.MADV_NOHUGEPAGE, time.Time{})
+	for i := 0; i+page <= len(memory) && err == nil; i += 4 * page {
+		err = unix.Madvise(memory[i:i+page], unix.MADV_DONTNEED)
+	}
+	return errors.Join(err, os.WriteFile("/proc/sys/vm/compaction_proactiveness", []byte("0"), 0))
+}
+
+// With no swap, the kernel can only make a cgroup sleep when it is above memory.high.
+func aboveMemoryHigh() (work func() error, err error) {
+	const group = "/sys/fs/cgroup/cramped/"
+	if err := errors.Join(os.Mkdir(group, 0o755), os.WriteFile(group+"cgroup.procs", []byte("0"), 0)); err != nil {
+		return nil, err
+	}
+	return func() error {
+		text, readErr := os.ReadFile(group + "memory.current")
+		current, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err := errors.Join(readErr, err, os.WriteFile(group+"memory.high", fmt.Append(nil, current+4*mib), 0)); err != nil {
+			return err
+		}
+		_, err = touched(64*mib, unix.MADV_NOHUGEPAGE, time.Now().Add(time.Second))
+		return errors.Join(err, os.WriteFile(group+"memory.high", []byte("max"), 0))
+	}, nil
+}
