@@ -52,12 +52,16 @@ static __always_inline void begin_run(struct thread *t, u64 now)
 // gets what faults have lately cost this thread.
 static __always_inline u32 fault_time(struct thread *t, u64 faults, u64 room, u8 tick)
 {
-	if (!faults)
+	// A fault counts once it is over, and one for a huge page can outlast a tick.
+	bool faulting = faults || t->was_faulting;
+
+	t->was_faulting = faults || tick == TICK_EXCEPTION;
+	if (!faulting)
 		return 0;
 	if (tick == NO_TICK || tick == TICK_SYSCALL)
 		return at_most(faults * t->fault_cost, room);
 
-	u32 ns = tick == TICK_EXCEPTION ? at_most(room, faults * MILLISECOND) : 0;
+	u32 ns = tick == TICK_EXCEPTION ? at_most(room, room) : 0;
 
 	if (faults >= 16)
 		t->fault_cost = (3ULL * t->fault_cost + ns / faults) / 4;

@@ -290,9 +290,10 @@ type probesThread struct {
 	}
 	Context            probesContext
 	Answers            uint32
+	WasFaulting        uint8
 	Traced             uint8
 	Allowance          uint8
-	_                  [2]byte
+	_                  [1]byte
 	Allowed            uint64
 	Trace              uint64
 	Span               uint64

@@ -5,11 +5,13 @@ package guest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,8 +76,8 @@ func TestGuest(t *testing.T) {
 	defer cancel()
 	// With a thread for each CPU, QEMU can miss the kernel's patching of its own code.
 	out, err = exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg,thread=single", "-smp", "2", "-m", "1024", "-nic", "none", "-nographic", "-no-reboot",
-		"-kernel", kernel, "-initrd", image, "-append", "console=ttyS0 quiet panic=-1 "+role+"=init -- -test.v").CombinedOutput()
+		"-kernel", kernel, "-initrd", image, "-append", "console=ttyS0 quiet panic=-1 "+role+"=init -- -test.v -test.run="+flag.Lookup("test.run").Value.String()).CombinedOutput()
 	t.Logf("%s", out)
 	require.NoError(t, err)
-	require.Contains(t, string(out), "the guest's status is 0")
+	require.True(t, strings.Contains(string(out), "the guest's status is 0"), "the guest's tests failed")
 }
