@@ -53,7 +53,8 @@ static __always_inline void name_rival(struct thread *t, struct cpu *cpu, struct
 static __always_inline u64 read_stolen(struct cpu *cpu, struct task_struct *task, u64 now,
 				       u64 *from)
 {
-	u64 total = stolen_total(task), stolen = cpu->stolen_read ? elapsed(cpu->stolen, total) : 0;
+	u64 total = stolen_total(task),
+	    stolen = cpu->stolen_read > attached[SCHEDULER] ? elapsed(cpu->stolen, total) : 0;
 
 	*from = cpu->stolen_read;
 	cpu->stolen = total;
@@ -129,6 +130,10 @@ int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct t
 
 	if (!cpu)
 		return 0;
+
+	// What was noted before a pause would stretch over it.
+	if (!attached[SCHEDULER] || cpu->switched < attached[SCHEDULER])
+		cpu->switched = cpu->stolen_read = cpu->hog.task = cpu->hog_ran = cpu->in_timer = 0;
 
 	u64 now = bpf_ktime_get_ns(), from, stolen = read_stolen(cpu, prev, now, &from);
 	struct thread *t = thread_of(prev);

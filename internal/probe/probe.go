@@ -68,6 +68,8 @@ type Options struct {
 	Targets Targets
 	// Groups are those to load beside Scheduler.
 	Groups []Group
+	// Stopped leaves every group detached, and all but Scheduler unloaded.
+	Stopped bool
 	// BufferBytes is the ring buffer's size, a power of two.
 	BufferBytes int
 	// ReadHeaders lets the socket probes look for traceparent in HTTP/1 requests.
@@ -94,8 +96,12 @@ type Probes struct {
 	spec    *ebpf.CollectionSpec
 	core    *ebpf.Collection
 	// mu guards groups, which is in the order of Groups.
-	mu        sync.Mutex
-	groups    []group
+	mu      sync.Mutex
+	groups  []group
+	lineage []link.Link
+	// adoption orders the walks that take targets in.
+	adoption  sync.Mutex
+	adopting  bool
 	entry     time.Duration // what the kernel takes to call a program
 	adopter   *link.Iter
 	reader    *reader
@@ -136,6 +142,9 @@ func (p *Probes) open() error {
 		return err
 	}
 	p.groups[0].programs = p.core
+	if p.options.Stopped {
+		return p.watchTargets()
+	}
 	if err := p.attach(0, types); err != nil {
 		return err
 	}
@@ -186,7 +195,7 @@ func load(spec *ebpf.CollectionSpec, group Group, options ebpf.CollectionOptions
 // Close detaches everything. No other method may be running.
 func (p *Probes) Close() error {
 	p.cgroups.stop()
-	var links []link.Link
+	links := p.lineage
 	if p.adopter != nil {
 		links = append(links, p.adopter)
 	}

@@ -37,26 +37,49 @@ func (p *Probes) Attach(g Group) error {
 	if i > 0 {
 		return p.attach(i, nil)
 	}
+	p.adoption.Lock()
+	defer p.adoption.Unlock()
+	p.setAdopting(true)
+	defer p.setAdopting(false)
 	disowner, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgDisown]})
 	if err != nil {
 		return fmt.Errorf("attaching the task iterator: %w", err)
 	}
-	if err := errors.Join(walk(disowner, io.Discard), disowner.Close()); err != nil {
-		return err
+	if err = errors.Join(walk(disowner, io.Discard), disowner.Close()); err == nil {
+		err = p.attach(0, nil)
 	}
-	if err := p.attach(0, nil); err != nil {
-		return err
+	if err == nil {
+		err = p.adoptHolding(nil)
 	}
-	err = p.adopt(nil)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.groups[0].lapsed = true // until now, some threads were not on record
-	return err
+	if err != nil {
+		return errors.Join(err, p.Detach(Scheduler))
+	}
+	return nil
 }
 
-// Detach detaches groups, all at once. Attach and Detach must not run at the same time.
-func (p *Probes) Detach(groups ...Group) error {
-	var links []link.Link
+// setAdopting marks the time in which some threads are not on record yet.
+func (p *Probes) setAdopting(is bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.adopting, p.groups[0].lapsed = is, true
+}
+
+// lineage lists the programs that keep track of who is a target. They cost little, and
+// without them a process whose parent exits during a pause would be lost.
+var lineage = []string{probesProgOnFork, probesProgOnExec}
+
+// Detach detaches groups, all at once, but for the lineage. Attach, Detach and Stop
+// must not run at the same time.
+func (p *Probes) Detach(groups ...Group) error { return p.detach(nil, groups) }
+
+// Stop detaches everything.
+func (p *Probes) Stop() error {
+	links := p.lineage
+	p.lineage = nil
+	return p.detach(links, Groups)
+}
+
+func (p *Probes) detach(links []link.Link, groups []Group) error {
 	p.mu.Lock()
 	for _, each := range groups {
 		g := &p.groups[each.index()]
@@ -84,7 +107,7 @@ func (p *Probes) Attached() []string {
 		if g.since != 0 && !g.lapsed {
 			names = append(names, Groups[i].Name)
 		}
-		g.lapsed = g.since == 0
+		g.lapsed = g.since == 0 || i == 0 && p.adopting
 	}
 	return names
 }
@@ -119,11 +142,19 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 		if p.spec.Programs[name].AttachType != ebpf.AttachTraceRawTp {
 			continue // run on demand
 		}
+		kept := slices.Contains(lineage, name)
+		if kept && len(p.lineage) == len(lineage) {
+			continue
+		}
 		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
 		if err != nil {
 			return errors.Join(fmt.Errorf("attaching to %s: %w", p.spec.Programs[name].AttachTo, err), closeAll(links))
 		}
-		links = append(links, l)
+		if kept {
+			p.lineage = append(p.lineage, l)
+		} else {
+			links = append(links, l)
+		}
 	}
 	taxed := timeSyscall(measure)
 	p.mu.Lock()

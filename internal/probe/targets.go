@@ -59,6 +59,12 @@ func (p *Probes) watchTargets() error {
 // numbers leave the map again, so that a later process cannot inherit one. The
 // collector's own stays: it stands for the children that it has yet to start.
 func (p *Probes) adopt(pids []uint32) error {
+	p.adoption.Lock()
+	defer p.adoption.Unlock()
+	return p.adoptHolding(pids)
+}
+
+func (p *Probes) adoptHolding(pids []uint32) error {
 	targets := p.core.Maps[probesMapTargetPids]
 	var errs []error
 	for _, pid := range pids {

@@ -1,23 +1,18 @@
 package ebpfreceiver
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/internal/control"
 	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
@@ -27,16 +22,11 @@ const (
 	// this long. Only sampling and rate limits need a timer.
 	leastSample, limitTick = 10 * time.Millisecond, 50 * time.Millisecond
 	// The cost that is reported is a running mean over about this long.
-	meanOver = 5 * time.Second
+	meanOver   = 5 * time.Second
+	retryAfter = time.Minute
 	// warnAbove is the share of the node's CPU at which the cost is logged.
 	warnAbove = 0.05
 )
-
-// settings outlive their receiver, so that a reload does not undo the kill switch.
-var settings = struct {
-	sync.Mutex
-	byReceiver map[string]map[string]control.Setting
-}{byReceiver: map[string]map[string]control.Setting{}}
 
 // board attaches the groups that the configuration, the operator, the limits and the
 // governor together allow.
@@ -53,6 +43,10 @@ type board struct {
 	spent         atomic.Int64
 	shed, wasShed atomic.Uint32
 
+	// closed is written under both locks.
+	closing sync.RWMutex
+	closed  bool
+
 	mu       sync.Mutex
 	meter    *probe.Meter
 	governor *governor.Governor
@@ -60,19 +54,17 @@ type board struct {
 	limited  timeline.Detail
 	attached timeline.Detail
 	failures map[string]error
-	sampled  time.Time
+	// failed is when a group failed to be switched on. One that failed at the start is
+	// tried again only on an operator's word.
+	failed  map[string]time.Time
+	sampled time.Time
 	// costs are running means: of each group, and last the collector's.
 	costs [governor.Groups + 1]float64
 }
 
-func (b *board) settings() map[string]control.Setting {
-	settings.Lock()
-	defer settings.Unlock()
-	return maps.Clone(settings.byReceiver[b.id])
-}
-
 func (b *board) start() {
 	b.meter, b.sampled, b.failures = b.probes.Meter(), time.Now(), map[string]error{}
+	b.failed = map[string]time.Time{}
 	b.governor, b.limiter = governor.New(float64(b.config.OverheadBudget)), governor.NewLimiter(b.config.limits())
 	for _, status := range b.probes.Statuses {
 		if status.Err != nil {
@@ -121,7 +113,7 @@ func (b *board) sample() {
 		return
 	}
 	now := time.Now()
-	s := governor.Sample{Elapsed: now.Sub(b.sampled), CPUs: cpus, Collector: time.Duration(b.spent.Swap(0)), Spans: b.spans.Swap(false)}
+	s := governor.Sample{Elapsed: now.Sub(b.sampled), CPUs: cpus, Collector: time.Duration(b.spent.Swap(0)), Spans: b.spans.Swap(false) || b.config.ExportTimeline}
 	b.sampled = now
 	for i, u := range usage {
 		s.Groups[i] = governor.Usage(u)
@@ -174,11 +166,20 @@ func (b *board) whyNot(name string, set map[string]control.Setting) (why string,
 // apply brings the probes in line. The caller holds mu, or is alone.
 func (b *board) apply() {
 	set := b.settings()
+	for name, at := range b.failed {
+		if time.Since(at) > retryAfter {
+			delete(b.failures, name)
+			delete(b.failed, name)
+		}
+	}
 	var pinned, wanted timeline.Detail
 	for name, to := range set {
 		if to == control.On {
 			pinned |= timeline.DetailOf(name)
 		}
+	}
+	if b.config.ExportTimeline {
+		pinned |= timeline.Untraced // a gateway does not say which processes send spans
 	}
 	b.governor.Pin(pinned)
 	shed := b.governor.Shed() &^ timeline.Groups
@@ -203,7 +204,9 @@ func (b *board) apply() {
 		}
 	}
 	err := b.probes.Shed(shed&timeline.Untraced != 0, shed&timeline.GoQueues != 0)
-	if len(leaving) > 0 {
+	if set[control.All] == control.Off {
+		err = errors.Join(err, b.probes.Stop())
+	} else if len(leaving) > 0 {
 		err = errors.Join(err, b.probes.Detach(leaving...))
 	}
 	b.attached &= wanted
@@ -211,7 +214,7 @@ func (b *board) apply() {
 		if group := timeline.DetailOf(g.Name); wanted&^b.attached&group == 0 {
 			continue
 		} else if failed := b.probes.Attach(g); failed != nil {
-			b.failures[g.Name], err = failed, errors.Join(err, failed)
+			b.failures[g.Name], b.failed[g.Name], err = failed, time.Now(), errors.Join(err, failed)
 		} else {
 			b.attached |= group
 		}
@@ -226,83 +229,20 @@ func (b *board) takeShed() []string {
 	return timeline.Detail(b.wasShed.Swap(b.shed.Load()) | b.shed.Load()).Names()
 }
 
-// Set implements control.Board.
-func (b *board) Set(group string, to control.Setting) error {
-	switch {
-	case group != control.All && (timeline.DetailOf(group)&timeline.Groups&^timeline.Scheduler == 0):
-		return fmt.Errorf("%q cannot be switched: the groups are %s, and stop detaches the scheduler's too",
-			group, strings.Join((timeline.Groups&^timeline.Scheduler).Names(), ", "))
-	case to != control.On && to != control.Off && to != control.Auto:
-		return fmt.Errorf("%q is no setting: give on, off or auto", to)
+// traced notes that a process sends spans. It does not wait for a group to be switched.
+func (b *board) traced(pid record.PID, started record.Time) {
+	b.closing.RLock()
+	defer b.closing.RUnlock()
+	if !b.closed {
+		_ = b.probes.Traced(pid, started) // a failure only thins its records
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	settings.Lock()
-	if settings.byReceiver[b.id] == nil {
-		settings.byReceiver[b.id] = map[string]control.Setting{}
-	}
-	settings.byReceiver[b.id][group] = to
-	settings.Unlock()
-	b.logger.Info("An operator has switched probes", zap.String("group", group), zap.String("to", string(to)))
-	if to == control.On {
-		delete(b.failures, group)
-	}
-	if b.apply(); to == control.On {
-		return b.failures[group]
-	}
-	return nil
 }
 
-// Status implements control.Board.
-func (b *board) Status() control.Status {
+func (b *board) close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	set := b.settings()
-	s := control.Status{
-		Budget: float64(b.config.OverheadBudget), Cost: b.cost(), Stopped: set[control.All] == control.Off,
-		Shed: append([]string{}, timeline.Detail(b.shed.Load()).Names()...),
-	}
-	for i, g := range probe.Groups {
-		group := control.Group{Name: g.Name, Setting: cmp.Or(set[g.Name], control.Auto), Attached: b.attached&timeline.DetailOf(g.Name) != 0, Cost: b.costs[i]}
-		group.Why, _ = b.whyNot(g.Name, set)
-		s.Groups = append(s.Groups, group)
-	}
-	return s
-}
-
-// observe registers the metrics that are read when they are collected.
-func (b *board) observe() error {
-	with := func(key, value string) metric.ObserveOption {
-		return metric.WithAttributes(attribute.String(key, value))
-	}
-	one := func(on bool) int64 {
-		if on {
-			return 1
-		}
-		return 0
-	}
-	return errors.Join(
-		b.telemetry.RegisterEbpfOverheadCallback(func(_ context.Context, o metric.Float64Observer) error {
-			s := b.Status()
-			for _, g := range s.Groups {
-				o.Observe(g.Cost, with("part", g.Name))
-				s.Cost -= g.Cost
-			}
-			o.Observe(max(0, s.Cost), with("part", "collector"))
-			return nil
-		}),
-		b.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
-			for _, g := range b.Status().Groups {
-				o.Observe(one(g.Attached), with("group", g.Name))
-			}
-			return nil
-		}),
-		b.telemetry.RegisterEbpfShedCallback(func(_ context.Context, o metric.Int64Observer) error {
-			shed := timeline.Detail(b.shed.Load())
-			for _, name := range (2*timeline.ShortSpans - 1).Names() {
-				o.Observe(one(shed&timeline.DetailOf(name) != 0), with("detail", name))
-			}
-			return nil
-		}),
-	)
+	b.closing.Lock()
+	defer b.closing.Unlock()
+	b.closed = true
+	return b.probes.Close()
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,7 +63,9 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	}))
 	options := r.config.options()
 	options.Warn = func(err error) { r.seldom.Warn("Some spans may go unexplained", zap.String("reason", err.Error())) }
-	options.Alarm = r.Flush
+	set := settingsOf(r.id)
+	options.Alarm, options.Stopped = r.Flush, set[control.All] == control.Off
+	options.Groups = slices.DeleteFunc(options.Groups, func(g probe.Group) bool { return set[g.Name] == control.Off })
 	probes, err := probe.Open(options)
 	if err != nil {
 		r.logger.Warn("No kernel probes, so spans are forwarded unexplained: " + err.Error())
@@ -140,7 +143,7 @@ func (r *ebpfReceiver) Spent(d time.Duration) {
 
 // Traced implements envelope.Origin.
 func (r *ebpfReceiver) Traced(pid record.PID, started record.Time) {
-	_ = r.probes.Traced(pid, started) // fails once they are closed
+	r.board.traced(pid, started)
 }
 
 func (r *ebpfReceiver) run() {
@@ -205,7 +208,5 @@ func (r *ebpfReceiver) Shutdown(context.Context) error {
 	close(r.quit)
 	r.running.Wait()
 	r.quit = nil
-	r.board.mu.Lock() // a command may still be at work
-	defer r.board.mu.Unlock()
-	return errors.Join(err, r.probes.Close())
+	return errors.Join(err, r.board.close())
 }

@@ -144,6 +144,32 @@ func TestGroupsAreSwitchedWithoutARestart(t *testing.T) {
 	assert.Positive(t, spans["switched"].Number(attr.SyscallCount))
 }
 
+func TestAnOrphanOfAPauseIsStillATarget(t *testing.T) {
+	n := newNode(t)
+	n.start("probes: {scheduler: {rate_limit: 2000, burst_limit: 2000}}, " + ours())
+	app := n.gated(`
+gate()
+if os.fork() == 0:
+    if os.fork() == 0:
+        gate()
+        with span("orphan"): time.sleep(0.05)
+        provider.force_flush()
+        print("sent", flush=True)
+    os._exit(0)
+time.sleep(600)`)
+	storm := harness.Background(t, nil, "sh", "-c", "dd if=/dev/zero bs=1 count=100000 | dd bs=1 of=/dev/null")
+	n.awaitStatus(isShed("scheduler"))
+	n.step(app)
+	require.NoError(t, storm.Wait())
+	n.awaitStatus(func(s control.Status) bool { return s.Groups[0].Attached })
+	time.Sleep(1100 * time.Millisecond)
+	n.openGate()
+	require.NoError(t, app.AwaitOutput("sent"))
+	spans := n.finish()
+	require.Contains(t, spans, "orphan")
+	assert.NotEqual(t, "not_watched", spans["orphan"].Text(attr.Unexplained))
+}
+
 func isShed(detail string) func(control.Status) bool {
 	return func(s control.Status) bool { return slices.Contains(s.Shed, detail) }
 }

@@ -1,0 +1,48 @@
+package ebpfreceiver
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// observe registers the metrics that are read when they are collected.
+func (b *board) observe() error {
+	with := func(key, value string) metric.ObserveOption {
+		return metric.WithAttributes(attribute.String(key, value))
+	}
+	one := func(on bool) int64 {
+		if on {
+			return 1
+		}
+		return 0
+	}
+	return errors.Join(
+		b.telemetry.RegisterEbpfOverheadCallback(func(_ context.Context, o metric.Float64Observer) error {
+			s := b.Status()
+			for _, g := range s.Groups {
+				o.Observe(g.Cost, with("part", g.Name))
+				s.Cost -= g.Cost
+			}
+			o.Observe(max(0, s.Cost), with("part", "collector"))
+			return nil
+		}),
+		b.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
+			for _, g := range b.Status().Groups {
+				o.Observe(one(g.Attached), with("group", g.Name))
+			}
+			return nil
+		}),
+		b.telemetry.RegisterEbpfShedCallback(func(_ context.Context, o metric.Int64Observer) error {
+			shed := timeline.Detail(b.shed.Load())
+			for _, name := range (2*timeline.ShortSpans - 1).Names() {
+				o.Observe(one(shed&timeline.DetailOf(name) != 0), with("detail", name))
+			}
+			return nil
+		}),
+	)
+}
