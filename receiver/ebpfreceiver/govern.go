@@ -37,6 +37,7 @@ type board struct {
 	telemetry      *metadata.TelemetryBuilder
 	probes         *probe.Probes
 	spans          atomic.Bool // some have come since the last sample
+	flush          func()
 	nudged         chan struct{}
 	// spent is the collector's own CPU time since the last sample, and shed the
 	// timeline.Detail that is shed, or was since the last chunk.
@@ -217,6 +218,7 @@ func (b *board) apply() {
 			b.failures[g.Name], b.failed[g.Name], err = failed, time.Now(), errors.Join(err, failed)
 		} else {
 			b.attached |= group
+			b.flush() // a chunk lacks a group that was detached for any part of it
 		}
 	}
 	if err != nil {

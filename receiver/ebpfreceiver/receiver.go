@@ -86,7 +86,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 
 	host, _ := os.Hostname() // without one, spans are matched by pid and socket alone
 	r.probes = probes
-	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, nudged: make(chan struct{}, 1)}
+	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, flush: r.Flush, nudged: make(chan struct{}, 1)}
 	r.board.start()
 	r.source = timeline.Source{ID: rand.Text(), Host: host, Arch: runtime.GOARCH}
 	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.board.attached.Names()))
