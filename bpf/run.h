@@ -31,6 +31,7 @@ static __always_inline void book_call(struct thread *t, u64 now)
 static __always_inline void begin_run(struct thread *t, u64 now)
 {
 	t->phase = RUNNING;
+	t->withheld = false;
 	t->since = now;
 	t->run.system_ns = 0;
 	t->run.polled = 0;
@@ -85,6 +86,16 @@ static __always_inline void report_reclaim(struct thread *t, struct task_struct 
 	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 }
 
+static __always_inline void emit_run(struct run_record *r)
+{
+	u64 calls = r->h.detail;
+
+	barrier_var(calls);
+	if (calls <= MAX_CALLS)
+		emit(&r->h,
+		     __builtin_offsetof(struct run_record, calls) + calls * sizeof(struct call));
+}
+
 static __noinline void end_run(struct thread *t, struct task_struct *task, u64 now, u8 tick)
 {
 	struct run_record *r = &t->run;
@@ -124,13 +135,9 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 		     (is_sparse(t) ? RUN_SPARSE : 0);
 	r->h.time = now;
 	r->h.duration = duration;
-
-	u64 calls = r->h.detail;
-
-	barrier_var(calls);
-	if (calls <= MAX_CALLS && (duration >= SHORT || spend_allowance(t)))
-		emit(&r->h,
-		     __builtin_offsetof(struct run_record, calls) + calls * sizeof(struct call));
+	t->withheld = duration < SHORT && !spend_allowance(t);
+	if (!t->withheld)
+		emit_run(r);
 }
 
 static __always_inline void cut_run(struct thread *t, struct task_struct *task, u64 now, u8 tick)

@@ -137,6 +137,7 @@ struct thread {
 	struct context context;
 	u32 answers;
 	u8 was_faulting; // in the last run
+	u8 withheld;	 // the last run was not recorded
 	u8 traced;	 // its process sends spans
 	u8 allowance;	 // of short records, while it does not
 	u64 allowed;	 // when that was renewed

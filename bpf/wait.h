@@ -206,6 +206,13 @@ static __always_inline void end_wait(struct thread *t, u64 now, u64 queued)
 		size += sizeof(struct party);
 	if (w->h.flags & WAIT_RIVAL)
 		size += sizeof(struct party);
+	// The first spans of a process begin and end in the runs around their long waits.
+	if (w->h.duration >= MILLISECOND) {
+		if (t->withheld)
+			emit_run(&t->run);
+		t->withheld = false;
+		t->allowance |= 4;
+	}
 	if (w->h.duration >= SHORT || spend_allowance(t))
 		emit(&w->h, size);
 }

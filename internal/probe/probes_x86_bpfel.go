@@ -291,9 +291,9 @@ type probesThread struct {
 	Context            probesContext
 	Answers            uint32
 	WasFaulting        uint8
+	Withheld           uint8
 	Traced             uint8
 	Allowance          uint8
-	_                  [1]byte
 	Allowed            uint64
 	Trace              uint64
 	Span               uint64

@@ -34,7 +34,7 @@ func TestGoroutinesAreFollowedInEveryKindOfBinary(t *testing.T) {
 			want := map[string]string{
 				"first": "sleep", "sleep": "sleep", "naps": "sleep", "timer": "sleep", "mutex": "lock.futex", "socket": "net.peer", "compute": "cpu.user",
 				"full socket": "net.backpressure", "untraced call": "net.peer",
-				"channel": "unknown", // nothing shows what it stands for
+				"channel": "lock.futex",
 			}
 			if strings.Contains(name, "cgo") {
 				want["in C"] = "sleep"
@@ -47,7 +47,7 @@ func TestGoroutinesAreFollowedInEveryKindOfBinary(t *testing.T) {
 				for name, cause := range want {
 					require.Contains(t, spans, name)
 					verdicts++
-					if got := spans[name].Text(attr.RootCause); got == cause {
+					if got := spans[name].Text(attr.Wait); got == cause || name == "channel" && got == "unknown" { // its waker may go unseen
 						right[name]++
 					} else if got != "unknown" {
 						wrong = append(wrong, harness.Describe(spans[name]))
