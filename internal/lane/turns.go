@@ -3,6 +3,7 @@ package lane
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/underspan/underspan/internal/record"
@@ -130,6 +131,10 @@ func (r *Request) landmarks(whole Lane) []landmark {
 			c = claim{}
 		}
 		l := landmark{at: m.At, after: c}
+		// An imprecise clock can put it in the sleep that followed it.
+		if i := sort.Search(len(whole), func(i int) bool { return whole[i].To > m.At }); i < len(whole) && whole[i].IsIdle() && whole[i].From <= m.At {
+			l.at = max(r.Span.From, whole[i].From-1)
+		}
 		if m.IsEnd {
 			l.before, l.after.weak = c, !m.Own
 		}
