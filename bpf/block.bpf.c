@@ -32,10 +32,9 @@ int PROBE(BLOCK, on_dirty, struct inode *inode)
 	struct thread *t = thread_of(task);
 	u64 device = (u64)BPF_CORE_READ(inode, i_sb, s_bdev, bd_disk);
 
-	if (t && device && t->disk != device) {
-		t->disk = device;
-		t->disk_used = 0;
-	}
+	// A read dirties an inode too, by its time of access.
+	if (t && device && BPF_CORE_READ(inode, i_writecount.counter) > 0)
+		t->dirtied_disk = device;
 	identify(&party, task);
 	bpf_map_update_elem(&dirtiers, &key, &party, BPF_ANY);
 	return 0;

@@ -30,13 +30,16 @@ static __always_inline struct disk *track_disk(u64 *key)
 }
 
 // The device of the thread's own last request is the better guess: the file's
-// may be a volume, which has no queue, and a fault shows no file.
+// may be a volume, which has no queue. A fault shows no file, but one that has
+// read nothing waits for a file that the thread writes.
 static __noinline void begin_disk_wait(struct thread *t, struct file *file, u64 now)
 {
 	if (t->awaited_disk)
 		return;
-	if (t->wait.nr == NO_SYSCALL || elapsed(t->disk_used, now) < 10 * MILLISECOND)
+	if (elapsed(t->disk_used, now) < 10 * MILLISECOND)
 		t->awaited_disk = t->disk;
+	else if (t->wait.nr == NO_SYSCALL)
+		t->awaited_disk = t->dirtied_disk;
 	if (!t->awaited_disk && file)
 		t->awaited_disk = (u64)BPF_CORE_READ(file, f_inode, i_sb, s_bdev, bd_disk);
 

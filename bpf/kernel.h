@@ -180,7 +180,11 @@ struct super_block {
 	u32 s_dev;
 	struct block_device *s_bdev;
 };
+typedef struct {
+	int counter;
+} atomic_t;
 struct inode {
+	atomic_t i_writecount;
 	unsigned short i_mode;
 	unsigned long i_ino;
 	s64 i_size;

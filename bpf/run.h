@@ -100,9 +100,8 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 {
 	struct run_record *r = &t->run;
 	u64 duration = elapsed(t->since, now);
-	// The probes missed the start of a run, or of a syscall, that began before them.
-	bool timed = attached[SYSCALLS] && attached[SYSCALLS] <= t->since &&
-		     (tick != TICK_SYSCALL || t->call_since);
+	// The probes missed the start of a run that began before them.
+	bool timed = attached[SYSCALLS] && attached[SYSCALLS] <= t->since;
 
 	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY)
 		announce(t, task, now, 0);

@@ -125,8 +125,8 @@ struct thread {
 	u64 throttled_queue, throttled_before;
 	u64 quota;	     // the task_group that throttles it
 	u64 contended;	     // the kernel lock that it is about to wait for
-	u64 disk, disk_used; // the gendisk that it last submitted to or dirtied, and when
-	u64 awaited_disk;
+	u64 disk, disk_used; // the gendisk that it last submitted to, and when
+	u64 dirtied_disk, awaited_disk;
 	u64 reclaim_since; // 0 outside reclaim
 	u64 reclaim_ns;
 	u64 refaulted; // when it last read back what a target's reclaim had dropped

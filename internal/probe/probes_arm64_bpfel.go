@@ -229,6 +229,7 @@ type probesThread struct {
 	Contended       uint64
 	Disk            uint64
 	DiskUsed        uint64
+	DirtiedDisk     uint64
 	AwaitedDisk     uint64
 	ReclaimSince    uint64
 	ReclaimNs       uint64

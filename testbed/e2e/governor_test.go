@@ -151,10 +151,8 @@ func TestAnOrphanOfAPauseIsStillATarget(t *testing.T) {
 gate()
 if os.fork() == 0:
     if os.fork() == 0:
-        gate()
-        with span("orphan"): time.sleep(0.05)
-        provider.force_flush()
-        print("sent", flush=True)
+        code = 'gate()\nwith span("orphan"): time.sleep(0.05)\nprovider.force_flush()\nprint("sent", flush=True)'
+        os.execv(sys.executable, [sys.executable, sys.argv[0], code])
     os._exit(0)
 time.sleep(600)`)
 	storm := harness.Background(t, nil, "sh", "-c", "dd if=/dev/zero bs=1 count=100000 | dd bs=1 of=/dev/null")
