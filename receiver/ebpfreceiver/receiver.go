@@ -188,6 +188,7 @@ func (r *ebpfReceiver) forward(last bool) {
 		r.seldom.Warn("The kernel's records could not be read", zap.Error(err))
 	}
 	if drained.Lost > 0 {
+		r.Flush() // more may have been lost meanwhile, and their gap ends with the next chunk
 		r.seldom.Warn("Kernel records were lost, so some spans go unexplained; raise 'buffer_kib'", zap.Uint64("records", drained.Lost))
 	}
 	r.telemetry.EbpfRecords.Add(ctx, int64(drained.Records))

@@ -177,7 +177,7 @@ func TestTheGovernorShedsTheSyscallProbesUnderAStormAndRestoresThem(t *testing.T
 	metrics := harness.FreeAddress()
 	host, port, _ := net.SplitHostPort(metrics)
 	n.metrics = fmt.Sprintf("{readers: [{pull: {exporter: {prometheus: {host: %s, port: %s}}}}]}", host, port)
-	n.start(ours())
+	n.start("overhead_budget: 1%, " + ours())
 	storm := harness.Background(t, nil, "dd", "if=/dev/zero", "of=/dev/null", "bs=1")
 	n.awaitStatus(isShed("syscalls"))
 	app := n.program(napping)

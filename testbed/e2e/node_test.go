@@ -72,6 +72,10 @@ func ours() string { return fmt.Sprintf("targets: {pids: [%d]}", os.Getpid()) }
 // start takes the keys of the ebpf receiver, and the command of the collector.
 func (n *node) start(ebpf string, command ...string) {
 	n.t.Helper()
+	// What a burst of start-up makes the governor shed depends on the machine's speed.
+	if !strings.Contains(ebpf, "overhead_budget") {
+		ebpf = "overhead_budget: 100%, " + ebpf
+	}
 	n.Process = harness.Collector(n.t, fmt.Sprintf(`
 receivers:
   otlp: {protocols: {%s}}
