@@ -2,19 +2,18 @@ package evidenceconnector
 
 import (
 	"context"
-	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/evidence"
+	"github.com/underspan/underspan/internal/seldom"
 )
 
 type evidenceConnector struct {
@@ -26,9 +25,7 @@ type evidenceConnector struct {
 }
 
 func (c *evidenceConnector) Start(context.Context, component.Host) error {
-	c.logger = c.logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		return zapcore.NewSamplerWithOptions(core, time.Minute, 1, 0)
-	}))
+	c.logger = seldom.Logger(c.logger)
 	c.locker = evidence.Open(c.config.MaxEvents)
 	return nil
 }

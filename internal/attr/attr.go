@@ -63,6 +63,21 @@ const (
 	EdgeCritical = "causal.edge.critical"
 )
 
+// EventScope is the instrumentation scope of the log records that are kernel events.
+const EventScope = "underspan.evidence"
+
+// EventVersion is that of those records.
+const EventVersion = 1
+
+// The attributes that only kernel events have. Stream is their resource's.
+const (
+	Event           = "kernel.event.version"
+	EventDuration   = "kernel.event.duration_ms"
+	EventsOmitted   = "kernel.event.omitted"
+	ConnectionEvent = "kernel.connection.event"
+	Stream          = "kernel.stream"
+)
+
 // Time holds the name of each state's attribute.
 var Time = func() (names [cause.States]string) {
 	for state := range names {

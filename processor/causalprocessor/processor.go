@@ -14,11 +14,11 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/underspan/underspan/internal/envelope"
 	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/seldom"
 	"github.com/underspan/underspan/internal/sender"
 	"github.com/underspan/underspan/internal/timeline"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
@@ -40,9 +40,7 @@ func newProcessor(settings processor.Settings, config *Config) (*causalProcessor
 		return nil, err
 	}
 	p := &causalProcessor{config: config, telemetry: telemetry}
-	p.logger = settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		return zapcore.NewSamplerWithOptions(core, time.Minute, 1, 0)
-	}))
+	p.logger = seldom.Logger(settings.Logger)
 	p.explainers.New = func() any {
 		return &explainer{config: config, inner: map[int][]int{}, batch: join.Batch{Short: config.ExplainAbove}}
 	}

@@ -18,7 +18,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/control"
@@ -26,6 +25,7 @@ import (
 	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/seldom"
 	"github.com/underspan/underspan/internal/timeline"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
@@ -58,9 +58,7 @@ type ebpfReceiver struct {
 
 // Start never fails for want of probes: the applications' spans must get through.
 func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
-	r.seldom = r.logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		return zapcore.NewSamplerWithOptions(core, time.Minute, 1, 0)
-	}))
+	r.seldom = seldom.Logger(r.logger)
 	options := r.config.options()
 	options.Warn = func(err error) { r.seldom.Warn("Some spans may go unexplained", zap.String("reason", err.Error())) }
 	set := settingsOf(r.id)

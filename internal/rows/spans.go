@@ -1,0 +1,192 @@
+package rows
+
+import (
+	"encoding/hex"
+	"math"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/domain"
+	"github.com/underspan/underspan/internal/envelope"
+)
+
+// remoteParent is the pair of OTLP span flags that says so.
+const remoteParent = 0x300
+
+// Worthwhile returns a copy of the spans that a database should have: those with a
+// verdict, their kernel spans, business events, and any other that lasts long enough.
+func Worthwhile(traces ptrace.Traces, least time.Duration) ptrace.Traces {
+	kept := ptrace.NewTraces()
+	for _, resource := range traces.ResourceSpans().All() {
+		scopes := ptrace.NewScopeSpansSlice()
+		for _, scope := range resource.ScopeSpans().All() {
+			spans := ptrace.NewSpanSlice()
+			for _, span := range scope.Spans().All() {
+				if !envelope.Is(span) && (scope.Scope().Name() == attr.Scope || isWorthwhile(span, least)) {
+					span.CopyTo(spans.AppendEmpty())
+				}
+			}
+			if spans.Len() > 0 {
+				out := scopes.AppendEmpty()
+				out.Scope().SetName(scope.Scope().Name())
+				spans.MoveAndAppendTo(out.Spans())
+			}
+		}
+		if scopes.Len() > 0 {
+			out := kept.ResourceSpans().AppendEmpty()
+			resource.Resource().CopyTo(out.Resource())
+			scopes.MoveAndAppendTo(out.ScopeSpans())
+		}
+	}
+	return kept
+}
+
+func isWorthwhile(span ptrace.Span, least time.Duration) bool {
+	has := func(key string) bool {
+		_, ok := span.Attributes().Get(key)
+		return ok
+	}
+	return span.EndTimestamp()-span.StartTimestamp() >= pcommon.Timestamp(least) || has(attr.RootCause) || has(domain.AttrEvent) && !has(domain.AttrInherited)
+}
+
+// FromTraces makes an edge of each kernel child span, and a span of any other.
+func FromTraces(traces ptrace.Traces) *Batch {
+	b := &Batch{}
+	for _, resource := range traces.ResourceSpans().All() {
+		service, host := origin(resource.Resource())
+		about := structOf(resource.Resource().Attributes())
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, span := range scope.Spans().All() {
+				b.addSpan(span, scope.Scope().Name() == attr.Scope, service, host, about)
+			}
+		}
+	}
+	return b
+}
+
+func (b *Batch) addSpan(span ptrace.Span, isKernel bool, service, host string, about *structpb.Struct) {
+	start, end := span.StartTimestamp(), span.EndTimestamp()
+	switch {
+	case span.TraceID().IsEmpty() || span.SpanID().IsEmpty():
+		b.Refuse(NoID)
+	case start == 0 || end < start || end > math.MaxInt64:
+		b.Refuse(BadTime)
+	case isKernel:
+		b.Edges = append(b.Edges, RestateEdge(&pb.Edge{
+			TraceId: span.TraceID().String(), Id: span.SpanID().String(), ParentId: span.ParentSpanID().String(),
+			StartTimeUnixNano: int64(start), DurationNano: int64(end - start),
+			Service: service, Host: host, Name: text(span.Name()), Attributes: structOf(span.Attributes()),
+		}))
+	default:
+		b.Spans = append(b.Spans, RestateSpan(&pb.Span{
+			TraceId: span.TraceID().String(), SpanId: span.SpanID().String(), ParentSpanId: span.ParentSpanID().String(),
+			StartTimeUnixNano: int64(start), DurationNano: int64(end - start),
+			Service: service, Host: host, Name: text(span.Name()), Kind: span.Kind().String(),
+			Entry: span.ParentSpanID().IsEmpty() || span.Flags()&remoteParent == remoteParent ||
+				span.Kind() == ptrace.SpanKindServer || span.Kind() == ptrace.SpanKindConsumer,
+			Failed:     span.Status().Code() == ptrace.StatusCodeError,
+			Attributes: structOf(span.Attributes()), ResourceAttributes: about,
+		}))
+	}
+}
+
+// RestateSpan fills in the fields that restate a span's attributes, and returns it.
+func RestateSpan(s *pb.Span) *pb.Span {
+	f := fields(s.GetAttributes().GetFields())
+	s.Task, s.Business = f.task(), f.business()
+	if root := f.text(attr.RootCause); root != "" {
+		s.Verdict = &pb.Verdict{
+			RootCause: root, ImpactMs: f.number(attr.Impact), Confidence: f.number(attr.Confidence),
+			Culprit: f.culprit(), Resource: f.text(attr.Resource), Summary: f.text(attr.Summary),
+		}
+		for _, link := range f[attr.Chain].GetListValue().GetValues() {
+			s.Verdict.Chain = append(s.Verdict.Chain, link.GetStringValue())
+		}
+	}
+	return s
+}
+
+// RestateEdge fills in the fields that restate an edge's attributes, and returns it.
+func RestateEdge(e *pb.Edge) *pb.Edge {
+	f := fields(e.GetAttributes().GetFields())
+	e.Cause, e.Depth, e.WeightMs = f.text(attr.Cause), f.count(attr.Depth), f.number(attr.EdgeWeight)
+	e.Evidence, e.Critical, e.Resource = f.text(attr.EdgeEvidence), f.flag(attr.EdgeCritical), f.text(attr.Resource)
+	e.Task, e.Culprit, e.Business = f.task(), f.culprit(), f.business()
+	return e
+}
+
+func (f fields) task() *pb.Task {
+	return Known(&pb.Task{Pid: f.count(attr.PID), Tid: f.count(attr.TID), Name: f.text(attr.ThreadName), Container: f.text(attr.Container)})
+}
+
+func (f fields) culprit() *pb.Task {
+	return Known(&pb.Task{
+		Pid: f.count(attr.CulpritPID), Tid: f.count(attr.CulpritTID), Name: f.text(attr.CulpritName),
+		Container: f.text(attr.CulpritContainer), TraceId: f.text(attr.CulpritTraceID),
+	})
+}
+
+// Known returns a task, or nil if nothing is known of it.
+func Known(t *pb.Task) *pb.Task {
+	if t.Pid == 0 && t.Name == "" && t.TraceId == "" {
+		return nil
+	}
+	return t
+}
+
+func (f fields) business() *pb.Business {
+	if f.text(domain.AttrEvent) == "" {
+		return nil
+	}
+	return &pb.Business{
+		Event: f.text(domain.AttrEvent), Id: f.text(domain.AttrID),
+		Description: f.text(domain.AttrDescription), Inherited: f.flag(domain.AttrInherited),
+	}
+}
+
+// spanRow is what spans and edges have alike.
+type spanRow interface {
+	Row
+	GetDurationNano() int64
+	GetService() string
+	GetName() string
+	GetAttributes() *structpb.Struct
+}
+
+// Traces returns the spans and edges as OTLP, with what a report needs of them.
+func (b *Batch) Traces() ptrace.Traces {
+	traces := ptrace.NewTraces()
+	add := func(r spanRow, scopeName, id, parent string) {
+		resource := traces.ResourceSpans().AppendEmpty()
+		resource.Resource().Attributes().PutStr("service.name", r.GetService())
+		scope := resource.ScopeSpans().AppendEmpty()
+		scope.Scope().SetName(scopeName)
+		span := scope.Spans().AppendEmpty()
+		trace, _ := ParseTraceID(r.GetTraceId())
+		span.SetTraceID(trace)
+		span.SetSpanID(spanID(id))
+		span.SetParentSpanID(spanID(parent))
+		span.SetName(r.GetName())
+		span.SetStartTimestamp(pcommon.Timestamp(r.GetStartTimeUnixNano()))
+		span.SetEndTimestamp(pcommon.Timestamp(r.GetStartTimeUnixNano() + r.GetDurationNano()))
+		_ = span.Attributes().FromRaw(r.GetAttributes().AsMap()) // it takes every type of a struct's
+	}
+	for _, s := range b.Spans {
+		add(s, "", s.SpanId, s.ParentSpanId)
+	}
+	for _, e := range b.Edges {
+		add(e, attr.Scope, e.Id, e.ParentId)
+	}
+	return traces
+}
+
+func spanID(digits string) (id pcommon.SpanID) {
+	raw, _ := hex.DecodeString(digits)
+	copy(id[:], raw)
+	return id
+}
