@@ -1,0 +1,54 @@
+package neo4jexporter
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/exporter"
+
+	"github.com/underspan/underspan/exporter/neo4jexporter/internal/metadata"
+	"github.com/underspan/underspan/internal/sidepath"
+)
+
+// NewFactory returns the factory of the neo4j exporter.
+func NewFactory() exporter.Factory {
+	return exporter.NewFactory(metadata.Type, createDefaultConfig,
+		exporter.WithTraces(createTraces, metadata.TracesStability), exporter.WithLogs(createLogs, metadata.LogsStability))
+}
+
+func createDefaultConfig() component.Config {
+	return &Config{MaxAge: 72 * time.Hour, MaxProcesses: 20000, MaxResources: 20000, Sending: sidepath.DefaultConfig()}
+}
+
+func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {
+	w, err := newWriter(settings, config.(*Config))
+	if err != nil {
+		return nil, err
+	}
+	queue, err := sidepath.Traces(ctx, settings, &w.config.Sending, w.sink())
+	return tracesExporter{queue, w}, err
+}
+
+func createLogs(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Logs, error) {
+	w, err := newWriter(settings, config.(*Config))
+	if err != nil {
+		return nil, err
+	}
+	queue, err := sidepath.Logs(ctx, settings, &w.config.Sending, w.sink())
+	return logsExporter{queue, w}, err
+}
+
+type tracesExporter struct {
+	exporter.Traces
+	writer *writer
+}
+
+func (e tracesExporter) Shutdown(ctx context.Context) error { return e.writer.drain(ctx, e.Traces) }
+
+type logsExporter struct {
+	exporter.Logs
+	writer *writer
+}
+
+func (e logsExporter) Shutdown(ctx context.Context) error { return e.writer.drain(ctx, e.Logs) }

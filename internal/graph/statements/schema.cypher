@@ -1,0 +1,15 @@
+CREATE CONSTRAINT underspan_schema_key IF NOT EXISTS FOR (n:UnderspanSchema) REQUIRE n.key IS UNIQUE;
+CREATE CONSTRAINT underspan_span_key IF NOT EXISTS FOR (n:Span) REQUIRE n.key IS UNIQUE;
+CREATE CONSTRAINT underspan_cause_key IF NOT EXISTS FOR (n:Cause) REQUIRE n.key IS UNIQUE;
+CREATE CONSTRAINT underspan_kernel_event_key IF NOT EXISTS FOR (n:KernelEvent) REQUIRE n.key IS UNIQUE;
+CREATE CONSTRAINT underspan_business_event_key IF NOT EXISTS FOR (n:BusinessEvent) REQUIRE n.key IS UNIQUE;
+CREATE CONSTRAINT underspan_process_key IF NOT EXISTS FOR (n:Process) REQUIRE n.key IS UNIQUE;
+CREATE CONSTRAINT underspan_resource_key IF NOT EXISTS FOR (n:Resource) REQUIRE n.key IS UNIQUE;
+CREATE INDEX underspan_span_start IF NOT EXISTS FOR (n:Span) ON (n.start);
+CREATE INDEX underspan_span_trace IF NOT EXISTS FOR (n:Span) ON (n.trace_id);
+CREATE INDEX underspan_cause_start IF NOT EXISTS FOR (n:Cause) ON (n.start);
+CREATE INDEX underspan_kernel_event_start IF NOT EXISTS FOR (n:KernelEvent) ON (n.start);
+CREATE INDEX underspan_business_event_seen IF NOT EXISTS FOR (n:BusinessEvent) ON (n.last_seen);
+CREATE INDEX underspan_process_seen IF NOT EXISTS FOR (n:Process) ON (n.last_seen);
+CREATE INDEX underspan_process_name IF NOT EXISTS FOR (n:Process) ON (n.name);
+CREATE INDEX underspan_resource_seen IF NOT EXISTS FOR (n:Resource) ON (n.last_seen);

@@ -1,0 +1,1 @@
+MATCH (n:UnderspanSchema) RETURN n.version

@@ -1,0 +1,2 @@
+// Package graph tests the neo4j exporter and the shipped Cypher against a real server.
+package graph
