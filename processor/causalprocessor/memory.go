@@ -15,7 +15,7 @@ const leastTimeline = 256 << 10
 // allowance works out how many bytes the timelines may hold.
 type allowance struct {
 	config *Config
-	live   [2]metrics.Sample
+	live   [3]metrics.Sample
 	cycle  uint64
 	// others is the live heap at the last garbage collection, but for the timelines,
 	// and most is the most that they have held since the one before.
@@ -31,13 +31,20 @@ func (a *allowance) of(held int, now time.Time) int {
 		return ceiling
 	}
 	if a.most = max(a.most, held); now.Sub(a.read) > 100*time.Millisecond {
-		a.live[0].Name, a.live[1].Name, a.read = "/gc/heap/live:bytes", "/gc/cycles/total:gc-cycles", now
+		a.live[0].Name, a.live[1].Name, a.live[2].Name, a.read = "/gc/heap/live:bytes", "/gc/cycles/total:gc-cycles", "/gc/gogc:percent", now
 		if metrics.Read(a.live[:]); a.live[1].Value.Uint64() != a.cycle {
 			a.cycle, a.others, a.most = a.live[1].Value.Uint64(), max(0, int(a.live[0].Value.Uint64())-a.most), held
 		}
 	}
-	return yielded(ceiling, a.config.Memory.YieldAtMiB<<20, a.others)
+	return yielded(ceiling, a.config.Memory.YieldAtMiB<<20, a.others, int(int32(a.live[2].Value.Uint64())))
 }
 
-// yielded keeps the live heap to half of a limit, as garbage takes the other half.
-func yielded(ceiling, limit, others int) int { return min(ceiling, max(leastTimeline, limit/2-others)) }
+// yielded keeps the heap to three quarters of a limit. The limiter counts garbage, which Go
+// lets grow to GOGC percent of what is live. The last quarter is for what comes during a
+// collection, and for the chunks that were dropped but were still live in the last one.
+func yielded(ceiling, limit, others, gogc int) int {
+	if gogc < 0 { // GOMEMLIMIT paces the collector
+		gogc = 100
+	}
+	return min(ceiling, max(leastTimeline, limit/4*3*100/(100+gogc)-others))
+}

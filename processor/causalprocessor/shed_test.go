@@ -42,7 +42,10 @@ func TestShortSpansKeepTheirProcessAndASampleKeepsAll(t *testing.T) {
 
 func TestTheTimelineGivesWayToALimiter(t *testing.T) {
 	const mib = 1 << 20
-	assert.Equal(t, []int{40 * mib, 20 * mib, leastTimeline}, []int{yielded(40*mib, 400*mib, 30*mib), yielded(40*mib, 100*mib, 30*mib), yielded(40*mib, 100*mib, 70*mib)})
+	assert.Equal(t, []int{40 * mib, 15 * mib, leastTimeline, 30 * mib, 15 * mib}, []int{
+		yielded(40*mib, 400*mib, 30*mib, 100), yielded(40*mib, 120*mib, 30*mib, 100), yielded(40*mib, 120*mib, 70*mib, 100),
+		yielded(40*mib, 120*mib, 30*mib, 50), yielded(40*mib, 120*mib, 30*mib, -1),
+	})
 
 	r, b := newRig(t, func(c *Config) { c.Memory.YieldAtMiB = 1 }), tt.New()
 	th := b.Thread(10, 10)
