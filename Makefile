@@ -14,7 +14,7 @@ STRIP ?= llvm-strip-14
 CLANG_FORMAT ?= clang-format-14
 
 # Everything but the full flavour, which takes many minutes to compile.
-PACKAGES := ./connector/... ./converter/... ./extension/... ./internal/... ./processor/... ./receiver/... ./distro/...
+PACKAGES := ./api/... ./connector/... ./converter/... ./exporter/... ./extension/... ./internal/... ./processor/... ./receiver/... ./distro/...
 BUILD := go build -ldflags='-s -w'
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy

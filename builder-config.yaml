@@ -45,6 +45,10 @@ processors:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/resourcedetectionprocessor v0.164.1
 
 exporters:
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/exporter/kernelstoreexporter
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/exporter/neo4jexporter
   - gomod: go.opentelemetry.io/collector/exporter/debugexporter v0.165.0
   - gomod: go.opentelemetry.io/collector/exporter/nopexporter v0.165.0
   - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0
@@ -68,7 +72,11 @@ connectors:
 
 extensions:
   - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/extension/apiextension
+  - gomod: github.com/underspan/underspan v0.1.0
     import: github.com/underspan/underspan/extension/senderextension
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/extension/storeextension
   - gomod: go.opentelemetry.io/collector/extension/zpagesextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/basicauthextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0

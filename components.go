@@ -44,7 +44,11 @@ import (
 	syslogreceiver "github.com/open-telemetry/opentelemetry-collector-contrib/receiver/syslogreceiver"
 	zipkinreceiver "github.com/open-telemetry/opentelemetry-collector-contrib/receiver/zipkinreceiver"
 	evidenceconnector "github.com/underspan/underspan/connector/evidenceconnector"
+	kernelstoreexporter "github.com/underspan/underspan/exporter/kernelstoreexporter"
+	neo4jexporter "github.com/underspan/underspan/exporter/neo4jexporter"
+	apiextension "github.com/underspan/underspan/extension/apiextension"
 	senderextension "github.com/underspan/underspan/extension/senderextension"
+	storeextension "github.com/underspan/underspan/extension/storeextension"
 	causalprocessor "github.com/underspan/underspan/processor/causalprocessor"
 	domainprocessor "github.com/underspan/underspan/processor/domainprocessor"
 	ebpfreceiver "github.com/underspan/underspan/receiver/ebpfreceiver"
@@ -89,7 +93,9 @@ func components() (otelcol.Factories, error) {
 	}
 
 	factories.Extensions, err = otelcol.MakeFactoryMap[extension.Factory](
+		apiextension.NewFactory(),
 		senderextension.NewFactory(),
+		storeextension.NewFactory(),
 		zpagesextension.NewFactory(),
 		basicauthextension.NewFactory(),
 		bearertokenauthextension.NewFactory(),
@@ -103,7 +109,9 @@ func components() (otelcol.Factories, error) {
 		return otelcol.Factories{}, err
 	}
 	factories.ExtensionModules = makeModulesMap(factories.Extensions, map[component.Type]string{
+		apiextension.NewFactory().Type():              "github.com/underspan/underspan v0.1.0",
 		senderextension.NewFactory().Type():           "github.com/underspan/underspan v0.1.0",
+		storeextension.NewFactory().Type():            "github.com/underspan/underspan v0.1.0",
 		zpagesextension.NewFactory().Type():           "go.opentelemetry.io/collector/extension/zpagesextension v0.165.0",
 		basicauthextension.NewFactory().Type():        "github.com/open-telemetry/opentelemetry-collector-contrib/extension/basicauthextension v0.165.0",
 		bearertokenauthextension.NewFactory().Type():  "github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0",
@@ -147,6 +155,8 @@ func components() (otelcol.Factories, error) {
 	})
 
 	factories.Exporters, err = otelcol.MakeFactoryMap[exporter.Factory](
+		kernelstoreexporter.NewFactory(),
+		neo4jexporter.NewFactory(),
 		debugexporter.NewFactory(),
 		nopexporter.NewFactory(),
 		otlpexporter.NewFactory(),
@@ -163,6 +173,8 @@ func components() (otelcol.Factories, error) {
 		return otelcol.Factories{}, err
 	}
 	factories.ExporterModules = makeModulesMap(factories.Exporters, map[component.Type]string{
+		kernelstoreexporter.NewFactory().Type():           "github.com/underspan/underspan v0.1.0",
+		neo4jexporter.NewFactory().Type():                 "github.com/underspan/underspan v0.1.0",
 		debugexporter.NewFactory().Type():                 "go.opentelemetry.io/collector/exporter/debugexporter v0.165.0",
 		nopexporter.NewFactory().Type():                   "go.opentelemetry.io/collector/exporter/nopexporter v0.165.0",
 		otlpexporter.NewFactory().Type():                  "go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0",

@@ -1,26 +1,98 @@
 package evidenceconnector
 
 import (
+	"errors"
 	"fmt"
+	"path"
+	"strings"
+	"time"
 
 	"github.com/underspan/underspan/internal/evidence"
+	"github.com/underspan/underspan/internal/follow"
+	"github.com/underspan/underspan/internal/record"
 )
 
 // Config is the connector's configuration.
 type Config struct {
 	// MaxEvents bounds those that wait for their spans to come from the causal
 	// processor. It must cover the time that spans spend in batching and sampling.
+	// As many may wait that belong to no span.
 	MaxEvents int `mapstructure:"max_events"`
+	// SlowEvents is the least duration of an event that is sent whether or not a span
+	// passed by. With 0, none is.
+	SlowEvents time.Duration `mapstructure:"slow_events"`
+	// AllEvents chooses processes of which every event is sent.
+	AllEvents Targets `mapstructure:"all_events"`
 
 	_ struct{} // prevents unkeyed literals
 }
 
-const leastEvents, mostEvents = 2 * evidence.MaxPerSpan, 1 << 24
+// Targets chooses among the processes that the receiver watches, with their descendants.
+type Targets struct {
+	PIDs []uint32 `mapstructure:"pids"`
+	// Executables are compared with a process's name, which the kernel cuts to 15 bytes.
+	Executables []string `mapstructure:"executables"`
+	// Cgroups are paths, as in the attribute kernel.cgroup.
+	Cgroups []string `mapstructure:"cgroups"`
 
-// Validate reports a key that is wrong.
+	_ struct{}
+}
+
+const (
+	leastEvents, mostEvents = 2 * evidence.MaxPerSpan, 1 << 24
+	mostTargets             = 256
+	commBytes               = 15
+)
+
+// Validate reports every key that is wrong.
 func (c *Config) Validate() error {
-	if c.MaxEvents < leastEvents || c.MaxEvents > mostEvents {
-		return fmt.Errorf("'max_events' must be from %d to %d, not %d", leastEvents, mostEvents, c.MaxEvents)
+	var errs []error
+	check := func(ok bool, key, rule string, value any) {
+		if !ok {
+			errs = append(errs, fmt.Errorf("'%s' must be %s, not %v", key, rule, value))
+		}
 	}
-	return nil
+	all := c.AllEvents
+	check(c.MaxEvents >= leastEvents && c.MaxEvents <= mostEvents, "max_events", fmt.Sprintf("from %d to %d", leastEvents, mostEvents), c.MaxEvents)
+	check(c.SlowEvents == 0 || c.SlowEvents >= time.Millisecond, "slow_events", "0, or 1ms or more", c.SlowEvents)
+	count := len(all.PIDs) + len(all.Executables) + len(all.Cgroups)
+	check(count <= mostTargets, "all_events", fmt.Sprint("up to ", mostTargets, " targets"), count)
+	for _, pid := range all.PIDs {
+		check(pid > 0, "all_events.pids", "positive", pid)
+	}
+	for _, name := range all.Executables {
+		check(name != "" && !strings.Contains(name, "/"), "all_events.executables", "file names with no directory", fmt.Sprintf("%q", name))
+	}
+	for _, cgroup := range all.Cgroups {
+		check(path.IsAbs(cgroup), "all_events.cgroups", "paths that begin with /", fmt.Sprintf("%q", cgroup))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Config) survey() follow.Survey {
+	s := follow.Survey{Slow: c.SlowEvents}
+	for _, pid := range c.AllEvents.PIDs {
+		s.PIDs = append(s.PIDs, record.PID(pid))
+	}
+	for _, name := range c.AllEvents.Executables {
+		s.Names = append(s.Names, name[:min(len(name), commBytes)])
+	}
+	for _, cgroup := range c.AllEvents.Cgroups {
+		s.Cgroups = append(s.Cgroups, strings.TrimSuffix(inHierarchy(path.Clean(cgroup)), "/"))
+	}
+	return s
+}
+
+// inHierarchy also takes a cgroup as the receiver's targets name it: by its directory.
+func inHierarchy(cgroup string) string {
+	rest, mounted := strings.CutPrefix(cgroup+"/", "/sys/fs/cgroup/")
+	if !mounted {
+		return cgroup
+	}
+	for _, mount := range []string{"unified/", "cpu/", "cpu,cpuacct/"} {
+		if below, ok := strings.CutPrefix(rest, mount); ok {
+			return "/" + below
+		}
+	}
+	return "/" + rest
 }

@@ -2,6 +2,7 @@ package evidenceconnector
 
 import (
 	"context"
+	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/connector"
@@ -15,7 +16,9 @@ func NewFactory() connector.Factory {
 	return connector.NewFactory(metadata.Type, createDefaultConfig, connector.WithTracesToLogs(createTracesToLogs, metadata.TracesToLogsStability))
 }
 
-func createDefaultConfig() component.Config { return &Config{MaxEvents: 1 << 16} }
+func createDefaultConfig() component.Config {
+	return &Config{MaxEvents: 1 << 16, SlowEvents: 20 * time.Millisecond}
+}
 
 func createTracesToLogs(_ context.Context, settings connector.Settings, config component.Config, next consumer.Logs) (connector.Traces, error) {
 	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)

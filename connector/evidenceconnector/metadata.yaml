@@ -10,6 +10,14 @@ status:
 
 telemetry:
   metrics:
+    evidence_dropped_events:
+      enabled: true
+      description: Slow events, and those of all_events, that there was no room for.
+      stability: alpha
+      unit: "{event}"
+      sum:
+        value_type: int
+        monotonic: true
     evidence_missing_spans:
       enabled: true
       description: Spans with a root cause whose events were no longer held, or never were.

@@ -16,18 +16,9 @@ import (
 	"github.com/underspan/underspan/internal/otlpform"
 )
 
-// The names of the format, which docs/graph.md describes.
-const (
-	scopeName = "underspan.evidence"
-	version   = 1
-
-	keyVersion    = "kernel.event.version"
-	keyDuration   = "kernel.event.duration_ms"
-	keyOmitted    = "kernel.event.omitted"
-	keyConnection = "kernel.connection.event"
-)
-
-func appendRecords(records plog.LogRecordSlice, span ptrace.Span, file *evidence.File) {
+// appendRecords writes a span's events as docs/graph.md describes them. For those of
+// no span, it takes an empty one.
+func appendRecords(to *streams, span ptrace.Span, file *evidence.File) {
 	business := pcommon.NewMap()
 	for key, value := range span.Attributes().All() {
 		if strings.HasPrefix(key, "domain.") && key != domain.AttrSummary {
@@ -35,7 +26,8 @@ func appendRecords(records plog.LogRecordSlice, span ptrace.Span, file *evidence
 		}
 	}
 	for i := range file.Events {
-		e, r := &file.Events[i], records.AppendEmpty()
+		e := &file.Events[i]
+		r := to.appendRecord(file.Host, e)
 		r.SetTraceID(span.TraceID())
 		r.SetSpanID(span.SpanID())
 		r.SetEventName("kernel." + e.Kind)
@@ -48,14 +40,14 @@ func appendRecords(records plog.LogRecordSlice, span ptrace.Span, file *evidence
 		r.Body().SetStr(body)
 		business.CopyTo(r.Attributes())
 		if putEvent(r.Attributes(), e); file.Omitted > 0 {
-			r.Attributes().PutInt(keyOmitted, int64(file.Omitted))
+			r.Attributes().PutInt(attr.EventsOmitted, int64(file.Omitted))
 		}
 	}
 }
 
 func putEvent(to pcommon.Map, e *follow.Event) {
-	to.PutInt(keyVersion, version)
-	otlpform.PutTime(to, keyDuration, e.Duration())
+	to.PutInt(attr.Event, attr.EventVersion)
+	otlpform.PutTime(to, attr.EventDuration, e.Duration())
 	to.PutStr(attr.Cause, e.Cause.String())
 	to.PutInt(attr.Depth, int64(e.Depth))
 	otlpform.PutTime(to, attr.EdgeWeight, e.Time)
@@ -67,6 +59,9 @@ func putEvent(to pcommon.Map, e *follow.Event) {
 		to.PutStr(attr.BlockDevice, e.Detail)
 		to.PutInt(attr.BlockBytes, int64(e.Bytes))
 	case "connection":
-		to.PutStr(keyConnection, e.Detail)
+		to.PutStr(attr.ConnectionEvent, e.Detail)
+	case "transfer":
+		to.PutStr(attr.TransferWay, e.Detail)
+		to.PutInt(attr.TransferBytes, int64(e.Bytes))
 	}
 }

@@ -23,6 +23,10 @@ processors:
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
 
 exporters:
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/exporter/kernelstoreexporter
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/exporter/neo4jexporter
   - gomod: go.opentelemetry.io/collector/exporter/debugexporter v0.165.0
   - gomod: go.opentelemetry.io/collector/exporter/nopexporter v0.165.0
   - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0
@@ -35,8 +39,14 @@ connectors:
 
 extensions:
   - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/extension/apiextension
+  - gomod: github.com/underspan/underspan v0.1.0
     import: github.com/underspan/underspan/extension/senderextension
+  - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/extension/storeextension
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0
 
 providers:
   - gomod: go.opentelemetry.io/collector/confmap/provider/envprovider v1.71.0

@@ -122,7 +122,7 @@ func (a *Account) book(state cause.State, e Entry) {
 	a.States[state] += e.Time
 	a.Causes[e.Cause] += e.Time
 	if a.detailed && e.Cause != cause.Unknown {
-		e.Doubt = either(e.Doubt, a.doubtWithout(&e))
+		e.Doubt = Either(e.Doubt, a.doubtWithout(&e))
 		a.Entries = append(a.Entries, e)
 	}
 }

@@ -41,7 +41,7 @@ func (a *Account) waited(l lane.Lane, i int) {
 	split := max(p.From, min(w.Runnable(), p.To))
 	blocked := Entry{
 		Interval: timeline.Interval{From: p.From, To: split}, Time: split.Sub(p.From),
-		Cause: why, Doubt: either(doubt, p.Doubt), IsWait: true,
+		Cause: why, Doubt: Either(doubt, p.Doubt), IsWait: true,
 		Thread: p.Thread, Wait: w, Kind: w.Kind(), Object: w.Object(), Culprit: waker,
 		Timeout: why == cause.Sleep && a.table.Class(w.Syscall()) != syscalls.Sleep && w.Kind() != record.Nothing,
 	}
@@ -73,13 +73,14 @@ func (a *Account) waited(l lane.Lane, i int) {
 		if stolen, _, _ := stalls(p.Thread, queued.Interval); 2*stolen > queued.Time {
 			queued.Cause = cause.CPUSteal
 		} else {
-			queued.Doubt = either(p.Doubt, 0.45) // a hypervisor need not own up
+			queued.Doubt = Either(p.Doubt, 0.45) // a hypervisor need not own up
 		}
 	}
 	a.book(cause.RunQueue, queued)
 }
 
-func either(a, b float64) float64 { return a + b - a*b }
+// Either is the chance that one of two independent doubts holds.
+func Either(a, b float64) float64 { return a + b - a*b }
 
 // classify says why a thread blocked, and how likely that is to be wrong.
 func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {

@@ -15,6 +15,7 @@ const (
 	SyscallCount = "kernel.syscall.count"
 	SyscallTop   = "kernel.syscall.top"
 	FaultCount   = "kernel.fault.count"
+	Host         = "kernel.host"
 	PID          = "kernel.pid"
 	TID          = "kernel.tid"
 	Container    = "kernel.container.id"
@@ -75,6 +76,8 @@ const (
 	EventDuration   = "kernel.event.duration_ms"
 	EventsOmitted   = "kernel.event.omitted"
 	ConnectionEvent = "kernel.connection.event"
+	TransferWay     = "kernel.transfer.direction"
+	TransferBytes   = "kernel.transfer.bytes"
 	Stream          = "kernel.stream"
 )
 

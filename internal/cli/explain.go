@@ -1,33 +1,43 @@
 package cli
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/rows"
 )
 
 func explainCommand() *cobra.Command {
-	var from string
+	var from, location string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "explain [TRACE_ID] --from FILE",
+		Use:     "explain [TRACE_ID] (--from FILE | --store DIR)",
 		Short:   "Show the breakdown, cause and evidence of one trace, or of the slowest",
-		Example: "  underspan explain --from spans.jsonl",
+		Example: "  underspan explain --from spans.jsonl\n  underspan explain --store /var/lib/underspan 4bf92f3577b34da6a3ce929d0e0e4736",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if from == "" {
-				return errors.New("give --from FILE: OTLP JSON lines, from `run --out` or the file exporter")
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if (from == "") == (location == "") {
+				return errors.New("give either --from FILE, with OTLP JSON lines from `run --out` or the file exporter, or --store DIR")
 			}
-			id, spans, err := findTrace(from, args, cmd.ErrOrStderr())
+			var id pcommon.TraceID
+			var spans []report.Span
+			if len(args) > 0 {
+				if id, err = rows.ParseTraceID(args[0]); err != nil {
+					return err
+				}
+			}
+			if from != "" {
+				id, spans, err = findTrace(from, id, cmd.ErrOrStderr())
+			} else {
+				id, spans, err = storedTrace(cmd.Context(), location, id, cmd.ErrOrStderr())
+			}
 			if err != nil {
 				return err
 			}
@@ -40,28 +50,14 @@ func explainCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&from, "from", "", "read OTLP JSON lines from `FILE`; - is standard input")
+	cmd.Flags().StringVar(&location, "store", "", "read the embedded store in `DIR`, or ClickHouse at a URL")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-// parseTraceID takes one as Jaeger shows it too, without its leading zeros.
-func parseTraceID(text string) (id pcommon.TraceID, err error) {
-	digits := strings.TrimSpace(text)
-	if len(digits) >= len(id) && len(digits) <= 2*len(id) {
-		if _, err = hex.Decode(id[:], []byte(strings.Repeat("0", 2*len(id)-len(digits))+digits)); err == nil {
-			return id, nil
-		}
-	}
-	return id, fmt.Errorf("%q is not a trace id: expected 32 hexadecimal digits", text)
-}
-
-// findTrace reads the file twice for the slowest trace, to hold one trace at most.
-func findTrace(path string, args []string, warnings io.Writer) (id pcommon.TraceID, spans []report.Span, err error) {
-	if len(args) > 0 {
-		if id, err = parseTraceID(args[0]); err != nil {
-			return id, nil, err
-		}
-	}
+// findTrace reads one, or with an empty id the slowest. For that it reads the file twice, to hold one trace at most.
+func findTrace(path string, id pcommon.TraceID, warnings io.Writer) (_ pcommon.TraceID, spans []report.Span, err error) {
+	given := !id.IsEmpty()
 	file, err := openSeekable(path)
 	if err != nil {
 		return id, nil, err
@@ -81,14 +77,14 @@ func findTrace(path string, args []string, warnings io.Writer) (id pcommon.Trace
 	}
 
 	var slowest *report.Span
-	if len(args) == 0 {
+	if !given {
 		err = scan(func(span report.Span) {
 			if !span.IsKernel && (slowest == nil || span.Outranks(*slowest)) {
 				slowest, id = &span, span.TraceID()
 			}
 		})
 	}
-	if err == nil && (len(args) > 0 || slowest != nil) {
+	if err == nil && (given || slowest != nil) {
 		err = scan(func(span report.Span) {
 			if span.TraceID() == id {
 				spans = append(spans, span.Clone())
@@ -98,7 +94,7 @@ func findTrace(path string, args []string, warnings io.Writer) (id pcommon.Trace
 	switch {
 	case err != nil:
 		return id, nil, fmt.Errorf("%s: %w", path, err)
-	case len(spans) == 0 && len(args) > 0:
+	case len(spans) == 0 && given:
 		return id, nil, errors.Join(fmt.Errorf("%s has no trace %s", path, id), cutShort)
 	case len(spans) == 0:
 		return id, nil, errors.Join(fmt.Errorf("%s has no spans of any application", path), cutShort)

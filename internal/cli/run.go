@@ -38,6 +38,7 @@ func runCommand(settings otelcol.CollectorSettings) *cobra.Command {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&options.Out, "out", "", "write the explained spans to `FILE`, as OTLP JSON lines")
+	flags.StringVar(&options.Store, "store", "", "add the spans and their kernel events to the embedded store in `DIR`")
 	flags.StringArrayVar(&options.Configs, "config", nil, "take processors and exporters from a Collector config `FILE`; may be repeated")
 	flags.StringVar(&protocol, "protocol", "http/protobuf", "the OTLP protocol that CMD is told to use: http/protobuf or grpc")
 	return cmd

@@ -27,11 +27,13 @@ type Key struct {
 	Span  [8]byte
 }
 
-// File is the evidence of one span. It is never changed.
+// File is the evidence of one span, or the strays of one chunk: the events that were
+// picked apart from any span. It is never changed.
 type File struct {
 	Events []follow.Event
-	// Omitted counts the events beyond MaxPerSpan.
+	// Omitted counts the events that there was no room for.
 	Omitted int
+	Host    string
 	// WallOffset is Unix time less the events' time.
 	WallOffset time.Duration
 }
@@ -43,6 +45,11 @@ type Locker struct {
 	mu    sync.Mutex
 	files *simplelru.LRU[Key, *File]
 	room  int
+
+	survey             follow.Survey
+	strays             []*File
+	strayRoom, omitted int
+	arrived            chan struct{}
 }
 
 var (
@@ -58,8 +65,9 @@ func open() []*Locker {
 }
 
 // Open returns a locker for up to a number of events. The oldest files make room.
-func Open(events int) *Locker {
-	l := &Locker{room: events}
+// It holds as many strays, of those that a survey picks.
+func Open(events int, survey follow.Survey) *Locker {
+	l := &Locker{room: events, survey: survey, strayRoom: events, arrived: make(chan struct{}, 1)}
 	l.files, _ = simplelru.NewLRU(math.MaxInt, func(_ Key, f *File) { l.room += f.cost() })
 	changing.Lock()
 	defer changing.Unlock()

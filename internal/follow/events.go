@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/underspan/underspan/internal/account"
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
@@ -12,7 +13,7 @@ import (
 
 // Event is one thing on record along a path. It holds nothing of the timeline.
 type Event struct {
-	// Kind is "run", "wait", "block" or "connection".
+	// Kind is "run", "wait", "block", "connection" or "transfer".
 	Kind string
 	timeline.Interval
 	// Time is the part of the interval that went to Cause.
@@ -25,7 +26,7 @@ type Event struct {
 	Resource string
 	// Other is who ended the wait, had the CPU, or owned the block request.
 	Other record.Party
-	// Detail is a connection's event, or a block request's device.
+	// Detail is a connection's event, a block request's device, or a transfer's direction.
 	Detail string
 	Bytes  int
 }
@@ -40,13 +41,8 @@ func (p *Path) Events(chain []Link, most int) (events []Event, omitted int) {
 		if s.told != nil && s.Thread == nil && s.Actor.Thread == nil {
 			continue // it is among a child span's events
 		}
-		e := Event{
-			Kind: "run", Interval: s.Interval, Time: s.Time, Cause: s.Cause, Depth: s.Depth, Critical: critical[i],
-			Site: siteOf(p.Account, s), Resource: p.Account.Resource(s.Kind, s.Object), Other: s.Culprit,
-		}
-		if s.IsWait || s.Wait.Record != nil {
-			e.Kind = "wait"
-		}
+		e := eventOf(p.Account, s)
+		e.Critical = critical[i]
 		if events = append(events, e); s.IsWait && critical[i] && len(events) < maxWork {
 			events = p.during(events, s, e)
 		}
@@ -63,6 +59,17 @@ func (p *Path) Events(chain []Link, most int) (events []Event, omitted int) {
 	}
 	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.From, b.From) })
 	return events, max(0, omitted)
+}
+
+func eventOf(a *account.Account, s *Step) Event {
+	e := Event{
+		Kind: "run", Interval: s.Interval, Time: s.Time, Cause: s.Cause, Depth: s.Depth,
+		Site: siteOf(a, s), Resource: a.Resource(s.Kind, s.Object), Other: s.Culprit,
+	}
+	if s.IsWait || s.Wait.Record != nil {
+		e.Kind = "wait"
+	}
+	return e
 }
 
 // during appends what the device or the connection did during a wait.

@@ -98,7 +98,7 @@ func (p *Path) Walk(span Span, a *account.Account, others *Spans) {
 	p.Account, p.Steps, p.Work, p.spans, p.trace = a, p.Steps[:0], 0, others, span.Trace
 	for i := range a.Entries {
 		step := Step{Entry: a.Entries[i], Actor: span.Actor, Parent: -1}
-		step.Doubt = either(step.Doubt, 1-span.Joined)
+		step.Doubt = account.Either(step.Doubt, 1-span.Joined)
 		p.Steps = append(p.Steps, step)
 	}
 	for i := 0; i < len(p.Steps) && p.Work < maxWork; i++ {
@@ -116,8 +116,6 @@ func (p *Path) Release() {
 	p.Account, p.spans = nil, nil
 	p.theirs.Release()
 }
-
-func either(a, b float64) float64 { return a + b - a*b }
 
 func (p *Path) follow(i int) {
 	s, t := &p.Steps[i], p.Account.Timeline
@@ -161,8 +159,7 @@ func (p *Path) follow(i int) {
 // far is the far end of an edge.
 type far struct {
 	lane.Actor
-	edge  Edge
-	doubt float64
+	edge Edge
 	// opaque is set if it is known who, and not what they were doing for us.
 	opaque bool
 	// serving is the socket by which they took our request, at asked, and answered
@@ -195,7 +192,7 @@ func (p *Path) enter(i int, to far) {
 	p.theirs.Settle(p.Account.Timeline, p.lane, wait.Interval, true)
 	for j := range p.theirs.Entries {
 		step := Step{Entry: p.theirs.Entries[j], Actor: to.Actor, Parent: i, Depth: wait.Depth + 1, Edge: to.edge, hops: wait.hops + 1}
-		step.Doubt = either(either(step.Doubt, to.doubt), wait.Doubt)
+		step.Doubt = account.Either(step.Doubt, wait.Doubt)
 		switch {
 		case isRuntimesOwn(&wait, &step), p.isAccepting(&step), isTicker(&wait, p.theirs.Entries, j):
 			continue

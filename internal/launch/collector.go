@@ -40,7 +40,7 @@ func startCollector(settings otelcol.CollectorSettings, o Options, slowest *repo
 }
 
 func tryCollector(settings otelcol.CollectorSettings, o Options, slowest *report.Slowest) (*collector, error) {
-	c := &collector{overlay: overlay{out: o.Out}, ended: make(chan error, 1)}
+	c := &collector{overlay: overlay{out: o.Out, store: o.Store}, ended: make(chan error, 1)}
 	if err := freeAddresses(&c.grpc, &c.http); err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ const (
 // the probes watch.
 type overlay struct {
 	grpc, http string
-	out        string
+	out, store string
 }
 
 func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
@@ -51,6 +51,9 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 	changes["exporters::"+summaryID], changes["exporters::"+discardID] = nil, nil
 	if o.out != "" {
 		changes["exporters::"+outID] = map[string]any{"path": o.out, "append": true}
+	}
+	if o.store != "" {
+		addStore(conf, changes, o.store)
 	}
 	for key, quiet := range map[string]any{
 		"processors::causal":                           nil,
@@ -115,10 +118,14 @@ func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
 }
 
 func (o *overlay) exporters() []string {
-	if o.out == "" {
-		return []string{summaryID}
+	ids := []string{summaryID}
+	if o.out != "" {
+		ids = append(ids, outID)
 	}
-	return []string{summaryID, outID}
+	if o.store != "" {
+		ids = append(ids, writerID, evidenceID)
+	}
+	return ids
 }
 
 // unplacedRules lists the domain processors that are in no pipeline, so that a file

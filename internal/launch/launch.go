@@ -25,6 +25,8 @@ type Options struct {
 	Command []string
 	// Out is a file for the explained spans, or "".
 	Out string
+	// Store is the directory of an embedded store for them, or "".
+	Store string
 	// Configs are Collector configurations, for their processors and exporters.
 	Configs []string
 	// GRPC points the program at the gRPC port and not at the HTTP one.
@@ -53,6 +55,9 @@ func Run(settings otelcol.CollectorSettings, o Options) (status int, err error) 
 			return statusFailed, fmt.Errorf("--out: %w", err)
 		}
 		defer out.Close()
+	}
+	if err := checkStore(o.Store); err != nil {
+		return statusFailed, fmt.Errorf("--store: %w", err)
 	}
 	var slowest report.Slowest
 	c, err := startCollector(settings, o, &slowest)

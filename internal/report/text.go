@@ -81,6 +81,9 @@ func (t *Text) style(code, text string) string {
 // Trace writes a whole trace.
 func (t *Text) Trace(id pcommon.TraceID, spans []Span) {
 	t.Line("trace %s", id)
+	if x := across(spans); x != nil {
+		t.across(x)
+	}
 	for _, n := range arrange(spans) {
 		indent := strings.Repeat("  ", min(n.depth, maxIndent))
 		t.Line("")

@@ -86,7 +86,11 @@ func WriteJSON(w io.Writer, id pcommon.TraceID, spans []Span) error {
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string]any{"trace_id": id.String(), "spans": list})
+	trace := map[string]any{"trace_id": id.String(), "spans": list}
+	if x := across(spans); x != nil {
+		trace["across"] = acrossFields(x)
+	}
+	return encoder.Encode(trace)
 }
 
 func fields(s Span) map[string]any {

@@ -96,9 +96,9 @@ func (w *whole) set(key string, v pcommon.Value) {
 		e.Syscall = text(v.Str())
 	case attr.FD:
 		e.Fd, w.fd = &w.fd, count(v)
-	case attr.BlockDevice, attr.ConnectionEvent:
+	case attr.BlockDevice, attr.ConnectionEvent, attr.TransferWay:
 		e.Detail = text(v.Str())
-	case attr.BlockBytes:
+	case attr.BlockBytes, attr.TransferBytes:
 		e.Bytes = count(v)
 	case attr.EventsOmitted:
 		e.Omitted = count(v)

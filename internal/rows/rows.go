@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/attr"
 )
 
 // Batch is rows in no order. Its texts are valid UTF-8, and its numbers finite.
@@ -22,6 +23,8 @@ type Batch struct {
 	Events []*pb.Event
 	// Refused counts what was left out, by reason.
 	Refused map[string]int
+	// Rejection is what the database said of the last row that it refused.
+	Rejection error
 }
 
 // The reasons for which a row is refused.
@@ -93,5 +96,13 @@ func origin(resource pcommon.Resource) (service, host string) {
 	if v, ok := resource.Attributes().Get("host.name"); ok {
 		host = text(v.AsString())
 	}
-	return service, host
+	return service, hostOf(resource.Attributes(), host)
+}
+
+// hostOf prefers the node that numbers the pids to what a container calls itself.
+func hostOf(attributes pcommon.Map, otherwise string) string {
+	if v, ok := attributes.Get(attr.Host); ok {
+		return text(v.AsString())
+	}
+	return otherwise
 }

@@ -71,7 +71,7 @@ func FromTraces(traces ptrace.Traces) *Batch {
 
 func (b *Batch) addSpan(span ptrace.Span, isKernel bool, service, host string, about *structpb.Struct) {
 	start, end := span.StartTimestamp(), span.EndTimestamp()
-	switch {
+	switch host = hostOf(span.Attributes(), host); {
 	case span.TraceID().IsEmpty() || span.SpanID().IsEmpty():
 		b.Refuse(NoID)
 	case start == 0 || end < start || end > math.MaxInt64:
@@ -161,7 +161,7 @@ type spanRow interface {
 // Traces returns the spans and edges as OTLP, with what a report needs of them.
 func (b *Batch) Traces() ptrace.Traces {
 	traces := ptrace.NewTraces()
-	add := func(r spanRow, scopeName, id, parent string) {
+	add := func(r spanRow, scopeName, id, parent string) ptrace.Span {
 		resource := traces.ResourceSpans().AppendEmpty()
 		resource.Resource().Attributes().PutStr("service.name", r.GetService())
 		scope := resource.ScopeSpans().AppendEmpty()
@@ -175,9 +175,18 @@ func (b *Batch) Traces() ptrace.Traces {
 		span.SetStartTimestamp(pcommon.Timestamp(r.GetStartTimeUnixNano()))
 		span.SetEndTimestamp(pcommon.Timestamp(r.GetStartTimeUnixNano() + r.GetDurationNano()))
 		_ = span.Attributes().FromRaw(r.GetAttributes().AsMap()) // it takes every type of a struct's
+		return span
 	}
 	for _, s := range b.Spans {
-		add(s, "", s.SpanId, s.ParentSpanId)
+		span := add(s, "", s.SpanId, s.ParentSpanId)
+		for kind := range ptrace.SpanKindConsumer + 1 {
+			if kind.String() == s.Kind {
+				span.SetKind(kind)
+			}
+		}
+		if s.Entry {
+			span.SetFlags(remoteParent)
+		}
 	}
 	for _, e := range b.Edges {
 		add(e, attr.Scope, e.Id, e.ParentId)

@@ -55,7 +55,7 @@ func (p *path) write(ctx context.Context, b *rows.Batch) error {
 	}
 	for reason, n := range b.Refused {
 		p.Refused.Add(ctx, int64(n), metric.WithAttributes(attribute.String("reason", reason)))
-		p.logger.Warn("Some rows were left out: "+reason, zap.Int("rows", n))
+		p.logger.Warn("Some rows were left out: "+reason, zap.Int("rows", n), zap.Error(b.Rejection))
 	}
 	return nil
 }

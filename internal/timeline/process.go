@@ -17,6 +17,7 @@ type Process struct {
 	Parent  record.PID
 	OwnPID  uint32 // what getpid returns to it
 	Started record.Time
+	Name    string // its main thread's
 	Host    string // in its UTS namespace
 	// Instance stands for the service.instance.id that it publishes, or is 0.
 	Instance uint64

@@ -259,6 +259,9 @@ func (t *Timeline) addTask(task record.Task) {
 	thread := t.threadOf(task.Record)
 	thread.OwnTID, thread.Name = task.OwnTID(), task.Name()
 	p := thread.Process
+	if task.TID() == record.TID(task.PID()) {
+		p.Name = thread.Name
+	}
 	if p.OwnPID == 0 {
 		p.OwnPID, p.Started = task.OwnPID(), task.Started()
 		t.byOwnPID[p.OwnPID] = append(t.byOwnPID[p.OwnPID], p)

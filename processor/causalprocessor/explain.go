@@ -143,7 +143,7 @@ func (e *explainer) explain(i int, slow bool) {
 	// Growing the attributes is dear, and so is room that stays empty.
 	room := 5
 	if slow {
-		room = 28
+		room = 29
 	} else if m.Method > join.ByProcess {
 		room = 9
 		for _, d := range a.States[cause.System:cause.Unattributed] {
@@ -165,6 +165,7 @@ func (e *explainer) explain(i int, slow bool) {
 		return
 	}
 
+	putHost(to, a.Timeline)
 	if cgroup := m.Process.Cgroup(); cgroup != "" {
 		to.PutStr(attr.Cgroup, judge.Shorten(cgroup))
 	}
@@ -191,7 +192,7 @@ func (e *explainer) explain(i int, slow bool) {
 		e.addKernelSpans(i, &verdict)
 	}
 	if evidence.Wanted() {
-		file := &evidence.File{WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
+		file := &evidence.File{Host: a.Timeline.Source.Host, WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
 		file.Events, file.Omitted = e.path.Events(verdict.Chain, evidence.MaxPerSpan)
 		evidence.Deposit(evidence.Key{Trace: span.Trace, Span: span.ID}, file)
 	}
@@ -208,6 +209,13 @@ func putMatch(to pcommon.Map, m *join.Match) {
 		if m.Actor.Goroutine != 0 && !m.Alike {
 			to.PutInt(attr.Goroutine, int64(m.Actor.Goroutine))
 		}
+	}
+}
+
+// putHost names the node whose pids the other attributes give.
+func putHost(to pcommon.Map, t *timeline.Timeline) {
+	if t.Source.Host != "" {
+		to.PutStr(attr.Host, t.Source.Host)
 	}
 }
 

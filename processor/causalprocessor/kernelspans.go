@@ -40,7 +40,9 @@ func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
 		k.spans, k.shown = scope.Spans(), map[int][]*judge.Node{}
 	}
 	for n := range nodes {
-		fillKernelSpan(k.spans.AppendEmpty(), e.spans[i], e.batch.Matches[i].Interval, &nodes[n], n)
+		span := k.spans.AppendEmpty()
+		fillKernelSpan(span, e.spans[i], e.batch.Matches[i].Interval, &nodes[n], n)
+		putHost(span.Attributes(), e.account.Timeline)
 		if nodes[n].Depth > 0 {
 			continue
 		}
@@ -65,7 +67,7 @@ func fillKernelSpan(span, owner ptrace.Span, ownerAt timeline.Interval, node *ju
 	span.SetEndTimestamp(owner.StartTimestamp() + pcommon.Timestamp(node.To.Sub(ownerAt.From)))
 
 	to := span.Attributes()
-	to.EnsureCapacity(18)
+	to.EnsureCapacity(19)
 	to.PutStr(attr.Cause, node.Cause.String())
 	to.PutInt(attr.Graph, attr.GraphVersion)
 	to.PutInt(attr.Depth, int64(node.Depth))

@@ -145,7 +145,8 @@ func TestASlowSpanGains(t *testing.T) {
 	for _, pid := range []any{10, "10", 10.0} {
 		spans := newRig(t).feed(slowSync(tt.New())).send(batch(pid, slow))
 		assert.Equal(t, map[string]any{
-			"http.route": "/charge", "causal.join": "timing", "kernel.pid": int64(10), "kernel.tid": int64(11),
+			"http.route":  "/charge",
+			"kernel.host": "node-1", "causal.join": "timing", "kernel.pid": int64(10), "kernel.tid": int64(11),
 			"kernel.time.user_ms": 2.0, "kernel.time.disk_ms": 38.0, "kernel.time.unattributed_ms": 0.0,
 			"kernel.syscall.count": int64(1), "kernel.syscall.top": []any{"fsync x1 38.000ms"},
 			"causal.root_cause": "disk.sync", "causal.wait": "disk.sync", "causal.chain": []any{"disk.sync"},
@@ -192,7 +193,8 @@ func TestSpansLeaveUntouched(t *testing.T) {
 func assertUnjoined(t *testing.T, reason string, spans []ptrace.Span) {
 	t.Helper()
 	require.Len(t, spans, 1)
-	assert.Equal(t, map[string]any{"http.route": "/charge", "causal.join": "none", "causal.unexplained": reason, "causal.confidence": 0.0}, spans[0].Attributes().AsRaw())
+	assert.Equal(t, map[string]any{"http.route": "/charge",
+		"kernel.host": "node-1", "causal.join": "none", "causal.unexplained": reason, "causal.confidence": 0.0}, spans[0].Attributes().AsRaw())
 }
 
 func TestSpansThatJoinNothing(t *testing.T) {
@@ -406,7 +408,8 @@ func BenchmarkUnjoinedAgainstAStockPipeline(b *testing.B) {
 		require.NoError(b, span.Attributes().FromRaw(map[string]any{
 			"server.address": "10.0.0.1", "server.port": 8080, "http.request.method": "GET", "url.scheme": "http", "url.path": "/charge",
 			"network.peer.address": "10.0.0.2", "network.peer.port": 40000 + i%64, "client.address": "10.0.0.2", "network.protocol.version": "1.1",
-			"user_agent.original": "Go-http-client/1.1", "http.route": "/charge", "http.response.status_code": 200, "http.response.body.size": 3,
+			"user_agent.original": "Go-http-client/1.1", "http.route": "/charge",
+			"kernel.host": "node-1", "http.response.status_code": 200, "http.response.body.size": 3,
 		}))
 	}
 	wire, err := new(ptrace.ProtoMarshaler).MarshalTraces(in)

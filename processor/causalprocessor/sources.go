@@ -9,6 +9,7 @@ import (
 
 	"github.com/underspan/underspan/internal/baseline"
 	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/evidence"
 	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/timeline"
@@ -91,6 +92,8 @@ func (s *sources) add(c timeline.Chunk, origin envelope.Origin) (bytes int, err 
 	s.list[i].heard = now
 	if err = s.list[i].Add(c); errors.Is(err, timeline.ErrRepeated) {
 		err = nil // it came by another pipeline too, or was sent again
+	} else if err == nil {
+		evidence.Survey(s.list[i].Timeline, c)
 	}
 	close(s.advanced)
 	s.advanced = make(chan struct{})

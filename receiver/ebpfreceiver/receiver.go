@@ -54,6 +54,7 @@ type ebpfReceiver struct {
 	quit        chan struct{}
 	running     sync.WaitGroup
 	stopControl func() error
+	unlist      func()
 }
 
 // Start never fails for want of probes: the applications' spans must get through.
@@ -93,6 +94,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	r.running.Go(r.run)
 	r.running.Go(func() { r.board.run(r.quit) })
 	if r.config.Control.Enabled {
+		r.unlist = control.List(r.id, r.board)
 		// Containers that share the directory may share a pid.
 		name := fmt.Sprintf("%d-%s-%.4s", os.Getpid(), url.PathEscape(r.id), r.source.ID)
 		if r.stopControl, err = control.Serve(r.config.Control.Directory, name, r.board); err != nil {
@@ -199,6 +201,9 @@ func (r *ebpfReceiver) Shutdown(context.Context) error {
 	r.telemetry.Shutdown()
 	if r.quit == nil {
 		return nil
+	}
+	if r.unlist != nil {
+		r.unlist()
 	}
 	var err error
 	if r.stopControl != nil {

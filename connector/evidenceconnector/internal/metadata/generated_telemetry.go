@@ -23,10 +23,11 @@ func Tracer(settings component.TelemetrySettings) trace.Tracer {
 // TelemetryBuilder provides an interface for components to report telemetry
 // as defined in metadata and user config.
 type TelemetryBuilder struct {
-	meter                metric.Meter
-	mu                   sync.Mutex
-	registrations        []metric.Registration
-	EvidenceMissingSpans metric.Int64Counter
+	meter                 metric.Meter
+	mu                    sync.Mutex
+	registrations         []metric.Registration
+	EvidenceDroppedEvents metric.Int64Counter
+	EvidenceMissingSpans  metric.Int64Counter
 }
 
 // TelemetryBuilderOption applies changes to default builder.
@@ -58,6 +59,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	}
 	builder.meter = Meter(settings)
 	var err, errs error
+	builder.EvidenceDroppedEvents, err = builder.meter.Int64Counter(
+		"otelcol_evidence_dropped_events",
+		metric.WithDescription("Slow events, and those of all_events, that there was no room for. [Alpha]"),
+		metric.WithUnit("{event}"),
+	)
+	errs = errors.Join(errs, err)
 	builder.EvidenceMissingSpans, err = builder.meter.Int64Counter(
 		"otelcol_evidence_missing_spans",
 		metric.WithDescription("Spans with a root cause whose events were no longer held, or never were. [Alpha]"),

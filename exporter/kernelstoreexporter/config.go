@@ -1,0 +1,17 @@
+package kernelstoreexporter
+
+import (
+	"go.opentelemetry.io/collector/component"
+
+	"github.com/underspan/underspan/internal/sidepath"
+)
+
+// Config is the exporter's configuration.
+type Config struct {
+	// Store names a store extension. Left out, it is the only one.
+	Store *component.ID `mapstructure:"store"`
+	// Sending holds keep_above, timeout, sending_queue and retry_on_failure.
+	Sending sidepath.Config `mapstructure:",squash"`
+
+	_ struct{} // prevents unkeyed literals
+}

@@ -1,0 +1,4 @@
+//go:generate mdatagen metadata.yaml
+
+// Package kernelstoreexporter writes explained spans, causal edges and kernel events to a store extension.
+package kernelstoreexporter

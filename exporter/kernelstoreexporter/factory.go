@@ -1,0 +1,31 @@
+package kernelstoreexporter
+
+import (
+	"context"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/exporter"
+
+	"github.com/underspan/underspan/exporter/kernelstoreexporter/internal/metadata"
+	"github.com/underspan/underspan/internal/sidepath"
+)
+
+// NewFactory returns the factory of the kernel_store exporter.
+func NewFactory() exporter.Factory {
+	return exporter.NewFactory(metadata.Type, func() component.Config { return &Config{Sending: sidepath.DefaultConfig()} },
+		exporter.WithTraces(creator(sidepath.Traces), metadata.TracesStability),
+		exporter.WithLogs(creator(sidepath.Logs), metadata.LogsStability))
+}
+
+func creator[E any](
+	path func(context.Context, exporter.Settings, *sidepath.Config, sidepath.Sink) (E, error),
+) func(context.Context, exporter.Settings, component.Config) (E, error) {
+	return func(ctx context.Context, settings exporter.Settings, config component.Config) (none E, _ error) {
+		telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
+		if err != nil {
+			return none, err
+		}
+		c := config.(*Config)
+		return path(ctx, settings, &c.Sending, newSink(c.Store, telemetry))
+	}
+}

@@ -1,0 +1,84 @@
+package apiextension
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/api"
+	"github.com/underspan/underspan/internal/control"
+	"github.com/underspan/underspan/internal/storehost"
+)
+
+type apiExtension struct {
+	config   *Config
+	settings component.TelemetrySettings
+	server   *http.Server
+	serving  sync.WaitGroup
+}
+
+func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
+	sources := api.Sources{Boards: control.Listed, MaySwitch: e.config.AllowControl || e.config.authenticates()}
+	holder, err := storehost.Find(host, e.config.Store)
+	if err == nil {
+		sources.Store, sources.Feed = holder.Store(), holder.Feed()
+	} else if !errors.Is(err, storehost.ErrNone) {
+		return err
+	}
+	handler, open := api.Handler(sources), !e.config.authenticates() && !e.config.onUnixSocket()
+	if open {
+		handler = onlyByLoopbackNames(handler)
+	}
+	server, err := e.config.Server.ToServer(ctx, host.GetExtensions(), e.settings, handler)
+	if err != nil {
+		return err
+	}
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true) // which is gRPC without TLS
+	listener, err := e.config.Server.ToListener(ctx)
+	if err != nil {
+		return err
+	}
+	if address, ok := listener.Addr().(*net.TCPAddr); open && ok && !address.IP.IsLoopback() {
+		return errors.Join(fmt.Errorf("'endpoint' resolves to %s, which is not on loopback, so it needs 'auth'", address), listener.Close())
+	}
+	e.settings.Logger.Info("Serving the API", zap.Stringer("endpoint", listener.Addr()))
+	e.server = server
+	e.serving.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			componentstatus.ReportStatus(host, componentstatus.NewRecoverableErrorEvent(err)) // spans still flow
+		}
+	})
+	return nil
+}
+
+// onlyByLoopbackNames keeps out a web page whose own name has been pointed at loopback.
+func onlyByLoopbackNames(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+			http.Error(w, "without 'auth', the API answers only to localhost and loopback addresses", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// Shutdown does not wait for calls, since a watch never ends.
+func (e *apiExtension) Shutdown(context.Context) error {
+	if e.server == nil {
+		return nil
+	}
+	err := e.server.Close()
+	e.serving.Wait()
+	return err
+}

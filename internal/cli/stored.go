@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/store"
+	"github.com/underspan/underspan/internal/store/clickhouse"
+	"github.com/underspan/underspan/internal/store/embedded"
+)
+
+// openStore opens a directory, or a ClickHouse DSN, for reading.
+func openStore(location string) (store.Store, error) {
+	if strings.Contains(location, "://") {
+		return clickhouse.New(clickhouse.Options{Endpoint: location})
+	}
+	return embedded.New(embedded.Options{Directory: location, ReadOnly: true})
+}
+
+// storedTrace reads one, or with an empty id the slowest.
+func storedTrace(ctx context.Context, location string, id pcommon.TraceID, warnings io.Writer) (pcommon.TraceID, []report.Span, error) {
+	s, err := openStore(location)
+	if err != nil {
+		return id, nil, err
+	}
+	defer s.Close()
+	if id.IsEmpty() {
+		slowest, err := s.Slowest(ctx)
+		if err != nil {
+			return id, nil, err
+		} else if slowest == nil {
+			return id, nil, errors.New("the store has no spans")
+		} else if id, err = rows.ParseTraceID(slowest.TraceId); err != nil {
+			return id, nil, err
+		}
+	}
+	t, err := s.Trace(ctx, id.String(), store.Spans|store.Edges)
+	if err != nil {
+		return id, nil, err
+	} else if len(t.Spans) == 0 {
+		return id, nil, fmt.Errorf("the store has no trace %s: it may have had no slow span, be on its way, or have expired", id)
+	} else if t.Truncated {
+		fmt.Fprintf(warnings, "Warning: only the first %d spans and kernel spans of the trace are shown\n", store.MaxRows)
+	}
+	return id, slices.Collect(report.Spans(t.Traces())), nil
+}

@@ -1,0 +1,145 @@
+package embedded
+
+import (
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+
+	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/store"
+)
+
+// read runs queries on one snapshot.
+func (s *Store) read(ctx context.Context, do func(*sql.Tx) error) error {
+	if err := s.Ready(ctx); err != nil {
+		return err
+	}
+	tx, err := s.readers.BeginTx(ctx, nil)
+	if err == nil {
+		err = do(tx)
+		_ = tx.Rollback() // it changed nothing
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return s.named(err)
+}
+
+// Trace implements store.Store.
+func (s *Store) Trace(ctx context.Context, id string, parts store.Parts) (*store.Trace, error) {
+	t := &store.Trace{}
+	err := s.read(ctx, func(tx *sql.Tx) error {
+		return each(ctx, tx, `
+			WITH RECURSIVE generations (n) AS (
+				SELECT min(Generation) FROM traces
+				UNION ALL SELECT n + 1 FROM generations WHERE n < (SELECT max(Generation) FROM traces))
+			SELECT Data FROM generations CROSS JOIN traces ON Generation = n AND Hash = ? CROSS JOIN blocks ON Id = Block
+			WHERE Kind = ? AND ? OR Kind = ? AND ?`,
+			[]any{hashOf(id), graphBlock, parts&^store.Events != 0, eventBlock, parts&store.Events != 0},
+			func(r *sql.Rows) error {
+				var data sql.RawBytes
+				if err := r.Scan(&data); err != nil {
+					return err
+				}
+				err := unpack(&t.Batch, data, parts, id)
+				if t.Len() > 4*store.MaxRows {
+					t.Settle()
+				}
+				return err
+			})
+	})
+	t.Settle()
+	return t, err
+}
+
+// where names the partial index's own condition, without which SQLite would not use it.
+func where(f store.SpanFilter) (from string, args []any) {
+	condition, args := f.Where("?")
+	if f.Fields.GetBusinessId() != "" {
+		return "FROM spans INDEXED BY business WHERE BusinessId != '' AND " + condition, args
+	}
+	return "FROM spans WHERE " + condition, args
+}
+
+// Spans implements store.Store.
+func (s *Store) Spans(ctx context.Context, f store.SpanFilter, page store.Page) ([]*pb.Span, error) {
+	from, args := where(f)
+	return s.spans(ctx, from+" ORDER BY Timestamp DESC, TraceId DESC, SpanId DESC LIMIT ? OFFSET ?", append(args, page.Limit, page.Offset))
+}
+
+// Slowest implements store.Store.
+func (s *Store) Slowest(ctx context.Context) (*pb.Span, error) {
+	found, err := s.spans(ctx, "FROM spans ORDER BY RootCause != '' DESC, Duration DESC LIMIT 1", nil)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], err
+}
+
+func (s *Store) spans(ctx context.Context, from string, args []any) (found []*pb.Span, err error) {
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		return each(ctx, tx, "SELECT Timestamp, TraceId, SpanId, (SELECT Data FROM blocks WHERE Id = Block) FROM (SELECT * "+from+")", args, func(r *sql.Rows) error {
+			var start int64
+			var trace, span, data sql.RawBytes
+			if err := r.Scan(&start, &trace, &span, &data); err != nil {
+				return err
+			}
+			var b rows.Batch
+			if err := unpack(&b, data, store.Spans, hex.EncodeToString(trace)); err != nil {
+				return err
+			}
+			id := hex.EncodeToString(span)
+			i := slices.IndexFunc(b.Spans, func(s *pb.Span) bool { return s.SpanId == id && s.StartTimeUnixNano == start })
+			if i < 0 {
+				return fmt.Errorf("the index is corrupt: span %s is not in its block", id)
+			}
+			found = append(found, b.Spans[i])
+			return nil
+		})
+	})
+	return found, err
+}
+
+// Events implements store.Store.
+func (s *Store) Events(ctx context.Context, f store.EventFilter, page store.Page) ([]*pb.Event, error) {
+	var best rows.Batch
+	wanted := page.Offset + page.Limit
+	err := s.read(ctx, func(tx *sql.Tx) error {
+		return each(ctx, tx, "SELECT Newest, Data FROM blocks INDEXED BY strays WHERE Kind = 3 AND Newest >= ? AND Oldest < ? ORDER BY Newest DESC",
+			[]any{f.From, f.To}, func(r *sql.Rows) error {
+				var newest int64
+				var data sql.RawBytes
+				if err := r.Scan(&newest, &data); err != nil {
+					return err
+				} else if len(best.Events) == wanted && newest < best.Events[wanted-1].StartTimeUnixNano {
+					return errEnough
+				}
+				err := unpack(&best, data, store.Events, "")
+				list := slices.DeleteFunc(best.Events, func(e *pb.Event) bool { return !f.Matches(e) })
+				slices.SortFunc(list, func(a, b *pb.Event) int { return store.CompareEvents(b, a) })
+				list = slices.CompactFunc(list, func(a, b *pb.Event) bool { return store.CompareEvents(a, b) == 0 })
+				best.Events = list[:min(len(list), wanted)]
+				return err
+			})
+	})
+	return best.Events[min(page.Offset, len(best.Events)):], err
+}
+
+// Causes implements store.Store.
+func (s *Store) Causes(ctx context.Context, f store.SpanFilter, step int64) (totals []store.Total, err error) {
+	from, args := where(f)
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		return each(ctx, tx, "SELECT (Timestamp - ?) / ?, RootCause, count(*), total(ImpactMs) "+from+" AND RootCause != '' GROUP BY 1, 2 ORDER BY 1, 4 DESC, 2",
+			append([]any{f.From, step}, args...), func(r *sql.Rows) error {
+				var t store.Total
+				err := r.Scan(&t.Step, &t.RootCause, &t.Spans, &t.ImpactMs)
+				totals = append(totals, t)
+				return err
+			})
+	})
+	return totals, err
+}
