@@ -8,8 +8,13 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/clickhouseexporter"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/exporter/exportertest"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
 func TestClickHouse(t *testing.T) {
@@ -76,6 +81,23 @@ func TestClickHouse(t *testing.T) {
 		assert.Equal(t, http.StatusBadRequest, status)
 		assert.Contains(t, text, "SYNTAX_ERROR")
 		assert.ErrorContains(t, open(t, "/absent").Ping(t.Context()), "Code: 81.")
+	})
+
+	t.Run("the stock exporter writes traces", func(t *testing.T) {
+		factory := clickhouseexporter.NewFactory()
+		config := factory.CreateDefaultConfig()
+		require.NoError(t, confmap.NewFromStringMap(map[string]any{"endpoint": server.URL, "database": "otel"}).Unmarshal(config))
+		stock, err := factory.CreateTraces(t.Context(), exportertest.NewNopSettings(factory.Type()), config)
+		require.NoError(t, err)
+		require.NoError(t, stock.Start(t.Context(), componenttest.NewNopHost()))
+		traces := ptrace.NewTraces()
+		span := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
+		span.SetName("pay")
+		span.Attributes().PutStr("payment.id", "7")
+		require.NoError(t, stock.ConsumeTraces(t.Context(), traces))
+		require.NoError(t, stock.Shutdown(t.Context()))
+		_, text := post(t, "", "SELECT SpanName, SpanAttributes['payment.id'] FROM otel.otel_traces")
+		assert.Equal(t, "pay\t7\n", text)
 	})
 
 	t.Run("data outlives a kill", func(t *testing.T) {
