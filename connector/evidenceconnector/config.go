@@ -10,6 +10,7 @@ import (
 	"github.com/underspan/underspan/internal/evidence"
 	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/rows"
 )
 
 // Config is the connector's configuration.
@@ -23,6 +24,9 @@ type Config struct {
 	SlowEvents time.Duration `mapstructure:"slow_events"`
 	// AllEvents chooses processes of which every event is sent.
 	AllEvents Targets `mapstructure:"all_events"`
+	// KeepAbove is the least duration of a span that goes on into a traces pipeline though
+	// it has no verdict and is no business event. With 0, every span does.
+	KeepAbove time.Duration `mapstructure:"keep_above"`
 
 	_ struct{} // prevents unkeyed literals
 }
@@ -55,6 +59,7 @@ func (c *Config) Validate() error {
 	all := c.AllEvents
 	check(c.MaxEvents >= leastEvents && c.MaxEvents <= mostEvents, "max_events", fmt.Sprintf("from %d to %d", leastEvents, mostEvents), c.MaxEvents)
 	check(c.SlowEvents == 0 || c.SlowEvents >= time.Millisecond, "slow_events", "0, or 1ms or more", c.SlowEvents)
+	errs = append(errs, rows.CheckKeepAbove(c.KeepAbove))
 	count := len(all.PIDs) + len(all.Executables) + len(all.Cgroups)
 	check(count <= mostTargets, "all_events", fmt.Sprint("up to ", mostTargets, " targets"), count)
 	for _, pid := range all.PIDs {

@@ -15,7 +15,6 @@ import (
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/seldom"
 )
 
 type evidenceConnector struct {
@@ -29,7 +28,6 @@ type evidenceConnector struct {
 }
 
 func (c *evidenceConnector) Start(context.Context, component.Host) error {
-	c.logger = seldom.Logger(c.logger)
 	c.locker = evidence.Open(c.config.MaxEvents, c.config.survey())
 	c.quit = make(chan struct{})
 	c.sending.Go(c.sendStrays)

@@ -3,6 +3,7 @@ package evidenceconnector
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
+	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
 )
 
 func start(t *testing.T, next consumer.Logs) (connector.Traces, *observer.ObservedLogs) {
@@ -95,4 +97,39 @@ func TestNothingIsKeptOnceTheConnectorHasStopped(t *testing.T) {
 	})
 	assert.False(t, evidence.Wanted())
 	assert.ErrorContains(t, (&Config{MaxEvents: 1}).Validate(), "'max_events'")
+}
+
+func TestStraysLeaveByStreamWithTheirNode(t *testing.T) {
+	sink, config := new(consumertest.LogsSink), createDefaultConfig().(*Config)
+	config.AllEvents.Cgroups = []string{"/sys/fs/cgroup/"}
+	c, err := NewFactory().CreateTracesToLogs(t.Context(), connectortest.NewNopSettings(metadata.Type), config, sink)
+	require.NoError(t, err)
+	require.NoError(t, c.Start(t.Context(), componenttest.NewNopHost()))
+	b := tt.New()
+	b.Thread(10, 10).Run(time.Millisecond).Sleep(time.Millisecond).Transfer(tt.Transfer{Socket: 1}).Wait(time.Millisecond, tt.Wait{Flags: record.IOWait})
+	chunk := b.Chunk(time.Second)
+	line := timeline.New(chunk.Source, timeline.Limits{Age: time.Hour, Bytes: 1 << 20})
+	require.NoError(t, line.Add(chunk))
+	evidence.Survey(line, chunk)
+	require.NoError(t, c.Shutdown(t.Context()))
+
+	var got []string
+	for _, resource := range sink.AllLogs()[0].ResourceLogs().All() {
+		about := resource.Resource().Attributes().AsRaw()
+		got = append(got, fmt.Sprint(about["kernel.host"], " ", about["kernel.stream"], " ", resource.ScopeLogs().At(0).LogRecords().At(0).EventName()))
+	}
+	assert.Equal(t, []string{
+		"node-1 kernel.sched kernel.run", "node-1 kernel.syscall kernel.wait", "node-1 kernel.tcp kernel.transfer", "node-1 kernel.fault kernel.wait",
+	}, got)
+}
+
+func TestOnlySpansWorthKeepingGoOnAndTheirFailureFailsNone(t *testing.T) {
+	sink, traces := new(consumertest.TracesSink), explained(t, 1, 0)
+	traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().AppendEmpty().SetName("short")
+	for _, next := range []consumer.Traces{sink, consumertest.NewErr(errors.New("the queue is full"))} {
+		c, err := NewFactory().CreateTracesToTraces(t.Context(), connectortest.NewNopSettings(metadata.Type), createDefaultConfig(), next)
+		require.NoError(t, err)
+		require.NoError(t, c.ConsumeTraces(t.Context(), traces))
+	}
+	assert.Equal(t, []int{1, 2}, []int{sink.SpanCount(), traces.SpanCount()})
 }

@@ -9,15 +9,23 @@ import (
 	"go.opentelemetry.io/collector/consumer"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
+	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/seldom"
 )
 
 // NewFactory returns the factory of the evidence connector.
 func NewFactory() connector.Factory {
-	return connector.NewFactory(metadata.Type, createDefaultConfig, connector.WithTracesToLogs(createTracesToLogs, metadata.TracesToLogsStability))
+	return connector.NewFactory(metadata.Type, createDefaultConfig,
+		connector.WithTracesToLogs(createTracesToLogs, metadata.TracesToLogsStability),
+		connector.WithTracesToTraces(createTracesToTraces, metadata.TracesToTracesStability))
 }
 
 func createDefaultConfig() component.Config {
-	return &Config{MaxEvents: 1 << 16, SlowEvents: 20 * time.Millisecond}
+	return &Config{MaxEvents: 1 << 16, SlowEvents: 20 * time.Millisecond, KeepAbove: rows.DefaultKeepAbove}
+}
+
+func createTracesToTraces(_ context.Context, settings connector.Settings, config component.Config, next consumer.Traces) (connector.Traces, error) {
+	return &spansConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), next: next}, nil
 }
 
 func createTracesToLogs(_ context.Context, settings connector.Settings, config component.Config, next consumer.Logs) (connector.Traces, error) {
@@ -25,5 +33,5 @@ func createTracesToLogs(_ context.Context, settings connector.Settings, config c
 	if err != nil {
 		return nil, err
 	}
-	return &evidenceConnector{config: config.(*Config), logger: settings.Logger, telemetry: telemetry, next: next}, nil
+	return &evidenceConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), telemetry: telemetry, next: next}, nil
 }

@@ -35,7 +35,9 @@ func checkStore(directory string) error {
 func addStore(conf *confmap.Conf, changes map[string]any, directory string) {
 	changes["extensions::"+storeID] = map[string]any{"directory": directory, "keep_limits": true}
 	changes["service::extensions"] = append(list(conf, "service::extensions"), storeID)
-	changes["connectors::"+evidenceID] = nil
+	if !conf.IsSet("connectors::" + evidenceID) {
+		changes["connectors::"+evidenceID] = nil
+	}
 	changes["exporters::"+writerID] = map[string]any{
 		"store": storeID, "keep_above": "0s",
 		"sending_queue": map[string]any{"queue_size": 256 << 20, "batch": map[string]any{"flush_timeout": "1s"}},

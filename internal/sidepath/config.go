@@ -1,12 +1,13 @@
 package sidepath
 
 import (
-	"fmt"
 	"time"
 
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/config/configretry"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
+
+	"github.com/underspan/underspan/internal/rows"
 )
 
 // Config holds the keys that every exporter to a database has. Squash it into the exporter's own.
@@ -28,19 +29,13 @@ func DefaultConfig() Config {
 	queue.Sizer, queue.QueueSize, queue.NumConsumers, queue.Batch = exporterhelper.RequestSizerTypeBytes, 16<<20, 2, configoptional.Some(batch)
 	retry.InitialInterval, retry.MaxElapsedTime = time.Second, 0
 	return Config{
-		KeepAbove: 5 * time.Millisecond, Timeout: exporterhelper.TimeoutConfig{Timeout: 30 * time.Second},
+		KeepAbove: rows.DefaultKeepAbove, Timeout: exporterhelper.TimeoutConfig{Timeout: 30 * time.Second},
 		Queue: configoptional.Some(queue), Retry: retry,
 	}
 }
 
 // Validate reports a key that is wrong.
-func (c *Config) Validate() error {
-	// A bare number is read as nanoseconds, which nobody means.
-	if c.KeepAbove != 0 && c.KeepAbove < time.Microsecond {
-		return fmt.Errorf("'keep_above' must be 0, or a duration with a unit such as 5ms, not %v", c.KeepAbove)
-	}
-	return nil
-}
+func (c *Config) Validate() error { return rows.CheckKeepAbove(c.KeepAbove) }
 
 // holdsBack reports whether the user has asked that the pipeline wait for the database.
 func (c *Config) holdsBack() bool {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from queue import Empty, LifoQueue
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from chdb import _chdb
@@ -39,10 +40,12 @@ class Engine:
 
     def insert(self, sql: str, form: str, settings: Mapping[str, str], data: bytes) -> None:
         """Feed data to an INSERT that has no FORMAT clause."""
-        with self._session(settings, reuse=True) as session:
-            stream = session.send_insert(sql, form)
-            session.insert_append(stream, data)
-            session.insert_done(stream)
+        # chDB's streaming insert reports success for rows that the table has refused.
+        with self._session(settings, reuse=True) as session, NamedTemporaryFile() as file:
+            file.write(data)
+            file.flush()
+            source = _quote(file.name, "'")
+            session.query(f"{sql} FROM INFILE {source} FORMAT {form}")
 
     @contextmanager
     def _session(self, settings: Mapping[str, str], reuse: bool) -> Iterator[Any]:

@@ -14,5 +14,6 @@ var (
 )
 
 const (
-	TracesToLogsStability = component.StabilityLevelAlpha
+	TracesToLogsStability   = component.StabilityLevelAlpha
+	TracesToTracesStability = component.StabilityLevelAlpha
 )
