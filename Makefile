@@ -19,7 +19,7 @@ BUILD := go build -ldflags='-s -w'
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
 
-.PHONY: build build-core demo test test-full test-guest bench $(BENCHES) bench-governed bench-memory bench-processor \
+.PHONY: build build-core demo test test-full test-kills test-guest bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -37,7 +37,8 @@ services: build-core
 	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/paced ./testbed/services/gohttp ./testbed/services/gogrpc ./testbed/services/goscenes
 	testbed/services/fetch $(TOOLS)
 
-tools: services $(TOOLS)/jaeger.stamp
+tools: services build $(TOOLS)/jaeger.stamp $(TOOLS)/grpcurl.stamp
+	testbed/servers/fetch $(TOOLS)
 
 $(TOOLS)/%.stamp: tools/%/go.mod tools/%/go.sum
 	go -C tools/$* build -o $(TOOLS)/bin/ tool
@@ -51,11 +52,14 @@ test: tools
 test-full: build $(TOOLS)/generate.stamp
 	go test -count 1 -timeout 60m -tags full ./testbed/flavours
 
+test-kills: tools
+	UNDERSPAN_KILLS=20 go test -count 1 -timeout 90m -v -run LosesAndDoublesNothing ./testbed/fleet
+
 test-guest: build-core
 	testbed/guest/fetch $(TOOLS)/kernel
 	go test -count 1 -timeout 15m -tags guest -v ./testbed/guest
 
-bench: $(BENCHES) bench-governed bench-processor bench-memory
+bench: $(BENCHES) bench-governed bench-processor bench-stores bench-memory
 
 $(BENCHES) bench-memory: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench
@@ -69,6 +73,10 @@ bench-governed: services
 bench-processor:
 	go test -run '^$$' -bench . -cpu 1 -benchmem ./processor/causalprocessor
 
+bench-stores: tools
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./testbed/fleet
+	go test -run '^$$' -bench . -benchtime 3s -timeout 30m ./testbed/graph
+
 FUZZ_TIME ?= 30s
 fuzz:
 	@set -e; for package in $$(go list $(PACKAGES)); do \
@@ -81,13 +89,15 @@ fuzz:
 # analyse its thousands of dependencies.
 lint: $(TOOLS)/lint.stamp
 	testbed/services/fetch $(TOOLS)
+	testbed/servers/fetch $(TOOLS) clickhouse
 	go vet -tags full,guest $(PACKAGES) ./testbed/...
 	golangci-lint run $(PACKAGES) ./testbed/...
 	golangci-lint run --fast-only .
 	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch] testbed/e2e/testdata/publisher/*.c testbed/e2e/testdata/hung/*.c
 	$(TOOLS)/python/bin/ruff check testbed
 	$(TOOLS)/python/bin/ruff format --check testbed
-	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/services/python
+	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/fleet testbed/services/python
+	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy-servers --python-executable $(TOOLS)/clickhouse/bin/python3 testbed/servers/clickhouse
 	npm --prefix $(TOOLS)/node run --silent lint
 
 # The builder also writes a main.go and a go.mod, so only its components.go is kept.

@@ -1,7 +1,7 @@
 """ClickHouse's HTTP interface over chDB, for tests: front.py PORT DIRECTORY.
 
 It has no users, sessions, external tables or streaming: a request is read whole,
-and answered whole.
+and answered whole. A config.xml in the directory is the server's configuration.
 """
 
 import gzip
@@ -11,6 +11,7 @@ import sys
 import zlib
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import frames
@@ -155,7 +156,8 @@ class Server(ThreadingHTTPServer):
 
 def main() -> None:
     port, directory = sys.argv[1:]
-    Handler.engine = Engine(directory)
+    config = Path(directory, "config.xml")
+    Handler.engine = Engine(f"{directory}?config-file={config}" if config.exists() else directory)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     Server(("127.0.0.1", int(port)), Handler).serve_forever()
 
