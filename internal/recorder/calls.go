@@ -1,0 +1,167 @@
+package recorder
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/recording"
+	"github.com/underspan/underspan/internal/tracer"
+)
+
+// after is what to do with a call's result.
+type after = func(result int64)
+
+// call is one with its resource found.
+type call struct {
+	*tracer.Call
+	time recording.Time
+	// target is a path if named, and otherwise a descriptor's link.
+	target string
+	named  bool
+	// resource is the name that the replay will know the target by.
+	resource string
+	socket   *socket
+	stream   *stream
+	standard bool
+}
+
+// entered either resumes the task, or returns what to do once the call has run.
+func (r *recorder) entered(entered *tracer.Call) after {
+	c, t := r.identify(entered), entered.Task
+	step := &recording.Step{Actor: t.Actor(), Time: c.time}
+	if !c.Resumed {
+		step.Key, step.Firm = c.Step(c.resource, c.stream != nil || c.standard)
+	}
+	if c.Kind.Waits() {
+		return func(result int64) {
+			if result > 0 {
+				step.Took = r.ready(c, int(result)) - c.time
+			}
+			if step.Key != 0 {
+				r.emit(step)
+			}
+		}
+	}
+	if step.Key != 0 {
+		r.emit(step)
+	}
+	if id, ok := c.ClockID(); ok && c.Kind == tracer.Clock {
+		// The replay works out each clock from the step's time, and so must we.
+		c.AnswerClock(r.clocks[id] + int64(c.time))
+		return nil
+	}
+	if c.Kind == tracer.Refused {
+		if c.Why != "" {
+			r.note("the program asked for %s, which cannot be replayed; it was told that the kernel has none", c.Why)
+		}
+		t.Answer(tracer.Failure(unix.ENOSYS))
+		return nil
+	}
+	then := r.observe(c)
+	if then == nil {
+		t.Resume()
+	}
+	return then
+}
+
+func (r *recorder) identify(entered *tracer.Call) *call {
+	c := &call{Call: entered, time: r.now()}
+	r.callTime = c.time
+	c.target, c.named = c.Target()
+	if c.resource = c.target; c.named || c.target == "" {
+		return c
+	}
+	if c.resource, c.stream, c.standard = r.stdio.find(c); c.standard {
+		return c
+	}
+	if c.socket = r.sockets.open[c.target]; c.socket != nil {
+		c.resource, c.stream = c.socket.name, c.socket.stream
+	} else if r.stdio.inherited[c.target] && c.Kind != tracer.Close {
+		r.note("the program used %s through an inherited descriptor, which a replay lacks", c.target)
+	}
+	return c
+}
+
+func (r *recorder) observe(c *call) after {
+	switch c.Kind {
+	case tracer.Clock, tracer.Query:
+		return r.answer(c)
+	case tracer.Random:
+		return r.random(c, int(c.Arg(2)), c.Output)
+	case tracer.Stat, tracer.List, tracer.Open, tracer.Exec, tracer.Lookup, tracer.Change, tracer.Map:
+		return r.fileCall(c)
+	case tracer.Read:
+		return r.read(c)
+	case tracer.Write, tracer.Sendfile:
+		return r.write(c)
+	case tracer.Seek, tracer.Ioctl:
+		if c.standard && (c.Kind == tracer.Seek || c.AsksOfTerminal()) || c.Kind == tracer.Ioctl && c.AsksOfInterface() {
+			return r.answer(c)
+		}
+	case tracer.EpollControl:
+		r.sockets.watch(c)
+	case tracer.Wait:
+		if c.Name == "rt_sigtimedwait" {
+			return r.awaitedSignal(c)
+		}
+	case tracer.Kill:
+		return r.kill(c)
+	case tracer.Exit:
+		r.exiting(c.Task)
+	case tracer.Unreplayable:
+		r.note("the program used %s, which cannot be replayed (%s)", c.Why, c.Name)
+	default:
+		return r.socketCall(c)
+	}
+	return nil
+}
+
+func (r *recorder) answer(c *call) after {
+	question := c.Question(c.resource)
+	return func(result int64) {
+		if !tracer.Interrupted(result) {
+			r.emit(&recording.Answer{Asker: c.Task.Process.ID, Question: question, Result: result, Data: c.Output(result)})
+		}
+	}
+}
+
+func (r *recorder) random(c *call, room int, data func(int64) []byte) after {
+	return func(result int64) {
+		if result <= 0 {
+			return
+		}
+		// Each piece of a long answer has the whole answer's length as its result.
+		for bytes := data(result); len(bytes) > 0; {
+			n := min(len(bytes), recording.MaxData)
+			r.emit(&recording.Answer{Asker: c.Task.Actor(), Question: tracer.RandomQuestion(room), Result: result, Data: bytes[:n]})
+			bytes = bytes[n:]
+		}
+	}
+}
+
+func (r *recorder) read(c *call) after {
+	if c.stream != nil {
+		return r.receive(c)
+	}
+	if strings.HasSuffix(c.target, "[signalfd]") {
+		return r.readSignals(c)
+	}
+	switch tracer.Classify(c.target) {
+	case tracer.Entropy:
+		return r.random(c, c.Room(), func(n int64) []byte { return c.Gather(0, int(n)) })
+	case tracer.Pseudo:
+		if s := r.pseudoStream(c); s != nil && !s.Omitted {
+			offset := c.Position()
+			return func(result int64) {
+				r.transfer(s, recording.Event{Time: c.time, Op: recording.Received, Offset: offset}, c.Gather(0, int(result)), result)
+			}
+		}
+	case tracer.Ordinary:
+		r.refresh(c.target, c.time)
+	case tracer.Device:
+		r.note("the program read the device %s, which cannot be replayed", c.target)
+	case tracer.Own:
+	}
+	return nil
+}

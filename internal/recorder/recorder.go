@@ -1,0 +1,188 @@
+// Package recorder runs a program under the tracer, and writes down what it
+// learns from the outside.
+package recorder
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/recording"
+	"github.com/underspan/underspan/internal/tracer"
+)
+
+// Options says what to run, and what to leave out.
+type Options struct {
+	Command   []string
+	OmitPaths []string
+	OmitPorts []int
+	// MaxFile is the size of the largest file to save.
+	MaxFile int64
+	// EmbedAll saves the system's programs and libraries too.
+	EmbedAll bool
+	// Linger is how long to listen for replies that the program gave up on, once it has ended.
+	Linger time.Duration
+	// Warn is told, once, of each thing that a replay cannot repeat.
+	Warn func(string)
+}
+
+// ErrNotStarted marks the error of a command that never ran.
+var ErrNotStarted = errors.New("cannot run the command")
+
+type recorder struct {
+	Options
+	tracer *tracer.Tracer
+	start  time.Duration
+	clocks []int64
+
+	mu   sync.Mutex // late replies arrive on other goroutines
+	sink recording.Sink
+	err  error
+
+	stdio stdio
+	files map[string]*file
+	// callTime is that of the call in hand.
+	callTime recording.Time
+	sockets  sockets
+	signals  *signals
+	pending  map[*tracer.Task]func(result int64)
+	pseudo   map[opening]*stream
+	noted    map[string]bool
+	streams  int
+}
+
+// Record runs the command with this process's environment and standard streams,
+// until it and all of its descendants have ended. It returns the exit status.
+func Record(sink recording.Sink, o Options) (status int, err error) {
+	path, err := exec.LookPath(o.Command[0])
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrNotStarted, err)
+	}
+	dir, err := unix.Getwd()
+	if err != nil {
+		return 0, fmt.Errorf("cannot find the working directory: %w", err)
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	r := &recorder{
+		Options: o, sink: sink, files: map[string]*file{}, sockets: newSockets(), signals: newSignals(),
+		pending: map[*tracer.Task]func(int64){}, pseudo: map[opening]*stream{}, noted: map[string]bool{},
+	}
+	header := &recording.Header{
+		Arch: runtime.GOARCH, Path: path, Args: o.Command, Env: os.Environ(), Dir: dir,
+		UID: os.Geteuid(), GID: os.Getegid(), Umask: unix.Umask(0),
+	}
+	unix.Umask(header.Umask)
+	header.Groups, _ = os.Getgroups()
+	r.stdio.describe(header)
+	defer r.signals.listen()()
+	r.tracer, err = tracer.Start(tracer.Program{
+		Path: path, Args: o.Command, Env: header.Env, Stdio: [3]uintptr{0, 1, 2},
+		Traps: func(row *tracer.Row) bool {
+			return !slices.Contains([]tracer.Kind{tracer.Native, tracer.Futex, tracer.Yield, tracer.SetOption}, row.Kind)
+		},
+	})
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrNotStarted, err)
+	}
+	defer r.tracer.Kill()
+	header.PID = r.tracer.Root.ID
+	r.signals.started(header.PID, true)
+	for id := range recording.Clocks {
+		header.Clocks = append(header.Clocks, int64(clock(id)))
+	}
+	r.start, r.clocks = time.Duration(header.Clocks[unix.CLOCK_MONOTONIC]), header.Clocks
+	r.emit(header)
+	r.openStdio()
+	r.save(dir, look)
+	r.saveProgram(path)
+	if header.StdinPath != "" {
+		r.save(header.StdinPath, read)
+	}
+	if err := r.run(); err != nil {
+		return 0, err
+	}
+	end := &recording.End{Time: r.now(), Status: r.tracer.Status}
+	r.sockets.late.finish(o.Linger)
+	r.emit(end)
+	if end.Incomplete != "" {
+		o.Warn("the recording is incomplete: " + end.Incomplete)
+	}
+	return end.Status, r.err
+}
+
+func (r *recorder) run() error {
+	for len(r.tracer.Tasks) > 0 {
+		stop, err := r.tracer.Next(true)
+		if err != nil {
+			return err
+		}
+		switch t := stop.Task; stop.Cause {
+		case tracer.Entered:
+			if after := r.entered(&t.Call); after != nil {
+				r.pending[t] = after
+				t.Follow()
+			}
+		case tracer.Returned:
+			if after := r.pending[t]; after != nil {
+				delete(r.pending, t)
+				after(t.Result())
+			}
+			t.Resume()
+		case tracer.Spawned:
+			r.emit(&recording.Task{ID: stop.Child.ID, Parent: t.Actor(), Thread: !stop.Child.Leads()})
+			if stop.Child.Leads() {
+				r.signals.started(stop.Child.ID, false)
+			}
+			t.Resume()
+		case tracer.Executed:
+			r.emit(&recording.Answer{Asker: t.Actor(), Question: tracer.SeedQuestion, Data: t.Read(stop.Seed, 16)})
+			t.Resume()
+		case tracer.Signalled:
+			info := t.SignalInfo()
+			r.signalled(t, stop.Signal, &info)
+			t.Deliver(stop.Signal)
+		case tracer.Ended:
+			delete(r.pending, t)
+			r.ended(t, stop.Status)
+		case tracer.None:
+		}
+	}
+	return nil
+}
+
+func clock(id int) time.Duration {
+	var ts unix.Timespec
+	_ = unix.ClockGettime(int32(id), &ts)
+	return time.Duration(ts.Nano())
+}
+
+func (r *recorder) now() recording.Time { return clock(unix.CLOCK_MONOTONIC) - r.start }
+
+// emit never stops the program: a full disk costs the recording alone.
+func (r *recorder) emit(record recording.Record) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err == nil {
+		r.err = r.sink.Write(record)
+	}
+}
+
+func (r *recorder) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !r.noted[text] {
+		r.noted[text] = true
+		r.emit(&recording.Note{Text: text})
+		r.Warn(text)
+	}
+}

@@ -1,0 +1,148 @@
+package recording
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+)
+
+// Filler stands for each byte that a pattern left out. Lengths stay as they
+// were, so that the protocols around the bytes still parse.
+const Filler = '*'
+
+// A secret may be split between two reads, so each stream's latest bytes are
+// held back. MaxSecret is the longest that is sure to be found.
+const MaxSecret = 64 << 10
+
+// Redactor is a Sink that blanks what its patterns match: the first group of a
+// pattern that has one, or else the whole match.
+type Redactor struct {
+	next     Sink
+	patterns []*regexp.Regexp
+	held     map[flow]*run
+}
+
+// flow is one direction of a stream, or a file.
+type flow struct {
+	stream int
+	op     Op
+	path   string
+}
+
+// run is records with their bytes joined, as yet unblanked.
+type run struct {
+	records []Record
+	pieces  []*[]byte
+	joined  []byte
+	program bool
+}
+
+// NewRedactor returns one that passes its records on to next.
+func NewRedactor(next Sink, patterns []*regexp.Regexp) *Redactor {
+	return &Redactor{next: next, patterns: patterns, held: map[flow]*run{}}
+}
+
+// Write changes the record in place.
+func (r *Redactor) Write(record Record) error {
+	switch record := record.(type) {
+	case *Header:
+		record.Redacted = true
+		record.Args, record.Env = r.texts(record.Args), r.texts(record.Env)
+	case *Answer:
+		r.blank(record.Data, bytes.Clone(record.Data))
+	case *Event:
+		if len(record.Data) > 0 {
+			return r.hold(flow{stream: record.Stream, op: record.Op}, record, &record.Data)
+		}
+		if record.Op == Closed {
+			return errors.Join(r.release(flow{stream: record.Stream, op: Sent}),
+				r.release(flow{stream: record.Stream, op: Received}), r.next.Write(record))
+		}
+	case *File:
+		key := flow{path: record.Path}
+		if record.Offset == 0 {
+			if err := r.release(key); err != nil {
+				return err
+			}
+		}
+		if len(record.Data) > 0 {
+			return r.hold(key, record, &record.Data)
+		}
+	case *End:
+		for _, key := range slices.Collect(maps.Keys(r.held)) {
+			if err := r.release(key); err != nil {
+				return err
+			}
+		}
+	}
+	return r.next.Write(record)
+}
+
+func (r *Redactor) texts(texts []string) (blanked []string) {
+	for _, text := range texts {
+		b := []byte(text)
+		r.blank(b, []byte(text))
+		blanked = append(blanked, string(b))
+	}
+	return blanked
+}
+
+func (r *Redactor) blank(into, original []byte) {
+	for _, pattern := range r.patterns {
+		for _, at := range pattern.FindAllSubmatchIndex(original, -1) {
+			if len(at) > 2 {
+				at = at[2:]
+			}
+			for i := at[0]; i < at[1]; i++ {
+				into[i] = Filler
+			}
+		}
+	}
+}
+
+func (r *Redactor) hold(key flow, record Record, data *[]byte) error {
+	h := r.held[key]
+	if h == nil {
+		// Blanking machine code would change what it does.
+		h = &run{program: key.path != "" && bytes.HasPrefix(*data, []byte("\x7fELF"))}
+		r.held[key] = h
+	}
+	h.records, h.pieces, h.joined = append(h.records, record), append(h.pieces, data), append(h.joined, *data...)
+	if len(h.joined) < 4*MaxSecret {
+		return nil
+	}
+	return r.pass(h, MaxSecret)
+}
+
+func (r *Redactor) release(key flow) error {
+	h := r.held[key]
+	if h == nil {
+		return nil
+	}
+	delete(r.held, key)
+	return r.pass(h, 0)
+}
+
+// pass blanks a run, and sends on all but the records that hold its last bytes.
+func (r *Redactor) pass(h *run, keep int) error {
+	var blanked []byte
+	for _, piece := range h.pieces {
+		blanked = append(blanked, *piece...)
+	}
+	if !h.program {
+		r.blank(blanked, h.joined)
+	}
+	for _, piece := range h.pieces {
+		blanked = blanked[copy(*piece, blanked):]
+	}
+	for len(h.records) > 0 && len(h.joined)-len(*h.pieces[0]) >= keep {
+		h.joined = h.joined[len(*h.pieces[0]):]
+		if err := r.next.Write(h.records[0]); err != nil {
+			return err
+		}
+		h.records, h.pieces = h.records[1:], h.pieces[1:]
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+// Package sandbox gives a process namespaces of its own: no network, no sight of
+// other processes, and a view of the files whose changes go when it ends.
+//
+// It keeps an ordinary program from leaving traces. It is no defence against a
+// hostile one.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Attributes starts a process as the first of fresh namespaces. When it ends,
+// the kernel kills all else in them. It has a session of its own, since a signal
+// to a process group crosses namespaces.
+func Attributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
+		Setsid:     true,
+		Pdeathsig:  syscall.SIGKILL,
+	}
+}
+
+// Sandbox is the inside of one.
+type Sandbox struct {
+	lastPID *os.File
+}
+
+// Enter replaces the files of a process that was started with Attributes.
+func Enter() (*Sandbox, error) {
+	if os.Getpid() != 1 {
+		return nil, errors.New("this process is not the first of a sandbox")
+	}
+	s := &Sandbox{}
+	if err := s.mountAll(); err != nil {
+		return nil, fmt.Errorf("cannot build the sandbox: %w", err)
+	}
+	return s, nil
+}
+
+// NextPID asks that the next process or thread get an id, if that is free.
+func (s *Sandbox) NextPID(pid int) {
+	if s.lastPID != nil {
+		_, _ = s.lastPID.WriteAt(fmt.Append(nil, pid-1), 0)
+	}
+}
+
+// Confine keeps the programs that the calling thread starts from the
+// capabilities that reach past namespaces, such as setting the clock.
+func Confine() error {
+	kept := map[int]bool{
+		unix.CAP_CHOWN: true, unix.CAP_DAC_OVERRIDE: true, unix.CAP_FOWNER: true, unix.CAP_FSETID: true,
+		unix.CAP_KILL: true, unix.CAP_SETGID: true, unix.CAP_SETUID: true, unix.CAP_SETPCAP: true,
+		unix.CAP_NET_BIND_SERVICE: true, unix.CAP_IPC_LOCK: true,
+	}
+	for capability := 0; ; capability++ {
+		if kept[capability] {
+			continue
+		}
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, uintptr(capability), 0, 0, 0); errors.Is(err, unix.EINVAL) {
+			break // past the last
+		} else if err != nil {
+			return fmt.Errorf("cannot drop capabilities: %w", err)
+		}
+	}
+	// A core dump may be piped to a program on the host, unless the limit is 1.
+	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{Cur: 1, Max: 1})
+	return nil
+}
