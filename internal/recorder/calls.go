@@ -31,7 +31,7 @@ func (r *recorder) entered(entered *tracer.Call) after {
 	c, t := r.identify(entered), entered.Task
 	step := &recording.Step{Actor: t.Actor(), Time: c.time}
 	if !c.Resumed {
-		step.Key, step.Firm = c.Step(c.resource, c.stream != nil || c.standard)
+		step.Key, step.Firm = c.Step(c.resource, c.stream != nil && !c.stream.Internal || c.standard)
 	}
 	if c.Kind.Waits() {
 		return func(result int64) {

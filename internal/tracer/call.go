@@ -254,12 +254,19 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 func hash(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) | 1 }
 
 // MakesThread says whether a call of the kind Clone stays within its process.
-func (c *Call) MakesThread() bool {
+func (c *Call) MakesThread() bool { return c.cloneFlags()&unix.CLONE_THREAD != 0 }
+
+// Suspends says whether a call of the kind Clone waits for its child to exec.
+func (c *Call) Suspends() bool {
+	return c.Name == "vfork" || c.cloneFlags()&unix.CLONE_VFORK != 0
+}
+
+func (c *Call) cloneFlags() uint64 {
 	switch c.Name {
 	case "clone":
-		return c.Arg(1)&unix.CLONE_THREAD != 0
+		return c.Arg(1)
 	case "clone3":
-		return c.Task.Word(c.Arg(1))&unix.CLONE_THREAD != 0
+		return c.Task.Word(c.Arg(1))
 	}
-	return false
+	return 0
 }

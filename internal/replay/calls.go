@@ -1,0 +1,214 @@
+package replay
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/recording"
+	"github.com/underspan/underspan/internal/tracer"
+)
+
+// call is one with its resource found.
+type call struct {
+	tracer.Call
+	thread *thread
+	// time is when it is made, which on a script may be a little before now.
+	time time.Duration
+	key  uint32
+	step *recording.Step
+	// target is a path if named, and otherwise a descriptor's link.
+	target, resource string
+	named            bool
+	class            tracer.Class
+	socket           *socket
+	pseudo           *pseudoFile
+	// standard is the number of a standard stream, or -1.
+	standard int
+	// deadline ends its wait, if timed is set.
+	deadline               time.Duration
+	timed, expired, repeat bool
+	// again, if it is set, takes the call up after a signal.
+	again func()
+}
+
+func (c *call) String() string {
+	resource := c.resource
+	if c.Kind == tracer.Connect || c.Kind == tracer.Bind {
+		resource = tracer.AddressName(c.Destination())
+	}
+	return fmt.Sprintf("%s(%s) in process %d", c.Name, resource, c.Task.Process.ID)
+}
+
+func (e *engine) entered(t *thread) {
+	if c := t.interrupted; c != nil && c.Same(&t.Call) {
+		if t.interrupted, c.repeat = nil, false; c.again != nil {
+			c.again()
+		} else {
+			e.perform(c)
+		}
+		return
+	}
+	t.interrupted = nil
+	c := e.identify(t)
+	until := e.now
+	if s := e.script(t); s != nil {
+		outside := c.standard >= 0 || c.socket != nil && c.socket.outside()
+		if c.key, _ = c.Step(c.resource, outside); c.key != 0 && t.Process.IsGo() {
+			c.step = s.takeAny(c.key, e.now)
+		} else if c.key != 0 {
+			c.step = s.take(c.key)
+		}
+	}
+	if c.step != nil {
+		until, t.spins = c.step.Time, 0
+	} else {
+		until += t.spinCost(c)
+	}
+	e.hold(t, until, func() {
+		if c.time = e.now; c.step != nil {
+			c.time = c.step.Time
+		}
+		e.catchUp()
+		e.strike(c)
+	})
+}
+
+func (e *engine) identify(t *thread) *call {
+	c := &call{Call: t.Call, thread: t, standard: -1}
+	c.target, c.named = c.Target()
+	e.findPseudo(c)
+	if c.resource, c.class = c.target, tracer.Classify(c.target); c.named || c.target == "" {
+		return c
+	}
+	if c.standard = e.stdio.find(c.target); c.standard >= 0 {
+		c.resource = e.Stdio[c.standard]
+	} else if c.socket = e.sockets[c.target]; c.socket != nil {
+		c.resource = c.socket.name
+	}
+	return c
+}
+
+func (e *engine) perform(c *call) {
+	t := c.thread
+	switch c.Kind {
+	case tracer.Clock:
+		e.readClock(c)
+	case tracer.Random:
+		data := e.randomBytes(t, tracer.RandomQuestion(int(c.Arg(2))), int(min(c.Arg(2), maxRandom)))
+		if !t.Write(c.Arg(1), data) {
+			t.Answer(tracer.Failure(unix.EFAULT))
+			return
+		}
+		t.Answer(int64(len(data)))
+	case tracer.Query:
+		// Setting a limit must take effect, and those of other processes are the sandbox's.
+		if c.Name == "prlimit64" && c.Arg(3) != 0 || !e.answer(c, true) {
+			t.Resume()
+		}
+	case tracer.Stat, tracer.List, tracer.Open, tracer.Exec:
+		e.fileCall(c)
+	case tracer.Seek, tracer.Ioctl:
+		if c.standard < 0 && (c.Kind == tracer.Seek || !c.AsksOfInterface()) || !e.answer(c, true) {
+			t.Resume()
+		}
+	case tracer.Read:
+		e.read(c)
+	case tracer.Write, tracer.Sendfile:
+		e.write(c)
+	case tracer.Poll, tracer.Select, tracer.Epoll, tracer.Sleep, tracer.Wait, tracer.Futex:
+		e.timedWait(c)
+	case tracer.Timer:
+		e.timerCall(c)
+	case tracer.Clone:
+		e.clone(c)
+	case tracer.Exit:
+		e.doom(t.Process)
+		t.Resume()
+	case tracer.Kill:
+		e.kill(c)
+	case tracer.Refused:
+		t.Answer(tracer.Failure(unix.ENOSYS))
+	case tracer.Unreplayable:
+		e.diverge(c, "%s cannot be replayed", c.Why)
+	default:
+		e.socketCall(c)
+	}
+}
+
+func (e *engine) readClock(c *call) {
+	id, tellsTime := c.ClockID()
+	if !tellsTime {
+		if !e.answer(c, false) {
+			c.thread.Resume()
+		}
+		return
+	}
+	reading := c.time
+	if c.step == nil {
+		e.now++ // no two readings are alike
+		reading = e.now
+	}
+	if s := e.script(c.thread); s != nil && c.key != 0 {
+		reading = max(reading, s.readings[c.key])
+		s.readings[c.key] = reading
+	}
+	c.AnswerClock(e.Clocks[id] + int64(reading))
+}
+
+func (e *engine) read(c *call) {
+	switch {
+	case c.class == tracer.Entropy:
+		data := e.randomBytes(c.thread, tracer.RandomQuestion(c.Room()), min(c.Room(), maxRandom))
+		c.Scatter(data)
+		c.thread.Answer(int64(len(data)))
+	case c.pseudo != nil:
+		e.readPseudo(c)
+	case c.class == tracer.Ordinary:
+		c.thread.Resume()
+	case c.socket != nil && c.socket.line != nil:
+		e.receive(c, c.socket.line)
+	case c.standard == 0:
+		e.receive(c, e.stdio.input)
+	default:
+		e.socketWait(c, nil)
+	}
+}
+
+func (e *engine) write(c *call) {
+	switch {
+	case c.standard > 0:
+		e.writeStandard(c)
+	case c.socket != nil && (c.socket.outside() || c.socket.datagram()):
+		e.send(c)
+	case c.class == tracer.Ordinary || c.pseudo != nil:
+		c.thread.Resume()
+	default:
+		e.socketWait(c, nil)
+	}
+}
+
+// payload returns what a write or sendfile offers, up to a limit.
+func (c *call) payload(limit int) []byte {
+	if c.Kind == tracer.Sendfile {
+		return c.FileBytes(0, int(min(c.Arg(4), uint64(limit), recording.MaxData)))
+	}
+	return c.Gather(0, limit)
+}
+
+// wrote answers a write or sendfile.
+func (c *call) wrote(n int) {
+	if c.Kind == tracer.Sendfile {
+		c.SkipFileBytes(n)
+	}
+	c.thread.Answer(int64(n))
+}
+
+// fail answers a call with an error, and the signal that goes with it.
+func (c *call) fail(errno unix.Errno) {
+	if errno == unix.EPIPE && c.Family == "write" && c.Int(c.Flags)&unix.MSG_NOSIGNAL == 0 {
+		_ = unix.Tgkill(c.Task.Process.ID, c.Task.ID, unix.SIGPIPE)
+	}
+	c.thread.Answer(tracer.Failure(errno))
+}

@@ -1,0 +1,115 @@
+package replay
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/tracer"
+)
+
+// wait lets a call block in the kernel, where signals reach it as usual, and
+// interrupts it at its deadline. It then returns what expire does.
+func (e *engine) wait(c *call, expire func() int64, done func(result int64)) {
+	t, began := c.thread, e.now
+	if t.current, t.state = c, waiting; c.timed {
+		t.alarm = e.at(c.deadline, func() {
+			c.expired, t.state = true, running
+			t.Interrupt()
+		})
+	}
+	t.follow(func(result int64) {
+		switch {
+		case !tracer.Interrupted(result):
+		case c.expired:
+			result = expire()
+			t.SetResult(result)
+		case c.repeat:
+			t.interrupted = c
+			t.Repeat()
+			return
+		case result != tracer.Failure(unix.EINTR):
+			// Without its timeout, the kernel would restart the call where it should not.
+			if t.interrupted = c; c.timed || c.Kind == tracer.Poll {
+				t.SetResult(tracer.RestartUnlessHandled)
+			}
+		}
+		if result > 0 || e.now-began > 10*time.Microsecond {
+			t.spins = 0
+		}
+		if s := e.script(t); s != nil && c.expired && c.Kind != tracer.Futex && !t.Process.IsGo() {
+			s.floor = max(s.floor, c.deadline)
+		}
+		if done != nil {
+			done(result)
+		}
+	})
+}
+
+// timedWait moves a call's timeout to the agenda.
+func (e *engine) timedWait(c *call) {
+	t := c.thread
+	patience, timed := c.Patience()
+	clock, absolute := unix.CLOCK_MONOTONIC, false
+	switch c.Name {
+	case "clock_nanosleep":
+		clock, absolute = c.Int(1), c.Int(c.Flags)&unix.TIMER_ABSTIME != 0
+	case "futex":
+		if absolute = c.Int(2)&tracer.FutexCommand == tracer.FutexWaitBitset; c.Int(2)&tracer.FutexRealtime != 0 {
+			clock = unix.CLOCK_REALTIME
+		}
+	}
+	if !timed || patience == 0 || !tracer.TellsTime(clock) {
+		e.wait(c, nil, nil)
+		return
+	}
+	if !c.timed { // or else it is being made again
+		if c.timed, c.deadline = true, c.time+min(patience, tracer.Forever); absolute {
+			c.deadline = patience - time.Duration(e.Clocks[clock])
+		}
+		if c.step != nil && c.step.Took > 0 { // it did not time out, however narrowly
+			c.deadline = max(c.deadline, c.step.Time+c.step.Took+1)
+		}
+	}
+	switch {
+	case c.Kind == tracer.Sleep:
+		t.Replace("pause")
+	case c.Unit == tracer.Millis:
+		t.SetArg(c.Timeout, ^uint64(0))
+	default:
+		t.SetArg(c.Timeout, 0)
+	}
+	e.wait(c, c.timeOut, func(result int64) {
+		left := max(0, c.deadline-e.now)
+		if c.Kind == tracer.Select || c.Name == "ppoll" {
+			t.SetDuration(c.Arg(c.Timeout), c.Unit, left)
+		} else if c.Kind == tracer.Sleep && result != 0 && !absolute {
+			t.SetDuration(c.Arg(c.Out), tracer.Timespec, left)
+		}
+	})
+}
+
+func (c *call) timeOut() int64 {
+	switch c.Kind {
+	case tracer.Futex:
+		return tracer.Failure(unix.ETIMEDOUT)
+	case tracer.Wait:
+		return tracer.Failure(unix.EAGAIN)
+	case tracer.Select:
+		for _, set := range c.Args[1:4] {
+			if set != 0 {
+				c.Task.Write(set, make([]byte, (min(c.Int(1), 1<<20)+63)/64*8))
+			}
+		}
+	default:
+	}
+	return 0
+}
+
+// socketWait is wait with the timeout that SO_RCVTIMEO or SO_SNDTIMEO has set.
+func (e *engine) socketWait(c *call, done func(result int64)) {
+	if patience := e.timeouts[timeoutKey{c.target, c.Family == "write"}]; patience > 0 && !c.timed {
+		c.timed, c.deadline = true, c.time+patience
+	}
+	e.wait(c, func() int64 { return tracer.Failure(unix.EAGAIN) }, done)
+}
