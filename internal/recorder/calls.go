@@ -35,7 +35,7 @@ func (r *recorder) entered(entered *tracer.Call) after {
 	}
 	if c.Kind.Waits() {
 		return func(result int64) {
-			if result > 0 {
+			if step.Took, step.TimedOut = r.now()-c.time, result == 0; result > 0 {
 				step.Took = r.ready(c, int(result)) - c.time
 			}
 			if step.Key != 0 {
@@ -86,7 +86,9 @@ func (r *recorder) identify(entered *tracer.Call) *call {
 func (r *recorder) observe(c *call) after {
 	switch c.Kind {
 	case tracer.Clock, tracer.Query:
-		return r.answer(c)
+		if c.Name != "prlimit64" || c.Arg(3) == 0 {
+			return r.answer(c)
+		}
 	case tracer.Random:
 		return r.random(c, int(c.Arg(2)), c.Output)
 	case tracer.Stat, tracer.List, tracer.Open, tracer.Exec, tracer.Lookup, tracer.Change, tracer.Map:

@@ -82,6 +82,10 @@ func (r *recorder) socketCall(c *call) after {
 		return r.connect(c)
 	case tracer.Accept:
 		return r.accept(c)
+	case tracer.SockName:
+		if k.datagram { // a send may have bound it
+			return r.answer(c)
+		}
 	case tracer.GetOption:
 		if c.Int(2) != unix.SOL_SOCKET || c.Int(3) != unix.SO_ERROR {
 			return r.answer(c)

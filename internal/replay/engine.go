@@ -102,6 +102,7 @@ func (e *engine) start() (err error) {
 		e.scheduleSignal(signal)
 	}
 	unix.Umask(e.Umask)
+	e.box.ReserveThreads(e.spare - 100)
 	e.box.NextPID(e.PID)
 	if e.tracer, err = tracer.Start(program); err != nil {
 		return err

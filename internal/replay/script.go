@@ -7,17 +7,24 @@ import (
 	"github.com/underspan/underspan/internal/recording"
 )
 
-// goSlack is how far behind the clock a goroutine's step may be and still be its own.
-const goSlack = 100 * time.Millisecond
+const (
+	// goSlack is how far behind the clock a goroutine's step may be and still be its own.
+	goSlack = 100 * time.Millisecond
+	// longPoll is one that the thread is sure to make again.
+	longPoll = 50 * time.Millisecond
+)
 
 // script is an actor's steps. A call takes the earliest unused step with its key,
 // so a call more or less, as locks and thread pools cause, costs only itself.
 type script struct {
 	all   []*recording.Step
 	byKey map[uint32][]*recording.Step
-	firm  []*recording.Step
+	// barriers has the firm steps and the long polls.
+	barriers []*recording.Step
 	// floor is how far the actor is known to have come. Earlier steps were passed over.
 	floor time.Duration
+	// latest is the time of the furthest step taken.
+	latest time.Duration
 	// readings has the latest reading of the clock at each site.
 	readings map[uint32]time.Duration
 }
@@ -30,8 +37,8 @@ func newScripts(steps []*recording.Step) map[int]*script {
 			s = &script{byKey: map[uint32][]*recording.Step{}, readings: map[uint32]time.Duration{}}
 			scripts[step.Actor] = s
 		}
-		if s.all, s.byKey[step.Key] = append(s.all, step), append(s.byKey[step.Key], step); step.Firm {
-			s.firm = append(s.firm, step)
+		if s.all, s.byKey[step.Key] = append(s.all, step), append(s.byKey[step.Key], step); step.Firm || step.Took > longPoll {
+			s.barriers = append(s.barriers, step)
 		}
 	}
 	return scripts
@@ -48,7 +55,7 @@ func since(steps []*recording.Step, time time.Duration) []*recording.Step {
 	return steps[sort.Search(len(steps), func(i int) bool { return steps[i].Time >= time }):]
 }
 
-// take returns a thread's step, or nil. A soft step that lies beyond a firm one
+// take returns a thread's step, or nil. A soft step that lies beyond a barrier
 // belongs to a later call.
 func (s *script) take(key uint32) *recording.Step {
 	steps := since(s.byKey[key], s.floor)
@@ -56,15 +63,24 @@ func (s *script) take(key uint32) *recording.Step {
 		return nil
 	}
 	step := steps[0]
-	for len(s.firm) > 0 && s.firm[0].Time < s.floor {
-		s.firm = s.firm[1:]
+	for len(s.barriers) > 0 && (s.barriers[0].Time < s.floor || s.passed(s.barriers[0])) {
+		s.barriers = s.barriers[1:]
 	}
-	if !step.Firm && len(s.firm) > 0 && s.firm[0].Time < step.Time {
+	if !step.Firm && len(s.barriers) > 0 && s.barriers[0].Time < step.Time {
 		return nil
 	}
-	s.byKey[key], s.floor = steps[1:], step.Time+1
+	if s.byKey[key], s.latest = steps[1:], max(s.latest, step.Time); step.Firm {
+		s.reach(step.Time)
+	}
 	return step
 }
+
+func (s *script) passed(step *recording.Step) bool {
+	left := s.byKey[step.Key]
+	return len(left) == 0 || left[0].Time > step.Time
+}
+
+func (s *script) reach(time time.Duration) { s.floor = max(s.floor, time) }
 
 // takeAny is take for goroutines, whose steps have no order among them.
 func (s *script) takeAny(key uint32, now time.Duration) *recording.Step {
@@ -72,13 +88,13 @@ func (s *script) takeAny(key uint32, now time.Duration) *recording.Step {
 	if len(steps) == 0 {
 		return nil
 	}
-	s.byKey[key], s.floor = steps[1:], max(s.floor, steps[0].Time)
+	s.byKey[key], s.latest = steps[1:], max(s.latest, steps[0].Time)
 	return steps[0]
 }
 
 // next is the time of the actor's next step, or else the end.
 func (s *script) next(now, end time.Duration) time.Duration {
-	if steps := since(s.all, max(s.floor+1, now+1)); len(steps) > 0 {
+	if steps := since(s.all, max(s.latest, now)+1); len(steps) > 0 {
 		return steps[0].Time
 	}
 	return end

@@ -52,6 +52,13 @@ func (e *engine) signal(p *tracer.Process, tid int, number unix.Signal, info tra
 	}
 }
 
+// disguise makes a signal that we sent, and the program waited for, look as it should.
+func (e *engine) disguise(t *thread, number unix.Signal, at uint64) {
+	if info, ok := e.infos[signalKey{t.Process, number}]; ok && t.Int(at+16) == 1 {
+		t.Write(at, info[:])
+	}
+}
+
 func (e *engine) signalled(t *thread, number unix.Signal) {
 	if info, ok := e.infos[signalKey{t.Process, number}]; ok {
 		if actual := t.SignalInfo(); actual.Sender() == 1 && tracer.Int32(info[:]) == int32(number) {

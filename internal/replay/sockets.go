@@ -33,8 +33,10 @@ func (e *engine) socketCall(c *call) {
 	case c.Kind == tracer.Connect:
 		e.connect(c)
 	case c.Kind == tracer.SockName:
-		c.SetOutput(k.localAddress())
-		t.Answer(0)
+		if !k.datagram() || !e.answer(c, false) {
+			c.SetOutput(k.localAddress())
+			t.Answer(0)
+		}
 	case c.Kind == tracer.PeerName && (k.peer == nil || k.line != nil && k.line.connecting):
 		c.fail(unix.ENOTCONN)
 	case c.Kind == tracer.PeerName:

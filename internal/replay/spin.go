@@ -64,7 +64,7 @@ func (e *engine) chargeCPU() {
 			e.stop("thread %d has computed for %v without waiting, and the whole recording took %v", t.ID, burst.Round(time.Second), e.End.Time)
 		}
 		// On its script, a thread is known to have computed until its next step.
-		if s := e.script(t); s != nil && burst < 2*time.Second+2*(s.next(e.now, e.End.Time)-s.floor) {
+		if s := e.script(t); s != nil && burst < 2*time.Second+2*(s.next(e.now, e.End.Time)-s.latest) {
 			limit, most = min(limit, s.next(e.now, e.End.Time)), max(most, used)
 		} else if burst > freeBurst {
 			most = max(most, used)

@@ -37,8 +37,15 @@ func (e *engine) wait(c *call, expire func() int64, done func(result int64)) {
 		if result > 0 || e.now-began > 10*time.Microsecond {
 			t.spins = 0
 		}
-		if s := e.script(t); s != nil && c.expired && c.Kind != tracer.Futex && !t.Process.IsGo() {
-			s.floor = max(s.floor, c.deadline)
+		if s := e.script(t); s != nil && c.Kind != tracer.Futex && !t.Process.IsGo() {
+			if c.expired {
+				s.reach(c.deadline)
+			} else if e.now-began > time.Millisecond {
+				s.reach(e.now - time.Millisecond)
+			}
+		}
+		if c.Name == "rt_sigtimedwait" && result > 0 {
+			e.disguise(t, unix.Signal(result), c.Arg(2))
 		}
 		if done != nil {
 			done(result)
@@ -67,7 +74,7 @@ func (e *engine) timedWait(c *call) {
 		if c.timed, c.deadline = true, c.time+min(patience, tracer.Forever); absolute {
 			c.deadline = patience - time.Duration(e.Clocks[clock])
 		}
-		if c.step != nil && c.step.Took > 0 { // it did not time out, however narrowly
+		if c.step != nil && c.step.Took > 0 && !c.step.TimedOut { // it did not time out, however narrowly
 			c.deadline = max(c.deadline, c.step.Time+c.step.Took+1)
 		}
 	}

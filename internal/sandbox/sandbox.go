@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -40,6 +42,25 @@ func Enter() (*Sandbox, error) {
 		return nil, fmt.Errorf("cannot build the sandbox: %w", err)
 	}
 	return s, nil
+}
+
+// ReserveThreads has Go start, with ids from first on, all the threads that it
+// will need. One that it started later might take an id that was asked for.
+func (s *Sandbox) ReserveThreads(first int) {
+	const threads = 10
+	runtime.GOMAXPROCS(2)
+	s.NextPID(first)
+	var started, done sync.WaitGroup
+	started.Add(threads)
+	for range threads {
+		done.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			started.Done()
+			started.Wait()
+		})
+	}
+	done.Wait()
 }
 
 // NextPID asks that the next process or thread get an id, if that is free.

@@ -69,14 +69,13 @@ func readGoBinary(path string) *goBinary {
 	return b
 }
 
-// site tells apart the places from which a task reads the clock. The depth of
-// the stack does that well, and needs no symbols. Go's stacks move, but it keeps
-// frame pointers; the readings of its scheduler, which differ from run to run,
-// have no site.
+// site tells apart the places from which a task reads the clock. A runtime's own
+// readings differ in number from run to run, and must not be taken for the
+// program's. Those of Go's scheduler have no site at all.
 func (t *Task) site() (site uint64, ok bool) {
 	b := t.Process.binary
 	if b == nil {
-		return t.regs.stack() % pageSize, true
+		return t.callers(), true
 	}
 	pc, frame := *t.regs.pc(), t.regs.frame()
 	for depth := 0; depth < 8 && (ok || depth < 3); depth++ {

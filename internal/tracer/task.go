@@ -27,10 +27,12 @@ func Failure(errno unix.Errno) int64 { return -int64(errno) }
 
 // Process is what the tasks of a thread group share.
 type Process struct {
-	ID     int
-	pidfd  int
-	binary *goBinary
-	bias   uint64
+	ID       int
+	pidfd    int
+	binary   *goBinary
+	bias     uint64
+	code     map[uint64]code
+	mappings []mapping
 }
 
 // IsGo says whether the process runs a Go program, whose goroutines move between threads.

@@ -198,6 +198,7 @@ func (tr *Tracer) executed(t *Task) Stop {
 	for at += 8 * (t.Word(at) + 2); t.Word(at) != 0; { // past the arguments, then the environment
 		at += 8
 	}
+	t.Process.code, t.Process.mappings = nil, nil
 	t.Process.binary = tr.goBinary(t.dir + "exe")
 	for at += 8; t.Word(at) != 0; at += 16 {
 		switch t.Word(at) {
