@@ -147,7 +147,9 @@ func (r *recorder) run() error {
 			}
 			t.Resume()
 		case tracer.Executed:
-			r.emit(&recording.Answer{Asker: t.Actor(), Question: tracer.SeedQuestion, Data: t.Read(stop.Seed, 16)})
+			seed := stop.KernelSeed()
+			stop.Seed(seed)
+			r.emit(&recording.Answer{Asker: t.Actor(), Question: tracer.SeedQuestion, Data: seed})
 			t.Resume()
 		case tracer.Signalled:
 			info := t.SignalInfo()

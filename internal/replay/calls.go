@@ -27,8 +27,8 @@ type call struct {
 	// standard is the number of a standard stream, or -1.
 	standard int
 	// deadline ends its wait, if timed is set.
-	deadline               time.Duration
-	timed, expired, repeat bool
+	deadline                      time.Duration
+	timed, expired, repeat, slept bool
 	// again, if it is set, takes the call up after a signal.
 	again func()
 }
@@ -43,7 +43,7 @@ func (c *call) String() string {
 
 func (e *engine) entered(t *thread) {
 	if c := t.interrupted; c != nil && c.Same(&t.Call) {
-		if t.interrupted, c.repeat = nil, false; c.again != nil {
+		if t.interrupted, c.repeat, c.slept = nil, false, false; c.again != nil {
 			c.again()
 		} else {
 			e.perform(c)

@@ -86,6 +86,12 @@ func (e *engine) blocked() bool {
 				}
 				return false
 			}
+			// A futex sleeps only once, so it need be seen to only once.
+			if state == 'S' && (c == nil || c.Kind != tracer.Futex || !c.slept) && !t.Asleep() {
+				return false
+			} else if c != nil {
+				c.slept = true
+			}
 			if t.state = waiting; c == nil || c.Kind == tracer.Write || c.Kind == tracer.Read {
 				passes = 2
 			}

@@ -38,6 +38,14 @@ func firstLine(data []byte) []byte {
 	return line
 }
 
+// head joins enough of some reads to label them.
+func head(events []*recording.Event) (data []byte) {
+	for ; len(events) > 0 && len(data) < 40; events = events[1:] {
+		data = append(data, events[0].Data[:min(len(events[0].Data), 40)]...)
+	}
+	return data
+}
+
 func label(data []byte) string {
 	line := firstLine(data)
 	if bytes.HasPrefix(data, []byte("*")) { // Redis has a line for each word
@@ -59,7 +67,7 @@ func (e *engine) requests() (all []Request) {
 			r := Request{Served: talk.Role == recording.Accepted, Peer: talk.Name, time: t.time, Before: Reply{Latency: -1}, After: Reply{Latency: -1}}
 			if response := t.next; r.Served && len(got) > 0 {
 				arrived := got[len(got)-1].Time
-				if r.Line, r.time = label(got[0].Data), arrived; response != nil && len(response.sent) > 0 {
+				if r.Line, r.time = label(head(got)), arrived; response != nil && len(response.sent) > 0 {
 					r.Before = Reply{response.time - arrived, label(response.sent)}
 					if response.used && t.replied >= 0 {
 						r.After = Reply{max(0, response.finished-t.replied), label(response.actual)}
@@ -67,10 +75,10 @@ func (e *engine) requests() (all []Request) {
 				}
 			} else if !r.Served && len(t.sent) > 0 && talk.Name != "netlink" {
 				if r.Line = label(t.sent); len(got) > 0 && !got[0].Unread {
-					r.Before = Reply{got[len(got)-1].Time - t.time, label(got[0].Data)}
+					r.Before = Reply{got[len(got)-1].Time - t.time, label(head(got))}
 				}
 				if t.used && t.replied >= 0 && len(got) > 0 {
-					r.After = Reply{t.replied - t.finished + t.warp, label(got[0].Data)}
+					r.After = Reply{t.replied - t.finished + t.warp, label(head(got))}
 				}
 			} else {
 				continue

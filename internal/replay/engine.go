@@ -159,7 +159,7 @@ func (e *engine) handle(stop tracer.Stop) {
 	case tracer.Executed:
 		t.alarm.cancel()
 		t.after, t.current, t.interrupted = nil, nil, nil
-		t.Write(stop.Seed, e.randomBytes(t, tracer.SeedQuestion, 16))
+		stop.Seed(e.randomBytes(t, tracer.SeedQuestion, 16))
 		t.Resume()
 	case tracer.Signalled:
 		e.signalled(t, stop.Signal)

@@ -8,10 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// goBinary says where a Go program's time package reads the clock.
+// goBinary says where a Go program's time package reads the clock, and where it draws random numbers.
 type goBinary struct {
 	entry   uint64
 	readers [][2]uint64
+	draws   draws
 }
 
 type binaryID struct {
@@ -59,6 +60,7 @@ func readGoBinary(path string) *goBinary {
 	}
 	data, _ := lines.Data()
 	if functions, err := gosym.NewTable(nil, gosym.NewLineTable(data, start)); err == nil {
+		b.draws = findDraws(file, text, functions)
 		for _, f := range functions.Funcs {
 			switch f.Name {
 			case "time.now", "time.runtimeNow", "time.runtimeNano", "time.Sleep":

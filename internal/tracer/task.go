@@ -51,7 +51,7 @@ type Task struct {
 	regs                        registers
 	dirty, rewritten, following bool
 	dir                         string
-	stat                        int
+	stat, syscall               int
 }
 
 // Leads says whether the task is its process's first.
@@ -169,6 +169,17 @@ func (t *Task) State() byte {
 		return line[at+2]
 	}
 	return 'X'
+}
+
+// Asleep says whether a task whose state is S has really left the CPU. A call
+// sets that state first, and only then looks for a reason not to sleep.
+func (t *Task) Asleep() bool {
+	if t.syscall < 0 {
+		t.syscall, _ = unix.Open(t.dir+"syscall", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	}
+	var line [1]byte
+	_, _ = unix.Pread(t.syscall, line[:], 0)
+	return line[0] != 'r' && t.State() == 'S' // "running"
 }
 
 // CPU is how long the task has run.

@@ -35,8 +35,10 @@ type Stop struct {
 	Child  *Task
 	Signal unix.Signal
 	Status unix.WaitStatus
-	// Seed is where the kernel put the 16 random bytes of a new program.
-	Seed uint64
+	// random is where the kernel put a new program's random bytes, and spare are
+	// the unused words of its auxiliary vector.
+	random uint64
+	spare  [2]uint64
 }
 
 // Tracer holds the tasks of one program.
@@ -58,7 +60,7 @@ func (tr *Tracer) add(tid int, process *Process) *Task {
 	if process == nil {
 		process = &Process{ID: tid, pidfd: -1}
 	}
-	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1}
+	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1, syscall: -1}
 	tr.Tasks[tid] = t
 	return t
 }
@@ -168,8 +170,10 @@ func (tr *Tracer) spawned(parent *Task, tid int) Stop {
 
 func (tr *Tracer) ended(t *Task, status unix.WaitStatus) Stop {
 	delete(tr.Tasks, t.ID)
-	if t.stat >= 0 {
-		unix.Close(t.stat)
+	for _, fd := range []int{t.stat, t.syscall} {
+		if fd >= 0 {
+			unix.Close(fd)
+		}
 	}
 	if p := t.Process; t.Leads() && p.pidfd >= 0 {
 		unix.Close(p.pidfd)
@@ -203,15 +207,17 @@ func (tr *Tracer) executed(t *Task) Stop {
 	for at += 8; t.Word(at) != 0; at += 16 {
 		switch t.Word(at) {
 		case auxVDSO:
-			t.SetWords(at, auxIgnore)
+			t.SetWords(at, auxIgnore, 0)
+			stop.spare[0] = at + 8
 		case auxRandom:
-			stop.Seed = t.Word(at + 8)
+			stop.random = t.Word(at + 8)
 		case auxEntry:
 			if b := t.Process.binary; b != nil {
 				t.Process.bias = t.Word(at+8) - b.entry
 			}
 		}
 	}
+	stop.spare[1] = at + 8
 	return stop
 }
 

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -288,4 +289,21 @@ func (s *stage) refusing() string {
 	address, err := syscall.Getsockname(fd)
 	require.NoError(s, err)
 	return fmt.Sprint("http://127.0.0.1:", address.(*syscall.SockaddrInet4).Port)
+}
+
+// withholding returns the URL of a server that answers only once its client has left.
+func (s *stage) withholding() (url string, asked *atomic.Bool) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(s, err)
+	s.stops, asked = append(s.stops, func() { listener.Close() }), new(atomic.Bool)
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			n, _ := io.Copy(io.Discard, conn)
+			asked.Store(n > 0)
+			time.Sleep(50 * time.Millisecond)
+			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n/a is late")
+			conn.Close()
+		}
+	}()
+	return "http://" + listener.Addr().String(), asked
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	mathrand "math/rand/v2"
 	"net"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,12 +26,16 @@ import (
 	"time"
 )
 
-var scenes = map[string]func(args []string){
-	"client": client, "pool": pool, "server": server, "inputs": inputs, "within": within,
-	"timeout": timeout, "busy": busy, "resolve": resolve,
-}
+var scenes map[string]func(args []string)
 
-func main() { scenes[os.Args[1]](os.Args[2:]) }
+func main() {
+	scenes = map[string]func(args []string){
+		"client": client, "pool": pool, "server": server, "inputs": inputs, "within": within,
+		"timeout": timeout, "busy": busy, "resolve": resolve,
+	}
+
+	scenes[os.Args[1]](os.Args[2:])
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -41,9 +47,7 @@ func must[T any](value T, err error) T {
 
 func get(c *http.Client, url string) string {
 	request := must(http.NewRequest(http.MethodGet, url, nil))
-	if request.URL.Scheme == "http" { // Go's own random numbers depend on the thread, and TLS would hide where they are
-		request.Header.Set("traceparent", fmt.Sprintf("00-%016x%016x-%016x-01", mathrand.Uint64(), mathrand.Uint64(), mathrand.Uint64()))
-	}
+	request.Header.Set("traceparent", fmt.Sprintf("00-%016x%016x-%016x-01", mathrand.Uint64(), mathrand.Uint64(), mathrand.Uint64()))
 	response := must(c.Do(request)) //nolint:bodyclose // it cannot see through must
 	defer response.Body.Close()
 	body := must(io.ReadAll(response.Body))
@@ -99,7 +103,7 @@ func inputs(args []string) {
 	ticker := time.NewTicker(20 * time.Millisecond)
 	for range 3 {
 		<-ticker.C
-		fmt.Println(time.Now().UnixNano(), rand.Text())
+		fmt.Println(time.Now().UnixNano(), rand.Text(), mathrand.Uint64(), slices.Collect(maps.Keys(scenes)))
 	}
 }
 

@@ -88,7 +88,7 @@ def race(url: str) -> None:
         reader, writer = await asyncio.open_connection(host, int(port))
         writer.write(f"GET {path} HTTP/1.0\r\n\r\n".encode())
         await reader.read()
-        order.append(path)
+        order.append(path.partition("?")[0])
         writer.close()
 
     async def both() -> None:
