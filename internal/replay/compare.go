@@ -94,7 +94,12 @@ func (e *engine) requests() (all []Request) {
 var madeUpID = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b(?:[0-9a-f]{16}){1,2}\b`)
 
 func lines(output []byte) []string {
-	return slices.Collect(strings.Lines(madeUpID.ReplaceAllString(string(output[:min(len(output), maxOutput)]), "<id>")))
+	return slices.Collect(strings.Lines(madeUpID.ReplaceAllStringFunc(string(output[:min(len(output), maxOutput)]), func(id string) string {
+		if strings.Trim(id, "0123456789") == "" { // more likely a number
+			return id
+		}
+		return "<id>"
+	})))
 }
 
 // Difference describes the first line at which two outputs differ, ids aside. It is empty if none does.

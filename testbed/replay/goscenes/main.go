@@ -31,7 +31,7 @@ var scenes map[string]func(args []string)
 func main() {
 	scenes = map[string]func(args []string){
 		"client": client, "pool": pool, "server": server, "inputs": inputs, "within": within,
-		"timeout": timeout, "busy": busy, "resolve": resolve,
+		"timeout": timeout, "busy": busy, "resolve": resolve, "many": many, "idle": idle,
 	}
 
 	scenes[os.Args[1]](os.Args[2:])
@@ -136,6 +136,19 @@ func busy([]string) {
 	stop.Store(true)
 	wg.Wait()
 	fmt.Println("stopped")
+}
+
+func many(args []string) {
+	for n := range 1000 {
+		get(http.DefaultClient, fmt.Sprint(args[0], "/", n))
+	}
+}
+
+func idle(args []string) {
+	for n := range 60 {
+		fmt.Println(get(http.DefaultClient, fmt.Sprint(args[0], "/", n)), time.Now())
+		time.Sleep(time.Second)
+	}
 }
 
 func resolve(args []string) {

@@ -56,6 +56,17 @@ const scenes = {
     );
   },
 
+  async many(url) {
+    for (let n = 0; n < 1000; n++) await get(`${url}/${n}`);
+  },
+
+  async idle(url) {
+    for (let n = 0; n < 60; n++) {
+      console.log(await get(`${url}/${n}`), Date.now());
+      await new Promise((resolve) => setTimeout(resolve, 1000));
+    }
+  },
+
   async timeout(url, milliseconds) {
     try {
       console.log(await get(url, { signal: AbortSignal.timeout(Number(milliseconds)) }));

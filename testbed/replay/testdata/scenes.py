@@ -141,10 +141,15 @@ def follow(path: str) -> None:
             time.sleep(0.02)
 
 
-def idle(seconds: str) -> None:
-    for _ in range(int(seconds) * 10):
-        time.sleep(0.1)
-    print(time.time())
+def many(url: str) -> None:
+    for n in range(500):
+        get(f"{url}/{n}")
+
+
+def idle(url: str) -> None:
+    for n in range(60):
+        print(get(f"{url}/{n}"), time.time())
+        time.sleep(1)
 
 
 globals()[sys.argv[1]](*sys.argv[2:])
