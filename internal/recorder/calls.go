@@ -29,7 +29,7 @@ type call struct {
 // entered either resumes the task, or returns what to do once the call has run.
 func (r *recorder) entered(entered *tracer.Call) after {
 	c, t := r.identify(entered), entered.Task
-	step := &recording.Step{Actor: t.Actor(), Time: c.time}
+	step := &recording.Step{Actor: t.Actor(), Time: c.time, Clock: c.Kind == tracer.Clock, Polled: c.Kind.Waits()}
 	if !c.Resumed {
 		step.Key, step.Firm = c.Step(c.resource, c.stream != nil && !c.stream.Internal || c.standard)
 	}

@@ -86,7 +86,7 @@ func (r *recorder) save(path string, how use) (string, *file) {
 	if how&read != 0 && f.content == recording.Unopened && f.is(unix.S_IFREG) {
 		r.snapshot(at, f, f.changed, true)
 	}
-	f.own = how&change != 0 && !(f.is(unix.S_IFDIR) && how&link == 0)
+	f.own = how&change != 0 && (!f.is(unix.S_IFDIR) || how&link != 0)
 	return at, f
 }
 

@@ -90,7 +90,7 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	r.tracer, err = tracer.Start(tracer.Program{
 		Path: path, Args: o.Command, Env: header.Env, Stdio: [3]uintptr{0, 1, 2},
 		Traps: func(row *tracer.Row) bool {
-			return !slices.Contains([]tracer.Kind{tracer.Native, tracer.Futex, tracer.Yield, tracer.SetOption}, row.Kind)
+			return !slices.Contains([]tracer.Kind{tracer.Native, tracer.Yield, tracer.SetOption}, row.Kind)
 		},
 	})
 	if err != nil {

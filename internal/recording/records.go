@@ -205,9 +205,9 @@ type Step struct {
 	Actor int
 	Key   uint32
 	Time  Time
-	// Took is how long a poll lasted.
-	Took     time.Duration
-	TimedOut bool
+	// Took is how long it lasted, if it Polled.
+	Took                    time.Duration
+	Clock, Polled, TimedOut bool
 	// Firm is set on calls that the program makes however its threads interleave.
 	Firm bool
 }
@@ -216,7 +216,7 @@ func (s *Step) fields(c *codec) Kind {
 	number(c, &s.Actor)
 	number(c, &s.Key)
 	number(c, &s.Time, &s.Took)
-	flag(c, &s.Firm, &s.TimedOut)
+	flag(c, &s.Firm, &s.Clock, &s.Polled, &s.TimedOut)
 	return 6
 }
 

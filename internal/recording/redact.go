@@ -12,8 +12,8 @@ import (
 // were, so that the protocols around the bytes still parse.
 const Filler = '*'
 
-// A secret may be split between two reads, so each stream's latest bytes are
-// held back. MaxSecret is the longest that is sure to be found.
+// MaxSecret is the length of the longest match that is sure to be found. One may
+// be split between two reads, so each stream's latest bytes are held back.
 const MaxSecret = 64 << 10
 
 // Redactor is a Sink that blanks what its patterns match: the first group of a

@@ -52,17 +52,19 @@ func (e *engine) entered(t *thread) {
 	}
 	t.interrupted = nil
 	c := e.identify(t)
-	until := e.now
+	until, wait := e.now, true
 	if s := e.script(t); s != nil {
 		outside := c.standard >= 0 || c.socket != nil && c.socket.outside()
 		if c.key, _ = c.Step(c.resource, outside); c.key != 0 && t.Process.IsGo() {
 			c.step = s.takeAny(c.key, e.now)
 		} else if c.key != 0 {
-			c.step = s.take(c.key)
+			c.step, wait = s.take(c.key, e.now)
 		}
 	}
 	if c.step != nil {
-		until, t.spins = c.step.Time, 0
+		if t.spins = 0; wait {
+			until = c.step.Time
+		}
 	} else {
 		until += t.spinCost(c)
 	}

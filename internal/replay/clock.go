@@ -43,8 +43,8 @@ func (e *engine) at(time time.Duration, do func()) *item {
 	return e.agenda.add(&item{time: time, rank: e.ranks, do: do})
 }
 
-func (e *engine) worldAt(time time.Duration, rank int, do func()) *item {
-	return e.agenda.add(&item{time: time, world: true, rank: rank, do: do})
+func (e *engine) worldAt(time time.Duration, rank int, do func()) {
+	e.agenda.add(&item{time: time, world: true, rank: rank, do: do})
 }
 
 // hold keeps a thread stopped until a time.

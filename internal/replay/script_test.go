@@ -18,7 +18,7 @@ func TestAScriptSurvivesACallMoreOrLess(t *testing.T) {
 	s := newScripts(steps)[0]
 	var times []time.Duration
 	for _, key := range []uint32{lock, lock, lock, clock, write, clock, write} {
-		step := s.take(key)
+		step, _ := s.take(key, 0)
 		if step == nil {
 			step = &recording.Step{}
 		}

@@ -39,9 +39,9 @@ func (e *engine) wait(c *call, expire func() int64, done func(result int64)) {
 		}
 		if s := e.script(t); s != nil && c.Kind != tracer.Futex && !t.Process.IsGo() {
 			if c.expired {
-				s.reach(c.deadline)
+				s.woken = max(s.woken, c.deadline)
 			} else if e.now-began > time.Millisecond {
-				s.reach(e.now - time.Millisecond)
+				s.woken = max(s.woken, e.now-time.Millisecond)
 			}
 		}
 		if c.Name == "rt_sigtimedwait" && result > 0 {

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -61,6 +62,14 @@ func (s *Sandbox) ReserveThreads(first int) {
 		})
 	}
 	done.Wait()
+	// Threads that the runtime has asked for may still be on their way.
+	for range 10_000 {
+		wanted, _ := runtime.ThreadCreateProfile(nil)
+		if running, _ := os.ReadDir("/proc/self/task"); len(running) >= wanted {
+			return
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
 }
 
 // NextPID asks that the next process or thread get an id, if that is free.

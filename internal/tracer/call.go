@@ -197,7 +197,8 @@ func TellsTime(id int) bool {
 
 // AnswerClock answers a call of the kind Clock with a reading in nanoseconds.
 func (c *Call) AnswerClock(ns int64) {
-	t, at, result, ok := c.Task, c.Arg(c.Out), int64(0), true
+	t, at, result := c.Task, c.Arg(c.Out), int64(0)
+	var ok bool
 	switch c.Name {
 	case "time":
 		result = ns / 1e9
@@ -235,6 +236,11 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 		if isGo && !c.MakesThread() {
 			return hash("fork"), true
 		}
+	case Futex:
+		if c.Arg(c.Timeout) != 0 && !isGo {
+			return LockKey, false
+		}
+		return 0, false
 	case Read, Stat, Accept, Poll, Select, Epoll, Sleep, Wait, Timer, Kill:
 	default:
 		return 0, false
@@ -250,6 +256,9 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 	}
 	return hash(c.Name + filepath.Clean(resource)), firm
 }
+
+// LockKey is that of every futex wait with a timeout. No other key is even.
+const LockKey = 2
 
 func hash(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) | 1 }
 

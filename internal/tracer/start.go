@@ -70,8 +70,8 @@ func Start(p Program) (*Tracer, error) {
 func (t *Task) seize() error {
 	for _, step := range []func() error{
 		func() error { return nil },
-		func() error { return ptrace(unix.PTRACE_DETACH, t.ID, 0, uintptr(unix.SIGSTOP)) },
-		func() error { return ptrace(unix.PTRACE_SEIZE, t.ID, 0, options) },
+		func() error { return ptrace(unix.PTRACE_DETACH, t.ID, uintptr(unix.SIGSTOP)) },
+		func() error { return ptrace(unix.PTRACE_SEIZE, t.ID, options) },
 	} {
 		if err := step(); err != nil {
 			return err
@@ -84,7 +84,7 @@ func (t *Task) seize() error {
 		return err
 	}
 	for {
-		if err := ptrace(unix.PTRACE_CONT, t.ID, 0, 0); err != nil {
+		if err := ptrace(unix.PTRACE_CONT, t.ID, 0); err != nil {
 			return err
 		}
 		if status, err := t.await(); err != nil || status>>8 == unix.WaitStatus(unix.SIGCONT) {
@@ -137,7 +137,7 @@ func (t *Task) inject(nr uint64, args ...uint64) error {
 	}
 	t.store()
 	for stops := 0; stops < 2; { // its entry and its exit
-		if err := ptrace(unix.PTRACE_SYSCALL, t.ID, 0, 0); err != nil {
+		if err := ptrace(unix.PTRACE_SYSCALL, t.ID, 0); err != nil {
 			return err
 		}
 		if status, err := t.await(); err != nil {
@@ -156,8 +156,8 @@ func (t *Task) inject(nr uint64, args ...uint64) error {
 	return unix.Errno(-result)
 }
 
-func ptrace(request, tid int, address, data uintptr) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), address, data, 0, 0); errno != 0 {
+func ptrace(request, tid int, data uintptr) error {
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), 0, data, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil

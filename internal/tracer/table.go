@@ -45,7 +45,7 @@ const (
 	EpollControl
 	Sleep
 	Wait  // for another task of the program, natively
-	Futex // likewise, but never recorded
+	Futex // likewise
 	Yield
 	Timer
 	Clone

@@ -113,7 +113,7 @@ func (t *Task) Deliver(signal unix.Signal) {
 	if t.Suspended = false; t.following {
 		request = unix.PTRACE_SYSCALL
 	}
-	_ = ptrace(request, t.ID, 0, uintptr(signal))
+	_ = ptrace(request, t.ID, uintptr(signal))
 }
 
 // Follow lets the call run, and stops the task again when it returns.
@@ -155,7 +155,7 @@ func (t *Task) Replace(name string, args ...uint64) {
 }
 
 // Interrupt cuts a followed call short.
-func (t *Task) Interrupt() { _ = ptrace(unix.PTRACE_INTERRUPT, t.ID, 0, 0) }
+func (t *Task) Interrupt() { _ = ptrace(unix.PTRACE_INTERRUPT, t.ID, 0) }
 
 // State is the scheduler's letter for the task, or X if it is gone.
 func (t *Task) State() byte {

@@ -145,7 +145,7 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 		}
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		t.Suspended = true
-		_ = ptrace(unix.PTRACE_LISTEN, t.ID, 0, 0)
+		_ = ptrace(unix.PTRACE_LISTEN, t.ID, 0)
 	case event != 0:
 		t.Resume()
 	default:
