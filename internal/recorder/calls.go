@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -26,16 +27,25 @@ type call struct {
 	standard bool
 }
 
-// entered either resumes the task, or returns what to do once the call has run.
+// entered returns what to do once the call has run, or else sees to the task itself.
 func (r *recorder) entered(entered *tracer.Call) after {
 	c, t := r.identify(entered), entered.Task
+	if s := c.stream; c.standard && s != nil && c.Family == "write" {
+		// The kernel could take two writes in another order than we saw them begin.
+		if !slices.Contains(s.writers, t) {
+			s.writers = append(s.writers, t)
+		}
+		if s.writers[0] != t {
+			return nil
+		}
+	}
 	step := &recording.Step{Actor: t.Actor(), Time: c.time, Clock: c.Kind == tracer.Clock, Polled: c.Kind.Waits()}
 	if !c.Resumed {
 		step.Key, step.Firm = c.Step(c.resource, c.stream != nil && !c.stream.Internal || c.standard)
 	}
 	if c.Kind.Waits() {
 		return func(result int64) {
-			if step.Took, step.TimedOut = r.now()-c.time, result == 0; result > 0 {
+			if step.Took, step.TimedOut = r.now()-c.time, result <= 0; result > 0 {
 				step.Took = r.ready(c, int(result)) - c.time
 			}
 			if step.Key != 0 {

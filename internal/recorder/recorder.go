@@ -130,15 +130,13 @@ func (r *recorder) run() error {
 		}
 		switch t := stop.Task; stop.Cause {
 		case tracer.Entered:
-			if after := r.entered(&t.Call); after != nil {
-				r.pending[t] = after
-				t.Follow()
-			}
+			r.begin(t)
 		case tracer.Returned:
 			if after := r.pending[t]; after != nil {
 				delete(r.pending, t)
 				after(t.Result())
 			}
+			r.nextWriter(t)
 			t.Resume()
 		case tracer.Spawned:
 			r.emit(&recording.Task{ID: stop.Child.ID, Parent: t.Actor(), Thread: !stop.Child.Leads()})
@@ -158,10 +156,18 @@ func (r *recorder) run() error {
 		case tracer.Ended:
 			delete(r.pending, t)
 			r.ended(t, stop.Status)
+			r.nextWriter(t)
 		case tracer.None:
 		}
 	}
 	return nil
+}
+
+func (r *recorder) begin(t *tracer.Task) {
+	if after := r.entered(&t.Call); after != nil {
+		r.pending[t] = after
+		t.Follow()
+	}
 }
 
 func clock(id int) time.Duration {

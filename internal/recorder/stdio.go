@@ -63,6 +63,17 @@ func (s *stdio) find(c *call) (string, *stream, bool) {
 	return s.names[fd], nil, true
 }
 
+// nextWriter is called when a task is no longer in a call.
+func (r *recorder) nextWriter(t *tracer.Task) {
+	for _, s := range r.stdio.streams {
+		if i := slices.Index(s.writers, t); i >= 0 {
+			if s.writers = slices.Delete(s.writers, i, i+1); i == 0 && len(s.writers) > 0 {
+				r.begin(s.writers[0])
+			}
+		}
+	}
+}
+
 // shares tells our /dev/null from one that the program opened.
 func shares(c *call, own uintptr) bool {
 	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(os.Getpid()), uintptr(c.Task.ID), 0, own, uintptr(c.Int(c.FD)), 0)

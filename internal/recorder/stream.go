@@ -18,6 +18,8 @@ type stream struct {
 	// peeked counts the bytes that are recorded and still in the socket.
 	peeked                      int
 	connecting, awaiting, ended bool
+	// writers has the tasks that wait to write to a standard stream, after the one that is.
+	writers []*tracer.Task
 }
 
 func (r *recorder) newStream(s *recording.Stream) *stream {

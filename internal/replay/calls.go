@@ -65,6 +65,12 @@ func (e *engine) entered(t *thread) {
 		if t.spins = 0; wait {
 			until = c.step.Time
 		}
+		// What a poll reported is due when it returned, so one that may not block must look then.
+		if s := c.step; s.Polled && !s.TimedOut {
+			if patience, timed := c.Patience(); s.Took < shortPoll || timed && patience == 0 {
+				until += s.Took
+			}
+		}
 	} else {
 		until += t.spinCost(c)
 	}

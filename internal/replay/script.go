@@ -13,6 +13,8 @@ const (
 	goSlack = 100 * time.Millisecond
 	// longPoll is one that the thread is sure to make again.
 	longPoll = 50 * time.Millisecond
+	// shortPoll is one that may not have blocked at all.
+	shortPoll = 20 * time.Millisecond
 	// lockSlack is how far ahead a reading for a lock's timeout may be.
 	lockSlack = time.Millisecond
 )

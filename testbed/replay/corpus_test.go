@@ -68,6 +68,9 @@ var corpus = map[string]program{
 		url := s.http()
 		return []string{s.tool("curl"), "-sSi", "-w", "%{time_total} %{local_port}\n", url + "/a", "http://localhost:" + port(url) + "/b?sleep=20ms"}
 	}},
+	"curl parallel": {"/6 is", 0, func(s *stage) []string {
+		return []string{s.tool("curl"), "--no-progress-meter", "--parallel", "--parallel-immediate", s.http() + "/[1-6]"}
+	}},
 	"curl tls":     {"/a is", 0, func(s *stage) []string { return []string{s.tool("curl"), "-sSk", s.https() + "/a"} }},
 	"curl refused": {"", 7, func(s *stage) []string { return []string{s.tool("curl"), "-sS", s.refusing()} }},
 	"redis-cli": {"redis_version", 0, func(s *stage) []string {
@@ -82,6 +85,7 @@ var corpus = map[string]program{
 	"shell jobs":     {"143", 0, shell(`echo $$ $RANDOM $EPOCHREALTIME; sleep 60 & sleep 0.1; kill $!; wait $! || echo $?; timeout 0.05 sleep 60 || date +%N`)},
 	"shell files":    {"b/data", 0, shell(`mkdir -p a/b; cp data a/b; ln -s a c; mv a d; echo more >>data; ls -liR --full-time; find .; tar c d | gzip | md5sum; mktemp -p .; rm -r d`)},
 	"shell machine":  {"MemFree", 0, shell(`uname -a; id; nproc; df /; cat /proc/loadavg /proc/sys/kernel/random/uuid; grep MemFree /proc/meminfo; grep State /proc/self/status`)},
+	"shell parallel": {"6", 0, shell(`seq 6 | xargs -P6 -n1 echo`)},
 	"git":            {"first", 0, shell(`git init -qb main; git add data; git -c user.name=a -c user.email=a@b commit -qm first; git log --stat`, "git")},
 	"perl":           {"pear", 0, shell(`perl -ne '$seen{$_}++; END { print keys %seen, rand, time }' data`, "perl")},
 
