@@ -87,7 +87,14 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	header.Groups, _ = os.Getgroups()
 	r.stdio.describe(header)
 	defer r.signals.listen()()
+	for id := range recording.Clocks {
+		header.Clocks = append(header.Clocks, int64(clock(id)))
+	}
+	r.start, r.clocks = time.Duration(header.Clocks[unix.CLOCK_MONOTONIC]), header.Clocks
 	r.tracer, err = tracer.Start(tracer.Program{
+		Buffer: tracer.NewClockBuffer(header.Clocks, func(actor int, key uint32, at time.Duration) {
+			r.emit(&recording.Step{Actor: actor, Key: key, Time: at - r.start, Clock: true})
+		}),
 		Path: path, Args: o.Command, Env: header.Env, Stdio: [3]uintptr{0, 1, 2},
 		Traps: func(row *tracer.Row) bool {
 			return !slices.Contains([]tracer.Kind{tracer.Native, tracer.Yield, tracer.SetOption}, row.Kind)
@@ -99,10 +106,6 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	defer r.tracer.Kill()
 	header.PID = r.tracer.Root.ID
 	r.signals.started(header.PID, true)
-	for id := range recording.Clocks {
-		header.Clocks = append(header.Clocks, int64(clock(id)))
-	}
-	r.start, r.clocks = time.Duration(header.Clocks[unix.CLOCK_MONOTONIC]), header.Clocks
 	r.emit(header)
 	r.openStdio()
 	r.save(dir, look)

@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"fmt"
 	"hash/crc32"
 	"path/filepath"
 	"strconv"
@@ -221,9 +220,8 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 	isGo := c.Task.Process.IsGo()
 	switch c.Kind {
 	case Clock:
-		id, ok := c.ClockID()
-		if site, found := c.Task.site(); ok && found {
-			return hash(fmt.Sprint(c.Name, id, site)), false
+		if id, ok := c.ClockID(); ok {
+			return c.Task.clockKey(id, c.Task.frame()), false
 		}
 		return 0, false
 	case Write, Sendfile:

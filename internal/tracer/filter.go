@@ -10,6 +10,7 @@ import (
 const (
 	atNumber = 0
 	atArch   = 4
+	atPC     = 8
 	atArgs   = 16
 )
 
@@ -42,6 +43,14 @@ func filter(traps func(*Row) bool) (program []byte) {
 	for nr := range table {
 		switch row := &table[nr]; {
 		case !traps(row) && row.Name != "restart_syscall":
+		case row.Name == "clock_gettime": // unless clockCode makes it
+			jump(unix.BPF_JEQ, uint32(nr), 0, 6)
+			load(atPC + 4)
+			jump(unix.BPF_JEQ, vdsoAddress>>32, 0, 3)
+			load(atPC)
+			jump(unix.BPF_JGE, atTrap, 1, 0)
+			answer(unix.SECCOMP_RET_ALLOW)
+			answer(unix.SECCOMP_RET_TRACE)
 		case row.Kind == Map:
 			only(nr, 4, unix.MAP_SHARED|unix.MAP_ANONYMOUS, unix.MAP_SHARED)
 		case row.Kind == Futex:

@@ -17,7 +17,7 @@ import (
 // crypto/rand does not use it.
 //
 // The code goes in the slack after the text, where Go will not preempt it, and
-// each state in a spare word of the auxiliary vector.
+// each state in our vDSO.
 
 // generator is wyrand, with its state's address at byte 2.
 var generator = []byte{
@@ -73,13 +73,14 @@ func findDraws(file *elf.File, text *elf.Section, functions *gosym.Table) (d dra
 func (s *Stop) Seed(seed []byte) {
 	t := s.Task
 	b := t.Process.binary
-	if t.Write(s.random, seed); b == nil || len(seed) < 16 || s.spare[0] == 0 {
+	if t.Write(s.random, seed); b == nil || len(seed) < 16 || !s.mapped {
 		return
 	}
 	for i, calls := range b.draws.calls {
+		state := vdsoAddress + atRandomStates + 8*uint64(i)
 		at, code := b.draws.slack+uint64(i*len(generator)), bytes.Clone(generator)
-		binary.LittleEndian.PutUint64(code[2:], s.spare[i])
-		if len(calls) == 0 || !t.Write(s.spare[i], seed[8*i:][:8]) {
+		binary.LittleEndian.PutUint64(code[2:], state)
+		if len(calls) == 0 || !t.Write(state, seed[8*i:][:8]) {
 			continue
 		}
 		if _, err := unix.PtracePokeText(t.ID, uintptr(t.Process.bias+at), code); err != nil {

@@ -3,6 +3,7 @@ package tracer
 import (
 	"debug/elf"
 	"debug/gosym"
+	"encoding/binary"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -74,20 +75,55 @@ func readGoBinary(path string) *goBinary {
 // site tells apart the places from which a task reads the clock. A runtime's own
 // readings differ in number from run to run, and must not be taken for the
 // program's. Those of Go's scheduler have no site at all.
-func (t *Task) site() (site uint64, ok bool) {
+func (t *Task) site(f *frame) (site uint64, ok bool) {
 	b := t.Process.binary
 	if b == nil {
-		return t.callers(), true
+		return t.callers(f), true
 	}
-	pc, frame := *t.regs.pc(), t.regs.frame()
-	for depth := 0; depth < 8 && (ok || depth < 3); depth++ {
+	pc, fp := f.pc, f.fp
+	for depth := 0; depth < 8 && (ok || depth < 3) && pc != 0; depth++ {
 		pc -= t.Process.bias
 		ok = ok || slices.ContainsFunc(b.readers, func(r [2]uint64) bool { return pc >= r[0] && pc < r[1] })
-		if site = site*31 + pc; frame == 0 {
-			break
-		}
-		words := t.Words(frame, 2)
-		frame, pc = words[0], words[1]
+		site, fp, pc = site*31+pc, f.word(fp), f.word(fp+8)
 	}
 	return site, ok
+}
+
+// clockKey is the key of a reading's step, or zero.
+func (t *Task) clockKey(id int, f *frame) uint32 {
+	site, ok := t.site(f)
+	if !ok {
+		return 0
+	}
+	return uint32((site*31+uint64(id))*0x9e3779b97f4a7c15>>32) | 1
+}
+
+// frame is a task's registers as it reads a clock, with the top of its stack.
+type frame struct {
+	pc, sp, fp uint64
+	top        uint64
+	stack      []byte
+}
+
+// word reads the stack. Beyond the copy it is zero, which ends a walk.
+func (f *frame) word(at uint64) uint64 {
+	if at < f.top || at-f.top >= uint64(max(0, len(f.stack)-7)) {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(f.stack[at-f.top:])
+}
+
+// frame is what clockCode would have put in a slot.
+func (t *Task) frame() *frame {
+	f := &frame{pc: *t.regs.pc(), sp: t.regs.stack(), fp: t.regs.frame(), top: t.regs.stack()}
+	if t.Process.IsGo() { // it calls from the thread's own stack
+		f.top = f.fp
+	}
+	if f.stack = t.Read(f.top, slotSize-atSlotStack); f.pc == trapReturn {
+		if f.pc = f.word(f.sp); t.Process.IsGo() {
+			f.pc = t.Word(f.sp)
+		}
+		f.sp += 8
+	}
+	return f
 }

@@ -19,6 +19,8 @@ type Program struct {
 	Stdio      [3]uintptr
 	Credential *syscall.Credential
 	Traps      func(*Row) bool
+	// Buffer, if it is set, lets the program read its clocks without stopping.
+	Buffer *ClockBuffer
 }
 
 const (
@@ -52,9 +54,9 @@ func Start(p Program) (*Tracer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", p.Path, err)
 	}
-	tr := &Tracer{Tasks: map[int]*Task{}, early: map[int]unix.WaitStatus{}, binaries: map[binaryID]*goBinary{}}
+	tr := &Tracer{buffer: p.Buffer, Tasks: map[int]*Task{}, early: map[int]unix.WaitStatus{}, binaries: map[binaryID]*goBinary{}}
 	tr.Root = tr.add(pid, nil)
-	if err = tr.Root.seize(); err == nil {
+	if err = tr.Root.seize(p.Buffer != nil); err == nil {
 		err = tr.Root.install(filter(p.Traps))
 	}
 	if err != nil {
@@ -67,11 +69,15 @@ func Start(p Program) (*Tracer, error) {
 
 // seize trades PTRACE_TRACEME, which is all that Go can ask for, for
 // PTRACE_SEIZE, without which a task cannot be interrupted.
-func (t *Task) seize() error {
+func (t *Task) seize(atExit bool) error {
+	wanted := uintptr(options)
+	if atExit {
+		wanted |= unix.PTRACE_O_TRACEEXIT
+	}
 	for _, step := range []func() error{
 		func() error { return nil },
 		func() error { return ptrace(unix.PTRACE_DETACH, t.ID, uintptr(unix.SIGSTOP)) },
-		func() error { return ptrace(unix.PTRACE_SEIZE, t.ID, options) },
+		func() error { return ptrace(unix.PTRACE_SEIZE, t.ID, wanted) },
 	} {
 		if err := step(); err != nil {
 			return err
@@ -98,7 +104,7 @@ func (t *Task) await() (status unix.WaitStatus, err error) {
 		_, err = unix.Wait4(t.ID, &status, unix.WALL|unix.WUNTRACED, nil)
 	}
 	if err == nil && !status.Stopped() {
-		err = errors.New("it ended at once")
+		t.end, err = &status, errors.New("it ended at once")
 	}
 	return status, err
 }
@@ -136,24 +142,34 @@ func (t *Task) inject(nr uint64, args ...uint64) error {
 		*t.regs.args()[i] = arg
 	}
 	t.store()
-	for stops := 0; stops < 2; { // its entry and its exit
+	if err := t.cross(2); err != nil { // its entry and its exit
+		return err
+	}
+	err := t.load()
+	result := t.Result()
+	t.regs = saved
+	t.store()
+	if _, restore := unix.PtracePokeText(t.ID, pc, code); err != nil || restore != nil || result >= 0 {
+		return errors.Join(err, restore)
+	}
+	return unix.Errno(-result)
+}
+
+// cross runs a task past some entries or exits of calls. Signals are put off.
+func (t *Task) cross(stops int) error {
+	for stops > 0 {
 		if err := ptrace(unix.PTRACE_SYSCALL, t.ID, 0); err != nil {
 			return err
 		}
 		if status, err := t.await(); err != nil {
 			return err
 		} else if status.StopSignal() == syscallStop {
-			stops++
+			stops--
+		} else if status>>16 == 0 {
+			t.putOff = append(t.putOff, status.StopSignal())
 		}
 	}
-	err := t.load()
-	result := t.Result()
-	t.regs = saved
-	t.store()
-	if _, restore := unix.PtracePokeText(t.ID, pc, code); err != nil || restore != nil || result == 0 {
-		return errors.Join(err, restore)
-	}
-	return unix.Errno(-result)
+	return nil
 }
 
 func ptrace(request, tid int, data uintptr) error {

@@ -27,9 +27,11 @@ func Failure(errno unix.Errno) int64 { return -int64(errno) }
 
 // Process is what the tasks of a thread group share.
 type Process struct {
-	ID       int
-	pidfd    int
-	binary   *goBinary
+	ID     int
+	pidfd  int
+	binary *goBinary
+	// tasks counts those that have not begun to exit.
+	tasks    int
 	bias     uint64
 	code     map[uint64]code
 	mappings []mapping
@@ -50,8 +52,12 @@ type Task struct {
 
 	regs                        registers
 	dirty, rewritten, following bool
-	dir                         string
-	stat, syscall               int
+	// end is set if the task ended while we made a call in it, and putOff has the signals that came meanwhile.
+	end           *unix.WaitStatus
+	putOff        []unix.Signal
+	exiting       bool
+	dir           string
+	stat, syscall int
 }
 
 // Leads says whether the task is its process's first.
@@ -75,9 +81,11 @@ func (t *Task) store() {
 	_ = ptraceAt(unix.PTRACE_SETREGS, t.ID, unsafe.Pointer(&t.regs))
 }
 
+var unknown = Row{Name: "syscall"}
+
 func (t *Task) enter() {
 	nr := *t.regs.number()
-	row := &Row{Name: "syscall_" + strconv.FormatUint(nr, 10)} // the program's own filter may trap more
+	row := &unknown // the program's own filter may trap more
 	if nr < uint64(len(table)) {
 		row = &table[nr]
 	}

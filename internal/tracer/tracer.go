@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -35,10 +36,10 @@ type Stop struct {
 	Child  *Task
 	Signal unix.Signal
 	Status unix.WaitStatus
-	// random is where the kernel put a new program's random bytes, and spare are
-	// the unused words of its auxiliary vector.
+	// random is where the kernel put a new program's random bytes.
 	random uint64
-	spare  [2]uint64
+	// mapped is set if it has our vDSO.
+	mapped bool
 }
 
 // Tracer holds the tasks of one program.
@@ -49,7 +50,8 @@ type Tracer struct {
 	Status int
 	Done   bool
 
-	queue []Stop
+	buffer *ClockBuffer
+	queue  []Stop
 	// early has the stops of children whose parents have yet to report them.
 	early    map[int]unix.WaitStatus
 	unborn   []int
@@ -62,6 +64,9 @@ func (tr *Tracer) add(tid int, process *Process) *Task {
 	}
 	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1, syscall: -1}
 	tr.Tasks[tid] = t
+	if process.tasks++; tr.buffer != nil {
+		tr.buffer.threads[tid] = &reader{process: process.ID}
+	}
 	return t
 }
 
@@ -85,7 +90,7 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 			tid, tr.unborn = tr.unborn[0], tr.unborn[1:]
 			status = tr.early[tid]
 			delete(tr.early, tid)
-		} else if tid, err = unix.Wait4(-1, &status, flags, nil); tid == 0 || errors.Is(err, unix.EINTR) {
+		} else if tid, err = tr.wait(&status, flags); tid == 0 || errors.Is(err, unix.EINTR) {
 			return Stop{}, nil
 		} else if err != nil {
 			return Stop{}, os.NewSyscallError("wait4", err)
@@ -98,6 +103,20 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 			return stop, nil
 		}
 	}
+}
+
+// wait first looks a few times without sleeping: the next
+// stop is often microseconds away, and waking an idle CPU takes longer.
+func (tr *Tracer) wait(status *unix.WaitStatus, flags int) (int, error) {
+	const spin = 100 * time.Microsecond
+	for start := time.Now(); flags&unix.WNOHANG == 0 && time.Since(start) < spin; {
+		tid, _, errno := unix.RawSyscall6(unix.SYS_WAIT4, ^uintptr(0), uintptr(unsafe.Pointer(status)), uintptr(flags|unix.WNOHANG), 0, 0, 0)
+		if errno == 0 && tid != 0 {
+			return int(tid), nil
+		}
+		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // the task may want this very CPU
+	}
+	return unix.Wait4(-1, status, flags, nil)
 }
 
 // NextOf waits for one task's next stop.
@@ -123,7 +142,9 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 	switch event := int(status >> 16); {
 	case event == unix.PTRACE_EVENT_SECCOMP:
 		if t.load() == nil { // or else it has been killed
-			t.enter()
+			if t.enter(); t.Call.Kind == Exec || t.Call.Kind == Exit || t.Call.Kind == Clock && t.Call.pc == trapReturn {
+				tr.buffer.drain(t)
+			}
 			return Stop{Cause: Entered, Task: t}
 		}
 	case signal == syscallStop:
@@ -140,9 +161,24 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 		if former, err := unix.PtraceGetEventMsg(t.ID); err == nil && int(former) != t.ID && tr.Tasks[int(former)] != nil {
 			tr.Defer(tr.ended(tr.Tasks[int(former)], 0))
 		}
-		if t.following = false; t.load() == nil {
-			return tr.executed(t)
+		// No call can be made in it until it has returned from this one.
+		if t.following, t.rewritten, t.exiting, t.Process.tasks = false, false, false, 1; t.cross(1) == nil && t.load() == nil {
+			if stop := tr.executed(t); t.end == nil {
+				return stop
+			}
 		}
+		if t.end != nil {
+			return tr.ended(t, *t.end)
+		}
+	case event == unix.PTRACE_EVENT_EXIT:
+		if !t.exiting {
+			t.exiting = true
+			t.Process.tasks--
+		}
+		if t.Leads() || t.Process.tasks <= 0 {
+			tr.buffer.drain(t)
+		}
+		_ = ptrace(unix.PTRACE_CONT, t.ID, 0)
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		t.Suspended = true
 		_ = ptrace(unix.PTRACE_LISTEN, t.ID, 0)
@@ -195,7 +231,7 @@ const (
 	auxVDSO   = 33
 )
 
-// executed hides the vDSO from a new program, so that its clocks become syscalls.
+// executed gives a new program our vDSO in place of the kernel's, whose answers we would not see.
 func (tr *Tracer) executed(t *Task) Stop {
 	stop := Stop{Cause: Executed, Task: t}
 	at := t.regs.stack()
@@ -207,8 +243,12 @@ func (tr *Tracer) executed(t *Task) Stop {
 	for at += 8; t.Word(at) != 0; at += 16 {
 		switch t.Word(at) {
 		case auxVDSO:
-			t.SetWords(at, auxIgnore, 0)
-			stop.spare[0] = at + 8
+			if t.mapVDSO(tr.buffer) {
+				t.SetWords(at+8, vdsoAddress)
+				stop.mapped = true
+			} else {
+				t.SetWords(at, auxIgnore)
+			}
 		case auxRandom:
 			stop.random = t.Word(at + 8)
 		case auxEntry:
@@ -217,7 +257,10 @@ func (tr *Tracer) executed(t *Task) Stop {
 			}
 		}
 	}
-	stop.spare[1] = at + 8
+	for _, signal := range t.putOff {
+		_ = unix.Kill(t.ID, signal)
+	}
+	t.putOff = nil
 	return stop
 }
 

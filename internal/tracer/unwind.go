@@ -1,18 +1,13 @@
 package tracer
 
 import (
-	"encoding/binary"
 	"fmt"
 	"os"
 	"strings"
 )
 
-const (
-	// siteDepth reaches past the wrappers of a clock, to whoever wanted it.
-	siteDepth = 5
-	// stackWindow is how much of a stack is read at once.
-	stackWindow = 2048
-)
+// siteDepth reaches past the wrappers of a clock, to whoever wanted it.
+const siteDepth = 5
 
 // code is what is known of an address that a task ran at.
 type code struct {
@@ -30,15 +25,8 @@ type mapping struct {
 // callers hashes the innermost of a task's native frames. It stops at code that
 // was compiled at run time, whose frames differ with what the compiler has
 // finished.
-func (t *Task) callers() (site uint64) {
-	pc, sp, fp := *t.regs.pc(), t.regs.stack(), t.regs.frame()
-	top, stack := sp, t.Read(sp, stackWindow)
-	word := func(at uint64) uint64 {
-		if at >= top && at-top < uint64(max(0, len(stack)-7)) {
-			return binary.LittleEndian.Uint64(stack[at-top:])
-		}
-		return t.Word(at)
-	}
+func (t *Task) callers(f *frame) (site uint64) {
+	pc, sp, fp := f.pc, f.sp, f.fp
 	for range siteDepth {
 		c := t.code(pc - 1) // a call may be its function's last instruction
 		if !c.rule.known {
@@ -48,9 +36,9 @@ func (t *Task) callers() (site uint64) {
 			sp = fp
 		}
 		if sp += uint64(c.rule.offset); c.rule.saved != 0 {
-			fp = word(sp + uint64(c.rule.saved))
+			fp = f.word(sp + uint64(c.rule.saved))
 		}
-		pc = word(sp - 8)
+		pc = f.word(sp - 8)
 	}
 	return site
 }
@@ -62,7 +50,7 @@ func (t *Task) code(pc uint64) code {
 		return c
 	}
 	m := p.mapping(pc)
-	if m.base == 0 { // a library may have been loaded there since
+	if m.end == 0 && pc+1 != 0 { // a library may have been loaded there since
 		p.mappings = t.readMappings()
 		m = p.mapping(pc)
 	}
@@ -91,11 +79,11 @@ func (t *Task) readMappings() (executable []mapping) {
 	for line := range strings.Lines(string(text)) {
 		fields := strings.Fields(line)
 		if len(fields) < 6 || !strings.HasPrefix(fields[5], "/") {
-			continue
+			fields = append(fields[:5], "")
 		}
 		var m mapping
 		_, _ = fmt.Sscanf(fields[0], "%x-%x", &m.start, &m.end)
-		if strings.Trim(fields[2], "0") == "" {
+		if fields[5] != "" && strings.Trim(fields[2], "0") == "" {
 			bases[fields[5]] = m.start
 		}
 		if m.base = bases[fields[5]]; strings.Contains(fields[1], "x") {
