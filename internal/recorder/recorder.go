@@ -87,10 +87,17 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	header.Groups, _ = os.Getgroups()
 	r.stdio.describe(header)
 	defer r.signals.listen()()
+	for id := range recording.Clocks {
+		header.Clocks = append(header.Clocks, int64(clock(id)))
+	}
+	r.start, r.clocks = time.Duration(header.Clocks[unix.CLOCK_MONOTONIC]), header.Clocks
 	r.tracer, err = tracer.Start(tracer.Program{
+		Buffer: tracer.NewClockBuffer(header.Clocks, func(actor int, key uint32, at time.Duration) {
+			r.emit(&recording.Step{Actor: actor, Key: key, Time: at - r.start, Clock: true})
+		}),
 		Path: path, Args: o.Command, Env: header.Env, Stdio: [3]uintptr{0, 1, 2},
 		Traps: func(row *tracer.Row) bool {
-			return !slices.Contains([]tracer.Kind{tracer.Native, tracer.Futex, tracer.Yield, tracer.SetOption}, row.Kind)
+			return !slices.Contains([]tracer.Kind{tracer.Native, tracer.Yield, tracer.SetOption}, row.Kind)
 		},
 	})
 	if err != nil {
@@ -99,10 +106,6 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	defer r.tracer.Kill()
 	header.PID = r.tracer.Root.ID
 	r.signals.started(header.PID, true)
-	for id := range recording.Clocks {
-		header.Clocks = append(header.Clocks, int64(clock(id)))
-	}
-	r.start, r.clocks = time.Duration(header.Clocks[unix.CLOCK_MONOTONIC]), header.Clocks
 	r.emit(header)
 	r.openStdio()
 	r.save(dir, look)
@@ -130,15 +133,13 @@ func (r *recorder) run() error {
 		}
 		switch t := stop.Task; stop.Cause {
 		case tracer.Entered:
-			if after := r.entered(&t.Call); after != nil {
-				r.pending[t] = after
-				t.Follow()
-			}
+			r.begin(t)
 		case tracer.Returned:
 			if after := r.pending[t]; after != nil {
 				delete(r.pending, t)
 				after(t.Result())
 			}
+			r.nextWriter(t)
 			t.Resume()
 		case tracer.Spawned:
 			r.emit(&recording.Task{ID: stop.Child.ID, Parent: t.Actor(), Thread: !stop.Child.Leads()})
@@ -158,10 +159,18 @@ func (r *recorder) run() error {
 		case tracer.Ended:
 			delete(r.pending, t)
 			r.ended(t, stop.Status)
+			r.nextWriter(t)
 		case tracer.None:
 		}
 	}
 	return nil
+}
+
+func (r *recorder) begin(t *tracer.Task) {
+	if after := r.entered(&t.Call); after != nil {
+		r.pending[t] = after
+		t.Follow()
+	}
 }
 
 func clock(id int) time.Duration {

@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"fmt"
 	"hash/crc32"
 	"path/filepath"
 	"strconv"
@@ -197,7 +196,8 @@ func TellsTime(id int) bool {
 
 // AnswerClock answers a call of the kind Clock with a reading in nanoseconds.
 func (c *Call) AnswerClock(ns int64) {
-	t, at, result, ok := c.Task, c.Arg(c.Out), int64(0), true
+	t, at, result := c.Task, c.Arg(c.Out), int64(0)
+	var ok bool
 	switch c.Name {
 	case "time":
 		result = ns / 1e9
@@ -220,9 +220,8 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 	isGo := c.Task.Process.IsGo()
 	switch c.Kind {
 	case Clock:
-		id, ok := c.ClockID()
-		if site, found := c.Task.site(); ok && found {
-			return hash(fmt.Sprint(c.Name, id, site)), false
+		if id, ok := c.ClockID(); ok {
+			return c.Task.clockKey(id, c.Task.frame()), false
 		}
 		return 0, false
 	case Write, Sendfile:
@@ -235,6 +234,11 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 		if isGo && !c.MakesThread() {
 			return hash("fork"), true
 		}
+	case Futex:
+		if c.Arg(c.Timeout) != 0 && !isGo {
+			return LockKey, false
+		}
+		return 0, false
 	case Read, Stat, Accept, Poll, Select, Epoll, Sleep, Wait, Timer, Kill:
 	default:
 		return 0, false
@@ -250,6 +254,9 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 	}
 	return hash(c.Name + filepath.Clean(resource)), firm
 }
+
+// LockKey is that of every futex wait with a timeout. No other key is even.
+const LockKey = 2
 
 func hash(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) | 1 }
 
