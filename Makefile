@@ -93,7 +93,7 @@ lint: $(TOOLS)/lint.stamp
 	go vet -tags full,guest $(PACKAGES) ./testbed/...
 	golangci-lint run $(PACKAGES) ./testbed/...
 	golangci-lint run --fast-only .
-	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch] testbed/e2e/testdata/publisher/*.c testbed/e2e/testdata/hung/*.c
+	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch] bpf/*/*.[ch] testbed/e2e/testdata/publisher/*.c testbed/e2e/testdata/hung/*.c
 	$(TOOLS)/python/bin/ruff check testbed
 	$(TOOLS)/python/bin/ruff format --check testbed
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/fleet testbed/services/python
@@ -104,6 +104,8 @@ lint: $(TOOLS)/lint.stamp
 generate: $(TOOLS)/generate.stamp
 	bpf2go -go-package probe -output-dir internal/probe -output-stem probes -target amd64,arm64 \
 		-cc $(CLANG) -strip $(STRIP) -type question -cflags '-O2 -g -Wall -Werror -mcpu=v3' probes bpf/probes.c
+	bpf2go -go-package flight -output-dir internal/flight -output-stem programs -target amd64,arm64 \
+		-cc $(CLANG) -strip $(STRIP) -no-global-types -cflags '-O2 -g -Wall -Werror -mcpu=v3' programs bpf/flight/flight.c
 	go generate $(PACKAGES)
 	set -e; for flavour in . distro/core; do \
 		builder --config $$flavour/builder-config.yaml --skip-compilation --skip-get-modules; \

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "names.h"
-
-#define MAX_PID_LEVELS 8
+#include "numbers.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -55,32 +54,6 @@ static __noinline void load_context(struct thread *t, struct task_struct *task)
 	if (context->instance != t->context.instance)
 		t->announced = 0;
 	t->context = *context;
-}
-
-static __always_inline struct upid *upid_at(struct pid *pid, u32 level)
-{
-	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-	       level * bpf_core_type_size(struct upid);
-}
-
-// 0 for a task that the collector's namespace cannot see.
-__noinline u32 collector_number(u64 pid_address)
-{
-	struct pid *pid = (void *)pid_address;
-	u32 deepest = BPF_CORE_READ(pid, level);
-
-	for (u32 level = 0; level < MAX_PID_LEVELS && level <= deepest; level++) {
-		struct upid *upid = upid_at(pid, level);
-
-		if (BPF_CORE_READ(upid, ns, ns.inum) == collector_pid_ns)
-			return BPF_CORE_READ(upid, nr);
-	}
-	return 0;
-}
-
-static __always_inline u32 pid_of(struct task_struct *task)
-{
-	return collector_number((u64)BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
 static __always_inline u32 tid_of(struct task_struct *task)

@@ -36,7 +36,6 @@ enum shape {
 	IS_PRCTL = 0x80,
 };
 
-const volatile u32 collector_pid_ns; // inode number
 const volatile u32 collector_pid;
 const volatile u32 ring_bytes;
 const volatile bool watch_node;

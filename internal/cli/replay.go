@@ -113,7 +113,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string) (status int, err e
 		return 0, fmt.Errorf("%s is a directory, not a recording", path)
 	}
 	if f.sweep > 0 {
-		seed, how, err := replay.Sweep(file, f.Plan, f.sweep, f.statusOnly)
+		seed, how, err := replay.Sweep(cmd.Context(), file, f.Plan, f.sweep, f.statusOnly)
 		if err != nil {
 			return 0, fmt.Errorf("%s: %w", path, err)
 		} else if seed == 0 {
@@ -123,7 +123,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string) (status int, err e
 		cmd.PrintErrf("underspan: seed %d fails: %s\nunderspan: to see it, replay with --seed %[1]d --jitter %[3]v\n", seed, how, f.Jitter)
 		return 1, nil
 	}
-	result, err := replay.Run(file, f.Plan, os.Stdout, os.Stderr)
+	result, err := replay.Run(cmd.Context(), file, f.Plan, os.Stdout, os.Stderr)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", path, err)
 	}

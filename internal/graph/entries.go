@@ -90,6 +90,7 @@ func (n node) identity() identity { return identity{n.label, n.key} }
 
 type timedRow interface {
 	rows.Row
+	GetTraceId() string
 	GetDurationNano() int64
 	GetService() string
 	GetHost() string

@@ -19,6 +19,7 @@ type Recording struct {
 	Tasks         []*Task
 	Signals       []*Signal
 	Notes         []*Note
+	Marks         []*Mark
 }
 
 // Conversation is a stream with its events, in the order of their times.
@@ -70,6 +71,8 @@ func Load(source Source) (*Recording, error) {
 			r.Signals = append(r.Signals, record)
 		case *Note:
 			r.Notes = append(r.Notes, record)
+		case *Mark:
+			r.Marks = append(r.Marks, record)
 		case *End:
 			r.End, ended = *record, true
 		}

@@ -47,6 +47,8 @@ type Header struct {
 	StdinOffset int64
 	// Redacted is set if a pattern may have turned bytes into Filler.
 	Redacted bool
+	// Window is set if the program was running already, and only its traffic was recorded.
+	Window bool
 }
 
 func (h *Header) fields(c *codec) Kind {
@@ -58,7 +60,7 @@ func (h *Header) fields(c *codec) Kind {
 	list(c, &h.Groups, number)
 	list(c, &h.Clocks, number)
 	number(c, &h.StdinOffset)
-	flag(c, &h.Redacted)
+	flag(c, &h.Redacted, &h.Window)
 	return 1
 }
 
@@ -90,6 +92,10 @@ type Stream struct {
 	Internal bool
 	// Omitted is set if a rule left the payload out.
 	Omitted bool
+	// The rest are a window's. Midway is set if its connect is not part of it. A Reusable
+	// stream is one exchange that any connection to the peer may repeat. One that carried
+	// Telemetry has no payload. Streams from before the window have negative times.
+	Midway, Reusable, Telemetry bool
 }
 
 func (s *Stream) fields(c *codec) Kind {
@@ -98,7 +104,7 @@ func (s *Stream) fields(c *codec) Kind {
 	number(c, &s.Role)
 	text(c, &s.Name)
 	blob(c, &s.Local, &s.Peer)
-	flag(c, &s.Pending, &s.Internal, &s.Omitted)
+	flag(c, &s.Pending, &s.Internal, &s.Omitted, &s.Midway, &s.Reusable, &s.Telemetry)
 	return 2
 }
 
@@ -270,6 +276,18 @@ func (e *End) fields(c *codec) Kind {
 	return 10
 }
 
+// Mark is a span whose verdict had a window saved.
+type Mark struct {
+	TraceID  string
+	From, To Time
+}
+
+func (m *Mark) fields(c *codec) Kind {
+	text(c, &m.TraceID)
+	number(c, &m.From, &m.To)
+	return 11
+}
+
 func blank(kind Kind) Record {
 	switch kind {
 	case 1:
@@ -292,6 +310,8 @@ func blank(kind Kind) Record {
 		return new(Note)
 	case 10:
 		return new(End)
+	case 11:
+		return new(Mark)
 	}
 	return nil
 }

@@ -116,6 +116,7 @@ func (e *engine) idle() {
 	e.epoch++
 	next := e.agenda.first()
 	switch {
+	case next != nil && e.windowEnds(next.time), next == nil && e.windowEnds(tracer.Forever):
 	case next == nil && e.unheard < deadlockGrace && len(e.withheld) == 0:
 		e.unheard++
 		time.Sleep(tick)

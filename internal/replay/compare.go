@@ -73,7 +73,7 @@ func (e *engine) requests() (all []Request) {
 						r.After = Reply{max(0, response.finished-t.replied), label(response.actual)}
 					}
 				}
-			} else if !r.Served && len(t.sent) > 0 && talk.Name != "netlink" {
+			} else if !r.Served && len(t.sent) > 0 && talk.Name != "netlink" && (e.window == nil || t.used && t.time >= 0) {
 				if r.Line = label(t.sent); len(got) > 0 && !got[0].Unread {
 					r.Before = Reply{got[len(got)-1].Time - t.time, label(head(got))}
 				}
@@ -145,8 +145,10 @@ func (r *Result) Compare(out io.Writer) {
 		status = "diverged"
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\tbefore\tafter\nexit status\t%d\t%s\n", r.Before.Status, status)
-	fmt.Fprintf(table, "duration\t%s\t%s\n", milliseconds(r.Before.Duration), milliseconds(r.After.Duration))
+	if fmt.Fprint(table, "\tbefore\tafter\n"); !r.Window {
+		fmt.Fprintf(table, "exit status\t%d\t%s\n", r.Before.Status, status)
+		fmt.Fprintf(table, "duration\t%s\t%s\n", milliseconds(r.Before.Duration), milliseconds(r.After.Duration))
+	}
 	for _, request := range r.Requests[:min(len(r.Requests), maxRows)] {
 		verb := "sent to"
 		if request.Served {
@@ -157,6 +159,9 @@ func (r *Result) Compare(out io.Writer) {
 	table.Flush()
 	if more := len(r.Requests) - maxRows; more > 0 {
 		fmt.Fprintf(out, "and %d more requests\n", more)
+	}
+	if r.Window {
+		return
 	}
 	compareOutput(out, "stdout", r.Before.Stdout, r.After.Stdout)
 	compareOutput(out, "stderr", r.Before.Stderr, r.After.Stderr)

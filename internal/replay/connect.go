@@ -17,6 +17,12 @@ func (e *engine) connect(c *call) {
 	}
 	k.name = tracer.AddressName(address)
 	key := peerKey{recording.Dialed, k.name}
+	if e.window != nil {
+		if !e.connectWithin(c, address, nil) {
+			e.connectInWindow(c)
+		}
+		return
+	}
 	t := e.claim(key)
 	if (t == nil || t.Internal || !e.onScript) && e.connectWithin(c, address, t) {
 		return

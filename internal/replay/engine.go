@@ -54,6 +54,8 @@ type engine struct {
 	stdio   stdio
 	faults  faults
 	timers  map[timerKey]*timer
+	// window is nil for a whole run.
+	window *window
 	// infos has what the signals that we have sent are to look like.
 	infos map[signalKey]tracer.SignalInfo
 
@@ -68,7 +70,10 @@ func newEngine(r *recording.Recording, plan Plan, box *sandbox.Sandbox) *engine 
 		Recording: r, plan: plan, box: box, threads: map[*tracer.Task]*thread{},
 		family: newFamily(r), network: newNetwork(r), scripts: newScripts(r.Steps), answers: newAnswers(r.Answers),
 		faults: newFaults(plan.Faults), timers: map[timerKey]*timer{}, infos: map[signalKey]tracer.SignalInfo{},
-		onScript: len(plan.Command) == 0,
+		onScript: len(plan.Command) == 0 && !r.Window,
+	}
+	if r.Window {
+		e.window = newWindow(e.all, r.End.Time)
 	}
 	e.exact = e.onScript && len(plan.Faults) == 0 && plan.Seed == 0
 	if r.End.Incomplete != "" {
@@ -121,7 +126,7 @@ func (e *engine) traps(row *tracer.Row) bool {
 func (e *engine) run() error {
 	defer tracer.Ticker(tick)()
 	e.began = time.Now()
-	for len(e.threads) > 0 && e.divergence == "" {
+	for len(e.threads) > 0 && e.divergence == "" && (e.window == nil || !e.window.over) {
 		stop, err := e.tracer.Next(e.busy())
 		if err != nil {
 			return err
@@ -204,7 +209,7 @@ func (e *engine) result() Result {
 	r := Result{
 		Before:   Outcome{e.End.Status, e.End.Time, e.Output("stdout"), e.Output("stderr")},
 		After:    Outcome{e.tracer.Status, e.now, e.stdio.written[1], e.stdio.written[2]},
-		Requests: e.requests(),
+		Requests: e.requests(), Window: e.Window,
 	}
 	if e.exact && e.divergence == "" {
 		e.checkOutcome(r.Before, r.After)

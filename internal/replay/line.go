@@ -72,6 +72,11 @@ func (e *engine) finish(l *line, t *turn, at time.Duration) {
 	}
 	t.used, t.finished, t.replied = true, at, -1
 	l.last, l.expect, l.sent, l.loose, e.wakes = t, t.next, nil, false, 0
+	if e.window != nil && l.role == recording.Dialed {
+		l.expect = nil
+	} else if e.window != nil && l.role == recording.Accepted {
+		e.window.answeredAt = at
+	}
 	e.late = max(e.late, at-t.time)
 	if len(t.replies) == 0 && (t.index == 0 || t.next != nil) {
 		return
@@ -132,7 +137,9 @@ func (e *engine) pumpAll() (moved bool) {
 func (e *engine) pump(l *line) (moved bool) {
 	for ; l.due > 0 && l.fd >= 0; l.due, l.coming, moved = l.due-1, l.coming[1:], true {
 		r := l.coming[0]
-		e.wakes = 0
+		if e.wakes = 0; e.window != nil && l.role == recording.Accepted && len(r.Data) > 0 {
+			e.window.ahead = e.now - r.Time
+		}
 		switch {
 		case len(r.Data) > 0 || l.role == recording.Datagram:
 			n, err := unix.Write(l.fd, l.withOwnID(r))

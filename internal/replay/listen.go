@@ -52,15 +52,24 @@ func (e *engine) listen(c *call) {
 	e.listeners = append(e.listeners, k)
 	for _, t := range e.all {
 		// Another program may listen on the same port in another way.
-		if t.Role != recording.Accepted || t.Internal || t.claimed || t.Name != k.name && (e.onScript || !tracer.Reaches(t.Local, k.local)) {
+		if t.Role != recording.Accepted || t.Internal || t.claimed || !e.comesTo(k, t) {
 			continue
 		}
-		if t.claimed = true; began < 0 {
+		if t.claimed = true; e.window != nil {
+			began = e.window.open(c.time)
+		} else if began < 0 {
 			began = t.Time
 		}
 		gap, _ := e.retimeArrival(t).apply(max(0, t.Time-began))
 		e.worldAt(c.time+gap, t.ID, func() { e.arrive(t, k.name, c.time+gap) })
 	}
+}
+
+func (e *engine) comesTo(k *socket, t *talk) bool {
+	if e.window != nil {
+		return listensFor(k, t)
+	}
+	return t.Name == k.name || !e.onScript && tracer.Reaches(t.Local, k.local)
 }
 
 // arrive has a client connect, unless the program no longer listens.

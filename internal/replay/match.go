@@ -8,6 +8,7 @@ import (
 
 	"github.com/underspan/underspan/internal/recording"
 	"github.com/underspan/underspan/internal/tracer"
+	"github.com/underspan/underspan/internal/wire"
 )
 
 // What a program makes up afresh in each run. The first group is the part that may differ.
@@ -16,9 +17,6 @@ var (
 		`x-cloud-trace-context|(?:x-)?(?:request|correlation|trace|span)-id|idempotency-key|date): ?([^\r\n]+)`)
 	traceparent = regexp.MustCompile(`00-([0-9a-f]{32}-[0-9a-f]{16})-0[0-9a-f]`)
 	uuid        = regexp.MustCompile(`(?i)([0-9a-f]{8}-[0-9a-f]{4}-[1467][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12})`)
-	httpRequest = regexp.MustCompile(`^[A-Z]+ \S+ HTTP/1\.`)
-	// Telemetry is all ids and times, and its reply does not depend on them.
-	telemetry = regexp.MustCompile(`^POST \S*/v1/(?:traces|metrics|logs) HTTP/1\.`)
 )
 
 // queryID returns where a datagram has the number that its reply repeats.
@@ -90,7 +88,10 @@ func (e *engine) fits(t *turn, offset int, data []byte) bool {
 // its connections in another order. It prefers the same place in a conversation.
 // A first request is only taken for a first, as it may be a login, except in HTTP.
 func (e *engine) search(l *line, request []byte) (found *turn) {
-	anywhere := l.role == recording.Datagram || httpRequest.Match(request[:min(len(request), 8192)])
+	if e.window != nil {
+		return e.find(l, request)
+	}
+	anywhere := l.role == recording.Datagram || wire.IsHTTP(request)
 	for _, talk := range e.talks[peerKey{l.role, l.name}] {
 		for t := talk.opening.next; t != nil; t = t.next {
 			better := found == nil || (t.index == l.turns+1) != (found.index == l.turns+1) && t.index == l.turns+1 ||

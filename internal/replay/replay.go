@@ -16,6 +16,7 @@ package replay
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -51,6 +52,8 @@ type Plan struct {
 	Jitter time.Duration
 	// Paced keeps virtual time from running ahead of real time.
 	Paced bool
+	// Requests chooses among a window's.
+	Requests Selection
 }
 
 // Outcome is what a run showed of itself.
@@ -68,6 +71,8 @@ type Result struct {
 	// Divergence is empty if the recording answered all that was asked.
 	Divergence string
 	Notes      []string
+	// Window is set if the recording was one, and so has no output or status to compare.
+	Window bool
 }
 
 type report struct {
@@ -76,7 +81,7 @@ type report struct {
 }
 
 // Run replays a recording in a new process. It needs CAP_SYS_ADMIN.
-func Run(file io.Reader, plan Plan, stdout, stderr io.Writer) (*Result, error) {
+func Run(ctx context.Context, file io.Reader, plan Plan, stdout, stderr io.Writer) (*Result, error) {
 	if err := errors.Join(tracer.Supported(), plan.locate()); err != nil {
 		return nil, err
 	}
@@ -89,7 +94,7 @@ func Run(file io.Reader, plan Plan, stdout, stderr io.Writer) (*Result, error) {
 		return nil, err
 	}
 	defer results.Close()
-	inside := exec.Command("/proc/self/exe", InsideCommand)
+	inside := exec.CommandContext(ctx, "/proc/self/exe", InsideCommand)
 	inside.Stdin, inside.Stdout, inside.Stderr = io.MultiReader(&head, file), stdout, stderr
 	inside.ExtraFiles, inside.SysProcAttr = []*os.File{resultsEnd}, sandbox.Attributes()
 	runtime.LockOSThread() // the sandbox dies with the thread that starts it
@@ -137,6 +142,9 @@ func (r *report) fill(in io.Reader) error {
 	}
 	if recorded.Arch != runtime.GOARCH {
 		return fmt.Errorf("the recording is from %q, and this machine is %s", recorded.Arch, runtime.GOARCH)
+	}
+	if err := plan.Requests.cut(recorded); err != nil {
+		return err
 	}
 	runtime.LockOSThread()
 	box, err := sandbox.Enter()

@@ -28,7 +28,7 @@ func (e *engine) restoreFiles() error {
 		switch {
 		case !filepath.IsAbs(f.Path) || tracer.Classify(f.Path) != tracer.Ordinary:
 			return fmt.Errorf("%w: it holds the file %q", recording.ErrCorrupt, f.Path)
-		case e.live(f):
+		case e.live(f), e.Window && f.Mode&unix.S_IFMT == unix.S_IFDIR && isDirectory(f.Path):
 		case f.Time > 0:
 			e.worldAt(f.Time, 0, func() { _ = e.restore(f) }) // a running program cannot be written to
 		case f.Content == recording.Unopened && opened[f.Path]:

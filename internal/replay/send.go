@@ -10,6 +10,7 @@ import (
 	"github.com/underspan/underspan/internal/fault"
 	"github.com/underspan/underspan/internal/recording"
 	"github.com/underspan/underspan/internal/tracer"
+	"github.com/underspan/underspan/internal/wire"
 )
 
 // send checks what the program sends against the recording. The bytes go nowhere.
@@ -79,6 +80,9 @@ func (e *engine) room(c *call, l *line) (limit int, stalled bool) {
 
 // hear says whether the replay goes on.
 func (e *engine) hear(c *call, l *line, data []byte) bool {
+	if e.window != nil && l.role == recording.Datagram {
+		return e.dropDatagram(c, l, data)
+	}
 	for len(data) > 0 {
 		t := l.expect
 		if !l.loose && !e.fits(t, len(l.sent), data) && l.role != recording.Accepted {
@@ -108,10 +112,11 @@ func (e *engine) hear(c *call, l *line, data []byte) bool {
 }
 
 // unchecked says whether the program may send what it did not. A server's
-// responses are its output, which a changed run is expected to change.
+// responses are its output, which a changed run is expected to change. Telemetry is
+// all ids and times, and its reply does not depend on them.
 func (e *engine) unchecked(l *line, data []byte) bool {
-	if l.loose || l.role == recording.Accepted && !e.onScript || telemetry.Match(slices.Concat(l.sent, data)) ||
-		l.last != nil && telemetry.Match(l.last.sent) {
+	if l.loose || l.role == recording.Accepted && !e.onScript || wire.IsTelemetry(slices.Concat(l.sent, data)) ||
+		l.last != nil && wire.IsTelemetry(l.last.sent) {
 		return true
 	}
 	return slices.ContainsFunc(e.plan.Unchecked, func(peer string) bool {

@@ -28,6 +28,8 @@ func (e *engine) socketCall(c *call) {
 		e.listen(c)
 	case c.Kind == tracer.Accept:
 		e.accept(c)
+	case c.Kind == tracer.Connect && k.datagram() && e.window != nil:
+		e.aimInWindow(c)
 	case c.Kind == tracer.Connect && k.datagram():
 		e.aim(c)
 	case c.Kind == tracer.Connect:

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,14 +10,14 @@ import (
 // Sweep replays a plan under one seed after another, from its own on, and returns
 // the first whose outcome is not that of the plan with no seed, and how it
 // differs. It returns zero if there is none.
-func Sweep(file io.ReadSeeker, plan Plan, runs int, statusOnly bool) (seed uint64, how string, err error) {
+func Sweep(ctx context.Context, file io.ReadSeeker, plan Plan, runs int, statusOnly bool) (seed uint64, how string, err error) {
 	run := func(seed uint64) (*Result, error) {
 		if _, err := file.Seek(0, io.SeekStart); err != nil {
 			return nil, fmt.Errorf("a sweep reads the recording many times: %w", err)
 		}
 		seeded := plan
 		seeded.Seed = seed
-		return Run(file, seeded, nil, nil)
+		return Run(ctx, file, seeded, nil, nil)
 	}
 	usual, err := run(0)
 	if err != nil {
@@ -35,9 +36,22 @@ func Sweep(file io.ReadSeeker, plan Plan, runs int, statusOnly bool) (seed uint6
 		case r.After.Status != usual.After.Status:
 			return seed, fmt.Sprintf("the exit status is %d; expected %d", r.After.Status, usual.After.Status), nil
 		}
+		if how := Difference(usual.responses(), r.responses()); how != "" {
+			return seed, "among the responses, " + how, nil
+		}
 		if how := Difference(usual.After.Stdout, r.After.Stdout); how != "" && !statusOnly {
 			return seed, "in stdout, " + how, nil
 		}
 	}
 	return 0, "", nil
+}
+
+// responses has the first line of each that a window's service gave. It has no exit status to go by.
+func (r *Result) responses() (text []byte) {
+	for _, request := range r.Requests {
+		if r.Window && request.Served {
+			text = fmt.Appendln(text, request.Line+":", request.After.Line)
+		}
+	}
+	return text
 }

@@ -15,14 +15,18 @@ import (
 // NoEvent is the reason for which a log record from any other source is refused.
 const NoEvent = "not_a_kernel_event"
 
-// FromLogs makes an event of each record of the evidence connector's.
+// FromLogs makes an event of each record of the evidence connector's, and a piece of each of the flight recorder's.
 func FromLogs(logs plog.Logs) *Batch {
 	b := &Batch{Events: make([]*pb.Event, 0, logs.LogRecordCount())}
 	for _, resource := range logs.ResourceLogs().All() {
 		service, host := origin(resource.Resource())
 		for _, scope := range resource.ScopeLogs().All() {
 			for _, r := range scope.LogRecords().All() {
-				b.addEvent(r, service, host)
+				if r.EventName() == pieceEvent {
+					b.addPiece(r)
+				} else {
+					b.addEvent(r, service, host)
+				}
 			}
 		}
 	}

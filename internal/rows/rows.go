@@ -21,6 +21,7 @@ type Batch struct {
 	Spans  []*pb.Span
 	Edges  []*pb.Edge
 	Events []*pb.Event
+	Pieces []*pb.RecordingPiece
 	// Refused counts what was left out, by reason.
 	Refused map[string]int
 	// Rejection is what the database said of the last row that it refused.
@@ -37,7 +38,7 @@ const (
 )
 
 // Len is the number of rows.
-func (b *Batch) Len() int { return len(b.Spans) + len(b.Edges) + len(b.Events) }
+func (b *Batch) Len() int { return len(b.Spans) + len(b.Edges) + len(b.Events) + len(b.Pieces) }
 
 // Refuse counts a row that is left out.
 func (b *Batch) Refuse(reason string) {
@@ -47,11 +48,8 @@ func (b *Batch) Refuse(reason string) {
 	b.Refused[reason]++
 }
 
-// Row is a span, an edge or an event.
-type Row interface {
-	GetTraceId() string
-	GetStartTimeUnixNano() int64
-}
+// Row is any of them.
+type Row interface{ GetStartTimeUnixNano() int64 }
 
 // mostAhead allows for a clock that is wrong. A row from further on would outlive
 // its retention.
@@ -61,6 +59,7 @@ const mostAhead = 24 * time.Hour
 func (b *Batch) Expire(now time.Time, maxAge time.Duration) {
 	oldest, newest := now.Add(-maxAge).UnixNano(), now.Add(mostAhead).UnixNano()
 	b.Spans, b.Edges, b.Events = within(b, b.Spans, oldest, newest), within(b, b.Edges, oldest, newest), within(b, b.Events, oldest, newest)
+	b.Pieces = within(b, b.Pieces, oldest, newest)
 }
 
 func within[R Row](b *Batch, list []R, oldest, newest int64) []R {

@@ -114,6 +114,7 @@ func (f fields) business() *pb.Business {
 // spanRow is what spans and edges have alike.
 type spanRow interface {
 	Row
+	GetTraceId() string
 	GetDurationNano() int64
 	GetService() string
 	GetName() string

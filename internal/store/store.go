@@ -30,6 +30,10 @@ type Store interface {
 	// Causes sums the verdicts for each step of nanoseconds from the filter's start:
 	// in order of step, and then the costliest first.
 	Causes(ctx context.Context, f SpanFilter, step int64) ([]Total, error)
+	// Recordings returns up to MaxRecordings that have all their pieces, the latest first.
+	Recordings(ctx context.Context) ([]*pb.Recording, error)
+	// Pieces returns those of a recording, in no order and perhaps repeated.
+	Pieces(ctx context.Context, recordingID string) ([]*pb.RecordingPiece, error)
 	Close() error
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/underspan/underspan/internal/lane"
 	"github.com/underspan/underspan/internal/otlpform"
 	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/trigger"
 )
 
 // topCalls is the length of kernel.syscall.top.
@@ -36,6 +37,8 @@ type explainer struct {
 	config    *Config
 	baselines *baseline.Table // nil if they are off
 	service   string
+	// local is set if the timeline is this collector's own.
+	local bool
 	// others are the slow spans of the batch's timeline.
 	others *follow.Spans
 	spans  []ptrace.Span // those of batch
@@ -190,6 +193,14 @@ func (e *explainer) explain(i int, slow bool) {
 	}
 	if e.config.KernelSpans.Enabled {
 		e.addKernelSpans(i, &verdict)
+	}
+	for _, l := range trigger.Listeners() {
+		if s := e.spans[i]; e.local {
+			l.Hear(trigger.Verdict{
+				PID: uint32(m.Process.PID), TraceID: s.TraceID().String(), Service: e.service, Span: s.Name(), RootCause: verdict.Root().Cause.String(),
+				Start: s.StartTimestamp().AsTime(), Duration: a.Duration, Failed: s.Status().Code() == ptrace.StatusCodeError,
+			})
+		}
 	}
 	if evidence.Wanted() {
 		file := &evidence.File{Host: a.Timeline.Source.Host, WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}

@@ -112,6 +112,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 		}
 	}
 	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
+	e.local = origin != nil
 	if e.write(resource); origin != nil {
 		var last *timeline.Process
 		for i := range e.batch.Matches {

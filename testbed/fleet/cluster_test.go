@@ -49,7 +49,7 @@ func TestAClusteredStoreConforms(t *testing.T) {
 		options.Endpoint, options.Cluster, options.Replicated = front.URL, "one", true
 		s := d.open(options)
 		require.NoError(t, s.Ready(t.Context()))
-		assert.Equal(t, []int64{14, 5}, []int64{everywhere.Swap(0), replicated.Swap(0)})
+		assert.Equal(t, []int64{16, 6}, []int64{everywhere.Swap(0), replicated.Swap(0)})
 		return s
 	})
 }

@@ -21,7 +21,7 @@ var migrationFiles embed.FS
 var migrations = template.Must(template.ParseFS(migrationFiles, "migrations/*.sql"))
 
 // expiring lists the tables that have a TTL.
-var expiring = []string{"spans", "traces", "edges", "events"}
+var expiring = []string{"spans", "traces", "edges", "events", "recordings"}
 
 // layout is where the tables lie. The migrations are templates over its exported methods.
 type layout struct {

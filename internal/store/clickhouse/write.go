@@ -18,7 +18,9 @@ const mostDays = 50
 func (s *Store) Write(ctx context.Context, b *rows.Batch) error {
 	b.Expire(time.Now(), s.layout.maxAge)
 	return s.do(ctx, func() error {
-		if err := eventsTable.write(ctx, s, b, b.Events); err != nil {
+		if err := piecesTable.write(ctx, s, b, b.Pieces); err != nil {
+			return err
+		} else if err := eventsTable.write(ctx, s, b, b.Events); err != nil {
 			return err
 		} else if err := edgesTable.write(ctx, s, b, b.Edges); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -22,6 +23,7 @@ const (
 	graphBlock = iota + 1 // spans and edges
 	eventBlock
 	strayBlock
+	pieceBlock // its data is the piece's own, as it is
 )
 
 // A block's data is a zstd frame, with its checksum, of a protobuf message with
@@ -56,6 +58,7 @@ type block struct {
 	data           []byte
 	traces         map[int64]struct{}
 	spans          []*pb.Span
+	piece          *pb.RecordingPiece
 }
 
 // hashOf stands for a trace's id in the index. Two that collide only cost a read.
@@ -76,6 +79,7 @@ type packer struct {
 
 type row interface {
 	rows.Row
+	GetTraceId() string
 	proto.Message
 }
 
@@ -122,7 +126,10 @@ func pack(b *rows.Batch) (blocks []*block, err error) {
 			err = errors.Join(err, events.add(eventField, e))
 		}
 	}
-	return append(append(graph.seal(), events.seal()...), strays.seal()...), err
+	for _, p := range b.Pieces {
+		blocks = append(blocks, &block{kind: pieceBlock, data: p.Data, piece: p})
+	}
+	return slices.Concat(blocks, graph.seal(), events.seal(), strays.seal()), err
 }
 
 // unpack adds some parts of a block to a batch: the rows of one trace, or with "" all of them.

@@ -34,6 +34,11 @@ CREATE TABLE spans (
 	PRIMARY KEY (Timestamp, TraceId, SpanId)
 ) WITHOUT ROWID;
 CREATE INDEX business ON spans (BusinessId) WHERE BusinessId != '';
+
+CREATE TABLE pieces (
+	RecordingId TEXT, Offset INTEGER, Block INTEGER, Timestamp INTEGER, Length INTEGER, Bytes INTEGER, About BLOB,
+	PRIMARY KEY (RecordingId, Offset)
+) WITHOUT ROWID;
 `}
 
 // querier is a database or a transaction.

@@ -56,6 +56,9 @@ func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) error {
 		if err := tx.QueryRowContext(ctx, "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?) RETURNING Id", b.kind, now, b.oldest, b.newest, b.data).Scan(&id); err != nil {
 			return err
 		}
+		if err := indexPiece(ctx, tx, b.piece, id); err != nil {
+			return err
+		}
 		for hash := range b.traces {
 			if _, err := traces.ExecContext(ctx, id/generationBlocks, hash, id); err != nil {
 				return err

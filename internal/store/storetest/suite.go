@@ -34,7 +34,8 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 	for name, test := range map[string]func(*testing.T, store.Store){
 		"an empty store answers": empty, "rows come back as they were": roundTrip, "a retry doubles nothing": retried,
 		"text stays text": hostileText, "searches and sums agree with a plain scan": againstScan, "odd times sink no batch": oddTimes,
-		"strays are listed in pages": strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
+		"recordings come back whole or not at all": recordings,
+		"strays are listed in pages":               strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -266,4 +267,30 @@ func huge(t *testing.T, s store.Store) {
 	require.NoError(t, err)
 	assert.True(t, got.Truncated)
 	Same(t, want.Events[:store.MaxRows], got.Events)
+}
+
+func recordings(t *testing.T, s store.Store) {
+	file := make([]byte, 2*rows.PieceBytes+1)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(file) // never fails
+	about := &pb.Recording{Id: "0a", Bytes: uint64(len(file)), Reason: "'; --", TraceIds: []string{"1"}}
+	var batches []*rows.Batch
+	for logs := range rows.RecordingLogs(about, file, time.Now()) {
+		batches = append(batches, rows.FromLogs(logs))
+	}
+	for n, b := range []*rows.Batch{batches[2], batches[0], batches[0], batches[1]} {
+		require.NoError(t, s.Write(t.Context(), b))
+		list, err := s.Recordings(t.Context())
+		require.NoError(t, err)
+		got, err := store.Recording(t.Context(), s, about.Id)
+		if n < 3 {
+			assert.Empty(t, list)
+			assert.ErrorContains(t, err, "lacks its bytes from")
+			continue
+		}
+		require.NoError(t, err)
+		Same(t, []*pb.Recording{about}, list)
+		assert.True(t, slices.Equal(file, got))
+	}
+	_, err := store.Recording(t.Context(), s, "0b")
+	assert.ErrorIs(t, err, store.ErrNoRecording)
 }

@@ -92,6 +92,18 @@
 ) {{.Engine "TraceId, Timestamp, SpanId, Depth, Host, Tid, Kind, Cause, Duration, Detail, Resource"}};
 {{.Spread "events" "TraceId, Host"}}
 
+{{/* Pieces of recordings. They are large, and compressed already. */}}
+{{.Create "recordings"}} (
+    RecordingId String CODEC(ZSTD(1)),
+    Offset UInt64 CODEC(ZSTD(1)),
+    Timestamp DateTime64(9, 'UTC') CODEC(ZSTD(1)),
+    Length UInt64 CODEC(ZSTD(1)),
+    Bytes UInt64 COMMENT 'of the whole recording' CODEC(ZSTD(1)),
+    About String CODEC(ZSTD(1)),
+    Data String CODEC(ZSTD(1))
+) {{.Engine "RecordingId, Offset"}};
+{{.Spread "recordings" "RecordingId"}}
+
 {{.View "spans"}};
 {{.View "edges"}};
 {{.View "events"}};

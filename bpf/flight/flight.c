@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The flight recorder: what chosen services send and receive on their sockets. It is
+// an object of its own, so that a collector that records nothing loads none of it.
+#include "late.h"
+
+#define PIECE 16384
+#define MOST_PIECES 2048
+
+enum layout { NO_BYTES, FLAT, VECTOR, MESSAGE };
+
+#if defined(__TARGET_ARCH_x86)
+enum { READ = 0, WRITE = 1, READV = 19, WRITEV, SENDTO = 44, RECVFROM, SENDMSG, RECVMSG };
+#else
+enum { READ = 63, WRITE, READV, WRITEV, SENDTO = 206, RECVFROM, SENDMSG = 211, RECVMSG };
+#endif
+
+static __always_inline enum layout layout_of(long nr)
+{
+	if (nr == READ || nr == WRITE || nr == SENDTO || nr == RECVFROM)
+		return FLAT;
+	if (nr == READV || nr == WRITEV)
+		return VECTOR;
+	return nr == SENDMSG || nr == RECVMSG ? MESSAGE : NO_BYTES;
+}
+
+struct piece {
+	struct note note;
+	u8 bytes[PIECE];
+};
+
+// One for each direction: a program never runs inside itself.
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, u32);
+	__type(value, struct piece);
+} pieces SEC(".maps");
+
+struct copy {
+	struct note note;
+	struct {
+		u64 at, length;
+	} buffer;
+	u64 vector, left;
+};
+
+static long copy_piece(u64 index, struct copy *c)
+{
+	u32 slot = c->note.kind == SENT;
+	struct piece *piece = bpf_map_lookup_elem(&pieces, &slot);
+
+	if (!piece || !c->left)
+		return 1;
+	if (!c->buffer.length) {
+		c->vector += sizeof(c->buffer);
+		return bpf_probe_read_user(&c->buffer, sizeof(c->buffer),
+					   (void *)c->vector - sizeof(c->buffer)) != 0;
+	}
+
+	u64 length = c->left < c->buffer.length ? c->left : c->buffer.length;
+
+	barrier_var(length);
+	if (length > PIECE)
+		length = PIECE;
+	if (bpf_probe_read_user(piece->bytes, length, (void *)c->buffer.at))
+		return 1;
+	c->left -= length;
+	c->buffer.at += length;
+	c->buffer.length -= length;
+	piece->note = c->note;
+	piece->note.result = length;
+	if (c->note.kind == SENT)
+		piece->note.written -= c->left;
+	else
+		piece->note.read -= c->left;
+	tell(&piece->note, sizeof(piece->note) + length);
+	return 0;
+}
+
+static __always_inline void copy(struct note *note, int result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = user_regs(task);
+	enum layout layout = layout_of(syscall_of(task, regs));
+	struct copy c = {.note = *note, .vector = SYSCALL_ARG1(regs), .left = result};
+
+	if (layout == FLAT) {
+		c.buffer.at = c.vector;
+		c.buffer.length = result;
+	} else if (layout == MESSAGE) {
+		bpf_probe_read_user(&c.vector, sizeof(c.vector), (void *)c.vector + 16);
+	}
+	if (layout != NO_BYTES)
+		bpf_loop(MOST_PIECES, copy_piece, &c, 0);
+	if (c.left) {
+		c.note.flags |= IS_OPAQUE;
+		c.note.result = c.left;
+		tell(&c.note, sizeof(c.note));
+	}
+}
+
+static __always_inline void transfer(struct sock *sk, int result, u8 kind)
+{
+	struct member *member = current_member();
+
+	if (!member || result == -EAGAIN || result == -EINTR || result <= -ERESTARTSYS)
+		return;
+
+	u16 family = sk->__sk_common.skc_family, port = sk->__sk_common.skc_dport;
+	u64 now = bpf_ktime_get_ns();
+
+	if (family != AF_INET && family != AF_INET6 && family != AF_UNIX)
+		return;
+	// Of datagrams, only what may be a resolver's answer is of use.
+	if (sk->sk_type != SOCK_STREAM) {
+		struct note note = {.time = now,
+				    .service = member->service,
+				    .kind = kind,
+				    .flags = IS_DATAGRAM};
+
+		if (kind == RECEIVED && family != AF_UNIX && result > 0 &&
+		    (!port || port == __builtin_bswap16(DNS_PORT)))
+			copy(&note, result);
+		return;
+	}
+
+	struct stream *s = stream_of(sk, member, 0, now);
+
+	if (!s || s->flags & IS_OMITTED || (!result && kind == SENT))
+		return;
+
+	struct note note = note_of(sk, s, kind, kind == RECEIVED && s->arrived ? s->arrived : now);
+
+	s->arrived = 0;
+	s->asked = kind == SENT && s->flags & IS_DIALED ? now : 0;
+	if (result > 0) {
+		copy(&note, result);
+	} else {
+		note.result = result;
+		tell(&note, sizeof(note));
+	}
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_send, struct sock *sk, int result)
+{
+	transfer(sk, result, SENT);
+	return 0;
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
+{
+	if (!(flags & MSG_PEEK))
+		transfer(sk, result, RECEIVED);
+	return 0;
+}
+
+SEC("tp_btf/sk_data_ready")
+int BPF_PROG(on_readable, struct sock *sk)
+{
+	struct stream *s = bpf_sk_storage_get(&streams, sk, 0, 0);
+
+	if (s && !s->arrived)
+		s->arrived = bpf_ktime_get_ns();
+	return 0;
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_state, struct sock *sk, int old, int new)
+{
+	if (new == TCP_SYN_SENT) {
+		struct member *member = current_member();
+
+		if (member)
+			stream_of(sk, member, IS_DIALED | IS_FRESH, bpf_ktime_get_ns());
+		return 0;
+	}
+
+	struct stream *s = bpf_sk_storage_get(&streams, sk, 0, 0);
+
+	if (!s)
+		return 0;
+
+	struct note note = note_of(sk, s, CLOSED, bpf_ktime_get_ns());
+	int error = BPF_CORE_READ((struct sock___flight *)sk, sk_err);
+
+	if (old == TCP_SYN_SENT && (new == TCP_ESTABLISHED || error)) {
+		note.kind = CONNECTED;
+		note.result = -error;
+	} else if (new == TCP_FIN_WAIT1 && s->asked) {
+		abandon(sk, &note);
+	} else if (new != TCP_FIN_WAIT1 &&new != TCP_LAST_ACK &&new != TCP_CLOSE) {
+		return 0;
+	}
+	tell(&note, sizeof(note));
+	return 0;
+}
+
+struct name {
+	char text[64];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 256);
+	__type(key, struct name);
+	__type(value, u8);
+} executables SEC(".maps");
+
+static __always_inline struct member *enrol(struct task_struct *task, u32 service)
+{
+	struct member first = {service ?: pid_of(task), pid_of(task)};
+
+	return first.pid ? bpf_task_storage_get(&members, task, &first,
+						BPF_LOCAL_STORAGE_GET_F_CREATE)
+			 : NULL;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+	struct member *member = current_member();
+
+	if (member && child->pid == child->tgid)
+		enrol(child, member->service);
+	return 0;
+}
+
+// A service is taken in here, and not by a poll, since it opens its connections at once.
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	struct member *member = current_member();
+	struct name file = {}, comm = {};
+
+	bpf_probe_read_kernel_str(file.text, sizeof(file.text),
+				  BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
+	bpf_core_read_str(comm.text, sizeof(task->comm), &task->comm);
+	if (!member &&
+	    (bpf_map_lookup_elem(&executables, &file) || bpf_map_lookup_elem(&executables, &comm)))
+		member = enrol(task, 0);
+	if (member && member->pid == member->service) {
+		struct note note = {
+			.time = bpf_ktime_get_ns(), .service = member->service, .kind = STARTED};
+
+		tell(&note, sizeof(note));
+	}
+	return 0;
+}
+
+// Run by hand, to learn how the collector's clock stands to the probes'.
+u64 clock_reading;
+
+SEC("raw_tp")
+int read_clock(void *ctx)
+{
+	clock_reading = bpf_ktime_get_ns();
+	return 0;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

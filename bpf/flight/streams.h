@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Which processes are recorded, and what is known of their sockets.
+#pragma once
+
+#include "types.h"
+
+// User space forgets an idle stream, so one is described again this often.
+#define DESCRIBE_EVERY 5000000000ULL
+#define DNS_PORT 53
+
+// A process is recorded exactly when its leader has this. A service is the process that
+// was chosen, with its descendants.
+struct member {
+	u32 service, pid;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct member);
+} members SEC(".maps");
+
+struct stream {
+	u64 cookie, described;
+	u64 arrived; // when the bytes that are yet to be read began to come
+	u64 asked;   // when a request was sent that has had no answer yet
+	struct member owner;
+	u8 flags;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_SK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct stream);
+} streams SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 256);
+	__type(key, u16);
+	__type(value, u8);
+} omitted_ports SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096); // set at load
+} notes SEC(".maps");
+
+u64 lost;
+
+// The reader comes on a timer, and is woken only before the buffer would fill.
+static __always_inline bool tell(struct note *note, u64 size)
+{
+	bool urgent =
+		note->kind == STARTED || bpf_ringbuf_query(&notes, BPF_RB_AVAIL_DATA) >
+						 bpf_ringbuf_query(&notes, BPF_RB_RING_SIZE) / 4;
+
+	if (!bpf_ringbuf_output(&notes, note, size,
+				urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		return true;
+	__sync_fetch_and_add(&lost, 1);
+	return false;
+}
+
+static __always_inline struct member *current_member(void)
+{
+	return bpf_task_storage_get(&members, bpf_get_current_task_btf()->group_leader, 0, 0);
+}
+
+static __always_inline struct note note_of(struct sock *sk, struct stream *s, u8 kind, u64 now)
+{
+	struct note note = {
+		.time = now,
+		.stream = s->cookie,
+		.service = s->owner.service,
+		.pid = s->owner.pid,
+		.kind = kind,
+		.flags = s->flags,
+		.family = sk->__sk_common.skc_family,
+	};
+
+	if (s->flags & IS_TCP) {
+		note.written = BPF_CORE_READ((struct tcp_sock *)sk, write_seq);
+		note.read = BPF_CORE_READ((struct tcp_sock___flight *)sk, copied_seq);
+	}
+	return note;
+}
+
+// Both ends of a Unix connection go by the listener's path, which only the accepted end has.
+static __always_inline void describe_unix(struct sock *sk, struct description *d)
+{
+	struct unix_address *address = BPF_CORE_READ((struct unix_sock *)sk, addr);
+
+	if (!address) {
+		struct unix_sock *peer = (void *)BPF_CORE_READ((struct unix_sock *)sk, peer);
+
+		address = BPF_CORE_READ(peer, addr);
+		d->note.flags |= IS_DIALED;
+	}
+
+	u64 length = BPF_CORE_READ(address, len) - 2;
+
+	if (length > 108)
+		return;
+	d->path_length = length;
+	bpf_probe_read_kernel(d->path, length, address->name[0].sun_path);
+}
+
+static __always_inline void describe(struct sock *sk, struct stream *s, u64 now)
+{
+	struct description d = {.note = note_of(sk, s, DESCRIBED, now)};
+
+	if (d.note.family == AF_UNIX) {
+		describe_unix(sk, &d);
+		if (!d.path_length)
+			d.note.flags |= IS_OMITTED; // a socket pair
+	} else {
+		d.local_port = sk->__sk_common.skc_num;
+		d.peer_port = __builtin_bswap16(sk->__sk_common.skc_dport);
+		// An accepted socket has its listener's backlog.
+		if (!sk->sk_max_ack_backlog)
+			d.note.flags |= IS_DIALED;
+		if (bpf_map_lookup_elem(&omitted_ports,
+					d.note.flags & IS_DIALED ? &d.peer_port : &d.local_port))
+			d.note.flags |= IS_OMITTED;
+	}
+	if (d.note.family == AF_INET) {
+		*(u32 *)d.local = sk->__sk_common.skc_rcv_saddr;
+		*(u32 *)d.peer = sk->__sk_common.skc_daddr;
+	} else if (d.note.family == AF_INET6) {
+		bpf_core_read(d.local, 16, &sk->__sk_common.skc_v6_rcv_saddr);
+		bpf_core_read(d.peer, 16, &sk->__sk_common.skc_v6_daddr);
+	}
+	s->flags = d.note.flags;
+	if (tell(&d.note, sizeof(d)))
+		s->described = now;
+}
+
+static __always_inline struct stream *stream_of(struct sock *sk, struct member *owner, u8 flags,
+						u64 now)
+{
+	struct stream *s = bpf_sk_storage_get(&streams, sk, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!s) {
+		__sync_fetch_and_add(&lost, 1);
+		return NULL;
+	}
+	if (!s->cookie) {
+		s->cookie = bpf_get_socket_cookie(sk);
+		s->owner = *owner;
+		s->flags = flags | (sk->sk_protocol == IPPROTO_TCP ? IS_TCP : 0);
+	}
+	if (!s->described || now - s->described > DESCRIBE_EVERY)
+		describe(sk, s, now);
+	return s;
+}

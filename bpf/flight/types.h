@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The flight recorder's records, as internal/flight reads them, and the kernel's
+// fields that only it needs.
+#pragma once
+
+#include "../core_fixes.h"
+#include "../numbers.h"
+
+#define BPF_MAP_TYPE_PERF_EVENT_ARRAY 4
+#define BPF_MAP_TYPE_SK_STORAGE 24
+#define BPF_F_CURRENT_CPU 0xffffffffULL
+#define BPF_RB_RING_SIZE 1
+#define TCP_ESTABLISHED 1
+#define TCP_FIN_WAIT1 4
+#define TCP_LAST_ACK 9
+#define EINTR 4
+#define ERESTARTSYS 512
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct sock___flight {
+	int sk_err;
+};
+struct tcp_sock___flight {
+	u32 copied_seq;
+};
+struct inet_sock {
+	__be16 inet_sport;
+};
+struct sk_buff {
+	unsigned int len;
+	unsigned char *head, *data;
+	u16 transport_header;
+};
+#pragma clang attribute pop
+
+enum kind { STARTED = 1, DESCRIBED, SENT, RECEIVED, CONNECTED, CLOSED, SEGMENT };
+
+enum {
+	IS_DIALED = 1,
+	IS_FRESH = 2, // its connect was seen
+	IS_TCP = 4,
+	IS_DATAGRAM = 8,
+	IS_OMITTED = 16, // by its port
+	IS_OPAQUE = 32,	 // the bytes are not in the program's memory, as with sendfile
+};
+
+struct note {
+	u64 time, stream;
+	u32 service, pid;
+	// Where a TCP stream stands after the call, in each direction. For a SEGMENT,
+	// `read` is its first byte's number and `written` the offset of that byte.
+	u32 written, read;
+	s32 result; // bytes that follow, or a negative errno
+	u8 kind, flags;
+	u16 family;
+};
+
+struct description {
+	struct note note;
+	u16 local_port, peer_port;
+	u32 path_length;
+	u8 local[16], peer[16];
+	char path[112];
+};

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// A process's number in the collector's PID namespace.
+#pragma once
+
+#include "kernel.h"
+
+#define MAX_PID_LEVELS 8
+
+const volatile u32 collector_pid_ns;
+
+static __always_inline struct upid *upid_at(struct pid *pid, u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+// 0 for a task that the collector's namespace cannot see.
+__noinline u32 collector_number(u64 pid_address)
+{
+	struct pid *pid = (void *)pid_address;
+	u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (u32 level = 0; level < MAX_PID_LEVELS && level <= deepest; level++) {
+		struct upid *upid = upid_at(pid, level);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == collector_pid_ns)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+static __always_inline u32 pid_of(struct task_struct *task)
+{
+	return collector_number((u64)BPF_CORE_READ(task, group_leader, thread_pid));
+}

@@ -1,0 +1,250 @@
+package flight
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/cilium/ebpf/perf"
+	"github.com/cilium/ebpf/ringbuf"
+)
+
+// Options say whom to record, and when to save.
+type Options struct {
+	// Each process that matches is a service, with its descendants.
+	PIDs        []uint32
+	Executables []string
+	// Window and MaxBytes bound what is kept of each service.
+	Window   time.Duration
+	MaxBytes int
+	// Linger is how long a save waits after a verdict, for late replies, and Interval the
+	// least time between two of a service's that verdicts bring about.
+	Linger, Interval time.Duration
+	Rules            []Rule
+	OmitPorts        []uint16
+	OmitPatterns     []*regexp.Regexp
+	// Files has globs of those that a recording is to hold.
+	Files []string
+	// Deliver takes each recording, and Warn what goes wrong, from any goroutine.
+	Deliver func(*Saved) error
+	Warn    func(error)
+}
+
+const (
+	// MaxServices is the most that are recorded at once.
+	MaxServices = 16
+	drainEvery  = 200 * time.Millisecond
+	// A stream is forgotten this long after it has left the window, which is well after the
+	// kernel would describe it again.
+	forgetAfter = 10 * time.Second
+)
+
+// Recorder is safe for concurrent use.
+type Recorder struct {
+	Options
+	kernel *kernel
+	// skew is the kernel's clock less the time since began.
+	began time.Time
+	skew  time.Duration
+
+	mu       sync.Mutex
+	services map[uint32]*watched
+	lost     uint64
+	swept    time.Duration
+	// drained is closed, and replaced, when the kernel's buffer has been emptied.
+	drained chan struct{}
+	closing bool
+
+	reading, saving sync.WaitGroup
+}
+
+// watched is a service with what is planned for it.
+type watched struct {
+	*service
+	pending   *plan
+	lastSaved time.Duration
+	endedAt   time.Duration
+}
+
+// Start loads the probes, and records until Close.
+func Start(options Options) (*Recorder, error) {
+	r := &Recorder{Options: options, services: map[uint32]*watched{}, drained: make(chan struct{})}
+	var err error
+	if r.kernel, err = load(&r.Options); err != nil {
+		return nil, err
+	}
+	r.skew, err = r.kernel.now()
+	if r.began = time.Now(); err != nil {
+		return nil, errors.Join(err, r.kernel.close())
+	}
+	r.adopt(r.now())
+	r.reading.Go(r.read)
+	return r, nil
+}
+
+func (r *Recorder) now() time.Duration { return r.skew + time.Since(r.began) }
+
+// serviceOf returns nil when there is no room for another.
+func (r *Recorder) serviceOf(pid uint32, now time.Duration) *watched {
+	if w := r.services[pid]; w != nil {
+		return w
+	} else if len(r.services) >= MaxServices && !r.dropEnded() {
+		r.Warn(fmt.Errorf("some targets are not recorded: the most is %d at once", MaxServices))
+		return nil
+	}
+	w := &watched{service: newService(pid, now), lastSaved: -r.Interval}
+	var err error
+	if w.program, err = readProgram(pid); err != nil {
+		r.Warn(fmt.Errorf("process %d cannot be saved, as its command cannot be read: %w", pid, err))
+	}
+	r.services[pid] = w
+	return w
+}
+
+// dropEnded makes room by one that has ended, and reports whether there was any.
+func (r *Recorder) dropEnded() bool {
+	for pid, w := range r.services {
+		if w.pending == nil && (w.program == nil || !w.program.isRunning(pid)) {
+			r.drop(pid)
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Recorder) drop(pid uint32) {
+	if w := r.services[pid]; w != nil && w.program != nil {
+		w.program.root.Close()
+	}
+	delete(r.services, pid)
+}
+
+func (r *Recorder) read() {
+	var sample ringbuf.Record
+	for r.kernel.notes.SetDeadline(time.Now().Add(drainEvery)); ; {
+		err := r.kernel.notes.ReadInto(&sample)
+		r.mu.Lock()
+		switch {
+		case err == nil:
+			r.take(sample.RawSample)
+		case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, ringbuf.ErrFlushed):
+			r.tidy()
+			r.kernel.notes.SetDeadline(time.Now().Add(drainEvery))
+		default:
+			r.mu.Unlock()
+			return
+		}
+		r.mu.Unlock()
+	}
+}
+
+func (r *Recorder) take(raw []byte) {
+	n, ok := parseNote(raw)
+	if !ok {
+		return
+	}
+	if n.kind == started { // it is another program now, or another process
+		r.drop(n.service)
+	}
+	if w := r.serviceOf(n.service, n.time); w != nil && n.kind == started {
+		w.starting = true
+	} else if w != nil {
+		if w.take(&n); w.bytes > r.MaxBytes {
+			w.trim(0, r.MaxBytes)
+		}
+	}
+}
+
+// tidy is called when every note so far has been taken.
+func (r *Recorder) tidy() {
+	now, lost := r.now(), r.lost
+	_ = r.kernel.Lost.Get(&r.lost) // it is mapped
+	missed := r.takeSegments() || r.lost != lost
+	sweep := now-r.swept > time.Second
+	for pid, w := range r.services {
+		if w.trim(now-r.Window, r.MaxBytes); missed {
+			w.lossAt = now
+		}
+		if !sweep {
+			continue
+		}
+		w.forget(w.horizon - forgetAfter)
+		if r.swept = now; w.endedAt == 0 && (w.program == nil || !w.program.isRunning(pid)) {
+			w.endedAt = now
+		} else if w.endedAt != 0 && w.pending == nil && now-w.endedAt > r.Window && w.first == len(w.events) {
+			r.drop(pid)
+		}
+	}
+	close(r.drained)
+	r.drained = make(chan struct{})
+}
+
+func (r *Recorder) takeSegments() (missed bool) {
+	var sample perf.Record
+	for r.kernel.segments.ReadInto(&sample) == nil {
+		n, ok := parseNote(sample.RawSample)
+		missed = missed || sample.LostSamples > 0
+		for _, w := range r.services {
+			if c := w.streams[n.stream]; ok && c != nil {
+				c.addSegment(&n)
+			}
+		}
+	}
+	return missed
+}
+
+// drain returns when what the kernel has noted so far has been taken.
+func (r *Recorder) drain() {
+	for range 2 { // the first may have been under way
+		r.mu.Lock()
+		drained := r.drained
+		r.mu.Unlock()
+		if r.kernel.notes.Flush() != nil {
+			return
+		}
+		select {
+		case <-drained:
+		case <-time.After(time.Second): // the buffer never runs dry
+		}
+	}
+}
+
+// Pause detaches the probes, or attaches them again. What was missed meanwhile counts as lost.
+func (r *Recorder) Pause(paused bool) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closing || paused == (r.kernel.links == nil) {
+		return nil
+	}
+	for _, w := range r.services {
+		w.lossAt = r.now()
+	}
+	if paused {
+		return r.kernel.detach()
+	}
+	err := r.kernel.attach()
+	r.adopt(r.now())
+	return err
+}
+
+// Close saves what verdicts have asked for, and unloads the probes.
+func (r *Recorder) Close() error {
+	r.mu.Lock()
+	r.closing = true
+	for _, w := range r.services {
+		if w.pending != nil && w.pending.timer.Stop() {
+			w.pending.timer.Reset(0)
+		}
+	}
+	r.mu.Unlock()
+	r.saving.Wait()
+	err := r.kernel.notes.Close()
+	r.reading.Wait()
+	for pid := range r.services {
+		r.drop(pid)
+	}
+	return errors.Join(err, r.kernel.close())
+}

@@ -1,0 +1,123 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/recording"
+	"github.com/underspan/underspan/internal/wire"
+)
+
+// Selection chooses among the requests that a window has. Its zero value takes all
+// that had ended when it was saved.
+type Selection struct {
+	TraceIDs []string
+	// From and To bound when a request came, where they are set.
+	From, To time.Time
+}
+
+func (s Selection) isSet() bool { return len(s.TraceIDs) > 0 || !s.From.IsZero() || !s.To.IsZero() }
+
+// served is the events of one request to the service, up to the next.
+type served []*recording.Event
+
+func hasData(op recording.Op) func(*recording.Event) bool {
+	return func(e *recording.Event) bool { return e.Op == op && len(e.Data) > 0 }
+}
+
+// end returns when it was answered or given up on.
+func (r served) end() (at time.Duration, ended bool) {
+	for _, e := range r {
+		if hasData(recording.Sent)(e) || !ended && len(e.Data) == 0 {
+			at, ended = e.Time, true
+		}
+	}
+	return at, ended
+}
+
+// requestsOf cuts a client's conversation. What lies before its first whole request is left out.
+func requestsOf(c *recording.Conversation) (requests []served) {
+	isHTTP := slices.ContainsFunc(c.Events, func(e *recording.Event) bool { return e.Op == recording.Received && wire.IsHTTP(e.Data) })
+	receiving := false
+	for _, e := range c.Events {
+		brings := hasData(recording.Received)(e)
+		if brings && !receiving && (!isHTTP || wire.IsHTTP(e.Data)) {
+			requests = append(requests, nil)
+		}
+		if receiving = brings && requests != nil; requests != nil {
+			requests[len(requests)-1] = append(requests[len(requests)-1], e)
+		}
+	}
+	return requests
+}
+
+// traceOf returns the one of some ids that a request belongs to, or "". A trace that began
+// in the service is in no header, so it goes by the times of its span.
+func traceOf(r *recording.Recording, request served, ids []string) string {
+	const slack = 2 * time.Millisecond // some SDKs round a span's start
+	if id := wire.TraceID(request[0].Data); id != "" {
+		if slices.Contains(ids, id) {
+			return id
+		}
+		return ""
+	}
+	end, ended := request.end()
+	for _, m := range r.Marks {
+		if slices.Contains(ids, m.TraceID) && request[0].Time <= m.From+slack && (!ended || end >= m.To-slack && end > m.From) {
+			return m.TraceID
+		}
+	}
+	return ""
+}
+
+// cut leaves a window the chosen requests, each run of them on a connection of its own.
+func (s Selection) cut(r *recording.Recording) error {
+	if !r.Window && s.isSet() {
+		return errors.New("--trace, --from and --to choose among the requests of a flight recorder's window, and this is a whole run")
+	} else if !r.Window {
+		return nil
+	}
+	start := time.Unix(0, r.Clocks[unix.CLOCK_REALTIME])
+	var kept []*recording.Conversation
+	found, all, chosen := map[string]bool{}, 0, 0
+	for _, c := range r.Conversations {
+		if c.Role != recording.Accepted {
+			if first := slices.IndexFunc(c.Events, hasData(recording.Sent)); c.Midway {
+				c.Events = c.Events[max(0, first):] // the answer to what the window lacks
+			}
+			kept = append(kept, c)
+			continue
+		}
+		var run *recording.Conversation
+		for _, request := range requestsOf(c) {
+			_, wanted := request.end()
+			if all++; len(s.TraceIDs) > 0 {
+				id := traceOf(r, request, s.TraceIDs)
+				found[id], wanted = true, id != ""
+			}
+			if at := start.Add(request[0].Time); !wanted || at.Before(s.From) || !s.To.IsZero() && at.After(s.To) {
+				run = nil
+				continue
+			}
+			if chosen++; run == nil {
+				run = &recording.Conversation{Stream: new(*c.Stream)}
+				run.Time, kept = request[0].Time, append(kept, run)
+			}
+			run.Events = append(run.Events, request...)
+		}
+	}
+	for _, id := range s.TraceIDs {
+		if !found[id] {
+			return fmt.Errorf("none of the window's %d requests is of trace %s", all, id)
+		}
+	}
+	if chosen == 0 && s.isSet() {
+		return fmt.Errorf("none of the window's %d requests was chosen: it runs from %s for %v", all, start.Format(time.RFC3339Nano), r.End.Time.Round(time.Millisecond))
+	}
+	r.Conversations = kept
+	return nil
+}
