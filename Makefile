@@ -94,6 +94,8 @@ lint: $(TOOLS)/lint.stamp
 generate: $(TOOLS)/generate.stamp
 	bpf2go -go-package probe -output-dir internal/probe -output-stem probes -target amd64,arm64 \
 		-cc $(CLANG) -strip $(STRIP) -type question -cflags '-O2 -g -Wall -Werror -mcpu=v3' probes bpf/probes.c
+	bpf2go -go-package live -output-dir internal/live -output-stem programs -target amd64,arm64 \
+		-cc $(CLANG) -strip $(STRIP) -cflags '-O2 -g -Wall -Werror -mcpu=v3' programs bpf/live/live.c
 	go generate $(PACKAGES)
 	set -e; for flavour in . distro/core; do \
 		builder --config $$flavour/builder-config.yaml --skip-compilation --skip-get-modules; \

@@ -29,6 +29,7 @@ func Main(name string, factories func() (otelcol.Factories, error)) int {
 	root := otelcol.NewCommand(settings)
 	root.Short = "An OpenTelemetry Collector that explains slow spans from the kernel"
 	root.AddCommand(runCommand(settings), explainCommand(), topCommand(), doctorCommand(), controlCommand())
+	root.AddCommand(probeCommand())
 	err := root.Execute()
 	if exit := (exitStatus(0)); errors.As(err, &exit) {
 		return int(exit)

@@ -1,0 +1,81 @@
+package object
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Function is a named stretch of code. Its Size is 0 if the file does not say.
+type Function struct {
+	Name          string
+	Address, Size uint64
+	Go            bool
+	// Indirect is set if this code only chooses an implementation, at load time.
+	Indirect bool
+}
+
+// Functions lists them by address, from Go's own table and from the symbols of this file
+// and of its debug file, which may be nil.
+func (o *Object) Functions(debug *Object) ([]Function, error) {
+	functions, err := o.goFunctions()
+	if err != nil {
+		return nil, fmt.Errorf("its Go function table: %w", err)
+	}
+	var goStart, goEnd uint64
+	if n := len(functions); n > 0 {
+		goStart, goEnd = functions[0].Address, functions[n-1].Address+functions[n-1].Size
+	}
+	for _, file := range []*Object{o, debug} {
+		if file == nil {
+			continue
+		}
+		for _, kind := range []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM} {
+			symbols, err := file.symbols(kind)
+			if err != nil {
+				return nil, err
+			}
+			// C that Go's own linker placed among the Go functions is in both tables.
+			functions = append(functions, slices.DeleteFunc(symbols, func(f Function) bool {
+				return !o.isCode(f.Address) || f.Address >= goStart && f.Address < goEnd && strings.Contains(f.Name, ".")
+			})...)
+		}
+	}
+	slices.SortStableFunc(functions, func(a, b Function) int {
+		if a.Address != b.Address {
+			return cmp.Compare(a.Address, b.Address)
+		}
+		return strings.Compare(a.Name, b.Name)
+	})
+	return slices.CompactFunc(functions, func(a, b Function) bool { return a.Address == b.Address && a.Name == b.Name }), nil
+}
+
+// Stripped reports whether the file lacks a full symbol table.
+func (o *Object) Stripped() bool { return o.file.SectionByType(elf.SHT_SYMTAB) == nil }
+
+func (o *Object) symbols(kind elf.SectionType) (functions []Function, err error) {
+	section := o.file.SectionByType(kind)
+	if section == nil || int(section.Link) >= len(o.file.Sections) {
+		return nil, nil
+	}
+	table, err := o.section(section, maxFunctions*elf.Sym64Size)
+	if err != nil {
+		return nil, err
+	}
+	text, err := o.section(o.file.Sections[section.Link], maxTableBytes)
+	if err != nil {
+		return nil, err
+	}
+	for names := string(text); len(table) >= elf.Sym64Size; table = table[elf.Sym64Size:] {
+		kind := elf.ST_TYPE(table[4])
+		if kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC || elf.SectionIndex(le.Uint16(table[6:])) == elf.SHN_UNDEF {
+			continue
+		}
+		if name, _, _ := strings.Cut(nameAt(names, uint64(le.Uint32(table))), "@"); name != "" {
+			functions = append(functions, Function{Name: name, Address: le.Uint64(table[8:]), Size: le.Uint64(table[16:]), Indirect: kind == elf.STT_GNU_IFUNC})
+		}
+	}
+	return functions, nil
+}
