@@ -35,7 +35,8 @@ func Handler(sources Sources) http.Handler {
 	}
 	mux.Handle(underspanv1connect.NewEvidenceServiceHandler(&evidenceService{sources.Store, sources.Feed}, options...))
 	mux.Handle(underspanv1connect.NewProbeServiceHandler(&probeService{sources.Boards, sources.MaySwitch}, limit))
-	reflector := grpcreflect.NewStaticReflector(underspanv1connect.EvidenceServiceName, underspanv1connect.ProbeServiceName)
+	mux.Handle(underspanv1connect.NewLiveProbeServiceHandler(&liveService{sources.MaySwitch}, limit))
+	reflector := grpcreflect.NewStaticReflector(underspanv1connect.EvidenceServiceName, underspanv1connect.ProbeServiceName, underspanv1connect.LiveProbeServiceName)
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, limit))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, limit))
 	return mux

@@ -22,6 +22,7 @@ const (
 
 // Probe is an attached one, and then its result. It is safe for concurrent use.
 type Probe struct {
+	pid     int
 	request Request
 	process *space.Process
 	plan    *plan
@@ -48,7 +49,7 @@ func Start(pid int, r Request) (*Probe, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Probe{request: r, process: process, stop: make(chan string, 1), done: make(chan struct{})}
+	p := &Probe{pid: pid, request: r, process: process, stop: make(chan string, 1), done: make(chan struct{})}
 	if p.plan, p.session, err = open(process, r); err != nil {
 		if process.Exited() {
 			err = fmt.Errorf("process %d has exited", pid)

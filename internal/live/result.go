@@ -77,7 +77,7 @@ func (p *Probe) cost(t programsTally) time.Duration {
 
 func (p *Probe) read(now time.Time) (Result, error) {
 	r := Result{
-		PID: p.process.PID, Probe: p.request.Probe, Attached: p.plan.attached, Measures: p.plan.measures,
+		PID: p.pid, Probe: p.request.Probe, Attached: p.plan.attached, Measures: p.plan.measures,
 		Elapsed: now.Sub(p.started), Notes: slices.Clone(p.plan.notes), Slowest: slices.Clone(p.slowest.calls),
 	}
 	counts := make([]uint64, bucketCount)

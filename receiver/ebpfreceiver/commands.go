@@ -52,6 +52,7 @@ func (b *board) Set(group string, to control.Setting) error {
 	b.logger.Info("An operator has switched probes", zap.String("group", group), zap.String("to", string(to)))
 	if group == control.All {
 		group = probe.Scheduler.Name
+		reviewLive(b.id)
 	}
 	delete(b.failures, group)
 	b.apply()

@@ -27,6 +27,8 @@ type Config struct {
 	Control        Control `mapstructure:"control"`
 	// Probes switches and limits the groups.
 	Probes Probes `mapstructure:"probes"`
+	// LiveProbes time functions of the targets.
+	LiveProbes []LiveProbe `mapstructure:"live_probes"`
 	// ReadTraceparent lets the socket probes look for a traceparent header in
 	// HTTP/1 requests. Only its ids leave the kernel.
 	ReadTraceparent bool `mapstructure:"read_traceparent"`
@@ -154,6 +156,7 @@ func (c *Config) Validate() error {
 	for _, g := range probe.Groups {
 		errs = append(errs, c.group(g.Name).faults("probes."+g.Name)...)
 	}
+	errs = append(errs, c.liveFaults()...)
 	if c.Targets != nil {
 		errs = append(errs, c.Targets.faults()...)
 	}

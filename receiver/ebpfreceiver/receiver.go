@@ -54,6 +54,7 @@ type ebpfReceiver struct {
 	quit        chan struct{}
 	running     sync.WaitGroup
 	stopControl func() error
+	stopLive    func()
 	unlist      func()
 }
 
@@ -93,6 +94,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	r.quit = make(chan struct{})
 	r.running.Go(r.run)
 	r.running.Go(func() { r.board.run(r.quit) })
+	r.stopLive = r.startLive()
 	if r.config.Control.Enabled {
 		r.unlist = control.List(r.id, r.board)
 		// Containers that share the directory may share a pid.
@@ -209,6 +211,7 @@ func (r *ebpfReceiver) Shutdown(context.Context) error {
 	if r.stopControl != nil {
 		err = r.stopControl()
 	}
+	r.stopLive()
 	close(r.quit)
 	r.running.Wait()
 	r.quit = nil

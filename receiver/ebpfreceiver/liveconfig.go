@@ -1,0 +1,62 @@
+package ebpfreceiver
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/underspan/underspan/internal/live"
+)
+
+const defaultLiveDuration = time.Hour
+
+// LiveProbe times a function or an event in each target that it applies to, once.
+type LiveProbe struct {
+	// Probe is a SPEC of `underspan probe`, and Until the event that closes it.
+	Probe string `mapstructure:"probe"`
+	Until string `mapstructure:"until"`
+	// PID and Executable, a file name, narrow it to some of the targets.
+	PID        int    `mapstructure:"pid"`
+	Executable string `mapstructure:"executable"`
+	// Duration is its cap in each process. With 0 it is an hour.
+	Duration time.Duration `mapstructure:"duration"`
+	// Budget is the percentage of one CPU that it may cost in each. Left out, it is 10%.
+	Budget string `mapstructure:"budget"`
+	// Args are the types of the arguments to capture, and Redact more patterns to mask in them.
+	Args   []string `mapstructure:"args"`
+	Redact []string `mapstructure:"redact"`
+
+	_ struct{}
+}
+
+func (p LiveProbe) request() (r live.Request, budgetOK bool) {
+	var budget Share
+	budgetOK = p.Budget == "" || budget.UnmarshalText([]byte(p.Budget)) == nil && budget != 0
+	return live.Request{
+		Probe: p.Probe, Until: p.Until, Duration: cmp.Or(p.Duration, defaultLiveDuration), Budget: float64(budget), Arguments: p.Args, Redact: p.Redact,
+	}, budgetOK
+}
+
+func (c *Config) liveFaults() (errs []error) {
+	if len(c.LiveProbes) > live.MaxRunning {
+		errs = append(errs, fmt.Errorf("'live_probes' has %d entries, over the limit of %d", len(c.LiveProbes), live.MaxRunning))
+	}
+	for i, p := range c.LiveProbes {
+		key := fmt.Sprintf("live_probes[%d]", i)
+		request, budgetOK := p.request()
+		if errs = append(errs, request.Validate(key+".")); !budgetOK {
+			errs = append(errs, fmt.Errorf("'%s.budget' must be a percentage above 0, such as 10%%, not %q", key, p.Budget))
+		}
+		if p.PID < 0 || p.PID > maxPID {
+			errs = append(errs, fmt.Errorf("'%s.pid' is %d, which is not a process id", key, p.PID))
+		}
+		if strings.Contains(p.Executable, "/") {
+			errs = append(errs, fmt.Errorf("'%s.executable' is %q: give a file name with no directory", key, p.Executable))
+		}
+		if c.Targets == nil && p.PID == 0 && p.Executable == "" {
+			errs = append(errs, fmt.Errorf("'%s' needs 'pid' or 'executable', since without 'targets' it would probe every process", key))
+		}
+	}
+	return errs
+}

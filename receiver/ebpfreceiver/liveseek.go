@@ -1,0 +1,104 @@
+package ebpfreceiver
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/live"
+)
+
+const (
+	seekInterval = time.Second
+	// A young process may not have loaded the library yet, so a probe that fails is tried
+	// again at 2, 4, 8… rounds, up to this one.
+	lastRetry = 32
+)
+
+// seeker finds the processes for the configured live probes.
+type seeker struct {
+	wanted         []LiveProbe
+	roster         *live.Roster
+	allow          func(pid int) error
+	logger, seldom *zap.Logger
+	// rounds counts how often each pairing has been seen.
+	rounds map[pairing]int
+}
+
+// pairing is one of the wanted probes in one program of one process.
+type pairing struct {
+	probe, pid int
+	executable string
+}
+
+func (s *seeker) run(quit <-chan struct{}) {
+	for {
+		s.seek()
+		select {
+		case <-quit:
+			return
+		case <-time.After(seekInterval):
+		}
+	}
+}
+
+func (s *seeker) seek() {
+	before := s.rounds
+	s.rounds = map[pairing]int{}
+	processes, _ := os.ReadDir("/proc") // what is missed is found in the next round
+	for _, process := range processes {
+		pid, err := strconv.Atoi(process.Name())
+		if err != nil {
+			continue
+		}
+		for i, p := range s.wanted {
+			if p.PID != 0 && p.PID != pid {
+				continue
+			}
+			path, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+			key := pairing{i, pid, strings.TrimSuffix(path, " (deleted)")}
+			if errors.Is(err, os.ErrNotExist) || s.allow(pid) != nil || p.Executable != "" && !isCalled(key, p.Executable) {
+				continue
+			}
+			s.rounds[key] = s.try(key, before[key]+1)
+		}
+	}
+	for i, p := range s.wanted {
+		if err := s.allow(p.PID); before == nil && p.PID != 0 && err != nil {
+			s.logger.Warn("A live probe is not attached", zap.Int("entry", i), zap.String("probe", p.Probe), zap.Error(err))
+		}
+	}
+}
+
+// isCalled matches as 'targets.executables' does: the file's name, or the one it was started by.
+func isCalled(key pairing, name string) bool {
+	comm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", key.pid))
+	return filepath.Base(key.executable) == name || string(comm) == name+"\n"
+}
+
+// try returns the round to remember, which is past the last once the probe has had its turn.
+func (s *seeker) try(key pairing, round int) int {
+	if round > lastRetry || round&(round-1) != 0 {
+		return round
+	}
+	request, _ := s.wanted[key.probe].request()
+	entry, err := s.roster.Start(key.pid, request)
+	switch {
+	case err == nil:
+		s.logger.Info("A live probe is attached", zap.String("id", entry.ID), zap.String("probe", entry.Result().Attached), zap.Int("pid", key.pid))
+		return lastRetry
+	case errors.Is(err, live.ErrForbidden):
+	case errors.Is(err, live.ErrFull):
+		s.seldom.Warn("A live probe waits for its turn", zap.String("probe", request.Probe), zap.Error(err))
+		return round - 1
+	default:
+		s.seldom.Warn("Live probe "+request.Probe+" could not be attached", zap.Int("pid", key.pid), zap.Error(err))
+	}
+	return round
+}
