@@ -32,6 +32,8 @@ func TestMain(m *testing.M) {
 		if err := suffer(os.Args[1]); err != nil {
 			log.Fatal(err)
 		}
+	case os.Getenv(role) == "sleeper":
+		sleeper(os.Args[1])
 	case inGuest():
 		if err := boot(); err != nil {
 			log.Print(err)
@@ -60,6 +62,7 @@ func TestGuest(t *testing.T) {
 	if inGuest() {
 		t.Run("the whole node", wholeNode)
 		t.Run("want of memory", wantOfMemory)
+		t.Run("live probes", liveProbes)
 		return
 	}
 	kernel, root := harness.Path(".tools", "kernel", "vmlinuz"), t.TempDir()

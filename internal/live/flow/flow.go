@@ -1,8 +1,8 @@
 // Package flow finds, in a function's machine code, the instructions by which it ends.
 //
 // A breakpoint inside an instruction would corrupt the program. So a function counts as
-// read only if its instructions end exactly where it does, and every branch within it
-// lands on one of them.
+// read only if its instructions end exactly where it does, every branch within it lands
+// on one of them, and none takes part of it for data, as assembly may.
 package flow
 
 import (
@@ -35,6 +35,7 @@ const (
 	calls
 	computed
 	indexed
+	refers
 )
 
 type instruction struct {
@@ -70,6 +71,8 @@ func Read(machine elf.Machine, code []byte, address uint64) (Flow, error) {
 			f.Computed = true
 		case i.kind == indexed:
 			f.Indexed = true
+		case i.kind == refers && target != address && target-address < uint64(len(code)):
+			return Flow{}, fmt.Errorf("there may be data among its instructions, at %#x", target)
 		case i.kind != jumps:
 		case target == address:
 			f.Restarts = append(f.Restarts, here)

@@ -39,7 +39,13 @@ func decodeX86(code []byte) (instruction, bool) {
 		i.kind, i.distance = calls, int64(in.Len)+int64(relative)
 	case direct:
 		i.kind, i.distance = jumps, int64(in.Len)+int64(relative)
-	case in.Op != x86asm.JMP || code[0] == notrack:
+	case in.Op != x86asm.JMP:
+		for _, argument := range in.Args {
+			if m, ok := argument.(x86asm.Mem); ok && m.Base == x86asm.RIP {
+				i.kind, i.distance = refers, int64(in.Len)+int64(int32(m.Disp))
+			}
+		}
+	case code[0] == notrack:
 	case memory.Index != 0:
 		i.kind = indexed
 	default:

@@ -1,0 +1,82 @@
+//go:build guest
+
+package guest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+const naps = 11
+
+// nap makes a syscall that the Go runtime never does.
+//
+//go:noinline
+func nap(clock int32) {
+	_ = unix.ClockNanosleep(clock, 0, &unix.Timespec{Nsec: 200e6}, nil) // however long it took, both clocks saw it
+}
+
+// sleeper waits for a file, and then prints how long each nap took.
+func sleeper(gate string) {
+	fmt.Println("ready")
+	for unix.Access(gate, unix.F_OK) != nil {
+		time.Sleep(50 * time.Millisecond)
+	}
+	for range naps {
+		start := time.Now()
+		nap(unix.CLOCK_MONOTONIC)
+		fmt.Println("nap", time.Since(start).Nanoseconds())
+	}
+}
+
+func liveProbes(t *testing.T) {
+	gate, env := filepath.Join(t.TempDir(), "gate"), []string{role + "=sleeper", "GODEBUG=asyncpreemptoff=1"}
+	subject, bystander := harness.Background(t, env, "/init", gate), harness.Background(t, env, "/init", gate)
+	require.NoError(t, subject.AwaitOutput("ready"))
+	require.NoError(t, bystander.AwaitOutput("ready"))
+	// Each takes the clock first.
+	probes := map[string]*live.Probe{
+		"fentry:common_nsleep_timens": nil, "kprobe:common_nsleep_timens": nil, "tracepoint:syscalls:sys_enter_clock_nanosleep": nil,
+		"uprobe:/init:github.com/underspan/underspan/testbed/guest.nap": nil,
+	}
+	var err error
+	for spec := range probes {
+		probes[spec], err = live.Start(subject.Process.Pid, live.Request{Probe: spec, Duration: time.Hour, Budget: 1, Arguments: []string{"int32"}})
+		require.NoError(t, err, spec)
+		defer probes[spec].Stop("")
+	}
+	require.NoError(t, os.WriteFile(gate, nil, 0o600))
+	require.NoError(t, subject.Wait())
+
+	var took []float64
+	for line := range strings.Lines(subject.Output()) {
+		var ns float64
+		if n, _ := fmt.Sscanf(line, "nap %f", &ns); n == 1 {
+			took = append(took, ns)
+		}
+	}
+	slices.Sort(took)
+	require.Len(t, took, naps)
+	for spec, probe := range probes {
+		<-probe.Done()
+		r := probe.Result()
+		t.Logf("%s: %d calls, p50 %d ns; by the program's clock, %.0f", r.Attached, r.Count, r.P50, took[naps/2])
+		assert.Equal(t, spec, r.Attached, "no other kind stood in: %s", r.Notes)
+		assert.EqualValues(t, naps, r.Count, spec)
+		assert.InEpsilon(t, took[naps/2], r.P50, 0.05, spec)
+		require.NotEmpty(t, r.Slowest, spec)
+		assert.Equal(t, []string{fmt.Sprint(unix.CLOCK_MONOTONIC)}, r.Slowest[0].Arguments, spec)
+	}
+}
