@@ -76,6 +76,14 @@ int on_marker(void *context)
 	return open_event(true, context, bpf_get_attach_cookie(context));
 }
 
+// For a site that is probed only to raise its semaphore. It still costs.
+SEC("uprobe")
+int on_passing(void *context)
+{
+	admit(true);
+	return 0;
+}
+
 SEC("raw_tp")
 int on_syscall(u64 *arguments)
 {

@@ -23,6 +23,8 @@ const (
 type found struct {
 	file       *space.File
 	named, all []object.Function
+	// others are the libraries that have the name too.
+	others []string
 }
 
 // findFunction takes the first file that has the name, as the dynamic linker does.
@@ -50,6 +52,9 @@ func findFunction(process *space.Process, spec Spec) (found, error) {
 		}
 		if f.named != nil {
 			f.named = slices.CompactFunc(f.named, func(a, b object.Function) bool { return a.Address == b.Address })
+			if i > 0 || spec.Path != "" {
+				f.others = alsoIn(files[i+1:], f.named[0].Name)
+			}
 			return f, nil
 		}
 		if o, _ := file.Object(); i == 0 && o.Stripped() && !slices.ContainsFunc(f.all, func(f object.Function) bool { return f.Go }) {
@@ -58,6 +63,15 @@ func findFunction(process *space.Process, spec Spec) (found, error) {
 	}
 	missing := fmt.Errorf("process %d has no function %q, or it was inlined%s; %s", process.PID, spec.Name, hint, &near)
 	return found{}, errors.Join(append([]error{missing}, unread[:min(len(unread), 3)]...)...)
+}
+
+func alsoIn(files []*space.File, symbol string) (paths []string) {
+	for _, file := range files {
+		if all, _ := file.Functions(); slices.ContainsFunc(all, func(f object.Function) bool { return f.Name == symbol }) {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
 }
 
 // exits finds the role of each instruction that matters, by address. open lists the
@@ -147,6 +161,9 @@ func planFunction(process *space.Process, spec Spec, r Request) (*plan, error) {
 	}
 	if entries > 1 {
 		p.notes = append(p.notes, fmt.Sprintf("the name stands for %d functions, which are timed together", entries))
+	}
+	if f.others != nil {
+		p.notes = append(p.notes, fmt.Sprintf("the name is also in %q, which a PATH would choose", f.others))
 	}
 	var known []uint64
 	if open != nil {

@@ -108,6 +108,14 @@ func (m markerSet) sites(p *plan, types []string) (sites []site, err error) {
 	return sites, nil
 }
 
+// enabler gives the probe without which this one is never reached, if there is one.
+func (m markerSet) enabler() markerSet {
+	if at := m.named[0]; at.Provider == "python" && at.Name == "function__entry" && strings.Contains(m.file.Path, "python3.11") {
+		return m.called("python", "line")
+	}
+	return markerSet{}
+}
+
 func planMarker(process *space.Process, spec Spec, r Request) (*plan, error) {
 	opener, err := findMarker(process, spec)
 	if err != nil {
@@ -132,8 +140,15 @@ func planMarker(process *space.Process, spec Spec, r Request) (*plan, error) {
 		p.attached, p.measures = p.attached+" until "+closer.String(), Pairs
 		closing, err = closer.sites(p, nil)
 	}
+	var enabling []site
+	if enabler := opener.enabler(); err == nil && len(enabler.named) > 0 {
+		p.programs[programsProgOnPassing] = asUprobe()
+		p.notes = append(p.notes, "CPython 3.11 fires this only while its line probe is on too, which slows each line of Python")
+		enabling, err = enabler.sites(p, nil)
+	}
 	p.attach = func(s *session) error {
-		return errors.Join(s.uprobes(programsProgOnMarker, opener.file, opening), s.uprobes(programsProgOnClose, closer.file, closing))
+		return errors.Join(s.uprobes(programsProgOnMarker, opener.file, opening), s.uprobes(programsProgOnClose, closer.file, closing),
+			s.uprobes(programsProgOnPassing, opener.file, enabling))
 	}
 	return p, err
 }

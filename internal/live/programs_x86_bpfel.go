@@ -76,6 +76,7 @@ const (
 	programsProgOnInstruction = "on_instruction"
 	programsProgOnMarker      = "on_marker"
 	programsProgOnOpen        = "on_open"
+	programsProgOnPassing     = "on_passing"
 	programsProgOnSyscall     = "on_syscall"
 	programsProgOnSyscallDone = "on_syscall_done"
 	programsVarArmed          = "armed"
@@ -137,6 +138,7 @@ type programsProgramSpecs struct {
 	OnInstruction *ebpf.ProgramSpec `ebpf:"on_instruction"`
 	OnMarker      *ebpf.ProgramSpec `ebpf:"on_marker"`
 	OnOpen        *ebpf.ProgramSpec `ebpf:"on_open"`
+	OnPassing     *ebpf.ProgramSpec `ebpf:"on_passing"`
 	OnSyscall     *ebpf.ProgramSpec `ebpf:"on_syscall"`
 	OnSyscallDone *ebpf.ProgramSpec `ebpf:"on_syscall_done"`
 }
@@ -240,6 +242,7 @@ type programsPrograms struct {
 	OnInstruction *ebpf.Program `ebpf:"on_instruction"`
 	OnMarker      *ebpf.Program `ebpf:"on_marker"`
 	OnOpen        *ebpf.Program `ebpf:"on_open"`
+	OnPassing     *ebpf.Program `ebpf:"on_passing"`
 	OnSyscall     *ebpf.Program `ebpf:"on_syscall"`
 	OnSyscallDone *ebpf.Program `ebpf:"on_syscall_done"`
 }
@@ -250,6 +253,7 @@ func (p *programsPrograms) Close() error {
 		p.OnInstruction,
 		p.OnMarker,
 		p.OnOpen,
+		p.OnPassing,
 		p.OnSyscall,
 		p.OnSyscallDone,
 	)

@@ -9,8 +9,10 @@ import (
 	"sync"
 )
 
-// A roster runs this many probes at once, and remembers this many in all.
-const MaxRunning, maxRemembered = 16, 64
+// MaxRunning is how many probes a roster runs at once.
+const MaxRunning = 16
+
+const maxRemembered = 64
 
 // The errors of a roster, beside a probe's own.
 var (

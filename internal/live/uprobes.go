@@ -60,7 +60,7 @@ func probeable(file *space.File, offset uint64) bool {
 	}
 	var code [16]byte
 	n, _ := file.ReadAt(code[:], int64(offset))
-	return flow.Probeable(o.Machine, code[:n])
+	return flow.Probeable(o.Machine, code[:n], file.UnderShadowStack())
 }
 
 // uprobes puts breakpoints in the process's own copy of the pages, and in no other's.

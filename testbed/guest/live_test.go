@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -46,16 +47,14 @@ func liveProbes(t *testing.T) {
 	subject, bystander := harness.Background(t, env, "/init", gate), harness.Background(t, env, "/init", gate)
 	require.NoError(t, subject.AwaitOutput("ready"))
 	require.NoError(t, bystander.AwaitOutput("ready"))
-	// Each takes the clock first.
-	probes := map[string]*live.Probe{
-		"fentry:common_nsleep_timens": nil, "kprobe:common_nsleep_timens": nil, "tracepoint:syscalls:sys_enter_clock_nanosleep": nil,
-		"uprobe:/init:github.com/underspan/underspan/testbed/guest.nap": nil,
-	}
-	var err error
-	for spec := range probes {
-		probes[spec], err = live.Start(subject.Process.Pid, live.Request{Probe: spec, Duration: time.Hour, Budget: 1, Arguments: []string{"int32"}})
-		require.NoError(t, err, spec)
-		defer probes[spec].Stop("")
+	probes := map[string]*harness.Process{}
+	// Each takes the clock as its first argument.
+	for _, spec := range []string{
+		"fentry:common_nsleep_timens", "kprobe:common_nsleep_timens", "tracepoint:syscalls:sys_enter_clock_nanosleep",
+		"uprobe:/init:github.com/underspan/underspan/testbed/guest.nap",
+	} {
+		probes[spec] = harness.Background(t, nil, harness.Underspan(), "probe", "--pid", fmt.Sprint(subject.Process.Pid), "--duration", "1h", "--args", "int32", "--json", spec)
+		require.NoError(t, probes[spec].AwaitOutput("Attached"))
 	}
 	require.NoError(t, os.WriteFile(gate, nil, 0o600))
 	require.NoError(t, subject.Wait())
@@ -70,8 +69,10 @@ func liveProbes(t *testing.T) {
 	slices.Sort(took)
 	require.Len(t, took, naps)
 	for spec, probe := range probes {
-		<-probe.Done()
-		r := probe.Result()
+		require.NoError(t, probe.Wait())
+		var r live.Result
+		_, printed, _ := strings.Cut(probe.Output(), "\n")
+		require.NoError(t, json.Unmarshal([]byte(printed), &r), probe.Output())
 		t.Logf("%s: %d calls, p50 %d ns; by the program's clock, %.0f", r.Attached, r.Count, r.P50, took[naps/2])
 		assert.Equal(t, spec, r.Attached, "no other kind stood in: %s", r.Notes)
 		assert.EqualValues(t, naps, r.Count, spec)

@@ -63,7 +63,7 @@ service:
 	for want, refused := range map[connect.Code]*pb.StartLiveProbeRequest{
 		connect.CodePermissionDenied:   request(outsider.pid, "uprobe:work"),
 		connect.CodeInvalidArgument:    request(s.pid, "work"),
-		connect.CodeFailedPrecondition: request(s.pid, "uprobe:wrok"),
+		connect.CodeFailedPrecondition: request(s.pid, "uprobe:absent"),
 	} {
 		_, err := client.StartLiveProbe(ctx, refused)
 		assert.Equal(t, want, connect.CodeOf(err), err)

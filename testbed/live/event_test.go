@@ -1,6 +1,7 @@
 package live
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -39,6 +40,11 @@ func TestCPythonsCollections(t *testing.T) {
 	assert.Greater(t, float64(r.Buckets[0].To), outside[0]/2)
 	require.NotEmpty(t, r.Slowest)
 	assert.Equal(t, []string{"2"}, r.Slowest[0].Arguments, "the generation")
+
+	s = start(t, python, "testdata/collects.py", "")
+	r = s.measure("--args", "_,str", "usdt:python:function__entry")
+	assert.GreaterOrEqual(t, r.Count, uint64(50))
+	assert.Contains(t, fmt.Sprint(r.Slowest), "_ collect]")
 }
 
 func TestTracepointsArePairedByName(t *testing.T) {

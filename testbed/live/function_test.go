@@ -83,6 +83,15 @@ func TestAStrippedProgramThatOnlyItsContainerSees(t *testing.T) {
 	s.agrees(s.measure("uprobe:" + private + "/native:work").Histogram)
 }
 
+func TestAPreloadedLibraryComesFirst(t *testing.T) {
+	program, preloaded := native(t), filepath.Join(t.TempDir(), "libfirst.so")
+	require.NoError(t, shell(`gcc -O2 -shared -fPIC -o "$1" testdata/native/library.c`, preloaded))
+	s := start(t, "env", "LD_PRELOAD="+preloaded, program, "library")
+	r := s.measure("uprobe:spin")
+	s.agrees(r.Histogram)
+	assert.Contains(t, strings.Join(r.Notes, " "), "libspin.so")
+}
+
 func TestArgumentsAreRedacted(t *testing.T) {
 	s := start(t, native(t), "work")
 	r := s.measure("--args", "int32,str,int", "--redact", "a.n", "uprobe:work")

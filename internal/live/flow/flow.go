@@ -99,6 +99,10 @@ func FollowsCall(machine elf.Machine, before []byte) bool {
 }
 
 // Probeable reports whether a uprobe may sit on the instruction that code begins with.
-func Probeable(machine elf.Machine, code []byte) bool {
-	return len(code) > 0 && (machine == elf.EM_AARCH64 || probeableOnX86(code))
+// The kernel may step over a call without mending a shadow stack.
+func Probeable(machine elf.Machine, code []byte, shadowStack bool) bool {
+	if machine == elf.EM_AARCH64 {
+		return len(code) > 0
+	}
+	return probeableOnX86(code) && (!shadowStack || !isX86Call(code))
 }

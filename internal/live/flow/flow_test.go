@@ -52,8 +52,10 @@ func TestWhereAUprobeMaySit(t *testing.T) {
 	assert.True(t, FollowsCall(elf.EM_X86_64, code("9090 41ff5008")))
 	assert.False(t, FollowsCall(elf.EM_X86_64, code("9090 4889c7")))
 	for text, want := range map[string]bool{"55": true, "f3c3": true, "c5f877": false, "66f0ff00": false, "": false} {
-		assert.Equal(t, want, Probeable(elf.EM_X86_64, code(text)), text)
+		assert.Equal(t, want, Probeable(elf.EM_X86_64, code(text), true), text)
 	}
+	assert.True(t, Probeable(elf.EM_X86_64, code("e800000000"), false))
+	assert.False(t, Probeable(elf.EM_X86_64, code("e800000000"), true))
 }
 
 func FuzzRead(f *testing.F) {
@@ -65,7 +67,7 @@ func FuzzRead(f *testing.F) {
 				assert.Less(t, at, uint64(len(b)))
 			}
 			FollowsCall(machine, b[:min(len(b), 8)])
-			Probeable(machine, b)
+			Probeable(machine, b, true)
 		}
 	})
 }

@@ -94,6 +94,11 @@ func vectorLength(code []byte) int {
 	return at
 }
 
+func isX86Call(code []byte) bool {
+	in, ok := decodeLegacy(code)
+	return ok && in.Op == x86asm.CALL
+}
+
 func endsWithX86Call(before []byte) bool {
 	for length := 2; length <= len(before); length++ {
 		if in, ok := decodeLegacy(before[len(before)-length:]); ok && in.Len == length && in.Op == x86asm.CALL {

@@ -26,6 +26,15 @@ type File struct {
 	object     *object.Object
 }
 
+func (f *File) rank() int {
+	if f.executable {
+		return -1
+	} else if strings.HasPrefix(filepath.Base(f.Path), "ld-") {
+		return 1
+	}
+	return 0
+}
+
 // openRegular follows no link out of root, unless that is "", and opens no device or pipe.
 func openRegular(root, path string) (*os.File, error) {
 	from, how := unix.AT_FDCWD, unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
@@ -91,6 +100,9 @@ func (f *File) Handle() string { return fmt.Sprint("/proc/self/fd/", f.file.Fd()
 
 // ReadAt reads the file, once Object has opened it.
 func (f *File) ReadAt(b []byte, offset int64) (int, error) { return f.file.ReadAt(b, offset) }
+
+// UnderShadowStack reports whether the CPU keeps its own copy of the process's return addresses.
+func (f *File) UnderShadowStack() bool { return f.process.shadowStack }
 
 // Offset says where in the file an address of the process lies.
 func (f *File) Offset(address uint64) (uint64, bool) {

@@ -23,6 +23,8 @@ type Process struct {
 	PID    int
 	handle int
 	files  []*File
+
+	shadowStack bool
 }
 
 // Open takes hold of a process, so that its end shows even if its number is used again.
@@ -44,6 +46,8 @@ func Open(pid int) (*Process, error) {
 		p.Close()
 		return nil, fmt.Errorf("process %d has exited", pid)
 	}
+	status, _ := os.ReadFile(p.path("status")) // without it, nothing else of the process can be read
+	p.shadowStack = strings.Contains(string(status), "\nx86_Thread_features:\tshstk")
 	return p, nil
 }
 
@@ -83,7 +87,9 @@ func parseMapping(line string) (m mapping, ok bool) {
 	return m, err == nil && m.start < m.end
 }
 
-// Files lists those with code in the process now, the executable first.
+// Files lists those with code in the process now, much as the dynamic linker searches
+// them: the executable, the libraries as they were loaded, which is from the top of
+// memory down, and the linker itself.
 func (p *Process) Files() ([]*File, error) {
 	maps, err := os.Open(p.path("maps"))
 	if errors.Is(err, os.ErrPermission) {
@@ -104,15 +110,13 @@ func (p *Process) Files() ([]*File, error) {
 			continue
 		}
 		f := p.fileOf(m)
-		if f.mappings = append(f.mappings, m); len(f.mappings) > 1 {
-			continue
-		}
-		if f.executable = m.path == strings.TrimSuffix(executable, " (deleted)"); f.executable {
-			files = slices.Insert(files, 0, f)
-		} else {
+		if f.mappings = append(f.mappings, m); len(f.mappings) == 1 {
+			f.executable = m.path == strings.TrimSuffix(executable, " (deleted)")
 			files = append(files, f)
 		}
 	}
+	slices.Reverse(files)
+	slices.SortStableFunc(files, func(a, b *File) int { return a.rank() - b.rank() })
 	if len(files) == 0 && lines.Err() == nil {
 		return nil, fmt.Errorf("process %d has no code mapped: it is a kernel thread, or its first thread has exited", p.PID)
 	}
