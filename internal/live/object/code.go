@@ -7,12 +7,15 @@ import (
 	"github.com/underspan/underspan/internal/live/flow"
 )
 
-const maxFunctionBytes = 16 << 20
+const maxFunctionBytes, maxDecodedBytes = 16 << 20, 64 << 20
 
 // Flow decodes a function.
 func (o *Object) Flow(f Function) (flow.Flow, error) {
 	if f.Size == 0 || f.Size > maxFunctionBytes {
 		return flow.Flow{}, errors.New("its symbol gives no usable size")
+	}
+	if o.decoded += f.Size; o.decoded > maxDecodedBytes {
+		return flow.Flow{}, errors.New("too much of its file has been decoded")
 	}
 	code, err := o.Read(f.Address, f.Size)
 	if err != nil {

@@ -31,6 +31,7 @@ type Object struct {
 	Machine elf.Machine
 	file    *elf.File
 	source  *rationed
+	decoded uint64
 }
 
 type rationed struct {
@@ -61,7 +62,7 @@ func Open(r io.ReaderAt) (o *Object, err error) {
 		return nil, errors.New("only 64-bit x86 and Arm code can be probed")
 	}
 	source.left = maxReadBytes
-	return &Object{file.Machine, file, source}, nil
+	return &Object{Machine: file.Machine, file: file, source: source}, nil
 }
 
 func (o *Object) bytesAt(offset, size, most uint64) ([]byte, error) {

@@ -43,6 +43,12 @@ func (o *Object) Functions(debug *Object) ([]Function, error) {
 			})...)
 		}
 	}
+	nameBytes := 0
+	for _, f := range functions {
+		if nameBytes += len(f.Name); nameBytes > maxTableBytes {
+			return nil, fmt.Errorf("its functions' names come to over %d bytes", maxTableBytes)
+		}
+	}
 	slices.SortStableFunc(functions, func(a, b Function) int {
 		if a.Address != b.Address {
 			return cmp.Compare(a.Address, b.Address)

@@ -138,6 +138,7 @@ static void play(const std::string &scene, int i)
 		TIMED(syscall(SYS_nanosleep, &nap, 0));
 	} else if (scene == "storm") {
 		tail(0);
+		after++;
 	}
 }
 
