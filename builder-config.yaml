@@ -74,6 +74,8 @@ extensions:
   - gomod: github.com/underspan/underspan v0.1.0
     import: github.com/underspan/underspan/extension/apiextension
   - gomod: github.com/underspan/underspan v0.1.0
+    import: github.com/underspan/underspan/extension/replayextension
+  - gomod: github.com/underspan/underspan v0.1.0
     import: github.com/underspan/underspan/extension/senderextension
   - gomod: github.com/underspan/underspan v0.1.0
     import: github.com/underspan/underspan/extension/storeextension

@@ -11,6 +11,7 @@ import (
 	kernelstoreexporter "github.com/underspan/underspan/exporter/kernelstoreexporter"
 	neo4jexporter "github.com/underspan/underspan/exporter/neo4jexporter"
 	apiextension "github.com/underspan/underspan/extension/apiextension"
+	replayextension "github.com/underspan/underspan/extension/replayextension"
 	senderextension "github.com/underspan/underspan/extension/senderextension"
 	storeextension "github.com/underspan/underspan/extension/storeextension"
 	causalprocessor "github.com/underspan/underspan/processor/causalprocessor"
@@ -56,6 +57,7 @@ func components() (otelcol.Factories, error) {
 
 	factories.Extensions, err = otelcol.MakeFactoryMap[extension.Factory](
 		apiextension.NewFactory(),
+		replayextension.NewFactory(),
 		senderextension.NewFactory(),
 		storeextension.NewFactory(),
 		bearertokenauthextension.NewFactory(),
@@ -67,6 +69,7 @@ func components() (otelcol.Factories, error) {
 	}
 	factories.ExtensionModules = makeModulesMap(factories.Extensions, map[component.Type]string{
 		apiextension.NewFactory().Type():             "github.com/underspan/underspan v0.1.0",
+		replayextension.NewFactory().Type():          "github.com/underspan/underspan v0.1.0",
 		senderextension.NewFactory().Type():          "github.com/underspan/underspan v0.1.0",
 		storeextension.NewFactory().Type():           "github.com/underspan/underspan v0.1.0",
 		bearertokenauthextension.NewFactory().Type(): "github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0",

@@ -33,6 +33,13 @@ func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
 	} else if !errors.Is(err, storehost.ErrNone) {
 		return err
 	}
+	for id, extension := range host.GetExtensions() {
+		if replayer, ok := extension.(api.Replayer); ok && (sources.Replays != nil || !e.config.authenticates()) {
+			return fmt.Errorf("the extension %s runs programs, so there may be only one, and the API needs 'auth' or 'tls::client_ca_file'", id)
+		} else if ok {
+			sources.Replays = replayer.Replays()
+		}
+	}
 	handler, open := api.Handler(sources), !e.config.authenticates() && !e.config.onUnixSocket()
 	if open {
 		handler = onlyByLoopbackNames(handler)

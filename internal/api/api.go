@@ -24,19 +24,35 @@ type Sources struct {
 	// Boards lists the receivers, and MaySwitch allows changing them.
 	Boards    func() map[string]control.Board
 	MaySwitch bool
+	// Replays is nil without the replay extension.
+	Replays underspanv1connect.ReplayServiceHandler
+}
+
+// Replayer is the replay extension.
+type Replayer interface {
+	Replays() underspanv1connect.ReplayServiceHandler
 }
 
 // Handler serves every service, and reflection.
 func Handler(sources Sources) http.Handler {
 	mux, limit := http.NewServeMux(), connect.WithReadMaxBytes(maxRequestBytes)
-	options := []connect.HandlerOption{limit, connect.WithInterceptors(connect.UnaryInterceptorFunc(withPatience))}
+	patient := connect.WithInterceptors(connect.UnaryInterceptorFunc(withPatience))
+	options := []connect.HandlerOption{limit, patient}
 	if sources.Store == nil {
 		options = append(options, connect.WithRequestGate(noStore))
 	}
 	mux.Handle(underspanv1connect.NewEvidenceServiceHandler(&evidenceService{sources.Store, sources.Feed}, options...))
 	mux.Handle(underspanv1connect.NewProbeServiceHandler(&probeService{sources.Boards, sources.MaySwitch}, limit))
 	mux.Handle(underspanv1connect.NewLiveProbeServiceHandler(&liveService{sources.MaySwitch}, limit))
-	reflector := grpcreflect.NewStaticReflector(underspanv1connect.EvidenceServiceName, underspanv1connect.ProbeServiceName, underspanv1connect.LiveProbeServiceName)
+	mux.Handle(underspanv1connect.NewRecordingServiceHandler(&recordingService{sources}, limit, patient))
+	names := []string{
+		underspanv1connect.EvidenceServiceName, underspanv1connect.ProbeServiceName, underspanv1connect.LiveProbeServiceName, underspanv1connect.RecordingServiceName,
+	}
+	if sources.Replays != nil {
+		mux.Handle(underspanv1connect.NewReplayServiceHandler(sources.Replays, limit, patient))
+		names = append(names, underspanv1connect.ReplayServiceName)
+	}
+	reflector := grpcreflect.NewStaticReflector(names...)
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, limit))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, limit))
 	return mux

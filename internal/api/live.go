@@ -22,7 +22,7 @@ func (s *liveService) guard() error {
 	if s.mayProbe {
 		return nil
 	}
-	return connect.NewError(connect.CodePermissionDenied, errors.New("any local user could probe the targets: give the api extension 'auth', or set 'allow_control'"))
+	return errNoControl()
 }
 
 // onRoster does something on the first receiver that allows it.

@@ -25,7 +25,7 @@ func (s *probeService) ListProbes(context.Context, *pb.ListProbesRequest) (*pb.L
 
 func (s *probeService) SetProbes(_ context.Context, r *pb.SetProbesRequest) (*pb.SetProbesResponse, error) {
 	if !s.maySwitch {
-		return nil, connect.NewError(connect.CodePermissionDenied, errors.New("any local user could switch probes: give the api extension 'auth', or set 'allow_control'"))
+		return nil, errNoControl()
 	}
 	boards := s.boards()
 	maps.DeleteFunc(boards, func(id string, _ control.Board) bool { return r.Receiver != "" && id != r.Receiver })

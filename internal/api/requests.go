@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -52,7 +51,15 @@ func withPatience(next connect.UnaryFunc) connect.UnaryFunc {
 }
 
 func noStore(ctx context.Context, _ connect.Spec, _ connect.Peer, _ http.Header) (context.Context, error) {
-	return ctx, connect.NewError(connect.CodeFailedPrecondition, errors.New("this collector has no store extension"))
+	return ctx, errNoStore()
+}
+
+func errNoStore() error {
+	return connect.NewError(connect.CodeFailedPrecondition, errors.New("this collector has no store extension"))
+}
+
+func errNoControl() error {
+	return connect.NewError(connect.CodePermissionDenied, errors.New("any local user could do this: give the api extension 'auth', or set 'allow_control'"))
 }
 
 func windowOf(from, to *timestamppb.Timestamp) (store.Window, error) {
@@ -74,15 +81,11 @@ func windowOf(from, to *timestamppb.Timestamp) (store.Window, error) {
 	return w, nil
 }
 
-// checkCause keeps a misspelling from passing for a quiet fleet.
 func checkCause(field, name string) error {
-	var names []string
-	for c := range cause.Cause(cause.Causes) {
-		if names = append(names, c.String()); name == "" || name == c.String() {
-			return nil
-		}
+	if err := cause.Check(name); name != "" && err != nil {
+		return invalid("%s: %w", field, err)
 	}
-	return invalid("%s: %.80q is no cause; they are %s", field, name, strings.Join(names, ", "))
+	return nil
 }
 
 func spanFilter(f *pb.SpanFilter) (store.SpanFilter, error) {

@@ -2,6 +2,11 @@
 // that a verdict can give. Users script against these names.
 package cause
 
+import (
+	"fmt"
+	"strings"
+)
+
 // State is where a stretch of a span's time went. The states exclude each other.
 type State uint8
 
@@ -100,6 +105,17 @@ var causes = [Causes]struct {
 }
 
 func (c Cause) String() string { return causes[c].name }
+
+// Check keeps a misspelt cause from passing for one that never happens.
+func Check(name string) error {
+	var names []string
+	for _, c := range causes {
+		if names = append(names, c.name); name == c.name {
+			return nil
+		}
+	}
+	return fmt.Errorf("%.80q is no cause; they are %s", name, strings.Join(names, ", "))
+}
 
 // State is that of a thread that waits for this cause.
 func (c Cause) State() State { return causes[c].state }

@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/control"
 	"github.com/underspan/underspan/internal/report"
 )
@@ -18,13 +21,17 @@ func controlCommand() *cobra.Command {
 	var pid int
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "control [GROUP on|off|auto | stop | start]",
+		Use:   "control [GROUP on|off|auto | stop | start | save [PID]]",
 		Short: "Show a running collector's probes and their cost, or switch them",
 		Long: "With no argument, shows each group of probes, its cost and what the governor has shed.\n" +
 			"GROUP on keeps a group attached, off detaches it, and auto leaves it to the configuration and the governor.\n" +
-			"stop is the kill switch: it detaches everything, while spans keep flowing. start undoes it.",
+			"stop is the kill switch: it detaches everything, while spans keep flowing. start undoes it.\n" +
+			"save has the flight recorder save the service that PID is part of, or every one.",
 		Example: "  underspan control syscalls on\n  underspan control stop",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && strings.EqualFold(args[0], "save") {
+				return saveRecordings(cmd, args[1:], directory, pid, asJSON)
+			}
 			group, to, err := parseControl(args)
 			if err != nil {
 				return err
@@ -58,6 +65,26 @@ func controlCommand() *cobra.Command {
 	return cmd
 }
 
+// saveRecordings fails only if no receiver saved anything: most have no recorder, or another service.
+func saveRecordings(cmd *cobra.Command, args []string, directory string, collector int, asJSON bool) error {
+	pid, err := strconv.ParseUint(cmp.Or(strings.Join(args, " "), "0"), 10, 32)
+	if err != nil {
+		return fmt.Errorf("save takes one pid or none, not %q", strings.Join(args, " "))
+	}
+	sockets, err := control.Find(directory, collector)
+	var all []*pb.Recording
+	for _, socket := range sockets {
+		saved, failed := control.Save(cmd.Context(), socket, uint32(pid))
+		if all = append(all, saved...); failed != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", filepath.Base(socket), failed))
+		}
+	}
+	if len(all) == 0 {
+		return err
+	}
+	return showRecordings(cmd.OutOrStdout(), all, asJSON)
+}
+
 func parseControl(args []string) (group string, to control.Setting, err error) {
 	words := strings.Fields(strings.ToLower(strings.Join(args, " ")))
 	switch {
@@ -70,7 +97,7 @@ func parseControl(args []string) (group string, to control.Setting, err error) {
 	case len(words) == 1 && words[0] == "start":
 		return control.All, control.Auto, nil
 	}
-	return "", "", fmt.Errorf("%q is no command: give stop, start, or a group and then on, off or auto", strings.Join(args, " "))
+	return "", "", fmt.Errorf("%q is no command: give stop, start, save, or a group and then on, off or auto", strings.Join(args, " "))
 }
 
 func showStatus(text *report.Text, name string, s control.Status) {

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -10,6 +13,7 @@ import (
 
 	"github.com/underspan/underspan/internal/fault"
 	"github.com/underspan/underspan/internal/replay"
+	"github.com/underspan/underspan/internal/rows"
 )
 
 // diverged is the exit status of a replay that left its recording.
@@ -18,6 +22,8 @@ const diverged = 125
 type replayFlags struct {
 	replay.Plan
 	fails, delays, timeouts, scenarios []string
+	traces                             []string
+	store                              string
 	sweep                              int
 	statusOnly, compare                bool
 }
@@ -61,8 +67,12 @@ func replayCommand() *cobra.Command {
 	flags.BoolVar(&f.statusOnly, "status-only", false, "in a sweep, let stdout change")
 	flags.Uint64Var(&f.Seed, "seed", 0, "delay answers at random, as seed `N` says; in a sweep, the first seed")
 	flags.DurationVar(&f.Jitter, "jitter", 100*time.Millisecond, "the longest of a seed's delays")
+	flags.StringVar(&f.store, "store", "", "take FILE for a recording's id, a trace id or \"latest\", in the embedded store in `DIR` or in ClickHouse at a URL")
+	flags.StringArrayVar(&f.traces, "trace", nil, "of a window, only the requests of the trace with this `ID`; may be repeated")
+	flags.TimeVar(&f.Requests.From, "from", time.Time{}, []string{time.RFC3339}, "of a window, only the requests from this `TIME` on, in RFC 3339")
+	flags.TimeVar(&f.Requests.To, "to", time.Time{}, []string{time.RFC3339}, "of a window, only the requests up to this `TIME`")
 	flags.BoolVar(&f.Paced, "paced", false, "take as long as the recording did")
-	flags.BoolVar(&f.compare, "compare", false, "print before and after, as is always done for CMD")
+	flags.BoolVar(&f.compare, "compare", false, "print before and after, as is always done for CMD and for a window")
 	flags.StringArrayVar(&f.Live, "live", nil, "take files that fit `GLOB` from this machine; may be repeated")
 	flags.StringArrayVar(&f.Unchecked, "unchecked", nil, "let the program send anything to `HOST:PORT`; may be repeated")
 	return cmd
@@ -95,6 +105,13 @@ func (f *replayFlags) check() error {
 		}
 		f.Faults = append(f.Faults, faults...)
 	}
+	for _, given := range f.traces {
+		id, err := rows.ParseTraceID(given)
+		if err != nil {
+			return fmt.Errorf("--trace: %w", err)
+		}
+		f.Requests.TraceIDs = append(f.Requests.TraceIDs, id.String())
+	}
 	for _, peer := range f.Unchecked {
 		if _, _, err := fault.ParsePeer(peer); err != nil {
 			return fmt.Errorf("--unchecked: %w", err)
@@ -103,15 +120,31 @@ func (f *replayFlags) check() error {
 	return checkGlobs("--live", f.Live)
 }
 
+type inMemory struct{ *bytes.Reader }
+
+func (inMemory) Close() error { return nil }
+
+// open also chooses a trace's requests, if that is what the recording was named by.
+func (f *replayFlags) open(ctx context.Context, name string) (io.ReadSeekCloser, error) {
+	if f.store != "" {
+		data, traceID, err := storedRecording(ctx, f.store, name)
+		if traceID != "" && len(f.traces) == 0 {
+			f.Requests.TraceIDs = []string{traceID}
+		}
+		return inMemory{bytes.NewReader(data)}, err
+	}
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory, not a recording; for a store, give `latest --store %[1]s`", name)
+	}
+	return os.Open(name)
+}
+
 func (f *replayFlags) replay(cmd *cobra.Command, path string) (status int, err error) {
-	file, err := os.Open(path)
+	file, err := f.open(cmd.Context(), path)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return 0, fmt.Errorf("%s is a directory, not a recording", path)
-	}
 	if f.sweep > 0 {
 		seed, how, err := replay.Sweep(cmd.Context(), file, f.Plan, f.sweep, f.statusOnly)
 		if err != nil {
@@ -127,7 +160,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string) (status int, err e
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", path, err)
 	}
-	if f.compare || len(f.Command) > 0 {
+	if f.compare || len(f.Command) > 0 || result.Window {
 		result.Compare(cmd.ErrOrStderr())
 	}
 	for _, note := range result.Notes {

@@ -17,17 +17,17 @@ import (
 	"github.com/underspan/underspan/internal/store/embedded"
 )
 
-// openStore opens a directory, or a ClickHouse DSN, for reading.
-func openStore(location string) (store.Store, error) {
+// openStore opens a directory, or a ClickHouse DSN. It leaves the limits and the schema of a collector's store alone.
+func openStore(location string, write bool) (store.Store, error) {
 	if strings.Contains(location, "://") {
-		return clickhouse.New(clickhouse.Options{Endpoint: location})
+		return clickhouse.New(clickhouse.Options{Endpoint: location, MaxAge: embedded.DefaultLimits.Age})
 	}
-	return embedded.New(embedded.Options{Directory: location, ReadOnly: true})
+	return embedded.New(embedded.Options{Directory: location, ReadOnly: !write, Limits: embedded.DefaultLimits, KeepLimits: true})
 }
 
 // storedTrace reads one, or with an empty id the slowest.
 func storedTrace(ctx context.Context, location string, id pcommon.TraceID, warnings io.Writer) (pcommon.TraceID, []report.Span, error) {
-	s, err := openStore(location)
+	s, err := openStore(location, false)
 	if err != nil {
 		return id, nil, err
 	}

@@ -15,9 +15,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	pb "github.com/underspan/underspan/api/underspan/v1"
 )
 
 // Directory is where sockets are made, unless a configuration names another.
@@ -61,6 +64,8 @@ type Group struct {
 type Board interface {
 	Status() Status
 	Set(group string, to Setting) error
+	// Save has the flight recorder save the service of a process, or with 0 every one.
+	Save(pid uint32) ([]*pb.Recording, error)
 }
 
 const timeout = time.Minute // loading a group can take long on a slow machine
@@ -96,6 +101,18 @@ func Serve(directory, name string, board Board) (stop func() error, err error) {
 			return
 		}
 		status(w, r)
+	})
+	mux.HandleFunc("POST /v1/recordings/{pid}", func(w http.ResponseWriter, r *http.Request) {
+		var saved []*pb.Recording
+		pid, err := strconv.ParseUint(r.PathValue("pid"), 10, 32)
+		if err == nil {
+			saved, err = board.Save(uint32(pid))
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(saved)
 	})
 	server, done := &http.Server{Handler: mux, ReadTimeout: timeout}, make(chan struct{})
 	go func() {
@@ -144,23 +161,34 @@ func Find(directory string, pid int) ([]string, error) {
 
 // Ask returns a receiver's status, after setting a group if one is named.
 func Ask(ctx context.Context, socket, group string, to Setting) (status Status, err error) {
+	method, path := http.MethodGet, "probes"
+	if group != "" {
+		method, path = http.MethodPut, path+"/"+url.PathEscape(group)+"/"+url.PathEscape(string(to))
+	}
+	err = call(ctx, socket, method, path, &status)
+	return status, err
+}
+
+// Save asks a receiver for its board's Save.
+func Save(ctx context.Context, socket string, pid uint32) (saved []*pb.Recording, err error) {
+	err = call(ctx, socket, http.MethodPost, fmt.Sprint("recordings/", pid), &saved)
+	return saved, err
+}
+
+func call(ctx context.Context, socket, method, path string, answer any) error {
 	client := http.Client{Timeout: timeout, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", socket)
 		},
 	}}
-	method, address := http.MethodGet, "http://underspan/v1/probes"
-	if group != "" {
-		method, address = http.MethodPut, address+"/"+url.PathEscape(group)+"/"+url.PathEscape(string(to))
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address, nil)
+	request, err := http.NewRequestWithContext(ctx, method, "http://underspan/v1/"+path, nil)
 	if err != nil {
-		return status, err
+		return err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return status, err
+		return err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
@@ -168,7 +196,7 @@ func Ask(ctx context.Context, socket, group string, to Setting) (status Status, 
 		err = errors.New(strings.TrimSpace(string(body)))
 	}
 	if err != nil {
-		return status, err
+		return err
 	}
-	return status, json.Unmarshal(body, &status)
+	return json.Unmarshal(body, answer)
 }

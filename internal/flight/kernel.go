@@ -66,7 +66,9 @@ func (k *kernel) load(o *Options) error {
 	if k.segments, err = perf.NewReaderWithOptions(k.Segments, segmentBytes, perf.ReaderOptions{Watermark: segmentBytes / 4}); err != nil {
 		return err
 	}
-	k.segments.SetDeadline(time.Unix(0, 1)) // never block
+	if k.segments.SetDeadline(time.Unix(0, 1)); o.Paused { // the deadline keeps reads from blocking
+		return nil
+	}
 	return k.attach()
 }
 

@@ -28,6 +28,8 @@ type Options struct {
 	OmitPatterns     []*regexp.Regexp
 	// Files has globs of those that a recording is to hold.
 	Files []string
+	// Paused leaves the probes detached.
+	Paused bool
 	// Deliver takes each recording, and Warn what goes wrong, from any goroutine.
 	Deliver func(*Saved) error
 	Warn    func(error)

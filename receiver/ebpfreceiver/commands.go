@@ -50,13 +50,17 @@ func (b *board) Set(group string, to control.Setting) error {
 	settings.byReceiver[b.id][group] = to
 	settings.Unlock()
 	b.logger.Info("An operator has switched probes", zap.String("group", group), zap.String("to", string(to)))
+	var err error
 	if group == control.All {
+		if b.recorder != nil {
+			err = b.recorder.Pause(to == control.Off)
+		}
 		group = probe.Scheduler.Name
 		reviewLive(b.id)
 	}
 	delete(b.failures, group)
 	b.apply()
-	return b.failures[group]
+	return errors.Join(err, b.failures[group])
 }
 
 // Status implements control.Board.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/confmap"
 
 	"github.com/underspan/underspan/internal/governor"
@@ -27,6 +28,8 @@ type Config struct {
 	Control        Control `mapstructure:"control"`
 	// Probes switches and limits the groups.
 	Probes Probes `mapstructure:"probes"`
+	// Recorder, if set, keeps the recent traffic of some services.
+	Recorder configoptional.Optional[Recorder] `mapstructure:"recorder"`
 	// LiveProbes time functions of the targets.
 	LiveProbes []LiveProbe `mapstructure:"live_probes"`
 	// ReadTraceparent lets the socket probes look for a traceparent header in
@@ -180,25 +183,30 @@ func (t *Targets) faults() (errs []error) {
 	if len(t.PIDs)+len(t.Executables)+len(t.Cgroups) == 0 {
 		errs = append(errs, errors.New("'targets' is empty: give 'pids', 'executables' or 'cgroups', or leave it out to watch the whole node"))
 	}
-	if len(t.PIDs) > probe.MaxPIDs {
-		errs = append(errs, fmt.Errorf("'targets.pids' has %d entries, over the limit of %d", len(t.PIDs), probe.MaxPIDs))
-	}
-	if len(t.Executables) > probe.MaxExecutables {
-		errs = append(errs, fmt.Errorf("'targets.executables' has %d entries, over the limit of %d", len(t.Executables), probe.MaxExecutables))
-	}
-	for _, pid := range t.PIDs {
-		if pid < 1 || pid > maxPID {
-			errs = append(errs, fmt.Errorf("'targets.pids' has %d, which is not a process id", pid))
-		}
-	}
-	for _, name := range t.Executables {
-		if name == "" || len(name) > probe.MaxExecutableName || strings.Contains(name, "/") {
-			errs = append(errs, fmt.Errorf("'targets.executables' has %q: give a file name of 1 to %d bytes, with no directory", name, probe.MaxExecutableName))
-		}
-	}
+	errs = append(errs, processFaults("targets.", t.PIDs, t.Executables)...)
 	for _, dir := range t.Cgroups {
 		if !filepath.IsAbs(dir) {
 			errs = append(errs, fmt.Errorf("'targets.cgroups' has %q: give a full path, such as /sys/fs/cgroup/system.slice", dir))
+		}
+	}
+	return errs
+}
+
+func processFaults(prefix string, pids []int, executables []string) (errs []error) {
+	if len(pids) > probe.MaxPIDs {
+		errs = append(errs, fmt.Errorf("'%spids' has %d entries, over the limit of %d", prefix, len(pids), probe.MaxPIDs))
+	}
+	if len(executables) > probe.MaxExecutables {
+		errs = append(errs, fmt.Errorf("'%sexecutables' has %d entries, over the limit of %d", prefix, len(executables), probe.MaxExecutables))
+	}
+	for _, pid := range pids {
+		if pid < 1 || pid > maxPID {
+			errs = append(errs, fmt.Errorf("'%spids' has %d, which is not a process id", prefix, pid))
+		}
+	}
+	for _, name := range executables {
+		if name == "" || len(name) > probe.MaxExecutableName || strings.Contains(name, "/") {
+			errs = append(errs, fmt.Errorf("'%sexecutables' has %q: give a file name of 1 to %d bytes, with no directory", prefix, name, probe.MaxExecutableName))
 		}
 	}
 	return errs

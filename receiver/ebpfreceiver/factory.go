@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/receiver"
 
@@ -14,7 +15,8 @@ import (
 
 // NewFactory returns the factory of the ebpf receiver.
 func NewFactory() receiver.Factory {
-	return receiver.NewFactory(metadata.Type, createDefaultConfig, receiver.WithTraces(createTraces, metadata.TracesStability))
+	return receiver.NewFactory(metadata.Type, createDefaultConfig,
+		receiver.WithTraces(createTraces, metadata.TracesStability), receiver.WithLogs(createLogs, metadata.LogsStability))
 }
 
 func createDefaultConfig() component.Config {
@@ -26,7 +28,13 @@ func createDefaultConfig() component.Config {
 		ReadTraceparent: true,
 		BufferKiB:       8192,
 		DrainInterval:   time.Second,
+		Recorder:        configoptional.Default(Recorder{Window: 30 * time.Second, MaxSizeMiB: 8, Linger: 2 * time.Second, MinInterval: time.Minute, MaxFiles: 20}),
 	}
+}
+
+func createLogs(_ context.Context, _ receiver.Settings, config component.Config, next consumer.Logs) (receiver.Logs, error) {
+	logsPipelines.Store(config, next)
+	return recordingsReceiver{}, nil
 }
 
 func createTraces(_ context.Context, settings receiver.Settings, config component.Config, next consumer.Traces) (receiver.Traces, error) {

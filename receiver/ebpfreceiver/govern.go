@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/internal/control"
+	"github.com/underspan/underspan/internal/flight"
 	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/record"
@@ -36,7 +37,8 @@ type board struct {
 	logger, seldom *zap.Logger
 	telemetry      *metadata.TelemetryBuilder
 	probes         *probe.Probes
-	spans          atomic.Bool // some have come since the last sample
+	recorder       *flight.Recorder // nil without one
+	spans          atomic.Bool      // some have come since the last sample
 	flush          func()
 	nudged         chan struct{}
 	// spent is the collector's own CPU time since the last sample, and shed the

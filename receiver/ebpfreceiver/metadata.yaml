@@ -6,7 +6,7 @@ status:
   disable_codecov_badge: true
   class: receiver
   stability:
-    alpha: [traces]
+    alpha: [traces, logs]
   unsupported_platforms: [darwin, windows]
 
 tests:

@@ -22,6 +22,7 @@ import (
 
 	"github.com/underspan/underspan/internal/control"
 	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/flight"
 	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/record"
@@ -54,6 +55,8 @@ type ebpfReceiver struct {
 	quit        chan struct{}
 	running     sync.WaitGroup
 	stopControl func() error
+	recorder    *flight.Recorder
+	stopHearing func()
 	stopLive    func()
 	unlist      func()
 }
@@ -61,6 +64,9 @@ type ebpfReceiver struct {
 // Start never fails for want of probes: the applications' spans must get through.
 func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	r.seldom = seldom.Logger(r.logger)
+	if err := r.startRecorder(); err != nil {
+		return err
+	}
 	options := r.config.options()
 	options.Warn = func(err error) { r.seldom.Warn("Some spans may go unexplained", zap.String("reason", err.Error())) }
 	set := settingsOf(r.id)
@@ -86,7 +92,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 
 	host, _ := os.Hostname() // without one, spans are matched by pid and socket alone
 	r.probes = probes
-	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, flush: r.Flush, nudged: make(chan struct{}, 1)}
+	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, recorder: r.recorder, flush: r.Flush, nudged: make(chan struct{}, 1)}
 	r.board.start()
 	r.source = timeline.Source{ID: rand.Text(), Host: host, Arch: runtime.GOARCH}
 	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.board.attached.Names()))
@@ -201,15 +207,15 @@ func (r *ebpfReceiver) forward(last bool) {
 
 func (r *ebpfReceiver) Shutdown(context.Context) error {
 	r.telemetry.Shutdown()
+	err := r.stopRecorder()
 	if r.quit == nil {
-		return nil
+		return err
 	}
 	if r.unlist != nil {
 		r.unlist()
 	}
-	var err error
 	if r.stopControl != nil {
-		err = r.stopControl()
+		err = errors.Join(err, r.stopControl())
 	}
 	r.stopLive()
 	close(r.quit)

@@ -1,0 +1,102 @@
+package replayextension
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+
+	"github.com/underspan/underspan/internal/replays"
+)
+
+// Config is the extension's configuration.
+type Config struct {
+	// Programs are all that may be run, by the names that clients give.
+	Programs map[string]Program `mapstructure:"programs"`
+	// Store names a store extension. Left out, it is the only one.
+	Store      *component.ID `mapstructure:"store"`
+	MaxRunning int           `mapstructure:"max_running"`
+	// Timeout ends a replay, in real time.
+	Timeout time.Duration `mapstructure:"timeout"`
+
+	_ struct{} // prevents unkeyed literals
+}
+
+// Program is one that a replay may run. Nothing of a recording but its traffic reaches it,
+// unless it is named here.
+type Program struct {
+	Command []string `mapstructure:"command"`
+	// Directory is / by default, and User is nobody.
+	Directory string            `mapstructure:"directory"`
+	User      string            `mapstructure:"user"`
+	Env       map[string]string `mapstructure:"env"`
+	// RecordedEnv names variables, and RecordedFiles has globs.
+	RecordedEnv   []string `mapstructure:"recorded_env"`
+	RecordedFiles []string `mapstructure:"recorded_files"`
+
+	_ struct{}
+}
+
+const (
+	mostRunning = 16
+	nobody      = 65534
+)
+
+// Validate reports every key that is wrong.
+func (c *Config) Validate() error {
+	var errs []error
+	if len(c.Programs) == 0 {
+		errs = append(errs, errors.New("'programs' is empty, so nothing could be replayed"))
+	}
+	if c.MaxRunning < 1 || c.MaxRunning > mostRunning {
+		errs = append(errs, fmt.Errorf("'max_running' must be from 1 to %d, not %d", mostRunning, c.MaxRunning))
+	}
+	if c.Timeout < time.Second {
+		errs = append(errs, fmt.Errorf("'timeout' must be 1s or more, not %v", c.Timeout))
+	}
+	_, err := c.programs()
+	return errors.Join(append(errs, err)...)
+}
+
+func (c *Config) programs() (map[string]replays.Program, error) {
+	all := map[string]replays.Program{}
+	for name, p := range c.Programs {
+		resolved, err := p.resolve()
+		if err != nil {
+			return nil, fmt.Errorf("'programs::%s': %w", name, err)
+		}
+		all[name] = resolved
+	}
+	return all, nil
+}
+
+func (p Program) resolve() (r replays.Program, err error) {
+	r = replays.Program{Command: p.Command, Directory: cmp.Or(p.Directory, "/"), UID: nobody, GID: nobody, RecordedEnv: p.RecordedEnv, RecordedFiles: p.RecordedFiles}
+	if len(p.Command) == 0 || !filepath.IsAbs(p.Command[0]) || !filepath.IsAbs(r.Directory) {
+		return r, errors.New("'command' must begin with a full path, and 'directory' must be one")
+	}
+	for _, glob := range p.RecordedFiles {
+		if _, err := filepath.Match(glob, ""); err != nil || !filepath.IsAbs(glob) {
+			return r, fmt.Errorf("'recorded_files' must be globs that begin with /, not %q", glob)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		r.Env = append(r.Env, name+"="+p.Env[name])
+	}
+	if p.User != "" {
+		account, err := user.Lookup(p.User)
+		if err != nil {
+			return r, fmt.Errorf("'user': %w", err)
+		}
+		r.UID, _ = strconv.Atoi(account.Uid) // on Linux they are numbers
+		r.GID, _ = strconv.Atoi(account.Gid)
+	}
+	return r, nil
+}

@@ -1,0 +1,93 @@
+package ebpfreceiver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.uber.org/zap"
+
+	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/control"
+	"github.com/underspan/underspan/internal/flight"
+	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/trigger"
+)
+
+// logsPipelines has each receiver's consumer of recordings, by its *Config. The Collector makes a
+// receiver for each signal, and the one for traces has the probes.
+var logsPipelines sync.Map
+
+// recordingsReceiver only lends its consumer.
+type recordingsReceiver struct {
+	component.StartFunc
+	component.ShutdownFunc
+}
+
+// startRecorder fails only for a configuration that would save nothing.
+func (r *ebpfReceiver) startRecorder() error {
+	config := r.config.Recorder.Get()
+	lent, _ := logsPipelines.LoadAndDelete(r.config)
+	next, _ := lent.(consumer.Logs)
+	if config == nil {
+		return nil
+	} else if config.Directory == "" && next == nil {
+		return errors.New("'recorder' has nowhere to save: give it a 'directory', or put this receiver in a logs pipeline with kernel_store")
+	}
+	options := config.options()
+	options.Warn = func(err error) { r.seldom.Warn("The flight recorder is missing something", zap.Error(err)) }
+	options.Deliver = func(saved *flight.Saved) error { return r.deliver(config, next, saved) }
+	options.Paused = settingsOf(r.id)[control.All] == control.Off
+	recorder, err := flight.Start(options)
+	if err != nil {
+		r.logger.Warn("Nothing is recorded", zap.Error(err))
+		return nil
+	}
+	r.recorder, r.stopHearing = recorder, trigger.Listen(recorder)
+	return nil
+}
+
+func (r *ebpfReceiver) stopRecorder() error {
+	if r.recorder == nil {
+		return nil
+	}
+	r.stopHearing()
+	recorder := r.recorder
+	r.recorder = nil
+	return recorder.Close()
+}
+
+func (r *ebpfReceiver) deliver(config *Recorder, next consumer.Logs, saved *flight.Saved) (err error) {
+	about := saved.About
+	fields := []zap.Field{zap.String("id", about.Id), zap.Uint32("pid", about.Pid), zap.String("why", about.Reason), zap.Uint64("bytes", about.Bytes)}
+	if config.Directory != "" {
+		var path string
+		path, err = saved.WriteTo(config.Directory, config.MaxFiles)
+		fields = append(fields, zap.String("path", path))
+	}
+	for logs := range rows.RecordingLogs(about, saved.Data, time.Now()) {
+		if next != nil {
+			err = errors.Join(err, next.ConsumeLogs(context.Background(), logs))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("saving recording %s: %w", about.Id, err)
+	}
+	if about.Incomplete != "" || len(about.Notes) > 0 {
+		fields = append(fields, zap.String("incomplete", about.Incomplete), zap.Strings("cannot_replay", about.Notes))
+	}
+	r.logger.Info("Saved a recording", fields...)
+	return nil
+}
+
+// Save implements control.Board.
+func (b *board) Save(pid uint32) ([]*pb.Recording, error) {
+	if b.recorder == nil {
+		return nil, errors.New("it has no flight recorder: see the receiver's 'recorder' key, and its log")
+	}
+	return b.recorder.Save(pid)
+}
