@@ -40,6 +40,8 @@ var ErrNotStarted = errors.New("cannot run the command")
 type recorder struct {
 	Options
 	tracer *tracer.Tracer
+	// began is start by Go's clock, which is the same one and needs no syscall.
+	began  time.Time
 	start  time.Duration
 	clocks []int64
 
@@ -90,6 +92,7 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	for id := range recording.Clocks {
 		header.Clocks = append(header.Clocks, int64(clock(id)))
 	}
+	r.began, header.Clocks[unix.CLOCK_MONOTONIC] = monotonic()
 	r.start, r.clocks = time.Duration(header.Clocks[unix.CLOCK_MONOTONIC]), header.Clocks
 	r.tracer, err = tracer.Start(tracer.Program{
 		Buffer: tracer.NewClockBuffer(header.Clocks, func(actor int, key uint32, at time.Duration) {
@@ -173,13 +176,25 @@ func (r *recorder) begin(t *tracer.Task) {
 	}
 }
 
+// monotonic reads Go's clock and the kernel's as one instant, however we are preempted.
+func monotonic() (at time.Time, ns int64) {
+	best := time.Hour
+	for range 20 {
+		before, now, after := clock(unix.CLOCK_MONOTONIC), time.Now(), clock(unix.CLOCK_MONOTONIC)
+		if after-before < best {
+			best, at, ns = after-before, now, int64(before+after)/2
+		}
+	}
+	return at, ns
+}
+
 func clock(id int) time.Duration {
 	var ts unix.Timespec
 	_ = unix.ClockGettime(int32(id), &ts)
 	return time.Duration(ts.Nano())
 }
 
-func (r *recorder) now() recording.Time { return clock(unix.CLOCK_MONOTONIC) - r.start }
+func (r *recorder) now() recording.Time { return time.Since(r.began) }
 
 // emit never stops the program: a full disk costs the recording alone.
 func (r *recorder) emit(record recording.Record) {

@@ -235,7 +235,7 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 			return hash("fork"), true
 		}
 	case Futex:
-		if c.Arg(c.Timeout) != 0 && !isGo {
+		if op := c.Int(2) & FutexCommand; (op == FutexWait || op == FutexWaitBitset) && c.Arg(c.Timeout) != 0 && !isGo {
 			return LockKey, false
 		}
 		return 0, false

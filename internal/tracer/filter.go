@@ -16,7 +16,7 @@ const (
 
 // filter returns a seccomp program that traps the chosen rows. Calls of another
 // ABI have other numbers, and fail with ENOSYS.
-func filter(traps func(*Row) bool) (program []byte) {
+func filter(traps func(*Row) bool, recording bool) (program []byte) {
 	emit := func(code uint16, yes, no uint8, k uint32) {
 		program = binary.LittleEndian.AppendUint32(append(binary.LittleEndian.AppendUint16(program, code), yes, no), k)
 	}
@@ -49,6 +49,16 @@ func filter(traps func(*Row) bool) (program []byte) {
 			jump(unix.BPF_JEQ, vdsoAddress>>32, 0, 3)
 			load(atPC)
 			jump(unix.BPF_JGE, atTrap, 1, 0)
+			answer(unix.SECCOMP_RET_ALLOW)
+			answer(unix.SECCOMP_RET_TRACE)
+		case recording && (row.Kind == Futex || row.Kind == Sleep):
+			// Go's scheduler makes these all the time, from the low addresses where Go
+			// is linked, and they have no steps. Nor has a futex with no timeout.
+			jump(unix.BPF_JEQ, uint32(nr), 0, 6)
+			load(atPC + 4)
+			jump(unix.BPF_JEQ, 0, 2, 0)
+			load(atArgs + 8*uint32(row.Timeout-1))
+			jump(unix.BPF_JEQ, 0, 0, 1)
 			answer(unix.SECCOMP_RET_ALLOW)
 			answer(unix.SECCOMP_RET_TRACE)
 		case row.Kind == Map:

@@ -22,6 +22,9 @@ func Classify(path string) Class {
 	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "/memfd:") {
 		return Own
 	}
+	if !strings.Contains(path, "/proc") && !strings.Contains(path, "/sys") && !strings.Contains(path, "/dev") {
+		return Ordinary
+	}
 	parts := append(strings.Split(filepath.Clean(path), "/")[1:], "", "", "")
 	switch parts[0] {
 	case "sys":

@@ -44,6 +44,7 @@ func Start(p Program) (*Tracer, error) {
 	if err := Supported(); err != nil {
 		return nil, err
 	}
+	changeHandler(unix.SIGCHLD, noChildStops, 0) // or every stop would run Go's handler
 	// Addresses show in hashes, in the order of sets, and in output.
 	persona, _, _ := unix.RawSyscall(unix.SYS_PERSONALITY, 0xffffffff, 0, 0)
 	_, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, persona|noRandomAddresses, 0, 0)
@@ -57,7 +58,7 @@ func Start(p Program) (*Tracer, error) {
 	tr := &Tracer{buffer: p.Buffer, Tasks: map[int]*Task{}, early: map[int]unix.WaitStatus{}, binaries: map[binaryID]*goBinary{}}
 	tr.Root = tr.add(pid, nil)
 	if err = tr.Root.seize(p.Buffer != nil); err == nil {
-		err = tr.Root.install(filter(p.Traps))
+		err = tr.Root.install(filter(p.Traps, p.Buffer != nil))
 	}
 	if err != nil {
 		tr.Kill()

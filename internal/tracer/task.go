@@ -53,11 +53,11 @@ type Task struct {
 	regs                        registers
 	dirty, rewritten, following bool
 	// end is set if the task ended while we made a call in it, and putOff has the signals that came meanwhile.
-	end           *unix.WaitStatus
-	putOff        []unix.Signal
-	exiting       bool
-	dir           string
-	stat, syscall int
+	end                *unix.WaitStatus
+	putOff             []unix.Signal
+	exiting            bool
+	dir                string
+	stat, syscall, fds int
 }
 
 // Leads says whether the task is its process's first.
@@ -202,9 +202,15 @@ func (t *Task) CPU() time.Duration {
 // empty for one that is not open.
 func (t *Task) Link(fd int) string {
 	if fd == unix.AT_FDCWD {
-		return readlink(t.dir + "cwd")
+		return readlink(unix.AT_FDCWD, t.dir+"cwd")
 	}
-	return readlink(t.FDPath(fd))
+	if t.fds < 0 {
+		t.fds, _ = unix.Open(t.dir+"fd", unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
+	if t.fds < 0 {
+		return readlink(unix.AT_FDCWD, t.FDPath(fd))
+	}
+	return readlink(t.fds, strconv.Itoa(fd))
 }
 
 // FDPath is a path that leads to one of the task's open files.
@@ -232,9 +238,9 @@ func (t *Task) Holds(link string) bool {
 	return false
 }
 
-func readlink(path string) string {
+func readlink(dir int, path string) string {
 	var buffer [unix.PathMax]byte
-	n, _ := unix.Readlink(path, buffer[:])
+	n, _ := unix.Readlinkat(dir, path, buffer[:])
 	return string(buffer[:max(n, 0)])
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"strconv"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -62,7 +61,7 @@ func (tr *Tracer) add(tid int, process *Process) *Task {
 	if process == nil {
 		process = &Process{ID: tid, pidfd: -1}
 	}
-	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1, syscall: -1}
+	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1, syscall: -1, fds: -1}
 	tr.Tasks[tid] = t
 	if process.tasks++; tr.buffer != nil {
 		tr.buffer.threads[tid] = &reader{process: process.ID}
@@ -90,7 +89,7 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 			tid, tr.unborn = tr.unborn[0], tr.unborn[1:]
 			status = tr.early[tid]
 			delete(tr.early, tid)
-		} else if tid, err = tr.wait(&status, flags); tid == 0 || errors.Is(err, unix.EINTR) {
+		} else if tid, err = unix.Wait4(-1, &status, flags, nil); tid == 0 || errors.Is(err, unix.EINTR) {
 			return Stop{}, nil
 		} else if err != nil {
 			return Stop{}, os.NewSyscallError("wait4", err)
@@ -103,20 +102,6 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 			return stop, nil
 		}
 	}
-}
-
-// wait first looks a few times without sleeping: the next
-// stop is often microseconds away, and waking an idle CPU takes longer.
-func (tr *Tracer) wait(status *unix.WaitStatus, flags int) (int, error) {
-	const spin = 100 * time.Microsecond
-	for start := time.Now(); flags&unix.WNOHANG == 0 && time.Since(start) < spin; {
-		tid, _, errno := unix.RawSyscall6(unix.SYS_WAIT4, ^uintptr(0), uintptr(unsafe.Pointer(status)), uintptr(flags|unix.WNOHANG), 0, 0, 0)
-		if errno == 0 && tid != 0 {
-			return int(tid), nil
-		}
-		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // the task may want this very CPU
-	}
-	return unix.Wait4(-1, status, flags, nil)
 }
 
 // NextOf waits for one task's next stop.
@@ -206,7 +191,7 @@ func (tr *Tracer) spawned(parent *Task, tid int) Stop {
 
 func (tr *Tracer) ended(t *Task, status unix.WaitStatus) Stop {
 	delete(tr.Tasks, t.ID)
-	for _, fd := range []int{t.stat, t.syscall} {
+	for _, fd := range []int{t.stat, t.syscall, t.fds} {
 		if fd >= 0 {
 			unix.Close(fd)
 		}
