@@ -19,7 +19,7 @@ BUILD := go build -ldflags='-s -w'
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
 
-.PHONY: build build-core demo test test-full test-kills test-guest bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores \
+.PHONY: build build-core demo demo-replay test test-full test-kills test-guest bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -33,7 +33,13 @@ demo: build-core
 	$(BUILD) -o bin/ ./testbed/demo/...
 	@bin/demo
 
+demo-replay: build-core
+	$(BUILD) -o bin/ ./testbed/demo/...
+	testbed/servers/fetch $(TOOLS) clickhouse
+	@bin/incident
+
 services: build-core
+	go -C testbed/services/goshop build -o $(CURDIR)/bin/ .
 	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/paced ./testbed/services/gohttp ./testbed/services/gogrpc ./testbed/services/goscenes
 	testbed/services/fetch $(TOOLS)
 

@@ -76,6 +76,7 @@ func (e *engine) finish(l *line, t *turn, at time.Duration) {
 		l.expect = nil
 	} else if e.window != nil && l.role == recording.Accepted {
 		e.window.answeredAt = at
+		delete(e.window.inHand, l)
 	}
 	e.late = max(e.late, at-t.time)
 	if len(t.replies) == 0 && (t.index == 0 || t.next != nil) {
@@ -138,7 +139,7 @@ func (e *engine) pump(l *line) (moved bool) {
 	for ; l.due > 0 && l.fd >= 0; l.due, l.coming, moved = l.due-1, l.coming[1:], true {
 		r := l.coming[0]
 		if e.wakes = 0; e.window != nil && l.role == recording.Accepted && len(r.Data) > 0 {
-			e.window.ahead = e.now - r.Time
+			e.window.took(l, r.Time, e.now)
 		}
 		switch {
 		case len(r.Data) > 0 || l.role == recording.Datagram:
@@ -189,7 +190,9 @@ func (e *engine) hangUp(l *line) {
 	if l.fd >= 0 {
 		unix.Close(l.fd)
 	}
-	l.fd = -1
+	if l.fd = -1; e.window != nil {
+		delete(e.window.inHand, l)
+	}
 	delete(e.backlog, l)
 	delete(e.withheld, l)
 }

@@ -98,7 +98,7 @@ func (e *engine) restoreRegular(f *recording.File, present bool, size int64) err
 		if present && size == f.Size && holds(f) {
 			setAttributes(f)
 			return nil
-		} else if present && f.Offset == 0 {
+		} else if present && f.Offset == 0 && (!e.Window || f.Path != "/etc/hosts") {
 			e.files.covered = append(e.files.covered, f.Path)
 		}
 	case recording.Unopened:

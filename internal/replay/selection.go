@@ -39,18 +39,36 @@ func (r served) end() (at time.Duration, ended bool) {
 	return at, ended
 }
 
+// head joins the first reads: a server may take a request's first byte alone, as Go's does.
+func (r served) head() (data []byte) {
+	for _, e := range r {
+		if !hasData(recording.Received)(e) || len(data) >= wire.HeadBytes {
+			break
+		}
+		data = append(data, e.Data...)
+	}
+	return data
+}
+
 // requestsOf cuts a client's conversation. What lies before its first whole request is left out.
 func requestsOf(c *recording.Conversation) (requests []served) {
-	isHTTP := slices.ContainsFunc(c.Events, func(e *recording.Event) bool { return e.Op == recording.Received && wire.IsHTTP(e.Data) })
-	receiving := false
-	for _, e := range c.Events {
-		brings := hasData(recording.Received)(e)
-		if brings && !receiving && (!isHTTP || wire.IsHTTP(e.Data)) {
-			requests = append(requests, nil)
+	var starts, httpStarts []int
+	for i, e := range c.Events {
+		if brings := hasData(recording.Received); brings(e) && (i == 0 || !brings(c.Events[i-1])) {
+			if starts = append(starts, i); wire.IsHTTP(served(c.Events[i:]).head()) {
+				httpStarts = append(httpStarts, i)
+			}
 		}
-		if receiving = brings && requests != nil; requests != nil {
-			requests[len(requests)-1] = append(requests[len(requests)-1], e)
+	}
+	if httpStarts != nil {
+		starts = httpStarts
+	}
+	for n, from := range starts {
+		to := len(c.Events)
+		if n+1 < len(starts) {
+			to = starts[n+1]
 		}
+		requests = append(requests, c.Events[from:to])
 	}
 	return requests
 }
@@ -59,7 +77,7 @@ func requestsOf(c *recording.Conversation) (requests []served) {
 // in the service is in no header, so it goes by the times of its span.
 func traceOf(r *recording.Recording, request served, ids []string) string {
 	const slack = 2 * time.Millisecond // some SDKs round a span's start
-	if id := wire.TraceID(request[0].Data); id != "" {
+	if id := wire.TraceID(request.head()); id != "" {
 		if slices.Contains(ids, id) {
 			return id
 		}

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"slices"
 	"sort"
@@ -34,8 +35,10 @@ type window struct {
 	// virtual time was past recorded time when the latest request came.
 	opened, ahead   time.Duration
 	serves, serving bool
-	answeredAt      time.Duration
-	over            bool
+	// inHand has when each request came, as recorded, that has yet to be answered.
+	inHand     map[*line]time.Duration
+	answeredAt time.Duration
+	over       bool
 }
 
 // peer has the turns of a dependency.
@@ -46,7 +49,7 @@ type peer struct {
 }
 
 func newWindow(talks []*talk, end time.Duration) *window {
-	w := &window{peers: map[string]*peer{}, first: end}
+	w := &window{peers: map[string]*peer{}, inHand: map[*line]time.Duration{}, first: end}
 	for _, t := range talks {
 		if t.Role == recording.Accepted {
 			w.serves, w.first, w.last = true, min(w.first, t.Time), max(w.last, t.Events[len(t.Events)-1].Time)
@@ -87,8 +90,28 @@ func listensFor(k *socket, t *talk) bool {
 	return t.Name == k.name || on.IsValid() && to.IsValid() && on.Port() == to.Port()
 }
 
-// find returns the turn that answers a request: of the same trace, or else the nearest in
-// time, or else one that only sets a connection up. With none, it returns the most alike.
+// floor is the recorded time from which the program's calls may be: when the oldest request
+// that it has yet to answer came. Virtual time is no guide, since computing is free in it.
+func (w *window) floor(now time.Duration) time.Duration {
+	if !w.serving {
+		return -tracer.Forever
+	} else if len(w.inHand) == 0 {
+		return now - w.ahead - sameAttempt
+	}
+	return slices.Min(slices.Collect(maps.Values(w.inHand)))
+}
+
+// took notes that some bytes of a request have come.
+func (w *window) took(l *line, recorded, now time.Duration) {
+	if _, ok := w.inHand[l]; !ok {
+		w.inHand[l] = recorded
+	}
+	w.ahead = now - recorded
+}
+
+// find returns the turn that answers a request: of the same trace; or else the first from the
+// floor on, or the last before it; or else one that only sets a connection up. With none, it
+// returns the most alike.
 func (e *engine) find(l *line, request []byte) (found *turn) {
 	p := e.window.peers[l.name]
 	if p == nil {
@@ -99,19 +122,17 @@ func (e *engine) find(l *line, request []byte) (found *turn) {
 			return t
 		}
 	}
-	now := e.now - e.window.ahead
-	after := sort.Search(len(p.byTime), func(i int) bool { return p.byTime[i].time >= now })
-	for before := after - 1; before >= 0 || after < len(p.byTime); {
-		var t *turn
-		if after == len(p.byTime) || before >= 0 && now-p.byTime[before].time <= p.byTime[after].time-now {
-			t, before = p.byTime[before], before-1
-		} else {
-			t, after = p.byTime[after], after+1
+	floor := e.window.floor(e.now)
+	next := sort.Search(len(p.byTime), func(i int) bool { return p.byTime[i].time >= floor })
+	for n := range p.byTime {
+		t := p.byTime[len(p.byTime)-1-n]
+		if next+n < len(p.byTime) {
+			t = p.byTime[next+n]
 		}
 		if !e.fits(t, 0, request) {
 			continue
-		} else if t.time < 0 && e.window.serving && !wire.IsSetUp(t.sent) {
-			e.note("%s was given an answer from before the window, to %s", l.name, excerpt(t.sent, 0))
+		} else if t.time < floor && e.window.serving && !wire.IsSetUp(t.sent) {
+			e.note("%s had nothing later for %s, and gave an answer from before the request", l.name, excerpt(t.sent, 0))
 		}
 		return t
 	}

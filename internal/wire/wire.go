@@ -18,10 +18,10 @@ var (
 	sqlSetUp    = regexp.MustCompile(`(?i)^(?:-- ping|;?|(?:SET|SHOW) [^;]*;?)\x00$`)
 )
 
-// headBytes is as far as a request's line and headers are looked at.
-const headBytes = 8192
+// HeadBytes is as far as a request's line and headers are looked at.
+const HeadBytes = 8192
 
-func head(data []byte) []byte { return data[:min(len(data), headBytes)] }
+func head(data []byte) []byte { return data[:min(len(data), HeadBytes)] }
 
 // IsHTTP reports whether some bytes begin an HTTP/1 request.
 func IsHTTP(data []byte) bool {

@@ -47,6 +47,7 @@ var watchers = []watcher{
 	// A side has a third of the node's time, so this is the default on a node of its own.
 	{name: "budget 0.33%", keys: "overhead_budget: 0.33%"},
 	{name: "nothing shed", keys: "overhead_budget: 100%"},
+	{name: "default and the flight recorder", keys: "recorder: {pids: [PIDS], directory: DIRECTORY}"},
 	{name: "no target", keys: fmt.Sprintf("targets: {pids: [%d]}", nobody)},
 }
 

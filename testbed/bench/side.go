@@ -55,11 +55,11 @@ func (s *side) collect(keys string) (err error) {
 	if keys == stock {
 		keys, pipeline = "", "receivers: [otlp], processors: [batch]"
 	}
+	pids := fmt.Sprint(nobody)
+	for _, p := range s.programs {
+		pids += fmt.Sprint(", ", p.Process.Pid)
+	}
 	if !strings.Contains(keys, "targets") {
-		pids := fmt.Sprint(nobody)
-		for _, p := range s.programs {
-			pids += fmt.Sprint(", ", p.Process.Pid)
-		}
 		keys = "targets: {pids: [" + pids + "]}, " + keys
 	}
 	if s.otlp == "" {
@@ -68,6 +68,7 @@ func (s *side) collect(keys string) (err error) {
 	if s.control, err = os.MkdirTemp("", "underspan-"); err != nil {
 		return err
 	}
+	keys = strings.NewReplacer("PIDS", pids, "DIRECTORY", s.control).Replace(keys)
 	// Spans leave by OTLP, as in production, so that the attributes we add are paid for.
 	s.collector, err = harness.StartCollector(fmt.Sprintf(`
 receivers:

@@ -139,16 +139,21 @@ var corpus = map[string]program{
 	"java client": {"/a is", 0, func(s *stage) []string { return s.scene("java", s.http()) }},
 }
 
-func TestCorpus(t *testing.T) {
-	replays, err := strconv.Atoi(cmp.Or(os.Getenv("REPLAYS"), "2"))
+// replays is how often a recording must give the same.
+func replays(t *testing.T) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv("REPLAYS"), "2"))
 	require.NoError(t, err)
+	return n
+}
+
+func TestCorpus(t *testing.T) {
 	for name, p := range corpus {
 		t.Run(strings.ReplaceAll(name, " ", "-"), func(t *testing.T) {
 			s := newStage(t)
 			recorded := s.record(p.command(s))
 			require.Equal(t, p.status, recorded.Status, recorded)
 			require.Contains(t, recorded.Stdout, p.says)
-			for n := range replays {
+			for n := range replays(t) {
 				require.Equal(t, recorded, s.replay(), "replay %d", n+1)
 			}
 			require.NoDirExists(t, s.dir)

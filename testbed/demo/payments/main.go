@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"net/http"
@@ -37,6 +38,7 @@ type service struct {
 const firstPayment, firstSettlement = 98_698, 4_818
 
 func main() {
+	flag.Parse()
 	if err := run(); err != nil {
 		log.Fatal(err)
 	}
@@ -49,14 +51,17 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	s := &service{rates: os.Getenv("RATES"), rounds: roundsIn(30 * time.Millisecond)}
+	s := &service{rates: os.Getenv("RATES")}
 	if s.ledger, err = os.OpenFile(os.Getenv("LEDGER"), os.O_WRONLY, 0); err != nil {
 		return err
 	}
-	if s.database, err = startDatabase(os.Getenv("SETTLEMENTS"), os.Getenv("LEDGER")); err != nil {
-		return err
+	if *riskService == "" {
+		s.rounds = roundsIn(30 * time.Millisecond)
+		if s.database, err = startDatabase(os.Getenv("SETTLEMENTS"), os.Getenv("LEDGER")); err != nil {
+			return err
+		}
+		defer s.database.close()
 	}
-	defer s.database.close()
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /payments", s.pay)
 	server := &http.Server{Addr: os.Getenv("ADDR"), Handler: otelhttp.NewHandler(mux, "payments"), ReadHeaderTimeout: time.Minute}
@@ -73,7 +78,7 @@ func (s *service) pay(w http.ResponseWriter, r *http.Request) {
 	trace.SpanFromContext(ctx).SetAttributes(payment)
 	err := errors.Join(
 		step(ctx, "convert currency", func(context.Context) error { return s.convert() }),
-		step(ctx, "score risk", func(context.Context) error { hash(s.rounds); return nil }))
+		step(ctx, "score risk", s.score))
 	if err == nil && r.URL.Query().Has("instant") {
 		err = s.settle(ctx, payment)
 	} else if err == nil {
