@@ -25,6 +25,9 @@ type call struct {
 	socket   *socket
 	stream   *stream
 	standard bool
+	// moved has the call's bytes, if it was proxied.
+	moved   []byte
+	proxied bool
 }
 
 // entered returns what to do once the call has run, or else sees to the task itself.
@@ -71,6 +74,10 @@ func (r *recorder) entered(entered *tracer.Call) after {
 	then := r.observe(c)
 	if then == nil {
 		t.Resume()
+	} else if result, done := r.proxy(c); done {
+		t.Answer(result)
+		then(result)
+		return nil
 	}
 	return then
 }

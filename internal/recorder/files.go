@@ -169,7 +169,7 @@ func (r *recorder) embed(in *os.File, f *file, record *recording.File) bool {
 	}
 	for {
 		piece := *record
-		piece.Data = make([]byte, min(record.Size-record.Offset, recording.MaxData))
+		piece.Data = make([]byte, min(record.Size-record.Offset, batchBytes))
 		n, err := in.ReadAt(piece.Data, piece.Offset)
 		piece.Data, f.tail = piece.Data[:n], bytes.Clone(piece.Data[max(0, n-256):n])
 		r.emit(&piece)

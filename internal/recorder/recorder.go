@@ -9,8 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -45,10 +45,7 @@ type recorder struct {
 	start  time.Duration
 	clocks []int64
 
-	mu   sync.Mutex // late replies arrive on other goroutines
-	sink recording.Sink
-	err  error
-
+	*spool
 	stdio stdio
 	files map[string]*file
 	// callTime is that of the call in hand.
@@ -58,6 +55,7 @@ type recorder struct {
 	pending  map[*tracer.Task]func(result int64)
 	pseudo   map[opening]*stream
 	noted    map[string]bool
+	scratch  [256 << 10]byte
 	streams  int
 }
 
@@ -75,10 +73,11 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot find the working directory: %w", err)
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a collection stops the program too
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	r := &recorder{
-		Options: o, sink: sink, files: map[string]*file{}, sockets: newSockets(), signals: newSignals(),
+		Options: o, files: map[string]*file{}, sockets: newSockets(), signals: newSignals(),
 		pending: map[*tracer.Task]func(int64){}, pseudo: map[opening]*stream{}, noted: map[string]bool{},
 	}
 	header := &recording.Header{
@@ -109,23 +108,24 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	defer r.tracer.Kill()
 	header.PID = r.tracer.Root.ID
 	r.signals.started(header.PID, true)
+	stdin := header.StdinPath
+	r.spool = newSpool(sink)
 	r.emit(header)
 	r.openStdio()
 	r.save(dir, look)
 	r.saveProgram(path)
-	if header.StdinPath != "" {
-		r.save(header.StdinPath, read)
-	}
-	if err := r.run(); err != nil {
-		return 0, err
-	}
+	r.save(stdin, read)
+	err = r.run()
 	end := &recording.End{Time: r.now(), Status: r.tracer.Status}
+	if err != nil {
+		end.Incomplete = err.Error()
+	}
 	r.sockets.late.finish(o.Linger)
 	r.emit(end)
-	if end.Incomplete != "" {
+	if err = errors.Join(err, r.finish()); end.Incomplete != "" {
 		o.Warn("the recording is incomplete: " + end.Incomplete)
 	}
-	return end.Status, r.err
+	return end.Status, err
 }
 
 func (r *recorder) run() error {
@@ -195,15 +195,6 @@ func clock(id int) time.Duration {
 }
 
 func (r *recorder) now() recording.Time { return time.Since(r.began) }
-
-// emit never stops the program: a full disk costs the recording alone.
-func (r *recorder) emit(record recording.Record) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err == nil {
-		r.err = r.sink.Write(record)
-	}
-}
 
 func (r *recorder) note(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !r.noted[text] {

@@ -62,16 +62,16 @@ func (r *recorder) receive(c *call) after {
 	return func(result int64) {
 		e := recording.Event{Time: s.ready, Op: recording.Received}
 		s.ready = 0
-		if tracer.Interrupted(result) || result == tracer.Failure(unix.EAGAIN) || misuse(result) || result == 0 && (s.ended || c.Room() == 0) {
+		if tracer.Interrupted(result) || result == tracer.Failure(unix.EAGAIN) || misuse(result) || result == 0 && (s.ended || !c.proxied && c.Room() == 0) {
 			return
 		}
 		if e.Time == 0 {
-			if e.Time = c.time; c.Blocks() {
+			if e.Time = c.time; !c.proxied && c.Blocks() {
 				e.Time = r.now()
 			}
 		}
 		r.settle(s, e.Time, result)
-		data := c.Gather(0, int(result))
+		data := c.bytes(result)
 		if s.Role == recording.Datagram {
 			if flags&unix.MSG_PEEK != 0 && result >= 0 {
 				s.ready = e.Time
@@ -104,6 +104,10 @@ func (r *recorder) write(c *call) after {
 	if s == nil || s.Internal {
 		return nil
 	}
+	room := 0
+	if c.Kind == tracer.Write {
+		room = c.Room()
+	}
 	return func(result int64) {
 		full := result == tracer.Failure(unix.EAGAIN)
 		if tracer.Interrupted(result) || misuse(result) || full && (s.connecting || c.standard) || result == 0 {
@@ -126,8 +130,8 @@ func (r *recorder) write(c *call) after {
 				r.transfer(s, e, c.Gather(i, recording.MaxData), result)
 			}
 		default:
-			e.Full = int(result) < c.Room()
-			r.transfer(s, e, c.Gather(0, int(result)), result)
+			e.Full = int(result) < room
+			r.transfer(s, e, c.bytes(result), result)
 		}
 	}
 }

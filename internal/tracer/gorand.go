@@ -39,15 +39,14 @@ type draws struct {
 	slack uint64
 }
 
-func findDraws(file *elf.File, text *elf.Section, functions *gosym.Table) (d draws) {
+func findDraws(file *elf.File, text uint64, code []byte, functions *gosym.Table) (d draws) {
 	for _, p := range file.Progs {
 		if end := p.Vaddr + p.Memsz; p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && -end%pageSize >= uint64(2*len(generator)) {
 			d.slack = end
 		}
 	}
 	source := functions.LookupFunc("runtime.rand")
-	code, err := text.Data()
-	if source == nil || err != nil || d.slack == 0 {
+	if source == nil || d.slack == 0 {
 		return draws{}
 	}
 	for at := 0; ; at++ {
@@ -55,7 +54,7 @@ func findDraws(file *elf.File, text *elf.Section, functions *gosym.Table) (d dra
 		if at += skip; skip < 0 || at+callSize > len(code) {
 			return d
 		}
-		end := text.Addr + uint64(at) + callSize
+		end := text + uint64(at) + callSize
 		if end+uint64(Int32(code[at+1:])) != source.Entry {
 			continue
 		}

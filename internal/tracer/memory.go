@@ -3,6 +3,7 @@ package tracer
 import (
 	"bytes"
 	"encoding/binary"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,9 +18,12 @@ func (t *Task) Read(address uint64, n int) []byte {
 	if address == 0 || n <= 0 {
 		return nil
 	}
-	data := make([]byte, n)
-	local := []unix.Iovec{{Base: &data[0], Len: uint64(n)}}
-	n, _ = unix.ProcessVMReadv(t.ID, local, []unix.RemoteIovec{{Base: uintptr(address), Len: n}}, 0)
+	return t.readInto(make([]byte, n), address)
+}
+
+func (t *Task) readInto(data []byte, address uint64) []byte {
+	local := []unix.Iovec{{Base: unsafe.SliceData(data), Len: uint64(len(data))}}
+	n, _ := unix.ProcessVMReadv(t.ID, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
 	return data[:max(n, 0)]
 }
 

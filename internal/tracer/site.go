@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 	"debug/gosym"
 	"encoding/binary"
+	"io"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -37,14 +39,18 @@ func (tr *Tracer) goBinary(path string) *goBinary {
 }
 
 func readGoBinary(path string) *goBinary {
-	file, err := elf.Open(path)
+	in, err := os.Open(path)
 	if err != nil {
 		return nil
 	}
-	defer file.Close()
-	if file.Section(".go.buildinfo") == nil {
+	defer in.Close()
+	file, err := elf.NewFile(in)
+	if err != nil || file.Section(".go.buildinfo") == nil {
 		return nil
 	}
+	size, _ := in.Seek(0, io.SeekEnd)
+	image, _ := unix.Mmap(int(in.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED) // a running program cannot shrink
+	defer func() { _ = unix.Munmap(image) }()
 	b, text, lines := &goBinary{entry: file.Entry}, file.Section(".text"), file.Section(".gopclntab")
 	if lines == nil {
 		lines = file.Section(".data.rel.ro.gopclntab")
@@ -59,9 +65,9 @@ func readGoBinary(path string) *goBinary {
 			start = symbols[i].Value
 		}
 	}
-	data, _ := lines.Data()
+	data := section(image, lines)
 	if functions, err := gosym.NewTable(nil, gosym.NewLineTable(data, start)); err == nil {
-		b.draws = findDraws(file, text, functions)
+		b.draws = findDraws(file, text.Addr, section(image, text), functions)
 		for _, f := range functions.Funcs {
 			switch f.Name {
 			case "time.now", "time.runtimeNow", "time.runtimeNano", "time.Sleep":
@@ -70,6 +76,11 @@ func readGoBinary(path string) *goBinary {
 		}
 	}
 	return b
+}
+
+func section(image []byte, s *elf.Section) []byte {
+	rest := image[min(s.Offset, uint64(len(image))):]
+	return rest[:min(s.FileSize, uint64(len(rest)))]
 }
 
 // site tells apart the places from which a task reads the clock. A runtime's own

@@ -34,6 +34,7 @@ type ClockBuffer struct {
 	clocks  []int64
 	read    func(actor int, key uint32, monotonic time.Duration)
 	threads map[int]*reader
+	copy    [slots * slotSize]byte
 }
 
 type reader struct {
@@ -72,7 +73,7 @@ func (b *ClockBuffer) drain(t *Task) {
 		return
 	}
 	done := 0
-	for all := t.Read(vdsoAddress+atSlots, int(min(t.Word(vdsoAddress+atNext), slots))*slotSize); len(all) >= slotSize; all = all[slotSize:] {
+	for all := t.readInto(b.copy[:min(t.Word(vdsoAddress+atNext), slots)*slotSize], vdsoAddress+atSlots); len(all) >= slotSize; all = all[slotSize:] {
 		word := func(i int) uint64 { return binary.LittleEndian.Uint64(all[8*i:]) }
 		if word(0) == 0 {
 			continue

@@ -3,6 +3,7 @@ package replay
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -39,6 +40,7 @@ func BenchmarkRecord(b *testing.B) {
 		{"python", []string{python, testdata("scenes.py"), "many", server.URL}},
 		{"go", []string{filepath.Join(built, "go"), "many", server.URL}},
 		{"node", []string{"node", testdata("scenes.js"), "many", server.URL}},
+		{"start", []string{python, "-c", "import asyncio, ssl"}},
 		{"files", []string{"sh", "-c", "find /usr/include -name '*.h' | head -2000 | xargs cat | wc -l"}},
 		{"pipe", []string{"sh", "-c", "dd if=/dev/zero bs=512 count=20000 | cat >/dev/null"}},
 	} {
@@ -46,6 +48,7 @@ func BenchmarkRecord(b *testing.B) {
 			seconds := map[string][]float64{}
 			for b.Loop() {
 				for name, prefix := range sides {
+					_ = os.Remove(out) // or each side would pay for truncating the other's file
 					seconds[name] = append(seconds[name], timed(b, slices.Concat(prefix, w.command)...))
 				}
 			}

@@ -139,7 +139,7 @@ func busy([]string) {
 }
 
 func many(args []string) {
-	for n := range 1000 {
+	for n := range 5000 {
 		get(http.DefaultClient, fmt.Sprint(args[0], "/", n))
 	}
 }

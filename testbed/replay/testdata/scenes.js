@@ -57,7 +57,7 @@ const scenes = {
   },
 
   async many(url) {
-    for (let n = 0; n < 1000; n++) await get(`${url}/${n}`);
+    for (let n = 0; n < 5000; n++) await get(`${url}/${n}`);
   },
 
   async idle(url) {

@@ -142,7 +142,7 @@ def follow(path: str) -> None:
 
 
 def many(url: str) -> None:
-    for n in range(500):
+    for n in range(2000):
         get(f"{url}/{n}")
 
 
