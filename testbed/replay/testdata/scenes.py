@@ -92,7 +92,7 @@ def race(url: str) -> None:
         writer.close()
 
     async def both() -> None:
-        await asyncio.gather(fetch("/first"), fetch("/second?sleep=500ms"))
+        await asyncio.gather(fetch("/first"), fetch("/second?sleep=1s"))
 
     asyncio.run(both())
     print(order)
