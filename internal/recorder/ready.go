@@ -37,6 +37,14 @@ func (s *sockets) watch(c *call) {
 	}
 }
 
+func hasInput(t *tracer.Task, fd int) (has bool) {
+	t.Borrow(fd, func(own int) {
+		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(own), Events: readable}}, 0)
+		has = n > 0
+	})
+	return has
+}
+
 // ready notes which streams a poll reported, and returns the time. A replay
 // must make them ready then, and not when they were read.
 func (r *recorder) ready(c *call, count int) recording.Time {
@@ -58,7 +66,8 @@ func (r *recorder) ready(c *call, count int) recording.Time {
 				r.settle(s, now, 0)
 			}
 		}
-		if (s.connecting || events&readable != 0) && s.ready == 0 {
+		// Another thread may have read it all since the poll saw it.
+		if (s.connecting || events&readable != 0) && s.ready == 0 && (s.read < c.time || hasInput(t, fd)) {
 			s.ready = now
 		}
 	}

@@ -15,6 +15,8 @@ type stream struct {
 	ready recording.Time
 	// latest is the time of the last event.
 	latest recording.Time
+	// read is when the last read returned.
+	read recording.Time
 	// peeked counts the bytes that are recorded and still in the socket.
 	peeked                      int
 	connecting, awaiting, ended bool
@@ -61,13 +63,14 @@ func (r *recorder) receive(c *call) after {
 	}
 	return func(result int64) {
 		e := recording.Event{Time: s.ready, Op: recording.Received}
-		s.ready = 0
+		s.ready, s.read = 0, r.now()
 		if tracer.Interrupted(result) || result == tracer.Failure(unix.EAGAIN) || misuse(result) || result == 0 && (s.ended || !c.proxied && c.Room() == 0) {
 			return
 		}
 		if e.Time == 0 {
-			if e.Time = c.time; !c.proxied && c.Blocks() {
-				e.Time = r.now()
+			// What another thread has sent since the call began may be what this answers.
+			if e.Time = c.time; s.latest > c.time || !c.proxied && c.Blocks() {
+				e.Time = s.read
 			}
 		}
 		r.settle(s, e.Time, result)
@@ -105,6 +108,7 @@ func (r *recorder) write(c *call) after {
 		return nil
 	}
 	room := 0
+	s.latest = max(s.latest, c.time)
 	if c.Kind == tracer.Write {
 		room = c.Room()
 	}
@@ -117,7 +121,7 @@ func (r *recorder) write(c *call) after {
 			return
 		}
 		e := recording.Event{Time: c.time, Op: recording.Sent, Full: full}
-		s.awaiting, s.latest = true, max(s.latest, e.Time)
+		s.awaiting = true
 		switch {
 		case full:
 			r.transfer(s, e, nil, 0)

@@ -38,7 +38,7 @@ func BenchmarkRecord(b *testing.B) {
 	}{
 		{"curl", []string{"curl", "-sS", server.URL + "/[1-1000]"}},
 		{"python", []string{python, testdata("scenes.py"), "many", server.URL}},
-		{"go", []string{filepath.Join(built, "go"), "many", server.URL}},
+		{"go", []string{filepath.Join(built, "go"), "many", server.URL, "5000"}},
 		{"node", []string{"node", testdata("scenes.js"), "many", server.URL}},
 		{"start", []string{python, "-c", "import asyncio, ssl"}},
 		{"files", []string{"sh", "-c", "find /usr/include -name '*.h' | head -2000 | xargs cat | wc -l"}},

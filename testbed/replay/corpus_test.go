@@ -98,6 +98,7 @@ var corpus = map[string]program{
 	"go client":  {"/b is", 0, scene("go", "client", plain)},
 	"go tls":     {"/b is", 0, scene("go", "client", secure)},
 	"go pool":    {"/7/4 is", 0, scene("go", "pool", plain)},
+	"go many":    {"/299 is", 0, func(s *stage) []string { return s.scene("go", "many", s.http(), "300") }},
 	"go server":  {"stopped: <nil>", 0, server("go")},
 	"go inputs":  {"apple", 0, scene("go", "inputs", data)},
 	"go within":  {" 3 3", 0, scene("go", "within", nil)},

@@ -19,6 +19,7 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -139,8 +140,8 @@ func busy([]string) {
 }
 
 func many(args []string) {
-	for n := range 5000 {
-		get(http.DefaultClient, fmt.Sprint(args[0], "/", n))
+	for n := range must(strconv.Atoi(args[1])) {
+		fmt.Println(get(http.DefaultClient, fmt.Sprint(args[0], "/", n)))
 	}
 }
 
