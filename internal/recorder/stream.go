@@ -15,6 +15,8 @@ type stream struct {
 	ready recording.Time
 	// latest is the time of the last event.
 	latest recording.Time
+	// read is when the last read returned.
+	read recording.Time
 	// peeked counts the bytes that are recorded and still in the socket.
 	peeked                      int
 	connecting, awaiting, ended bool
@@ -61,17 +63,18 @@ func (r *recorder) receive(c *call) after {
 	}
 	return func(result int64) {
 		e := recording.Event{Time: s.ready, Op: recording.Received}
-		s.ready = 0
-		if tracer.Interrupted(result) || result == tracer.Failure(unix.EAGAIN) || misuse(result) || result == 0 && (s.ended || c.Room() == 0) {
+		s.ready, s.read = 0, r.now()
+		if tracer.Interrupted(result) || result == tracer.Failure(unix.EAGAIN) || misuse(result) || result == 0 && (s.ended || !c.proxied && c.Room() == 0) {
 			return
 		}
 		if e.Time == 0 {
-			if e.Time = c.time; c.Blocks() {
-				e.Time = r.now()
+			// What another thread has sent since the call began may be what this answers.
+			if e.Time = c.time; s.latest > c.time || !c.proxied && c.Blocks() {
+				e.Time = s.read
 			}
 		}
 		r.settle(s, e.Time, result)
-		data := c.Gather(0, int(result))
+		data := c.bytes(result)
 		if s.Role == recording.Datagram {
 			if flags&unix.MSG_PEEK != 0 && result >= 0 {
 				s.ready = e.Time
@@ -104,6 +107,11 @@ func (r *recorder) write(c *call) after {
 	if s == nil || s.Internal {
 		return nil
 	}
+	room := 0
+	s.latest = max(s.latest, c.time)
+	if c.Kind == tracer.Write {
+		room = c.Room()
+	}
 	return func(result int64) {
 		full := result == tracer.Failure(unix.EAGAIN)
 		if tracer.Interrupted(result) || misuse(result) || full && (s.connecting || c.standard) || result == 0 {
@@ -113,7 +121,7 @@ func (r *recorder) write(c *call) after {
 			return
 		}
 		e := recording.Event{Time: c.time, Op: recording.Sent, Full: full}
-		s.awaiting, s.latest = true, max(s.latest, e.Time)
+		s.awaiting = true
 		switch {
 		case full:
 			r.transfer(s, e, nil, 0)
@@ -126,8 +134,8 @@ func (r *recorder) write(c *call) after {
 				r.transfer(s, e, c.Gather(i, recording.MaxData), result)
 			}
 		default:
-			e.Full = int(result) < c.Room()
-			r.transfer(s, e, c.Gather(0, int(result)), result)
+			e.Full = int(result) < room
+			r.transfer(s, e, c.bytes(result), result)
 		}
 	}
 }
