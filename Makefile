@@ -19,7 +19,7 @@ BUILD := go build -ldflags='-s -w'
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
 
-.PHONY: build build-core demo demo-replay test test-full test-kills test-guest bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores \
+.PHONY: build build-core demo demo-replay test test-full test-kills test-guest bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -65,7 +65,7 @@ test-guest: build-core
 	testbed/guest/fetch $(TOOLS)/kernel
 	go test -count 1 -timeout 15m -tags guest -v ./testbed/guest
 
-bench: $(BENCHES) bench-governed bench-processor bench-stores bench-memory
+bench: $(BENCHES) bench-governed bench-processor bench-stores bench-replay bench-memory
 
 $(BENCHES) bench-memory: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench
@@ -83,6 +83,9 @@ bench-stores: tools
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./testbed/fleet
 	go test -run '^$$' -bench . -benchtime 3s -timeout 30m ./testbed/graph
 
+bench-replay: services
+	go test -run '^$$' -bench . -benchtime 7x -timeout 30m ./testbed/replay
+
 FUZZ_TIME ?= 30s
 fuzz:
 	@set -e; for package in $$(go list $(PACKAGES)); do \
@@ -99,10 +102,12 @@ lint: $(TOOLS)/lint.stamp
 	go vet -tags full,guest $(PACKAGES) ./testbed/...
 	golangci-lint run $(PACKAGES) ./testbed/...
 	golangci-lint run --fast-only .
-	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch] bpf/*/*.[ch] testbed/e2e/testdata/publisher/*.c testbed/e2e/testdata/hung/*.c
+	cd testbed/services/goshop && golangci-lint run
+	$(CLANG_FORMAT) --dry-run --Werror bpf/*.[ch] bpf/*/*.[ch] testbed/e2e/testdata/publisher/*.c testbed/e2e/testdata/hung/*.c \
+		testbed/live/testdata/native/* testbed/replay/testdata/*.c
 	$(TOOLS)/python/bin/ruff check testbed
 	$(TOOLS)/python/bin/ruff format --check testbed
-	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/fleet testbed/services/python
+	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/fleet testbed/live testbed/services/python
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy-servers --python-executable $(TOOLS)/clickhouse/bin/python3 testbed/servers/clickhouse
 	npm --prefix $(TOOLS)/node run --silent lint
 

@@ -52,12 +52,15 @@ func label(data []byte) string {
 		line = data[:min(len(data), 40)]
 	}
 	quoted := strconv.Quote(string(line))
-	return quoted[1 : len(quoted)-1]
+	return quoted[1:min(len(quoted)-1, 49)] // escapes make binary data four times as wide
 }
 
 func (e *engine) requests() (all []Request) {
 	for _, talk := range e.all {
 		for t := talk.opening; t != nil; t = t.next {
+			if t.used && t.warp > 0 && len(e.listeners) > 0 {
+				e.note("--timeout stops the program's clock, so the latency of a request that it served leaves those waits out")
+			}
 			var got []*recording.Event
 			for _, event := range t.replies {
 				if len(event.Data) > 0 {

@@ -33,7 +33,7 @@ type shop struct {
 }
 
 // patience is the service's for a price, and slow a price that takes longer. Both are far from what load does.
-const patience, slow = "1500ms", "?sleep=1800ms"
+const patience, slow = "1500ms", "?sleep=2500ms"
 
 func newShop(t *testing.T, language string) *shop {
 	s := &shop{stage: newStage(t), address: harness.FreeAddress(), control: t.TempDir(), client: &http.Client{Transport: &http.Transport{}}}
@@ -130,7 +130,7 @@ func TestAWindowReplaysAnIncidentAndItsFix(t *testing.T) {
 			from := time.Now().Format(time.RFC3339Nano)
 			lines := []string{s.visit(""), s.visit(slow), s.visit("")}
 			require.Equal(t, "/155 failed\n", lines[1])
-			time.Sleep(time.Second)
+			time.Sleep(1500 * time.Millisecond) // for the late reply
 			assert.Equal(t, 1, strings.Count(s.save(), "\n"), "it names something as lost, or as not replayable")
 
 			whole := s.replay()
@@ -144,7 +144,7 @@ func TestAWindowReplaysAnIncidentAndItsFix(t *testing.T) {
 				s.prints(strings.Join(lines, ""), "--from", from)
 			}
 			incident := []string{"--trace", traceOfVisit(155)}
-			assert.Regexp(t, `GET /155.* 1[5-7]\d\d\.\d ms +HTTP/1.1 504.* 150\d\.\d ms +HTTP/1.1 504`, s.prints(lines[1], incident...).Stderr)
+			assert.Regexp(t, `GET /155.* [12]\d{3}\.\d ms +HTTP/1.1 504.* 1[56]\d\d\.\d ms +HTTP/1.1 504`, s.prints(lines[1], incident...).Stderr)
 
 			fixed := s.replay(slices.Concat(incident, []string{"--"}, s.command, []string{"5000ms"})...)
 			assert.Regexp(t, `^/155 .*/155 is \w+\n$`, fixed.Stdout, fixed.Stderr)

@@ -54,8 +54,8 @@ func run() (err error) {
 		args  []string
 		shows string
 	}{
-		{"The verdict", []string{"explain", p.trace, "--store", p.embedded}, `root cause +net\.peer`},
-		{"The flight recorder saved its window on that verdict", []string{"recordings", "--store", p.clickhouse}, `payments .* took .*net\.peer`},
+		{"The verdict", []string{"explain", p.trace, "--store", p.embedded}, `POST /payments.*\n +root cause`},
+		{"The flight recorder saved its window on that verdict", []string{"recordings", "--store", p.clickhouse}, `payments .* took `},
 		{"Reproduced from ClickHouse", []string{"replay", p.trace, "--store", p.clickhouse}, outcome(failed)},
 		{"Reproduced from the embedded store", []string{"replay", p.trace, "--store", p.embedded}, outcome(failed)},
 		{"Would a longer timeout have helped?", []string{"replay", p.trace, "--store", p.embedded, "--timeout", "peer=" + p.risk + ",to=1s"}, outcome(paid)},

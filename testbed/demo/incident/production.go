@@ -69,7 +69,7 @@ func (p *production) play() (err error) {
 	}
 	// It waits at the gate, so that the collector can be told its pid.
 	service, err := harness.Start(nil, append([]string{
-		"env", "-i", "OTEL_SERVICE_NAME=payments", "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, "OTEL_BSP_SCHEDULE_DELAY=200",
+		"env", "-i", "OTEL_SERVICE_NAME=payments", "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, "OTEL_BSP_SCHEDULE_DELAY=1000",
 		"ADDR=" + address, "RATES=" + data, "LEDGER=" + data + "/ledger", "/bin/sh", "-c", `read x <"$0"; exec "$@"`, gate,
 	}, p.service()...)...)
 	if err != nil {
