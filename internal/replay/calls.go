@@ -56,7 +56,7 @@ func (e *engine) entered(t *thread) {
 	if s := e.script(t); s != nil {
 		outside := c.standard >= 0 || c.socket != nil && c.socket.outside()
 		if c.key, _ = c.Step(c.resource, outside); c.key != 0 && t.Process.IsGo() {
-			c.step = s.takeAny(c.key, e.now)
+			c.step, wait = s.takeAny(c.key, e.now)
 		} else if c.key != 0 {
 			c.step, wait = s.take(c.key, e.now)
 		}
@@ -154,7 +154,8 @@ func (e *engine) readClock(c *call) {
 		return
 	}
 	reading := c.time
-	if c.step == nil {
+	// Timers that were set from a time gone by would all fire at once, in any order.
+	if c.step == nil || tracer.SetsTimer(c.key) && c.time < e.now {
 		e.now++ // no two readings are alike
 		reading = e.now
 	}

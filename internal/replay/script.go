@@ -10,7 +10,7 @@ import (
 
 const (
 	// goSlack is how far behind the clock a goroutine's step may be and still be its own.
-	goSlack = 100 * time.Millisecond
+	goSlack = time.Second
 	// longPoll is one that the thread is sure to make again.
 	longPoll = 50 * time.Millisecond
 	// shortPoll is one that may not have blocked at all.
@@ -129,13 +129,17 @@ func (s *script) skips(steps []*recording.Step, from time.Duration, to *recordin
 }
 
 // takeAny is take for goroutines, whose steps have no order among them.
-func (s *script) takeAny(key uint32, now time.Duration) *recording.Step {
+func (s *script) takeAny(key uint32, now time.Duration) (step *recording.Step, wait bool) {
 	steps := since(s.byKey[key], now-goSlack)
 	if len(steps) == 0 {
-		return nil
+		return nil, false
 	}
-	s.byKey[key], s.latest = steps[1:], max(s.latest, steps[0].Time)
-	return steps[0]
+	// A goroutine that is held in its clock keeps the collector, and so all the others, waiting.
+	step, s.byKey[key] = steps[0], steps[1:]
+	if wait = !step.Clock || tracer.SetsTimer(key) || step.Time < now+shortPoll || !s.skips(s.calls, now, step); wait {
+		s.latest = max(s.latest, step.Time)
+	}
+	return step, wait
 }
 
 // next is the time of the actor's next step, or else the end.

@@ -65,11 +65,10 @@ func (e *engine) chargeCPU() {
 		}
 		// On its script, a thread is known to have computed until its next step.
 		if s := e.script(t); s != nil && burst < 2*time.Second+2*(s.next(e.now, e.End.Time)-s.latest) {
-			limit, most = min(limit, s.next(e.now, e.End.Time)), max(most, used)
-		} else if burst > freeBurst {
+			limit = min(limit, s.next(e.now, e.End.Time))
+		}
+		if burst > freeBurst {
 			most = max(most, used)
-		} else if e.onScript {
-			limit = e.now
 		}
 	}
 	until := min(e.now+most, limit-1)

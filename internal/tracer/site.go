@@ -13,9 +13,16 @@ import (
 
 // goBinary says where a Go program's time package reads the clock, and where it draws random numbers.
 type goBinary struct {
-	entry   uint64
-	readers [][2]uint64
-	draws   draws
+	entry                      uint64
+	readers, timers, collector spans
+	draws                      draws
+}
+
+// spans are those of some functions' code.
+type spans [][2]uint64
+
+func (s spans) contain(pc uint64) bool {
+	return slices.ContainsFunc(s, func(span [2]uint64) bool { return pc >= span[0] && pc < span[1] })
 }
 
 type binaryID struct {
@@ -70,8 +77,16 @@ func readGoBinary(path string) *goBinary {
 		b.draws = findDraws(file, text.Addr, section(image, text), functions)
 		for _, f := range functions.Funcs {
 			switch f.Name {
-			case "time.now", "time.runtimeNow", "time.runtimeNano", "time.Sleep":
+			case "time.now", "time.runtimeNow", "time.runtimeNano":
 				b.readers = append(b.readers, [2]uint64{f.Entry, f.End})
+			case "runtime.gcMarkTermination":
+				b.collector = append(b.collector, [2]uint64{f.Entry, f.End})
+			case "time.Sleep":
+				b.readers = append(b.readers, [2]uint64{f.Entry, f.End})
+				fallthrough
+			case "time.when", "time.NewTimer", "time.After", "time.AfterFunc", "time.NewTicker", "time.Tick",
+				"time.(*Timer).Reset", "time.(*Ticker).Reset":
+				b.timers = append(b.timers, [2]uint64{f.Entry, f.End})
 			}
 		}
 	}
@@ -86,28 +101,39 @@ func section(image []byte, s *elf.Section) []byte {
 // site tells apart the places from which a task reads the clock. A runtime's own
 // readings differ in number from run to run, and must not be taken for the
 // program's. Those of Go's scheduler have no site at all.
-func (t *Task) site(f *frame) (site uint64, ok bool) {
+func (t *Task) site(f *frame) (site uint64, ok, timer bool) {
 	b := t.Process.binary
 	if b == nil {
-		return t.callers(f), true
+		return t.callers(f), true, false
 	}
 	pc, fp := f.pc, f.fp
 	for depth := 0; depth < 8 && (ok || depth < 3) && pc != 0; depth++ {
-		pc -= t.Process.bias
-		ok = ok || slices.ContainsFunc(b.readers, func(r [2]uint64) bool { return pc >= r[0] && pc < r[1] })
+		if pc -= t.Process.bias; b.collector.contain(pc) { // it reads time.now, with the world stopped
+			return 0, false, false
+		}
+		ok, timer = ok || b.readers.contain(pc), timer || b.timers.contain(pc)
 		site, fp, pc = site*31+pc, f.word(fp), f.word(fp+8)
 	}
-	return site, ok
+	return site, ok, timer
 }
 
 // clockKey is the key of a reading's step, or zero.
 func (t *Task) clockKey(id int, f *frame) uint32 {
-	site, ok := t.site(f)
+	site, ok, timer := t.site(f)
 	if !ok {
 		return 0
 	}
-	return uint32((site*31+uint64(id))*0x9e3779b97f4a7c15>>32) | 1
+	key := uint32((site*31+uint64(id))*0x9e3779b97f4a7c15>>32)&^timerBit | 1
+	if timer {
+		key |= timerBit
+	}
+	return key
 }
+
+const timerBit = 2
+
+// SetsTimer says whether a reading's key is that of one from which Go sets a timer.
+func SetsTimer(key uint32) bool { return key&timerBit != 0 }
 
 // frame is a task's registers as it reads a clock, with the top of its stack.
 type frame struct {
