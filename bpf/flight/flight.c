@@ -119,7 +119,8 @@ static __always_inline void transfer(struct sock *sk, int result, u8 kind)
 				    .flags = IS_DATAGRAM};
 
 		if (kind == RECEIVED && family != AF_UNIX && result > 0 &&
-		    (!port || port == __builtin_bswap16(DNS_PORT)))
+		    (!port || port == __builtin_bswap16(DNS_PORT)) && !is_omitted(DNS_PORT) &&
+		    !is_omitted(sk->__sk_common.skc_num))
 			copy(&note, result);
 		return;
 	}
@@ -173,7 +174,7 @@ int BPF_PROG(on_state, struct sock *sk, int old, int new)
 		struct member *member = current_member();
 
 		if (member)
-			stream_of(sk, member, IS_DIALED | IS_FRESH, bpf_ktime_get_ns());
+			stream_of(sk, member, IS_DIALED | IS_CONNECTED, bpf_ktime_get_ns());
 		return 0;
 	}
 
@@ -188,6 +189,7 @@ int BPF_PROG(on_state, struct sock *sk, int old, int new)
 	if (old == TCP_SYN_SENT && (new == TCP_ESTABLISHED || error)) {
 		note.kind = CONNECTED;
 		note.result = -error;
+		s->described = 0; // it has its own port now
 	} else if (new == TCP_FIN_WAIT1 && s->asked) {
 		abandon(sk, &note);
 	} else if (new != TCP_FIN_WAIT1 &&new != TCP_LAST_ACK &&new != TCP_CLOSE) {

@@ -48,6 +48,11 @@ struct {
 	__uint(max_entries, 4096); // set at load
 } notes SEC(".maps");
 
+static __always_inline bool is_omitted(u16 port)
+{
+	return bpf_map_lookup_elem(&omitted_ports, &port);
+}
+
 u64 lost;
 
 // The reader comes on a timer, and is woken only before the buffer would fill.
@@ -114,16 +119,19 @@ static __always_inline void describe(struct sock *sk, struct stream *s, u64 now)
 
 	if (d.note.family == AF_UNIX) {
 		describe_unix(sk, &d);
-		if (!d.path_length)
-			d.note.flags |= IS_OMITTED; // a socket pair
+		if (!d.path_length) { // a socket pair
+			s->flags |= IS_OMITTED;
+			s->described = now;
+			return;
+		}
 	} else {
 		d.local_port = sk->__sk_common.skc_num;
 		d.peer_port = __builtin_bswap16(sk->__sk_common.skc_dport);
-		// An accepted socket has its listener's backlog.
+		// An accepted socket has its listener's backlog, which is seldom 0.
 		if (!sk->sk_max_ack_backlog)
 			d.note.flags |= IS_DIALED;
-		if (bpf_map_lookup_elem(&omitted_ports,
-					d.note.flags & IS_DIALED ? &d.peer_port : &d.local_port))
+		if (is_omitted(d.peer_port) ||
+		    (!(s->flags & IS_CONNECTED) && is_omitted(d.local_port)))
 			d.note.flags |= IS_OMITTED;
 	}
 	if (d.note.family == AF_INET) {
@@ -134,8 +142,10 @@ static __always_inline void describe(struct sock *sk, struct stream *s, u64 now)
 		bpf_core_read(d.peer, 16, &sk->__sk_common.skc_v6_daddr);
 	}
 	s->flags = d.note.flags;
-	if (tell(&d.note, sizeof(d)))
-		s->described = now;
+	if (!tell(&d.note, sizeof(d)))
+		return;
+	s->described = now;
+	s->flags &= ~IS_FIRST;
 }
 
 static __always_inline struct stream *stream_of(struct sock *sk, struct member *owner, u8 flags,
@@ -150,7 +160,7 @@ static __always_inline struct stream *stream_of(struct sock *sk, struct member *
 	if (!s->cookie) {
 		s->cookie = bpf_get_socket_cookie(sk);
 		s->owner = *owner;
-		s->flags = flags | (sk->sk_protocol == IPPROTO_TCP ? IS_TCP : 0);
+		s->flags = flags | IS_FIRST | (sk->sk_protocol == IPPROTO_TCP ? IS_TCP : 0);
 	}
 	if (!s->described || now - s->described > DESCRIBE_EVERY)
 		describe(sk, s, now);

@@ -37,11 +37,12 @@ enum kind { STARTED = 1, DESCRIBED, SENT, RECEIVED, CONNECTED, CLOSED, SEGMENT }
 
 enum {
 	IS_DIALED = 1,
-	IS_FRESH = 2, // its connect was seen
+	IS_FIRST = 2, // it has never been described before
 	IS_TCP = 4,
 	IS_DATAGRAM = 8,
-	IS_OMITTED = 16, // by its port
-	IS_OPAQUE = 32,	 // the bytes are not in the program's memory, as with sendfile
+	IS_OMITTED = 16,   // by its port
+	IS_OPAQUE = 32,	   // the bytes are not in the program's memory, as with sendfile
+	IS_CONNECTED = 64, // its connect was seen
 };
 
 struct note {

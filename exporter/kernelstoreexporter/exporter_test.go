@@ -22,6 +22,7 @@ import (
 	"github.com/underspan/underspan/exporter/kernelstoreexporter/internal/metadata"
 	"github.com/underspan/underspan/extension/storeextension"
 	"github.com/underspan/underspan/internal/domain"
+	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/store"
 	st "github.com/underspan/underspan/internal/store/storetest"
 	"github.com/underspan/underspan/internal/storehost"
@@ -122,4 +123,29 @@ func TestAMissingStoreIsNamedAtStart(t *testing.T) {
 		e, _ := create(t, c.keys)
 		assert.ErrorContains(t, e.Start(t.Context(), c.host), c.want)
 	}
+}
+
+// silent is a store whose writes never end by themselves.
+type silent struct {
+	component.Component
+	storehost.Holder
+}
+
+type storeless struct{ store.Store }
+
+func (silent) Store() store.Store { return storeless{} }
+
+func (storeless) Write(ctx context.Context, _ *rows.Batch) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestAShutdownGivesUpOnAStoreThatHangs(t *testing.T) {
+	e, logged := create(t, map[string]any{"timeout": "0s", "sending_queue::batch::min_size": 1})
+	require.NoError(t, e.Start(t.Context(), host{component.MustNewID("store"): silent{Holder: newHost(t).holder()}}))
+	for n := range 5 {
+		require.NoError(t, e.ConsumeTraces(t.Context(), st.NewSample(st.Usual(n, time.Now())).Traces))
+	}
+	require.NoError(t, e.Shutdown(t.Context()))
+	assert.Positive(t, logged.FilterMessageSnippet("Dropping data").Len())
 }

@@ -26,8 +26,7 @@ func createTraces(ctx context.Context, settings exporter.Settings, config compon
 	if err != nil {
 		return nil, err
 	}
-	queue, err := sidepath.Traces(ctx, settings, &w.config.Sending, w.sink())
-	return tracesExporter{queue, w}, err
+	return sidepath.Traces(ctx, settings, &w.config.Sending, w.sink())
 }
 
 func createLogs(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Logs, error) {
@@ -35,20 +34,5 @@ func createLogs(ctx context.Context, settings exporter.Settings, config componen
 	if err != nil {
 		return nil, err
 	}
-	queue, err := sidepath.Logs(ctx, settings, &w.config.Sending, w.sink())
-	return logsExporter{queue, w}, err
+	return sidepath.Logs(ctx, settings, &w.config.Sending, w.sink())
 }
-
-type tracesExporter struct {
-	exporter.Traces
-	writer *writer
-}
-
-func (e tracesExporter) Shutdown(ctx context.Context) error { return e.writer.drain(ctx, e.Traces) }
-
-type logsExporter struct {
-	exporter.Logs
-	writer *writer
-}
-
-func (e logsExporter) Shutdown(ctx context.Context) error { return e.writer.drain(ctx, e.Logs) }

@@ -19,11 +19,7 @@ import (
 	"github.com/underspan/underspan/internal/sidepath"
 )
 
-const (
-	upkeepInterval = time.Minute
-	// longestSilence is how long a shutdown waits for a server that answers nothing.
-	longestSilence = 5 * time.Second
-)
+const upkeepInterval = time.Minute
 
 // writer is the graph as one pipeline uses it.
 type writer struct {
@@ -34,20 +30,15 @@ type writer struct {
 
 	upkeep     sync.WaitGroup
 	stopUpkeep context.CancelFunc
-	// patience ends when a shutdown gives up on the server.
-	patience context.Context
-	giveUp   context.CancelFunc
 }
 
 func newWriter(settings exporter.Settings, config *Config) (*writer, error) {
 	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
-	w := &writer{config: config, logger: seldom.Logger(settings.Logger), telemetry: telemetry}
-	w.patience, w.giveUp = context.WithCancel(context.Background())
-	return w, err
+	return &writer{config: config, logger: seldom.Logger(settings.Logger), telemetry: telemetry}, err
 }
 
 func (w *writer) sink() sidepath.Sink {
-	return sidepath.Sink{Start: w.start, Write: w.write, Refused: w.telemetry.Neo4jRefusedRows}
+	return sidepath.Sink{Start: w.start, Shutdown: w.shutdown, Write: w.write, Answers: w.answers, Refused: w.telemetry.Neo4jRefusedRows}
 }
 
 // start does not wait for the server.
@@ -93,12 +84,6 @@ func (w *writer) keepUp(ctx context.Context) {
 // write returns no permanent error: the graph drops the rows that are at fault, and
 // whatever else fails can be mended while the rest wait.
 func (w *writer) write(ctx context.Context, b *rows.Batch) error {
-	if w.patience.Err() != nil {
-		return errors.New("the server did not answer during shutdown")
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(w.patience, cancel)()
 	b.Expire(time.Now(), cmp.Or(w.config.MaxAge, century))
 	err := w.graph.Write(ctx, b)
 	w.report(err)
@@ -116,30 +101,18 @@ func (w *writer) report(err error) {
 	}
 }
 
-// drain shuts the queue down, which writes what it holds for as long as the server
-// keeps answering. Left to itself, it would wait out the timeout of every batch.
-func (w *writer) drain(ctx context.Context, queue component.Component) error {
-	defer w.giveUp()
-	defer w.telemetry.Shutdown()
+func (w *writer) answers() int64 {
 	if w.graph == nil {
-		return queue.Shutdown(ctx)
+		return 0
+	}
+	return w.graph.Answers()
+}
+
+func (w *writer) shutdown(ctx context.Context) error {
+	if w.telemetry.Shutdown(); w.graph == nil {
+		return nil
 	}
 	w.stopUpkeep()
-	w.upkeep.Go(func() {
-		defer w.giveUp()
-		for last := int64(-1); last != w.graph.Answers(); {
-			last = w.graph.Answers()
-			select {
-			case <-time.After(longestSilence):
-			case <-w.patience.Done():
-				return
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	err := queue.Shutdown(ctx)
-	w.giveUp()
 	w.upkeep.Wait()
-	return errors.Join(err, w.graph.Close(ctx))
+	return w.graph.Close(ctx)
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"sync"
+	"syscall"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componentstatus"
@@ -52,6 +55,9 @@ func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true) // which is gRPC without TLS
+	if e.config.onUnixSocket() {
+		removeIfDead(e.config.Server.NetAddr.Endpoint)
+	}
 	listener, err := e.config.Server.ToListener(ctx)
 	if err != nil {
 		return err
@@ -67,6 +73,18 @@ func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
 		}
 	})
 	return nil
+}
+
+// removeIfDead clears away the socket of a collector that was killed.
+func removeIfDead(path string) {
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+		return
+	}
+	if conn, err := net.Dial("unix", path); err == nil {
+		_ = conn.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		_ = os.Remove(path) // listening says so, if this fails
+	}
 }
 
 // onlyByLoopbackNames keeps out a web page whose own name has been pointed at loopback.

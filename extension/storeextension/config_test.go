@@ -11,12 +11,13 @@ import (
 func TestAWrongKeyIsNamedAndNoPasswordShown(t *testing.T) {
 	const server = "tcp://user:secret@127.0.0.1:1"
 	for want, keys := range map[string]map[string]any{
-		"":               {"clickhouse::endpoint": "https://127.0.0.1:1/otel", "clickhouse::cluster": "{cluster}"},
+		"":               {"clickhouse::endpoint": "https://127.0.0.1:1,127.0.0.1:2/otel", "clickhouse::cluster": "{cluster}"},
 		"'max_age'":      {"max_age": 7},
 		"'max_size_mib'": {"max_size_mib": 0},
 		"exclude":        {"directory": "here", "clickhouse::endpoint": server},
 		"be a URL":       {"clickhouse::endpoint": server + "port"},
 		"'endpoint': ":   {"clickhouse::endpoint": server + "?dial_timeout=soon"},
+		"escaped":        {"clickhouse::endpoint": "tcp://user:2024/secret@127.0.0.1:1"},
 		"'database'":     {"clickhouse::endpoint": server, "clickhouse::database": "a`b"},
 		"'cluster'":      {"clickhouse::endpoint": server, "clickhouse::cluster": "a'b"},
 	} {
@@ -28,4 +29,11 @@ func TestAWrongKeyIsNamedAndNoPasswordShown(t *testing.T) {
 			assert.NotContains(t, err.Error(), "secret")
 		}
 	}
+}
+
+func TestTLSIsNotSilentlyIgnored(t *testing.T) {
+	config := createDefaultConfig()
+	require.NoError(t, confmap.NewFromStringMap(map[string]any{"clickhouse::endpoint": "http://127.0.0.1:1", "clickhouse::tls::insecure_skip_verify": true}).Unmarshal(config))
+	_, err := open(t.Context(), config.(*Config))
+	assert.ErrorContains(t, err, "in the clear")
 }

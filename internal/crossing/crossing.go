@@ -23,14 +23,21 @@ const (
 	leastConfidence = 0.5
 )
 
-// Focus returns the longest span with a verdict, or nil.
-func Focus(spans []*pb.Span) (longest *pb.Span) {
+// Focus returns the longest span with a verdict, or the outermost of its callers that have
+// one: a peer may go on for longer than it was waited for. It is nil if there is none.
+func Focus(spans []*pb.Span) (focus *pb.Span) {
+	byID := map[string]*pb.Span{}
 	for _, s := range spans {
-		if s.Verdict != nil && (longest == nil || s.DurationNano > longest.DurationNano) {
-			longest = s
+		if byID[s.SpanId] = s; s.Verdict != nil && (focus == nil || s.DurationNano > focus.DurationNano) {
+			focus = s
 		}
 	}
-	return longest
+	for at := focus; at != nil && at.Kind != "Consumer"; at = byID[at.ParentSpanId] {
+		if delete(byID, at.SpanId); at.Verdict != nil {
+			focus = at
+		}
+	}
+	return focus
 }
 
 // Explain follows the verdict of one of a trace's spans. It returns nil if that has none.
@@ -100,7 +107,7 @@ type tree struct {
 	seen     map[*pb.Span]bool // ids may make a ring
 }
 
-// call is a span that another process served.
+// call is a client's span that another process served. A consumer of its message did not hold it up.
 type call struct{ client, server *pb.Span }
 
 // calls lists those below a span that ended in a wait for a peer, and goes on into a
@@ -114,7 +121,7 @@ func (t tree) calls(s *pb.Span, root *pb.Verdict, list []call) []call {
 		switch v := child.Verdict; {
 		case !child.Entry || len(root.Chain) > 1 && child.Host == s.Host && waitedFor(v, root) && v.GetResource() != "":
 			list = t.calls(child, root, list)
-		case waitedFor(s.Verdict, root):
+		case s.Kind == "Client" && child.Kind != "Consumer" && waitedFor(s.Verdict, root):
 			list = append(list, call{s, child})
 		}
 	}
@@ -136,7 +143,7 @@ func (t tree) peerOf(s *pb.Span) (*pb.Span, string) {
 	}
 	slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(b.server.DurationNano, a.server.DurationNano) })
 	longest := calls[0]
-	if outside := ms(longest.client) - ms(longest.server); 2*outside > longest.client.Verdict.ImpactMs && longest.client.Kind == "Client" || 2*total(calls) < v.ImpactMs {
+	if outside := ms(longest.client) - ms(longest.server); 2*outside > longest.client.Verdict.ImpactMs || 2*total(calls) < v.ImpactMs {
 		return nil, fmt.Sprintf("the spans of %s cover only %.0f ms: the rest of the wait went by on the way, or before they began", name(longest.server), total(calls))
 	}
 	// Several calls make one wait only if most of their time has one cause.

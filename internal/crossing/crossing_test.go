@@ -12,7 +12,7 @@ import (
 // span takes "id parent kind host", and the chain of a verdict on the whole of its time.
 func span(about string, ms float64, chain, resource string) *pb.Span {
 	words := strings.Fields(about)
-	s := &pb.Span{SpanId: words[0], ParentSpanId: words[1], Kind: words[2], Host: words[3], Service: "svc", DurationNano: int64(ms * 1e6), Entry: words[2] == "Server", Task: &pb.Task{Pid: 7}}
+	s := &pb.Span{SpanId: words[0], ParentSpanId: words[1], Kind: words[2], Host: words[3], Service: "svc", DurationNano: int64(ms * 1e6), Entry: words[2] != "Client", Task: &pb.Task{Pid: 7}}
 	if links := strings.Fields(chain); len(links) > 0 {
 		s.Verdict = &pb.Verdict{Chain: links, RootCause: links[len(links)-1], ImpactMs: ms, Confidence: 0.9, Resource: resource}
 	}
@@ -45,13 +45,15 @@ func TestAChainGoesOnOnlyWhereThePeerSpentTheTime(t *testing.T) {
 			root, span("c r Client a", 33, "net.peer", "db:1"), span("s c Server b", 32, "sleep", ""), span("d r Client a", 33, "net.peer", "db:1"),
 			span("t d Server b", 32, "disk.io", ""), span("e r Client a", 33, "net.peer", "db:1"), span("u e Server b", 32, "cpu.user", ""),
 		}, "net.peer", "different reasons: cpu.user, disk.io, sleep"},
-		"the network was slow":   {[]*pb.Span{root, call, span("s c Server b", 8, "disk.sync", "")}, "net.peer", "cover only 8 ms"},
-		"no span of the peer's":  {[]*pb.Span{root, call}, "net.peer", "no span of db:1's"},
-		"the peer does not know": {[]*pb.Span{root, call, span("s c Server b", 98, "unknown", "")}, "net.peer", "svc on b, which has no cause"},
-		"the peer has no agent":  {[]*pb.Span{root, call, span("s c Server b", 98, "", "")}, "net.peer", "no cause"},
-		"too unsure":             {[]*pb.Span{root, call, unsure}, "net.peer", "too unsure"},
-		"a cause of its own":     {[]*pb.Span{span("r - Server a", 100, "cpu.user", ""), call, span("s c Server b", 98, "sleep", "")}, "cpu.user", ""},
-		"ids in a ring":          {[]*pb.Span{span("r s Server a", 100, "net.peer", "x:1"), span("s r Server b", 99, "net.peer", "y:1")}, "net.peer net.peer", "no span of y:1's"},
+		"the network was slow":          {[]*pb.Span{root, call, span("s c Server b", 8, "disk.sync", "")}, "net.peer", "cover only 8 ms"},
+		"no span of the peer's":         {[]*pb.Span{root, call}, "net.peer", "no span of db:1's"},
+		"the peer does not know":        {[]*pb.Span{root, call, span("s c Server b", 98, "unknown", "")}, "net.peer", "svc on b, which has no cause"},
+		"the peer has no agent":         {[]*pb.Span{root, call, span("s c Server b", 98, "", "")}, "net.peer", "no cause"},
+		"too unsure":                    {[]*pb.Span{root, call, unsure}, "net.peer", "too unsure"},
+		"a cause of its own":            {[]*pb.Span{span("r - Server a", 100, "cpu.user", ""), call, span("s c Server b", 98, "sleep", "")}, "cpu.user", ""},
+		"ids in a ring":                 {[]*pb.Span{span("r s Client a", 100, "net.peer", "x:1"), span("s r Client b", 99, "net.peer", "x:1")}, "net.peer", "no span of x:1's"},
+		"a consumer of its message":     {[]*pb.Span{root, call, span("m c Consumer b", 98, "disk.sync", ""), span("n r Server b", 98, "disk.sync", "")}, "net.peer", "no span of db:1's"},
+		"a peer that outlasts the call": {[]*pb.Span{root, call, span("s c Server b", 3000, "sleep", "")}, "net.peer sleep", ""},
 	} {
 		x := Explain(c.spans, Focus(c.spans))
 		assert.Equal(t, c.chain, strings.Join(x.Verdict.Chain, " "), name)

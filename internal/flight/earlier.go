@@ -13,6 +13,7 @@ import (
 const (
 	// openingTurns is how many of a connection's exchanges may be its handshake.
 	openingTurns = 8
+	exchangeCost = 400
 	mostExchange = 256 << 10
 	// shelfBytes is the room for each of the three kinds of exchange.
 	shelfBytes = 1 << 20
@@ -28,14 +29,16 @@ type exchange struct {
 	atStart, opening bool
 }
 
-func (x *exchange) cost() int { return streamCost + len(x.request) + len(x.reply) }
+func (x *exchange) cost() int { return exchangeCost + len(x.request) + len(x.reply) }
 
 // talk is where a stream stands among its exchanges.
 type talk struct {
 	// fromStart is set if its first exchange was seen.
 	fromStart bool
 	turns     int
-	asking    bool
+	// asking is set while a request has had no answer, and asked is when it was sent.
+	asking bool
+	asked  time.Duration
 	// open is the current exchange, if that may be wanted.
 	open *exchange
 }
@@ -85,8 +88,10 @@ func (a *earlier) take(c *stream, e event, starting bool) {
 			t.open = &exchange{name: c.Name, local: c.Local, peer: c.Peer, asked: e.time, atStart: starting, opening: opening}
 		}
 	}
-	x := t.open
-	if t.asking = e.op == recording.Sent; x == nil {
+	if t.asking = e.op == recording.Sent; t.asking {
+		t.asked = e.time
+	}
+	if x := t.open; x == nil {
 		return
 	} else if x.cost()+len(e.data) > mostExchange {
 		t.open = nil

@@ -17,7 +17,7 @@ import (
 const (
 	ringBytes = 4 << 20
 	// segmentBytes is for each CPU.
-	segmentBytes = 256 << 10
+	segmentBytes = 512 << 10
 )
 
 // kernel is the loaded programs. Nothing is pinned.
@@ -66,7 +66,7 @@ func (k *kernel) load(o *Options) error {
 	if k.segments, err = perf.NewReaderWithOptions(k.Segments, segmentBytes, perf.ReaderOptions{Watermark: segmentBytes / 4}); err != nil {
 		return err
 	}
-	if k.segments.SetDeadline(time.Unix(0, 1)); o.Paused { // the deadline keeps reads from blocking
+	if o.Paused {
 		return nil
 	}
 	return k.attach()
@@ -133,5 +133,5 @@ func (k *kernel) close() error {
 	if k.segments != nil {
 		err = errors.Join(err, k.segments.Close())
 	}
-	return errors.Join(err, k.programsObjects.Close())
+	return errors.Join(err, k.Close())
 }

@@ -20,11 +20,12 @@ const (
 
 const (
 	isDialed = 1 << iota
-	isFresh
+	isFirst
 	isTCP
 	isDatagram
 	isOmitted
 	isOpaque
+	isConnected
 )
 
 const (

@@ -62,6 +62,12 @@ func readProgram(pid uint32) (*program, error) {
 	return &program{h, root, stat.Starttime}, err
 }
 
+// isRetitled reports a command line that no shell would have made.
+func (p *program) isRetitled() bool {
+	name := p.header.Args[0]
+	return strings.Contains(name, " ") || len(p.header.Args) == 1 && !strings.Contains(name, "/") && name != filepath.Base(p.header.Path)
+}
+
 func (p *program) isRunning(pid uint32) bool {
 	proc, err := procfs.NewProc(int(pid))
 	if err != nil {

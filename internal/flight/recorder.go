@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cilium/ebpf/perf"
 	"github.com/cilium/ebpf/ringbuf"
+	"github.com/prometheus/procfs"
 )
 
 // Options say whom to record, and when to save.
@@ -49,8 +49,9 @@ type Recorder struct {
 	Options
 	kernel *kernel
 	// skew is the kernel's clock less the time since began.
-	began time.Time
-	skew  time.Duration
+	began    time.Time
+	skew     time.Duration
+	segments segments
 
 	mu       sync.Mutex
 	services map[uint32]*watched
@@ -69,6 +70,8 @@ type watched struct {
 	pending   *plan
 	lastSaved time.Duration
 	endedAt   time.Duration
+	// survivor is a descendant that has outlived it.
+	survivor uint32
 }
 
 // Start loads the probes, and records until Close.
@@ -84,6 +87,7 @@ func Start(options Options) (*Recorder, error) {
 	}
 	r.adopt(r.now())
 	r.reading.Go(r.read)
+	r.reading.Go(func() { r.segments.read(r.kernel.segments) })
 	return r, nil
 }
 
@@ -109,7 +113,7 @@ func (r *Recorder) serviceOf(pid uint32, now time.Duration) *watched {
 // dropEnded makes room by one that has ended, and reports whether there was any.
 func (r *Recorder) dropEnded() bool {
 	for pid, w := range r.services {
-		if w.pending == nil && (w.program == nil || !w.program.isRunning(pid)) {
+		if w.pending == nil && w.endedAt != 0 {
 			r.drop(pid)
 			return true
 		}
@@ -152,7 +156,7 @@ func (r *Recorder) take(raw []byte) {
 		r.drop(n.service)
 	}
 	if w := r.serviceOf(n.service, n.time); w != nil && n.kind == started {
-		w.starting = true
+		w.starting, w.sawStart = true, true
 	} else if w != nil {
 		if w.take(&n); w.bytes > r.MaxBytes {
 			w.trim(0, r.MaxBytes)
@@ -164,17 +168,25 @@ func (r *Recorder) take(raw []byte) {
 func (r *Recorder) tidy() {
 	now, lost := r.now(), r.lost
 	_ = r.kernel.Lost.Get(&r.lost) // it is mapped
-	missed := r.takeSegments() || r.lost != lost
+	segments, missed := r.segments.take()
 	sweep := now-r.swept > time.Second
 	for pid, w := range r.services {
-		if w.trim(now-r.Window, r.MaxBytes); missed {
+		if w.trim(now-r.Window, r.MaxBytes); r.lost != lost {
 			w.lossAt = now
+		}
+		if missed {
+			w.segmentLossAt = now
+		}
+		for i := range segments {
+			if c := w.streams[segments[i].stream]; c != nil {
+				w.addSegment(c, &segments[i])
+			}
 		}
 		if !sweep {
 			continue
 		}
 		w.forget(w.horizon - forgetAfter)
-		if r.swept = now; w.endedAt == 0 && (w.program == nil || !w.program.isRunning(pid)) {
+		if r.swept = now; w.endedAt == 0 && !r.lives(w) {
 			w.endedAt = now
 		} else if w.endedAt != 0 && w.pending == nil && now-w.endedAt > r.Window && w.first == len(w.events) {
 			r.drop(pid)
@@ -184,18 +196,24 @@ func (r *Recorder) tidy() {
 	r.drained = make(chan struct{})
 }
 
-func (r *Recorder) takeSegments() (missed bool) {
-	var sample perf.Record
-	for r.kernel.segments.ReadInto(&sample) == nil {
-		n, ok := parseNote(sample.RawSample)
-		missed = missed || sample.LostSamples > 0
-		for _, w := range r.services {
-			if c := w.streams[n.stream]; ok && c != nil {
-				c.addSegment(&n)
-			}
+// lives reports whether any process of a service does. One that puts itself in the background leaves only descendants.
+func (r *Recorder) lives(w *watched) bool {
+	if w.program != nil && w.program.isRunning(w.pid) || w.survivor != 0 && r.isMember(w.survivor, w.pid) {
+		return true
+	}
+	all, _ := procfs.AllProcs()
+	for _, p := range all {
+		if w.survivor = uint32(p.PID); w.survivor != w.pid && r.isMember(w.survivor, w.pid) {
+			return true
 		}
 	}
-	return missed
+	w.survivor = 0
+	return false
+}
+
+func (r *Recorder) isMember(pid, service uint32) bool {
+	found, ok := r.kernel.serviceOf(pid)
+	return ok && found == service
 }
 
 // drain returns when what the kernel has noted so far has been taken.
@@ -243,7 +261,7 @@ func (r *Recorder) Close() error {
 	}
 	r.mu.Unlock()
 	r.saving.Wait()
-	err := r.kernel.notes.Close()
+	err := errors.Join(r.kernel.notes.Close(), r.kernel.segments.Close())
 	r.reading.Wait()
 	for pid := range r.services {
 		r.drop(pid)

@@ -146,6 +146,12 @@ func (r *Recorder) records(w *watched, planned bool) ([]recording.Record, *pb.Re
 	if end.Time = length; w.lossAt >= w.horizon || r.kernel.links == nil {
 		end.Incomplete = "some of the window's traffic was lost, as when the kernel's buffer overflows or the probes are stopped"
 	}
+	if w.mayLackLateReplies() {
+		p.note("some late replies may be missing: more came than the recorder had room for")
+	}
+	if !w.sawStart && w.program.isRetitled() {
+		p.note("the service may have written over its command line: if so, give replay the command after --")
+	}
 	program, names := *w.program, w.hosts.clone()
 	root, err := view{program.root}.open("/", unix.O_PATH) // the service may be dropped meanwhile
 	r.mu.Unlock()

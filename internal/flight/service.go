@@ -12,14 +12,14 @@ import (
 	"github.com/underspan/underspan/internal/wire"
 )
 
-// What each thing costs of a window's bytes, beside its data.
-const (
-	eventCost  = 80
-	streamCost = 400
-)
+// eventCost is what an event takes of a window's bytes, beside its data.
+const eventCost = 80
 
 // mostRemarks bounds the peers of which something is said.
 const mostRemarks = 256
+
+// mostStreams bounds those of a service that are open, or in its window.
+const mostStreams = 1 << 15
 
 // service is a process and its descendants. Its times are the kernel's.
 type service struct {
@@ -39,7 +39,10 @@ type service struct {
 	// telemetry has the peers that are sent OTLP.
 	telemetry map[string][]byte
 	// starting is set from its exec until it first serves.
-	starting bool
+	starting, sawStart bool
+	// unreadBytes is what its streams hold of segments, and segmentLossAt when one was last lost.
+	unreadBytes   int
+	segmentLossAt time.Duration
 }
 
 type event struct {
@@ -71,12 +74,6 @@ type stream struct {
 	begun  bool
 }
 
-type piece struct {
-	number uint32
-	time   time.Duration
-	data   []byte
-}
-
 func newService(pid uint32, now time.Duration) *service {
 	return &service{
 		pid: pid, horizon: now, lossAt: -1, streams: map[uint64]*stream{}, earlier: newEarlier(), hosts: newHosts(),
@@ -104,6 +101,8 @@ func (s *service) take(n *note) {
 	case n.kind == connected:
 		c.written, c.writing = n.written, true
 		s.add(c, event{time: n.time, op: recording.Connected, errno: int32(-n.result)})
+	case n.kind == closed && (c.muted || c.Omitted):
+		delete(s.streams, n.stream)
 	case n.kind == closed:
 		s.add(c, event{time: n.time, op: recording.Closed})
 	case n.kind == sent || n.kind == received:
@@ -112,17 +111,26 @@ func (s *service) take(n *note) {
 }
 
 func (s *service) describe(c *stream, n *note) {
-	if c == nil {
-		c = &stream{cookie: n.stream, tcp: n.flags&isTCP != 0, fresh: n.flags&isFresh != 0}
+	if c == nil && len(s.streams) >= mostStreams {
+		s.lossAt = n.time
+		return
+	} else if c == nil {
+		c = &stream{cookie: n.stream, tcp: n.flags&isTCP != 0, fresh: n.flags&isFirst != 0 && n.flags&isConnected != 0}
+		// Every connect of a service that was recorded from its start has been seen.
+		if c.tcp && s.sawStart && n.flags&isConnected == 0 {
+			n.flags &^= isDialed
+		}
 		c.Time, c.Omitted = n.time, n.flags&isOmitted != 0
 		c.Local, c.Peer = n.addresses()
 		if c.Role, c.Name = recording.Accepted, tracer.AddressName(c.Local); n.flags&isDialed != 0 {
 			c.Role, c.Name = recording.Dialed, tracer.AddressName(c.Peer)
 		}
-		c.talk.fromStart = c.fresh || !c.tcp
-		if s.streams[n.stream] = c; c.Omitted && c.Name != "" {
+		c.talk.fromStart = c.fresh || !c.tcp && s.sawStart && n.flags&isFirst != 0
+		if s.streams[n.stream] = c; c.Omitted {
 			s.remark(c, "a rule left out the traffic of %s", c.Name)
 		}
+	} else if c.tcp {
+		c.Local, _ = n.addresses()
 	}
 	c.seen = n.time
 }
@@ -224,23 +232,9 @@ func (s *service) keep(c *stream, e event) {
 	s.events, s.bytes = append(s.events, e), s.bytes+eventCost+len(e.data)
 }
 
-// mostUnread bounds the bytes of segments that one stream holds.
-const mostUnread = 256 << 10
-
-func (c *stream) addSegment(n *note) {
-	size := len(n.data)
-	c.unread = slices.DeleteFunc(c.unread, func(p piece) bool { return c.reading && int32(p.number+uint32(len(p.data))-c.read) <= 0 })
-	for _, p := range c.unread {
-		size += len(p.data)
-	}
-	if size <= mostUnread && !c.muted && (!c.reading || int32(n.read+uint32(len(n.data))-c.read) > 0) {
-		c.unread = append(c.unread, piece{n.read, n.time, bytes.Clone(n.data)})
-	}
-}
-
 // trim drops what began before a time, and then what does not fit.
 func (s *service) trim(oldest time.Duration, limit int) {
-	for ; s.first < len(s.events) && (s.events[s.first].time < oldest || s.bytes+streamCost*len(s.streams) > limit); s.first++ {
+	for ; s.first < len(s.events) && (s.events[s.first].time < oldest || s.bytes > limit); s.first++ {
 		e := &s.events[s.first]
 		s.bytes, s.horizon = s.bytes-eventCost-len(e.data), max(s.horizon, e.time+1)
 		if e.op == recording.Closed && e.stream.last == e.time {
@@ -257,8 +251,9 @@ func (s *service) trim(oldest time.Duration, limit int) {
 
 // forget drops the streams that have been idle since a time. The kernel describes them again.
 func (s *service) forget(idle time.Duration) {
+	s.unreadBytes = 0
 	maps.DeleteFunc(s.streams, func(_ uint64, c *stream) bool {
-		if c.seen < idle {
+		if s.unreadBytes += c.unreadBytes(); c.seen < idle {
 			s.catchUp(c)
 			s.earlier.finish(c)
 		}

@@ -39,7 +39,7 @@ func dial() *dialog {
 
 func (d *dialog) note(kind uint8, data string) {
 	d.now += time.Second
-	d.take(&note{time: d.now, stream: 1, kind: kind, flags: isDialed | isFresh | isTCP, family: unix.AF_INET, written: d.written, read: d.read, result: len(data), data: []byte(data)})
+	d.take(&note{time: d.now, stream: 1, kind: kind, flags: isDialed | isFirst | isConnected | isTCP, family: unix.AF_INET, written: d.written, read: d.read, result: len(data), data: []byte(data)})
 }
 
 func (d *dialog) send(data string) {
@@ -82,7 +82,7 @@ func TestTheHandshakeOutlivesTheWindow(t *testing.T) {
 	d.trim(d.now-time.Second, 1<<20)
 	assert.Equal(t, []string{"1 GET /19 HTTP/1.1", "1 19", "2 " + hello, "2 +hi"}, d.said())
 	assert.Negative(t, d.lossAt)
-	d.trim(0, streamCost)
+	d.trim(0, 0)
 	assert.Zero(t, d.bytes)
 }
 
@@ -106,7 +106,7 @@ func TestUnreadBytesAreThoseAfterTheLastRead(t *testing.T) {
 	d := dial()
 	d.send("GET / HTTP/1.1")
 	for _, p := range []piece{{6, 0, []byte("ghi")}, {0, 0, []byte("abcd")}, {2, 0, []byte("cdef")}, {20, 0, []byte("beyond a hole")}} {
-		d.streams[1].addSegment(&note{time: time.Minute, read: p.number, data: p.data})
+		d.addSegment(d.streams[1], &note{time: time.Minute, read: p.number, data: p.data})
 	}
 	d.receive("ab")
 	assert.Equal(t, []string{"1 GET / HTTP/1.1", "1 ab", "1 cd", "1 ef", "1 ghi"}, d.said())
@@ -177,7 +177,7 @@ func FuzzNotes(f *testing.F) {
 		for _, raw := range [][]byte{first, second} {
 			if n, ok := parseNote(raw); ok {
 				d.take(&n)
-				d.streams[1].addSegment(&n)
+				d.addSegment(d.streams[1], &n)
 			}
 			d.hosts.learn(raw)
 		}

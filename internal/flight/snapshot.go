@@ -35,11 +35,26 @@ func (p *snapshot) event(s *recording.Stream, e recording.Event) {
 	p.records = append(p.records, &e)
 }
 
+func (p *snapshot) note(text string) { p.records = append(p.records, &recording.Note{Text: text}) }
+
+// ownClients returns the addresses from which the service connects. What it accepts from one of
+// them is a call to itself, which a replay will make again.
+func (s *service) ownClients() map[netip.AddrPort]bool {
+	own := map[netip.AddrPort]bool{}
+	for _, c := range s.streams {
+		if c.Role == recording.Dialed && c.tcp {
+			own[tracer.Endpoint(c.Local)] = true
+		}
+	}
+	return own
+}
+
 func (s *service) snapshot() *snapshot {
 	p, opened := &snapshot{dialed: map[netip.Addr]bool{}}, map[*stream]*recording.Stream{}
+	own := s.ownClients()
 	for _, e := range s.events[s.first:] {
 		c := e.stream
-		if c.muted || e.time < s.horizon {
+		if c.muted || e.time < s.horizon || c.Role == recording.Accepted && own[tracer.Endpoint(c.Peer)] {
 			continue
 		}
 		if opened[c] == nil {
@@ -54,7 +69,7 @@ func (s *service) snapshot() *snapshot {
 	for _, c := range s.streams {
 		if s.catchUp(c); opened[c] != nil {
 			p.addUnread(c, opened[c], s.horizon)
-		} else if c.fresh && c.Time >= s.horizon && !c.muted && !c.Omitted { // its connect has had no answer
+		} else if c.fresh && c.last == 0 && c.Time >= s.horizon && !c.muted && !c.Omitted { // its connect has had no answer
 			about := c.Stream
 			about.Time, about.Pending = c.Time-s.horizon, true
 			p.open(about)
@@ -65,7 +80,7 @@ func (s *service) snapshot() *snapshot {
 		p.open(recording.Stream{Role: recording.Dialed, Name: name, Peer: s.telemetry[name], Telemetry: true})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.remarks)) {
-		p.records = append(p.records, &recording.Note{Text: s.remarks[name]})
+		p.note(s.remarks[name])
 	}
 	return p
 }

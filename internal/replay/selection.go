@@ -133,7 +133,7 @@ func (s Selection) cut(r *recording.Recording) error {
 			return fmt.Errorf("none of the window's %d requests is of trace %s", all, id)
 		}
 	}
-	if chosen == 0 && s.isSet() {
+	if chosen == 0 && (s.isSet() || all > 0) {
 		return fmt.Errorf("none of the window's %d requests was chosen: it runs from %s for %v", all, start.Format(time.RFC3339Nano), r.End.Time.Round(time.Millisecond))
 	}
 	r.Conversations = kept

@@ -117,7 +117,8 @@ func (e *engine) find(l *line, request []byte) (found *turn) {
 	if p == nil {
 		return nil
 	}
-	for _, t := range p.byTrace[wire.TraceID(request)] {
+	ofTrace := p.byTrace[wire.TraceID(request)]
+	for _, t := range ofTrace {
 		if e.fits(t, 0, request) {
 			return t
 		}
@@ -129,7 +130,7 @@ func (e *engine) find(l *line, request []byte) (found *turn) {
 		if next+n < len(p.byTime) {
 			t = p.byTime[next+n]
 		}
-		if !e.fits(t, 0, request) {
+		if !e.fits(t, 0, request) || ofTrace != nil && wire.TraceID(t.sent) != "" { // that one is another trace's
 			continue
 		} else if t.time < floor && e.window.serving && !wire.IsSetUp(t.sent) {
 			e.note("%s had nothing later for %s, and gave an answer from before the request", l.name, excerpt(t.sent, 0))
@@ -143,7 +144,7 @@ func (e *engine) find(l *line, request []byte) (found *turn) {
 	}
 	most := 0
 	for _, t := range slices.Concat(p.byTime, p.reusable) {
-		if n := e.agrees(t, 0, request); !t.used && n > most {
+		if n := e.agrees(t, 0, request); !t.used && n > most && !e.fits(t, 0, request) {
 			found, most = t, n
 		}
 	}
@@ -218,11 +219,12 @@ func (e *engine) aimInWindow(c *call) {
 	}
 }
 
-// dropDatagram reports whether the replay goes on.
+// dropDatagram reports whether the send is to succeed.
 func (e *engine) dropDatagram(c *call, l *line, data []byte) bool {
 	switch {
 	case l.name == "netlink": // the C library asks for the machine's addresses, and does without
-		l.errno = unix.EPERM
+		c.fail(unix.EPERM)
+		return false
 	case tracer.Endpoint(c.socket.peer).Port() == dnsPort || strings.HasSuffix(l.name, ":53"):
 		e.diverge(c, "the program looks up %s, which the service did not while it was recorded: put the name in /etc/hosts, and give --live /etc/hosts", excerpt(data[min(len(data), 12):], 0))
 		return false
@@ -239,7 +241,7 @@ func (e *engine) windowEnds(next time.Duration) bool {
 		return false
 	}
 	quiet := max(w.opened+w.last-w.first, w.answeredAt) + settling
-	if next <= quiet {
+	if next <= max(quiet, e.now) {
 		return false
 	}
 	unanswered := 0
@@ -249,7 +251,7 @@ func (e *engine) windowEnds(next time.Duration) bool {
 		}
 	}
 	if w.over = unanswered == 0 || next > quiet+overtime; w.over && unanswered > 0 {
-		e.note("%d clients were still waiting %v after the window's end", unanswered, overtime)
+		e.stop("%d clients still wait, and the program waits for what the window does not hold: %s", unanswered, e.awaited())
 	}
 	return w.over
 }

@@ -50,10 +50,6 @@ func refuse(code connect.Code, format string, args ...any) error {
 	return connect.NewError(code, fmt.Errorf(format, args...))
 }
 
-func errNotOpen() error {
-	return refuse(connect.CodeUnavailable, "the collector is starting or stopping")
-}
-
 func (s *Service) names() []string { return slices.Sorted(maps.Keys(s.Programs)) }
 
 // ListReplays implements the API.
@@ -94,23 +90,21 @@ func (s *Service) StartReplay(ctx context.Context, request *pb.StartReplayReques
 	if err != nil {
 		return nil, connect.NewError(connect.CodeInvalidArgument, err)
 	}
-	s.mu.Lock()
-	from := s.store
-	s.mu.Unlock()
-	if from == nil {
-		return nil, errNotOpen()
-	}
-	file, err := store.Recording(ctx, from, request.RecordingId)
-	if errors.Is(err, store.ErrNoRecording) {
-		return nil, connect.NewError(connect.CodeNotFound, err)
-	} else if err != nil {
-		return nil, connect.NewError(connect.CodeUnavailable, err)
-	}
 	life, cancel := context.WithTimeout(context.Background(), s.Timeout)
 	r := &run{cancel: cancel, done: make(chan struct{}), grown: make(chan struct{}), about: &pb.Replay{Id: strings.ToLower(rand.Text()[:12]), Request: request, State: running}}
-	if err := s.admit(r); err != nil {
+	from, err := s.admit(r)
+	if err != nil {
 		cancel()
 		return nil, err
+	}
+	// It has its place first, so that 'max_running' bounds the recordings in memory too.
+	file, err := store.Recording(ctx, from, request.RecordingId)
+	if err != nil {
+		r.finish(life, nil, err)
+		if cancel(); errors.Is(err, store.ErrNoRecording) {
+			return nil, connect.NewError(connect.CodeNotFound, err)
+		}
+		return nil, connect.NewError(connect.CodeUnavailable, err)
 	}
 	response := &pb.StartReplayResponse{Replay: r.state()}
 	go func() {
@@ -125,19 +119,19 @@ func (s *Service) StartReplay(ctx context.Context, request *pb.StartReplayReques
 	return response, nil
 }
 
-func (s *Service) admit(r *run) error {
+func (s *Service) admit(r *run) (store.Store, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	busy := slices.DeleteFunc(slices.Clone(s.runs), func(other *run) bool { return other.state().State != running })
 	if s.store == nil {
-		return errNotOpen()
+		return nil, refuse(connect.CodeUnavailable, "the collector is starting or stopping")
 	} else if len(busy) >= s.MaxRunning {
-		return refuse(connect.CodeResourceExhausted, "'max_running' allows %d replays at once", s.MaxRunning)
+		return nil, refuse(connect.CodeResourceExhausted, "'max_running' allows %d replays at once", s.MaxRunning)
 	}
 	if s.runs = slices.Insert(s.runs, 0, r); len(s.runs) > maxKept {
 		s.runs = append(s.runs[:maxKept], slices.DeleteFunc(s.runs[maxKept:], func(old *run) bool { return !slices.Contains(busy, old) })...)
 	}
-	return nil
+	return s.store, nil
 }
 
 func (s *Service) find(id string) (*run, error) {

@@ -61,10 +61,10 @@ func TestSiftFindsTheBadRowsOrGivesUp(t *testing.T) {
 	for n := range list {
 		list[n] = n
 	}
-	for every, refused := range map[int]int{1000: 10, 1: 10_000} {
+	for every, refused := range map[int]int{100: 100, 1: 10_000} {
 		var b Batch
 		written, tries := 0, 0
-		require.NoError(t, Sift(&b, list, func(err error) bool { return errors.Is(err, bad) }, func(part []int) error {
+		require.NoError(t, Sift(t.Context(), &b, list, func(err error) bool { return errors.Is(err, bad) }, func(part []int) error {
 			if tries++; slices.ContainsFunc(part, func(n int) bool { return n%every == 0 }) {
 				return bad
 			}
@@ -74,7 +74,7 @@ func TestSiftFindsTheBadRowsOrGivesUp(t *testing.T) {
 		assert.Equal(t, []int{refused, len(list) - refused}, []int{b.Refused[Rejected], written})
 		assert.LessOrEqual(t, tries, mostTries+1)
 	}
-	assert.ErrorIs(t, Sift(&Batch{}, list, func(error) bool { return false }, func([]int) error { return bad }), bad)
+	assert.ErrorIs(t, Sift(t.Context(), &Batch{}, list, func(error) bool { return false }, func([]int) error { return bad }), bad)
 }
 
 func FuzzFromTraces(f *testing.F) {

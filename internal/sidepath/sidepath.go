@@ -8,6 +8,7 @@ package sidepath
 
 import (
 	"context"
+	"sync/atomic"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
@@ -32,6 +33,8 @@ type Sink struct {
 	Write func(context.Context, *rows.Batch) error
 	// Refused counts those rows, by reason.
 	Refused metric.Int64Counter
+	// Answers, if set, grows while the database answers, for one whose writes take long.
+	Answers func() int64
 	// Arrived, if set, sees the spans that are kept before they are queued.
 	Arrived func(ptrace.Traces)
 }
@@ -40,19 +43,36 @@ type path struct {
 	Sink
 	config *Config
 	logger *zap.Logger
+	// patience ends when a shutdown gives up on the database.
+	patience context.Context
+	giveUp   context.CancelFunc
+	written  atomic.Int64
+}
+
+func newPath(settings exporter.Settings, config *Config, sink Sink) *path {
+	p := &path{Sink: sink, config: config, logger: seldom.Logger(settings.Logger)}
+	p.patience, p.giveUp = context.WithCancel(context.Background())
+	return p
 }
 
 func (p *path) options() []exporterhelper.Option {
 	return []exporterhelper.Option{
-		exporterhelper.WithStart(p.Start), exporterhelper.WithShutdown(p.Shutdown),
+		exporterhelper.WithStart(p.Start),
 		exporterhelper.WithTimeout(p.config.Timeout), exporterhelper.WithQueue(p.config.Queue), exporterhelper.WithRetry(p.config.Retry),
 	}
 }
 
 func (p *path) write(ctx context.Context, b *rows.Batch) error {
+	if p.patience.Err() != nil {
+		return errGivenUp
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.patience, cancel)()
 	if err := p.Write(ctx, b); err != nil {
 		return err
 	}
+	p.written.Add(1)
 	for reason, n := range b.Refused {
 		p.Refused.Add(ctx, int64(n), metric.WithAttributes(attribute.String("reason", reason)))
 		p.logger.Warn("Some rows were left out: "+reason, zap.Int("rows", n), zap.Error(b.Rejection))
@@ -70,7 +90,7 @@ func (p *path) queued(err error) error {
 
 // Traces returns an exporter of explained spans and their causal graphs.
 func Traces(ctx context.Context, settings exporter.Settings, config *Config, sink Sink) (exporter.Traces, error) {
-	p := &path{sink, config, seldom.Logger(settings.Logger)}
+	p := newPath(settings, config, sink)
 	queue, err := exporterhelper.NewTraces(ctx, settings, config, func(ctx context.Context, traces ptrace.Traces) error {
 		return p.write(ctx, rows.FromTraces(traces))
 	}, p.options()...)
@@ -97,7 +117,7 @@ func (t tracesPath) ConsumeTraces(ctx context.Context, traces ptrace.Traces) err
 
 // Logs returns an exporter of kernel events.
 func Logs(ctx context.Context, settings exporter.Settings, config *Config, sink Sink) (exporter.Logs, error) {
-	p := &path{sink, config, seldom.Logger(settings.Logger)}
+	p := newPath(settings, config, sink)
 	queue, err := exporterhelper.NewLogs(ctx, settings, config, func(ctx context.Context, logs plog.Logs) error {
 		return p.write(ctx, rows.FromLogs(logs))
 	}, p.options()...)

@@ -17,7 +17,7 @@ type Store interface {
 	// Ready creates or migrates the schema, if that has not been done.
 	Ready(ctx context.Context) error
 	// Write may be repeated with any of the same rows, and each is still read once.
-	// It removes the rows that it refuses from the batch, and counts them there.
+	// It counts the rows that it refuses in the batch, and may remove them.
 	Write(ctx context.Context, b *rows.Batch) error
 	// Trace returns some parts of a trace, which are empty if it is not known.
 	Trace(ctx context.Context, id string, parts Parts) (*Trace, error)

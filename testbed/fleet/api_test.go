@@ -93,3 +93,9 @@ func TestWithoutAuthItAnswersLocalReadersAndNoWebPage(t *testing.T) {
 	assert.Regexp(t, "^403 .*allow_control", ask(api, json, "ProbeService/SetProbes", `{"group": "all", "setting": "off"}`))
 	assert.Regexp(t, `^200 .*"attached":\s*true`, ask(api, json, "ProbeService/ListProbes", "{}"))
 }
+
+func TestAKilledCollectorsSocketDoesNotStopTheNext(t *testing.T) {
+	api := fmt.Sprintf("endpoint: %q, transport: unix", t.TempDir()+"/api")
+	kill(t, apiCollector(t, harness.FreeAddress(), api))
+	assert.Contains(t, apiCollector(t, harness.FreeAddress(), api).Output(), "Serving the API")
+}

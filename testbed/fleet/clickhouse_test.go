@@ -92,10 +92,12 @@ func versions(t *testing.T, d *database) {
 func lostTables(t *testing.T, d *database) {
 	s, now := d.open(d.options()), time.Now()
 	require.NoError(t, s.Ready(t.Context()))
-	d.exec("DROP DATABASE " + d.name)
-	require.Error(t, s.Write(t.Context(), usual(0, 1, now).Batch()))
-	require.NoError(t, s.Write(t.Context(), usual(0, 1, now).Batch()))
-	st.Holds(t, s, st.Usual(0, now))
+	for _, loss := range []string{"DATABASE " + d.name, "TABLE DB.underspan_edges_rows"} {
+		d.exec("DROP " + loss)
+		require.Error(t, s.Write(t.Context(), usual(0, 1, now).Batch()))
+		require.NoError(t, s.Write(t.Context(), usual(0, 1, now).Batch()))
+		st.Holds(t, s, st.Usual(0, now))
+	}
 }
 
 // Fifty writers send five times a second each, with the default batching and no batch processor.

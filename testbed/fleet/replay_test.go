@@ -86,7 +86,7 @@ service: {extensions: [store, bearertokenauth, api, replay], pipelines: {traces:
 	require.True(t, stream.Receive())
 	for code, request := range map[connect.Code]*pb.StartReplayRequest{
 		connect.CodeResourceExhausted: {RecordingId: id, Program: "show"}, connect.CodePermissionDenied: {RecordingId: id, Program: "/bin/sh"},
-		connect.CodeNotFound: {RecordingId: "0", Program: "show"}, connect.CodeInvalidArgument: {RecordingId: id, Program: "show", Faults: []string{"explode"}},
+		connect.CodeInvalidArgument: {RecordingId: id, Program: "show", Faults: []string{"explode"}},
 	} {
 		_, err := c.StartReplay(ctx, request)
 		assert.Equal(t, code, connect.CodeOf(err), err)
@@ -98,6 +98,8 @@ service: {extensions: [store, bearertokenauth, api, replay], pipelines: {traces:
 	require.NoError(t, err)
 	assert.Equal(t, []any{3, spinning, []string{"show", "spin"}}, []any{len(all.Replays), all.Replays[0].Id, all.Programs})
 
+	_, err = c.StartReplay(ctx, &pb.StartReplayRequest{RecordingId: "0", Program: "show"})
+	assert.Equal(t, connect.CodeNotFound, connect.CodeOf(err))
 	_, err = underspanv1connect.NewReplayServiceClient(http.DefaultClient, "http://"+api).ListReplays(ctx, &pb.ListReplaysRequest{})
 	assert.Equal(t, connect.CodeUnauthenticated, connect.CodeOf(err))
 }

@@ -1084,7 +1084,7 @@ func (x *SearchSpansResponse) GetNextPageToken() string {
 type ExplainTraceRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	TraceId string                 `protobuf:"bytes,1,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
-	// The span to start from; by default the longest with a verdict.
+	// The span to start from; by default the longest with a verdict, or the outermost of its callers.
 	SpanId        string `protobuf:"bytes,2,opt,name=span_id,json=spanId,proto3" json:"span_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -49,13 +49,15 @@ func (o Options) Check() error {
 }
 
 func (o Options) resolve() (*ch.Options, layout, error) {
-	// The driver's own errors would quote a password.
-	if address, err := url.Parse(o.Endpoint); err != nil || !slices.Contains(schemes, address.Scheme) || address.Host == "" {
-		return nil, layout{}, errors.New("'endpoint' must be a URL such as tcp://clickhouse:9000 or https://clickhouse:8443")
-	}
+	scheme, _, _ := strings.Cut(o.Endpoint, "://")
 	driver, err := ch.ParseDSN(withTLS(o.Endpoint))
-	if err != nil {
+	// An error about the URL would quote its password, and one with a / in that is misread.
+	if !slices.Contains(schemes, scheme) || errors.As(err, new(*url.Error)) || err == nil && strings.Contains(driver.Auth.Database, "@") {
+		return nil, layout{}, errors.New("'endpoint' must be a URL such as tcp://clickhouse:9000 or https://clickhouse:8443, with any password escaped")
+	} else if err != nil {
 		return nil, layout{}, fmt.Errorf("'endpoint': %w", err)
+	} else if scheme == "http" && o.TLS != nil {
+		return nil, layout{}, errors.New("'tls' does nothing for an 'endpoint' with http://, which would send the password in the clear: use https://")
 	}
 	l := layout{database: cmp.Or(o.Database, driver.Auth.Database, "default"), cluster: o.Cluster, replicated: o.Replicated, maxAge: o.MaxAge}
 	if !databaseName.MatchString(l.database) {
@@ -77,12 +79,12 @@ func (o Options) resolve() (*ch.Options, layout, error) {
 
 // withTLS spares the user a parameter that the driver demands beside https.
 func withTLS(endpoint string) string {
-	address, _ := url.Parse(endpoint) // it has been checked
-	if query := address.Query(); address.Scheme == "https" && !query.Has("secure") {
+	address, parameters, _ := strings.Cut(endpoint, "?")
+	if query, err := url.ParseQuery(parameters); err == nil && strings.HasPrefix(address, "https:") && !query.Has("secure") {
 		query.Set("secure", "true")
-		address.RawQuery = query.Encode()
+		return address + "?" + query.Encode()
 	}
-	return address.String()
+	return endpoint
 }
 
 // Store implements store.Store.

@@ -2,7 +2,9 @@ package clickhouse
 
 import (
 	"context"
+	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"strings"
 	"text/template"
@@ -90,21 +92,21 @@ func (l layout) View(name string) string {
 
 // statements returns those that take the schema on from a version.
 func (l layout) statements(from int) ([]string, error) {
-	var sql strings.Builder
+	var script strings.Builder
 	if from == 0 {
 		if l.database != "default" {
-			fmt.Fprintf(&sql, "CREATE DATABASE IF NOT EXISTS `%s`%s;", l.database, l.onCluster())
+			fmt.Fprintf(&script, "CREATE DATABASE IF NOT EXISTS `%s`%s;", l.database, l.onCluster())
 		}
-		fmt.Fprintf(&sql, "%s (Version UInt32, Applied DateTime DEFAULT now()) %s ORDER BY Version; %s", l.Create("schema"), l.engine(), l.Spread("schema", "Version"))
+		fmt.Fprintf(&script, "%s (Version UInt32, Applied DateTime DEFAULT now()) %s ORDER BY Version; %s", l.Create("schema"), l.engine(), l.Spread("schema", "Version"))
 	}
 	for version := from + 1; version <= Version; version++ {
-		if err := migrations.ExecuteTemplate(&sql, fmt.Sprint(version, ".sql"), l); err != nil {
+		if err := migrations.ExecuteTemplate(&script, fmt.Sprint(version, ".sql"), l); err != nil {
 			return nil, err
 		}
-		fmt.Fprintf(&sql, "INSERT INTO %s (Version) SELECT %d;", l.table("schema"), version)
+		fmt.Fprintf(&script, "INSERT INTO %s (Version) SELECT %d;", l.table("schema"), version)
 	}
 	var list []string
-	for statement := range strings.SplitSeq(sql.String(), ";") {
+	for statement := range strings.SplitSeq(script.String(), ";") {
 		if statement = strings.TrimSpace(statement); statement != "" {
 			list = append(list, statement)
 		}
@@ -120,7 +122,15 @@ func (s *Store) setUp(ctx context.Context) error {
 	if err := store.CheckVersion(int(version), Version, s.migrate); err != nil || !s.migrate {
 		return err
 	}
-	statements, err := s.layout.statements(int(version))
+	err := s.migrateFrom(ctx, int(version))
+	if errors.Is(err, sql.ErrNoRows) { // a table has been dropped
+		err = s.migrateFrom(ctx, 0)
+	}
+	return err
+}
+
+func (s *Store) migrateFrom(ctx context.Context, version int) error {
+	statements, err := s.layout.statements(version)
 	if err != nil {
 		return err
 	}

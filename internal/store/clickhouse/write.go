@@ -33,7 +33,7 @@ func (s *Store) Write(ctx context.Context, b *rows.Batch) error {
 
 func (t table[R]) write(ctx context.Context, s *Store, b *rows.Batch, list []R) error {
 	for _, part := range byDays(list) {
-		if err := rows.Sift(b, part, blamesRow, func(part []R) error { return t.insert(ctx, s, part) }); err != nil {
+		if err := rows.Sift(ctx, b, part, blamesRow, func(part []R) error { return t.insert(ctx, s, part) }); err != nil {
 			return fmt.Errorf("writing %s: %w", t.name, err)
 		}
 	}

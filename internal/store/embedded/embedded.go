@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
@@ -41,7 +42,7 @@ type Options struct {
 	Limits    Limits
 	// KeepLimits leaves an existing store the limits that it has.
 	KeepLimits bool
-	// ReadOnly creates and changes nothing.
+	// ReadOnly changes no rows, and makes no store.
 	ReadOnly bool
 }
 
@@ -52,8 +53,10 @@ type Store struct {
 	// SQLite has one writer, and readers never wait for it.
 	writer, readers *sql.DB
 	now             func() time.Time
-	quit            context.CancelFunc
-	sweeping        sync.WaitGroup
+	// file is the one that the connections have open.
+	file     atomic.Pointer[fs.FileInfo]
+	quit     context.CancelFunc
+	sweeping sync.WaitGroup
 }
 
 const mostReaders = 4
@@ -68,7 +71,7 @@ func New(options Options) (*Store, error) {
 	s := &Store{options: options, now: time.Now}
 	s.gate = store.NewGate(s.setUp)
 	address := func(query string) string {
-		return (&url.URL{Scheme: "file", Path: filepath.Join(directory, File), RawQuery: "_busy_timeout=10000&" + query}).String()
+		return (&url.URL{Scheme: "file", Path: s.path(), RawQuery: "_busy_timeout=3000&" + query}).String()
 	}
 	if s.readers, err = sql.Open("sqlite", address("mode=ro")); err != nil {
 		return nil, err
@@ -87,10 +90,29 @@ func New(options Options) (*Store, error) {
 }
 
 // Ready implements store.Store.
-func (s *Store) Ready(ctx context.Context) error { return s.named(s.gate.Ready(ctx)) }
+func (s *Store) Ready(ctx context.Context) error {
+	// SQLite would write on, into a file that has been removed.
+	if opened := s.file.Load(); opened != nil {
+		if now, err := os.Stat(s.path()); (err != nil || !os.SameFile(*opened, now)) && s.file.CompareAndSwap(opened, nil) {
+			for _, pool := range []*sql.DB{s.readers, s.writer} {
+				pool.SetMaxIdleConns(0)
+				pool.SetMaxIdleConns(mostReaders)
+			}
+			s.gate.Shut()
+		}
+	}
+	return s.named(s.gate.Ready(ctx))
+}
+
+func (s *Store) path() string { return filepath.Join(s.options.Directory, File) }
 
 func (s *Store) setUp(ctx context.Context) error {
-	path := filepath.Join(s.options.Directory, File)
+	path := s.path()
+	defer func() {
+		if info, err := os.Stat(path); err == nil {
+			s.file.Store(&info)
+		}
+	}()
 	if s.options.ReadOnly {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("there is no %s: give the directory of `run --store` or of the store extension", File)

@@ -135,6 +135,15 @@ func TestWhatIsNotOursIsRefusedAndLeftAlone(t *testing.T) {
 	assert.NoDirExists(t, dir)
 }
 
+func TestADirectoryThatIsRemovedIsMadeAgain(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, Options{Directory: dir, Limits: roomy})
+	fill(t, s, 0, 1)
+	require.NoError(t, os.RemoveAll(dir))
+	fill(t, s, 1, 2)
+	assert.Equal(t, 6, rowsOf(t, open(t, Options{Directory: dir, ReadOnly: true}), 1))
+}
+
 func TestACorruptBlockIsAnErrorAndNoAnswer(t *testing.T) {
 	s := open(t, Options{Directory: t.TempDir(), Limits: roomy})
 	fill(t, s, 0, 10)

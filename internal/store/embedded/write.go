@@ -18,7 +18,7 @@ func (s *Store) Write(ctx context.Context, b *rows.Batch) error {
 	if err := s.Ready(ctx); err != nil {
 		return err
 	}
-	limits, err := readLimits(ctx, s.readers)
+	limits, err := readLimits(ctx, s.writer) // the readers may all be busy
 	if err != nil {
 		return s.named(err)
 	}

@@ -8,7 +8,9 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -72,7 +74,11 @@ func (s *Server) Start() {
 	process, err := harness.Start(nil, s.command...)
 	require.NoError(s.tb, err)
 	s.process = process
-	require.NoError(s.tb, s.ready(process))
+	if err := s.ready(process); err != nil {
+		_ = process.Process.Signal(syscall.SIGQUIT) // on which a JVM says where its threads are
+		time.Sleep(3 * time.Second)
+		require.NoError(s.tb, err, process.Output())
+	}
 }
 
 // Kill sends SIGKILL, and returns when the server has gone. It skips a test whose
