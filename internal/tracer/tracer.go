@@ -95,7 +95,10 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 			return Stop{}, os.NewSyscallError("wait4", err)
 		}
 		if t := tr.Tasks[tid]; t == nil {
-			if status.Stopped() {
+			// One that is killed as it is born may have a parent that never reports it.
+			if delete(tr.early, tid); status>>16 == unix.PTRACE_EVENT_EXIT {
+				_ = ptrace(unix.PTRACE_CONT, tid, 0)
+			} else if status.Stopped() {
 				tr.early[tid] = status
 			}
 		} else if stop := tr.decode(t, status); stop.Cause != None {
@@ -138,7 +141,9 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 			return Stop{Cause: Returned, Task: t}
 		}
 	case event == unix.PTRACE_EVENT_CLONE, event == unix.PTRACE_EVENT_FORK, event == unix.PTRACE_EVENT_VFORK:
-		if tid, err := unix.PtraceGetEventMsg(t.ID); err == nil {
+		// If it has been killed since, the message is that of its stop at exit.
+		tid, err := unix.PtraceGetEventMsg(t.ID)
+		if info := t.SignalInfo(); err == nil && info.Code()>>8 == event {
 			return tr.spawned(t, int(tid))
 		}
 	case event == unix.PTRACE_EVENT_EXEC:

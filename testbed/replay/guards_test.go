@@ -163,3 +163,8 @@ func TestTimeIsVirtualUnlessPaced(t *testing.T) {
 	require.Equal(t, outcome{}, s.replay("--paced"))
 	require.GreaterOrEqual(t, time.Since(start), 500*time.Millisecond)
 }
+
+func TestRecordOutlivesThreadsThatAreKilledAsTheyStart(t *testing.T) {
+	s := newStage(t)
+	require.Equal(t, outcome{Stdout: "all reaped\n"}, s.record(s.scene("c", "births")))
+}

@@ -122,6 +122,28 @@ static int family(char **args)
 	return raise(SIGUSR1);
 }
 
+static void *spawn(void *unused)
+{
+	for (pthread_t thread;;)
+		if (!pthread_create(&thread, NULL, (void *)getpid, NULL))
+			pthread_detach(thread);
+}
+
+// Each child exits while its threads are starting others.
+static int births(char **args)
+{
+	for (int i = 0; i < 40; i++) {
+		if (!fork()) {
+			pthread_t thread;
+			for (int n = 0; n < 3; n++)
+				pthread_create(&thread, NULL, spawn, NULL);
+			_exit(0);
+		}
+		wait(NULL);
+	}
+	return puts("all reaped") < 0;
+}
+
 static int timeout(char **args)
 {
 	struct sockaddr_in to = {AF_INET, htons(atoi(args[0])), {htonl(INADDR_LOOPBACK)}};
@@ -153,8 +175,13 @@ int main(int count, char **args)
 	static const struct {
 		const char *name;
 		int (*run)(char **);
-	} scenes[] = {{"inputs", inputs}, {"threads", threads}, {"timers", timers},
-		      {"family", family}, {"timeout", timeout}, {"unreplayable", unreplayable}};
+	} scenes[] = {{"inputs", inputs},
+		      {"threads", threads},
+		      {"timers", timers},
+		      {"family", family},
+		      {"births", births},
+		      {"timeout", timeout},
+		      {"unreplayable", unreplayable}};
 	for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
 		if (!strcmp(args[1], scenes[i].name))
 			return scenes[i].run(args + 2);
