@@ -194,7 +194,7 @@ func assertUnjoined(t *testing.T, reason string, spans []ptrace.Span) {
 	t.Helper()
 	require.Len(t, spans, 1)
 	assert.Equal(t, map[string]any{"http.route": "/charge",
-		"kernel.host": "node-1", "causal.join": "none", "causal.unexplained": reason, "causal.confidence": 0.0}, spans[0].Attributes().AsRaw())
+		"causal.join": "none", "causal.unexplained": reason, "causal.confidence": 0.0}, spans[0].Attributes().AsRaw())
 }
 
 func TestSpansThatJoinNothing(t *testing.T) {
@@ -409,7 +409,7 @@ func BenchmarkUnjoinedAgainstAStockPipeline(b *testing.B) {
 			"server.address": "10.0.0.1", "server.port": 8080, "http.request.method": "GET", "url.scheme": "http", "url.path": "/charge",
 			"network.peer.address": "10.0.0.2", "network.peer.port": 40000 + i%64, "client.address": "10.0.0.2", "network.protocol.version": "1.1",
 			"user_agent.original": "Go-http-client/1.1", "http.route": "/charge",
-			"kernel.host": "node-1", "http.response.status_code": 200, "http.response.body.size": 3,
+			"http.response.status_code": 200, "http.response.body.size": 3,
 		}))
 	}
 	wire, err := new(ptrace.ProtoMarshaler).MarshalTraces(in)

@@ -1,7 +1,7 @@
 MATCH (:BusinessEvent {key: $event + '/' + $id})<-[:PART_OF {inherited: false}]-(own:Span)
 WITH own ORDER BY own.duration_ms DESC LIMIT 1
-MATCH (own)<-[:CHILD_OF*0..32]-(span)
-WHERE span.root_cause IS NOT NULL
+MATCH down = (own)<-[:CHILD_OF*0..32]-(span)
+WHERE span.root_cause IS NOT NULL AND none(n IN nodes(down)[1..] WHERE coalesce(n.kind, '') = 'Consumer')
 WITH own, span, NOT span.root_cause IN ['net.peer', 'unknown'] AS final
 ORDER BY CASE
   WHEN final AND span = own THEN 0
