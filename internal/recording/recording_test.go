@@ -2,8 +2,10 @@ package recording
 
 import (
 	"bytes"
+	flags "flag"
 	"io"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"testing"
 	"testing/iotest"
@@ -47,7 +49,23 @@ func encode(t testing.TB, records []Record) []byte {
 }
 
 func TestEveryRecordComesBack(t *testing.T) {
-	reader, err := NewReader(iotest.OneByteReader(bytes.NewReader(encode(t, sample()))))
+	requireSample(t, encode(t, sample()))
+}
+
+var save = flags.String("save", "", "write a sample of the current format to this file")
+
+// Every release must read testdata/format1.recording whole.
+func TestTheFirstFormatOpens(t *testing.T) {
+	if *save != "" {
+		require.NoError(t, os.WriteFile(*save, encode(t, sample()), 0o600))
+	}
+	file, err := os.ReadFile("testdata/format1.recording")
+	require.NoError(t, err)
+	requireSample(t, file)
+}
+
+func requireSample(t *testing.T, file []byte) {
+	reader, err := NewReader(iotest.OneByteReader(bytes.NewReader(file)))
 	require.NoError(t, err)
 	for _, want := range sample() {
 		got, err := reader.Next()

@@ -17,6 +17,7 @@ func Interpreter(path string) string {
 	head := make([]byte, 256)
 	n, _ := file.ReadAt(head, 0)
 	if line, ok := bytes.CutPrefix(head[:n], []byte("#!")); ok {
+		line, _, _ = bytes.Cut(line, []byte("\n"))
 		if words := bytes.Fields(line); len(words) > 0 {
 			return string(words[0])
 		}

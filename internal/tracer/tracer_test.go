@@ -1,6 +1,8 @@
 package tracer
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -55,6 +57,24 @@ func FuzzFrameRules(f *testing.F) {
 		}
 		for _, rule := range []frameRule{runRules(common, own, distance), ruleAt(read, 0, uint64(distance))} {
 			require.True(t, !rule.known || rule.base == framePointer || rule.base == stackPointer)
+		}
+	})
+}
+
+func FuzzInterpreter(f *testing.F) {
+	shell, err := os.ReadFile("/bin/sh")
+	require.NoError(f, err)
+	require.Contains(f, Interpreter("/bin/sh"), "/ld-")
+	f.Add(shell[:2048])
+	f.Add([]byte("#! /usr/bin/env python3\n"))
+	f.Add([]byte("#!\nexit"))
+	f.Fuzz(func(t *testing.T, program []byte) {
+		path := filepath.Join(t.TempDir(), "program")
+		require.NoError(t, os.WriteFile(path, program, 0o600))
+		name := Interpreter(path)
+		require.Contains(t, string(program), name)
+		if line, _, _ := strings.Cut(string(program), "\n"); strings.HasPrefix(line, "#!") {
+			require.Contains(t, line, name)
 		}
 	})
 }
