@@ -84,7 +84,7 @@ bench-stores: tools
 	go test -run '^$$' -bench . -benchtime 3s -timeout 30m ./testbed/graph
 
 bench-replay: services
-	go test -run '^$$' -bench . -benchtime 7x -timeout 30m ./testbed/replay
+	go test -run '^$$' -bench . -benchtime 5x -timeout 30m ./testbed/replay
 
 FUZZ_TIME ?= 30s
 fuzz:
