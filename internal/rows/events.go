@@ -18,6 +18,7 @@ const NoEvent = "not_a_kernel_event"
 // FromLogs makes an event of each record of the evidence connector's, and a piece of each of the flight recorder's.
 func FromLogs(logs plog.Logs) *Batch {
 	b := &Batch{Events: make([]*pb.Event, 0, logs.LogRecordCount())}
+	var last ids
 	for _, resource := range logs.ResourceLogs().All() {
 		service, host := origin(resource.Resource())
 		for _, scope := range resource.ScopeLogs().All() {
@@ -25,12 +26,26 @@ func FromLogs(logs plog.Logs) *Batch {
 				if r.EventName() == pieceEvent {
 					b.addPiece(r)
 				} else {
-					b.addEvent(r, service, host)
+					b.addEvent(r, service, host, &last)
 				}
 			}
 		}
 	}
 	return b
+}
+
+// ids spells a span's ids once for all of its events, which come together.
+type ids struct {
+	trace               pcommon.TraceID
+	span                pcommon.SpanID
+	traceText, spanText string
+}
+
+func (last *ids) of(r plog.LogRecord) (trace, span string) {
+	if t, s := r.TraceID(), r.SpanID(); t != last.trace || s != last.span {
+		*last = ids{t, s, t.String(), s.String()}
+	}
+	return last.traceText, last.spanText
 }
 
 // whole makes one allocation of an event and its parts.
@@ -41,7 +56,7 @@ type whole struct {
 	cpu, fd       uint32
 }
 
-func (b *Batch) addEvent(r plog.LogRecord, service, host string) {
+func (b *Batch) addEvent(r plog.LogRecord, service, host string, last *ids) {
 	w, version := &whole{}, uint32(0)
 	e := &w.event
 	for key, v := range r.Attributes().All() {
@@ -59,7 +74,8 @@ func (b *Batch) addEvent(r plog.LogRecord, service, host string) {
 	case r.Timestamp() == 0 || r.Timestamp() > math.MaxInt64:
 		b.Refuse(BadTime)
 	default:
-		e.TraceId, e.SpanId, e.StartTimeUnixNano = r.TraceID().String(), r.SpanID().String(), int64(r.Timestamp())
+		e.TraceId, e.SpanId = last.of(r)
+		e.StartTimeUnixNano = int64(r.Timestamp())
 		e.Service, e.Host, e.Kind = service, host, text(strings.TrimPrefix(r.EventName(), "kernel."))
 		if e.Task, e.Culprit = Known(&w.task), Known(&w.culprit); w.business.Event != "" {
 			e.Business, w.business.Inherited = &w.business, true

@@ -14,6 +14,9 @@ import (
 // mostDays is half of the partitions that a server takes in one insert by default.
 const mostDays = 50
 
+// cachedRows stay in a CPU's cache while each column is taken from them.
+const cachedRows = 512
+
 // Write implements store.Store. A span is written last, so that one which can be found has its graph.
 func (s *Store) Write(ctx context.Context, b *rows.Batch) error {
 	b.Expire(time.Now(), s.layout.maxAge)
@@ -64,9 +67,11 @@ func (t table[R]) insert(ctx context.Context, s *Store, list []R) error {
 		return err
 	}
 	defer batch.Close()
-	for i, c := range t.columns {
-		if err := batch.Column(i).Append(c.values(list)); err != nil {
-			return fmt.Errorf("column %s: %w", c.name, err)
+	for some := range slices.Chunk(list, cachedRows) {
+		for i, c := range t.columns {
+			if err := batch.Column(i).Append(c.values(some)); err != nil {
+				return fmt.Errorf("column %s: %w", c.name, err)
+			}
 		}
 	}
 	return batch.Send()
