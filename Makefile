@@ -130,5 +130,7 @@ check-generated: generate
 	go mod tidy
 	@test -z "$$(git status --porcelain)" || { git status --short; echo 'Run `make generate`, and commit the result.'; exit 1; }
 
+include $(wildcard */*.mk */*/*.mk)
+
 clean:
 	rm -rf bin _build $(TOOLS)

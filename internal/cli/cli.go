@@ -30,6 +30,7 @@ func Main(name string, factories func() (otelcol.Factories, error)) int {
 	root.Short = "An OpenTelemetry Collector that explains slow spans from the kernel"
 	root.AddCommand(runCommand(settings), explainCommand(), topCommand(), doctorCommand(), controlCommand())
 	root.AddCommand(probeCommand(), recordCommand(), recordingsCommand(), replayCommand(), sandboxCommand())
+	root.AddCommand(profileCommand(), reportCommand(), diffCommand())
 	err := root.Execute()
 	if exit := (exitStatus(0)); errors.As(err, &exit) {
 		return int(exit)

@@ -8,42 +8,35 @@ package governor
 
 import (
 	"cmp"
-	"math/bits"
 	"time"
 
+	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
 // Groups is the number of groups of probes.
 const Groups = 7
 
+const details = 16
+
 // Sample is what was measured over a stretch of time.
 type Sample struct {
 	Elapsed time.Duration
 	CPUs    int
-	// Groups is in the order of timeline.Detail.
-	Groups [Groups]Usage
+	// Parts has the groups and the riders, each at its timeline.Detail's index.
+	Parts [details]probe.Usage
 	// Collector is the CPU time of reading the records and explaining the spans.
 	Collector time.Duration
 	// Spans is set if any came to be explained.
 	Spans bool
 }
 
-// Usage is one group's.
-type Usage struct {
-	Runs uint64
-	// Time is on all CPUs, and Busiest on the one that had most.
-	Time, Busiest time.Duration
-}
-
-func indexOf(group timeline.Detail) int { return bits.TrailingZeros16(uint16(group)) }
-
 // lastResort is the multiple of the budget at which every probe is detached.
 const lastResort = 20
 
 // The order of shedding. Slow spans keep their join until nothing else is left.
 var steps = [...]timeline.Detail{
-	timeline.Syscalls, timeline.Untraced, timeline.ShortSpans, timeline.GoQueues,
+	timeline.Syscalls, timeline.LiveProbes, timeline.Profiles, timeline.Untraced, timeline.ShortSpans, timeline.GoQueues,
 	timeline.Locks, timeline.Memory, timeline.Block, timeline.TCP,
 	timeline.Groups,
 }
@@ -55,7 +48,7 @@ const (
 	settle = 250 * time.Millisecond
 	// Detail is restored while the cost is under this part of what would shed it.
 	room = 0.7
-	// A group with less of the cost than this is not worth shedding.
+	// A group or a rider with less of the cost than this is not worth shedding.
 	worthShedding = 0.1
 
 	// A node that has had no spans for this long, since the start or since the last,
@@ -91,7 +84,7 @@ type state struct {
 // window sums the samples since the last decision.
 type window struct {
 	elapsed, total time.Duration
-	groups         [Groups]time.Duration
+	groups         [details]time.Duration
 }
 
 // New takes the budget as a share of the node's CPU. With 1, nothing is ever shed.
@@ -149,7 +142,7 @@ func (g *Governor) Observe(s Sample) {
 		g.wanted = g.now + nextSpans
 	}
 	cpus, total := time.Duration(max(1, s.CPUs)), s.Collector
-	for i, u := range s.Groups {
+	for i, u := range s.Parts {
 		total, g.window.groups[i] = total+u.Time, g.window.groups[i]+u.Time/cpus
 	}
 	g.window.elapsed, g.window.total = g.window.elapsed+s.Elapsed, g.window.total+total/cpus
@@ -159,7 +152,7 @@ func (g *Governor) Observe(s Sample) {
 	g.credit, g.lastCredit = earn(g.credit, total/cpus, g.budget), earn(g.lastCredit, total/cpus, g.above(timeline.Groups))
 	// These probes tax processes that are not watched, and on a large node one of
 	// those could lose much of its CPU within the budget.
-	g.syscallCredit = earn(g.syscallCredit, s.Groups[indexOf(timeline.Syscalls)].Busiest, g.budget)
+	g.syscallCredit = earn(g.syscallCredit, s.Parts[timeline.Syscalls.Index()].Busiest, g.budget)
 	if last := len(steps) - 1; g.lastCredit < 0 && !g.states[last].shed && g.states[last].changed > 0 && g.now-g.states[last].changed < trial {
 		g.change(last, true) // the other steps have been tried
 	} else if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
@@ -175,8 +168,8 @@ func (g *Governor) decide(share float64) {
 		if g.credit > 0 || s == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= g.above(s) {
 			continue
 		}
-		if s&timeline.Groups != s || s == timeline.Groups ||
-			g.window.groups[indexOf(s)] > scale(g.window.total, worthShedding) {
+		if s&(timeline.Groups|timeline.Riders) != s || s == timeline.Groups ||
+			g.window.groups[s.Index()] > scale(g.window.total, worthShedding) {
 			g.change(i, true)
 			return
 		}

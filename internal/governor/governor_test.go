@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
@@ -38,7 +39,7 @@ func (n *node) run(d time.Duration) float64 {
 			if total += spent; detail&timeline.Groups == 0 {
 				s.Collector += spent
 			} else {
-				s.Groups[indexOf(detail)] = Usage{Time: spent, Busiest: spent}
+				s.Parts[detail.Index()] = probe.Usage{Time: spent, Busiest: spent}
 			}
 		}
 		if n.Observe(s); n.Shed()&^shed != 0 {
@@ -115,15 +116,15 @@ func TestLimits(t *testing.T) {
 	for i := range limits {
 		limits[i].Sampling = 1
 	}
-	limits[indexOf(timeline.Syscalls)].Sampling = 0.2
-	limits[indexOf(timeline.Block)] = Limit{Sampling: 1, Rate: 1000, Burst: 5000}
+	limits[timeline.Syscalls.Index()].Sampling = 0.2
+	limits[timeline.Block.Index()] = Limit{Sampling: 1, Rate: 1000, Burst: 5000}
 	l := NewLimiter(limits)
 	var off timeline.Detail
 	var runs, sampled, first int
 	for n := range int(100 * time.Second / tick) {
 		s := Sample{Elapsed: tick}
 		if off&timeline.Block == 0 {
-			s.Groups[indexOf(timeline.Block)].Runs, runs = 500, runs+500
+			s.Parts[timeline.Block.Index()].Runs, runs = 500, runs+500
 		} else if first == 0 {
 			first = n
 		}

@@ -47,7 +47,7 @@ func (l *Limiter) Observe(s Sample) (off timeline.Detail) {
 		if limit.Rate == 0 {
 			continue
 		}
-		l.tokens[i] = min(limit.Burst, l.tokens[i]+limit.Rate*s.Elapsed.Seconds()-float64(s.Groups[i].Runs))
+		l.tokens[i] = min(limit.Burst, l.tokens[i]+limit.Rate*s.Elapsed.Seconds()-float64(s.Parts[i].Runs))
 		if l.tokens[i] < 0 {
 			l.spent |= group
 		} else if l.tokens[i] == limit.Burst {

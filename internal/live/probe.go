@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -29,6 +30,8 @@ type Probe struct {
 	started time.Time
 	stop    chan string
 	done    chan struct{}
+	// unbilled is the cost that a roster has not yet passed on.
+	unbilled atomic.Int64
 
 	mu      sync.Mutex
 	session *session // nil once it has ended
@@ -121,6 +124,7 @@ func (p *Probe) watch() (Ending, string) {
 		if err != nil {
 			return Failed, err.Error()
 		}
+		p.unbilled.Add(int64(cost - spent))
 		now := time.Now()
 		used, passed := float64(cost-spent), float64(now.Sub(last))
 		if credit = min(credit+budget*passed-used, budget*float64(burst)); credit < 0 {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 )
 
 // MaxRunning is how many probes a roster runs at once.
@@ -88,7 +89,7 @@ func (r *Roster) Start(pid int, request Request) (Entry, error) {
 		<-probe.Done()
 		r.ended(entry.ID, probe.Result())
 	})
-	if err := r.check(pid); err != nil { // a Review may have passed meanwhile
+	if err := r.check(pid); err != nil { // a StopAll may have passed meanwhile
 		probe.Stop(err.Error())
 		return Entry{}, err
 	}
@@ -112,24 +113,28 @@ func (r *Roster) Entries() []Entry {
 	return slices.Clone(r.entries)
 }
 
-// Review detaches the probes that are no longer allowed.
-func (r *Roster) Review() { r.stop(r.allow) }
+// Spent returns the CPU time that the probes have cost since the last call.
+func (r *Roster) Spent() (sum time.Duration) {
+	for _, e := range r.Entries() {
+		sum += time.Duration(e.unbilled.Swap(0))
+	}
+	return sum
+}
 
 // Close detaches all, and takes no more.
 func (r *Roster) Close() {
 	r.starting.Lock()
 	defer r.starting.Unlock()
 	r.closed = true
-	r.stop(func(int) error { return errors.New("the receiver shut down") })
+	r.StopAll(errors.New("the receiver shut down"))
 	r.waiting.Wait()
 }
 
-func (r *Roster) stop(why func(pid int) error) {
+// StopAll detaches those that run.
+func (r *Roster) StopAll(why error) {
 	var stopping sync.WaitGroup
 	for _, e := range r.Entries() {
-		if err := why(e.pid); err != nil {
-			stopping.Go(func() { e.Stop(err.Error()) })
-		}
+		stopping.Go(func() { e.Stop(why.Error()) })
 	}
 	stopping.Wait()
 }

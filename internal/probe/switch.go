@@ -9,7 +9,6 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
-	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/record"
 )
@@ -124,13 +123,7 @@ func (p *Probes) publish() error {
 func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 	programs := p.groups[i].programs
 	if programs == nil {
-		shared := map[string]*ebpf.Map{}
-		for name, m := range p.core.Maps {
-			if p.spec.Maps[name].Flags&unix.BPF_F_RDONLY_PROG == 0 {
-				shared[name] = m
-			}
-		}
-		if programs, err = load(p.spec, Groups[i], ebpf.CollectionOptions{Cache: types, MapReplacements: shared}); err != nil {
+		if programs, err = load(p.spec, Groups[i], ebpf.CollectionOptions{Cache: types, MapReplacements: p.Shared()}); err != nil {
 			return err
 		}
 		p.groups[i].programs = programs

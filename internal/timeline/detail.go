@@ -24,12 +24,18 @@ const (
 	Untraced   // the short records of processes that send no spans
 	GoQueues   // goroutines that make no call of their own
 	ShortSpans // the threads and states of spans too short for a verdict
+	Profiles
+	LiveProbes
 
+	// Every is all of them.
+	Every = LiveProbes<<1 - 1
+	// Riders are shed like the rest, but are no part of a timeline.
+	Riders = Profiles | LiveProbes
 	// Groups are all the groups of probes.
 	Groups = Untraced - 1
 )
 
-var detailNames = []string{"scheduler", "sockets", "tcp", "block", "memory", "locks", "syscalls", "untraced", "go_queues", "short_spans"}
+var detailNames = []string{"scheduler", "sockets", "tcp", "block", "memory", "locks", "syscalls", "untraced", "go_queues", "short_spans", "profiles", "live_probes"}
 
 // DetailOf returns the set with some names. It passes over those that it does not know.
 func DetailOf(names ...string) (d Detail) {
@@ -41,10 +47,13 @@ func DetailOf(names ...string) (d Detail) {
 	return d
 }
 
+// Index is the place of a single one among them all.
+func (d Detail) Index() int { return bits.TrailingZeros16(uint16(d)) }
+
 // Names lists the set's.
 func (d Detail) Names() (names []string) {
 	for ; d != 0; d &= d - 1 {
-		names = append(names, detailNames[bits.TrailingZeros16(uint16(d))])
+		names = append(names, detailNames[d.Index()])
 	}
 	return names
 }

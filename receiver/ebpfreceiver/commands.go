@@ -56,7 +56,6 @@ func (b *board) Set(group string, to control.Setting) error {
 			err = b.recorder.Pause(to == control.Off)
 		}
 		group = probe.Scheduler.Name
-		reviewLive(b.id)
 	}
 	delete(b.failures, group)
 	b.apply()
@@ -73,7 +72,7 @@ func (b *board) Status() control.Status {
 		Shed: append([]string{}, timeline.Detail(b.shed.Load()).Names()...),
 	}
 	for i, g := range probe.Groups {
-		group := control.Group{Name: g.Name, Setting: cmp.Or(set[g.Name], control.Auto), Attached: b.attached&timeline.DetailOf(g.Name) != 0, Cost: b.costs[i]}
+		group := control.Group{Name: g.Name, Setting: cmp.Or(set[g.Name], control.Auto), Attached: b.attached&timeline.DetailOf(g.Name) != 0, Cost: b.costs[1<<i]}
 		group.Why, _ = b.whyNot(g.Name, set)
 		s.Groups = append(s.Groups, group)
 	}

@@ -27,7 +27,9 @@ type Config struct {
 	OverheadBudget Share   `mapstructure:"overhead_budget"`
 	Control        Control `mapstructure:"control"`
 	// Probes switches and limits the groups.
-	Probes Probes `mapstructure:"probes"`
+	Probes   Probes   `mapstructure:"probes"`
+	Metrics  Metrics  `mapstructure:"metrics"`
+	Profiles Profiles `mapstructure:"profiles"`
 	// Recorder, if set, keeps the recent traffic of some services.
 	Recorder configoptional.Optional[Recorder] `mapstructure:"recorder"`
 	// LiveProbes time functions of the targets.

@@ -7,7 +7,9 @@ import (
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/xconsumer"
 	"go.opentelemetry.io/collector/receiver"
+	"go.opentelemetry.io/collector/receiver/xreceiver"
 
 	"github.com/underspan/underspan/internal/control"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
@@ -15,8 +17,9 @@ import (
 
 // NewFactory returns the factory of the ebpf receiver.
 func NewFactory() receiver.Factory {
-	return receiver.NewFactory(metadata.Type, createDefaultConfig,
-		receiver.WithTraces(createTraces, metadata.TracesStability), receiver.WithLogs(createLogs, metadata.LogsStability))
+	return xreceiver.NewFactory(metadata.Type, createDefaultConfig,
+		xreceiver.WithTraces(createTraces, metadata.TracesStability), xreceiver.WithMetrics(createMetrics, metadata.MetricsStability),
+		xreceiver.WithLogs(createLogs, metadata.LogsStability), xreceiver.WithProfiles(createProfiles, metadata.ProfilesStability))
 }
 
 func createDefaultConfig() component.Config {
@@ -25,6 +28,8 @@ func createDefaultConfig() component.Config {
 		OverheadBudget:  0.01,
 		Control:         Control{Enabled: true, Directory: control.Directory},
 		Probes:          Probes{Scheduler: on, Sockets: on, TCP: on, Block: on, Memory: on, Locks: on, Syscalls: on},
+		Metrics:         defaultMetrics(),
+		Profiles:        defaultProfiles(),
 		ReadTraceparent: true,
 		BufferKiB:       8192,
 		DrainInterval:   time.Second,
@@ -32,18 +37,18 @@ func createDefaultConfig() component.Config {
 	}
 }
 
-func createLogs(_ context.Context, _ receiver.Settings, config component.Config, next consumer.Logs) (receiver.Logs, error) {
-	logsPipelines.Store(config, next)
-	return recordingsReceiver{}, nil
+func createTraces(_ context.Context, settings receiver.Settings, config component.Config, next consumer.Traces) (receiver.Traces, error) {
+	return join(settings, config, func(r *ebpfReceiver) { r.traces = next })
 }
 
-func createTraces(_ context.Context, settings receiver.Settings, config component.Config, next consumer.Traces) (receiver.Traces, error) {
-	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
-	if err != nil {
-		return nil, err
-	}
-	return &ebpfReceiver{
-		id: settings.ID.String(), config: config.(*Config), logger: settings.Logger, telemetry: telemetry, next: next,
-		flush: make(chan struct{}, 1),
-	}, nil
+func createMetrics(_ context.Context, settings receiver.Settings, config component.Config, next consumer.Metrics) (receiver.Metrics, error) {
+	return join(settings, config, func(r *ebpfReceiver) { r.metrics = next })
+}
+
+func createLogs(_ context.Context, settings receiver.Settings, config component.Config, next consumer.Logs) (receiver.Logs, error) {
+	return join(settings, config, func(r *ebpfReceiver) { r.logs = next })
+}
+
+func createProfiles(_ context.Context, settings receiver.Settings, config component.Config, next xconsumer.Profiles) (xreceiver.Profiles, error) {
+	return join(settings, config, func(r *ebpfReceiver) { r.profiles = next })
 }

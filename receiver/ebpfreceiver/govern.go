@@ -51,6 +51,7 @@ type board struct {
 	closed  bool
 
 	mu       sync.Mutex
+	riders   []rider
 	meter    *probe.Meter
 	governor *governor.Governor
 	limiter  *governor.Limiter
@@ -61,11 +62,12 @@ type board struct {
 	// tried again only on an operator's word.
 	failed  map[string]time.Time
 	sampled time.Time
-	// costs are running means: of each group, and last the collector's.
-	costs [governor.Groups + 1]float64
+	// costs are running means, of each group and rider. The rest of the collector's is under 0.
+	costs map[timeline.Detail]float64
 }
 
-func (b *board) start() {
+func (b *board) start(riders []rider) {
+	b.riders, b.costs = riders, map[timeline.Detail]float64{}
 	b.meter, b.sampled, b.failures = b.probes.Meter(), time.Now(), map[string]error{}
 	b.failed = map[string]time.Time{}
 	b.governor, b.limiter = governor.New(float64(b.config.OverheadBudget)), governor.NewLimiter(b.config.limits())
@@ -119,10 +121,18 @@ func (b *board) sample() {
 	s := governor.Sample{Elapsed: now.Sub(b.sampled), CPUs: cpus, Collector: time.Duration(b.spent.Swap(0)), Spans: b.spans.Swap(false) || b.config.ExportTimeline}
 	b.sampled = now
 	for i, u := range usage {
-		s.Groups[i] = governor.Usage(u)
-		b.average(i, u.Time, s)
+		s.Parts[i] = u
+		b.average(1<<i, u.Time, s)
 	}
-	b.average(governor.Groups, s.Collector, s)
+	for _, r := range b.riders {
+		if spent := r.Spent(); r.Detail() == 0 {
+			s.Collector += spent
+		} else {
+			s.Parts[r.Detail().Index()].Time = spent
+			b.average(r.Detail(), spent, s)
+		}
+	}
+	b.average(0, s.Collector, s)
 	if cost := b.cost(); cost > warnAbove {
 		b.seldom.Warn("Watching costs over 5% of the node's CPU; narrow 'targets', or see `underspan control`", zap.String("cost", fmt.Sprintf("%.1f%%", 100*cost)))
 	}
@@ -134,9 +144,9 @@ func (b *board) sample() {
 	b.spent.Add(int64(governor.CPUTime(b.apply)))
 }
 
-func (b *board) average(i int, spent time.Duration, s governor.Sample) {
+func (b *board) average(part timeline.Detail, spent time.Duration, s governor.Sample) {
 	share := float64(spent) / float64(s.Elapsed) / float64(s.CPUs)
-	b.costs[i] += (share - b.costs[i]) * min(1, float64(s.Elapsed)/float64(meanOver))
+	b.costs[part] += (share - b.costs[part]) * min(1, float64(s.Elapsed)/float64(meanOver))
 }
 
 func (b *board) cost() (sum float64) {
@@ -223,6 +233,9 @@ func (b *board) apply() {
 			b.flush() // a chunk lacks a group that was detached for any part of it
 		}
 	}
+	for _, r := range b.riders {
+		err = errors.Join(err, r.Steer(b.attached, shed))
+	}
 	if err != nil {
 		b.seldom.Warn("A group of probes could not be switched", zap.Error(err))
 	}
@@ -230,7 +243,7 @@ func (b *board) apply() {
 
 // takeShed names the details that have been shed at any time since the last call.
 func (b *board) takeShed() []string {
-	return timeline.Detail(b.wasShed.Swap(b.shed.Load()) | b.shed.Load()).Names()
+	return (timeline.Detail(b.wasShed.Swap(b.shed.Load())|b.shed.Load()) &^ timeline.Riders).Names()
 }
 
 // traced notes that a process sends spans. It does not wait for a group to be switched.
@@ -242,11 +255,14 @@ func (b *board) traced(pid record.PID, started record.Time) {
 	}
 }
 
-func (b *board) close() error {
+func (b *board) close() (err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for _, r := range b.riders {
+		err = errors.Join(err, r.Close())
+	}
 	b.closing.Lock()
 	defer b.closing.Unlock()
 	b.closed = true
-	return b.probes.Close()
+	return errors.Join(err, b.probes.Close())
 }

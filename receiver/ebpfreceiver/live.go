@@ -4,48 +4,76 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/internal/control"
 	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/internal/timeline"
 )
 
-// startLive attaches the configured live probes as their processes appear, and lets the API add others.
-func (r *ebpfReceiver) startLive() (stop func()) {
-	roster := live.NewRoster(r.mayProbe, r.logLive)
-	unlist, quit := func() {}, make(chan struct{})
-	if r.config.Control.Enabled {
-		unlist = live.Enlist(r.id, roster)
-	}
-	var seeking sync.WaitGroup
-	if len(r.config.LiveProbes) > 0 {
-		s := &seeker{wanted: r.config.LiveProbes, roster: roster, allow: r.mayProbe, logger: r.logger, seldom: r.seldom}
-		seeking.Go(func() { s.run(quit) })
-	}
-	return func() {
-		unlist()
-		close(quit)
-		roster.Close()
-		seeking.Wait()
-	}
+// liveRider has the configured live probes, and those of the API.
+type liveRider struct {
+	*ebpfReceiver
+	roster  *live.Roster
+	shed    atomic.Bool
+	unlist  func()
+	quit    chan struct{}
+	seeking sync.WaitGroup
 }
 
-func (r *ebpfReceiver) mayProbe(pid int) error {
-	if settingsOf(r.id)[control.All] == control.Off {
-		return errors.New("the kill switch is thrown")
-	} else if !r.probes.Watches(pid) {
-		return fmt.Errorf("process %d is not among the receiver's targets", pid)
+// startLive attaches the configured live probes as their processes appear, and lets the API add others.
+func (r *ebpfReceiver) startLive() rider {
+	l := &liveRider{ebpfReceiver: r, unlist: func() {}, quit: make(chan struct{})}
+	l.roster = live.NewRoster(l.mayProbe, r.logLive)
+	if r.config.Control.Enabled {
+		l.unlist = live.Enlist(r.id, l.roster)
+	}
+	if len(r.config.LiveProbes) > 0 {
+		s := &seeker{wanted: r.config.LiveProbes, roster: l.roster, allow: l.mayProbe, logger: r.logger, seldom: r.seldom}
+		l.seeking.Go(func() { s.run(l.quit) })
+	}
+	return l
+}
+
+func (l *liveRider) Detail() timeline.Detail { return timeline.LiveProbes }
+
+func (l *liveRider) Spent() time.Duration { return l.roster.Spent() }
+
+func (l *liveRider) Steer(_, shed timeline.Detail) error {
+	l.shed.Store(shed&timeline.LiveProbes != 0)
+	if why := l.whyNone(); why != nil {
+		l.roster.StopAll(why)
 	}
 	return nil
 }
 
-// reviewLive lets the kill switch reach the live probes.
-func reviewLive(id string) {
-	if roster := live.Rosters()[id]; roster != nil {
-		roster.Review()
+func (l *liveRider) Close() error {
+	l.unlist()
+	close(l.quit)
+	l.roster.Close()
+	l.seeking.Wait()
+	return nil
+}
+
+func (l *liveRider) whyNone() error {
+	if settingsOf(l.id)[control.All] == control.Off {
+		return errors.New("the kill switch is thrown")
+	} else if l.shed.Load() {
+		return errors.New("live probes are shed to keep within 'overhead_budget'")
 	}
+	return nil
+}
+
+func (l *liveRider) mayProbe(pid int) error {
+	if why := l.whyNone(); why != nil {
+		return why
+	} else if !l.probes.Watches(pid) {
+		return fmt.Errorf("process %d is not among the receiver's targets", pid)
+	}
+	return nil
 }
 
 // logLive leaves the arguments out: a log has more readers than the API.

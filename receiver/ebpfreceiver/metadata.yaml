@@ -6,7 +6,8 @@ status:
   disable_codecov_badge: true
   class: receiver
   stability:
-    alpha: [traces, logs]
+    alpha: [traces, metrics, logs]
+    development: [profiles]
   unsupported_platforms: [darwin, windows]
 
 tests:
@@ -21,15 +22,15 @@ attributes:
   detail:
     description: A group of probes, or other detail that can be shed.
     type: string
-    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, untraced, go_queues, short_spans]
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, untraced, go_queues, short_spans, profiles, live_probes]
   group:
     description: A group of probes.
     type: string
     enum: [scheduler, sockets, tcp, block, memory, locks, syscalls]
   part:
-    description: A group of probes, or the reading of records and explaining of spans.
+    description: A group of probes, the profiler, the live probes, or the rest of the collector's work.
     type: string
-    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, collector]
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, profiles, live_probes, collector]
 
 telemetry:
   metrics:

@@ -15,6 +15,7 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/xconsumer"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
@@ -43,7 +44,11 @@ type ebpfReceiver struct {
 	config    *Config
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
-	next      consumer.Traces
+	// Each is nil unless the receiver is in a pipeline of that signal.
+	traces   consumer.Traces
+	metrics  consumer.Metrics
+	logs     consumer.Logs
+	profiles xconsumer.Profiles
 
 	// seldom logs each message once a minute at most.
 	seldom      *zap.Logger
@@ -57,7 +62,6 @@ type ebpfReceiver struct {
 	stopControl func() error
 	recorder    *flight.Recorder
 	stopHearing func()
-	stopLive    func()
 	unlist      func()
 }
 
@@ -93,14 +97,13 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	host, _ := os.Hostname() // without one, spans are matched by pid and socket alone
 	r.probes = probes
 	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, recorder: r.recorder, flush: r.Flush, nudged: make(chan struct{}, 1)}
-	r.board.start()
 	r.source = timeline.Source{ID: rand.Text(), Host: host, Arch: runtime.GOARCH}
+	r.board.start(r.startRiders())
 	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.board.attached.Names()))
 	r.drain(false)
 	r.quit = make(chan struct{})
 	r.running.Go(r.run)
 	r.running.Go(func() { r.board.run(r.quit) })
-	r.stopLive = r.startLive()
 	if r.config.Control.Enabled {
 		r.unlist = control.List(r.id, r.board)
 		// Containers that share the directory may share a pid.
@@ -185,10 +188,13 @@ func (r *ebpfReceiver) forward(last bool) {
 	shed := r.board.takeShed()
 	ctx := envelope.WithOrigin(context.Background(), r)
 	drained, err := r.probes.Drain(func(c timeline.Chunk) {
+		if r.traces == nil {
+			return
+		}
 		r.sequence++
 		c.Source, c.Sequence, c.Shed, c.Last = r.source, r.sequence, shed, last
 		// A refused chunk is not sent again: its missing number marks the gap.
-		if err := r.next.ConsumeTraces(ctx, envelope.Wrap(c)); err != nil {
+		if err := r.traces.ConsumeTraces(ctx, envelope.Wrap(c)); err != nil {
 			r.seldom.Warn("The pipeline refused part of the timeline", zap.Error(err))
 		}
 	})
@@ -217,7 +223,6 @@ func (r *ebpfReceiver) Shutdown(context.Context) error {
 	if r.stopControl != nil {
 		err = errors.Join(err, r.stopControl())
 	}
-	r.stopLive()
 	close(r.quit)
 	r.running.Wait()
 	r.quit = nil

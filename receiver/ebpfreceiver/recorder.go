@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
-	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/consumer"
 	"go.uber.org/zap"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
@@ -18,29 +15,17 @@ import (
 	"github.com/underspan/underspan/internal/trigger"
 )
 
-// logsPipelines has each receiver's consumer of recordings, by its *Config. The Collector makes a
-// receiver for each signal, and the one for traces has the probes.
-var logsPipelines sync.Map
-
-// recordingsReceiver only lends its consumer.
-type recordingsReceiver struct {
-	component.StartFunc
-	component.ShutdownFunc
-}
-
 // startRecorder fails only for a configuration that would save nothing.
 func (r *ebpfReceiver) startRecorder() error {
 	config := r.config.Recorder.Get()
-	lent, _ := logsPipelines.LoadAndDelete(r.config)
-	next, _ := lent.(consumer.Logs)
 	if config == nil {
 		return nil
-	} else if config.Directory == "" && next == nil {
+	} else if config.Directory == "" && r.logs == nil {
 		return errors.New("'recorder' has nowhere to save: give it a 'directory', or put this receiver in a logs pipeline with kernel_store")
 	}
 	options := config.options()
 	options.Warn = func(err error) { r.seldom.Warn("The flight recorder is missing something", zap.Error(err)) }
-	options.Deliver = func(saved *flight.Saved) error { return r.deliver(config, next, saved) }
+	options.Deliver = func(saved *flight.Saved) error { return r.deliver(config, saved) }
 	options.Paused = settingsOf(r.id)[control.All] == control.Off
 	recorder, err := flight.Start(options)
 	if err != nil {
@@ -61,7 +46,7 @@ func (r *ebpfReceiver) stopRecorder() error {
 	return recorder.Close()
 }
 
-func (r *ebpfReceiver) deliver(config *Recorder, next consumer.Logs, saved *flight.Saved) (err error) {
+func (r *ebpfReceiver) deliver(config *Recorder, saved *flight.Saved) (err error) {
 	about := saved.About
 	fields := []zap.Field{zap.String("id", about.Id), zap.Uint32("pid", about.Pid), zap.String("why", about.Reason), zap.Uint64("bytes", about.Bytes)}
 	if config.Directory != "" {
@@ -70,8 +55,8 @@ func (r *ebpfReceiver) deliver(config *Recorder, next consumer.Logs, saved *flig
 		fields = append(fields, zap.String("path", path))
 	}
 	for logs := range rows.RecordingLogs(about, saved.Data, time.Now()) {
-		if next != nil {
-			err = errors.Join(err, next.ConsumeLogs(context.Background(), logs))
+		if r.logs != nil {
+			err = errors.Join(err, r.logs.ConsumeLogs(context.Background(), logs))
 		}
 	}
 	if err != nil {

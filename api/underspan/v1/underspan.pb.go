@@ -639,7 +639,7 @@ type Event struct {
 	DurationNano      int64  `protobuf:"varint,4,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
 	Service           string `protobuf:"bytes,5,opt,name=service,proto3" json:"service,omitempty"`
 	Host              string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
-	// wait, run, block or connection.
+	// wait, run, block, connection, or sample: time that a span spent under one stack.
 	Kind  string `protobuf:"bytes,7,opt,name=kind,proto3" json:"kind,omitempty"`
 	Cause string `protobuf:"bytes,8,opt,name=cause,proto3" json:"cause,omitempty"`
 	Depth uint32 `protobuf:"varint,9,opt,name=depth,proto3" json:"depth,omitempty"`
@@ -657,8 +657,12 @@ type Event struct {
 	// A block request's size.
 	Bytes uint32 `protobuf:"varint,19,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// How many more events there were beside it, which were not kept.
-	Omitted       uint32    `protobuf:"varint,20,opt,name=omitted,proto3" json:"omitted,omitempty"`
-	Business      *Business `protobuf:"bytes,21,opt,name=business,proto3" json:"business,omitempty"`
+	Omitted  uint32    `protobuf:"varint,20,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	Business *Business `protobuf:"bytes,21,opt,name=business,proto3" json:"business,omitempty"`
+	// A sample's functions, the outermost first. Those of the kernel end in "_[k]".
+	Stack []string `protobuf:"bytes,22,rep,name=stack,proto3" json:"stack,omitempty"`
+	// The stack of the task that ended a sampled wait.
+	WakerStack    []string `protobuf:"bytes,23,rep,name=waker_stack,json=wakerStack,proto3" json:"waker_stack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -836,6 +840,20 @@ func (x *Event) GetOmitted() uint32 {
 func (x *Event) GetBusiness() *Business {
 	if x != nil {
 		return x.Business
+	}
+	return nil
+}
+
+func (x *Event) GetStack() []string {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
+func (x *Event) GetWakerStack() []string {
+	if x != nil {
+		return x.WakerStack
 	}
 	return nil
 }
@@ -2432,7 +2450,7 @@ const file_underspan_v1_underspan_proto_rawDesc = "" +
 	"\x04task\x18\x0f \x01(\v2\x12.underspan.v1.TaskR\x04task\x12,\n" +
 	"\aculprit\x18\x10 \x01(\v2\x12.underspan.v1.TaskR\aculprit\x12\x1a\n" +
 	"\bresource\x18\x11 \x01(\tR\bresource\x122\n" +
-	"\bbusiness\x18\x12 \x01(\v2\x16.underspan.v1.BusinessR\bbusiness\"\xfb\x04\n" +
+	"\bbusiness\x18\x12 \x01(\v2\x16.underspan.v1.BusinessR\bbusiness\"\xb2\x05\n" +
 	"\x05Event\x12\x19\n" +
 	"\btrace_id\x18\x01 \x01(\tR\atraceId\x12\x17\n" +
 	"\aspan_id\x18\x02 \x01(\tR\x06spanId\x12/\n" +
@@ -2455,7 +2473,10 @@ const file_underspan_v1_underspan_proto_rawDesc = "" +
 	"\x06detail\x18\x12 \x01(\tR\x06detail\x12\x14\n" +
 	"\x05bytes\x18\x13 \x01(\rR\x05bytes\x12\x18\n" +
 	"\aomitted\x18\x14 \x01(\rR\aomitted\x122\n" +
-	"\bbusiness\x18\x15 \x01(\v2\x16.underspan.v1.BusinessR\bbusinessB\x06\n" +
+	"\bbusiness\x18\x15 \x01(\v2\x16.underspan.v1.BusinessR\bbusiness\x12\x14\n" +
+	"\x05stack\x18\x16 \x03(\tR\x05stack\x12\x1f\n" +
+	"\vwaker_stack\x18\x17 \x03(\tR\n" +
+	"wakerStackB\x06\n" +
 	"\x04_cpuB\x05\n" +
 	"\x03_fd\"\x8a\x03\n" +
 	"\n" +

@@ -23,12 +23,12 @@ func (b *board) observe() error {
 	}
 	return errors.Join(
 		b.telemetry.RegisterEbpfOverheadCallback(func(_ context.Context, o metric.Float64Observer) error {
-			s := b.Status()
-			for _, g := range s.Groups {
-				o.Observe(g.Cost, with("part", g.Name))
-				s.Cost -= g.Cost
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			for _, name := range (timeline.Groups | timeline.Riders).Names() {
+				o.Observe(b.costs[timeline.DetailOf(name)], with("part", name))
 			}
-			o.Observe(max(0, s.Cost), with("part", "collector"))
+			o.Observe(b.costs[0], with("part", "collector"))
 			return nil
 		}),
 		b.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
@@ -39,7 +39,7 @@ func (b *board) observe() error {
 		}),
 		b.telemetry.RegisterEbpfShedCallback(func(_ context.Context, o metric.Int64Observer) error {
 			shed := timeline.Detail(b.shed.Load())
-			for _, name := range (2*timeline.ShortSpans - 1).Names() {
+			for _, name := range timeline.Every.Names() {
 				o.Observe(one(shed&timeline.DetailOf(name) != 0), with("detail", name))
 			}
 			return nil

@@ -1,0 +1,18 @@
+package probe
+
+import (
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+)
+
+// Shared returns the maps that another object must load in place of its own, to see the
+// same targets. They stay ours to close.
+func (p *Probes) Shared() map[string]*ebpf.Map {
+	shared := map[string]*ebpf.Map{}
+	for name, m := range p.core.Maps {
+		if p.spec.Maps[name].Flags&unix.BPF_F_RDONLY_PROG == 0 {
+			shared[name] = m
+		}
+	}
+	return shared
+}

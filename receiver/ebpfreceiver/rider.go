@@ -1,0 +1,31 @@
+package ebpfreceiver
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// A rider is work beside the timeline, on the same targets and under the same budget. The
+// board calls its methods one at a time, and they must not wait for a pipeline.
+type rider interface {
+	// Detail is what the governor sheds to be rid of it, or 0 if it goes only with the groups.
+	Detail() timeline.Detail
+	// Steer says which groups are attached and which details are shed. It is called
+	// at the start and after every sample, whether or not they have changed.
+	Steer(attached, shed timeline.Detail) error
+	// Spent returns its CPU time since the last call, in the kernel and out of it.
+	Spent() time.Duration
+	// Close is called once, before the probes close. It may wait for a pipeline.
+	Close() error
+}
+
+// startRiders leaves out those that are not wanted, or have said why they cannot run.
+func (r *ebpfReceiver) startRiders() (riders []rider) {
+	for _, start := range []func() rider{r.startLive, r.startMeters, r.startProfiler} {
+		if started := start(); started != nil {
+			riders = append(riders, started)
+		}
+	}
+	return riders
+}
