@@ -33,6 +33,18 @@ func TestStates(t *testing.T) {
 		"no records":  {func(*tt.Thread) {}, states{cause.Unattributed: 10 * ms}},
 		"a hole":      {func(th *tt.Thread) { th.Run(12 * ms).At(17 * ms).Run(9 * ms) }, states{cause.User: 5 * ms, cause.Unattributed: 5 * ms}},
 		"overlapping": {func(th *tt.Thread) { th.Run(16 * ms).At(12 * ms).Sleep(20 * ms) }, states{cause.User: 6 * ms, cause.Asleep: 4 * ms}},
+		"runs of one major fault each, which no tick found": {
+			func(th *tt.Thread) {
+				for range 1000 {
+					th.Work(ms/50, tt.Work{Major: 1})
+				}
+			},
+			states{cause.System: 10 * ms},
+		},
+		"a long run with a major fault": {
+			func(th *tt.Thread) { th.Work(20*ms, tt.Work{Major: 100}) },
+			states{cause.User: 8500 * time.Microsecond, cause.System: 1500 * time.Microsecond},
+		},
 		"half of a run": {
 			func(th *tt.Thread) { th.Work(20*ms, tt.Work{System: 4 * ms, Faulting: 2 * ms}) },
 			states{cause.User: 7 * ms, cause.System: 3 * ms},

@@ -18,6 +18,11 @@ const (
 	stormCalls = 8
 )
 
+// The time in faults is learnt from ticks, and runs that each end in a major fault are
+// too short to teach it. Such a fault finds a page, starts a read, and switches twice,
+// so up to this much of a run is taken to be its work.
+const majorFaultCost = 30 * time.Microsecond
+
 // Call is one syscall's share of a span. A run that lies partly outside the span
 // counts in proportion, so Count is not always whole.
 type Call struct {
@@ -63,6 +68,7 @@ func (a *Account) ran(p *lane.Piece) {
 	}
 
 	system, faulting := part(run.System()), part(run.Faulting())
+	faulting = max(faulting, min(had-system, part(time.Duration(run.MajorFaults())*majorFaultCost)))
 	user := had - system - faulting
 	a.book(cause.RunQueue, entry(cause.CPUSteal, stolen))
 	if reclaiming > 0 {

@@ -53,7 +53,10 @@ func (r Run) Faulting() time.Duration {
 }
 
 // Faults counts the page faults, minor and major.
-func (r Run) Faults() int { return int(le.Uint32(r.Record[40:])) + int(le.Uint32(r.Record[44:])) }
+func (r Run) Faults() int { return int(le.Uint32(r.Record[40:])) + r.MajorFaults() }
+
+// MajorFaults counts those of them that had to read their page.
+func (r Run) MajorFaults() int { return int(le.Uint32(r.Record[44:])) }
 
 // Polled returns when the run's last epoll call returned, if it had one.
 func (r Run) Polled() (Time, bool) {
