@@ -27,8 +27,18 @@ type Config struct {
 	// KeepAbove is the least duration of a span that goes on into a traces pipeline though
 	// it has no verdict and is no business event. With 0, every span does.
 	KeepAbove time.Duration `mapstructure:"keep_above"`
+	Metrics   Metrics       `mapstructure:"metrics"`
 
 	_ struct{} // prevents unkeyed literals
+}
+
+// Metrics configures what a metrics pipeline gets: the time lost by service and cause.
+type Metrics struct {
+	Interval time.Duration `mapstructure:"interval"`
+	// MaxServices is how many have series of their own. The rest share one for each cause.
+	MaxServices int `mapstructure:"max_services"`
+
+	_ struct{}
 }
 
 // Targets chooses among the processes that the receiver watches, with their descendants.
@@ -45,6 +55,7 @@ type Targets struct {
 const (
 	leastEvents, mostEvents = 2 * evidence.MaxPerSpan, 1 << 24
 	mostTargets             = 256
+	mostServices            = 10_000
 	commBytes               = 15
 )
 
@@ -60,6 +71,8 @@ func (c *Config) Validate() error {
 	check(c.MaxEvents >= leastEvents && c.MaxEvents <= mostEvents, "max_events", fmt.Sprintf("from %d to %d", leastEvents, mostEvents), c.MaxEvents)
 	check(c.SlowEvents == 0 || c.SlowEvents >= time.Millisecond, "slow_events", "0, or 1ms or more", c.SlowEvents)
 	errs = append(errs, rows.CheckKeepAbove(c.KeepAbove))
+	check(c.Metrics.Interval >= time.Second && c.Metrics.Interval <= 10*time.Minute, "metrics.interval", "from 1s to 10m", c.Metrics.Interval)
+	check(c.Metrics.MaxServices >= 1 && c.Metrics.MaxServices <= mostServices, "metrics.max_services", fmt.Sprint("from 1 to ", mostServices), c.Metrics.MaxServices)
 	count := len(all.PIDs) + len(all.Executables) + len(all.Cgroups)
 	check(count <= mostTargets, "all_events", fmt.Sprint("up to ", mostTargets, " targets"), count)
 	for _, pid := range all.PIDs {

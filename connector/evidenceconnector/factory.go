@@ -17,11 +17,19 @@ import (
 func NewFactory() connector.Factory {
 	return connector.NewFactory(metadata.Type, createDefaultConfig,
 		connector.WithTracesToLogs(createTracesToLogs, metadata.TracesToLogsStability),
+		connector.WithTracesToMetrics(createTracesToMetrics, metadata.TracesToMetricsStability),
 		connector.WithTracesToTraces(createTracesToTraces, metadata.TracesToTracesStability))
 }
 
 func createDefaultConfig() component.Config {
-	return &Config{MaxEvents: 1 << 16, SlowEvents: 20 * time.Millisecond, KeepAbove: rows.DefaultKeepAbove}
+	return &Config{
+		MaxEvents: 1 << 16, SlowEvents: 20 * time.Millisecond, KeepAbove: rows.DefaultKeepAbove,
+		Metrics: Metrics{Interval: 15 * time.Second, MaxServices: 1000},
+	}
+}
+
+func createTracesToMetrics(_ context.Context, settings connector.Settings, config component.Config, next consumer.Metrics) (connector.Traces, error) {
+	return &lostConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), next: next}, nil
 }
 
 func createTracesToTraces(_ context.Context, settings connector.Settings, config component.Config, next consumer.Traces) (connector.Traces, error) {

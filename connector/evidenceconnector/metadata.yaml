@@ -6,7 +6,7 @@ status:
   disable_codecov_badge: true
   class: connector
   stability:
-    alpha: [traces_to_logs, traces_to_traces]
+    alpha: [traces_to_logs, traces_to_metrics, traces_to_traces]
 
 telemetry:
   metrics:

@@ -49,12 +49,17 @@ func (b *Batch) addSpan(span ptrace.Span, isKernel bool, service, host string, a
 			TraceId: span.TraceID().String(), SpanId: span.SpanID().String(), ParentSpanId: span.ParentSpanID().String(),
 			StartTimeUnixNano: int64(start), DurationNano: int64(end - start),
 			Service: service, Host: host, Name: text(span.Name()), Kind: span.Kind().String(),
-			Entry: span.ParentSpanID().IsEmpty() || span.Flags()&remoteParent == remoteParent ||
-				span.Kind() == ptrace.SpanKindServer || span.Kind() == ptrace.SpanKindConsumer,
+			Entry:      IsEntry(span),
 			Failed:     span.Status().Code() == ptrace.StatusCodeError,
 			Attributes: structOf(span.Attributes()), ResourceAttributes: about,
 		}))
 	}
+}
+
+// IsEntry reports whether work came into its service with a span.
+func IsEntry(span ptrace.Span) bool {
+	return span.ParentSpanID().IsEmpty() || span.Flags()&remoteParent == remoteParent ||
+		span.Kind() == ptrace.SpanKindServer || span.Kind() == ptrace.SpanKindConsumer
 }
 
 // RestateSpan fills in the fields that restate a span's attributes, and returns it.

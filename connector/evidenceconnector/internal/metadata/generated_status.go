@@ -14,6 +14,7 @@ var (
 )
 
 const (
-	TracesToLogsStability   = component.StabilityLevelAlpha
-	TracesToTracesStability = component.StabilityLevelAlpha
+	TracesToLogsStability    = component.StabilityLevelAlpha
+	TracesToMetricsStability = component.StabilityLevelAlpha
+	TracesToTracesStability  = component.StabilityLevelAlpha
 )
