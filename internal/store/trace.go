@@ -56,5 +56,6 @@ func CompareEvents(a, b *pb.Event) int {
 		cmp.Compare(a.SpanId, b.SpanId), cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.Host, b.Host),
 		cmp.Compare(a.Task.GetTid(), b.Task.GetTid()), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Cause, b.Cause),
 		cmp.Compare(a.DurationNano, b.DurationNano), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Resource, b.Resource),
+		slices.Compare(a.Stack, b.Stack), slices.Compare(a.WakerStack, b.WakerStack),
 	)
 }

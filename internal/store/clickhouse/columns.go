@@ -138,4 +138,6 @@ var eventsTable = table[*pb.Event]{"events", []column[*pb.Event]{
 	col("BusinessEvent", func(e *pb.Event) string { return e.Business.GetEvent() }),
 	col("BusinessId", func(e *pb.Event) string { return e.Business.GetId() }),
 	col("BusinessDescription", func(e *pb.Event) string { return e.Business.GetDescription() }),
+	col("Stack", (*pb.Event).GetStack),
+	col("WakerStack", (*pb.Event).GetWakerStack),
 }}

@@ -16,7 +16,7 @@ import (
 const (
 	instant = "fromUnixTimestamp64Nano(toInt64(?), 'UTC')"
 	// eventKey is the order of store.CompareEvents.
-	eventKey = "Timestamp, SpanId, Depth, Host, Tid, Kind, Cause, Duration, Detail, Resource"
+	eventKey = "Timestamp, SpanId, Depth, Host, Tid, Kind, Cause, Duration, Detail, Resource, Stack, WakerStack"
 )
 
 func query[R any](ctx context.Context, s *Store, scan func(driver.Rows) (R, error), sql string, args ...any) (list []R, err error) {

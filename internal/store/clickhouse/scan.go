@@ -48,7 +48,7 @@ func scanEvent(r driver.Rows) (*pb.Event, error) {
 	var cpu, fd int64
 	err := r.Scan(&e.TraceId, &e.SpanId, &at, &e.DurationNano, &e.Service, &e.Host, &e.Kind, &e.Cause, &e.Depth, &e.WeightMs, &e.Critical,
 		&task.Pid, &task.Tid, &task.Name, &culprit.Pid, &culprit.Tid, &culprit.Name, &e.Resource, &cpu, &e.Syscall, &fd,
-		&e.Detail, &e.Bytes, &e.Omitted, &business.Event, &business.Id, &business.Description)
+		&e.Detail, &e.Bytes, &e.Omitted, &business.Event, &business.Id, &business.Description, &e.Stack, &e.WakerStack)
 	e.StartTimeUnixNano, e.Task, e.Culprit, e.Cpu, e.Fd = at.UnixNano(), rows.Known(task), rows.Known(culprit), unlessNone(cpu), unlessNone(fd)
 	if business.Event != "" {
 		e.Business = business

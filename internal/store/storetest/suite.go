@@ -34,8 +34,8 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 	for name, test := range map[string]func(*testing.T, store.Store){
 		"an empty store answers": empty, "rows come back as they were": roundTrip, "a retry doubles nothing": retried,
 		"text stays text": hostileText, "searches and sums agree with a plain scan": againstScan, "odd times sink no batch": oddTimes,
-		"recordings come back whole or not at all": recordings,
-		"strays are listed in pages":               strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
+		"recordings come back whole or not at all": recordings, "samples that differ only by their stacks are all kept": samples,
+		"strays are listed in pages": strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -240,6 +240,22 @@ func strays(t *testing.T, s store.Store) {
 	Same(t, all[3:8], list(store.EventFilter{Window: store.Always}, store.Page{Offset: 3, Limit: 5}))
 	narrow := store.EventFilter{Window: store.Window{From: now.UnixNano() + 1e9, To: now.UnixNano() + 5e9}, Fields: &pb.EventFilter{Host: "a", Pid: 10, Cause: "lock.file"}}
 	Same(t, []*pb.Event{all[13], all[17]}, list(narrow, firstPage))
+}
+
+func samples(t *testing.T, s store.Store) {
+	b := NewSample(Usual(1, time.Now())).Batch()
+	like := b.Events[0]
+	b.Events = nil
+	for _, stacks := range [][2][]string{{{"main"}, nil}, {{"main", "a'b"}, nil}, {{"main", "a'b"}, {"backup", "fsync_[k]"}}, {{"main", "z"}, nil}} {
+		e := proto.CloneOf(like)
+		e.Kind, e.Stack, e.WakerStack = "sample", stacks[0], stacks[1]
+		b.Events = append(b.Events, e)
+	}
+	require.NoError(t, s.Write(t.Context(), b))
+	require.NoError(t, s.Write(t.Context(), b))
+	got, err := s.Trace(t.Context(), TraceID(1).String(), store.Events)
+	require.NoError(t, err)
+	Same(t, b.Events, got.Events)
 }
 
 func concurrent(t *testing.T, s store.Store) {

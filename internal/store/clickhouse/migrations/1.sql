@@ -89,8 +89,10 @@
     BusinessEvent LowCardinality(String) CODEC(LZ4),
     BusinessId String CODEC(LZ4),
     BusinessDescription String CODEC(LZ4),
+    Stack Array(String) COMMENT 'of a sample, the outermost function first' CODEC(ZSTD(1)),
+    WakerStack Array(String) CODEC(ZSTD(1)),
     PRIMARY KEY (TraceId, Timestamp)
-) {{.Engine "TraceId, Timestamp, SpanId, Depth, Host, Tid, Kind, Cause, Duration, Detail, Resource"}};
+) {{.Engine "TraceId, Timestamp, SpanId, Depth, Host, Tid, Kind, Cause, Duration, Detail, Resource, Stack, WakerStack"}};
 {{.Spread "events" "TraceId, Host"}}
 
 {{/* Pieces of recordings. They are large, and compressed already. */}}
