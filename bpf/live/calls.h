@@ -11,6 +11,10 @@
 
 const volatile u32 target_pid, collector_pid_ns;
 const volatile bool wants_arguments;
+// Calls of this many nanoseconds are passed on one by one. With 0, none is.
+const volatile u64 long_above;
+// Where a g has its id, or 0 if a frame's owner is no g.
+const volatile u32 goroutine_id_at;
 
 // Set once every site is attached, and cleared before the first is detached.
 volatile bool armed;
@@ -18,6 +22,10 @@ volatile bool armed;
 volatile u64 sample_above;
 // The target in the kernel's own numbering, once it has been seen.
 u32 target_tgid;
+// The depth of the collector's PID namespace.
+u32 collector_level;
+// The end of the latest long call for which the queue had no room.
+u64 long_call_missed;
 u64 buckets[BUCKETS];
 
 struct tally {
@@ -33,6 +41,16 @@ struct call {
 	u64 resumes_at;
 	u64 restarting;
 };
+
+struct long_call {
+	u64 start, end, goroutine, tid;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(max_entries, 1024);
+	__type(value, struct long_call);
+} long_calls SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -67,6 +85,12 @@ static const struct sample blank;
 // A uprobe's program can be preempted, so even a CPU's own counters are shared.
 #define ADD(counter, n) __sync_fetch_and_add(&(counter), n)
 
+static __always_inline struct upid *number_at(struct pid *pid, u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
 static __always_inline bool is_target(void)
 {
 	u32 tgid = bpf_get_current_pid_tgid() >> 32;
@@ -79,11 +103,11 @@ static __always_inline bool is_target(void)
 	u32 deepest = BPF_CORE_READ(pid, level);
 
 	for (u32 level = 0; level < MAX_PID_LEVELS && level <= deepest; level++) {
-		struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-				    level * bpf_core_type_size(struct upid);
+		struct upid *upid = number_at(pid, level);
 
 		if (BPF_CORE_READ(upid, nr) == target_pid &&
 		    BPF_CORE_READ(upid, ns, ns.inum) == collector_pid_ns) {
+			collector_level = level;
 			target_tgid = tgid;
 			return true;
 		}
@@ -137,6 +161,19 @@ static __always_inline void begin(struct tally *tally, struct frame *frame, u64 
 		ADD(tally->lost, 1);
 }
 
+static __always_inline void pass_on(struct frame *frame, u64 start, u64 now)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct upid *upid = number_at(BPF_CORE_READ(task, thread_pid), collector_level);
+	struct long_call call = {.start = start, .end = now, .tid = BPF_CORE_READ(upid, nr)};
+
+	if (goroutine_id_at && frame->owner)
+		bpf_probe_read_user(&call.goroutine, sizeof(call.goroutine),
+				    (void *)frame->owner + goroutine_id_at);
+	if (bpf_map_push_elem(&long_calls, &call, 0))
+		long_call_missed = now;
+}
+
 static __always_inline void end(struct tally *tally, struct frame *frame, u64 now)
 {
 	struct call *call = bpf_map_lookup_elem(&calls, frame);
@@ -158,6 +195,8 @@ static __always_inline void end(struct tally *tally, struct frame *frame, u64 no
 	ADD(tally->sum, ns);
 	if (ns > tally->max)
 		tally->max = ns;
+	if (long_above && ns >= long_above)
+		pass_on(frame, start, now);
 	if (!wants_arguments)
 		return;
 	if (ns >= sample_above) {

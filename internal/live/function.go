@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/underspan/underspan/internal/gobinary"
 	"github.com/underspan/underspan/internal/live/object"
 	"github.com/underspan/underspan/internal/live/space"
 )
@@ -158,6 +159,13 @@ func planFunction(process *space.Process, spec Spec, r Request) (*plan, error) {
 		attached: spec.String(), measures: Calls, hitCost: instructionCost,
 		programs: map[string]typing{programsProgOnInstruction: asUprobe()},
 		settings: map[string]any{programsVarInGo: inGo, programsVarWatchesCallers: open != nil},
+	}
+	if inGo && r.SpansAbove > 0 {
+		fields, err := gobinary.Inspect(f.file)
+		if err != nil {
+			return nil, fmt.Errorf("its calls cannot become spans, since the program's goroutines cannot be told apart: %w", err)
+		}
+		p.settings[programsVarGoroutineIdAt] = uint32(fields.GGoid)
 	}
 	if entries > 1 {
 		p.notes = append(p.notes, fmt.Sprintf("the name stands for %d functions, which are timed together", entries))

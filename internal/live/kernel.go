@@ -99,7 +99,7 @@ func openKernelFunction(pid int, spec Spec, r Request) (*plan, *session, error) 
 		if err != nil {
 			return nil, nil, err
 		}
-		s, err := p.open(pid)
+		s, err := p.open(pid, r)
 		if err == nil {
 			if failures != nil {
 				p.notes = append(p.notes, fmt.Sprintf("%s, so %s stands in", failures[0], kind))

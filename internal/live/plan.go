@@ -67,9 +67,9 @@ type session struct {
 	links []link.Link
 }
 
-func (p *plan) open(pid int) (*session, error) {
+func (p *plan) open(pid int, r Request) (*session, error) {
 	_ = rlimit.RemoveMemlock() // matters only before 5.11, where loading then fails
-	spec, err := p.spec(pid)
+	spec, err := p.spec(pid, r)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (p *plan) open(pid int) (*session, error) {
 	return s, nil
 }
 
-func (p *plan) spec(pid int) (*ebpf.CollectionSpec, error) {
+func (p *plan) spec(pid int, r Request) (*ebpf.CollectionSpec, error) {
 	spec, err := loadPrograms()
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (p *plan) spec(pid int) (*ebpf.CollectionSpec, error) {
 	}
 	for _, settings := range []map[string]any{p.settings, {
 		programsVarTargetPid: uint32(pid), programsVarCollectorPidNs: uint32(namespace.Ino),
-		programsVarWantsArguments: len(p.layouts) > 0, programsVarTimesGaps: p.measures == Gaps,
+		programsVarWantsArguments: len(p.layouts) > 0, programsVarTimesGaps: p.measures == Gaps, programsVarLongAbove: uint64(r.SpansAbove),
 	}} {
 		for name, value := range settings {
 			if err := spec.Variables[name].Set(value); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/cilium/ebpf"
 
 	"github.com/underspan/underspan/internal/live/space"
+	"github.com/underspan/underspan/internal/probed"
 )
 
 const (
@@ -36,6 +37,7 @@ type Probe struct {
 	mu      sync.Mutex
 	session *session // nil once it has ended
 	slowest slowest
+	source  *probed.Source // nil unless its calls become spans
 	final   Result
 }
 
@@ -61,6 +63,11 @@ func Start(pid int, r Request) (*Probe, error) {
 		return nil, err
 	}
 	p.started, p.slowest = time.Now(), slowest{types: r.Arguments, operands: p.plan.operands, redactor: newRedactor(r.Redact)}
+	if r.SpansAbove > 0 && p.plan.measures == Gaps {
+		p.plan.notes = append(p.plan.notes, "gaps between events do not become spans")
+	} else if r.SpansAbove > 0 {
+		p.offerSpans()
+	}
 	go p.run()
 	return p, nil
 }
@@ -80,7 +87,7 @@ func open(process *space.Process, r Request) (p *plan, s *session, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if s, err = p.open(process.PID); err != nil {
+	if s, err = p.open(process.PID, r); err != nil {
 		return nil, nil, cmp.Or(refusal(err), err)
 	}
 	return p, s, nil
@@ -92,7 +99,7 @@ func (p *Probe) run() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	err := errors.Join(p.session.detach(), p.takeSamples())
+	err := errors.Join(p.session.detach(), p.takeSamples(), p.takeLongCalls())
 	result, readErr := p.read(now)
 	if err = errors.Join(err, readErr); err != nil {
 		ended, why = Failed, err.Error()
@@ -138,7 +145,7 @@ func (p *Probe) watch() (Ending, string) {
 func (p *Probe) attend() (time.Duration, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	err := p.takeSamples()
+	err := errors.Join(p.takeSamples(), p.takeLongCalls())
 	if p.plan.callers != nil {
 		err = errors.Join(err, p.plan.callers.learn(p.session))
 	}

@@ -26,6 +26,14 @@ type programsFrame struct {
 	Depth uint64
 }
 
+type programsLongCall struct {
+	_         structs.HostLayout
+	Start     uint64
+	End       uint64
+	Goroutine uint64
+	Tid       uint64
+}
+
 type programsOperands struct {
 	_  structs.HostLayout
 	Of [6]struct {
@@ -69,6 +77,7 @@ const (
 	programsMapCaptured       = "captured"
 	programsMapDepths         = "depths"
 	programsMapLayouts        = "layouts"
+	programsMapLongCalls      = "long_calls"
 	programsMapNewCallers     = "new_callers"
 	programsMapSamples        = "samples"
 	programsMapTallies        = "tallies"
@@ -81,8 +90,12 @@ const (
 	programsProgOnSyscallDone = "on_syscall_done"
 	programsVarArmed          = "armed"
 	programsVarBuckets        = "buckets"
+	programsVarCollectorLevel = "collector_level"
 	programsVarCollectorPidNs = "collector_pid_ns"
+	programsVarGoroutineIdAt  = "goroutine_id_at"
 	programsVarInGo           = "in_go"
+	programsVarLongAbove      = "long_above"
+	programsVarLongCallMissed = "long_call_missed"
 	programsVarSampleAbove    = "sample_above"
 	programsVarSyscallNumber  = "syscall_number"
 	programsVarTargetPid      = "target_pid"
@@ -152,6 +165,7 @@ type programsMapSpecs struct {
 	Captured   *ebpf.MapSpec `ebpf:"captured"`
 	Depths     *ebpf.MapSpec `ebpf:"depths"`
 	Layouts    *ebpf.MapSpec `ebpf:"layouts"`
+	LongCalls  *ebpf.MapSpec `ebpf:"long_calls"`
 	NewCallers *ebpf.MapSpec `ebpf:"new_callers"`
 	Samples    *ebpf.MapSpec `ebpf:"samples"`
 	Tallies    *ebpf.MapSpec `ebpf:"tallies"`
@@ -163,8 +177,12 @@ type programsMapSpecs struct {
 type programsVariableSpecs struct {
 	Armed          *ebpf.VariableSpec `ebpf:"armed"`
 	Buckets        *ebpf.VariableSpec `ebpf:"buckets"`
+	CollectorLevel *ebpf.VariableSpec `ebpf:"collector_level"`
 	CollectorPidNs *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
+	GoroutineIdAt  *ebpf.VariableSpec `ebpf:"goroutine_id_at"`
 	InGo           *ebpf.VariableSpec `ebpf:"in_go"`
+	LongAbove      *ebpf.VariableSpec `ebpf:"long_above"`
+	LongCallMissed *ebpf.VariableSpec `ebpf:"long_call_missed"`
 	SampleAbove    *ebpf.VariableSpec `ebpf:"sample_above"`
 	SyscallNumber  *ebpf.VariableSpec `ebpf:"syscall_number"`
 	TargetPid      *ebpf.VariableSpec `ebpf:"target_pid"`
@@ -199,6 +217,7 @@ type programsMaps struct {
 	Captured   *ebpf.Map `ebpf:"captured"`
 	Depths     *ebpf.Map `ebpf:"depths"`
 	Layouts    *ebpf.Map `ebpf:"layouts"`
+	LongCalls  *ebpf.Map `ebpf:"long_calls"`
 	NewCallers *ebpf.Map `ebpf:"new_callers"`
 	Samples    *ebpf.Map `ebpf:"samples"`
 	Tallies    *ebpf.Map `ebpf:"tallies"`
@@ -211,6 +230,7 @@ func (m *programsMaps) Close() error {
 		m.Captured,
 		m.Depths,
 		m.Layouts,
+		m.LongCalls,
 		m.NewCallers,
 		m.Samples,
 		m.Tallies,
@@ -223,8 +243,12 @@ func (m *programsMaps) Close() error {
 type programsVariables struct {
 	Armed          *ebpf.Variable `ebpf:"armed"`
 	Buckets        *ebpf.Variable `ebpf:"buckets"`
+	CollectorLevel *ebpf.Variable `ebpf:"collector_level"`
 	CollectorPidNs *ebpf.Variable `ebpf:"collector_pid_ns"`
+	GoroutineIdAt  *ebpf.Variable `ebpf:"goroutine_id_at"`
 	InGo           *ebpf.Variable `ebpf:"in_go"`
+	LongAbove      *ebpf.Variable `ebpf:"long_above"`
+	LongCallMissed *ebpf.Variable `ebpf:"long_call_missed"`
 	SampleAbove    *ebpf.Variable `ebpf:"sample_above"`
 	SyscallNumber  *ebpf.Variable `ebpf:"syscall_number"`
 	TargetPid      *ebpf.Variable `ebpf:"target_pid"`

@@ -27,6 +27,8 @@ type Request struct {
 	Arguments []string
 	// Redact has regular expressions to mask in them, beside the built-in ones.
 	Redact []string
+	// SpansAbove is the least duration of a call that is offered to a causal processor. With 0, none is.
+	SpansAbove time.Duration
 }
 
 // Validate reports every field that is wrong, by its key after a prefix.
@@ -46,6 +48,9 @@ func (r Request) Validate(prefix string) error {
 	}
 	if r.Duration < 0 || r.Duration > MaxDuration {
 		fault("duration", "must be above 0 and at most %s, not %s", MaxDuration, r.Duration)
+	}
+	if r.SpansAbove < 0 {
+		fault("spans_above", "must be 0 or more, not %s", r.SpansAbove)
 	}
 	if !(r.Budget >= 0 && r.Budget <= 1) {
 		fault("budget", "must be above 0%% and at most 100%%, not %g%%", 100*r.Budget)

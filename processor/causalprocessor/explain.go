@@ -194,6 +194,7 @@ func (e *explainer) explain(i int, slow bool) {
 	if e.config.KernelSpans.Enabled {
 		e.addKernelSpans(i, &verdict)
 	}
+	e.addProbedCalls(i)
 	for _, l := range trigger.Listeners() {
 		if s := e.spans[i]; e.local {
 			l.Hear(trigger.Verdict{

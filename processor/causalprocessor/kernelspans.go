@@ -54,17 +54,10 @@ func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
 
 func fillKernelSpan(span, owner ptrace.Span, ownerAt timeline.Interval, node *judge.Node, n int) {
 	span.SetName(node.Name())
-	span.SetKind(ptrace.SpanKindInternal)
-	span.SetTraceID(owner.TraceID())
-	if span.SetParentSpanID(owner.SpanID()); node.Parent >= 0 {
+	span.SetSpanID(childID(owner, n))
+	if placeUnder(span, owner, ownerAt, node.Interval); node.Parent >= 0 {
 		span.SetParentSpanID(childID(owner, node.Parent))
 	}
-	span.SetSpanID(childID(owner, n))
-	// A sampler that reads the trace state must treat the two alike.
-	owner.TraceState().CopyTo(span.TraceState())
-	span.SetFlags(owner.Flags() & 0xff)
-	span.SetStartTimestamp(owner.StartTimestamp() + pcommon.Timestamp(node.From.Sub(ownerAt.From)))
-	span.SetEndTimestamp(owner.StartTimestamp() + pcommon.Timestamp(node.To.Sub(ownerAt.From)))
 
 	to := span.Attributes()
 	to.EnsureCapacity(19)

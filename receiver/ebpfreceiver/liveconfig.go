@@ -26,6 +26,8 @@ type LiveProbe struct {
 	// Args are the types of the arguments to capture, and Redact more patterns to mask in them.
 	Args   []string `mapstructure:"args"`
 	Redact []string `mapstructure:"redact"`
+	// SpansAbove is the least duration of a call that becomes a child span. With 0, none does.
+	SpansAbove time.Duration `mapstructure:"spans_above"`
 
 	_ struct{}
 }
@@ -35,6 +37,7 @@ func (p LiveProbe) request() (r live.Request, budgetOK bool) {
 	budgetOK = p.Budget == "" || budget.UnmarshalText([]byte(p.Budget)) == nil && budget != 0
 	return live.Request{
 		Probe: p.Probe, Until: p.Until, Duration: cmp.Or(p.Duration, defaultLiveDuration), Budget: float64(budget), Arguments: p.Args, Redact: p.Redact,
+		SpansAbove: p.SpansAbove,
 	}, budgetOK
 }
 

@@ -32,6 +32,7 @@ func TestFromTheConfigurationAndTheAPI(t *testing.T) {
 receivers:
   ebpf:
     targets: {pids: [%d, %d]}
+    overhead_budget: 100%%
     control: {directory: %q}
     live_probes:
       - {probe: "uprobe:work", executable: native, budget: 100%%, args: [_, str]}
