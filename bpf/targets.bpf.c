@@ -202,6 +202,23 @@ int disown(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+// Stops watching the processes that target_pids lists. A probe that has the
+// thread's state in hand may finish with it: the kernel frees it only later.
+SEC("iter/task")
+int forsake(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct thread *t = task ? thread_of(task) : NULL;
+
+	if (!t || !is_target_pid(t->run.h.pid))
+		return 0;
+	t->phase = 0;
+	if (t->awaited_disk)
+		end_disk_wait(t, 0);
+	bpf_task_storage_delete(&threads, task);
+	return 0;
+}
+
 // Lists the waits that have not ended, as records that end now.
 SEC("iter/task")
 int list_open(struct bpf_iter__task *ctx)

@@ -34,7 +34,7 @@ type Group struct {
 var (
 	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", "5.15", []string{
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
-		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgDisown, probesProgListOpen, probesProgReadClock,
+		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgDisown, probesProgForsake, probesProgListOpen, probesProgReadClock,
 	}}
 	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", "6.3", []string{
 		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,

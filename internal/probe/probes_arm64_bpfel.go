@@ -403,6 +403,7 @@ const (
 	probesMapWatchLists           = "watch_lists"
 	probesProgAdopt               = "adopt"
 	probesProgDisown              = "disown"
+	probesProgForsake             = "forsake"
 	probesProgListOpen            = "list_open"
 	probesProgOnBlockDone         = "on_block_done"
 	probesProgOnBlockInsert       = "on_block_insert"
@@ -496,6 +497,7 @@ type probesSpecs struct {
 type probesProgramSpecs struct {
 	Adopt               *ebpf.ProgramSpec `ebpf:"adopt"`
 	Disown              *ebpf.ProgramSpec `ebpf:"disown"`
+	Forsake             *ebpf.ProgramSpec `ebpf:"forsake"`
 	ListOpen            *ebpf.ProgramSpec `ebpf:"list_open"`
 	OnBlockDone         *ebpf.ProgramSpec `ebpf:"on_block_done"`
 	OnBlockInsert       *ebpf.ProgramSpec `ebpf:"on_block_insert"`
@@ -671,6 +673,7 @@ type probesVariables struct {
 type probesPrograms struct {
 	Adopt               *ebpf.Program `ebpf:"adopt"`
 	Disown              *ebpf.Program `ebpf:"disown"`
+	Forsake             *ebpf.Program `ebpf:"forsake"`
 	ListOpen            *ebpf.Program `ebpf:"list_open"`
 	OnBlockDone         *ebpf.Program `ebpf:"on_block_done"`
 	OnBlockInsert       *ebpf.Program `ebpf:"on_block_insert"`
@@ -709,6 +712,7 @@ func (p *probesPrograms) Close() error {
 	return _ProbesClose(
 		p.Adopt,
 		p.Disown,
+		p.Forsake,
 		p.ListOpen,
 		p.OnBlockDone,
 		p.OnBlockInsert,
