@@ -126,9 +126,12 @@ generate: $(TOOLS)/generate.stamp
 		rm -r _build; \
 	done
 
+# Tidying also follows the tests of dependencies. A proxy may lack their modules, which no build needs,
+# so go.sum is checked for what the builds need and may gain other lines.
 check-generated: generate
-	go mod tidy
-	@test -z "$$(git status --porcelain)" || { git status --short; echo 'Run `make generate`, and commit the result.'; exit 1; }
+	go list -deps -test -tags full,guest ./... >/dev/null
+	go mod tidy -e
+	@test -z "$$(git status --porcelain -- . ':!go.sum')" || { git status --short; echo 'Run `make generate`, and commit the result.'; exit 1; }
 
 include $(wildcard */*.mk */*/*.mk)
 
