@@ -2,6 +2,7 @@
 // the causal processor. It refuses pipelines that would leak the kernel timeline
 // to a tracing back end or lose it on the way, adds the sender extension to
 // the OTLP receivers that feed causal, and tells causal of any memory limiter. Any other configuration is left as it is.
+// A second converter adds the two components to a configuration that lacks them.
 package pipelineconverter
 
 import (
@@ -25,7 +26,8 @@ func NewFactory() confmap.ConverterFactory {
 
 type converter struct{ logger *zap.Logger }
 
-func (c converter) Convert(_ context.Context, conf *confmap.Conf) error {
+func (c converter) Convert(_ context.Context, target *confmap.Conf) error {
+	conf := view(target)
 	pipelines := tracesPipelines(conf)
 	var errs []error
 	for _, p := range pipelines {
@@ -39,7 +41,7 @@ func (c converter) Convert(_ context.Context, conf *confmap.Conf) error {
 	for _, warning := range warnings(conf, pipelines) {
 		c.logger.Warn(warning)
 	}
-	return errors.Join(addSender(conf, pipelines), yieldToLimiter(conf, pipelines))
+	return errors.Join(apply(target, addSender(conf, pipelines)), apply(target, yieldToLimiter(conf, pipelines)))
 }
 
 type pipeline struct {

@@ -49,6 +49,10 @@ connectors: {forward: }
 		{pipelines: "traces: {receivers: [ebpf], processors: [batch/2, causal], exporters: [nop]}", err: "put causal before batch/2"},
 		{pipelines: "traces: {receivers: [ebpf], processors: [batch, causal/gateway], exporters: [nop]}", warning: "stands behind batch"},
 		{pipelines: "traces: {receivers: [otlp], processors: [causal], exporters: [nop]}", warning: "No ebpf receiver feeds causal"},
+		{
+			pipelines: "traces: {receivers: [otlp], processors: [tail_sampling], exporters: [forward]}, traces/2: {receivers: [forward, ebpf], processors: [causal], exporters: [nop]}",
+			warning:   "causal stands behind tail_sampling in pipeline traces/2",
+		},
 		{pipelines: "traces: {receivers: [ebpf], processors: [causal, domain], exporters: [nop]}"},
 		{pipelines: "traces: {receivers: [otlp], processors: [domain], exporters: [otlp]}, traces/2: {receivers: [otlp, ebpf], processors: [causal], exporters: [nop]}"},
 		{pipelines: "traces: {receivers: [ebpf], processors: [domain/shop, causal], exporters: [nop]}", warning: "domain/shop stands before causal"},

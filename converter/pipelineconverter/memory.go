@@ -14,7 +14,7 @@ import (
 
 // yieldToLimiter tells each causal processor where the lowest memory limiter begins to
 // refuse spans. The heap is the process's, so a limiter in any pipeline counts.
-func yieldToLimiter(conf *confmap.Conf, pipelines []pipeline) error {
+func yieldToLimiter(conf *confmap.Conf, pipelines []pipeline) map[string]any {
 	lowest := math.MaxInt
 	all, _ := conf.Get("service::pipelines").(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
@@ -31,7 +31,7 @@ func yieldToLimiter(conf *confmap.Conf, pipelines []pipeline) error {
 			changes[key+"::memory::yield_at_mib"] = lowest
 		}
 	}
-	return conf.Merge(confmap.NewFromStringMap(changes))
+	return changes
 }
 
 // softLimitMiB is 0 for settings that the limiter itself will refuse.

@@ -34,7 +34,7 @@ func (r route) check(p pipeline, visited []string) error {
 		return fmt.Errorf("'%s::processors': %s would sample away the timeline of %s; put causal before it", key, found[0], r.receiver)
 	}
 	if causal != "" {
-		if found := ofType(before, holders...); len(found) > 0 && !isTrue(r.conf, "processors::"+causal+"::timeline::trust_remote") {
+		if found := ofType(before, holders...); len(found) > 0 && !trustsRemote(r.conf, causal) {
 			return fmt.Errorf("'%s::processors': behind %s, %s cannot tell the timeline of %s from a forged one; put %[3]s before %[2]s",
 				key, found[0], causal, r.receiver)
 		}
@@ -62,6 +62,12 @@ func split(processors []string) (before []string, causal string) {
 	return processors, ""
 }
 
+func hasCausal(p pipeline) bool { return len(ofType(p.processors, "causal")) > 0 }
+
+func trustsRemote(conf *confmap.Conf, causal string) bool {
+	return isTrue(conf, "processors::"+causal+"::timeline::trust_remote")
+}
+
 func receiving(pipelines []pipeline, id string) []pipeline {
 	return slices.DeleteFunc(slices.Clone(pipelines), func(p pipeline) bool { return !slices.Contains(p.receivers, id) })
 }
@@ -83,26 +89,33 @@ func feeders(pipelines []pipeline, p pipeline) []string {
 	return list
 }
 
-// warnings lists what will run, but explain little.
-func warnings(conf *confmap.Conf, pipelines []pipeline) (list []string) {
+// fedByEBPF is the set of the causal processors that a timeline reaches.
+func fedByEBPF(pipelines []pipeline) map[string]bool {
 	fed := map[string]bool{}
 	for _, p := range pipelines {
 		if _, causal := split(p.processors); len(ofType(feeders(pipelines, p), "ebpf")) > 0 {
 			fed[causal] = true
 		}
 	}
+	return fed
+}
+
+// warnings lists what will run, but explain little.
+func warnings(conf *confmap.Conf, pipelines []pipeline) (list []string) {
+	fed := fedByEBPF(pipelines)
 	for _, p := range pipelines {
 		before, causal := split(p.processors)
 		if causal == "" {
 			continue
 		}
-		if !fed[causal] && !isTrue(conf, "processors::"+causal+"::timeline::trust_remote") {
+		if !fed[causal] && !trustsRemote(conf, causal) {
 			list = append(list, fmt.Sprintf("No ebpf receiver feeds %s in pipeline %s, so its spans go unexplained", causal, p.name))
 		}
+		before = slices.Concat(before, upstream(conf, pipelines, p))
 		if found := ofType(before, holders...); len(found) > 0 {
 			list = append(list, fmt.Sprintf("%s stands behind %s in pipeline %s: it cannot see who sent a span, and the timeline may have expired by then", causal, found[0], p.name))
 		}
-		if found := ofType(slices.Concat(before, upstream(conf, pipelines, p)), "domain"); len(found) > 0 {
+		if found := ofType(before, "domain"); len(found) > 0 {
 			list = append(list, fmt.Sprintf("%s stands before %s in pipeline %s: its misses get no root cause, and kernel spans no business context; put it after %[2]s",
 				found[0], causal, p.name))
 		}
@@ -112,12 +125,16 @@ func warnings(conf *confmap.Conf, pipelines []pipeline) (list []string) {
 
 // upstream lists the processors of the pipelines that lead to p and have no causal.
 func upstream(conf *confmap.Conf, pipelines []pipeline, p pipeline) (processors []string) {
-	sources := feeders(pipelines, p)
 	for _, q := range pipelines {
-		leads := slices.ContainsFunc(q.exporters, func(id string) bool { return slices.Contains(sources, id) && conf.IsSet("connectors::"+id) })
-		if _, causal := split(q.processors); leads && causal == "" {
+		if leadsTo(conf, pipelines, q, p) && !hasCausal(q) {
 			processors = append(processors, q.processors...)
 		}
 	}
 	return processors
+}
+
+// leadsTo says whether connectors carry one pipeline's spans to another.
+func leadsTo(conf *confmap.Conf, pipelines []pipeline, from, to pipeline) bool {
+	sources := feeders(pipelines, to)
+	return slices.ContainsFunc(from.exporters, func(id string) bool { return slices.Contains(sources, id) && conf.IsSet("connectors::"+id) })
 }

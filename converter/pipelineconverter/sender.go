@@ -9,7 +9,7 @@ import (
 const senderID = "sender"
 
 // addSender puts the middleware on each OTLP/HTTP server that feeds causal.
-func addSender(conf *confmap.Conf, pipelines []pipeline) error {
+func addSender(conf *confmap.Conf, pipelines []pipeline) map[string]any {
 	changes := map[string]any{}
 	for _, p := range pipelines {
 		if _, causal := split(p.processors); causal == "" {
@@ -27,10 +27,12 @@ func addSender(conf *confmap.Conf, pipelines []pipeline) error {
 		return nil
 	}
 	if extensions := ids(conf.Get("service::extensions")); !slices.Contains(extensions, senderID) {
-		changes["service::extensions"] = append(extensions, senderID)
+		changes["service::extensions"] = values(append(extensions, senderID))
 	}
-	changes["extensions::"+senderID] = nil
-	return conf.Merge(confmap.NewFromStringMap(changes))
+	if !conf.IsSet("extensions::" + senderID) {
+		changes["extensions::"+senderID] = nil
+	}
+	return changes
 }
 
 func isSender(middleware any) bool {

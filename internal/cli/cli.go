@@ -26,7 +26,7 @@ const version = "0.1.0"
 // Main runs the command line, and returns the exit status.
 func Main(name string, factories func() (otelcol.Factories, error)) int {
 	settings := collectorSettings(name, factories)
-	root := otelcol.NewCommand(settings)
+	root := stockCommand(settings)
 	root.Short = "An OpenTelemetry Collector that explains slow spans from the kernel"
 	root.AddCommand(runCommand(settings), explainCommand(), topCommand(), doctorCommand(), controlCommand())
 	root.AddCommand(probeCommand(), recordCommand(), recordingsCommand(), replayCommand(), sandboxCommand())
