@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -64,7 +65,33 @@ func (p *Probes) adopt(pids []uint32) error {
 	return p.adoptHolding(pids)
 }
 
-func (p *Probes) adoptHolding(pids []uint32) error {
+// Adopt makes targets of more processes. Those that are targets already cost no walk over the tasks.
+func (p *Probes) Adopt(pids []uint32) error {
+	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() || p.Watches(int(pid)) })
+	if len(pids) == 0 {
+		return nil
+	}
+	return p.adopt(pids)
+}
+
+// Forsake stops watching some processes, but not their children.
+func (p *Probes) Forsake(pids []uint32) error {
+	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return !p.Watches(int(pid)) })
+	if len(pids) == 0 {
+		return nil
+	}
+	forsaker, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgForsake]})
+	if err != nil {
+		return fmt.Errorf("attaching the task iterator: %w", err)
+	}
+	p.adoption.Lock()
+	defer p.adoption.Unlock()
+	return errors.Join(p.walkWith(forsaker, pids), forsaker.Close())
+}
+
+func (p *Probes) adoptHolding(pids []uint32) error { return p.walkWith(p.adopter, pids) }
+
+func (p *Probes) walkWith(tasks *link.Iter, pids []uint32) error {
 	targets := p.core.Maps[probesMapTargetPids]
 	var errs []error
 	for _, pid := range pids {
@@ -75,7 +102,7 @@ func (p *Probes) adoptHolding(pids []uint32) error {
 	}
 	// The second pass catches the children that were forked during the first, by
 	// parents that it had not reached.
-	errs = append(errs, walk(p.adopter, io.Discard), walk(p.adopter, io.Discard))
+	errs = append(errs, walk(tasks, io.Discard), walk(tasks, io.Discard))
 	for _, pid := range pids {
 		if int(pid) != os.Getpid() {
 			_ = targets.Delete(pid) // absent if it was listed twice

@@ -22,6 +22,8 @@ import (
 type Config struct {
 	// Targets are the processes to watch. Nil means every process on the node.
 	Targets *Targets `mapstructure:"targets,omitempty"`
+	// Kubernetes, if set, follows the node's pods, to name culprits by them and for Targets.Pods.
+	Kubernetes configoptional.Optional[Kubernetes] `mapstructure:"kubernetes"`
 	// OverheadBudget is the share of the node's CPU that the probes and the causal
 	// processor may take before detail is shed. With 100%, none is.
 	OverheadBudget Share   `mapstructure:"overhead_budget"`
@@ -58,6 +60,8 @@ type Targets struct {
 	Executables []string `mapstructure:"executables"`
 	// Cgroups are directories of a cgroup file system. Those below them count too.
 	Cgroups []string `mapstructure:"cgroups"`
+	// Pods are those of this node that fit any entry.
+	Pods []Pods `mapstructure:"pods"`
 
 	_ struct{}
 }
@@ -137,6 +141,9 @@ func (c *Config) Unmarshal(conf *confmap.Conf) error {
 	if _, given := conf.ToStringMap()["targets"]; given && c.Targets == nil {
 		c.Targets = &Targets{}
 	}
+	if value, given := conf.ToStringMap()["kubernetes"]; given && value == nil {
+		c.Kubernetes = configoptional.Some(Kubernetes{})
+	}
 	return nil
 }
 
@@ -162,6 +169,7 @@ func (c *Config) Validate() error {
 		errs = append(errs, c.group(g.Name).faults("probes."+g.Name)...)
 	}
 	errs = append(errs, c.liveFaults()...)
+	errs = append(errs, c.podFaults()...)
 	if c.Targets != nil {
 		errs = append(errs, c.Targets.faults()...)
 	}
@@ -182,8 +190,8 @@ func (g Group) faults(key string) (errs []error) {
 }
 
 func (t *Targets) faults() (errs []error) {
-	if len(t.PIDs)+len(t.Executables)+len(t.Cgroups) == 0 {
-		errs = append(errs, errors.New("'targets' is empty: give 'pids', 'executables' or 'cgroups', or leave it out to watch the whole node"))
+	if len(t.PIDs)+len(t.Executables)+len(t.Cgroups)+len(t.Pods) == 0 {
+		errs = append(errs, errors.New("'targets' is empty: give 'pids', 'executables', 'cgroups' or 'pods', or leave it out to watch the whole node"))
 	}
 	errs = append(errs, processFaults("targets.", t.PIDs, t.Executables)...)
 	for _, dir := range t.Cgroups {

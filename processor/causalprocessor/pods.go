@@ -1,0 +1,76 @@
+package causalprocessor
+
+import (
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/judge"
+	"github.com/underspan/underspan/internal/kube"
+)
+
+// namePods adds to the written spans what the receiver knows of the node's pods, if it follows them.
+func (e *explainer) namePods(origin envelope.Origin, from *join.Sender) {
+	source, ok := origin.(interface{ Pods() *kube.Node })
+	if !ok || source.Pods() == nil {
+		return
+	}
+	node := source.Pods()
+	// To the timeline, a pod that is no target looks like another host.
+	isLocal := !from.Relayed && node.HasAddress(from.Address.Addr())
+	for i, span := range e.spans {
+		m, to := &e.batch.Matches[i], span.Attributes()
+		if m.Reason == join.Remote && isLocal {
+			m.Reason = join.NotWatched
+			to.PutStr(attr.Unexplained, string(m.Reason))
+		}
+		if !node.IsCurrent() && (m.Method == join.None || e.isSlow(i)) {
+			to.PutStr(attr.PodWatch, "down")
+		}
+		if !e.isSlow(i) {
+			continue
+		}
+		pid, home := putHome(node, span)
+		if home.Pod == "" {
+			continue
+		}
+		own := node.HomeOf(uint32(m.Process.PID), m.Process.Container, span.StartTimestamp().AsTime(), span.EndTimestamp().AsTime())
+		if own.Pod != home.Pod || own.Namespace != home.Namespace {
+			to.PutStr(attr.Summary, judge.InPod(textOf(to, attr.Summary), pid, home.Namespace+"/"+home.Pod))
+		}
+	}
+	if e.kernel.shown != nil {
+		for _, span := range e.kernel.spans.All() {
+			putHome(node, span)
+		}
+	}
+}
+
+// putHome writes where a span's culprit ran, whether or not it is watched.
+func putHome(node *kube.Node, span ptrace.Span) (pid uint32, home kube.Home) {
+	to := span.Attributes()
+	culprit, ok := to.Get(attr.CulpritPID)
+	if !ok {
+		return 0, home
+	}
+	pid = uint32(culprit.Int())
+	home = node.HomeOf(pid, textOf(to, attr.CulpritContainer), span.StartTimestamp().AsTime(), span.EndTimestamp().AsTime())
+	for _, each := range [...][2]string{
+		{attr.CulpritContainer, home.Container}, {attr.CulpritContainerName, home.ContainerName},
+		{attr.CulpritPod, home.Pod}, {attr.CulpritNamespace, home.Namespace},
+	} {
+		if each[1] != "" {
+			to.PutStr(each[0], each[1])
+		}
+	}
+	return pid, home
+}
+
+func textOf(attributes pcommon.Map, key string) string {
+	if value, ok := attributes.Get(key); ok {
+		return value.Str()
+	}
+	return ""
+}
