@@ -114,6 +114,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
 	e.local = origin != nil
 	if e.write(resource); origin != nil {
+		e.namePods(origin, &from)
 		var last *timeline.Process
 		for i := range e.batch.Matches {
 			if process := e.batch.Matches[i].Process; process != nil && process != last {

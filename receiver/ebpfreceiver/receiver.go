@@ -25,6 +25,7 @@ import (
 	"github.com/underspan/underspan/internal/envelope"
 	"github.com/underspan/underspan/internal/flight"
 	"github.com/underspan/underspan/internal/governor"
+	"github.com/underspan/underspan/internal/kube"
 	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/seldom"
@@ -63,6 +64,7 @@ type ebpfReceiver struct {
 	recorder    *flight.Recorder
 	stopHearing func()
 	unlist      func()
+	pods        *kube.Node
 }
 
 // Start never fails for want of probes: the applications' spans must get through.

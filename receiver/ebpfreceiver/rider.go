@@ -22,7 +22,7 @@ type rider interface {
 
 // startRiders leaves out those that are not wanted, or have said why they cannot run.
 func (r *ebpfReceiver) startRiders() (riders []rider) {
-	for _, start := range []func() rider{r.startLive, r.startMeters, r.startProfiler} {
+	for _, start := range []func() rider{r.startPods, r.startLive, r.startMeters, r.startProfiler} {
 		if started := start(); started != nil {
 			riders = append(riders, started)
 		}

@@ -1,0 +1,52 @@
+package ebpfreceiver
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/kube"
+	"github.com/underspan/underspan/internal/timeline"
+)
+
+// pods is the rider that follows the node's. It is never shed: it decides who is a target.
+type pods struct{ *kube.Node }
+
+func (r *ebpfReceiver) startPods() rider {
+	k := r.config.Kubernetes.Get()
+	if k == nil {
+		return nil
+	}
+	r.source.Host = k.Node                  // a pod's own host name is not its node's
+	selectors, _ := r.config.podSelectors() // Validate has seen them
+	options := kube.Options{
+		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Forsake: r.probes.Forsake,
+		Down: func(err error) {
+			r.seldom.Warn("The Kubernetes API server cannot be watched, so new pods are neither targets nor named; spans still pass", zap.String("reason", err.Error()))
+		},
+		Up: func(pods int) {
+			if pods == 0 {
+				r.logger.Warn("The API server has no pod on this node yet; check 'kubernetes.node'", zap.String("node", k.Node))
+			}
+			r.logger.Info("Following this node's pods", zap.String("node", k.Node), zap.Int("pods", pods))
+		},
+		Warn: func(err error) {
+			r.seldom.Warn("Some pods may go unwatched or unnamed", zap.String("reason", err.Error()))
+		},
+	}
+	// The kernel does not keep why it watches a process, and another key may want it too.
+	if t := r.config.Targets; t != nil && len(t.PIDs)+len(t.Executables)+len(t.Cgroups) > 0 {
+		options.Forsake = func([]uint32) error { return nil }
+	}
+	r.pods = kube.Follow(options)
+	return pods{r.pods}
+}
+
+// Pods returns the node's, or nil. The causal processor names culprits by them.
+func (r *ebpfReceiver) Pods() *kube.Node { return r.pods }
+
+func (pods) Detail() timeline.Detail          { return 0 }
+func (pods) Steer(_, _ timeline.Detail) error { return nil }
+
+func (p pods) Close() error {
+	p.Node.Close()
+	return nil
+}
