@@ -108,7 +108,7 @@ func (t *Timeline) SendersTo(path string, since record.Time) (senders []*Process
 	return senders
 }
 
-func appendWithin(list []*Socket, s *Socket, most int) []*Socket {
+func appendSocket(list []*Socket, s *Socket, most int) []*Socket {
 	return append(slices.Delete(list, 0, max(0, len(list)+1-most)), s)
 }
 
@@ -121,12 +121,12 @@ func (t *Timeline) addEndpoints(e record.Endpoints) {
 	}
 	path := e.Path()
 	if s.Remote.Port() != 0 && s.Local != e.Local() {
-		t.byAddress[e.Local()] = appendWithin(t.byAddress[e.Local()], s, socketsPerAddress)
+		t.byAddress[e.Local()] = appendSocket(t.byAddress[e.Local()], s, socketsPerAddress)
 		if e.Local().Port() != 0 {
-			t.byRemote[s.Remote] = appendWithin(t.byRemote[s.Remote], s, socketsPerAddress)
+			t.byRemote[s.Remote] = appendSocket(t.byRemote[s.Remote], s, socketsPerAddress)
 		}
 	} else if path != "" && path != s.Path {
-		t.byPath[path] = appendWithin(t.byPath[path], s, socketsPerPath)
+		t.byPath[path] = appendSocket(t.byPath[path], s, socketsPerPath)
 	}
 	s.Local, s.Path, s.seen = e.Local(), path, e.End()
 	if e.Mate() != 0 {
