@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [full, guest]
+  build-tags: [full, guest, soak]
 
 formatters:
   enable: [gofmt, goimports]

@@ -1,0 +1,82 @@
+//go:build soak
+
+package chaos
+
+import (
+	"flag"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+var soak = flag.Duration("soak", time.Hour, "how long TestSoak runs")
+
+// A round is some churn, and a rest in which the timeline forgets it.
+const round = 30 * time.Second
+
+func TestSoak(t *testing.T) {
+	r := newRig(t, "500 processes", "200 threads", "300 connections", "5000 switches")
+	r.start("")
+	var resident, files []int
+	var maps []contents
+	for start := time.Now(); time.Since(start) < *soak; {
+		next := time.After(round)
+		r.churn()
+		<-next
+		resident, files = append(resident, status(r.collector, "RssAnon")>>10), append(files, openFiles(r.collector))
+		maps = append(maps, contentsOf(t, r.collector))
+	}
+	// The baseline is the second sixth, when the caches are warm. The heap saws, and the
+	// governor opens and closes links, so each figure is the median of its sixth.
+	sixth := max(1, len(resident)/6)
+	ends := func(series []int) (early, late int) {
+		median := func(part []int) int { return slices.Sorted(slices.Values(part))[len(part)/2] }
+		return median(series[sixth : 2*sixth]), median(series[len(series)-sixth:])
+	}
+	residentWas, residentIs := ends(resident)
+	filesWere, filesAre := ends(files)
+	was, is := maps[2*sixth-1], maps[len(maps)-1]
+	t.Logf("%d rounds. Heap, MiB: %v\nthen %d MiB, %d descriptors, maps %+v\nnow %d MiB, %d descriptors, maps %+v", len(resident), resident, residentWas, filesWere, was, residentIs, filesAre, is)
+	assert.LessOrEqual(t, residentIs, residentWas+residentWas/10+4)
+	assert.LessOrEqual(t, filesAre, filesWere+4)
+	assert.LessOrEqual(t, is.bytes, was.bytes+1<<20)
+	for name, entries := range is.entries {
+		assert.LessOrEqual(t, entries, was.entries[name]+16, name)
+	}
+	r.finish()
+}
+
+// contents is what a process's maps hold.
+type contents struct {
+	// entries are those of the hash maps, which only our code empties, and cached those of the
+	// maps that push out their oldest. Both are by name.
+	entries, cached map[string]int
+	bytes           uint64
+}
+
+func contentsOf(t *testing.T, p *harness.Process) contents {
+	c := contents{entries: map[string]int{}, cached: map[string]int{}}
+	for _, o := range objectsOf(t, p) {
+		if o.kind != "map" {
+			continue
+		}
+		m, err := ebpf.NewMapFromID(ebpf.MapID(o.id))
+		require.NoError(t, err)
+		info, err := m.Info()
+		require.NoError(t, err)
+		bytes, _ := info.Memlock()
+		c.bytes += bytes
+		counts := map[ebpf.MapType]map[string]int{ebpf.Hash: c.entries, ebpf.PerCPUHash: c.entries, ebpf.LRUHash: c.cached, ebpf.LRUCPUHash: c.cached}[info.Type]
+		for key, _ := m.NextKeyBytes(nil); counts != nil && key != nil && counts[info.Name] < int(info.MaxEntries); key, _ = m.NextKeyBytes(key) {
+			counts[info.Name]++
+		}
+		require.NoError(t, m.Close())
+	}
+	return c
+}
