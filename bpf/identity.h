@@ -124,6 +124,16 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 	t->context = (struct context){};
 }
 
+static __always_inline u32 private_network(struct task_struct *task)
+{
+	struct upid *outermost = upid_at(BPF_CORE_READ(task, thread_pid), 0);
+	struct net *net = BPF_CORE_READ(task, nsproxy, net_ns);
+
+	if (net == BPF_CORE_READ(outermost, ns, child_reaper, nsproxy, net_ns))
+		return 0;
+	return BPF_CORE_READ(net, ns.inum);
+}
+
 static __noinline void announce(struct thread *t, struct task_struct *task, u64 now, u16 flags)
 {
 	if (t->language == LANGUAGE_PENDING && !resolve_language(t))
@@ -156,7 +166,13 @@ static __noinline void announce(struct thread *t, struct task_struct *task, u64 
 	r->own_tid = t->own_tid;
 	r->pid_ns = BPF_CORE_READ(own, ns, ns.inum);
 	BPF_CORE_READ_INTO(&r->comm, task, comm);
+	if (r->pid_ns != collector_pid_ns)
+		r->h.flags |= TASK_NESTED;
+	r->uid = BPF_CORE_READ(task, real_cred, uid.val);
+	r->euid = BPF_CORE_READ(task, real_cred, euid.val);
+	r->net_ns = private_network(task);
 	bpf_core_read(r->host, sizeof(r->host), &uts->name.nodename);
 	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 	t->announced = now;
+	t->credentials = (u64)task->real_cred;
 }

@@ -100,6 +100,16 @@ struct ns_common {
 };
 struct pid_namespace {
 	struct ns_common ns;
+	struct task_struct *child_reaper;
+};
+struct net {
+	struct ns_common ns;
+};
+typedef struct {
+	u32 val;
+} kuid_t;
+struct cred {
+	kuid_t uid, euid;
 };
 struct upid {
 	int nr;
@@ -127,6 +137,7 @@ struct time_namespace {
 };
 struct nsproxy {
 	struct uts_namespace *uts_ns;
+	struct net *net_ns;
 	struct time_namespace *time_ns;
 };
 
@@ -276,6 +287,7 @@ struct task_struct {
 	unsigned long min_flt, maj_flt;
 	char comm[16];
 	struct files_struct *files;
+	const struct cred *real_cred;
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
 	struct thread_struct thread;

@@ -104,8 +104,9 @@ struct wait_record {
 };
 
 enum task_flags {
-	TASK_GO = 1,   // the program is written in Go
-	TASK_EXEC = 2, // the process has just replaced its program
+	TASK_GO = 1,	 // the program is written in Go
+	TASK_EXEC = 2,	 // the process has just replaced its program
+	TASK_NESTED = 4, // its PID namespace lies below the collector's
 };
 
 struct task_record {
@@ -118,6 +119,8 @@ struct task_record {
 	char comm[16];
 	char host[64];
 	u64 instance; // a hash of the service.instance.id that it publishes, or 0
+	u32 uid, euid;
+	u64 net_ns; // 0 for the host's
 };
 
 #define NAME_BYTES 256

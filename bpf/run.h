@@ -103,7 +103,8 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 	// The probes missed the start of a run that began before them.
 	bool timed = attached[SYSCALLS] && attached[SYSCALLS] <= t->since;
 
-	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY)
+	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY ||
+	    t->credentials != (u64)task->real_cred)
 		announce(t, task, now, 0);
 	if (!attached[MEMORY])
 		t->reclaim_since = 0;

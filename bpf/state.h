@@ -116,7 +116,8 @@ struct thread {
 	u32 fault_cost;
 	u64 since; // when the open run or wait began
 	u64 announced;
-	u64 call_since; // 0 outside syscalls
+	u64 credentials; // those that were announced
+	u64 call_since;	 // 0 outside syscalls
 	u64 utime, stime, minor_faults, major_faults;
 	u64 woken;
 	u64 left; // the scheduler's clock when the open wait began

@@ -215,6 +215,7 @@ type probesThread struct {
 	FaultCost       uint32
 	Since           uint64
 	Announced       uint64
+	Credentials     uint64
 	CallSince       uint64
 	Utime           uint64
 	Stime           uint64

@@ -6,8 +6,9 @@ const (
 	taskSize    = 152
 	contextSize = 56
 
-	taskGo   = 1
-	taskExec = 2
+	taskGo     = 1
+	taskExec   = 2
+	taskNested = 4
 )
 
 // Task says who a thread is. It comes when the thread is first watched, at exec,
@@ -50,6 +51,27 @@ func (t Task) Instance() uint64 {
 		return 0
 	}
 	return le.Uint64(t.Record[taskSize:])
+}
+
+// Standing is what decides whose spans a task may send.
+type Standing struct {
+	// User is its real user id.
+	User, EffectiveUser uint32
+	// PIDs and Network number its namespaces. They are 0 for the collector's PID
+	// namespace, and for the host's network. A dead namespace's number is used again.
+	PIDs, Network uint32
+}
+
+// Standing is zero in a record from before there was one.
+func (t Task) Standing() (s Standing) {
+	if len(t.Record) < taskSize+24 {
+		return s
+	}
+	if t.flags()&taskNested != 0 {
+		s.PIDs = le.Uint32(t.Record[68:])
+	}
+	s.User, s.EffectiveUser, s.Network = le.Uint32(t.Record[160:]), le.Uint32(t.Record[164:]), le.Uint32(t.Record[168:])
+	return s
 }
 
 // InstanceOf is the number that stands for a service.instance.id.

@@ -24,6 +24,7 @@ type Process struct {
 	// Container is the id of its container, or "".
 	Container string
 	IsGo      bool
+	Standing  record.Standing
 	// Followed is when its threads came into view, or a Go program's goroutines.
 	Followed record.Time
 

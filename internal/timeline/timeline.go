@@ -263,7 +263,7 @@ func (t *Timeline) addTask(task record.Task) {
 		p.Name = thread.Name
 	}
 	if p.OwnPID == 0 {
-		p.OwnPID, p.Started = task.OwnPID(), task.Started()
+		p.OwnPID, p.Started, p.Standing = task.OwnPID(), task.Started(), task.Standing()
 		t.byOwnPID[p.OwnPID] = append(t.byOwnPID[p.OwnPID], p)
 	}
 	if p.Parent = task.Parent(); task.Instance() != 0 {
@@ -276,8 +276,8 @@ func (t *Timeline) addTask(task record.Task) {
 		p.Followed = task.End()
 	}
 	p.IsGo = task.IsGo() || p.IsGo && !task.IsExec()
-	if host := task.Host(); host != "" { // an exiting task has none
-		p.Host = host
+	if host := task.Host(); host != "" { // an exiting task has no namespaces
+		p.Host, p.Standing = host, task.Standing()
 	}
 }
 

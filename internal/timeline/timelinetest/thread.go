@@ -51,13 +51,15 @@ type Task struct {
 	Parent            record.PID
 	OwnPID, OwnTID    uint32
 	Go, Exec          bool
+	Instance          string
+	record.Standing
 }
 
 // Task announces the thread.
 func (t *Thread) Task(k Task) *Thread {
-	return t.write(record.TypeTask, 0, flag(k.Go, 1)|flag(k.Exec, 2), 0, At(k.Started), k.Cgroup, k.CPUCgroup, k.Parent,
-		cmp.Or(k.OwnPID, uint32(t.pid)), cmp.Or(k.OwnTID, uint32(t.tid)), uint32(0),
-		chars(cmp.Or(k.Name, "app"), 16), chars(cmp.Or(k.Host, Host), 64))
+	return t.write(record.TypeTask, 0, flag(k.Go, 1)|flag(k.Exec, 2)|flag(k.PIDs != 0, 4), 0, At(k.Started), k.Cgroup, k.CPUCgroup, k.Parent,
+		cmp.Or(k.OwnPID, uint32(t.pid)), cmp.Or(k.OwnTID, uint32(t.tid)), k.PIDs,
+		chars(cmp.Or(k.Name, "app"), 16), chars(cmp.Or(k.Host, Host), 64), record.InstanceOf(k.Instance), k.User, k.EffectiveUser, uint64(k.Network))
 }
 
 // Exit ends the thread.
