@@ -188,6 +188,10 @@ func (g *Governor) decide(share float64) {
 			return
 		}
 		st.without = cmp.Or(st.without, share)
+		// A lull between two bursts is no room: each trial in one would cost, and fail.
+		if g.credit < scale(creditTime, g.budget)/2 {
+			return
+		}
 		// A load that has fallen by far need not sit out a long wait.
 		waited := g.now - st.changed
 		if due := waited >= st.backOff || waited >= firstRetry && share < st.without/3; due && share < room*g.above(steps[i]) {

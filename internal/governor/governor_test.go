@@ -72,6 +72,17 @@ func TestDetailGoesInOrderAsFarAsNeededAndComesBack(t *testing.T) {
 	assert.Zero(t, n.Shed())
 }
 
+func TestNothingIsTriedInTheLullsOfANodeThatIsOverItsBudget(t *testing.T) {
+	n := newNode(nil)
+	for range 300 {
+		n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.04, timeline.Syscalls: 0.04}
+		n.run(300 * time.Millisecond)
+		n.costs = nil
+		n.run(600 * time.Millisecond)
+	}
+	assert.Equal(t, []string{"syscalls", "untraced", "short_spans", "go_queues"}, n.order)
+}
+
 func TestOneProcessOnALargeNodeIsNotTaxed(t *testing.T) {
 	n := newNode(map[timeline.Detail]float64{timeline.Syscalls: 0.4 / 64})
 	n.cpus = 64
