@@ -1,5 +1,5 @@
-# The full flavour. `make generate` writes components.go from this file, and the
-# collector builder builds it as it stands, when run in this directory.
+# The full flavour. `make generate` writes components.go from this file, and
+# `make custom` builds it as it stands, with any lines that you have added.
 dist:
   module: underspan.build/full
   name: underspan

@@ -25,19 +25,28 @@ const version = "0.1.0"
 
 // Main runs the command line, and returns the exit status.
 func Main(name string, factories func() (otelcol.Factories, error)) int {
-	settings := collectorSettings(name, factories)
+	return Run(collectorSettings(name, factories))
+}
+
+// Run is Main for the settings that the collector builder generates.
+func Run(settings otelcol.CollectorSettings) int {
+	adviser := advise(&settings)
 	root := stockCommand(settings)
 	root.Short = "An OpenTelemetry Collector that explains slow spans from the kernel"
 	root.AddCommand(runCommand(settings), explainCommand(), topCommand(), doctorCommand(), controlCommand())
 	root.AddCommand(probeCommand(), recordCommand(), recordingsCommand(), replayCommand(), sandboxCommand())
 	root.AddCommand(profileCommand(), reportCommand(), diffCommand())
 	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	for _, note := range adviser.notes(err) {
+		root.PrintErrln("Note:", note)
+	}
 	if exit := (exitStatus(0)); errors.As(err, &exit) {
 		return int(exit)
-	} else if err != nil {
-		return 1 // cobra has printed it
 	}
-	return 0
+	return 1 // cobra has printed it
 }
 
 // exitStatus is the error of a command that has said all it has to say.
