@@ -3,12 +3,13 @@ package apiextension
 import (
 	"fmt"
 	"net"
-	"net/netip"
-	"strings"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/confighttp"
 	"go.opentelemetry.io/collector/config/confignet"
+
+	"github.com/underspan/underspan/internal/api"
+	"github.com/underspan/underspan/internal/dashboard"
 )
 
 // Config is the extension's configuration.
@@ -17,9 +18,19 @@ type Config struct {
 	// Store names a store extension. Left out, it is the only one, if there is any.
 	Store *component.ID `mapstructure:"store"`
 	// AllowControl lets clients switch probes although they are not authenticated.
-	AllowControl bool `mapstructure:"allow_control"`
+	AllowControl bool      `mapstructure:"allow_control"`
+	Dashboard    Dashboard `mapstructure:"dashboard"`
 
 	_ struct{} // prevents unkeyed literals
+}
+
+// Dashboard configures the pages that are served beside the API.
+type Dashboard struct {
+	Enabled bool `mapstructure:"enabled"`
+	// TraceLinks has a URL with {trace_id} in it for each of your other tools, by its name.
+	TraceLinks map[string]string `mapstructure:"trace_links"`
+
+	_ struct{}
 }
 
 // authenticates reports whether a client must prove who it is, to an extension or by its certificate.
@@ -33,6 +44,11 @@ func (c *Config) onUnixSocket() bool {
 
 // Validate reports a key that is wrong.
 func (c *Config) Validate() error {
+	for name, pattern := range c.Dashboard.TraceLinks {
+		if err := dashboard.CheckLink(name, pattern); err != nil {
+			return fmt.Errorf("'dashboard::trace_links': %w", err)
+		}
+	}
 	if c.onUnixSocket() {
 		return nil
 	}
@@ -41,13 +57,8 @@ func (c *Config) Validate() error {
 	if err != nil {
 		return fmt.Errorf("'endpoint' must be host:port, not %q", endpoint)
 	}
-	if !isLoopback(host) && !c.authenticates() {
+	if !api.IsLoopback(host) && !c.authenticates() {
 		return fmt.Errorf("'endpoint' %q is not on loopback, so it needs 'auth', or 'tls::client_ca_file'", endpoint)
 	}
 	return nil
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsLoopback() || strings.EqualFold(host, "localhost")
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"sync"
 	"syscall"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/underspan/underspan/internal/api"
 	"github.com/underspan/underspan/internal/control"
+	"github.com/underspan/underspan/internal/dashboard"
 	"github.com/underspan/underspan/internal/storehost"
 )
 
@@ -29,7 +29,7 @@ type apiExtension struct {
 }
 
 func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
-	sources := api.Sources{Boards: control.Listed, MaySwitch: e.config.AllowControl || e.config.authenticates()}
+	sources := api.Sources{Boards: control.Listed, MaySwitch: e.config.AllowControl || e.config.authenticates(), TraceLinks: e.config.Dashboard.TraceLinks}
 	holder, err := storehost.Find(host, e.config.Store)
 	if err == nil {
 		sources.Store, sources.Feed = holder.Store(), holder.Feed()
@@ -43,13 +43,16 @@ func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
 			sources.Replays = replayer.Replays()
 		}
 	}
-	handler, open := api.Handler(sources), !e.config.authenticates() && !e.config.onUnixSocket()
-	if open {
-		handler = onlyByLoopbackNames(handler)
-	}
-	server, err := e.config.Server.ToServer(ctx, host.GetExtensions(), e.settings, handler)
+	server, err := e.config.Server.ToServer(ctx, host.GetExtensions(), e.settings, api.Handler(sources))
 	if err != nil {
 		return err
+	}
+	if e.config.Dashboard.Enabled {
+		server.Handler = dashboard.Pages(server.Handler)
+	}
+	open := !e.config.authenticates() && !e.config.onUnixSocket()
+	if open {
+		server.Handler = api.OnlyByLoopbackNames(server.Handler)
 	}
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
@@ -65,7 +68,7 @@ func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
 	if address, ok := listener.Addr().(*net.TCPAddr); open && ok && !address.IP.IsLoopback() {
 		return errors.Join(fmt.Errorf("'endpoint' resolves to %s, which is not on loopback, so it needs 'auth'", address), listener.Close())
 	}
-	e.settings.Logger.Info("Serving the API", zap.Stringer("endpoint", listener.Addr()))
+	e.settings.Logger.Info("Serving the API", zap.Stringer("endpoint", listener.Addr()), zap.Bool("dashboard", e.config.Dashboard.Enabled))
 	e.server = server
 	e.serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -85,17 +88,6 @@ func removeIfDead(path string) {
 	} else if errors.Is(err, syscall.ECONNREFUSED) {
 		_ = os.Remove(path) // listening says so, if this fails
 	}
-}
-
-// onlyByLoopbackNames keeps out a web page whose own name has been pointed at loopback.
-func onlyByLoopbackNames(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
-			http.Error(w, "without 'auth', the API answers only to localhost and loopback addresses", http.StatusForbidden)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }
 
 // Shutdown does not wait for calls, since a watch never ends.

@@ -19,7 +19,7 @@ func createDefaultConfig() component.Config {
 	server := confighttp.NewDefaultServerConfig()
 	server.NetAddr.Endpoint = "localhost:4320"
 	server.WriteTimeout = 0 // it would cut every watch short
-	return &Config{Server: server}
+	return &Config{Server: server, Dashboard: Dashboard{Enabled: true}}
 }
 
 func create(_ context.Context, settings extension.Settings, config component.Config) (extension.Extension, error) {

@@ -18,7 +18,7 @@ const maxRequestBytes = 64 << 10
 
 // Sources are what the services answer from.
 type Sources struct {
-	// Store and Feed are nil in a collector that has no store.
+	// Store is nil in a collector that has none, and Feed also where nothing writes to it.
 	Store store.Store
 	Feed  *feed.Feed
 	// Boards lists the receivers, and MaySwitch allows changing them.
@@ -26,6 +26,8 @@ type Sources struct {
 	MaySwitch bool
 	// Replays is nil without the replay extension.
 	Replays underspanv1connect.ReplayServiceHandler
+	// TraceLinks has the URL patterns of other tools, by name.
+	TraceLinks map[string]string
 }
 
 // Replayer is the replay extension.
@@ -45,7 +47,9 @@ func Handler(sources Sources) http.Handler {
 	mux.Handle(underspanv1connect.NewProbeServiceHandler(&probeService{sources.Boards, sources.MaySwitch}, limit))
 	mux.Handle(underspanv1connect.NewLiveProbeServiceHandler(&liveService{sources.MaySwitch}, limit))
 	mux.Handle(underspanv1connect.NewRecordingServiceHandler(&recordingService{sources}, limit, patient))
+	mux.Handle(underspanv1connect.NewDashboardServiceHandler(&dashboardService{sources}, limit, patient))
 	names := []string{
+		underspanv1connect.DashboardServiceName,
 		underspanv1connect.EvidenceServiceName, underspanv1connect.ProbeServiceName, underspanv1connect.LiveProbeServiceName, underspanv1connect.RecordingServiceName,
 	}
 	if sources.Replays != nil {
@@ -55,5 +59,5 @@ func Handler(sources Sources) http.Handler {
 	reflector := grpcreflect.NewStaticReflector(names...)
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, limit))
 	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, limit))
-	return mux
+	return onlyFromOwnOrigin(mux)
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -77,7 +78,11 @@ func (s *evidenceService) ExplainTrace(ctx context.Context, r *pb.ExplainTraceRe
 		}
 		from = t.Spans[i]
 	}
-	return &pb.ExplainTraceResponse{Spans: t.Spans, Explanation: crossing.Explain(t.Spans, from), Truncated: t.Truncated}, nil
+	response := &pb.ExplainTraceResponse{Explanation: crossing.Explain(t.Spans, from), Truncated: t.Truncated}
+	if !r.OmitSpans {
+		response.Spans = t.Spans
+	}
+	return response, nil
 }
 
 func (s *evidenceService) GetGraph(ctx context.Context, r *pb.GetGraphRequest) (*pb.GetGraphResponse, error) {
@@ -128,6 +133,8 @@ func (s *evidenceService) WatchVerdicts(ctx context.Context, r *pb.WatchVerdicts
 	f, err := spanFilter(r.Filter)
 	if err != nil {
 		return err
+	} else if s.feed == nil {
+		return connect.NewError(connect.CodeFailedPrecondition, errors.New("this server only reads its store: watch the collector that writes it"))
 	}
 	watch, err := s.feed.Watch(f.Matches)
 	if err != nil {

@@ -51,7 +51,9 @@ func (s *liveService) onRoster(receiver string, do func(id string, r *live.Roste
 }
 
 func (s *liveService) StartLiveProbe(_ context.Context, r *pb.StartLiveProbeRequest) (*pb.StartLiveProbeResponse, error) {
-	request := live.Request{Probe: r.Probe, Until: r.Until, Duration: r.Duration.AsDuration(), Budget: r.Budget, Arguments: r.Args, Redact: r.Redact}
+	request := live.Request{
+		Probe: r.Probe, Until: r.Until, Duration: r.Duration.AsDuration(), Budget: r.Budget, Arguments: r.Args, Redact: r.Redact, SpansAbove: r.SpansAbove.AsDuration(),
+	}
 	if err := s.guard(); err != nil {
 		return nil, err
 	} else if err := request.Validate(""); err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
@@ -21,6 +22,12 @@ type SpanFilter struct {
 	Window
 	Fields    *pb.SpanFilter
 	EntryOnly bool
+	// OwnEvents leaves only the spans that are business events themselves.
+	OwnEvents bool
+	// Starts, if there are any, are the only ones allowed.
+	Starts []int64
+	// OneIn, if over 1, leaves the starts that it divides. It should be a prime over 5, as clocks may round.
+	OneIn int64
 }
 
 // EventFilter chooses events. Its Fields may be nil, and their times are not read.
@@ -49,7 +56,8 @@ func (f SpanFilter) terms(s *pb.Span) []term {
 		{"CulpritPid", w.GetCulpritPid(), v.GetCulprit().GetPid()},
 		{"BusinessEvent", w.GetBusinessEvent(), s.GetBusiness().GetEvent()},
 		{"BusinessId", w.GetBusinessId(), s.GetBusiness().GetId()},
-		{"Entry", f.EntryOnly, s.GetEntry()},
+		{"Entry", f.EntryOnly || w.GetEntry(), s.GetEntry()},
+		{"OwnEvent", f.OwnEvents, OwnEvent(s) != ""},
 	}
 }
 
@@ -60,9 +68,23 @@ func (f EventFilter) terms(e *pb.Event) []term {
 
 func (f SpanFilter) least() int64 { return int64(f.Fields.GetMinDuration().AsDuration()) }
 
+func (f SpanFilter) under() int64 { return int64(f.Fields.GetMaxDuration().AsDuration()) }
+
 // Matches reports whether the filter chooses a span.
 func (f SpanFilter) Matches(s *pb.Span) bool {
-	return f.Contains(s.StartTimeUnixNano) && s.DurationNano >= f.least() && hold(f.terms(s))
+	return f.Times()(s.StartTimeUnixNano, s.DurationNano) && f.MatchesNames(s)
+}
+
+// MatchesNames is the half of Matches that reads no times.
+func (f SpanFilter) MatchesNames(s *pb.Span) bool { return hold(f.terms(s)) }
+
+// Times returns the other half.
+func (f SpanFilter) Times() func(start, duration int64) bool {
+	least, under := f.least(), f.under()
+	return func(start, duration int64) bool {
+		return f.Contains(start) && duration >= least && (under <= 0 || duration < under) &&
+			(f.OneIn <= 1 || start%f.OneIn == 0) && (len(f.Starts) == 0 || slices.Contains(f.Starts, start))
+	}
 }
 
 // Matches reports whether the filter chooses an event.
@@ -79,18 +101,36 @@ func hold(terms []term) bool {
 	return true
 }
 
-// Where returns the filter as SQL, with a ? for each argument. instant is the
-// dialect's SQL for a time that is given as a ? of Unix nanoseconds.
-func (f SpanFilter) Where(instant string) (sql string, args []any) {
-	if sql, args = where(f.Window, instant, f.terms(nil)); f.least() > 0 {
-		return sql + " AND Duration >= ?", append(args, f.least())
+// Dialect is a back end's SQL for times.
+type Dialect struct {
+	// Instant is a time that is given as a ? of Unix nanoseconds, and Nanos is a row's start in those.
+	Instant, Nanos string
+}
+
+// Where returns the filter as SQL, with a ? for each argument.
+func (f SpanFilter) Where(d Dialect) (sql string, args []any) {
+	sql, args = where(f.Window, d.Instant, f.terms(nil))
+	if f.least() > 0 {
+		sql, args = sql+" AND Duration >= ?", append(args, f.least())
+	}
+	if f.under() > 0 {
+		sql, args = sql+" AND Duration < ?", append(args, f.under())
+	}
+	if f.OneIn > 1 {
+		sql, args = sql+" AND "+d.Nanos+" % ? = 0", append(args, f.OneIn)
+	}
+	if len(f.Starts) > 0 {
+		sql += " AND Timestamp IN (" + d.Instant + strings.Repeat(", "+d.Instant, len(f.Starts)-1) + ")"
+		for _, start := range f.Starts {
+			args = append(args, start)
+		}
 	}
 	return sql, args
 }
 
 // Where is as a SpanFilter's.
-func (f EventFilter) Where(instant string) (sql string, args []any) {
-	return where(f.Window, instant, f.terms(nil))
+func (f EventFilter) Where(d Dialect) (sql string, args []any) {
+	return where(f.Window, d.Instant, f.terms(nil))
 }
 
 func where(w Window, instant string, terms []term) (string, []any) {

@@ -30,6 +30,12 @@ type Store interface {
 	// Causes sums the verdicts for each step of nanoseconds from the filter's start:
 	// in order of step, and then the costliest first.
 	Causes(ctx context.Context, f SpanFilter, step int64) ([]Total, error)
+	// Extent returns the least window that holds every span. It is empty if there is none.
+	Extent(ctx context.Context) (Window, error)
+	// Cells sums the spans for each step of nanoseconds from the epoch, in order of their keys.
+	Cells(ctx context.Context, f SpanFilter, step int64) ([]Cell, error)
+	// Groups sums the spans of each kind, the costliest first: up to MaxGroups, and one more if there are more.
+	Groups(ctx context.Context, f SpanFilter) ([]Group, error)
 	// Recordings returns up to MaxRecordings that have all their pieces, the latest first.
 	Recordings(ctx context.Context) ([]*pb.Recording, error)
 	// Pieces returns those of a recording, in no order and perhaps repeated.

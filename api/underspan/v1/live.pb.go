@@ -40,7 +40,9 @@ type StartLiveProbeRequest struct {
 	// The type of each argument to capture: int, int32, uint, hex, str, or _.
 	Args []string `protobuf:"bytes,7,rep,name=args,proto3" json:"args,omitempty"`
 	// Regular expressions to mask in them, beside the built-in ones.
-	Redact        []string `protobuf:"bytes,8,rep,name=redact,proto3" json:"redact,omitempty"`
+	Redact []string `protobuf:"bytes,8,rep,name=redact,proto3" json:"redact,omitempty"`
+	// A call this long becomes a child span of the request that made it; by default none does.
+	SpansAbove    *durationpb.Duration `protobuf:"bytes,9,opt,name=spans_above,json=spansAbove,proto3" json:"spans_above,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +129,13 @@ func (x *StartLiveProbeRequest) GetArgs() []string {
 func (x *StartLiveProbeRequest) GetRedact() []string {
 	if x != nil {
 		return x.Redact
+	}
+	return nil
+}
+
+func (x *StartLiveProbeRequest) GetSpansAbove() *durationpb.Duration {
+	if x != nil {
+		return x.SpansAbove
 	}
 	return nil
 }
@@ -836,7 +845,7 @@ var File_underspan_v1_live_proto protoreflect.FileDescriptor
 
 const file_underspan_v1_live_proto_rawDesc = "" +
 	"\n" +
-	"\x17underspan/v1/live.proto\x12\funderspan.v1\x1a\x1egoogle/protobuf/duration.proto\"\xec\x01\n" +
+	"\x17underspan/v1/live.proto\x12\funderspan.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa8\x02\n" +
 	"\x15StartLiveProbeRequest\x12\x1a\n" +
 	"\breceiver\x18\x01 \x01(\tR\breceiver\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\rR\x03pid\x12\x14\n" +
@@ -845,7 +854,9 @@ const file_underspan_v1_live_proto_rawDesc = "" +
 	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x16\n" +
 	"\x06budget\x18\x06 \x01(\x01R\x06budget\x12\x12\n" +
 	"\x04args\x18\a \x03(\tR\x04args\x12\x16\n" +
-	"\x06redact\x18\b \x03(\tR\x06redact\"G\n" +
+	"\x06redact\x18\b \x03(\tR\x06redact\x12:\n" +
+	"\vspans_above\x18\t \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"spansAbove\"G\n" +
 	"\x16StartLiveProbeResponse\x12-\n" +
 	"\x05probe\x18\x01 \x01(\v2\x17.underspan.v1.LiveProbeR\x05probe\"&\n" +
 	"\x14StopLiveProbeRequest\x12\x0e\n" +
@@ -937,24 +948,25 @@ var file_underspan_v1_live_proto_goTypes = []any{
 }
 var file_underspan_v1_live_proto_depIdxs = []int32{
 	11, // 0: underspan.v1.StartLiveProbeRequest.duration:type_name -> google.protobuf.Duration
-	8,  // 1: underspan.v1.StartLiveProbeResponse.probe:type_name -> underspan.v1.LiveProbe
-	8,  // 2: underspan.v1.StopLiveProbeResponse.probe:type_name -> underspan.v1.LiveProbe
-	8,  // 3: underspan.v1.ListLiveProbesResponse.probes:type_name -> underspan.v1.LiveProbe
-	9,  // 4: underspan.v1.LiveProbe.buckets:type_name -> underspan.v1.LatencyBucket
-	10, // 5: underspan.v1.LiveProbe.slowest:type_name -> underspan.v1.SlowCall
-	0,  // 6: underspan.v1.LiveProbeService.StartLiveProbe:input_type -> underspan.v1.StartLiveProbeRequest
-	2,  // 7: underspan.v1.LiveProbeService.StopLiveProbe:input_type -> underspan.v1.StopLiveProbeRequest
-	4,  // 8: underspan.v1.LiveProbeService.ListLiveProbes:input_type -> underspan.v1.ListLiveProbesRequest
-	6,  // 9: underspan.v1.LiveProbeService.ListProbePoints:input_type -> underspan.v1.ListProbePointsRequest
-	1,  // 10: underspan.v1.LiveProbeService.StartLiveProbe:output_type -> underspan.v1.StartLiveProbeResponse
-	3,  // 11: underspan.v1.LiveProbeService.StopLiveProbe:output_type -> underspan.v1.StopLiveProbeResponse
-	5,  // 12: underspan.v1.LiveProbeService.ListLiveProbes:output_type -> underspan.v1.ListLiveProbesResponse
-	7,  // 13: underspan.v1.LiveProbeService.ListProbePoints:output_type -> underspan.v1.ListProbePointsResponse
-	10, // [10:14] is the sub-list for method output_type
-	6,  // [6:10] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	11, // 1: underspan.v1.StartLiveProbeRequest.spans_above:type_name -> google.protobuf.Duration
+	8,  // 2: underspan.v1.StartLiveProbeResponse.probe:type_name -> underspan.v1.LiveProbe
+	8,  // 3: underspan.v1.StopLiveProbeResponse.probe:type_name -> underspan.v1.LiveProbe
+	8,  // 4: underspan.v1.ListLiveProbesResponse.probes:type_name -> underspan.v1.LiveProbe
+	9,  // 5: underspan.v1.LiveProbe.buckets:type_name -> underspan.v1.LatencyBucket
+	10, // 6: underspan.v1.LiveProbe.slowest:type_name -> underspan.v1.SlowCall
+	0,  // 7: underspan.v1.LiveProbeService.StartLiveProbe:input_type -> underspan.v1.StartLiveProbeRequest
+	2,  // 8: underspan.v1.LiveProbeService.StopLiveProbe:input_type -> underspan.v1.StopLiveProbeRequest
+	4,  // 9: underspan.v1.LiveProbeService.ListLiveProbes:input_type -> underspan.v1.ListLiveProbesRequest
+	6,  // 10: underspan.v1.LiveProbeService.ListProbePoints:input_type -> underspan.v1.ListProbePointsRequest
+	1,  // 11: underspan.v1.LiveProbeService.StartLiveProbe:output_type -> underspan.v1.StartLiveProbeResponse
+	3,  // 12: underspan.v1.LiveProbeService.StopLiveProbe:output_type -> underspan.v1.StopLiveProbeResponse
+	5,  // 13: underspan.v1.LiveProbeService.ListLiveProbes:output_type -> underspan.v1.ListLiveProbesResponse
+	7,  // 14: underspan.v1.LiveProbeService.ListProbePoints:output_type -> underspan.v1.ListProbePointsResponse
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_underspan_v1_live_proto_init() }

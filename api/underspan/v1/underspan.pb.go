@@ -874,6 +874,10 @@ type SpanFilter struct {
 	BusinessEvent string               `protobuf:"bytes,9,opt,name=business_event,json=businessEvent,proto3" json:"business_event,omitempty"`
 	BusinessId    string               `protobuf:"bytes,10,opt,name=business_id,json=businessId,proto3" json:"business_id,omitempty"`
 	MinDuration   *durationpb.Duration `protobuf:"bytes,11,opt,name=min_duration,json=minDuration,proto3" json:"min_duration,omitempty"`
+	// The span is shorter than this.
+	MaxDuration *durationpb.Duration `protobuf:"bytes,12,opt,name=max_duration,json=maxDuration,proto3" json:"max_duration,omitempty"`
+	// Only spans with which work came into a service.
+	Entry         bool `protobuf:"varint,13,opt,name=entry,proto3" json:"entry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -983,6 +987,20 @@ func (x *SpanFilter) GetMinDuration() *durationpb.Duration {
 		return x.MinDuration
 	}
 	return nil
+}
+
+func (x *SpanFilter) GetMaxDuration() *durationpb.Duration {
+	if x != nil {
+		return x.MaxDuration
+	}
+	return nil
+}
+
+func (x *SpanFilter) GetEntry() bool {
+	if x != nil {
+		return x.Entry
+	}
+	return false
 }
 
 type SearchSpansRequest struct {
@@ -1103,7 +1121,9 @@ type ExplainTraceRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	TraceId string                 `protobuf:"bytes,1,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	// The span to start from; by default the longest with a verdict, or the outermost of its callers.
-	SpanId        string `protobuf:"bytes,2,opt,name=span_id,json=spanId,proto3" json:"span_id,omitempty"`
+	SpanId string `protobuf:"bytes,2,opt,name=span_id,json=spanId,proto3" json:"span_id,omitempty"`
+	// Leaves `spans` out of the answer.
+	OmitSpans     bool `protobuf:"varint,3,opt,name=omit_spans,json=omitSpans,proto3" json:"omit_spans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1150,6 +1170,13 @@ func (x *ExplainTraceRequest) GetSpanId() string {
 		return x.SpanId
 	}
 	return ""
+}
+
+func (x *ExplainTraceRequest) GetOmitSpans() bool {
+	if x != nil {
+		return x.OmitSpans
+	}
+	return false
 }
 
 type ExplainTraceResponse struct {
@@ -2478,7 +2505,7 @@ const file_underspan_v1_underspan_proto_rawDesc = "" +
 	"\vwaker_stack\x18\x17 \x03(\tR\n" +
 	"wakerStackB\x06\n" +
 	"\x04_cpuB\x05\n" +
-	"\x03_fd\"\x8a\x03\n" +
+	"\x03_fd\"\xde\x03\n" +
 	"\n" +
 	"SpanFilter\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
@@ -2495,7 +2522,9 @@ const file_underspan_v1_underspan_proto_rawDesc = "" +
 	"\vbusiness_id\x18\n" +
 	" \x01(\tR\n" +
 	"businessId\x12<\n" +
-	"\fmin_duration\x18\v \x01(\v2\x19.google.protobuf.DurationR\vminDuration\"\x82\x01\n" +
+	"\fmin_duration\x18\v \x01(\v2\x19.google.protobuf.DurationR\vminDuration\x12<\n" +
+	"\fmax_duration\x18\f \x01(\v2\x19.google.protobuf.DurationR\vmaxDuration\x12\x14\n" +
+	"\x05entry\x18\r \x01(\bR\x05entry\"\x82\x01\n" +
 	"\x12SearchSpansRequest\x120\n" +
 	"\x06filter\x18\x01 \x01(\v2\x18.underspan.v1.SpanFilterR\x06filter\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
@@ -2503,10 +2532,12 @@ const file_underspan_v1_underspan_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"g\n" +
 	"\x13SearchSpansResponse\x12(\n" +
 	"\x05spans\x18\x01 \x03(\v2\x12.underspan.v1.SpanR\x05spans\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"I\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"h\n" +
 	"\x13ExplainTraceRequest\x12\x19\n" +
 	"\btrace_id\x18\x01 \x01(\tR\atraceId\x12\x17\n" +
-	"\aspan_id\x18\x02 \x01(\tR\x06spanId\"\x9b\x01\n" +
+	"\aspan_id\x18\x02 \x01(\tR\x06spanId\x12\x1d\n" +
+	"\n" +
+	"omit_spans\x18\x03 \x01(\bR\tomitSpans\"\x9b\x01\n" +
 	"\x14ExplainTraceResponse\x12(\n" +
 	"\x05spans\x18\x01 \x03(\v2\x12.underspan.v1.SpanR\x05spans\x12;\n" +
 	"\vexplanation\x18\x02 \x01(\v2\x19.underspan.v1.ExplanationR\vexplanation\x12\x1c\n" +
@@ -2669,52 +2700,53 @@ var file_underspan_v1_underspan_proto_depIdxs = []int32{
 	32, // 13: underspan.v1.SpanFilter.from:type_name -> google.protobuf.Timestamp
 	32, // 14: underspan.v1.SpanFilter.to:type_name -> google.protobuf.Timestamp
 	33, // 15: underspan.v1.SpanFilter.min_duration:type_name -> google.protobuf.Duration
-	6,  // 16: underspan.v1.SearchSpansRequest.filter:type_name -> underspan.v1.SpanFilter
-	3,  // 17: underspan.v1.SearchSpansResponse.spans:type_name -> underspan.v1.Span
-	3,  // 18: underspan.v1.ExplainTraceResponse.spans:type_name -> underspan.v1.Span
-	11, // 19: underspan.v1.ExplainTraceResponse.explanation:type_name -> underspan.v1.Explanation
-	2,  // 20: underspan.v1.Explanation.verdict:type_name -> underspan.v1.Verdict
-	12, // 21: underspan.v1.Explanation.hops:type_name -> underspan.v1.Hop
-	2,  // 22: underspan.v1.Hop.verdict:type_name -> underspan.v1.Verdict
-	3,  // 23: underspan.v1.GetGraphResponse.spans:type_name -> underspan.v1.Span
-	4,  // 24: underspan.v1.GetGraphResponse.edges:type_name -> underspan.v1.Edge
-	5,  // 25: underspan.v1.GetTimelineResponse.events:type_name -> underspan.v1.Event
-	32, // 26: underspan.v1.EventFilter.from:type_name -> google.protobuf.Timestamp
-	32, // 27: underspan.v1.EventFilter.to:type_name -> google.protobuf.Timestamp
-	17, // 28: underspan.v1.ListEventsRequest.filter:type_name -> underspan.v1.EventFilter
-	5,  // 29: underspan.v1.ListEventsResponse.events:type_name -> underspan.v1.Event
-	6,  // 30: underspan.v1.AggregateCausesRequest.filter:type_name -> underspan.v1.SpanFilter
-	33, // 31: underspan.v1.AggregateCausesRequest.step:type_name -> google.protobuf.Duration
-	22, // 32: underspan.v1.AggregateCausesResponse.totals:type_name -> underspan.v1.CauseTotal
-	32, // 33: underspan.v1.CauseTotal.start:type_name -> google.protobuf.Timestamp
-	6,  // 34: underspan.v1.WatchVerdictsRequest.filter:type_name -> underspan.v1.SpanFilter
-	3,  // 35: underspan.v1.WatchVerdictsResponse.spans:type_name -> underspan.v1.Span
-	29, // 36: underspan.v1.ListProbesResponse.receivers:type_name -> underspan.v1.Receiver
-	29, // 37: underspan.v1.SetProbesResponse.receivers:type_name -> underspan.v1.Receiver
-	30, // 38: underspan.v1.Receiver.groups:type_name -> underspan.v1.ProbeGroup
-	7,  // 39: underspan.v1.EvidenceService.SearchSpans:input_type -> underspan.v1.SearchSpansRequest
-	9,  // 40: underspan.v1.EvidenceService.ExplainTrace:input_type -> underspan.v1.ExplainTraceRequest
-	13, // 41: underspan.v1.EvidenceService.GetGraph:input_type -> underspan.v1.GetGraphRequest
-	15, // 42: underspan.v1.EvidenceService.GetTimeline:input_type -> underspan.v1.GetTimelineRequest
-	18, // 43: underspan.v1.EvidenceService.ListEvents:input_type -> underspan.v1.ListEventsRequest
-	20, // 44: underspan.v1.EvidenceService.AggregateCauses:input_type -> underspan.v1.AggregateCausesRequest
-	23, // 45: underspan.v1.EvidenceService.WatchVerdicts:input_type -> underspan.v1.WatchVerdictsRequest
-	25, // 46: underspan.v1.ProbeService.ListProbes:input_type -> underspan.v1.ListProbesRequest
-	27, // 47: underspan.v1.ProbeService.SetProbes:input_type -> underspan.v1.SetProbesRequest
-	8,  // 48: underspan.v1.EvidenceService.SearchSpans:output_type -> underspan.v1.SearchSpansResponse
-	10, // 49: underspan.v1.EvidenceService.ExplainTrace:output_type -> underspan.v1.ExplainTraceResponse
-	14, // 50: underspan.v1.EvidenceService.GetGraph:output_type -> underspan.v1.GetGraphResponse
-	16, // 51: underspan.v1.EvidenceService.GetTimeline:output_type -> underspan.v1.GetTimelineResponse
-	19, // 52: underspan.v1.EvidenceService.ListEvents:output_type -> underspan.v1.ListEventsResponse
-	21, // 53: underspan.v1.EvidenceService.AggregateCauses:output_type -> underspan.v1.AggregateCausesResponse
-	24, // 54: underspan.v1.EvidenceService.WatchVerdicts:output_type -> underspan.v1.WatchVerdictsResponse
-	26, // 55: underspan.v1.ProbeService.ListProbes:output_type -> underspan.v1.ListProbesResponse
-	28, // 56: underspan.v1.ProbeService.SetProbes:output_type -> underspan.v1.SetProbesResponse
-	48, // [48:57] is the sub-list for method output_type
-	39, // [39:48] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	33, // 16: underspan.v1.SpanFilter.max_duration:type_name -> google.protobuf.Duration
+	6,  // 17: underspan.v1.SearchSpansRequest.filter:type_name -> underspan.v1.SpanFilter
+	3,  // 18: underspan.v1.SearchSpansResponse.spans:type_name -> underspan.v1.Span
+	3,  // 19: underspan.v1.ExplainTraceResponse.spans:type_name -> underspan.v1.Span
+	11, // 20: underspan.v1.ExplainTraceResponse.explanation:type_name -> underspan.v1.Explanation
+	2,  // 21: underspan.v1.Explanation.verdict:type_name -> underspan.v1.Verdict
+	12, // 22: underspan.v1.Explanation.hops:type_name -> underspan.v1.Hop
+	2,  // 23: underspan.v1.Hop.verdict:type_name -> underspan.v1.Verdict
+	3,  // 24: underspan.v1.GetGraphResponse.spans:type_name -> underspan.v1.Span
+	4,  // 25: underspan.v1.GetGraphResponse.edges:type_name -> underspan.v1.Edge
+	5,  // 26: underspan.v1.GetTimelineResponse.events:type_name -> underspan.v1.Event
+	32, // 27: underspan.v1.EventFilter.from:type_name -> google.protobuf.Timestamp
+	32, // 28: underspan.v1.EventFilter.to:type_name -> google.protobuf.Timestamp
+	17, // 29: underspan.v1.ListEventsRequest.filter:type_name -> underspan.v1.EventFilter
+	5,  // 30: underspan.v1.ListEventsResponse.events:type_name -> underspan.v1.Event
+	6,  // 31: underspan.v1.AggregateCausesRequest.filter:type_name -> underspan.v1.SpanFilter
+	33, // 32: underspan.v1.AggregateCausesRequest.step:type_name -> google.protobuf.Duration
+	22, // 33: underspan.v1.AggregateCausesResponse.totals:type_name -> underspan.v1.CauseTotal
+	32, // 34: underspan.v1.CauseTotal.start:type_name -> google.protobuf.Timestamp
+	6,  // 35: underspan.v1.WatchVerdictsRequest.filter:type_name -> underspan.v1.SpanFilter
+	3,  // 36: underspan.v1.WatchVerdictsResponse.spans:type_name -> underspan.v1.Span
+	29, // 37: underspan.v1.ListProbesResponse.receivers:type_name -> underspan.v1.Receiver
+	29, // 38: underspan.v1.SetProbesResponse.receivers:type_name -> underspan.v1.Receiver
+	30, // 39: underspan.v1.Receiver.groups:type_name -> underspan.v1.ProbeGroup
+	7,  // 40: underspan.v1.EvidenceService.SearchSpans:input_type -> underspan.v1.SearchSpansRequest
+	9,  // 41: underspan.v1.EvidenceService.ExplainTrace:input_type -> underspan.v1.ExplainTraceRequest
+	13, // 42: underspan.v1.EvidenceService.GetGraph:input_type -> underspan.v1.GetGraphRequest
+	15, // 43: underspan.v1.EvidenceService.GetTimeline:input_type -> underspan.v1.GetTimelineRequest
+	18, // 44: underspan.v1.EvidenceService.ListEvents:input_type -> underspan.v1.ListEventsRequest
+	20, // 45: underspan.v1.EvidenceService.AggregateCauses:input_type -> underspan.v1.AggregateCausesRequest
+	23, // 46: underspan.v1.EvidenceService.WatchVerdicts:input_type -> underspan.v1.WatchVerdictsRequest
+	25, // 47: underspan.v1.ProbeService.ListProbes:input_type -> underspan.v1.ListProbesRequest
+	27, // 48: underspan.v1.ProbeService.SetProbes:input_type -> underspan.v1.SetProbesRequest
+	8,  // 49: underspan.v1.EvidenceService.SearchSpans:output_type -> underspan.v1.SearchSpansResponse
+	10, // 50: underspan.v1.EvidenceService.ExplainTrace:output_type -> underspan.v1.ExplainTraceResponse
+	14, // 51: underspan.v1.EvidenceService.GetGraph:output_type -> underspan.v1.GetGraphResponse
+	16, // 52: underspan.v1.EvidenceService.GetTimeline:output_type -> underspan.v1.GetTimelineResponse
+	19, // 53: underspan.v1.EvidenceService.ListEvents:output_type -> underspan.v1.ListEventsResponse
+	21, // 54: underspan.v1.EvidenceService.AggregateCauses:output_type -> underspan.v1.AggregateCausesResponse
+	24, // 55: underspan.v1.EvidenceService.WatchVerdicts:output_type -> underspan.v1.WatchVerdictsResponse
+	26, // 56: underspan.v1.ProbeService.ListProbes:output_type -> underspan.v1.ListProbesResponse
+	28, // 57: underspan.v1.ProbeService.SetProbes:output_type -> underspan.v1.SetProbesResponse
+	49, // [49:58] is the sub-list for method output_type
+	40, // [40:49] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_underspan_v1_underspan_proto_init() }

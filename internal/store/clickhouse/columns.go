@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/store"
 )
 
 // table says how rows are written to one.
@@ -82,6 +83,9 @@ var spansTable = table[*pb.Span]{"spans", []column[*pb.Span]{
 	col("Summary", func(s *pb.Span) string { return s.Verdict.GetSummary() }),
 	col("BusinessEvent", func(s *pb.Span) string { return s.Business.GetEvent() }),
 	col("BusinessId", func(s *pb.Span) string { return s.Business.GetId() }),
+	col("OwnEvent", func(s *pb.Span) bool { return store.OwnEvent(s) != "" }),
+	col("Missed", store.Missed),
+	col("LostMs", store.LostMs),
 	col("Attributes", func(s *pb.Span) string { return asJSON(s.Attributes) }),
 	{"ResourceAttributes", resources},
 }}

@@ -13,11 +13,10 @@ import (
 	"github.com/underspan/underspan/internal/store"
 )
 
-const (
-	instant = "fromUnixTimestamp64Nano(toInt64(?), 'UTC')"
-	// eventKey is the order of store.CompareEvents.
-	eventKey = "Timestamp, SpanId, Depth, Host, Tid, Kind, Cause, Duration, Detail, Resource, Stack, WakerStack"
-)
+var dialect = store.Dialect{Instant: "fromUnixTimestamp64Nano(toInt64(?), 'UTC')", Nanos: "toUnixTimestamp64Nano(Timestamp)"}
+
+// eventKey is the order of store.CompareEvents.
+const eventKey = "Timestamp, SpanId, Depth, Host, Tid, Kind, Cause, Duration, Detail, Resource, Stack, WakerStack"
 
 func query[R any](ctx context.Context, s *Store, scan func(driver.Rows) (R, error), sql string, args ...any) (list []R, err error) {
 	err = s.do(ctx, func() error {
@@ -74,7 +73,7 @@ func latest(key string, page store.Page) string {
 
 // Spans implements store.Store.
 func (s *Store) Spans(ctx context.Context, f store.SpanFilter, page store.Page) ([]*pb.Span, error) {
-	condition, args := f.Where(instant)
+	condition, args := f.Where(dialect)
 	return s.spans(ctx, "WHERE "+condition+latest("Timestamp, TraceId, SpanId", page), args...)
 }
 
@@ -89,13 +88,13 @@ func (s *Store) Slowest(ctx context.Context) (*pb.Span, error) {
 
 // Events implements store.Store.
 func (s *Store) Events(ctx context.Context, f store.EventFilter, page store.Page) ([]*pb.Event, error) {
-	condition, args := f.Where(instant)
+	condition, args := f.Where(dialect)
 	return s.events(ctx, "WHERE TraceId = '' AND "+condition+latest(eventKey, page), args...)
 }
 
 // Causes implements store.Store.
 func (s *Store) Causes(ctx context.Context, f store.SpanFilter, step int64) ([]store.Total, error) {
-	condition, args := f.Where(instant)
+	condition, args := f.Where(dialect)
 	return query(ctx, s, func(r driver.Rows) (t store.Total, err error) {
 		err = r.Scan(&t.Step, &t.RootCause, &t.Spans, &t.ImpactMs)
 		return t, err

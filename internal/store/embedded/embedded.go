@@ -3,7 +3,7 @@
 // SQLite lets other processes read and write while a collector has the file open, and
 // a full disk is an error to it, which an LSM engine takes for fatal. A row for each
 // event would be slow and large, though. So rows are packed into compressed blocks,
-// and SQLite holds the blocks and two narrow indexes: of traces, and of spans.
+// and SQLite holds the blocks and narrow indexes: of traces, of spans, and a digest of each block.
 package embedded
 
 import (

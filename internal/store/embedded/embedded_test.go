@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"flag"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"testing"
@@ -73,7 +74,7 @@ func TestTheFirstRowsMakeRoom(t *testing.T) {
 	}
 	assert.Equal(t, []int{0, 6}, []int{rowsOf(t, s, 0), rowsOf(t, s, batches*each-1)})
 	assert.Greater(t, count(t, s, "SELECT count(*) FROM spans"), int64(4*each), "far more went than had to")
-	assert.Zero(t, count(t, s, "SELECT count(*) FROM (SELECT Block FROM spans UNION SELECT Block FROM traces) WHERE Block NOT IN (SELECT Id FROM blocks)"))
+	assert.Zero(t, count(t, s, "SELECT count(*) FROM (SELECT Block FROM spans UNION SELECT Block FROM traces UNION SELECT Block FROM digests) WHERE Block NOT IN (SELECT Id FROM blocks)"))
 	require.NoError(t, s.Close())
 
 	smaller := open(t, Options{Directory: dir, Limits: Limits{limit / 4, time.Hour}})
@@ -174,7 +175,11 @@ func TestTheFirstFormatOpens(t *testing.T) {
 	content, err := io.ReadAll(unpacked)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, File), content, 0o600))
-	st.Holds(t, open(t, Options{Directory: dir, Limits: roomy}), r)
+	s := open(t, Options{Directory: dir, Limits: roomy})
+	st.Holds(t, s, r)
+	cells, err := s.Cells(t.Context(), store.SpanFilter{Window: store.Always}, math.MaxInt64)
+	require.NoError(t, err)
+	assert.Equal(t, []store.Cell{{CellKey: store.CellKey{Bound: store.BoundOf(40e6), RootCause: "disk.sync"}, Spans: 1, LostMs: 20}}, cells)
 }
 
 func FuzzUnpack(f *testing.F) {
@@ -191,5 +196,18 @@ func FuzzUnpack(f *testing.F) {
 			assert.LessOrEqual(t, b.Len(), len(raw))
 			b.Traces()
 		}
+	})
+}
+
+func FuzzDigest(f *testing.F) {
+	var d digest
+	for _, s := range st.NewSample(st.Usual(1, time.Unix(1, 0)), st.Usual(2, time.Unix(2, 0))).Batch().Spans {
+		d.add(s)
+	}
+	f.Add(d.data)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		spans := 0
+		_ = newDigestReader(store.SpanFilter{Window: store.Always}).read(0, data, func(*kind, fact) { spans++ })
+		assert.LessOrEqual(t, spans, len(data)/5)
 	})
 }

@@ -58,7 +58,7 @@ func (s *Store) Trace(ctx context.Context, id string, parts store.Parts) (*store
 
 // where names the partial index's own condition, without which SQLite would not use it.
 func where(f store.SpanFilter) (from string, args []any) {
-	condition, args := f.Where("?")
+	condition, args := f.Where(store.Dialect{Instant: "?", Nanos: "Timestamp"})
 	if f.Fields.GetBusinessId() != "" {
 		return "FROM spans INDEXED BY business WHERE BusinessId != '' AND " + condition, args
 	}

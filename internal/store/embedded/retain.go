@@ -92,6 +92,7 @@ func removeFirst(ctx context.Context, tx *sql.Tx, goes func(written, before int6
 	_, err = tx.ExecContext(ctx, `
 		DELETE FROM spans WHERE Timestamp <= ?2 AND Block <= ?1;
 		DELETE FROM traces WHERE Generation <= ?3 AND Block <= ?1;
+		DELETE FROM digests WHERE Block <= ?1;
 		DELETE FROM pieces WHERE Block <= ?1;
 		DELETE FROM blocks WHERE Id <= ?1`, last, newest, last/generationBlocks)
 	return true, err

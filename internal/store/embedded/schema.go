@@ -30,10 +30,13 @@ CREATE TABLE traces (
 CREATE TABLE spans (
 	Timestamp INTEGER, TraceId BLOB, SpanId BLOB, Block INTEGER, Duration INTEGER, Entry INTEGER,
 	ServiceName TEXT, SpanName TEXT, Host TEXT, RootCause TEXT, ImpactMs REAL,
-	CulpritName TEXT, CulpritPid INTEGER, BusinessEvent TEXT, BusinessId TEXT,
+	CulpritName TEXT, CulpritPid INTEGER, BusinessEvent TEXT, BusinessId TEXT, OwnEvent INTEGER,
 	PRIMARY KEY (Timestamp, TraceId, SpanId)
 ) WITHOUT ROWID;
 CREATE INDEX business ON spans (BusinessId) WHERE BusinessId != '';
+
+CREATE TABLE digests (Block INTEGER PRIMARY KEY, Oldest INTEGER NOT NULL, Newest INTEGER NOT NULL, Data BLOB NOT NULL);
+CREATE INDEX digests_by_time ON digests (Newest, Oldest);
 
 CREATE TABLE pieces (
 	RecordingId TEXT, Offset INTEGER, Block INTEGER, Timestamp INTEGER, Length INTEGER, Bytes INTEGER, About BLOB,

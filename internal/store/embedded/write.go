@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 
 	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/store"
 )
 
 // generationBlocks is how many blocks share a part of the trace index. Trace ids are
@@ -46,7 +47,7 @@ func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) error {
 		return err
 	}
 	defer traces.Close()
-	spans, err := tx.PrepareContext(ctx, "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+	spans, err := tx.PrepareContext(ctx, "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
 	if err != nil {
 		return err
 	}
@@ -64,12 +65,21 @@ func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) error {
 				return err
 			}
 		}
+		d := digest{origin: b.oldest}
 		for _, s := range b.spans {
 			trace, _ := hex.DecodeString(s.TraceId)
 			span, _ := hex.DecodeString(s.SpanId)
 			v := s.Verdict
-			if _, err := spans.ExecContext(ctx, s.StartTimeUnixNano, trace, span, id, s.DurationNano, s.Entry, s.Service, s.Name, s.Host,
-				v.GetRootCause(), v.GetImpactMs(), v.GetCulprit().GetName(), int64(v.GetCulprit().GetPid()), s.Business.GetEvent(), s.Business.GetId()); err != nil {
+			result, err := spans.ExecContext(ctx, s.StartTimeUnixNano, trace, span, id, s.DurationNano, s.Entry, s.Service, s.Name, s.Host,
+				v.GetRootCause(), v.GetImpactMs(), v.GetCulprit().GetName(), int64(v.GetCulprit().GetPid()), s.Business.GetEvent(), s.Business.GetId(), store.OwnEvent(s) != "")
+			if err != nil {
+				return err
+			} else if added, _ := result.RowsAffected(); added > 0 { // or it is a retry's, and has been counted
+				d.add(s)
+			}
+		}
+		if len(d.data) > 0 {
+			if _, err := tx.ExecContext(ctx, "INSERT INTO digests VALUES (?, ?, ?, ?)", id, b.oldest, b.newest, d.data); err != nil {
 				return err
 			}
 		}

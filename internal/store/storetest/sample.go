@@ -31,6 +31,9 @@ type Request struct {
 	// Inner gives the span a parent.
 	Inner  bool
 	Events int
+	// Baseline is its operation's usual duration, if known. The others are of its business event.
+	Baseline          time.Duration
+	Inherited, Missed bool
 }
 
 // NewSample returns one of some requests.
@@ -103,6 +106,14 @@ func (s Sample) Add(r Request) {
 	if r.Cause != "" {
 		verdict[attr.RootCause], verdict[attr.Chain], verdict[attr.Impact] = r.Cause, []any{"lock.file", r.Cause}, ms/2
 		verdict[attr.Confidence], verdict[attr.Summary] = 0.97, "held by "+r.Culprit
+	}
+	if r.Baseline > 0 {
+		verdict[attr.Baseline] = float64(r.Baseline) / 1e6
+	}
+	for key, set := range map[string]bool{domain.AttrInherited: r.Inherited, domain.AttrMissed: r.Missed} {
+		if set {
+			verdict[key] = true
+		}
 	}
 	id := add(resource.ScopeSpans().AppendEmpty(), r.Name, verdict)
 	kernel := resource.ScopeSpans().AppendEmpty()

@@ -34,8 +34,9 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 	for name, test := range map[string]func(*testing.T, store.Store){
 		"an empty store answers": empty, "rows come back as they were": roundTrip, "a retry doubles nothing": retried,
 		"text stays text": hostileText, "searches and sums agree with a plain scan": againstScan, "odd times sink no batch": oddTimes,
-		"recordings come back whole or not at all": recordings, "samples that differ only by their stacks are all kept": samples,
-		"strays are listed in pages": strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
+		"recordings come back whole or not at all": recordings, "too many kinds of span are cut, and say so": manyKinds,
+		"samples that differ only by their stacks are all kept": samples,
+		"strays are listed in pages":                            strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -83,6 +84,10 @@ func empty(t *testing.T, s store.Store) {
 	require.NoError(t, err)
 	totals, err := s.Causes(t.Context(), store.SpanFilter{Window: store.Always}, 1e9)
 	require.NoError(t, err)
+	extent, err := s.Extent(t.Context())
+	require.NoError(t, err)
+	assert.Zero(t, extent)
+	summaries(t, s, store.SpanFilter{Window: store.Always}, nil)
 	assert.Zero(t, trace.Len())
 	assert.Nil(t, slowest)
 	assert.Empty(t, totals)
@@ -124,6 +129,7 @@ func retried(t *testing.T, s store.Store) {
 		Holds(t, s, r)
 	}
 	assert.Len(t, search(t, s, nil), 3)
+	summaries(t, s, store.SpanFilter{Window: store.Always}, search(t, s, nil))
 	totals, err := s.Causes(t.Context(), store.SpanFilter{Window: store.Always}, math.MaxInt64)
 	require.NoError(t, err)
 	assert.Equal(t, []store.Total{{RootCause: "disk.sync", Spans: 3, ImpactMs: 60}}, totals)
@@ -143,6 +149,7 @@ func hostileText(t *testing.T, s store.Store) {
 		found := search(t, s, &pb.SpanFilter{Service: text, Name: text, Culprit: text, BusinessId: text})
 		require.Len(t, found, 1, "%q", text)
 		assert.Equal(t, TraceID(n).String(), found[0].TraceId)
+		summaries(t, s, store.SpanFilter{Window: store.Always, Fields: &pb.SpanFilter{Service: text, BusinessId: text}}, found)
 	}
 }
 
@@ -157,6 +164,7 @@ func againstScan(t *testing.T, s store.Store) {
 			requests = append(requests, Request{
 				N: 100*batch + n, Start: moment(), Duration: time.Duration(2+2*random.IntN(50)) * time.Millisecond, Inner: random.IntN(3) == 0,
 				Service: pick("a", "b"), Name: pick("x", "y"), Cause: pick("", "disk.sync", "sleep"), Culprit: pick("p", "q"), Ledger: pick("1", "2", "3"),
+				Baseline: time.Duration(30*random.IntN(2)) * time.Millisecond, Inherited: random.IntN(4) == 0, Missed: random.IntN(2) == 0,
 			})
 		}
 		all = append(all, write(t, s, requests...).Spans...)
@@ -167,21 +175,37 @@ func againstScan(t *testing.T, s store.Store) {
 		}
 		return strings.Compare(b.TraceId, a.TraceId)
 	})
+	extent, err := s.Extent(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, store.Window{From: all[len(all)-1].StartTimeUnixNano, To: all[0].StartTimeUnixNano + 1}, extent)
 	matched := 0
-	for range 60 {
+	for round := range 60 {
 		f := store.SpanFilter{Window: store.Window{From: moment().UnixNano() - 30e9, To: moment().UnixNano()}, EntryOnly: random.IntN(2) == 0, Fields: &pb.SpanFilter{
 			Service: pick("", "", "a"), Name: pick("", "", "y"), Host: pick("", "node-1", "node-1", "", "other"), RootCause: pick("", "", "sleep"), Culprit: pick("", "", "q"),
 			CulpritPid: uint32(9 * random.IntN(2)), BusinessEvent: pick("", "settlement"), BusinessId: pick("", "", "2"),
 			MinDuration: durationpb.New(time.Duration(20*random.IntN(2)) * time.Millisecond),
 		}}
+		switch round % 6 {
+		case 1:
+			f.Fields.MaxDuration = durationpb.New(60 * time.Millisecond)
+		case 2:
+			f.OwnEvents = true
+		case 3:
+			f.OneIn = 7
+		case 4:
+			for range 1 + round/2 {
+				f.Starts = append(f.Starts, moment().UnixNano())
+			}
+		}
 		want, page := slices.DeleteFunc(slices.Clone(all), func(s *pb.Span) bool { return !f.Matches(s) }), store.Page{Offset: random.IntN(3), Limit: 20}
 		got, err := s.Spans(t.Context(), f, page)
 		require.NoError(t, err)
 		Same(t, want[min(len(want), page.Offset):min(len(want), page.Offset+page.Limit)], got)
 		sums(t, s, f, want)
+		summaries(t, s, f, want)
 		matched += len(got)
 	}
-	assert.Greater(t, matched, 200, "the filters are too narrow to prove much")
+	assert.Greater(t, matched, 150, "the filters are too narrow to prove much")
 }
 
 func sums(t *testing.T, s store.Store, f store.SpanFilter, chosen []*pb.Span) {

@@ -21,6 +21,9 @@
     Summary String CODEC(ZSTD(1)),
     BusinessEvent LowCardinality(String) CODEC(ZSTD(1)),
     BusinessId String CODEC(ZSTD(1)),
+    OwnEvent Bool COMMENT 'the span is the business event, and not below it' CODEC(ZSTD(1)),
+    Missed Bool CODEC(ZSTD(1)),
+    LostMs Float64 COMMENT 'the part of ImpactMs that is beyond the usual duration' CODEC(ZSTD(1)),
     Attributes String CODEC(ZSTD(1)),
     ResourceAttributes String CODEC(ZSTD(1)),
     INDEX business BusinessId TYPE bloom_filter(0.001) GRANULARITY 1
