@@ -22,6 +22,9 @@ func TestItListensElsewhereThanLoopbackOnlyWithAuth(t *testing.T) {
 		{map[string]any{"endpoint": "0.0.0.0:1", "tls::cert_file": "cert.pem"}, "needs 'auth'"},
 		{map[string]any{"endpoint": "localhost.example:1"}, "needs 'auth'"},
 		{map[string]any{"endpoint": "4320"}, "host:port"},
+		{map[string]any{"dashboard::trace_links::Jaeger": "https://jaeger/trace/{trace_id}"}, ""},
+		{map[string]any{"dashboard::trace_links::Jaeger": "https://jaeger/trace/"}, "{trace_id}"},
+		{map[string]any{"dashboard::trace_links::Jaeger": "javascript://a/%0aalert('{trace_id}')"}, "http or https"},
 	} {
 		config := createDefaultConfig().(*Config)
 		require.NoError(t, confmap.NewFromStringMap(c.keys).Unmarshal(config))

@@ -26,7 +26,7 @@ type SpanFilter struct {
 	OwnEvents bool
 	// Starts, if there are any, are the only ones allowed.
 	Starts []int64
-	// OneIn, if over 1, leaves the starts that it divides. It should be a prime over 5, as clocks may round.
+	// OneIn, if over 1, leaves the starts that it divides. Clocks may round, so it should be a prime other than 2 and 5.
 	OneIn int64
 }
 
