@@ -39,3 +39,4 @@ overrides:
 
 rpm:
   buildhost: localhost
+  compression: zstd

@@ -28,7 +28,7 @@ func Main(m *testing.M) {
 	case os.Getenv(inside) == "":
 		runtime.LockOSThread() // whose end the child takes for ours
 		again := exec.Command("/proc/self/exe", os.Args[1:]...)
-		again.Env, again.Stdout, again.Stderr = append(os.Environ(), inside+"=1", "no_proxy=*", "NO_PROXY=*"), os.Stdout, os.Stderr
+		again.Env, again.Stdout, again.Stderr = append(os.Environ(), inside+"=1", "no_proxy=*", "NO_PROXY=*", "MAKEFLAGS="), os.Stdout, os.Stderr
 		again.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 		err = again.Run()
 	case os.Getpid() != 1:
