@@ -34,6 +34,9 @@ func (e explainer) Convert(_ context.Context, conf *confmap.Conf) error {
 	if err := p.addEBPF(); err != nil {
 		return err
 	}
+	if counter := p.counter(); counter != "" {
+		e.logger.Warn(counter + " will count the kernel child spans too, whose kind is internal; 'kernel_spans::enabled: false' in causal leaves them out")
+	}
 	return apply(conf, p.changes)
 }
 
@@ -106,6 +109,21 @@ func (p *plan) addEBPF() error {
 		}
 	}
 	return nil
+}
+
+// counter returns a connector whose metrics the kernel child spans will change, or "".
+func (p *plan) counter() string {
+	for _, from := range p.pipelines {
+		if _, causal := split(from.processors); causal == "" || p.conf.Get("processors::"+causal+"::kernel_spans::enabled") == false {
+			continue
+		}
+		for _, to := range p.pipelines {
+			if found := ofType(to.exporters, "span_metrics", "spanmetrics", "count"); len(found) > 0 && (to.name == from.name || leadsTo(p.conf, p.pipelines, from, to)) {
+				return found[0]
+			}
+		}
+	}
+	return ""
 }
 
 func (p *plan) takesSpans(q pipeline) bool {

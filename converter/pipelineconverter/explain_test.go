@@ -76,6 +76,8 @@ func TestExplain(t *testing.T) {
 		{components: "receivers: {ebpf/shop: , ebpf: }", given: "traces: otlp >  > zipkin", want: "traces: otlp,ebpf > causal > zipkin"},
 		{components: "processors: {causal: {timeline: {trust_remote: true}}}", given: "traces: kafka >  > zipkin", want: "traces: kafka > causal > zipkin"},
 		{components: "receivers: {ebpf: {export_timeline: true}}", given: "traces: otlp,ebpf >  > kafka", want: "traces: otlp,ebpf >  > kafka", warning: "adds nothing"},
+		{given: "traces: otlp >  > spanmetrics", want: "traces: otlp,ebpf > causal > spanmetrics", warning: "spanmetrics will count the kernel child spans"},
+		{components: "processors: {causal: {kernel_spans: {enabled: false}}}", given: "traces: otlp >  > count", want: "traces: otlp,ebpf > causal > count"},
 		{given: "metrics: otlp > batch > prometheus", warning: "adds nothing"},
 	} {
 		conf, warnings, err := explained(t, written(c.given)+c.components)

@@ -1,3 +1,3 @@
-// Package flavours tests the full flavour, as `make build` and as the collector
-// builder build it. That is slow, so it runs under `make test-full` alone.
+// Package flavours tests collectors as they are built: by `make build`, by `make custom`, and by the
+// collector builder, with and without our components. That is slow, so it runs under `make test-full` alone.
 package flavours
