@@ -35,7 +35,7 @@ func Run(settings otelcol.CollectorSettings) int {
 	root.Short = "An OpenTelemetry Collector that explains slow spans from the kernel"
 	root.AddCommand(runCommand(settings), explainCommand(), topCommand(), doctorCommand(), controlCommand())
 	root.AddCommand(probeCommand(), recordCommand(), recordingsCommand(), replayCommand(), sandboxCommand())
-	root.AddCommand(profileCommand(), reportCommand(), diffCommand())
+	root.AddCommand(profileCommand(), reportCommand(), diffCommand(), dashboardCommand())
 	err := root.Execute()
 	if err == nil {
 		return 0

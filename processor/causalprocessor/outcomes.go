@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/vitals"
 )
 
 // adviceAfter is the number of spans over which advice is taken.
@@ -29,6 +30,7 @@ func (p *causalProcessor) count(ctx context.Context, matches []join.Match) {
 		}
 		batch[join.Outcome{Method: matches[first].Method.String(), Reason: matches[first].Reason}] += int64(i - first)
 	}
+	vitals.Joined(batch)
 	p.outcomes.Lock()
 	defer p.outcomes.Unlock()
 	if p.outcomes.tally == nil {
