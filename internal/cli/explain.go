@@ -1,47 +1,70 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/underspan/underspan/internal/perfetto"
+	"github.com/underspan/underspan/internal/progress"
 	"github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/source"
+	"github.com/underspan/underspan/internal/store"
 )
 
 func explainCommand() *cobra.Command {
-	var from, location string
+	var in sourceFlags
+	var timeline string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "explain [TRACE_ID] (--from FILE | --store DIR)",
-		Short:   "Show the breakdown, cause and evidence of one trace, or of the slowest",
-		Example: "  underspan explain --from spans.jsonl\n  underspan explain --store /var/lib/underspan 4bf92f3577b34da6a3ce929d0e0e4736",
-		Args:    cobra.MaximumNArgs(1),
+		Use:   "explain [TRACE_ID] (--from FILE | --store DIR)",
+		Short: "Show the breakdown, cause and evidence of one trace, or of the slowest",
+		Example: "  underspan explain --from spans.jsonl\n  underspan explain --store /var/lib/underspan 4bf92f3577b34da6a3ce929d0e0e4736\n" +
+			"  underspan explain --store /var/lib/underspan --perfetto timeline.json",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if (from == "") == (location == "") {
-				return errors.New("give either --from FILE, with OTLP JSON lines from `run --out` or the file exporter, or --store DIR")
+			if err := cmp.Or(in.check(), in.checkOut(timeline)); err != nil {
+				return err
 			}
 			var id pcommon.TraceID
-			var spans []report.Span
 			if len(args) > 0 {
 				if id, err = rows.ParseTraceID(args[0]); err != nil {
 					return err
 				}
 			}
-			if from != "" {
-				id, spans, err = findTrace(from, id, cmd.ErrOrStderr())
+			var spans []report.Span
+			var src source.Source
+			if meter := progress.New(cmd.ErrOrStderr()); in.location == "" {
+				var files *source.Files
+				if files, err = source.OpenFiles(in.from, meter); err != nil {
+					return err
+				}
+				defer files.Close()
+				src = files
+				id, spans, err = findTrace(cmd.Context(), files, id, cmd.ErrOrStderr())
 			} else {
-				id, spans, err = storedTrace(cmd.Context(), location, id, cmd.ErrOrStderr())
+				var s store.Store
+				if s, err = openStore(in.location, false); err != nil {
+					return err
+				}
+				defer s.Close()
+				src = source.FromStore(s, in.location, meter)
+				id, spans, err = storedTrace(cmd.Context(), s, id, cmd.ErrOrStderr())
 			}
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			}
-			if asJSON {
+			case timeline != "":
+				return writeTimeline(cmd, src, id.String(), timeline)
+			case asJSON:
 				return report.WriteJSON(cmd.OutOrStdout(), id, spans)
 			}
 			text := report.NewText(cmd.OutOrStdout())
@@ -49,81 +72,83 @@ func explainCommand() *cobra.Command {
 			return text.Err()
 		},
 	}
-	cmd.Flags().StringVar(&from, "from", "", "read OTLP JSON lines from `FILE`; - is standard input")
-	cmd.Flags().StringVar(&location, "store", "", "read the embedded store in `DIR`, or ClickHouse at a URL")
+	in.addTo(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVar(&timeline, "perfetto", "", "write a timeline that Perfetto opens to `FILE`; - is standard output")
+	cmd.MarkFlagsMutuallyExclusive("json", "perfetto")
 	return cmd
 }
 
-// findTrace reads one, or with an empty id the slowest. For that it reads the file twice, to hold one trace at most.
-func findTrace(path string, id pcommon.TraceID, warnings io.Writer) (_ pcommon.TraceID, spans []report.Span, err error) {
-	given := !id.IsEmpty()
-	file, err := openSeekable(path)
+func writeTimeline(cmd *cobra.Command, src source.Source, id, path string) error {
+	traces, err := src.Traces(cmd.Context(), []string{id})
 	if err != nil {
-		return id, nil, err
+		return err
 	}
-	defer file.Close()
-	var cutShort error
-	scan := func(visit func(report.Span)) error {
-		err := report.Read(io.NewSectionReader(file, 0, 1<<62), func(traces ptrace.Traces) {
+	t, omitted := traces[id], map[string]uint32{}
+	if len(t.Spans) == 0 {
+		return fmt.Errorf("%s has no span of trace %s with an id and possible times", src.Name(), id)
+	}
+	for _, e := range t.Events {
+		if e.Omitted > 0 {
+			omitted[e.SpanId] = e.Omitted
+		}
+	}
+	for _, warning := range []struct {
+		holds bool
+		text  string
+	}{
+		{t.Truncated, fmt.Sprintf("the timeline has only the first %d spans, waits and events", store.MaxRows)},
+		{len(t.Refused) > 0, "spans with no id or impossible times are left out"},
+		{len(omitted) > 0, fmt.Sprintf("%d spans had more events than are kept, so their threads have gaps", len(omitted))},
+		{len(t.Events) == 0, "the trace has no kernel events here, so the timeline has only its spans and their main waits; `run --store` keeps the events"},
+	} {
+		if warning.holds {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning.text)
+		}
+	}
+	return writeOut(cmd, path, func(w io.Writer) error { return perfetto.Write(w, &t.Batch) })
+}
+
+// findTrace reads one, or with an empty id the slowest. For that it reads the files twice, to hold one trace at most.
+func findTrace(ctx context.Context, files *source.Files, id pcommon.TraceID, warnings io.Writer) (_ pcommon.TraceID, spans []report.Span, err error) {
+	given := !id.IsEmpty()
+	var cuts []string
+	scan := func(doing string, visit func(report.Span)) {
+		cuts, err = files.Scan(ctx, doing, func(traces ptrace.Traces) {
 			for span := range report.Spans(traces) {
 				visit(span)
 			}
-		})
-		if errors.Is(err, report.ErrCutShort) {
-			cutShort, err = err, nil
-		}
-		return err
+		}, nil)
 	}
 
 	var slowest *report.Span
 	if !given {
-		err = scan(func(span report.Span) {
+		scan("Finding the slowest span", func(span report.Span) {
 			if !span.IsKernel && (slowest == nil || span.Outranks(*slowest)) {
 				slowest, id = &span, span.TraceID()
 			}
 		})
 	}
 	if err == nil && (given || slowest != nil) {
-		err = scan(func(span report.Span) {
+		scan("Reading the trace", func(span report.Span) {
 			if span.TraceID() == id {
 				spans = append(spans, span.Clone())
 			}
 		})
 	}
+	lacks := func(what string) error {
+		return errors.New(strings.Join(append([]string{files.Name() + " has no " + what}, cuts...), "\n"))
+	}
 	switch {
 	case err != nil:
-		return id, nil, fmt.Errorf("%s: %w", path, err)
+		return id, nil, err
 	case len(spans) == 0 && given:
-		return id, nil, errors.Join(fmt.Errorf("%s has no trace %s", path, id), cutShort)
+		return id, nil, lacks("trace " + id.String())
 	case len(spans) == 0:
-		return id, nil, errors.Join(fmt.Errorf("%s has no spans of any application", path), cutShort)
-	case cutShort != nil:
-		fmt.Fprintf(warnings, "Warning: %s: %v; that batch is left out\n", path, cutShort)
+		return id, nil, lacks("spans of any application")
+	}
+	for _, cut := range cuts {
+		fmt.Fprintf(warnings, "Warning: %s; that batch is left out\n", cut)
 	}
 	return id, spans, nil
-}
-
-// openSeekable copies a pipe to a file that has no name.
-func openSeekable(path string) (*os.File, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-	}
-	if _, err := file.Seek(0, io.SeekCurrent); err == nil {
-		return file, nil
-	}
-	defer file.Close()
-	spool, err := os.CreateTemp("", "underspan-")
-	if err != nil {
-		return nil, err
-	}
-	_, err = io.Copy(spool, file)
-	if err = errors.Join(err, os.Remove(spool.Name())); err != nil {
-		return nil, errors.Join(err, spool.Close())
-	}
-	return spool, nil
 }

@@ -26,12 +26,7 @@ func openStore(location string, write bool) (store.Store, error) {
 }
 
 // storedTrace reads one, or with an empty id the slowest.
-func storedTrace(ctx context.Context, location string, id pcommon.TraceID, warnings io.Writer) (pcommon.TraceID, []report.Span, error) {
-	s, err := openStore(location, false)
-	if err != nil {
-		return id, nil, err
-	}
-	defer s.Close()
+func storedTrace(ctx context.Context, s store.Store, id pcommon.TraceID, warnings io.Writer) (pcommon.TraceID, []report.Span, error) {
 	if id.IsEmpty() {
 		slowest, err := s.Slowest(ctx)
 		if err != nil {

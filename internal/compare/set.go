@@ -33,6 +33,8 @@ type observation struct {
 // Set is one side of a comparison. It keeps about 100 bytes of each span. The zero
 // value is empty. It is not safe for concurrent use.
 type Set struct {
+	// Ignored holds the states whose time is taken out of each span that is added, with their causes.
+	Ignored    [cause.States]bool
 	operations map[Key][]observation
 	count      int
 }
@@ -49,6 +51,9 @@ func SetOf(spans []*pb.Span) *Set {
 // Len is the number of spans.
 func (s *Set) Len() int { return s.count }
 
+// Operations is the number of these.
+func (s *Set) Operations() int { return len(s.operations) }
+
 // Add takes spans in any order.
 func (s *Set) Add(span *pb.Span) {
 	v := span.GetVerdict()
@@ -58,7 +63,14 @@ func (s *Set) Add(span *pb.Span) {
 	}
 	o.impact = min(max(v.GetImpactMs(), 0), o.duration)
 	for state, ms := range States(span) {
-		o.states[state] = float32(ms)
+		if s.Ignored[state] {
+			o.duration = max(o.duration-ms, 0)
+		} else {
+			o.states[state] = float32(ms)
+		}
+	}
+	if state, ok := StateOf(v.GetRootCause()); ok && s.Ignored[state] {
+		o.impact = 0
 	}
 	s.add(Key{span.Service, span.Name}, o)
 }
@@ -83,6 +95,16 @@ func States(span *pb.Span) (states [cause.States]float64) {
 		states[cause.Unattributed] = left
 	}
 	return states
+}
+
+// StateOf gives the state of a thread that waits for a cause, or unattributed if there is no such cause.
+func StateOf(name string) (_ cause.State, ok bool) {
+	for c := range cause.Cause(cause.Causes) {
+		if c.String() == name {
+			return c.State(), true
+		}
+	}
+	return cause.Unattributed, false
 }
 
 // Split parts each operation's spans into the normal ones, which are its faster half,

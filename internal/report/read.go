@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -22,7 +23,10 @@ var ErrCutShort = errors.New("the file ends in the middle of a batch")
 // Read passes on each batch in a file of OTLP JSON: one to a line as the file
 // exporter writes them, or indented. It takes UTF-8 and, with a byte order mark,
 // UTF-16. Batches of metrics and logs are passed on empty.
-func Read(r io.Reader, visit func(ptrace.Traces)) error {
+func Read(r io.Reader, visit func(ptrace.Traces)) error { return ReadWithLogs(r, visit, nil) }
+
+// ReadWithLogs is Read that also passes on the batches of logs, which may be kernel events.
+func ReadWithLogs(r io.Reader, visit func(ptrace.Traces), visitLogs func(plog.Logs)) error {
 	in := &lineCounter{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
 	decoder := json.NewDecoder(in)
 	var raw json.RawMessage
@@ -48,6 +52,12 @@ func Read(r io.Reader, visit func(ptrace.Traces)) error {
 			return fmt.Errorf("line %d is not an OTLP batch: expected an object with resourceSpans", line)
 		}
 		traces, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(raw)
+		if err == nil && visitLogs != nil && traces.ResourceSpans().Len() == 0 {
+			var logs plog.Logs
+			if logs, err = new(plog.JSONUnmarshaler).UnmarshalLogs(raw); err == nil {
+				visitLogs(logs)
+			}
+		}
 		if err != nil {
 			return fmt.Errorf("line %d is not an OTLP batch: %.200q", line, err.Error())
 		}

@@ -194,7 +194,9 @@ func task(name, pid string) string {
 
 func culprit(s Span) string {
 	text := task(s.Text(attr.CulpritName), s.Text(attr.CulpritPID))
-	if container := s.Text(attr.CulpritContainer); container != "" {
+	if pod := s.Text(attr.CulpritPod); pod != "" {
+		text += " in pod " + s.Text(attr.CulpritNamespace) + "/" + pod
+	} else if container := s.Text(attr.CulpritContainer); container != "" {
 		text += fmt.Sprintf(" in container %.12s", container)
 	}
 	if trace := s.Text(attr.CulpritTraceID); trace != "" {
