@@ -32,6 +32,7 @@ var remedies = []Advice{
 	{Reason: Remote, Text: "Many spans come from other nodes: send them to their own node's collector"},
 	{Reason: NotWatched, Text: "Many spans come from processes that are not watched or not known: widen the ebpf receiver's 'targets', " +
 		"and where a proxy or another collector passes spans on, have the SDK send process.pid"},
+	{Reason: Refused, Text: "Many spans name processes that their sender may not speak for: if it is a relay of yours, list it under causal's 'senders.trusted'"},
 	{Reason: Expired, Text: "Many spans lie outside the timeline: raise causal's 'memory.limit_mib' or 'timeline.max_age', and put it before any sampler"},
 	{Reason: Gap, Text: "Many spans fall in gaps of the timeline: raise the ebpf receiver's 'buffer_kib', and see whether memory_limiter refuses data"},
 	{Reason: Ambiguous, Text: "Many spans fit more than one thread or none: they may end on another thread than they began on, or run on virtual threads"},

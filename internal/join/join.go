@@ -6,6 +6,7 @@
 package join
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/underspan/underspan/internal/lane"
@@ -42,6 +43,7 @@ const (
 	Gap        Reason = "gap"
 	Shed       Reason = "shed"
 	Ambiguous  Reason = "ambiguous"
+	Refused    Reason = "refused"
 )
 
 // Kind is a span's part in a call.
@@ -93,6 +95,8 @@ type Batch struct {
 	Matches []Match
 	// Short is the duration under which a span gets no verdict.
 	Short time.Duration
+	// Refused is set if spans went unjoined because their sender named another tenant's process.
+	Refused bool
 
 	timeline *timeline.Timeline
 	sender   Sender
@@ -112,12 +116,13 @@ func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
 		joined = joined || b.Matches[i].Method != None
 	}
 	b.consultRelatives()
+	b.Refused = who.reason == Refused && !joined
 	return joined
 }
 
 // Decline fills Matches for spans that have no timeline to be joined to.
 func (b *Batch) Decline(reason Reason) {
-	b.Matches = b.Matches[:0]
+	b.Matches, b.Refused = b.Matches[:0], false
 	for range b.Spans {
 		b.Matches = append(b.Matches, Match{Reason: reason})
 	}
@@ -153,8 +158,8 @@ func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%16 == 0 }
 func (s *Span) Latest() int64 { return s.End + int64(s.slack()+tolerance) }
 
 func (b *Batch) match(s *Span, who suspects) Match {
-	if who.reason == Remote {
-		return Match{Reason: Remote}
+	if who.reason != "" && len(who.processes) == 0 {
+		return Match{Reason: who.reason}
 	}
 	if !s.Plausible() {
 		return Match{Reason: Expired}
@@ -208,7 +213,7 @@ func (b *Batch) match(s *Span, who suspects) Match {
 	case active > 1:
 		m = Match{Reason: Ambiguous}
 	default:
-		m = Match{Reason: NotWatched}
+		m = Match{Reason: cmp.Or(who.reason, NotWatched)}
 	}
 	if lossy {
 		m.Reason, m.rivals = Gap, nil

@@ -23,8 +23,13 @@ type Sender struct {
 	// Path is the Unix socket to which it came instead, at Arrived in Unix nanoseconds.
 	Path    string
 	Arrived int64
-	// Relayed is set if another collector sent the request.
+	// Relayed is set if the client says that it is another collector.
 	Relayed bool
+	// Owner is nil unless the client's socket is in the collector's network namespace.
+	Owner *Owner
+	// Trusted is set if the operator lets the connection speak for any process.
+	Trusted bool
+	Policy  Policy
 }
 
 type suspects struct {
@@ -34,6 +39,7 @@ type suspects struct {
 	named bool
 	// proven is set if they do, or if it was on a CPU when a sample of them began and ended.
 	proven bool
+	// reason is what to say of a span that fits none of them.
 	reason Reason
 }
 
@@ -41,12 +47,23 @@ const maxAncestors = 4
 
 func (s *Sender) resolve(t *timeline.Timeline) suspects {
 	couriers := s.couriers(t)
-	if publishers := s.publishers(t, couriers); publishers != nil {
+	publishers, refused := s.permitted(couriers, s.publishers(t, couriers))
+	if len(publishers) > 0 {
 		if len(couriers) == 1 && !s.Relayed { // it may be the publisher's fork, or a proxy
 			return suspects{processes: append(publishers, couriers[0])}
 		}
 		return suspects{processes: publishers, named: true}
 	}
+	who := s.byNumber(t, couriers)
+	kept, denied := s.permitted(couriers, who.processes)
+	if who.processes = kept; who.reason == "" && (refused || denied && (len(kept) == 0 || !who.named)) {
+		who.reason = Refused
+	}
+	return who
+}
+
+// byNumber goes by the connection, the pid and the container's id.
+func (s *Sender) byNumber(t *timeline.Timeline, couriers []*timeline.Process) suspects {
 	var delivered suspects
 	for _, courier := range couriers {
 		switch {
@@ -114,7 +131,7 @@ const inTransit = 100 * time.Millisecond
 // couriers returns the process that delivered the request, or for a Unix socket
 // those that may have.
 func (s *Sender) couriers(t *timeline.Timeline) []*timeline.Process {
-	if p := t.Sender(s.Address); p != nil {
+	if p := t.Sender(s.Address); p != nil && s.couldOwn(p) {
 		return []*timeline.Process{p}
 	}
 	if arrived, ok := t.KernelTime(s.Arrived, s.Arrived); ok && s.Path != "" {

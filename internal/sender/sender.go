@@ -18,9 +18,11 @@ import (
 type Connection struct {
 	// Address is invalid if unknown. Its port is 0 if only the host is known.
 	Address netip.AddrPort
+	// Server is our end of a TCP connection, if it is known.
+	Server netip.AddrPort
 	// Path is the Unix socket to which the client connected, or "".
 	Path string
-	// Relayed is set if the client is another collector.
+	// Relayed is set if the client says that it is another collector.
 	Relayed bool
 }
 
@@ -31,7 +33,7 @@ type connectionKey struct{}
 func Remember(r *http.Request) *http.Request {
 	address, _ := netip.ParseAddrPort(r.RemoteAddr) // invalid for a Unix socket
 	c := connection(address, r.UserAgent())
-	c.Path = pathOf(r.Context().Value(http.LocalAddrContextKey))
+	c.arrivedAt(r.Context().Value(http.LocalAddrContextKey))
 	return r.WithContext(context.WithValue(r.Context(), connectionKey{}, c))
 }
 
@@ -44,33 +46,39 @@ func Of(ctx context.Context) Connection {
 	if agents := metadata.ValueFromIncomingContext(ctx, "user-agent"); len(agents) > 0 {
 		agent = agents[0]
 	}
+	var from netip.AddrPort
 	switch address := client.FromContext(ctx).Addr.(type) {
 	case *net.TCPAddr:
-		return connection(address.AddrPort(), agent)
+		from = address.AddrPort()
 	case *net.IPAddr:
 		ip, _ := netip.AddrFromSlice(address.IP)
-		return connection(netip.AddrPortFrom(ip, 0), agent)
+		from = netip.AddrPortFrom(ip, 0)
 	}
-	c := connection(netip.AddrPort{}, agent)
+	c := connection(from, agent)
 	if p, ok := peer.FromContext(ctx); ok {
-		c.Path = pathOf(p.LocalAddr)
+		c.arrivedAt(p.LocalAddr)
 	}
 	return c
 }
 
-func pathOf(address any) string {
-	if unix, ok := address.(*net.UnixAddr); ok && unix != nil {
-		return unix.Name
+func (c *Connection) arrivedAt(address any) {
+	switch address := address.(type) {
+	case *net.UnixAddr:
+		if address != nil {
+			c.Path = address.Name
+		}
+	case *net.TCPAddr:
+		c.Server = plain(address.AddrPort())
 	}
-	return ""
+}
+
+func plain(address netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(address.Addr().Unmap().WithZone(""), address.Port())
 }
 
 // The OTLP exporters of every distribution send "NAME/VERSION (GOOS/GOARCH)".
 var collectorAgent = regexp.MustCompile(` \((linux|darwin|windows)/\w+\)`)
 
 func connection(address netip.AddrPort, agent string) Connection {
-	return Connection{
-		Address: netip.AddrPortFrom(address.Addr().Unmap().WithZone(""), address.Port()),
-		Relayed: collectorAgent.MatchString(agent),
-	}
+	return Connection{Address: plain(address), Relayed: collectorAgent.MatchString(agent)}
 }
