@@ -168,6 +168,7 @@ var advice = map[join.Reason]string{
 	join.NoProbes:   ": no kernel probes were loaded; see `underspan doctor`",
 	join.NotWatched: ": its process is not among the targets, or could not be identified",
 	join.Remote:     ": it came from another node",
+	join.Refused:    ": its sender may not speak for the process that it names",
 	join.Expired:    ": its times are invalid, or lie outside the timeline",
 	join.Gap:        ": kernel records were lost, or the clock was stepped",
 	join.Ambiguous:  ": the evidence fits more than one reading",

@@ -18,6 +18,7 @@ type Config struct {
 	Memory      Memory        `mapstructure:"memory"`
 	Baseline    Baseline      `mapstructure:"baseline"`
 	KernelSpans KernelSpans   `mapstructure:"kernel_spans"`
+	Senders     Senders       `mapstructure:"senders"`
 
 	_ struct{} // prevents unkeyed literals
 }
@@ -96,5 +97,6 @@ func (c *Config) Validate() error {
 	check(c.Baseline.MaxOperations >= 1 && c.Baseline.MaxOperations <= maxOperations, "baseline.max_operations", fmt.Sprint("from 1 to ", maxOperations), c.Baseline.MaxOperations)
 	check(k.MinDuration >= 0, "kernel_spans.min_duration", "0 or more", k.MinDuration)
 	check(k.MaxPerSpan >= 1 && k.MaxPerSpan <= maxKernelSpans, "kernel_spans.max_per_span", fmt.Sprint("from 1 to ", maxKernelSpans), k.MaxPerSpan)
-	return errors.Join(errs...)
+	_, err := c.Senders.read()
+	return errors.Join(append(errs, err)...)
 }

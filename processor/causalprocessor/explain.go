@@ -39,6 +39,8 @@ type explainer struct {
 	service   string
 	// local is set if the timeline is this collector's own.
 	local bool
+	// claimed is set if the resource came with attributes or spans like ours.
+	claimed bool
 	// others are the slow spans of the batch's timeline.
 	others *follow.Spans
 	spans  []ptrace.Span // those of batch

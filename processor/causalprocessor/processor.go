@@ -19,7 +19,6 @@ import (
 	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/seldom"
-	"github.com/underspan/underspan/internal/sender"
 	"github.com/underspan/underspan/internal/timeline"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
@@ -29,6 +28,7 @@ type causalProcessor struct {
 	logger    *zap.Logger // logs each message once a minute at most
 	telemetry *metadata.TelemetryBuilder
 
+	doorkeeper doorkeeper
 	sources    *sources
 	explainers sync.Pool
 	outcomes   outcomes
@@ -40,6 +40,9 @@ func newProcessor(settings processor.Settings, config *Config) (*causalProcessor
 		return nil, err
 	}
 	p := &causalProcessor{config: config, telemetry: telemetry}
+	if p.doorkeeper, err = config.Senders.read(); err != nil {
+		return nil, err
+	}
 	p.logger = seldom.Logger(settings.Logger)
 	p.explainers.New = func() any {
 		return &explainer{config: config, inner: map[int][]int{}, batch: join.Batch{Short: config.ExplainAbove}}
@@ -64,14 +67,22 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	if p.takeChunks(ctx, traces) && traces.ResourceSpans().Len() == 0 {
 		return traces, processorhelper.ErrSkipProcessingData
 	}
-	arrived, connection := time.Now(), sender.Of(ctx)
+	arrived := time.Now()
+	client := p.clientOf(ctx, arrived)
 	patience, cancel := context.WithTimeout(ctx, p.config.MaxWait)
 	defer cancel()
 	e := p.explainers.Get().(*explainer)
 	defer p.explainers.Put(e)
 	for _, resource := range traces.ResourceSpans().All() {
-		from := senderOf(resource.Resource(), connection, arrived)
-		if newest := e.read(resource, arrived); newest > 0 {
+		from := senderOf(resource.Resource(), client)
+		newest := e.read(resource, arrived)
+		if e.claimed && !p.believes(patience, client) {
+			p.warnOf(&from, "A sender brought attributes or spans like ours, which now begin with 'claimed.'")
+			disown(resource)
+			e.release()
+			newest = e.read(resource, arrived)
+		}
+		if newest > 0 {
 			// The timeline must also show who sent the request.
 			delivered := newest
 			if from.Address.Port() != 0 || from.Path != "" {
@@ -82,6 +93,9 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		var origin envelope.Origin
 		if spent := governor.CPUTime(func() { origin = p.explain(e, resource, from) }); origin != nil {
 			origin.Spent(spent)
+		}
+		if e.batch.Refused {
+			p.warnOf(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
 		}
 		p.count(ctx, e.batch.Matches)
 		e.release()
@@ -105,7 +119,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	for _, s := range suiting {
 		seen := from
 		if s.origin == nil {
-			seen.Address, seen.Path = netip.AddrPort{}, "" // they mean nothing on that node
+			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on that node
 		}
 		if e.others, origin = &s.spans, s.origin; e.batch.Join(s.Timeline, seen) {
 			break

@@ -10,11 +10,9 @@ import (
 
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/sender"
 )
 
-func senderOf(resource pcommon.Resource, connection sender.Connection, arrived time.Time) join.Sender {
-	s := join.Sender{Address: connection.Address, Path: connection.Path, Arrived: arrived.UnixNano(), Relayed: connection.Relayed}
+func senderOf(resource pcommon.Resource, s join.Sender) join.Sender {
 	for key, value := range resource.Attributes().All() {
 		switch key {
 		case "process.pid":
@@ -60,12 +58,14 @@ func number(v pcommon.Value) int64 {
 // read collects the spans of a resource that are ours to explain. It returns the
 // moment that the timeline must reach for them, or 0 if there is none to wait for.
 func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest int64) {
+	e.claimed = false
 	for n, scope := range resource.ScopeSpans().All() {
-		if scope.Scope().Name() == attr.Scope {
+		if isOurScope(scope.Scope().Name()) {
+			e.claimed = true
 			continue
 		}
 		for _, span := range scope.Spans().All() {
-			s, fresh := spanOf(span)
+			s, fresh := e.spanOf(span)
 			if !fresh {
 				continue
 			}
@@ -80,7 +80,7 @@ func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest i
 }
 
 // spanOf reports false for a span that an earlier collector has explained.
-func spanOf(span ptrace.Span) (s join.Span, fresh bool) {
+func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 	s = join.Span{
 		Trace: span.TraceID(), ID: span.SpanID(), Parent: span.ParentSpanID(),
 		Start: int64(span.StartTimestamp()), End: int64(span.EndTimestamp()),
@@ -95,7 +95,7 @@ func spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 	for key, value := range span.Attributes().All() {
 		switch key {
 		case attr.Join:
-			if value.Str() != join.None.String() {
+			if e.claimed = true; value.Str() != join.None.String() {
 				return s, false
 			}
 		case "thread.id":
@@ -108,6 +108,8 @@ func spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 			if s.PeerPort == 0 {
 				s.PeerPort = uint16(number(value))
 			}
+		default:
+			e.claimed = e.claimed || isOurs(key)
 		}
 	}
 	return s, true
