@@ -193,11 +193,21 @@ func (n *Node) round(now time.Time) error {
 	if n.blind >= blindRounds {
 		err = fmt.Errorf("pods run on node %q, but no process of theirs can be seen: set hostPID, and check 'kubernetes.node'", n.options.Name)
 	}
-	if going != nil {
-		err = errors.Join(err, n.options.Forsake(going))
+	return errors.Join(err,
+		n.hand(going, n.options.Forsake, func(p *process) { p.forsaken = false }),
+		n.hand(coming, n.options.Adopt, func(p *process) { p.watched = false }))
+}
+
+// hand undoes the marks of the processes if it fails, so that the next round tries again.
+func (n *Node) hand(pids []uint32, to func([]uint32) error, undo func(*process)) error {
+	if pids == nil {
+		return nil
 	}
-	if coming != nil {
-		err = errors.Join(err, n.options.Adopt(coming))
+	err := to(pids)
+	if err != nil {
+		for _, pid := range pids {
+			undo(n.census.live[pid]) // no lookup reads the marks
+		}
 	}
 	return err
 }

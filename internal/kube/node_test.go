@@ -138,6 +138,18 @@ func TestAPidThatWasUsedAgainUnseenIsNotAdopted(t *testing.T) {
 	assert.Empty(t, s.watched)
 }
 
+func TestAnAdoptionThatFailsIsTriedAgain(t *testing.T) {
+	s := newScene(t)
+	s.put(object(uid, "shop", "web-1", "app", "web"))
+	s.run(7, in(uid))
+	adopt := s.options.Adopt
+	s.options.Adopt = func([]uint32) error { return os.ErrClosed }
+	require.ErrorIs(t, s.round(s.now), os.ErrClosed)
+	s.options.Adopt = adopt
+	s.rounds(1)
+	assert.True(t, s.watched[7])
+}
+
 func TestAPodCannotPassForAnother(t *testing.T) {
 	s := newScene(t)
 	impostor := object(otherUID, "bank", "impostor")
@@ -149,6 +161,7 @@ func TestAPodCannotPassForAnother(t *testing.T) {
 	s.rounds(1)
 	assert.Equal(t, map[uint32]bool{8: true}, s.watched)
 	assert.Equal(t, "impostor", s.podAt(7, s.now))
+	assert.Equal(t, "web-1", s.podAt(8, s.now))
 }
 
 func TestHomeOf(t *testing.T) {
