@@ -28,7 +28,7 @@ func TestEachKindOfValuesGivesValidConfigurations(t *testing.T) {
 	harness.Need(t, machine.Program("helm"), full)
 	for name, c := range map[string]struct{ collector, values, agent, gateway string }{
 		"none":           {harness.Underspan(), "{}", `namespace: '*'`, ""},
-		"the whole node": {harness.Underspan(), "{wholeNode: true, agent: {hostPorts: true, config: {processors: {causal: {explain_above: 7ms}}}}}", "explain_above: 7ms", ""},
+		"the whole node": {harness.Underspan(), "{wholeNode: true, agent: {hostPorts: true, config: {service: {pipelines: {metrics: {receivers: [otlp, ebpf]}}}, processors: {causal: {explain_above: 7ms}}}}}", "explain_above: 7ms", ""},
 		"k8s_attributes": {full, "{k8sAttributes: true}", "node_from_env_var: UNDERSPAN_NODE", ""},
 		"awkward texts": {harness.Underspan(), `
 targets: {pods: [{namespace: "123", labels: {app.kubernetes.io/version: "1.10"}, selector: "tier in (a,b),!c"}]}
