@@ -3,6 +3,7 @@
 // and whose requests a device served while a target waited for it.
 #include "disk.h"
 #include "identity.h"
+#include "metrics/cells.h"
 
 // Who first wrote to each file that is dirty. The flusher only carries the bytes.
 struct {
@@ -12,11 +13,18 @@ struct {
 	__type(value, struct party);
 } dirtiers SEC(".maps");
 
+struct pending {
+	struct block_record r;
+	u64 issued;
+	u64 owner;    // of its metrics, or 0
+	u64 recorded; // it belongs in the timeline
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
 	__type(key, u64); // struct request *
-	__type(value, struct block_record);
+	__type(value, struct pending);
 } requests SEC(".maps");
 
 SEC("tp_btf/writeback_dirty_inode_enqueue")
@@ -61,52 +69,60 @@ static __always_inline bool find_owner(struct block_record *r, struct request *r
 
 // A request passes through insert, issue, or both. Either may run on behalf of
 // another task, from an interrupt or a shared queue; its first sight is the best.
-static __always_inline void submit(struct request *rq)
+static __always_inline void submit(struct request *rq, bool issued)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = thread_of(task);
 	struct gendisk *disk = request_disk(rq);
 	u64 key = (u64)rq, device = (u64)disk;
+	bool recorded = !no_timeline && (t || bpf_map_lookup_elem(&disks, &device));
 
-	if (!t && !bpf_map_lookup_elem(&disks, &device))
+	if (!recorded && !counting)
 		return;
 
-	struct block_record *known = bpf_map_lookup_elem(&requests, &key);
+	struct pending *known = bpf_map_lookup_elem(&requests, &key);
 
-	if (known && known->h.time > attached[BLOCK])
-		return;
-
-	struct block_record r = {
-		.h = {.type = RECORD_BLOCK,
-		      .detail = rq->cmd_flags,
-		      .cpu = bpf_get_smp_processor_id(),
-		      .time = bpf_ktime_get_ns()},
-		.bytes = rq->__data_len,
-	};
-
-	if (t) {
-		r.h.pid = t->run.h.pid;
-		r.h.tid = t->run.h.tid;
-		t->disk = device;
-		t->disk_used = r.h.time;
-	} else if (!find_owner(&r, rq, task)) {
+	if (known && known->r.h.time > attached[BLOCK]) {
+		if (counting && issued)
+			known->issued = bpf_ktime_get_ns();
 		return;
 	}
-	bpf_core_read_str(r.device, sizeof(r.device), &disk->disk_name);
-	bpf_map_update_elem(&requests, &key, &r, BPF_ANY);
+
+	struct pending p = {.r = {.h = {.type = RECORD_BLOCK,
+					.detail = rq->cmd_flags,
+					.cpu = bpf_get_smp_processor_id(),
+					.time = bpf_ktime_get_ns()},
+				  .bytes = rq->__data_len}};
+
+	if (t) {
+		p.r.h.pid = t->run.h.pid;
+		p.r.h.tid = t->run.h.tid;
+		t->disk = device;
+		t->disk_used = p.r.h.time;
+	} else if (recorded) {
+		recorded = find_owner(&p.r, rq, task);
+	}
+	if (counting && (t || watch_node))
+		p.owner = t ? t->tally.owner : OWNER_NODE;
+	if (!recorded && !p.owner)
+		return;
+	p.recorded = recorded;
+	p.issued = p.r.h.time;
+	bpf_core_read_str(p.r.device, sizeof(p.r.device), &disk->disk_name);
+	bpf_map_update_elem(&requests, &key, &p, BPF_ANY);
 }
 
 SEC("tp_btf/block_rq_insert")
 int PROBE(BLOCK, on_block_insert, struct request *rq)
 {
-	submit(rq);
+	submit(rq, false);
 	return 0;
 }
 
 SEC("tp_btf/block_rq_issue")
 int PROBE(BLOCK, on_block_issue, struct request *rq)
 {
-	submit(rq);
+	submit(rq, true);
 	return 0;
 }
 
@@ -125,23 +141,35 @@ int PROBE(BLOCK, on_block_merge, struct request *rq)
 	return 0;
 }
 
+static __always_inline void count_request(struct pending *p, u64 queue, u64 now)
+{
+	u64 label = queue << 8 | p->r.h.detail;
+	struct caption *name = (void *)p->r.device;
+
+	count(p->owner, BLOCK_QUEUE, label, elapsed(p->r.h.time, p->issued), name);
+	count(p->owner, BLOCK_SERVICE, label, elapsed(p->issued, now), name);
+}
+
 SEC("tp_btf/block_rq_complete")
 int PROBE(BLOCK, on_block_done, struct request *rq)
 {
 	u64 key = (u64)rq;
-	struct block_record *r = bpf_map_lookup_elem(&requests, &key);
+	struct pending *p = bpf_map_lookup_elem(&requests, &key);
 
-	if (!r || r->h.time < attached[BLOCK])
+	if (!p || p->r.h.time < attached[BLOCK])
 		return 0;
 
 	u64 now = bpf_ktime_get_ns(), device = (u64)request_disk(rq);
 	struct disk *disk = bpf_map_lookup_elem(&disks, &device);
+	struct block_record *r = &p->r;
 
+	if (counting && p->owner)
+		count_request(p, (u64)BPF_CORE_READ(rq, q), now);
 	r->h.duration = elapsed(r->h.time, now);
 	r->h.time = now;
-	if (!(r->h.flags & BLOCK_OWNED))
+	if (p->recorded && !(r->h.flags & BLOCK_OWNED))
 		emit(&r->h, __builtin_offsetof(struct block_record, owner));
-	else if (disk && disk->waiters > 0)
+	else if (p->recorded && disk && disk->waiters > 0)
 		emit(&r->h, sizeof(*r));
 	forget(rq);
 	return 0;

@@ -138,6 +138,11 @@ static __noinline void announce(struct thread *t, struct task_struct *task, u64 
 {
 	if (t->language == LANGUAGE_PENDING && !resolve_language(t))
 		ask(t, task, ABOUT_BINARY);
+	if (no_timeline) {
+		t->announced = now;
+		t->credentials = (u64)task->real_cred;
+		return;
+	}
 
 	u64 cgroup = name_cgroup((u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn), now);
 	u64 cpu_cgroup = 0;

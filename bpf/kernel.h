@@ -18,6 +18,7 @@ enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_LRU_HASH = 9,
+	BPF_MAP_TYPE_SK_STORAGE = 24,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
@@ -53,7 +54,9 @@ enum cgroup_subsys_id { memory_cgrp_id };
 #define AF_INET6 10
 #define MSG_PEEK 2
 #define EAGAIN 11
+#define TCP_ESTABLISHED 1
 #define TCP_SYN_SENT 2
+#define TCP_SYN_RECV 3
 #define SOCK_STREAM 1
 #define TCP_CLOSE 7
 #define TCP_LISTEN 10
@@ -299,6 +302,10 @@ struct bpf_iter__task {
 	struct bpf_iter_meta *meta;
 	struct task_struct *task;
 };
+struct bpf_iter__task_file {
+	struct task_struct *task;
+	struct file *file;
+};
 
 struct in6_addr {
 	u8 bytes[16];
@@ -336,7 +343,8 @@ struct inet_connection_sock {
 };
 struct tcp_sock {
 	u32 write_seq, snd_nxt, snd_una, snd_wnd, packets_out, mss_cache;
-	u64 tcp_wstamp_ns, bytes_acked;
+	u32 srtt_us, snd_cwnd, total_retrans;
+	u64 tcp_wstamp_ns, tcp_mstamp, bytes_acked;
 	u8 nonagle : 4;
 	struct {
 		u64 time;

@@ -7,6 +7,8 @@
 
 static __always_inline void look(struct thread *t, struct task_struct *task, u64 now, u8 at)
 {
+	if (no_timeline)
+		return;
 	if (t->answers != answers) {
 		t->answers = answers;
 		load_context(t, task);

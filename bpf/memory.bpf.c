@@ -16,19 +16,36 @@ struct {
 
 #define EVICTIONS_COUNT_FOR (5 * SECOND)
 
+enum reclaim_type { RECLAIM_DIRECT, RECLAIM_CGROUP, RECLAIM_COMPACTION };
+
 static __always_inline int begin_reclaim(void)
 {
 	struct thread *t = running_thread(bpf_get_current_task_btf());
 
 	if (t && !t->reclaim_since)
 		t->reclaim_since = bpf_ktime_get_ns();
+	if (t && counting)
+		t->tally.reclaim_since = bpf_ktime_get_ns();
 	return 0;
 }
 
-static __always_inline int end_reclaim(void)
+// The metric is of the whole stall, on the CPU or off it.
+static __always_inline void count_reclaim(struct thread *t, u32 type, u64 pages)
+{
+	if (t->tally.reclaim_since > attached[MEMORY])
+		count(t->tally.owner, RECLAIM, type,
+		      elapsed(t->tally.reclaim_since, bpf_ktime_get_ns()), NULL);
+	if (pages)
+		count(t->tally.owner, RECLAIMED, 0, pages, NULL);
+	t->tally.reclaim_since = 0;
+}
+
+static __always_inline int end_reclaim(u32 type, u64 pages)
 {
 	struct thread *t = running_thread(bpf_get_current_task_btf());
 
+	if (t && counting)
+		count_reclaim(t, type, pages);
 	if (!t || !t->reclaim_since)
 		return 0;
 	hold(t);
@@ -45,9 +62,9 @@ int PROBE(MEMORY, on_reclaim)
 }
 
 SEC("tp_btf/mm_vmscan_direct_reclaim_end")
-int PROBE(MEMORY, on_reclaim_done)
+int PROBE(MEMORY, on_reclaim_done, u64 pages)
 {
-	return end_reclaim();
+	return end_reclaim(RECLAIM_DIRECT, pages);
 }
 
 SEC("tp_btf/mm_vmscan_memcg_reclaim_begin")
@@ -57,9 +74,9 @@ int PROBE(MEMORY, on_cgroup_reclaim)
 }
 
 SEC("tp_btf/mm_vmscan_memcg_reclaim_end")
-int PROBE(MEMORY, on_cgroup_reclaim_done)
+int PROBE(MEMORY, on_cgroup_reclaim_done, u64 pages)
 {
-	return end_reclaim();
+	return end_reclaim(RECLAIM_CGROUP, pages);
 }
 
 SEC("tp_btf/mm_compaction_begin")
@@ -71,7 +88,7 @@ int PROBE(MEMORY, on_compaction)
 SEC("tp_btf/mm_compaction_end")
 int PROBE(MEMORY, on_compaction_done)
 {
-	return end_reclaim();
+	return end_reclaim(RECLAIM_COMPACTION, 0);
 }
 
 SEC("tp_btf/mm_filemap_delete_from_page_cache")

@@ -79,21 +79,21 @@ static __always_inline void end_name(struct name_record *r)
 	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 }
 
-__noinline u64 name_file(u64 file_address, u64 now)
+// The name's hash covers its directory, so a renamed file is a new object.
+static __always_inline u64 file_object(struct file *file)
 {
-	struct file *file = (void *)file_address;
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+
+	return ((u64)dentry * MIX + BPF_CORE_READ(dentry, d_name.hash_len)) * MIX +
+	       (u64)BPF_CORE_READ(file, f_path.mnt);
+}
+
+static __always_inline void spell_file(struct name_record *r, struct file *file)
+{
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 	void *vfs = BPF_CORE_READ(file, f_path.mnt);
 	struct mount *mount = vfs - bpf_core_field_offset(struct mount, mnt);
-	// The name's hash covers its directory, so a renamed file is a new object.
-	u64 object = ((u64)dentry * MIX + BPF_CORE_READ(dentry, d_name.hash_len)) * MIX + (u64)vfs;
 
-	object |= 1ULL << 63;
-
-	struct name_record *r = begin_name(object, now);
-
-	if (!r)
-		return object;
 	for (int i = 0; i < MAX_DEPTH; i++) {
 		if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
 			struct mount *above = BPF_CORE_READ(mount, mnt_parent);
@@ -113,22 +113,27 @@ __noinline u64 name_file(u64 file_address, u64 now)
 			break;
 		dentry = parent;
 	}
-	end_name(r);
+}
+
+__noinline u64 name_file(u64 file_address, u64 now)
+{
+	u64 object = file_object((void *)file_address) | 1ULL << 63;
+	struct name_record *r = begin_name(object, now);
+
+	if (r) {
+		spell_file(r, (void *)file_address);
+		end_name(r);
+	}
 	return object;
 }
 
-__noinline u64 name_cgroup(u64 node_address, u64 now)
+static __always_inline u64 cgroup_object(struct kernfs_node *node)
 {
-	struct kernfs_node *node = (void *)node_address;
+	return ((u64)node * MIX + BPF_CORE_READ(node, id)) * MIX | 1ULL << 63;
+}
 
-	if (!node)
-		return 0;
-
-	u64 object = (node_address * MIX + BPF_CORE_READ(node, id)) * MIX | 1ULL << 63;
-	struct name_record *r = begin_name(object, now);
-
-	if (!r)
-		return object;
+static __always_inline void spell_cgroup(struct name_record *r, struct kernfs_node *node)
+{
 	for (int i = 0; i < MAX_DEPTH; i++) {
 		struct kernfs_node *parent = kernfs_parent(node);
 
@@ -140,7 +145,20 @@ __noinline u64 name_cgroup(u64 node_address, u64 now)
 			break;
 		node = parent;
 	}
-	end_name(r);
+}
+
+__noinline u64 name_cgroup(u64 node_address, u64 now)
+{
+	if (!node_address)
+		return 0;
+
+	u64 object = cgroup_object((void *)node_address);
+	struct name_record *r = begin_name(object, now);
+
+	if (r) {
+		spell_cgroup(r, (void *)node_address);
+		end_name(r);
+	}
 	return object;
 }
 

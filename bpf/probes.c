@@ -4,13 +4,15 @@
 #include "block.bpf.c"
 #include "lock.bpf.c"
 #include "memory.bpf.c"
+#include "metrics/census.bpf.c"
 #include "sched.bpf.c"
 #include "socket.bpf.c"
 #include "syscall.bpf.c"
 #include "targets.bpf.c"
 #include "tcp.bpf.c"
 
-// Keeps the type in the object's BTF, from which its Go twin is generated.
+// Keep the types in the object's BTF, from which their Go twins are generated.
 const struct question *question_type __attribute__((unused));
+const volatile struct headcount headcount_type;
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "identity.h"
+#include "metrics/waits.h"
 
 #define LONGEST_MIXED_RUN MILLISECOND
 #define FIRST_FAULT_COST 500
@@ -73,7 +74,7 @@ static __always_inline void report_reclaim(struct thread *t, struct task_struct 
 {
 	u64 amount = t->reclaim_ns + (t->reclaim_since ? elapsed(t->reclaim_since, now) : 0);
 
-	if (!amount)
+	if (!amount || no_timeline)
 		return;
 	t->reclaim_ns = 0;
 
@@ -104,8 +105,11 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 	bool timed = attached[SYSCALLS] && attached[SYSCALLS] <= t->since;
 
 	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY ||
-	    t->credentials != (u64)task->real_cred)
+	    t->credentials != (u64)task->real_cred) {
 		announce(t, task, now, 0);
+		if (counting)
+			note_name(t, task);
+	}
 	if (!attached[MEMORY])
 		t->reclaim_since = 0;
 	report_reclaim(t, task, now);
@@ -127,6 +131,10 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 	r->major_faults = task->maj_flt - t->major_faults;
 	t->minor_faults = task->min_flt;
 	t->major_faults = task->maj_flt;
+	if (counting)
+		count_faults(t);
+	if (no_timeline)
+		return;
 	r->fault_ns = fault_time(t, (u64)r->minor_faults + r->major_faults,
 				 elapsed(r->system_ns, duration), tick);
 	r->h.cpu = bpf_get_smp_processor_id();

@@ -15,7 +15,7 @@ static __always_inline void note_turn(struct cpu *cpu, struct task_struct *prev,
 	u64 ran = cpu->switched ? elapsed(cpu->switched, now) : 0;
 
 	cpu->switched = now;
-	if (ran < NOTABLE || !prev->pid)
+	if (no_timeline || ran < NOTABLE || !prev->pid)
 		return;
 	note_spending(prev, ran);
 	if (ran * 4 < cpu->hog_ran && elapsed(cpu->hog_left, now) < cpu->hog_ran)
@@ -112,7 +112,7 @@ static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct 
 
 		if (t->wait.h.flags & WAIT_THROTTLED)
 			name_spender(t, next);
-		if (queued >= NOTABLE)
+		if (queued >= NOTABLE && !no_timeline)
 			name_rival(t, cpu, prev, queued, now);
 		if (!prev->pid)
 			report_stolen(t, stolen, now - queued, now);
@@ -224,7 +224,7 @@ int PROBE(SCHEDULER, on_timer_done)
 		report_stolen(t, stolen, from, now);
 	}
 	look(t, task, now, AT_TICK);
-	if (tick != TICK_SYSCALL && is_collecting(t, task))
+	if (!no_timeline && tick != TICK_SYSCALL && is_collecting(t, task))
 		tick = TICK_COLLECTOR;
 	cut_run(t, task, now, tick);
 	return 0;

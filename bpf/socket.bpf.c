@@ -4,6 +4,7 @@
 #include "connection.h"
 #include "listener.h"
 #include "look.h"
+#include "metrics/unix.h"
 #include "wait.h"
 
 #define LARGE 2048
@@ -124,15 +125,19 @@ static __always_inline void read_request(struct transfer_record *r, struct task_
 
 static __always_inline void transfer(struct sock *sk, int result, u16 flags)
 {
+	u16 family = sk->__sk_common.skc_family;
+
+	if (no_timeline && family != AF_UNIX)
+		return;
+
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = running_thread(task);
 
+	if (counting && t && family == AF_UNIX && result > 0)
+		count_round_trip(t, sk, flags & TRANSFER_SEND);
 	// A batch of spans is large, and shows that its sender is traced.
-	if (!t || (result < LARGE && !spend_allowance(t)))
+	if (no_timeline || !t || (result < LARGE && !spend_allowance(t)))
 		return;
-
-	u16 family = sk->__sk_common.skc_family;
-
 	if (family != AF_INET && family != AF_INET6 && family != AF_UNIX)
 		return;
 	hold(t);

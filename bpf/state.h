@@ -27,6 +27,7 @@ enum shape {
 	WAITS_ON_FILE_LOCK,
 	WAITS_TO_ACCEPT,
 	SENDS_SIGNAL, // which never waits
+	WAITS_TO_SYNC,
 	WAITS_MASK = 0x0f,
 	BYTES_FLAT = 0x10,
 	BYTES_IOVEC = 0x20,
@@ -42,6 +43,8 @@ const volatile bool watch_node;
 const volatile bool watch_executables;
 const volatile bool read_headers;
 const volatile bool read_memory_at_ticks;
+const volatile bool counting;	 // metrics are wanted
+const volatile bool no_timeline; // and nothing else is
 const volatile u8 shapes[MAX_SYSCALLS];
 
 // In the order of probe.Groups.
@@ -105,6 +108,23 @@ struct task_ref {
 	u32 global_tid;
 };
 
+struct caption {
+	u64 words[4];
+};
+
+// A thread's part in the metrics; see metrics/.
+struct thread_tally {
+	u64 owner;
+	u64 idle;
+	u64 file;    // of the open wait
+	u64 entered; // the syscall in progress
+	s16 nr;
+	u8 on_mutex;
+	struct caption names; // its own, and that of whoever last woke it
+	u64 elder, watched, reclaim_since;
+	u64 allocation, allocation_site, allocated; // the last large one
+};
+
 // A task is a target exactly when it has one of these.
 struct thread {
 	u8 phase;
@@ -133,6 +153,7 @@ struct thread {
 	struct task_ref preemptor;
 	struct run_record run;
 	struct wait_record wait;
+	struct thread_tally tally;
 
 	struct context context;
 	u32 answers;
@@ -364,7 +385,7 @@ static __always_inline void count_loss(void)
 static __always_inline bool emit(struct header *h, u64 size)
 {
 	h->size = size;
-	if (!bpf_ringbuf_output(&records, h, size, BPF_RB_NO_WAKEUP))
+	if (no_timeline || !bpf_ringbuf_output(&records, h, size, BPF_RB_NO_WAKEUP))
 		return true;
 	count_loss();
 	return false;
@@ -372,6 +393,9 @@ static __always_inline bool emit(struct header *h, u64 size)
 
 static __always_inline void *reserve(u64 size)
 {
+	if (no_timeline)
+		return NULL;
+
 	void *record = bpf_ringbuf_reserve(&records, size, 0);
 
 	if (!record)

@@ -3,6 +3,7 @@
 // Nothing is emitted per call; the totals leave with the run.
 #include "connection.h"
 #include "look.h"
+#include "metrics/calls.h"
 #include "wait.h"
 
 // Returns the run's slot for this call, or a new one's, or MAX_CALLS when full.
@@ -28,6 +29,17 @@ int PROBE(SYSCALLS, on_enter, struct pt_regs *regs)
 
 	u64 now = bpf_ktime_get_ns();
 	s16 nr = syscall_of(task, regs);
+
+	if (counting) {
+		t->tally.entered = now;
+		t->tally.nr = nr;
+	}
+	if (no_timeline) {
+		t->contended = 0;
+		release(t);
+		return 0;
+	}
+
 	s32 fd = shape_of(nr) & BYTES_MASK ? SYSCALL_ARG0(regs) : -1;
 	u32 slot = find_slot(&t->run, nr, fd);
 
@@ -61,11 +73,19 @@ int PROBE(SYSCALLS, on_exit, struct pt_regs *regs, long result)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = running_thread(task);
 
-	if (!t || !t->call_since)
+	if (!t || !(t->call_since || (counting && t->tally.entered)))
 		return 0;
 	hold(t);
 
 	u64 now = bpf_ktime_get_ns();
+
+	if (counting)
+		count_call(t, task, regs, result, now);
+	if (no_timeline || !t->call_since) {
+		release(t);
+		return 0;
+	}
+
 	u8 on = shape_of(t->run.calls[t->slot & (MAX_CALLS - 1)].nr) & WAITS_MASK;
 
 	book_call(t, now);

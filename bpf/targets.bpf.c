@@ -88,6 +88,11 @@ static __always_inline struct thread *watch(struct task_struct *task)
 	t->major_faults = task->maj_flt;
 	t->fault_cost = FIRST_FAULT_COST;
 	learn_identity(t, task);
+	if (counting) {
+		t->tally.watched = bpf_ktime_get_ns();
+		t->tally.idle = 0;
+		note_name(t, task);
+	}
 	return t;
 }
 
@@ -103,6 +108,8 @@ int PROBE(SCHEDULER, on_fork, struct task_struct *parent, struct task_struct *ch
 
 	if (!t)
 		return 0;
+	if (counting)
+		inherit_owner(t, child, thread_of(parent));
 	announce(t, child, now, 0);
 	begin_wait(t, now, WAIT_PREEMPTED);
 	return 0;
@@ -125,6 +132,10 @@ int PROBE(SCHEDULER, on_exec, struct task_struct *task)
 	if (!fresh && t->phase == RUNNING)
 		end_run(t, task, now, NO_TICK);
 	learn_identity(t, task);
+	if (counting) {
+		enrol(t, (u64)BPF_CORE_READ(task, group_leader), take_ticket());
+		note_name(t, task);
+	}
 
 	struct process_key process = process_of(t, task);
 
@@ -171,8 +182,10 @@ int adopt(struct bpf_iter__task *ctx)
 
 	if (!t)
 		return 0;
+	if (counting)
+		enrol(t, (u64)BPF_CORE_READ(task, group_leader), true);
 	announce(t, task, now, 0);
-	if (task->pid == task->tgid)
+	if (task->pid == task->tgid && !no_timeline)
 		ask(t, task, ABOUT_CONTEXT);
 	if (is_on_cpu(task))
 		begin_run(t, now);

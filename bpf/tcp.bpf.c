@@ -3,6 +3,7 @@
 // come in timers and interrupts, so they belong to a socket and never to a task.
 #include "connection.h"
 #include "listener.h"
+#include "metrics/tcp.h"
 
 static __always_inline void report(struct sock *sk, struct socket_state *state, u8 event, u64 from,
 				   u64 now)
@@ -51,6 +52,10 @@ int PROBE(TCP, on_tcp_state, const struct sock *sk, int was, int is)
 {
 	if (sk->sk_protocol != IPPROTO_TCP)
 		return 0;
+	if (counting)
+		count_transition(untyped(sk), was, is);
+	if (no_timeline)
+		return 0;
 	if (is == TCP_SYN_SENT) {
 		struct thread *t = thread_of(bpf_get_current_task_btf());
 
@@ -75,6 +80,8 @@ int PROBE(TCP, on_retransmit, const struct sock *typed)
 	struct sock *sk = untyped(typed);
 	struct socket_state *state = state_of(sk);
 
+	if (counting)
+		count_resent(sk);
 	if (!state)
 		return 0;
 

@@ -13,6 +13,8 @@
 static __noinline void wait_on_file(struct wait_record *w, struct file *file, u64 now)
 {
 	w->h.detail = kind_of(file);
+	if (no_timeline)
+		return;
 	if (w->h.detail == OBJECT_FILE) {
 		w->object = name_file((u64)file, now);
 		if (BPF_CORE_READ(file, f_flags) & O_DSYNC)
@@ -164,6 +166,7 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 
 	switch (shape_of(w->nr) & WAITS_MASK) {
 	case WAITS_ON_FD:
+	case WAITS_TO_SYNC:
 	case WAITS_ON_FILE_LOCK:
 	case WAITS_TO_ACCEPT:
 		w->fd = first;
@@ -173,23 +176,29 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 	case WAITS_ON_FUTEX:
 		w->h.detail = OBJECT_FUTEX;
 		w->object = first;
+		if (counting)
+			t->tally.on_mutex = waits_for_mutex(regs);
 		break;
 	case WAITS_ON_POLL:
-		if (is_current)
+		if (is_current && !no_timeline)
 			wait_on_poll(w, task, first, SYSCALL_ARG1(regs), now);
 		break;
 	case WAITS_ON_SELECT:
-		if (is_current)
+		if (is_current && !no_timeline)
 			wait_on_select(w, task, regs, now);
 		break;
 	case WAITS_ON_EPOLL:
+		if (no_timeline)
+			break;
 		t->epoll = (u64)BPF_CORE_READ(file_of(task, first), private_data);
 		// epoll_pwait2 has a pointer here, which is out of range.
 		if ((u32)SYSCALL_ARG3(regs) <= 0xffff)
 			w->timeout_ms = SYSCALL_ARG3(regs);
 		break;
 	}
-	if (w->h.flags & (WAIT_IO | WAIT_UNINTERRUPTIBLE) && !t->contended)
+	if (counting)
+		t->tally.file = (u64)file;
+	if (!no_timeline && w->h.flags & (WAIT_IO | WAIT_UNINTERRUPTIBLE) && !t->contended)
 		begin_disk_wait(t, w->h.detail == OBJECT_FILE ? file : NULL, now);
 }
 
@@ -202,6 +211,10 @@ static __always_inline void end_wait(struct thread *t, u64 now, u64 queued)
 	w->h.time = now;
 	w->h.duration = elapsed(t->since, now);
 	w->queued = queued < w->h.duration ? queued : w->h.duration;
+	if (counting)
+		count_wait(t);
+	if (no_timeline)
+		return;
 	if (w->h.flags & WAIT_WAKER)
 		size += sizeof(struct party);
 	if (w->h.flags & WAIT_RIVAL)

@@ -29,7 +29,8 @@ static __noinline bool is_waker(struct thread *t, struct task_struct *task, u64 
 		return false;
 	if (is_always_ended_by_task(w))
 		return true;
-	if (elapsed(t->since, now) < WORTH_PROOF || w->h.flags & (WAIT_IO | WAIT_UNINTERRUPTIBLE))
+	if (no_timeline || elapsed(t->since, now) < WORTH_PROOF ||
+	    w->h.flags & (WAIT_IO | WAIT_UNINTERRUPTIBLE))
 		return false;
 
 	struct file *file = t->epoll ? first_ready((void *)t->epoll) : file_of(task, w->fd);

@@ -35,6 +35,7 @@ var (
 	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", "5.15", []string{
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
 		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgDisown, probesProgForsake, probesProgListOpen, probesProgReadClock,
+		probesProgCountThreads,
 	}}
 	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", "6.3", []string{
 		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
@@ -43,7 +44,7 @@ var (
 		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue, probesProgOnDirty,
 	}}
 	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", "5.15", []string{
-		probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState,
+		probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState, probesProgClaimSockets, probesProgCountSockets,
 	}}
 	Memory = Group{"memory", "the time in reclaim and compaction", "5.18", []string{
 		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
@@ -53,7 +54,7 @@ var (
 		probesProgOnContentionDone, probesProgOnContention,
 	}}
 	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", "5.15", []string{
-		probesProgOnExit, probesProgOnEnter,
+		probesProgOnExit, probesProgOnEnter, probesProgOnAllocation,
 	}}
 )
 
@@ -74,6 +75,12 @@ type Options struct {
 	BufferBytes int
 	// ReadHeaders lets the socket probes look for traceparent in HTTP/1 requests.
 	ReadHeaders bool
+	// Counting turns on the sums that [Probes.Counter] reads.
+	Counting bool
+	// SlowFile is how long a read or a wait must be for those to name its file.
+	SlowFile time.Duration
+	// NoTimeline leaves out the records, and the work that only they need.
+	NoTimeline bool
 	// Warn, if set, hears of what goes wrong after Open, from any goroutine.
 	Warn func(error)
 	// Alarm, if set, hears that the probes have been busy, or that the buffer fills.
@@ -165,6 +172,7 @@ func (p *Probes) configuredSpec() (*ebpf.CollectionSpec, error) {
 		return nil, fmt.Errorf("finding this PID namespace in /proc: %w", err)
 	}
 	spec.Maps[probesMapRecords].MaxEntries = uint32(p.options.BufferBytes)
+	p.options.trim(spec)
 	for name, value := range map[string]any{
 		probesVarCollectorPidNs:    uint32(ns.Ino),
 		probesVarCollectorPid:      uint32(os.Getpid()),
@@ -173,6 +181,10 @@ func (p *Probes) configuredSpec() (*ebpf.CollectionSpec, error) {
 		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
 		probesVarReadHeaders:       p.options.ReadHeaders,
 		probesVarReadMemoryAtTicks: !readingInInterruptsCanHang(KernelRelease()),
+		probesVarCounting:          p.options.Counting,
+		probesVarNoTimeline:        p.options.NoTimeline,
+		probesVarSlowFile:          uint64(p.options.SlowFile),
+		probesVarMmapNumber:        int16(unix.SYS_MMAP),
 		probesVarShapes:            shapes(syscalls.For(runtime.GOARCH)),
 	} {
 		if err := spec.Variables[name].Set(value); err != nil {
@@ -180,6 +192,27 @@ func (p *Probes) configuredSpec() (*ebpf.CollectionSpec, error) {
 		}
 	}
 	return spec, nil
+}
+
+// trim takes out the programs, and shrinks the maps, that only an unwanted signal needs.
+func (o Options) trim(spec *ebpf.CollectionSpec) {
+	var programs, maps []string
+	if !o.Counting {
+		programs = append(programs, probesProgOnAllocation, probesProgCountThreads, probesProgClaimSockets, probesProgCountSockets)
+		maps = append(maps, probesMapEvenCells, probesMapOddCells, probesMapSpilledCells, probesMapOwners, probesMapFilePaths, probesMapCgroupPaths,
+			probesMapClaims, probesMapClaimedListeners)
+	}
+	if o.NoTimeline {
+		programs = append(programs, probesProgOnReadable, probesProgOnSegment, probesProgOnDirty, probesProgOnEviction, probesProgOnCaching)
+		maps = append(maps, probesMapSockets, probesMapNamed, probesMapDirtiers, probesMapProcessors, probesMapWatchLists)
+		spec.Maps[probesMapRecords].MaxEntries = uint32(os.Getpagesize())
+	}
+	for _, name := range programs {
+		delete(spec.Programs, name)
+	}
+	for _, name := range maps {
+		spec.Maps[name].MaxEntries = 1
+	}
 }
 
 func load(spec *ebpf.CollectionSpec, group Group, options ebpf.CollectionOptions) (*ebpf.Collection, error) {
@@ -228,7 +261,7 @@ func closeAll(links []link.Link) error {
 // shapes encodes the table as enum shape of bpf/state.h.
 func shapes(table syscalls.Table) [512]uint8 {
 	waitsOn := map[syscalls.Class]uint8{
-		syscalls.Descriptor: 1, syscalls.Sync: 1, syscalls.Connect: 1, syscalls.Accept: 8,
+		syscalls.Descriptor: 1, syscalls.Sync: 10, syscalls.Connect: 1, syscalls.Accept: 8,
 		syscalls.Futex: 2, syscalls.Poll: 3, syscalls.Select: 4, syscalls.Epoll: 5,
 		syscalls.Child: 6, syscalls.FileLock: 7, syscalls.Signal: 9,
 	}

@@ -1,11 +1,13 @@
 package probe
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"testing"
 	"time"
 
+	"github.com/cilium/ebpf"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -14,19 +16,20 @@ import (
 )
 
 // open watches the test's children.
-func open(t *testing.T) *Probes {
+func open(t *testing.T) *Probes { return openWith(t, Options{}) }
+
+func openWith(t *testing.T, o Options) *Probes {
 	t.Helper()
 	if len(MissingCapabilities()) > 0 && os.Getenv("CI") == "" {
 		t.Skip("this test needs CAP_BPF and CAP_PERFMON")
 	}
-	p, err := Open(Options{
-		Targets: Targets{PIDs: []uint32{uint32(os.Getpid())}}, Groups: Optional,
-		BufferBytes: 8 << 20, ReadHeaders: true,
-	})
+	o.Targets, o.Groups, o.BufferBytes, o.ReadHeaders = Targets{PIDs: []uint32{uint32(os.Getpid())}}, Optional, 8<<20, true
+	p, err := Open(o)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, p.Close()) })
 	for _, status := range p.Statuses {
-		require.NoError(t, status.Err, status.Group.Name)
+		rejected, _ := errors.AsType[*ebpf.VerifierError](status.Err)
+		require.NoError(t, status.Err, "%s: %-30v", status.Group.Name, rejected)
 	}
 	return p
 }
@@ -110,13 +113,15 @@ func TestTheWatermarkPassesARunningTarget(t *testing.T) {
 }
 
 func TestEveryProgramLeavesTheVerifierRoom(t *testing.T) {
-	p := open(t)
-	for _, collection := range p.groups {
-		for name, program := range collection.programs.Programs {
-			info, err := program.Info()
-			require.NoError(t, err)
-			walked, _ := info.VerifiedInstructions()
-			assert.Less(t, walked, uint32(250_000), name)
+	for _, o := range []Options{{}, {Counting: true}, {Counting: true, NoTimeline: true}} {
+		for _, collection := range openWith(t, o).groups {
+			for name, program := range collection.programs.Programs {
+				info, err := program.Info()
+				require.NoError(t, err)
+				walked, _ := info.VerifiedInstructions()
+				t.Log(o.Counting, o.NoTimeline, name, walked)
+				assert.Less(t, walked, uint32(250_000), name)
+			}
 		}
 	}
 }

@@ -21,24 +21,31 @@ type probesBinary struct {
 	Generation uint32
 }
 
-type probesBlockRecord struct {
-	_ structs.HostLayout
-	H struct {
-		_        structs.HostLayout
-		Size     uint16
-		Type     uint8
-		Detail   uint8
-		Cpu      uint16
-		Flags    uint16
-		Pid      uint32
-		Tid      uint32
-		Time     uint64
-		Duration uint64
+type probesCell struct {
+	_       structs.HostLayout
+	Count   uint64
+	Sum     uint64
+	Caption struct {
+		_     structs.HostLayout
+		Words [4]uint64
 	}
-	Bytes    uint32
-	Reserved uint32
-	Device   [16]int8
-	Owner    probesParty
+}
+
+type probesCellKey struct {
+	_       structs.HostLayout
+	Owner   uint64
+	Label   uint64
+	Measure uint32
+	Bucket  uint32
+}
+
+type probesClaim struct {
+	_       structs.HostLayout
+	Owner   uint64
+	Made    uint64
+	Counted uint64
+	Resent  uint32
+	_       [4]byte
 }
 
 type probesContext struct {
@@ -86,6 +93,12 @@ type probesEviction struct {
 	At      uint64
 }
 
+type probesExchange struct {
+	_     structs.HostLayout
+	Asked uint64
+	Role  uint64
+}
+
 type probesExecutable struct {
 	_    structs.HostLayout
 	Name [64]int8
@@ -127,10 +140,58 @@ type probesHead struct {
 	Bytes [2136]int8
 }
 
+type probesHeadcount struct {
+	_       structs.HostLayout
+	Owner   uint64
+	Started uint64
+	Watched uint64
+	Idle    uint64
+	Code    uint64
+	Binary  struct {
+		_          structs.HostLayout
+		Inode      uint64
+		Size       uint64
+		Device     uint32
+		Generation uint32
+	}
+	Pid      uint32
+	Tid      uint32
+	Name     [2]uint64
+	IsGo     uint32
+	G_status uint32
+}
+
 type probesListener struct {
 	_      structs.HostLayout
 	Sk     uint64
 	Filled uint64
+}
+
+type probesNameRecord struct {
+	_ structs.HostLayout
+	H struct {
+		_        structs.HostLayout
+		Size     uint16
+		Type     uint8
+		Detail   uint8
+		Cpu      uint16
+		Flags    uint16
+		Pid      uint32
+		Tid      uint32
+		Time     uint64
+		Duration uint64
+	}
+	Object uint64
+	Parts  [384]int8
+}
+
+type probesOwner struct {
+	_          structs.HostLayout
+	Elder      uint64
+	Started    uint64
+	Cgroups    [2]uint64
+	Pid        uint64
+	Executable [64]int8
 }
 
 type probesParty struct {
@@ -138,6 +199,32 @@ type probesParty struct {
 	Pid  uint32
 	Tid  uint32
 	Comm [16]int8
+}
+
+type probesPending struct {
+	_ structs.HostLayout
+	R struct {
+		_ structs.HostLayout
+		H struct {
+			_        structs.HostLayout
+			Size     uint16
+			Type     uint8
+			Detail   uint8
+			Cpu      uint16
+			Flags    uint16
+			Pid      uint32
+			Tid      uint32
+			Time     uint64
+			Duration uint64
+		}
+		Bytes    uint32
+		Reserved uint32
+		Device   [16]int8
+		Owner    probesParty
+	}
+	Issued   uint64
+	Owner    uint64
+	Recorded uint64
 }
 
 type probesProcessKey struct {
@@ -290,6 +377,26 @@ type probesThread struct {
 		Fd        int32
 		Parties   [2]probesParty
 	}
+	Tally struct {
+		_       structs.HostLayout
+		Owner   uint64
+		Idle    uint64
+		File    uint64
+		Entered uint64
+		Nr      int16
+		OnMutex uint8
+		_       [5]byte
+		Names   struct {
+			_     structs.HostLayout
+			Words [4]uint64
+		}
+		Elder          uint64
+		Watched        uint64
+		ReclaimSince   uint64
+		Allocation     uint64
+		AllocationSite uint64
+		Allocated      uint64
+	}
 	Context            probesContext
 	Answers            uint32
 	WasFaulting        uint8
@@ -383,29 +490,42 @@ type probesWatchList struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	probesMapBinaries             = "binaries"
+	probesMapCgroupPaths          = "cgroup_paths"
+	probesMapClaimedListeners     = "claimed_listeners"
+	probesMapClaims               = "claims"
 	probesMapContexts             = "contexts"
 	probesMapCpus                 = "cpus"
 	probesMapDirtiers             = "dirtiers"
 	probesMapDisks                = "disks"
+	probesMapEvenCells            = "even_cells"
 	probesMapEvictions            = "evictions"
+	probesMapExchanges            = "exchanges"
+	probesMapFilePaths            = "file_paths"
 	probesMapHeads                = "heads"
 	probesMapListeners            = "listeners"
 	probesMapNamed                = "named"
+	probesMapOddCells             = "odd_cells"
+	probesMapOwners               = "owners"
 	probesMapProcessors           = "processors"
 	probesMapQuestions            = "questions"
 	probesMapRecords              = "records"
 	probesMapRequests             = "requests"
 	probesMapSockets              = "sockets"
 	probesMapSpenders             = "spenders"
+	probesMapSpilledCells         = "spilled_cells"
 	probesMapTargetExecutables    = "target_executables"
 	probesMapTargetPids           = "target_pids"
 	probesMapThreads              = "threads"
 	probesMapTraced               = "traced"
 	probesMapWatchLists           = "watch_lists"
 	probesProgAdopt               = "adopt"
+	probesProgClaimSockets        = "claim_sockets"
+	probesProgCountSockets        = "count_sockets"
+	probesProgCountThreads        = "count_threads"
 	probesProgDisown              = "disown"
 	probesProgForsake             = "forsake"
 	probesProgListOpen            = "list_open"
+	probesProgOnAllocation        = "on_allocation"
 	probesProgOnBlockDone         = "on_block_done"
 	probesProgOnBlockInsert       = "on_block_insert"
 	probesProgOnBlockIssue        = "on_block_issue"
@@ -440,9 +560,15 @@ const (
 	probesVarAlarmed              = "alarmed"
 	probesVarAnswers              = "answers"
 	probesVarAttached             = "attached"
+	probesVarCensusBegan          = "census_began"
 	probesVarClockReading         = "clock_reading"
 	probesVarCollectorPid         = "collector_pid"
 	probesVarCollectorPidNs       = "collector_pid_ns"
+	probesVarCounting             = "counting"
+	probesVarHeadcountType        = "headcount_type"
+	probesVarLastCensus           = "last_census"
+	probesVarMmapNumber           = "mmap_number"
+	probesVarNoTimeline           = "no_timeline"
 	probesVarQuestionType         = "question_type"
 	probesVarReadHeaders          = "read_headers"
 	probesVarReadMemoryAtTicks    = "read_memory_at_ticks"
@@ -450,6 +576,10 @@ const (
 	probesVarShapes               = "shapes"
 	probesVarShedsGoQueues        = "sheds_go_queues"
 	probesVarShedsUntraced        = "sheds_untraced"
+	probesVarSlowFile             = "slow_file"
+	probesVarTickets              = "tickets"
+	probesVarTurn                 = "turn"
+	probesVarUncounted            = "uncounted"
 	probesVarWatchExecutables     = "watch_executables"
 	probesVarWatchNode            = "watch_node"
 )
@@ -497,9 +627,13 @@ type probesSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesProgramSpecs struct {
 	Adopt               *ebpf.ProgramSpec `ebpf:"adopt"`
+	ClaimSockets        *ebpf.ProgramSpec `ebpf:"claim_sockets"`
+	CountSockets        *ebpf.ProgramSpec `ebpf:"count_sockets"`
+	CountThreads        *ebpf.ProgramSpec `ebpf:"count_threads"`
 	Disown              *ebpf.ProgramSpec `ebpf:"disown"`
 	Forsake             *ebpf.ProgramSpec `ebpf:"forsake"`
 	ListOpen            *ebpf.ProgramSpec `ebpf:"list_open"`
+	OnAllocation        *ebpf.ProgramSpec `ebpf:"on_allocation"`
 	OnBlockDone         *ebpf.ProgramSpec `ebpf:"on_block_done"`
 	OnBlockInsert       *ebpf.ProgramSpec `ebpf:"on_block_insert"`
 	OnBlockIssue        *ebpf.ProgramSpec `ebpf:"on_block_issue"`
@@ -538,20 +672,29 @@ type probesProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesMapSpecs struct {
 	Binaries          *ebpf.MapSpec `ebpf:"binaries"`
+	CgroupPaths       *ebpf.MapSpec `ebpf:"cgroup_paths"`
+	ClaimedListeners  *ebpf.MapSpec `ebpf:"claimed_listeners"`
+	Claims            *ebpf.MapSpec `ebpf:"claims"`
 	Contexts          *ebpf.MapSpec `ebpf:"contexts"`
 	Cpus              *ebpf.MapSpec `ebpf:"cpus"`
 	Dirtiers          *ebpf.MapSpec `ebpf:"dirtiers"`
 	Disks             *ebpf.MapSpec `ebpf:"disks"`
+	EvenCells         *ebpf.MapSpec `ebpf:"even_cells"`
 	Evictions         *ebpf.MapSpec `ebpf:"evictions"`
+	Exchanges         *ebpf.MapSpec `ebpf:"exchanges"`
+	FilePaths         *ebpf.MapSpec `ebpf:"file_paths"`
 	Heads             *ebpf.MapSpec `ebpf:"heads"`
 	Listeners         *ebpf.MapSpec `ebpf:"listeners"`
 	Named             *ebpf.MapSpec `ebpf:"named"`
+	OddCells          *ebpf.MapSpec `ebpf:"odd_cells"`
+	Owners            *ebpf.MapSpec `ebpf:"owners"`
 	Processors        *ebpf.MapSpec `ebpf:"processors"`
 	Questions         *ebpf.MapSpec `ebpf:"questions"`
 	Records           *ebpf.MapSpec `ebpf:"records"`
 	Requests          *ebpf.MapSpec `ebpf:"requests"`
 	Sockets           *ebpf.MapSpec `ebpf:"sockets"`
 	Spenders          *ebpf.MapSpec `ebpf:"spenders"`
+	SpilledCells      *ebpf.MapSpec `ebpf:"spilled_cells"`
 	TargetExecutables *ebpf.MapSpec `ebpf:"target_executables"`
 	TargetPids        *ebpf.MapSpec `ebpf:"target_pids"`
 	Threads           *ebpf.MapSpec `ebpf:"threads"`
@@ -566,9 +709,15 @@ type probesVariableSpecs struct {
 	Alarmed           *ebpf.VariableSpec `ebpf:"alarmed"`
 	Answers           *ebpf.VariableSpec `ebpf:"answers"`
 	Attached          *ebpf.VariableSpec `ebpf:"attached"`
+	CensusBegan       *ebpf.VariableSpec `ebpf:"census_began"`
 	ClockReading      *ebpf.VariableSpec `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
+	Counting          *ebpf.VariableSpec `ebpf:"counting"`
+	HeadcountType     *ebpf.VariableSpec `ebpf:"headcount_type"`
+	LastCensus        *ebpf.VariableSpec `ebpf:"last_census"`
+	MmapNumber        *ebpf.VariableSpec `ebpf:"mmap_number"`
+	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
 	QuestionType      *ebpf.VariableSpec `ebpf:"question_type"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
@@ -576,6 +725,10 @@ type probesVariableSpecs struct {
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
 	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
+	SlowFile          *ebpf.VariableSpec `ebpf:"slow_file"`
+	Tickets           *ebpf.VariableSpec `ebpf:"tickets"`
+	Turn              *ebpf.VariableSpec `ebpf:"turn"`
+	Uncounted         *ebpf.VariableSpec `ebpf:"uncounted"`
 	WatchExecutables  *ebpf.VariableSpec `ebpf:"watch_executables"`
 	WatchNode         *ebpf.VariableSpec `ebpf:"watch_node"`
 }
@@ -601,20 +754,29 @@ func (o *probesObjects) Close() error {
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesMaps struct {
 	Binaries          *ebpf.Map `ebpf:"binaries"`
+	CgroupPaths       *ebpf.Map `ebpf:"cgroup_paths"`
+	ClaimedListeners  *ebpf.Map `ebpf:"claimed_listeners"`
+	Claims            *ebpf.Map `ebpf:"claims"`
 	Contexts          *ebpf.Map `ebpf:"contexts"`
 	Cpus              *ebpf.Map `ebpf:"cpus"`
 	Dirtiers          *ebpf.Map `ebpf:"dirtiers"`
 	Disks             *ebpf.Map `ebpf:"disks"`
+	EvenCells         *ebpf.Map `ebpf:"even_cells"`
 	Evictions         *ebpf.Map `ebpf:"evictions"`
+	Exchanges         *ebpf.Map `ebpf:"exchanges"`
+	FilePaths         *ebpf.Map `ebpf:"file_paths"`
 	Heads             *ebpf.Map `ebpf:"heads"`
 	Listeners         *ebpf.Map `ebpf:"listeners"`
 	Named             *ebpf.Map `ebpf:"named"`
+	OddCells          *ebpf.Map `ebpf:"odd_cells"`
+	Owners            *ebpf.Map `ebpf:"owners"`
 	Processors        *ebpf.Map `ebpf:"processors"`
 	Questions         *ebpf.Map `ebpf:"questions"`
 	Records           *ebpf.Map `ebpf:"records"`
 	Requests          *ebpf.Map `ebpf:"requests"`
 	Sockets           *ebpf.Map `ebpf:"sockets"`
 	Spenders          *ebpf.Map `ebpf:"spenders"`
+	SpilledCells      *ebpf.Map `ebpf:"spilled_cells"`
 	TargetExecutables *ebpf.Map `ebpf:"target_executables"`
 	TargetPids        *ebpf.Map `ebpf:"target_pids"`
 	Threads           *ebpf.Map `ebpf:"threads"`
@@ -625,20 +787,29 @@ type probesMaps struct {
 func (m *probesMaps) Close() error {
 	return _ProbesClose(
 		m.Binaries,
+		m.CgroupPaths,
+		m.ClaimedListeners,
+		m.Claims,
 		m.Contexts,
 		m.Cpus,
 		m.Dirtiers,
 		m.Disks,
+		m.EvenCells,
 		m.Evictions,
+		m.Exchanges,
+		m.FilePaths,
 		m.Heads,
 		m.Listeners,
 		m.Named,
+		m.OddCells,
+		m.Owners,
 		m.Processors,
 		m.Questions,
 		m.Records,
 		m.Requests,
 		m.Sockets,
 		m.Spenders,
+		m.SpilledCells,
 		m.TargetExecutables,
 		m.TargetPids,
 		m.Threads,
@@ -654,9 +825,15 @@ type probesVariables struct {
 	Alarmed           *ebpf.Variable `ebpf:"alarmed"`
 	Answers           *ebpf.Variable `ebpf:"answers"`
 	Attached          *ebpf.Variable `ebpf:"attached"`
+	CensusBegan       *ebpf.Variable `ebpf:"census_began"`
 	ClockReading      *ebpf.Variable `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.Variable `ebpf:"collector_pid_ns"`
+	Counting          *ebpf.Variable `ebpf:"counting"`
+	HeadcountType     *ebpf.Variable `ebpf:"headcount_type"`
+	LastCensus        *ebpf.Variable `ebpf:"last_census"`
+	MmapNumber        *ebpf.Variable `ebpf:"mmap_number"`
+	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`
 	QuestionType      *ebpf.Variable `ebpf:"question_type"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
@@ -664,6 +841,10 @@ type probesVariables struct {
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
 	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`
+	SlowFile          *ebpf.Variable `ebpf:"slow_file"`
+	Tickets           *ebpf.Variable `ebpf:"tickets"`
+	Turn              *ebpf.Variable `ebpf:"turn"`
+	Uncounted         *ebpf.Variable `ebpf:"uncounted"`
 	WatchExecutables  *ebpf.Variable `ebpf:"watch_executables"`
 	WatchNode         *ebpf.Variable `ebpf:"watch_node"`
 }
@@ -673,9 +854,13 @@ type probesVariables struct {
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesPrograms struct {
 	Adopt               *ebpf.Program `ebpf:"adopt"`
+	ClaimSockets        *ebpf.Program `ebpf:"claim_sockets"`
+	CountSockets        *ebpf.Program `ebpf:"count_sockets"`
+	CountThreads        *ebpf.Program `ebpf:"count_threads"`
 	Disown              *ebpf.Program `ebpf:"disown"`
 	Forsake             *ebpf.Program `ebpf:"forsake"`
 	ListOpen            *ebpf.Program `ebpf:"list_open"`
+	OnAllocation        *ebpf.Program `ebpf:"on_allocation"`
 	OnBlockDone         *ebpf.Program `ebpf:"on_block_done"`
 	OnBlockInsert       *ebpf.Program `ebpf:"on_block_insert"`
 	OnBlockIssue        *ebpf.Program `ebpf:"on_block_issue"`
@@ -712,9 +897,13 @@ type probesPrograms struct {
 func (p *probesPrograms) Close() error {
 	return _ProbesClose(
 		p.Adopt,
+		p.ClaimSockets,
+		p.CountSockets,
+		p.CountThreads,
 		p.Disown,
 		p.Forsake,
 		p.ListOpen,
+		p.OnAllocation,
 		p.OnBlockDone,
 		p.OnBlockInsert,
 		p.OnBlockIssue,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -18,12 +19,21 @@ type group struct {
 	programs *ebpf.Collection
 	links    []link.Link
 	since    record.Time // 0 while it is detached
+	// before is how long it had been attached until since.
+	before time.Duration
 	// lapsed is set if it has been detached since Attached last asked.
 	lapsed bool
 }
 
 func (g Group) index() int {
 	return slices.IndexFunc(Groups, func(other Group) bool { return other.Name == g.Name })
+}
+
+func (g *group) attachedFor(now record.Time) time.Duration {
+	if g.since == 0 {
+		return g.before
+	}
+	return g.before + now.Sub(g.since)
 }
 
 // Attach attaches a group, all of it or none, and loads it first if need be. With
@@ -34,7 +44,11 @@ func (p *Probes) Attach(g Group) error {
 		return nil
 	}
 	if i > 0 {
-		return p.attach(i, nil)
+		err := p.attach(i, nil)
+		if err == nil && g.Name == TCP.Name {
+			p.claimSockets()
+		}
+		return err
 	}
 	p.adoption.Lock()
 	defer p.adoption.Unlock()
@@ -83,7 +97,7 @@ func (p *Probes) detach(links []link.Link, groups []Group) error {
 	for _, each := range groups {
 		g := &p.groups[each.index()]
 		links = append(links, g.links...)
-		g.links, g.since, g.lapsed = nil, 0, true
+		g.links, g.before, g.since, g.lapsed = nil, g.attachedFor(p.reader.now()), 0, true
 	}
 	err := p.publish()
 	p.mu.Unlock()
@@ -132,8 +146,8 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 	bare := timeSyscall(measure)
 	var links []link.Link
 	for _, name := range Groups[i].programs {
-		if p.spec.Programs[name].AttachType != ebpf.AttachTraceRawTp {
-			continue // run on demand
+		if program := p.spec.Programs[name]; program == nil || program.AttachType != ebpf.AttachTraceRawTp {
+			continue // not wanted, or run on demand
 		}
 		kept := slices.Contains(lineage, name)
 		if kept && len(p.lineage) == len(lineage) {

@@ -1,0 +1,66 @@
+package probe
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+func TestMetricsAloneWriteNoRecord(t *testing.T) {
+	p := openWith(t, Options{Counting: true, NoTimeline: true})
+	c := p.Counter()
+	require.NoError(t, exec.Command("dd", "if=/dev/zero", "of="+t.TempDir()+"/file", "bs=4096", "count=50", "conv=fsync", "status=none").Run())
+	assert.Empty(t, drainAll(t, p))
+	var writes uint64
+	_, err := c.Take(func(cell Cell) {
+		if o, _ := c.Owner(cell.Owner); cell.Measure == Call && cell.Label == unix.SYS_WRITE && o.Executable == "dd" {
+			writes += cell.Count
+		}
+	})
+	require.NoError(t, err)
+	assert.EqualValues(t, 50, writes)
+}
+
+// Programs of different names share no owner, so enough of them fill the table.
+func TestWhatFindsNoCellIsCountedAsOverflowAndNothingStaysBehind(t *testing.T) {
+	const programs = 1500
+	p, dir := openWith(t, Options{Counting: true, NoTimeline: true}), t.TempDir()
+	require.NoError(t, exec.Command("cp", "/bin/true", dir).Run())
+	c := p.Counter()
+	take := func() (calls, spilled uint64) {
+		uncounted, err := c.Take(func(cell Cell) {
+			if cell.Measure == Call {
+				if calls += cell.Count; cell.Owner == Overflow {
+					spilled += cell.Count
+				}
+			}
+		})
+		require.NoError(t, err)
+		assert.Zero(t, uncounted)
+		return calls, spilled
+	}
+	run := func(i int) {
+		name := filepath.Join(dir, fmt.Sprint("true", i))
+		require.NoError(t, os.Link(filepath.Join(dir, "true"), name))
+		require.NoError(t, exec.Command(name).Run())
+	}
+	take()
+	run(0)
+	each, _ := take()
+	for i := range programs {
+		run(1 + i)
+	}
+	calls, spilled := take()
+	assert.InEpsilon(t, programs*each, calls, 0.01)
+	assert.Positive(t, spilled)
+	for range 2 {
+		calls, _ = take()
+		assert.Zero(t, calls)
+	}
+}
