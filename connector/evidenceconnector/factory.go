@@ -6,7 +6,9 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/connector"
+	"go.opentelemetry.io/collector/connector/xconnector"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/xconsumer"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
 	"github.com/underspan/underspan/internal/rows"
@@ -15,10 +17,11 @@ import (
 
 // NewFactory returns the factory of the evidence connector.
 func NewFactory() connector.Factory {
-	return connector.NewFactory(metadata.Type, createDefaultConfig,
-		connector.WithTracesToLogs(createTracesToLogs, metadata.TracesToLogsStability),
-		connector.WithTracesToMetrics(createTracesToMetrics, metadata.TracesToMetricsStability),
-		connector.WithTracesToTraces(createTracesToTraces, metadata.TracesToTracesStability))
+	return xconnector.NewFactory(metadata.Type, createDefaultConfig,
+		xconnector.WithTracesToLogs(createTracesToLogs, metadata.TracesToLogsStability),
+		xconnector.WithTracesToMetrics(createTracesToMetrics, metadata.TracesToMetricsStability),
+		xconnector.WithTracesToProfiles(createTracesToProfiles, component.StabilityLevelAlpha),
+		xconnector.WithTracesToTraces(createTracesToTraces, metadata.TracesToTracesStability))
 }
 
 func createDefaultConfig() component.Config {
@@ -42,4 +45,8 @@ func createTracesToLogs(_ context.Context, settings connector.Settings, config c
 		return nil, err
 	}
 	return &evidenceConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), telemetry: telemetry, next: next}, nil
+}
+
+func createTracesToProfiles(_ context.Context, settings connector.Settings, config component.Config, next xconsumer.Profiles) (connector.Traces, error) {
+	return &profilesConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), next: next}, nil
 }

@@ -6,6 +6,7 @@ status:
   disable_codecov_badge: true
   class: connector
   stability:
+    # And traces_to_profiles, for which mdatagen writes a test that lacks its imports.
     alpha: [traces_to_logs, traces_to_metrics, traces_to_traces]
 
 telemetry:

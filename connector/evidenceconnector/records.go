@@ -3,6 +3,7 @@ package evidenceconnector
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/plog"
@@ -14,6 +15,9 @@ import (
 	"github.com/underspan/underspan/internal/evidence"
 	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/otlpform"
+	"github.com/underspan/underspan/internal/profile"
+	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
 )
 
 // appendRecords writes a span's events as docs/graph.md describes them. For those of
@@ -25,8 +29,7 @@ func appendRecords(to *streams, span ptrace.Span, file *evidence.File) {
 			value.CopyTo(business.PutEmpty(key))
 		}
 	}
-	for i := range file.Events {
-		e := &file.Events[i]
+	add := func(e *follow.Event) pcommon.Map {
 		r := to.appendRecord(file.Host, e)
 		r.SetTraceID(span.TraceID())
 		r.SetSpanID(span.SpanID())
@@ -42,7 +45,27 @@ func appendRecords(to *streams, span ptrace.Span, file *evidence.File) {
 		if putEvent(r.Attributes(), e); file.Omitted > 0 {
 			r.Attributes().PutInt(attr.EventsOmitted, int64(file.Omitted))
 		}
+		return r.Attributes()
 	}
+	for i := range file.Events {
+		add(&file.Events[i])
+	}
+	for _, s := range file.Samples {
+		attributes := add(eventOf(&s))
+		otlpform.PutList(attributes, attr.SampleStack, s.Stack)
+		otlpform.PutList(attributes, attr.WakerStack, s.Waker)
+	}
+}
+
+// eventOf makes one of no length, at a sample's first stack.
+func eventOf(s *profile.Sample) *follow.Event {
+	at := record.Time(s.Time)
+	e := &follow.Event{Kind: profile.SampleKind, Interval: timeline.Interval{From: at, To: at}, Time: time.Duration(s.Value), Cause: s.Cause}
+	e.Site, e.Detail = follow.Site{CPU: -1, FD: -1}, s.Kind.String()
+	if s.Process != nil {
+		e.Site.Party = record.NewParty(record.PID(s.Process.PID), 0, s.Thread)
+	}
+	return e
 }
 
 func putEvent(to pcommon.Map, e *follow.Event) {
@@ -60,6 +83,8 @@ func putEvent(to pcommon.Map, e *follow.Event) {
 		to.PutInt(attr.BlockBytes, int64(e.Bytes))
 	case "connection":
 		to.PutStr(attr.ConnectionEvent, e.Detail)
+	case profile.SampleKind:
+		to.PutStr(attr.SampleType, e.Detail)
 	case "transfer":
 		to.PutStr(attr.TransferWay, e.Detail)
 		to.PutInt(attr.TransferBytes, int64(e.Bytes))

@@ -35,6 +35,8 @@ const (
 	Confidence  = "causal.confidence"
 	Resource    = "causal.resource"
 	Summary     = "causal.summary"
+	Stack       = "causal.stack"
+	StackTime   = "causal.stack_ms"
 
 	CulpritPID       = "causal.culprit.pid"
 	CulpritTID       = "causal.culprit.tid"
@@ -79,6 +81,18 @@ const (
 	TransferWay     = "kernel.transfer.direction"
 	TransferBytes   = "kernel.transfer.bytes"
 	Stream          = "kernel.stream"
+)
+
+// ProfileScope is the instrumentation scope of profiles.
+const ProfileScope = "underspan.profiles"
+
+// The attributes of samples, as events and in profiles. The last two are a scope's.
+const (
+	SampleType    = "kernel.sample.type"
+	SampleStack   = "kernel.stack"
+	WakerStack    = "kernel.waker.stack"
+	SamplesLost   = "kernel.samples.lost"
+	SamplesUnsure = "kernel.samples.unsure"
 )
 
 // Time holds the name of each state's attribute.

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/underspan/underspan/internal/follow"
+	"github.com/underspan/underspan/internal/profile"
 )
 
 // MaxPerSpan is the most events that one span has.
@@ -31,6 +32,8 @@ type Key struct {
 // picked apart from any span. It is never changed.
 type File struct {
 	Events []follow.Event
+	// Samples are the span's own profile.
+	Samples []profile.Sample
 	// Omitted counts the events that there was no room for.
 	Omitted int
 	Host    string
@@ -38,7 +41,7 @@ type File struct {
 	WallOffset time.Duration
 }
 
-func (f *File) cost() int { return 1 + len(f.Events) }
+func (f *File) cost() int { return 1 + len(f.Events) + len(f.Samples) }
 
 // Locker holds the files for one connector. It is safe for concurrent use.
 type Locker struct {

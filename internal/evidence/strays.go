@@ -7,6 +7,9 @@ import (
 // Survey has every open locker pick its events from the chunk that a timeline has just taken.
 func Survey(t *timeline.Timeline, c timeline.Chunk) {
 	for _, l := range open() {
+		if l.survey.Slow == 0 && len(l.survey.PIDs)+len(l.survey.Names)+len(l.survey.Cgroups) == 0 {
+			continue
+		}
 		l.mu.Lock()
 		most := max(0, l.strayRoom)
 		l.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/featuregate"
 )
 
 // The components that a run adds.
@@ -33,11 +34,20 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 	}
 	// One program is being looked into, so no detail is too dear.
 	receiver := map[string]any{"overhead_budget": "100%", "control": map[string]any{"enabled": false}}
+	profiles := map[string]any{"enabled": true, "types": []any{"cpu", "offcpu"}, "frequency": 199, "stacks_per_second": 1000}
 	for _, id := range keys(conf, "receivers") {
 		if kind(id) == "ebpf" {
 			settings, _ := conf.Get("receivers::" + id).(map[string]any)
 			maps.Copy(receiver, settings)
 		}
+	}
+	if given, isMap := receiver["profiles"].(map[string]any); isMap || receiver["profiles"] == nil {
+		maps.Copy(profiles, given)
+		receiver["profiles"] = profiles
+	}
+	// A run has no flag for it. A release that has done away with the gate needs none.
+	if hasKind(keys(conf, "service::pipelines"), "profiles") {
+		_ = featuregate.GlobalRegistry().Set("service.profilesSupport", true)
 	}
 	// The collector never watches itself, so this stands for its children.
 	receiver["targets"] = map[string]any{"pids": []any{os.Getpid()}}
@@ -96,6 +106,9 @@ func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
 				}
 			}
 			signals[kind(name)] = true
+		}
+		if hasKind(given, "ebpf") && kind(name) != "traces" && !slices.Contains(receivers, "ebpf") {
+			receivers = append(receivers, "ebpf")
 		}
 		if len(receivers) > 0 {
 			changes[key] = pipeline(receivers, processors, exporters)

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/symbols"
 )
 
 // Options describe a run.
@@ -31,6 +32,8 @@ type Options struct {
 	Configs []string
 	// GRPC points the program at the gRPC port and not at the HTTP one.
 	GRPC bool
+	// PerfMaps has the program's runtime name the code that it compiles.
+	PerfMaps bool
 }
 
 // The statuses of a run that did not get as far as the program, as a shell gives them.
@@ -71,7 +74,10 @@ func Run(settings otelcol.CollectorSettings, o Options) (status int, err error) 
 	program := exec.Command(o.Command[0], o.Command[1:]...)
 	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
 	program.Env = environment(os.Environ(), &c.overlay, o.GRPC)
-	status, err = supervise(program)
+	if o.PerfMaps {
+		program.Env = symbols.WithPerfMaps(program.Env)
+	}
+	status, err = Supervise(program)
 	if stopErr := c.stop(); stopErr != nil {
 		err = errors.Join(err, fmt.Errorf("stopping the collector: %w", stopErr))
 	}
@@ -126,8 +132,8 @@ func bypassProxies(env []string) (settings []string) {
 	return settings
 }
 
-// supervise runs the program and passes it our signals.
-func supervise(program *exec.Cmd) (int, error) {
+// Supervise runs a program, passes it our signals, and returns its status as Run does.
+func Supervise(program *exec.Cmd) (int, error) {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2)
 	defer signal.Stop(signals)

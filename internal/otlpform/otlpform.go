@@ -60,3 +60,15 @@ func PutSite(to pcommon.Map, site *follow.Site) {
 		to.PutInt(attr.FD, int64(site.FD))
 	}
 }
+
+// PutList writes a list of texts, unless it is empty.
+func PutList(to pcommon.Map, key string, texts []string) {
+	if len(texts) == 0 {
+		return
+	}
+	list := to.PutEmptySlice(key)
+	list.EnsureCapacity(len(texts))
+	for _, text := range texts {
+		list.AppendEmpty().SetStr(text)
+	}
+}

@@ -98,6 +98,25 @@ func (f Folded) Write(w io.Writer) error {
 	return out.Flush()
 }
 
+// WriteBoth writes a line for each stack of either, with its weight before and after.
+func WriteBoth(w io.Writer, before, after Folded) error {
+	either := maps.Clone(before)
+	maps.Copy(either, after)
+	out := bufio.NewWriter(w)
+	for _, stack := range slices.Sorted(maps.Keys(either)) {
+		_, _ = fmt.Fprintf(out, "%s %.0f %.0f\n", stack, before[stack], after[stack]) // Flush reports it
+	}
+	return out.Flush()
+}
+
+// Samples has one for each stack, whose value is its weight times a factor.
+func (f Folded) Samples(factor float64) (samples []Sample) {
+	for _, stack := range slices.Sorted(maps.Keys(f)) {
+		samples = append(samples, Sample{Stack: strings.Split(stack, ";"), Count: 1, Value: int64(factor * min(f[stack], 1<<52))})
+	}
+	return samples
+}
+
 const (
 	longestLine = 1 << 20
 	mostText    = 256 << 20

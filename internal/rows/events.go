@@ -116,10 +116,14 @@ func (w *whole) set(key string, v pcommon.Value) {
 		e.Syscall = text(v.Str())
 	case attr.FD:
 		e.Fd, w.fd = &w.fd, count(v)
-	case attr.BlockDevice, attr.ConnectionEvent, attr.TransferWay:
+	case attr.BlockDevice, attr.ConnectionEvent, attr.TransferWay, attr.SampleType:
 		e.Detail = text(v.Str())
 	case attr.BlockBytes, attr.TransferBytes:
 		e.Bytes = count(v)
+	case attr.SampleStack:
+		e.Stack = frames(v)
+	case attr.WakerStack:
+		e.WakerStack = frames(v)
 	case attr.EventsOmitted:
 		e.Omitted = count(v)
 	case domain.AttrEvent:
@@ -129,6 +133,21 @@ func (w *whole) set(key string, v pcommon.Value) {
 	case domain.AttrDescription:
 		w.business.Description = text(v.Str())
 	}
+}
+
+const mostFrames, longestFrame = 512, 512
+
+// frames keeps the innermost.
+func frames(v pcommon.Value) (names []string) {
+	if v.Type() != pcommon.ValueTypeSlice {
+		return nil
+	}
+	list := v.Slice()
+	for i := max(0, list.Len()-mostFrames); i < list.Len(); i++ {
+		name := list.At(i).Str()
+		names = append(names, text(name[:min(len(name), longestFrame)]))
+	}
+	return names
 }
 
 func number(v pcommon.Value) float64 { return bounded(v.Double() + float64(v.Int())) }

@@ -52,6 +52,7 @@ type explainer struct {
 	account account.Account
 	path    follow.Path
 	kernel  kernelSpans
+	stacks  stacks
 }
 
 func (e *explainer) release() {
@@ -205,10 +206,13 @@ func (e *explainer) explain(i int, slow bool) {
 			})
 		}
 	}
+	var file *evidence.File
 	if evidence.Wanted() {
-		file := &evidence.File{Host: a.Timeline.Source.Host, WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
+		file = &evidence.File{Host: a.Timeline.Source.Host, WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
 		file.Events, file.Omitted = e.path.Events(verdict.Chain, evidence.MaxPerSpan)
-		evidence.Deposit(evidence.Key{Trace: span.Trace, Span: span.ID}, file)
+	}
+	if !e.claimStacks(i, &verdict, file) {
+		deposit(e.spans[i], file)
 	}
 }
 

@@ -97,6 +97,9 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		if e.batch.Refused {
 			p.warnOf(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
 		}
+		if !e.stacks.put() {
+			p.logger.Warn("Some slow spans go without their stacks, because the profiler is busy")
+		}
 		p.count(ctx, e.batch.Matches)
 		e.release()
 	}
@@ -126,7 +129,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 		}
 	}
 	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
-	e.local = origin != nil
+	e.local, e.stacks.sampler = origin != nil, samplerOf(origin)
 	if e.write(resource); origin != nil {
 		e.namePods(origin, &from)
 		var last *timeline.Process

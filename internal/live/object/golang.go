@@ -9,20 +9,26 @@ import (
 // The words of runtime.moduledata, which have kept their places since Go 1.16.
 const (
 	wordHeader, wordNames, wordNamesLength = 0, 1, 2
+	wordSteps                              = 10
 	wordTable, wordTableLength             = 13, 14
 	wordIndexLength                        = 17
 	wordLowestPC, wordText                 = 20, 22
-	moduleWords                            = 23
+	// One of the last words leads to the inlining trees.
+	wordFirstTrees, moduleWords = 40, 44
 )
 
 // The table's first word, in Go 1.18 and from 1.20.
 var goMagics = []uint32{0xfffffff0, 0xfffffff1}
 
+func (o *Object) isGo() bool {
+	return o.file.Section(".go.buildinfo") != nil || o.file.Section(".gopclntab") != nil
+}
+
 // goFunctions reads the table that the runtime needs for tracebacks, and so survives
 // stripping. Only the module's data says what its offsets count from: with cgo, that is
 // not the start of .text.
 func (o *Object) goFunctions() ([]Function, error) {
-	if o.file.Section(".go.buildinfo") == nil && o.file.Section(".gopclntab") == nil {
+	if !o.isGo() {
 		return nil, nil
 	}
 	module, err := o.goModule()

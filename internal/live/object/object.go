@@ -103,6 +103,25 @@ func (o *Object) Offset(address uint64) (uint64, error) {
 	return 0, fmt.Errorf("the file holds nothing at %#x", address)
 }
 
+// Address is the inverse of Offset, for code.
+func (o *Object) Address(offset uint64) (uint64, bool) {
+	for _, p := range o.file.Progs {
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && offset-p.Off < p.Filesz {
+			return offset - p.Off + p.Vaddr, true
+		}
+	}
+	return 0, false
+}
+
+// peek reads a few bytes at an address. Those that the file lacks are 0.
+func (o *Object) peek(address uint64, size int) []byte {
+	b := make([]byte, size)
+	if offset, err := o.Offset(address); err == nil {
+		_, _ = o.source.ReadAt(b, int64(offset))
+	}
+	return b
+}
+
 // Read returns what lies at an address.
 func (o *Object) Read(address, size uint64) ([]byte, error) {
 	offset, err := o.Offset(address)

@@ -85,3 +85,13 @@ func (o *Object) symbols(kind elf.SectionType) (functions []Function, err error)
 	}
 	return functions, nil
 }
+
+// SymbolBytes is the size of its symbol tables, with their names.
+func (o *Object) SymbolBytes() (sum uint64) {
+	for _, name := range []string{".symtab", ".strtab", ".dynsym", ".dynstr"} {
+		if s := o.file.Section(name); s != nil && s.Type != elf.SHT_NOBITS {
+			sum += min(s.FileSize, 1<<40)
+		}
+	}
+	return sum
+}

@@ -47,7 +47,7 @@ func (f *File) debugFile(o *object.Object) (*object.Object, *os.File) {
 	if name != "" {
 		paths = append(paths, filepath.Join(directory, name), filepath.Join(directory, ".debug", name), filepath.Join(debugDirectory, directory, name))
 	}
-	for _, root := range []string{f.process.path("root"), "/"} {
+	for _, root := range []string{f.process.rootPath(), "/"} {
 		for _, path := range paths {
 			file, err := openRegular(root, path)
 			if err != nil {

@@ -44,7 +44,7 @@ func openRegular(root, path string) (*os.File, error) {
 			return nil, err
 		}
 		defer directory.Close()
-		from, how.Resolve = int(directory.Fd()), unix.RESOLVE_IN_ROOT
+		from, how.Resolve = int(directory.Fd()), unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS
 	}
 	fd, err := unix.Openat2(from, path, &how)
 	if err != nil {
@@ -67,7 +67,7 @@ func (f *File) open() (err error) {
 	if f.file, err = openRegular("", f.process.path(fmt.Sprintf("map_files/%x-%x", m.start, m.end))); err == nil {
 		return nil
 	}
-	root, path := f.process.path("root"), f.Path
+	root, path := f.process.rootPath(), f.Path
 	if f.executable {
 		root, path = "", f.process.path("exe")
 	}
@@ -151,3 +151,6 @@ func sameFile(a, b *os.File) bool {
 	second, otherErr := b.Stat()
 	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
+
+// IsLinker reports whether it is the dynamic linker.
+func (f *File) IsLinker() bool { return f.rank() > 0 }

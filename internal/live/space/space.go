@@ -23,6 +23,8 @@ type Process struct {
 	PID    int
 	handle int
 	files  []*File
+	// root, if it is held, outlasts the process.
+	root *os.File
 
 	shadowStack bool
 }
@@ -64,10 +66,20 @@ func (p *Process) Close() {
 			_ = f.file.Close() // only read
 		}
 	}
+	if p.root != nil {
+		_ = p.root.Close()
+	}
 	_ = unix.Close(p.handle)
 }
 
 func (p *Process) path(name string) string { return fmt.Sprintf("/proc/%d/%s", p.PID, name) }
+
+func (p *Process) rootPath() string {
+	if p.root != nil {
+		return fmt.Sprint("/proc/self/fd/", p.root.Fd())
+	}
+	return p.path("root")
+}
 
 type mapping struct {
 	start, end, offset, inode uint64
@@ -87,14 +99,20 @@ func parseMapping(line string) (m mapping, ok bool) {
 	return m, err == nil && m.start < m.end
 }
 
+func (p *Process) openMaps() (*os.File, error) {
+	maps, err := os.Open(p.path("maps"))
+	if errors.Is(err, os.ErrPermission) {
+		return nil, fmt.Errorf("%w: run this as root, or grant CAP_SYS_PTRACE", err)
+	}
+	return maps, err
+}
+
 // Files lists those with code in the process now, much as the dynamic linker searches
 // them: the executable, the libraries as they were loaded, which is from the top of
 // memory down, and the linker itself.
 func (p *Process) Files() ([]*File, error) {
-	maps, err := os.Open(p.path("maps"))
-	if errors.Is(err, os.ErrPermission) {
-		return nil, fmt.Errorf("%w: run this as root, or grant CAP_SYS_PTRACE", err)
-	} else if err != nil {
+	maps, err := p.openMaps()
+	if err != nil {
 		return nil, err
 	}
 	defer maps.Close()

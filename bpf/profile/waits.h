@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Waits. A stack can be read only as its wait begins, when nobody knows how long that will
+// be, so waits are drawn by lot, and a second record tells how each ended.
+//
+// A goroutine waits without its thread. The timeline's probes note the one that last parked
+// on each thread, and its stack lies still until it runs again.
+#pragma once
+
+#include "stacks.h"
+
+enum outcome { WOKEN, KILLED, UNSEEN };
+
+struct ending {
+	u8 kind, outcome;
+	u32 pid, tid;
+	u64 goroutine;
+	u64 since, until;
+	u8 waker[16];
+};
+
+struct sleeper {
+	struct odds odds;
+	u64 since; // of the open wait, if its stack was taken
+	// The Go thread as it was at our last look.
+	u64 looked, g, parked;
+	u8 switches;
+};
+
+struct park_key {
+	u64 pid, g;
+};
+
+struct parked {
+	u64 id, since;
+	u8 switches;
+};
+
+// Task storage would have to be allocated under the run queue's lock.
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, u32); // the global tid
+	__type(value, struct sleeper);
+} sleepers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__type(key, struct park_key);
+	__type(value, struct parked);
+} parks SEC(".maps");
+
+static const struct sleeper awake;
+
+static __always_inline struct sleeper *sleeper_of(struct task_struct *task, bool create)
+{
+	u32 tid = task->pid;
+	struct sleeper *s = bpf_map_lookup_elem(&sleepers, &tid);
+
+	if (s || !create)
+		return s;
+	bpf_map_update_elem(&sleepers, &tid, &awake, BPF_ANY);
+	return bpf_map_lookup_elem(&sleepers, &tid);
+}
+
+// A thread that waits often must leave room for one that waits seldom.
+static __always_inline u64 draw_wait(struct tally *tally, struct sleeper *s, u64 now)
+{
+	u64 weight = draw(&s->odds, now, (stacks_per_second + 1) / 2);
+
+	return weight ? weight * draw(&tally->odds[BLOCKED], now, stacks_per_second) : 0;
+}
+
+static __always_inline void emit_ending(struct tally *tally, struct ending *e)
+{
+	e->kind = ENDED;
+	if (bpf_ringbuf_output(&samples, e, sizeof(*e), BPF_RB_NO_WAKEUP))
+		tally->lost++;
+}
+
+// Ends the sampled wait of a goroutine that has run since. It came to this thread after our
+// last look. Returns whether that wait still lasts.
+static __noinline bool end_park(struct tally *tally, struct thread *t, u64 g, u64 until)
+{
+	struct park_key key = {t->run.h.pid, g};
+	struct parked *p = bpf_map_lookup_elem(&parks, &key);
+	struct g_state state;
+
+	if (!p)
+		return false;
+	fetch(&state, &t->layout, g);
+
+	u8 since = switches_of(&state, &t->layout) - p->switches;
+	// Beside its next wait, the growth of its stack counts as a switch.
+	bool seen = state.id == p->id && since <= (t->layout.counts_syscalls ? 8 : 3);
+	struct ending e = {};
+
+	if (seen && !since && state.status == G_WAITING)
+		return true;
+	e.outcome = seen ? WOKEN : UNSEEN;
+	e.pid = key.pid;
+	e.goroutine = p->id;
+	e.since = p->since;
+	e.until = until;
+	if (!bpf_map_delete_elem(&parks, &key))
+		emit_ending(tally, &e);
+	return false;
+}
+
+// Global, so that the verifier walks its loop once.
+__noinline int take_parked(u64 g, u64 weight)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+	struct tally *tally = this_tally();
+	struct g_state state;
+	u64 saved[7]; // runtime.gobuf
+
+	if (!t || !tally)
+		return 0;
+	fetch(&state, &t->layout, g);
+
+	u8 park = park_of(&state, &t->layout);
+	struct park_key key = {t->run.h.pid, g};
+	struct parked p = {};
+
+	if (state.status != G_WAITING || park == PARK_UNKNOWN || park > PARK_CHANNEL ||
+	    bpf_probe_read_user(saved, sizeof(saved), (void *)g + t->layout.g_sched_sp))
+		return 0;
+	p.id = state.id;
+	p.since = bpf_ktime_get_ns();
+	p.switches = switches_of(&state, &t->layout);
+
+	struct sample *s = reserve_with(0, 0, 0);
+
+	if (!s) {
+		tally->lost++;
+		return 0;
+	}
+	begin_sample(s, t, task, BLOCKED, p.since, weight);
+	s->flags |= SAMPLE_PARKED;
+	s->goroutine = p.id;
+	s->sp = saved[0];
+	s->pc = s->chain[0] = saved[1];
+	s->lr = 0;
+	// Before Go 1.25 the frame pointer lay a word further, behind a link register of 0.
+	s->fp = saved[5] ?: saved[6];
+
+	u64 frame[2] = {s->fp};
+	u32 depth = 1;
+
+	for (; depth < CHAIN_DEPTH && frame[0]; depth++) {
+		if (bpf_probe_read_user(frame, sizeof(frame), (void *)frame[0]))
+			break;
+		s->chain[depth] = frame[1];
+	}
+	s->chain_depth = depth;
+	// Another thread may have resumed it, or moved its stack.
+	fetch(&state, &t->layout, g);
+	if (state.status != G_WAITING || switches_of(&state, &t->layout) != p.switches ||
+	    read_user_word(g + t->layout.g_sched_sp) != saved[0]) {
+		bpf_ringbuf_discard(s, BPF_RB_NO_WAKEUP);
+		return 0;
+	}
+	submit(s);
+	bpf_map_update_elem(&parks, &key, &p, BPF_ANY);
+	tally->ns += elapsed(p.since, bpf_ktime_get_ns());
+	return 0;
+}
+
+static __always_inline void look_at_parks(struct tally *tally, struct thread *t, struct sleeper *s)
+{
+	u64 before = s->looked > t->wait.h.time ? s->looked : t->wait.h.time;
+	bool parked = t->last_parked != s->parked || t->last_parked_switches != s->switches;
+
+	s->looked = t->looked;
+	if (t->g && (t->g != s->g || parked))
+		end_park(tally, t, t->g, before);
+	s->g = t->g;
+	if (!parked)
+		return;
+	s->parked = t->last_parked;
+	s->switches = t->last_parked_switches;
+	if (end_park(tally, t, s->parked, before))
+		return;
+
+	u64 weight = draw_wait(tally, s, t->looked);
+
+	if (weight)
+		take_parked(s->parked, weight);
+}

@@ -1,0 +1,66 @@
+package symbols
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The runtimes that are treated in a way of their own.
+const (
+	Native, Go, JVM, Python = "native", "go", "jvm", "cpython"
+	Node, DotNet            = "nodejs", "dotnet"
+)
+
+type runtime struct {
+	name  string
+	files *regexp.Regexp
+	// advice says how it is made to write a perf map, and variables do that.
+	advice    string
+	variables []string
+}
+
+var runtimes = []runtime{
+	{
+		JVM, regexp.MustCompile(`^libjvm\.so$`), "start it with -XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` once it is warm",
+		[]string{"JAVA_TOOL_OPTIONS=-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
+	},
+	{DotNet, regexp.MustCompile(`^libcoreclr\.so$`), "start it with DOTNET_PerfMapEnabled=3 and DOTNET_ReadyToRun=0", []string{"DOTNET_PerfMapEnabled=3", "DOTNET_ReadyToRun=0"}},
+	{
+		Node, regexp.MustCompile(`^(node|nodejs|libnode\.so.*)$`), "start it with --perf-basic-prof --interpreted-frames-native-stack",
+		[]string{"NODE_OPTIONS=--perf-basic-prof --interpreted-frames-native-stack"},
+	},
+	{Python, regexp.MustCompile(`^(lib)?python\d[\d.]*[dmt]*(\.so.*)?$`), "start Python 3.12 or later with -X perf", []string{"PYTHONPERFSUPPORT=1"}},
+	{name: "ruby", files: regexp.MustCompile(`^(lib)?ruby[\d.-]*(\.so.*)?$`)},
+	{name: "php", files: regexp.MustCompile(`^(lib)?php(-fpm|-cgi)?[\d.]*(\.so)?$`)},
+	{name: "beam", files: regexp.MustCompile(`^beam\.smp$`)},
+}
+
+// runtimeOf is nil for a file that is no runtime's.
+func runtimeOf(path string) *runtime {
+	name := filepath.Base(path)
+	for i := range runtimes {
+		if runtimes[i].files.MatchString(name) {
+			return &runtimes[i]
+		}
+	}
+	return nil
+}
+
+// WithPerfMaps returns an environment in which every runtime writes its perf map. What the
+// environment had set comes after ours, or stays alone, and so prevails.
+func WithPerfMaps(env []string) []string {
+	env = slices.Clone(env)
+	for _, r := range runtimes {
+		for _, variable := range r.variables {
+			name, _, _ := strings.Cut(variable, "=")
+			if i := slices.IndexFunc(env, func(set string) bool { return strings.HasPrefix(set, name+"=") }); i < 0 {
+				env = append(env, variable)
+			} else if strings.HasSuffix(name, "_OPTIONS") {
+				env[i] = variable + " " + env[i][len(name)+1:]
+			}
+		}
+	}
+	return env
+}

@@ -1,0 +1,93 @@
+package causalprocessor
+
+import (
+	"encoding/json"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/evidence"
+	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/judge"
+	"github.com/underspan/underspan/internal/otlpform"
+	"github.com/underspan/underspan/internal/sampler"
+)
+
+// A span that is less surely joined gets no stack: it might be another request's.
+const leastJoined = 0.7
+
+// Tempo cuts an attribute at 2,048 bytes, and some back ends keep an array as its JSON.
+const stackBytes = 2000
+
+// stacks holds one resource's claims until the timelines are let go: naming a stack may have to read files.
+type stacks struct {
+	sampler *sampler.Sampler // nil without one
+	claims  []sampler.Claim
+	spans   []ptrace.Span
+	files   []*evidence.File
+}
+
+func samplerOf(origin envelope.Origin) *sampler.Sampler {
+	if o, ok := origin.(interface{ Sampler() *sampler.Sampler }); ok {
+		return o.Sampler()
+	}
+	return nil
+}
+
+// claimStacks reports whether the span that has just been judged is to get its samples. Its file then waits for them.
+func (e *explainer) claimStacks(i int, verdict *judge.Verdict, file *evidence.File) bool {
+	s, m := &e.stacks, &e.batch.Matches[i]
+	if s.sampler == nil || m.Method <= join.ByProcess || m.Alike || m.Confidence < leastJoined {
+		return false
+	}
+	wait := cause.Unknown
+	if len(verdict.Chain) > 0 {
+		wait = verdict.Chain[0].Cause
+	}
+	s.claims, s.spans, s.files = append(s.claims, sampler.ClaimOf(&e.account, m.Actor, wait)), append(s.spans, e.spans[i]), append(s.files, file)
+	return true
+}
+
+// put gives the spans what they have claimed, and reports whether the sampler answered.
+func (s *stacks) put() bool {
+	defer func() { *s = stacks{} }()
+	if len(s.claims) == 0 {
+		return true
+	}
+	answers := s.sampler.Resolve(s.claims)
+	for i, a := range answers {
+		if a.Stack != nil {
+			otlpform.PutList(s.spans[i].Attributes(), attr.Stack, innermost(a.Stack))
+			otlpform.PutTime(s.spans[i].Attributes(), attr.StackTime, a.Time)
+		}
+		if s.files[i] != nil {
+			s.files[i].Samples = a.Samples
+		}
+	}
+	for i, span := range s.spans {
+		deposit(span, s.files[i])
+	}
+	return answers != nil
+}
+
+// innermost keeps as many frames as fit, after one that stands for the rest.
+func innermost(stack []string) []string {
+	const rest = "[...]"
+	room := stackBytes - len(`["`+rest+`"]`)
+	for i, name := range slices.Backward(stack) {
+		quoted, _ := json.Marshal(name) // any string can be
+		if room -= len(quoted) + 1; room < 0 {
+			return slices.Concat([]string{rest}, stack[i+1:])
+		}
+	}
+	return stack
+}
+
+func deposit(span ptrace.Span, file *evidence.File) {
+	if file != nil {
+		evidence.Deposit(evidence.Key{Trace: span.TraceID(), Span: span.SpanID()}, file)
+	}
+}

@@ -1,0 +1,107 @@
+// Known is a Go program whose profiles are known. With the argument "serve" it does each kind of work
+// in requests of its own, which run at the same time.
+package main
+
+import (
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+
+	"github.com/underspan/underspan/testbed/internal/tracing"
+)
+
+var (
+	sink atomic.Int64
+	kept []byte
+)
+
+// spin is inlined, and leaves its callers without a frame.
+func spin(n int) (sum int) {
+	for i := range n {
+		sum = (sum*31 + i) % 1000003
+	}
+	return sum
+}
+
+//go:noinline
+func hot() int { return spin(8e6) }
+
+//go:noinline
+func warm() int { return spin(8e5) }
+
+//go:noinline
+func rival() int { return spin(8e6 + 1) }
+
+func blocker() { time.Sleep(40 * time.Millisecond) }
+
+func doze() { time.Sleep(2 * time.Millisecond) }
+
+func hoard() {
+	for range 100_000 {
+		kept = make([]byte, 256)
+	}
+}
+
+func rounds() {
+	for range 10 {
+		sink.Add(int64(hot() + warm()))
+		blocker()
+		doze()
+		if hoard(); len(kept) == 0 {
+			return
+		}
+	}
+	runtime.ReadMemStats(&stats)
+	log.Println("allocated", stats.TotalAlloc)
+}
+
+var stats runtime.MemStats
+
+func serve() error {
+	shutdown, err := tracing.Start(context.Background())
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	routes := map[string]func(){
+		"/hot": func() { sink.Add(int64(hot())) }, "/rival": func() { sink.Add(int64(rival())) }, "/blocker": blocker,
+	}
+	for path, work := range routes {
+		mux.Handle(path, otelhttp.NewHandler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { work() }), path,
+			otelhttp.WithSpanNameFormatter(func(string, *http.Request) string { return path })))
+	}
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	var clients sync.WaitGroup
+	for path := range routes {
+		clients.Go(func() {
+			for range 8 {
+				response, err := server.Client().Get(server.URL + path)
+				if err != nil {
+					log.Fatal(err)
+				}
+				_, _ = io.Copy(io.Discard, response.Body) // it is empty
+				_ = response.Body.Close()
+			}
+		})
+	}
+	clients.Wait()
+	return shutdown(context.Background())
+}
+
+func main() {
+	if len(os.Args) == 1 {
+		rounds()
+	} else if err := serve(); err != nil {
+		log.Fatal(err)
+	}
+}
