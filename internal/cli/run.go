@@ -40,6 +40,7 @@ func runCommand(settings otelcol.CollectorSettings) *cobra.Command {
 	flags.StringVar(&options.Out, "out", "", "write the explained spans to `FILE`, as OTLP JSON lines")
 	flags.StringVar(&options.Store, "store", "", "add the spans and their kernel events to the embedded store in `DIR`")
 	flags.StringArrayVar(&options.Configs, "config", nil, "take processors and exporters from a Collector config `FILE`; may be repeated")
+	flags.BoolVar(&options.PerfMaps, "perf-maps", false, "have Python, Node and .NET name their functions for the stacks of slow spans")
 	flags.StringVar(&protocol, "protocol", "http/protobuf", "the OTLP protocol that CMD is told to use: http/protobuf or grpc")
 	return cmd
 }
