@@ -91,8 +91,10 @@ const (
 	programsVarAnswers           = "answers"
 	programsVarAttached          = "attached"
 	programsVarCollectorPid      = "collector_pid"
+	programsVarCounting          = "counting"
 	programsVarEndingType        = "ending_type"
 	programsVarMostCopied        = "most_copied"
+	programsVarNoTimeline        = "no_timeline"
 	programsVarReadHeaders       = "read_headers"
 	programsVarReadMemoryAtTicks = "read_memory_at_ticks"
 	programsVarRingBytes         = "ring_bytes"
@@ -179,8 +181,10 @@ type programsVariableSpecs struct {
 	Answers           *ebpf.VariableSpec `ebpf:"answers"`
 	Attached          *ebpf.VariableSpec `ebpf:"attached"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
+	Counting          *ebpf.VariableSpec `ebpf:"counting"`
 	EndingType        *ebpf.VariableSpec `ebpf:"ending_type"`
 	MostCopied        *ebpf.VariableSpec `ebpf:"most_copied"`
+	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
@@ -246,8 +250,10 @@ type programsVariables struct {
 	Answers           *ebpf.Variable `ebpf:"answers"`
 	Attached          *ebpf.Variable `ebpf:"attached"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
+	Counting          *ebpf.Variable `ebpf:"counting"`
 	EndingType        *ebpf.Variable `ebpf:"ending_type"`
 	MostCopied        *ebpf.Variable `ebpf:"most_copied"`
+	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`
