@@ -1,6 +1,6 @@
 // Command demo runs a payment service under `underspan run`, makes it suffer five
 // real faults, and prints what Underspan says of each. It fails if a verdict is
-// wrong.
+// wrong. At a terminal it goes on to serve the dashboard.
 package main
 
 import (
@@ -19,6 +19,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
@@ -29,19 +31,22 @@ var rules string
 func main() {
 	out := flag.String("out", "bin/demo.jsonl", "where the explained spans go")
 	config := flag.String("config", "", "a Collector config with more exporters, such as your Jaeger's")
+	_, notTerminal := unix.IoctlGetTermios(int(os.Stdout.Fd()), unix.TCGETS)
+	serve := flag.Bool("dashboard", notTerminal == nil, "end by serving the dashboard, until Ctrl-C; the default at a terminal")
+	store := flag.String("store", "", "the directory of the dashboard's store; by default a temporary one")
 	flag.Parse()
 	if os.Geteuid() != 0 {
 		fmt.Fprintf(os.Stderr, "The demo needs root, to load probes and to make a cgroup and a loop device. It is built; now run:\n\n  sudo %s\n\n",
 			strings.Join(os.Args, " "))
 		os.Exit(1)
 	}
-	if err := run(*out, *config); err != nil {
+	if err := run(*out, *config, *serve, *store); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
-func run(out, config string) error {
+func run(out, config string, serve bool, store string) error {
 	// An interrupt fails the request in progress, so that its fault is undone.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -59,6 +64,14 @@ func run(out, config string) error {
 	}
 
 	command := []string{underspan, "run", "--out", out, "--config", "yaml:" + rules}
+	var d *dashboard
+	if serve {
+		if d, err = newDashboard(filepath.Dir(self), store); err != nil {
+			return err
+		}
+		defer os.RemoveAll(d.dir)
+		command = append(command, d.flags...)
+	}
 	if config != "" {
 		command = append(command, "--config", config)
 	}
@@ -66,10 +79,11 @@ func run(out, config string) error {
 	if strings.Contains(doctor.Output(), "MISSING") { // without the socket probes, the service must say who it is
 		command = append(command, "sh", "-c", `OTEL_RESOURCE_ATTRIBUTES=process.pid=$$ exec "$0"`)
 	}
-	traces, err := perform(ctx, append(command, filepath.Join(filepath.Dir(self), "payments")))
-	if err != nil {
-		return err
-	}
+	return perform(ctx, append(command, filepath.Join(filepath.Dir(self), "payments")), out, d)
+}
+
+// conclude prints the verdict of each act, from the trace that shows it.
+func conclude(out string, traces []string) error {
 	spans, err := harness.ReadSpans(out)
 	if err != nil {
 		return err
@@ -83,35 +97,47 @@ func run(out, config string) error {
 	return errors.Join(err, text.Err())
 }
 
-// perform returns the id of the trace that shows each act.
-func perform(ctx context.Context, command []string) (traces []string, err error) {
+// perform plays the acts. The dashboard may be nil.
+func perform(ctx context.Context, command []string, out string, d *dashboard) (err error) {
 	s, err := newStage()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
 	address := harness.FreeAddress()
-	service, err := harness.Start([]string{
-		"OTEL_SERVICE_NAME=payments", "ADDR=" + address, "RATES=" + s.dir, "LEDGER=" + s.ledger, "SETTLEMENTS=" + filepath.Join(s.dir, "book.db"),
-	}, command...)
+	env := []string{"OTEL_SERVICE_NAME=payments", "ADDR=" + address, "RATES=" + s.dir, "LEDGER=" + s.ledger, "SETTLEMENTS=" + filepath.Join(s.dir, "book.db")}
+	if d != nil {
+		env = append(env, d.env...)
+	}
+	service, err := harness.Start(env, command...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, service.Stop()) }()
 	if err := service.AwaitPort(address); err != nil {
-		return nil, err
+		return err
 	}
 	if err := s.admit(service); err != nil {
-		return nil, err
+		return err
 	}
+	var traces []string
 	for _, act := range acts {
 		fmt.Fprintln(os.Stderr, "Sending payments:", act.title)
+		healthy, faulty := 0, 4
+		if d != nil {
+			healthy, faulty = traffic(act)
+		}
+		for i := range healthy {
+			if _, err := pay(ctx, address, i%3 == 0); err != nil {
+				return err
+			}
+		}
 		undo, err := act.inject(s)
 		if err != nil {
-			return nil, fmt.Errorf("making the fault: %w", err)
+			return fmt.Errorf("making the fault: %w", err)
 		}
 		var trace string
-		for i := 0; i < 4 && err == nil; i++ {
+		for i := 0; i < faulty && err == nil; i++ {
 			if act.cue != nil {
 				err = act.cue(s)
 			}
@@ -120,11 +146,17 @@ func perform(ctx context.Context, command []string) (traces []string, err error)
 			}
 		}
 		if err := errors.Join(err, undo()); err != nil {
-			return nil, err
+			return err
 		}
 		traces = append(traces, trace)
 	}
-	return traces, nil
+	if d != nil {
+		return d.serve(ctx, s, address, out, traces)
+	}
+	if err := service.Stop(); err != nil { // which sends the last spans
+		return err
+	}
+	return conclude(out, traces)
 }
 
 func pay(ctx context.Context, address string, instant bool) (trace string, err error) {

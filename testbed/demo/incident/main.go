@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/underspan/underspan/testbed/demo/outage"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
@@ -40,9 +41,9 @@ func run() (err error) {
 	if err := clickhouse.AwaitPort(address); err != nil {
 		return err
 	}
-	p := production{dir: dir, embedded: dir + "/store", clickhouse: "http://" + address}
+	p := outage.Outage{Bin: harness.Path("bin"), Dir: dir, Name: "payments", Embedded: dir + "/store", ClickHouse: "http://" + address, Log: os.Stdout}
 	fmt.Println("In production: the risk service is slow once, and a payment fails.")
-	if err := p.play(); err != nil {
+	if err := p.Play(); err != nil {
 		return err
 	}
 	fmt.Println("The payment service, the risk service and the collector are gone now.")
@@ -54,12 +55,12 @@ func run() (err error) {
 		args  []string
 		shows string
 	}{
-		{"The verdict", []string{"explain", p.trace, "--store", p.embedded}, `POST /payments.*\n +root cause`},
-		{"The flight recorder saved its window on that verdict", []string{"recordings", "--store", p.clickhouse}, `payments .* took `},
-		{"Reproduced from ClickHouse", []string{"replay", p.trace, "--store", p.clickhouse}, outcome(failed)},
-		{"Reproduced from the embedded store", []string{"replay", p.trace, "--store", p.embedded}, outcome(failed)},
-		{"Would a longer timeout have helped?", []string{"replay", p.trace, "--store", p.embedded, "--timeout", "peer=" + p.risk + ",to=1s"}, outcome(paid)},
-		{"The fix, against every request of the window", append([]string{"replay", "latest", "--store", p.embedded, "--"}, p.service("-risk-timeout", "1s")...), outcome(paid)},
+		{"The verdict", []string{"explain", p.Trace, "--store", p.Embedded}, `POST /payments.*\n +root cause`},
+		{"The flight recorder saved its window on that verdict", []string{"recordings", "--store", p.ClickHouse}, `payments .* took `},
+		{"Reproduced from ClickHouse", []string{"replay", p.Trace, "--store", p.ClickHouse}, outcome(failed)},
+		{"Reproduced from the embedded store", []string{"replay", p.Trace, "--store", p.Embedded}, outcome(failed)},
+		{"Would a longer timeout have helped?", []string{"replay", p.Trace, "--store", p.Embedded, "--timeout", "peer=" + p.Risk + ",to=1s"}, outcome(paid)},
+		{"The fix, against every request of the window", append([]string{"replay", "latest", "--store", p.Embedded, "--"}, p.Service("-risk-timeout", "1s")...), outcome(paid)},
 	} {
 		fmt.Printf("\n== %s\n\n$ underspan %s\n", step.title, strings.Join(step.args, " "))
 		out, err := exec.Command(harness.Underspan(), step.args...).CombinedOutput()
