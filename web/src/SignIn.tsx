@@ -1,0 +1,36 @@
+import { useState } from "react";
+import { signIn } from "./api";
+import { Card } from "./ui/Card";
+
+export function SignIn() {
+  const [user, setUser] = useState("");
+  const [secret, setSecret] = useState("");
+  return (
+    <Card title="Sign in" className="sign-in">
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          signIn(secret, user);
+        }}
+      >
+        <p className="muted">This collector wants valid credentials: those of its api extension's authenticator. They stay in this tab.</p>
+        <label>
+          Token or password
+          <input
+            type="password"
+            required
+            autoFocus
+            autoComplete="current-password"
+            value={secret}
+            onChange={(e) => setSecret(e.target.value)}
+          />
+        </label>
+        <label>
+          User, for a password
+          <input autoComplete="username" value={user} onChange={(e) => setUser(e.target.value)} />
+        </label>
+        <button className="button primary">Sign in</button>
+      </form>
+    </Card>
+  );
+}

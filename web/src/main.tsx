@@ -1,0 +1,22 @@
+import "@fontsource-variable/inter/wght.css";
+import { QueryClientProvider } from "@tanstack/react-query";
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { queries, takeTokenFromAddress } from "./api";
+import { App } from "./App";
+import "./styles/base.css";
+import "./styles/parts.css";
+import "./styles/pages.css";
+
+takeTokenFromAddress();
+addEventListener("hashchange", takeTokenFromAddress);
+const root = document.getElementById("root");
+if (root) {
+  createRoot(root).render(
+    <StrictMode>
+      <QueryClientProvider client={queries}>
+        <App />
+      </QueryClientProvider>
+    </StrictMode>,
+  );
+}

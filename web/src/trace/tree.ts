@@ -1,0 +1,66 @@
+import { STATES } from "../causes";
+import { most, msOf } from "../format";
+import type { Span } from "../gen/underspan/v1/underspan_pb";
+
+/** Row is a span in its trace. Times are milliseconds from the trace's start. */
+export interface Row {
+  span: Span;
+  start: number;
+  ms: number;
+  depth: number;
+  parent?: Row;
+  children: Row[];
+}
+
+/** treeOf lists each span once, after its parent. One whose parent is missing, or below it, is a root. */
+export function treeOf(spans: Span[]) {
+  const origin = spans[0]?.startTimeUnixNano ?? 0n;
+  const all = spans.map((span): Row => ({
+    span,
+    start: msOf(span.startTimeUnixNano - origin),
+    ms: msOf(span.durationNano),
+    depth: 0,
+    children: [],
+  }));
+  const byId = new Map(all.map((row) => [row.span.spanId, row]));
+  const below = new Map<Row | undefined, Row[]>();
+  for (const row of all) append(below, byId.get(row.span.parentSpanId), row);
+  const rows = new Set<Row>();
+  for (const root of [...(below.get(undefined) ?? []), ...all]) {
+    for (const stack = rows.has(root) ? [] : [root]; ;) {
+      const row = stack.pop();
+      if (!row) break;
+      rows.add(row);
+      row.children = (below.get(row) ?? []).filter((child) => !rows.has(child));
+      for (const child of row.children.toReversed()) stack.push(Object.assign(child, { parent: row, depth: row.depth + 1 }));
+    }
+  }
+  return { origin, rows: [...rows], byId, length: most(all, (row) => row.start + row.ms) || 1 };
+}
+
+export type Tree = ReturnType<typeof treeOf>;
+
+export function append<K, V>(lists: Map<K, V[]>, key: K, value: V) {
+  const list = lists.get(key);
+  if (list) list.push(value);
+  else lists.set(key, [value]);
+}
+
+/** lineOf lists a row's ancestors from the outermost, and then the row. */
+export function lineOf(row: Row) {
+  const line = [];
+  for (let at: Row | undefined = row; at; at = at.parent) line.push(at);
+  return line.reverse();
+}
+
+export function textOf(span: Span, key: string) {
+  const value = span.attributes?.[key];
+  return value === undefined ? "" : typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** statesOf lists the states in which a span spent time, and none if it was not joined. */
+export const statesOf = (span: Span) =>
+  [...STATES.keys()].flatMap((state): [string, number][] => {
+    const ms = span.attributes?.[`kernel.time.${state}_ms`];
+    return typeof ms === "number" && ms > 0 ? [[state, ms]] : [];
+  });
