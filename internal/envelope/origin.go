@@ -18,6 +18,11 @@ type Origin interface {
 	Traced(pid record.PID, started record.Time)
 }
 
+// Namer is an Origin that wants to know which service a process is.
+type Namer interface {
+	Named(pid record.PID, started record.Time, service string)
+}
+
 type originKey struct{}
 
 // WithOrigin marks the batches that are sent with the context.

@@ -89,7 +89,10 @@ func (p *Probes) Forsake(pids []uint32) error {
 	return errors.Join(p.walkWith(forsaker, pids), forsaker.Close())
 }
 
-func (p *Probes) adoptHolding(pids []uint32) error { return p.walkWith(p.adopter, pids) }
+func (p *Probes) adoptHolding(pids []uint32) error {
+	defer p.claimSockets()
+	return p.walkWith(p.adopter, pids)
+}
 
 func (p *Probes) walkWith(tasks *link.Iter, pids []uint32) error {
 	targets := p.core.Maps[probesMapTargetPids]

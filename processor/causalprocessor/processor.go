@@ -137,6 +137,9 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 			if process := e.batch.Matches[i].Process; process != nil && process != last {
 				last = process
 				origin.Traced(process.PID, process.Started)
+				if namer, ok := origin.(envelope.Namer); ok {
+					namer.Named(process.PID, process.Started, e.service)
+				}
 			}
 		}
 	}

@@ -75,6 +75,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 		return err
 	}
 	options := r.config.options()
+	r.fitToSignals(&options)
 	options.Warn = func(err error) { r.seldom.Warn("Some spans may go unexplained", zap.String("reason", err.Error())) }
 	set := settingsOf(r.id)
 	options.Alarm, options.Stopped = r.Flush, set[control.All] == control.Off
