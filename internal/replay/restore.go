@@ -77,6 +77,9 @@ func (e *engine) restore(f *recording.File) error {
 	var err error
 	switch {
 	case kind == unix.S_IFREG:
+		if !present { // a replay for the API takes no directories from its recording
+			_ = os.MkdirAll(filepath.Dir(f.Path), 0o755) // making the file says so, if this fails
+		}
 		return e.restoreRegular(f, present, here.Size)
 	case present || kind == 0:
 		return nil
