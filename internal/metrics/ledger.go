@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// A program that has no process, or a ranked series that gains nothing, ends after this long.
+	// A program that has no process, or a ranked or overflow series that gains nothing, ends after this long.
 	forgetAfter = 5 * time.Minute
 	// A ranked metric may have this part of the series that another may.
 	rankedShare   = 10
@@ -140,7 +140,8 @@ func (l *ledger) collect(send func(*account)) {
 	for _, a := range l.all() {
 		gone := l.isLimited(a) && l.now.Sub(a.heard) > forgetAfter
 		for key, s := range a.series {
-			if gone || key.metric.kind >= level && s.changed != l.now || key.metric.ranked && l.now.Sub(s.changed) > forgetAfter {
+			passing := key.metric.ranked || a == l.overflow
+			if gone || key.metric.kind >= level && s.changed != l.now || passing && l.now.Sub(s.changed) > forgetAfter {
 				l.retire(a, key)
 			}
 		}
