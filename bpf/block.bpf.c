@@ -30,11 +30,11 @@ struct {
 SEC("tp_btf/writeback_dirty_inode_enqueue")
 int PROBE(BLOCK, on_dirty, struct inode *inode)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	u64 key = (u64)inode;
 	struct party party;
 
-	if (task->flags & PF_KTHREAD)
+	if (FIELD(task, flags) & PF_KTHREAD)
 		return 0;
 
 	struct thread *t = thread_of(task);
@@ -52,7 +52,7 @@ static __always_inline bool find_owner(struct block_record *r, struct request *r
 				       struct task_struct *task)
 {
 	r->h.flags = BLOCK_OWNED;
-	if (!(task->flags & PF_KTHREAD)) {
+	if (!(FIELD(task, flags) & PF_KTHREAD)) {
 		identify(&r->owner, task);
 		return true;
 	}
@@ -71,7 +71,7 @@ static __always_inline bool find_owner(struct block_record *r, struct request *r
 // another task, from an interrupt or a shared queue; its first sight is the best.
 static __always_inline void submit(struct request *rq, bool issued)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = thread_of(task);
 	struct gendisk *disk = request_disk(rq);
 	u64 key = (u64)rq, device = (u64)disk;

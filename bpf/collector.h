@@ -14,7 +14,7 @@ static __always_inline bool is_in(struct code *code, u64 offset)
 // V8 is built with frame pointers.
 static __always_inline bool v8_collects(struct thread *t, struct task_struct *task)
 {
-	u64 frame[2] = {FRAME_POINTER(user_regs(task))}, start = task->mm->start_code;
+	u64 frame[2] = {FRAME_POINTER(user_regs(task))}, start = FIELD(task, mm, start_code);
 
 	for (int i = 0; i < MAX_FRAMES; i++) {
 		if (bpf_probe_read_user(frame, sizeof(frame), (void *)frame[0]))

@@ -2,42 +2,39 @@
 // Everything that differs between kernels or architectures.
 #pragma once
 
-#include "kernel.h"
+#include "tasks.h"
 
 #define NO_SYSCALL -1
 #define COMPAT_SYSCALL -2 // a 32-bit call, which has a numbering of its own
 
-static __always_inline struct pt_regs *user_regs(struct task_struct *task)
-{
-	return (struct pt_regs *)bpf_task_pt_regs(task);
-}
-
 #if defined(__TARGET_ARCH_x86)
+#define NR_RECVFROM 45
 #define TS_COMPAT 0x2
-#define IS_COMPAT(task) ((task)->thread_info.status & TS_COMPAT)
-#define SYSCALL_NR(regs) ((long)(regs)->orig_ax)
-#define SYSCALL_ARG0(regs) ((regs)->di)
-#define SYSCALL_ARG1(regs) ((regs)->si)
-#define SYSCALL_ARG2(regs) ((regs)->dx)
-#define SYSCALL_ARG3(regs) ((regs)->r10)
-#define SYSCALL_ARG4(regs) ((regs)->r8)
-#define THREAD_POINTER(task) ((task)->thread.fsbase)
+#define IS_COMPAT(task) (FIELD(task, thread_info.status) & TS_COMPAT)
+#define SYSCALL_NR(regs) ((long)FIELD(regs, orig_ax))
+#define SYSCALL_ARG0(regs) FIELD(regs, di)
+#define SYSCALL_ARG1(regs) FIELD(regs, si)
+#define SYSCALL_ARG2(regs) FIELD(regs, dx)
+#define SYSCALL_ARG3(regs) FIELD(regs, r10)
+#define SYSCALL_ARG4(regs) FIELD(regs, r8)
+#define THREAD_POINTER(task) FIELD(task, thread.fsbase)
 #define BLOCK_VECTOR 8 // from the thread pointer, to the vector of TLS blocks
-#define GO_G_REGISTER(regs) ((regs)->r14)
-#define FRAME_POINTER(regs) ((regs)->bp)
+#define GO_G_REGISTER(regs) FIELD(regs, r14)
+#define FRAME_POINTER(regs) FIELD(regs, bp)
 #else
+#define NR_RECVFROM 207
 #define TIF_32BIT (1 << 22)
-#define IS_COMPAT(task) ((task)->thread_info.flags & TIF_32BIT)
-#define SYSCALL_NR(regs) ((long)(regs)->syscallno)
-#define SYSCALL_ARG0(r) ((r)->orig_x0)
-#define SYSCALL_ARG1(r) ((r)->regs[1])
-#define SYSCALL_ARG2(r) ((r)->regs[2])
-#define SYSCALL_ARG3(r) ((r)->regs[3])
-#define SYSCALL_ARG4(r) ((r)->regs[4])
-#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
+#define IS_COMPAT(task) (FIELD(task, thread_info.flags) & TIF_32BIT)
+#define SYSCALL_NR(regs) ((long)FIELD(regs, syscallno))
+#define SYSCALL_ARG0(r) FIELD(r, orig_x0)
+#define SYSCALL_ARG1(r) FIELD(r, regs[1])
+#define SYSCALL_ARG2(r) FIELD(r, regs[2])
+#define SYSCALL_ARG3(r) FIELD(r, regs[3])
+#define SYSCALL_ARG4(r) FIELD(r, regs[4])
+#define THREAD_POINTER(task) FIELD(task, thread.uw.tp_value)
 #define BLOCK_VECTOR 0
-#define GO_G_REGISTER(r) ((r)->regs[28])
-#define FRAME_POINTER(r) ((r)->regs[29])
+#define GO_G_REGISTER(r) FIELD(r, regs[28])
+#define FRAME_POINTER(r) FIELD(r, regs[29])
 #endif
 
 // The syscall by which the task entered the kernel. A fault or an interrupt
@@ -81,7 +78,7 @@ static __always_inline bool knows_arrivals(struct task_struct *task)
 // When the task last got a CPU, by the scheduler's own clock.
 static __always_inline u64 last_arrival(struct task_struct *task)
 {
-	return knows_arrivals(task) ? task->sched_info.last_arrival : 0;
+	return knows_arrivals(task) ? FIELD(task, sched_info.last_arrival) : 0;
 }
 
 // The scheduler's own clock, which is fresh during a switch.
@@ -97,9 +94,9 @@ static __always_inline u64 stolen_total(struct task_struct *task)
 	if (!bpf_core_field_exists(task->se.cfs_rq))
 		return 0;
 	if (bpf_core_field_exists(struct rq, prev_steal_time_rq))
-		return task->se.cfs_rq->rq->prev_steal_time_rq;
+		return FIELD(task, se.cfs_rq, rq, prev_steal_time_rq);
 	if (bpf_core_field_exists(struct rq, prev_steal_time))
-		return task->se.cfs_rq->rq->prev_steal_time;
+		return FIELD(task, se.cfs_rq, rq, prev_steal_time);
 	return 0;
 }
 
@@ -171,11 +168,15 @@ static __always_inline struct gendisk *request_disk(struct request *rq)
 	return BPF_CORE_READ(rq, q, disk);
 }
 
+// Before there were folios, the page cache's tracepoints passed a page.
+#define OF_FOLIO(it, field)                                                                        \
+	(bpf_core_type_exists(struct folio) ? (it)->field : ((struct page *)(it))->field)
+
 // What the task's time namespace adds to CLOCK_MONOTONIC.
 static __always_inline s64 monotonic_offset(struct task_struct *task)
 {
 	if (!bpf_core_field_exists(task->nsproxy->time_ns->offsets))
 		return 0;
-	return task->nsproxy->time_ns->offsets.monotonic.tv_sec * 1000000000LL +
-	       task->nsproxy->time_ns->offsets.monotonic.tv_nsec;
+	return FIELD(task, nsproxy, time_ns, offsets.monotonic.tv_sec) * 1000000000LL +
+	       FIELD(task, nsproxy, time_ns, offsets.monotonic.tv_nsec);
 }

@@ -6,11 +6,11 @@
 
 static __always_inline struct file *file_of(struct task_struct *task, u64 fd)
 {
-	struct fdtable *table = task->files->fdt;
+	struct fdtable *table = FIELD(task, files, fdt);
 	struct file *file = NULL;
 
-	if ((u32)fd < table->max_fds)
-		bpf_probe_read_kernel(&file, sizeof(file), table->fd + (u32)fd);
+	if ((u32)fd < FIELD(table, max_fds))
+		bpf_probe_read_kernel(&file, sizeof(file), FIELD(table, fd) + (u32)fd);
 	return file;
 }
 
@@ -56,10 +56,10 @@ static __always_inline struct file *first_ready(struct eventpoll *epoll)
 // The file that the current task is reading, writing or accepting on, or NULL.
 static __always_inline struct file *file_in_use(void)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct pt_regs *regs = user_regs(task);
 
-	if (task->flags & PF_KTHREAD ||
+	if (FIELD(task, flags) & PF_KTHREAD ||
 	    !(shape_of(syscall_of(task, regs)) & (BYTES_MASK | TAKES_IN)))
 		return NULL;
 	return file_of(task, SYSCALL_ARG0(regs));

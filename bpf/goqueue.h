@@ -68,7 +68,7 @@ static __always_inline bool is_news_of_exit(struct watch_list *list, u64 id)
 // These are global so that the verifier walks each once, not once for each turn
 // of a loop. Such a function cannot be given pointers, and finds its own.
 #define FIND_WATCH_LIST(task, t, list)                                                             \
-	struct task_struct *task = bpf_get_current_task_btf();                                     \
+	struct task_struct *task = current_task();                                                 \
 	struct thread *t = thread_of(task);                                                        \
 	struct watch_list *list = t ? bpf_map_lookup_elem(&watch_lists, &t->run.h.pid) : NULL
 

@@ -29,7 +29,7 @@ struct {
 
 static __always_inline struct process_key process_of(struct thread *t, struct task_struct *task)
 {
-	return (struct process_key){t->run.h.pid, task->group_leader->start_time};
+	return (struct process_key){t->run.h.pid, FIELD(task, group_leader, start_time)};
 }
 
 static __always_inline void ask(struct thread *t, struct task_struct *task, u32 about)
@@ -78,7 +78,7 @@ static __always_inline void identify(struct party *party, struct task_struct *ta
 // A target's numbers are at hand, which saves a dozen reads.
 static __always_inline void identify_current(struct party *party)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = thread_of(task);
 
 	if (!t || !t->phase) {
@@ -140,7 +140,7 @@ static __noinline void announce(struct thread *t, struct task_struct *task, u64 
 		ask(t, task, ABOUT_BINARY);
 	if (no_timeline) {
 		t->announced = now;
-		t->credentials = (u64)task->real_cred;
+		t->credentials = (u64)FIELD(task, real_cred);
 		return;
 	}
 
@@ -162,7 +162,7 @@ static __noinline void announce(struct thread *t, struct task_struct *task, u64 
 	r->h = header_of(t, RECORD_TASK, now);
 	r->h.size = sizeof(*r);
 	r->h.flags = flags | (t->language == LANGUAGE_GO ? TASK_GO : 0);
-	r->started = task->group_leader->start_time;
+	r->started = FIELD(task, group_leader, start_time);
 	r->cgroup = cgroup;
 	r->cpu_cgroup = cpu_cgroup;
 	r->parent = pid_of(BPF_CORE_READ(task, real_parent));
@@ -179,5 +179,5 @@ static __noinline void announce(struct thread *t, struct task_struct *task, u64 
 	bpf_core_read(r->host, sizeof(r->host), &uts->name.nodename);
 	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 	t->announced = now;
-	t->credentials = (u64)task->real_cred;
+	t->credentials = (u64)FIELD(task, real_cred);
 }

@@ -230,6 +230,7 @@ struct address_space {
 };
 struct page {
 	struct address_space *mapping;
+	unsigned long index;
 };
 struct folio {
 	struct address_space *mapping;
@@ -273,6 +274,7 @@ struct eventpoll {
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
+	void *stack;
 	unsigned int flags;
 	int on_cpu;
 	struct sched_entity se;
@@ -294,6 +296,9 @@ struct task_struct {
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
 	struct thread_struct thread;
+};
+struct task_struct___old {
+	long state;
 };
 struct bpf_iter_meta {
 	struct seq_file *seq;

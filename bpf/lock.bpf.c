@@ -9,7 +9,7 @@ int PROBE(LOCKS, on_contention, void *lock, unsigned int flags)
 	if (flags & LCB_F_SPIN)
 		return 0;
 
-	struct thread *t = thread_of(bpf_get_current_task_btf());
+	struct thread *t = thread_of(current_task());
 
 	if (t)
 		t->contended = (u64)lock;
@@ -19,9 +19,16 @@ int PROBE(LOCKS, on_contention, void *lock, unsigned int flags)
 SEC("tp_btf/contention_end")
 int PROBE(LOCKS, on_contention_done, void *lock)
 {
-	struct thread *t = thread_of(bpf_get_current_task_btf());
+	struct thread *t = thread_of(current_task());
 
 	if (t && t->contended == (u64)lock)
 		t->contended = 0;
 	return 0;
+}
+
+// Stands in for on_contention; see internal/fallback.
+SEC("fentry")
+int PROBE(LOCKS, on_contention_at_function, void *lock)
+{
+	return handle_on_contention(ctx, lock, 0);
 }

@@ -20,7 +20,7 @@ enum reclaim_type { RECLAIM_DIRECT, RECLAIM_CGROUP, RECLAIM_COMPACTION };
 
 static __always_inline int begin_reclaim(void)
 {
-	struct thread *t = running_thread(bpf_get_current_task_btf());
+	struct thread *t = running_thread(current_task());
 
 	if (t && !t->reclaim_since)
 		t->reclaim_since = bpf_ktime_get_ns();
@@ -42,7 +42,7 @@ static __always_inline void count_reclaim(struct thread *t, u32 type, u64 pages)
 
 static __always_inline int end_reclaim(u32 type, u64 pages)
 {
-	struct thread *t = running_thread(bpf_get_current_task_btf());
+	struct thread *t = running_thread(current_task());
 
 	if (t && counting)
 		count_reclaim(t, type, pages);
@@ -94,13 +94,13 @@ int PROBE(MEMORY, on_compaction_done)
 SEC("tp_btf/mm_filemap_delete_from_page_cache")
 int PROBE(MEMORY, on_eviction, struct folio *folio)
 {
-	struct thread *t = thread_of(bpf_get_current_task_btf());
+	struct thread *t = thread_of(current_task());
 
 	if (!t || !t->reclaim_since)
 		return 0;
 
-	u64 key = (u64)BPF_CORE_READ(folio, mapping);
-	struct eviction this = {BPF_CORE_READ(folio, index), t->reclaim_since};
+	u64 key = (u64)OF_FOLIO(folio, mapping);
+	struct eviction this = {OF_FOLIO(folio, index), t->reclaim_since};
 	struct eviction *known = bpf_map_lookup_elem(&evictions, &key);
 
 	if (!known) {
@@ -117,16 +117,16 @@ int PROBE(MEMORY, on_eviction, struct folio *folio)
 SEC("tp_btf/mm_filemap_add_to_page_cache")
 int PROBE(MEMORY, on_caching, struct folio *folio)
 {
-	struct thread *t = thread_of(bpf_get_current_task_btf());
+	struct thread *t = thread_of(current_task());
 
 	if (!t)
 		return 0;
 
-	u64 key = (u64)folio->mapping;
+	u64 key = (u64)OF_FOLIO(folio, mapping);
 	struct eviction *e = bpf_map_lookup_elem(&evictions, &key);
 
 	t->refaulted = 0;
-	if (!e || folio->index > e->highest)
+	if (!e || OF_FOLIO(folio, index) > e->highest)
 		return 0;
 
 	u64 now = bpf_ktime_get_ns();

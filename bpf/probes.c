@@ -6,6 +6,7 @@
 #include "memory.bpf.c"
 #include "metrics/census.bpf.c"
 #include "sched.bpf.c"
+#include "selftest.bpf.c"
 #include "socket.bpf.c"
 #include "syscall.bpf.c"
 #include "targets.bpf.c"

@@ -105,7 +105,7 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 	bool timed = attached[SYSCALLS] && attached[SYSCALLS] <= t->since;
 
 	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY ||
-	    t->credentials != (u64)task->real_cred) {
+	    t->credentials != (u64)FIELD(task, real_cred)) {
 		announce(t, task, now, 0);
 		if (counting)
 			note_name(t, task);
@@ -127,10 +127,10 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 	if (tick != NO_TICK)
 		t->stime_share = (7U * t->stime_share + (tick == TICK_SYSCALL ? 65535 : 0)) / 8;
 
-	r->minor_faults = task->min_flt - t->minor_faults;
-	r->major_faults = task->maj_flt - t->major_faults;
-	t->minor_faults = task->min_flt;
-	t->major_faults = task->maj_flt;
+	r->minor_faults = FIELD(task, min_flt) - t->minor_faults;
+	r->major_faults = FIELD(task, maj_flt) - t->major_faults;
+	t->minor_faults = FIELD(task, min_flt);
+	t->major_faults = FIELD(task, maj_flt);
 	if (counting)
 		count_faults(t);
 	if (no_timeline)

@@ -78,7 +78,7 @@ static __always_inline void report_stolen(struct thread *t, u64 stolen, u64 from
 static __always_inline void switch_out(struct thread *t, bool preempt, struct task_struct *prev,
 				       struct task_struct *next, u64 now)
 {
-	u32 state = prev->__state;
+	u32 state = sleep_state(prev);
 
 	if (t->phase == WAITING)
 		mend(t, prev, now);
@@ -198,21 +198,21 @@ int PROBE(SCHEDULER, on_timer_done)
 	if (cpu)
 		cpu->in_timer = false;
 
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = running_thread(task);
 
-	if (!t || (task->utime == t->utime && task->stime == t->stime))
+	if (!t || (FIELD(task, utime) == t->utime && FIELD(task, stime) == t->stime))
 		return 0;
 
 	u8 tick = TICK_USER;
 
-	if (task->stime != t->stime)
+	if (FIELD(task, stime) != t->stime)
 		tick = syscall_of(task, user_regs(task)) == NO_SYSCALL ? TICK_EXCEPTION
 								       : TICK_SYSCALL;
 	else
 		t->contended = t->reclaim_since = 0; // in user mode, so their ends were missed
-	t->utime = task->utime;
-	t->stime = task->stime;
+	t->utime = FIELD(task, utime);
+	t->stime = FIELD(task, stime);
 	if (t->busy)
 		return 0;
 

@@ -15,6 +15,7 @@
 #define WORD4(a, b, c, d) ((u32)(a) | (u32)(b) << 8 | (u32)(c) << 16 | (u32)(d) << 24)
 
 struct head {
+	u64 reader; // a probe that is preempted may find that another has been here
 	char bytes[HEAD_BYTES + TRACEPARENT_BYTES + 16];
 };
 
@@ -102,6 +103,7 @@ static __always_inline void read_request(struct transfer_record *r, struct task_
 	r->h.flags |= TRANSFER_REQUEST;
 	if (length > HEAD_BYTES)
 		length = HEAD_BYTES;
+	*(volatile u64 *)&head->reader = r->h.tid;
 	barrier_var(length);
 	if (length > HEAD_BYTES || bpf_probe_read_user(head->bytes, length, (void *)buffer))
 		return;
@@ -120,20 +122,22 @@ static __always_inline void read_request(struct transfer_record *r, struct task_
 		return;
 	bpf_probe_read_kernel(r->trace_id, sizeof(r->trace_id), value + 3);
 	bpf_probe_read_kernel(r->span_id, sizeof(r->span_id), value + 36);
-	r->h.flags |= TRANSFER_TRACE;
+	if (*(volatile u64 *)&head->reader == r->h.tid)
+		r->h.flags |= TRANSFER_TRACE;
 }
 
-static __always_inline void transfer(struct sock *sk, int result, u16 flags)
+// typed: the verifier knows sk for a socket.
+static __always_inline void transfer(struct sock *sk, bool typed, int result, u16 flags)
 {
-	u16 family = sk->__sk_common.skc_family;
+	u16 family = typed ? sk->__sk_common.skc_family : BPF_CORE_READ(sk, __sk_common.skc_family);
 
 	if (no_timeline && family != AF_UNIX)
 		return;
 
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = running_thread(task);
 
-	if (counting && t && family == AF_UNIX && result > 0)
+	if (counting && typed && t && family == AF_UNIX && result > 0)
 		count_round_trip(t, sk, flags & TRANSFER_SEND);
 	// A batch of spans is large, and shows that its sender is traced.
 	if (no_timeline || !t || (result < LARGE && !spend_allowance(t)))
@@ -145,7 +149,8 @@ static __always_inline void transfer(struct sock *sk, int result, u16 flags)
 	u64 now = bpf_ktime_get_ns(), key = (u64)sk;
 	struct transfer_record r = {
 		.h = header_of(t, RECORD_TRANSFER, now),
-		.object = sk->sk_socket->file->f_inode->i_ino,
+		.object = typed ? sk->sk_socket->file->f_inode->i_ino
+				: BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino),
 		.result = result,
 	};
 	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
@@ -177,7 +182,7 @@ static __always_inline void transfer(struct sock *sk, int result, u16 flags)
 SEC("tp_btf/sock_send_length")
 int PROBE(SOCKETS, on_send, struct sock *sk, int result)
 {
-	transfer(sk, result, TRANSFER_SEND);
+	transfer(sk, true, result, TRANSFER_SEND);
 	return 0;
 }
 
@@ -185,7 +190,41 @@ SEC("tp_btf/sock_recv_length")
 int PROBE(SOCKETS, on_receive, struct sock *sk, int result, int flags)
 {
 	if (!(flags & MSG_PEEK))
-		transfer(sk, result, 0);
+		transfer(sk, true, result, 0);
+	return 0;
+}
+
+// These three stand in for the two above; see internal/fallback.
+SEC("fexit")
+int PROBE(SOCKETS, on_send_at_function, struct socket *socket, void *message, u64 size, int result)
+{
+	return handle_on_send(ctx, socket->sk, result);
+}
+
+SEC("fexit")
+int PROBE(SOCKETS, on_receive_at_function, struct socket *socket, void *message, u64 size,
+	  int flags, int result)
+{
+	return handle_on_receive(ctx, socket->sk, result, flags);
+}
+
+SEC("tp_btf/sys_exit")
+int PROBE(SOCKETS, on_send_at_syscall, struct pt_regs *regs, long result)
+{
+	struct task_struct *task = current_task();
+
+	if (!thread_of(task))
+		return 0;
+
+	long nr = syscall_of(task, regs);
+	u8 shape = shape_of(nr);
+	struct file *file = shape & BYTES_MASK ? file_of(task, SYSCALL_ARG0(regs)) : NULL;
+	u64 flags = nr == NR_RECVFROM ? SYSCALL_ARG3(regs) : 0;
+
+	if ((shape & (BYTES_MASK | TAKES_IN)) == (BYTES_MSGHDR | TAKES_IN))
+		flags = SYSCALL_ARG2(regs);
+	if (file && !(flags & MSG_PEEK) && kind_of(file) == OBJECT_SOCKET)
+		transfer(sock_of(file), false, result, shape & TAKES_IN ? 0 : TRANSFER_SEND);
 	return 0;
 }
 
@@ -193,7 +232,7 @@ int PROBE(SOCKETS, on_receive, struct sock *sk, int result, int flags)
 // bytes arrive.
 static __always_inline void name_peer(struct sock *sk, struct socket_state *state, u64 now)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 
 	state->peer_named = now;
 	if (thread_of(task) || !is_at_other_end((u64)sk) || !state_of(sk))

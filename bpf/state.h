@@ -196,12 +196,7 @@ struct cpu {
 	u32 in_timer;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct thread);
-} threads SEC(".maps");
+#include "threads.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -234,11 +229,6 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 18);
 } questions SEC(".maps");
-
-static __always_inline struct thread *thread_of(struct task_struct *task)
-{
-	return bpf_task_storage_get(&threads, task, 0, 0);
-}
 
 static __always_inline struct cpu *this_cpu(void)
 {

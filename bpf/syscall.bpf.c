@@ -20,7 +20,7 @@ static __always_inline u32 find_slot(struct run_record *run, s16 nr, s32 fd)
 SEC("tp_btf/sys_enter")
 int PROBE(SYSCALLS, on_enter, struct pt_regs *regs)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = running_thread(task);
 
 	if (!t || !attached[SYSCALLS])
@@ -70,7 +70,7 @@ int PROBE(SYSCALLS, on_enter, struct pt_regs *regs)
 SEC("tp_btf/sys_exit")
 int PROBE(SYSCALLS, on_exit, struct pt_regs *regs, long result)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = running_thread(task);
 
 	if (!t || !(t->call_since || (counting && t->tally.entered)))

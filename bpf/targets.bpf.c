@@ -71,7 +71,7 @@ static __always_inline struct thread *watch(struct task_struct *task)
 	if (!pid || pid == collector_pid || task->flags & PF_KTHREAD)
 		return NULL;
 
-	struct thread *t = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread *t = make_thread(task);
 
 	if (!t) {
 		struct cpu *cpu = this_cpu();
@@ -146,6 +146,16 @@ int PROBE(SCHEDULER, on_exec, struct task_struct *task)
 	return 0;
 }
 
+#if defined(FALLBACK)
+// This comes before the kernel can give the task's memory to another.
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(reap_thread, struct task_struct *task)
+{
+	drop_thread(task);
+	return 0;
+}
+#endif
+
 // The new name is not in place yet, so it goes out with the thread's next run.
 SEC("tp_btf/task_rename")
 int PROBE(SCHEDULER, on_rename, struct task_struct *task)
@@ -189,7 +199,7 @@ int adopt(struct bpf_iter__task *ctx)
 		ask(t, task, ABOUT_CONTEXT);
 	if (is_on_cpu(task))
 		begin_run(t, now);
-	else if (task->__state)
+	else if (sleep_state(task))
 		begin_blocked(t, task, now, false);
 	else if (is_throttled(task))
 		begin_throttled(t, task, now);
@@ -228,7 +238,7 @@ int forsake(struct bpf_iter__task *ctx)
 	t->phase = 0;
 	if (t->awaited_disk)
 		end_disk_wait(t, 0);
-	bpf_task_storage_delete(&threads, task);
+	drop_thread(task);
 	return 0;
 }
 

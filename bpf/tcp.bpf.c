@@ -57,7 +57,7 @@ int PROBE(TCP, on_tcp_state, const struct sock *sk, int was, int is)
 	if (no_timeline)
 		return 0;
 	if (is == TCP_SYN_SENT) {
-		struct thread *t = thread_of(bpf_get_current_task_btf());
+		struct thread *t = thread_of(current_task());
 
 		if (t)
 			begin_connecting(untyped(sk), t, bpf_ktime_get_ns());

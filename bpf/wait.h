@@ -139,7 +139,7 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 {
 	struct wait_record *w = &t->wait;
 	struct pt_regs *regs = user_regs(task);
-	u32 state = task->__state;
+	u32 state = sleep_state(task);
 
 	begin_wait(t, now, is_current ? 0 : WAIT_INHERITED);
 	// A parent in vfork counts as frozen too, but sleeps uninterruptibly.

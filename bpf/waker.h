@@ -22,10 +22,10 @@ static __always_inline bool is_always_ended_by_task(struct wait_record *w)
 
 static __noinline bool is_waker(struct thread *t, struct task_struct *task, u64 now)
 {
-	struct task_struct *current = bpf_get_current_task_btf();
+	struct task_struct *current = current_task();
 	struct wait_record *w = &t->wait;
 
-	if (current->flags & PF_KTHREAD) // a carrier
+	if (FIELD(current, flags) & PF_KTHREAD) // a carrier
 		return false;
 	if (is_always_ended_by_task(w))
 		return true;
@@ -44,8 +44,8 @@ static __noinline bool is_waker(struct thread *t, struct task_struct *task, u64 
 		return false;
 	}
 	// An eventfd is written, or a signal sent, as by a child that exits.
-	if (current->flags & PF_EXITING)
-		return current->real_parent->tgid == task->tgid;
+	if (FIELD(current, flags) & PF_EXITING)
+		return FIELD(current, real_parent, tgid) == task->tgid;
 	if ((shape_of(syscall_of(current, user_regs(current))) & WAITS_MASK) == SENDS_SIGNAL)
 		return true;
 

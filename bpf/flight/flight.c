@@ -4,7 +4,11 @@
 #include "late.h"
 
 #define PIECE 16384
+#if defined(FALLBACK)
+#define MOST_PIECES 64 // the verifier walks every turn
+#else
 #define MOST_PIECES 2048
+#endif
 
 enum layout { NO_BYTES, FLAT, VECTOR, MESSAGE };
 
@@ -26,6 +30,7 @@ static __always_inline enum layout layout_of(long nr)
 struct piece {
 	struct note note;
 	u8 bytes[PIECE];
+	u64 users;
 };
 
 // One for each direction: a program never runs inside itself.
@@ -44,7 +49,7 @@ struct copy {
 	u64 vector, left;
 };
 
-static long copy_piece(u64 index, struct copy *c)
+static __noinline long copy_piece(u64 index, struct copy *c)
 {
 	u32 slot = c->note.kind == SENT;
 	struct piece *piece = bpf_map_lookup_elem(&pieces, &slot);
@@ -79,7 +84,7 @@ static long copy_piece(u64 index, struct copy *c)
 
 static __always_inline void copy(struct note *note, int result)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct pt_regs *regs = user_regs(task);
 	enum layout layout = layout_of(syscall_of(task, regs));
 	struct copy c = {.note = *note, .vector = SYSCALL_ARG1(regs), .left = result};
@@ -90,8 +95,13 @@ static __always_inline void copy(struct note *note, int result)
 	} else if (layout == MESSAGE) {
 		bpf_probe_read_user(&c.vector, sizeof(c.vector), (void *)c.vector + 16);
 	}
+#if defined(FALLBACK)
+	for (int i = 0; layout != NO_BYTES && i < MOST_PIECES && !copy_piece(i, &c); i++)
+		;
+#else
 	if (layout != NO_BYTES)
 		bpf_loop(MOST_PIECES, copy_piece, &c, 0);
+#endif
 	if (c.left) {
 		c.note.flags |= IS_OPAQUE;
 		c.note.result = c.left;
@@ -157,10 +167,43 @@ int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 	return 0;
 }
 
+// The programs that stand in for those two (internal/fallback) are several to a piece, and one
+// can preempt another.
+static __always_inline void transfer_alone(struct sock *sk, int result, u8 kind)
+{
+	u32 slot = kind == SENT;
+	struct piece *piece = current_member() ? bpf_map_lookup_elem(&pieces, &slot) : NULL;
+
+	if (!piece)
+		return;
+	__sync_fetch_and_add(&piece->users, 1);
+	if (*(volatile u64 *)&piece->users == 1)
+		transfer(sk, result, kind);
+	else
+		__sync_fetch_and_add(&lost, 1);
+	__sync_fetch_and_add(&piece->users, -1);
+}
+
+SEC("fexit")
+int BPF_PROG(on_send_at_function, struct socket *socket, void *message, u64 size, int result)
+{
+	transfer_alone(socket->sk, result, SENT);
+	return 0;
+}
+
+SEC("fexit")
+int BPF_PROG(on_receive_at_function, struct socket *socket, void *message, u64 size, int flags,
+	     int result)
+{
+	if (!(flags & MSG_PEEK))
+		transfer_alone(socket->sk, result, RECEIVED);
+	return 0;
+}
+
 SEC("tp_btf/sk_data_ready")
 int BPF_PROG(on_readable, struct sock *sk)
 {
-	struct stream *s = bpf_sk_storage_get(&streams, sk, 0, 0);
+	struct stream *s = find_stream(sk, false);
 
 	if (s && !s->arrived)
 		s->arrived = bpf_ktime_get_ns();
@@ -178,7 +221,7 @@ int BPF_PROG(on_state, struct sock *sk, int old, int new)
 		return 0;
 	}
 
-	struct stream *s = bpf_sk_storage_get(&streams, sk, 0, 0);
+	struct stream *s = find_stream(sk, false);
 
 	if (!s)
 		return 0;
@@ -214,9 +257,7 @@ static __always_inline struct member *enrol(struct task_struct *task, u32 servic
 {
 	struct member first = {service ?: pid_of(task), pid_of(task)};
 
-	return first.pid ? bpf_task_storage_get(&members, task, &first,
-						BPF_LOCAL_STORAGE_GET_F_CREATE)
-			 : NULL;
+	return first.pid ? make_member(task, &first) : NULL;
 }
 
 SEC("tp_btf/sched_process_fork")

@@ -71,7 +71,7 @@ static __always_inline void keep_segment(struct sk_buff *skb, u64 stream, struct
 SEC("tp_btf/tcp_probe")
 int BPF_PROG(on_segment, struct sock *sk, struct sk_buff *skb)
 {
-	struct stream *s = bpf_sk_storage_get(&streams, sk, 0, 0);
+	struct stream *s = find_stream(sk, false);
 	struct tcp_header tcp;
 	u8 *payload;
 

@@ -14,13 +14,6 @@ struct member {
 	u32 service, pid;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct member);
-} members SEC(".maps");
-
 struct stream {
 	u64 cookie, described;
 	u64 arrived; // when the bytes that are yet to be read began to come
@@ -29,12 +22,7 @@ struct stream {
 	u8 flags;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_SK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct stream);
-} streams SEC(".maps");
+#include "storage.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -67,11 +55,6 @@ static __always_inline bool tell(struct note *note, u64 size)
 		return true;
 	__sync_fetch_and_add(&lost, 1);
 	return false;
-}
-
-static __always_inline struct member *current_member(void)
-{
-	return bpf_task_storage_get(&members, bpf_get_current_task_btf()->group_leader, 0, 0);
 }
 
 static __always_inline struct note note_of(struct sock *sk, struct stream *s, u8 kind, u64 now)
@@ -151,14 +134,14 @@ static __always_inline void describe(struct sock *sk, struct stream *s, u64 now)
 static __always_inline struct stream *stream_of(struct sock *sk, struct member *owner, u8 flags,
 						u64 now)
 {
-	struct stream *s = bpf_sk_storage_get(&streams, sk, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct stream *s = find_stream(sk, true);
 
 	if (!s) {
 		__sync_fetch_and_add(&lost, 1);
 		return NULL;
 	}
 	if (!s->cookie) {
-		s->cookie = bpf_get_socket_cookie(sk);
+		s->cookie = cookie_of(sk, now);
 		s->owner = *owner;
 		s->flags = flags | IS_FIRST | (sk->sk_protocol == IPPROTO_TCP ? IS_TCP : 0);
 	}

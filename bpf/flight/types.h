@@ -20,6 +20,12 @@
 struct sock___flight {
 	int sk_err;
 };
+struct signal_struct {
+	atomic_t live;
+};
+struct task_struct___flight {
+	struct signal_struct *signal;
+};
 struct tcp_sock___flight {
 	u32 copied_seq;
 };

@@ -66,7 +66,7 @@ static __noinline void count_call(struct thread *t, struct task_struct *task, st
 SEC("tp_btf/kmalloc")
 int PROBE(SYSCALLS, on_allocation, u64 site, u64 memory, u64 asked, u64 bytes)
 {
-	struct thread *t = bytes > COSTLY_BYTES ? thread_of(bpf_get_current_task_btf()) : NULL;
+	struct thread *t = bytes > COSTLY_BYTES ? thread_of(current_task()) : NULL;
 
 	if (!t || !t->phase || !memory)
 		return 0;

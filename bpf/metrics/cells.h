@@ -121,7 +121,7 @@ static __always_inline struct cell *cell_in(void *map, struct cell_key *key,
 }
 
 // The caption, if there is one, says what the label stands for.
-__noinline int count(u64 owner, u32 measure, u64 label, u64 amount, struct caption *caption)
+WALKED_ONCE int count(u64 owner, u32 measure, u64 label, u64 amount, struct caption *caption)
 {
 	if (!counting)
 		return 0;

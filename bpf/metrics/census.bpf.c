@@ -52,11 +52,17 @@ int count_threads(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+#if defined(FALLBACK)
+#define is_socket(file) (kind_of(file) == OBJECT_SOCKET)
+#else
+#define is_socket(file) bpf_sock_from_file(file)
+#endif
+
 static __always_inline int visit_socket(struct bpf_iter__task_file *ctx, bool counts)
 {
 	struct task_struct *task = ctx->task;
 	struct file *file = ctx->file;
-	struct thread *t = task && file && bpf_sock_from_file(file) ? thread_of(task) : NULL;
+	struct thread *t = task && file && is_socket(file) ? thread_of(task) : NULL;
 
 	if (!t)
 		return 0;

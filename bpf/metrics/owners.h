@@ -53,7 +53,7 @@ static __always_inline void note_name(struct thread *t, struct task_struct *task
 	name[1] = without_digits(name[1]);
 }
 
-__noinline int enrol(struct thread *t, u64 leader_address, u32 alone)
+WALKED_ONCE int enrol(struct thread *t, u64 leader_address, u32 alone)
 {
 	if (!counting || !t)
 		return 0;

@@ -81,7 +81,7 @@ static __always_inline u64 listener_at(struct service *key)
 static __always_inline u64 opener_of(struct sock *sk, int is)
 {
 	if (is != TCP_ESTABLISHED) {
-		struct thread *t = thread_of(bpf_get_current_task_btf());
+		struct thread *t = thread_of(current_task());
 
 		return t ? t->tally.owner : 0;
 	}

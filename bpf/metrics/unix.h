@@ -12,12 +12,43 @@ struct exchange {
 	u64 role;
 };
 
+#if defined(FALLBACK)
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__type(key, u64); // the socket's inode
+	__type(value, struct exchange);
+} exchanges SEC(".maps");
+
+static const struct exchange no_exchange;
+
+static __always_inline struct exchange *exchange_on(struct sock *sk)
+{
+	u64 key = sk->sk_socket->file->f_inode->i_ino;
+	struct exchange *e = bpf_map_lookup_elem(&exchanges, &key);
+
+	if (e)
+		return e;
+	bpf_map_update_elem(&exchanges, &key, &no_exchange, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&exchanges, &key);
+}
+
+#else
+
 struct {
 	__uint(type, BPF_MAP_TYPE_SK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
 	__type(value, struct exchange);
 } exchanges SEC(".maps");
+
+static __always_inline struct exchange *exchange_on(struct sock *sk)
+{
+	return bpf_sk_storage_get(&exchanges, sk, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+#endif
 
 // The server's end is the one with a name. Of a pair with none, it is the one that listens first.
 static __always_inline u32 role_of(struct unix_sock *sk, bool sends)
@@ -30,7 +61,7 @@ static __always_inline u32 role_of(struct unix_sock *sk, bool sends)
 
 static __always_inline void count_round_trip(struct thread *t, struct sock *sk, bool sends)
 {
-	struct exchange *e = bpf_sk_storage_get(&exchanges, sk, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct exchange *e = exchange_on(sk);
 
 	if (!e)
 		return;

@@ -84,7 +84,7 @@ static __always_inline void count_file_wait(struct thread *t)
 }
 
 // The thread's wait record is complete.
-__noinline int count_wait(struct thread *t)
+WALKED_ONCE int count_wait(struct thread *t)
 {
 	if (!counting || !t)
 		return 0;

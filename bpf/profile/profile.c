@@ -17,7 +17,7 @@ static __always_inline struct thread *target(struct task_struct *task)
 SEC("perf_event")
 int on_clock(void *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = target(task);
 	struct tally *tally = this_tally();
 
@@ -39,7 +39,7 @@ int on_clock(void *ctx)
 SEC("perf_event")
 int on_fault(void *ctx)
 {
-	struct thread *t = target(bpf_get_current_task_btf());
+	struct thread *t = target(current_task());
 	struct tally *tally = this_tally();
 
 	if (!t || !tally)
@@ -131,7 +131,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 		return 0;
 
 	struct sleeper *s = sleeper_of(task, false);
-	struct thread *waker = target(bpf_get_current_task_btf());
+	struct thread *waker = target(current_task());
 	struct tally *tally = this_tally();
 
 	if (tally && waker && s && s->since == t->since &&
@@ -144,7 +144,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = target(task);
 	struct tally *tally = this_tally();
 
@@ -194,7 +194,7 @@ static __always_inline u64 size_asked(struct pt_regs *regs, u64 sizing)
 SEC("uprobe")
 int on_allocation(void *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = target(task);
 	struct tally *tally = this_tally();
 

@@ -10,22 +10,22 @@
 struct pt_regs___stack {
 	unsigned long ip, sp, ax, bx;
 };
-#define PROGRAM_COUNTER(r) (((struct pt_regs___stack *)(r))->ip)
+#define PROGRAM_COUNTER(r) FIELD((struct pt_regs___stack *)(r), ip)
 #define LINK_REGISTER(r) 0
-#define FIRST_ARGUMENT(r) ((r)->di)
-#define SECOND_ARGUMENT(r) ((r)->si)
-#define GO_SECOND_ARGUMENT(r) (((struct pt_regs___stack *)(r))->bx)
+#define FIRST_ARGUMENT(r) FIELD(r, di)
+#define SECOND_ARGUMENT(r) FIELD(r, si)
+#define GO_SECOND_ARGUMENT(r) FIELD((struct pt_regs___stack *)(r), bx)
 #else
 struct pt_regs___stack {
 	u64 pc, sp;
 };
-#define PROGRAM_COUNTER(r) (((struct pt_regs___stack *)(r))->pc)
-#define LINK_REGISTER(r) ((r)->regs[30])
-#define FIRST_ARGUMENT(r) ((r)->regs[0])
-#define SECOND_ARGUMENT(r) ((r)->regs[1])
-#define GO_SECOND_ARGUMENT(r) ((r)->regs[1])
+#define PROGRAM_COUNTER(r) FIELD((struct pt_regs___stack *)(r), pc)
+#define LINK_REGISTER(r) FIELD(r, regs[30])
+#define FIRST_ARGUMENT(r) FIELD(r, regs[0])
+#define SECOND_ARGUMENT(r) FIELD(r, regs[1])
+#define GO_SECOND_ARGUMENT(r) FIELD(r, regs[1])
 #endif
-#define STACK_POINTER(r) (((struct pt_regs___stack *)(r))->sp)
+#define STACK_POINTER(r) FIELD((struct pt_regs___stack *)(r), sp)
 
 struct mm_struct___stack {
 	unsigned long start_stack;
@@ -134,7 +134,9 @@ static __always_inline void submit(void *record)
 
 static __always_inline u64 image_of(struct task_struct *task)
 {
-	return BPF_CORE_READ((struct mm_struct___stack *)task->mm, start_stack);
+	struct mm_struct___stack *mm = (void *)FIELD(task, mm);
+
+	return BPF_CORE_READ(mm, start_stack);
 }
 
 // How much of a stack is there to read. A copy that meets a missing page fails as a whole.
@@ -190,7 +192,7 @@ static __always_inline void begin_sample(struct sample *s, struct thread *t,
 	s->time = time;
 	s->weight = weight;
 	s->image = image_of(task);
-	s->started = task->group_leader->start_time;
+	s->started = FIELD(task, group_leader, start_time);
 	bpf_get_current_comm(s->comm, sizeof(s->comm));
 }
 
@@ -210,7 +212,7 @@ static __always_inline u64 goroutine_of(struct thread *t, struct pt_regs *regs, 
 static __always_inline bool take_stack(void *ctx, struct tally *tally, struct thread *t, u8 kind,
 				       u64 time, u64 weight)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct pt_regs *regs = user_regs(task);
 	// These two come in interrupts. The kernel's own walk is safe there on every release.
 	bool may_read = read_memory_at_ticks || (kind != ON_CPU && kind != WAKING);

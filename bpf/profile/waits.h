@@ -54,7 +54,7 @@ static const struct sleeper awake;
 
 static __always_inline struct sleeper *sleeper_of(struct task_struct *task, bool create)
 {
-	u32 tid = task->pid;
+	u32 tid = FIELD(task, pid);
 	struct sleeper *s = bpf_map_lookup_elem(&sleepers, &tid);
 
 	if (s || !create)
@@ -110,7 +110,7 @@ static __noinline bool end_park(struct tally *tally, struct thread *t, u64 g, u6
 // Global, so that the verifier walks its loop once.
 __noinline int take_parked(u64 g, u64 weight)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = thread_of(task);
 	struct tally *tally = this_tally();
 	struct g_state state;

@@ -15,9 +15,11 @@ import (
 
 // finding is one thing that doctor tried.
 type finding struct {
-	Name    string `json:"name"`
-	OK      bool   `json:"ok"`
-	Gives   string `json:"gives"`
+	Name  string `json:"name"`
+	OK    bool   `json:"ok"`
+	Gives string `json:"gives"`
+	// Note says what stands in for a hook that this kernel lacks.
+	Note    string `json:"note,omitempty"`
 	Problem string `json:"problem,omitempty"`
 	Fix     string `json:"fix,omitempty"`
 }
@@ -39,7 +41,7 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Show what this kernel and these privileges allow",
-		Long:  "Loads and attaches each group of probes, watching no process. Fails if the scheduler's cannot be had.",
+		Long:  "Loads and attaches each group of probes, watching no process. Fails if the scheduler's cannot be had, or fail their self-test.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d := examine()
@@ -81,9 +83,9 @@ func examine() diagnosis {
 		defer probes.Close()
 		d.OK = true
 		for _, s := range probes.Statuses {
-			f := finding{Name: s.Group.Name, OK: s.Err == nil, Gives: s.Group.Gives}
+			f := finding{Name: s.Group.Name, OK: s.Err == nil, Gives: s.Group.Gives, Note: s.Note}
 			if s.Err != nil {
-				f.Problem, f.Fix = s.Err.Error(), "use Linux "+s.Group.Since+" or later"
+				f.Problem, f.Fix = s.Err.Error(), probe.NeedsKernel
 			}
 			d.Probes = append(d.Probes, f)
 		}
@@ -92,12 +94,19 @@ func examine() diagnosis {
 		if ok {
 			problem, fix = "", ""
 		}
-		d.Checks = append(d.Checks, finding{name, ok, gives, problem, fix})
+		d.Checks = append(d.Checks, finding{Name: name, OK: ok, Gives: gives, Problem: problem, Fix: fix})
 	}
 	check("capabilities", "the right to load probes", len(probe.MissingCapabilities()) == 0,
 		"CAP_BPF or CAP_PERFMON is missing", "run as root, or grant both")
 	check("btf", "the kernel's types, to which the probes adapt", probe.CheckBTF() == nil,
 		"/sys/kernel/btf/vmlinux cannot be read", "use a kernel built with CONFIG_DEBUG_INFO_BTF=y")
+	check("lockdown", "the right to read the kernel's memory", !probe.LockedDown(),
+		"the kernel is locked down for confidentiality", "boot with lockdown=integrity")
+	untested := finding{Problem: "it needs the scheduler probes"}
+	if errors.Is(err, probe.ErrSelfTest) {
+		untested = d.Probes[0]
+	}
+	check("self_test", "proof, by a known event, of the probes' clock and process numbers", d.OK, untested.Problem, untested.Fix)
 	check("pid_namespace", "a view of every process on the node", probe.SeesWholeNode(),
 		"only this PID namespace can be watched", "run on the host, or set hostPID")
 	check("go_binaries", "goroutines in other users' Go programs", probe.HasCapability(unix.CAP_SYS_PTRACE),
@@ -115,6 +124,9 @@ func (d diagnosis) write(t *report.Text) error {
 		for _, f := range section.findings {
 			if f.OK {
 				t.Line("  ok       %-14s %s", f.Name, f.Gives)
+				if f.Note != "" {
+					t.Line("%26shere: %s", "", f.Note)
+				}
 				continue
 			}
 			t.Line("  MISSING  %-14s %s\n%26swhy: %s", f.Name, f.Gives, "", f.Problem)

@@ -8,10 +8,14 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/perf"
 	"github.com/cilium/ebpf/ringbuf"
+	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/fallback"
 )
 
 const (
@@ -22,7 +26,9 @@ const (
 
 // kernel is the loaded programs. Nothing is pinned.
 type kernel struct {
-	programsObjects
+	*ebpf.Collection
+	object   *fallback.Object
+	reapers  []link.Link
 	links    []link.Link
 	notes    *ringbuf.Reader
 	segments *perf.Reader
@@ -31,13 +37,15 @@ type kernel struct {
 func load(o *Options) (*kernel, error) {
 	k := &kernel{}
 	if err := k.load(o); err != nil {
-		return nil, errors.Join(fmt.Errorf("the flight recorder needs Linux 6.3 or later, and root or CAP_BPF and CAP_PERFMON: %w", err), k.close())
+		return nil, errors.Join(fmt.Errorf("the flight recorder needs Linux 6.3 or fexit, and root or CAP_BPF and CAP_PERFMON: %w", err), k.close())
 	}
 	return k, nil
 }
 
 func (k *kernel) load(o *Options) error {
-	spec, err := loadPrograms()
+	_ = rlimit.RemoveMemlock() // matters only before 5.11, where loading then fails
+	types := btf.NewCache()
+	spec, err := fallback.Fit("flight", loadPrograms, types)
 	if err != nil {
 		return err
 	}
@@ -46,24 +54,28 @@ func (k *kernel) load(o *Options) error {
 		return err
 	}
 	spec.Maps[programsMapNotes].MaxEntries = ringBytes
-	if err := spec.LoadAndAssign(&k.programsObjects, nil); err != nil {
+	k.object = spec
+	if k.Collection, err = ebpf.NewCollectionWithOptions(spec.CollectionSpec, ebpf.CollectionOptions{Cache: types}); err != nil {
+		return err
+	}
+	if k.reapers, err = spec.Reap(k.Collection); err != nil {
 		return err
 	}
 	for _, port := range o.OmitPorts {
-		err = errors.Join(err, k.OmittedPorts.Put(port, uint8(1)))
+		err = errors.Join(err, k.Maps[programsMapOmittedPorts].Put(port, uint8(1)))
 	}
 	for _, name := range o.Executables {
 		var key [64]byte
 		copy(key[:], name)
-		err = errors.Join(err, k.Executables.Put(key, uint8(1)))
+		err = errors.Join(err, k.Maps[programsMapExecutables].Put(key, uint8(1)))
 	}
 	if err != nil {
 		return err
 	}
-	if k.notes, err = ringbuf.NewReader(k.Notes); err != nil {
+	if k.notes, err = ringbuf.NewReader(k.Maps[programsMapNotes]); err != nil {
 		return err
 	}
-	if k.segments, err = perf.NewReaderWithOptions(k.Segments, segmentBytes, perf.ReaderOptions{Watermark: segmentBytes / 4}); err != nil {
+	if k.segments, err = perf.NewReaderWithOptions(k.Maps[programsMapSegments], segmentBytes, perf.ReaderOptions{Watermark: segmentBytes / 4}); err != nil {
 		return err
 	}
 	if o.Paused {
@@ -73,8 +85,9 @@ func (k *kernel) load(o *Options) error {
 }
 
 func (k *kernel) attach() error {
-	for _, program := range []*ebpf.Program{k.OnFork, k.OnExec, k.OnState, k.OnReadable, k.OnSegment, k.OnDrop, k.OnReceive, k.OnSend} {
-		l, err := link.AttachTracing(link.TracingOptions{Program: program})
+	for _, name := range k.object.Named(programsProgOnFork, programsProgOnExec, programsProgOnState, programsProgOnReadable,
+		programsProgOnSegment, programsProgOnDrop, programsProgOnReceive, programsProgOnSend) {
+		l, err := link.AttachTracing(link.TracingOptions{Program: k.Programs[name]})
 		if err != nil {
 			return errors.Join(err, k.detach())
 		}
@@ -102,7 +115,16 @@ func (k *kernel) enrol(pid, service uint32) error {
 		return os.NewSyscallError("pidfd_open", err)
 	}
 	defer unix.Close(fd)
-	return k.Members.Update(int32(fd), [2]uint32{service, pid}, ebpf.UpdateNoExist)
+	members, member := k.Maps[programsMapMembers], [2]uint32{service, pid}
+	if !k.object.Second {
+		return members.Update(int32(fd), member, ebpf.UpdateNoExist)
+	}
+	// If it has exited meanwhile, nothing else would keep its number from the next process.
+	err = members.Update(pid, member, ebpf.UpdateNoExist)
+	if exited, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); exited > 0 {
+		_ = members.Delete(pid) // unless the kernel was first
+	}
+	return err
 }
 
 // serviceOf returns the service that a running process is part of.
@@ -113,19 +135,24 @@ func (k *kernel) serviceOf(pid uint32) (service uint32, ok bool) {
 	}
 	defer unix.Close(fd)
 	var member [2]uint32
-	err = k.Members.Lookup(int32(fd), &member)
+	key := uint32(fd)
+	if k.object.Second {
+		key = pid
+	}
+	err = k.Maps[programsMapMembers].Lookup(key, &member)
 	return member[0], err == nil
 }
 
 // now reads the clock that the notes go by, which a time namespace does not shift.
 func (k *kernel) now() (time.Duration, error) {
 	var reading uint64
-	_, err := k.ReadClock.Run(&ebpf.RunOptions{})
-	err = errors.Join(err, k.ClockReading.Get(&reading))
+	_, err := k.Programs[programsProgReadClock].Run(&ebpf.RunOptions{})
+	err = errors.Join(err, k.Variables[programsVarClockReading].Get(&reading))
 	return time.Duration(reading), err
 }
 
 func (k *kernel) close() error {
+	k.links = append(k.links, k.reapers...)
 	err := k.detach()
 	if k.notes != nil {
 		err = errors.Join(err, k.notes.Close())
@@ -133,5 +160,8 @@ func (k *kernel) close() error {
 	if k.segments != nil {
 		err = errors.Join(err, k.segments.Close())
 	}
-	return errors.Join(err, k.Close())
+	if k.Collection != nil {
+		k.Close()
+	}
+	return err
 }

@@ -16,26 +16,28 @@ import (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	programsMapAbandoned      = "abandoned"
-	programsMapExecutables    = "executables"
-	programsMapMembers        = "members"
-	programsMapNotes          = "notes"
-	programsMapOmittedPorts   = "omitted_ports"
-	programsMapPieces         = "pieces"
-	programsMapSegments       = "segments"
-	programsMapStreams        = "streams"
-	programsProgOnDrop        = "on_drop"
-	programsProgOnExec        = "on_exec"
-	programsProgOnFork        = "on_fork"
-	programsProgOnReadable    = "on_readable"
-	programsProgOnReceive     = "on_receive"
-	programsProgOnSegment     = "on_segment"
-	programsProgOnSend        = "on_send"
-	programsProgOnState       = "on_state"
-	programsProgReadClock     = "read_clock"
-	programsVarClockReading   = "clock_reading"
-	programsVarCollectorPidNs = "collector_pid_ns"
-	programsVarLost           = "lost"
+	programsMapAbandoned            = "abandoned"
+	programsMapExecutables          = "executables"
+	programsMapMembers              = "members"
+	programsMapNotes                = "notes"
+	programsMapOmittedPorts         = "omitted_ports"
+	programsMapPieces               = "pieces"
+	programsMapSegments             = "segments"
+	programsMapStreams              = "streams"
+	programsProgOnDrop              = "on_drop"
+	programsProgOnExec              = "on_exec"
+	programsProgOnFork              = "on_fork"
+	programsProgOnReadable          = "on_readable"
+	programsProgOnReceive           = "on_receive"
+	programsProgOnReceiveAtFunction = "on_receive_at_function"
+	programsProgOnSegment           = "on_segment"
+	programsProgOnSend              = "on_send"
+	programsProgOnSendAtFunction    = "on_send_at_function"
+	programsProgOnState             = "on_state"
+	programsProgReadClock           = "read_clock"
+	programsVarClockReading         = "clock_reading"
+	programsVarCollectorPidNs       = "collector_pid_ns"
+	programsVarLost                 = "lost"
 )
 
 // loadPrograms returns the embedded CollectionSpec for programs.
@@ -80,15 +82,17 @@ type programsSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programsProgramSpecs struct {
-	OnDrop     *ebpf.ProgramSpec `ebpf:"on_drop"`
-	OnExec     *ebpf.ProgramSpec `ebpf:"on_exec"`
-	OnFork     *ebpf.ProgramSpec `ebpf:"on_fork"`
-	OnReadable *ebpf.ProgramSpec `ebpf:"on_readable"`
-	OnReceive  *ebpf.ProgramSpec `ebpf:"on_receive"`
-	OnSegment  *ebpf.ProgramSpec `ebpf:"on_segment"`
-	OnSend     *ebpf.ProgramSpec `ebpf:"on_send"`
-	OnState    *ebpf.ProgramSpec `ebpf:"on_state"`
-	ReadClock  *ebpf.ProgramSpec `ebpf:"read_clock"`
+	OnDrop              *ebpf.ProgramSpec `ebpf:"on_drop"`
+	OnExec              *ebpf.ProgramSpec `ebpf:"on_exec"`
+	OnFork              *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnReadable          *ebpf.ProgramSpec `ebpf:"on_readable"`
+	OnReceive           *ebpf.ProgramSpec `ebpf:"on_receive"`
+	OnReceiveAtFunction *ebpf.ProgramSpec `ebpf:"on_receive_at_function"`
+	OnSegment           *ebpf.ProgramSpec `ebpf:"on_segment"`
+	OnSend              *ebpf.ProgramSpec `ebpf:"on_send"`
+	OnSendAtFunction    *ebpf.ProgramSpec `ebpf:"on_send_at_function"`
+	OnState             *ebpf.ProgramSpec `ebpf:"on_state"`
+	ReadClock           *ebpf.ProgramSpec `ebpf:"read_clock"`
 }
 
 // programsMapSpecs contains maps before they are loaded into the kernel.
@@ -170,15 +174,17 @@ type programsVariables struct {
 //
 // It can be passed to loadProgramsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programsPrograms struct {
-	OnDrop     *ebpf.Program `ebpf:"on_drop"`
-	OnExec     *ebpf.Program `ebpf:"on_exec"`
-	OnFork     *ebpf.Program `ebpf:"on_fork"`
-	OnReadable *ebpf.Program `ebpf:"on_readable"`
-	OnReceive  *ebpf.Program `ebpf:"on_receive"`
-	OnSegment  *ebpf.Program `ebpf:"on_segment"`
-	OnSend     *ebpf.Program `ebpf:"on_send"`
-	OnState    *ebpf.Program `ebpf:"on_state"`
-	ReadClock  *ebpf.Program `ebpf:"read_clock"`
+	OnDrop              *ebpf.Program `ebpf:"on_drop"`
+	OnExec              *ebpf.Program `ebpf:"on_exec"`
+	OnFork              *ebpf.Program `ebpf:"on_fork"`
+	OnReadable          *ebpf.Program `ebpf:"on_readable"`
+	OnReceive           *ebpf.Program `ebpf:"on_receive"`
+	OnReceiveAtFunction *ebpf.Program `ebpf:"on_receive_at_function"`
+	OnSegment           *ebpf.Program `ebpf:"on_segment"`
+	OnSend              *ebpf.Program `ebpf:"on_send"`
+	OnSendAtFunction    *ebpf.Program `ebpf:"on_send_at_function"`
+	OnState             *ebpf.Program `ebpf:"on_state"`
+	ReadClock           *ebpf.Program `ebpf:"read_clock"`
 }
 
 func (p *programsPrograms) Close() error {
@@ -188,8 +194,10 @@ func (p *programsPrograms) Close() error {
 		p.OnFork,
 		p.OnReadable,
 		p.OnReceive,
+		p.OnReceiveAtFunction,
 		p.OnSegment,
 		p.OnSend,
+		p.OnSendAtFunction,
 		p.OnState,
 		p.ReadClock,
 	)

@@ -167,7 +167,7 @@ func (r *Recorder) take(raw []byte) {
 // tidy is called when every note so far has been taken.
 func (r *Recorder) tidy() {
 	now, lost := r.now(), r.lost
-	_ = r.kernel.Lost.Get(&r.lost) // it is mapped
+	_ = r.kernel.Variables[programsVarLost].Get(&r.lost) // it is mapped
 	segments, missed := r.segments.take()
 	sweep := now-r.swept > time.Second
 	for pid, w := range r.services {

@@ -13,6 +13,7 @@ import (
 	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/internal/fallback"
 	"github.com/underspan/underspan/internal/probe"
 )
 
@@ -65,6 +66,8 @@ type session struct {
 	*ebpf.Collection
 	pid   int
 	links []link.Link
+	// cookies makes the programs for uprobes.
+	cookies *fallback.Cookies
 }
 
 func (p *plan) open(pid int, r Request) (*session, error) {
@@ -73,11 +76,12 @@ func (p *plan) open(pid int, r Request) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	cookies := fallback.TakeCookies(spec)
 	collection, err := ebpf.NewCollection(spec)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Collection: collection, pid: pid}
+	s := &session{Collection: collection, pid: pid, cookies: cookies}
 	for i, l := range p.layouts {
 		err = errors.Join(err, s.Maps[programsMapLayouts].Put(uint32(i), l))
 	}
@@ -153,7 +157,7 @@ func refusal(err error) error {
 		return fmt.Errorf("this process lacks %s: run it as root", strings.Join(missing, " and "))
 	} else if probe.CheckBTF() != nil {
 		return errors.New("the kernel's BTF cannot be read from /sys/kernel/btf/vmlinux: it takes CONFIG_DEBUG_INFO_BTF=y, and /sys mounted")
-	} else if mode, _ := os.ReadFile("/sys/kernel/security/lockdown"); strings.Contains(string(mode), "[confidentiality]") {
+	} else if probe.LockedDown() {
 		return errors.New("the kernel is locked down for confidentiality: boot with lockdown=integrity")
 	} else if errors.Is(err, os.ErrPermission) && !probe.HasCapability(unix.CAP_SYS_ADMIN) {
 		return fmt.Errorf("%w; this kernel may want CAP_SYS_ADMIN for it", err)

@@ -84,8 +84,12 @@ func (s *session) uprobes(program string, file *space.File, sites []site) error 
 		return errors.New("this kernel has no uprobes (CONFIG_UPROBE_EVENTS); time the syscalls instead, with tracepoint:syscalls:sys_enter_NAME")
 	}
 	for _, at := range sites {
-		options := link.UprobeOptions{Address: at.offset, RefCtrOffset: at.semaphore, Cookie: at.cookie, PID: s.pid}
-		if err := s.keep(target.Uprobe("live", s.Programs[program], &options)); err != nil {
+		handler, cookie, err := s.cookies.For(s.Collection, program, at.cookie)
+		if err != nil {
+			return err
+		}
+		options := link.UprobeOptions{Address: at.offset, RefCtrOffset: at.semaphore, Cookie: cookie, PID: s.pid}
+		if err := s.keep(target.Uprobe("live", handler, &options)); err != nil {
 			return uprobeError(file, err)
 		}
 	}

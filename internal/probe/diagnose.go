@@ -4,11 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/fallback"
 )
 
 // Unavailable says why no probe can be loaded, and what to do about it.
@@ -22,6 +27,9 @@ func (u *Unavailable) Unwrap() error { return u.Err }
 
 // diagnose explains a failure that has happened. Nothing is refused on a guess.
 func diagnose(err error) *Unavailable {
+	if said := (*Unavailable)(nil); errors.As(err, &said) {
+		return said
+	}
 	if missing := MissingCapabilities(); len(missing) > 0 {
 		return &Unavailable{
 			"this process lacks " + strings.Join(missing, " and "),
@@ -34,8 +42,14 @@ func diagnose(err error) *Unavailable {
 			"use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and mount /sys in the container", btfErr,
 		}
 	}
-	if mode, _ := os.ReadFile("/sys/kernel/security/lockdown"); strings.Contains(string(mode), "[confidentiality]") {
+	if LockedDown() {
 		return &Unavailable{"the kernel is locked down for confidentiality", "boot with lockdown=integrity", err}
+	}
+	if limit := new(unix.Rlimit); errors.Is(err, os.ErrPermission) && rlimit.RemoveMemlock() != nil && unix.Getrlimit(unix.RLIMIT_MEMLOCK, limit) == nil && chargesMemlock() {
+		return &Unavailable{
+			fmt.Sprintf("this kernel charges maps to the limit on locked memory, which is %d KiB", limit.Cur>>10),
+			"grant CAP_SYS_RESOURCE, or lift that limit", err,
+		}
 	}
 	var rejected *ebpf.VerifierError
 	if errors.Is(err, os.ErrPermission) && (!errors.As(err, &rejected) || len(rejected.Log) == 0) {
@@ -46,8 +60,26 @@ func diagnose(err error) *Unavailable {
 	}
 	return &Unavailable{
 		fmt.Sprintf("kernel %s did not take the scheduler probes (%v)", KernelRelease(), err),
-		"they need Linux " + Scheduler.Since + " or later", err,
+		NeedsKernel, err,
 	}
+}
+
+// NeedsKernel is the fix for a group that the kernel did not take.
+const NeedsKernel = "use Linux 5.10.137 or later, built with what docs/kernels.md lists"
+
+// chargesMemlock tells a kernel before 5.11 by a helper that came with that release. One that
+// refuses the trial may do so for that very limit.
+func chargesMemlock() bool {
+	kernel, err := btf.LoadKernelSpec()
+	var helpers *btf.Enum
+	return err == nil && kernel.TypeByName("bpf_func_id", &helpers) == nil &&
+		!slices.ContainsFunc(helpers.Values, func(v btf.EnumValue) bool { return v.Name == "BPF_FUNC_task_storage_get" })
+}
+
+// LockedDown reports whether the kernel, for confidentiality, lets no program read its memory.
+// It tries that, since a container seldom has the file that would say so.
+func LockedDown() bool {
+	return !fallback.Lacks(ebpf.RawTracepoint, asm.FnProbeReadUser) && fallback.Lacks(ebpf.RawTracepoint, asm.FnProbeReadKernel)
 }
 
 // CheckBTF reports whether the kernel describes its own types.

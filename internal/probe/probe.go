@@ -17,6 +17,7 @@ import (
 	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/internal/fallback"
 	"github.com/underspan/underspan/internal/syscalls"
 )
 
@@ -24,36 +25,34 @@ import (
 type Group struct {
 	Name string
 	// Gives says what is lost without the group.
-	Gives string
-	// Since is the oldest mainline kernel that has what the group needs.
-	Since    string
+	Gives    string
 	programs []string // in the order of attachment
 }
 
 // The groups. Without Scheduler there is no timeline.
 var (
-	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", "5.15", []string{
+	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", []string{
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
 		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgDisown, probesProgForsake, probesProgListOpen, probesProgReadClock,
 		probesProgCountThreads,
 	}}
-	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", "6.3", []string{
+	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", []string{
 		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
 	}}
-	Block = Group{"block", "the device and the requests behind a disk wait, and who filled its queue", "5.15", []string{
+	Block = Group{"block", "the device and the requests behind a disk wait, and who filled its queue", []string{
 		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue, probesProgOnDirty,
 	}}
-	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", "5.15", []string{
+	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", []string{
 		probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState, probesProgClaimSockets, probesProgCountSockets,
 	}}
-	Memory = Group{"memory", "the time in reclaim and compaction", "5.18", []string{
+	Memory = Group{"memory", "the time in reclaim and compaction", []string{
 		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
 		probesProgOnReclaim, probesProgOnCgroupReclaim, probesProgOnCompaction, probesProgOnEviction, probesProgOnCaching,
 	}}
-	Locks = Group{"locks", "waits for the kernel's own locks, and their holders", "5.19", []string{
+	Locks = Group{"locks", "waits for the kernel's own locks, and their holders", []string{
 		probesProgOnContentionDone, probesProgOnContention,
 	}}
-	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", "5.15", []string{
+	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", []string{
 		probesProgOnExit, probesProgOnEnter, probesProgOnAllocation,
 	}}
 )
@@ -92,6 +91,8 @@ type Options struct {
 type Status struct {
 	Group Group
 	Err   error
+	// Note says what stands in for a hook that this kernel lacks, if anything does.
+	Note string
 }
 
 // Probes are the attached programs. Nothing is pinned, so the kernel frees all of
@@ -100,12 +101,14 @@ type Probes struct {
 	Statuses []Status
 
 	options Options
-	spec    *ebpf.CollectionSpec
+	spec    *fallback.Object
 	core    *ebpf.Collection
 	// mu guards groups, which is in the order of Groups.
 	mu      sync.Mutex
 	groups  []group
 	lineage []link.Link
+	reapers []link.Link
+	tested  bool
 	// adoption orders the walks that take targets in.
 	adoption  sync.Mutex
 	adopting  bool
@@ -117,7 +120,7 @@ type Probes struct {
 }
 
 // Open attaches the probes and takes in the targets that are already running. It
-// fails, with an [Unavailable], only if Scheduler does.
+// fails, with an [Unavailable], only if Scheduler or the self-test does.
 func Open(options Options) (*Probes, error) {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
@@ -133,13 +136,16 @@ func (p *Probes) open() error {
 	// Kernels before 5.11 charge maps to this limit. Later ones do not, and may
 	// refuse to raise it; if it matters, making the maps fails.
 	_ = rlimit.RemoveMemlock()
-	spec, err := p.configuredSpec()
+	types := btf.NewCache()
+	spec, err := p.configuredSpec(types)
 	if err != nil {
 		return err
 	}
 	p.spec = spec
-	types := btf.NewCache()
-	if p.core, err = load(spec, Scheduler, ebpf.CollectionOptions{Cache: types}); err != nil {
+	if p.core, err = p.load(types, append(spec.Named(Scheduler.programs...), spec.Reapers()...)...); err != nil {
+		return err
+	}
+	if p.reapers, err = spec.Reap(p.core); err != nil {
 		return err
 	}
 	if p.reader, err = newReader(p.core); err != nil {
@@ -157,13 +163,13 @@ func (p *Probes) open() error {
 	}
 	p.Statuses = []Status{{Group: Scheduler}}
 	for _, group := range p.options.Groups {
-		p.Statuses = append(p.Statuses, Status{group, p.attach(group.index(), types)})
+		p.Statuses = append(p.Statuses, Status{group, p.attach(group.index(), types), spec.Note(group.programs...)})
 	}
 	return p.watchTargets()
 }
 
-func (p *Probes) configuredSpec() (*ebpf.CollectionSpec, error) {
-	spec, err := loadProbes()
+func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
+	spec, err := fallback.Fit("probe", loadProbes, types)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +201,7 @@ func (p *Probes) configuredSpec() (*ebpf.CollectionSpec, error) {
 }
 
 // trim takes out the programs, and shrinks the maps, that only an unwanted signal needs.
-func (o Options) trim(spec *ebpf.CollectionSpec) {
+func (o Options) trim(spec *fallback.Object) {
 	var programs, maps []string
 	if !o.Counting {
 		programs = append(programs, probesProgOnAllocation, probesProgCountThreads, probesProgClaimSockets, probesProgCountSockets)
@@ -207,7 +213,7 @@ func (o Options) trim(spec *ebpf.CollectionSpec) {
 		maps = append(maps, probesMapSockets, probesMapNamed, probesMapDirtiers, probesMapProcessors, probesMapWatchLists)
 		spec.Maps[probesMapRecords].MaxEntries = uint32(os.Getpagesize())
 	}
-	for _, name := range programs {
+	for _, name := range spec.Named(programs...) {
 		delete(spec.Programs, name)
 	}
 	for _, name := range maps {
@@ -215,20 +221,19 @@ func (o Options) trim(spec *ebpf.CollectionSpec) {
 	}
 }
 
-func load(spec *ebpf.CollectionSpec, group Group, options ebpf.CollectionOptions) (*ebpf.Collection, error) {
-	spec = spec.Copy()
-	for name := range spec.Programs {
-		if !slices.Contains(group.programs, name) {
-			delete(spec.Programs, name)
-		}
+// load loads some programs. All but the first that are loaded share their maps.
+func (p *Probes) load(types *btf.Cache, programs ...string) (*ebpf.Collection, error) {
+	options := ebpf.CollectionOptions{Cache: types}
+	if p.core != nil {
+		options.MapReplacements = p.Shared()
 	}
-	return ebpf.NewCollectionWithOptions(spec, options)
+	return ebpf.NewCollectionWithOptions(p.spec.Only(programs...), options)
 }
 
 // Close detaches everything. No other method may be running.
 func (p *Probes) Close() error {
 	p.cgroups.stop()
-	links := p.lineage
+	links := slices.Concat(p.lineage, p.reapers)
 	if p.adopter != nil {
 		links = append(links, p.adopter)
 	}

@@ -136,8 +136,9 @@ type probesGoLayout struct {
 }
 
 type probesHead struct {
-	_     structs.HostLayout
-	Bytes [2136]int8
+	_      structs.HostLayout
+	Reader uint64
+	Bytes  [2136]int8
 }
 
 type probesHeadcount struct {
@@ -288,6 +289,14 @@ type probesSpender struct {
 	Lead      uint64
 	GlobalPid uint32
 	_         [4]byte
+}
+
+type probesTestimony struct {
+	_    structs.HostLayout
+	Time uint64
+	Nr   int64
+	Pid  uint32
+	Tid  uint32
 }
 
 type probesThread struct {
@@ -489,99 +498,107 @@ type probesWatchList struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	probesMapBinaries             = "binaries"
-	probesMapCgroupPaths          = "cgroup_paths"
-	probesMapClaimedListeners     = "claimed_listeners"
-	probesMapClaims               = "claims"
-	probesMapContexts             = "contexts"
-	probesMapCpus                 = "cpus"
-	probesMapDirtiers             = "dirtiers"
-	probesMapDisks                = "disks"
-	probesMapEvenCells            = "even_cells"
-	probesMapEvictions            = "evictions"
-	probesMapExchanges            = "exchanges"
-	probesMapFilePaths            = "file_paths"
-	probesMapHeads                = "heads"
-	probesMapListeners            = "listeners"
-	probesMapNamed                = "named"
-	probesMapOddCells             = "odd_cells"
-	probesMapOwners               = "owners"
-	probesMapProcessors           = "processors"
-	probesMapQuestions            = "questions"
-	probesMapRecords              = "records"
-	probesMapRequests             = "requests"
-	probesMapSockets              = "sockets"
-	probesMapSpenders             = "spenders"
-	probesMapSpilledCells         = "spilled_cells"
-	probesMapTargetExecutables    = "target_executables"
-	probesMapTargetPids           = "target_pids"
-	probesMapThreads              = "threads"
-	probesMapTraced               = "traced"
-	probesMapWatchLists           = "watch_lists"
-	probesProgAdopt               = "adopt"
-	probesProgClaimSockets        = "claim_sockets"
-	probesProgCountSockets        = "count_sockets"
-	probesProgCountThreads        = "count_threads"
-	probesProgDisown              = "disown"
-	probesProgForsake             = "forsake"
-	probesProgListOpen            = "list_open"
-	probesProgOnAllocation        = "on_allocation"
-	probesProgOnBlockDone         = "on_block_done"
-	probesProgOnBlockInsert       = "on_block_insert"
-	probesProgOnBlockIssue        = "on_block_issue"
-	probesProgOnBlockMerge        = "on_block_merge"
-	probesProgOnCaching           = "on_caching"
-	probesProgOnCgroupReclaim     = "on_cgroup_reclaim"
-	probesProgOnCgroupReclaimDone = "on_cgroup_reclaim_done"
-	probesProgOnCompaction        = "on_compaction"
-	probesProgOnCompactionDone    = "on_compaction_done"
-	probesProgOnContention        = "on_contention"
-	probesProgOnContentionDone    = "on_contention_done"
-	probesProgOnDirty             = "on_dirty"
-	probesProgOnEnter             = "on_enter"
-	probesProgOnEviction          = "on_eviction"
-	probesProgOnExec              = "on_exec"
-	probesProgOnExit              = "on_exit"
-	probesProgOnFork              = "on_fork"
-	probesProgOnReadable          = "on_readable"
-	probesProgOnReceive           = "on_receive"
-	probesProgOnReclaim           = "on_reclaim"
-	probesProgOnReclaimDone       = "on_reclaim_done"
-	probesProgOnRename            = "on_rename"
-	probesProgOnRetransmit        = "on_retransmit"
-	probesProgOnSegment           = "on_segment"
-	probesProgOnSend              = "on_send"
-	probesProgOnSwitch            = "on_switch"
-	probesProgOnTcpState          = "on_tcp_state"
-	probesProgOnTimer             = "on_timer"
-	probesProgOnTimerDone         = "on_timer_done"
-	probesProgOnWaking            = "on_waking"
-	probesProgReadClock           = "read_clock"
-	probesVarAlarmed              = "alarmed"
-	probesVarAnswers              = "answers"
-	probesVarAttached             = "attached"
-	probesVarCensusBegan          = "census_began"
-	probesVarClockReading         = "clock_reading"
-	probesVarCollectorPid         = "collector_pid"
-	probesVarCollectorPidNs       = "collector_pid_ns"
-	probesVarCounting             = "counting"
-	probesVarHeadcountType        = "headcount_type"
-	probesVarLastCensus           = "last_census"
-	probesVarMmapNumber           = "mmap_number"
-	probesVarNoTimeline           = "no_timeline"
-	probesVarQuestionType         = "question_type"
-	probesVarReadHeaders          = "read_headers"
-	probesVarReadMemoryAtTicks    = "read_memory_at_ticks"
-	probesVarRingBytes            = "ring_bytes"
-	probesVarShapes               = "shapes"
-	probesVarShedsGoQueues        = "sheds_go_queues"
-	probesVarShedsUntraced        = "sheds_untraced"
-	probesVarSlowFile             = "slow_file"
-	probesVarTickets              = "tickets"
-	probesVarTurn                 = "turn"
-	probesVarUncounted            = "uncounted"
-	probesVarWatchExecutables     = "watch_executables"
-	probesVarWatchNode            = "watch_node"
+	probesMapBinaries                = "binaries"
+	probesMapCgroupPaths             = "cgroup_paths"
+	probesMapClaimedListeners        = "claimed_listeners"
+	probesMapClaims                  = "claims"
+	probesMapContexts                = "contexts"
+	probesMapCpus                    = "cpus"
+	probesMapDirtiers                = "dirtiers"
+	probesMapDisks                   = "disks"
+	probesMapEvenCells               = "even_cells"
+	probesMapEvictions               = "evictions"
+	probesMapExchanges               = "exchanges"
+	probesMapFilePaths               = "file_paths"
+	probesMapHeads                   = "heads"
+	probesMapListeners               = "listeners"
+	probesMapNamed                   = "named"
+	probesMapOddCells                = "odd_cells"
+	probesMapOwners                  = "owners"
+	probesMapProcessors              = "processors"
+	probesMapQuestions               = "questions"
+	probesMapRecords                 = "records"
+	probesMapRequests                = "requests"
+	probesMapSockets                 = "sockets"
+	probesMapSpenders                = "spenders"
+	probesMapSpilledCells            = "spilled_cells"
+	probesMapTargetExecutables       = "target_executables"
+	probesMapTargetPids              = "target_pids"
+	probesMapThreads                 = "threads"
+	probesMapTraced                  = "traced"
+	probesMapWatchLists              = "watch_lists"
+	probesProgAdopt                  = "adopt"
+	probesProgCallWitness            = "call_witness"
+	probesProgClaimSockets           = "claim_sockets"
+	probesProgCountSockets           = "count_sockets"
+	probesProgCountThreads           = "count_threads"
+	probesProgDisown                 = "disown"
+	probesProgForsake                = "forsake"
+	probesProgListOpen               = "list_open"
+	probesProgOnAllocation           = "on_allocation"
+	probesProgOnBlockDone            = "on_block_done"
+	probesProgOnBlockInsert          = "on_block_insert"
+	probesProgOnBlockIssue           = "on_block_issue"
+	probesProgOnBlockMerge           = "on_block_merge"
+	probesProgOnCaching              = "on_caching"
+	probesProgOnCgroupReclaim        = "on_cgroup_reclaim"
+	probesProgOnCgroupReclaimDone    = "on_cgroup_reclaim_done"
+	probesProgOnCompaction           = "on_compaction"
+	probesProgOnCompactionDone       = "on_compaction_done"
+	probesProgOnContention           = "on_contention"
+	probesProgOnContentionAtFunction = "on_contention_at_function"
+	probesProgOnContentionDone       = "on_contention_done"
+	probesProgOnDirty                = "on_dirty"
+	probesProgOnEnter                = "on_enter"
+	probesProgOnEviction             = "on_eviction"
+	probesProgOnExec                 = "on_exec"
+	probesProgOnExit                 = "on_exit"
+	probesProgOnFork                 = "on_fork"
+	probesProgOnReadable             = "on_readable"
+	probesProgOnReceive              = "on_receive"
+	probesProgOnReceiveAtFunction    = "on_receive_at_function"
+	probesProgOnReclaim              = "on_reclaim"
+	probesProgOnReclaimDone          = "on_reclaim_done"
+	probesProgOnRename               = "on_rename"
+	probesProgOnRetransmit           = "on_retransmit"
+	probesProgOnSegment              = "on_segment"
+	probesProgOnSend                 = "on_send"
+	probesProgOnSendAtFunction       = "on_send_at_function"
+	probesProgOnSendAtSyscall        = "on_send_at_syscall"
+	probesProgOnSwitch               = "on_switch"
+	probesProgOnTcpState             = "on_tcp_state"
+	probesProgOnTimer                = "on_timer"
+	probesProgOnTimerDone            = "on_timer_done"
+	probesProgOnWaking               = "on_waking"
+	probesProgOnWitness              = "on_witness"
+	probesProgReadClock              = "read_clock"
+	probesVarAlarmed                 = "alarmed"
+	probesVarAnswers                 = "answers"
+	probesVarAttached                = "attached"
+	probesVarCensusBegan             = "census_began"
+	probesVarClockReading            = "clock_reading"
+	probesVarCollectorPid            = "collector_pid"
+	probesVarCollectorPidNs          = "collector_pid_ns"
+	probesVarCounting                = "counting"
+	probesVarHeadcountType           = "headcount_type"
+	probesVarLastCensus              = "last_census"
+	probesVarMmapNumber              = "mmap_number"
+	probesVarNoTimeline              = "no_timeline"
+	probesVarQuestionType            = "question_type"
+	probesVarReadHeaders             = "read_headers"
+	probesVarReadMemoryAtTicks       = "read_memory_at_ticks"
+	probesVarRingBytes               = "ring_bytes"
+	probesVarShapes                  = "shapes"
+	probesVarShedsGoQueues           = "sheds_go_queues"
+	probesVarShedsUntraced           = "sheds_untraced"
+	probesVarSlowFile                = "slow_file"
+	probesVarTestimony               = "testimony"
+	probesVarTickets                 = "tickets"
+	probesVarTurn                    = "turn"
+	probesVarUncounted               = "uncounted"
+	probesVarWatchExecutables        = "watch_executables"
+	probesVarWatchNode               = "watch_node"
+	probesVarWitness                 = "witness"
 )
 
 // loadProbes returns the embedded CollectionSpec for probes.
@@ -626,45 +643,51 @@ type probesSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesProgramSpecs struct {
-	Adopt               *ebpf.ProgramSpec `ebpf:"adopt"`
-	ClaimSockets        *ebpf.ProgramSpec `ebpf:"claim_sockets"`
-	CountSockets        *ebpf.ProgramSpec `ebpf:"count_sockets"`
-	CountThreads        *ebpf.ProgramSpec `ebpf:"count_threads"`
-	Disown              *ebpf.ProgramSpec `ebpf:"disown"`
-	Forsake             *ebpf.ProgramSpec `ebpf:"forsake"`
-	ListOpen            *ebpf.ProgramSpec `ebpf:"list_open"`
-	OnAllocation        *ebpf.ProgramSpec `ebpf:"on_allocation"`
-	OnBlockDone         *ebpf.ProgramSpec `ebpf:"on_block_done"`
-	OnBlockInsert       *ebpf.ProgramSpec `ebpf:"on_block_insert"`
-	OnBlockIssue        *ebpf.ProgramSpec `ebpf:"on_block_issue"`
-	OnBlockMerge        *ebpf.ProgramSpec `ebpf:"on_block_merge"`
-	OnCaching           *ebpf.ProgramSpec `ebpf:"on_caching"`
-	OnCgroupReclaim     *ebpf.ProgramSpec `ebpf:"on_cgroup_reclaim"`
-	OnCgroupReclaimDone *ebpf.ProgramSpec `ebpf:"on_cgroup_reclaim_done"`
-	OnCompaction        *ebpf.ProgramSpec `ebpf:"on_compaction"`
-	OnCompactionDone    *ebpf.ProgramSpec `ebpf:"on_compaction_done"`
-	OnContention        *ebpf.ProgramSpec `ebpf:"on_contention"`
-	OnContentionDone    *ebpf.ProgramSpec `ebpf:"on_contention_done"`
-	OnDirty             *ebpf.ProgramSpec `ebpf:"on_dirty"`
-	OnEnter             *ebpf.ProgramSpec `ebpf:"on_enter"`
-	OnEviction          *ebpf.ProgramSpec `ebpf:"on_eviction"`
-	OnExec              *ebpf.ProgramSpec `ebpf:"on_exec"`
-	OnExit              *ebpf.ProgramSpec `ebpf:"on_exit"`
-	OnFork              *ebpf.ProgramSpec `ebpf:"on_fork"`
-	OnReadable          *ebpf.ProgramSpec `ebpf:"on_readable"`
-	OnReceive           *ebpf.ProgramSpec `ebpf:"on_receive"`
-	OnReclaim           *ebpf.ProgramSpec `ebpf:"on_reclaim"`
-	OnReclaimDone       *ebpf.ProgramSpec `ebpf:"on_reclaim_done"`
-	OnRename            *ebpf.ProgramSpec `ebpf:"on_rename"`
-	OnRetransmit        *ebpf.ProgramSpec `ebpf:"on_retransmit"`
-	OnSegment           *ebpf.ProgramSpec `ebpf:"on_segment"`
-	OnSend              *ebpf.ProgramSpec `ebpf:"on_send"`
-	OnSwitch            *ebpf.ProgramSpec `ebpf:"on_switch"`
-	OnTcpState          *ebpf.ProgramSpec `ebpf:"on_tcp_state"`
-	OnTimer             *ebpf.ProgramSpec `ebpf:"on_timer"`
-	OnTimerDone         *ebpf.ProgramSpec `ebpf:"on_timer_done"`
-	OnWaking            *ebpf.ProgramSpec `ebpf:"on_waking"`
-	ReadClock           *ebpf.ProgramSpec `ebpf:"read_clock"`
+	Adopt                  *ebpf.ProgramSpec `ebpf:"adopt"`
+	CallWitness            *ebpf.ProgramSpec `ebpf:"call_witness"`
+	ClaimSockets           *ebpf.ProgramSpec `ebpf:"claim_sockets"`
+	CountSockets           *ebpf.ProgramSpec `ebpf:"count_sockets"`
+	CountThreads           *ebpf.ProgramSpec `ebpf:"count_threads"`
+	Disown                 *ebpf.ProgramSpec `ebpf:"disown"`
+	Forsake                *ebpf.ProgramSpec `ebpf:"forsake"`
+	ListOpen               *ebpf.ProgramSpec `ebpf:"list_open"`
+	OnAllocation           *ebpf.ProgramSpec `ebpf:"on_allocation"`
+	OnBlockDone            *ebpf.ProgramSpec `ebpf:"on_block_done"`
+	OnBlockInsert          *ebpf.ProgramSpec `ebpf:"on_block_insert"`
+	OnBlockIssue           *ebpf.ProgramSpec `ebpf:"on_block_issue"`
+	OnBlockMerge           *ebpf.ProgramSpec `ebpf:"on_block_merge"`
+	OnCaching              *ebpf.ProgramSpec `ebpf:"on_caching"`
+	OnCgroupReclaim        *ebpf.ProgramSpec `ebpf:"on_cgroup_reclaim"`
+	OnCgroupReclaimDone    *ebpf.ProgramSpec `ebpf:"on_cgroup_reclaim_done"`
+	OnCompaction           *ebpf.ProgramSpec `ebpf:"on_compaction"`
+	OnCompactionDone       *ebpf.ProgramSpec `ebpf:"on_compaction_done"`
+	OnContention           *ebpf.ProgramSpec `ebpf:"on_contention"`
+	OnContentionAtFunction *ebpf.ProgramSpec `ebpf:"on_contention_at_function"`
+	OnContentionDone       *ebpf.ProgramSpec `ebpf:"on_contention_done"`
+	OnDirty                *ebpf.ProgramSpec `ebpf:"on_dirty"`
+	OnEnter                *ebpf.ProgramSpec `ebpf:"on_enter"`
+	OnEviction             *ebpf.ProgramSpec `ebpf:"on_eviction"`
+	OnExec                 *ebpf.ProgramSpec `ebpf:"on_exec"`
+	OnExit                 *ebpf.ProgramSpec `ebpf:"on_exit"`
+	OnFork                 *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnReadable             *ebpf.ProgramSpec `ebpf:"on_readable"`
+	OnReceive              *ebpf.ProgramSpec `ebpf:"on_receive"`
+	OnReceiveAtFunction    *ebpf.ProgramSpec `ebpf:"on_receive_at_function"`
+	OnReclaim              *ebpf.ProgramSpec `ebpf:"on_reclaim"`
+	OnReclaimDone          *ebpf.ProgramSpec `ebpf:"on_reclaim_done"`
+	OnRename               *ebpf.ProgramSpec `ebpf:"on_rename"`
+	OnRetransmit           *ebpf.ProgramSpec `ebpf:"on_retransmit"`
+	OnSegment              *ebpf.ProgramSpec `ebpf:"on_segment"`
+	OnSend                 *ebpf.ProgramSpec `ebpf:"on_send"`
+	OnSendAtFunction       *ebpf.ProgramSpec `ebpf:"on_send_at_function"`
+	OnSendAtSyscall        *ebpf.ProgramSpec `ebpf:"on_send_at_syscall"`
+	OnSwitch               *ebpf.ProgramSpec `ebpf:"on_switch"`
+	OnTcpState             *ebpf.ProgramSpec `ebpf:"on_tcp_state"`
+	OnTimer                *ebpf.ProgramSpec `ebpf:"on_timer"`
+	OnTimerDone            *ebpf.ProgramSpec `ebpf:"on_timer_done"`
+	OnWaking               *ebpf.ProgramSpec `ebpf:"on_waking"`
+	OnWitness              *ebpf.ProgramSpec `ebpf:"on_witness"`
+	ReadClock              *ebpf.ProgramSpec `ebpf:"read_clock"`
 }
 
 // probesMapSpecs contains maps before they are loaded into the kernel.
@@ -726,11 +749,13 @@ type probesVariableSpecs struct {
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
 	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
 	SlowFile          *ebpf.VariableSpec `ebpf:"slow_file"`
+	Testimony         *ebpf.VariableSpec `ebpf:"testimony"`
 	Tickets           *ebpf.VariableSpec `ebpf:"tickets"`
 	Turn              *ebpf.VariableSpec `ebpf:"turn"`
 	Uncounted         *ebpf.VariableSpec `ebpf:"uncounted"`
 	WatchExecutables  *ebpf.VariableSpec `ebpf:"watch_executables"`
 	WatchNode         *ebpf.VariableSpec `ebpf:"watch_node"`
+	Witness           *ebpf.VariableSpec `ebpf:"witness"`
 }
 
 // probesObjects contains all objects after they have been loaded into the kernel.
@@ -842,61 +867,70 @@ type probesVariables struct {
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
 	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`
 	SlowFile          *ebpf.Variable `ebpf:"slow_file"`
+	Testimony         *ebpf.Variable `ebpf:"testimony"`
 	Tickets           *ebpf.Variable `ebpf:"tickets"`
 	Turn              *ebpf.Variable `ebpf:"turn"`
 	Uncounted         *ebpf.Variable `ebpf:"uncounted"`
 	WatchExecutables  *ebpf.Variable `ebpf:"watch_executables"`
 	WatchNode         *ebpf.Variable `ebpf:"watch_node"`
+	Witness           *ebpf.Variable `ebpf:"witness"`
 }
 
 // probesPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesPrograms struct {
-	Adopt               *ebpf.Program `ebpf:"adopt"`
-	ClaimSockets        *ebpf.Program `ebpf:"claim_sockets"`
-	CountSockets        *ebpf.Program `ebpf:"count_sockets"`
-	CountThreads        *ebpf.Program `ebpf:"count_threads"`
-	Disown              *ebpf.Program `ebpf:"disown"`
-	Forsake             *ebpf.Program `ebpf:"forsake"`
-	ListOpen            *ebpf.Program `ebpf:"list_open"`
-	OnAllocation        *ebpf.Program `ebpf:"on_allocation"`
-	OnBlockDone         *ebpf.Program `ebpf:"on_block_done"`
-	OnBlockInsert       *ebpf.Program `ebpf:"on_block_insert"`
-	OnBlockIssue        *ebpf.Program `ebpf:"on_block_issue"`
-	OnBlockMerge        *ebpf.Program `ebpf:"on_block_merge"`
-	OnCaching           *ebpf.Program `ebpf:"on_caching"`
-	OnCgroupReclaim     *ebpf.Program `ebpf:"on_cgroup_reclaim"`
-	OnCgroupReclaimDone *ebpf.Program `ebpf:"on_cgroup_reclaim_done"`
-	OnCompaction        *ebpf.Program `ebpf:"on_compaction"`
-	OnCompactionDone    *ebpf.Program `ebpf:"on_compaction_done"`
-	OnContention        *ebpf.Program `ebpf:"on_contention"`
-	OnContentionDone    *ebpf.Program `ebpf:"on_contention_done"`
-	OnDirty             *ebpf.Program `ebpf:"on_dirty"`
-	OnEnter             *ebpf.Program `ebpf:"on_enter"`
-	OnEviction          *ebpf.Program `ebpf:"on_eviction"`
-	OnExec              *ebpf.Program `ebpf:"on_exec"`
-	OnExit              *ebpf.Program `ebpf:"on_exit"`
-	OnFork              *ebpf.Program `ebpf:"on_fork"`
-	OnReadable          *ebpf.Program `ebpf:"on_readable"`
-	OnReceive           *ebpf.Program `ebpf:"on_receive"`
-	OnReclaim           *ebpf.Program `ebpf:"on_reclaim"`
-	OnReclaimDone       *ebpf.Program `ebpf:"on_reclaim_done"`
-	OnRename            *ebpf.Program `ebpf:"on_rename"`
-	OnRetransmit        *ebpf.Program `ebpf:"on_retransmit"`
-	OnSegment           *ebpf.Program `ebpf:"on_segment"`
-	OnSend              *ebpf.Program `ebpf:"on_send"`
-	OnSwitch            *ebpf.Program `ebpf:"on_switch"`
-	OnTcpState          *ebpf.Program `ebpf:"on_tcp_state"`
-	OnTimer             *ebpf.Program `ebpf:"on_timer"`
-	OnTimerDone         *ebpf.Program `ebpf:"on_timer_done"`
-	OnWaking            *ebpf.Program `ebpf:"on_waking"`
-	ReadClock           *ebpf.Program `ebpf:"read_clock"`
+	Adopt                  *ebpf.Program `ebpf:"adopt"`
+	CallWitness            *ebpf.Program `ebpf:"call_witness"`
+	ClaimSockets           *ebpf.Program `ebpf:"claim_sockets"`
+	CountSockets           *ebpf.Program `ebpf:"count_sockets"`
+	CountThreads           *ebpf.Program `ebpf:"count_threads"`
+	Disown                 *ebpf.Program `ebpf:"disown"`
+	Forsake                *ebpf.Program `ebpf:"forsake"`
+	ListOpen               *ebpf.Program `ebpf:"list_open"`
+	OnAllocation           *ebpf.Program `ebpf:"on_allocation"`
+	OnBlockDone            *ebpf.Program `ebpf:"on_block_done"`
+	OnBlockInsert          *ebpf.Program `ebpf:"on_block_insert"`
+	OnBlockIssue           *ebpf.Program `ebpf:"on_block_issue"`
+	OnBlockMerge           *ebpf.Program `ebpf:"on_block_merge"`
+	OnCaching              *ebpf.Program `ebpf:"on_caching"`
+	OnCgroupReclaim        *ebpf.Program `ebpf:"on_cgroup_reclaim"`
+	OnCgroupReclaimDone    *ebpf.Program `ebpf:"on_cgroup_reclaim_done"`
+	OnCompaction           *ebpf.Program `ebpf:"on_compaction"`
+	OnCompactionDone       *ebpf.Program `ebpf:"on_compaction_done"`
+	OnContention           *ebpf.Program `ebpf:"on_contention"`
+	OnContentionAtFunction *ebpf.Program `ebpf:"on_contention_at_function"`
+	OnContentionDone       *ebpf.Program `ebpf:"on_contention_done"`
+	OnDirty                *ebpf.Program `ebpf:"on_dirty"`
+	OnEnter                *ebpf.Program `ebpf:"on_enter"`
+	OnEviction             *ebpf.Program `ebpf:"on_eviction"`
+	OnExec                 *ebpf.Program `ebpf:"on_exec"`
+	OnExit                 *ebpf.Program `ebpf:"on_exit"`
+	OnFork                 *ebpf.Program `ebpf:"on_fork"`
+	OnReadable             *ebpf.Program `ebpf:"on_readable"`
+	OnReceive              *ebpf.Program `ebpf:"on_receive"`
+	OnReceiveAtFunction    *ebpf.Program `ebpf:"on_receive_at_function"`
+	OnReclaim              *ebpf.Program `ebpf:"on_reclaim"`
+	OnReclaimDone          *ebpf.Program `ebpf:"on_reclaim_done"`
+	OnRename               *ebpf.Program `ebpf:"on_rename"`
+	OnRetransmit           *ebpf.Program `ebpf:"on_retransmit"`
+	OnSegment              *ebpf.Program `ebpf:"on_segment"`
+	OnSend                 *ebpf.Program `ebpf:"on_send"`
+	OnSendAtFunction       *ebpf.Program `ebpf:"on_send_at_function"`
+	OnSendAtSyscall        *ebpf.Program `ebpf:"on_send_at_syscall"`
+	OnSwitch               *ebpf.Program `ebpf:"on_switch"`
+	OnTcpState             *ebpf.Program `ebpf:"on_tcp_state"`
+	OnTimer                *ebpf.Program `ebpf:"on_timer"`
+	OnTimerDone            *ebpf.Program `ebpf:"on_timer_done"`
+	OnWaking               *ebpf.Program `ebpf:"on_waking"`
+	OnWitness              *ebpf.Program `ebpf:"on_witness"`
+	ReadClock              *ebpf.Program `ebpf:"read_clock"`
 }
 
 func (p *probesPrograms) Close() error {
 	return _ProbesClose(
 		p.Adopt,
+		p.CallWitness,
 		p.ClaimSockets,
 		p.CountSockets,
 		p.CountThreads,
@@ -914,6 +948,7 @@ func (p *probesPrograms) Close() error {
 		p.OnCompaction,
 		p.OnCompactionDone,
 		p.OnContention,
+		p.OnContentionAtFunction,
 		p.OnContentionDone,
 		p.OnDirty,
 		p.OnEnter,
@@ -923,17 +958,21 @@ func (p *probesPrograms) Close() error {
 		p.OnFork,
 		p.OnReadable,
 		p.OnReceive,
+		p.OnReceiveAtFunction,
 		p.OnReclaim,
 		p.OnReclaimDone,
 		p.OnRename,
 		p.OnRetransmit,
 		p.OnSegment,
 		p.OnSend,
+		p.OnSendAtFunction,
+		p.OnSendAtSyscall,
 		p.OnSwitch,
 		p.OnTcpState,
 		p.OnTimer,
 		p.OnTimerDone,
 		p.OnWaking,
+		p.OnWitness,
 		p.ReadClock,
 	)
 }

@@ -85,7 +85,7 @@ var lineage = []string{probesProgOnFork, probesProgOnExec}
 // must not run at the same time.
 func (p *Probes) Detach(groups ...Group) error { return p.detach(nil, groups) }
 
-// Stop detaches everything.
+// Stop detaches everything, but what frees a thread's state where the kernel does not.
 func (p *Probes) Stop() error {
 	links := p.lineage
 	p.lineage = nil
@@ -135,9 +135,15 @@ func (p *Probes) publish() error {
 }
 
 func (p *Probes) attach(i int, types *btf.Cache) (err error) {
-	programs := p.groups[i].programs
+	if !p.tested {
+		if err := p.selfTest(types); err != nil {
+			return err
+		}
+		p.tested = true
+	}
+	programs, names := p.groups[i].programs, p.spec.Named(Groups[i].programs...)
 	if programs == nil {
-		if programs, err = load(p.spec, Groups[i], ebpf.CollectionOptions{Cache: types, MapReplacements: p.Shared()}); err != nil {
+		if programs, err = p.load(types, names...); err != nil {
 			return err
 		}
 		p.groups[i].programs = programs
@@ -145,9 +151,9 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 	measure := Groups[i].Name == Syscalls.Name && p.entry == 0
 	bare := timeSyscall(measure)
 	var links []link.Link
-	for _, name := range Groups[i].programs {
-		if program := p.spec.Programs[name]; program == nil || program.AttachType != ebpf.AttachTraceRawTp {
-			continue // not wanted, or run on demand
+	for _, name := range names {
+		if program := p.spec.Programs[name]; program.Type != ebpf.Tracing || program.AttachType == ebpf.AttachTraceIter {
+			continue // run on demand
 		}
 		kept := slices.Contains(lineage, name)
 		if kept && len(p.lineage) == len(lineage) {

@@ -1,6 +1,9 @@
 package probe
 
-import "golang.org/x/sys/unix"
+import (
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+)
 
 // Watches reports whether a process is among the targets now.
 func (p *Probes) Watches(pid int) bool {
@@ -9,6 +12,17 @@ func (p *Probes) Watches(pid int) bool {
 		return false
 	}
 	defer unix.Close(process)
-	state, err := p.core.Maps[probesMapThreads].LookupBytes(int32(process))
+	threads := p.core.Maps[probesMapThreads]
+	if threads.Type() == ebpf.Hash { // by the tasks' addresses, which only the kernel knows
+		var task uint64
+		var t probesThread
+		for all := threads.Iterate(); all.Next(&task, &t); {
+			if int(t.Run.H.Pid) == pid {
+				return true
+			}
+		}
+		return false
+	}
+	state, err := threads.LookupBytes(int32(process))
 	return err == nil && state != nil
 }

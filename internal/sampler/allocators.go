@@ -112,7 +112,11 @@ func (k *kernel) probeAllocator(pid int) (links []io.Closer, err error) {
 			if err != nil {
 				return links, err
 			}
-			l, err := target.Uprobe("allocator", k.Programs[programsProgOnAllocation], &link.UprobeOptions{Address: offset, Cookie: sizing, PID: pid})
+			program, cookie, err := k.cookies.For(k.Collection, programsProgOnAllocation, sizing)
+			var l link.Link
+			if err == nil {
+				l, err = target.Uprobe("allocator", program, &link.UprobeOptions{Address: offset, Cookie: cookie, PID: pid})
+			}
 			if err != nil {
 				return links, fmt.Errorf("attaching to %q: %w", file.Path, err)
 			}

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/internal/fallback"
 	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/profile"
 )
@@ -28,6 +30,7 @@ const hookCost, interruptCost, breakpointCost = 70 * time.Nanosecond, 4 * time.M
 // kernel is the programs, and what they are attached to.
 type kernel struct {
 	*ebpf.Collection
+	cookies *fallback.Cookies
 	options *Options
 	cpus    int
 
@@ -39,7 +42,8 @@ type kernel struct {
 }
 
 func load(probes *probe.Probes, o *Options) (*kernel, error) {
-	spec, err := loadPrograms()
+	types := btf.NewCache()
+	spec, err := fallback.Fit("sampler", loadPrograms, types)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +68,8 @@ func load(probes *probe.Probes, o *Options) (*kernel, error) {
 	wanted := k.programs()
 	maps.DeleteFunc(spec.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return !slices.Contains(wanted, name) })
 	threads := map[string]*ebpf.Map{programsMapThreads: probes.Shared()[programsMapThreads]}
-	if k.Collection, err = ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{MapReplacements: threads}); err != nil {
+	k.cookies = fallback.TakeCookies(spec.CollectionSpec)
+	if k.Collection, err = ebpf.NewCollectionWithOptions(spec.CollectionSpec, ebpf.CollectionOptions{MapReplacements: threads, Cache: types}); err != nil {
 		return nil, fmt.Errorf("loading the profiler's programs: %w", err)
 	}
 	return k, nil

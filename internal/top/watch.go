@@ -98,7 +98,7 @@ func missingGroups(statuses []probe.Status) (problems []hang.Problem) {
 		if s.Err != nil {
 			problems = append(problems, hang.Problem{
 				Cause: fmt.Sprintf("the %s probes did not load (%v), which give %s", s.Group.Name, s.Err, s.Group.Gives),
-				Fix:   "use Linux " + s.Group.Since + " or later",
+				Fix:   probe.NeedsKernel,
 			})
 		}
 	}

@@ -1,3 +1,4 @@
-// Package guest tests, inside QEMU, what must not be tried on a shared machine:
-// watching the whole node, and running it out of memory. `make test-guest` runs it.
+// Package guest tests, inside QEMU, the kernels that we support, and what must not be tried on
+// a shared machine: watching the whole node, stepping its clock, and running it out of memory.
+// `make test-kernels` runs it, and writes the table of docs/kernels.md.
 package guest

@@ -29,12 +29,18 @@ func nap(clock int32) {
 	_ = unix.ClockNanosleep(clock, 0, &unix.Timespec{Nsec: 200e6}, nil) // however long it took, both clocks saw it
 }
 
-// sleeper waits for a file, and then prints how long each nap took.
-func sleeper(gate string) {
+func awaitGate(gate string) {
 	fmt.Println("ready")
 	for unix.Access(gate, unix.F_OK) != nil {
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+func open(t *testing.T, gate string) { require.NoError(t, os.WriteFile(gate, nil, 0o600)) }
+
+// sleeper waits for a file, and then prints how long each nap took.
+func sleeper(gate string) {
+	awaitGate(gate)
 	for range naps {
 		start := time.Now()
 		nap(unix.CLOCK_MONOTONIC)
@@ -56,7 +62,7 @@ func liveProbes(t *testing.T) {
 		probes[spec] = harness.Background(t, nil, harness.Underspan(), "probe", "--pid", fmt.Sprint(subject.Process.Pid), "--duration", "1h", "--args", "int32", "--json", spec)
 		require.NoError(t, probes[spec].AwaitOutput("Attached"))
 	}
-	require.NoError(t, os.WriteFile(gate, nil, 0o600))
+	open(t, gate)
 	require.NoError(t, subject.Wait())
 
 	var took []float64

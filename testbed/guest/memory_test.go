@@ -3,62 +3,29 @@
 package guest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/otel"
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/testbed/internal/harness"
-	"github.com/underspan/underspan/testbed/internal/tracing"
 )
 
-func wantOfMemory(t *testing.T) {
+func (n *node) wantOfMemory(t *testing.T) {
 	for fault, want := range map[string]string{"high": "memory.reclaim", "fragmented": "memory.reclaim", "huge": "memory.fault"} {
-		spans := harness.Run(t, []string{role + "=program"}, "/init", fault)
-		require.NotEmpty(t, spans)
-		t.Log(harness.Describe(spans[0]))
-		assert.Equal(t, want, spans[0].Text(attr.RootCause), fault)
+		span := n.suffer(t, fault)[fault]
+		assert.Equal(t, want, span.Text(attr.RootCause), harness.Describe(span))
 	}
 }
 
 const page, mib = 4096, 1 << 20
-
-// suffer is the traced program. "huge" is the control of "fragmented".
-func suffer(fault string) error {
-	runtime.LockOSThread()
-	flush, err := tracing.Start(context.Background())
-	if err != nil {
-		return err
-	}
-	work := func() error { time.Sleep(200 * time.Millisecond); return nil }
-	switch fault {
-	case "high":
-		work, err = aboveMemoryHigh()
-	case "fragmented":
-		work, err = touchHugePages, fragment()
-	case "huge":
-		work = touchHugePages
-	}
-	if err != nil {
-		return err
-	}
-	time.Sleep(3 * time.Second) // in which the collector reads this binary
-	_, span := otel.Tracer("guest").Start(context.Background(), fault)
-	err = work()
-	span.End()
-	return errors.Join(err, flush(context.Background()))
-}
 
 func touched(size, advice int, until time.Time) ([]byte, error) {
 	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)

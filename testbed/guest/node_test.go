@@ -4,82 +4,83 @@ package guest
 
 import (
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/testbed/internal/harness"
+	"github.com/underspan/underspan/testbed/zoo"
 )
 
-// The collector sends its very timeline to a watched process, whose reading of it makes
-// more records: the shortest loop that there is.
-func wholeNode(t *testing.T) {
-	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
-	defer sink.Close()
-	address, raw, out := harness.FreeAddress(), filepath.Join(t.TempDir(), "raw.jsonl"), filepath.Join(t.TempDir(), "spans.jsonl")
-	// An emulated CPU is many times slower, so the budget is as many times larger.
-	collector := harness.Collector(t, fmt.Sprintf(`
-receivers:
-  otlp: {protocols: {http: {endpoint: %q}}}
-  ebpf: {export_timeline: true, overhead_budget: 20%%}
-processors: {causal: {}}
-exporters: {file/raw: {path: %q}, file: {path: %q}, otlp_http: {endpoint: %q}}
-service:
-  pipelines:
-    traces: {receivers: [otlp, ebpf], processors: [causal], exporters: [file]}
-    traces/raw: {receivers: [ebpf], exporters: [file/raw, otlp_http]}`, address, raw, out, sink.URL))
-	const half = 10 * time.Second
-	time.Sleep(2*half + 2*time.Second)
-	require.NoError(t, harness.Background(t, []string{role + "=program", "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + address}, "/init", "nap").Wait())
-	top := harness.Background(t, nil, harness.Underspan(), "top", "--all")
-	require.NoError(t, top.Wait())
-	require.NoError(t, collector.Stop())
-
-	assert.Contains(t, top.Output(), "underspan-core")
-	spans := harness.Spans(t, out)
-	require.NotEmpty(t, spans)
-	assert.Equal(t, "sleep", spans[0].Text(attr.RootCause), harness.Describe(spans[0]))
-
-	var start record.Time
-	var idle [2]int
-	for _, r := range recordsIn(t, raw) {
-		if start == 0 {
-			start = r.End().Add(time.Second)
-		}
-		require.NotEqual(t, record.PID(collector.Process.Pid), r.PID(), "a record of type %d", r.Type())
-		if part := r.End().Sub(start); part > 0 && part < 2*half {
-			idle[part/half]++
-		}
-	}
-	t.Logf("records on the idle node, in two stretches of %s: %d", half, idle)
-	assert.Positive(t, idle[1])
-	assert.Less(t, idle[1], 2*idle[0])
+// node is a collector that watches all of the guest.
+type node struct {
+	*harness.Process
+	out string
+	env []string
+	// within wraps a command, to run it where the collector listens.
+	within func(command ...string) []string
 }
 
-func recordsIn(t *testing.T, path string) (records []record.Record) {
-	file, err := os.Open(path)
-	require.NoError(t, err)
-	defer file.Close()
-	require.NoError(t, report.Read(file, func(traces ptrace.Traces) {
-		chunk, err := envelope.Unwrap(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0))
-		for rest := chunk.Records; len(rest) > 0 && err == nil; {
-			var r record.Record
-			r, rest, err = record.Next(rest)
-			records = append(records, r)
+// startNode sheds nothing: an emulated CPU is many times slower than any budget expects.
+func startNode(t *testing.T, n *node) *node {
+	const address = "127.0.0.1:4318"
+	if n.out = filepath.Join(t.TempDir(), "spans.jsonl"); n.within == nil {
+		n.within = func(command ...string) []string { return command }
+	}
+	n.env = append(n.env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+address, "OTEL_EXPORTER_OTLP_TIMEOUT=120000")
+	began := time.Now()
+	n.Process = harness.Collector(t, fmt.Sprintf(`
+receivers:
+  otlp: {protocols: {http: {endpoint: %q}}}
+  ebpf: {overhead_budget: 100%%}
+processors: {causal: {max_wait: 10s}}
+exporters: {file: {path: %q}}
+service:
+  pipelines:
+    traces: {receivers: [otlp, ebpf], processors: [causal], exporters: [file]}`, address, n.out), n.within(harness.Underspan())...)
+	t.Logf("the collector took %s to start", time.Since(began))
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(n.Output())
 		}
-		require.NoError(t, err)
+	})
+	return n
+}
+
+// watchNode starts one in the zoo's network.
+func watchNode(t *testing.T) *node {
+	z, err := zoo.Open()
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, z.Close()) })
+	n := &node{}
+	n.env, n.within = z.Stage()
+	return startNode(t, n)
+}
+
+// run runs a command, and returns the spans that have come since it began, once one has the last name.
+func (n *node) run(t *testing.T, last string, env []string, command ...string) (spans []report.Span) {
+	before, _ := harness.ReadSpans(n.out) // there may be no file yet
+	require.NoError(t, harness.Background(t, slices.Concat(n.env, env), n.within(command...)...).Wait())
+	require.NoError(t, n.Await(func() bool {
+		all, err := harness.ReadSpans(n.out)
+		spans = all[min(len(before), len(all)):]
+		return err == nil && slices.ContainsFunc(spans, func(s report.Span) bool { return s.Name() == last })
 	}))
-	return records
+	return spans
+}
+
+// suffer returns the program's own spans, by name. The last has the fault's.
+func (n *node) suffer(t *testing.T, fault string) map[string]report.Span {
+	spans := map[string]report.Span{}
+	for _, span := range n.run(t, fault, []string{role + "=program"}, "/init", fault) {
+		if !span.IsKernel {
+			require.NotContains(t, spans, span.Name(), "a span came twice")
+			spans[span.Name()] = span
+		}
+	}
+	return spans
 }

@@ -68,6 +68,12 @@ func (z *Zoo) startOutsiders() error {
 // Close takes the zoo apart.
 func (z *Zoo) Close() error { return z.grounds.Close() }
 
+// Stage is for a collector that is started by other means than Run. It and the incidents' Command
+// need this environment, and this wrapper.
+func (z *Zoo) Stage() (env []string, wrap func(command ...string) []string) {
+	return slices.Clone(z.grounds.Env), z.network.Command
+}
+
 // Options say how incidents are run.
 type Options struct {
 	// Rounds is how often each runs, and its control.

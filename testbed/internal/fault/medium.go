@@ -57,7 +57,8 @@ func newMedium(bytes, bytesPerSecond int) (*medium, *os.File, error) {
 	go m.serve()
 	// os.Open would have Go's poller ask us about the file, and that call cannot be preempted.
 	fd, err := unix.Open(point.Name(), unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err = errors.Join(err, unix.Unmount(point.Name(), unix.MNT_DETACH)); err != nil {
+	// On an older kernel a loop device takes the size that is cached, which until now is 0.
+	if err = errors.Join(err, unix.Fstat(fd, new(unix.Stat_t)), unix.Unmount(point.Name(), unix.MNT_DETACH)); err != nil {
 		return nil, nil, err
 	}
 	return m, os.NewFile(uintptr(fd), point.Name()), nil

@@ -1,0 +1,60 @@
+package fallback
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+)
+
+// Cookies stands in for the number that a uprobe passes to its program, which kernels before
+// 5.15 lack. Each number gets a copy of the program. On later kernels it is nil.
+type Cookies struct{ spec ebpf.CollectionSpec }
+
+// TakeCookies makes a spec loadable, and must come before that. The programs that it leaves
+// there get a random cookie, so that the verifier has walked them for every one.
+func TakeCookies(spec *ebpf.CollectionSpec) *Cookies {
+	if !Lacks(ebpf.Kprobe, asm.FnGetAttachCookie) {
+		return nil
+	}
+	c := &Cookies{*spec}
+	c.spec.Programs = maps.Clone(spec.Programs)
+	for name, program := range spec.Programs {
+		spec.Programs[name] = withCookie(program, asm.FnGetPrandomU32.Call())
+	}
+	return c
+}
+
+// For returns the program to attach, and with what in place of a cookie below 2^31. A copy
+// joins the loaded collection, and is closed with it.
+func (c *Cookies) For(loaded *ebpf.Collection, name string, cookie uint64) (*ebpf.Program, uint64, error) {
+	if c == nil {
+		return loaded.Programs[name], cookie, nil
+	} else if !slices.ContainsFunc(c.spec.Programs[name].Instructions, calls(asm.FnGetAttachCookie)) {
+		return loaded.Programs[name], 0, nil
+	}
+	own := fmt.Sprint(name, "@", cookie)
+	if loaded.Programs[own] == nil {
+		spec := c.spec
+		spec.Programs = map[string]*ebpf.ProgramSpec{own: withCookie(c.spec.Programs[name], asm.Mov.Imm(asm.R0, int32(cookie)))}
+		copied, err := ebpf.NewCollectionWithOptions(&spec, ebpf.CollectionOptions{MapReplacements: loaded.Maps})
+		if err != nil {
+			return nil, 0, err
+		}
+		loaded.Programs[own] = copied.DetachProgram(own)
+		copied.Close()
+	}
+	return loaded.Programs[own], 0, nil
+}
+
+func withCookie(program *ebpf.ProgramSpec, gives asm.Instruction) *ebpf.ProgramSpec {
+	program = program.Copy()
+	for i, instruction := range program.Instructions {
+		if calls(asm.FnGetAttachCookie)(instruction) {
+			program.Instructions[i] = gives.WithMetadata(instruction.Metadata)
+		}
+	}
+	return program
+}

@@ -1,0 +1,68 @@
+//go:build guest
+
+package guest
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/underspan/underspan/internal/flight"
+	"github.com/underspan/underspan/internal/recording"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+// The client is recorded, and the server, which is this process, is not.
+func flightRecorder(t *testing.T) {
+	answer := strings.Repeat("0123456789", 10_000) + "and that is all"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) }))
+	defer server.Close()
+	gate := filepath.Join(t.TempDir(), "gate")
+	client := harness.Background(t, []string{role + "=client"}, "/init", gate, server.URL+"/the/very/path")
+	require.NoError(t, client.AwaitOutput("ready"))
+
+	var file []byte
+	recorder, err := flight.Start(flight.Options{
+		PIDs: []uint32{uint32(client.Process.Pid)}, Window: time.Minute, MaxBytes: 1 << 20,
+		Warn: func(err error) { t.Log(err) }, Deliver: func(s *flight.Saved) error { file = s.Data; return nil },
+	})
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, recorder.Close()) }()
+	open(t, gate)
+	require.NoError(t, client.AwaitOutput(fmt.Sprint("got ", len(answer))))
+	_, err = recorder.Save(uint32(client.Process.Pid))
+	require.NoError(t, err)
+	saved, err := recording.Read(bytes.NewReader(file))
+	require.NoError(t, err)
+	kept := map[recording.Op]string{}
+	for _, conversation := range saved.Conversations {
+		for _, event := range conversation.Events {
+			kept[event.Op] += string(event.Data)
+		}
+	}
+	assert.Contains(t, kept[recording.Sent], "GET /the/very/path HTTP/1.1")
+	assert.Equal(t, 1, strings.Count(kept[recording.Received], answer), "the answer is kept whole, and once")
+}
+
+// client waits for a file, fetches a page, and stays.
+func client(gate, url string) error {
+	awaitGate(gate)
+	response, err := http.Get(url)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	n, err := io.Copy(io.Discard, response.Body)
+	fmt.Println("got", n)
+	time.Sleep(time.Hour)
+	return err
+}

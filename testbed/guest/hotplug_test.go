@@ -1,0 +1,46 @@
+//go:build guest
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/testbed/internal/harness"
+)
+
+func plug(in int) error {
+	return os.WriteFile("/sys/devices/system/cpu/cpu1/online", fmt.Append(nil, in), 0)
+}
+
+// The collector starts with the second CPU offline, and so has never seen it.
+func hotplug(t *testing.T) {
+	require.NoError(t, plug(0))
+	n := startNode(t, &node{})
+	spans := n.suffer(t, "hotplug")
+	require.Len(t, spans, 4, "as many as were sent")
+	for _, span := range spans {
+		assert.Equal(t, "sleep", span.Text(attr.RootCause), harness.Describe(span))
+	}
+	assert.NoError(t, n.Stop())
+	assert.NotContains(t, n.Output(), "lost")
+}
+
+// followCPU naps on the second CPU, then on the first without it, and on the second again.
+func followCPU() error {
+	for i, cpu := range []int{1, 0, 1} {
+		var only unix.CPUSet
+		only.Set(cpu)
+		if err := errors.Join(plug(cpu), unix.SchedSetaffinity(0, &only), traced(fmt.Sprint("nap ", i), rest)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

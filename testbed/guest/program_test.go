@@ -1,0 +1,54 @@
+//go:build guest
+
+package guest
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"time"
+
+	"go.opentelemetry.io/otel"
+
+	"github.com/underspan/underspan/testbed/internal/tracing"
+)
+
+// suffer is the traced program. Its last span is named after the fault, and by default is a nap.
+func suffer(fault string) error {
+	runtime.LockOSThread()
+	flush, err := tracing.Start(context.Background())
+	if err != nil {
+		return err
+	}
+	time.Sleep(3 * time.Second) // in which the collector reads this binary
+	work := rest
+	switch fault {
+	case "high":
+		work, err = aboveMemoryHigh()
+	case "fragmented":
+		work, err = touchHugePages, fragment()
+	case "huge": // the control of "fragmented"
+		work = touchHugePages
+	case "forward":
+		err = crossStep(time.Hour)
+	case "back":
+		err = crossStep(-2 * time.Hour)
+	case "hotplug":
+		err = followCPU()
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(traced(fault, work), flush(context.Background()))
+}
+
+func traced(name string, work func() error) error {
+	_, span := otel.Tracer("guest").Start(context.Background(), name)
+	defer span.End()
+	return work()
+}
+
+func rest() error {
+	time.Sleep(800 * time.Millisecond)
+	return nil
+}
