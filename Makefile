@@ -19,7 +19,7 @@ BUILD := go build -ldflags='-s -w'
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
 
-.PHONY: build build-core demo demo-replay test test-full test-kills test-guest bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
+.PHONY: build build-core demo demo-replay test test-full test-kills bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -60,10 +60,6 @@ test-full: build $(TOOLS)/generate.stamp
 
 test-kills: tools
 	UNDERSPAN_KILLS=20 go test -count 1 -timeout 90m -v -run LosesAndDoublesNothing ./testbed/fleet
-
-test-guest: build-core
-	testbed/guest/fetch $(TOOLS)/kernel
-	go test -count 1 -timeout 15m -tags guest -v ./testbed/guest
 
 bench: $(BENCHES) bench-governed bench-processor bench-stores bench-replay bench-memory
 
