@@ -64,11 +64,13 @@ static __noinline void count_call(struct thread *t, struct task_struct *task, st
 // It runs as often as syscalls do, so it is shed with them. In 6.0 alone the fourth
 // argument is the size that was asked for.
 SEC("tp_btf/kmalloc")
-int PROBE(SYSCALLS, on_allocation, u64 site, u64 memory, u64 asked, u64 bytes)
+int PROBE(SYSCALLS, on_allocation, u64 site, u64 unreadable, u64 asked, u64 bytes)
 {
 	struct thread *t = bytes > COSTLY_BYTES ? thread_of(current_task()) : NULL;
+	u64 memory = 0;
 
-	if (!t || !t->phase || !memory)
+	// Older verifiers let no program read an argument that is a const void *.
+	if (!t || !t->phase || bpf_probe_read_kernel(&memory, sizeof(memory), ctx + 1) || !memory)
 		return 0;
 
 	// One that goes to the page allocator may be traced there, and again by its caller.
