@@ -49,7 +49,7 @@ func (r *report) chart() {
 	if top == 0 {
 		return
 	}
-	chart := &doc.Chart{Title: fmt.Sprintf("Time lost by cause, by when the %ss began. A column is %s.", r.noun, duration(float64(step)/1e6)), Top: duration(top)}
+	chart := &doc.Chart{Title: fmt.Sprintf("What each cause cost, by when the %ss began. A column is %s.", r.noun, duration(float64(step)/1e6)), Top: duration(top)}
 	for _, sum := range sums {
 		var column []doc.Share
 		from := 0.0
@@ -97,7 +97,7 @@ func (r *report) breakdown() {
 
 func (r *report) byCause() {
 	spans, colours := "#"+capital(r.noun)+"s", r.sum.colours()
-	t := doc.NewTable("Cause, from the wait down to the root", spans, "#Time lost", "#Worst", "#Confidence", "#Of all time", "=")
+	t := doc.NewTable("Cause, from the wait down to the root", spans, "#Cost", "#Worst", "#Confidence", "#Of all time", "=")
 	for _, name := range r.sum.causes.ranked() {
 		c := r.sum.causes[name]
 		bar := []doc.Share{{Label: duration(c.ms), Colour: colours[name], Size: share(c.ms, r.sum.ms)}}
@@ -105,7 +105,7 @@ func (r *report) byCause() {
 	}
 	addTable(r.Document, "By cause", t, mostRows)
 
-	t = doc.NewTable("Culprit", "Cause", "Resource, in the worst case", spans, "#Time lost")
+	t = doc.NewTable("Culprit", "Cause", "Resource, in the worst case", spans, "#Cost")
 	for _, b := range r.sum.culprits.ranked() {
 		c := r.sum.culprits[b]
 		t.Row(doc.Name(b.culprit), b.text(), optional(c.resource), number(c.spans), duration(c.ms))
@@ -180,7 +180,7 @@ func (r *report) byOperation() {
 	addTable(r.Document, "By operation", t, mostRows)
 	r.Add(stateLegend(used))
 
-	t = doc.NewTable("Business event", "#Events", "#Missed", "Costliest cause", "#Time lost to it")
+	t = doc.NewTable("Business event", "#Events", "#Missed", "Costliest cause", "#Its cost")
 	for _, name := range slices.SortedFunc(maps.Keys(r.business), func(a, b string) int {
 		return cmp.Or(cmp.Compare(r.business[b].missed, r.business[a].missed), cmp.Compare(r.business[b].events, r.business[a].events), cmp.Compare(a, b))
 	}) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/compare"
 	doc "github.com/underspan/underspan/internal/document"
 	"github.com/underspan/underspan/internal/profile"
@@ -37,14 +38,18 @@ func (d *Diff) lead() doc.Text {
 	op := d.Operations[0]
 	c := op.Latency()[slices.IndexFunc(op.Latency(), func(c compare.Change) bool { return c.Exceeds(d.Rule.Share, d.Rule.Ms) })]
 	t := doc.Line(number(len(d.Regressed)), " of ", plural(d.Judged, "operation"), " regressed. The ", c.Name, " of ", operation(op.Key), " went from ", duration(c.Before), " to ", duration(c.After), ".")
-	var grown doc.Text
-	for n, list := range [][]compare.Change{op.States, op.Causes, op.Culprits} {
-		if len(list) > 0 && list[0].Growth() > max(op.Mean.Growth()/4, 0) {
-			grown = doc.Line(grown, ", ", parts[n], doc.Name(list[0].Name))
+	for _, sure := range []bool{true, false} {
+		var grown doc.Text
+		for n, list := range [][]compare.Change{op.States, op.Causes, op.Culprits} {
+			if at := slices.IndexFunc(list, func(c compare.Change) bool { return c.Sure() == sure && c.Growth() > max(op.Mean.Growth()/4, 0) }); at >= 0 {
+				grown = doc.Line(grown, ", ", parts[n], doc.Name(list[at].Name))
+			}
 		}
-	}
-	if grown != nil {
-		t = doc.Line(t, " What grew most: ", grown[1:], ".")
+		if grown != nil && sure {
+			return doc.Line(t, " What surely grew: ", grown[1:], ".")
+		} else if grown != nil {
+			return doc.Line(t, " What grew most, though not surely: ", grown[1:], ".")
+		}
 	}
 	return t
 }
@@ -119,6 +124,9 @@ func (d *Diff) notes() (notes []doc.Text) {
 	if len(d.Rule.Ignored) > 0 {
 		notes = append(notes, doc.Line("Time in ", some(d.Rule.Ignored, ", ", mostRows), " is taken out of every joined span."))
 	}
+	if len(d.Regressed) > 0 && len(d.Operations[0].States) > 0 && d.Operations[0].States[0].Name == cause.RunQueue.String() {
+		notes = append(notes, doc.Line("What grew most is the wait for a CPU. If the culprit is no part of what is tested, `diff --ignore runqueue` takes it out."))
+	}
 	if left := len(d.Operations) - d.Judged; left > 0 {
 		notes = append(notes, doc.Line("Not judged, with under ", compare.MinSpans, " spans on a side: ", plural(left, "operation"), "."))
 	}
@@ -186,6 +194,7 @@ func (d *Diff) writeStacks(out *doc.Document) {
 	for _, s := range moved(d.Stacks, max(before.Total(), after.Total())) {
 		changeRow(t, innermost(s.Frames), s.Change)
 	}
+	trim(before, after)
 	var svg strings.Builder
 	_ = profile.Flame{Title: "Its stacks, for each sampled span", Unit: "ms", Width: flameWidth}.WriteDifference(&svg, before, after) // a Builder cannot fail
 	out.Add(doc.Block{SVG: svg.String()}, doc.Block{Table: t})

@@ -81,18 +81,24 @@ func diffOf(ctx context.Context, before, after *survey, rule Rule) (*Diff, error
 		Rule: rule, Before: before.overview(), After: after.overview(), Regressed: []compare.Key{}, Notes: []string{},
 		Result: compare.Sets(&before.set, &after.set), before: before, after: after,
 	}
-	var regressed, others []*compare.Operation
+	var entries, inner, others []*compare.Operation
 	for _, op := range d.Operations {
 		if op.Mean.Judged {
 			d.Judged++
 		}
-		if op.Exceeds(rule.Share, rule.Ms) {
-			regressed, d.Regressed = append(regressed, op), append(d.Regressed, op.Key)
-		} else {
+		switch {
+		case !op.Exceeds(rule.Share, rule.Ms):
 			others = append(others, op)
+		case op.Entry: // it is what a user sees
+			entries = append(entries, op)
+		default:
+			inner = append(inner, op)
 		}
 	}
-	d.Operations = append(regressed, others...)
+	d.Operations = slices.Concat(entries, inner, others)
+	for _, op := range d.Operations[:len(entries)+len(inner)] {
+		d.Regressed = append(d.Regressed, op.Key)
+	}
 	for _, note := range d.notes() {
 		d.Notes = append(d.Notes, note.String())
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/underspan/underspan/internal/crossing"
 	doc "github.com/underspan/underspan/internal/document"
 	"github.com/underspan/underspan/internal/profile"
+	spantext "github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/internal/source"
 	"github.com/underspan/underspan/internal/store"
 )
@@ -105,6 +106,11 @@ func (r *report) exhibit(t *store.Trace, span *pb.Span) {
 	}
 	fact("Culprit", culprit)
 	fact("Resource", optional(v.Resource))
+	var stack []string
+	for _, frame := range span.Attributes.GetFields()[attr.Stack].GetListValue().GetValues() {
+		stack = append(stack, frame.GetStringValue())
+	}
+	fact("Stack", innermost(stack))
 	where := doc.Line(doc.Name(span.TraceId), ", at ", source.Format(span.StartTimeUnixNano))
 	if span.Host != "" {
 		where = doc.Line(where, " on ", doc.Name(span.Host))
@@ -113,48 +119,51 @@ func (r *report) exhibit(t *store.Trace, span *pb.Span) {
 	r.Add(doc.Block{List: facts})
 }
 
-// flame shows the stacks of the outermost spans that have any, since a parent's samples repeat its children's.
+// flame shows the stacks of some of a trace's spans, if they have any.
 func (r *report) flame(t *store.Trace, under map[string]bool) bool {
-	sampled, parents := map[string][]*pb.Event{}, map[string]string{}
-	for _, e := range t.Events {
-		if e.Kind == profile.SampleKind && under[e.SpanId] {
-			sampled[e.SpanId] = append(sampled[e.SpanId], e)
-		}
-	}
-	for _, s := range t.Spans {
-		parents[s.SpanId] = s.ParentSpanId
-	}
-	var events []*pb.Event
-	for _, id := range slices.Sorted(maps.Keys(sampled)) {
-		up := parents[id]
-		for hops := 0; under[up] && sampled[up] == nil && hops < len(parents); hops++ {
-			up = parents[up]
-		}
-		if sampled[up] == nil {
-			events = append(events, sampled[id]...)
-		}
-	}
-	folded := profile.FromEvents(events)
+	spans := slices.DeleteFunc(slices.Clone(t.Spans), func(s *pb.Span) bool { return !under[s.SpanId] })
+	folded := profile.Fold(profile.FromTrace(spans, t.Events).Samples, 1e6)
 	if len(folded) == 0 {
 		return false
 	}
-	var svg strings.Builder
-	_ = profile.Flame{Title: "Its stacks, on and off the CPU", Unit: "ms", Width: flameWidth}.Write(&svg, folded) // a Builder cannot fail
 	table := doc.NewTable("Costliest stacks, innermost first", "#Time")
 	for _, stack := range slices.SortedFunc(maps.Keys(folded), func(a, b string) int { return cmp.Or(cmp.Compare(folded[b], folded[a]), cmp.Compare(a, b)) })[:min(len(folded), 3)] {
 		own, _, _ := strings.Cut(stack, ";"+profile.WokenBy)
 		table.Row(innermost(strings.Split(own, ";")), duration(folded[stack]))
 	}
+	trim(folded)
+	var svg strings.Builder
+	_ = profile.Flame{Title: "Its stacks, on and off the CPU", Unit: "ms", Width: flameWidth}.Write(&svg, folded) // a Builder cannot fail
 	r.Add(doc.Block{SVG: svg.String()}, doc.Block{Table: table})
 	return true
 }
 
-// innermost names the program's last few frames. The kernel's are much the same for any wait.
-func innermost(frames []string) doc.Text {
-	own := slices.DeleteFunc(slices.Clone(frames), func(frame string) bool { return strings.HasSuffix(frame, profile.Kernel) })
-	if len(own) == 0 {
-		own = slices.Clone(frames)
+// trim gives the time of frames that have under a fiftieth of all to their callers. A page cannot
+// zoom, and one rare deep stack would make the graph tall.
+func trim(sides ...profile.Folded) {
+	under, total := map[string]float64{}, 0.0
+	for _, f := range sides {
+		for _, stack := range slices.Sorted(maps.Keys(f)) {
+			for end, c := range stack + ";" {
+				if c == ';' {
+					under[stack[:end]] += f[stack]
+				}
+			}
+			total += f[stack]
+		}
 	}
-	slices.Reverse(own)
-	return some(own, " ← ", 5)
+	for _, f := range sides {
+		for _, stack := range slices.Sorted(maps.Keys(f)) {
+			kept := stack
+			for under[kept] < total/50 && strings.Contains(kept, ";") {
+				kept = kept[:strings.LastIndexByte(kept, ';')]
+			}
+			if kept != stack {
+				f[kept] += f[stack]
+				delete(f, stack)
+			}
+		}
+	}
 }
+
+func innermost(frames []string) doc.Text { return some(spantext.Innermost(frames), " ← ", 5) }

@@ -20,6 +20,7 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/compare"
+	"github.com/underspan/underspan/internal/profile"
 	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/source"
 	"github.com/underspan/underspan/internal/store"
@@ -116,6 +117,7 @@ func TestAParentDoesNotRepeatItsChild(t *testing.T) {
 	m := &memory{}
 	parent, child := m.request("pay", 100, "disk", "disk.sync"), m.request("write", 100, "disk", "disk.sync")
 	child.Entry, child.TraceId, child.ParentSpanId = false, parent.TraceId, parent.SpanId
+	child.StartTimeUnixNano = parent.StartTimeUnixNano
 	m.sample(parent, 100, "main", "commit", "fsync_[k]")
 	m.sample(child, 100, "main", "commit", "fsync_[k]")
 	text := reportOf(t, m)
@@ -156,7 +158,7 @@ func TestARegressionIsNamedWithItsStack(t *testing.T) {
 	assert.Equal(t, []compare.Key{{Service: "shop", Name: "pay"}}, d.Regressed)
 	var b strings.Builder
 	require.NoError(t, d.Document().WriteText(&b))
-	for _, want := range []string{"1 of 2 operations regressed", `list in shop .* no sure change`, `refund in shop .* new`, `hash ← main +0 ms +20.0 ms`, "Not judged.*1 operation"} {
+	for _, want := range []string{"1 of 2 operations regressed", "surely grew: state user, root cause cpu.user", `list in shop .* no sure change`, `refund in shop .* new`, `hash ← main +0 ms +20.0 ms`, "Not judged.*1 operation"} {
 		assert.Regexp(t, want, b.String())
 	}
 
@@ -165,6 +167,12 @@ func TestARegressionIsNamedWithItsStack(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, d.Regressed, rule)
 	}
+}
+
+func TestTrimKeepsTheTimeOfWhatItHides(t *testing.T) {
+	before, after := profile.Folded{"a;b": 98, "a;b;rare;deep": 1, "a;c": 1}, profile.Folded{"a;c": 100}
+	trim(before, after)
+	assert.Equal(t, profile.Folded{"a;b": 99, "a;c": 1}, before)
 }
 
 func TestTooManyOperationsAreRefused(t *testing.T) {

@@ -13,6 +13,7 @@ var reasons = map[string]string{
 	"gap":         "Kernel records were lost or late, or the clock was stepped",
 	"ambiguous":   "The evidence fits several threads, or singles out no cause",
 	"shed":        "Detail was left out for its cost",
+	"refused":     "Its sender may not speak for the process that it names",
 }
 
 var joins = map[string]string{

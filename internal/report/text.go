@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -18,6 +19,7 @@ import (
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/domain"
 	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/profile"
 )
 
 const (
@@ -140,6 +142,9 @@ func (t *Text) Span(indent string, s Span, note string) {
 		}
 		field("culprit", Plain(culprit(s)))
 		field("resource", Plain(s.Text(attr.Resource)))
+		if frames := Innermost(s.List(attr.Stack)); len(frames) > 0 {
+			field("stack", fmt.Sprintf("%.1f ms in %s", s.Number(attr.StackTime), Plain(strings.Join(frames[:min(len(frames), 4)], " <- "))))
+		}
 	}
 	field("business", Plain(cmp.Or(s.Text(domain.AttrSummary), s.Text(domain.AttrDescription))))
 	if s.Text(attr.AcceptQueue) != "" {
@@ -184,6 +189,16 @@ func (t *Text) bar(share float64) string {
 	}
 	n := int(math.Round(share * barWidth))
 	return t.style("36", strings.Repeat(full, n)) + t.style("2", strings.Repeat(empty, barWidth-n))
+}
+
+// Innermost turns a stack round. It leaves out the kernel's frames if there are others, as those are much the same for any wait.
+func Innermost(stack []string) []string {
+	own := slices.DeleteFunc(slices.Clone(stack), func(frame string) bool { return strings.HasSuffix(frame, profile.Kernel) })
+	if len(own) == 0 {
+		own = slices.Clone(stack)
+	}
+	slices.Reverse(own)
+	return own
 }
 
 func task(name, pid string) string {

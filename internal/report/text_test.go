@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/attr"
 )
 
 func newSpan(name string, id, parent byte, d time.Duration) Span {
@@ -83,4 +85,14 @@ func TestSlowest(t *testing.T) {
 	}
 	assert.Regexp(t, `(?s)0 of 2051 spans.*pay  30.0 ms  slowest of 2.*refund  20.0 ms.*faster operations are not shown`, written())
 	assert.LessOrEqual(t, len(slowest.operations), maxOperations)
+}
+
+func TestAVerdictShowsItsInnermostFrames(t *testing.T) {
+	span := Span{Span: ptrace.NewSpan()}
+	require.NoError(t, span.Attributes().FromRaw(map[string]any{
+		attr.RootCause: "disk.sync", attr.StackTime: 12, attr.Stack: []any{"start", "main", "serve", "pay\n", "commit", "vfs_fsync_[k]"},
+	}))
+	var b strings.Builder
+	NewText(&b).Span("", span, "")
+	assert.Contains(t, b.String(), `12.0 ms in commit <- pay\n <- serve <- main`+"\n")
 }

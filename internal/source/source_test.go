@@ -15,6 +15,7 @@ import (
 	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/store"
 	"github.com/underspan/underspan/internal/store/embedded"
+	"github.com/underspan/underspan/internal/store/storetest"
 )
 
 var everything = store.SpanFilter{Window: store.Always}
@@ -65,6 +66,24 @@ func TestFilesCountWhatTheyLeaveOut(t *testing.T) {
 	enough := errors.New("enough")
 	_, err = files.Spans(t.Context(), everything, func(*pb.Span) error { return enough })
 	assert.ErrorIs(t, err, enough)
+}
+
+func BenchmarkStore(b *testing.B) {
+	const requests = 10_000
+	dir, sample, now := b.TempDir(), storetest.NewSample(), time.Now()
+	for n := range requests {
+		sample.Add(storetest.Usual(n, now))
+	}
+	s, err := embedded.New(embedded.Options{Directory: dir, Limits: embedded.DefaultLimits})
+	require.NoError(b, err)
+	require.NoError(b, s.Write(b.Context(), sample.Batch()))
+	src, spans := FromStore(s, dir, nil), 0
+	defer src.Close()
+	for b.Loop() {
+		_, err := src.Spans(b.Context(), everything, func(*pb.Span) error { spans++; return nil })
+		require.NoError(b, err)
+	}
+	b.ReportMetric(float64(spans)/b.Elapsed().Seconds(), "spans/s")
 }
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)

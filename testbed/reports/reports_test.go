@@ -111,6 +111,7 @@ func pages(t *testing.T, calm, locked run) {
 		if strings.HasSuffix(name, ".html") {
 			assert.NotEqual(t, page.Backgrounds[0], page.Backgrounds[1], "%s has one theme", name)
 			assert.False(t, page.TooWide, name)
+			assert.Contains(t, page.Tags, "svg", "%s has no flame graph", name)
 		}
 		if !strings.HasPrefix(name, "diff") {
 			assert.Equal(t, []string{"Summary", "Method and environment", "Breakdown", "Evidence", "Data quality", "Next steps"}, page.Headings, name)

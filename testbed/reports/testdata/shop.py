@@ -31,7 +31,7 @@ def back_up(path: str, cue: int, locked: int) -> None:
 def serve(path: str, cue: int, locked: int) -> None:
     resource = Resource.create(
         {
-            "service.name": "shop",
+            "service.name": os.environ.get("SERVICE", "shop"),
             "service.version": sys.argv[1],
             "process.pid": os.getpid(),
             "process.command_line": "shop --key SECRET",
