@@ -144,6 +144,7 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 	begin_wait(t, now, is_current ? 0 : WAIT_INHERITED);
 	// A parent in vfork counts as frozen too, but sleeps uninterruptibly.
 	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
+	    (state & TASK_UNINTERRUPTIBLE && task->flags & PF_FROZEN) ||
 	    (BPF_CORE_READ_BITFIELD(task, frozen) && !(state & TASK_UNINTERRUPTIBLE))) {
 		w->h.flags |= WAIT_STOPPED;
 		return;

@@ -67,8 +67,8 @@ func diagnose(err error) *Unavailable {
 // NeedsKernel is the fix for a group that the kernel did not take.
 const NeedsKernel = "use Linux 5.10.137 or later, built with what docs/kernels.md lists"
 
-// chargesMemlock tells a kernel before 5.11 by a helper that came with that release. One that
-// refuses the trial may do so for that very limit.
+// chargesMemlock tells a kernel before 5.11 by a helper that came with that release. It looks
+// and does not try, since that very limit may stop the trial.
 func chargesMemlock() bool {
 	kernel, err := btf.LoadKernelSpec()
 	var helpers *btf.Enum
@@ -77,9 +77,11 @@ func chargesMemlock() bool {
 }
 
 // LockedDown reports whether the kernel, for confidentiality, lets no program read its memory.
-// It tries that, since a container seldom has the file that would say so.
+// It also tries that, since a container seldom has the file that says so.
 func LockedDown() bool {
-	return !fallback.Lacks(ebpf.RawTracepoint, asm.FnProbeReadUser) && fallback.Lacks(ebpf.RawTracepoint, asm.FnProbeReadKernel)
+	mode, _ := os.ReadFile("/sys/kernel/security/lockdown")
+	return strings.Contains(string(mode), "[confidentiality]") ||
+		!fallback.Lacks(ebpf.RawTracepoint, asm.FnProbeReadUser) && fallback.Lacks(ebpf.RawTracepoint, asm.FnProbeReadKernel)
 }
 
 // CheckBTF reports whether the kernel describes its own types.

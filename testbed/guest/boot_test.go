@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/cilium/ebpf"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/testbed/guest/machine"
@@ -69,6 +70,8 @@ func TestInside(t *testing.T) {
 		t.Run("exits", func(t *testing.T) { n.exits(t, threads) })
 	}
 	t.Run("zoo", n.coreOfTheZoo)
+	t.Run("metrics", n.metricsOfTheZoo)
+	t.Run("freezer", n.oldFreezer)
 	t.Run("memory", n.wantOfMemory)
 }
 
@@ -77,7 +80,11 @@ func TestInsideTwo(t *testing.T) {
 	if !inGuest() {
 		t.Skip("TestMatrix runs this in a guest")
 	}
-	t.Run("hotplug", hotplug)
+	require.NoError(t, plug(0)) // so that the collector has never seen it
+	n := startNode(t, &node{profiles: true})
+	t.Run("stacks", n.stacks)
+	t.Run("hotplug", n.hotplug)
+	require.NoError(t, errors.Join(n.Stop(), plug(1)))
 	t.Run("live", liveProbes)
 	t.Run("flight", flightRecorder)
 	t.Run("idle", idleNode)

@@ -20,16 +20,12 @@ func plug(in int) error {
 	return os.WriteFile("/sys/devices/system/cpu/cpu1/online", fmt.Append(nil, in), 0)
 }
 
-// The collector starts with the second CPU offline, and so has never seen it.
-func hotplug(t *testing.T) {
-	require.NoError(t, plug(0))
-	n := startNode(t, &node{})
+func (n *node) hotplug(t *testing.T) {
 	spans := n.suffer(t, "hotplug")
 	require.Len(t, spans, 4, "as many as were sent")
 	for _, span := range spans {
 		assert.Equal(t, "sleep", span.Text(attr.RootCause), harness.Describe(span))
 	}
-	assert.NoError(t, n.Stop())
 	assert.NotContains(t, n.Output(), "lost")
 }
 

@@ -19,8 +19,10 @@ import (
 // node is a collector that watches all of the guest.
 type node struct {
 	*harness.Process
-	out string
-	env []string
+	out, metrics string
+	// profiles has it sample stacks too.
+	profiles bool
+	env      []string
 	// within wraps a command, to run it where the collector listens.
 	within func(command ...string) []string
 }
@@ -31,17 +33,19 @@ func startNode(t *testing.T, n *node) *node {
 	if n.out = filepath.Join(t.TempDir(), "spans.jsonl"); n.within == nil {
 		n.within = func(command ...string) []string { return command }
 	}
+	n.metrics = filepath.Join(t.TempDir(), "metrics.jsonl")
 	n.env = append(n.env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+address, "OTEL_EXPORTER_OTLP_TIMEOUT=120000")
 	began := time.Now()
 	n.Process = harness.Collector(t, fmt.Sprintf(`
 receivers:
   otlp: {protocols: {http: {endpoint: %q}}}
-  ebpf: {overhead_budget: 100%%}
+  ebpf: {overhead_budget: 100%%, profiles: {enabled: %t}}
 processors: {causal: {max_wait: 10s}}
-exporters: {file: {path: %q}}
+exporters: {file: {path: %q}, file/metrics: {path: %q}}
 service:
   pipelines:
-    traces: {receivers: [otlp, ebpf], processors: [causal], exporters: [file]}`, address, n.out), n.within(harness.Underspan())...)
+    traces: {receivers: [otlp, ebpf], processors: [causal], exporters: [file]}
+    metrics: {receivers: [ebpf], exporters: [file/metrics]}`, address, n.profiles, n.out, n.metrics), n.within(harness.Underspan())...)
 	t.Logf("the collector took %s to start", time.Since(began))
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -33,6 +33,10 @@ func suffer(fault string) error {
 		err = crossStep(time.Hour)
 	case "back":
 		err = crossStep(-2 * time.Hour)
+	case "frozen":
+		work, err = inOldFreezer()
+	case "spin":
+		work = func() error { return spin(2 * time.Second) }
 	case "hotplug":
 		err = followCPU()
 	}

@@ -3,8 +3,13 @@
 package guest
 
 import (
+	"os"
 	"slices"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/underspan/underspan/testbed/zoo"
 )
@@ -33,4 +38,18 @@ func (n *node) coreOfTheZoo(t *testing.T) {
 	if len(left) > 0 {
 		t.Errorf("never right: %s", left)
 	}
+}
+
+// Each group of probes has counted something of what the zoo did.
+func (n *node) metricsOfTheZoo(t *testing.T) {
+	missing := []string{
+		"kernel.runqueue.delay", "kernel.cpu.throttled.time", "kernel.lock.wait.duration", "kernel.syscall.duration",
+		"kernel.block.service.duration", "kernel.memory.reclaim.duration", "kernel.unix.rtt", "kernel.tcp.rtt", "kernel.tcp.retransmits",
+	}
+	for deadline := time.Now().Add(time.Minute); len(missing) > 0 && time.Now().Before(deadline); time.Sleep(5 * time.Second) {
+		file, _ := os.ReadFile(n.metrics) // there may be none yet
+		sent := string(file)
+		missing = slices.DeleteFunc(missing, func(name string) bool { return strings.Contains(sent, `"`+name+`"`) })
+	}
+	assert.Empty(t, missing)
 }
