@@ -153,10 +153,12 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 				: BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino),
 		.result = result,
 	};
-	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
 
 	if (!attached[SYSCALLS])
 		look(t, task, now, flags & TRANSFER_SEND ? AT_SYSCALL : AT_READ);
+
+	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
+
 	if (!state || state->object != r.object || elapsed(state->announced, now) > ANNOUNCE_EVERY)
 		name_socket((u64)BPF_CORE_READ(sk, sk_socket, sk), r.object, now);
 	if (state && state->object == r.object && !(flags & TRANSFER_SEND)) {

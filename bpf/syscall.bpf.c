@@ -39,15 +39,16 @@ int PROBE(SYSCALLS, on_enter, struct pt_regs *regs)
 		release(t);
 		return 0;
 	}
-
-	s32 fd = shape_of(nr) & BYTES_MASK ? SYSCALL_ARG0(regs) : -1;
-	u32 slot = find_slot(&t->run, nr, fd);
-
 	if (shape_of(nr) & IS_PRCTL)
 		notice_publication(t, task, regs);
 	// A probe that was missed must not colour every later wait.
 	t->call_since = t->contended = t->reclaim_since = 0;
 	look(t, task, now, shape_of(nr) & TAKES_IN ? AT_READ : AT_SYSCALL);
+
+	// Were this before the look, the verifier would walk that once for each slot.
+	s32 fd = shape_of(nr) & BYTES_MASK ? SYSCALL_ARG0(regs) : -1;
+	u32 slot = find_slot(&t->run, nr, fd);
+
 	if (slot == MAX_CALLS || elapsed(t->since, now) > LONGEST_MIXED_RUN) {
 		cut_run(t, task, now, NO_TICK);
 		slot = 0;
