@@ -80,28 +80,57 @@ func (s *Store) Slowest(ctx context.Context) (*pb.Span, error) {
 	return found[0], err
 }
 
+// place is what the index knows a span by.
+type place struct {
+	start       int64
+	trace, span string
+}
+
+// spans opens each block once, however many of the spans are in it.
 func (s *Store) spans(ctx context.Context, from string, args []any) (found []*pb.Span, err error) {
 	err = s.read(ctx, func(tx *sql.Tx) error {
-		return each(ctx, tx, "SELECT Timestamp, TraceId, SpanId, (SELECT Data FROM blocks WHERE Id = Block) FROM (SELECT * "+from+")", args, func(r *sql.Rows) error {
-			var start int64
-			var trace, span, data sql.RawBytes
-			if err := r.Scan(&start, &trace, &span, &data); err != nil {
-				return err
-			}
-			var b rows.Batch
-			if err := unpack(&b, data, store.Spans, hex.EncodeToString(trace)); err != nil {
-				return err
-			}
-			id := hex.EncodeToString(span)
-			i := slices.IndexFunc(b.Spans, func(s *pb.Span) bool { return s.SpanId == id && s.StartTimeUnixNano == start })
-			if i < 0 {
-				return fmt.Errorf("the index is corrupt: span %s is not in its block", id)
-			}
-			found = append(found, b.Spans[i])
-			return nil
+		var places []place
+		blocks := map[int64][]int{}
+		err := each(ctx, tx, "SELECT Timestamp, TraceId, SpanId, Block "+from, args, func(r *sql.Rows) error {
+			var start, block int64
+			var trace, span sql.RawBytes
+			err := r.Scan(&start, &trace, &span, &block)
+			blocks[block] = append(blocks[block], len(places))
+			places = append(places, place{start, hex.EncodeToString(trace), hex.EncodeToString(span)})
+			return err
 		})
+		if err != nil || len(places) == 0 {
+			return err
+		}
+		found = make([]*pb.Span, len(places))
+		for block, wanted := range blocks {
+			var data []byte
+			var b rows.Batch
+			only := ""
+			if len(wanted) == 1 {
+				only = places[wanted[0]].trace
+			}
+			if err := tx.QueryRowContext(ctx, "SELECT Data FROM blocks WHERE Id = ?", block).Scan(&data); err != nil {
+				return err
+			} else if err := unpack(&b, data, store.Spans, only); err != nil {
+				return err
+			}
+			held := map[place]*pb.Span{}
+			for _, s := range slices.Backward(b.Spans) {
+				held[place{s.StartTimeUnixNano, s.TraceId, s.SpanId}] = s
+			}
+			for _, n := range wanted {
+				if found[n] = held[places[n]]; found[n] == nil {
+					return fmt.Errorf("the index is corrupt: span %s is not in its block", places[n].span)
+				}
+			}
+		}
+		return nil
 	})
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
 }
 
 // Events implements store.Store.
