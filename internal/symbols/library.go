@@ -91,7 +91,7 @@ func (l *Library) Bytes() (sum int) {
 		sum += m.bytes()
 	}
 	for _, p := range l.processes {
-		sum += p.jit.bytes + regionBytes*len(p.regions)
+		sum += p.jit.bytes + p.java.bytes() + regionBytes*len(p.regions)
 	}
 	return sum
 }
@@ -110,8 +110,10 @@ func (l *Library) trim(spared *module) {
 	}
 	for _, p := range slices.SortedFunc(maps.Values(l.processes), func(a, b *Process) int { return cmp.Compare(b.jit.bytes, a.jit.bytes) }) {
 		if over > 0 {
-			over -= p.jit.bytes
-			p.jit.forget()
+			over -= p.jit.bytes + p.java.bytes()
+			if p.jit.forget(); p.java.hotspot != nil {
+				p.java.known = map[uint64]javaCode{}
+			}
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -40,6 +39,7 @@ type Process struct {
 	regions      []region
 	runtime      *runtime
 	jit          perfMap
+	java         java
 	ownPID, user uint32
 	born         time.Time
 	// mapped is when the regions were read. fruitless is set if they had not changed.
@@ -47,6 +47,8 @@ type Process struct {
 	fruitless, ended bool
 	// compiles is set once a stack has had code that the process wrote.
 	compiles bool
+	// readsJava is set once its JVM's tables have been read.
+	readsJava bool
 	// lost stands for its stacks if it cannot be read.
 	lost string
 }
@@ -101,7 +103,7 @@ func (p *Process) open() (err error) {
 	if ids := containerID.FindAllString(p.read("cgroup"), -1); ids != nil {
 		p.About.Container = strings.Clone(ids[len(ids)-1])
 	}
-	p.About.Service = serviceOf(p.read("environ"))
+	p.About.Service = shorten(proc.Node{}.Service(record.PID(p.PID)))
 	return nil
 }
 
@@ -118,22 +120,6 @@ func (p *Process) read(name string) string {
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, 256<<10))
 	return string(text)
-}
-
-// serviceOf finds the name in an environment as an SDK would.
-func serviceOf(environment string) (name string) {
-	for variable := range strings.SplitSeq(environment, "\x00") {
-		if value, ok := strings.CutPrefix(variable, "OTEL_SERVICE_NAME="); ok && value != "" {
-			return shorten(value)
-		} else if list, ok := strings.CutPrefix(variable, "OTEL_RESOURCE_ATTRIBUTES="); ok {
-			for pair := range strings.SplitSeq(list, ",") {
-				if key, value, _ := strings.Cut(pair, "="); strings.TrimSpace(key) == "service.name" {
-					name, _ = url.PathUnescape(strings.TrimSpace(value))
-				}
-			}
-		}
-	}
-	return shorten(name)
 }
 
 // isCurrent reports whether /proc still shows this program, and no later one with its pid.
@@ -183,7 +169,7 @@ func (p *Process) regionAt(address uint64) *region {
 	return &p.regions[i]
 }
 
-// close reads the perf map a last time: a JVM writes it as it exits.
+// close reads the perf map a last time: it may be written at the exit.
 func (p *Process) close() {
 	if p.space == nil {
 		return
@@ -192,5 +178,6 @@ func (p *Process) close() {
 		p.jit.refresh()
 	}
 	p.space.Close()
-	p.space, p.regions = nil, nil
+	_ = p.java.file.Close() // only read, or nil
+	p.space, p.regions, p.java = nil, nil, java{}
 }

@@ -22,10 +22,7 @@ type runtime struct {
 }
 
 var runtimes = []runtime{
-	{
-		JVM, regexp.MustCompile(`^libjvm\.so$`), "start it with -XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` once it is warm",
-		[]string{"JAVA_TOOL_OPTIONS=-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
-	},
+	{JVM, regexp.MustCompile(`^libjvm\.so$`), "start it with -XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` once it is warm", nil},
 	{DotNet, regexp.MustCompile(`^libcoreclr\.so$`), "start it with DOTNET_PerfMapEnabled=3 and DOTNET_ReadyToRun=0", []string{"DOTNET_PerfMapEnabled=3", "DOTNET_ReadyToRun=0"}},
 	{
 		Node, regexp.MustCompile(`^(node|nodejs|libnode\.so.*)$`), "start it with --perf-basic-prof --interpreted-frames-native-stack",
@@ -48,7 +45,7 @@ func runtimeOf(path string) *runtime {
 	return nil
 }
 
-// WithPerfMaps returns an environment in which every runtime writes its perf map. What the
+// WithPerfMaps returns an environment in which every runtime that needs one writes its perf map. What the
 // environment had set comes after ours, or stays alone, and so prevails.
 func WithPerfMaps(env []string) []string {
 	env = slices.Clone(env)

@@ -89,6 +89,8 @@ func (p *Process) Rule(address uint64, leaf bool) (unwind.Rule, bool) {
 	}
 	if m, linked := p.locate(r, address); m != nil {
 		return m.rule(linked, leaf), true
+	} else if rule, known := p.javaRule(address, leaf); known {
+		return rule, true
 	} else if r.Name == "" && p.About.Runtime == Python {
 		// The map of a forked child lacks the functions that it was forked in.
 		if name := p.jit.names(address)[0]; strings.HasPrefix(name, pythonFunction) || name == unnamedCompiled && p.jit.found {
@@ -105,8 +107,13 @@ func (p *Process) Stack(kernel, user []uint64, whole bool) *Stack {
 	s := &Stack{process: p, kernel: slices.Clone(kernel), user: make([]frame, 0, len(user)+1)}
 	for _, address := range user {
 		r := p.regionAt(address)
-		if r == nil {
-			break
+		if r == nil || r.Name == "" {
+			if name := p.javaName(address); name != "" {
+				s.user, s.Compiled = append(s.user, frame{source: fixed(name)}), true
+				continue
+			} else if r == nil {
+				break
+			}
 		}
 		switch m, linked := p.locate(r, address); {
 		case m != nil:
@@ -149,9 +156,14 @@ func (s *Stack) Names() []string {
 	}
 	slices.Reverse(names)
 	s.names, s.named = slices.Clip(names), p.library.now
-	if r := p.runtime; r != nil && r.advice != "" && !p.jit.found && !p.library.hinted[r.name] && (s.Compiled || r.name == Python && !p.compiles) {
+	if r := p.runtime; r != nil && r.advice != "" && !p.library.hinted[r.name] && p.lacksMap(s) {
 		p.library.hinted[r.name] = true
 		p.library.hint(fmt.Errorf("pid %d (%s) has written no perf map, so only its runtime's functions have names: %s", p.PID, r.name, r.advice))
 	}
 	return s.names
+}
+
+// lacksMap reports whether a perf map would have named more of a stack. Python writes no code without one.
+func (p *Process) lacksMap(s *Stack) bool {
+	return !p.jit.found && (p.runtime.name == Python && !p.compiles || !p.readsJava && slices.Contains(s.names, unnamedCompiled))
 }

@@ -25,7 +25,20 @@ var (
 	// Trampoline is for the stub through which CPython calls each function, so that it has
 	// an address to name. On x86 it takes one word, which newer releases fill with the frame pointer.
 	Trampoline = Rule{Flags: support.UnwindFlagCommand, Param: -1}
+	// Interpreted is for HotSpot's interpreter, whose frames hold their method and their caller's stack pointer.
+	Interpreted = Rule{Flags: support.UnwindFlagCommand, Param: -2}
 )
+
+// Method marks, among the addresses of a walk, that of an interpreted method.
+const Method = 1 << 63
+
+// Sized is for a frame of some bytes that begins with the return address and the frame pointer.
+func Sized(bytes int32) Rule {
+	if arm {
+		return Rule{Flags: support.UnwindFlagFrame, BaseReg: support.UnwindRegSp, Param: bytes, AuxBaseReg: support.UnwindRegCfa, AuxParam: -8}
+	}
+	return Rule{BaseReg: support.UnwindRegSp, Param: bytes, AuxBaseReg: support.UnwindRegCfa, AuxParam: -16}
+}
 
 func init() {
 	if arm {
@@ -62,6 +75,9 @@ func Walk(addresses []uint64, s *Snapshot, code Code) (_ []uint64, whole bool) {
 		rule, ok := code.Rule(at, depth == 0)
 		if !ok {
 			break
+		}
+		if method, saved := f.word(f.fp - 24); saved && rule == Interpreted {
+			at = method | Method
 		}
 		addresses = append(addresses, at)
 		if rule == deltas.UnwindInfoStop || rule == Framed && f.fp == 0 && depth > 0 {
@@ -111,6 +127,10 @@ func (f *frame) step(rule Rule, leaf bool) bool {
 	switch {
 	case rule == Framed:
 		top, pcAt, fpAt = f.fp+16, f.fp+8, f.fp
+	case rule == Interpreted:
+		// A compiled caller's frame was stretched to take the arguments.
+		top, _ = f.word(f.fp - 8)
+		pcAt, fpAt = f.fp+8, f.fp
 	case rule == Trampoline:
 		if top, pcAt = f.sp+16, f.sp+8; f.fp == f.sp {
 			fpAt = f.sp

@@ -60,13 +60,16 @@ func tiny() []byte {
 	add(".symtab", elf.SHT_SYMTAB, 3, elf.Sym64{Name: 1, Info: byte(elf.STT_FUNC), Shndx: 1, Value: 300, Size: 1})
 	add(".note.stapsdt", elf.SHT_NOTE, 0, []uint32{8, 35, 3}, []byte("stapsdt\x00"), []uint64{300, 0, 400}, []byte("p\x00n\x008@%rax\x00"))
 	add(".gnu_debuglink", elf.SHT_PROGBITS, 0, []byte("a.debug\x00"), uint32(7))
+	index := uint64(len(body))
+	add(".eh_frame_hdr", elf.SHT_PROGBITS, 0, []byte("\x01\x1b\x03\x3b"), []int32{0, 1, 300 - int32(index), 28}, []uint32{4, 0, 4, 12})
 	add(".shstrtab", elf.SHT_STRTAB, 0, []byte(names+".shstrtab\x00"))
 	header := elf.Header64{
-		Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(elf.EM_X86_64), Version: 1, Phoff: 64, Phentsize: 56, Phnum: 1,
+		Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(elf.EM_X86_64), Version: 1, Phoff: 64, Phentsize: 56, Phnum: 2,
 		Shoff: uint64(len(body)), Shentsize: 64, Shnum: uint16(len(sections)), Shstrndx: uint16(len(sections) - 1),
 	}
 	_, _ = binary.Encode(body, le, header)
 	_, _ = binary.Encode(body[64:], le, elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_X), Filesz: header.Shoff, Memsz: header.Shoff})
+	_, _ = binary.Encode(body[64+56:], le, elf.Prog64{Type: uint32(elf.PT_GNU_EH_FRAME), Off: index, Vaddr: index, Filesz: 20})
 	body, _ = binary.Append(body, le, sections)
 	return body
 }
@@ -100,6 +103,14 @@ func FuzzObject(f *testing.F) {
 		o.Resumes(functions, 300, 4)
 		_, _ = o.Markers()
 		o.BuildID()
+		o.Exported("work")
+		if code, _ := o.GoCode(); code.Holds(256) {
+			assert.LessOrEqual(t, len(code.Names(256)), mostInlined+1)
+			code.Frameless(256)
+		}
+		if place, ok := o.Frames().Find(300); ok {
+			_, _, _ = o.Frames().Read(place)
+		}
 		name, _ := o.DebugLink()
 		assert.NotContains(t, name, "/")
 	})

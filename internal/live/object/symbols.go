@@ -95,3 +95,15 @@ func (o *Object) SymbolBytes() (sum uint64) {
 	}
 	return sum
 }
+
+// Exported returns the address of a symbol of any kind that the file exports, or 0.
+func (o *Object) Exported(name string) uint64 {
+	table, _ := o.section(o.file.Section(".dynsym"), maxNoteBytes)
+	text, _ := o.section(o.file.Section(".dynstr"), maxNoteBytes)
+	for names := string(text); len(table) >= elf.Sym64Size; table = table[elf.Sym64Size:] {
+		if nameAt(names, uint64(le.Uint32(table))) == name {
+			return le.Uint64(table[8:])
+		}
+	}
+	return 0
+}

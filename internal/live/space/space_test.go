@@ -41,5 +41,8 @@ func FuzzMapping(f *testing.F) {
 		if m, ok := parseMapping(text); ok {
 			assert.Less(t, m.start, m.end)
 		}
+		if r, ok := parseRegion(text); ok {
+			assert.Less(t, r.Start, r.End)
+		}
 	})
 }

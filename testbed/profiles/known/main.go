@@ -1,11 +1,13 @@
-// Known is a Go program whose profiles are known. With the argument "serve" it does each kind of work
-// in requests of its own, which run at the same time.
+// Known is a Go program whose profiles are known. Its argument is rounds, forever, hoard or serve;
+// the last does each kind of work in requests of its own, which run at the same time.
 package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -46,25 +48,23 @@ func blocker() { time.Sleep(40 * time.Millisecond) }
 func doze() { time.Sleep(2 * time.Millisecond) }
 
 func hoard() {
-	for range 100_000 {
+	var stats runtime.MemStats
+	sink.Add(int64(warm() + hot())) // by which it is found, and probed
+	time.Sleep(300 * time.Millisecond)
+	for range 500_000 {
 		kept = make([]byte, 256)
 	}
+	runtime.ReadMemStats(&stats)
+	fmt.Println("allocated", stats.TotalAlloc, "in blocks of", len(kept))
 }
 
-func rounds() {
-	for range 10 {
+func rounds(n int) {
+	for range n {
 		sink.Add(int64(hot() + warm()))
 		blocker()
 		doze()
-		if hoard(); len(kept) == 0 {
-			return
-		}
 	}
-	runtime.ReadMemStats(&stats)
-	log.Println("allocated", stats.TotalAlloc)
 }
-
-var stats runtime.MemStats
 
 func serve() error {
 	shutdown, err := tracing.Start(context.Background())
@@ -99,9 +99,16 @@ func serve() error {
 }
 
 func main() {
-	if len(os.Args) == 1 {
-		rounds()
-	} else if err := serve(); err != nil {
-		log.Fatal(err)
+	switch os.Args[1] {
+	case "rounds":
+		rounds(8)
+	case "forever":
+		rounds(math.MaxInt)
+	case "hoard":
+		hoard()
+	case "serve":
+		if err := serve(); err != nil {
+			log.Fatal(err)
+		}
 	}
 }

@@ -67,7 +67,7 @@ APART static void blocker(void)
 
 APART static void doze(void)
 {
-	sink += usleep(2000);
+	sink += usleep(200);
 }
 
 APART static void hoard(void)
@@ -88,13 +88,34 @@ APART static void touch(void)
 	munmap(pages, 4 * MIB);
 }
 
+APART static void loop(long count)
+{
+	for (volatile long i = 0; i < count; i++)
+		;
+}
+
+// Runs a copy of loop at a fixed address, as if it had compiled that.
+static int compile(void)
+{
+	char *code = mmap((void *)0x10000000, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+
+	memcpy(code, loop, 256);
+	__builtin___clear_cache(code, code + 256);
+	while (now(CLOCK_THREAD_CPUTIME_ID) < 300000)
+		((void (*)(long))code)(1000000);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
-	long blocked = 0, burned = 0, rounds = argc > 1 ? atol(argv[1]) : 10;
+	long blocked = 0, burned = 0;
 
+	if (argc > 1 && !strcmp(argv[1], "compile"))
+		return compile();
 	if (pipe(ends))
 		return 1;
-	for (long i = 0; i < rounds; i++) {
+	for (long i = 0; i < 10; i++) {
 		int pair[] = {2, 1};
 		pthread_t other;
 
