@@ -53,8 +53,17 @@ func (o *Options) wants(k profile.Kind) bool { return slices.Contains(o.Kinds, k
 // isDense tells a look into one program from sampling that is always on.
 func (o *Options) isDense() bool { return o.StacksPerSecond >= 100 }
 
-// patience is how long anybody waits for the goroutine. Reading a large program's symbols takes a part of it.
-const patience = 3 * time.Second
+// patience is how long anybody waits for the goroutine. Reading a large program's symbols takes
+// a part of it. An SDK gives up after ten seconds.
+func (o *Options) patience() time.Duration {
+	if o.isDense() {
+		return 8 * time.Second
+	}
+	return 2 * time.Second
+}
+
+// Symbols are read all at once and then serve for long, so the goroutine's time is paid off over about this long.
+const payOver = 30 * time.Second
 
 // Sampler is a set of loaded programs. Its methods are safe for concurrent use, but for Attach, Detach and Close.
 type Sampler struct {
@@ -69,6 +78,7 @@ type Sampler struct {
 	mu     sync.Mutex
 	jobs   []func()
 	closed bool
+	paid   time.Time
 
 	// The rest is the goroutine's.
 	library *symbols.Library
@@ -81,7 +91,7 @@ func Open(probes *probe.Probes, options Options) (*Sampler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sampler{options: options, kernel: k, done: make(chan struct{})}
+	s := &Sampler{options: options, kernel: k, done: make(chan struct{}), paid: time.Now()}
 	if s.ring, err = ringbuf.NewReader(k.Maps[programsMapSamples]); err != nil {
 		return nil, errors.Join(err, k.close())
 	}
@@ -99,7 +109,15 @@ func (s *Sampler) Attach() error { return s.kernel.attach() }
 func (s *Sampler) Detach() error { return s.kernel.detach() }
 
 // Spent returns the CPU time since the last call, in the kernel and out of it.
-func (s *Sampler) Spent() time.Duration { return time.Duration(s.spent.Swap(0)) + s.kernel.spent() }
+func (s *Sampler) Spent() time.Duration {
+	s.mu.Lock()
+	share := min(1, float64(time.Since(s.paid))/float64(payOver))
+	s.paid = time.Now()
+	s.mu.Unlock()
+	due := int64(share * float64(s.spent.Load()))
+	s.spent.Add(-due)
+	return time.Duration(due) + s.kernel.spent()
+}
 
 // Close makes the last report, and unloads the programs.
 func (s *Sampler) Close() error {
@@ -111,14 +129,14 @@ func (s *Sampler) Close() error {
 	select {
 	case <-s.done:
 		return errors.Join(err, s.ring.Close(), s.kernel.close())
-	case <-time.After(10 * patience):
+	case <-time.After(4 * s.options.patience()):
 		return errors.Join(err, errors.New("the profiler is stuck in reading a program's files"))
 	}
 }
 
 // do has the goroutine run a job after it has read all samples so far, and reports whether that was done in time.
 func (s *Sampler) do(job func()) bool {
-	if since := s.busy.Load(); since != 0 && time.Since(time.Unix(0, since)) > patience {
+	if since := s.busy.Load(); since != 0 && time.Since(time.Unix(0, since)) > s.options.patience() {
 		return false
 	}
 	done := make(chan struct{})
@@ -132,7 +150,7 @@ func (s *Sampler) do(job func()) bool {
 		select {
 		case <-done:
 			return true
-		case <-time.After(patience):
+		case <-time.After(s.options.patience()):
 		}
 	}
 	return false

@@ -49,11 +49,16 @@ func (o *Object) Functions(debug *Object) ([]Function, error) {
 			return nil, fmt.Errorf("its functions' names come to over %d bytes", maxTableBytes)
 		}
 	}
-	slices.SortStableFunc(functions, func(a, b Function) int {
+	slices.SortFunc(functions, func(a, b Function) int {
 		if a.Address != b.Address {
 			return cmp.Compare(a.Address, b.Address)
 		}
-		return strings.Compare(a.Name, b.Name)
+		if a.Name != b.Name || a.Go == b.Go {
+			return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(b.Size, a.Size))
+		} else if a.Go { // of two that are alike, the first is kept
+			return -1
+		}
+		return 1
 	})
 	return slices.CompactFunc(functions, func(a, b Function) bool { return a.Address == b.Address && a.Name == b.Name }), nil
 }
