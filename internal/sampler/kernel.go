@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"math/bits"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -33,6 +34,7 @@ type kernel struct {
 	cookies *fallback.Cookies
 	options *Options
 	cpus    int
+	online  string
 
 	mu         sync.Mutex
 	links      []io.Closer
@@ -96,6 +98,12 @@ func (k *kernel) programs() (names []string) {
 }
 
 func (k *kernel) attach() error {
+	// A counter is opened on a CPU that is online, and is lost if that goes.
+	if online, _ := os.ReadFile("/sys/devices/system/cpu/online"); string(online) != k.online {
+		if k.online = string(online); k.detach() != nil {
+			k.options.Warn(errors.New("the programs could not be detached after the CPUs changed"))
+		}
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.attached {

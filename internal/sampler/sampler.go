@@ -101,7 +101,7 @@ func Open(probes *probe.Probes, options Options) (*Sampler, error) {
 	return s, nil
 }
 
-// Attach starts the sampling, if it is stopped. The probes' scheduler group must be attached,
+// Attach starts the sampling, if it is stopped or the CPUs have changed. The probes' scheduler group must be attached,
 // and stay so until Detach. A kind that cannot be sampled is warned of; it fails if none can.
 func (s *Sampler) Attach() error { return s.kernel.attach() }
 

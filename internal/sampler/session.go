@@ -30,8 +30,7 @@ func During(pid uint32, program string, options Options, work func()) (_ *profil
 	probes.Prepare(probe.Expecting(context.Background(), program))
 
 	whole := &profile.Profile{Period: options.period()}
-	// Code is named at the end, so that a perf map may be written late.
-	options.Interval, options.Report = 1<<62, func(part *profile.Profile) {
+	options.Interval, options.Report = time.Minute, func(part *profile.Profile) {
 		whole.Lost, whole.Unsure = whole.Lost+part.Lost, whole.Unsure+part.Unsure
 		for _, s := range part.Samples {
 			whole.Add(s, mostStacks)
@@ -54,6 +53,9 @@ func During(pid uint32, program string, options Options, work func()) (_ *profil
 				return
 			case <-tick:
 				_, _ = probes.Drain(func(timeline.Chunk) {})
+				if err := s.Attach(); err != nil {
+					options.Warn(err)
+				}
 			}
 		}
 	})

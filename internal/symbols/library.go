@@ -19,8 +19,8 @@ import (
 
 const (
 	maxModules, maxProcesses = 1024, 1024
-	// An open file keeps its file system mounted. This outlasts the stacks that wait for spans.
-	keepUnused = 5 * time.Minute
+	// An open file keeps its file system mounted. This outlasts the stacks that are yet to be named.
+	keepUnused = 150 * time.Second
 )
 
 // Library holds the processes that have been met, and their files.
@@ -29,9 +29,11 @@ type Library struct {
 	warn, hint func(error)
 
 	processes map[Image]*Process
-	modules   map[identity]*module
-	kernel    kernel
-	hinted    map[string]bool
+	// retired are those that were let go, whose perf maps may still be needed.
+	retired []*Process
+	modules map[identity]*module
+	kernel  kernel
+	hinted  map[string]bool
 	// now moves only at Tidy, so that what is done once in a round is done once.
 	now, swept time.Time
 }
@@ -65,6 +67,7 @@ func (l *Library) Tidy() {
 		p.ended = p.space != nil && p.space.Exited()
 		return gone
 	})
+	l.retired = slices.DeleteFunc(l.retired, func(p *Process) bool { return p.jit.bytes == 0 || l.now.Sub(p.used) > keepUnused })
 	maps.DeleteFunc(l.modules, func(_ identity, m *module) bool {
 		if l.now.Sub(m.used) > keepUnused {
 			m.close()
@@ -90,10 +93,14 @@ func (l *Library) Bytes() (sum int) {
 	for _, m := range l.modules {
 		sum += m.bytes()
 	}
-	for _, p := range l.processes {
+	for _, p := range l.allProcesses() {
 		sum += p.jit.bytes + p.java.bytes() + regionBytes*len(p.regions)
 	}
 	return sum
+}
+
+func (l *Library) allProcesses() []*Process {
+	return slices.AppendSeq(slices.Clone(l.retired), maps.Values(l.processes))
 }
 
 // trim drops tables, those that were last used first, until the rest are within the limit.
@@ -108,7 +115,7 @@ func (l *Library) trim(spared *module) {
 			m.forget()
 		}
 	}
-	for _, p := range slices.SortedFunc(maps.Values(l.processes), func(a, b *Process) int { return cmp.Compare(b.jit.bytes, a.jit.bytes) }) {
+	for _, p := range slices.SortedFunc(slices.Values(l.allProcesses()), func(a, b *Process) int { return cmp.Compare(b.jit.bytes, a.jit.bytes) }) {
 		if over > 0 {
 			over -= p.jit.bytes + p.java.bytes()
 			if p.jit.forget(); p.java.hotspot != nil {

@@ -176,6 +176,7 @@ func (p *Process) close() {
 	}
 	if p.compiles {
 		p.jit.refresh()
+		p.library.retired = append(p.library.retired, p)
 	}
 	p.space.Close()
 	_ = p.java.file.Close() // only read, or nil

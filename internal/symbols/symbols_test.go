@@ -153,7 +153,7 @@ func TestTablesAreDroppedAtTheLimitAndFilesClosedAtTheEnd(t *testing.T) {
 	require.NoError(t, in.Close())
 	require.NoError(t, child.Wait())
 	for _, m := range l.modules {
-		m.used = m.used.Add(-keepUnused)
+		m.used = m.used.Add(-2 * keepUnused)
 	}
 	for range 2 {
 		l.swept = time.Time{}
