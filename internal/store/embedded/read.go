@@ -86,7 +86,7 @@ type place struct {
 	trace, span string
 }
 
-// spans opens each block once, however many of the spans are in it.
+// spans fetches each block once, however many of the spans are in it.
 func (s *Store) spans(ctx context.Context, from string, args []any) (found []*pb.Span, err error) {
 	err = s.read(ctx, func(tx *sql.Tx) error {
 		var places []place
@@ -105,15 +105,21 @@ func (s *Store) spans(ctx context.Context, from string, args []any) (found []*pb
 		found = make([]*pb.Span, len(places))
 		for block, wanted := range blocks {
 			var data []byte
-			var b rows.Batch
-			only := ""
-			if len(wanted) == 1 {
-				only = places[wanted[0]].trace
-			}
 			if err := tx.QueryRowContext(ctx, "SELECT Data FROM blocks WHERE Id = ?", block).Scan(&data); err != nil {
 				return err
-			} else if err := unpack(&b, data, store.Spans, only); err != nil {
-				return err
+			}
+			traces := []string{""}
+			if len(wanted) <= 16 { // to pick out a few is cheaper than to decode them all
+				traces = nil
+				for _, n := range wanted {
+					traces = append(traces, places[n].trace)
+				}
+			}
+			var b rows.Batch
+			for _, trace := range slices.Compact(traces) {
+				if err := unpack(&b, data, store.Spans, trace); err != nil {
+					return err
+				}
 			}
 			held := map[place]*pb.Span{}
 			for _, s := range slices.Backward(b.Spans) {
