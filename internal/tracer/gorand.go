@@ -2,12 +2,13 @@ package tracer
 
 import (
 	"bytes"
-	"debug/elf"
-	"debug/gosym"
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/live/object"
 )
 
 // Go keeps a random generator for each thread, so what a goroutine draws depends
@@ -39,33 +40,37 @@ type draws struct {
 	slack uint64
 }
 
-func findDraws(file *elf.File, text uint64, code []byte, functions *gosym.Table) (d draws) {
-	for _, p := range file.Progs {
-		if end := p.Vaddr + p.Memsz; p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && -end%pageSize >= uint64(2*len(generator)) {
-			d.slack = end
-		}
-	}
-	source := functions.LookupFunc("runtime.rand")
-	if source == nil || d.slack == 0 {
+func findDraws(o *object.Object, functions []object.Function) (d draws) {
+	source := slices.IndexFunc(functions, func(f object.Function) bool { return f.Name == "runtime.rand" })
+	if d.slack = o.CodeEnd(); source < 0 || -d.slack%pageSize < uint64(2*len(generator)) {
 		return draws{}
 	}
-	for at := 0; ; at++ {
-		skip := bytes.IndexByte(code[at:], callInstruction)
-		if at += skip; skip < 0 || at+callSize > len(code) {
-			return d
-		}
-		end := text + uint64(at) + callSize
-		if end+uint64(Int32(code[at+1:])) != source.Entry {
+	first, last := functions[0], functions[len(functions)-1]
+	text, err := o.Read(first.Address, last.Address+last.Size-first.Address)
+	if err != nil {
+		return draws{}
+	}
+	for _, f := range functions {
+		calls, start := &d.calls[1], f.Address-first.Address
+		switch {
+		case start > uint64(len(text)) || f.Size > uint64(len(text))-start:
+			return draws{}
+		case strings.HasPrefix(f.Name, "runtime.") && !strings.HasPrefix(f.Name, "runtime.makemap"):
 			continue
-		}
-		switch f := functions.PCToFunc(end - 1); {
-		case f == nil || strings.HasPrefix(f.Name, "runtime.") && !strings.HasPrefix(f.Name, "runtime.makemap"):
 		case strings.HasPrefix(f.Name, "math/rand") || strings.HasPrefix(f.Name, "os."):
-			d.calls[0] = append(d.calls[0], end)
-		default:
-			d.calls[1] = append(d.calls[1], end)
+			calls = &d.calls[0]
+		}
+		for code, at := text[start:][:f.Size], 0; ; at++ {
+			skip := bytes.IndexByte(code[at:], callInstruction)
+			if at += skip; skip < 0 || at+callSize > len(code) {
+				break
+			}
+			if end := f.Address + uint64(at) + callSize; end+uint64(Int32(code[at+1:])) == functions[source].Address {
+				*calls = append(*calls, end)
+			}
 		}
 	}
+	return d
 }
 
 // Seed gives a program that has just been executed its 16 random bytes.

@@ -1,14 +1,14 @@
 package tracer
 
 import (
-	"debug/elf"
-	"debug/gosym"
 	"encoding/binary"
 	"io"
 	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/live/object"
 )
 
 // goBinary says where a Go program's time package reads the clock, and where it draws random numbers.
@@ -39,63 +39,41 @@ func (tr *Tracer) goBinary(path string) *goBinary {
 	id := binaryID{stat.Dev, stat.Ino, stat.Mtim}
 	b, ok := tr.binaries[id]
 	if !ok {
-		b = readGoBinary(path)
+		if file, err := os.Open(path); err == nil {
+			b = readGoBinary(file)
+			_ = file.Close()
+		}
 		tr.binaries[id] = b
 	}
 	return b
 }
 
-func readGoBinary(path string) *goBinary {
-	in, err := os.Open(path)
+func readGoBinary(file io.ReaderAt) *goBinary {
+	o, err := object.Open(file)
 	if err != nil {
 		return nil
 	}
-	defer in.Close()
-	file, err := elf.NewFile(in)
-	if err != nil || file.Section(".go.buildinfo") == nil {
+	// An error is about a Go program's table, and leaves its readings without sites.
+	functions, err := o.GoFunctions()
+	if functions == nil && err == nil {
 		return nil
 	}
-	size, _ := in.Seek(0, io.SeekEnd)
-	image, _ := unix.Mmap(int(in.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED) // a running program cannot shrink
-	defer func() { _ = unix.Munmap(image) }()
-	b, text, lines := &goBinary{entry: file.Entry}, file.Section(".text"), file.Section(".gopclntab")
-	if lines == nil {
-		lines = file.Section(".data.rel.ro.gopclntab")
-	}
-	if text == nil || lines == nil {
-		return b
-	}
-	start := text.Addr
-	if file.Section(".init") != nil { // a C linker puts its own code first
-		symbols, _ := file.Symbols()
-		if i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "runtime.text" }); i >= 0 {
-			start = symbols[i].Value
-		}
-	}
-	data := section(image, lines)
-	if functions, err := gosym.NewTable(nil, gosym.NewLineTable(data, start)); err == nil {
-		b.draws = findDraws(file, text.Addr, section(image, text), functions)
-		for _, f := range functions.Funcs {
-			switch f.Name {
-			case "time.now", "time.runtimeNow", "time.runtimeNano":
-				b.readers = append(b.readers, [2]uint64{f.Entry, f.End})
-			case "runtime.gcMarkTermination":
-				b.collector = append(b.collector, [2]uint64{f.Entry, f.End})
-			case "time.Sleep":
-				b.readers = append(b.readers, [2]uint64{f.Entry, f.End})
-				fallthrough
-			case "time.when", "time.NewTimer", "time.After", "time.AfterFunc", "time.NewTicker", "time.Tick",
-				"time.(*Timer).Reset", "time.(*Ticker).Reset":
-				b.timers = append(b.timers, [2]uint64{f.Entry, f.End})
-			}
+	b := &goBinary{entry: o.Entry(), draws: findDraws(o, functions)}
+	for _, f := range functions {
+		switch code := [2]uint64{f.Address, f.Address + f.Size}; f.Name {
+		case "time.now", "time.runtimeNow", "time.runtimeNano":
+			b.readers = append(b.readers, code)
+		case "runtime.gcMarkTermination":
+			b.collector = append(b.collector, code)
+		case "time.Sleep":
+			b.readers = append(b.readers, code)
+			fallthrough
+		case "time.when", "time.NewTimer", "time.After", "time.AfterFunc", "time.NewTicker", "time.Tick",
+			"time.(*Timer).Reset", "time.(*Ticker).Reset":
+			b.timers = append(b.timers, code)
 		}
 	}
 	return b
-}
-
-func section(image []byte, s *elf.Section) []byte {
-	rest := image[min(s.Offset, uint64(len(image))):]
-	return rest[:min(s.FileSize, uint64(len(rest)))]
 }
 
 // site tells apart the places from which a task reads the clock. A runtime's own

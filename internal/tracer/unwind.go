@@ -73,12 +73,18 @@ func (p *Process) mapping(pc uint64) mapping {
 	return mapping{}
 }
 
-func (t *Task) readMappings() (executable []mapping) {
+func (t *Task) readMappings() []mapping {
 	text, _ := os.ReadFile(t.dir + "maps")
+	return parseMappings(string(text))
+}
+
+func parseMappings(text string) (executable []mapping) {
 	bases := map[string]uint64{}
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(text) {
 		fields := strings.Fields(line)
-		if len(fields) < 6 || !strings.HasPrefix(fields[5], "/") {
+		if len(fields) < 5 {
+			continue
+		} else if len(fields) < 6 || !strings.HasPrefix(fields[5], "/") {
 			fields = append(fields[:5], "")
 		}
 		var m mapping
