@@ -132,7 +132,7 @@ func (by *speaker) sharesTenantWith(p *timeline.Process) bool {
 }
 
 var (
-	container = regexp.MustCompile(`^(.*)/[^/]*[0-9a-f]{64}[^/]*`)
+	container = regexp.MustCompile(`(?s)^(.*)/[^/]*[0-9a-f]{64}[^/]*`)
 	pod       = regexp.MustCompile(`pod[0-9a-f_-]{32,36}(\.slice)?$`)
 )
 
