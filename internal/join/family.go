@@ -61,6 +61,7 @@ func (b *Batch) Parent(i int) int {
 func (b *Batch) Ancestors(i int) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for range maxDepth {
+			b.steps++
 			if i = b.Parent(i); i < 0 || !yield(i) {
 				return
 			}
@@ -148,6 +149,7 @@ func (b *Batch) neighbours(i int) iter.Seq[int] {
 			b.sortByActor()
 		}
 		for at := f.place[i] - 1; at >= max(0, f.place[i]-maxNeighbours); at-- {
+			b.steps++
 			other := &b.Matches[f.byActor[at]]
 			if !other.Actor.Is(m.Actor) || f.latest[at] <= m.From {
 				break
@@ -157,6 +159,7 @@ func (b *Batch) neighbours(i int) iter.Seq[int] {
 			}
 		}
 		for at := f.place[i] + 1; at < min(len(f.byActor), f.place[i]+maxNeighbours); at++ {
+			b.steps++
 			other := &b.Matches[f.byActor[at]]
 			if !other.Actor.Is(m.Actor) || other.From >= m.To.Add(m.slack) || !yield(f.byActor[at]) {
 				return
@@ -166,11 +169,15 @@ func (b *Batch) neighbours(i int) iter.Seq[int] {
 }
 
 // Lane returns the pieces of the timeline that are a span's own, in buffer's
-// memory. It demotes the match if the span proves to share its thread in a way
+// memory, and charges for them. It demotes the match if the span proves to share its thread in a way
 // that cannot be untangled, or to have lost records.
 func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	m, l := &b.Matches[i], buffer[:0]
 	if m.Method <= ByProcess {
+		return l
+	}
+	if b.Exhausted() {
+		m.Reason, m.Confidence = Shed, 0
 		return l
 	}
 	if m.Actor.Goroutine != 0 {
@@ -179,6 +186,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		}
 		calls := b.calls(i)
 		l = l.Goroutine(m.Actor, m.Interval, b.Spans[i].Trace, calls).WithDials(m.Process, m.Interval, b.Spans[i].Trace, calls)
+		b.Charge(len(l))
 		for j := range l {
 			if m.Alike {
 				l[j].Socket = 0 // they may have waited for different peers
@@ -187,6 +195,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		return l
 	}
 	l = l.Thread(m.Actor.Thread, m.Interval, 0)
+	b.Charge(len(l))
 	switch onLoop := l.Polls() || (m.Duration() > time.Millisecond || b.hasCompany(i)) && b.isLoop(m); {
 	case onLoop && m.Reason == Gap:
 		return l[:0]
@@ -195,6 +204,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		return l[:0]
 	case onLoop:
 		r := b.request(i)
+		b.Charge(len(r.Marks) / 2)
 		return lane.Loop(l, r).WithDials(m.Process, m.Interval, r.Trace, r.Calls)
 	case b.interleaves(i):
 		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
@@ -218,6 +228,7 @@ func (b *Batch) calls(i int) (list []timeline.Interval) {
 	for _, j := range b.callsUnder(i) {
 		list = append(list, b.Matches[j].Interval)
 	}
+	b.Charge(len(list))
 	slices.SortFunc(list, func(a, b timeline.Interval) int { return cmp.Compare(a.From, b.From) })
 	return list
 }

@@ -102,13 +102,19 @@ type Batch struct {
 	sender   Sender
 	fit      fit
 	family   family
+	steps    int
 }
 
 // Join fills Matches, one for each of Spans, and reports whether any span joined.
 func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
+	if b.Exhausted() {
+		b.Decline(Shed)
+		return false
+	}
 	b.timeline, b.sender, b.Matches = t, sender, b.Matches[:0]
 	b.family.reset()
 	who := sender.resolve(t)
+	b.steps += sender.searched + stepsPerSlice*len(who.processes)*min(len(b.Spans), maxVoters)
 	who.narrow(t, b.Spans)
 	who.proven = who.named || who.ranMost(t, b.Spans)
 	for i := range b.Spans {
@@ -161,6 +167,9 @@ func (b *Batch) match(s *Span, who suspects) Match {
 	if who.reason != "" && len(who.processes) == 0 {
 		return Match{Reason: who.reason}
 	}
+	if b.Exhausted() {
+		return Match{Reason: Shed}
+	}
 	if !s.Plausible() {
 		return Match{Reason: Expired}
 	}
@@ -192,11 +201,13 @@ func (b *Batch) match(s *Span, who suspects) Match {
 	b.fit.begin(s, during, b.sender.Language)
 	b.fit.seesQueues = missing&timeline.GoQueues == 0
 	active := 0
+	b.steps += len(who.processes)
 	for _, p := range who.processes {
 		if p.ActiveIn(during) && p.Started <= during.From.Add(b.fit.slack+tolerance) {
 			m.Process = p
 			active++
 			b.fit.consider(p)
+			b.Charge(len(b.fit.atStart) + len(b.fit.atEnd))
 		}
 	}
 	if !lossy || !b.timeline.HasGap(around(during.From, b.fit.slack)) && !b.timeline.HasGap(around(during.To, b.fit.slack)) {

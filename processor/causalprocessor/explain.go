@@ -28,9 +28,8 @@ const topCalls = 3
 // A shorter time in an accept queue is not worth an attribute.
 const leastAcceptQueue = time.Millisecond
 
-// maxWork bounds the slices that one resource's spans may go through together,
-// since the client and the timeline's writer both wait meanwhile.
-const maxWork = 2_000_000
+// kernelSpanWork is what a kernel span counts for against join.MaxWork, for its memory.
+const kernelSpanWork = 32
 
 // explainer holds the buffers for one resource's spans.
 type explainer struct {
@@ -47,7 +46,6 @@ type explainer struct {
 	batch  join.Batch
 	// inner lists, for a slow span that is yet to be explained, its slow children.
 	inner   map[int][]int
-	work    int
 	lane    lane.Lane
 	account account.Account
 	path    follow.Path
@@ -82,7 +80,7 @@ func (e *explainer) spanAt(i int) follow.Span {
 // learn, but for children before their parents: a wait is shown under the innermost
 // span that had it, and a parent draws on its children's verdicts.
 func (e *explainer) write(resource ptrace.ResourceSpans) {
-	e.kernel.resource, e.work = resource, 0
+	e.kernel.resource = resource
 	for i := range e.batch.Matches {
 		if !e.isSlow(i) {
 			continue
@@ -136,12 +134,7 @@ func (e *explainer) observe(i int, span *baseline.Breakdown) *baseline.Breakdown
 
 func (e *explainer) explain(i int, slow bool) {
 	m, a := &e.batch.Matches[i], &e.account
-	if e.work > maxWork && m.Method > join.ByProcess {
-		m.Reason, m.Confidence, e.lane = join.Shed, 0, e.lane[:0]
-	} else {
-		e.lane = e.batch.Lane(i, e.lane)
-		e.work += len(e.lane)
-	}
+	e.lane = e.batch.Lane(i, e.lane)
 	a.Settle(m.Process.Timeline(), e.lane, m.Interval, slow)
 
 	to := e.spans[i].Attributes()
@@ -177,7 +170,7 @@ func (e *explainer) explain(i int, slow bool) {
 	}
 	span := e.spanAt(i)
 	e.path.Walk(span, a, e.others)
-	e.work += e.path.Work
+	e.batch.Charge(e.path.Work)
 	breakdown := judge.Breakdown(&e.path)
 	usual := e.observe(i, &breakdown)
 	verdict := judge.Judge(&e.path, &breakdown, usual)

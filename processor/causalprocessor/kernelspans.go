@@ -39,6 +39,7 @@ func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
 		scope.Scope().SetName(attr.Scope)
 		k.spans, k.shown = scope.Spans(), map[int][]*judge.Node{}
 	}
+	e.batch.Charge(kernelSpanWork * len(nodes))
 	for n := range nodes {
 		span := k.spans.AppendEmpty()
 		fillKernelSpan(span, e.spans[i], e.batch.Matches[i].Interval, &nodes[n], n)

@@ -73,6 +73,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	defer cancel()
 	e := p.explainers.Get().(*explainer)
 	defer p.explainers.Put(e)
+	e.batch.Begin()
 	for _, resource := range traces.ResourceSpans().All() {
 		from := senderOf(resource.Resource(), client)
 		newest := e.read(resource, arrived)
