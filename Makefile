@@ -103,7 +103,7 @@ lint: $(TOOLS)/lint.stamp
 		testbed/live/testdata/native/* testbed/replay/testdata/*.c
 	$(TOOLS)/python/bin/ruff check testbed
 	$(TOOLS)/python/bin/ruff format --check testbed
-	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/fleet testbed/live testbed/services/python
+	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/zoo testbed/e2e testbed/hostile testbed/fleet testbed/live testbed/services/python
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy-servers --python-executable $(TOOLS)/clickhouse/bin/python3 testbed/servers/clickhouse
 	npm --prefix $(TOOLS)/node run --silent lint
 

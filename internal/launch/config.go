@@ -49,6 +49,7 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 	if hasKind(keys(conf, "service::pipelines"), "profiles") {
 		_ = featuregate.GlobalRegistry().Set("service.profilesSupport", true)
 	}
+	delete(receiver, "keep_capabilities") // the program would lose them too
 	// The collector never watches itself, so this stands for its children.
 	receiver["targets"] = map[string]any{"pids": []any{os.Getpid()}}
 

@@ -13,15 +13,19 @@ import (
 )
 
 // kernelFunctions lists those of the kernel and its modules.
-func kernelFunctions() (names []string, err error) {
+func kernelFunctions() ([]string, error) {
 	symbols, err := os.ReadFile("/proc/kallsyms")
-	for line := range strings.Lines(string(symbols)) {
+	return parseKernelFunctions(string(symbols)), err
+}
+
+func parseKernelFunctions(symbols string) (names []string) {
+	for line := range strings.Lines(symbols) {
 		// Each function's padding has a symbol too.
 		if f := strings.Fields(line); len(f) >= 3 && strings.Contains("tTwW", f[1]) && !strings.HasPrefix(f[2], "__pfx_") && !isCold(f[2]) {
 			names = append(names, f[2])
 		}
 	}
-	return names, err
+	return names
 }
 
 func findKernelFunction(name string) error {

@@ -80,7 +80,7 @@ type report struct {
 	Error string
 }
 
-// Run replays a recording in a new process. It needs CAP_SYS_ADMIN.
+// Run replays a recording in a new process. It needs root.
 func Run(ctx context.Context, file io.Reader, plan Plan, stdout, stderr io.Writer) (*Result, error) {
 	if err := errors.Join(tracer.Supported(), plan.locate()); err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func Run(ctx context.Context, file io.Reader, plan Plan, stdout, stderr io.Write
 	defer runtime.UnlockOSThread()
 	err = inside.Start()
 	if resultsEnd.Close(); errors.Is(err, unix.EPERM) {
-		return nil, fmt.Errorf("a replay needs root, or CAP_SYS_ADMIN, for its sandbox: %w", err)
+		return nil, fmt.Errorf("a replay needs root for its sandbox: %w", err)
 	} else if err != nil {
 		return nil, err
 	}

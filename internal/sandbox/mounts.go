@@ -33,11 +33,15 @@ func bindReadOnly(source, target string) error {
 }
 
 // mountPoints lists those of ordinary files, parents first.
-func mountPoints() (points []string, err error) {
+func mountPoints() ([]string, error) {
 	table, err := os.ReadFile("/proc/self/mountinfo")
+	return parseMountPoints(string(table)), err
+}
+
+func parseMountPoints(table string) []string {
 	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	points = []string{"/"}
-	for line := range strings.Lines(string(table)) {
+	points := []string{"/"}
+	for line := range strings.Lines(table) {
 		if fields := strings.Fields(line); len(fields) > 4 && !strings.Contains(line, " - autofs ") {
 			point := unescape.Replace(fields[4])
 			if top, _, _ := strings.Cut(point[1:], "/"); top != "proc" && top != "sys" && top != "dev" {
@@ -46,7 +50,7 @@ func mountPoints() (points []string, err error) {
 		}
 	}
 	slices.Sort(points)
-	return slices.Compact(points), err
+	return slices.Compact(points)
 }
 
 func (s *Sandbox) mountAll() error {

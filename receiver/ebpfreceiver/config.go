@@ -47,6 +47,8 @@ type Config struct {
 	// its way to a gateway. Without it, one that might be a tracing back end is
 	// refused at start.
 	ExportTimeline bool `mapstructure:"export_timeline"`
+	// KeepCapabilities, unless it is empty, are all that the collector has once the probes are attached.
+	KeepCapabilities []string `mapstructure:"keep_capabilities"`
 
 	_ struct{} // prevents unkeyed literals
 }
@@ -170,6 +172,7 @@ func (c *Config) Validate() error {
 	}
 	errs = append(errs, c.liveFaults()...)
 	errs = append(errs, c.podFaults()...)
+	errs = append(errs, c.capabilityFaults()...)
 	if c.Targets != nil {
 		errs = append(errs, c.Targets.faults()...)
 	}

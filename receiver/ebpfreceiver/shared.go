@@ -49,7 +49,10 @@ func (s *shared) Start(ctx context.Context, host component.Host) error {
 	if s.unstarted--; s.unstarted > 0 {
 		return nil
 	}
-	return s.ebpfReceiver.Start(ctx, host)
+	if err := s.ebpfReceiver.Start(ctx, host); err != nil {
+		return err
+	}
+	return s.dropCapabilities()
 }
 
 func (s *shared) Shutdown(ctx context.Context) error {

@@ -1,0 +1,34 @@
+package ebpfreceiver
+
+import (
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/privilege"
+)
+
+func (c *Config) capabilityFaults() []error {
+	if _, err := privilege.Parse(c.KeepCapabilities); err != nil {
+		return []error{fmt.Errorf("'keep_capabilities': %w", err)}
+	}
+	return nil
+}
+
+// dropCapabilities fails the start rather than run with more than was asked for.
+func (r *ebpfReceiver) dropCapabilities() error {
+	if len(r.config.KeepCapabilities) == 0 {
+		return nil
+	}
+	keep, _ := privilege.Parse(r.config.KeepCapabilities) // Validate has checked them
+	lacking, err := privilege.Keep(keep)
+	if err != nil {
+		return fmt.Errorf("'keep_capabilities': %w", err)
+	}
+	if lacking != 0 {
+		r.logger.Warn("'keep_capabilities' names some that the collector does not have; one that was given up comes back only with a restart",
+			zap.Strings("lacking", lacking.Names()))
+	}
+	r.logger.Info("Gave up all other capabilities", zap.Strings("kept", (keep&^lacking).Names()))
+	return nil
+}
