@@ -64,3 +64,19 @@ func TestWhatFindsNoCellIsCountedAsOverflowAndNothingStaysBehind(t *testing.T) {
 		assert.Zero(t, calls)
 	}
 }
+
+// Two processes pass a byte back and forth on one CPU, so an operation is two switches and four syscalls.
+func BenchmarkSwitch(b *testing.B) {
+	for name, o := range map[string]Options{"timeline": {}, "both": {Counting: true}, "metrics": {Counting: true, NoTimeline: true}} {
+		b.Run(name, func(b *testing.B) {
+			o.Targets, o.BufferBytes = Targets{PIDs: []uint32{uint32(os.Getpid())}}, 1<<29
+			p, err := Open(o)
+			require.NoError(b, err)
+			defer p.Close()
+			const script = `pipe(A, B); pipe(C, D); ($in, $out) = fork ? (syswrite(D, 1) && \*A, \*D) : (\*C, \*B); sysread($in, $_, 1), syswrite($out, 1) for 1..shift; wait`
+			b.ResetTimer()
+			require.NoError(b, exec.Command("taskset", "-c", "0", "perl", "-e", script, fmt.Sprint(b.N)).Run())
+			b.StopTimer()
+		})
+	}
+}
