@@ -63,6 +63,8 @@ struct {
 } spilled_cells SEC(".maps");
 
 volatile u32 turn;
+// About how many cells this turn has, which tells user space when to take them.
+volatile u32 cells_made;
 u64 uncounted;
 
 static const struct cell blank_cell;
@@ -113,6 +115,7 @@ static __always_inline struct cell *cell_in(void *map, struct cell_key *key,
 
 	if (cell)
 		return cell;
+	cells_made++;
 	bpf_map_update_elem(map, key, &blank_cell, BPF_NOEXIST);
 	cell = bpf_map_lookup_elem(map, key);
 	if (cell && caption)

@@ -129,8 +129,11 @@ static __always_inline void count_transition(struct sock *sk, int was, int is)
 	    (was == TCP_SYN_RECV && is == TCP_ESTABLISHED)) {
 		u64 owner = opener_of(sk, is);
 
-		if (!owner)
+		if (!owner) {
+			// A census may have claimed a socket in this memory just as that closed.
+			bpf_map_delete_elem(&claims, &key);
 			return;
+		}
 		claim(key, owner);
 		if (is == TCP_LISTEN)
 			note_listener(sk);

@@ -575,6 +575,7 @@ const (
 	probesVarAlarmed                 = "alarmed"
 	probesVarAnswers                 = "answers"
 	probesVarAttached                = "attached"
+	probesVarCellsMade               = "cells_made"
 	probesVarCensusBegan             = "census_began"
 	probesVarClockReading            = "clock_reading"
 	probesVarCollectorPid            = "collector_pid"
@@ -732,6 +733,7 @@ type probesVariableSpecs struct {
 	Alarmed           *ebpf.VariableSpec `ebpf:"alarmed"`
 	Answers           *ebpf.VariableSpec `ebpf:"answers"`
 	Attached          *ebpf.VariableSpec `ebpf:"attached"`
+	CellsMade         *ebpf.VariableSpec `ebpf:"cells_made"`
 	CensusBegan       *ebpf.VariableSpec `ebpf:"census_began"`
 	ClockReading      *ebpf.VariableSpec `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
@@ -850,6 +852,7 @@ type probesVariables struct {
 	Alarmed           *ebpf.Variable `ebpf:"alarmed"`
 	Answers           *ebpf.Variable `ebpf:"answers"`
 	Attached          *ebpf.Variable `ebpf:"attached"`
+	CellsMade         *ebpf.Variable `ebpf:"cells_made"`
 	CensusBegan       *ebpf.Variable `ebpf:"census_began"`
 	ClockReading      *ebpf.Variable `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
