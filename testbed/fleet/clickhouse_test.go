@@ -27,7 +27,7 @@ func TestClickHouse(t *testing.T) {
 	})
 	for name, test := range map[string]func(*testing.T, *database){
 		"views hide repeats": viewsHideRepeats, "a bad row sinks no batch": badRow, "versions and the TTL": versions,
-		"lost tables are made again": lostTables, "small writers make few parts": smallWriters,
+		"lost tables are made again": lostTables, "small writers make few parts": smallWriters, "the first format opens": firstFormat,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newDatabase(t, server)) })
 	}

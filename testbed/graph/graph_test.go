@@ -30,6 +30,7 @@ func TestGraph(t *testing.T) {
 		{"bad rows", badRows},
 		{"trickle", trickle},
 		{"wrong password", wrongPassword},
+		{"first format", firstFormat},
 		{"newer schema", newerSchema},
 		{"deleted schema", deletedSchema},
 		{"tls", func(t *testing.T, db database) { encryption(t, db, ca) }},
