@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 )
 
@@ -65,9 +66,11 @@ func (p *Probes) adopt(pids []uint32) error {
 	return p.adoptHolding(pids)
 }
 
-// Adopt makes targets of more processes. Those that are targets already cost no walk over the tasks.
+// Adopt makes targets of more processes. It walks over the tasks only if some may not be targets yet.
 func (p *Probes) Adopt(pids []uint32) error {
-	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() || p.Watches(int(pid)) })
+	// Without task storage, to ask about one process is dearer than the walk.
+	asks := p.core.Maps[probesMapThreads].Type() != ebpf.Hash
+	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() || asks && p.Watches(int(pid)) })
 	if len(pids) == 0 {
 		return nil
 	}
@@ -76,10 +79,7 @@ func (p *Probes) Adopt(pids []uint32) error {
 
 // Forsake stops watching some processes, but not their children.
 func (p *Probes) Forsake(pids []uint32) error {
-	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return !p.Watches(int(pid)) })
-	if len(pids) == 0 {
-		return nil
-	}
+	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() })
 	forsaker, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgForsake]})
 	if err != nil {
 		return fmt.Errorf("attaching the task iterator: %w", err)
