@@ -43,9 +43,10 @@ func (r *profileRequest) write(before, after *measured) error {
 func writeProfile(w io.Writer, format string, before, after *measured) error {
 	// Other tools want whole numbers in folded stacks, so times are microseconds there.
 	written, drawn, flame := 1.0, 1.0, profile.Flame{Title: after.title, Unit: after.unit, Script: true}
-	if after.unit == "nanoseconds" {
+	switch after.unit {
+	case "nanoseconds":
 		written, drawn, flame.Unit = 1e3, 1e6, "ms"
-	} else if after.unit == "bytes" {
+	case "bytes":
 		drawn, flame.Unit = 1<<20, "MiB"
 	}
 	whole := func(m *measured) profile.Folded {

@@ -9,8 +9,12 @@ import (
 
 // The runtimes that are treated in a way of their own.
 const (
-	Native, Go, JVM, Python = "native", "go", "jvm", "cpython"
-	Node, DotNet            = "nodejs", "dotnet"
+	Native = "native"
+	Go     = "go"
+	JVM    = "jvm"
+	Python = "cpython"
+	Node   = "nodejs"
+	DotNet = "dotnet"
 )
 
 type runtime struct {

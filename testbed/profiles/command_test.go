@@ -39,7 +39,7 @@ func TestRuntimes(t *testing.T) {
 		"cpython": {[]string{python, source("known.py")}, `;py::main:[^;]+;py::hot:`, `;py::main:[^;]+;py::blocker:.*nanosleep`},
 	}
 	if *dotnet != "" {
-		programs["dotnet"] = program{[]string{*dotnet + "/lib/dotnet/dotnet", *dotnet + "/Known.dll"}, `Known::Main\(.*Known::Hot\(`, `Known::Main\(.*Known::Blocker\(`}
+		programs["dotnet"] = program{[]string{*dotnet + "/lib/dotnet/dotnet", *dotnet + "/Known.dll"}, `coreclr_execute_assembly;.*Known::Hot\(`, `Known::Main\(.*Known::Blocker\(`}
 	}
 	for runtime, p := range programs {
 		for kind, want := range map[string]string{"cpu": p.hot, "offcpu": p.blocker} {
