@@ -1,0 +1,2 @@
+// Package compatibility holds later releases to what earlier ones took, and the docs to the tests that they name.
+package compatibility
