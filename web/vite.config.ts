@@ -10,7 +10,10 @@ export default defineConfig({
     chunkSizeWarningLimit: 1000,
     modulePreload: false,
     license: { fileName: "licences.txt" },
-    rolldownOptions: { checks: { moduleLevelDirective: false, pluginTimings: false }, output: { entryFileNames: "dashboard.js", assetFileNames: "[name][extname]" } },
+    rolldownOptions: {
+      checks: { moduleLevelDirective: false, pluginTimings: false },
+      output: { entryFileNames: "dashboard.js", assetFileNames: "[name][extname]" },
+    },
   },
   server: { proxy: { "^/underspan\\.v1\\.": "http://localhost:4320" } },
 });

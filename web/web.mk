@@ -1,10 +1,11 @@
 # The dashboard. Its built files are committed, so only these targets need Node.
-.PHONY: web-sources generate-dashboard lint-dashboard test-dashboard bench-dashboard
+.PHONY: web-packages web-sources generate-dashboard lint-dashboard test-dashboard bench-dashboard
 
-web/node_modules/.package-lock.json: web/package-lock.json
-	npm --prefix web ci --include=dev --no-audit --no-fund
+web-packages:
+	@cmp -s web/package-lock.json web/node_modules/.installed || \
+		{ npm --prefix web ci --include=dev --loglevel=error --no-audit --no-fund && cp web/package-lock.json web/node_modules/.installed; }
 
-web-sources: web/node_modules/.package-lock.json
+web-sources: web-packages
 	rm -rf web/src/gen && mkdir web/src/gen
 	protoc -I api --plugin=web/node_modules/.bin/protoc-gen-es --es_out=web/src/gen --es_opt=target=ts api/underspan/v1/*.proto
 
@@ -17,12 +18,12 @@ lint-dashboard: web-sources
 	npm --prefix web run --silent lint
 
 # The tests in a browser are Go's, in testbed/dashboard.
-tools: web/node_modules/.package-lock.json
+tools: web-packages
 test: test-dashboard
 test-dashboard: web-sources
 	npm --prefix web run --silent test
 
 bench: bench-dashboard
-bench-dashboard: build-core web/node_modules/.package-lock.json
+bench-dashboard: build-core web-packages
 	testbed/servers/fetch $(TOOLS) clickhouse
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./testbed/dashboard

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/compare"
+	"github.com/underspan/underspan/internal/profile"
 	"github.com/underspan/underspan/internal/store"
 )
 
@@ -114,7 +115,7 @@ func (s *dashboardService) samples(ctx context.Context, spans []*pb.Span, count 
 		reading.Go(func() error {
 			t, err := s.Store.Trace(ctx, span.TraceId, store.Events)
 			if err == nil {
-				found[i] = slices.DeleteFunc(t.Events, func(e *pb.Event) bool { return e.Kind != "sample" || e.SpanId != span.SpanId })
+				found[i] = slices.DeleteFunc(t.Events, func(e *pb.Event) bool { return e.Kind != profile.SampleKind || e.SpanId != span.SpanId })
 			}
 			return err
 		})

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -8,7 +9,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/perfetto"
 	"github.com/underspan/underspan/internal/runbook"
+	"github.com/underspan/underspan/internal/store"
 	"github.com/underspan/underspan/internal/vitals"
 )
 
@@ -24,6 +27,19 @@ func (s *dashboardService) GetSettings(context.Context, *pb.GetSettingsRequest) 
 		response.Runbook = append(response.Runbook, &pb.RunbookEntry{Cause: e.Cause, Meaning: e.Meaning, Confirm: e.Confirm, Fix: e.Fix})
 	}
 	return response, nil
+}
+
+func (s *dashboardService) ExportTrace(ctx context.Context, r *pb.ExportTraceRequest) (*pb.ExportTraceResponse, error) {
+	if s.Store == nil {
+		return nil, errNoStore()
+	}
+	t, err := (&evidenceService{store: s.Store}).trace(ctx, r.TraceId, store.Spans|store.Edges|store.Events)
+	if err != nil {
+		return nil, err
+	}
+	var file bytes.Buffer
+	err = perfetto.Write(&file, &t.Batch)
+	return &pb.ExportTraceResponse{Json: file.Bytes(), Truncated: t.Truncated}, err
 }
 
 func (s *dashboardService) GetHealth(context.Context, *pb.GetHealthRequest) (*pb.GetHealthResponse, error) {

@@ -42,17 +42,17 @@ func dashboardCommand() *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			var err error
+			listener, err := listenOnLoopback(address)
+			if err != nil {
+				return fmt.Errorf("--listen: %w", err)
+			}
+			defer listener.Close()
 			if sources.Store, err = openStore(location, false); err != nil {
 				return err
 			}
 			defer sources.Store.Close()
 			if err := sources.Store.Ready(ctx); err != nil {
 				return err
-			}
-			listener, err := listenOnLoopback(address)
-			if err != nil {
-				return fmt.Errorf("--listen: %w", err)
 			}
 			server := &http.Server{Handler: api.OnlyByLoopbackNames(dashboard.Pages(api.Handler(sources))), ReadHeaderTimeout: time.Minute}
 			context.AfterFunc(ctx, func() { _ = server.Close() })

@@ -940,6 +940,102 @@ func (x *StackChange) GetChange() *Change {
 	return nil
 }
 
+type ExportTraceRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TraceId       string                 `protobuf:"bytes,1,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportTraceRequest) Reset() {
+	*x = ExportTraceRequest{}
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportTraceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportTraceRequest) ProtoMessage() {}
+
+func (x *ExportTraceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportTraceRequest.ProtoReflect.Descriptor instead.
+func (*ExportTraceRequest) Descriptor() ([]byte, []int) {
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExportTraceRequest) GetTraceId() string {
+	if x != nil {
+		return x.TraceId
+	}
+	return ""
+}
+
+type ExportTraceResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Json          []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"`
+	Truncated     bool                   `protobuf:"varint,2,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportTraceResponse) Reset() {
+	*x = ExportTraceResponse{}
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportTraceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportTraceResponse) ProtoMessage() {}
+
+func (x *ExportTraceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportTraceResponse.ProtoReflect.Descriptor instead.
+func (*ExportTraceResponse) Descriptor() ([]byte, []int) {
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ExportTraceResponse) GetJson() []byte {
+	if x != nil {
+		return x.Json
+	}
+	return nil
+}
+
+func (x *ExportTraceResponse) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
+}
+
 type GetHealthRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -948,7 +1044,7 @@ type GetHealthRequest struct {
 
 func (x *GetHealthRequest) Reset() {
 	*x = GetHealthRequest{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[11]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1056,7 @@ func (x *GetHealthRequest) String() string {
 func (*GetHealthRequest) ProtoMessage() {}
 
 func (x *GetHealthRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[11]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1069,7 @@ func (x *GetHealthRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHealthRequest.ProtoReflect.Descriptor instead.
 func (*GetHealthRequest) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{11}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{13}
 }
 
 type GetHealthResponse struct {
@@ -993,7 +1089,7 @@ type GetHealthResponse struct {
 
 func (x *GetHealthResponse) Reset() {
 	*x = GetHealthResponse{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[12]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1101,7 @@ func (x *GetHealthResponse) String() string {
 func (*GetHealthResponse) ProtoMessage() {}
 
 func (x *GetHealthResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[12]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1114,7 @@ func (x *GetHealthResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHealthResponse.ProtoReflect.Descriptor instead.
 func (*GetHealthResponse) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{12}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetHealthResponse) GetSince() *timestamppb.Timestamp {
@@ -1075,7 +1171,7 @@ type JoinCount struct {
 
 func (x *JoinCount) Reset() {
 	*x = JoinCount{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[13]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1183,7 @@ func (x *JoinCount) String() string {
 func (*JoinCount) ProtoMessage() {}
 
 func (x *JoinCount) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[13]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1196,7 @@ func (x *JoinCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinCount.ProtoReflect.Descriptor instead.
 func (*JoinCount) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{13}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JoinCount) GetJoin() string {
@@ -1132,7 +1228,7 @@ type GetSettingsRequest struct {
 
 func (x *GetSettingsRequest) Reset() {
 	*x = GetSettingsRequest{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[14]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1240,7 @@ func (x *GetSettingsRequest) String() string {
 func (*GetSettingsRequest) ProtoMessage() {}
 
 func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[14]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1253,7 @@ func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsRequest.ProtoReflect.Descriptor instead.
 func (*GetSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{14}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{16}
 }
 
 type GetSettingsResponse struct {
@@ -1174,7 +1270,7 @@ type GetSettingsResponse struct {
 
 func (x *GetSettingsResponse) Reset() {
 	*x = GetSettingsResponse{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[15]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1282,7 @@ func (x *GetSettingsResponse) String() string {
 func (*GetSettingsResponse) ProtoMessage() {}
 
 func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[15]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1295,7 @@ func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsResponse.ProtoReflect.Descriptor instead.
 func (*GetSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{15}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetSettingsResponse) GetLive() bool {
@@ -1249,7 +1345,7 @@ type TraceLink struct {
 
 func (x *TraceLink) Reset() {
 	*x = TraceLink{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1357,7 @@ func (x *TraceLink) String() string {
 func (*TraceLink) ProtoMessage() {}
 
 func (x *TraceLink) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1370,7 @@ func (x *TraceLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceLink.ProtoReflect.Descriptor instead.
 func (*TraceLink) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{16}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TraceLink) GetName() string {
@@ -1304,7 +1400,7 @@ type RunbookEntry struct {
 
 func (x *RunbookEntry) Reset() {
 	*x = RunbookEntry{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1316,7 +1412,7 @@ func (x *RunbookEntry) String() string {
 func (*RunbookEntry) ProtoMessage() {}
 
 func (x *RunbookEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1329,7 +1425,7 @@ func (x *RunbookEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunbookEntry.ProtoReflect.Descriptor instead.
 func (*RunbookEntry) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{17}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RunbookEntry) GetCause() string {
@@ -1449,7 +1545,12 @@ const file_underspan_v1_dashboard_proto_rawDesc = "" +
 	"\tbreakdown\x18\x05 \x01(\v2\x17.underspan.v1.BreakdownR\tbreakdown\"S\n" +
 	"\vStackChange\x12\x16\n" +
 	"\x06frames\x18\x01 \x03(\tR\x06frames\x12,\n" +
-	"\x06change\x18\x02 \x01(\v2\x14.underspan.v1.ChangeR\x06change\"\x12\n" +
+	"\x06change\x18\x02 \x01(\v2\x14.underspan.v1.ChangeR\x06change\"/\n" +
+	"\x12ExportTraceRequest\x12\x19\n" +
+	"\btrace_id\x18\x01 \x01(\tR\atraceId\"G\n" +
+	"\x13ExportTraceResponse\x12\x12\n" +
+	"\x04json\x18\x01 \x01(\fR\x04json\x12\x1c\n" +
+	"\ttruncated\x18\x02 \x01(\bR\ttruncated\"\x12\n" +
 	"\x10GetHealthRequest\"\xf6\x01\n" +
 	"\x11GetHealthResponse\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x18\n" +
@@ -1478,10 +1579,11 @@ const file_underspan_v1_dashboard_proto_rawDesc = "" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\ameaning\x18\x02 \x01(\tR\ameaning\x12\x18\n" +
 	"\aconfirm\x18\x03 \x01(\tR\aconfirm\x12\x10\n" +
-	"\x03fix\x18\x04 \x01(\tR\x03fix2\xf3\x02\n" +
+	"\x03fix\x18\x04 \x01(\tR\x03fix2\xcc\x03\n" +
 	"\x10DashboardService\x12W\n" +
 	"\vGetOverview\x12 .underspan.v1.GetOverviewRequest\x1a!.underspan.v1.GetOverviewResponse\"\x03\x90\x02\x01\x12Z\n" +
-	"\fCompareSpans\x12!.underspan.v1.CompareSpansRequest\x1a\".underspan.v1.CompareSpansResponse\"\x03\x90\x02\x01\x12Q\n" +
+	"\fCompareSpans\x12!.underspan.v1.CompareSpansRequest\x1a\".underspan.v1.CompareSpansResponse\"\x03\x90\x02\x01\x12W\n" +
+	"\vExportTrace\x12 .underspan.v1.ExportTraceRequest\x1a!.underspan.v1.ExportTraceResponse\"\x03\x90\x02\x01\x12Q\n" +
 	"\tGetHealth\x12\x1e.underspan.v1.GetHealthRequest\x1a\x1f.underspan.v1.GetHealthResponse\"\x03\x90\x02\x01\x12W\n" +
 	"\vGetSettings\x12 .underspan.v1.GetSettingsRequest\x1a!.underspan.v1.GetSettingsResponse\"\x03\x90\x02\x01B=Z;github.com/underspan/underspan/api/underspan/v1;underspanv1b\x06proto3"
 
@@ -1497,7 +1599,7 @@ func file_underspan_v1_dashboard_proto_rawDescGZIP() []byte {
 	return file_underspan_v1_dashboard_proto_rawDescData
 }
 
-var file_underspan_v1_dashboard_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_underspan_v1_dashboard_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_underspan_v1_dashboard_proto_goTypes = []any{
 	(*GetOverviewRequest)(nil),    // 0: underspan.v1.GetOverviewRequest
 	(*GetOverviewResponse)(nil),   // 1: underspan.v1.GetOverviewResponse
@@ -1510,32 +1612,34 @@ var file_underspan_v1_dashboard_proto_goTypes = []any{
 	(*Breakdown)(nil),             // 8: underspan.v1.Breakdown
 	(*OperationChange)(nil),       // 9: underspan.v1.OperationChange
 	(*StackChange)(nil),           // 10: underspan.v1.StackChange
-	(*GetHealthRequest)(nil),      // 11: underspan.v1.GetHealthRequest
-	(*GetHealthResponse)(nil),     // 12: underspan.v1.GetHealthResponse
-	(*JoinCount)(nil),             // 13: underspan.v1.JoinCount
-	(*GetSettingsRequest)(nil),    // 14: underspan.v1.GetSettingsRequest
-	(*GetSettingsResponse)(nil),   // 15: underspan.v1.GetSettingsResponse
-	(*TraceLink)(nil),             // 16: underspan.v1.TraceLink
-	(*RunbookEntry)(nil),          // 17: underspan.v1.RunbookEntry
-	(*SpanFilter)(nil),            // 18: underspan.v1.SpanFilter
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*Span)(nil),                  // 21: underspan.v1.Span
+	(*ExportTraceRequest)(nil),    // 11: underspan.v1.ExportTraceRequest
+	(*ExportTraceResponse)(nil),   // 12: underspan.v1.ExportTraceResponse
+	(*GetHealthRequest)(nil),      // 13: underspan.v1.GetHealthRequest
+	(*GetHealthResponse)(nil),     // 14: underspan.v1.GetHealthResponse
+	(*JoinCount)(nil),             // 15: underspan.v1.JoinCount
+	(*GetSettingsRequest)(nil),    // 16: underspan.v1.GetSettingsRequest
+	(*GetSettingsResponse)(nil),   // 17: underspan.v1.GetSettingsResponse
+	(*TraceLink)(nil),             // 18: underspan.v1.TraceLink
+	(*RunbookEntry)(nil),          // 19: underspan.v1.RunbookEntry
+	(*SpanFilter)(nil),            // 20: underspan.v1.SpanFilter
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*Span)(nil),                  // 23: underspan.v1.Span
 }
 var file_underspan_v1_dashboard_proto_depIdxs = []int32{
-	18, // 0: underspan.v1.GetOverviewRequest.filter:type_name -> underspan.v1.SpanFilter
-	19, // 1: underspan.v1.GetOverviewResponse.from:type_name -> google.protobuf.Timestamp
-	19, // 2: underspan.v1.GetOverviewResponse.to:type_name -> google.protobuf.Timestamp
-	20, // 3: underspan.v1.GetOverviewResponse.step:type_name -> google.protobuf.Duration
-	19, // 4: underspan.v1.GetOverviewResponse.first_stored:type_name -> google.protobuf.Timestamp
-	19, // 5: underspan.v1.GetOverviewResponse.last_stored:type_name -> google.protobuf.Timestamp
+	20, // 0: underspan.v1.GetOverviewRequest.filter:type_name -> underspan.v1.SpanFilter
+	21, // 1: underspan.v1.GetOverviewResponse.from:type_name -> google.protobuf.Timestamp
+	21, // 2: underspan.v1.GetOverviewResponse.to:type_name -> google.protobuf.Timestamp
+	22, // 3: underspan.v1.GetOverviewResponse.step:type_name -> google.protobuf.Duration
+	21, // 4: underspan.v1.GetOverviewResponse.first_stored:type_name -> google.protobuf.Timestamp
+	21, // 5: underspan.v1.GetOverviewResponse.last_stored:type_name -> google.protobuf.Timestamp
 	2,  // 6: underspan.v1.GetOverviewResponse.cells:type_name -> underspan.v1.Cell
 	3,  // 7: underspan.v1.GetOverviewResponse.culprits:type_name -> underspan.v1.Tally
 	3,  // 8: underspan.v1.GetOverviewResponse.operations:type_name -> underspan.v1.Tally
 	3,  // 9: underspan.v1.GetOverviewResponse.business_events:type_name -> underspan.v1.Tally
-	21, // 10: underspan.v1.Tally.example:type_name -> underspan.v1.Span
-	18, // 11: underspan.v1.CompareSpansRequest.before:type_name -> underspan.v1.SpanFilter
-	18, // 12: underspan.v1.CompareSpansRequest.after:type_name -> underspan.v1.SpanFilter
+	23, // 10: underspan.v1.Tally.example:type_name -> underspan.v1.Span
+	20, // 11: underspan.v1.CompareSpansRequest.before:type_name -> underspan.v1.SpanFilter
+	20, // 12: underspan.v1.CompareSpansRequest.after:type_name -> underspan.v1.SpanFilter
 	8,  // 13: underspan.v1.CompareSpansResponse.total:type_name -> underspan.v1.Breakdown
 	9,  // 14: underspan.v1.CompareSpansResponse.operations:type_name -> underspan.v1.OperationChange
 	6,  // 15: underspan.v1.CompareSpansResponse.before:type_name -> underspan.v1.Sample
@@ -1550,20 +1654,22 @@ var file_underspan_v1_dashboard_proto_depIdxs = []int32{
 	7,  // 24: underspan.v1.OperationChange.p95:type_name -> underspan.v1.Change
 	8,  // 25: underspan.v1.OperationChange.breakdown:type_name -> underspan.v1.Breakdown
 	7,  // 26: underspan.v1.StackChange.change:type_name -> underspan.v1.Change
-	19, // 27: underspan.v1.GetHealthResponse.since:type_name -> google.protobuf.Timestamp
-	13, // 28: underspan.v1.GetHealthResponse.joins:type_name -> underspan.v1.JoinCount
-	16, // 29: underspan.v1.GetSettingsResponse.trace_links:type_name -> underspan.v1.TraceLink
-	17, // 30: underspan.v1.GetSettingsResponse.runbook:type_name -> underspan.v1.RunbookEntry
+	21, // 27: underspan.v1.GetHealthResponse.since:type_name -> google.protobuf.Timestamp
+	15, // 28: underspan.v1.GetHealthResponse.joins:type_name -> underspan.v1.JoinCount
+	18, // 29: underspan.v1.GetSettingsResponse.trace_links:type_name -> underspan.v1.TraceLink
+	19, // 30: underspan.v1.GetSettingsResponse.runbook:type_name -> underspan.v1.RunbookEntry
 	0,  // 31: underspan.v1.DashboardService.GetOverview:input_type -> underspan.v1.GetOverviewRequest
 	4,  // 32: underspan.v1.DashboardService.CompareSpans:input_type -> underspan.v1.CompareSpansRequest
-	11, // 33: underspan.v1.DashboardService.GetHealth:input_type -> underspan.v1.GetHealthRequest
-	14, // 34: underspan.v1.DashboardService.GetSettings:input_type -> underspan.v1.GetSettingsRequest
-	1,  // 35: underspan.v1.DashboardService.GetOverview:output_type -> underspan.v1.GetOverviewResponse
-	5,  // 36: underspan.v1.DashboardService.CompareSpans:output_type -> underspan.v1.CompareSpansResponse
-	12, // 37: underspan.v1.DashboardService.GetHealth:output_type -> underspan.v1.GetHealthResponse
-	15, // 38: underspan.v1.DashboardService.GetSettings:output_type -> underspan.v1.GetSettingsResponse
-	35, // [35:39] is the sub-list for method output_type
-	31, // [31:35] is the sub-list for method input_type
+	11, // 33: underspan.v1.DashboardService.ExportTrace:input_type -> underspan.v1.ExportTraceRequest
+	13, // 34: underspan.v1.DashboardService.GetHealth:input_type -> underspan.v1.GetHealthRequest
+	16, // 35: underspan.v1.DashboardService.GetSettings:input_type -> underspan.v1.GetSettingsRequest
+	1,  // 36: underspan.v1.DashboardService.GetOverview:output_type -> underspan.v1.GetOverviewResponse
+	5,  // 37: underspan.v1.DashboardService.CompareSpans:output_type -> underspan.v1.CompareSpansResponse
+	12, // 38: underspan.v1.DashboardService.ExportTrace:output_type -> underspan.v1.ExportTraceResponse
+	14, // 39: underspan.v1.DashboardService.GetHealth:output_type -> underspan.v1.GetHealthResponse
+	17, // 40: underspan.v1.DashboardService.GetSettings:output_type -> underspan.v1.GetSettingsResponse
+	36, // [36:41] is the sub-list for method output_type
+	31, // [31:36] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
 	31, // [31:31] is the sub-list for extension extendee
 	0,  // [0:31] is the sub-list for field type_name
@@ -1581,7 +1687,7 @@ func file_underspan_v1_dashboard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_underspan_v1_dashboard_proto_rawDesc), len(file_underspan_v1_dashboard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

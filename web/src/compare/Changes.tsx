@@ -22,12 +22,12 @@ export function Sureness({ change }: { change?: Change }) {
 }
 
 /** Growth draws a change as a bar from zero, with its interval as a line, on a scale from least to most. */
-function Growth({ change, least, most }: { change: Change; least: number; most: number }) {
+function Growth({ change, colour, least, most }: { change: Change; colour?: string; least: number; most: number }) {
   const x = (ms: number) => (100 * (Math.max(least, Math.min(most, ms)) - least)) / (most - least || 1);
   const between = (a: number, b: number) => ({ left: `${Math.min(x(a), x(b))}%`, width: `${Math.abs(x(a) - x(b))}%` });
   return (
     <span className="growth" aria-hidden>
-      <i className={growthOf(change) > 0 ? "grew" : "shrank"} style={between(0, growthOf(change))} />
+      <i style={{ ...between(0, growthOf(change)), background: colour ?? "var(--usual)" }} />
       {change.judged && <i className="interval" style={between(change.lowMs, change.highMs)} />}
       <i className="zero" style={{ left: `${x(0)}%` }} />
     </span>
@@ -38,9 +38,9 @@ export function Changes(props: {
   title: string;
   hint: string;
   sides: readonly [string, string];
-  rows: { change: Change; label: ReactNode }[];
+  rows: { change: Change; label: ReactNode; colour?: string }[];
 }) {
-  const reach = props.rows.flatMap(({ change }) => [growthOf(change), change.lowMs, change.highMs]);
+  const reach = props.rows.map(({ change }) => 1.5 * growthOf(change));
   const [least, most] = [Math.min(0, ...reach), Math.max(0, ...reach)];
   return (
     <Card title={props.title} hint={props.hint}>
@@ -60,7 +60,7 @@ export function Changes(props: {
               </tr>
             </thead>
             <tbody>
-              {props.rows.map(({ change, label }, i) => (
+              {props.rows.map(({ change, label, colour }, i) => (
                 <tr key={i}>
                   <th scope="row" className="cut">
                     {label}
@@ -71,7 +71,7 @@ export function Changes(props: {
                     <b>{signed(growthOf(change))}</b>
                   </td>
                   <td>
-                    <Growth change={change} least={least} most={most} />
+                    <Growth change={change} colour={colour} least={least} most={most} />
                   </td>
                   <td>
                     <Sureness change={change} />

@@ -1,5 +1,5 @@
 import { useMemo } from "react";
-import { causeColour, STATES, titleOf } from "../causes";
+import { causeColour, STATES, stateColour, titleOf } from "../causes";
 import { shared } from "../filter";
 import { count, duration, plural, signed } from "../format";
 import type { Breakdown, Change, CompareSpansResponse } from "../gen/underspan/v1/dashboard_pb";
@@ -16,6 +16,8 @@ export type Sides = readonly [string, string];
 
 /** A part is named in the headline if it is this much of the growth. */
 const WORTH_NAMING = 0.2;
+/** A state under this share of the mean is not listed. */
+const TINY = 0.005;
 
 function Summary({ total, sides }: { total: Breakdown; sides: Sides }) {
   const growth = growthOf(total.mean);
@@ -26,25 +28,33 @@ function Summary({ total, sides }: { total: Breakdown; sides: Sides }) {
     [...STATES.keys()].flatMap((name): [string, number][] =>
       total.states.filter((c) => c.name === name && c[side] > 0).map((c) => [name, c[side]]),
     );
-  const part = (what: string, c?: Change) => c && `${what} ${signed(growthOf(c))}${isSure(c) ? "" : ", which is not sure"}. `;
+  const parts = [
+    ["Where", state, STATES.get(state?.name ?? "")],
+    ["Root cause", cause, titleOf(cause?.name ?? "")],
+    ["Culprit", culprit, culprit?.name],
+  ] as const;
   return (
     <section className="card headline" aria-label="What grew" style={{ borderLeftColor: cause && causeColour(cause.name) }}>
       <div className="story">
         <span className="eyebrow">
-          {sides[1]}: {plural(total.spansAfter, "span")}. {sides[0]}: {plural(total.spansBefore, "span")}
+          {sides[0]}: {plural(total.spansBefore, "span")}. {sides[1]}: {plural(total.spansAfter, "span")}
         </span>
         <h1>
           {duration(Math.abs(growth))} {growth < 0 ? "faster" : "slower"} on average <Sureness change={total.mean} />
         </h1>
-        <p>
-          {part(`${STATES.get(state?.name ?? "") ?? ""}:`, state)}
-          {part(`${titleOf(cause?.name ?? "")} as the root cause:`, cause)}
-          {culprit && (
-            <>
-              <em>{culprit.name}</em> {part("as the culprit:", culprit)}
-            </>
+        <dl className="facts">
+          {parts.map(
+            ([what, change, name]) =>
+              change && (
+                <div key={what}>
+                  <dt>{what}</dt>
+                  <dd>
+                    <b>{name}</b> {signed(growthOf(change))} {!isSure(change) && <span className="muted">(not sure)</span>}
+                  </dd>
+                </div>
+              ),
           )}
-        </p>
+        </dl>
       </div>
       <div className="sides">
         {(["beforeMs", "afterMs"] as const).map((side, i) => (
@@ -84,6 +94,8 @@ export function Result({ result, total, sides, params }: { result: CompareSpansR
       return change ? [{ change, label }] : [];
     }),
   );
+  const longest = Math.max(total.mean?.beforeMs ?? 0, total.mean?.afterMs ?? 0);
+  const states = total.states.filter((c) => Math.max(c.beforeMs, c.afterMs) >= TINY * longest);
   const unpaired = result.operations.length - paired.length + result.operationsOmitted;
   const hasStacks = stacks.length > 0 && before?.profiled && after?.profiled;
   return (
@@ -97,44 +109,49 @@ export function Result({ result, total, sides, params }: { result: CompareSpansR
       )}
       <Summary total={total} sides={sides} />
       <div className="halves">
-        <Changes
-          title="By kernel state"
-          hint="the mean of each span; these add up"
-          sides={sides}
-          rows={total.states.map((change) => ({ change, label: <State state={change.name} /> }))}
-        />
-        <Changes
-          title="By root cause"
-          hint="what it cost each span"
-          sides={sides}
-          rows={total.causes.map((change) => ({
-            change,
-            label: (
-              <a href={toOverview({ cause: change.name })}>
-                <Cause cause={change.name} />
-              </a>
-            ),
-          }))}
-        />
-        <Changes
-          title="By operation"
-          hint={unpaired > 0 ? `and ${unpaired} more, which one side lacks or that changed less` : "its duration"}
-          sides={sides}
-          rows={operations}
-        />
-        <Changes
-          title="By culprit"
-          hint="what it cost each span"
-          sides={sides}
-          rows={total.culprits.map((change) => ({
-            change,
-            label: (
-              <a className="name" href={toOverview({ culprit: change.name })}>
-                {change.name}
-              </a>
-            ),
-          }))}
-        />
+        <div className="stack">
+          <Changes
+            title="By kernel state"
+            hint={`the mean of each span${states.length < total.states.length ? `; ${plural(total.states.length - states.length, "tiny state")} left out` : ""}`}
+            sides={sides}
+            rows={states.map((change) => ({ change, colour: stateColour(change.name), label: <State state={change.name} /> }))}
+          />
+          <Changes
+            title="By operation"
+            hint={unpaired > 0 ? `and ${unpaired} more, which one side lacks or that changed less` : "its duration"}
+            sides={sides}
+            rows={operations}
+          />
+        </div>
+        <div className="stack">
+          <Changes
+            title="By root cause"
+            hint="what it cost each span"
+            sides={sides}
+            rows={total.causes.map((change) => ({
+              change,
+              colour: causeColour(change.name),
+              label: (
+                <a href={toOverview({ cause: change.name })}>
+                  <Cause cause={change.name} />
+                </a>
+              ),
+            }))}
+          />
+          <Changes
+            title="By culprit"
+            hint="what it cost each span"
+            sides={sides}
+            rows={total.culprits.map((change) => ({
+              change,
+              label: (
+                <a className="name" href={toOverview({ culprit: change.name })}>
+                  {change.name}
+                </a>
+              ),
+            }))}
+          />
+        </div>
       </div>
       <Card
         title="Differential flame graph"

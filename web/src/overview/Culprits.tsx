@@ -7,6 +7,7 @@ import { link, traceLink, type Params } from "../route";
 import { Card } from "../ui/Card";
 import { Cause, Meter } from "../ui/Marks";
 import { Empty } from "../ui/States";
+import { LISTED } from "./data";
 
 export function Worst({ tally, of }: { tally: Tally; of: string }) {
   return (
@@ -20,7 +21,7 @@ export function Worst({ tally, of }: { tally: Tally; of: string }) {
 
 export function Culprits({ tallies, params }: { tallies: Tally[]; params: Params }) {
   return (
-    <Card title="Top culprits" hint="by the time that they cost" className="culprits">
+    <Card title="Top culprits" hint={`${tallies.length >= LISTED ? `the worst ${LISTED}, ` : ""}by the time that they cost`} className="culprits">
       {tallies.length === 0 && <Empty title="Nobody">No span lost time here.</Empty>}
       <ol className="scroll">
         {tallies.map((t) => {
@@ -33,7 +34,7 @@ export function Culprits({ tallies, params }: { tallies: Tally[]; params: Params
                   title="Show only these"
                   href={link("/", { ...shared(params), cause: t.rootCause, culprit: t.culprit })}
                 >
-                  {t.culprit || <span className="nobody">No other process</span>}
+                  {t.culprit || <span className="nobody">No single culprit</span>}
                 </a>
                 <Cause cause={t.rootCause} />
                 <b className="number">{duration(t.lostMs)}</b>

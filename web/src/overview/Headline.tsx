@@ -1,10 +1,14 @@
 import { ArrowRight } from "lucide-react";
 import { causeColour, titleOf } from "../causes";
 import { count, duration, percent, plural, sum } from "../format";
+import type { Tally } from "../gen/underspan/v1/dashboard_pb";
 import { traceLink } from "../route";
 import { Figure } from "../ui/Card";
 import { Chain } from "../ui/Marks";
-import type { Grid } from "./data";
+import { LISTED, type Grid } from "./data";
+
+/** A list that is full may have left some out. */
+const total = (list: Tally[], key: "slowed" | "missed") => count(sum(list, (t) => Number(t[key]))) + (list.length >= LISTED ? "+" : "");
 
 export function Headline({ grid: { overview, whole } }: { grid: Grid }) {
   const top = overview.culprits[0];
@@ -61,13 +65,13 @@ export function Headline({ grid: { overview, whole } }: { grid: Grid }) {
         <Figure label="Time lost" value={duration(lost)} note={`to ${plural(whole.lost.size, "cause")}`} />
         <Figure
           label="Spans slowed"
-          value={count(sum(overview.culprits, (t) => Number(t.slowed)))}
+          value={total(overview.culprits, "slowed")}
           note={`of ${count(whole.spans)} stored`}
         />
         {events > 0 && (
           <Figure
             label="Deadlines missed"
-            value={count(sum(overview.businessEvents, (t) => Number(t.missed)))}
+            value={total(overview.businessEvents, "missed")}
             note={`of ${plural(events, "event")}`}
           />
         )}

@@ -6,11 +6,12 @@ import { Card } from "../ui/Card";
 import { Cause } from "../ui/Marks";
 import { Empty } from "../ui/States";
 import { Worst } from "./Culprits";
+import { LISTED } from "./data";
 
 /** Sufferers lists operations, or business events. */
 export function Sufferers({ tallies, params, events }: { tallies: Tally[]; params: Params; events?: boolean }) {
   return (
-    <Card title={events ? "Business events that suffer" : "Operations that suffer"}>
+    <Card title={events ? "Business events that suffer" : "Operations that suffer"} hint={tallies.length >= LISTED && `the worst ${LISTED}`}>
       {tallies.length === 0 ? (
         <Empty title="No business events">
           Add the <code>domain</code> processor after <code>causal</code> to see payments, orders or your own events, with their deadlines.

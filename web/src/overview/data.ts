@@ -7,6 +7,8 @@ import type { GetOverviewResponse } from "../gen/underspan/v1/dashboard_pb";
 import type { Params } from "../route";
 
 export const REFRESH = 5000;
+/** The most that the API puts in a list. */
+export const LISTED = 50;
 
 export function useOverview(params: Params, refresh: boolean) {
   const chosen = shared(params);

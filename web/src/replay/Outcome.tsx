@@ -48,9 +48,12 @@ export function Outcome({ id, replay, output }: { id: string; replay?: Replay; o
           {served.length === 0
             ? `The program exited with ${replay.exitStatusBefore} when it was recorded, and with ${replay.exitStatusAfter} now`
             : changed > 0
-              ? `${changed} of ${plural(served.length, "request")} got another answer`
-              : `${plural(served.length, "request")} got the same answer`}
+              ? `${plural(changed, "request")} ended differently${changed < served.length ? `, of ${served.length}` : ""}`
+              : `${plural(served.length, "request")} ended as recorded`}
         </h3>
+      )}
+      {served.length > 0 && replay && replay.exitStatusAfter !== replay.exitStatusBefore && (
+        <Notice>The program exited with {replay.exitStatusAfter}. Its output may say why.</Notice>
       )}
       {requests.length > 0 && (
         <table className="requests">
@@ -63,13 +66,14 @@ export function Outcome({ id, replay, output }: { id: string; replay?: Replay; o
           </thead>
           <tbody>
             {requests.map((r, i) => (
-              <tr key={i} className={r.replyBefore === r.replyAfter ? undefined : "changed"}>
+              <tr key={i}>
                 <td>
                   <b className="cut" title={r.line}>
-                    {r.line} {r.replyBefore !== r.replyAfter && <span className="tag sure">changed</span>}
+                    {r.line}
                   </b>
                   <span className="muted cut">
-                    {r.served ? "served on" : "sent to"} {r.peer}
+                    {r.served ? "served on" : "sent to"} {r.peer}{" "}
+                    {r.replyBefore !== r.replyAfter && <span className="tag sure">changed</span>}
                   </span>
                 </td>
                 <td>

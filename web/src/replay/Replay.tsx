@@ -135,7 +135,7 @@ function Bench({ recording, run }: { recording: Recording; run?: string }) {
                 <span className="cut">
                   <b>{request?.program}</b> <span className="muted">{request?.faults.join("; ") || "with no faults"}</span>
                 </span>
-                <span className="tag plain">{state}</span>
+                <span className="tag plain">{id === replay?.id ? replay.state : state}</span>
               </a>
             ))}
           </div>

@@ -16,7 +16,7 @@ export function Details({ row: { span, ms } }: { row: Row }) {
             <State state={state} />
             <Meter share={spent / ms} colour={stateColour(state)} />
             <b className="number">{duration(spent)}</b>
-            <span className="number muted">{percent(spent / ms)}</span>
+            <span className="number muted">{spent / ms < 0.01 ? "<1%" : percent(spent / ms)}</span>
           </div>
         ))}
       </div>

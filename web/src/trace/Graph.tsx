@@ -2,16 +2,16 @@ import { graphlib, layout } from "@dagrejs/dagre";
 import { useMemo } from "react";
 import { causeColour } from "../causes";
 import { most, plural } from "../format";
-import type { Edge } from "../gen/underspan/v1/underspan_pb";
+import type { Edge, Verdict } from "../gen/underspan/v1/underspan_pb";
 import { change } from "../route";
 import { Card } from "../ui/Card";
 import { clamp, useWidth } from "../ui/chart";
 import { Empty } from "../ui/States";
 import { linksOf, weightOf, type Link } from "./links";
-import type { Row, Tree } from "./tree";
+import type { Row } from "./tree";
 
 const HEIGHT = 64;
-const GAP = 58;
+const GAP = 62;
 
 function place(links: Link[], room: number) {
   const rank = new Map<string | undefined, number>();
@@ -22,21 +22,22 @@ function place(links: Link[], room: number) {
     graph.setNode(link.id, { width, height: HEIGHT });
     if (link.parent) graph.setEdge(link.parent, link.id, { weight: link.critical ? 100 : 1 });
   }
-  layout(graph as Parameters<typeof layout>[0]);
+  // A tree has no crossings as it is, and so keeps the way to the root cause at the top.
+  layout(graph as Parameters<typeof layout>[0], { disableOptimalOrderHeuristic: true });
   const at = (id: string) => graph.node(id) as { x: number; y: number };
   const nodes = links.map((link) => ({ link, ...at(link.id), from: link.parent ? at(link.parent) : undefined }));
   return { nodes, width, right: most(nodes, (n) => n.x) + width / 2 + 2, bottom: most(nodes, (n) => n.y) + HEIGHT / 2 + 2 };
 }
 
-export function Graph({ tree, edges, focus, rootCause }: { tree: Tree; edges: Edge[]; focus: Row; rootCause?: string }) {
+export function Graph({ edges, focus, verdict }: { edges: Edge[]; focus: Row; verdict?: Verdict }) {
   const [ref, room] = useWidth();
-  const { links, omitted } = useMemo(() => linksOf(tree, edges, focus, rootCause), [tree, edges, focus, rootCause]);
+  const { links, omitted, partial } = useMemo(() => linksOf(edges, focus, verdict), [edges, focus, verdict]);
   const { nodes, width, right, bottom } = useMemo(() => place(links, room), [links, room]);
   const heaviest = most(links, (link) => link.ms ?? 0);
   return (
     <Card
       title="Causal graph"
-      hint={`each edge weighs the time that it cost${omitted > 0 ? `; ${plural(omitted, "lighter wait")} left out` : ""}`}
+      hint={`each edge weighs the time that it cost${omitted > 0 ? `; ${plural(omitted, "lighter wait")} left out` : ""}${partial ? "; only a span's longest waits are stored" : ""}`}
     >
       <div ref={ref} className="graph">
         {links.length === 0 ? (
@@ -46,7 +47,7 @@ export function Graph({ tree, edges, focus, rootCause }: { tree: Tree; edges: Ed
         ) : (
           <div style={{ width: right, height: bottom }}>
             <svg width={right} height={bottom} aria-hidden>
-              {nodes.map(({ link, x, y, from }) => {
+              {nodes.toReversed().map(({ link, x, y, from }) => {
                 if (!from) return null;
                 const [x0, x1] = [from.x + width / 2, x - width / 2];
                 const thick = 1.5 + (7 * (link.ms ?? 0)) / heaviest;
@@ -56,9 +57,9 @@ export function Graph({ tree, edges, focus, rootCause }: { tree: Tree; edges: Ed
                     className={link.critical ? "critical" : undefined}
                     style={{ color: link.cause && causeColour(link.cause) }}
                   >
-                    <path d={`M${x0},${from.y} C${x0 + 20},${from.y} ${x0 + 4},${y} ${x0 + 24},${y} H${x1 - 8}`} strokeWidth={thick} />
+                    <path d={`M${x0},${from.y} h6 V${y} H${x1 - 8}`} strokeWidth={thick} />
                     <polygon points={`${x1 - 9},${y - thick / 2 - 4} ${x1},${y} ${x1 - 9},${y + thick / 2 + 4}`} />
-                    <text x={x1 - GAP / 2} y={y + (y > from.y ? 20 : -12)} textAnchor="middle">
+                    <text x={x1 - GAP / 2 + 3} y={y - 12} textAnchor="middle">
                       {weightOf(link)}
                     </text>
                   </g>
@@ -70,7 +71,7 @@ export function Graph({ tree, edges, focus, rootCause }: { tree: Tree; edges: Ed
               return (
                 <Node
                   key={link.id}
-                  className={`node ${link.cause ? "wait" : ""} ${link.kind === "Root cause" ? "root" : ""}`}
+                  className={`node ${link.cause ? "wait" : ""} ${link.kind.startsWith("Root cause") ? "root" : ""}`}
                   aria-current={link.spanId === focus.span.spanId || undefined}
                   title={[link.title, link.note, weightOf(link), link.evidence && `Evidence: ${link.evidence}`].filter(Boolean).join("\n")}
                   style={{ left: x - width / 2, top: y - HEIGHT / 2, width, height: HEIGHT, color: link.cause && causeColour(link.cause) }}

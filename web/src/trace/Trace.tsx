@@ -1,8 +1,8 @@
 import { Code } from "@connectrpc/connect";
-import { useQuery } from "@tanstack/react-query";
-import { ExternalLink } from "lucide-react";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Download, ExternalLink } from "lucide-react";
 import { useMemo } from "react";
-import { codeOf, evidence, recordings, useSettings } from "../api";
+import { codeOf, dashboard, evidence, recordings, useSettings } from "../api";
 import { duration, moment, msOf, zone } from "../format";
 import type { Event, GetGraphResponse } from "../gen/underspan/v1/underspan_pb";
 import { link } from "../route";
@@ -44,7 +44,7 @@ export function Trace({ id, chosen }: { id: string; chosen?: string }) {
   }
   return (
     <Loaded query={graph} what="Reading the trace">
-      {(data) => <Evidence id={id} graph={data} chosen={chosen} />}
+      {(data) => <Evidence key={id} id={id} graph={data} chosen={chosen} />}
     </Loaded>
   );
 }
@@ -81,7 +81,7 @@ function Evidence({ id, graph, chosen }: { id: string; graph: GetGraphResponse; 
       {chosen && !picked && <Notice>The store does not have the span {chosen} of this trace.</Notice>}
       {explained.isError && <Failure error={explained.error} retry={explained.refetch} />}
       <Verdict span={focus.span} explanation={explanation} tree={tree} />
-      <Graph tree={tree} edges={graph.edges} focus={focus} rootCause={(explanation?.verdict ?? focus.span.verdict)?.rootCause} />
+      <Graph edges={graph.edges} focus={focus} verdict={explanation?.verdict ?? focus.span.verdict} />
       <div className="wide-narrow">
         <Waterfall tree={tree} events={bySpan} focus={focus} />
         <Details row={focus} />
@@ -112,6 +112,14 @@ function Heading({ root: { span }, focus, length }: { root: Row; focus: Row; len
     queryKey: ["recordings", traceId],
     queryFn: ({ signal }) => recordings.listRecordings({ traceId }, { signal }),
   }).data?.recordings[0];
+  const save = useMutation({
+    mutationFn: () => dashboard.exportTrace({ traceId }),
+    onSuccess: ({ json }) => {
+      const href = URL.createObjectURL(new Blob([json.slice()], { type: "application/json" }));
+      Object.assign(document.createElement("a"), { href, download: `trace-${traceId}.json` }).click();
+      URL.revokeObjectURL(href);
+    },
+  });
   const start = msOf(span.startTimeUnixNano);
   const around = { from: Math.max(0, Math.floor(start) - 1_800_000), to: Math.floor(start) + 1_800_000 };
   return (
@@ -130,6 +138,10 @@ function Heading({ root: { span }, focus, length }: { root: Row; focus: Row; len
         <a className="button" href={link("/compare", { service: focus.span.service, name: focus.span.name, ...around })}>
           Compare slow with normal
         </a>
+        <button className="button" title="Save a file that Perfetto opens" disabled={save.isPending} onClick={() => save.mutate()}>
+          Perfetto <Download size={14} />
+        </button>
+        {save.isError && <Failure error={save.error} />}
         {tools?.map(({ name, url }) => (
           <a
             key={name}

@@ -1,6 +1,6 @@
-import { duration } from "../format";
-import type { Edge, Task } from "../gen/underspan/v1/underspan_pb";
-import { lineOf, type Row, type Tree } from "./tree";
+import { duration, sum } from "../format";
+import type { Edge, Task, Verdict } from "../gen/underspan/v1/underspan_pb";
+import { lineOf, type Row } from "./tree";
 
 /** Link is a node of the causal graph, with the edge that leads to it. */
 export interface Link {
@@ -17,40 +17,70 @@ export interface Link {
   critical?: boolean;
 }
 
+/** Wait sums the edges that have one name and one process, below one span or wait. */
+interface Wait {
+  id: string;
+  edge: Edge;
+  ms: number;
+  count: number;
+  row: Row;
+  above: Wait[];
+}
+
 const MOST_WAITS = 12;
 const LEAST_SHARE = 0.02;
 /** A longer line of spans loses its middle. */
 const MOST_SPANS = 5;
 
-const who = (task?: Task) => [task?.name, task?.pid && `pid ${task.pid}`].filter(Boolean).join(", ");
+const pidOf = (task?: Task) => (task?.pid ? `pid ${task.pid}` : "");
+
+/** waitsOf lists those below a span, the weightiest first. */
+function waitsOf(edges: Edge[], focus: Row) {
+  const below = Map.groupBy(edges, (edge) => edge.parentId);
+  const waits = new Map<string, Wait>();
+  const rows = new Set([focus]);
+  const visit = (parentId: string, row: Row, above: Wait[]) => {
+    const children = below.get(parentId) ?? [];
+    below.delete(parentId); // forged ids may make a ring
+    for (const edge of children) {
+      const id = `${above.at(-1)?.id ?? row.span.spanId} ${edge.name} ${pidOf(edge.task)}`;
+      const wait = waits.get(id) ?? { id, edge, ms: 0, count: 0, row, above };
+      waits.set(id, Object.assign(wait, { ms: wait.ms + edge.weightMs, count: wait.count + 1 }));
+      if (above.length < 32) visit(edge.id, row, [...above, wait]);
+    }
+  };
+  for (const row of rows) {
+    visit(row.span.spanId, row, []);
+    for (const child of row.children) rows.add(child);
+  }
+  return [...waits.values()].sort((a, b) => b.ms - a.ms);
+}
 
 /** linksOf gives the way from the business event, through a span, to the weightiest waits below it. */
-export function linksOf(tree: Tree, edges: Edge[], focus: Row, rootCause?: string) {
-  const byId = new Map(edges.map((edge) => [edge.id, edge]));
-  const inside = new Set([focus]);
-  for (const row of inside) for (const child of row.children) inside.add(child);
-  const paths = edges.flatMap((edge) => {
-    const waits = [edge];
-    for (let up = byId.get(edge.parentId); up && waits.length < 64; up = byId.get(up.parentId)) waits.unshift(up);
-    const row = tree.byId.get(waits[0]?.parentId ?? "");
-    return row && inside.has(row) ? [{ edge, waits, row }] : [];
-  });
-  paths.sort((a, b) => b.edge.weightMs - a.edge.weightMs);
-  const rooted = paths.filter(({ edge }) => edge.critical && edge.cause === rootCause);
-  // A chain may pass through its root cause on the way there.
-  const root = rooted.find(({ edge }) => !rooted.slice(0, 50).some((other) => other.edge !== edge && other.waits.includes(edge)));
-  const shown = paths.filter(({ edge }) => edge.weightMs >= LEAST_SHARE * focus.ms).slice(0, MOST_WAITS);
+export function linksOf(edges: Edge[], focus: Row, verdict?: Verdict) {
+  const waits = waitsOf(edges, focus);
+  // The waits of a chain across nodes lie below the last node's span, so they are only its end.
+  const endsChain = ({ edge, above }: Wait) => {
+    const causes = [...above.map((wait) => wait.edge.cause), edge.cause];
+    return verdict?.chain.slice(-causes.length).join() === causes.join();
+  };
+  const rooted = waits.filter(endsChain);
+  const root = rooted.find((wait) => wait.above.length + 1 === verdict?.chain.length) ?? rooted[0];
+  const shown = waits.filter((wait) => wait.ms >= LEAST_SHARE * focus.ms).slice(0, MOST_WAITS);
 
   const links = new Map<string, Link>();
-  for (const path of root ? [root, ...shown] : shown) {
+  for (const last of root ? [root, ...shown] : shown) {
     let parent: string | undefined;
     const add = (link: Link) => {
-      if (!links.has(link.id)) links.set(link.id, { ...link, parent, critical: path === root });
+      if (!links.has(link.id)) links.set(link.id, { ...link, parent, critical: last === root });
       parent = link.id;
     };
-    const line = lineOf(path.row);
-    const business = line.find((row) => row.span.business)?.span.business;
-    if (business) add({ id: "event", kind: "Business event", title: `${business.event} ${business.id}`, note: business.description });
+    const line = lineOf(last.row);
+    const outermost = lineOf(focus).find((row) => row.span.business)?.span.business;
+    if (outermost) {
+      const title = `${outermost.event} ${outermost.id}`.trim();
+      add({ id: "event", kind: "Business event", title, note: outermost.description === title ? "" : outermost.description });
+    }
     let skipped = 0;
     for (const [i, row] of line.entries()) {
       if (line.length > MOST_SPANS && i > 0 && i < line.length - 2 && row !== focus) {
@@ -58,34 +88,23 @@ export function linksOf(tree: Tree, edges: Edge[], focus: Row, rootCause?: strin
         continue;
       }
       const { spanId, name, service, business } = row.span;
-      const kind = skipped > 0 ? `Span, below ${skipped} more` : "Span";
-      add({
-        id: `span ${spanId}`,
-        spanId,
-        kind,
-        title: name,
-        note: i > 0 && business && !business.inherited ? `${business.event} ${business.id}` : service,
-        ms: row.ms,
-      });
+      const note = business && business !== outermost && !business.inherited ? `${business.event} ${business.id}` : service;
+      add({ id: `span ${spanId}`, spanId, kind: skipped > 0 ? `Span, below ${skipped} more` : "Span", title: name, note, ms: row.ms });
       skipped = 0;
     }
-    for (const edge of path.waits) {
-      const { cause, evidence, weightMs: ms } = edge;
-      add({
-        id: `wait ${edge.id}`,
-        kind: edge === root?.edge ? "Root cause" : "Kernel",
-        title: edge.name,
-        note: who(edge.task),
-        ms,
-        cause,
-        evidence,
-      });
+    for (const wait of [...last.above, last]) {
+      const { name, task, cause, evidence } = wait.edge;
+      const kind = (wait === root ? "Root cause" : "Kernel") + (wait.count > 1 ? `, ${wait.count} times` : "");
+      add({ id: wait.id, kind, title: name, note: [task?.name, pidOf(task)].filter(Boolean).join(", "), ms: wait.ms, cause, evidence });
     }
-    if (path === root && path.edge.culprit) {
-      add({ id: "culprit", kind: "Culprit", title: path.edge.culprit.name || "A task", note: who(path.edge.culprit) });
+    // A culprit that only took something away has no wait of its own.
+    const culprit = verdict?.culprit;
+    if (last === root && culprit && culprit.pid !== root.edge.task?.pid) {
+      add({ id: "culprit", kind: "Culprit", title: culprit.name || "A task", note: pidOf(culprit) });
     }
   }
-  return { links: [...links.values()], omitted: paths.filter(({ edge }) => !links.has(`wait ${edge.id}`)).length };
+  const partial = sum(rooted, (wait) => wait.ms) < 0.8 * (verdict?.impactMs ?? 0);
+  return { links: [...links.values()], partial, omitted: waits.filter((wait) => !links.has(wait.id)).length };
 }
 
 export const weightOf = (link: Link) => (link.ms === undefined ? "" : duration(link.ms));

@@ -23,8 +23,7 @@ export function treeOf(spans: Span[]) {
     children: [],
   }));
   const byId = new Map(all.map((row) => [row.span.spanId, row]));
-  const below = new Map<Row | undefined, Row[]>();
-  for (const row of all) append(below, byId.get(row.span.parentSpanId), row);
+  const below = Map.groupBy(all, (row) => byId.get(row.span.parentSpanId));
   const rows = new Set<Row>();
   for (const root of [...(below.get(undefined) ?? []), ...all]) {
     for (const stack = rows.has(root) ? [] : [root]; ;) {
@@ -39,12 +38,6 @@ export function treeOf(spans: Span[]) {
 }
 
 export type Tree = ReturnType<typeof treeOf>;
-
-export function append<K, V>(lists: Map<K, V[]>, key: K, value: V) {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
-}
 
 /** lineOf lists a row's ancestors from the outermost, and then the row. */
 export function lineOf(row: Row) {

@@ -41,6 +41,9 @@ const (
 	// DashboardServiceCompareSpansProcedure is the fully-qualified name of the DashboardService's
 	// CompareSpans RPC.
 	DashboardServiceCompareSpansProcedure = "/underspan.v1.DashboardService/CompareSpans"
+	// DashboardServiceExportTraceProcedure is the fully-qualified name of the DashboardService's
+	// ExportTrace RPC.
+	DashboardServiceExportTraceProcedure = "/underspan.v1.DashboardService/ExportTrace"
 	// DashboardServiceGetHealthProcedure is the fully-qualified name of the DashboardService's
 	// GetHealth RPC.
 	DashboardServiceGetHealthProcedure = "/underspan.v1.DashboardService/GetHealth"
@@ -55,6 +58,8 @@ type DashboardServiceClient interface {
 	GetOverview(context.Context, *v1.GetOverviewRequest) (*v1.GetOverviewResponse, error)
 	// CompareSpans says what grew from one set of spans to another.
 	CompareSpans(context.Context, *v1.CompareSpansRequest) (*v1.CompareSpansResponse, error)
+	// ExportTrace gives a trace as a file that Perfetto opens.
+	ExportTrace(context.Context, *v1.ExportTraceRequest) (*v1.ExportTraceResponse, error)
 	// GetHealth counts this collector's losses and joins since it started. It needs no store.
 	GetHealth(context.Context, *v1.GetHealthRequest) (*v1.GetHealthResponse, error)
 	// GetSettings says what this server offers. It needs no store.
@@ -86,6 +91,13 @@ func NewDashboardServiceClient(httpClient connect.HTTPClient, baseURL string, op
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		exportTrace: connect.NewClient[v1.ExportTraceRequest, v1.ExportTraceResponse](
+			httpClient,
+			baseURL+DashboardServiceExportTraceProcedure,
+			connect.WithSchema(dashboardServiceMethods.ByName("ExportTrace")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
 		getHealth: connect.NewClient[v1.GetHealthRequest, v1.GetHealthResponse](
 			httpClient,
 			baseURL+DashboardServiceGetHealthProcedure,
@@ -107,6 +119,7 @@ func NewDashboardServiceClient(httpClient connect.HTTPClient, baseURL string, op
 type dashboardServiceClient struct {
 	getOverview  *connect.Client[v1.GetOverviewRequest, v1.GetOverviewResponse]
 	compareSpans *connect.Client[v1.CompareSpansRequest, v1.CompareSpansResponse]
+	exportTrace  *connect.Client[v1.ExportTraceRequest, v1.ExportTraceResponse]
 	getHealth    *connect.Client[v1.GetHealthRequest, v1.GetHealthResponse]
 	getSettings  *connect.Client[v1.GetSettingsRequest, v1.GetSettingsResponse]
 }
@@ -123,6 +136,15 @@ func (c *dashboardServiceClient) GetOverview(ctx context.Context, req *v1.GetOve
 // CompareSpans calls underspan.v1.DashboardService.CompareSpans.
 func (c *dashboardServiceClient) CompareSpans(ctx context.Context, req *v1.CompareSpansRequest) (*v1.CompareSpansResponse, error) {
 	response, err := c.compareSpans.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ExportTrace calls underspan.v1.DashboardService.ExportTrace.
+func (c *dashboardServiceClient) ExportTrace(ctx context.Context, req *v1.ExportTraceRequest) (*v1.ExportTraceResponse, error) {
+	response, err := c.exportTrace.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -153,6 +175,8 @@ type DashboardServiceHandler interface {
 	GetOverview(context.Context, *v1.GetOverviewRequest) (*v1.GetOverviewResponse, error)
 	// CompareSpans says what grew from one set of spans to another.
 	CompareSpans(context.Context, *v1.CompareSpansRequest) (*v1.CompareSpansResponse, error)
+	// ExportTrace gives a trace as a file that Perfetto opens.
+	ExportTrace(context.Context, *v1.ExportTraceRequest) (*v1.ExportTraceResponse, error)
 	// GetHealth counts this collector's losses and joins since it started. It needs no store.
 	GetHealth(context.Context, *v1.GetHealthRequest) (*v1.GetHealthResponse, error)
 	// GetSettings says what this server offers. It needs no store.
@@ -180,6 +204,13 @@ func NewDashboardServiceHandler(svc DashboardServiceHandler, opts ...connect.Han
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	dashboardServiceExportTraceHandler := connect.NewUnaryHandlerSimple(
+		DashboardServiceExportTraceProcedure,
+		svc.ExportTrace,
+		connect.WithSchema(dashboardServiceMethods.ByName("ExportTrace")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
 	dashboardServiceGetHealthHandler := connect.NewUnaryHandlerSimple(
 		DashboardServiceGetHealthProcedure,
 		svc.GetHealth,
@@ -200,6 +231,8 @@ func NewDashboardServiceHandler(svc DashboardServiceHandler, opts ...connect.Han
 			dashboardServiceGetOverviewHandler.ServeHTTP(w, r)
 		case DashboardServiceCompareSpansProcedure:
 			dashboardServiceCompareSpansHandler.ServeHTTP(w, r)
+		case DashboardServiceExportTraceProcedure:
+			dashboardServiceExportTraceHandler.ServeHTTP(w, r)
 		case DashboardServiceGetHealthProcedure:
 			dashboardServiceGetHealthHandler.ServeHTTP(w, r)
 		case DashboardServiceGetSettingsProcedure:
@@ -219,6 +252,10 @@ func (UnimplementedDashboardServiceHandler) GetOverview(context.Context, *v1.Get
 
 func (UnimplementedDashboardServiceHandler) CompareSpans(context.Context, *v1.CompareSpansRequest) (*v1.CompareSpansResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("underspan.v1.DashboardService.CompareSpans is not implemented"))
+}
+
+func (UnimplementedDashboardServiceHandler) ExportTrace(context.Context, *v1.ExportTraceRequest) (*v1.ExportTraceResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("underspan.v1.DashboardService.ExportTrace is not implemented"))
 }
 
 func (UnimplementedDashboardServiceHandler) GetHealth(context.Context, *v1.GetHealthRequest) (*v1.GetHealthResponse, error) {
