@@ -21,7 +21,11 @@ export function Worst({ tally, of }: { tally: Tally; of: string }) {
 
 export function Culprits({ tallies, params }: { tallies: Tally[]; params: Params }) {
   return (
-    <Card title="Top culprits" hint={`${tallies.length >= LISTED ? `the worst ${LISTED}, ` : ""}by the time that they cost`} className="culprits">
+    <Card
+      title="Top culprits"
+      hint={`${tallies.length >= LISTED ? `the worst ${LISTED}, ` : ""}by the time that they cost`}
+      className="culprits"
+    >
       {tallies.length === 0 && <Empty title="Nobody">No span lost time here.</Empty>}
       <ol className="scroll">
         {tallies.map((t) => {

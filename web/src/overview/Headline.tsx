@@ -63,17 +63,9 @@ export function Headline({ grid: { overview, whole } }: { grid: Grid }) {
       )}
       <dl className="figures">
         <Figure label="Time lost" value={duration(lost)} note={`to ${plural(whole.lost.size, "cause")}`} />
-        <Figure
-          label="Spans slowed"
-          value={total(overview.culprits, "slowed")}
-          note={`of ${count(whole.spans)} stored`}
-        />
+        <Figure label="Spans slowed" value={total(overview.culprits, "slowed")} note={`of ${count(whole.spans)} stored`} />
         {events > 0 && (
-          <Figure
-            label="Deadlines missed"
-            value={total(overview.businessEvents, "missed")}
-            note={`of ${plural(events, "event")}`}
-          />
+          <Figure label="Deadlines missed" value={total(overview.businessEvents, "missed")} note={`of ${plural(events, "event")}`} />
         )}
       </dl>
     </section>

@@ -11,7 +11,10 @@ import { LISTED } from "./data";
 /** Sufferers lists operations, or business events. */
 export function Sufferers({ tallies, params, events }: { tallies: Tally[]; params: Params; events?: boolean }) {
   return (
-    <Card title={events ? "Business events that suffer" : "Operations that suffer"} hint={tallies.length >= LISTED && `the worst ${LISTED}`}>
+    <Card
+      title={events ? "Business events that suffer" : "Operations that suffer"}
+      hint={tallies.length >= LISTED && `the worst ${LISTED}`}
+    >
       {tallies.length === 0 ? (
         <Empty title="No business events">
           Add the <code>domain</code> processor after <code>causal</code> to see payments, orders or your own events, with their deadlines.
