@@ -11,7 +11,7 @@ export default defineConfig({
     modulePreload: false,
     license: { fileName: "licences.txt" },
     rolldownOptions: {
-      checks: { moduleLevelDirective: false, pluginTimings: false },
+      checks: { moduleLevelDirective: false, bundlerTimings: false },
       output: { entryFileNames: "dashboard.js", assetFileNames: "[name][extname]" },
     },
   },

@@ -130,7 +130,7 @@ func tally(groups []store.Group, shown map[*pb.Tally]store.Group, keyOf func(sto
 	index, first := map[[2]string]*pb.Tally{}, map[*pb.Tally]store.Group{}
 	for _, g := range groups {
 		key, counts := keyOf(g)
-		if !counts {
+		if !counts || g.Spans == 0 {
 			continue
 		}
 		t := index[key]

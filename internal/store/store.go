@@ -34,7 +34,8 @@ type Store interface {
 	Extent(ctx context.Context) (Window, error)
 	// Cells sums the spans for each step of nanoseconds from the epoch, in order of their keys.
 	Cells(ctx context.Context, f SpanFilter, step int64) ([]Cell, error)
-	// Groups sums the spans of each kind, the costliest first: up to MaxGroups, and one more if there are more.
+	// Groups sums the spans of each kind, the costliest first: up to MaxGroups, and one more if there are more,
+	// in which case some may be empty.
 	Groups(ctx context.Context, f SpanFilter) ([]Group, error)
 	// Recordings returns up to MaxRecordings that have all their pieces, the latest first.
 	Recordings(ctx context.Context) ([]*pb.Recording, error)

@@ -82,7 +82,7 @@ func TestTheCommandSaysWhatIsWrong(t *testing.T) {
 		"http or https":           {"--store", t.TempDir(), "--link", "x=javascript:alert('{trace_id}')"},
 		"is not on loopback":      {"--store", t.TempDir(), "--listen", ":0"},
 	} {
-		out, err := exec.Command(harness.Underspan(), append([]string{"dashboard"}, args...)...).CombinedOutput()
+		out, err := exec.Command(harness.Underspan(), append([]string{"dashboard", "--listen", "localhost:0"}, args...)...).CombinedOutput()
 		require.Error(t, err)
 		assert.Contains(t, string(out), want)
 	}

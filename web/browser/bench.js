@@ -53,7 +53,7 @@ const frames = await page.getByRole("tree").evaluate(async (rows) => {
   for (let i = 0, last = await new Promise(requestAnimationFrame); i <= 600; i++) {
     rows.scrollTop = (i * rows.scrollHeight) / 600;
     const now = await new Promise(requestAnimationFrame);
-    times.push(Number(now) - Number(last));
+    times.push(now - last);
     last = now;
   }
   return times;

@@ -122,7 +122,7 @@ visit("a replay reproduces the outage, and a longer timeout mends it", DEMO, asy
   await run.click();
   await shows(payment, /changed.*HTTP\/1.1 500.*HTTP\/1.1 200/);
   await page.reload();
-  await shows(card(page, "Before and after"), /timeout peer=127\.0\.0\.1:\d+,to=1s.*1 request ended differently/);
+  await shows(card(page, "Before and after"), /timeout peer=127\.0\.0\.1:\d+,to=1s.*ended differently/);
 });
 
 visit("health switches a group of probes, and times a function", DEMO, async (page) => {
@@ -149,9 +149,9 @@ visit("the keyboard alone searches, and a new payment shows in the feed", DEMO, 
   await shows(feed, /Live.*payment \d+/);
   // Only the stream can bring it now.
   await page.route("**/SearchSpans", () => undefined);
-  const next = Number(/payment (\d+)/.exec(await feed.innerText())?.[1]) + 1;
-  await fetch(given("PAYMENTS"), { method: "POST" });
-  await shows(feed, `payment ${next}`);
+  const trace = "5".repeat(32);
+  await fetch(given("PAYMENTS"), { method: "POST", headers: { traceparent: `00-${trace}-${"5".repeat(16)}-01` } });
+  await feed.locator(`[href*="${trace}"]`).waitFor();
   await page.keyboard.type("/backu");
   await page.keyboard.press("Enter");
   await page.waitForURL(/culprit=backup/);

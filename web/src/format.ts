@@ -43,6 +43,3 @@ export const period = (from: number, to: number) => `${moment(from)} to ${day(fr
 
 /** localInput is a time as an input of type datetime-local takes it. */
 export const localInput = (ms: number) => new Date(ms - new Date(ms).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
-
-export const sum = <T>(list: Iterable<T>, of: (item: T) => number) => [...list].reduce((total, item) => total + of(item), 0);
-export const most = <T>(list: Iterable<T>, of: (item: T) => number) => [...list].reduce((top, item) => Math.max(top, of(item)), 0);

@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"context"
+	"database/sql"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -15,45 +17,17 @@ import (
 // A digest is what sums need of a block's spans, in about twenty bytes each. SQLite takes
 // seconds to group a million rows, and a rollup would fix the steps and the filters.
 //
-// Each span is five varints: twice its kind's number, plus one if it missed; its start after the
+// Each span is five varints: twice the id of its kind, plus one if it missed; its start after the
 // block's oldest; its duration; the nanoseconds that it lost; and the hash of its business id, or 0.
-// The first of a kind is followed by a Span message with that kind's names, and its length before it.
-type digest struct {
-	origin int64
-	kinds  map[kindKey]uint64
-	data   []byte
-}
-
-type kindKey struct {
-	store.GroupKey
-	host, event string
-	pid         uint32
-}
-
-func (d *digest) add(s *pb.Span) {
-	key := kindKey{store.GroupOf(s), s.Host, s.Business.GetEvent(), s.Verdict.GetCulprit().GetPid()}
-	n, known := d.kinds[key]
-	if d.kinds == nil {
-		d.kinds = map[kindKey]uint64{}
-	}
-	if !known {
-		n = uint64(len(d.kinds))
-		d.kinds[key] = n
-	}
+// A kind is a row of its own: a Span message with the names that its spans have in common.
+func appendDigest(digest []byte, origin, kind int64, s *pb.Span) []byte {
 	for _, v := range [...]uint64{
-		2*n + protowire.EncodeBool(store.Missed(s)), uint64(s.StartTimeUnixNano - d.origin), uint64(s.DurationNano),
+		2*uint64(kind) + protowire.EncodeBool(store.Missed(s)), uint64(s.StartTimeUnixNano - origin), uint64(s.DurationNano),
 		uint64(math.Round(store.LostMs(s) * 1e6)), hashOfID(s.Business.GetId()),
 	} {
-		d.data = binary.AppendUvarint(d.data, v)
+		digest = binary.AppendUvarint(digest, v)
 	}
-	if !known {
-		names, _ := proto.Marshal(&pb.Span{ // the same texts have been marshalled into the block
-			Service: s.Service, Name: s.Name, Host: s.Host, Entry: s.Entry,
-			Verdict:  &pb.Verdict{RootCause: key.RootCause, Culprit: &pb.Task{Name: key.Culprit, Pid: key.pid}},
-			Business: &pb.Business{Event: key.event, Inherited: s.Business.GetInherited()},
-		})
-		d.data = protowire.AppendBytes(d.data, names)
-	}
+	return digest
 }
 
 func hashOfID(id string) uint64 {
@@ -63,78 +37,71 @@ func hashOfID(id string) uint64 {
 	return uint64(hashOf(id)) & (1<<47 - 1)
 }
 
-// kind is the spans that have all their names in common.
-type kind struct {
-	store.GroupKey
-	chosen bool
-	// group spares a reader that sums by kind a lookup for each span.
-	group *store.Group
-}
-
-// fact is the rest of one span.
+// fact is one span of a digest.
 type fact struct {
+	kind, id        uint64
 	start, duration int64
 	lostMs          float64
 	missed          bool
 }
 
-// mostKinds bounds a reader's memory where names have ids in them.
-const mostKinds = 10 * store.MaxGroups
-
 var errDigest = errors.New("a digest is corrupt")
 
-type digestReader struct {
-	filter store.SpanFilter
-	times  func(start, duration int64) bool
-	known  map[string]*kind
-	kinds  []*kind
-}
-
-func newDigestReader(f store.SpanFilter) *digestReader {
-	return &digestReader{filter: f, times: f.Times(), known: map[string]*kind{}}
-}
-
-// read visits the spans that the filter chooses.
-func (r *digestReader) read(origin int64, data []byte, visit func(*kind, fact)) error {
-	id := hashOfID(r.filter.Fields.GetBusinessId())
-	for r.kinds = r.kinds[:0]; len(data) > 0; {
+func readDigest(digest []byte, origin int64, visit func(fact)) error {
+	for len(digest) > 0 {
 		var v [5]uint64
 		for i := range v {
-			value, n := binary.Uvarint(data)
+			value, n := binary.Uvarint(digest)
 			if n <= 0 {
 				return errDigest
 			}
-			v[i], data = value, data[n:]
+			v[i], digest = value, digest[n:]
 		}
-		if v[0]/2 == uint64(len(r.kinds)) {
-			names, n := protowire.ConsumeBytes(data)
-			if n < 0 || r.learn(names) != nil {
-				return errDigest
-			}
-			data = data[n:]
-		} else if v[0]/2 > uint64(len(r.kinds)) {
-			return errDigest
-		}
-		k, f := r.kinds[v[0]/2], fact{origin + int64(v[1]), int64(v[2]), float64(v[3]) / 1e6, v[0]%2 == 1}
-		if k.chosen && (id == 0 || id == v[4]) && r.times(f.start, f.duration) {
-			visit(k, f)
-		}
+		visit(fact{v[0] / 2, v[4], origin + int64(v[1]), int64(v[2]), float64(v[3]) / 1e6, v[0]%2 == 1})
 	}
 	return nil
 }
 
-func (r *digestReader) learn(names []byte) error {
-	k := r.known[string(names)]
-	if k == nil {
-		s := &pb.Span{Business: &pb.Business{}}
-		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(names, s); err != nil {
-			return err
-		}
-		s.Business.Id = r.filter.Fields.GetBusinessId() // that is told span by span
-		if k = (&kind{GroupKey: store.GroupOf(s), chosen: r.filter.MatchesNames(s)}); len(r.known) < mostKinds {
-			r.known[string(names)] = k
+// namer gives the kinds of one write their ids. It stretches each over all of the write's
+// times, and keeps it until the write's last block goes.
+type namer struct {
+	upsert         *sql.Stmt
+	oldest, newest int64
+	ids            map[kindKey]int64
+}
+
+type kindKey struct {
+	store.GroupKey
+	host, event string
+	pid         uint32
+}
+
+func newNamer(ctx context.Context, tx *sql.Tx, blocks []*block) (n *namer, err error) {
+	n = &namer{oldest: math.MaxInt64, ids: map[kindKey]int64{}}
+	for _, b := range blocks {
+		if len(b.spans) > 0 {
+			n.oldest, n.newest = min(n.oldest, b.oldest), max(n.newest, b.newest)
 		}
 	}
-	r.kinds = append(r.kinds, k)
-	return nil
+	n.upsert, err = tx.PrepareContext(ctx, `INSERT INTO kinds VALUES (NULL, ?1, ?2, ?3, ?4)
+		ON CONFLICT (Names) DO UPDATE SET Oldest = min(Oldest, ?2), Newest = max(Newest, ?3), Block = ?4 RETURNING Id`)
+	return n, err
+}
+
+func (n *namer) idOf(ctx context.Context, s *pb.Span, lastBlock int64) (int64, error) {
+	key := kindKey{store.GroupOf(s), s.Host, s.Business.GetEvent(), s.Verdict.GetCulprit().GetPid()}
+	id, known := n.ids[key]
+	if known {
+		return id, nil
+	}
+	names, err := proto.Marshal(&pb.Span{
+		Service: s.Service, Name: s.Name, Host: s.Host, Entry: s.Entry,
+		Verdict:  &pb.Verdict{RootCause: key.RootCause, Culprit: &pb.Task{Name: key.Culprit, Pid: key.pid}},
+		Business: &pb.Business{Event: key.event, Inherited: s.Business.GetInherited()},
+	})
+	if err == nil {
+		err = n.upsert.QueryRowContext(ctx, names, n.oldest, n.newest, lastBlock).Scan(&id)
+	}
+	n.ids[key] = id
+	return id, err
 }

@@ -74,7 +74,10 @@ func TestTheFirstRowsMakeRoom(t *testing.T) {
 	}
 	assert.Equal(t, []int{0, 6}, []int{rowsOf(t, s, 0), rowsOf(t, s, batches*each-1)})
 	assert.Greater(t, count(t, s, "SELECT count(*) FROM spans"), int64(4*each), "far more went than had to")
-	assert.Zero(t, count(t, s, "SELECT count(*) FROM (SELECT Block FROM spans UNION SELECT Block FROM traces UNION SELECT Block FROM digests) WHERE Block NOT IN (SELECT Id FROM blocks)"))
+	assert.Zero(t, count(t, s, "SELECT count(*) FROM (SELECT Block FROM spans UNION SELECT Block FROM traces UNION SELECT Block FROM digests UNION SELECT Block FROM kinds) WHERE Block NOT IN (SELECT Id FROM blocks)"))
+	groups, err := s.Groups(t.Context(), store.SpanFilter{Window: store.Always})
+	require.NoError(t, err)
+	assert.EqualValues(t, count(t, s, "SELECT count(*) FROM spans"), groups[0].Spans)
 	require.NoError(t, s.Close())
 
 	smaller := open(t, Options{Directory: dir, Limits: Limits{limit / 4, time.Hour}})
@@ -200,14 +203,14 @@ func FuzzUnpack(f *testing.F) {
 }
 
 func FuzzDigest(f *testing.F) {
-	var d digest
-	for _, s := range st.NewSample(st.Usual(1, time.Unix(1, 0)), st.Usual(2, time.Unix(2, 0))).Batch().Spans {
-		d.add(s)
+	var digest []byte
+	for n, s := range st.NewSample(st.Usual(1, time.Unix(1, 0)), st.Usual(2, time.Unix(2, 0))).Batch().Spans {
+		digest = appendDigest(digest, 0, int64(n), s)
 	}
-	f.Add(d.data)
+	f.Add(digest)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		spans := 0
-		_ = newDigestReader(store.SpanFilter{Window: store.Always}).read(0, data, func(*kind, fact) { spans++ })
+		_ = readDigest(data, 0, func(fact) { spans++ })
 		assert.LessOrEqual(t, spans, len(data)/5)
 	})
 }

@@ -93,6 +93,7 @@ func removeFirst(ctx context.Context, tx *sql.Tx, goes func(written, before int6
 		DELETE FROM spans WHERE Timestamp <= ?2 AND Block <= ?1;
 		DELETE FROM traces WHERE Generation <= ?3 AND Block <= ?1;
 		DELETE FROM digests WHERE Block <= ?1;
+		DELETE FROM kinds WHERE Block <= ?1;
 		DELETE FROM pieces WHERE Block <= ?1;
 		DELETE FROM blocks WHERE Id <= ?1`, last, newest, last/generationBlocks)
 	return true, err

@@ -37,6 +37,7 @@ CREATE INDEX business ON spans (BusinessId) WHERE BusinessId != '';
 
 CREATE TABLE digests (Block INTEGER PRIMARY KEY, Oldest INTEGER NOT NULL, Newest INTEGER NOT NULL, Data BLOB NOT NULL);
 CREATE INDEX digests_by_time ON digests (Newest, Oldest);
+CREATE TABLE kinds (Id INTEGER PRIMARY KEY, Names BLOB NOT NULL UNIQUE, Oldest INTEGER NOT NULL, Newest INTEGER NOT NULL, Block INTEGER NOT NULL);
 
 CREATE TABLE pieces (
 	RecordingId TEXT, Offset INTEGER, Block INTEGER, Timestamp INTEGER, Length INTEGER, Bytes INTEGER, About BLOB,

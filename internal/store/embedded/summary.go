@@ -4,10 +4,17 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/store"
 )
+
+// mostKinds bounds the memory of Groups, where names have ids in them.
+const mostKinds = 10 * store.MaxGroups
 
 // Extent implements store.Store.
 func (s *Store) Extent(ctx context.Context) (w store.Window, err error) {
@@ -17,33 +24,65 @@ func (s *Store) Extent(ctx context.Context) (w store.Window, err error) {
 	return w, err
 }
 
-func (s *Store) digested(ctx context.Context, f store.SpanFilter, visit func(*kind, fact)) error {
-	query, args := "SELECT Oldest, Data FROM digests INDEXED BY digests_by_time WHERE Newest >= ? AND Oldest < ?", []any{f.From, f.To}
+// digested visits the spans that a filter chooses, each with the number that classify gave its kind.
+func (s *Store) digested(ctx context.Context, f store.SpanFilter, classify func(store.GroupKey) int, visit func(class int, span fact)) error {
+	window := []any{f.From, f.To}
+	query, args := "SELECT Oldest, Data FROM digests INDEXED BY digests_by_time WHERE Newest >= ? AND Oldest < ?", window
 	if f.Fields.GetBusinessId() != "" {
 		from, given := where(f)
 		query, args = "SELECT Oldest, Data FROM digests WHERE Block IN (SELECT Block "+from+")", given
 	}
-	reader := newDigestReader(f)
+	classes, times, id := map[uint64]int{}, f.Times(), hashOfID(f.Fields.GetBusinessId())
 	return s.read(ctx, func(tx *sql.Tx) error {
+		if err := each(ctx, tx, "SELECT Id, Names FROM kinds WHERE Newest >= ? AND Oldest < ? ORDER BY Id DESC", window, func(r *sql.Rows) error {
+			var kind int64
+			var data sql.RawBytes
+			names := &pb.Span{Business: &pb.Business{Id: f.Fields.GetBusinessId()}} // that is told span by span
+			if err := r.Scan(&kind, &data); err != nil {
+				return err
+			} else if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(data, names); err != nil {
+				return fmt.Errorf("a kind is corrupt: %w", err)
+			} else if f.MatchesNames(names) {
+				classes[uint64(kind)] = classify(store.GroupOf(names))
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
 		return each(ctx, tx, query, args, func(r *sql.Rows) error {
 			var origin int64
 			var data sql.RawBytes
 			if err := r.Scan(&origin, &data); err != nil {
 				return err
 			}
-			return reader.read(origin, data, visit)
+			return readDigest(data, origin, func(span fact) {
+				if class, chosen := classes[span.kind]; chosen && (id == 0 || id == span.id) && times(span.start, span.duration) {
+					visit(class, span)
+				}
+			})
 		})
 	})
 }
 
 // Cells implements store.Store.
 func (s *Store) Cells(ctx context.Context, f store.SpanFilter, step int64) (cells []store.Cell, err error) {
-	index := map[store.CellKey]int{}
-	err = s.digested(ctx, f, func(k *kind, span fact) {
-		key := store.CellKey{Step: span.start / step, Bound: store.BoundOf(span.duration), RootCause: k.RootCause}
-		i, known := index[key]
+	type place struct {
+		step         int64
+		bound, cause int32
+	}
+	var causes []string
+	numbers, index := map[string]int{}, map[place]int{}
+	err = s.digested(ctx, f, func(kind store.GroupKey) int {
+		if _, known := numbers[kind.RootCause]; !known {
+			numbers[kind.RootCause], causes = len(causes), append(causes, kind.RootCause)
+		}
+		return numbers[kind.RootCause]
+	}, func(cause int, span fact) {
+		at := place{span.start / step, int32(store.BoundOf(span.duration)), int32(cause)}
+		i, known := index[at]
 		if !known {
-			i, index[key], cells = len(cells), len(cells), append(cells, store.Cell{CellKey: key})
+			i, index[at] = len(cells), len(cells)
+			cells = append(cells, store.Cell{CellKey: store.CellKey{Step: at.step, Bound: int(at.bound), RootCause: causes[cause]}})
 		}
 		cells[i].Spans++
 		cells[i].LostMs += span.lostMs
@@ -52,18 +91,23 @@ func (s *Store) Cells(ctx context.Context, f store.SpanFilter, step int64) (cell
 	return cells, err
 }
 
-// Groups implements store.Store. Past mostKinds, it gives the costliest of those that it met first.
+// Groups implements store.Store. Past mostKinds, it gives the costliest of those that came last.
 func (s *Store) Groups(ctx context.Context, f store.SpanFilter) (groups []store.Group, err error) {
-	index := map[store.GroupKey]*store.Group{}
-	err = s.digested(ctx, f, func(k *kind, span fact) {
-		if k.group == nil {
-			if k.group = index[k.GroupKey]; k.group == nil {
-				if k.group = (&store.Group{GroupKey: k.GroupKey}); len(index) < mostKinds {
-					index[k.GroupKey] = k.group
-				}
-			}
+	index := map[store.GroupKey]int{}
+	var beyond bool
+	err = s.digested(ctx, f, func(kind store.GroupKey) int {
+		if i, known := index[kind]; known {
+			return i
+		} else if len(groups) == mostKinds {
+			return -1
 		}
-		g := k.group
+		index[kind], groups = len(groups), append(groups, store.Group{GroupKey: kind})
+		return len(groups) - 1
+	}, func(i int, span fact) {
+		if beyond = beyond || i < 0; i < 0 {
+			return
+		}
+		g := &groups[i]
 		g.Spans, g.LostMs, g.TotalMs = g.Spans+1, g.LostMs+span.lostMs, g.TotalMs+float64(span.duration)/1e6
 		if span.lostMs > 0 {
 			g.Slowed++
@@ -75,8 +119,8 @@ func (s *Store) Groups(ctx context.Context, f store.SpanFilter) (groups []store.
 			g.Longest, g.LongestAt = span.duration, span.start
 		}
 	})
-	for _, g := range index {
-		groups = append(groups, *g)
+	if !beyond { // or those with no spans stay, to say that there are more
+		groups = slices.DeleteFunc(groups, func(g store.Group) bool { return g.Spans == 0 })
 	}
 	slices.SortFunc(groups, func(a, b store.Group) int {
 		return cmp.Or(cmp.Compare(b.LostMs, a.LostMs), cmp.Compare(b.TotalMs, a.TotalMs))

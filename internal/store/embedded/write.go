@@ -52,7 +52,12 @@ func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) error {
 		return err
 	}
 	defer spans.Close()
-	for _, b := range blocks {
+	kinds, err := newNamer(ctx, tx, blocks)
+	if err != nil {
+		return err
+	}
+	defer kinds.upsert.Close()
+	for n, b := range blocks {
 		var id int64
 		if err := tx.QueryRowContext(ctx, "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?) RETURNING Id", b.kind, now, b.oldest, b.newest, b.data).Scan(&id); err != nil {
 			return err
@@ -65,7 +70,7 @@ func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) error {
 				return err
 			}
 		}
-		d := digest{origin: b.oldest}
+		var digest []byte
 		for _, s := range b.spans {
 			trace, _ := hex.DecodeString(s.TraceId)
 			span, _ := hex.DecodeString(s.SpanId)
@@ -74,12 +79,17 @@ func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) error {
 				v.GetRootCause(), v.GetImpactMs(), v.GetCulprit().GetName(), int64(v.GetCulprit().GetPid()), s.Business.GetEvent(), s.Business.GetId(), store.OwnEvent(s) != "")
 			if err != nil {
 				return err
-			} else if added, _ := result.RowsAffected(); added > 0 { // or it is a retry's, and has been counted
-				d.add(s)
+			} else if added, _ := result.RowsAffected(); added == 0 {
+				continue // it is a retry's, and is in a digest already
 			}
+			kind, err := kinds.idOf(ctx, s, id+int64(len(blocks)-1-n))
+			if err != nil {
+				return err
+			}
+			digest = appendDigest(digest, b.oldest, kind, s)
 		}
-		if len(d.data) > 0 {
-			if _, err := tx.ExecContext(ctx, "INSERT INTO digests VALUES (?, ?, ?, ?)", id, b.oldest, b.newest, d.data); err != nil {
+		if len(digest) > 0 {
+			if _, err := tx.ExecContext(ctx, "INSERT INTO digests VALUES (?, ?, ?, ?)", id, b.oldest, b.newest, digest); err != nil {
 				return err
 			}
 		}

@@ -36,7 +36,7 @@ function Comparison({ grid, params, byTime }: { grid: Grid; params: Params; byTi
   const box = boxOf(params) ?? (byTime ? { at: grid.start + Math.floor(grid.columns.length / 2) * grid.step } : undefined);
   // The window is the one on screen, whose ends were rounded to milliseconds.
   const whole = { ...shared(params), from: String(Math.max(0, grid.from - 1)), to: String(grid.to + 1) };
-  const after = box ? within(whole, box) : whole;
+  const after = box ? within(whole, { ...box, at: Math.min(box.at, grid.to) }) : whole;
   const before = box && (box.above && !byTime ? { ...whole, max: box.above } : { ...whole, to: Math.max(box.at, Number(whole.from)) });
   const sides: Sides = !box ? ["Normal", "Slow"] : box.above && !byTime ? ["Faster", "Selected"] : ["Before", "After"];
   const query = useQuery({

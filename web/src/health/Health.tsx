@@ -2,7 +2,8 @@ import { timestampMs } from "@bufbuild/protobuf/wkt";
 import { useQuery } from "@tanstack/react-query";
 import { dashboard, probes, useSettings } from "../api";
 import { UNEXPLAINED } from "../causes";
-import { count, moment, percent, plural, sum } from "../format";
+import { count, moment, percent, plural } from "../format";
+import { groupBy, sum } from "../lists";
 import type { GetHealthResponse, JoinCount } from "../gen/underspan/v1/dashboard_pb";
 import type { Receiver } from "../gen/underspan/v1/underspan_pb";
 import { Card, Figure } from "../ui/Card";
@@ -116,7 +117,7 @@ function Summary({ counts, receivers }: { counts: GetHealthResponse; receivers: 
 function Joins({ counts: { joins } }: { counts: GetHealthResponse }) {
   const all = spansOf(joins);
   const list = (key: "join" | "unexplained", words: Map<string, string>, colour?: string) =>
-    [...Map.groupBy(joins, (j) => j[key])].map(
+    [...groupBy(joins, (j) => j[key])].map(
       ([name, some]) =>
         name && (
           <li key={name}>

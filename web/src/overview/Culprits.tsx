@@ -1,5 +1,5 @@
 import { ArrowRight } from "lucide-react";
-import { causeColour } from "../causes";
+import { causeColour, titleOf } from "../causes";
 import { shared } from "../filter";
 import { duration, plural } from "../format";
 import type { Tally } from "../gen/underspan/v1/dashboard_pb";
@@ -38,7 +38,7 @@ export function Culprits({ tallies, params }: { tallies: Tally[]; params: Params
                   title="Show only these"
                   href={link("/", { ...shared(params), cause: t.rootCause, culprit: t.culprit })}
                 >
-                  {t.culprit || <span className="nobody">No single culprit</span>}
+                  {t.culprit || <span className="nobody">{titleOf(t.rootCause)}</span>}
                 </a>
                 <Cause cause={t.rootCause} />
                 <b className="number">{duration(t.lostMs)}</b>
@@ -46,6 +46,7 @@ export function Culprits({ tallies, params }: { tallies: Tally[]; params: Params
               <Meter share={t.lostMs / (tallies[0]?.lostMs ?? 1)} colour={causeColour(t.rootCause)} />
               <span className="muted cut" title={t.example?.verdict?.summary}>
                 {plural(t.slowed, "span")}
+                {!t.culprit && " · no other process named"}
                 {resource ? ` · ${resource}` : t.service && ` · ${t.service}`}
               </span>
               <Worst tally={t} of={t.culprit || t.rootCause} />

@@ -1,6 +1,7 @@
 import { ArrowRight } from "lucide-react";
 import { causeColour, titleOf } from "../causes";
-import { count, duration, percent, plural, sum } from "../format";
+import { count, duration, percent, plural } from "../format";
+import { sum } from "../lists";
 import type { Tally } from "../gen/underspan/v1/dashboard_pb";
 import { traceLink } from "../route";
 import { Figure } from "../ui/Card";

@@ -1,7 +1,8 @@
 import { useMemo, useState, type KeyboardEvent, type PointerEvent } from "react";
 import { causeColour } from "../causes";
 import { NO_BOX, type Box } from "../filter";
-import { duration, moment, most } from "../format";
+import { duration, moment } from "../format";
+import { most } from "../lists";
 import { change } from "../route";
 import { clamp, pointOf, useTip, useWidth } from "../ui/chart";
 import { ranked, type Grid } from "./data";
@@ -40,7 +41,7 @@ export function Heatmap({ grid, box, height = 176, onlyTime }: { grid: Grid; box
             width={Math.max(1, column - 1)}
             height={Math.max(1, rowHeight - 1)}
             rx={1.5}
-            opacity={0.5 + (0.5 * Math.log(1 + cell.spans)) / Math.log(1 + fullest)}
+            opacity={0.55 + (0.45 * Math.log(1 + cell.spans)) / Math.log(1 + fullest)}
             style={{ fill: cause ? causeColour(cause) : "var(--usual)" }}
           />
         );

@@ -1,7 +1,8 @@
 import { AxisLeft } from "@visx/axis";
 import { scaleLinear } from "@visx/scale";
 import { causeColour } from "../causes";
-import { duration, moment, most, sum } from "../format";
+import { duration, moment } from "../format";
+import { most, sum } from "../lists";
 import { change } from "../route";
 import { AXIS, useTip, useWidth } from "../ui/chart";
 import { ranked, type Grid } from "./data";

@@ -1,7 +1,8 @@
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { useMutation } from "@tanstack/react-query";
 import { replays } from "../api";
-import { duration, most, msOfDuration, plural } from "../format";
+import { duration, msOfDuration, plural } from "../format";
+import { most } from "../lists";
 import type { Replay } from "../gen/underspan/v1/replay_pb";
 import { Card } from "../ui/Card";
 import { Meter } from "../ui/Marks";

@@ -1,13 +1,13 @@
 import { graphlib, layout } from "@dagrejs/dagre";
 import { useMemo } from "react";
 import { causeColour } from "../causes";
-import { most, plural } from "../format";
-import type { Edge, Verdict } from "../gen/underspan/v1/underspan_pb";
+import { plural } from "../format";
+import { most } from "../lists";
 import { change } from "../route";
 import { Card } from "../ui/Card";
 import { clamp, useWidth } from "../ui/chart";
 import { Empty } from "../ui/States";
-import { linksOf, weightOf, type Link } from "./links";
+import { weightOf, type Link, type linksOf } from "./links";
 import type { Row } from "./tree";
 
 const HEIGHT = 64;
@@ -29,9 +29,9 @@ function place(links: Link[], room: number) {
   return { nodes, width, right: most(nodes, (n) => n.x) + width / 2 + 2, bottom: most(nodes, (n) => n.y) + HEIGHT / 2 + 2 };
 }
 
-export function Graph({ edges, focus, verdict }: { edges: Edge[]; focus: Row; verdict?: Verdict }) {
+export function Graph({ links, omitted, partial, focus }: ReturnType<typeof linksOf> & { focus: Row }) {
   const [ref, room] = useWidth();
-  const { links, omitted, partial } = useMemo(() => linksOf(edges, focus, verdict), [edges, focus, verdict]);
+
   const { nodes, width, right, bottom } = useMemo(() => place(links, room), [links, room]);
   const heaviest = most(links, (link) => link.ms ?? 0);
   return (

@@ -1,6 +1,7 @@
 import { useCallback, useMemo, useState } from "react";
 import { causeColour } from "../causes";
-import { duration, msOf, percent, sum } from "../format";
+import { duration, msOf, percent } from "../format";
+import { sum } from "../lists";
 import type { Event } from "../gen/underspan/v1/underspan_pb";
 import { Card } from "../ui/Card";
 import { Flame } from "../ui/Flame";

@@ -3,7 +3,8 @@ import { scaleLinear } from "@visx/scale";
 import { ZoomIn, ZoomOut } from "lucide-react";
 import { useEffect, useMemo, useRef, useState, type KeyboardEvent, type PointerEvent } from "react";
 import { causeColour } from "../causes";
-import { bytes, duration, most, plural, sum } from "../format";
+import { bytes, duration, plural } from "../format";
+import { groupBy, most, sum } from "../lists";
 import type { Event } from "../gen/underspan/v1/underspan_pb";
 import { AXIS, clamp, fit, pointOf, useTip, useWidth } from "../ui/chart";
 import { Cause, Dot } from "../ui/Marks";
@@ -87,7 +88,7 @@ export function Timeline({ tree, events, focus }: { tree: Tree; events: Event[];
     () => [...new Set(lanes.flatMap((lane) => lane.slices.map((s) => s.event.cause)))].filter(Boolean).sort(),
     [lanes],
   );
-  const omitted = useMemo(() => sum(Map.groupBy(events, (e) => e.spanId).values(), (own) => most(own, (e) => e.omitted)), [events]);
+  const omitted = useMemo(() => sum(groupBy(events, (e) => e.spanId).values(), (own) => most(own, (e) => e.omitted)), [events]);
   const zoomed = view[0] > 0;
   const ticks = scaleLinear({ domain: [0, view[1] - view[0]], range: [LEFT, LEFT + plot] });
   return (
@@ -196,7 +197,14 @@ function Track({ lane, top, x, view }: { lane: Lane; top: number; x: (ms: number
       </text>
       {wide.map(({ event, start, end }, i) => (
         <g key={i} className="slice">
-          <rect x={x(start)} y={5} width={x(end) - x(start)} height={LANE - 10} rx={2} style={{ fill: colourOf(event) }} />
+          <rect
+            x={x(start)}
+            y={5}
+            width={x(end) - x(start) - (x(end) - x(start) > 8 ? 1 : 0)}
+            height={LANE - 10}
+            rx={2}
+            style={{ fill: colourOf(event) }}
+          />
           <text x={x(start) + 6} y={20}>
             {fit(labelOf(event), x(end) - x(start) - 10)}
           </text>

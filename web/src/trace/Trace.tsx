@@ -4,12 +4,14 @@ import { Download, ExternalLink } from "lucide-react";
 import { useMemo } from "react";
 import { codeOf, dashboard, evidence, recordings, useSettings } from "../api";
 import { duration, moment, msOf, zone } from "../format";
-import type { Event, GetGraphResponse } from "../gen/underspan/v1/underspan_pb";
+import { groupBy, most, sum } from "../lists";
+import type { Event, GetGraphResponse, Span } from "../gen/underspan/v1/underspan_pb";
 import { link } from "../route";
 import { Card } from "../ui/Card";
 import { Empty, Failure, Loaded, Loading, Notice } from "../ui/States";
 import { Details } from "./Details";
 import { Graph } from "./Graph";
+import { linksOf } from "./links";
 import { Profile } from "./Profile";
 import { Timeline } from "./Timeline";
 import { treeOf, type Row } from "./tree";
@@ -17,16 +19,25 @@ import { Verdict } from "./Verdict";
 import { Waterfall } from "./Waterfall";
 
 const AGAIN = 3000;
-/** Events are written apart from their spans, so for this long they may be on their way. */
-const FRESH = 60_000;
+/** For this long after a trace's last stored span, more of it may be on its way. */
+const FRESH = 30_000;
 const NONE: Event[] = [];
+
+const isFresh = (spans: Span[]) => Math.abs(Date.now() - most(spans, (s) => msOf(s.startTimeUnixNano + s.durationNano))) < FRESH;
+
+/** unlessGrown keeps an answer, and so what is folded or zoomed in it, while a new one has no more rows. */
+const unlessGrown = (was: unknown, now: unknown) => {
+  const rows = (answer: unknown) => sum(Object.values(answer ?? {}), (field) => (Array.isArray(field) ? field.length : 0));
+  return was && rows(was) === rows(now) ? was : now;
+};
 
 export function Trace({ id, chosen }: { id: string; chosen?: string }) {
   const graph = useQuery({
     queryKey: ["graph", id],
     queryFn: ({ signal }) => evidence.getGraph({ traceId: id }, { signal }),
     refetchInterval: ({ state }) =>
-      state.errorUpdateCount > 0 && !state.data && (!state.error || codeOf(state.error) === Code.NotFound) && AGAIN,
+      (state.data ? isFresh(state.data.spans) : !state.error || codeOf(state.error) === Code.NotFound) && AGAIN,
+    structuralSharing: unlessGrown,
     staleTime: AGAIN,
   });
   const unknown = graph.data
@@ -54,7 +65,7 @@ function Evidence({ id, graph, chosen }: { id: string; graph: GetGraphResponse; 
   const picked = tree.byId.get(chosen ?? "");
   // Only a wait for a peer can lead to another node.
   const explained = useQuery({
-    queryKey: ["explanation", id, picked?.span.spanId],
+    queryKey: ["explanation", id, picked?.span.spanId, graph.spans.length],
     queryFn: ({ signal }) => evidence.explainTrace({ traceId: id, spanId: picked?.span.spanId, omitSpans: true }, { signal }),
     enabled: !picked || picked.span.verdict?.chain.includes("net.peer") === true,
   });
@@ -65,13 +76,16 @@ function Evidence({ id, graph, chosen }: { id: string; graph: GetGraphResponse; 
         if (codeOf(error) === Code.NotFound) return { events: NONE, truncated: false };
         throw error;
       }),
-    refetchInterval: ({ state }) => state.data?.events.length === 0 && Date.now() - msOf(tree.origin) - tree.length < FRESH && AGAIN,
+    refetchInterval: () => isFresh(graph.spans) && AGAIN,
+    structuralSharing: unlessGrown,
   });
   const events = timeline.data?.events ?? NONE;
-  const bySpan = useMemo(() => Map.groupBy(events, (e) => e.spanId), [events]);
+  const bySpan = useMemo(() => groupBy(events, (e) => e.spanId), [events]);
   const explanation = explained.data?.explanation;
   const focus = picked ?? tree.byId.get(explanation?.hops[0]?.spanId ?? "") ?? tree.rows[0];
-  if (!focus || (!picked && explained.isLoading)) return <Loading what="Following the chain" />;
+  const verdict = explanation?.verdict ?? focus?.span.verdict;
+  const causal = useMemo(() => focus && linksOf(graph.edges, focus, verdict), [graph, focus, verdict]);
+  if (!focus || !causal || (!picked && explained.isLoading)) return <Loading what="Following the chain" />;
   return (
     <>
       <Heading root={tree.rows[0] ?? focus} focus={focus} length={tree.length} />
@@ -80,8 +94,8 @@ function Evidence({ id, graph, chosen }: { id: string; graph: GetGraphResponse; 
       )}
       {chosen && !picked && <Notice>The store does not have the span {chosen} of this trace.</Notice>}
       {explained.isError && <Failure error={explained.error} retry={explained.refetch} />}
-      <Verdict span={focus.span} explanation={explanation} tree={tree} />
-      <Graph edges={graph.edges} focus={focus} verdict={explanation?.verdict ?? focus.span.verdict} />
+      <Verdict span={focus.span} explanation={explanation} tree={tree} rootPid={causal.rootPid} />
+      <Graph {...causal} focus={focus} />
       <div className="wide-narrow">
         <Waterfall tree={tree} events={bySpan} focus={focus} />
         <Details row={focus} />

@@ -9,7 +9,7 @@ import { Notice } from "../ui/States";
 import { textOf, type Tree } from "./tree";
 
 /** Verdict gives a span's own verdict until the chain across nodes has come. */
-export function Verdict({ span, explanation, tree }: { span: Span; explanation?: Explanation; tree: Tree }) {
+export function Verdict({ span, explanation, tree, rootPid }: { span: Span; explanation?: Explanation; tree: Tree; rootPid?: number }) {
   const verdict = explanation?.verdict ?? span.verdict;
   const why = textOf(span, "causal.unexplained");
   const unexplained = why && (
@@ -98,11 +98,12 @@ export function Verdict({ span, explanation, tree }: { span: Span; explanation?:
           {missing && <Notice>The timeline lacked some detail: {missing.replaceAll(",", ", ")}.</Notice>}
         </div>
       </section>
-      <Runbook cause={verdict.rootCause} pid={last.task?.pid} />
+      <Runbook cause={verdict.rootCause} pid={rootPid ?? last.task?.pid} />
     </div>
   );
 }
 
+/** Runbook fills in the process that suffered the root cause, which may be far down the chain. */
 function Runbook({ cause, pid }: { cause: string; pid?: number }) {
   const entry = useSettings().data?.runbook.find((e) => e.cause === cause);
   const prose = (text: string) =>

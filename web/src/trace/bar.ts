@@ -1,5 +1,6 @@
 import { stateColour, stateOf } from "../causes";
-import { msOf, sum } from "../format";
+import { msOf } from "../format";
+import { sum } from "../lists";
 import type { Event } from "../gen/underspan/v1/underspan_pb";
 import { statesOf, type Row } from "./tree";
 

@@ -1,4 +1,5 @@
-import { duration, sum } from "../format";
+import { duration } from "../format";
+import { groupBy, sum } from "../lists";
 import type { Edge, Task, Verdict } from "../gen/underspan/v1/underspan_pb";
 import { lineOf, type Row } from "./tree";
 
@@ -36,7 +37,7 @@ const pidOf = (task?: Task) => (task?.pid ? `pid ${task.pid}` : "");
 
 /** waitsOf lists those below a span, the weightiest first. */
 function waitsOf(edges: Edge[], focus: Row) {
-  const below = Map.groupBy(edges, (edge) => edge.parentId);
+  const below = groupBy(edges, (edge) => edge.parentId);
   const waits = new Map<string, Wait>();
   const rows = new Set([focus]);
   const visit = (parentId: string, row: Row, above: Wait[]) => {
@@ -104,7 +105,12 @@ export function linksOf(edges: Edge[], focus: Row, verdict?: Verdict) {
     }
   }
   const partial = sum(rooted, (wait) => wait.ms) < 0.8 * (verdict?.impactMs ?? 0);
-  return { links: [...links.values()], partial, omitted: waits.filter((wait) => !links.has(wait.id)).length };
+  return {
+    links: [...links.values()],
+    partial,
+    rootPid: root?.edge.task?.pid,
+    omitted: waits.filter((wait) => !links.has(wait.id)).length,
+  };
 }
 
 export const weightOf = (link: Link) => (link.ms === undefined ? "" : duration(link.ms));

@@ -1,5 +1,6 @@
 import { STATES } from "../causes";
-import { most, msOf } from "../format";
+import { msOf } from "../format";
+import { groupBy, most } from "../lists";
 import type { Span } from "../gen/underspan/v1/underspan_pb";
 
 /** Row is a span in its trace. Times are milliseconds from the trace's start. */
@@ -23,7 +24,7 @@ export function treeOf(spans: Span[]) {
     children: [],
   }));
   const byId = new Map(all.map((row) => [row.span.spanId, row]));
-  const below = Map.groupBy(all, (row) => byId.get(row.span.parentSpanId));
+  const below = groupBy(all, (row) => byId.get(row.span.parentSpanId));
   const rows = new Set<Row>();
   for (const root of [...(below.get(undefined) ?? []), ...all]) {
     for (const stack = rows.has(root) ? [] : [root]; ;) {

@@ -1,6 +1,7 @@
 import { hierarchy, partition, type HierarchyRectangularNode } from "d3-hierarchy";
 import { useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
-import { most, plural } from "../format";
+import { plural } from "../format";
+import { most } from "../lists";
 import { fit, useTip, useWidth } from "./chart";
 import { merge, type Frame, type Stack } from "./stacks";
 

@@ -50,7 +50,7 @@ export function StateBar({ states, whole }: { states: [string, number][]; whole:
     <span className="state-bar">
       {states.map(([state, ms]) => (
         <i key={state} title={`${state}: ${duration(ms)}`} style={{ width: `${(100 * ms) / whole}%`, background: stateColour(state) }}>
-          {ms / whole > 0.14 && `${state} ${duration(ms)}`}
+          {ms / whole > 0.26 ? `${state} ${duration(ms)}` : ms / whole > 0.14 && state}
         </i>
       ))}
     </span>
