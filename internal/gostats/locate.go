@@ -62,7 +62,7 @@ func Locate(r io.ReaderAt) (*Layout, error) {
 		lists:     slices.Sorted(maps.Keys(in("runtime.allgadd"))),
 	}
 	if l.paused == 0 || l.allocated == 0 || len(l.lists) == 0 || len(l.lists) > maxCandidates {
-		return nil, errors.New("its runtime does not keep its counts as Go 1.20 to 1.27 do")
+		return nil, errors.New("its runtime does not keep its counts as Go 1.22 to 1.27 do")
 	}
 	// object.Open has read the same headers, within limits.
 	file, err := elf.NewFile(r)

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -123,21 +124,12 @@ func (l *ledger) retire(a *account, key seriesKey) {
 	}
 }
 
-// all lists the accounts, the node's first: its coverage must not come after the counts.
-func (l *ledger) all() []*account {
-	all := []*account{l.node, l.overflow}
-	for _, a := range l.accounts {
-		all = append(all, a)
-	}
-	return all
-}
-
-// collect passes each account to send, with the series that have just ended, and then forgets those.
+// collect passes each account to send, the node's last. Series that have just ended are in it once more.
 func (l *ledger) collect(send func(*account)) {
 	if l.now.Sub(l.ranked) >= rankEvery {
 		l.rank()
 	}
-	for _, a := range l.all() {
+	for _, a := range append(slices.Collect(maps.Values(l.accounts)), l.overflow, l.node) {
 		gone := l.isLimited(a) && l.now.Sub(a.heard) > forgetAfter
 		for key, s := range a.series {
 			passing := key.metric.ranked || a == l.overflow

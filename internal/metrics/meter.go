@@ -1,6 +1,6 @@
 // Package metrics turns what the probes add up into OTLP metrics.
 //
-// The kernel keeps only what has happened in the last second, under owners that stand for
+// The kernel keeps only what has happened since it was last asked, under owners that stand for
 // processes. Here each owner gets its service, and its cells are added to the series of
 // its program, which outlive any one process and are held to their limits.
 package metrics
@@ -17,20 +17,8 @@ import (
 	"github.com/underspan/underspan/internal/record"
 )
 
-// GatherEvery is the longest that the kernel's table is sized for.
-const GatherEvery = time.Second
-
 // batchPoints keeps a batch under gRPC's usual limit.
 const batchPoints = 2000
-
-// Source is a [probe.Counter].
-type Source interface {
-	Take(func(probe.Cell)) (uncounted uint64, err error)
-	Census(func(probe.Thread)) error
-	Owner(probe.OwnerID) (probe.Owner, bool)
-	File(label uint64) string
-	Attached() (now record.Time, total []time.Duration)
-}
 
 // Options say how the metrics look.
 type Options struct {
@@ -43,7 +31,7 @@ type Options struct {
 	MaxPrograms, MaxSeries int
 }
 
-// Meter keeps the series. Only Name is safe for concurrent use.
+// Meter keeps the series. Only Name and Pressing are safe for concurrent use.
 type Meter struct {
 	source  Source
 	options Options
@@ -83,6 +71,9 @@ func New(source Source, options Options, now time.Time) *Meter {
 	_ = m.cpus.measure(newLedger(0, 0, now)) // only to count from; Collect reports a failure
 	return m
 }
+
+// Pressing reports whether a Gather should not wait for the next Collect.
+func (m *Meter) Pressing() bool { return m.source.Pressing() }
 
 // Gather empties the kernel's table into the series.
 func (m *Meter) Gather(now time.Time) error {

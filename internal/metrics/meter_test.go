@@ -30,6 +30,8 @@ type kernel struct {
 
 const noPID = 1 << 23
 
+func (k *kernel) Pressing() bool { return false }
+
 func (k *kernel) Take(each func(probe.Cell)) (uint64, error) {
 	for _, c := range k.cells {
 		each(c)
@@ -237,7 +239,7 @@ func TestTheManualHasEveryMetric(t *testing.T) {
 
 // A node's second: 100 programs, each with 20 syscalls in 10 buckets.
 func BenchmarkMeter(b *testing.B) {
-	r := newRig(Options{MaxPrograms: 500, MaxSeries: 2000})
+	r := newRig(Options{MaxPrograms: 500, MaxSeries: 5000})
 	for i := range 100 {
 		owner := r.process(fmt.Sprint("program", i))
 		for n := range uint64(200) {

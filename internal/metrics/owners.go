@@ -1,26 +1,21 @@
 package metrics
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
-	"io"
-	"net/url"
-	"os"
 	"path"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/proc"
 	"github.com/underspan/underspan/internal/record"
 )
 
 const (
-	maxOwners      = 16384
-	maxElders      = 8
-	maxName        = 256
-	maxEnvironment = 256 << 10
+	maxOwners = 16384
+	maxElders = 8
+	maxName   = 256
 	// A process of this age is there to stay, and may have its pid in its series.
 	lasting = 5 * time.Second
 )
@@ -55,39 +50,10 @@ func (m *Meter) owner(id probe.OwnerID) *owner {
 		o.container = id[1]
 	}
 	if o.PID != 0 {
-		o.declared = serviceIn(environment(o.PID))
+		o.declared = tidy(proc.Node{}.Service(o.PID))
 	}
 	m.owners.Add(id, o)
 	return o
-}
-
-// environment is empty for a process that has ended, or that we may not look into.
-func environment(pid record.PID) []byte {
-	file, err := os.Open(fmt.Sprintf("/proc/%d/environ", pid))
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	variables, _ := io.ReadAll(io.LimitReader(file, maxEnvironment))
-	return variables
-}
-
-// serviceIn finds the name that an SDK would take from an environment.
-func serviceIn(variables []byte) string {
-	var own, listed string
-	for variable := range bytes.SplitSeq(variables, []byte{0}) {
-		if name, ok := bytes.CutPrefix(variable, []byte("OTEL_SERVICE_NAME=")); ok {
-			own = string(name)
-		} else if list, ok := bytes.CutPrefix(variable, []byte("OTEL_RESOURCE_ATTRIBUTES=")); ok {
-			for pair := range strings.SplitSeq(string(list), ",") {
-				if key, value, _ := strings.Cut(pair, "="); strings.TrimSpace(key) == "service.name" {
-					decoded, _ := url.PathUnescape(value)
-					listed = cmp.Or(decoded, value)
-				}
-			}
-		}
-	}
-	return tidy(cmp.Or(strings.TrimSpace(own), strings.TrimSpace(listed)))
 }
 
 func tidy(name string) string { return strings.ToValidUTF8(name[:min(len(name), maxName)], "") }

@@ -4,38 +4,11 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/underspan/underspan/internal/probe"
 )
-
-var environments = map[string]string{
-	"":                                     "",
-	"HOME=/\x00OTEL_SERVICE_NAME=shop\x00": "shop",
-	"MY_OTEL_SERVICE_NAME=shop":            "",
-	"OTEL_RESOURCE_ATTRIBUTES=a=b, service.name = my%20shop,c=d":         "my shop",
-	"OTEL_RESOURCE_ATTRIBUTES=service.name=100%":                         "100%",
-	"OTEL_SERVICE_NAME=shop\x00OTEL_RESOURCE_ATTRIBUTES=service.name=no": "shop",
-	"OTEL_SERVICE_NAME=\x00OTEL_RESOURCE_ATTRIBUTES=service.name=shop":   "shop",
-}
-
-func TestTheServiceInAnEnvironment(t *testing.T) {
-	for variables, want := range environments {
-		assert.Equal(t, want, serviceIn([]byte(variables)), variables)
-	}
-}
-
-func FuzzServiceIn(f *testing.F) {
-	for variables := range environments {
-		f.Add([]byte(variables))
-	}
-	f.Fuzz(func(t *testing.T, variables []byte) {
-		name := serviceIn(variables)
-		assert.True(t, len(name) <= maxName && utf8.ValidString(name))
-	})
-}
 
 func TestWhoseServiceAProcessIs(t *testing.T) {
 	id := strings.Repeat("ab", 32)

@@ -77,6 +77,8 @@ type Owner struct {
 const (
 	// tickets is how many new processes get an owner of their own between two takings.
 	tickets = 32
+	// plenty is as many cells as there is room for files.
+	plenty = 2048
 	// A program that has chosen the map whose turn is over is done with it by then.
 	straggling = 2 * time.Millisecond
 	batch      = 1024
@@ -98,13 +100,23 @@ func (p *Probes) Counter() *Counter {
 	return &Counter{probes: p, census: p.reader.now(), keys: make([]probesCellKey, batch), cells: make([]probesCell, batch)}
 }
 
+// Pressing reports whether a Take should come soon: the table is filling, or there is a new
+// process that may not last. It makes no syscall, and may be called from any goroutine.
+func (c *Counter) Pressing() bool {
+	var made uint32
+	var left int32
+	variables := c.probes.core.Variables
+	return errors.Join(variables[probesVarCellsMade].Get(&made), variables[probesVarTickets].Get(&left)) != nil || made > plenty || left < tickets
+}
+
 // Take passes on what has been counted since the last Take. It returns how many events
 // have found no cell at all.
 func (c *Counter) Take(each func(Cell)) (uncounted uint64, err error) {
 	core := c.probes.core
 	table := core.Maps[[...]string{probesMapEvenCells, probesMapOddCells}[c.turn&1]]
 	c.turn++
-	err = errors.Join(core.Variables[probesVarTurn].Set(c.turn), core.Variables[probesVarTickets].Set(int32(tickets)))
+	err = errors.Join(core.Variables[probesVarTurn].Set(c.turn), core.Variables[probesVarTickets].Set(int32(tickets)),
+		core.Variables[probesVarCellsMade].Set(uint32(0)))
 	time.Sleep(straggling)
 	before := c.uncounted
 	err = errors.Join(err, c.empty(table, each), c.empty(core.Maps[probesMapSpilledCells], each), core.Variables[probesVarUncounted].Get(&c.uncounted))

@@ -17,6 +17,7 @@ func TestMetricsAloneWriteNoRecord(t *testing.T) {
 	c := p.Counter()
 	require.NoError(t, exec.Command("dd", "if=/dev/zero", "of="+t.TempDir()+"/file", "bs=4096", "count=50", "conv=fsync", "status=none").Run())
 	assert.Empty(t, drainAll(t, p))
+	assert.True(t, c.Pressing(), "a process is new")
 	var writes uint64
 	_, err := c.Take(func(cell Cell) {
 		if o, _ := c.Owner(cell.Owner); cell.Measure == Call && cell.Label == unix.SYS_WRITE && o.Executable == "dd" {
@@ -25,6 +26,7 @@ func TestMetricsAloneWriteNoRecord(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.EqualValues(t, 50, writes)
+	assert.False(t, c.Pressing())
 }
 
 // Programs of different names share no owner, so enough of them fill the table.
@@ -65,11 +67,11 @@ func TestWhatFindsNoCellIsCountedAsOverflowAndNothingStaysBehind(t *testing.T) {
 	}
 }
 
-// Two processes pass a byte back and forth on one CPU, so an operation is two switches and four syscalls.
+// Two processes pass a byte back and forth on one CPU, so an operation is two switches.
 func BenchmarkSwitch(b *testing.B) {
 	for name, o := range map[string]Options{"timeline": {}, "both": {Counting: true}, "metrics": {Counting: true, NoTimeline: true}} {
 		b.Run(name, func(b *testing.B) {
-			o.Targets, o.BufferBytes = Targets{PIDs: []uint32{uint32(os.Getpid())}}, 1<<29
+			o.Targets, o.BufferBytes = Targets{PIDs: []uint32{uint32(os.Getpid())}}, 1<<28
 			p, err := Open(o)
 			require.NoError(b, err)
 			defer p.Close()

@@ -2,6 +2,7 @@ package ebpfreceiver
 
 import (
 	"context"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/underspan/underspan/internal/timeline"
 )
 
+// leastGather spaces the readings of the kernel's table that come between intervals.
+const leastGather = 500 * time.Millisecond
+
 // meters is the rider that feeds a metrics pipeline. The counting itself is the groups' own
 // work, and is shed with them.
 type meters struct {
@@ -24,8 +28,8 @@ type meters struct {
 	seldom *zap.Logger
 	spent  atomic.Int64
 	// outbox keeps a slow pipeline from letting the kernel's table fill up.
-	outbox     chan []pmetric.Metrics
-	quit, done chan struct{}
+	outbox              chan []pmetric.Metrics
+	pressed, quit, done chan struct{}
 }
 
 // fitToSignals leaves out of the probes what no pipeline reads.
@@ -34,15 +38,21 @@ func (r *ebpfReceiver) fitToSignals(o *probe.Options) {
 	o.NoTimeline = o.Counting && r.traces == nil && r.profiles == nil
 }
 
+// startMeters also runs without probes, to say that nothing is covered.
 func (r *ebpfReceiver) startMeters() rider {
 	if r.metrics == nil {
 		return nil
 	}
 	c := r.config.Metrics
-	options := metrics.Options{Host: r.source.Host, Explicit: c.Histograms == explicit, ByPID: c.ByPID, MaxPrograms: c.MaxPrograms, MaxSeries: c.MaxSeries}
+	host, _ := os.Hostname() // without one, a scrape's own address tells nodes apart
+	source := metrics.NoProbes
+	if r.probes != nil {
+		source = r.probes.Counter()
+	}
+	options := metrics.Options{Host: host, Explicit: c.Histograms == explicit, ByPID: c.ByPID, MaxPrograms: c.MaxPrograms, MaxSeries: c.MaxSeries}
 	m := &meters{
-		meter: metrics.New(r.probes.Counter(), options, time.Now()), next: r.metrics, seldom: r.seldom,
-		outbox: make(chan []pmetric.Metrics, 1), quit: make(chan struct{}), done: make(chan struct{}),
+		meter: metrics.New(source, options, time.Now()), next: r.metrics, seldom: r.seldom,
+		outbox: make(chan []pmetric.Metrics, 1), pressed: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{}),
 	}
 	go m.run(c.Interval)
 	go m.send()
@@ -60,27 +70,26 @@ func (r *ebpfReceiver) Named(pid record.PID, started record.Time, service string
 
 func (m *meters) run(interval time.Duration) {
 	defer close(m.outbox)
-	steps := (interval + metrics.GatherEvery - 1) / metrics.GatherEvery
-	tick, due := time.NewTicker(interval/steps), time.Now().Add(interval)
+	tick := time.NewTicker(interval)
 	defer tick.Stop()
-	for {
+	for gathered := time.Now(); ; {
 		select {
 		case <-m.quit:
 			m.outbox <- m.step(true)
 			return
-		case <-tick.C:
-		}
-		// A tick that comes late may have swallowed others, so they are not counted.
-		if time.Until(due) > interval/steps/2 {
+		case <-m.pressed:
+			if time.Since(gathered) < leastGather {
+				continue
+			}
 			m.step(false)
-			continue
+		case <-tick.C:
+			select {
+			case m.outbox <- m.step(true):
+			default:
+				m.seldom.Warn("The metrics pipeline is too slow, so an interval is left out; the next has its sums")
+			}
 		}
-		due = due.Add((max(0, time.Since(due))/interval + 1) * interval)
-		select {
-		case m.outbox <- m.step(true):
-		default:
-			m.seldom.Warn("The metrics pipeline is too slow, so an interval is left out; the next has its sums")
-		}
+		gathered = time.Now()
 	}
 }
 
@@ -110,9 +119,19 @@ func (m *meters) send() {
 	}
 }
 
-func (m *meters) Detail() timeline.Detail          { return 0 }
-func (m *meters) Steer(_, _ timeline.Detail) error { return nil }
-func (m *meters) Spent() time.Duration             { return time.Duration(m.spent.Swap(0)) }
+func (m *meters) Detail() timeline.Detail { return 0 }
+func (m *meters) Spent() time.Duration    { return time.Duration(m.spent.Swap(0)) }
+
+// Steer looks at the kernel's table. The collector is awake anyway, and the more often the busier the probes are.
+func (m *meters) Steer(_, _ timeline.Detail) error {
+	if m.meter.Pressing() {
+		select {
+		case m.pressed <- struct{}{}:
+		default:
+		}
+	}
+	return nil
+}
 
 func (m *meters) Close() error {
 	close(m.quit)

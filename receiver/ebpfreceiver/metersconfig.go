@@ -30,7 +30,7 @@ const (
 )
 
 func defaultMetrics() Metrics {
-	return Metrics{Interval: 10 * time.Second, Histograms: exponential, SlowFile: 5 * time.Millisecond, MaxPrograms: 500, MaxSeries: 2000}
+	return Metrics{Interval: 10 * time.Second, Histograms: exponential, SlowFile: 5 * time.Millisecond, MaxPrograms: 500, MaxSeries: 5000}
 }
 
 // Validate reports every key that is wrong.

@@ -64,6 +64,7 @@ type ebpfReceiver struct {
 	stopControl func() error
 	recorder    *flight.Recorder
 	stopHearing func()
+	uncovered   rider // the metrics of a receiver that has no probes
 	unlist      func()
 	pods        *kube.Node
 }
@@ -84,6 +85,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	if err != nil {
 		r.logger.Warn("No kernel probes, so spans are forwarded unexplained: " + err.Error())
 		r.logger.Debug("The probes' failure in full", zap.Error(errors.Unwrap(err)))
+		r.uncovered = r.startMeters()
 		return r.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
 			o.Observe(0, metric.WithAttributes(attribute.String("group", probe.Scheduler.Name)))
 			return nil
@@ -219,6 +221,9 @@ func (r *ebpfReceiver) forward(last bool) {
 func (r *ebpfReceiver) Shutdown(context.Context) error {
 	r.telemetry.Shutdown()
 	err := r.stopRecorder()
+	if r.uncovered != nil {
+		err, r.uncovered = errors.Join(err, r.uncovered.Close()), nil
+	}
 	if r.quit == nil {
 		return err
 	}

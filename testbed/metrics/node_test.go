@@ -1,13 +1,16 @@
 package metrics
 
 import (
+	"fmt"
 	"os"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/pmetric"
 
+	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -41,6 +44,27 @@ func TestAGroupThatIsSampledSaysSo(t *testing.T) {
 			}
 		}
 	}})
+}
+
+func TestWithoutProbesTheCoverageIsNone(t *testing.T) {
+	t.Parallel()
+	harness.Need(t)
+	out := harness.File(t, "metrics.jsonl", "")
+	collector := harness.Collector(t, fmt.Sprintf(`
+receivers: {ebpf: {targets: {pids: [4194304]}, control: {enabled: false}}}
+exporters: {file: {path: %q}}
+service: {pipelines: {metrics: {receivers: [ebpf], exporters: [file]}}}`, out), "setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin", harness.Underspan())
+	require.NoError(t, collector.Stop())
+	require.Contains(t, collector.Output(), "No kernel probes")
+	text, err := os.ReadFile(out)
+	require.NoError(t, err)
+	batch, err := new(pmetric.JSONUnmarshaler).UnmarshalMetrics(text)
+	require.NoError(t, err, "the sums are sent once more at the end")
+	var s sink
+	require.NoError(t, s.take(t.Context(), batch))
+	covered, groups := s.last.find("kernel.probe.coverage")
+	assert.Equal(t, len(probe.Groups), groups)
+	assert.Zero(t, covered.sum)
 }
 
 func TestTheCPUsIdleTimeAndFrequency(t *testing.T) {

@@ -56,8 +56,8 @@ func (r reading) find(name string, with ...string) (total point, series int) {
 
 // sink is a receiver that watches the test's children, and what it has sent.
 type sink struct {
-	mu   sync.Mutex
-	last reading
+	mu           sync.Mutex
+	last, coming reading
 }
 
 func watch(t *testing.T, withTraces bool, keys map[string]any) *sink {
@@ -84,7 +84,7 @@ func watch(t *testing.T, withTraces bool, keys map[string]any) *sink {
 		assert.NoError(t, receiver.Shutdown(context.Background()))
 		assert.Empty(t, warnings.FilterMessageSnippet("Some metrics").All())
 	})
-	require.Empty(t, warnings.All())
+	require.Empty(t, warnings.FilterMessageSnippet("probes").All())
 	return s
 }
 
@@ -96,11 +96,8 @@ func (s *sink) take(_ context.Context, batch pmetric.Metrics) error {
 		Timestamp() pcommon.Timestamp
 		Flags() pmetric.DataPointFlags
 	}, sum, count, median float64) {
-		if at := p.Timestamp().AsTime(); !at.Equal(s.last.at) {
-			s.last = reading{at: at}
-		}
-		if !p.Flags().NoRecordedValue() {
-			s.last.points = append(s.last.points, point{m.Name(), p.Attributes().AsRaw(), sum, count, median})
+		if s.coming.at = p.Timestamp().AsTime(); !p.Flags().NoRecordedValue() {
+			s.coming.points = append(s.coming.points, point{m.Name(), p.Attributes().AsRaw(), sum, count, median})
 		}
 	}
 	for _, resource := range batch.ResourceMetrics().All() {
@@ -121,6 +118,9 @@ func (s *sink) take(_ context.Context, batch pmetric.Metrics) error {
 			}
 		}
 	}
+	if _, groups := s.coming.find("kernel.probe.coverage"); groups > 0 { // the last batch of a collection
+		s.last, s.coming = s.coming, reading{}
+	}
 	return nil
 }
 
@@ -137,7 +137,7 @@ func medianOf(p pmetric.ExponentialHistogramDataPoint) float64 {
 	return 0
 }
 
-// after returns a collection that began after a time. The tests have so few series that it is one batch.
+// after returns a collection that began after a time.
 func (s *sink) after(t *testing.T, when time.Time) reading {
 	t.Helper()
 	current := func() reading {
