@@ -9,7 +9,7 @@ import { traceLink, type Params } from "../route";
 import { Card } from "../ui/Card";
 import { Cause } from "../ui/Marks";
 import { Empty, Loaded } from "../ui/States";
-import { REFRESH } from "./data";
+import { REFRESH, type Grid } from "./data";
 
 const SHOWN = 30;
 
@@ -52,13 +52,21 @@ function useWatch(key: string, wanted: boolean) {
   return state.key === key ? state : { open: false, spans: [], missed: 0n };
 }
 
-export function Feed({ params }: { params: Params }) {
+/** recentOf is from when there are enough spans to show, so that the store need not search the whole window. */
+function recentOf({ columns, start, step, from }: Grid) {
+  let spans = 0;
+  return Math.max(0, from - 1, start + step * columns.findLastIndex((column) => (spans += column.spans) >= SHOWN));
+}
+
+export function Feed({ grid, params }: { grid: Grid; params: Params }) {
   const [paused, setPaused] = useState(false);
   const chosen = shared(params);
   const moving = !paused && !params.to;
+  const from = String(Math.max(recentOf(grid), Number(params.from ?? 0)));
   const stored = useQuery({
-    queryKey: ["feed", chosen],
-    queryFn: ({ signal }) => evidence.searchSpans({ filter: chooses(chosen), pageSize: SHOWN }, { signal }),
+    queryKey: ["feed", chosen, from],
+    queryFn: ({ signal }) => evidence.searchSpans({ filter: chooses({ ...chosen, from }), pageSize: SHOWN }, { signal }),
+    enabled: !(Number(from) > Number(params.to)), // the grid may still be that of another window
     placeholderData: keepPreviousData,
     refetchInterval: moving && REFRESH,
   });

@@ -75,7 +75,7 @@ function Panels({ grid, params }: { grid: Grid; params: Params }) {
         <Sufferers tallies={overview.operations} params={params} />
         <Sufferers tallies={overview.businessEvents} params={params} events />
       </div>
-      <Feed params={params} />
+      <Feed grid={grid} params={params} />
     </>
   );
 }
