@@ -46,6 +46,8 @@ var watchers = []watcher{
 	{name: "default"},
 	// A side has a third of the node's time, so this is the default on a node of its own.
 	{name: "budget 0.33%", keys: "overhead_budget: 0.33%"},
+	{name: "default, with metrics and profiles", keys: everySignal},
+	{name: "budget 0.33%, with metrics and profiles", keys: "overhead_budget: 0.33%, " + everySignal},
 	{name: "nothing shed", keys: "overhead_budget: 100%"},
 	{name: "default and the flight recorder", keys: "recorder: {pids: [PIDS], directory: DIRECTORY}"},
 	{name: "no target", keys: fmt.Sprintf("targets: {pids: [%d]}", nobody)},

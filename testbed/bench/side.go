@@ -46,6 +46,9 @@ func (s *side) launch(env []string, command ...string) error {
 // stock stands for a collector without our components, where the receiver's keys go.
 const stock = "stock"
 
+// everySignal, among the receiver's keys, also adds pipelines of metrics and profiles.
+const everySignal = "profiles: {enabled: true}"
+
 // nobody is a pid that no process has.
 const nobody = 1 << 22
 
@@ -54,6 +57,11 @@ func (s *side) collect(keys string) (err error) {
 	pipeline := "receivers: [otlp, ebpf], processors: [causal, batch]"
 	if keys == stock {
 		keys, pipeline = "", "receivers: [otlp], processors: [batch]"
+	}
+	command, others := []string{harness.Underspan()}, ""
+	if strings.Contains(keys, everySignal) {
+		command = append(command, "--feature-gates=service.profilesSupport")
+		others = ", metrics: {receivers: [ebpf], exporters: [otlp_http]}, profiles: {receivers: [ebpf], exporters: [otlp_http]}"
 	}
 	pids := fmt.Sprint(nobody)
 	for _, p := range s.programs {
@@ -76,7 +84,7 @@ receivers:
   ebpf: {control: {directory: %q}, %s}
 processors: {causal: {}, batch: {}}
 exporters: {otlp_http: {endpoint: %q}}
-service: {pipelines: {traces: {%s, exporters: [otlp_http]}}}`, s.otlp, s.control, keys, backEnd().URL+"/"+s.otlp, pipeline), harness.Underspan())
+service: {pipelines: {traces: {%s, exporters: [otlp_http]}%s}}`, s.otlp, s.control, keys, backEnd().URL+"/"+s.otlp, pipeline, others), command...)
 	return err
 }
 

@@ -53,7 +53,7 @@ func (r *rig) start(more string, wrapper ...string) {
 	config := fmt.Sprintf(`
 receivers:
   otlp: {protocols: {grpc: {endpoint: %q}}}
-  ebpf: {targets: {pids: [%d]}, control: {enabled: false}}
+  ebpf: {targets: {pids: [%d]}, control: {enabled: false}, profiles: {enabled: true}}
 processors: {causal: {}}
 connectors: {evidence: {}}
 exporters:
