@@ -74,6 +74,8 @@ static __always_inline void fall_asleep(void *ctx, struct tally *tally, struct t
 		return;
 	if (go)
 		look_at_parks(tally, t, s);
+	for (u32 slot = 0; dense && go && !t->g && slot < RECENT; slot++)
+		look_again(slot);
 
 	u64 weight = blocked ? draw_wait(tally, s, t->since) : 0;
 

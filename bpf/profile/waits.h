@@ -32,8 +32,22 @@ struct park_key {
 
 struct parked {
 	u64 id, since;
+	u64 seen; // when it was last found in this wait
+	u64 stack_size;
 	u8 switches;
 };
+
+#define RECENT 8
+
+// The goroutines of a process that parked last.
+struct recent {
+	u64 g[RECENT];
+	u32 next;
+};
+
+#define G_SYSCALL 3
+
+const volatile bool dense;
 
 // Task storage would have to be allocated under the run queue's lock.
 struct {
@@ -50,6 +64,14 @@ struct {
 	__type(value, struct parked);
 } parks SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, u32); // pid
+	__type(value, struct recent);
+} recents SEC(".maps");
+
+static const struct recent none_parked;
 static const struct sleeper awake;
 
 static __always_inline struct sleeper *sleeper_of(struct task_struct *task, bool create)
@@ -78,6 +100,27 @@ static __always_inline void emit_ending(struct tally *tally, struct ending *e)
 		tally->lost++;
 }
 
+// A g begins with its stack's bounds.
+static __always_inline u64 stack_size(u64 g)
+{
+	return read_user_word(g + 8) - read_user_word(g);
+}
+
+// Whether a goroutine has stopped running more often than we can account for, and so may have
+// waited somewhere else. Each growth of its stack counts, and before Go 1.26 each syscall.
+static __always_inline bool has_waited_unseen(struct thread *t, struct parked *p,
+					      struct g_state *state, u64 g, u8 switches)
+{
+	u64 size = stack_size(g);
+	u32 known = state->status != G_RUNNING && state->status != G_SYSCALL;
+
+	if (size > p->stack_size)
+		known += lowest_bit(size) - lowest_bit(p->stack_size);
+	if (t->layout.counts_syscalls)
+		known += dense ? state->status == G_SYSCALL : 6;
+	return switches > known;
+}
+
 // Ends the sampled wait of a goroutine that has run since. It came to this thread after our
 // last look. Returns whether that wait still lasts.
 static __noinline bool end_park(struct tally *tally, struct thread *t, u64 g, u64 until)
@@ -91,17 +134,17 @@ static __noinline bool end_park(struct tally *tally, struct thread *t, u64 g, u6
 	fetch(&state, &t->layout, g);
 
 	u8 since = switches_of(&state, &t->layout) - p->switches;
-	// Beside its next wait, the growth of its stack counts as a switch.
-	bool seen = state.id == p->id && since <= (t->layout.counts_syscalls ? 8 : 3);
 	struct ending e = {};
 
-	if (seen && !since && state.status == G_WAITING)
+	if (state.id == p->id && !since && state.status == G_WAITING) {
+		p->seen = t->looked;
 		return true;
-	e.outcome = seen ? WOKEN : UNSEEN;
+	}
+	e.outcome = state.id != p->id || has_waited_unseen(t, p, &state, g, since) ? UNSEEN : WOKEN;
 	e.pid = key.pid;
 	e.goroutine = p->id;
 	e.since = p->since;
-	e.until = until;
+	e.until = until > p->seen ? until : p->seen;
 	if (!bpf_map_delete_elem(&parks, &key))
 		emit_ending(tally, &e);
 	return false;
@@ -128,7 +171,8 @@ __noinline int take_parked(u64 g, u64 weight)
 	    bpf_probe_read_user(saved, sizeof(saved), (void *)g + t->layout.g_sched_sp))
 		return 0;
 	p.id = state.id;
-	p.since = bpf_ktime_get_ns();
+	p.since = p.seen = bpf_ktime_get_ns();
+	p.stack_size = stack_size(g);
 	p.switches = switches_of(&state, &t->layout);
 
 	struct sample *s = reserve_with(0, 0, 0);
@@ -168,6 +212,40 @@ __noinline int take_parked(u64 g, u64 weight)
 	return 0;
 }
 
+static __always_inline void note_recent(struct thread *t, u64 g)
+{
+	struct recent *r = bpf_map_lookup_elem(&recents, &t->run.h.pid);
+
+	if (!r)
+		bpf_map_update_elem(&recents, &t->run.h.pid, &none_parked, BPF_ANY);
+	if (r || (r = bpf_map_lookup_elem(&recents, &t->run.h.pid)))
+		r->g[r->next++ & (RECENT - 1)] = g;
+}
+
+// A goroutine can go from one wait to the next between two looks, as an HTTP client does from
+// dialling to awaiting its answer. So a thread that falls idle looks at the latest again.
+// It is global, so that the verifier walks it once.
+__noinline int look_again(u32 slot)
+{
+	struct task_struct *task = current_task();
+	struct thread *t = thread_of(task);
+	struct tally *tally = this_tally();
+	struct sleeper *s = sleeper_of(task, false);
+	struct recent *r = t ? bpf_map_lookup_elem(&recents, &t->run.h.pid) : NULL;
+
+	if (!t || !tally || !s || !r)
+		return 0;
+
+	struct park_key key = {t->run.h.pid, r->g[slot & (RECENT - 1)]};
+
+	if (!bpf_map_lookup_elem(&parks, &key) || end_park(tally, t, key.g, 0))
+		return 0;
+
+	u64 weight = draw_wait(tally, s, t->looked);
+
+	return weight ? take_parked(key.g, weight) : 0;
+}
+
 static __always_inline void look_at_parks(struct tally *tally, struct thread *t, struct sleeper *s)
 {
 	u64 before = s->looked > t->wait.h.time ? s->looked : t->wait.h.time;
@@ -186,6 +264,9 @@ static __always_inline void look_at_parks(struct tally *tally, struct thread *t,
 
 	u64 weight = draw_wait(tally, s, t->looked);
 
-	if (weight)
-		take_parked(s->parked, weight);
+	if (!weight)
+		return;
+	take_parked(s->parked, weight);
+	if (dense)
+		note_recent(t, s->parked);
 }

@@ -130,8 +130,13 @@ func (r *reader) answer(c *Claim) Answer {
 	for i := range c.stretches {
 		s := &c.stretches[i]
 		found := r.within(s)
-		for _, taken := range found {
-			named := taken.named(sum{1, int64(s.time) / int64(len(found))})
+		var caught time.Duration
+		for n, taken := range found {
+			share := s.shareOf(taken, len(found) == 1, n == len(found)-1)
+			if caught += share; s.isWait && share == 0 {
+				continue
+			}
+			named := taken.named(sum{1, int64(share)})
 			if named.Cause, named.Time = causeOf(s, named.Stack), max(named.Time, int64(s.From)); s.isWait {
 				own.Add(named, MaxPerSpan/2)
 			} else {
@@ -141,8 +146,8 @@ func (r *reader) answer(c *Claim) Answer {
 		if !s.isWait {
 			ran += s.time
 		} else if s.cause == c.wait {
-			if waited += s.time; len(found) > 0 {
-				seen, waits = seen+s.time, waits+1
+			if waited += s.time; caught > 0 {
+				seen, waits = seen+caught, waits+1
 			}
 		}
 	}
@@ -158,6 +163,20 @@ func (r *reader) answer(c *Claim) Answer {
 		return !sure || c.wait == cause.Unknown || slices.Equal(s.Stack, []string{profile.Others}) || s.Cause != c.wait && (!anywhere || s.Kind != profile.CPU)
 	}))
 	return Answer{own.Samples, stack, time.Duration(value)}
+}
+
+// shareOf is the part of a wait that was surely spent under one of its samples. What the timeline takes for
+// one wait of a goroutine may have been several, but for a sleep, which ends when it is due.
+func (s *stretch) shareOf(taken *sample, only, last bool) time.Duration {
+	switch {
+	case !taken.isParked, only && s.cause == cause.Sleep:
+		return s.time
+	case taken.until == 0:
+		return 0
+	case last && s.To.Sub(taken.until) < time.Millisecond:
+		return min(s.time, s.To.Sub(taken.time))
+	}
+	return min(s.time, min(taken.until, s.To).Sub(taken.time))
 }
 
 func causeOf(s *stretch, stack []string) cause.Cause {

@@ -58,7 +58,7 @@ func load(probes *probe.Probes, o *Options) (*kernel, error) {
 	spec.Maps[programsMapSamples].MaxEntries = ring
 	for name, value := range map[string]any{
 		programsVarRingBytes: ring, programsVarStacksPerSecond: uint32(o.StacksPerSecond), programsVarMostCopied: uint32(o.StackBytes),
-		programsVarSamplesWaits: o.wants(profile.OffCPU), programsVarSamplesIdle: o.Idle, programsVarReadMemoryAtTicks: probe.ReadsInInterrupts(),
+		programsVarSamplesWaits: o.wants(profile.OffCPU), programsVarSamplesIdle: o.Idle, programsVarDense: o.isDense(), programsVarReadMemoryAtTicks: probe.ReadsInInterrupts(),
 	} {
 		if err := spec.Variables[name].Set(value); err != nil {
 			return nil, fmt.Errorf("setting %s: %w", name, err)

@@ -76,6 +76,7 @@ const (
 	programsMapCpus              = "cpus"
 	programsMapParks             = "parks"
 	programsMapQuestions         = "questions"
+	programsMapRecents           = "recents"
 	programsMapRecords           = "records"
 	programsMapSamples           = "samples"
 	programsMapSleepers          = "sleepers"
@@ -92,6 +93,7 @@ const (
 	programsVarAttached          = "attached"
 	programsVarCollectorPid      = "collector_pid"
 	programsVarCounting          = "counting"
+	programsVarDense             = "dense"
 	programsVarEndingType        = "ending_type"
 	programsVarMostCopied        = "most_copied"
 	programsVarNoTimeline        = "no_timeline"
@@ -166,6 +168,7 @@ type programsMapSpecs struct {
 	Cpus      *ebpf.MapSpec `ebpf:"cpus"`
 	Parks     *ebpf.MapSpec `ebpf:"parks"`
 	Questions *ebpf.MapSpec `ebpf:"questions"`
+	Recents   *ebpf.MapSpec `ebpf:"recents"`
 	Records   *ebpf.MapSpec `ebpf:"records"`
 	Samples   *ebpf.MapSpec `ebpf:"samples"`
 	Sleepers  *ebpf.MapSpec `ebpf:"sleepers"`
@@ -182,6 +185,7 @@ type programsVariableSpecs struct {
 	Attached          *ebpf.VariableSpec `ebpf:"attached"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	Counting          *ebpf.VariableSpec `ebpf:"counting"`
+	Dense             *ebpf.VariableSpec `ebpf:"dense"`
 	EndingType        *ebpf.VariableSpec `ebpf:"ending_type"`
 	MostCopied        *ebpf.VariableSpec `ebpf:"most_copied"`
 	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
@@ -222,6 +226,7 @@ type programsMaps struct {
 	Cpus      *ebpf.Map `ebpf:"cpus"`
 	Parks     *ebpf.Map `ebpf:"parks"`
 	Questions *ebpf.Map `ebpf:"questions"`
+	Recents   *ebpf.Map `ebpf:"recents"`
 	Records   *ebpf.Map `ebpf:"records"`
 	Samples   *ebpf.Map `ebpf:"samples"`
 	Sleepers  *ebpf.Map `ebpf:"sleepers"`
@@ -234,6 +239,7 @@ func (m *programsMaps) Close() error {
 		m.Cpus,
 		m.Parks,
 		m.Questions,
+		m.Recents,
 		m.Records,
 		m.Samples,
 		m.Sleepers,
@@ -251,6 +257,7 @@ type programsVariables struct {
 	Attached          *ebpf.Variable `ebpf:"attached"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	Counting          *ebpf.Variable `ebpf:"counting"`
+	Dense             *ebpf.Variable `ebpf:"dense"`
 	EndingType        *ebpf.Variable `ebpf:"ending_type"`
 	MostCopied        *ebpf.Variable `ebpf:"most_copied"`
 	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`

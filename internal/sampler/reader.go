@@ -45,6 +45,8 @@ type site struct {
 
 type sample struct {
 	time record.Time
+	// until is when a wait was seen to end, or 0.
+	until record.Time
 	// weight is how many waits it stands for.
 	weight   uint64
 	site     *site
@@ -184,8 +186,10 @@ func (r *reader) end(e *programsEnding) {
 	delete(r.open, by)
 	if wait.wokenBy = text(e.Waker); e.Outcome == unseen {
 		r.totals.unsure++
-	} else if e.Outcome == woken && e.Until > e.Since {
-		r.total(wait, int64((e.Until-e.Since)*wait.weight))
+	} else if e.Outcome == woken {
+		if wait.until = record.Time(max(e.Until, e.Since)); e.Until > e.Since {
+			r.total(wait, int64((e.Until-e.Since)*wait.weight))
+		}
 	}
 }
 

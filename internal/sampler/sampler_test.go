@@ -161,3 +161,10 @@ func BenchmarkSample(b *testing.B) {
 		s.settle(func() uint64 { return 0 }, false)
 	}
 }
+
+func TestAParkedGoroutineGetsOnlyTheTimeThatItWasSeenToWait(t *testing.T) {
+	wait := stretch{Interval: tt.During(0, 50*ms), time: 50 * ms, cause: cause.NetPeer, isWait: true}
+	assert.Zero(t, wait.shareOf(&sample{time: tt.At(0), isParked: true}, true, true), "it may have waited elsewhere")
+	assert.Equal(t, 2*ms, wait.shareOf(&sample{time: tt.At(0), until: tt.At(2 * ms), isParked: true}, false, false))
+	assert.Equal(t, 47*ms, wait.shareOf(&sample{time: tt.At(3 * ms), until: tt.At(50 * ms), isParked: true}, false, true))
+}

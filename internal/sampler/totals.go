@@ -11,7 +11,7 @@ import (
 // totals are the sums since the last report.
 type totals struct {
 	began        time.Time
-	sums         map[sample]sum // with no time and no weight
+	sums         map[sample]sum // with no times and no weight
 	bytes        int
 	lost, unsure uint64
 }
@@ -22,7 +22,7 @@ func newTotals() totals { return totals{began: time.Now(), sums: map[sample]sum{
 
 func (t *totals) add(s *sample, value int64) {
 	key := *s
-	key.time, key.weight = 0, 0
+	key.time, key.until, key.weight = 0, 0, 0
 	was, known := t.sums[key]
 	if t.sums[key] = (sum{was.count + 1, was.value + value}); !known {
 		t.bytes += sampleBytes + s.site.Bytes()

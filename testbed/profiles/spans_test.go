@@ -89,6 +89,10 @@ func TestGoroutinesHaveTheirOwnStacksEverywhere(t *testing.T) {
 			traces: {receivers: [otlp], exporters: [evidence]}, profiles: {receivers: [evidence], exporters: [file]}}}}`, "--", known, "serve")
 		checkStacks(t, is, spans, frames)
 
+		for _, span := range spans {
+			is.NotContains(stackOf(span), "main.prelude;", "the short wait has taken the long one's time")
+		}
+
 		samples, shown := readSignal(t, linked), map[string]bool{}
 		for _, span := range spans {
 			own := frames[span.Name()]

@@ -45,6 +45,25 @@ func rival() int { return spin(8e6 + 1) }
 
 func blocker() { time.Sleep(40 * time.Millisecond) }
 
+// relay waits a moment in one place and then long in another, with no syscall between.
+func relay() {
+	first, second := make(chan struct{}), make(chan struct{})
+	go func() {
+		time.Sleep(time.Millisecond)
+		close(first)
+		go func() {
+			time.Sleep(60 * time.Millisecond)
+			close(second)
+		}()
+	}()
+	prelude(first)
+	answer(second)
+}
+
+func prelude(c chan struct{}) { <-c }
+
+func answer(c chan struct{}) { <-c }
+
 func doze() { time.Sleep(2 * time.Millisecond) }
 
 func hoard() {
@@ -73,7 +92,7 @@ func serve() error {
 	}
 	mux := http.NewServeMux()
 	routes := map[string]func(){
-		"/hot": func() { sink.Add(int64(hot())) }, "/rival": func() { sink.Add(int64(rival())) }, "/blocker": blocker,
+		"/hot": func() { sink.Add(int64(hot())) }, "/rival": func() { sink.Add(int64(rival())) }, "/blocker": blocker, "/relay": relay,
 	}
 	for path, work := range routes {
 		mux.Handle(path, otelhttp.NewHandler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { work() }), path,
