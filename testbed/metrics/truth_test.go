@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/underspan/underspan/testbed/internal/fault"
+	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
 func TestEachMetricIsWithinFivePercentOfTheTruth(t *testing.T) {
@@ -20,7 +21,7 @@ func TestEachMetricIsWithinFivePercentOfTheTruth(t *testing.T) {
 	program := compile(t)
 	perform(t, program, sinks, map[string]func(*stage){
 		"syscalls": syscalls, "memory": memory, "locks": locks, "pools": pools, "files": files, "requests": requests,
-		"connections": connections, "paths": paths, "round trips": roundTrips,
+		"connections": connections, "paths": paths, "round trips": roundTrips, "container": container,
 	})
 	// These keep a CPU busy.
 	perform(t, program, sinks, map[string]func(*stage){"crowded": crowded, "throttled": throttled, "heap": heap, "lossy": lossy})
@@ -35,6 +36,22 @@ func syscalls(s *stage) {
 	s.expect(3000, sum, "kernel.syscall.errors")
 	s.expect(s.truth["napped"], sum, "kernel.syscall.duration", "kernel.syscall.name=clock_nanosleep")
 	s.expect(s.truth["median"], median, "kernel.syscall.duration", "kernel.syscall.name=clock_nanosleep")
+}
+
+func container(s *stage) {
+	service := fmt.Sprint("boxed-", services.Add(1))
+	command, id, err := harness.Container(s.TempDir(), []string{"OTEL_RESOURCE_ATTRIBUTES=service.name=" + service}, s.program, "calls")
+	require.NoError(s, err)
+	s.start(command...)
+	// runc must see the program end, to take its cgroups apart.
+	defer func() {
+		for s.input.Close(); s.output.Scan(); {
+			s.Log(s.output.Text())
+		}
+	}()
+	s.service = service
+	s.play()
+	s.expect(20000, sum, "kernel.syscall.count", "kernel.syscall.name=getppid", "container.id="+id)
 }
 
 func memory(s *stage) {
