@@ -55,11 +55,15 @@ func (s *Sender) speakers(couriers []*timeline.Process) (list []speaker, known b
 
 func isContained(p *timeline.Process) bool { return p.Container != "" || p.Standing.PIDs != 0 }
 
-// couldOwn reports whether a process may have the socket that the kernel found at its
-// address. If not, another user has taken a port that it used before.
+// couldOwn reports whether the process that last sent from the client's address may be the
+// client. If not, somebody has taken a port that it used before.
 func (s *Sender) couldOwn(p *timeline.Process) bool {
-	o := s.Owner
-	return o == nil || o.Gone || o.User == 0 || o.User == p.Standing.User || o.User == p.Standing.EffectiveUser
+	o, t := s.Owner, p.Timeline()
+	if o != nil && o.Gone {
+		arrived, ok := t.KernelTime(s.Arrived, s.Arrived)
+		return ok && t.SentSince(s.Address, arrived.From.Add(-inTransit))
+	}
+	return o == nil || o.User == 0 || o.User == p.Standing.User || o.User == p.Standing.EffectiveUser
 }
 
 // permitted drops the processes that the sender may not speak for, and reports whether there were any.
