@@ -72,7 +72,7 @@ func BenchmarkStore(b *testing.B) {
 	const requests = 10_000
 	dir, sample, now := b.TempDir(), storetest.NewSample(), time.Now()
 	for n := range requests {
-		sample.Add(storetest.Usual(n, now))
+		sample.Add(storetest.Usual(n, now.Add(time.Duration(n)*time.Millisecond)))
 	}
 	s, err := embedded.New(embedded.Options{Directory: dir, Limits: embedded.DefaultLimits})
 	require.NoError(b, err)
