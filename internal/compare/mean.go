@@ -84,7 +84,8 @@ func meansOf(before, after *series, countBefore, countAfter int) (m means) {
 	welch, pooled := b/nb+a/na, (b*(nb-1)+a*(na-1))/(nb+na-2)*(1/nb+1/na)
 	if welch > 0 {
 		m.variance = max(welch, pooled)
-		m.doubt = (b*b/(nb*nb*freeB) + a*a/(na*na*freeA)) * math.Pow(m.variance/welch, 2)
+		scale := m.variance / welch
+		m.doubt = (b*b/(nb*nb*freeB) + a*a/(na*na*freeA)) * scale * scale
 	}
 	return m
 }

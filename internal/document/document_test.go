@@ -69,6 +69,10 @@ func FuzzNamesStayText(f *testing.F) {
 	})
 }
 
+func TestOurOwnSignsAreNotMarkup(t *testing.T) {
+	assert.Equal(t, `\>99% or \<1%`, markdown(Line(">99% or <1%"), false))
+}
+
 func TestTablesLineUpAndDropWhatIsEmpty(t *testing.T) {
 	table, d := NewTable("Name", "Empty", "#Count", "="), &Document{Title: "Title", Subtitle: Line("of `it`")}
 	table.Row(Name("é"), "", 1000000, []Share{{Size: 1}})

@@ -75,6 +75,9 @@ func markdown(t Text, inTable bool) string {
 			b.WriteString(strings.Join(parts, "&#124;"))
 		}
 	}
+	if strings.HasPrefix(b.String(), ">") { // as in ">99%", which would begin a quotation
+		return `\` + b.String()
+	}
 	return b.String()
 }
 

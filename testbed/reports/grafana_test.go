@@ -84,7 +84,7 @@ func TestDashboardsFitGrafanasSchema(t *testing.T) {
 			}
 		}
 		rest, _ := json.Marshal(raw)
-		var d dashboard.Dashboard
+		var d dashboard.Dashboard //nolint:staticcheck // its successor is only for the newest Grafana
 		note(d.UnmarshalJSONStrict(rest))
 		note(d.Validate())
 		return all
