@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +113,18 @@ func TestTheLeadIsTheIncidentAndNotTheDailyWork(t *testing.T) {
 	text := reportOf(t, m)
 	assert.Contains(t, text, "apart is lock.file → sleep. It cost 3.60 s in 4 of 1,000 requests, which is 15% of all request time. The culprit is backup.")
 	assert.Regexp(t, `(?s)Next steps.*1\. sleep, in lock.file → sleep.*2\. lock.file.*lslocks`, text)
+}
+
+func TestTheOrderOfReadingChangesNothing(t *testing.T) {
+	m := &memory{}
+	for n := range 8 { // the means lie where rounding turns
+		m.request("pay", 5.1+float64(n%2)/10, "sleep", "sleep").Verdict.Confidence = []float64{0.97, 0.99, 0.99, 0.99}[n%4]
+	}
+	first, r := reportOf(t, m), rand.New(rand.NewPCG(1, 1))
+	for range 30 {
+		r.Shuffle(8, reflect.Swapper(m.Batch.Spans))
+		require.Equal(t, first, reportOf(t, m))
+	}
 }
 
 func TestAParentDoesNotRepeatItsChild(t *testing.T) {

@@ -125,6 +125,12 @@ func text(attributes *structpb.Struct, key string) string {
 
 func durationOf(span *pb.Span) float64 { return float64(span.DurationNano) / 1e6 }
 
+func impactOf(span *pb.Span) float64 { return exact(min(span.Verdict.ImpactMs, durationOf(span))) }
+
+// exact rounds to about a millionth, in binary. Sums of such numbers have no error, so a
+// report does not depend on the order in which a source gives its spans.
+func exact(n float64) float64 { return math.Round(n*(1<<20)) / (1 << 20) }
+
 func (s *survey) add(span *pb.Span) error {
 	if s.set.Add(span); s.set.Operations() > MaxOperations {
 		return fmt.Errorf("it has over %d operations, which is the limit: if span names hold ids, choose a service or an operation", MaxOperations)
@@ -185,7 +191,7 @@ func (r ref) compare(o ref) int {
 }
 
 func (t *tally) add(span *pb.Span) {
-	t.durations, t.ms = append(t.durations, durationOf(span)), t.ms+durationOf(span)
+	t.durations, t.ms = append(t.durations, durationOf(span)), t.ms+exact(durationOf(span))
 	if span.Failed {
 		t.failed++
 	}
@@ -193,7 +199,7 @@ func (t *tally) add(span *pb.Span) {
 		t.joined++
 	}
 	for state, ms := range compare.States(span) {
-		t.states[state] += ms
+		t.states[state] += exact(ms)
 	}
 	if v := span.Verdict; v != nil {
 		c := chainOf(v)
@@ -201,7 +207,7 @@ func (t *tally) add(span *pb.Span) {
 		if name := v.Culprit.GetName(); name != "" {
 			t.culprits.add(blame{name, c}, span)
 		}
-		t.verdicts = append(t.verdicts, verdict{span.StartTimeUnixNano, min(v.ImpactMs, durationOf(span)), unique.Make(c)})
+		t.verdicts = append(t.verdicts, verdict{span.StartTimeUnixNano, impactOf(span), unique.Make(c)})
 	}
 }
 
@@ -215,8 +221,8 @@ func (c *costs[K]) add(key K, span *pb.Span) {
 	if (*c)[key] == nil {
 		(*c)[key] = &cost{worstMs: -1}
 	}
-	sum, ms, r := (*c)[key], min(v.ImpactMs, durationOf(span)), ref{span.TraceId, span.SpanId}
-	sum.spans, sum.ms, sum.confidence = sum.spans+1, sum.ms+ms, sum.confidence+v.Confidence
+	sum, ms, r := (*c)[key], impactOf(span), ref{span.TraceId, span.SpanId}
+	sum.spans, sum.ms, sum.confidence = sum.spans+1, sum.ms+ms, sum.confidence+exact(v.Confidence)
 	if cmp.Or(cmp.Compare(ms, sum.worstMs), r.compare(sum.worst)) > 0 {
 		sum.worst, sum.worstMs, sum.resource, sum.summary = r, ms, v.Resource, v.Summary
 	}

@@ -33,7 +33,7 @@ type Files struct {
 func OpenFiles(paths []string, meter *progress.Meter) (*Files, error) {
 	f := &Files{paths: paths, meter: meter}
 	for _, path := range paths {
-		file, err := openSeekable(path)
+		file, err := openSeekable(path, maxPipeBytes)
 		if err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
@@ -50,8 +50,10 @@ func OpenFiles(paths []string, meter *progress.Meter) (*Files, error) {
 	return f, nil
 }
 
+const maxPipeBytes = 4 << 30
+
 // openSeekable copies a pipe to a file that has no name.
-func openSeekable(path string) (*os.File, error) {
+func openSeekable(path string, most int64) (*os.File, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -68,7 +70,12 @@ func openSeekable(path string) (*os.File, error) {
 		return nil, err
 	}
 	if err = os.Remove(spool.Name()); err == nil {
-		_, err = io.Copy(spool, file)
+		_, err = io.CopyN(spool, file, most+1)
+		if err == nil {
+			err = fmt.Errorf("%s gives over %d MiB, which is the limit for a pipe: save it, and name the file", path, most>>20)
+		} else if errors.Is(err, io.EOF) {
+			err = nil
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, spool.Close())

@@ -68,6 +68,24 @@ func TestFilesCountWhatTheyLeaveOut(t *testing.T) {
 	assert.ErrorIs(t, err, enough)
 }
 
+func TestAPipeHasALimit(t *testing.T) {
+	for most, want := range map[int64]bool{4: true, 3: false} {
+		r, w, err := os.Pipe()
+		require.NoError(t, err)
+		_, err = w.WriteString("{}{}")
+		require.NoError(t, err)
+		stdin := os.Stdin
+		os.Stdin = r
+		require.NoError(t, w.Close())
+		file, err := openSeekable("-", most)
+		if os.Stdin = stdin; want {
+			require.NoError(t, errors.Join(err, file.Close()))
+		} else {
+			assert.ErrorContains(t, err, "the limit for a pipe")
+		}
+	}
+}
+
 func BenchmarkStore(b *testing.B) {
 	const requests = 10_000
 	dir, sample, now := b.TempDir(), storetest.NewSample(), time.Now()

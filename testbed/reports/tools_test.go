@@ -31,7 +31,7 @@ receivers: {otlp: {}}
 processors: {domain: {events: [{name: payment, match: [{span: POST /pay}], deadline: 50ms}]}}
 exporters: {kernel_store: {keep_above: 0s}}
 service: {extensions: [store], pipelines: {traces: {receivers: [otlp], processors: [domain], exporters: [kernel_store]}}}`, server.URL),
-		"--", harness.Python(), "testdata/shop.py", "locked", "20").Wait())
+		"--", harness.Python(), "testdata/shop.py", "locked", "40").Wait())
 
 	t.Run("a report is that of the file", func(t *testing.T) {
 		body := func(source ...string) string {
