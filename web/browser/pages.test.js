@@ -73,6 +73,7 @@ visit("one click leads from the overview to the culprit three hops away", DEMO, 
     card(page, "Causal graph"),
     /Business eventpayment \d+.*net\.peer.*lock\.file flockledgerdb.*Root cause.*disk\.sync fsyncbackup/,
   );
+  await page.locator(".flame").press("Escape");
   await shows(card(page, "Flame graph").locator("svg"), "main.(*service).pay");
   const threads = card(page, "Threads on the path");
   await shows(threads.locator(".lanes"), /payments.*ledgerdb.*backup/);
@@ -103,8 +104,9 @@ visit("a drag over the heat map leads to a comparison that names the culprit", D
   await shows(card(page, "What grew"), /After: \d+ spans/);
   await page.getByRole("button", { name: "Business event settlement" }).click();
   await page.getByRole("button", { name: "Slow against normal" }).click();
-  await shows(card(page, "Differential flame graph").locator("svg"), "main.(*service).pay");
-  await shows(card(page, "Differential flame graph"), /all: \+\d/);
+  await shows(card(page, "Differential flame graph"), "POST /payments: ");
+  await page.locator(".flame").press("Escape");
+  await shows(card(page, "Differential flame graph"), /main\.\(\*service\)\.pay.*all: \+\d/);
 });
 
 visit("a replay reproduces the outage, and a longer timeout mends it", DEMO, async (page) => {
