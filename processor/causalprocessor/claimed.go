@@ -1,15 +1,36 @@
 package causalprocessor
 
 import (
+	"context"
 	"strings"
 
+	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/sender"
 )
 
 // claimedPrefix goes before each name of ours that an application has used.
 const claimedPrefix = "claimed."
+
+// vetted marks the spans that it passes on. A connector may bring them to causal again, still
+// with the application's connection, and what looks like our work then is.
+type vetted struct {
+	consumer.Traces
+	strict bool
+}
+
+type vettedKey struct{}
+
+func (v vetted) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
+	if c := sender.Of(ctx); c.Address.IsValid() || c.Path != "" || v.strict { // any others are believed anyway
+		ctx = context.WithValue(ctx, vettedKey{}, true)
+	}
+	return v.Traces.ConsumeTraces(ctx, traces)
+}
+
+func isVetted(ctx context.Context) bool { return ctx.Value(vettedKey{}) != nil }
 
 func isOurScope(name string) bool { return name == attr.Scope || name == attr.ProbeScope }
 

@@ -33,7 +33,7 @@ func createTraces(ctx context.Context, settings processor.Settings, config compo
 	if err != nil {
 		return nil, err
 	}
-	return processorhelper.NewTraces(ctx, settings, config, next, p.process,
+	return processorhelper.NewTraces(ctx, settings, config, vetted{next, p.config.Senders.Strict}, p.process,
 		processorhelper.WithCapabilities(consumer.Capabilities{MutatesData: true}),
 		processorhelper.WithStart(p.start), processorhelper.WithShutdown(p.shutdown))
 }

@@ -77,7 +77,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	for _, resource := range traces.ResourceSpans().All() {
 		from := senderOf(resource.Resource(), client)
 		newest := e.read(resource, arrived)
-		if e.claimed && !p.believes(patience, client) {
+		if e.claimed && !isVetted(ctx) && !p.believes(patience, client) {
 			p.warnOf(&from, "A sender brought attributes or spans like ours, which now begin with 'claimed.'")
 			disown(resource)
 			e.release()

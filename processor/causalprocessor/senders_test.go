@@ -7,8 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/client"
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/processor/processortest"
 
 	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
+	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
 
 func TestBadTrustIsRefusedByItsKey(t *testing.T) {
@@ -44,4 +48,24 @@ func TestOnlyNamesThatWouldPassForOursAreChanged(t *testing.T) {
 	assert.Subset(t, spansOf(in)[0].Attributes().AsRaw(), map[string]any{"kernel.name": "python3", "causal.model": "dag"})
 	assert.Equal(t, map[string]any{"claimed.causal.chain": []any{"sleep"}, "claimed.kernel.host": "a", "url.path": "/",
 		"causal.join": "none", "causal.unexplained": "no_probes", "causal.confidence": 0.0}, spansOf(in)[1].Attributes().AsRaw())
+}
+
+// A connector hands the application's connection on with the spans.
+func TestOurOwnVerdictsPassASecondPipelineUnchanged(t *testing.T) {
+	config := createDefaultConfig().(*Config)
+	config.MaxWait = 0
+	second := rigOf(t, config).feed(slowSync(tt.New()))
+	first, err := NewFactory().CreateTraces(t.Context(), processortest.NewNopSettings(metadata.Type), config, second)
+	require.NoError(t, err)
+	require.NoError(t, first.Start(t.Context(), componenttest.NewNopHost()))
+	defer func() { require.NoError(t, first.Shutdown(t.Context())) }()
+
+	in := batch(10, slow)
+	in.ResourceSpans().At(0).Resource().Attributes().PutStr("host.name", tt.Host)
+	spansOf(in)[0].Attributes().PutStr("causal.root_cause", "forged")
+	require.NoError(t, first.ConsumeTraces(client.NewContext(t.Context(), client.Info{Addr: &net.IPAddr{IP: net.ParseIP("10.1.2.3")}}), in))
+	require.Equal(t, []ptrace.Traces{in}, second.out)
+	assert.Equal(t, "disk.sync", get(spansOf(in)[0], "causal.root_cause"))
+	assert.Equal(t, "forged", get(spansOf(in)[0], "claimed.causal.root_cause"))
+	assert.Nil(t, get(spansOf(in)[0], "claimed.causal.join"))
 }
