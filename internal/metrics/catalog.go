@@ -25,7 +25,6 @@ type metric struct {
 
 func (m *metric) isTime() bool { return m.unit == "s" }
 
-// catalog is in the order in which the metrics are sent.
 var catalog []*metric
 
 func define(name string, kind kind, unit, description string, keys ...string) *metric {

@@ -43,13 +43,15 @@ func (m *Meter) measureGo(threads []probe.Thread, now record.Time) (err error) {
 		var failed error
 		layout, known := m.layouts.Get(t.Binary)
 		if !known && unread > 0 {
-			unread--
-			layout, failed = m.locate(t)
+			// One that cannot be opened costs nothing, and must not keep the others waiting for good.
+			if layout, failed = m.locate(t); m.layouts.Contains(t.Binary) {
+				unread--
+			}
 		}
 		if layout != nil {
 			failed = m.readGo(t, gostats.Process{Layout: layout, PID: int(t.PID), Code: t.Code, GStatus: t.GStatus})
 		}
-		if failed != nil && !errors.Is(failed, fs.ErrNotExist) && !errors.Is(failed, unix.ESRCH) {
+		if failed != nil && !hasLeft(t) {
 			err = fmt.Errorf("the Go runtime of pid %d cannot be read: %w", t.PID, failed)
 		}
 	}
@@ -62,8 +64,17 @@ func (m *Meter) measureGo(threads []probe.Thread, now record.Time) (err error) {
 	return err
 }
 
+// hasLeft reports whether a process has ended since the census, or runs another program.
+// Reading it can then fail in any way.
+func hasLeft(t probe.Thread) bool {
+	info, err := os.Stat(executableOf(t))
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) || err == nil && uint64(info.Size()) != t.Binary.Size
+}
+
+func executableOf(t probe.Thread) string { return fmt.Sprintf("/proc/%d/exe", t.PID) }
+
 func (m *Meter) locate(t probe.Thread) (*gostats.Layout, error) {
-	file, err := os.Open(fmt.Sprintf("/proc/%d/exe", t.PID))
+	file, err := os.Open(executableOf(t))
 	if err != nil {
 		return nil, err
 	}

@@ -211,7 +211,7 @@ func (r *ebpfReceiver) forward(last bool) {
 		r.Flush() // more may have been lost meanwhile, and their gap ends with the next chunk
 		r.seldom.Warn("Kernel records were lost, so some spans go unexplained; raise 'buffer_kib'", zap.Uint64("records", drained.Lost))
 	}
-	vitals.Drained(uint64(drained.Records), drained.Lost, drained.Unwatched)
+	vitals.Drained(drained.Records, drained.Lost, drained.Unwatched)
 	r.telemetry.EbpfRecords.Add(ctx, int64(drained.Records))
 	r.telemetry.EbpfLostRecords.Add(ctx, int64(drained.Lost))
 	r.telemetry.EbpfUnwatchedThreads.Add(ctx, int64(drained.Unwatched))
