@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"testing"
@@ -26,6 +27,7 @@ func TestAGroupThatIsSampledSaysSo(t *testing.T) {
 		last := first
 		for covered := (point{sum: 1}); covered.sum > 0; covered, _ = last.find("kernel.probe.coverage", syscalls) {
 			last = sink.after(s.T, last.at)
+			require.Less(s, last.at.Sub(first.at), harness.Patience, "the group is never detached")
 		}
 		scheduler, _ := last.find("kernel.probe.coverage", "kernel.probe.group=scheduler")
 		assert.InDelta(s, 1, scheduler.sum, 0.001)
@@ -51,15 +53,19 @@ func TestWithoutProbesTheCoverageIsNone(t *testing.T) {
 	harness.Need(t)
 	out := harness.File(t, "metrics.jsonl", "")
 	collector := harness.Collector(t, fmt.Sprintf(`
-receivers: {ebpf: {targets: {pids: [4194304]}, control: {enabled: false}}}
+receivers: {ebpf: {targets: {pids: [4194304]}, control: {enabled: false}, metrics: {interval: 1s}}}
 exporters: {file: {path: %q}}
 service: {pipelines: {metrics: {receivers: [ebpf], exporters: [file]}}}`, out), "setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin", harness.Underspan())
+	var line []byte
+	require.NoError(t, collector.Await(func() (whole bool) {
+		text, _ := os.ReadFile(out) // a failure is tried again
+		line, _, whole = bytes.Cut(text, []byte("\n"))
+		return whole
+	}))
 	require.NoError(t, collector.Stop())
 	require.Contains(t, collector.Output(), "No kernel probes")
-	text, err := os.ReadFile(out)
+	batch, err := new(pmetric.JSONUnmarshaler).UnmarshalMetrics(line)
 	require.NoError(t, err)
-	batch, err := new(pmetric.JSONUnmarshaler).UnmarshalMetrics(text)
-	require.NoError(t, err, "the sums are sent once more at the end")
 	var s sink
 	require.NoError(t, s.take(t.Context(), batch))
 	covered, groups := s.last.find("kernel.probe.coverage")
@@ -84,8 +90,12 @@ func TestTheCPUsIdleTimeAndFrequency(t *testing.T) {
 		s.compare(1, 1+(gain("cpu.mode=idle")-idle)/gain(), "the idle share, as a part of the whole")
 
 		hertz, cpus := after.find("system.cpu.frequency")
-		if _, err := os.Stat("/sys/devices/system/cpu/cpu0/cpufreq"); err == nil {
+		info, err := os.ReadFile("/proc/cpuinfo")
+		require.NoError(s, err)
+		if _, err := os.Stat("/sys/devices/system/cpu/cpu0/cpufreq"); err == nil || bytes.Contains(info, []byte("aperfmperf")) {
 			assert.Greater(s, hertz.sum/float64(cpus), 1e8) // it is never the same twice
+		} else if !bytes.Contains(info, []byte("cpu MHz")) {
+			assert.Zero(s, cpus)
 		} else {
 			s.compare(1e6*s.field("/proc/cpuinfo", "cpu MHz", 1), hertz.sum/float64(cpus), "the frequency")
 		}

@@ -82,7 +82,10 @@ func watch(t *testing.T, withTraces bool, keys map[string]any) *sink {
 	require.NoError(t, receiver.Start(t.Context(), componenttest.NewNopHost()))
 	t.Cleanup(func() {
 		assert.NoError(t, receiver.Shutdown(context.Background()))
-		assert.Empty(t, warnings.FilterMessageSnippet("Some metrics").All())
+		// A Go program, such as this one, is read as it runs, and one reading can meet a list that is growing.
+		for _, warning := range warnings.FilterMessageSnippet("Some metrics").All() {
+			assert.Regexp(t, "^the Go runtime of pid [^\n]*$", warning.ContextMap()["reason"])
+		}
 	})
 	require.Empty(t, warnings.FilterMessageSnippet("probes").All())
 	return s

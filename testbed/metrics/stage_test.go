@@ -37,6 +37,7 @@ type stage struct {
 
 	service       string
 	pid           int
+	settled       time.Time
 	input         io.WriteCloser
 	output        *bufio.Scanner
 	truth         map[string]float64
@@ -61,6 +62,8 @@ func (s *stage) start(command ...string) {
 	s.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	s.pid, s.output = cmd.Process.Pid, bufio.NewScanner(output)
 	s.readUntil("ready")
+	// When many start at once, a process is told from the others only once it is a second old.
+	s.settled = time.Now().Add(time.Second)
 }
 
 func (s *stage) readUntil(word string) {
@@ -74,6 +77,9 @@ func (s *stage) readUntil(word string) {
 
 func (s *stage) read() map[string]reading {
 	readings, now := map[string]reading{}, time.Now()
+	if now.Before(s.settled) {
+		now = s.settled
+	}
 	for name, sink := range s.sinks {
 		readings[name] = sink.after(s.T, now)
 	}

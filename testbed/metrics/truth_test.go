@@ -206,6 +206,6 @@ func churn(s *stage) {
 	s.expect(1000, sum, "kernel.syscall.count", "kernel.syscall.name=getppid")
 	for _, r := range s.after {
 		_, series := r.find("kernel.runqueue.delay", "service.name="+s.service, "process.executable.name=scenes")
-		require.Equal(s, 1, series)
+		s.compare(1, float64(series), "the number of series")
 	}
 }

@@ -131,7 +131,12 @@ service:
 		}))
 		assert.Regexp(t, "^[0-9a-f]{32}$", series[0].Exemplars[0].Labels["trace_id"])
 	}
-	assert.NotContains(t, collector.Output(), "\terror\t")
+	for line := range strings.Lines(collector.Output()) {
+		// Prometheus hangs up on a scrape that outlasts its interval.
+		if !strings.Contains(line, "error encoding and sending metric family") || !strings.Contains(line, "write tcp") {
+			assert.NotContains(t, line, "\terror\t")
+		}
+	}
 }
 
 func family(name string) string {
