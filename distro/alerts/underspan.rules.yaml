@@ -145,7 +145,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            The collector stops {{ or $labels.service_name "A process" }} for {{ $value | humanizePercentage }} of the time.
+            Garbage collection stops {{ or $labels.service_name "A process" }} for {{ $value | humanizePercentage }} of the time.
       - alert: UnderspanAcceptQueueLong
         expr: kernel_tcp_accept_queue_size > 50
         for: 2m
