@@ -111,6 +111,8 @@ func (p *plan) addEBPF() error {
 	return nil
 }
 
+var counters = []string{"span_metrics", "spanmetrics", "signal_to_metrics", "signaltometrics", "count"}
+
 // counter returns a connector whose metrics the kernel child spans will change, or "".
 func (p *plan) counter() string {
 	for _, from := range p.pipelines {
@@ -118,7 +120,7 @@ func (p *plan) counter() string {
 			continue
 		}
 		for _, to := range p.pipelines {
-			if found := ofType(to.exporters, "span_metrics", "spanmetrics", "count"); len(found) > 0 && (to.name == from.name || leadsTo(p.conf, p.pipelines, from, to)) {
+			if found := ofType(to.exporters, counters...); len(found) > 0 && (to.name == from.name || leadsTo(p.conf, p.pipelines, from, to)) {
 				return found[0]
 			}
 		}
@@ -126,8 +128,12 @@ func (p *plan) counter() string {
 	return ""
 }
 
+// takesSpans counts a connector that makes spans of another signal, such as otlp_json, as a receiver.
 func (p *plan) takesSpans(q pipeline) bool {
-	return slices.ContainsFunc(q.receivers, func(id string) bool { return typeOf(id) != "ebpf" && !p.conf.IsSet("connectors::"+id) })
+	return slices.ContainsFunc(q.receivers, func(id string) bool {
+		relays := p.conf.IsSet("connectors::"+id) && slices.ContainsFunc(p.pipelines, func(from pipeline) bool { return slices.Contains(from.exporters, id) })
+		return typeOf(id) != "ebpf" && !relays
+	})
 }
 
 func (p *plan) exportsTimeline(q pipeline) bool {

@@ -50,7 +50,7 @@ func written(outline string) string {
 		parts := strings.Split(lists, ">")
 		lines = append(lines, fmt.Sprintf("%s: {receivers: [%s], processors: [%s], exporters: [%s]}", name, parts[0], parts[1], parts[2]))
 	}
-	return "connectors: {forward: }\nservice: {pipelines: {" + strings.Join(lines, ", ") + "}}\n"
+	return "connectors: {forward: , otlp_json: }\nservice: {pipelines: {" + strings.Join(lines, ", ") + "}}\n"
 }
 
 func TestExplain(t *testing.T) {
@@ -78,6 +78,8 @@ func TestExplain(t *testing.T) {
 		{components: "receivers: {ebpf: {export_timeline: true}}", given: "traces: otlp,ebpf >  > kafka", want: "traces: otlp,ebpf >  > kafka", warning: "adds nothing"},
 		{given: "traces: otlp >  > spanmetrics", want: "traces: otlp,ebpf > causal > spanmetrics", warning: "spanmetrics will count the kernel child spans"},
 		{components: "processors: {causal: {kernel_spans: {enabled: false}}}", given: "traces: otlp >  > count", want: "traces: otlp,ebpf > causal > count"},
+		{given: "traces: otlp >  > signal_to_metrics", want: "traces: otlp,ebpf > causal > signal_to_metrics", warning: "signal_to_metrics will count"},
+		{given: "logs: file_log >  > otlp_json; traces: otlp_json > batch > zipkin", want: "traces: otlp_json,ebpf > causal,batch > zipkin"},
 		{given: "metrics: otlp > batch > prometheus", warning: "adds nothing"},
 	} {
 		conf, warnings, err := explained(t, written(c.given)+c.components)
@@ -99,6 +101,13 @@ func TestExplainRefusesToGuess(t *testing.T) {
 	}
 	_, _, err := explained(t, "service: {pipelines: {traces: {receivers: [otlp], processors: {batch: }, exporters: [nop]}}}")
 	assert.ErrorContains(t, err, "'service::pipelines::traces::processors' must be a list")
+}
+
+func TestExplainTakesListsWithCommas(t *testing.T) {
+	t.Setenv("RECEIVERS", "otlp,jaeger")
+	conf, _, err := explained(t, "service: {pipelines: {traces: {receivers: '${env:RECEIVERS}', processors: 'memory_limiter, batch', exporters: zipkin}}}")
+	require.NoError(t, err)
+	assert.Equal(t, "traces: otlp,jaeger,ebpf > memory_limiter,causal,batch > zipkin", outline(conf))
 }
 
 func TestSectionsBehindReferencesSurvive(t *testing.T) {
