@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -174,12 +175,19 @@ func (n *Node) round(now time.Time) error {
 	n.mu.Lock()
 	n.census.take(survey)
 	n.blind++
+	var own *entry // its processes are seen even without hostPID
+	if self := n.census.live[uint32(os.Getpid())]; self != nil {
+		own = n.roster.at(self.place)
+	}
 	for pid, p := range n.census.live {
 		e := n.roster.at(p.place)
 		if e == nil {
 			continue
 		}
-		if n.blind = 0; e.selected && !p.watched && p.read == n.census.round {
+		if e != own {
+			n.blind = 0
+		}
+		if e.selected && !p.watched && p.read == n.census.round {
 			coming, p.watched, p.forsaken = append(coming, pid), true, false
 		} else if !e.selected && e.wasSelected && !p.forsaken { // a child is watched from its birth, before any round
 			going, p.watched, p.forsaken = append(going, pid), false, true

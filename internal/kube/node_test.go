@@ -215,11 +215,33 @@ func TestPodsWithNoProcessInSightAreReported(t *testing.T) {
 	s := newScene(t)
 	s.put(object(uid, "a", "b"))
 	s.put(object(otherUID, "a", "c"))
-	s.run(1, "/")
+	s.run(uint32(os.Getpid()), "/")
 	s.rounds(blindRounds - 1)
 	require.ErrorContains(t, s.round(s.now), "set hostPID")
-	s.run(2, in(uid))
+	s.run(uint32(os.Getpid())+1, in(uid))
 	s.rounds(1)
+}
+
+// With no cgroup namespace, as is usual with cgroup v1, the collector can tell its own pod.
+func TestTheCollectorsOwnPodIsNoProofOfSight(t *testing.T) {
+	s, self := newScene(t), uint32(os.Getpid())
+	s.put(object(uid, "watch", "agent"))
+	s.put(object(otherUID, "a", "c"))
+	s.run(self, in(uid))
+	s.run(self+1, in(uid))
+	s.rounds(blindRounds - 1)
+	require.ErrorContains(t, s.round(s.now), "set hostPID")
+	s.run(self+2, in(otherUID))
+	s.rounds(1)
+}
+
+func TestAPodThatHasEndedHasNoAddress(t *testing.T) {
+	for phase, has := range map[string]bool{"Pending": true, "Running": true, "Succeeded": false, "Failed": false} {
+		s, job := newScene(t), object(uid, "batch", "job")
+		job.Object["status"] = map[string]any{"phase": phase, "podIPs": []any{map[string]any{"ip": "192.0.2.7"}}}
+		s.put(job)
+		assert.Equal(t, has, s.HasAddress(netip.MustParseAddr("192.0.2.7")), phase)
+	}
 }
 
 func TestMissingCredentialsAreReported(t *testing.T) {

@@ -14,7 +14,7 @@ type pod struct {
 	namespace, name string
 	labels          map[string]string
 	running         bool
-	// addresses are its own: one on the host's network has none.
+	// addresses are its own: one on the host's network has none, and nor has one that has ended.
 	addresses []netip.Addr
 	// containers has the name for each id.
 	containers map[string]string
@@ -30,8 +30,11 @@ func podOf(object *unstructured.Unstructured) *pod {
 	if original := object.GetAnnotations()["kubernetes.io/config.mirror"]; len(original) == staticUIDDigits && !strings.Contains(original, "-") {
 		p.uid = original
 	}
-	p.running = text(object.Object, "status", "phase") == "Running"
-	if onHost, _, _ := unstructured.NestedBool(object.Object, "spec", "hostNetwork"); !onHost {
+	phase := text(object.Object, "status", "phase")
+	p.running = phase == "Running"
+	// The status of a pod that has ended keeps an address which another, on any node, may have by now.
+	ended := phase == "Succeeded" || phase == "Failed"
+	if onHost, _, _ := unstructured.NestedBool(object.Object, "spec", "hostNetwork"); !onHost && !ended {
 		for _, entry := range statuses(object, "podIPs") {
 			if address, err := netip.ParseAddr(text(entry, "ip")); err == nil {
 				p.addresses = append(p.addresses, address)
