@@ -29,6 +29,7 @@ func overlay(t *testing.T) string {
 	require.NoError(t, unix.Mount("overlay", root, "overlay", 0, "lowerdir=/,upperdir="+layers+"/upper,workdir="+layers+"/work"))
 	machine.Run(t, nil, "chroot", root, "sh", "-ec", `
 		rm -rf /etc/systemd/system/* /lib/systemd/system/* /lib/systemd/system-generators /usr/sbin/policy-rc.d
+		rm -f /bin/kill /usr/bin/kill # the packages do not depend on it
 		for target in sysinit basic multi-user; do printf '[Unit]\nAllowIsolate=yes\n' >/lib/systemd/system/$target.target; done
 		mkdir -p /opt/test`)
 	return root
@@ -76,6 +77,7 @@ func testService(t *testing.T, file string, m manager) {
 	first := awaitStarts(1)
 	assert.Equal(t, "underspan", sh("stat -c %U /proc/"+first))
 	assert.Contains(t, sh("cat /proc/"+first+"/status"), "CapEff:\t000000c000080000\nCapBnd:\t000000c000080000", "BPF, PERFMON and SYS_PTRACE")
+	assert.Equal(t, "infinity", sh("systemctl show --value --property LimitMEMLOCK underspan"))
 	tenants(t, "/opt/test/tenant", host.Exec()...)
 	span := awaitMainJob(t, sink)
 	assert.Contains(t, sh("underspan control"), "scheduler")
