@@ -6,10 +6,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,8 +34,9 @@ func exchange(t *testing.T, method, url, json string) string {
 }
 
 // explaining is the command line of a collector that watches this test and its children.
+// What the governor sheds depends on the machine's speed, so it is off.
 func explaining(binary string) []string {
-	return []string{binary, "--explain", "--set", fmt.Sprintf("receivers.ebpf.targets.pids=[%d]", os.Getpid())}
+	return []string{binary, "--explain", "--set", "receivers.ebpf.overhead_budget=100%", "--set", fmt.Sprintf("receivers.ebpf.targets.pids=[%d]", os.Getpid())}
 }
 
 // bpfObjects counts the maps, programs and links that a process holds.
@@ -45,7 +44,7 @@ func bpfObjects(t *testing.T, p *harness.Process) (n int) {
 	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.Process.Pid))
 	require.NotEmpty(t, files)
 	for _, file := range files {
-		if target, _ := os.Readlink(file); strings.Contains(target, "bpf") {
+		if target, _ := os.Readlink(file); strings.HasPrefix(target, "anon_inode:bpf") {
 			n++
 		}
 	}
@@ -69,16 +68,10 @@ exporters: {file: {path: %q, flush_interval: 10ms}, file/later: {path: %q, flush
 service:
   pipelines:
     traces: {receivers: [otlp], processors: [filter, memory_limiter, tail_sampling, batch], exporters: [file, forward]}
-    traces/later: {receivers: [forward, nop], exporters: [file/later]}`, address, dir+"/first", dir+"/later"), append([]string{"sh", "-c", `trap '' HUP && exec "$@"`, "sh"}, explaining(full())...)...)
+    traces/later: {receivers: [forward, nop], exporters: [file/later]}`, address, dir+"/first", dir+"/later"), harness.Reloadable(explaining(full())...)...)
 	assert.Positive(t, bpfObjects(t, collector))
 
-	// The Collector takes SIGHUP only a moment after it says that it is ready. Until then it inherits ignoring it.
-	ignored := regexp.MustCompile(`SigIgn:\t\w*[13579bdf]\n`)
-	require.NoError(t, collector.Await(func() bool {
-		return !ignored.MatchString(contents(t, fmt.Sprintf("/proc/%d/status", collector.Process.Pid)))
-	}))
-	require.NoError(t, collector.Process.Signal(syscall.SIGHUP))
-	require.NoError(t, collector.Await(func() bool { return strings.Count(collector.Output(), "Everything is ready") == 2 }))
+	require.NoError(t, collector.Reload())
 	env := []string{"NO_PID=1", "ROUNDS=3", "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + address}
 	require.NoError(t, harness.Background(t, env, zoo.Command("nap")...).Wait())
 	require.NoError(t, collector.Await(func() bool { spans, _ := harness.ReadSpans(dir + "/later"); return len(spans) > 0 }))

@@ -83,7 +83,7 @@ func explains(t *testing.T, processors, pipeline string, command ...string) repo
 	collector := harness.Collector(t, fmt.Sprintf(`
 receivers:
   otlp: {protocols: {http: {endpoint: %q}}}
-  ebpf: {targets: {pids: [%d]}}
+  ebpf: {targets: {pids: [%d]}, overhead_budget: 100%%}
 processors:
   causal: {}
   %s

@@ -203,7 +203,7 @@ func TestTheSameCommandLine(t *testing.T) {
 // a signal. It returns the ports, the series of its own metrics, and its log's messages.
 func live(t *testing.T, binary string, end syscall.Signal) (ports, series, messages []string) {
 	file := harness.File(t, "config.yaml", strings.Replace(plain, "http: ", "", 1))
-	p := harness.Background(t, nil, "unshare", "-n", "sh", "-c", `ip link set lo up && trap '' HUP && exec "$@"`, "sh", binary, "--config", file)
+	p := harness.Background(t, nil, harness.Reloadable("unshare", "-n", "sh", "-c", `ip link set lo up && exec "$@"`, "sh", binary, "--config", file)...)
 	pid := strconv.Itoa(p.Process.Pid)
 	inside := func(command ...string) string {
 		out, _ := exec.Command("nsenter", append([]string{"-t", pid, "-n"}, command...)...).Output()
@@ -211,10 +211,7 @@ func live(t *testing.T, binary string, end syscall.Signal) (ports, series, messa
 	}
 	require.NoError(t, p.AwaitOutput("Everything is ready"))
 	require.NoError(t, os.WriteFile(file, []byte(plain), 0o644))
-	// The Collector takes SIGHUP only a moment after it says that it is ready. Until then it inherits ignoring it.
-	require.NoError(t, p.Await(func() bool { return !ignoresHangUp(pid) }))
-	require.NoError(t, p.Process.Signal(syscall.SIGHUP))
-	require.NoError(t, p.Await(func() bool { return strings.Count(p.Output(), "Everything is ready") == 2 }))
+	require.NoError(t, p.Reload())
 
 	inside("curl", "-s", "--noproxy", "*", "-H", "Content-Type: application/json", "-d", `{"resourceSpans":[{"scopeSpans":[{"spans":[{"name":"a"}]}]}]}`, "localhost:4318/v1/traces")
 	var metrics string
@@ -227,11 +224,6 @@ func live(t *testing.T, binary string, end syscall.Signal) (ports, series, messa
 	require.NoError(t, p.Process.Signal(end))
 	require.NoError(t, p.Wait())
 	return ports, series, distinct(`(?m)^\S+\t(\w+\t)\S+\t([^\t]*)`, strings.ReplaceAll(p.Output(), filepath.Base(binary)+"...", ""))
-}
-
-func ignoresHangUp(pid string) bool {
-	status, _ := os.ReadFile("/proc/" + pid + "/status")
-	return regexp.MustCompile(`SigIgn:\t\w*[13579bdf]\n`).Match(status)
 }
 
 func distinct(pattern, text string) (list []string) {
