@@ -62,6 +62,7 @@ import importlib, pathlib, pkgutil, sys, sysconfig
 import incidents, families
 for family in pkgutil.iter_modules(families.__path__, "families."):
     importlib.import_module(family.name)
+incidents.tracing.OTLPSpanExporter()  # which imports more
 site, standard = (pathlib.Path(sysconfig.get_path(name)) for name in ("purelib", "stdlib"))
 files = [pathlib.Path(getattr(module, "__file__", None) or "/") for module in list(sys.modules.values())]
 print(*{site / file.relative_to(site).parts[0] for file in files if file.is_relative_to(site)}, *site.glob("opentelemetry*"))

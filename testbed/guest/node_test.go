@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -65,22 +66,26 @@ func watchNode(t *testing.T) *node {
 	return startNode(t, n)
 }
 
-// run runs a command, and returns the spans that have come since it began, once one has the last name.
-func (n *node) run(t *testing.T, last string, env []string, command ...string) (spans []report.Span) {
+// run runs a command, and returns the spans that have come since it began, once one has the last
+// name. If it fails, they are those that have come by then.
+func (n *node) run(t *testing.T, last string, env []string, command ...string) (spans []report.Span, err error) {
 	before, _ := harness.ReadSpans(n.out) // there may be no file yet
-	require.NoError(t, harness.Background(t, slices.Concat(n.env, env), n.within(command...)...).Wait())
-	require.NoError(t, n.Await(func() bool {
+	failed := harness.Background(t, slices.Concat(n.env, env), n.within(command...)...).Wait()
+	err = n.Await(func() bool {
+		time.Sleep(time.Second) // reading them all is dear
 		all, err := harness.ReadSpans(n.out)
 		spans = all[min(len(before), len(all)):]
-		return err == nil && slices.ContainsFunc(spans, func(s report.Span) bool { return s.Name() == last })
-	}))
-	return spans
+		return failed != nil || err == nil && slices.ContainsFunc(spans, func(s report.Span) bool { return s.Name() == last })
+	})
+	return spans, errors.Join(failed, err)
 }
 
 // suffer returns the program's own spans, by name. The last has the fault's.
 func (n *node) suffer(t *testing.T, fault string) map[string]report.Span {
+	all, err := n.run(t, fault, []string{role + "=program"}, "/init", fault)
+	require.NoError(t, err)
 	spans := map[string]report.Span{}
-	for _, span := range n.run(t, fault, []string{role + "=program"}, "/init", fault) {
+	for _, span := range all {
 		if !span.IsKernel {
 			require.NotContains(t, spans, span.Name(), "a span came twice")
 			spans[span.Name()] = span

@@ -43,7 +43,9 @@ func suffer(fault string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(traced(fault, work), flush(context.Background()))
+	// On one CPU, the threads that hand this one its work would fit the span's ends as well as it does.
+	const margin = 5 * time.Millisecond
+	return errors.Join(spin(margin), traced(fault, work), spin(margin), flush(context.Background()))
 }
 
 func traced(name string, work func() error) error {

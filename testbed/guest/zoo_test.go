@@ -18,14 +18,17 @@ import (
 var core = []string{
 	"hot_loop", "stat_storm", "neighbour", "quota", "cold_read", "slow_fsync", "fsync_behind_flood", "major_faults", "thrashing_reads",
 	"mutex", "file_lock", "inode_lock", "nap", "full_pipe", "slow_child", "stopped", "frozen",
-	"slow_peer", "slow_unix_peer", "zero_window", "lost_request", "nagle", "accept_overflow", "go_mutex", "go_busy_peer",
+	"slow_peer", "slow_unix_peer", "full_socket", "lost_request", "nagle", "accept_overflow", "go_mutex", "go_busy_peer",
 }
 
 // No span says its pid, so each needs the socket probes to find its process.
 func (n *node) coreOfTheZoo(t *testing.T) {
 	left := slices.Clone(core)
 	for try := 1; try <= 3 && len(left) > 0; try++ {
-		spans := n.run(t, left[len(left)-1]+" control", []string{"NO_PID=1", "ROUNDS=1"}, zoo.Command(left...)...)
+		spans, err := n.run(t, left[len(left)-1]+" control", []string{"NO_PID=1", "ROUNDS=1"}, zoo.Command(left...)...)
+		if err != nil {
+			t.Logf("try %d was cut short: %v", try, err)
+		}
 		left = slices.DeleteFunc(left, func(name string) bool {
 			err := zoo.Find(name).Check(spans)
 			if err != nil {
@@ -34,6 +37,7 @@ func (n *node) coreOfTheZoo(t *testing.T) {
 			return err == nil
 		})
 		t.Logf("after try %d, %d of %d incidents are right in every detail", try, len(core)-len(left), len(core))
+		slices.Reverse(left) // so that one which cannot be staged does not keep the same others from running
 	}
 	if len(left) > 0 {
 		t.Errorf("never right: %s", left)
