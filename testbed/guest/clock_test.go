@@ -37,10 +37,10 @@ func (n *node) steppedClock(t *testing.T) {
 // crossStep sets the wall clock in the midst of a span. The collector looks at the clock once
 // a second, so it can place the step no better than that.
 func crossStep(by time.Duration) error {
-	const clear = 2 * time.Second
+	const apart = 2 * time.Second
 	err := traced("before", rest)
-	time.Sleep(clear)
-	defer time.Sleep(clear)
+	time.Sleep(apart)
+	defer time.Sleep(apart)
 	return errors.Join(err, traced("across", func() error {
 		to := unix.NsecToTimespec(time.Now().Add(by).UnixNano())
 		return errors.Join(unix.ClockSettime(unix.CLOCK_REALTIME, &to), rest())

@@ -16,16 +16,17 @@ import (
 
 // core has an incident for each group of probes and each limit of cgroup v2, and for each kind of wait.
 var core = []string{
-	"hot_loop", "stat_storm", "neighbour", "quota", "cold_read", "slow_fsync", "fsync_behind_flood", "major_faults", "thrashing_reads",
+	"hot_loop", "slow_syscall", "neighbour", "quota", "cold_read", "slow_fsync", "fsync_behind_flood", "major_faults", "thrashing_reads",
 	"mutex", "file_lock", "inode_lock", "nap", "full_pipe", "slow_child", "stopped", "frozen",
 	"slow_peer", "slow_unix_peer", "full_socket", "lost_request", "nagle", "accept_overflow", "go_mutex", "go_busy_peer",
 }
 
-// No span says its pid, so each needs the socket probes to find its process.
+// No span says its pid, so each needs the socket probes to find its process. Go gets the two
+// processors that its incidents were written for.
 func (n *node) coreOfTheZoo(t *testing.T) {
 	left := slices.Clone(core)
 	for try := 1; try <= 3 && len(left) > 0; try++ {
-		spans, err := n.run(t, left[len(left)-1]+" control", []string{"NO_PID=1", "ROUNDS=1"}, zoo.Command(left...)...)
+		spans, err := n.run(t, left[len(left)-1]+" control", []string{"NO_PID=1", "ROUNDS=1", "GOMAXPROCS=2"}, zoo.Command(left...)...)
 		if err != nil {
 			t.Logf("try %d was cut short: %v", try, err)
 		}

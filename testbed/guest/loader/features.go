@@ -23,6 +23,7 @@ const (
 // act is the watched process. It naps, and passes a request through three kinds of socket.
 func act() error {
 	for unix.Nanosleep(&unix.Timespec{Nsec: 300e6}, nil) != nil {
+		continue
 	}
 	for _, kind := range []int{unix.SOCK_STREAM, unix.SOCK_DGRAM} {
 		pair, err := unix.Socketpair(unix.AF_UNIX, kind, 0)

@@ -67,10 +67,12 @@ func open(name string, types *btf.Cache) (*fallback.Object, map[string]*ebpf.Map
 	fallback.TakeCookies(o.CollectionSpec)
 	for _, m := range o.Maps {
 		m.Flags &^= unix.BPF_F_RDONLY_PROG
-		if m.Type == ebpf.Hash || m.Type == ebpf.LRUHash {
+		switch m.Type { // a large map takes long to make
+		case ebpf.Hash, ebpf.LRUHash:
 			m.MaxEntries = 1
-		} else if m.Type == ebpf.RingBuf {
+		case ebpf.RingBuf:
 			m.MaxEntries = uint32(os.Getpagesize())
+		default:
 		}
 	}
 	made, err := ebpf.NewCollectionWithOptions(o.Only(), ebpf.CollectionOptions{Cache: types})
