@@ -16,7 +16,7 @@ type Cookies struct{ spec ebpf.CollectionSpec }
 // TakeCookies makes a spec loadable, and must come before that. The programs that it leaves
 // there get a random cookie, so that the verifier has walked them for every one.
 func TakeCookies(spec *ebpf.CollectionSpec) *Cookies {
-	if !Lacks(ebpf.Kprobe, asm.FnGetAttachCookie) {
+	if !lacks(ebpf.Kprobe, asm.FnGetAttachCookie) {
 		return nil
 	}
 	c := &Cookies{*spec}

@@ -66,14 +66,14 @@ var replaced = []asm.BuiltinFunc{asm.FnGetCurrentTaskBtf, asm.FnTaskStorageGet, 
 
 func lacksHelpers(spec *ebpf.CollectionSpec) bool {
 	return slices.ContainsFunc(replaced, func(helper asm.BuiltinFunc) bool {
-		return Lacks(ebpf.RawTracepoint, helper) && slices.ContainsFunc(slices.Collect(maps.Values(spec.Programs)), func(p *ebpf.ProgramSpec) bool {
+		return lacks(ebpf.RawTracepoint, helper) && slices.ContainsFunc(slices.Collect(maps.Values(spec.Programs)), func(p *ebpf.ProgramSpec) bool {
 			return slices.ContainsFunc(p.Instructions, calls(helper))
 		})
 	})
 }
 
-// Lacks tries a helper. A kernel that refuses the trial itself is not known to lack anything.
-func Lacks(kind ebpf.ProgramType, helper asm.BuiltinFunc) bool {
+// lacks tries a helper. A kernel that refuses the trial itself is not known to lack anything.
+func lacks(kind ebpf.ProgramType, helper asm.BuiltinFunc) bool {
 	return errors.Is(features.HaveProgramHelper(kind, helper), ebpf.ErrNotSupported)
 }
 

@@ -10,10 +10,9 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
-
-	"github.com/underspan/underspan/internal/fallback"
 )
 
 // Unavailable says why no probe can be loaded, and what to do about it.
@@ -80,8 +79,11 @@ func chargesMemlock() bool {
 // It also tries that, since a container seldom has the file that says so.
 func LockedDown() bool {
 	mode, _ := os.ReadFile("/sys/kernel/security/lockdown")
+	// The ring buffer's helpers came after that one, and lockdown leaves them.
+	reading := features.HaveProgramHelper(ebpf.RawTracepoint, asm.FnProbeReadKernel)
 	return strings.Contains(string(mode), "[confidentiality]") ||
-		!fallback.Lacks(ebpf.RawTracepoint, asm.FnProbeReadUser) && fallback.Lacks(ebpf.RawTracepoint, asm.FnProbeReadKernel)
+		(errors.Is(reading, ebpf.ErrNotSupported) || errors.Is(reading, unix.EINVAL)) &&
+			features.HaveProgramHelper(ebpf.RawTracepoint, asm.FnRingbufQuery) == nil
 }
 
 // CheckBTF reports whether the kernel describes its own types.

@@ -73,6 +73,8 @@ func TestInside(t *testing.T) {
 	t.Run("metrics", n.metricsOfTheZoo)
 	t.Run("freezer", n.oldFreezer)
 	t.Run("memory", n.wantOfMemory)
+	require.NoError(t, n.Stop())
+	t.Run("idle", idleNode)
 }
 
 // TestInsideTwo has the cases for a guest of two CPUs, on the host's time. That is quicker to emulate.
@@ -80,13 +82,13 @@ func TestInsideTwo(t *testing.T) {
 	if !inGuest() {
 		t.Skip("TestMatrix runs this in a guest")
 	}
-	require.NoError(t, plug(0)) // so that the collector has never seen it
-	n := startNode(t, &node{profiles: true})
-	t.Run("stacks", n.stacks)
-	t.Run("hotplug", n.hotplug)
-	require.NoError(t, errors.Join(n.Stop(), plug(1)))
+	t.Run("node", func(t *testing.T) {
+		require.NoError(t, plug(0)) // so that the collector has never seen it
+		n := startNode(t, &node{profiles: true})
+		t.Run("stacks", n.stacks)
+		t.Run("hotplug", n.hotplug)
+	})
 	t.Run("live", liveProbes)
 	t.Run("flight", flightRecorder)
-	t.Run("idle", idleNode)
 	t.Run("lockdown", lockdown) // which cannot be undone
 }

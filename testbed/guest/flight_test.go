@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -24,10 +25,13 @@ import (
 // The client is recorded, and the server, which is this process, is not.
 func flightRecorder(t *testing.T) {
 	answer := strings.Repeat("0123456789", 10_000) + "and that is all"
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(len(answer))) // or chunks would cut it up
+		_, _ = io.WriteString(w, answer)
+	}))
 	defer server.Close()
 	gate := filepath.Join(t.TempDir(), "gate")
-	client := harness.Background(t, []string{role + "=client"}, "/init", gate, server.URL+"/the/very/path")
+	client := harness.Background(t, []string{role + "=client"}, os.Args[0], gate, server.URL+"/the/very/path")
 	require.NoError(t, client.AwaitOutput("ready"))
 
 	var file []byte
@@ -50,7 +54,8 @@ func flightRecorder(t *testing.T) {
 		}
 	}
 	assert.Contains(t, kept[recording.Sent], "GET /the/very/path HTTP/1.1")
-	assert.Equal(t, 1, strings.Count(kept[recording.Received], answer), "the answer is kept whole, and once")
+	assert.Equal(t, 1, strings.Count(kept[recording.Received], answer), "the answer is kept whole, and once: %d bytes, %.300q", len(kept[recording.Received]), kept[recording.Received])
+	assert.Empty(t, saved.End.Incomplete)
 }
 
 // client waits for a file, fetches a page, and stays.

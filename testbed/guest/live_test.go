@@ -20,13 +20,13 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-const naps = 11
+const naps, napLength = 11, 200e6
 
 // nap makes a syscall that the Go runtime never does.
 //
 //go:noinline
 func nap(clock int32) {
-	_ = unix.ClockNanosleep(clock, 0, &unix.Timespec{Nsec: 200e6}, nil) // however long it took, both clocks saw it
+	_ = unix.ClockNanosleep(clock, 0, &unix.Timespec{Nsec: napLength}, nil) // however long it took, both clocks saw it
 }
 
 func awaitGate(gate string) {
@@ -82,7 +82,9 @@ func liveProbes(t *testing.T) {
 		t.Logf("%s: %d calls, p50 %d ns; by the program's clock, %.0f", r.Attached, r.Count, r.P50, took[naps/2])
 		assert.Equal(t, spec, r.Attached, "no other kind stood in: %s", r.Notes)
 		assert.EqualValues(t, naps, r.Count, spec)
-		assert.InEpsilon(t, took[naps/2], r.P50, 0.05, spec)
+		// A call lasts as long as its sleep, and lies within what the program timed. A bucket is 1/64 wide.
+		assert.Greater(t, float64(r.P50), 0.98*napLength, spec)
+		assert.Less(t, float64(r.P50), 1.02*took[naps/2], spec)
 		require.NotEmpty(t, r.Slowest, spec)
 		assert.Equal(t, []string{fmt.Sprint(unix.CLOCK_MONOTONIC)}, r.Slowest[0].Arguments, spec)
 	}

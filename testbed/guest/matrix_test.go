@@ -147,7 +147,9 @@ func (k kernel) run(t *testing.T, test string, cpus int) (cells []cell) {
 	}, t.Output())
 	assert.True(t, strings.Contains(console, "the guest's status is 0"), "the guest's tests failed")
 	for _, found := range outcome.FindAllStringSubmatch(console, -1) {
-		cells = append(cells, cell{"Case: " + found[2], map[string]string{"PASS": "passed", "FAIL": "failed"}[found[1]]})
+		if found[2] != "node" { // which only holds others
+			cells = append(cells, cell{"Case: " + found[2], map[string]string{"PASS": "passed", "FAIL": "failed"}[found[1]]})
+		}
 	}
 	return cells
 }
