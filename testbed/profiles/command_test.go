@@ -76,9 +76,8 @@ func TestAllocationsAreWeighed(t *testing.T) {
 	harness.Need(t, known)
 	t.Parallel()
 	native := compile(t)
-	// The first moments pass before the allocator is probed.
 	thrice(t, func(is *assert.Assertions) {
-		is.InEpsilon(10*1000*16<<10, take(t, "--type", "alloc", "--", native).under(";main;hoard;malloc;"), 0.35)
+		is.InEpsilon(10*1000*16<<10, take(t, "--type", "alloc", "--", native, "hoard").under(";main;hoard;malloc;"), 0.35)
 	})
 	thrice(t, func(is *assert.Assertions) {
 		got := take(t, "--type", "alloc", "--", known, "hoard")
@@ -110,10 +109,12 @@ func TestNamesComeFromInsideAContainerAndNoLinkLeadsOut(t *testing.T) {
 	require.NoError(t, os.Remove(inside))
 	require.NoError(t, os.Symlink(outside, inside))
 	require.NoError(t, os.Chtimes(outside, later, later))
-	got := take(t, "--", "sh", "-c", `unshare --pid --fork --root "$0" /known compile; unshare --root "$0" /known`, root)
-	assert.Zero(t, got.under("secret"))
-	assert.Positive(t, got.under("[jit]"))
-	assert.Positive(t, got.under(";compare;hot;"), "by the debug file")
+	thrice(t, func(is *assert.Assertions) {
+		got := take(t, "--", "sh", "-c", `unshare --pid --fork --root "$0" /known compile; unshare --root "$0" /known`, root)
+		assert.Zero(t, got.under("secret"))
+		is.Positive(got.under("[jit]"))
+		is.Positive(got.under(";compare;hot;"), "by the debug file")
+	})
 }
 
 func TestARunningProcessAndADifference(t *testing.T) {

@@ -10,6 +10,7 @@ tools: tools-profiles
 tools-profiles:
 	testbed/profiles/fetch $(TOOLS)/profiles
 	$(BUILD) -o bin/ ./testbed/profiles/known
+	go tool -n pprof >/dev/null # Go builds it at its first use, which must not be beside a test that is timed
 	javac --release 17 -Xlint:all -Werror -d $(TOOLS)/profiles testbed/profiles/testdata/Known.java
 
 lint: lint-profiles

@@ -138,16 +138,23 @@ func TestARequestThatWaitsForItsLoopGetsNoOthersStack(t *testing.T) {
 	t.Parallel()
 	thrice(t, func(is *assert.Assertions) {
 		address, out := harness.FreeAddress(), filepath.Join(t.TempDir(), "spans.jsonl")
-		service := harness.Background(t, []string{"ADDR=" + address, "OTEL_NODE_RESOURCE_DETECTORS=env,host,process"}, "env", "-C", t.TempDir(),
-			harness.Underspan(), "run", "--out", out, "--", "env", "NODE_OPTIONS=--perf-basic-prof --interpreted-frames-native-stack", harness.Path("testbed", "services", "start"), "node", harness.Path(".tools"))
+		service := harness.Background(t, []string{"ADDR=" + address, "OTEL_NODE_RESOURCE_DETECTORS=env,host,process", "OTEL_BSP_SCHEDULE_DELAY=200"}, "env", "-C", t.TempDir(),
+			harness.Underspan(), "run", "--out", out, "--config", "yaml:processors::causal::max_wait: 4s", "--",
+			"env", "NODE_OPTIONS=--perf-basic-prof --interpreted-frames-native-stack", harness.Path("testbed", "services", "start"), "node", harness.Path(".tools"))
 		require.NoError(t, service.AwaitPort(address))
+		get := func(query string) {
+			if response, err := http.Get("http://" + address + "/work?" + query); assert.NoError(t, err) {
+				_ = response.Body.Close()
+			}
+		}
+		// The first export waits for Node's many symbols to be read, and may go without stacks.
+		get("fault=cpu&ms=100")
+		require.NoError(t, service.Await(func() bool { info, err := os.Stat(out); return err == nil && info.Size() > 0 }))
 		var clients sync.WaitGroup
 		for _, query := range []string{"fault=cpu&ms=40", "fault=sleep&ms=60"} {
 			clients.Go(func() {
 				for range 8 {
-					if response, err := http.Get("http://" + address + "/work?" + query); assert.NoError(t, err) {
-						_ = response.Body.Close()
-					}
+					get(query)
 				}
 			})
 		}
@@ -159,11 +166,11 @@ func TestARequestThatWaitsForItsLoopGetsNoOthersStack(t *testing.T) {
 			about, stack := fmt.Sprint(span.Attributes().AsRaw()["http.target"], span.Attributes().AsRaw()["url.query"]), stackOf(span)
 			if spins := strings.Contains(stack, ";spin ") || strings.Contains(stack, ";suffer "); spins && strings.Contains(about, "fault=cpu") {
 				burned++
-			} else {
-				is.False(spins, "%s has the stack %s", about, stack)
+			} else if is.False(spins, "%s has the stack %s", about, stack); strings.Contains(about, "fault=cpu") {
+				t.Log(stack, harness.Describe(span))
 			}
 		}
-		is.Greater(burned, 4)
+		is.Greater(burned, 4, service.Output())
 	})
 }
 
@@ -180,9 +187,10 @@ service: {pipelines: {profiles: {receivers: [ebpf], exporters: [file]}}}`, progr
 			return slices.ContainsFunc(readSignal(t, out), func(s sent) bool { return s.measure == measure && strings.Contains(s.stack, frame) })
 		}))
 	}
-	for _, s := range readSignal(t, out) {
-		assert.Subset(t, s.resource, map[string]any{
-			"service.name": "shop", "process.pid": int64(program.Process.Pid), "process.executable.name": "known", "process.runtime.name": "go",
-		})
+	samples := readSignal(t, out)
+	for _, s := range samples {
+		assert.Subset(t, s.resource, map[string]any{"service.name": "shop", "process.pid": int64(program.Process.Pid), "process.executable.name": "known"})
 	}
+	// The first may come before the probes know the language.
+	assert.True(t, slices.ContainsFunc(samples, func(s sent) bool { return s.resource["process.runtime.name"] == "go" }))
 }

@@ -69,7 +69,7 @@ func doze() { time.Sleep(2 * time.Millisecond) }
 func hoard() {
 	var stats runtime.MemStats
 	sink.Add(int64(warm() + hot())) // by which it is found, and probed
-	time.Sleep(300 * time.Millisecond)
+	time.Sleep(1500 * time.Millisecond)
 	for range 500_000 {
 		kept = make([]byte, 256)
 	}

@@ -113,6 +113,11 @@ int main(int argc, char **argv)
 
 	if (argc > 1 && !strcmp(argv[1], "compile"))
 		return compile();
+	// It is found as it runs, and has time to be probed before it allocates.
+	for (int i = 0; argc > 1 && !strcmp(argv[1], "hoard") && i < 10; i++) {
+		hot();
+		usleep(100000);
+	}
 	if (pipe(ends))
 		return 1;
 	for (long i = 0; i < 10; i++) {
