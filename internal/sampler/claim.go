@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"context"
 	"slices"
 	"sort"
 	"strings"
@@ -88,14 +89,21 @@ type Answer struct {
 	Time  time.Duration
 }
 
-// Resolve answers each claim, or returns nil if that takes too long. The caller must not change the claims afterwards.
-func (s *Sampler) Resolve(claims []Claim) []Answer {
+// Resolve answers each claim of a request, or returns nil if that takes too long. All calls for one request share
+// one wait, from its arrival. The caller must not change the claims afterwards.
+func (s *Sampler) Resolve(request context.Context, arrived time.Time, claims []Claim) []Answer {
+	patience := s.options.patience()
+	if deadline, set := request.Deadline(); set {
+		patience = min(patience, deadline.Sub(arrived)/2) // the rest is for the pipeline
+	}
+	ctx, cancel := context.WithDeadline(request, arrived.Add(patience))
+	defer cancel()
 	answers := make([]Answer, len(claims))
-	if !s.do(func() {
-		for i := range claims {
+	if !s.do(ctx, func() {
+		for i := 0; i < len(claims) && ctx.Err() == nil; i++ {
 			answers[i] = s.answer(&claims[i])
 		}
-	}) {
+	}) || ctx.Err() != nil {
 		return nil
 	}
 	return answers

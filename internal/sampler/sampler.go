@@ -6,6 +6,7 @@
 package sampler
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -135,8 +136,8 @@ func (s *Sampler) Close() error {
 }
 
 // do has the goroutine run a job after it has read all samples so far, and reports whether that was done in time.
-func (s *Sampler) do(job func()) bool {
-	if since := s.busy.Load(); since != 0 && time.Since(time.Unix(0, since)) > s.options.patience() {
+func (s *Sampler) do(ctx context.Context, job func()) bool {
+	if since := s.busy.Load(); ctx.Err() != nil || since != 0 && time.Since(time.Unix(0, since)) > s.options.patience() {
 		return false
 	}
 	done := make(chan struct{})
@@ -150,7 +151,7 @@ func (s *Sampler) do(job func()) bool {
 		select {
 		case <-done:
 			return true
-		case <-time.After(s.options.patience()):
+		case <-ctx.Done():
 		}
 	}
 	return false

@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"reflect"
@@ -167,4 +168,13 @@ func TestAParkedGoroutineGetsOnlyTheTimeThatItWasSeenToWait(t *testing.T) {
 	assert.Zero(t, wait.shareOf(&sample{time: tt.At(0), isParked: true}, true, true), "it may have waited elsewhere")
 	assert.Equal(t, 2*ms, wait.shareOf(&sample{time: tt.At(0), until: tt.At(2 * ms), isParked: true}, false, false))
 	assert.Equal(t, 47*ms, wait.shareOf(&sample{time: tt.At(3 * ms), until: tt.At(50 * ms), isParked: true}, false, true))
+}
+
+// These samplers have no buffer, so a request that got as far as waking one would crash.
+func TestARequestThatIsOutOfTimeWaitsNoMore(t *testing.T) {
+	claims := make([]Claim, 1)
+	assert.Nil(t, new(Sampler).Resolve(t.Context(), time.Now().Add(-3*time.Second), claims), "its earlier resources took the time")
+	hurried, cancel := context.WithTimeout(t.Context(), 500*ms)
+	defer cancel()
+	assert.Nil(t, new(Sampler).Resolve(hurried, time.Now().Add(-time.Second), claims), "its client is about to give up")
 }

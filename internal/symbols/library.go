@@ -99,11 +99,14 @@ func (l *Library) Bytes() (sum int) {
 	return sum
 }
 
+// isSwollen reports whether so much was read in this round that the next one's trim comes too late.
+func (l *Library) isSwollen() bool { return l.Bytes() > 2*l.limit }
+
 func (l *Library) allProcesses() []*Process {
 	return slices.AppendSeq(slices.Clone(l.retired), maps.Values(l.processes))
 }
 
-// trim drops tables, those that were last used first, until the rest are within the limit.
+// trim drops tables, those that have lain unused longest first, until the rest are within the limit.
 func (l *Library) trim(spared *module) {
 	over := l.Bytes() - l.limit
 	if over <= 0 {

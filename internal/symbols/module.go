@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/underspan/underspan/internal/live/object"
 	"github.com/underspan/underspan/internal/unwind"
 )
@@ -71,7 +69,9 @@ func (m *module) open() bool {
 	if m.golang, err = o.GoCode(); err != nil {
 		m.library.warn(fmt.Errorf("%q: its Go function table: %w", m.path, err))
 	} else if m.golang != nil {
-		m.size += m.golang.Bytes()
+		if m.size += m.golang.Bytes(); m.library.isSwollen() {
+			m.library.trim(m)
+		}
 	}
 	return true
 }
@@ -133,7 +133,7 @@ func (m *module) function(address uint64) string {
 			best = f.Name
 		}
 	}
-	return demangle.Filter(best, demangle.NoParams, demangle.NoTemplateParams, demangle.MaxLength(8))
+	return object.Demangled(best, 8)
 }
 
 // isPlainer prefers write to __GI___libc_write.

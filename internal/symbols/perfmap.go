@@ -91,7 +91,9 @@ func (m *perfMap) readFile(file *os.File) error {
 	if owner := info.Sys().(*syscall.Stat_t).Uid; owner != 0 && owner != m.process.user {
 		return fmt.Errorf("it belongs to user %d, and the process to %d", owner, m.process.user)
 	}
-	m.found = true
+	if m.found = true; info.Size() != m.read && m.process.library.isSwollen() {
+		return nil // a later round reads it
+	}
 	return m.update(file, info.Size(), min(maxMapBytes, m.process.library.limit/2))
 }
 

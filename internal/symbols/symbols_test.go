@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"reflect"
 	goruntime "runtime"
 	"strconv"
@@ -161,4 +162,24 @@ func TestTablesAreDroppedAtTheLimitAndFilesClosedAtTheEnd(t *testing.T) {
 	}
 	assert.Zero(t, len(l.processes)+len(l.modules))
 	assert.Equal(t, before, open())
+}
+
+func TestManyPerfMapsInOneRoundStayNearTheLimit(t *testing.T) {
+	const limit = 1 << 16
+	path := filepath.Join(t.TempDir(), "perf.map")
+	require.NoError(t, os.WriteFile(path, bytes.Repeat([]byte("1000 10 f\n"), 400), 0o644))
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	defer file.Close()
+	l := library(t, limit)
+	var p *Process
+	for pid := range uint32(50) {
+		p = &Process{library: l, user: uint32(os.Getuid())}
+		p.jit.process, l.processes[Image{PID: pid}] = p, p
+		require.NoError(t, p.jit.readFile(file))
+	}
+	assert.Less(t, l.Bytes(), 3*limit)
+	l.Tidy()
+	require.NoError(t, p.jit.readFile(file))
+	assert.Equal(t, "f", p.jit.find(0x1000))
 }

@@ -98,7 +98,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		if e.batch.Refused {
 			p.warnOf(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
 		}
-		if !e.stacks.put() {
+		if !e.stacks.put(ctx, arrived) {
 			p.logger.Warn("Some slow spans go without their stacks, because the profiler is busy")
 		}
 		p.count(ctx, e.batch.Matches)

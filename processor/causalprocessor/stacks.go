@@ -1,8 +1,10 @@
 package causalprocessor
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -52,12 +54,12 @@ func (e *explainer) claimStacks(i int, verdict *judge.Verdict, file *evidence.Fi
 }
 
 // put gives the spans what they have claimed, and reports whether the sampler answered.
-func (s *stacks) put() bool {
+func (s *stacks) put(ctx context.Context, arrived time.Time) bool {
 	defer func() { *s = stacks{} }()
 	if len(s.claims) == 0 {
 		return true
 	}
-	answers := s.sampler.Resolve(s.claims)
+	answers := s.sampler.Resolve(ctx, arrived, s.claims)
 	for i, a := range answers {
 		if a.Stack != nil {
 			otlpform.PutList(s.spans[i].Attributes(), attr.Stack, innermost(a.Stack))

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ianlancetaylor/demangle"
 )
 
 // Function is a named stretch of code. Its Size is 0 if the file does not say.
@@ -111,4 +113,14 @@ func (o *Object) Exported(name string) uint64 {
 		}
 	}
 	return 0
+}
+
+// Demangled is a C++ or Rust name without its parameters, cut at 2^bits bytes. Any other symbol stays as it is.
+func Demangled(symbol string, bits int) (name string) {
+	defer func() {
+		if recover() != nil { // the symbol is any process's to choose
+			name = symbol
+		}
+	}()
+	return demangle.Filter(symbol, demangle.NoParams, demangle.NoTemplateParams, demangle.MaxLength(bits))
 }
