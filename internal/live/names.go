@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
+	"github.com/underspan/underspan/internal/live/object"
 )
 
 const maxNear, maxCompared = 5, 128
@@ -26,21 +26,12 @@ func plainName(symbol string) string {
 	}
 	if strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_R") {
 		if !strings.Contains(symbol, ".part.") {
-			return demangled(symbol)
+			return object.Demangled(symbol, 11)
 		}
 	} else if from, to := strings.IndexByte(symbol, '['), strings.LastIndexByte(symbol, ']'); from > 0 && to > from {
 		return symbol[:from] + symbol[to+1:]
 	}
 	return symbol
-}
-
-func demangled(symbol string) (name string) {
-	defer func() {
-		if recover() != nil { // the symbol is any process's to choose
-			name = symbol
-		}
-	}()
-	return demangle.Filter(symbol, demangle.NoParams, demangle.NoTemplateParams, demangle.MaxLength(11))
 }
 
 func isCold(symbol string) bool {
