@@ -55,7 +55,9 @@ func measure(b *testing.B, s store.Store, location string) {
 	require.NoError(b, s.Write(b.Context(), large))
 	require.NoError(b, s.Close())
 	var figures map[string]float64
-	require.NoError(b, json.Unmarshal(node(b, "bench.js", "STORED="+show(b, location), "TRACE="+large.Spans[0].TraceId), &figures))
+	out, err := node(b, "bench.js", "STORED="+show(b, location), "TRACE="+large.Spans[0].TraceId)
+	require.NoError(b, err, "%s", out)
+	require.NoError(b, json.Unmarshal(out, &figures))
 	for unit, figure := range figures {
 		b.ReportMetric(figure, unit)
 	}

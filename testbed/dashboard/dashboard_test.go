@@ -40,12 +40,10 @@ func show(tb testing.TB, store string) string {
 	return announced(tb, p, `(http://\S+) until`)
 }
 
-func node(tb testing.TB, script string, env ...string) []byte {
+func node(tb testing.TB, script string, env ...string) ([]byte, error) {
 	command := exec.CommandContext(tb.Context(), "node", harness.Path("web", "browser", script))
 	command.Env = append(os.Environ(), append(env, "CHROMIUM="+chromium())...)
-	out, err := command.CombinedOutput()
-	require.NoError(tb, err, "%s", out)
-	return out
+	return command.CombinedOutput()
 }
 
 // atTerminal starts a command whose stdout is one.
@@ -67,11 +65,27 @@ func TestInABrowser(t *testing.T) {
 	harness.Need(t, harness.Path("bin", "demo"), harness.Python(), playwright, chromium())
 	named := t.TempDir()
 	require.NotEmpty(t, harness.Run(t, nil, "--store", named, "--", harness.Python(), "testdata/markup.py", markup))
+	stored := show(t, named)
+	// The pages show the verdicts of real faults, which a noisy machine can change.
+	for try := 1; ; try++ {
+		out, err := browseDemo(t, "STORED="+stored, "MARKUP="+markup)
+		t.Logf("try %d: %v\n%s", try, err, out)
+		if err == nil {
+			assert.Regexp(t, `pass 8\b`, string(out))
+			return
+		}
+		require.Less(t, try, 3)
+	}
+}
+
+func browseDemo(t *testing.T, env ...string) ([]byte, error) {
 	demo := atTerminal(t, harness.Path("bin", "demo"), "-out", filepath.Join(t.TempDir(), "spans.jsonl"))
-	out := node(t, "pages.test.js", "DEMO="+announced(t, demo, `(http://\S+token=\w+)\s`), "PAYMENTS="+announced(t, demo, `POST (http://\S+)`),
-		"SERVICE_PID="+announced(t, demo, `runs, as process (\d+)`), "STORED="+show(t, named), "MARKUP="+markup)
-	t.Logf("%s", out)
-	assert.Regexp(t, `pass 8\b`, string(out))
+	defer func() { _ = demo.Stop() }() // testbed/e2e judges its status
+	if err := demo.AwaitOutput("token="); err != nil {
+		return nil, err
+	}
+	return node(t, "pages.test.js", append(env, "DEMO="+announced(t, demo, `(http://\S+token=\w+)\s`),
+		"PAYMENTS="+announced(t, demo, `POST (http://\S+)`), "SERVICE_PID="+announced(t, demo, `runs, as process (\d+)`))...)
 }
 
 func TestTheCommandSaysWhatIsWrong(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -45,10 +46,12 @@ service: {extensions: [store], pipelines: {traces: {receivers: [otlp], processor
 	})
 
 	t.Run("the dashboard's queries", func(t *testing.T) {
+		// A payment that a neighbour held up comes late to the lock, and may miss the backup's sleep.
 		var trace string
+		var longest time.Duration
 		for _, span := range harness.Spans(t, spans) {
-			if span.Name() == "lock.file flock" {
-				trace = span.TraceID().String()
+			if span.Name() == "lock.file flock" && span.Duration() > longest {
+				trace, longest = span.TraceID().String(), span.Duration()
 			}
 		}
 		id := strings.ToUpper(hex.EncodeToString([]byte(service)))

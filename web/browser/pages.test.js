@@ -9,6 +9,7 @@ import { given, launch, PATIENCE } from "./chromium.js";
 const [DEMO, STORED, MARKUP] = [given("DEMO"), given("STORED"), given("MARKUP")];
 const browser = await launch();
 after(() => browser.close());
+let patience = PATIENCE;
 
 /**
  * visit fails on an exception, a breach of the page's policy, a dialog, or a request to anywhere else.
@@ -19,7 +20,7 @@ function visit(name, url, steps) {
     const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, colorScheme: "light" });
     /** @type {string[]} */
     const wrongs = [];
-    page.setDefaultTimeout(PATIENCE);
+    page.setDefaultTimeout(patience);
     page.on("pageerror", (error) => wrongs.push(String(error)));
     page.on("dialog", (dialog) => wrongs.push(dialog.message()));
     page.on(
@@ -32,6 +33,7 @@ function visit(name, url, steps) {
       await steps(page);
       assert.deepEqual(wrongs, []);
     } catch (error) {
+      patience = PATIENCE / 10; // the run has failed, so the rest need not wait as long
       console.error(page.url(), wrongs, await page.locator("body").innerText());
       throw error;
     } finally {
@@ -129,7 +131,7 @@ visit("a replay reproduces the outage, and a longer timeout mends it", DEMO, asy
 
 visit("health switches a group of probes, and times a function", DEMO, async (page) => {
   await open(page, "Health");
-  await shows(card(page, "Health"), /Overhead[\d.]+%.*Join rate>?\d+%of \d{3} spans.*Records lost/);
+  await shows(card(page, "Health"), /Overhead[\d.]+%.*Join rate>?\d+%of [\d,]{3,} spans.*Records lost/);
   const locks = card(page, "Probes").getByRole("row").filter({ hasText: "own locks" });
   await locks.getByRole("button", { name: "Off" }).click();
   await shows(locks, "detached");
