@@ -8,6 +8,7 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/store"
 )
 
 // Key names an operation.
@@ -61,7 +62,7 @@ func (s *Set) Add(span *pb.Span) {
 		start: span.StartTimeUnixNano, duration: float64(span.DurationNano) / 1e6, entry: span.Entry,
 		cause: unique.Make(v.GetRootCause()), culprit: unique.Make(v.GetCulprit().GetName()),
 	}
-	o.impact = min(max(v.GetImpactMs(), 0), o.duration)
+	o.impact = store.ImpactMs(span)
 	for state, ms := range States(span) {
 		if s.Ignored[state] {
 			o.duration = max(o.duration-ms, 0)

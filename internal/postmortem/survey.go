@@ -17,7 +17,6 @@ import (
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/compare"
-	"github.com/underspan/underspan/internal/domain"
 	"github.com/underspan/underspan/internal/source"
 	"github.com/underspan/underspan/internal/store"
 )
@@ -125,7 +124,7 @@ func text(attributes *structpb.Struct, key string) string {
 
 func durationOf(span *pb.Span) float64 { return float64(span.DurationNano) / 1e6 }
 
-func impactOf(span *pb.Span) float64 { return exact(min(span.Verdict.ImpactMs, durationOf(span))) }
+func impactOf(span *pb.Span) float64 { return exact(store.ImpactMs(span)) }
 
 // exact rounds to about a millionth, in binary. Sums of such numbers have no error, so a
 // report does not depend on the order in which a source gives its spans.
@@ -150,7 +149,7 @@ func (s *survey) add(span *pb.Span) error {
 			s.business[b.Event] = &business{}
 		}
 		event := s.business[b.Event]
-		if event.events++; span.Attributes.GetFields()[domain.AttrMissed].GetBoolValue() {
+		if event.events++; store.Missed(span) {
 			event.missed++
 		}
 		event.causes.add(chainOf(span.Verdict), span)

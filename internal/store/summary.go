@@ -9,10 +9,15 @@ import (
 	"github.com/underspan/underspan/internal/domain"
 )
 
+// ImpactMs is all that a span's root cause cost it, however usual that is.
+func ImpactMs(s *pb.Span) float64 {
+	return min(max(s.GetVerdict().GetImpactMs(), 0), float64(s.DurationNano)/1e6)
+}
+
 // LostMs is what a span's root cause cost it beyond its operation's usual duration. A healthy
 // span has a verdict too, for its largest share, and so many of those would drown an incident.
 func LostMs(s *pb.Span) float64 {
-	lost := min(max(s.Verdict.GetImpactMs(), 0), float64(s.DurationNano)/1e6)
+	lost := ImpactMs(s)
 	usual := s.Attributes.GetFields()[attr.Baseline].GetNumberValue()
 	if excess := float64(s.DurationNano)/1e6 - usual; usual > 0 && excess < usual/5 { // as the judge has it
 		return 0
