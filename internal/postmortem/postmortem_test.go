@@ -112,6 +112,7 @@ func TestTheLeadIsTheIncidentAndNotTheDailyWork(t *testing.T) {
 	}
 	text := reportOf(t, m)
 	assert.Contains(t, text, "apart is lock.file → sleep. It cost 3.60 s in 4 of 1,000 requests, which is 15% of all request time. The culprit is backup.")
+	assert.Contains(t, text, "A cost is all the time that a root cause took")
 	assert.Regexp(t, `(?s)Next steps.*1\. sleep, in lock.file → sleep.*2\. lock.file.*lslocks`, text)
 }
 

@@ -150,6 +150,7 @@ func (r *report) method(version string) {
 		doc.Line("Each span was joined to the kernel's record of its thread, and its time cut into states. A slow span's longest wait was followed " +
 			"from task to task, along a chain of causes down to the root. The culprit is the last other task on that chain."),
 		doc.Line(summed),
+		doc.Line("A cost is all the time that a root cause took, its usual time included. The dashboard's time lost is only what lies beyond an operation's usual duration."),
 		doc.Line("The report holds names: of services, operations, hosts, processes, files, peers and functions. It holds no payloads, " +
 			"no attributes that the application put on a span, and no business ids."),
 	}})

@@ -126,7 +126,7 @@ export function Result({ result, total, sides, params }: { result: CompareSpansR
         <div className="stack">
           <Changes
             title="By root cause"
-            hint="what it cost each span"
+            hint="all that it cost each span"
             sides={sides}
             rows={total.causes.map((change) => ({
               change,
@@ -140,7 +140,7 @@ export function Result({ result, total, sides, params }: { result: CompareSpansR
           />
           <Changes
             title="By culprit"
-            hint="what it cost each span"
+            hint="all that it cost each span"
             sides={sides}
             rows={total.culprits.map((change) => ({
               change,
