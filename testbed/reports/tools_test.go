@@ -103,6 +103,7 @@ func TestJaegerTakesTheLinkPatterns(t *testing.T) {
 	harness.Need(t, binary)
 	text := read(t, "distro", "jaeger", "ui.json")
 	require.True(t, json.Valid([]byte(text)))
+	assert.Contains(t, text, "id=#{domain.id}&last=all", "with no time, the dashboard searches only the latest hour")
 	checkNames(t, text)
 	jaeger := harness.Background(t, nil, binary, "--config", harness.File(t, "jaeger.yaml", fmt.Sprintf(`
 extensions:
