@@ -11,6 +11,7 @@ struct testimony {
 
 struct testimony testimony;
 u32 witness; // in the kernel's own numbering
+volatile s64 nap_syscall;
 
 SEC("raw_tp")
 int call_witness(void *ctx)
@@ -24,6 +25,9 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_witness, bool preempt, struct task_struct *prev)
 {
 	if (!witness || prev->pid != witness || preempt || !sleep_state(prev))
+		return 0;
+	// After a long call, Go may put the thread to sleep again before it can look.
+	if (testimony.time && testimony.nr == nap_syscall)
 		return 0;
 	testimony.pid = pid_of(prev);
 	testimony.tid = collector_number((u64)BPF_CORE_READ(prev, thread_pid));

@@ -584,6 +584,7 @@ const (
 	probesVarHeadcountType           = "headcount_type"
 	probesVarLastCensus              = "last_census"
 	probesVarMmapNumber              = "mmap_number"
+	probesVarNapSyscall              = "nap_syscall"
 	probesVarNoTimeline              = "no_timeline"
 	probesVarQuestionType            = "question_type"
 	probesVarReadHeaders             = "read_headers"
@@ -742,6 +743,7 @@ type probesVariableSpecs struct {
 	HeadcountType     *ebpf.VariableSpec `ebpf:"headcount_type"`
 	LastCensus        *ebpf.VariableSpec `ebpf:"last_census"`
 	MmapNumber        *ebpf.VariableSpec `ebpf:"mmap_number"`
+	NapSyscall        *ebpf.VariableSpec `ebpf:"nap_syscall"`
 	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
 	QuestionType      *ebpf.VariableSpec `ebpf:"question_type"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
@@ -861,6 +863,7 @@ type probesVariables struct {
 	HeadcountType     *ebpf.Variable `ebpf:"headcount_type"`
 	LastCensus        *ebpf.Variable `ebpf:"last_census"`
 	MmapNumber        *ebpf.Variable `ebpf:"mmap_number"`
+	NapSyscall        *ebpf.Variable `ebpf:"nap_syscall"`
 	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`
 	QuestionType      *ebpf.Variable `ebpf:"question_type"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`

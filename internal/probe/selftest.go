@@ -27,6 +27,9 @@ func (p *Probes) selfTest(types *btf.Cache) error {
 		return err
 	}
 	defer programs.Close()
+	if err := programs.Variables[probesVarNapSyscall].Set(int64(unix.SYS_NANOSLEEP)); err != nil {
+		return err
+	}
 	l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[probesProgOnWitness]})
 	if err != nil {
 		return fmt.Errorf("attaching to sched_switch: %w", err)
