@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/underspan/underspan/internal/record"
 )
 
 // place is what a process's cgroups say of it.
@@ -18,8 +20,7 @@ const staticUIDDigits = 32
 var (
 	// The cgroupfs driver writes podUID, and the systemd driver PREFIX-podUID.slice with
 	// underscores for the dashes. With cgroup v1, containerd may add :cri-containerd:ID to that.
-	podGroup    = regexp.MustCompile(`(?:^|-)pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})(?:$|\.slice(?:$|:))`)
-	containerID = regexp.MustCompile(`[0-9a-f]{64}`)
+	podGroup = regexp.MustCompile(`(?:^|-)pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})(?:$|\.slice(?:$|:))`)
 )
 
 // placeOf reads a /proc/PID/cgroup. It takes the first hierarchy that shows a pod, since on a
@@ -40,9 +41,7 @@ func placeOf(membership string) (found place) {
 				here.pods = append(here.pods, strings.Clone(strings.ReplaceAll(match[1], "_", "-")))
 			}
 		}
-		if ids := containerID.FindAllString(fields[2], -1); ids != nil {
-			here.container = strings.Clone(ids[len(ids)-1]) // the innermost, as the timeline has it
-		}
+		here.container = record.ContainerIn(fields[2])
 		if here.pods != nil {
 			return here
 		} else if found.container == "" {

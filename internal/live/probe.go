@@ -104,6 +104,9 @@ func (p *Probe) run() {
 	if err = errors.Join(err, readErr); err != nil {
 		ended, why = Failed, err.Error()
 	}
+	if p.source != nil {
+		p.source.Ended.Store(true)
+	}
 	p.session.Close()
 	p.process.Close()
 	result.Ended, result.Why = ended, why

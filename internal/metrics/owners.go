@@ -3,7 +3,6 @@ package metrics
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
@@ -34,9 +33,6 @@ type owner struct {
 	lasts, numbered bool
 }
 
-// Every runtime puts a container's id in its cgroup's name. The last is the innermost.
-var containerID = regexp.MustCompile(`.*([0-9a-f]{64})`)
-
 func (m *Meter) owner(id probe.OwnerID) *owner {
 	if o, known := m.owners.Get(id); known {
 		return o
@@ -45,10 +41,7 @@ func (m *Meter) owner(id probe.OwnerID) *owner {
 	if !ok {
 		return nil
 	}
-	o := &owner{Owner: described}
-	if id := containerID.FindStringSubmatch(o.Cgroups[1] + " " + o.Cgroups[0]); id != nil {
-		o.container = id[1]
-	}
+	o := &owner{Owner: described, container: record.ContainerIn(described.Cgroups[1] + " " + described.Cgroups[0])}
 	if o.PID != 0 {
 		o.declared = tidy(proc.Node{}.Service(o.PID))
 	}

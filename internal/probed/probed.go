@@ -23,6 +23,7 @@ type Source struct {
 	Name, Spec string
 	// Refresh deposits the calls that the kernel still holds. It may be called after the probe's end.
 	Refresh func()
+	Ended   atomic.Bool
 	// missedUntil is the end of the latest call that was not kept.
 	missedUntil atomic.Int64
 }
@@ -47,14 +48,17 @@ type Shelf struct {
 // Local is this process's.
 var Local Shelf
 
-// maxSources are remembered, since spans come some time after their probe has ended.
+// maxSources are remembered, or more while more run, since spans come some time after their probe has ended.
 const maxSources = 64
 
 // Open makes a source known.
 func (s *Shelf) Open(source *Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sources = append(slices.Clone(s.sources[max(0, len(s.sources)+1-maxSources):]), source)
+	s.sources = append(slices.Clone(s.sources), source)
+	if i := slices.IndexFunc(s.sources, func(old *Source) bool { return old.Ended.Load() }); i >= 0 && len(s.sources) > maxSources {
+		s.sources = slices.Delete(s.sources, i, i+1)
+	}
 	s.inUse.Store(true)
 }
 

@@ -57,3 +57,13 @@ func TestCallsThatMadeRoomAreMissed(t *testing.T) {
 	taken, missed = s.Take(actor, nil, tt.During(20_000*ms, 20_010*ms))
 	assert.Equal(t, []any{10, false}, []any{len(taken), missed})
 }
+
+func TestAProbeThatRunsIsNeverForgotten(t *testing.T) {
+	var s Shelf
+	running := open(&s, 7)
+	for range 3 * maxSources {
+		open(&s, 7).Ended.Store(true)
+	}
+	assert.Len(t, s.sources, maxSources)
+	assert.Same(t, running, s.sources[0])
+}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,14 +99,10 @@ func (p *Process) open() (err error) {
 	if path, err := os.Readlink(p.path("exe")); err == nil {
 		p.About.Name = shorten(filepath.Base(strings.TrimSuffix(path, " (deleted)")))
 	}
-	if ids := containerID.FindAllString(p.read("cgroup"), -1); ids != nil {
-		p.About.Container = strings.Clone(ids[len(ids)-1])
-	}
+	p.About.Container = record.ContainerIn(p.read("cgroup"))
 	p.About.Service = shorten(proc.Node{}.Service(record.PID(p.PID)))
 	return nil
 }
-
-var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
 
 func (p *Process) path(name string) string { return fmt.Sprintf("/proc/%d/%s", p.PID, name) }
 

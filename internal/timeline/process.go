@@ -3,7 +3,6 @@ package timeline
 import (
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -165,13 +164,10 @@ func (p *Process) Cgroup() string {
 	return strings.TrimSuffix(unified, "/")
 }
 
-// Every runtime puts a container's id in its cgroup's name, whatever the layout.
-var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
-
 func (t *Timeline) containerOf(cgroups [2]record.Object) string {
 	for _, cgroup := range cgroups {
-		if ids := containerID.FindAllString(t.Name(cgroup), -1); ids != nil {
-			return ids[len(ids)-1] // the innermost, where containers nest
+		if id := record.ContainerIn(t.Name(cgroup)); id != "" {
+			return id
 		}
 	}
 	return ""

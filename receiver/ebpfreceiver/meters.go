@@ -61,10 +61,8 @@ func (r *ebpfReceiver) startMeters() rider {
 
 // Named implements envelope.Namer.
 func (r *ebpfReceiver) Named(pid record.PID, started record.Time, service string) {
-	for _, each := range r.board.riders {
-		if m, ok := each.(*meters); ok {
-			m.meter.Name(pid, started, service)
-		}
+	if m := riderOf[*meters](r); m != nil {
+		m.meter.Name(pid, started, service)
 	}
 }
 

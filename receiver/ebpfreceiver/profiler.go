@@ -52,10 +52,8 @@ func (r *ebpfReceiver) startProfiler() rider {
 
 // Sampler implements the causal processor's view of a receiver that takes stacks. It is nil if this one does not.
 func (r *ebpfReceiver) Sampler() *sampler.Sampler {
-	for _, each := range r.board.riders {
-		if p, ok := each.(*profiler); ok {
-			return p.sampler
-		}
+	if p := riderOf[*profiler](r); p != nil {
+		return p.sampler
 	}
 	return nil
 }

@@ -29,3 +29,13 @@ func (r *ebpfReceiver) startRiders() (riders []rider) {
 	}
 	return riders
 }
+
+// riderOf returns the one of a type, or nil.
+func riderOf[R rider](r *ebpfReceiver) (none R) {
+	for _, each := range r.board.riders {
+		if found, ok := each.(R); ok {
+			return found
+		}
+	}
+	return none
+}

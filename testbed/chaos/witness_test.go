@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"github.com/underspan/underspan/testbed/internal/tracing"
+	"github.com/underspan/underspan/testbed/internal/work"
 )
 
 // This binary is the test, the traced program, and each kind of churn.
@@ -59,7 +60,7 @@ func witness(churns []string) error {
 			fmt.Println("churned")
 		}
 	}()
-	pairs, err := connect(2)
+	pairs, err := work.Pairs(2)
 	if err != nil {
 		return err
 	}
@@ -93,24 +94,4 @@ func nap(pair [2]net.Conn, d time.Duration) error {
 		return errors.Join(fmt.Errorf("sent %q, and received %q", said, heard), sendErr, err)
 	}
 	return nil
-}
-
-func connect(n int) (pairs [][2]net.Conn, err error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	defer listener.Close()
-	for range n {
-		client, err := net.Dial("tcp", listener.Addr().String())
-		if err != nil {
-			return nil, err
-		}
-		server, err := listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		pairs = append(pairs, [2]net.Conn{client, server})
-	}
-	return pairs, nil
 }

@@ -41,16 +41,6 @@ func Underspan() string { return Path("bin", "underspan-core") }
 // Python has the stock SDK, as `make tools` leaves it.
 func Python() string { return Path(".tools", "python", "bin", "python3") }
 
-// FreeAddress returns one on loopback that nothing listens on.
-func FreeAddress() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		panic(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 // Process is a program that we started.
 type Process struct {
 	*exec.Cmd

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/testbed/internal/tracing"
+	"github.com/underspan/underspan/testbed/internal/work"
 )
 
 var (
@@ -42,14 +43,14 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	pairs, err := connect(*connections)
+	pairs, err := work.Pairs(*connections)
 	if err != nil {
 		return err
 	}
 	workers := make([]chan [2]net.Conn, *threads)
 	for i := range workers {
 		workers[i] = make(chan [2]net.Conn, 64)
-		go work(workers[i])
+		go exchange(workers[i])
 	}
 	if *switches > 0 {
 		go bounce(ctx)
@@ -67,27 +68,7 @@ func pace(ctx context.Context, perSecond int, do func(n int)) {
 	}
 }
 
-func connect(n int) (pairs [][2]net.Conn, err error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	defer listener.Close()
-	for range n {
-		client, err := net.Dial("tcp", listener.Addr().String())
-		if err != nil {
-			return nil, err
-		}
-		server, err := listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		pairs = append(pairs, [2]net.Conn{client, server})
-	}
-	return pairs, nil
-}
-
-func work(pairs <-chan [2]net.Conn) {
+func exchange(pairs <-chan [2]net.Conn) {
 	runtime.LockOSThread()
 	one := []byte{0}
 	for pair := range pairs {
