@@ -44,6 +44,9 @@ var steps = [...]timeline.Detail{
 const (
 	// creditTime is how much unused budget can be saved up.
 	creditTime = 2 * time.Second
+	// The profiler keeps this part of the budget however busy the node is, which is when it is
+	// wanted. It may spend a minute of the whole budget at once, as on a new program's symbols.
+	profilesShare, profilesCreditTime = 0.25, time.Minute
 	// A step is given this long to show its effect.
 	settle = 250 * time.Millisecond
 	// Detail is restored while the cost is under this part of what would shed it.
@@ -71,6 +74,7 @@ type Governor struct {
 	// The credits are in the node's time, for the budget and for the last resort, and
 	// in one CPU's for the syscall probes.
 	credit, lastCredit, syscallCredit time.Duration
+	profilesCredit                    time.Duration
 	window                            window
 }
 
@@ -90,7 +94,10 @@ type window struct {
 // New takes the budget as a share of the node's CPU. With 1, nothing is ever shed.
 func New(budget float64) *Governor {
 	full := scale(creditTime, budget)
-	return &Governor{budget: budget, wanted: firstSpans, credit: full, lastCredit: lastResort * full, syscallCredit: full}
+	return &Governor{
+		budget: budget, wanted: firstSpans, credit: full, lastCredit: lastResort * full, syscallCredit: full,
+		profilesCredit: scale(profilesCreditTime, budget),
+	}
 }
 
 func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
@@ -153,6 +160,8 @@ func (g *Governor) Observe(s Sample) {
 	// These probes tax processes that are not watched, and on a large node one of
 	// those could lose much of its CPU within the budget.
 	g.syscallCredit = earn(g.syscallCredit, s.Parts[timeline.Syscalls.Index()].Busiest, g.budget)
+	g.profilesCredit = min(scale(profilesCreditTime, g.budget),
+		max(0, g.profilesCredit)+scale(s.Elapsed, profilesShare*g.budget)-s.Parts[timeline.Profiles.Index()].Time/cpus)
 	if last := len(steps) - 1; g.lastCredit < 0 && !g.states[last].shed && g.states[last].changed > 0 && g.now-g.states[last].changed < trial {
 		g.change(last, true) // the other steps have been tried
 	} else if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
@@ -165,6 +174,12 @@ func (g *Governor) Observe(s Sample) {
 
 func (g *Governor) decide(share float64) {
 	for i, s := range steps {
+		if s == timeline.Profiles && g.states[i].shed && g.profilesCredit >= scale(creditTime, g.budget) {
+			g.change(i, false)
+			return
+		} else if s == timeline.Profiles && g.profilesCredit > 0 {
+			continue
+		}
 		if g.credit > 0 || s == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= g.above(s) {
 			continue
 		}

@@ -36,7 +36,7 @@ func (n *node) run(d time.Duration) float64 {
 				continue
 			}
 			spent := scale(tick*time.Duration(n.cpus), share)
-			if total += spent; detail&timeline.Groups == 0 {
+			if total += spent; detail&(timeline.Groups|timeline.Riders) == 0 {
 				s.Collector += spent
 			} else {
 				s.Parts[detail.Index()] = probe.Usage{Time: spent, Busiest: spent}
@@ -81,6 +81,18 @@ func TestNothingIsTriedInTheLullsOfANodeThatIsOverItsBudget(t *testing.T) {
 		n.run(600 * time.Millisecond)
 	}
 	assert.Equal(t, []string{"syscalls", "untraced", "short_spans", "go_queues"}, n.order)
+}
+
+func TestABusyNodeKeepsAProfilerWithinAQuarterOfTheBudget(t *testing.T) {
+	n := newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.02, timeline.Profiles: 0.2})
+	n.run(time.Second) // it reads a program's symbols
+	n.costs[timeline.Profiles] = 0.0024
+	n.run(10 * time.Minute)
+	assert.NotContains(t, n.order, "profiles")
+
+	n.costs[timeline.Profiles] = 0.02
+	n.run(time.Minute)
+	assert.InDelta(t, 0.0225, n.run(10*time.Minute), 0.0005)
 }
 
 func TestOneProcessOnALargeNodeIsNotTaxed(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -116,12 +117,21 @@ func round(w workload, watcher watcher, c columns) (err error) {
 		}
 		return costs, err
 	}
-	before, err := play(warmUps)
+	// Metrics and profiles leave every 10 and 15 s, and first read the program's symbols. Their
+	// warm-up must take in the first of each, and the measurement several more.
+	warm, measured := warmUps, bursts
+	if strings.Contains(watcher.keys, everySignal) {
+		warm, measured = 2*bursts, 3*bursts
+	}
+	before, err := play(warm)
 	for i := range sides {
 		_, _, failed := sides[i].joined()
 		err, sides[i].latencies, sides[i].busy = errors.Join(err, failed), nil, 0
 	}
-	after, playErr := play(bursts)
+	after, playErr := play(measured)
+	if measured > bursts {
+		err = errors.Join(err, sides[2].sentEverySignal())
+	}
 	joined, toThread, joinErr := sides[2].joined()
 	if err := errors.Join(err, playErr, joinErr, sides[2].toolsRun()); err != nil {
 		return err
@@ -132,7 +142,7 @@ func round(w workload, watcher watcher, c columns) (err error) {
 		c.add(name+" control", change(of(1), of(0)))
 		return of(2) - base
 	}
-	each := func(i int) cost { return after[i].since(before[i], float64(bursts*w.burst)) }
+	each := func(i int) cost { return after[i].since(before[i], float64(measured*w.burst)) }
 	c.add("stock", each(0).total())
 	c.add("added", paired("cpu", func(i int) float64 { return each(i).total() }))
 	c.add("service", paired("programs", func(i int) float64 { return each(i).programs }))

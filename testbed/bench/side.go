@@ -148,6 +148,20 @@ var backEnd = sync.OnceValue(func() *sink {
 	return s
 })
 
+// sentEverySignal fails unless metrics and profiles have left three times, which a
+// profiler that the governor keeps shed would not do.
+func (s *side) sentEverySignal() error {
+	b := backEnd()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, signal := range []string{"v1/metrics", "v1development/profiles"} {
+		if sent := len(b.bodies["/"+s.otlp+"/"+signal]); sent < 3 {
+			return fmt.Errorf("%s got %d requests", signal, sent)
+		}
+	}
+	return nil
+}
+
 // joined returns the percentages of the side's latest spans, since the last call, that
 // were joined at all, and to a thread.
 func (s *side) joined() (some, thread float64, err error) {
