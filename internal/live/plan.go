@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -138,17 +137,10 @@ func (s *session) keep(l link.Link, err error) error {
 	return err
 }
 
-// detach closes in parallel, because each close waits for an RCU grace period.
 func (s *session) detach() error {
-	errs := make([]error, len(s.links), len(s.links)+1)
-	errs = append(errs, s.Variables[programsVarArmed].Set(false))
-	var closing sync.WaitGroup
-	for i, l := range s.links {
-		closing.Go(func() { errs[i] = l.Close() })
-	}
-	closing.Wait()
+	links := s.links
 	s.links = nil
-	return errors.Join(errs...)
+	return errors.Join(s.Variables[programsVarArmed].Set(false), probe.CloseAll(links))
 }
 
 // refusal explains a failure that no other kind of probe would escape, or gives nil.

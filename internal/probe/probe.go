@@ -5,6 +5,7 @@ package probe
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -240,7 +241,7 @@ func (p *Probes) Close() error {
 	for _, g := range p.groups {
 		links = append(links, g.links...)
 	}
-	err := errors.Join(closeAll(links), p.inspector.close(), p.reader.close())
+	err := errors.Join(CloseAll(links), p.inspector.close(), p.reader.close())
 	for _, g := range p.groups[1:] {
 		if g.programs != nil {
 			g.programs.Close()
@@ -252,14 +253,17 @@ func (p *Probes) Close() error {
 	return err
 }
 
-// closeAll closes in parallel, because each close waits for an RCU grace period.
-func closeAll(links []link.Link) error {
+// CloseAll closes links in parallel, because each close waits for an RCU grace period.
+// It bounds the threads that this takes.
+func CloseAll[L io.Closer](links []L) error {
 	errs := make([]error, len(links))
-	var wg sync.WaitGroup
+	var closing sync.WaitGroup
+	room := make(chan struct{}, max(64, 8*runtime.NumCPU()))
 	for i, l := range links {
-		wg.Go(func() { errs[i] = l.Close() })
+		room <- struct{}{}
+		closing.Go(func() { errs[i] = l.Close(); <-room })
 	}
-	wg.Wait()
+	closing.Wait()
 	return errors.Join(errs...)
 }
 

@@ -101,7 +101,7 @@ func (p *Probes) detach(links []link.Link, groups []Group) error {
 	}
 	err := p.publish()
 	p.mu.Unlock()
-	return errors.Join(err, closeAll(links))
+	return errors.Join(err, CloseAll(links))
 }
 
 func (p *Probes) isAttached(i int) bool {
@@ -161,7 +161,7 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 		}
 		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
 		if err != nil {
-			return errors.Join(fmt.Errorf("attaching to %s: %w", p.spec.Programs[name].AttachTo, err), closeAll(links))
+			return errors.Join(fmt.Errorf("attaching to %s: %w", p.spec.Programs[name].AttachTo, err), CloseAll(links))
 		}
 		if kept {
 			p.lineage = append(p.lineage, l)

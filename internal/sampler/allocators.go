@@ -9,6 +9,7 @@ import (
 	"github.com/cilium/ebpf/link"
 
 	"github.com/underspan/underspan/internal/live/space"
+	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/symbols"
 )
 
@@ -51,7 +52,7 @@ func (k *kernel) meet(image symbols.Image) {
 	}
 	k.mu.Unlock()
 	if ended != nil {
-		go closeAll(ended) //nolint:errcheck // their process is gone
+		go probe.CloseAll(ended) //nolint:errcheck // their process is gone
 	}
 	if !due {
 		return
@@ -62,7 +63,7 @@ func (k *kernel) meet(image symbols.Image) {
 		p.links, links = links, nil
 	}
 	k.mu.Unlock()
-	if err = errors.Join(err, closeAll(links)); err != nil && (len(p.links) > 0 || p.searches == searches/2) {
+	if err = errors.Join(err, probe.CloseAll(links)); err != nil && (len(p.links) > 0 || p.searches == searches/2) {
 		k.options.Warn(fmt.Errorf("the allocations of pid %d are not sampled: %w", image.PID, err))
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math/bits"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -169,20 +168,7 @@ func (k *kernel) detach() error {
 	}
 	k.links, k.attached, k.allocators = nil, false, allocators{}
 	k.mu.Unlock()
-	return closeAll(links)
-}
-
-// closeAll closes in parallel, because each close waits for an RCU grace period.
-func closeAll(links []io.Closer) error {
-	errs := make([]error, len(links))
-	var closing sync.WaitGroup
-	room := make(chan struct{}, 8*runtime.NumCPU())
-	for i, l := range links {
-		room <- struct{}{}
-		closing.Go(func() { errs[i] = l.Close(); <-room })
-	}
-	closing.Wait()
-	return errors.Join(errs...)
+	return probe.CloseAll(links)
 }
 
 func (k *kernel) close() error {
