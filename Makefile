@@ -17,6 +17,10 @@ CLANG_FORMAT ?= clang-format-14
 PACKAGES := ./api/... ./connector/... ./converter/... ./exporter/... ./extension/... ./internal/... ./processor/... ./receiver/... ./distro/...
 BUILD := go build -ldflags='-s -w'
 
+# The testbed judges real timing. Where the machine is shared, RERUNS gives a failed test more runs; every failure is still printed.
+RERUNS ?= 0
+testbed = gotestsum --format-hide-empty-pkg --rerun-fails=$(RERUNS) --rerun-fails-run-root-test --packages $(1) -- -count 1
+
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
 
 .PHONY: build build-core demo demo-replay test test-full test-kills bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
@@ -51,12 +55,12 @@ $(TOOLS)/%.stamp: tools/%/go.mod tools/%/go.sum
 	touch $@
 
 # The testbed's packages run one at a time: each would be the other's noisy neighbour.
-test: tools
+test: tools $(TOOLS)/gotestsum.stamp
 	go test $(PACKAGES)
-	go test -p 1 -count 1 -timeout 30m ./testbed/...
+	$(call testbed,./testbed/...) -p 1 -timeout 30m
 
-test-full: build $(TOOLS)/generate.stamp
-	go test -count 1 -timeout 60m -tags full ./testbed/flavours
+test-full: build $(TOOLS)/generate.stamp $(TOOLS)/gotestsum.stamp
+	$(call testbed,./testbed/flavours) -timeout 60m -tags full
 
 test-kills: tools
 	UNDERSPAN_KILLS=20 go test -count 1 -timeout 90m -v -run LosesAndDoublesNothing ./testbed/fleet

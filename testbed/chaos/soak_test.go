@@ -46,8 +46,12 @@ func TestSoak(t *testing.T) {
 	assert.LessOrEqual(t, residentIs, residentWas+residentWas/10+4)
 	assert.LessOrEqual(t, filesAre, filesWere+4)
 	assert.LessOrEqual(t, is.bytes, was.bytes+1<<20)
-	for name, entries := range is.entries {
-		assert.LessOrEqual(t, entries, was.entries[name]+16, name)
+	// The metrics' maps fill and are emptied in turn, so a leak shows in a map's fewest entries.
+	fewest := func(name string, part []contents) int {
+		return slices.MinFunc(part, func(a, b contents) int { return a.entries[name] - b.entries[name] }).entries[name]
+	}
+	for name := range is.entries {
+		assert.LessOrEqual(t, fewest(name, maps[len(maps)-sixth:]), fewest(name, maps[sixth:2*sixth])+16, name)
 	}
 	r.finish()
 }

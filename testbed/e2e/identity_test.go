@@ -77,10 +77,16 @@ class UnixHTTP:
         c.request("POST", "/v1/traces", encode_spans(spans).SerializeToString(), {"Content-Type": "application/x-protobuf"})
         assert c.getresponse().status == 200
 own = TracerProvider()
-own.add_span_processor(BatchSpanProcessor(%s))
+own.add_span_processor(BatchSpanProcessor(%s, schedule_delay_millis=600_000))
 span = own.get_tracer("test").start_as_current_span
 %s
 own.shutdown()`
+
+// On a Unix socket, all that sent in the last 100 ms are suspects, and a process that was busy at
+// both ends of another's span fits it too. So the two spans are exported in turn.
+const laterWorker = worker + `
+gate()
+time.sleep(0.2)`
 
 func TestTheConnectionNamesTheProcess(t *testing.T) {
 	for _, c := range []struct{ protocol, transport, exporter string }{
@@ -97,8 +103,10 @@ func TestTheConnectionNamesTheProcess(t *testing.T) {
 			n.server = fmt.Sprintf("%s: {endpoint: %q, transport: %s}", c.protocol, n.address, c.transport)
 			n.start(ours())
 			exporter := fmt.Sprintf(c.exporter, n.address)
-			a, b := n.program(fmt.Sprintf(via, exporter, sleeper)), n.program(fmt.Sprintf(via, exporter, worker))
-			sleeperPID, workerPID := assertBoth(t, n, a, b)
+			a, b := n.program(fmt.Sprintf(via, exporter, sleeper)), n.gated(fmt.Sprintf(via, exporter, laterWorker))
+			require.NoError(t, a.Wait())
+			n.openGate()
+			sleeperPID, workerPID := assertBoth(t, n, b)
 			assert.Equal(t, []string{strconv.Itoa(a.Process.Pid), strconv.Itoa(b.Process.Pid)}, []string{sleeperPID, workerPID})
 		})
 	}

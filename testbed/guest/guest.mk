@@ -2,9 +2,9 @@ KERNELS := 5.10 6.1 6.12
 
 .PHONY: test-kernels test-loading
 
-test-loading:
+test-loading: $(TOOLS)/gotestsum.stamp
 	testbed/guest/fetch $(TOOLS)/kernels $(KERNELS:=-amd64)
-	go test -count 1 -timeout 20m -tags guest -v -run TestLoading ./testbed/guest
+	$(call testbed,./testbed/guest) -timeout 20m -tags guest -run TestLoading
 
 test-kernels: services
 	testbed/guest/fetch $(TOOLS)/kernels $(KERNELS:=-amd64) $(KERNELS:=-arm64)
