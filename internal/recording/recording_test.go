@@ -174,3 +174,17 @@ func FuzzUnmarshal(f *testing.F) {
 		}
 	})
 }
+
+// A late reply and the end of its stream are found together, and so have one time.
+func TestARedactorKeepsTheEndOfAStreamBehindItsBytes(t *testing.T) {
+	var file bytes.Buffer
+	write(t, NewRedactor(NewWriter(&file, MaxSize), []*regexp.Regexp{regexp.MustCompile(`secret`)}), []Record{
+		header(), &Stream{ID: 1},
+		&Event{Stream: 1, Time: 5, Op: Received, Data: []byte("a secret")}, &Event{Stream: 1, Time: 5, Op: Received}, &End{},
+	})
+	r, err := Read(&file)
+	require.NoError(t, err)
+	require.Equal(t, []*Event{
+		{Stream: 1, Time: 5, Op: Received, Data: []byte("a ******")}, {Stream: 1, Time: 5, Op: Received},
+	}, r.Conversations[0].Events)
+}

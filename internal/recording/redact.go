@@ -56,6 +56,10 @@ func (r *Redactor) Write(record Record) error {
 		if len(record.Data) > 0 {
 			return r.hold(flow{stream: record.Stream, op: record.Op}, record, &record.Data)
 		}
+		// The end of a stream may have the time of its last bytes, and must not overtake them.
+		if record.Op == Received && record.Errno == 0 {
+			return errors.Join(r.release(flow{stream: record.Stream, op: Received}), r.next.Write(record))
+		}
 		if record.Op == Closed {
 			return errors.Join(r.release(flow{stream: record.Stream, op: Sent}),
 				r.release(flow{stream: record.Stream, op: Received}), r.next.Write(record))
