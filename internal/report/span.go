@@ -2,7 +2,7 @@
 package report
 
 import (
-	"strings"
+	"iter"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -21,7 +21,7 @@ type Span struct {
 }
 
 // Spans yields the spans of a batch, but for a timeline's.
-func Spans(traces ptrace.Traces) func(yield func(Span) bool) {
+func Spans(traces ptrace.Traces) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
 		for _, resource := range traces.ResourceSpans().All() {
 			var service string
@@ -94,8 +94,4 @@ func (s Span) Outranks(other Span) bool {
 		return s.HasVerdict()
 	}
 	return s.Duration() > other.Duration()
-}
-
-func isOurs(key string) bool {
-	return strings.HasPrefix(key, "kernel.") || strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "domain.")
 }

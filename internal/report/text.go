@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/underspan/underspan/internal/account"
 	"github.com/underspan/underspan/internal/attr"
@@ -38,8 +38,7 @@ type Text struct {
 func NewText(w io.Writer) *Text {
 	t := &Text{w: w}
 	if file, ok := w.(*os.File); ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
-		_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
-		t.colour = err == nil
+		t.colour = term.IsTerminal(int(file.Fd()))
 	}
 	for _, name := range []string{"LC_ALL", "LC_CTYPE", "LANG"} {
 		if locale := strings.ToLower(os.Getenv(name)); locale != "" {
@@ -176,6 +175,7 @@ var advice = map[join.Reason]string{
 	join.Refused:    ": its sender may not speak for the process that it names",
 	join.Expired:    ": its times are invalid, or lie outside the timeline",
 	join.Gap:        ": kernel records were lost, or the clock was stepped",
+	join.Shed:       ": its detail was left out for its cost",
 	join.Ambiguous:  ": the evidence fits more than one reading",
 }
 

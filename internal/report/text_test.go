@@ -96,3 +96,13 @@ func TestAVerdictShowsItsInnermostFrames(t *testing.T) {
 	NewText(&b).Span("", span, "")
 	assert.Contains(t, b.String(), `12.0 ms in commit <- pay\n <- serve <- main`+"\n")
 }
+
+func TestEachReasonIsPutInWords(t *testing.T) {
+	for _, reason := range []string{"no_probes", "not_watched", "remote", "refused", "expired", "gap", "shed", "ambiguous"} {
+		span := Span{Span: ptrace.NewSpan()}
+		require.NoError(t, span.Attributes().FromRaw(map[string]any{attr.Join: "none", attr.Unexplained: reason}))
+		var b strings.Builder
+		NewText(&b).Span("", span, "")
+		assert.Contains(t, b.String(), reason+": ")
+	}
+}

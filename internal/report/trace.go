@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/underspan/underspan/internal/account"
+	"github.com/underspan/underspan/internal/rows"
 )
 
 // node is an application's span in its trace, or a kernel span in that span's graph.
@@ -102,7 +103,7 @@ func fields(s Span) map[string]any {
 		"duration_ms":    account.Milliseconds(s.Duration()),
 	}
 	for key, value := range s.Attributes().All() {
-		if !isOurs(key) {
+		if !rows.IsOurs(key) {
 			continue
 		}
 		// JSON has no NaN or infinity, which may lie at any depth of a value.

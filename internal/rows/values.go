@@ -35,12 +35,17 @@ type allowance int
 // valueCost is what a value takes beside its text.
 const valueCost = 8
 
+// IsOurs tells the attributes that spans gain from the application's.
+func IsOurs(key string) bool {
+	return strings.HasPrefix(key, "kernel.") || strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "domain.")
+}
+
 // structOf gives our own attributes room before the application's, which come first in a span.
 func structOf(attributes pcommon.Map) *structpb.Struct {
 	fields := make(map[string]*structpb.Value, attributes.Len())
 	ours, theirs := allowance(maxBytes), allowance(maxBytes)
 	for key, v := range attributes.All() {
-		if strings.HasPrefix(key, "kernel.") || strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "domain.") {
+		if IsOurs(key) {
 			ours.put(fields, key, v, 0)
 		} else {
 			theirs.put(fields, key, v, 0)
