@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/launch"
 	"github.com/underspan/underspan/internal/live/space"
@@ -63,24 +65,15 @@ func (r *profileRequest) readStore(trace, span string) (*measured, error) {
 		return nil, err
 	}
 	defer s.Close()
-	if trace == "" {
-		slowest, err := s.Slowest(r.Context())
-		if err != nil {
+	var id pcommon.TraceID
+	if trace != "" {
+		if id, err = rows.ParseTraceID(trace); err != nil {
 			return nil, err
-		} else if slowest == nil {
-			return nil, errors.New("the store has no spans")
 		}
-		trace = slowest.TraceId
 	}
-	id, err := rows.ParseTraceID(trace)
+	id, t, err := readTrace(r.Context(), s, id, store.Spans|store.Events)
 	if err != nil {
 		return nil, err
-	}
-	t, err := s.Trace(r.Context(), id.String(), store.Spans|store.Events)
-	if err != nil {
-		return nil, err
-	} else if len(t.Spans) == 0 {
-		return nil, fmt.Errorf("the store has no trace %s: it may have had no slow span, be on its way, or have expired", id)
 	} else if t.Truncated {
 		r.PrintErrf("Warning: only the first %d spans and events of the trace are read\n", store.MaxRows)
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/underspan/underspan/internal/launch"
 	"github.com/underspan/underspan/internal/recorder"
 	"github.com/underspan/underspan/internal/recording"
 	"github.com/underspan/underspan/internal/tracer"
@@ -35,9 +35,7 @@ func recordCommand() *cobra.Command {
 			f.Command, f.Warn = args, func(text string) { cmd.PrintErrln("underspan:", text) }
 			status, err := f.record()
 			if errors.Is(err, recorder.ErrNotStarted) {
-				if status = 126; errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-					status = 127
-				}
+				status = launch.StatusOfStart(err)
 				cmd.PrintErrln("Error:", err)
 			} else if err != nil {
 				return err

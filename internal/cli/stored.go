@@ -25,8 +25,8 @@ func openStore(location string, write bool) (store.Store, error) {
 	return embedded.New(embedded.Options{Directory: location, ReadOnly: !write, Limits: embedded.DefaultLimits, KeepLimits: true})
 }
 
-// storedTrace reads one, or with an empty id the slowest.
-func storedTrace(ctx context.Context, s store.Store, id pcommon.TraceID, warnings io.Writer) (pcommon.TraceID, []report.Span, error) {
+// readTrace reads some parts of one that has spans, or with an empty id of the slowest.
+func readTrace(ctx context.Context, s store.Store, id pcommon.TraceID, parts store.Parts) (pcommon.TraceID, *store.Trace, error) {
 	if id.IsEmpty() {
 		slowest, err := s.Slowest(ctx)
 		if err != nil {
@@ -37,11 +37,18 @@ func storedTrace(ctx context.Context, s store.Store, id pcommon.TraceID, warning
 			return id, nil, err
 		}
 	}
-	t, err := s.Trace(ctx, id.String(), store.Spans|store.Edges)
+	t, err := s.Trace(ctx, id.String(), parts)
+	if err == nil && len(t.Spans) == 0 {
+		err = fmt.Errorf("the store has no trace %s: it may have had no slow span, be on its way, or have expired", id)
+	}
+	return id, t, err
+}
+
+// storedTrace is findTrace for a store.
+func storedTrace(ctx context.Context, s store.Store, id pcommon.TraceID, warnings io.Writer) (pcommon.TraceID, []report.Span, error) {
+	id, t, err := readTrace(ctx, s, id, store.Spans|store.Edges)
 	if err != nil {
 		return id, nil, err
-	} else if len(t.Spans) == 0 {
-		return id, nil, fmt.Errorf("the store has no trace %s: it may have had no slow span, be on its way, or have expired", id)
 	} else if t.Truncated {
 		fmt.Fprintf(warnings, "Warning: only the first %d spans and kernel spans of the trace are shown\n", store.MaxRows)
 	}

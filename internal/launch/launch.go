@@ -48,7 +48,7 @@ const operationsShown = 10
 // Run returns the program's exit status, or 128 plus the signal that ended it.
 func Run(settings otelcol.CollectorSettings, o Options) (status int, err error) {
 	if _, err := exec.LookPath(o.Command[0]); err != nil {
-		return statusOfStart(err), err
+		return StatusOfStart(err), err
 	}
 	// The exporter appends, so that a reload of the collector loses nothing.
 	// Making the file here finds a bad path before anything has run.
@@ -87,7 +87,8 @@ func Run(settings otelcol.CollectorSettings, o Options) (status int, err error) 
 	return status, err
 }
 
-func statusOfStart(err error) int {
+// StatusOfStart is what a shell exits with when it cannot start a program.
+func StatusOfStart(err error) int {
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return statusNotFound
 	}
@@ -138,7 +139,7 @@ func Supervise(program *exec.Cmd) (int, error) {
 	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2)
 	defer signal.Stop(signals)
 	if err := program.Start(); err != nil {
-		return statusOfStart(err), err
+		return StatusOfStart(err), err
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- program.Wait() }()
