@@ -51,16 +51,17 @@ func (n Node) Sockets(tid record.TID) (sockets []Socket, err error) {
 	return sockets, err
 }
 
+func diagSocket() (int, error) {
+	return unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+}
+
 func (n Node) openDiag(tid record.TID) (diag int, err error) {
-	open := func() (int, error) {
-		return unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
-	}
 	theirs, err := n.Network(tid)
 	if err != nil {
 		return 0, err
 	}
 	if ours, _ := os.Readlink("/proc/thread-self/ns/net"); ours == theirs {
-		return open()
+		return diagSocket()
 	}
 	namespace, err := os.Open(path(tid, "ns/net"))
 	if err != nil {
@@ -72,7 +73,7 @@ func (n Node) openDiag(tid record.TID) (diag int, err error) {
 		defer close(done)
 		runtime.LockOSThread() // for good, so that nothing else runs in that namespace
 		if err = os.NewSyscallError("setns", unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)); err == nil {
-			diag, err = open()
+			diag, err = diagSocket()
 		}
 	}()
 	<-done
@@ -80,7 +81,7 @@ func (n Node) openDiag(tid record.TID) (diag int, err error) {
 }
 
 func inetRequest(family, protocol uint8) []byte {
-	request := make([]byte, 56)
+	request := make([]byte, inetRequestSize)
 	request[0], request[1], request[2] = family, protocol, 1<<(inetInfo-1)
 	native.PutUint32(request[4:], 1<<(unix.BPF_TCP_CLOSING+1)-1-1<<unix.BPF_TCP_TIME_WAIT)
 	return request
@@ -94,12 +95,17 @@ func unixRequest() []byte {
 	return request
 }
 
-func dump(diag int, request, buffer []byte, visit func([]byte) bool) error {
+func send(diag int, flags uint16, request []byte) error {
 	header := make([]byte, unix.NLMSG_HDRLEN)
 	native.PutUint32(header, uint32(len(header)+len(request)))
 	native.PutUint16(header[4:], unix.SOCK_DIAG_BY_FAMILY)
-	native.PutUint16(header[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
-	if _, err := unix.Write(diag, append(header, request...)); err != nil {
+	native.PutUint16(header[6:], unix.NLM_F_REQUEST|flags)
+	_, err := unix.Write(diag, append(header, request...))
+	return err
+}
+
+func dump(diag int, request, buffer []byte, visit func([]byte) bool) error {
+	if err := send(diag, unix.NLM_F_DUMP, request); err != nil {
 		return err
 	}
 	for {

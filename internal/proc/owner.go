@@ -25,17 +25,13 @@ const inetCgroup = 21
 // OwnerOf looks for one end of a TCP connection in our network namespace. It is a lookup
 // in the kernel's hash table, and takes no privilege.
 func OwnerOf(local, remote netip.AddrPort) (Owner, error) {
-	diag, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	diag, err := diagSocket()
 	if err != nil {
 		return Owner{}, os.NewSyscallError("socket", err)
 	}
 	defer unix.Close(diag)
 
-	request := make([]byte, unix.NLMSG_HDRLEN+56)
-	native.PutUint32(request, uint32(len(request)))
-	native.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
-	native.PutUint16(request[6:], unix.NLM_F_REQUEST)
-	body := request[unix.NLMSG_HDRLEN:]
+	body := make([]byte, inetRequestSize)
 	body[0], body[1] = unix.AF_INET6, unix.IPPROTO_TCP
 	if local.Addr().Is4() {
 		body[0] = unix.AF_INET
@@ -45,7 +41,7 @@ func OwnerOf(local, remote netip.AddrPort) (Owner, error) {
 	copy(body[12:], local.Addr().AsSlice())
 	copy(body[28:], remote.Addr().AsSlice())
 	native.PutUint64(body[48:], ^uint64(0)) // any cookie
-	if _, err := unix.Write(diag, request); err != nil {
+	if err := send(diag, 0, body); err != nil {
 		return Owner{}, os.NewSyscallError("sock_diag", err)
 	}
 	answer := make([]byte, 1024)

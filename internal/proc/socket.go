@@ -45,6 +45,7 @@ type Socket struct {
 
 // From linux/inet_diag.h, linux/unix_diag.h and linux/tcp.h.
 const (
+	inetRequestSize                  = 56
 	inetMessageSize, unixMessageSize = 72, 16
 
 	inetInfo                      = 2
