@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -152,10 +153,7 @@ type Subject struct {
 
 // Matches leaves Nth to the caller, who counts.
 func (f *Fault) Matches(s Subject) bool {
-	named := f.Syscall == ""
-	for _, name := range s.Syscalls {
-		named = named || name == f.Syscall
-	}
+	named := f.Syscall == "" || slices.Contains(s.Syscalls, f.Syscall)
 	if !named || f.Path == "" && f.Host == "" {
 		return named
 	}

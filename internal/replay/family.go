@@ -122,10 +122,9 @@ func (e *engine) ended(t *thread) {
 	if t.Leads() {
 		delete(e.processes, t.Process)
 		delete(e.exiting, t.Process)
-		for key, timer := range e.timers {
+		for key := range e.timers {
 			if key.process == t.Process {
-				timer.alarm.cancel()
-				delete(e.timers, key)
+				e.dropTimer(key)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package replay
 import (
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/underspan/underspan/internal/fault"
@@ -27,12 +28,7 @@ func newFaults(planned []fault.Fault) (all faults) {
 
 // trap says whether a fault names a call that would otherwise run unseen.
 func (all faults) trap(row *tracer.Row) bool {
-	for _, f := range all {
-		if f.Syscall == row.Name || f.Syscall == row.Family {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(all, func(f *armed) bool { return f.Syscall == row.Name || f.Syscall == row.Family })
 }
 
 // strikes counts a match, and says whether it is one to act on.
@@ -124,7 +120,7 @@ func (e *engine) changeFor(s fault.Subject, reply bool, talk, turn int) (c chang
 	for _, f := range e.faults {
 		subject := s
 		if f.Action == fault.Timeout && reply {
-			subject.Syscalls = append(pollNames[:len(pollNames):len(pollNames)], s.Syscalls...)
+			subject.Syscalls = slices.Concat(pollNames, s.Syscalls)
 		}
 		if f.Action == fault.Fail || f.Syscall == "" && !reply || !e.strikes(f, subject) {
 			continue

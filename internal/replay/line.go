@@ -93,11 +93,16 @@ func (e *engine) finish(l *line, t *turn, at time.Duration) {
 		}
 		l.latest = max(l.latest, at+gap)
 		e.late = max(e.late, l.latest-event.Time)
-		e.worldAt(l.latest, t.talk.ID, func() {
-			l.due++
-			e.pump(l)
-		})
+		e.nextDue(l, t.talk.ID)
 	}
+}
+
+// nextDue has one more of a line's replies fall due, at its latest time.
+func (e *engine) nextDue(l *line, rank int) {
+	e.worldAt(l.latest, rank, func() {
+		l.due++
+		e.pump(l)
+	})
 }
 
 // release lets what a shortened timeout has held back come at last.
@@ -110,10 +115,7 @@ func (e *engine) release(l *line) {
 	for _, r := range l.coming {
 		if r.withheld {
 			r.withheld = false
-			e.worldAt(l.latest, 0, func() {
-				l.due++
-				e.pump(l)
-			})
+			e.nextDue(l, 0)
 		}
 	}
 }

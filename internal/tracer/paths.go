@@ -2,6 +2,7 @@ package tracer
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -78,10 +79,5 @@ func matches(globs, names []string) bool {
 		}
 		fits = next
 	}
-	for _, fit := range fits {
-		if fit {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(fits, true)
 }
