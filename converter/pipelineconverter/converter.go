@@ -1,7 +1,9 @@
 // Package pipelineconverter readies a configuration that uses the ebpf receiver or
 // the causal processor. It refuses pipelines that would leak the kernel timeline
 // to a tracing back end or lose it on the way, adds the sender extension to
-// the OTLP receivers that feed causal, and tells causal of any memory limiter. Any other configuration is left as it is.
+// the OTLP receivers that feed causal, and tells causal of any memory limiter. Any
+// other configuration is left as it is.
+//
 // A second converter adds the two components to a configuration that lacks them.
 package pipelineconverter
 
