@@ -63,7 +63,12 @@ func (s *Sender) couldOwn(p *timeline.Process) bool {
 		arrived, ok := t.KernelTime(s.Arrived, s.Arrived)
 		return ok && t.SentSince(s.Address, arrived.From.Add(-inTransit))
 	}
-	return o == nil || o.User == 0 || o.User == p.Standing.User || o.User == p.Standing.EffectiveUser
+	if o == nil {
+		return true
+	} else if id := record.ContainerIn(o.Cgroup); id != "" && id != p.Container {
+		return false // users' numbers repeat across containers
+	}
+	return o.User == 0 || o.User == p.Standing.User || o.User == p.Standing.EffectiveUser
 }
 
 // permitted drops the processes that the sender may not speak for, and reports whether there were any.
@@ -123,8 +128,9 @@ func (by *speaker) sharesTenantWith(p *timeline.Process) bool {
 	if !by.contained { // the kernel shows it the descriptors of just these
 		return sameUser
 	}
-	// A socket's cgroup is known only as far up as the collector's mount reaches.
-	if by.process == nil && sameUser && p.Container != "" && strings.Contains(by.cgroup, p.Container) {
+	// A socket's cgroup is known only as far up as the collector's mount reaches. The outermost
+	// id counts, since a container can name the groups below its own as it likes.
+	if above, _, named := strings.Cut(by.cgroup, p.Container); by.process == nil && sameUser && p.Container != "" && named && record.ContainerIn(above) == "" {
 		return true
 	}
 	if home := homeOf(by.cgroup); home != "" && home == homeOf(p.Cgroup()) {

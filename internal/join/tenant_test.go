@@ -129,6 +129,17 @@ func TestASenderThatTheTimelineDoesNotKnow(t *testing.T) {
 	assertSpeaks(t, true, neighbours(nested, nested), join.Sender{PID: 10, Address: unknown, Owner: own}, "a cgroup seen from inside a namespace")
 }
 
+func TestAnUnwatchedContainerCannotPassForAnother(t *testing.T) {
+	a, b := boxed(podA, "a", 7, 0), boxed(podB, "b", 8, 0)
+	from := func(address netip.AddrPort, cgroup string) join.Sender {
+		return join.Sender{PID: 10, Address: address, Owner: &join.Owner{Cgroup: cgroup}}
+	}
+	assertSpeaks(t, true, neighbours(a, a), from(courierAt, a.cgroup), "its own port")
+	assertSpeaks(t, false, neighbours(a, a), from(courierAt, b.cgroup), "a port that another container used")
+	assertSpeaks(t, false, neighbours(a, user(0)), from(courierAt, b.cgroup), "a port that root used")
+	assertSpeaks(t, false, neighbours(a, a), from(netip.MustParseAddrPort("127.0.0.1:50000"), b.cgroup+a.cgroup), "a group of its own, named after the other")
+}
+
 func TestAWorkerOfAnotherUserSpeaksForItselfAndNotForItsParent(t *testing.T) {
 	assert.Equal(t, []outcome{{join.ByTiming, "", 20}, {reason: join.Refused}},
 		outcomes(neighbours(user(0), user(33)), join.Sender{PID: 10, Address: courierAt}, span(70*ms+ms/4, 70*ms+ms/2), span(ms, 30*ms)))
