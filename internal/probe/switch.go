@@ -150,25 +150,26 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 	}
 	measure := Groups[i].Name == Syscalls.Name && p.entry == 0
 	bare := timeSyscall(measure)
-	var links []link.Link
+	var links, lasting []link.Link
 	for _, name := range names {
 		if program := p.spec.Programs[name]; program.Type != ebpf.Tracing || program.AttachType == ebpf.AttachTraceIter {
 			continue // run on demand
 		}
 		kept := slices.Contains(lineage, name)
-		if kept && len(p.lineage) == len(lineage) {
+		if kept && p.lineage != nil {
 			continue
 		}
 		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
 		if err != nil {
-			return errors.Join(fmt.Errorf("attaching to %s: %w", p.spec.Programs[name].AttachTo, err), CloseAll(links))
+			return errors.Join(fmt.Errorf("attaching to %s: %w", p.spec.Programs[name].AttachTo, err), CloseAll(append(links, lasting...)))
 		}
 		if kept {
-			p.lineage = append(p.lineage, l)
+			lasting = append(lasting, l)
 		} else {
 			links = append(links, l)
 		}
 	}
+	p.lineage = append(p.lineage, lasting...)
 	taxed := timeSyscall(measure)
 	p.mu.Lock()
 	defer p.mu.Unlock()
