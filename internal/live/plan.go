@@ -113,12 +113,12 @@ func (p *plan) spec(pid int, r Request) (*ebpf.CollectionSpec, error) {
 	if spec.Maps[programsMapLayouts].MaxEntries = uint32(max(1, len(p.layouts))); len(p.layouts) == 0 {
 		spec.Maps[programsMapCaptured].MaxEntries, spec.Maps[programsMapSamples].MaxEntries = 1, 1
 	}
-	var namespace unix.Stat_t
-	if err := unix.Stat("/proc/self/ns/pid", &namespace); err != nil {
-		return nil, fmt.Errorf("finding this PID namespace in /proc: %w", err)
+	namespace, err := probe.PIDNamespace()
+	if err != nil {
+		return nil, err
 	}
 	for _, settings := range []map[string]any{p.settings, {
-		programsVarTargetPid: uint32(pid), programsVarCollectorPidNs: uint32(namespace.Ino),
+		programsVarTargetPid: uint32(pid), programsVarCollectorPidNs: namespace,
 		programsVarWantsArguments: len(p.layouts) > 0, programsVarTimesGaps: p.measures == Gaps, programsVarLongAbove: uint64(r.SpansAbove),
 	}} {
 		for name, value := range settings {

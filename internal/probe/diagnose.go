@@ -116,8 +116,17 @@ func HasCapability(capability int) bool {
 // SeesWholeNode reports whether this process is in the host's PID namespace.
 func SeesWholeNode() bool {
 	const initialPIDNamespace = 0xEFFFFFFC // PROC_PID_INIT_INO
+	namespace, _ := PIDNamespace()
+	return namespace == initialPIDNamespace
+}
+
+// PIDNamespace returns the number of this process's.
+func PIDNamespace() (uint32, error) {
 	var ns unix.Stat_t
-	return unix.Stat("/proc/self/ns/pid", &ns) == nil && ns.Ino == initialPIDNamespace
+	if err := unix.Stat("/proc/self/ns/pid", &ns); err != nil {
+		return 0, fmt.Errorf("finding this PID namespace in /proc: %w", err)
+	}
+	return uint32(ns.Ino), nil
 }
 
 // KernelRelease is what uname -r prints.
@@ -126,6 +135,9 @@ func KernelRelease() string {
 	_ = unix.Uname(&name) // cannot fail with a valid pointer
 	return unix.ByteSliceToString(name.Release[:])
 }
+
+// ReadsInInterrupts reports whether a program may read a process's memory in an interrupt, on this kernel.
+func ReadsInInterrupts() bool { return !readingInInterruptsCanHang(KernelRelease()) }
 
 // readingInInterruptsCanHang is the one fact that cannot be found by trying. From
 // 5.19, hardened usercopy took a lock when a program read user memory, and an

@@ -174,20 +174,20 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	var ns unix.Stat_t
-	if err := unix.Stat("/proc/self/ns/pid", &ns); err != nil {
-		return nil, fmt.Errorf("finding this PID namespace in /proc: %w", err)
+	namespace, err := PIDNamespace()
+	if err != nil {
+		return nil, err
 	}
 	spec.Maps[probesMapRecords].MaxEntries = uint32(p.options.BufferBytes)
 	p.options.trim(spec)
 	for name, value := range map[string]any{
-		probesVarCollectorPidNs:    uint32(ns.Ino),
+		probesVarCollectorPidNs:    namespace,
 		probesVarCollectorPid:      uint32(os.Getpid()),
 		probesVarRingBytes:         uint32(p.options.BufferBytes),
 		probesVarWatchNode:         p.options.Targets.Node,
 		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
 		probesVarReadHeaders:       p.options.ReadHeaders,
-		probesVarReadMemoryAtTicks: !readingInInterruptsCanHang(KernelRelease()),
+		probesVarReadMemoryAtTicks: ReadsInInterrupts(),
 		probesVarCounting:          p.options.Counting,
 		probesVarNoTimeline:        p.options.NoTimeline,
 		probesVarSlowFile:          uint64(p.options.SlowFile),
