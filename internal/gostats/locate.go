@@ -7,12 +7,10 @@
 package gostats
 
 import (
-	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/underspan/underspan/internal/live/object"
@@ -42,9 +40,9 @@ func Locate(r io.ReaderAt) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	functions, err := o.Functions(nil)
+	functions, err := o.GoFunctions()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("its Go function table: %w", err)
 	}
 	in := func(name string) addresses {
 		i := slices.IndexFunc(functions, func(f object.Function) bool { return f.Name == name })
@@ -56,6 +54,7 @@ func Locate(r io.ReaderAt) (*Layout, error) {
 	}
 	ending, large, refill, sweep := in("runtime.gcMarkTermination"), in("runtime.(*mcache).allocLarge"), in("runtime.(*mcache).refill"), in("runtime.(*sweepLocked).sweep")
 	l := &Layout{
+		code:   o.CodeStart(),
 		paused: ending.only(func(a uint64) bool { return ending[a+toPauses] && ending[a+toEnds] && ending[a+toCycles] }),
 		// totalFree follows it.
 		allocated: large.only(func(a uint64) bool { return refill[a] && sweep[a+8] && !sweep[a] && !large[a+8] }),
@@ -63,17 +62,6 @@ func Locate(r io.ReaderAt) (*Layout, error) {
 	}
 	if l.paused == 0 || l.allocated == 0 || len(l.lists) == 0 || len(l.lists) > maxCandidates {
 		return nil, errors.New("its runtime does not keep its counts as Go 1.22 to 1.27 do")
-	}
-	// object.Open has read the same headers, within limits.
-	file, err := elf.NewFile(r)
-	if err != nil {
-		return nil, fmt.Errorf("not readable as ELF: %w", err)
-	}
-	l.code = math.MaxUint64
-	for _, p := range file.Progs {
-		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
-			l.code = min(l.code, p.Vaddr)
-		}
 	}
 	return l, nil
 }

@@ -24,10 +24,11 @@ func (o *Object) isGo() bool {
 	return o.file.Section(".go.buildinfo") != nil || o.file.Section(".gopclntab") != nil
 }
 
-// goFunctions reads the table that the runtime needs for tracebacks, and so survives
+// GoFunctions reads the table that the runtime needs for tracebacks, and so survives
 // stripping. Only the module's data says what its offsets count from: with cgo, that is
-// not the start of .text.
-func (o *Object) goFunctions() ([]Function, error) {
+// not the start of .text. The list is by address. A program in another language has
+// none, and that is no error.
+func (o *Object) GoFunctions() ([]Function, error) {
 	if !o.isGo() {
 		return nil, nil
 	}

@@ -1,6 +1,9 @@
 package object
 
-import "debug/elf"
+import (
+	"debug/elf"
+	"math"
+)
 
 // Entry is where the program starts.
 func (o *Object) Entry() uint64 { return o.file.Entry }
@@ -15,6 +18,13 @@ func (o *Object) CodeEnd() (end uint64) {
 	return end
 }
 
-// GoFunctions lists those of Go's own table, by address. It gives neither any nor an error
-// for a program in another language.
-func (o *Object) GoFunctions() ([]Function, error) { return o.goFunctions() }
+// CodeStart is the address at which its code begins.
+func (o *Object) CodeStart() uint64 {
+	start := uint64(math.MaxUint64)
+	for _, p := range o.file.Progs {
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
+			start = min(start, p.Vaddr)
+		}
+	}
+	return start
+}

@@ -22,7 +22,7 @@ type Function struct {
 // Functions lists them by address, from Go's own table and from the symbols of this file
 // and of its debug file, which may be nil.
 func (o *Object) Functions(debug *Object) ([]Function, error) {
-	functions, err := o.goFunctions()
+	functions, err := o.GoFunctions()
 	if err != nil {
 		return nil, fmt.Errorf("its Go function table: %w", err)
 	}
