@@ -10,19 +10,20 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
+
+	"github.com/underspan/underspan/internal/live/space"
 )
 
 // kernelFunctions lists those of the kernel and its modules.
 func kernelFunctions() ([]string, error) {
-	symbols, err := os.ReadFile("/proc/kallsyms")
+	symbols, err := os.ReadFile(space.KernelSymbols)
 	return parseKernelFunctions(string(symbols)), err
 }
 
 func parseKernelFunctions(symbols string) (names []string) {
-	for line := range strings.Lines(symbols) {
-		// Each function's padding has a symbol too.
-		if f := strings.Fields(line); len(f) >= 3 && strings.Contains("tTwW", f[1]) && !strings.HasPrefix(f[2], "__pfx_") && !isCold(f[2]) {
-			names = append(names, f[2])
+	for line := range strings.SplitSeq(symbols, "\n") {
+		if _, name, _ := space.KernelFunction([]byte(line)); len(name) > 0 && !isCold(string(name)) {
+			names = append(names, string(name))
 		}
 	}
 	return names

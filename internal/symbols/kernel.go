@@ -2,7 +2,6 @@ package symbols
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,9 +9,9 @@ import (
 	"os"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 
+	"github.com/underspan/underspan/internal/live/space"
 	"github.com/underspan/underspan/internal/profile"
 )
 
@@ -38,15 +37,10 @@ func (k *kernel) parse(r io.Reader) error {
 	var names []byte
 	lines := bufio.NewScanner(r)
 	for lines.Scan() && len(names) < maxKernelNames {
-		digits, rest, _ := bytes.Cut(lines.Bytes(), []byte(" "))
-		if len(rest) < 3 || !strings.Contains("tTwW", string(rest[:1])) || bytes.HasPrefix(rest[2:], []byte("__pfx_")) {
-			continue
-		}
-		name, owner, _ := bytes.Cut(rest[2:], []byte("\t"))
-		if string(owner) == "[bpf]" {
-			name = owner // programs come and go, and others take their place
-		}
-		if address, _ := strconv.ParseUint(string(digits), 16, 64); address != 0 {
+		if address, name, module := space.KernelFunction(lines.Bytes()); address != 0 {
+			if string(module) == "[bpf]" {
+				name = module // programs come and go, and others take their place
+			}
 			from := len(names)
 			names = append(append(names, name...), profile.Kernel...)
 			k.functions = append(k.functions, kernelFunction{address, uint32(from), uint32(len(names))})
@@ -74,7 +68,7 @@ func (k *kernel) name(address uint64) string {
 func (l *Library) kernelNames(names []string, stack []uint64) []string {
 	if len(stack) > 0 && !l.kernel.read {
 		l.kernel.read = true
-		file, err := os.Open("/proc/kallsyms")
+		file, err := os.Open(space.KernelSymbols)
 		if err == nil {
 			err = errors.Join(l.kernel.parse(file), file.Close())
 		}
