@@ -2,6 +2,7 @@ package ebpfreceiver
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 
@@ -9,7 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/confmap"
 
+	"github.com/underspan/underspan/internal/governor"
 	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/timeline"
 )
 
 func loadConfig(t *testing.T, yaml string) (*Config, error) {
@@ -35,6 +38,21 @@ func TestConfigOptions(t *testing.T) {
 	assert.Equal(t, 64<<10, options.BufferBytes)
 	assert.Contains(t, options.Groups, probe.Sockets)
 	assert.NotContains(t, options.Groups, probe.Block)
+}
+
+func TestEveryListOfTheGroupsHasOneOrder(t *testing.T) {
+	var names []string
+	for i, g := range probe.Groups {
+		names = append(names, g.Name)
+		config, err := loadConfig(t, "probes: {"+g.Name+": {rate_limit: 7}}")
+		require.NoError(t, err)
+		assert.InDelta(t, 7, config.limits()[i].Rate, 0, g.Name)
+	}
+	assert.Len(t, names, governor.Groups)
+	assert.Equal(t, names, timeline.Groups.Names())
+	header, err := os.ReadFile("../../bpf/state.h")
+	require.NoError(t, err)
+	assert.Contains(t, string(header), "enum group { "+strings.ToUpper(strings.Join(names, ", "))+", GROUPS };")
 }
 
 func TestConfigErrors(t *testing.T) {
