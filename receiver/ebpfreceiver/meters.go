@@ -2,7 +2,6 @@ package ebpfreceiver
 
 import (
 	"context"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -44,18 +43,17 @@ func (r *ebpfReceiver) startMeters() rider {
 		return nil
 	}
 	c := r.config.Metrics
-	host, _ := os.Hostname() // without one, a scrape's own address tells nodes apart
 	source := metrics.NoProbes
 	if r.probes != nil {
 		source = r.probes.Counter()
 	}
-	options := metrics.Options{Host: host, Explicit: c.Histograms == explicit, ByPID: c.ByPID, MaxPrograms: c.MaxPrograms, MaxSeries: c.MaxSeries}
+	options := metrics.Options{Host: r.source.Host, Explicit: c.Histograms == explicit, ByPID: c.ByPID, MaxPrograms: c.MaxPrograms, MaxSeries: c.MaxSeries}
 	m := &meters{
 		meter: metrics.New(source, options, time.Now()), next: r.metrics, seldom: r.seldom,
 		outbox: make(chan []pmetric.Metrics, 1), pressed: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{}),
 	}
 	go m.run(c.Interval)
-	go m.send()
+	go m.send(r.sending)
 	return m
 }
 
@@ -106,11 +104,11 @@ func (m *meters) step(collect bool) (batches []pmetric.Metrics) {
 	return batches
 }
 
-func (m *meters) send() {
+func (m *meters) send(ctx context.Context) {
 	defer close(m.done)
 	for batches := range m.outbox {
 		for _, batch := range batches {
-			if err := m.next.ConsumeMetrics(context.Background(), batch); err != nil {
+			if err := m.next.ConsumeMetrics(ctx, batch); err != nil {
 				m.seldom.Warn("The pipeline refused some metrics", zap.Error(err))
 			}
 		}

@@ -15,7 +15,6 @@ func (r *ebpfReceiver) startPods() rider {
 	if k == nil {
 		return nil
 	}
-	r.source.Host = k.Node                  // a pod's own host name is not its node's
 	selectors, _ := r.config.podSelectors() // Validate has seen them
 	options := kube.Options{
 		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Forsake: r.probes.Forsake,

@@ -3,6 +3,7 @@ package ebpfreceiver
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -31,6 +32,15 @@ type Pods struct {
 }
 
 const maxPodEntries = 256
+
+// nodeName is "" if there is none. Spans are then matched by pid and socket alone.
+func (c *Config) nodeName() string {
+	if k := c.Kubernetes.Get(); k != nil {
+		return k.Node // a pod's own host name is not its node's
+	}
+	host, _ := os.Hostname()
+	return host
+}
 
 func (c *Config) podFaults() []error {
 	selectors, errs := c.podSelectors()

@@ -2,8 +2,6 @@ package ebpfreceiver
 
 import (
 	"cmp"
-	"context"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,7 +23,7 @@ type profiler struct {
 	sampler *sampler.Sampler
 	reports chan *profile.Profile
 	quit    chan struct{}
-	sending sync.WaitGroup
+	running sync.WaitGroup
 	spent   atomic.Int64
 }
 
@@ -46,7 +44,7 @@ func (r *ebpfReceiver) startProfiler() rider {
 		r.logger.Warn("No profiles, and no stacks on spans", zap.Error(err))
 		return nil
 	}
-	p.sending.Go(p.send)
+	p.running.Go(p.send)
 	return p
 }
 
@@ -72,7 +70,7 @@ func (p *profiler) Steer(attached, shed timeline.Detail) error {
 func (p *profiler) Close() error {
 	err := p.sampler.Close()
 	close(p.quit)
-	p.sending.Wait()
+	p.running.Wait()
 	return err
 }
 
@@ -94,8 +92,8 @@ func (p *profiler) send() {
 				continue
 			}
 			var batch pprofile.Profiles
-			p.spent.Add(int64(governor.CPUTime(func() { batch = batchOf(report) })))
-			if err := p.profiles.ConsumeProfiles(context.Background(), batch); err != nil {
+			p.spent.Add(int64(governor.CPUTime(func() { batch = batchOf(report, p.source.Host) })))
+			if err := p.profiles.ConsumeProfiles(p.sending, batch); err != nil {
 				p.seldom.Warn("The pipeline refused a profile", zap.Error(err))
 			}
 		}
@@ -103,13 +101,12 @@ func (p *profiler) send() {
 }
 
 // batchOf gives each process a resource.
-func batchOf(report *profile.Profile) pprofile.Profiles {
+func batchOf(report *profile.Profile, host string) pprofile.Profiles {
 	byProcess := map[profile.Process][]profile.Sample{}
 	for _, s := range report.Samples {
 		byProcess[*s.Process] = append(byProcess[*s.Process], s)
 	}
 	batch := otlpform.NewProfiles()
-	host, _ := os.Hostname() // the attribute is left out
 	for process, samples := range byProcess {
 		resource, scope := batch.Resource()
 		to := resource.Attributes()

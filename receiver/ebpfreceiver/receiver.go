@@ -51,6 +51,9 @@ type ebpfReceiver struct {
 	metrics  consumer.Metrics
 	logs     consumer.Logs
 	profiles xconsumer.Profiles
+	// sending is the context of every call to those. It ends if Shutdown runs out of time.
+	sending context.Context
+	abandon context.CancelFunc
 
 	// seldom logs each message once a minute at most.
 	seldom      *zap.Logger
@@ -72,6 +75,7 @@ type ebpfReceiver struct {
 // Start never fails for want of probes: the applications' spans must get through.
 func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	r.seldom = seldom.Logger(r.logger)
+	r.source = timeline.Source{ID: rand.Text(), Host: r.config.nodeName(), Arch: runtime.GOARCH}
 	if err := r.startRecorder(); err != nil {
 		return err
 	}
@@ -100,10 +104,8 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	r.checkTargets()
 	probes.Prepare(ctx)
 
-	host, _ := os.Hostname() // without one, spans are matched by pid and socket alone
 	r.probes = probes
 	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, recorder: r.recorder, flush: r.Flush, nudged: make(chan struct{}, 1)}
-	r.source = timeline.Source{ID: rand.Text(), Host: host, Arch: runtime.GOARCH}
 	r.board.start(r.startRiders())
 	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.board.attached.Names()))
 	r.drain(false)
@@ -192,7 +194,7 @@ func (r *ebpfReceiver) drain(last bool) {
 
 func (r *ebpfReceiver) forward(last bool) {
 	shed := r.board.takeShed()
-	ctx := envelope.WithOrigin(context.Background(), r)
+	ctx := envelope.WithOrigin(r.sending, r)
 	drained, err := r.probes.Drain(func(c timeline.Chunk) {
 		if r.traces == nil {
 			return
@@ -218,7 +220,8 @@ func (r *ebpfReceiver) forward(last bool) {
 	r.telemetry.EbpfBufferFill.Record(ctx, drained.Fill)
 }
 
-func (r *ebpfReceiver) Shutdown(context.Context) error {
+func (r *ebpfReceiver) Shutdown(ctx context.Context) error {
+	defer context.AfterFunc(ctx, r.abandon)()
 	r.telemetry.Shutdown()
 	err := r.stopRecorder()
 	if r.uncovered != nil {

@@ -1,7 +1,6 @@
 package ebpfreceiver
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -56,7 +55,7 @@ func (r *ebpfReceiver) deliver(config *Recorder, saved *flight.Saved) (err error
 	}
 	for logs := range rows.RecordingLogs(about, saved.Data, time.Now()) {
 		if r.logs != nil {
-			err = errors.Join(err, r.logs.ConsumeLogs(context.Background(), logs))
+			err = errors.Join(err, r.logs.ConsumeLogs(r.sending, logs))
 		}
 	}
 	if err != nil {

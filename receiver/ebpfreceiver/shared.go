@@ -38,6 +38,7 @@ func join(settings receiver.Settings, config component.Config, connect func(*ebp
 		s = &shared{ebpfReceiver: &ebpfReceiver{
 			id: settings.ID.String(), config: c, logger: settings.Logger, telemetry: telemetry, flush: make(chan struct{}, 1),
 		}}
+		s.sending, s.abandon = context.WithCancel(context.Background())
 		instances.byConfig[c] = s
 	}
 	s.unstarted++
