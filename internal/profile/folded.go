@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-
-	pb "github.com/underspan/underspan/api/underspan/v1"
 )
 
 // Folded is the weight of each stack. A key is its frames from the outermost in, joined by ";".
@@ -66,17 +64,6 @@ func (f Folded) Total() (sum float64) {
 		sum += f[stack]
 	}
 	return sum
-}
-
-// FromEvents folds the samples among events, in milliseconds.
-func FromEvents(events []*pb.Event) Folded {
-	f := Folded{}
-	for _, e := range events {
-		if e.GetKind() == SampleKind {
-			f.Add(Woken(e.GetStack(), e.GetWakerStack()), e.GetWeightMs())
-		}
-	}
-	return f
 }
 
 // Woken puts a waker's stack, if there is one, upside down on that of the wait.

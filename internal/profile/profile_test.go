@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	pb "github.com/underspan/underspan/api/underspan/v1"
 )
 
 type drawing struct {
@@ -28,13 +26,12 @@ func parse(t *testing.T, svg *bytes.Buffer) (d drawing) {
 	return d
 }
 
-func TestEventsFoldWithTheirWakers(t *testing.T) {
-	f := FromEvents([]*pb.Event{
-		{Kind: "sample", Stack: []string{"main", "a;b\n"}, WeightMs: 2},
-		{Kind: "sample", Stack: []string{"main", "a;b\n"}, WeightMs: 1},
-		{Kind: "sample", Stack: []string{"main", "lock"}, WakerStack: []string{"work", "unlock"}, WeightMs: 4},
-		{Kind: "wait", WeightMs: 9},
-	})
+func TestSamplesFoldWithTheirWakers(t *testing.T) {
+	f := Fold([]Sample{
+		{Stack: []string{"main", "a;b\n"}, Value: 2},
+		{Stack: []string{"main", "a;b\n"}, Value: 1},
+		{Stack: []string{"main", "lock"}, Waker: []string{"work", "unlock"}, Value: 4},
+	}, 1)
 	require.Equal(t, Folded{"main;a:b?": 3, "main;lock;[woken by];unlock;work": 4}, f)
 	require.InDelta(t, 7, f.Total(), 0)
 }
