@@ -68,6 +68,7 @@ func TestOverTLSATokenWatchesVerdictsAndSwitchesProbes(t *testing.T) {
 }
 
 func TestWithoutAuthItAnswersLocalReadersAndNoWebPage(t *testing.T) {
+	t.Parallel()
 	otlp, api := harness.FreeAddress(), harness.FreeAddress()
 	p := apiCollector(t, otlp, fmt.Sprintf("endpoint: %q", api))
 	ask := func(host, contentType, method, body string) string {
@@ -95,6 +96,7 @@ func TestWithoutAuthItAnswersLocalReadersAndNoWebPage(t *testing.T) {
 }
 
 func TestAKilledCollectorsSocketDoesNotStopTheNext(t *testing.T) {
+	t.Parallel()
 	api := fmt.Sprintf("endpoint: %q, transport: unix", t.TempDir()+"/api")
 	kill(t, apiCollector(t, harness.FreeAddress(), api))
 	assert.Contains(t, apiCollector(t, harness.FreeAddress(), api).Output(), "Serving the API")

@@ -18,6 +18,7 @@ import (
 )
 
 func TestClickHouse(t *testing.T) {
+	t.Parallel()
 	server := started(servers.ClickHouse(t))
 	t.Run("conforms", func(t *testing.T) {
 		st.Run(t, func(t *testing.T) store.Store {

@@ -24,6 +24,7 @@ import (
 // chDB has Distributed tables, but neither replication nor ON CLUSTER. So it parses each
 // statement as it is, and runs it without those two, on a cluster of itself alone.
 func TestAClusteredStoreConforms(t *testing.T) {
+	t.Parallel()
 	server := servers.OwnClickHouse(t)
 	_, port, _ := net.SplitHostPort(server.Address)
 	require.NoError(t, os.WriteFile(filepath.Join(server.Dir, "config.xml"), fmt.Appendf(nil, `<clickhouse><tcp_port>%s</tcp_port>

@@ -125,6 +125,7 @@ func holdsAll(t *testing.T, p *harness.Process, dir string, requests int, start 
 }
 
 func TestAKilledCollectorLosesAndDoublesNothingInTheEmbeddedStore(t *testing.T) {
+	t.Parallel()
 	harness.Need(t)
 	dir, address, random := t.TempDir(), harness.FreeAddress(), rand.New(rand.NewPCG(1, 1))
 	config := embeddedConfig(dir, t.TempDir(), address)
@@ -141,6 +142,7 @@ func TestAKilledCollectorLosesAndDoublesNothingInTheEmbeddedStore(t *testing.T) 
 
 // Every server is down when the collectors start, and then each part is killed in turn.
 func TestAFleetLosesAndDoublesNothingWhateverIsKilled(t *testing.T) {
+	t.Parallel()
 	f, address, random := newFleet(t), harness.FreeAddress(), rand.New(rand.NewPCG(2, 2))
 	agentQueue, gatewayQueue, traces := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "traces.jsonl")
 	startAgent := func() *harness.Process {
@@ -167,8 +169,7 @@ exporters: {kernel_store: %s, neo4j: %[1]s}`, strings.Replace(quickQueue, "20ms"
 	})
 	f.kafka.Start()
 	require.NoError(t, gateway.AwaitOutput("ClickHouse at"))
-	f.clickhouse.Start()
-	f.neo4j.Start()
+	servers.Start(f.neo4j, f.clickhouse)
 
 	g := openGraph(t, f.neo4j)
 	inGraph := func() string {

@@ -85,6 +85,7 @@ func TestSlowEventsAreKeptOfAllAndEveryEventOfThoseChosen(t *testing.T) {
 }
 
 func TestAFullDiskIsAClearErrorAndCorruptsNothing(t *testing.T) {
+	t.Parallel()
 	harness.Need(t)
 	disk, err := fault.NewDisk(16 << 20)
 	require.NoError(t, err)

@@ -78,9 +78,7 @@ func documented(t *testing.T, comment string) string {
 func TestAnIncidentCrossesKafkaAndHasOneRootCauseEverywhere(t *testing.T) {
 	const payment = `pay'); DROP "1`
 	f := newFleet(t)
-	for _, s := range []*servers.Server{f.kafka, f.clickhouse, f.neo4j} {
-		s.Start()
-	}
+	servers.Start(f.neo4j, f.clickhouse, f.kafka)
 	_, port, _ := net.SplitHostPort(harness.FreeAddress())
 	lock := harness.File(t, "ledger.lock", "")
 	ledger, serve := f.node("serve", port, lock)

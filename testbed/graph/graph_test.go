@@ -12,6 +12,7 @@ var recently = time.Now().Add(-time.Hour)
 
 // TestGraph has one server for all its parts, since a start takes seconds.
 func TestGraph(t *testing.T) {
+	t.Parallel()
 	ca, settings := certificate(t)
 	server := servers.Neo4j(t, settings...)
 	t.Run("down at start", func(t *testing.T) { downAtStart(t, connect(t, server)) })

@@ -39,11 +39,10 @@ func newNode(t *testing.T) *node {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	require.NoError(t, os.Chmod(dir, 0o777))
-	n := &node{t: t, dir: dir, out: filepath.Join(dir, "spans.jsonl")}
-	for n.http == n.grpc || n.grpc == n.side || n.side == n.http {
-		n.http, n.grpc, n.side = harness.FreeAddress(), harness.FreeAddress(), harness.FreeAddress()
+	return &node{
+		t: t, dir: dir, out: filepath.Join(dir, "spans.jsonl"),
+		http: harness.FreeAddress(), grpc: harness.FreeAddress(), side: harness.FreeAddress(),
 	}
-	return n
 }
 
 // share copies a file to where any user can read it.

@@ -18,6 +18,7 @@ import (
 )
 
 func TestClickHouse(t *testing.T) {
+	t.Parallel()
 	server := OwnClickHouse(t)
 	server.Start()
 	open := func(t *testing.T, tail string) clickhouse.Conn {

@@ -45,7 +45,7 @@ func Kafka(tb testing.TB) *Server {
 	tb.Helper()
 	s := newServer(tb, "kafka")
 	s.URL = s.Address
-	config, controller := filepath.Join(s.Dir, "server.properties"), reserve(tb)
+	config, controller := filepath.Join(s.Dir, "server.properties"), harness.FreeAddress()
 	s.command = java("kafka", "512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "kafka.Kafka", config)
 	s.prepare = func() error {
 		settings := fmt.Appendf(nil, kafkaSettings, s.Address, controller, filepath.Join(s.Dir, "log"))

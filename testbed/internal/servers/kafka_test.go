@@ -11,6 +11,7 @@ import (
 )
 
 func TestKafkaKeepsARecordThroughAKill(t *testing.T) {
+	t.Parallel()
 	server := Kafka(t)
 	server.Start()
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)

@@ -3,9 +3,6 @@
 package servers
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -48,7 +45,7 @@ func newServer(tb testing.TB, name string) *Server {
 		}
 		stop("this test needs %s, which `testbed/servers/fetch .tools` installs", name)
 	}
-	s := &Server{Address: reserve(tb), Dir: tb.TempDir(), tb: tb, program: &program{}}
+	s := &Server{Address: harness.FreeAddress(), Dir: tb.TempDir(), tb: tb, program: &program{}}
 	tb.Cleanup(s.Kill)
 	return s
 }
@@ -64,20 +61,30 @@ func (s *Server) For(tb testing.TB) *Server {
 // address and data. It does nothing to a server that runs.
 func (s *Server) Start() {
 	s.tb.Helper()
-	if s.process != nil || s.command == nil {
-		return
+	Start(s)
+}
+
+// Start is [Server.Start] for several servers, which start side by side.
+func Start(all ...*Server) {
+	var starting []*Server
+	for _, s := range all {
+		if s.process != nil || s.command == nil {
+			continue
+		}
+		if s.prepare != nil {
+			require.NoError(s.tb, s.prepare())
+			s.prepare = nil
+		}
+		process, err := harness.Start(nil, s.command...)
+		require.NoError(s.tb, err)
+		s.process, starting = process, append(starting, s)
 	}
-	if s.prepare != nil {
-		require.NoError(s.tb, s.prepare())
-		s.prepare = nil
-	}
-	process, err := harness.Start(nil, s.command...)
-	require.NoError(s.tb, err)
-	s.process = process
-	if err := s.ready(process); err != nil {
-		_ = process.Process.Signal(syscall.SIGQUIT) // on which a JVM says where its threads are
-		time.Sleep(3 * time.Second)
-		require.NoError(s.tb, err, process.Output())
+	for _, s := range starting {
+		if err := s.ready(s.process); err != nil {
+			_ = s.process.Process.Signal(syscall.SIGQUIT) // on which a JVM says where its threads are
+			time.Sleep(3 * time.Second)
+			require.NoError(s.tb, err, s.process.Output())
+		}
 	}
 }
 
@@ -94,26 +101,6 @@ func (s *Server) Kill() {
 	_ = s.process.Process.Kill() // fails if it has ended
 	_ = s.process.Wait()         // reports the signal
 	s.process = nil
-}
-
-// reserve returns a free address that stays free while its server is down. Its port
-// lies below those that the kernel hands out, and an abstract socket claims it
-// against other tests.
-func reserve(tb testing.TB) string {
-	tb.Helper()
-	for range 1000 {
-		address := fmt.Sprintf("127.0.0.1:%d", 20000+rand.IntN(10000))
-		claim, err := net.Listen("unix", "@underspan-test-"+address)
-		if err != nil {
-			continue
-		}
-		tb.Cleanup(func() { _ = claim.Close() })
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
-			return address
-		}
-	}
-	tb.Fatal("no port from 20000 to 29999 is free")
-	return ""
 }
 
 func installed(parts ...string) string {
