@@ -24,6 +24,7 @@ func withoutBTF() []string {
 }
 
 func TestWithoutProbesSpansAreForwardedAndOneMessageSaysWhy(t *testing.T) {
+	t.Parallel()
 	harness.Need(t)
 	for missing, command := range map[string][]string{
 		"lacks CAP_BPF and CAP_PERFMON": asNobody(t),
@@ -53,6 +54,7 @@ func TestTwoCapabilitiesAreEnough(t *testing.T) {
 }
 
 func TestDoctorFindsEveryGroup(t *testing.T) {
+	t.Parallel()
 	harness.Need(t)
 	out, err := exec.Command(harness.Underspan(), "doctor", "--metrics=", "--json").Output()
 	require.NoError(t, err)
@@ -81,7 +83,7 @@ with span("during"):
 print("flooded", flush=True)
 gate()
 time.sleep(0.5)
-with span("after"): time.sleep(0.05)`)
+with span("after"): time.sleep(0.2)`)
 	require.NoError(t, n.Process.Process.Signal(syscall.SIGSTOP))
 	n.openGate()
 	err := app.AwaitOutput("flooded")
@@ -98,7 +100,7 @@ with span("after"): time.sleep(0.05)`)
 
 func TestNoAcknowledgedSpanIsLostAtAReloadOrAtShutdown(t *testing.T) {
 	n := newNode(t)
-	n.start(ours())
+	n.start(ours(), harness.Reloadable(harness.Underspan())...)
 	var mu sync.Mutex
 	var acknowledged []string
 	count := func() int {
@@ -130,8 +132,7 @@ func TestNoAcknowledgedSpanIsLostAtAReloadOrAtShutdown(t *testing.T) {
 		})
 	}
 	assert.NoError(t, n.Await(func() bool { return count() > 100 }))
-	assert.NoError(t, n.Process.Process.Signal(syscall.SIGHUP))
-	assert.NoError(t, n.Await(func() bool { return strings.Count(n.Output(), "Everything is ready") == 2 }))
+	assert.NoError(t, n.Reload())
 	before := count()
 	assert.NoError(t, n.Await(func() bool { return count() > before+100 }))
 	assert.NoError(t, n.Stop())
@@ -145,6 +146,7 @@ func TestNoAcknowledgedSpanIsLostAtAReloadOrAtShutdown(t *testing.T) {
 }
 
 func TestABadConfigFailsAtStartAndQuotesTheKey(t *testing.T) {
+	t.Parallel()
 	harness.Need(t)
 	base := "yaml:{receivers: {ebpf: {" + ours() + "}}, processors: {causal: {}}, exporters: {otlp_grpc: {endpoint: '127.0.0.1:1'}}, " +
 		"service: {pipelines: {traces: {receivers: [ebpf], processors: [causal], exporters: [otlp_grpc]}}}}"

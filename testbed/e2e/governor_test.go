@@ -68,14 +68,15 @@ func (n *node) step(app *harness.Process) {
 	require.NoError(n.t, app.Await(func() bool { return strings.Count(app.Output(), "at the gate") > before }))
 }
 
-// The flush drains the buffer, so that each span lies in chunks of its own.
+// The flush drains the buffer, so that each span lies in chunks of its own. A span gets only its
+// share of the syscalls of a run that crosses its edge, so each has a whole run, between two naps.
 const inSteps = `
 for name in %s:
     gate()
     with span("settle"): pass
     provider.force_flush()
     time.sleep(0.01)
-    with span(name): time.sleep(0.05)
+    with span(name): time.sleep(0.1); time.sleep(0.1)
     time.sleep(0.01)
     provider.force_flush()
 gate()`
@@ -107,11 +108,11 @@ func TestTheKillSwitchDetachesEverythingWhileSpansFlow(t *testing.T) {
 }
 
 func TestTheKillSwitchOutlastsAReload(t *testing.T) {
+	t.Parallel()
 	n := newNode(t)
-	n.start(ours())
+	n.start(ours(), harness.Reloadable(harness.Underspan())...)
 	n.must("stop")
-	require.NoError(t, n.Process.Process.Signal(syscall.SIGHUP))
-	require.NoError(t, n.Await(func() bool { return strings.Count(n.Output(), "Everything is ready") == 2 }))
+	require.NoError(t, n.Reload())
 	assert.True(t, n.must().Stopped)
 	assert.Zero(t, n.links())
 
@@ -141,7 +142,7 @@ func TestGroupsAreSwitchedWithoutARestart(t *testing.T) {
 	has(t, spans, "as configured", attr.Missing, "syscalls")
 	has(t, spans, "as configured", attr.SyscallCount, "")
 	has(t, spans, "switched", attr.Missing, "tcp")
-	assert.Positive(t, spans["switched"].Number(attr.SyscallCount))
+	assert.Positive(t, spans["switched"].Number(attr.SyscallCount), harness.Describe(spans["switched"]))
 }
 
 func TestAnOrphanOfAPauseIsStillATarget(t *testing.T) {
@@ -224,7 +225,7 @@ if os.fork() == 0:
 for i in range(rounds):
     os.write(there[1], b"x"); os.read(back[0], 1)
     if i % 50_000 == 0:
-        with span(str(i)): time.sleep(0.01)
+        with span(str(i)): time.sleep(0.2 if i == 450_000 else 0.01)
         provider.force_flush()`))
 	assert.Len(t, spans, 10)
 	hasCause(t, spans, "450000", "sleep")

@@ -54,12 +54,13 @@ service:
   extensions: [jaeger_storage, jaeger_query]
   telemetry: {metrics: {level: none}}
   pipelines: {traces: {receivers: [otlp], exporters: [jaeger_storage_exporter]}}`, api, harness.FreeAddress(), ingest)))
+	t.Cleanup(func() { _ = jaeger.Process.Kill() }) // it takes seconds to stop
 	require.NoError(t, jaeger.AwaitOutput("Everything is ready"))
 
 	collector := harness.Collector(t, fmt.Sprintf(`
 receivers:
   otlp: {protocols: {http: {endpoint: %q}}}
-  ebpf: {%s}
+  ebpf: {overhead_budget: 100%%, %s}
 processors: {causal: {}}
 exporters: {otlp_grpc: {endpoint: %q, tls: {insecure: true}}}
 service: {pipelines: {traces: {receivers: [otlp, ebpf], processors: [causal], exporters: [otlp_grpc]}}}`, otlp, ours(), ingest))

@@ -58,7 +58,7 @@ func asNobody(t *testing.T, capabilities ...string) []string {
 	binary, err := os.ReadFile(harness.Underspan())
 	require.NoError(t, err)
 	path := filepath.Join(openDir(t), "underspan-core")
-	require.NoError(t, os.WriteFile(path, binary, 0o755))
+	harness.Executable(t, path, binary)
 	command := []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
 	if list := strings.Join(capabilities, ",+"); list != "" {
 		command = append(command, "--inh-caps=+"+list, "--ambient-caps=+"+list)
@@ -161,5 +161,6 @@ func hasCause(t *testing.T, spans map[string]report.Span, name, want string) {
 	has(t, spans, name, attr.RootCause, want)
 }
 
+// A nap outlasts any wait for a CPU that a noisy machine adds to it.
 const napping = `
-with span("nap"): time.sleep(0.05)`
+with span("nap"): time.sleep(0.2)`

@@ -15,6 +15,7 @@ import (
 )
 
 func TestRunPassesStreamsAndStatusThrough(t *testing.T) {
+	t.Parallel()
 	harness.Need(t)
 	for _, c := range []struct {
 		command        []string

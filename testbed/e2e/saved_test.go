@@ -34,7 +34,7 @@ func record(t *testing.T, incidents ...string) (raw, explained string) {
 	n.Process = harness.Collector(t, fmt.Sprintf(`
 receivers:
   otlp: {protocols: {http: {endpoint: %q}}}
-  ebpf: {targets: {pids: [%d]}}
+  ebpf: {overhead_budget: 100%%, targets: {pids: [%d]}}
 processors: {causal: {}}
 exporters: {file: {path: %q}, file/raw: {path: %q}}
 service:

@@ -16,6 +16,7 @@ import (
 // The probes look for the collector's PID namespace only so deep. Below that they load, and
 // would give every process the number 0.
 func TestAFailedSelfTestIsSaidAndSpansGoOn(t *testing.T) {
+	t.Parallel()
 	harness.Need(t, harness.Python())
 	deep := append(slices.Repeat([]string{"unshare", "--pid", "--fork", "--kill-child", "--mount-proc"}, 8), harness.Underspan())
 	underspan := func(args ...string) *exec.Cmd { return exec.Command(deep[0], slices.Concat(deep[1:], args)...) }

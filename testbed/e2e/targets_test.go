@@ -23,7 +23,7 @@ go, lock = threading.Event(), threading.Lock()
 lock.acquire()
 def blocked():
     go.wait()
-    with span("was blocked"): time.sleep(0.1)
+    with span("was blocked"): time.sleep(0.2)
 def straddling():
     with span("straddles"): lock.acquire(); time.sleep(0.05)
 threads = [Thread(target=f) for f in (blocked, straddling)]
@@ -31,7 +31,7 @@ for t in threads: t.start()
 child = os.fork()
 if not child:
     while not os.path.exists(os.environ["GATE"] + ".open"): sum(range(20_000))
-    with span("was running"): compute(0.05)
+    with span("was running"): compute(0.2)
 else:
     gate()
     go.set()
@@ -55,7 +55,7 @@ else:
 func TestOnlyTargetsAreWatched(t *testing.T) {
 	target, other := `
 gate()
-with span("target"): time.sleep(0.05)`, `
+with span("target"): time.sleep(0.2)`, `
 with span("other"): time.sleep(0.05)`
 	check := func(t *testing.T, n *node, app *harness.Process) {
 		n.openGate()

@@ -128,6 +128,7 @@ func mutexes(t *testing.T) string {
 }
 
 func TestTopFindsADeadlockThatBeganBeforeIt(t *testing.T) {
+	t.Parallel()
 	program := mutexes(t)
 	for name, command := range map[string][]string{
 		"plain":           {program, "plain", "500"},
@@ -171,6 +172,7 @@ func TestTopFindsADeadlockThatBeganBeforeIt(t *testing.T) {
 }
 
 func TestTopFollowsAChainOfFileLocks(t *testing.T) {
+	t.Parallel()
 	for kind, lock := range map[string]string{
 		"flock": "fcntl.flock(f, fcntl.LOCK_EX)",
 		"POSIX": "fcntl.lockf(f, fcntl.LOCK_EX)",
@@ -211,6 +213,7 @@ s = socket.socket(family)
 `
 
 func TestTopFollowsARequestIntoItsLocalPeer(t *testing.T) {
+	t.Parallel()
 	const sleeps, spins = "c = s.accept()[0]; c.recv(9); time.sleep(600)", "c = s.accept()[0]\nwhile True: pass"
 	for name, c := range map[string]struct {
 		unix           bool
@@ -267,6 +270,7 @@ c = socket.create_connection(s.getsockname()); ready(); c.recv(1)`)
 }
 
 func TestTopFollowsAFullPipe(t *testing.T) {
+	t.Parallel()
 	t.Run("to a slow reader", func(t *testing.T) {
 		p := script(t, "r, w = os.pipe(); child(lambda: time.sleep(600)); os.close(r); ready(); os.write(w, bytes(1 << 20))")
 		w := look(t, p).waitOf(t, p)
@@ -303,6 +307,7 @@ func TestTopShowsABusyProcessAndEscapesItsName(t *testing.T) {
 }
 
 func TestTopShowsAStoppedProcess(t *testing.T) {
+	t.Parallel()
 	t.Run("by a signal", func(t *testing.T) {
 		p := script(t, "ready(); os.kill(os.getpid(), signal.SIGSTOP)")
 		f := look(t, p)
@@ -321,6 +326,7 @@ ready(); time.sleep(600)`)
 }
 
 func TestTopNamesNoHolderOfAPythonLock(t *testing.T) {
+	t.Parallel()
 	p := script(t, "lock = threading.Lock(); lock.acquire(); ready(); lock.acquire()")
 	f := look(t, p)
 	w := f.waitOf(t, p)
@@ -357,6 +363,7 @@ for _ in range(80000): os.write(a[1], b"x"); os.read(b[0], 1)`)
 }
 
 func TestTopSaysWhichPrivilegesItLacks(t *testing.T) {
+	t.Parallel()
 	p := untraced(t, mutexes(t), "plain", "0")
 	command := append(asNobody(t), topOf(p)...)
 	out, err := exec.Command(command[0], command[1:]...).CombinedOutput()
@@ -372,6 +379,7 @@ func TestTopSaysWhichPrivilegesItLacks(t *testing.T) {
 }
 
 func TestTopRedrawsAtATerminalAndGivesItBack(t *testing.T) {
+	t.Parallel()
 	const rows, columns, home, leave = 10, 60, "\x1b[H", "\x1b[?1049l"
 	p := untraced(t, mutexes(t), "plain", "3")
 	for _, key := range []string{"q", "\x03"} {

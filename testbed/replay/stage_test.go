@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -41,6 +42,10 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(built)
+	// Many of the tests wait on real time. The command line, which is read later, overrides this.
+	if err := flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+1)); err != nil {
+		panic(err)
+	}
 	m.Run()
 }
 
@@ -171,17 +176,13 @@ func (s *stage) udp(address string, reply func([]byte) []byte) string {
 	return conn.LocalAddr().String()
 }
 
-// daemon starts a server on a port that was free, and tries again if another test took it.
+// daemon starts a server, and returns its port.
 func (s *stage) daemon(ready string, command func(port string) []string) string {
-	for tries := 1; ; tries++ {
-		free := port(harness.FreeAddress())
-		p := harness.Background(s.T, nil, command(free)...)
-		if err := p.AwaitOutput(ready); err == nil || tries == 3 {
-			require.NoError(s, err)
-			s.stops = append(s.stops, func() { _ = p.Stop() })
-			return free
-		}
-	}
+	free := port(harness.FreeAddress())
+	p := harness.Background(s.T, nil, command(free)...)
+	require.NoError(s, p.AwaitOutput(ready))
+	s.stops = append(s.stops, func() { _ = p.Stop() })
+	return free
 }
 
 func (s *stage) redis() string {

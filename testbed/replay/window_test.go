@@ -49,7 +49,7 @@ func newShop(t *testing.T, language string) *shop {
 // watch starts the collector, with the recorder's keys.
 func (s *shop) watch(keys string) {
 	s.collector = harness.Collector(s.T, fmt.Sprintf(`
-receivers: {ebpf: {targets: {pids: [4194304]}, control: {directory: %q}, recorder: {directory: %q, %s}}}
+receivers: {ebpf: {targets: {pids: [4194304]}, overhead_budget: 100%%, control: {directory: %q}, recorder: {directory: %q, %s}}}
 exporters: {nop: {}}
 service: {pipelines: {traces: {receivers: [ebpf], exporters: [nop]}}}`, s.control, s.control+"/saved", keys))
 }
@@ -59,7 +59,7 @@ func (s *shop) start(keys string) {
 	name := "shop-" + rand.Text()[:8]
 	s.watch(fmt.Sprintf("executables: [%s], %s", name, keys))
 	script := filepath.Join(s.TempDir(), name)
-	require.NoError(s, os.WriteFile(script, fmt.Appendf(nil, "#!/bin/sh\nexec %s %s\n", strings.Join(s.command, " "), patience), 0o700))
+	harness.Executable(s.T, script, fmt.Appendf(nil, "#!/bin/sh\nexec %s %s\n", strings.Join(s.command, " "), patience))
 	s.run(script)
 }
 
