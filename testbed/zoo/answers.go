@@ -2,8 +2,10 @@ package zoo
 
 import "slices"
 
+var families = [][]Incident{cpu, disk, memory, locks, processes, peers, packets, listeners, loops, servers, runtimes}
+
 // Incidents are all of them, in the order of their families.
-var Incidents = slices.Concat(cpu, disk, memory, locks, processes, peers, packets, listeners, loops, servers, runtimes)
+var Incidents = slices.Concat(families...)
 
 // LookAlikes are pairs with the same symptom. Each is a control for the other.
 var LookAlikes = [][2]string{

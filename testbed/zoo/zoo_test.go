@@ -1,6 +1,7 @@
 package zoo
 
 import (
+	"flag"
 	"strings"
 	"testing"
 
@@ -28,6 +29,15 @@ func explain(t *testing.T, z *Zoo, o Options, names ...string) []report.Span {
 	return spans
 }
 
+func named(incidents []Incident, wanted func(Incident) bool) (names []string) {
+	for _, in := range incidents {
+		if wanted(in) {
+			names = append(names, in.Name)
+		}
+	}
+	return names
+}
+
 // check asks that an incident be explained in every detail. The machine's own noise
 // can be a cause too, or hide one, so an incident that is not gets two more runs.
 // TestIncidents holds the first runs to the bar.
@@ -43,26 +53,38 @@ func check(t *testing.T, z *Zoo, o Options, in Incident, spans []report.Span) {
 	}
 }
 
+// A collector and an SDK take longer to start than most incidents to run, so a family shares
+// them. With -run TestIncidents/NAME, each incident has its own.
 func TestIncidents(t *testing.T) {
 	z := open(t)
+	alone := strings.Contains(flag.Lookup("test.run").Value.String(), "/")
 	var all Tally
-	for _, in := range Incidents {
-		t.Run(in.Name, func(t *testing.T) {
-			o := Options{Rounds: 2}
-			if in.Long {
-				o.Rounds = 1
-			}
-			spans := explain(t, z, o, in.Name)
-			tally, _ := in.Tally(spans) // check reports a fault that did not take place
-			all.Add(tally)
-			check(t, z, o, in, spans)
-			if slow, controls, _ := in.pick(spans); testing.Verbose() {
-				for _, span := range append(slow, controls...) {
-					t.Log(harness.Describe(span))
+	for _, family := range families {
+		shared := map[Options][]report.Span{}
+		for _, in := range family {
+			t.Run(in.Name, func(t *testing.T) {
+				o := Options{Rounds: 2}
+				if in.Long {
+					o.Rounds = 1
 				}
-			}
-		})
+				if alone {
+					shared[o] = explain(t, z, o, in.Name)
+				} else if shared[o] == nil {
+					shared[o] = explain(t, z, o, named(family, func(other Incident) bool { return other.Long == in.Long })...)
+				}
+				spans := shared[o]
+				tally, _ := in.Tally(spans) // check reports a fault that did not take place
+				all.Add(tally)
+				check(t, z, o, in, spans)
+				if slow, controls, _ := in.pick(spans); testing.Verbose() {
+					for _, span := range append(slow, controls...) {
+						t.Log(harness.Describe(span))
+					}
+				}
+			})
+		}
 	}
+	t.Logf("of %d slow spans, from right to wrong: %v", all.Slow, all.Graded)
 	if all.Slow > 100 {
 		assert.GreaterOrEqual(t, 100*all.Graded[Right], 95*all.Slow)
 		assert.LessOrEqual(t, all.Graded[Wrong], (all.Slow+99)/100)
@@ -91,12 +113,7 @@ func TestIncidentsWithTheSchedulerProbesAlone(t *testing.T) {
 receivers:
   ebpf:
     probes: {syscalls: &off {enabled: false}, sockets: *off, tcp: *off, block: *off, memory: *off, locks: *off}`)
-	var names []string
-	for _, in := range Incidents {
-		if in.Basic {
-			names = append(names, in.Name)
-		}
-	}
+	names := named(Incidents, func(in Incident) bool { return in.Basic })
 	z, o := open(t), Options{Rounds: 1, Config: config}
 	spans := explain(t, z, o, names...)
 	for _, name := range names {
@@ -131,9 +148,10 @@ func TestSyscallsAreCounted(t *testing.T) {
 }
 
 func TestAProgramThatSendsNoPidIsKnownByItsSocket(t *testing.T) {
-	harness.Need(t, harness.Python())
 	in := Find("hot_loop")
-	assert.NoError(t, in.Check(harness.Run(t, []string{"NO_PID=1"}, Command(in.Name)...)))
+	t.Setenv("NO_PID", "1")
+	z, o := open(t), Options{Rounds: 3}
+	check(t, z, o, in, explain(t, z, o, in.Name))
 }
 
 func TestBlockRequestsBackADiskWait(t *testing.T) {
