@@ -125,6 +125,21 @@ struct thread_tally {
 	u64 allocation, allocation_site, allocated; // the last large one
 };
 
+// The chance of taking a stack, which falls as events grow frequent.
+struct odds {
+	u64 since;
+	u32 seen, taken, one_in;
+};
+
+// A thread's part in the profiles; see profile/.
+struct sleeper {
+	struct odds odds;
+	u64 since; // of the open wait, if its stack was taken
+	// The Go thread as it was at the profiler's last look.
+	u64 looked, g, parked;
+	u8 switches;
+};
+
 // A task is a target exactly when it has one of these.
 struct thread {
 	u8 phase;
@@ -154,6 +169,7 @@ struct thread {
 	struct run_record run;
 	struct wait_record wait;
 	struct thread_tally tally;
+	struct sleeper sleeper;
 
 	struct context context;
 	u32 answers;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The profiler's programs. They read the timeline's state of each thread and never write it,
-// so they are attached after its probes, and run after them at a shared tracepoint.
+// The profiler's programs. They read the timeline's state of each thread and write only its
+// sleeper, so they are attached after its probes, and run after them at a shared tracepoint.
 #include "waits.h"
 
 #define SIGKILL 9
@@ -17,8 +17,7 @@ static __always_inline struct thread *target(struct task_struct *task)
 SEC("perf_event")
 int on_clock(void *ctx)
 {
-	struct task_struct *task = current_task();
-	struct thread *t = target(task);
+	struct thread *t = target(current_task());
 	struct tally *tally = this_tally();
 
 	if (!tally)
@@ -27,12 +26,8 @@ int on_clock(void *ctx)
 	if (!t)
 		return 0;
 	take_stack(ctx, tally, t, ON_CPU, 0, 1);
-	if (samples_waits && read_memory_at_ticks && t->language == LANGUAGE_GO && !t->busy) {
-		struct sleeper *s = sleeper_of(task, true);
-
-		if (s)
-			look_at_parks(tally, t, s);
-	}
+	if (samples_waits && read_memory_at_ticks && t->language == LANGUAGE_GO && !t->busy)
+		look_at_parks(tally, t);
 	return 0;
 }
 
@@ -68,31 +63,30 @@ static __always_inline void fall_asleep(void *ctx, struct tally *tally, struct t
 	bool blocked = !(t->wait.h.flags & (WAIT_PREEMPTED | WAIT_THROTTLED)) &&
 		       (samples_idle || !is_idle(t));
 	bool go = t->language == LANGUAGE_GO && !t->busy;
-	struct sleeper *s = go || blocked ? sleeper_of(task, true) : NULL;
 
-	if (!s)
-		return;
 	if (go)
-		look_at_parks(tally, t, s);
+		look_at_parks(tally, t);
 	for (u32 slot = 0; dense && go && !t->g && slot < RECENT; slot++)
 		look_again(slot);
 
-	u64 weight = blocked ? draw_wait(tally, s, t->since) : 0;
+	u64 weight = blocked ? draw_wait(tally, t, t->since) : 0;
 
-	s->since = weight && take_stack(ctx, tally, t, BLOCKED, t->since, weight) ? t->since : 0;
+	t->sleeper.since =
+		weight && take_stack(ctx, tally, t, BLOCKED, t->since, weight) ? t->since : 0;
 }
 
 static __always_inline void wake_up(struct tally *tally, struct task_struct *task)
 {
-	struct sleeper *s = task->mm ? sleeper_of(task, false) : NULL;
-	struct thread *t = s && s->since ? thread_of(task) : NULL;
+	struct thread *t = task->mm ? thread_of(task) : NULL;
+
+	if (!t || !t->sleeper.since)
+		return;
+
 	struct ending e = {};
 
-	if (!s || !t)
-		return;
 	e.pid = t->run.h.pid;
 	e.tid = t->run.h.tid;
-	e.since = s->since;
+	e.since = t->sleeper.since;
 	e.until = t->wait.h.time;
 	// A process that exits kills its other threads, which had waited for nothing.
 	if (((struct task_struct___stack *)task)->pending.signal.sig[0] & 1 << (SIGKILL - 1))
@@ -101,7 +95,7 @@ static __always_inline void wake_up(struct tally *tally, struct task_struct *tas
 		e.outcome = UNSEEN;
 	if (t->wait.h.flags & WAIT_WAKER)
 		__builtin_memcpy(e.waker, t->wait.parties[0].comm, sizeof(e.waker));
-	s->since = 0;
+	t->sleeper.since = 0;
 	emit_ending(tally, &e);
 }
 
@@ -128,16 +122,14 @@ int BPF_PROG(on_waking, struct task_struct *task)
 {
 	struct thread *t = thread_of(task);
 
-	if (!t || t->phase != WAITING || !(t->wait.h.flags & WAIT_WAKER) ||
-	    elapsed(t->since, t->woken) < WORTH_WAKER)
+	if (!t || t->phase != WAITING || t->sleeper.since != t->since ||
+	    !(t->wait.h.flags & WAIT_WAKER) || elapsed(t->since, t->woken) < WORTH_WAKER)
 		return 0;
 
-	struct sleeper *s = sleeper_of(task, false);
 	struct thread *waker = target(current_task());
 	struct tally *tally = this_tally();
 
-	if (tally && waker && s && s->since == t->since &&
-	    waker->run.h.tid == t->wait.parties[0].tid)
+	if (tally && waker && waker->run.h.tid == t->wait.parties[0].tid)
 		take_stack(ctx, tally, waker, WAKING, t->since, t->run.h.tid);
 	return 0;
 }
@@ -146,18 +138,14 @@ int BPF_PROG(on_waking, struct task_struct *task)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall)
 {
-	struct task_struct *task = current_task();
-	struct thread *t = target(task);
+	struct thread *t = target(current_task());
 	struct tally *tally = this_tally();
 
 	if (!tally)
 		return 0;
 	tally->hooks++;
-
-	struct sleeper *s = t && t->language == LANGUAGE_GO ? sleeper_of(task, true) : NULL;
-
-	if (t && s)
-		look_at_parks(tally, t, s);
+	if (t && t->language == LANGUAGE_GO)
+		look_at_parks(tally, t);
 	return 0;
 }
 

@@ -67,12 +67,6 @@ struct sample {
 	u64 chain[CHAIN_DEPTH];
 };
 
-// The chance of taking a stack, which falls as events grow frequent.
-struct odds {
-	u64 since;
-	u32 seen, taken, one_in;
-};
-
 struct tally {
 	u64 hooks, interrupts, breakpoints;
 	u64 ns, lost;

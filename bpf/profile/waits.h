@@ -18,14 +18,6 @@ struct ending {
 	u8 waker[16];
 };
 
-struct sleeper {
-	struct odds odds;
-	u64 since; // of the open wait, if its stack was taken
-	// The Go thread as it was at our last look.
-	u64 looked, g, parked;
-	u8 switches;
-};
-
 struct park_key {
 	u64 pid, g;
 };
@@ -49,14 +41,6 @@ struct recent {
 
 const volatile bool dense;
 
-// Task storage would have to be allocated under the run queue's lock.
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 16384);
-	__type(key, u32); // the global tid
-	__type(value, struct sleeper);
-} sleepers SEC(".maps");
-
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 8192);
@@ -72,23 +56,11 @@ struct {
 } recents SEC(".maps");
 
 static const struct recent none_parked;
-static const struct sleeper awake;
-
-static __always_inline struct sleeper *sleeper_of(struct task_struct *task, bool create)
-{
-	u32 tid = FIELD(task, pid);
-	struct sleeper *s = bpf_map_lookup_elem(&sleepers, &tid);
-
-	if (s || !create)
-		return s;
-	bpf_map_update_elem(&sleepers, &tid, &awake, BPF_ANY);
-	return bpf_map_lookup_elem(&sleepers, &tid);
-}
 
 // A thread that waits often must leave room for one that waits seldom.
-static __always_inline u64 draw_wait(struct tally *tally, struct sleeper *s, u64 now)
+static __always_inline u64 draw_wait(struct tally *tally, struct thread *t, u64 now)
 {
-	u64 weight = draw(&s->odds, now, (stacks_per_second + 1) / 2);
+	u64 weight = draw(&t->sleeper.odds, now, (stacks_per_second + 1) / 2);
 
 	return weight ? weight * draw(&tally->odds[BLOCKED], now, stacks_per_second) : 0;
 }
@@ -230,10 +202,9 @@ __noinline int look_again(u32 slot)
 	struct task_struct *task = current_task();
 	struct thread *t = thread_of(task);
 	struct tally *tally = this_tally();
-	struct sleeper *s = sleeper_of(task, false);
 	struct recent *r = t ? bpf_map_lookup_elem(&recents, &t->run.h.pid) : NULL;
 
-	if (!t || !tally || !s || !r)
+	if (!t || !tally || !r)
 		return 0;
 
 	struct park_key key = {t->run.h.pid, r->g[slot & (RECENT - 1)]};
@@ -241,13 +212,14 @@ __noinline int look_again(u32 slot)
 	if (!bpf_map_lookup_elem(&parks, &key) || end_park(tally, t, key.g, 0))
 		return 0;
 
-	u64 weight = draw_wait(tally, s, t->looked);
+	u64 weight = draw_wait(tally, t, t->looked);
 
 	return weight ? take_parked(key.g, weight) : 0;
 }
 
-static __always_inline void look_at_parks(struct tally *tally, struct thread *t, struct sleeper *s)
+static __always_inline void look_at_parks(struct tally *tally, struct thread *t)
 {
+	struct sleeper *s = &t->sleeper;
 	u64 before = s->looked > t->wait.h.time ? s->looked : t->wait.h.time;
 	bool parked = t->last_parked != s->parked || t->last_parked_switches != s->switches;
 
@@ -262,7 +234,7 @@ static __always_inline void look_at_parks(struct tally *tally, struct thread *t,
 	if (end_park(tally, t, s->parked, before))
 		return;
 
-	u64 weight = draw_wait(tally, s, t->looked);
+	u64 weight = draw_wait(tally, t, t->looked);
 
 	if (!weight)
 		return;

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/fallback"
+	"github.com/underspan/underspan/internal/probe"
 )
 
 const (
@@ -49,8 +49,8 @@ func (k *kernel) load(o *Options) error {
 	if err != nil {
 		return err
 	}
-	var ns unix.Stat_t
-	if err := errors.Join(unix.Stat("/proc/self/ns/pid", &ns), spec.Variables[programsVarCollectorPidNs].Set(uint32(ns.Ino))); err != nil {
+	ns, err := probe.PIDNamespace()
+	if err := errors.Join(err, spec.Variables[programsVarCollectorPidNs].Set(ns)); err != nil {
 		return err
 	}
 	spec.Maps[programsMapNotes].MaxEntries = ringBytes
@@ -96,16 +96,10 @@ func (k *kernel) attach() error {
 	return nil
 }
 
-// detach closes the links at once, as each waits for the kernel.
 func (k *kernel) detach() error {
-	errs := make([]error, len(k.links))
-	var closing sync.WaitGroup
-	for i, l := range k.links {
-		closing.Go(func() { errs[i] = l.Close() })
-	}
-	closing.Wait()
+	links := k.links
 	k.links = nil
-	return errors.Join(errs...)
+	return probe.CloseAll(links)
 }
 
 // enrol makes a running process part of a service, unless it is part of one.

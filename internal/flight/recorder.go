@@ -14,6 +14,8 @@ import (
 
 // Options say whom to record, and when to save.
 type Options struct {
+	// Host is the node's name.
+	Host string
 	// Each process that matches is a service, with its descendants.
 	PIDs        []uint32
 	Executables []string

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -164,9 +163,8 @@ func (r *Recorder) records(w *watched, planned bool) ([]recording.Record, *pb.Re
 	header.Clocks = clocksAgo(length)
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // never fails
-	host, _ := os.Hostname()
 	about := &pb.Recording{
-		Id: hex.EncodeToString(id[:]), StartTimeUnixNano: start.UnixNano(), DurationNano: int64(length), Host: host, Pid: w.pid,
+		Id: hex.EncodeToString(id[:]), StartTimeUnixNano: start.UnixNano(), DurationNano: int64(length), Host: r.Host, Pid: w.pid,
 		Program: strings.ToValidUTF8(header.Path, "?"), Reason: "it was asked for", Incomplete: end.Incomplete,
 	}
 	for _, v := range slices.Backward(verdicts) {

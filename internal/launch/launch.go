@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/collector/otelcol"
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/internal/proc"
 	"github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/internal/symbols"
 )
@@ -147,7 +148,7 @@ func Supervise(program *exec.Cmd) (int, error) {
 		select {
 		case s := <-signals:
 			// A terminal has sent its own to the program already.
-			if s != unix.SIGINT && s != unix.SIGQUIT || !inForeground() {
+			if s != unix.SIGINT && s != unix.SIGQUIT || !proc.InForeground() {
 				_ = program.Process.Signal(s) // fails only if it has just exited
 			}
 		case err := <-ended:
@@ -160,14 +161,4 @@ func Supervise(program *exec.Cmd) (int, error) {
 			return program.ProcessState.ExitCode(), nil
 		}
 	}
-}
-
-func inForeground() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && int(group) == unix.Getpgrp()
 }

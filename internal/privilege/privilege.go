@@ -34,6 +34,12 @@ func Parse(list []string) (s Set, err error) {
 	return s, nil
 }
 
+// MayAttach reports whether they are enough to load and attach probes.
+func (s Set) MayAttach() bool {
+	const both = 1<<unix.CAP_BPF | 1<<unix.CAP_PERFMON
+	return s&both == both || s&(1<<unix.CAP_SYS_ADMIN) != 0
+}
+
 // Names lists the members.
 func (s Set) Names() (list []string) {
 	for bit, name := range names {

@@ -406,6 +406,23 @@ type probesThread struct {
 		AllocationSite uint64
 		Allocated      uint64
 	}
+	Sleeper struct {
+		_    structs.HostLayout
+		Odds struct {
+			_     structs.HostLayout
+			Since uint64
+			Seen  uint32
+			Taken uint32
+			OneIn uint32
+			_     [4]byte
+		}
+		Since    uint64
+		Looked   uint64
+		G        uint64
+		Parked   uint64
+		Switches uint8
+		_        [7]byte
+	}
 	Context            probesContext
 	Answers            uint32
 	WasFaulting        uint8

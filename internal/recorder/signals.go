@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/internal/proc"
 	"github.com/underspan/underspan/internal/recording"
 	"github.com/underspan/underspan/internal/tracer"
 )
@@ -45,7 +46,7 @@ func (s *signals) listen() (stop func()) {
 	signal.Notify(received, unix.SIGTERM, unix.SIGINT, unix.SIGQUIT, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2)
 	go func() {
 		for got := range received {
-			if (got == unix.SIGINT || got == unix.SIGQUIT) && inForeground() {
+			if (got == unix.SIGINT || got == unix.SIGQUIT) && proc.InForeground() {
 				continue // the terminal has sent it to the whole group
 			}
 			s.mu.Lock()
@@ -61,15 +62,6 @@ func (s *signals) listen() (stop func()) {
 		signal.Stop(received)
 		close(received)
 	}
-}
-
-func inForeground() bool {
-	for fd := range 3 {
-		if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil {
-			return group == unix.Getpgrp()
-		}
-	}
-	return false
 }
 
 // Values of si_code.

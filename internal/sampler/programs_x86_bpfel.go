@@ -79,7 +79,6 @@ const (
 	programsMapRecents           = "recents"
 	programsMapRecords           = "records"
 	programsMapSamples           = "samples"
-	programsMapSleepers          = "sleepers"
 	programsMapTallies           = "tallies"
 	programsMapThreads           = "threads"
 	programsProgOnAllocation     = "on_allocation"
@@ -171,7 +170,6 @@ type programsMapSpecs struct {
 	Recents   *ebpf.MapSpec `ebpf:"recents"`
 	Records   *ebpf.MapSpec `ebpf:"records"`
 	Samples   *ebpf.MapSpec `ebpf:"samples"`
-	Sleepers  *ebpf.MapSpec `ebpf:"sleepers"`
 	Tallies   *ebpf.MapSpec `ebpf:"tallies"`
 	Threads   *ebpf.MapSpec `ebpf:"threads"`
 }
@@ -229,7 +227,6 @@ type programsMaps struct {
 	Recents   *ebpf.Map `ebpf:"recents"`
 	Records   *ebpf.Map `ebpf:"records"`
 	Samples   *ebpf.Map `ebpf:"samples"`
-	Sleepers  *ebpf.Map `ebpf:"sleepers"`
 	Tallies   *ebpf.Map `ebpf:"tallies"`
 	Threads   *ebpf.Map `ebpf:"threads"`
 }
@@ -242,7 +239,6 @@ func (m *programsMaps) Close() error {
 		m.Recents,
 		m.Records,
 		m.Samples,
-		m.Sleepers,
 		m.Tallies,
 		m.Threads,
 	)

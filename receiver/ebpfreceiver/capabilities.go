@@ -1,6 +1,7 @@
 package ebpfreceiver
 
 import (
+	"errors"
 	"fmt"
 
 	"go.uber.org/zap"
@@ -9,8 +10,12 @@ import (
 )
 
 func (c *Config) capabilityFaults() []error {
-	if _, err := privilege.Parse(c.KeepCapabilities); err != nil {
+	keep, err := privilege.Parse(c.KeepCapabilities)
+	if err != nil {
 		return []error{fmt.Errorf("'keep_capabilities': %w", err)}
+	}
+	if keep != 0 && !keep.MayAttach() {
+		return []error{errors.New("'keep_capabilities' must have BPF and PERFMON, or SYS_ADMIN: the governor and a reload attach probes again")}
 	}
 	return nil
 }

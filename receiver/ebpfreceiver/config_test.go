@@ -57,6 +57,7 @@ func TestEveryListOfTheGroupsHasOneOrder(t *testing.T) {
 
 func TestConfigErrors(t *testing.T) {
 	for yaml, want := range map[string]string{
+		"keep_capabilities: [BPF]":              "must have BPF and PERFMON",
 		"overhead_budget: 1":                    "'overhead_budget' must be a percentage",
 		"overhead_budget: 0.01":                 "such as 1%",
 		"overhead_budget: much":                 "not a percentage",

@@ -25,7 +25,7 @@ func (r *ebpfReceiver) startRecorder() error {
 	options := config.options()
 	options.Warn = func(err error) { r.seldom.Warn("The flight recorder is missing something", zap.Error(err)) }
 	options.Deliver = func(saved *flight.Saved) error { return r.deliver(config, saved) }
-	options.Paused = settingsOf(r.id)[control.All] == control.Off
+	options.Host, options.Paused = r.source.Host, settingsOf(r.id)[control.All] == control.Off
 	recorder, err := flight.Start(options)
 	if err != nil {
 		r.logger.Warn("Nothing is recorded", zap.Error(err))
