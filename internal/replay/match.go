@@ -62,7 +62,7 @@ func (e *engine) given(id []byte, t *turn) bool {
 func (e *engine) agrees(t *turn, offset int, data []byte) int {
 	expected := t.sent[min(offset, len(t.sent)):]
 	n := min(len(expected), len(data))
-	if bytes.Equal(expected[:n], data[:n]) {
+	if bytes.Equal(expected[:n], data[:n]) || offset == 0 && wire.SameLogin(expected, data) {
 		return n
 	}
 	if !t.masked {

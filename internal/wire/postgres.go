@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
+	"maps"
 )
 
 // The codes that open a PostgreSQL connection: a login's is a protocol version.
@@ -20,6 +22,21 @@ func postgresOpening(data []byte) (code uint32, ok bool) {
 	}
 	code = binary.BigEndian.Uint32(data[4:])
 	return code, code>>16 == postgresVersion3 || code>>16 == postgresRequests
+}
+
+// SameLogin reports whether two messages open a PostgreSQL connection with the same
+// parameters. pgx sends them in the order of a Go map, which differs from run to run.
+func SameLogin(a, b []byte) bool {
+	code, ok := postgresOpening(a)
+	return ok && code>>16 == postgresVersion3 && len(a) == len(b) && bytes.Equal(a[:8], b[:8]) && maps.Equal(parameters(a[8:]), parameters(b[8:]))
+}
+
+func parameters(data []byte) map[string]string {
+	all := map[string]string{}
+	for fields := bytes.Split(data, []byte{0}); len(fields) >= 2; fields = fields[2:] {
+		all[string(fields[0])] = string(fields[1])
+	}
+	return all
 }
 
 // nextMessage splits off a whole message of PostgreSQL's, or returns nil.
