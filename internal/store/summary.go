@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
@@ -51,12 +52,21 @@ var Bounds = func() []int64 {
 
 // BoundOf returns the index of the range that holds a duration.
 func BoundOf(duration int64) int {
-	i, found := slices.BinarySearch(Bounds, duration)
-	if found {
-		return i
+	i := int(boundOfOctave[bits.Len64(uint64(max(0, duration)))])
+	for i+1 < len(Bounds) && Bounds[i+1] <= duration {
+		i++
 	}
-	return max(0, i-1)
+	return i
 }
+
+// boundOfOctave spares BoundOf a search, whose branches would be most of a sum's time.
+var boundOfOctave = func() (table [64]uint8) {
+	for length := 1; length < len(table); length++ {
+		above, _ := slices.BinarySearch(Bounds, 1<<(length-1)+1)
+		table[length] = uint8(above - 1)
+	}
+	return table
+}()
 
 // CellKey is a step, a range of durations and a root cause, which is empty for no verdict.
 type CellKey struct {

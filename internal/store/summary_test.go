@@ -23,4 +23,7 @@ func TestADurationLiesInItsRange(t *testing.T) {
 	for duration, want := range map[int64]int64{0: 0, 999: 0, 1000: 1000, 249_999_999: 200e6, 250e6: 250e6, 1 << 62: 8e13} {
 		assert.Equal(t, want, Bounds[BoundOf(duration)], duration)
 	}
+	for i, bound := range Bounds[1:] {
+		assert.Equal(t, []int{i, i + 1}, []int{BoundOf(bound - 1), BoundOf(bound)}, bound)
+	}
 }

@@ -7,6 +7,7 @@ const browser = await launch();
 async function painted(hash, selector) {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
   page.setDefaultTimeout(PATIENCE);
+  await page.waitForTimeout(1500); // Chromium goes on setting up a new window, on the same CPUs
   await page.goto(given("STORED") + hash, { waitUntil: "commit" });
   const ms = await page.evaluate(
     async ({ selector, patience }) => {
@@ -35,7 +36,7 @@ for (const [name, hash] of Object.entries({
 })) {
   const times = [];
   for (let i = 0; i < 5; i++) {
-    const { page, ms } = await painted(hash, name === "compare" ? ".changes" : ".heatmap rect");
+    const { page, ms } = await painted(hash, name === "compare" ? ".changes" : ".heatmap .cells");
     times.push(ms);
     await page.waitForFunction(() => !document.querySelector(".spinner"));
     await page.close();

@@ -4,12 +4,18 @@ import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { queries, takeTokenFromAddress } from "./api";
 import { App } from "./App";
+import { badTime } from "./filter";
+import { overviewQuery } from "./overview/data";
+import { currentRoute } from "./route";
 import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/pages.css";
 
 takeTokenFromAddress();
 addEventListener("hashchange", takeTokenFromAddress);
+// The store sums while the browser sets up the page.
+const { path, params } = currentRoute();
+if (path === "/" && !badTime(params)) void queries.prefetchQuery(overviewQuery(params));
 const root = document.getElementById("root");
 if (root) {
   createRoot(root).render(

@@ -67,25 +67,38 @@ func (s *Store) digested(ctx context.Context, f store.SpanFilter, classify func(
 // Cells implements store.Store.
 func (s *Store) Cells(ctx context.Context, f store.SpanFilter, step int64) (cells []store.Cell, err error) {
 	type place struct {
-		step         int64
-		bound, cause int32
+		step  int64
+		cause int
 	}
 	var causes []string
-	numbers, index := map[string]int{}, map[place]int{}
+	// A column has, for each bound, one more than the index of its cell. Spans come about in
+	// order of time, so each cause's latest column is kept at hand.
+	type column struct {
+		step  int64
+		cells []int32
+	}
+	var latest []column
+	numbers, columns := map[string]int{}, map[place][]int32{}
 	err = s.digested(ctx, f, func(kind store.GroupKey) int {
 		if _, known := numbers[kind.RootCause]; !known {
 			numbers[kind.RootCause], causes = len(causes), append(causes, kind.RootCause)
+			latest = append(latest, column{})
 		}
 		return numbers[kind.RootCause]
 	}, func(cause int, span fact) {
-		at := place{span.start / step, int32(store.BoundOf(span.duration)), int32(cause)}
-		i, known := index[at]
-		if !known {
-			i, index[at] = len(cells), len(cells)
-			cells = append(cells, store.Cell{CellKey: store.CellKey{Step: at.step, Bound: int(at.bound), RootCause: causes[cause]}})
+		c, at, bound := &latest[cause], place{span.start / step, cause}, store.BoundOf(span.duration)
+		if c.cells == nil || c.step != at.step {
+			if columns[at] == nil {
+				columns[at] = make([]int32, len(store.Bounds))
+			}
+			*c = column{at.step, columns[at]}
 		}
-		cells[i].Spans++
-		cells[i].LostMs += span.lostMs
+		if c.cells[bound] == 0 {
+			cells = append(cells, store.Cell{CellKey: store.CellKey{Step: at.step, Bound: bound, RootCause: causes[cause]}})
+			c.cells[bound] = int32(len(cells))
+		}
+		cell := &cells[c.cells[bound]-1]
+		cell.Spans, cell.LostMs = cell.Spans+1, cell.LostMs+span.lostMs
 	})
 	slices.SortFunc(cells, store.CompareCells)
 	return cells, err

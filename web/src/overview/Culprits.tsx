@@ -23,7 +23,7 @@ export function Culprits({ tallies, params }: { tallies: Tally[]; params: Params
   return (
     <Card
       title="Top culprits"
-      hint={`${tallies.length >= LISTED ? `the worst ${LISTED}, ` : ""}by the time that they cost`}
+      hint={`${tallies.length >= LISTED ? `the worst ${LISTED}, ` : ""}by the time lost to them`}
       className="culprits"
     >
       {tallies.length === 0 && <Empty title="Nobody">No span lost time here.</Empty>}

@@ -9,6 +9,7 @@ import { ranked, type Grid } from "./data";
 import { About, BOTTOM, frameOf, LEFT, TimeAxis } from "./frame";
 
 const TOP = 6;
+const SHADES = 12;
 const MOVES: Partial<Record<string, [number, number]>> = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 interface Place {
@@ -28,25 +29,28 @@ export function Heatmap({ grid, box, height = 176, onlyTime }: { grid: Grid; box
   const y = (row: number) => clamp(floor - (row - low) * rowHeight, TOP, floor);
   const rowOf = (ms: number) => bounds.findLastIndex((bound) => bound <= ms);
 
+  // Cells of one colour and shade are one path, as thousands of elements are slow to style.
   const cells = useMemo(() => {
     const fullest = most(columns, (c) => most(c.cells.values(), (cell) => cell.spans));
-    return columns.flatMap((c, i) =>
-      [...c.cells].map(([row, cell]) => {
+    const [across, down] = [Math.max(1, column - 1), Math.max(1, rowHeight - 1)];
+    const paths = new Map<string, { fill: string; opacity: number; d: string }>();
+    for (const [i, c] of columns.entries()) {
+      for (const [row, cell] of c.cells) {
         const cause = ranked(cell.lost)[0]?.[0];
-        return (
-          <rect
-            key={`${i} ${row}`}
-            x={LEFT + i * column + 0.5}
-            y={floor - (row - low + 1) * rowHeight + 0.5}
-            width={Math.max(1, column - 1)}
-            height={Math.max(1, rowHeight - 1)}
-            rx={1.5}
-            opacity={0.55 + (0.45 * Math.log(1 + cell.spans)) / Math.log(1 + fullest)}
-            style={{ fill: cause ? causeColour(cause) : "var(--usual)" }}
-          />
-        );
-      }),
-    );
+        const shade = Math.round((SHADES * Math.log(1 + cell.spans)) / Math.log(1 + fullest));
+        const key = `${cause} ${shade}`;
+        const path = paths.get(key) ?? {
+          fill: cause ? causeColour(cause) : "var(--usual)",
+          opacity: 0.55 + (0.45 * shade) / SHADES,
+          d: "",
+        };
+        path.d += `M${LEFT + i * column + 0.5} ${floor - (row - low + 1) * rowHeight + 0.5}h${across}v${down}h${-across}z`;
+        paths.set(key, path);
+      }
+    }
+    return [...paths].map(([key, { fill, opacity, d }]) => (
+      <path key={key} className="cells" d={d} fillOpacity={opacity} style={{ fill }} />
+    ));
   }, [columns, column, floor, low, rowHeight]);
 
   const inside = (column: number, row: number): Place => ({ column: clamp(column, 0, columns.length - 1), row: clamp(row, low, high) });
@@ -123,7 +127,7 @@ export function Heatmap({ grid, box, height = 176, onlyTime }: { grid: Grid; box
               </g>
             ),
         )}
-        {cells}
+        {width > 0 && cells}
         {shown && (
           <rect
             className="selection"

@@ -28,32 +28,33 @@ export function LostChart({ grid }: { grid: Grid }) {
         {ticks.map((tick) => (
           <line key={tick} className="rule" x1={LEFT} x2={LEFT + plot} y1={y(tick)} y2={y(tick)} />
         ))}
-        {grid.columns.map((spot, i) => {
-          const at = grid.start + i * grid.step;
-          const parts = causes.flatMap((cause) => (spot.lost.has(cause) ? [{ cause, ms: spot.lost.get(cause) ?? 0 }] : []));
-          return (
-            <g
-              key={i}
-              className="column"
-              transform={`translate(${LEFT + i * column},0)`}
-              onPointerMove={(event) => showTip(event, <About title={moment(at)} spot={spot} />)}
-            >
-              <rect className="hover" width={column} height={HEIGHT - BOTTOM} />
-              {parts.map(({ cause, ms }, n) => (
-                <rect
-                  key={cause}
-                  className="part"
-                  x={0.75}
-                  width={Math.max(1, column - 1.5)}
-                  y={y(sum(parts.slice(0, n + 1), (part) => part.ms))}
-                  height={y(0) - y(ms)}
-                  style={{ fill: causeColour(cause) }}
-                  onClick={() => change({ cause })}
-                />
-              ))}
-            </g>
-          );
-        })}
+        {width > 0 &&
+          grid.columns.map((spot, i) => {
+            const at = grid.start + i * grid.step;
+            const parts = causes.flatMap((cause) => (spot.lost.has(cause) ? [{ cause, ms: spot.lost.get(cause) ?? 0 }] : []));
+            return (
+              <g
+                key={i}
+                className="column"
+                transform={`translate(${LEFT + i * column},0)`}
+                onPointerMove={(event) => showTip(event, <About title={moment(at)} spot={spot} />)}
+              >
+                <rect className="hover" width={column} height={HEIGHT - BOTTOM} />
+                {parts.map(({ cause, ms }, n) => (
+                  <rect
+                    key={cause}
+                    className="part"
+                    x={0.75}
+                    width={Math.max(1, column - 1.5)}
+                    y={y(sum(parts.slice(0, n + 1), (part) => part.ms))}
+                    height={y(0) - y(ms)}
+                    style={{ fill: causeColour(cause) }}
+                    onClick={() => change({ cause })}
+                  />
+                ))}
+              </g>
+            );
+          })}
         <AxisLeft {...AXIS} hideTicks left={LEFT} scale={y} tickValues={ticks} tickFormat={(ms) => duration(ms.valueOf())} />
         <TimeAxis grid={grid} width={width} top={HEIGHT - BOTTOM} />
       </svg>

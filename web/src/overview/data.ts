@@ -1,5 +1,5 @@
 import { timestampMs } from "@bufbuild/protobuf/wkt";
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { keepPreviousData, queryOptions, useQuery } from "@tanstack/react-query";
 import { dashboard } from "../api";
 import { filterOf, shared } from "../filter";
 import { msOf, msOfDuration } from "../format";
@@ -10,11 +10,18 @@ export const REFRESH = 5000;
 /** The most that the API puts in a list. */
 export const LISTED = 50;
 
-export function useOverview(params: Params, refresh: boolean) {
+export function overviewQuery(params: Params) {
   const chosen = shared(params);
-  return useQuery({
+  return queryOptions({
     queryKey: ["overview", chosen],
     queryFn: ({ signal }) => dashboard.getOverview({ filter: filterOf(chosen) }, { signal }),
+    staleTime: 1000, // the answer that main.tsx asks for may come before the page
+  });
+}
+
+export function useOverview(params: Params, refresh: boolean) {
+  return useQuery({
+    ...overviewQuery(params),
     placeholderData: keepPreviousData,
     refetchInterval: refresh && !params.to && REFRESH,
     select: gridOf,
