@@ -8,6 +8,7 @@
 #define COMPAT_SYSCALL -2 // a 32-bit call, which has a numbering of its own
 
 #if defined(__TARGET_ARCH_x86)
+#define NR_NANOSLEEP 35
 #define NR_RECVFROM 45
 #define TS_COMPAT 0x2
 #define IS_COMPAT(task) (FIELD(task, thread_info.status) & TS_COMPAT)
@@ -22,6 +23,7 @@
 #define GO_G_REGISTER(regs) FIELD(regs, r14)
 #define FRAME_POINTER(regs) FIELD(regs, bp)
 #else
+#define NR_NANOSLEEP 101
 #define NR_RECVFROM 207
 #define TIF_32BIT (1 << 22)
 #define IS_COMPAT(task) (FIELD(task, thread_info.flags) & TIF_32BIT)

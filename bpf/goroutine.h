@@ -163,8 +163,10 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 		t->sighted = now;
 	}
 	// A thread gives up its P before it sleeps, and so before the look that follows.
-	if (p)
+	if (p) {
 		t->p = p;
+		t->is_monitor = false;
+	}
 	if (!sheds_go_queues && (moved || (g && look != AT_SWITCH)))
 		survey(now, moved, !!p);
 	t->looked = now;

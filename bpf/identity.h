@@ -120,7 +120,7 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 	};
 	t->language = LANGUAGE_PENDING;
 	t->layout.collector[0].size = 0;
-	t->m = t->p = t->g = t->goid = 0;
+	t->m = t->p = t->g = t->goid = t->is_monitor = 0;
 	t->context = (struct context){};
 }
 

@@ -25,6 +25,20 @@ static __always_inline void note_turn(struct cpu *cpu, struct task_struct *prev,
 	cpu->hog_left = now;
 }
 
+// The same few tasks keep taking a busy CPU.
+static __always_inline void identify_rival(struct party *party, struct cpu *cpu,
+					   struct task_struct *task, u32 global_tid)
+{
+	struct acquaintance *known = &cpu->rivals[global_tid % ACQUAINTANCES];
+	u64 started = BPF_CORE_READ(task, start_time);
+
+	if (known->task != (u64)task || known->started != started || !known->tid)
+		*known = (struct acquaintance){(u64)task, started, pid_of(task), tid_of(task)};
+	party->pid = known->pid;
+	party->tid = known->tid;
+	BPF_CORE_READ_INTO(&party->comm, task, comm);
+}
+
 static __always_inline void name_rival(struct thread *t, struct cpu *cpu, struct task_struct *prev,
 				       u64 queued, u64 now)
 {
@@ -39,10 +53,8 @@ static __always_inline void name_rival(struct thread *t, struct cpu *cpu, struct
 
 	if (!task)
 		return;
-	if (t->wait.h.flags & WAIT_WAKER)
-		identify(&t->wait.parties[1], task);
-	else
-		identify(&t->wait.parties[0], task);
+	identify_rival(t->wait.h.flags & WAIT_WAKER ? &t->wait.parties[1] : &t->wait.parties[0],
+		       cpu, task, rival.global_tid);
 	t->wait.h.flags |= WAIT_RIVAL;
 	if (BPF_CORE_READ(task, flags) & PF_KTHREAD)
 		t->wait.h.flags |= WAIT_KERNEL_RIVAL;
@@ -83,8 +95,12 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 	if (t->phase == WAITING)
 		mend(t, prev, now);
 	// A probe that was itself preempted still has the goroutine in hand.
-	if (!t->busy && prev->mm)
+	if (!t->busy && prev->mm && !t->is_monitor) {
 		look(t, prev, now, AT_SWITCH);
+		// No other thread of Go's takes naps with neither a goroutine nor a processor.
+		if (t->m && !t->p && !t->sighted)
+			t->is_monitor = syscall_of(prev, user_regs(prev)) == NR_NANOSLEEP;
+	}
 	end_run(t, prev, now, NO_TICK);
 	if (state & TASK_DEAD) {
 		struct header exit = header_of(t, RECORD_EXIT, now);

@@ -187,7 +187,8 @@ struct thread {
 	u64 looked, sighted;
 	u64 empty_socket;
 	u8 last_parked_switches;
-	u8 was_full; // empty_socket refused a send
+	u8 is_monitor; // the Go runtime's sysmon
+	u8 was_full;   // empty_socket refused a send
 
 	// Scratch, which the 512 bytes of stack of older kernels have no room for.
 	struct g_state fetched;
@@ -198,7 +199,16 @@ struct thread {
 // Every run of a group's programs is counted, and some are timed.
 struct meter {
 	u64 runs, timed, ns;
+	u32 runs_at_drain, drain;
 };
+
+// A task's numbers in the collector's namespace, which take a dozen reads to find.
+struct acquaintance {
+	u64 task, started;
+	u32 pid, tid;
+};
+
+#define ACQUAINTANCES 8
 
 struct cpu {
 	struct meter meters[GROUPS];
@@ -210,6 +220,7 @@ struct cpu {
 	u64 hog_ran, hog_left;
 	u64 stolen, stolen_read;
 	u32 in_timer;
+	struct acquaintance rivals[ACQUAINTANCES];
 };
 
 #include "threads.h"
@@ -270,10 +281,10 @@ static __always_inline u64 elapsed(u64 from, u64 to)
 #define TIME_EVERY 31		       // a prime, so as not to keep step with a program's habits
 #define LONGEST_RUN (50 * MICROSECOND) // a longer one was interrupted
 
-// User space sleeps for long, and is roused after this many runs of one group on one
-// CPU, or when the ring begins to fill. It clears alarmed once it has looked.
-#define ALARM_EVERY (512 * TIME_EVERY)
-volatile bool alarmed;
+// User space sleeps for long. It is roused, once between two drains, when a group has
+// had more runs on one CPU than it expects, or when the ring begins to fill.
+volatile u32 expected_runs[GROUPS];
+volatile u64 drains, quiet_until; // the latter is a number of drains
 
 static const struct question about_load = {.about = ABOUT_LOAD};
 
@@ -293,14 +304,23 @@ static __always_inline void stop_meter(u32 group, u64 started)
 
 	if (!cpu)
 		return;
+
+	struct meter *m = &cpu->meters[group];
+	u64 drain = drains;
+
 	if (ns < LONGEST_RUN) {
-		cpu->meters[group].timed++;
-		cpu->meters[group].ns += ns;
+		m->timed++;
+		m->ns += ns;
 	}
-	if (alarmed || ((u32)cpu->meters[group].runs % ALARM_EVERY &&
-			bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < ring_bytes / 8))
+	if (m->drain != (u32)drain) {
+		m->drain = drain;
+		m->runs_at_drain = m->runs;
+	}
+	if (quiet_until > drain ||
+	    ((u32)m->runs - m->runs_at_drain < expected_runs[group] &&
+	     bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < ring_bytes / 8))
 		return;
-	alarmed = true;
+	quiet_until = drain + 1;
 	bpf_ringbuf_output(&questions, (void *)&about_load, sizeof(about_load),
 			   BPF_RB_FORCE_WAKEUP);
 }
@@ -321,15 +341,15 @@ static __always_inline void stop_meter(u32 group, u64 started)
 	static __always_inline int handle_##name(unsigned long long *ctx, ##args)
 
 // A process that sends no spans matters only as a culprit, and then by its long
-// slices. While the governor asks for it, each of its threads gets so many short
-// records in each period.
+// slices, and so does Go's sysmon, which makes most of a busy program's switches. While
+// the governor asks for it, each such thread gets so many short records in each period.
 #define SHORT (200 * MICROSECOND)
 #define ALLOWANCE 64
 #define ALLOWANCE_PERIOD (100 * MILLISECOND)
 
 static __always_inline bool is_sparse(struct thread *t)
 {
-	if (!sheds_untraced || t->traced)
+	if (!sheds_untraced || (t->traced && !t->is_monitor))
 		return false;
 	if (elapsed(t->allowed, t->since) > ALLOWANCE_PERIOD) {
 		t->allowed = t->since;

@@ -38,6 +38,7 @@ type reader struct {
 	buffer          []byte
 	watermark       record.Time
 	lost, unwatched uint64
+	drains          uint64
 }
 
 func newReader(core *ebpf.Collection) (*reader, error) {
@@ -121,7 +122,8 @@ func (p *Probes) Drain(send func(timeline.Chunk)) (Drained, error) {
 	}
 	chunk.To, chunk.Records = r.watermark, r.buffer
 	send(chunk)
-	return drained, errors.Join(err, p.core.Variables[probesVarAlarmed].Set(false))
+	r.drains++
+	return drained, errors.Join(err, p.core.Variables[probesVarDrains].Set(r.drains))
 }
 
 func monotonic() record.Time {

@@ -3,7 +3,9 @@ package probe
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,7 +31,8 @@ func timeSyscall(wanted bool) time.Duration {
 
 // Usage is what one group's programs did between two readings, for any process.
 type Usage struct {
-	Runs uint64
+	// Runs is on all CPUs, and MostRuns on the one that had most.
+	Runs, MostRuns uint64
 	// Time is on all CPUs, and Busiest on the one that had most.
 	Time, Busiest time.Duration
 }
@@ -39,12 +42,13 @@ type Meter struct {
 	probes      *Probes
 	now, before []probesCpu
 	means       []time.Duration // of a run, by group
+	expected    []uint32
 }
 
 // Meter returns one whose first reading reaches back to Open.
 func (p *Probes) Meter() *Meter {
 	cpus := len(p.reader.cpus)
-	return &Meter{p, make([]probesCpu, cpus), make([]probesCpu, cpus), make([]time.Duration, len(Groups))}
+	return &Meter{p, make([]probesCpu, cpus), make([]probesCpu, cpus), make([]time.Duration, len(Groups)), leastExpected()}
 }
 
 // Read returns the usage of each of Groups, and how many CPUs the node has in use.
@@ -71,7 +75,26 @@ func (m *Meter) Read() (usage []Usage, cpus int, err error) {
 			m.means[g] = time.Duration(ns / timed)
 		}
 		each := entry + m.means[g]
+		usage[g].MostRuns = most
 		usage[g].Time, usage[g].Busiest = each*time.Duration(usage[g].Runs), each*time.Duration(most)
 	}
 	return usage, max(cpus, runtime.NumCPU()), nil
+}
+
+// alarmAfter is the fewest runs of a group on one CPU, since a drain, that set off the alarm.
+const alarmAfter = 16_000
+
+func leastExpected() []uint32 { return slices.Repeat([]uint32{alarmAfter}, len(Groups)) }
+
+// Expect tells the probes of a load that needs no alarm until it doubles, because waking the
+// collector is dear. With no usage, any busy group sets it off again.
+func (m *Meter) Expect(usage []Usage, over time.Duration) error {
+	if usage == nil {
+		m.expected = leastExpected()
+	}
+	for g, u := range usage {
+		// A lull between two bursts lowers it only a little.
+		m.expected[g] = max(alarmAfter, m.expected[g]-m.expected[g]/4, uint32(min(math.MaxInt32, 2*float64(u.MostRuns)/max(1, over.Seconds()))))
+	}
+	return m.probes.core.Variables[probesVarExpectedRuns].Set(m.expected)
 }

@@ -184,6 +184,7 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 		probesVarCollectorPidNs:    namespace,
 		probesVarCollectorPid:      uint32(os.Getpid()),
 		probesVarRingBytes:         uint32(p.options.BufferBytes),
+		probesVarExpectedRuns:      leastExpected(),
 		probesVarWatchNode:         p.options.Targets.Node,
 		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
 		probesVarReadHeaders:       p.options.ReadHeaders,

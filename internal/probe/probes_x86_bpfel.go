@@ -59,10 +59,12 @@ type probesContext struct {
 type probesCpu struct {
 	_      structs.HostLayout
 	Meters [7]struct {
-		_     structs.HostLayout
-		Runs  uint64
-		Timed uint64
-		Ns    uint64
+		_           structs.HostLayout
+		Runs        uint64
+		Timed       uint64
+		Ns          uint64
+		RunsAtDrain uint32
+		Drain       uint32
 	}
 	OpenSince uint64
 	Lost      uint64
@@ -80,6 +82,13 @@ type probesCpu struct {
 	StolenRead uint64
 	InTimer    uint32
 	_          [4]byte
+	Rivals     [8]struct {
+		_       structs.HostLayout
+		Task    uint64
+		Started uint64
+		Pid     uint32
+		Tid     uint32
+	}
 }
 
 type probesDisk struct {
@@ -444,8 +453,9 @@ type probesThread struct {
 	Sighted            uint64
 	EmptySocket        uint64
 	LastParkedSwitches uint8
+	IsMonitor          uint8
 	WasFull            uint8
-	_                  [6]byte
+	_                  [5]byte
 	Fetched            struct {
 		_         structs.HostLayout
 		Status    uint32
@@ -589,7 +599,6 @@ const (
 	probesProgOnWaking               = "on_waking"
 	probesProgOnWitness              = "on_witness"
 	probesProgReadClock              = "read_clock"
-	probesVarAlarmed                 = "alarmed"
 	probesVarAnswers                 = "answers"
 	probesVarAttached                = "attached"
 	probesVarCellsMade               = "cells_made"
@@ -598,12 +607,15 @@ const (
 	probesVarCollectorPid            = "collector_pid"
 	probesVarCollectorPidNs          = "collector_pid_ns"
 	probesVarCounting                = "counting"
+	probesVarDrains                  = "drains"
+	probesVarExpectedRuns            = "expected_runs"
 	probesVarHeadcountType           = "headcount_type"
 	probesVarLastCensus              = "last_census"
 	probesVarMmapNumber              = "mmap_number"
 	probesVarNapSyscall              = "nap_syscall"
 	probesVarNoTimeline              = "no_timeline"
 	probesVarQuestionType            = "question_type"
+	probesVarQuietUntil              = "quiet_until"
 	probesVarReadHeaders             = "read_headers"
 	probesVarReadMemoryAtTicks       = "read_memory_at_ticks"
 	probesVarRingBytes               = "ring_bytes"
@@ -748,7 +760,6 @@ type probesMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesVariableSpecs struct {
-	Alarmed           *ebpf.VariableSpec `ebpf:"alarmed"`
 	Answers           *ebpf.VariableSpec `ebpf:"answers"`
 	Attached          *ebpf.VariableSpec `ebpf:"attached"`
 	CellsMade         *ebpf.VariableSpec `ebpf:"cells_made"`
@@ -757,12 +768,15 @@ type probesVariableSpecs struct {
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
 	Counting          *ebpf.VariableSpec `ebpf:"counting"`
+	Drains            *ebpf.VariableSpec `ebpf:"drains"`
+	ExpectedRuns      *ebpf.VariableSpec `ebpf:"expected_runs"`
 	HeadcountType     *ebpf.VariableSpec `ebpf:"headcount_type"`
 	LastCensus        *ebpf.VariableSpec `ebpf:"last_census"`
 	MmapNumber        *ebpf.VariableSpec `ebpf:"mmap_number"`
 	NapSyscall        *ebpf.VariableSpec `ebpf:"nap_syscall"`
 	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
 	QuestionType      *ebpf.VariableSpec `ebpf:"question_type"`
+	QuietUntil        *ebpf.VariableSpec `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
@@ -868,7 +882,6 @@ func (m *probesMaps) Close() error {
 //
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesVariables struct {
-	Alarmed           *ebpf.Variable `ebpf:"alarmed"`
 	Answers           *ebpf.Variable `ebpf:"answers"`
 	Attached          *ebpf.Variable `ebpf:"attached"`
 	CellsMade         *ebpf.Variable `ebpf:"cells_made"`
@@ -877,12 +890,15 @@ type probesVariables struct {
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.Variable `ebpf:"collector_pid_ns"`
 	Counting          *ebpf.Variable `ebpf:"counting"`
+	Drains            *ebpf.Variable `ebpf:"drains"`
+	ExpectedRuns      *ebpf.Variable `ebpf:"expected_runs"`
 	HeadcountType     *ebpf.Variable `ebpf:"headcount_type"`
 	LastCensus        *ebpf.Variable `ebpf:"last_census"`
 	MmapNumber        *ebpf.Variable `ebpf:"mmap_number"`
 	NapSyscall        *ebpf.Variable `ebpf:"nap_syscall"`
 	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`
 	QuestionType      *ebpf.Variable `ebpf:"question_type"`
+	QuietUntil        *ebpf.Variable `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`

@@ -34,6 +34,7 @@ type kernel struct {
 	options *Options
 	cpus    int
 	online  string
+	looked  time.Time
 
 	mu         sync.Mutex
 	links      []io.Closer
@@ -98,10 +99,8 @@ func (k *kernel) programs() (names []string) {
 
 func (k *kernel) attach() error {
 	// A counter is opened on a CPU that is online, and is lost if that goes.
-	if online, _ := os.ReadFile("/sys/devices/system/cpu/online"); string(online) != k.online {
-		if k.online = string(online); k.detach() != nil {
-			k.options.Warn(errors.New("the programs could not be detached after the CPUs changed"))
-		}
+	if k.cpusChanged() && k.detach() != nil {
+		k.options.Warn(errors.New("the programs could not be detached after the CPUs changed"))
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -131,6 +130,17 @@ func (k *kernel) attach() error {
 		return nil
 	}
 	return err
+}
+
+// cpusChanged looks every few seconds at most.
+func (k *kernel) cpusChanged() bool {
+	if time.Since(k.looked) < 3*time.Second {
+		return false
+	}
+	was := k.online
+	online, _ := os.ReadFile("/sys/devices/system/cpu/online")
+	k.online, k.looked = string(online), time.Now()
+	return k.online != was
 }
 
 func (o *Options) period() time.Duration { return time.Second / time.Duration(o.Frequency) }

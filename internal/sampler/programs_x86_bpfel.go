@@ -87,15 +87,17 @@ const (
 	programsProgOnSwitch         = "on_switch"
 	programsProgOnSyscall        = "on_syscall"
 	programsProgOnWaking         = "on_waking"
-	programsVarAlarmed           = "alarmed"
 	programsVarAnswers           = "answers"
 	programsVarAttached          = "attached"
 	programsVarCollectorPid      = "collector_pid"
 	programsVarCounting          = "counting"
 	programsVarDense             = "dense"
+	programsVarDrains            = "drains"
 	programsVarEndingType        = "ending_type"
+	programsVarExpectedRuns      = "expected_runs"
 	programsVarMostCopied        = "most_copied"
 	programsVarNoTimeline        = "no_timeline"
+	programsVarQuietUntil        = "quiet_until"
 	programsVarReadHeaders       = "read_headers"
 	programsVarReadMemoryAtTicks = "read_memory_at_ticks"
 	programsVarRingBytes         = "ring_bytes"
@@ -178,15 +180,17 @@ type programsMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programsVariableSpecs struct {
-	Alarmed           *ebpf.VariableSpec `ebpf:"alarmed"`
 	Answers           *ebpf.VariableSpec `ebpf:"answers"`
 	Attached          *ebpf.VariableSpec `ebpf:"attached"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	Counting          *ebpf.VariableSpec `ebpf:"counting"`
 	Dense             *ebpf.VariableSpec `ebpf:"dense"`
+	Drains            *ebpf.VariableSpec `ebpf:"drains"`
 	EndingType        *ebpf.VariableSpec `ebpf:"ending_type"`
+	ExpectedRuns      *ebpf.VariableSpec `ebpf:"expected_runs"`
 	MostCopied        *ebpf.VariableSpec `ebpf:"most_copied"`
 	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
+	QuietUntil        *ebpf.VariableSpec `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
@@ -248,15 +252,17 @@ func (m *programsMaps) Close() error {
 //
 // It can be passed to loadProgramsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programsVariables struct {
-	Alarmed           *ebpf.Variable `ebpf:"alarmed"`
 	Answers           *ebpf.Variable `ebpf:"answers"`
 	Attached          *ebpf.Variable `ebpf:"attached"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	Counting          *ebpf.Variable `ebpf:"counting"`
 	Dense             *ebpf.Variable `ebpf:"dense"`
+	Drains            *ebpf.Variable `ebpf:"drains"`
 	EndingType        *ebpf.Variable `ebpf:"ending_type"`
+	ExpectedRuns      *ebpf.Variable `ebpf:"expected_runs"`
 	MostCopied        *ebpf.Variable `ebpf:"most_copied"`
 	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`
+	QuietUntil        *ebpf.Variable `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`

@@ -29,6 +29,9 @@ func (x *index) add(e entry) bool {
 	if n := len(*x) - mostOvertaken; n > 0 && (*x)[n].at > e.at {
 		return false
 	}
+	if len(*x) == cap(*x) { // append grows a long list by a quarter, and so copies it five times over
+		*x = append(make(index, 0, max(2, len(*x)+3*len(*x)/4+1)), *x...)
+	}
 	*x = append(*x, e)
 	list := *x
 	for i := len(list) - 1; i > 0 && list[i-1].at > e.at; i-- {

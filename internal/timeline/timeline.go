@@ -233,7 +233,6 @@ func (t *Timeline) addSighting(s record.Sighting, e entry) {
 		e.at = s.Start()
 	}
 	if len(x) == 0 {
-		x = make(index, 0, 2) // most come and go once
 		t.goroutineCount++
 	}
 	t.list(&x, e)

@@ -23,8 +23,9 @@ const (
 	// this long. Only sampling and rate limits need a timer.
 	leastSample, limitTick = 10 * time.Millisecond, 50 * time.Millisecond
 	// The cost that is reported is a running mean over about this long.
-	meanOver   = 5 * time.Second
-	retryAfter = time.Minute
+	meanOver    = 5 * time.Second
+	retryAfter  = time.Minute
+	steadyAfter = time.Second
 	// warnAbove is the share of the node's CPU at which the cost is logged.
 	warnAbove = 0.05
 )
@@ -60,8 +61,9 @@ type board struct {
 	failures map[string]error
 	// failed is when a group failed to be switched on. One that failed at the start is
 	// tried again only on an operator's word.
-	failed  map[string]time.Time
-	sampled time.Time
+	failed map[string]time.Time
+	// changed is when the details that are shed last did.
+	sampled, changed time.Time
 	// costs are running means, of each group and rider. The rest of the collector's is under 0.
 	costs map[timeline.Detail]float64
 }
@@ -141,7 +143,17 @@ func (b *board) sample() {
 		b.governor.Observe(s)
 		b.limited = b.limiter.Observe(s)
 	}
+	shed := b.shed.Load()
 	b.spent.Add(int64(governor.CPUTime(b.apply)))
+	if b.shed.Load() != shed {
+		b.changed = now
+	}
+	if now.Sub(b.changed) < steadyAfter {
+		usage = nil // the governor may have more steps to take
+	}
+	if err := b.meter.Expect(usage, s.Elapsed); err != nil {
+		b.seldom.Warn("The probes could not be told what load to expect", zap.Error(err))
+	}
 }
 
 func (b *board) average(part timeline.Detail, spent time.Duration, s governor.Sample) {

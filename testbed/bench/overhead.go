@@ -121,7 +121,7 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	// warm-up must take in the first of each, and the measurement several more.
 	warm, measured := warmUps, bursts
 	if strings.Contains(watcher.keys, everySignal) {
-		warm, measured = 2*bursts, 3*bursts
+		warm, measured = 2*bursts, 4*bursts
 	}
 	before, err := play(warm)
 	for i := range sides {
