@@ -4,34 +4,9 @@
 // with a ___suffix is another kernel's spelling; see core_fixes.h.
 #pragma once
 
-typedef unsigned char __u8, u8;
-typedef short __s16, s16;
-typedef unsigned short __u16, u16, __be16;
-typedef int __s32, s32;
-typedef unsigned int __u32, u32, __be32, __wsum;
-typedef long long __s64, s64;
-typedef unsigned long long __u64, u64;
-typedef _Bool bool;
-enum { false, true };
-
-enum {
-	BPF_MAP_TYPE_HASH = 1,
-	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
-	BPF_MAP_TYPE_LRU_HASH = 9,
-	BPF_MAP_TYPE_SK_STORAGE = 24,
-	BPF_MAP_TYPE_RINGBUF = 27,
-	BPF_MAP_TYPE_TASK_STORAGE = 29,
-};
+#include "basics.h"
 
 enum cgroup_subsys_id { memory_cgrp_id };
-
-#define BPF_ANY 0
-#define BPF_NOEXIST 1
-#define BPF_F_NO_PREALLOC 1
-#define BPF_LOCAL_STORAGE_GET_F_CREATE 1
-#define BPF_RB_AVAIL_DATA 0
-#define BPF_RB_NO_WAKEUP 1
-#define BPF_RB_FORCE_WAKEUP 2
 
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_OR_TRACED 0xc

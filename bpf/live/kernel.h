@@ -2,26 +2,7 @@
 // What the live probes read of the kernel. CO-RE relocates each access by name.
 #pragma once
 
-typedef unsigned char __u8, u8;
-typedef unsigned short __u16, u16, __be16;
-typedef short __s16;
-typedef int __s32;
-typedef unsigned int __u32, u32, __be32, __wsum;
-typedef long long __s64, s64;
-typedef unsigned long long __u64, u64;
-typedef _Bool bool;
-enum { false, true };
-
-enum {
-	BPF_MAP_TYPE_HASH = 1,
-	BPF_MAP_TYPE_ARRAY = 2,
-	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
-	BPF_MAP_TYPE_LRU_HASH = 9,
-	BPF_MAP_TYPE_QUEUE = 22,
-};
-
-#define BPF_ANY 0
-#define BPF_NOEXIST 1
+#include "../basics.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
