@@ -7,7 +7,6 @@
 #include "../numbers.h"
 
 #define BPF_MAP_TYPE_PERF_EVENT_ARRAY 4
-#define BPF_MAP_TYPE_SK_STORAGE 24
 #define BPF_F_CURRENT_CPU 0xffffffffULL
 #define BPF_RB_RING_SIZE 1
 #define TCP_ESTABLISHED 1

@@ -1,5 +1,5 @@
 import "@fontsource-variable/inter/wght.css";
-import { QueryClientProvider } from "@tanstack/react-query";
+import { noop, QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { queries, takeTokenFromAddress } from "./api";
@@ -15,7 +15,7 @@ takeTokenFromAddress();
 addEventListener("hashchange", takeTokenFromAddress);
 // The store sums while the browser sets up the page.
 const { path, params } = currentRoute();
-if (path === "/" && !badTime(params)) void queries.prefetchQuery(overviewQuery(params));
+if (path === "/" && !badTime(params)) queries.query(overviewQuery(params)).catch(noop); // the page shows a failure
 const root = document.getElementById("root");
 if (root) {
   createRoot(root).render(
