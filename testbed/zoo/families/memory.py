@@ -67,9 +67,21 @@ def store_behind_flood(faulty: bool) -> Iterator[Work]:
             yield partial(pages.__setitem__, 0, 1)
 
 
+@contextmanager
+def ahead_of_the_disk() -> Iterator[None]:
+    """On a lone CPU, keeps the loop device's worker from finishing each read before the reader can block."""
+    policy = os.sched_getscheduler(0)
+    if os.cpu_count() == 1:
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, policy, os.sched_param(0))
+
+
 def thrashing(faulty: bool, fd: int, look_up: Callable[[int], object]) -> Iterator[Work]:
     offsets = random.Random(1).sample(range(0, WORKING_SET, PAGE), 4000)
-    with inside("CRAMPED") if faulty else nullcontext():
+    with inside("CRAMPED") if faulty else nullcontext(), ahead_of_the_disk():
         for offset in range(0, WORKING_SET, MIB // 8):
             os.pread(fd, MIB // 8, offset)
         os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_RANDOM)
