@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/crossing"
@@ -123,7 +122,7 @@ func (s *evidenceService) AggregateCauses(ctx context.Context, r *pb.AggregateCa
 	response := &pb.AggregateCausesResponse{}
 	for _, t := range totals {
 		response.Totals = append(response.Totals, &pb.CauseTotal{
-			Start: timestamppb.New(time.Unix(0, f.From+t.Step*step)), RootCause: t.RootCause, Spans: t.Spans, ImpactMs: t.ImpactMs,
+			Start: instant(f.From + t.Step*step), RootCause: t.RootCause, Spans: t.Spans, ImpactMs: t.ImpactMs,
 		})
 	}
 	return response, failure(err)

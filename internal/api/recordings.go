@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"connectrpc.com/connect"
 
@@ -34,15 +35,15 @@ func (s *recordingService) SaveRecordings(_ context.Context, r *pb.SaveRecording
 	if !s.MaySwitch {
 		return nil, errNoControl()
 	}
-	response, err := &pb.SaveRecordingsResponse{}, errors.New("nothing was saved")
+	response := &pb.SaveRecordingsResponse{}
 	for id, board := range s.Boards() {
 		saved, failed := board.Save(r.Pid)
 		if response.Recordings = append(response.Recordings, saved...); failed != nil {
-			err = fmt.Errorf("%w; %s: %w", err, id, failed)
+			response.Failures = append(response.Failures, strings.ToValidUTF8(fmt.Sprintf("%s: %v", id, failed), "?"))
 		}
 	}
 	if len(response.Recordings) == 0 {
-		return nil, connect.NewError(connect.CodeFailedPrecondition, err)
+		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New(strings.Join(append([]string{"nothing was saved"}, response.Failures...), "; ")))
 	}
 	return response, nil
 }

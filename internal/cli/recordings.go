@@ -116,7 +116,7 @@ func listOrAdd(ctx context.Context, location, path string) ([]*pb.Recording, err
 	}
 	defer s.Close()
 	if path == "" {
-		return s.Recordings(ctx)
+		return s.Recordings(ctx, "")
 	}
 	about, data, err := describeFile(path)
 	if err != nil {

@@ -65,7 +65,8 @@ func (s *Sender) couldOwn(p *timeline.Process) bool {
 	}
 	if o == nil {
 		return true
-	} else if id := record.ContainerIn(o.Cgroup); id != "" && id != p.Container {
+	} else if id := record.ContainerIn(o.Cgroup); id != "" && !isIn(o.Cgroup, p.Container) &&
+		(id != p.Container || homeOf(o.Cgroup) != homeOf(p.Cgroup())) {
 		return false // users' numbers repeat across containers
 	}
 	return o.User == 0 || o.User == p.Standing.User || o.User == p.Standing.EffectiveUser
@@ -128,9 +129,7 @@ func (by *speaker) sharesTenantWith(p *timeline.Process) bool {
 	if !by.contained { // the kernel shows it the descriptors of just these
 		return sameUser
 	}
-	// A socket's cgroup is known only as far up as the collector's mount reaches. The outermost
-	// id counts, since a container can name the groups below its own as it likes.
-	if above, _, named := strings.Cut(by.cgroup, p.Container); by.process == nil && sameUser && p.Container != "" && named && record.ContainerIn(above) == "" {
+	if by.process == nil && sameUser && isIn(by.cgroup, p.Container) {
 		return true
 	}
 	if home := homeOf(by.cgroup); home != "" && home == homeOf(p.Cgroup()) {
@@ -139,6 +138,13 @@ func (by *speaker) sharesTenantWith(p *timeline.Process) bool {
 	// The number of a namespace that has ended goes to the next.
 	coeval := by.process != nil && p.ActiveIn(timeline.Interval{From: by.process.Started, To: record.MaxTime})
 	return coeval && isContained(p) && (by.PIDs != 0 && by.PIDs == its.PIDs || by.Network != 0 && by.Network == its.Network)
+}
+
+// isIn takes a socket's cgroup, which is known only as far up as the collector's mount reaches. The
+// outermost id counts, since a container can name the groups below its own as it likes.
+func isIn(cgroup, id string) bool {
+	above, _, named := strings.Cut(cgroup, id)
+	return id != "" && named && record.ContainerIn(above) == ""
 }
 
 var (

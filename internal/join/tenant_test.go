@@ -138,6 +138,7 @@ func TestAnUnwatchedContainerCannotPassForAnother(t *testing.T) {
 	assertSpeaks(t, false, neighbours(a, a), from(courierAt, b.cgroup), "a port that another container used")
 	assertSpeaks(t, false, neighbours(a, user(0)), from(courierAt, b.cgroup), "a port that root used")
 	assertSpeaks(t, false, neighbours(a, a), from(netip.MustParseAddrPort("127.0.0.1:50000"), b.cgroup+a.cgroup), "a group of its own, named after the other")
+	assertSpeaks(t, false, neighbours(a, a), from(courierAt, b.cgroup+a.cgroup), "both at once")
 }
 
 func TestAWorkerOfAnotherUserSpeaksForItselfAndNotForItsParent(t *testing.T) {

@@ -27,13 +27,13 @@ func TestOnlyAnUnexpectedLoadSetsOffTheAlarm(t *testing.T) {
 	calls()
 	require.Eventually(t, func() bool { return alarms.Load() > 0 }, time.Minute, time.Millisecond)
 
-	require.NoError(t, meter.Expect(slices.Repeat([]Usage{{MostRuns: 1 << 29}}, len(Groups)), time.Second))
+	require.NoError(t, meter.Expect(slices.Repeat([]Usage{{MostRuns: 1 << 29}}, len(Groups)), time.Second, time.Second))
 	drainAll(t, p)
 	calls()
 	time.Sleep(100 * time.Millisecond)
 	assert.EqualValues(t, 1, alarms.Load(), "once before the drain, and not for what is expected")
 
-	require.NoError(t, meter.Expect(nil, 0))
+	require.NoError(t, meter.Expect(nil, 0, time.Second))
 	calls()
 	assert.Eventually(t, func() bool { return alarms.Load() == 2 }, time.Minute, time.Millisecond)
 }

@@ -43,12 +43,15 @@ type Meter struct {
 	now, before []probesCpu
 	means       []time.Duration // of a run, by group
 	expected    []uint32
+	// runs are those of each group's busiest CPU, over the time since expected was last set.
+	runs []uint64
+	over time.Duration
 }
 
 // Meter returns one whose first reading reaches back to Open.
 func (p *Probes) Meter() *Meter {
 	cpus := len(p.reader.cpus)
-	return &Meter{p, make([]probesCpu, cpus), make([]probesCpu, cpus), make([]time.Duration, len(Groups)), leastExpected()}
+	return &Meter{p, make([]probesCpu, cpus), make([]probesCpu, cpus), make([]time.Duration, len(Groups)), leastExpected(), make([]uint64, len(Groups)), 0}
 }
 
 // Read returns the usage of each of Groups, and how many CPUs the node has in use.
@@ -87,14 +90,22 @@ const alarmAfter = 16_000
 func leastExpected() []uint32 { return slices.Repeat([]uint32{alarmAfter}, len(Groups)) }
 
 // Expect tells the probes of a load that needs no alarm until it doubles, because waking the
-// collector is dear. With no usage, any busy group sets it off again.
-func (m *Meter) Expect(usage []Usage, over time.Duration) error {
-	if usage == nil {
-		m.expected = leastExpected()
-	}
+// collector is dear. It goes by a whole interval between drains. With no usage, any busy group sets it off again.
+func (m *Meter) Expect(usage []Usage, over, interval time.Duration) error {
 	for g, u := range usage {
-		// A lull between two bursts lowers it only a little.
-		m.expected[g] = max(alarmAfter, m.expected[g]-m.expected[g]/4, uint32(min(math.MaxInt32, 2*float64(u.MostRuns)/max(1, over.Seconds()))))
+		m.runs[g] += u.MostRuns
 	}
+	if m.over += over; usage == nil {
+		m.expected = leastExpected()
+	} else if m.over < interval {
+		return nil
+	}
+	for g := range usage {
+		// A lull between two bursts lowers it only a little.
+		doubled := min(math.MaxInt32, 2*float64(m.runs[g])*interval.Seconds()/m.over.Seconds())
+		m.expected[g] = max(alarmAfter, m.expected[g]-m.expected[g]/4, uint32(doubled))
+	}
+	clear(m.runs)
+	m.over = 0
 	return m.probes.core.Variables[probesVarExpectedRuns].Set(m.expected)
 }

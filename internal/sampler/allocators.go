@@ -41,12 +41,15 @@ func (k *kernel) meet(image symbols.Image) {
 	p, attached := k.allocators[image], k.attached
 	due := attached && (p == nil || len(p.links) == 0 && p.searches < searches && time.Since(p.searched) > searchEvery<<p.searches)
 	var ended []io.Closer
-	if due && p == nil {
+	if due && p == nil && time.Since(k.crowded) < time.Second { // each look for room opens every probed process
+		due = false
+	} else if due && p == nil {
 		ended = k.allocators.forgetEnded(image)
 		if due = len(k.allocators) < mostProbed; due {
 			p = &probed{}
 			k.allocators[image] = p
 		} else {
+			k.crowded = time.Now()
 			k.options.Warn(fmt.Errorf("the allocations of only %d processes are sampled", mostProbed))
 		}
 	}

@@ -40,6 +40,7 @@ type kernel struct {
 	links      []io.Closer
 	attached   bool
 	allocators allocators
+	crowded    time.Time     // when there was last no room among them
 	cost       time.Duration // up to the last reading
 }
 
@@ -129,6 +130,7 @@ func (k *kernel) attach() error {
 		k.options.Warn(err)
 		return nil
 	}
+	k.attached = err == nil
 	return err
 }
 

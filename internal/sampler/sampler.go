@@ -82,7 +82,6 @@ type Sampler struct {
 	paid   time.Time
 
 	// The rest is the goroutine's.
-	library *symbols.Library
 	reader
 }
 
@@ -96,8 +95,7 @@ func Open(probes *probe.Probes, options Options) (*Sampler, error) {
 	if s.ring, err = ringbuf.NewReader(k.Maps[programsMapSamples]); err != nil {
 		return nil, errors.Join(err, k.close())
 	}
-	s.library = symbols.New(options.MemoryBytes/2, options.Warn, options.Hint)
-	s.reader = newReader(&s.options, s.library, k.meet)
+	s.reader = newReader(&s.options, symbols.New(options.MemoryBytes/2, options.Warn, options.Hint), k.meet)
 	go s.run()
 	return s, nil
 }
@@ -159,7 +157,7 @@ func (s *Sampler) do(ctx context.Context, job func()) bool {
 
 func (s *Sampler) run() {
 	defer close(s.done)
-	defer s.library.Close()
+	defer s.stacks.Close()
 	// A process must be met before it exits. The programs wake the reader only when the buffer fills.
 	every := time.Second
 	if s.options.isDense() {
@@ -181,7 +179,7 @@ func (s *Sampler) run() {
 		s.jobs, last = nil, s.closed
 		s.mu.Unlock()
 		s.spent.Add(int64(governor.CPUTime(func() {
-			if s.library.Tidy(); err == nil {
+			if s.stacks.Tidy(); err == nil {
 				s.take(r.RawSample)
 			}
 			s.drain(&r)

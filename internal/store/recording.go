@@ -38,6 +38,6 @@ func Recording(ctx context.Context, s Store, id string) (file []byte, err error)
 
 // RecordingsOf lists those that a verdict on a trace had saved, or with "" all of them.
 func RecordingsOf(ctx context.Context, s Store, traceID string) ([]*pb.Recording, error) {
-	all, err := s.Recordings(ctx)
+	all, err := s.Recordings(ctx, traceID)
 	return slices.DeleteFunc(all, func(r *pb.Recording) bool { return traceID != "" && !slices.Contains(r.TraceIds, traceID) }), err
 }

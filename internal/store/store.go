@@ -37,8 +37,9 @@ type Store interface {
 	// Groups sums the spans of each kind, the costliest first: up to MaxGroups, and one more if there are more,
 	// in which case some may be empty.
 	Groups(ctx context.Context, f SpanFilter) ([]Group, error)
-	// Recordings returns up to MaxRecordings that have all their pieces, the latest first.
-	Recordings(ctx context.Context) ([]*pb.Recording, error)
+	// Recordings returns up to MaxRecordings that have all their pieces, the latest first. Each
+	// has mention, such as a trace id, somewhere in its description.
+	Recordings(ctx context.Context, mention string) ([]*pb.Recording, error)
 	// Pieces returns those of a recording, in no order and perhaps repeated.
 	Pieces(ctx context.Context, recordingID string) ([]*pb.RecordingPiece, error)
 	Close() error

@@ -1,6 +1,7 @@
 package symbols
 
 import (
+	"cmp"
 	"os"
 	"time"
 
@@ -85,8 +86,7 @@ func (p *Process) javaName(address uint64) string {
 		return ""
 	case address&unwind.Method == 0:
 		return h.code(address).name
-	case h.method(address&^unwind.Method) != "":
-		return h.method(address &^ unwind.Method)
+	default:
+		return cmp.Or(h.method(address&^unwind.Method), "Interpreter")
 	}
-	return "Interpreter"
 }

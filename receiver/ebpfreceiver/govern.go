@@ -151,7 +151,7 @@ func (b *board) sample() {
 	if now.Sub(b.changed) < steadyAfter {
 		usage = nil // the governor may have more steps to take
 	}
-	if err := b.meter.Expect(usage, s.Elapsed); err != nil {
+	if err := b.meter.Expect(usage, s.Elapsed, b.config.DrainInterval); err != nil {
 		b.seldom.Warn("The probes could not be told what load to expect", zap.Error(err))
 	}
 }

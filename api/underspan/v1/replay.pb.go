@@ -368,8 +368,10 @@ func (x *SaveRecordingsRequest) GetPid() uint32 {
 }
 
 type SaveRecordingsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Recordings    []*Recording           `protobuf:"bytes,1,rep,name=recordings,proto3" json:"recordings,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Recordings []*Recording           `protobuf:"bytes,1,rep,name=recordings,proto3" json:"recordings,omitempty"`
+	// Why a receiver saved nothing, or not all.
+	Failures      []string `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +409,13 @@ func (*SaveRecordingsResponse) Descriptor() ([]byte, []int) {
 func (x *SaveRecordingsResponse) GetRecordings() []*Recording {
 	if x != nil {
 		return x.Recordings
+	}
+	return nil
+}
+
+func (x *SaveRecordingsResponse) GetFailures() []string {
+	if x != nil {
+		return x.Failures
 	}
 	return nil
 }
@@ -1033,11 +1042,12 @@ const file_underspan_v1_replay_proto_rawDesc = "" +
 	"recordings\x18\x01 \x03(\v2\x17.underspan.v1.RecordingR\n" +
 	"recordings\")\n" +
 	"\x15SaveRecordingsRequest\x12\x10\n" +
-	"\x03pid\x18\x01 \x01(\rR\x03pid\"Q\n" +
+	"\x03pid\x18\x01 \x01(\rR\x03pid\"m\n" +
 	"\x16SaveRecordingsResponse\x127\n" +
 	"\n" +
 	"recordings\x18\x01 \x03(\v2\x17.underspan.v1.RecordingR\n" +
-	"recordings\"\xaf\x02\n" +
+	"recordings\x12\x1a\n" +
+	"\bfailures\x18\x02 \x03(\tR\bfailures\"\xaf\x02\n" +
 	"\x06Replay\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\arequest\x18\x02 \x01(\v2 .underspan.v1.StartReplayRequestR\arequest\x12\x14\n" +

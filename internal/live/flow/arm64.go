@@ -21,6 +21,8 @@ func decodeARM(code []byte) (instruction, bool) {
 		i.kind, i.distance = jumps, distance(5, 14)
 	case word&0xfe200000 == 0xd6000000: // br, and the authenticating returns, which take no uprobe
 		i.kind = computed
+	case word&0x3b000000 == 0x18000000: // ldr of a literal
+		i.kind, i.distance, i.loaded = loads, distance(5, 19), 4<<min(2, word>>30)
 	}
 	return i, true
 }

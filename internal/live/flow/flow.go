@@ -2,12 +2,14 @@
 //
 // A breakpoint inside an instruction would corrupt the program. So a function counts as
 // read only if its instructions end exactly where it does, every branch within it lands
-// on one of them, and none takes part of it for data, as assembly may.
+// on one of them, and none takes part of it for data, as assembly may. On arm64, where compilers
+// put constants in functions and take addresses of code, only a literal that looks like an ending counts.
 package flow
 
 import (
 	"debug/elf"
 	"fmt"
+	"slices"
 )
 
 // Call is a direct one. Resume is the address to which it returns.
@@ -36,6 +38,7 @@ const (
 	computed
 	indexed
 	refers
+	loads
 )
 
 type instruction struct {
@@ -43,6 +46,8 @@ type instruction struct {
 	kind   kind
 	// distance leads from its first byte to its target.
 	distance int64
+	// loaded is at least the size of the literal that it loads.
+	loaded uint64
 }
 
 // Read decodes the function whose code lies at an address.
@@ -52,7 +57,7 @@ func Read(machine elf.Machine, code []byte, address uint64) (Flow, error) {
 		decode = decodeARM
 	}
 	var f Flow
-	var landings []uint64
+	var landings, literals []uint64
 	starts := make([]bool, len(code))
 	for at := 0; at < len(code); {
 		here := address + uint64(at)
@@ -73,6 +78,10 @@ func Read(machine elf.Machine, code []byte, address uint64) (Flow, error) {
 			f.Indexed = true
 		case i.kind == refers && target != address && target-address < uint64(len(code)):
 			return Flow{}, fmt.Errorf("there may be data among its instructions, at %#x", target)
+		case i.kind == loads:
+			for word := target; word < target+i.loaded; word += 4 {
+				literals = append(literals, word)
+			}
 		case i.kind != jumps:
 		case target == address:
 			f.Restarts = append(f.Restarts, here)
@@ -80,6 +89,11 @@ func Read(machine elf.Machine, code []byte, address uint64) (Flow, error) {
 			landings = append(landings, target-address)
 		default:
 			f.Leaves = append(f.Leaves, target)
+		}
+	}
+	for _, at := range literals {
+		if slices.Contains(f.Returns, at) || slices.Contains(f.Restarts, at) {
+			return Flow{}, fmt.Errorf("there may be data among its instructions, at %#x", at)
 		}
 	}
 	for _, at := range landings {

@@ -27,10 +27,19 @@ func TestX86(t *testing.T) {
 }
 
 func TestDoubtfulCodeIsRefused(t *testing.T) {
-	for text, want := range map[string]string{"eb01 b8c3c3c3c3": "lands inside", "90 b8c3": "unknown", "06": "unknown", "488d0501000000 c3 c3c3": "data", "c5fd": "unknown"} {
+	for text, want := range map[string]string{"eb01 b8c3c3c3c3": "lands inside", "90 b8c3": "unknown", "06": "unknown", "488d0501000000 c3 c3c3": "data", "c5fd": "unknown",
+		"c5fd6f0501000000 c3 c3c3": "data"} {
 		_, err := Read(elf.EM_X86_64, code(text), 0x1000)
 		assert.ErrorContains(t, err, want, text)
 	}
+}
+
+func TestDataAmongARMCodeIsRefused(t *testing.T) {
+	// ldr w0,+8; ret; and the literal
+	_, err := Read(elf.EM_AARCH64, code("40000018 c0035fd6 c0035fd6"), 0x1000)
+	assert.ErrorContains(t, err, "data among its instructions, at 0x1008")
+	_, err = Read(elf.EM_AARCH64, code("40000018 c0035fd6 00100000"), 0x1000)
+	assert.NoError(t, err)
 }
 
 func TestARM(t *testing.T) {

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -22,8 +23,14 @@ func decodeX86(code []byte) (instruction, bool) {
 		return instruction{length: len(endbr64)}, true
 	}
 	if isVector(code[0]) {
-		length := vectorLength(code)
-		return instruction{length: length}, length > 0 && length <= len(code)
+		length, relative := measureVector(code)
+		i := instruction{length: length}
+		if length == 0 || length > len(code) {
+			return i, false
+		} else if relative > 0 {
+			i.kind, i.distance = refers, int64(length)+int64(int32(binary.LittleEndian.Uint32(code[relative:])))
+		}
+		return i, true
 	}
 	in, ok := decodeLegacy(code)
 	if !ok {
@@ -61,9 +68,10 @@ func decodeLegacy(code []byte) (in x86asm.Inst, ok bool) {
 	return in, err == nil && in.Op != 0 && in.Len > 0 && in.Len <= len(code)
 }
 
-// vectorLength measures a VEX or EVEX instruction, of which x86asm knows only some.
+// measureVector measures a VEX or EVEX instruction, of which x86asm knows only some.
 // None is a branch, and all are laid out alike. It gives 0 for one that it cannot measure.
-func vectorLength(code []byte) int {
+// relative is where it has a displacement from RIP, or 0.
+func measureVector(code []byte) (length, relative int) {
 	var b [8]byte
 	copy(b[:], code)
 	at, table := 2, byte(1)
@@ -75,11 +83,13 @@ func vectorLength(code []byte) int {
 	}
 	opcode, mod, base := b[at], b[at+1]>>6, b[at+1]&7
 	if table < 1 || table > 3 {
-		return 0
+		return 0, 0
 	} else if table == 1 && opcode == 0x77 { // vzeroupper has no operands
-		return at + 1
+		return at + 1, 0
 	}
-	at += 2
+	if at += 2; mod == 0 && base == 5 {
+		relative = at
+	}
 	if mod != 3 && base == 4 {
 		at, base = at+1, b[at]&7
 	}
@@ -91,7 +101,7 @@ func vectorLength(code []byte) int {
 	if table == 3 || table == 1 && slices.Contains([]byte{0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6}, opcode) {
 		at++
 	}
-	return at
+	return at, relative
 }
 
 func isX86Call(code []byte) bool {

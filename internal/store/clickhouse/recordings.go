@@ -31,15 +31,15 @@ func parseAbout(text string) (*pb.Recording, error) {
 }
 
 // Recordings implements store.Store.
-func (s *Store) Recordings(ctx context.Context) ([]*pb.Recording, error) {
+func (s *Store) Recordings(ctx context.Context, mention string) ([]*pb.Recording, error) {
 	return query(ctx, s, func(r driver.Rows) (*pb.Recording, error) {
 		var about string
 		if err := r.Scan(&about); err != nil {
 			return nil, err
 		}
 		return parseAbout(about)
-	}, fmt.Sprintf("SELECT any(About) FROM %s FINAL GROUP BY RecordingId HAVING sum(Length) = max(Bytes) ORDER BY max(Timestamp) DESC LIMIT %d",
-		s.layout.table("recordings"), store.MaxRecordings))
+	}, fmt.Sprintf("SELECT any(About) FROM %s FINAL WHERE position(About, ?) > 0 GROUP BY RecordingId HAVING sum(Length) = max(Bytes) ORDER BY max(Timestamp) DESC LIMIT %d",
+		s.layout.table("recordings"), store.MaxRecordings), mention)
 }
 
 // Pieces implements store.Store.

@@ -23,10 +23,10 @@ func indexPiece(ctx context.Context, tx *sql.Tx, p *pb.RecordingPiece, block int
 }
 
 // Recordings implements store.Store.
-func (s *Store) Recordings(ctx context.Context) (list []*pb.Recording, err error) {
+func (s *Store) Recordings(ctx context.Context, mention string) (list []*pb.Recording, err error) {
 	err = s.read(ctx, func(tx *sql.Tx) error {
-		return each(ctx, tx, "SELECT About FROM pieces GROUP BY RecordingId HAVING sum(Length) = max(Bytes) ORDER BY max(Timestamp) DESC LIMIT ?",
-			[]any{store.MaxRecordings}, func(r *sql.Rows) error {
+		return each(ctx, tx, "SELECT About FROM pieces WHERE ?1 = '' OR instr(About, CAST(?1 AS BLOB)) GROUP BY RecordingId HAVING sum(Length) = max(Bytes) ORDER BY max(Timestamp) DESC LIMIT ?2",
+			[]any{mention, store.MaxRecordings}, func(r *sql.Rows) error {
 				var about sql.RawBytes
 				if err := r.Scan(&about); err != nil {
 					return err

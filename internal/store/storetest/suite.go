@@ -312,14 +312,14 @@ func huge(t *testing.T, s store.Store) {
 func recordings(t *testing.T, s store.Store) {
 	file := make([]byte, 2*rows.PieceBytes+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(file) // never fails
-	about := &pb.Recording{Id: "0a", Bytes: uint64(len(file)), Reason: "'; --", TraceIds: []string{"1"}}
+	about := &pb.Recording{Id: "0a", Bytes: uint64(len(file)), Reason: "'; --", TraceIds: []string{TraceID(1).String()}}
 	var batches []*rows.Batch
 	for logs := range rows.RecordingLogs(about, file, time.Now()) {
 		batches = append(batches, rows.FromLogs(logs))
 	}
 	for n, b := range []*rows.Batch{batches[2], batches[0], batches[0], batches[1]} {
 		require.NoError(t, s.Write(t.Context(), b))
-		list, err := s.Recordings(t.Context())
+		list, err := s.Recordings(t.Context(), "")
 		require.NoError(t, err)
 		got, err := store.Recording(t.Context(), s, about.Id)
 		if n < 3 {
@@ -330,6 +330,11 @@ func recordings(t *testing.T, s store.Store) {
 		require.NoError(t, err)
 		Same(t, []*pb.Recording{about}, list)
 		assert.True(t, slices.Equal(file, got))
+	}
+	for mention, want := range map[string]int{TraceID(1).String(): 1, TraceID(2).String(): 0} {
+		list, err := s.Recordings(t.Context(), mention)
+		require.NoError(t, err)
+		assert.Len(t, list, want, "the store itself must choose, or its limit would hide an old trace's")
 	}
 	_, err := store.Recording(t.Context(), s, "0b")
 	assert.ErrorIs(t, err, store.ErrNoRecording)
