@@ -17,6 +17,8 @@ type socket struct {
 	datagram bool
 	// polled is set while an epoll set has it.
 	polled bool
+	// missed is set if no descriptor led to it at the last sweep.
+	missed bool
 	stream *stream
 	// address is set on a listener, and ready is when a poll reported a client.
 	address []byte
@@ -32,12 +34,14 @@ type sockets struct {
 	from    map[string]bool
 	watched map[watch]watched
 	late    *lateReplies
+	// sweepAt is how many may be in open before the next sweep.
+	sweepAt int
 }
 
 func newSockets() sockets {
 	return sockets{
 		open: map[string]*socket{}, dialing: map[*tracer.Task]int{}, from: map[string]bool{},
-		watched: map[watch]watched{}, late: newLateReplies(),
+		watched: map[watch]watched{}, late: newLateReplies(), sweepAt: sweepEvery,
 	}
 }
 
@@ -47,7 +51,7 @@ func (r *recorder) socketCall(c *call) after {
 	case c.Kind == tracer.Socket:
 		return func(result int64) {
 			if result >= 0 {
-				r.sockets.open[t.Link(int(result))] = &socket{datagram: c.Int(2)&0xf != unix.SOCK_STREAM}
+				r.sockets.add(t.Link(int(result)), &socket{datagram: c.Int(2)&0xf != unix.SOCK_STREAM}, r.tracer.Held)
 			} else {
 				r.answer(c)(result)
 			}
@@ -176,7 +180,7 @@ func (r *recorder) accept(c *call) after {
 			s.Peer = c.Source(unix.SizeofSockaddrAny)
 		}
 		s.Internal = r.fromWithin(t, fd, s.Peer)
-		r.sockets.open[t.Link(fd)] = &socket{name: k.name, stream: r.newStream(s)}
+		r.sockets.add(t.Link(fd), &socket{name: k.name, stream: r.newStream(s)}, r.tracer.Held)
 	}
 }
 

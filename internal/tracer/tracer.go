@@ -119,6 +119,19 @@ func (tr *Tracer) NextOf(t *Task) Stop {
 	}
 }
 
+// Held returns the links of every descriptor that the program has open.
+func (tr *Tracer) Held() map[string]bool {
+	held, listed := map[string]bool{}, map[*Process]bool{}
+	for _, t := range tr.Tasks {
+		if !listed[t.Process] { // a thread that is leaving lists none
+			for _, link := range t.Descriptors() {
+				held[link], listed[t.Process] = true, true
+			}
+		}
+	}
+	return held
+}
+
 // Defer has Next return a stop.
 func (tr *Tracer) Defer(stop Stop) { tr.queue = append(tr.queue, stop) }
 

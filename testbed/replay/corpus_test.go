@@ -92,6 +92,7 @@ var corpus = map[string]program{
 	"c inputs":  {"apple", 0, scene("c", "inputs", data)},
 	"c threads": {" 110 ", 0, scene("c", "threads", nil)},
 	"c timers":  {"timerfd 1", 0, scene("c", "timers", nil)},
+	"c edges":   {"1 0 of 7, 1 of 8", 0, scene("c", "edges", nil)},
 	"c family":  {"got signal 15", 138, scene("c", "family", nil)},
 	"c socket":  {"/a is", 0, func(s *stage) []string { return s.scene("c", "timeout", port(s.http()), "/a", "60000") }},
 
@@ -111,6 +112,7 @@ var corpus = map[string]program{
 	"python threads":   {"/11 is", 0, scene("python", "threads", plain)},
 	"python processes": {"killed", 0, scene("python", "processes", nil)},
 	"python upload":    {"b'", 0, scene("python", "upload", plain)},
+	"python lasting":   {"/a is", 0, scene("python", "lasting", plain)},
 	"python inputs": {"typed", 0, func(s *stage) []string {
 		s.stdin = "typed"
 		return s.scene("python", "inputs", data(s))

@@ -10,9 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
@@ -102,6 +104,29 @@ static int timers(char **args)
 	return 0;
 }
 
+// An edge is reported once, and a signalfd is ready only to the task that has the signal.
+static int edges(char **args)
+{
+	int set = epoll_create1(0), ends[2];
+	struct epoll_event event = {EPOLLIN | EPOLLET, {.u32 = 7}}, got = {};
+	pipe(ends);
+	epoll_ctl(set, EPOLL_CTL_ADD, ends[0], &event);
+	write(ends[1], "x", 1);
+	int first = epoll_wait(set, &got, 1, 60000), second = epoll_wait(set, &got, 1, 0);
+	printf("%d %d of %u, ", first, second, got.data.u32);
+
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	event.data.u32 = 8;
+	epoll_ctl(set, EPOLL_CTL_ADD, signalfd(-1, &signals, 0), &event);
+	raise(SIGUSR1);
+	first = epoll_wait(set, &got, 1, 0);
+	printf("%d of %u\n", first, got.data.u32);
+	return 0;
+}
+
 static int family(char **args)
 {
 	int ends[2], status;
@@ -175,13 +200,10 @@ int main(int count, char **args)
 	static const struct {
 		const char *name;
 		int (*run)(char **);
-	} scenes[] = {{"inputs", inputs},
-		      {"threads", threads},
-		      {"timers", timers},
-		      {"family", family},
-		      {"births", births},
-		      {"timeout", timeout},
-		      {"unreplayable", unreplayable}};
+	} scenes[] = {{"inputs", inputs},   {"threads", threads},
+		      {"timers", timers},   {"edges", edges},
+		      {"family", family},   {"births", births},
+		      {"timeout", timeout}, {"unreplayable", unreplayable}};
 	for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
 		if (!strcmp(args[1], scenes[i].name))
 			return scenes[i].run(args + 2);

@@ -146,6 +146,16 @@ def many(url: str) -> None:
         get(f"{url}/{n}")
 
 
+def lasting(url: str) -> None:
+    """Uses a connection through a copy of its descriptor, after many sockets have come and gone."""
+    with socket.create_connection(("127.0.0.1", int(url.rsplit(":", 1)[1]))) as first:
+        copy = first.dup()
+    for _ in range(2500):
+        socket.socket().close()
+    copy.sendall(b"GET /a HTTP/1.0\r\n\r\n")
+    print(copy.makefile().read())
+
+
 def idle(url: str) -> None:
     for n in range(60):
         print(get(f"{url}/{n}"), time.time())
