@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"strconv"
 	"testing"
 	"testing/iotest"
 
@@ -187,4 +188,23 @@ func TestARedactorKeepsTheEndOfAStreamBehindItsBytes(t *testing.T) {
 	require.Equal(t, []*Event{
 		{Stream: 1, Time: 5, Op: Received, Data: []byte("a ******")}, {Stream: 1, Time: 5, Op: Received},
 	}, r.Conversations[0].Events)
+}
+
+func TestARedactorHoldsNoMoreThanTheCap(t *testing.T) {
+	const limit = 100_000
+	var file bytes.Buffer
+	r := NewRedactor(NewWriter(&file, limit), []*regexp.Regexp{regexp.MustCompile(`secret`)})
+	require.NoError(t, r.Write(header()))
+	for n := range 1000 {
+		require.NoError(t, r.Write(&File{Path: "/" + strconv.Itoa(n), Content: Embedded, Data: bytes.Repeat([]byte("secret "), 100)}))
+		held := 0
+		for _, h := range r.held {
+			held += len(h.joined)
+		}
+		require.LessOrEqual(t, held, limit)
+	}
+	end := &End{}
+	require.NoError(t, r.Write(end))
+	require.Contains(t, end.Incomplete, "size cap")
+	require.NotContains(t, file.String(), "secret")
 }

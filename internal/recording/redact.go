@@ -3,9 +3,7 @@ package recording
 import (
 	"bytes"
 	"errors"
-	"maps"
 	"regexp"
-	"slices"
 )
 
 // Filler stands for each byte that a pattern left out. Lengths stay as they
@@ -22,6 +20,8 @@ type Redactor struct {
 	next     Sink
 	patterns []*regexp.Regexp
 	held     map[flow]*run
+	// bytes is how many are held.
+	bytes int64
 }
 
 // flow is one direction of a stream, or a file.
@@ -75,10 +75,8 @@ func (r *Redactor) Write(record Record) error {
 			return r.hold(key, record, &record.Data)
 		}
 	case *End:
-		for _, key := range slices.Collect(maps.Keys(r.held)) {
-			if err := r.release(key); err != nil {
-				return err
-			}
+		if err := r.releaseAll(); err != nil {
+			return err
 		}
 	}
 	return r.next.Write(record)
@@ -114,10 +112,24 @@ func (r *Redactor) hold(key flow, record Record, data *[]byte) error {
 		r.held[key] = h
 	}
 	h.records, h.pieces, h.joined = append(h.records, record), append(h.pieces, data), append(h.joined, *data...)
+	r.bytes += int64(len(*data))
+	// What is held fills the file, so nothing that follows can complete a match in it.
+	if w, ok := r.next.(*Writer); ok && w.size+r.bytes > w.limit {
+		return r.releaseAll()
+	}
 	if len(h.joined) < 4*MaxSecret {
 		return nil
 	}
 	return r.pass(h, MaxSecret)
+}
+
+func (r *Redactor) releaseAll() error {
+	for key := range r.held {
+		if err := r.release(key); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Redactor) release(key flow) error {
@@ -143,6 +155,7 @@ func (r *Redactor) pass(h *run, keep int) error {
 	}
 	for len(h.records) > 0 && len(h.joined)-len(*h.pieces[0]) >= keep {
 		h.joined = h.joined[len(*h.pieces[0]):]
+		r.bytes -= int64(len(*h.pieces[0]))
 		if err := r.next.Write(h.records[0]); err != nil {
 			return err
 		}
