@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"flag"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -23,17 +24,20 @@ const round = 30 * time.Second
 func TestSoak(t *testing.T) {
 	r := newRig(t, "500 processes", "200 threads", "300 connections", "5000 switches")
 	r.start("")
-	var resident, files []int
+	// The governor closes and opens links as the load changes, so they are counted apart.
+	_, allLinks := filesAndLinks(r.collector)
+	var resident, files, links []int
 	var maps []contents
 	for start := time.Now(); time.Since(start) < *soak; {
 		next := time.After(round)
 		r.churn()
 		<-next
-		resident, files = append(resident, status(r.collector, "RssAnon")>>10), append(files, openFiles(r.collector))
+		open, attached := filesAndLinks(r.collector)
+		resident, files, links = append(resident, status(r.collector, "RssAnon")>>10), append(files, open), append(links, attached)
 		maps = append(maps, contentsOf(t, r.collector))
 	}
-	// The baseline is the second sixth, when the caches are warm. The heap saws, and the
-	// governor opens and closes links, so each figure is the median of its sixth.
+	// The baseline is the second sixth, when the caches are warm. The heap saws,
+	// so each figure is the median of its sixth.
 	sixth := max(1, len(resident)/6)
 	ends := func(series []int) (early, late int) {
 		median := func(part []int) int { return slices.Sorted(slices.Values(part))[len(part)/2] }
@@ -43,6 +47,8 @@ func TestSoak(t *testing.T) {
 	filesWere, filesAre := ends(files)
 	was, is := maps[2*sixth-1], maps[len(maps)-1]
 	t.Logf("%d rounds. Heap, MiB: %v\nthen %d MiB, %d descriptors, maps %+v\nnow %d MiB, %d descriptors, maps %+v", len(resident), resident, residentWas, filesWere, was, residentIs, filesAre, is)
+	t.Logf("links: %d at the start, then %v", allLinks, links)
+	assert.LessOrEqual(t, slices.Max(links), allLinks)
 	assert.LessOrEqual(t, residentIs, residentWas+residentWas/10+4)
 	assert.LessOrEqual(t, filesAre, filesWere+4)
 	assert.LessOrEqual(t, is.bytes, was.bytes+1<<20)
@@ -54,6 +60,18 @@ func TestSoak(t *testing.T) {
 		assert.LessOrEqual(t, fewest(name, maps[len(maps)-sixth:]), fewest(name, maps[sixth:2*sixth])+16, name)
 	}
 	r.finish()
+}
+
+// filesAndLinks counts the descriptors that are not BPF links, and those that are.
+func filesAndLinks(p *harness.Process) (files, links int) {
+	for _, file := range descriptors(p) {
+		if text, _ := os.ReadFile(file); number(text, "link_id") != 0 {
+			links++
+		} else {
+			files++
+		}
+	}
+	return files, links
 }
 
 // contents is what a process's maps hold.
