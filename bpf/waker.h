@@ -20,6 +20,14 @@ static __always_inline bool is_always_ended_by_task(struct wait_record *w)
 	       w->h.detail == OBJECT_PIPE;
 }
 
+// Node gives a child Unix sockets for its output, and learns of its end as they
+// close. No interrupt wakes the reader of one.
+static __always_inline bool is_childs_end(struct file *file, struct task_struct *parent)
+{
+	return FIELD(current_task(), real_parent, tgid) == parent->tgid &&
+	       BPF_CORE_READ(sock_of(file), __sk_common.skc_family) == AF_UNIX;
+}
+
 static __noinline bool is_waker(struct thread *t, struct task_struct *task, u64 now)
 {
 	struct task_struct *current = current_task();
@@ -39,7 +47,7 @@ static __noinline bool is_waker(struct thread *t, struct task_struct *task, u64 
 	case OBJECT_PIPE:
 		return true;
 	case OBJECT_SOCKET:
-		return file && is_at_other_end((u64)sock_of(file));
+		return file && (is_at_other_end((u64)sock_of(file)) || is_childs_end(file, task));
 	case OBJECT_FILE:
 		return false;
 	}

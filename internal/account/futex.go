@@ -43,13 +43,15 @@ func (a *Account) gilHolder(p *timeline.Process, w record.Wait) (record.Party, b
 func retried(l lane.Lane, i int) (record.Party, bool) {
 	const pause, most = 200 * time.Microsecond, 256
 	address := record.Wait{Record: l[i].Slice}.Object()
+	// Code that runs seldom runs slowly.
+	mostBusy := max(pause, l[i].Slice.Duration()/30)
 	var busy time.Duration
 	for _, p := range l[i+1 : min(len(l), i+1+most)] {
 		if p.Slice == nil {
 			return record.Party{}, false
 		}
 		if p.Slice.Type() == record.TypeRun {
-			if busy += p.Duration(); busy > pause {
+			if busy += p.Duration(); busy > mostBusy {
 				return record.Party{}, false
 			}
 			continue

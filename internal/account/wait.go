@@ -38,11 +38,22 @@ func (a *Account) waited(l lane.Lane, i int) {
 	} else if why == cause.ProcessStopped && w.Runnable() > p.To {
 		waker = record.Party{}
 	}
+	kind, object := w.Kind(), w.Object()
+	if p.AwaitsAny() {
+		if s, ok := a.subjectOf(p, l[len(l)-1].To); ok {
+			why, doubt, waker = s.cause, s.doubt, record.Party{}
+			if s.socket != 0 {
+				kind, object = record.Socket, s.socket
+			}
+		}
+	} else if why.State() == cause.Disk && kind != record.File || why == cause.PipeBackpressure && kind == record.File {
+		kind, object = record.UnknownObject, 0 // it was the other descriptor of a copy
+	}
 	split := max(p.From, min(w.Runnable(), p.To))
 	blocked := Entry{
 		Interval: timeline.Interval{From: p.From, To: split}, Time: split.Sub(p.From),
 		Cause: why, Doubt: Either(doubt, p.Doubt), IsWait: true,
-		Thread: p.Thread, Wait: w, Kind: w.Kind(), Object: w.Object(), Culprit: waker,
+		Thread: p.Thread, Wait: w, Kind: kind, Object: object, Culprit: waker,
 		Timeout: why == cause.Sleep && a.table.Class(w.Syscall()) != syscalls.Sleep && w.Kind() != record.Nothing,
 	}
 	a.bookWait(blocked)
@@ -140,6 +151,11 @@ func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
 		return a.onDescriptor(w, call)
 	case syscalls.Poll, syscalls.Select, syscalls.Epoll:
 		return a.inPoll(w, call.Class)
+	case syscalls.Completions:
+		// io_uring counts any wait as one for I/O, a socket's or a timer's too.
+		if w.Is(record.Uninterruptible) && w.Is(record.IOWait) {
+			return cause.DiskIO, 0.1
+		}
 	case syscalls.Other:
 		if w.Is(record.IOWait) {
 			return cause.DiskIO, 0.1
@@ -152,14 +168,15 @@ func (a *Account) classify(w record.Wait) (why cause.Cause, doubt float64) {
 	return cause.Unknown, 0
 }
 
-// signalled classifies a wait that a task ended with a signal or an eventfd: a
-// child's exit, or a condition, as PostgreSQL's latches are.
+// signalled classifies a wait that a task ended with a signal, an eventfd or a socket
+// pair: a child's exit or output, or a condition, as PostgreSQL's latches are.
 func (a *Account) signalled(w record.Wait) (cause.Cause, float64) {
 	waker, ok := w.Waker()
 	if !ok {
 		return cause.Unknown, 0
 	}
-	if t := a.Timeline.Thread(waker.PID, waker.TID, w.End()); t.EndedAt(w.Runnable()) && t.Process.Parent == w.PID() {
+	if t := a.Timeline.Thread(waker.PID, waker.TID, w.End()); t != nil && t.Process.Parent == w.PID() &&
+		(t.EndedAt(w.Runnable()) || w.Kind() == record.Socket) {
 		return cause.ProcessChild, 0.1
 	}
 	return cause.LockFutex, 0.15
@@ -178,6 +195,10 @@ func (a *Account) onDescriptor(w record.Wait, call syscalls.Info) (cause.Cause, 
 		return cause.DiskSync, 0
 	case w.Is(record.IOWait):
 		return cause.DiskIO, 0
+	case call.Splices && w.Kind() == record.File && !w.Is(record.Uninterruptible):
+		return cause.PipeBackpressure, 0.1
+	case call.Splices && w.Kind() != record.File:
+		return cause.Unknown, 0 // it may have been either end
 	case w.Kind() == record.File:
 		// It may be the journal, a remote file system, or the inode's lock.
 		return cause.DiskIO, 0.2
@@ -187,6 +208,10 @@ func (a *Account) onDescriptor(w record.Wait, call syscalls.Info) (cause.Cause, 
 		return cause.NetBackpressure, 0.05
 	case w.Kind() == record.Socket:
 		return a.forPeer(w.Object()), 0.02
+	case w.Is(record.EndedByTimer):
+		return cause.Sleep, 0.1 // a timerfd
+	case w.Kind() == record.OtherObject && call.Writes && !w.Is(record.Uninterruptible):
+		return cause.PipeBackpressure, 0.1 // a terminal
 	}
 	return a.signalled(w)
 }
@@ -207,12 +232,19 @@ func (a *Account) inPoll(w record.Wait, class syscalls.Class) (cause.Cause, floa
 			return cause.NetBackpressure, 0.05
 		}
 		// An event loop's workers wake it through a socket pair.
-		if s := a.Timeline.Socket(w.Object()); class != syscalls.Epoll || s == nil || s.Local.IsValid() || s.Path != "" {
+		if s := a.Timeline.Socket(w.Object()); class != syscalls.Epoll {
+			// The timeout may be what it was waiting for.
+			idle := w.Is(record.EndedByTimer) && (w.Object() == 0 || s.IsPair() && !s.Converses(w.PID()))
+			return a.forPeer(w.Object()), unless(!idle, 0.5) + 0.05
+		} else if !s.IsPair() {
 			return a.forPeer(w.Object()), 0.05
 		}
 	default:
-		if w.Is(record.EndedByTimer) {
-			return cause.Sleep, unless(class == syscalls.Epoll, 0.2) + 0.05
+		if w.Is(record.EndedByTimer) && class == syscalls.Epoll {
+			return cause.Sleep, 0.05
+		} else if w.Is(record.EndedByTimer) {
+			// Among several descriptors may be one that it gave up on.
+			return cause.Sleep, unless(w.FD() >= 0, 0.3) + 0.25
 		}
 	}
 	return a.signalled(w)

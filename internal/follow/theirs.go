@@ -15,6 +15,9 @@ func laneOf(l lane.Lane, to far, during timeline.Interval) lane.Lane {
 		return l.Visit(to.Actor, during)
 	}
 	l = l.Thread(to.Thread, during, 0)
+	if awaitsAny := func(p lane.Piece) bool { return p.AwaitsAny() }; to.edge == Socket && slices.ContainsFunc(l, awaitsAny) && otherSockets(to, during) > 1 {
+		l = slices.DeleteFunc(l, awaitsAny) // any of them may be for another client
+	}
 	if to.edge == Runtime || !slices.ContainsFunc(l, func(p lane.Piece) bool { return p.IsIdle() }) {
 		return l
 	}

@@ -197,6 +197,9 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	l = l.Thread(m.Actor.Thread, m.Interval, 0)
 	b.Charge(len(l))
 	switch onLoop := l.Polls() || (m.Duration() > time.Millisecond || b.hasCompany(i)) && b.isLoop(m); {
+	case isSuspendedTask(m, l), !onLoop && b.interleaves(i):
+		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
+		return l[:0]
 	case onLoop && m.Reason == Gap:
 		return l[:0]
 	case onLoop && l.IsSparse():
@@ -206,9 +209,6 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		r := b.request(i)
 		b.Charge(len(r.Marks) / 2)
 		return lane.Loop(l, r).WithDials(m.Process, m.Interval, r.Trace, r.Calls)
-	case b.interleaves(i):
-		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
-		return l[:0]
 	case m.Reason == Gap && !l.Holes(m.Interval):
 		m.Reason = "" // the lost records were other threads'
 	case m.Reason == Gap:
@@ -263,9 +263,25 @@ func (b *Batch) callsUnder(i int) []int {
 	return f.calls[i]
 }
 
-// interleaves reports whether a span of another trace began inside this one and
-// outlived it, or the reverse. Plain calls on one thread can only nest. An SDK
-// that publishes its context shows another trace's turn outright.
+// isSuspendedTask reports whether a span's thread is one of a pool for asynchronous
+// tasks, and waited for work meanwhile. The span may have gone on elsewhere.
+func isSuspendedTask(m *Match, l lane.Lane) bool {
+	if !m.Actor.Thread.RunsTasks() {
+		return false
+	}
+	var parked time.Duration
+	for i := range l {
+		if l[i].IsIdle() || l[i].IsOnFutex() {
+			parked += l[i].Duration()
+		}
+	}
+	return parked > m.Duration()/10
+}
+
+// interleaves reports whether spans of other traces began or ended inside this one,
+// and had its thread for a tenth of its time. It may have called them, or been left
+// open for a callback to end. An SDK that publishes its context shows another
+// trace's turn outright.
 func (b *Batch) interleaves(i int) bool {
 	m := &b.Matches[i]
 	for c := range contextsIn(m.Actor.Thread, m.Interval) {
@@ -273,10 +289,13 @@ func (b *Batch) interleaves(i int) bool {
 			return true
 		}
 	}
+	var shared time.Duration
 	for j := range b.neighbours(i) {
 		other := &b.Matches[j]
-		shared := m.Clip(other.Interval).Duration() - m.slack - other.slack
-		if b.Spans[j].Trace != b.Spans[i].Trace && shared > m.Duration()/10 && (other.From < m.From) == (other.To < m.To) {
+		if b.Spans[j].Trace == b.Spans[i].Trace || other.From < m.From && other.To >= m.To {
+			continue
+		}
+		if shared += max(0, m.Clip(other.Interval).Duration()-m.slack-other.slack); shared > m.Duration()/10 {
 			return true
 		}
 	}
@@ -286,6 +305,7 @@ func (b *Batch) interleaves(i int) bool {
 func (b *Batch) request(i int) lane.Request {
 	m := &b.Matches[i]
 	r := lane.Request{Thread: m.Actor.Thread, Span: m.Interval, Slack: m.slack, Coarse: b.Spans[i].slack() > 0, Trace: b.Spans[i].Trace, Inbound: m.inbound, Calls: b.calls(i)}
+	r.Collector = b.timeline.Destination(b.sender.Address)
 	for ancestor := range b.Ancestors(i) {
 		r.Inbound = cmp.Or(r.Inbound, b.Matches[ancestor].inbound)
 	}

@@ -18,7 +18,7 @@ func (f *fit) considerGoroutines() {
 		}
 		life := lane.LifeOf(a, f.during)
 		atStart, atEnd := i < len(f.atStart), life.Overdue || slices.ContainsFunc(f.atEnd, a.Is)
-		if life.Asleep || !atStart && !life.NearStart && !life.Unseen || !atEnd && !life.NearEnd {
+		if life.Asleep || life.Loops || !atStart && !life.NearStart && !life.Unseen || !atEnd && !life.NearEnd {
 			if life.Died && !atStart && life.Sightings == 0 && life.Born {
 				f.handOver += 4 * handedOver // it exited with the span, and was never seen before
 			}

@@ -89,7 +89,46 @@ func TestSpansThatInterleaveOnOneThreadAreAmbiguous(t *testing.T) {
 	b.Thread(10, 10).Run(50 * ms)
 	first, second, ambiguous := span(ms, 30*ms), span(10*ms, 40*ms), outcome{join.ByProcess, join.Ambiguous, 0}
 	second.Trace = [16]byte{2}
-	assert.Equal(t, []outcome{ambiguous, ambiguous}, outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, first, second))
+	tl := b.Timeline(time.Second)
+	assert.Equal(t, []outcome{ambiguous, ambiguous}, outcomes(tl, join.Sender{PID: 10}, first, second))
+
+	inner := span(10*ms, 25*ms)
+	inner.Trace = second.Trace
+	assert.Equal(t, []outcome{ambiguous, {join.ByTiming, "", 10}}, outcomes(tl, join.Sender{PID: 10}, first, inner),
+		"a span that was left open while its thread ran another's")
+}
+
+func TestAPoolsWaitForWorkIsNotItsTasks(t *testing.T) {
+	ambiguous, joined := outcome{join.ByProcess, join.Ambiguous, 0}, outcome{join.ByTiming, "", 10}
+	for _, c := range []struct {
+		thread, syscall string
+		want            outcome
+	}{
+		{"tokio-rt-worker", "futex", ambiguous},
+		{".NET TP Worker", "epoll_wait", ambiguous},
+		{"tokio-rt-worker", "fsync", joined},
+		{"pool-1-thread-1", "futex", joined},
+	} {
+		b := tt.New()
+		b.Unannounced(10, 10).Task(tt.Task{Name: c.thread}).Run(2*ms).Wait(20*ms, tt.Wait{Syscall: c.syscall}).Run(2 * ms)
+		assert.Equal(t, []outcome{c.want}, outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, span(ms, 23*ms)), c)
+	}
+}
+
+func TestGosBatcherIsNotTakenForAnUnseenGoroutine(t *testing.T) {
+	park := tt.Sighting{Event: record.Left, Goroutine: 7, Park: record.ParkChannel, Object: uint64(tt.At(5 * time.Second)), Stretch: ms / 2}
+	back := tt.Sighting{Event: record.Arrived, Goroutine: 7, Park: record.ParkChannel, Stretch: ms / 2}
+	joinOf := func(write func(*tt.Thread)) outcome {
+		b := tt.New()
+		write(b.Unannounced(10, 10).Task(tt.Task{Go: true}))
+		return outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, span(ms*7/4, 52*ms+ms/4))[0]
+	}
+	assert.Equal(t, outcome{join.ByProcess, join.Ambiguous, 0}, joinOf(func(th *tt.Thread) {
+		th.Run(ms).Sighting(back).Run(ms).Sighting(park).Sleep(50 * ms).Run(ms / 2).Sighting(back).Run(ms).Sighting(park)
+	}), "the last span's end woke it, and so did this one's")
+	assert.Equal(t, outcome{join.ByTiming, "", 10}, joinOf(func(th *tt.Thread) {
+		th.Run(ms / 2).Sighting(park).Run(ms).Sighting(back).Run(52 * ms).Sighting(park)
+	}), "a worker that ran the span between two rounds of its select")
 }
 
 func TestWhichProcess(t *testing.T) {

@@ -33,11 +33,18 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 			return // the timer may have cut a call short
 		}
 		asleep := timeline.Interval{From: away.From, To: min(due, away.To)}
+		if !w.ticks.goOnUntil(due) {
+			w.ticks.first = len(w.lane)
+		}
+		w.ticks.last = timeline.Interval{From: away.From, To: due}
 		w.lane = w.lane.add(Piece{Interval: asleep.Clip(w.span), Park: record.ParkSleep, Timeout: true, Doubt: 0.05})
 		if unseen == 0 {
 			w.runnable(back, timeline.Interval{From: due, To: away.To}, 0.05)
 		}
 		return
+	}
+	if w.ticks.goOnUntil(due) {
+		defer w.dropTicks(len(w.lane))
 	}
 	if answer.Record != nil && unseen <= parksInACall {
 		ready := max(away.From, min(answer.Start(), away.To))
@@ -51,6 +58,33 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 	for _, call := range w.calls {
 		w.wait(record.ParkNetwork, call.Clip(away), 0, 0.2)
 	}
+}
+
+// ticks is a row of waits that a ticker ended.
+type ticks struct {
+	first int // the position of the first in the lane
+	last  timeline.Interval
+}
+
+// goOnUntil reports whether a timer is due one period after the last tick.
+func (t ticks) goOnUntil(due record.Time) bool {
+	return due != 0 && 4*(due.Sub(t.last.To)-t.last.Duration()).Abs() < t.last.Duration()
+}
+
+// dropTicks takes back the sleeps of a ticker that only interrupted a longer wait,
+// which is at a position in the lane. They go with it if its end is known.
+func (w *walk) dropTicks(end int) {
+	kept := w.lane[:w.ticks.first]
+	for i := w.ticks.first; i < len(w.lane); i++ {
+		p := w.lane[i]
+		if p.Timeout && (end == len(w.lane) || w.lane[end].Readier.Thread == nil) {
+			continue
+		} else if p.Timeout {
+			p = Piece{Interval: p.Interval, Park: record.ParkLock, Readier: w.lane[end].Readier, Doubt: 0.15}
+		}
+		kept = append(kept, p)
+	}
+	w.lane, w.ticks = kept, ticks{}
 }
 
 // A goroutine that is handed work waits its turn for up to this long.

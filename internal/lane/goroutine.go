@@ -49,6 +49,7 @@ type walk struct {
 	span    timeline.Interval
 	trace   [16]byte
 	calls   []timeline.Interval
+	ticks   ticks
 }
 
 // beforeFollowed covers a wait that began before goroutines came into view. The

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/syscalls"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
@@ -46,6 +47,34 @@ type Piece struct {
 	Behind [16]byte
 	// Doubt is the chance that the piece is not the request's, or not as it seems.
 	Doubt float64
+}
+
+// IsBlocked reports whether the piece is a thread's wait for anything but a CPU.
+func (p *Piece) IsBlocked() bool {
+	return p.Slice != nil && p.Slice.Type() == record.TypeWait && !record.Wait{Record: p.Slice}.Is(record.Preempted|record.Throttled)
+}
+
+// IsOnFutex reports whether the piece is a thread's wait on a futex.
+func (p *Piece) IsOnFutex() bool { return p.IsBlocked() && p.class() == syscalls.Futex }
+
+// AwaitsAny reports whether the piece is a wait for any of several things, and its
+// record does not say which: a poll of several descriptors, or a wait for io_uring.
+func (p *Piece) AwaitsAny() bool {
+	if !p.IsBlocked() {
+		return false
+	}
+	switch w := (record.Wait{Record: p.Slice}); p.class() {
+	case syscalls.Poll, syscalls.Select:
+		return w.FD() < 0 && w.Object() == 0 && !w.Is(record.Output) && (w.Kind() == record.Socket || w.Kind() == record.OtherObject)
+	case syscalls.Completions:
+		return !w.Is(record.Uninterruptible)
+	default:
+		return false
+	}
+}
+
+func (p *Piece) class() syscalls.Class {
+	return p.Thread.Process.Timeline().Syscalls.Class(record.Wait{Record: p.Slice}.Syscall())
 }
 
 // Lane is a list of pieces in order of time. They do not overlap.

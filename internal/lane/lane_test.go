@@ -66,6 +66,43 @@ func TestGoroutine(t *testing.T) {
 	}
 }
 
+func TestWhoEndsAWaitOnAChannel(t *testing.T) {
+	const ours, helper = 7, 8
+	for name, c := range map[string]struct {
+		ticks, seenEarly bool
+		want             map[string]int
+	}{
+		"a goroutine that was there meanwhile":   {false, true, map[string]int{"lock": 50}},
+		"one that a timer has just started":      {false, false, map[string]int{"unattributed": 50}},
+		"a goroutine, after a ticker's wake-ups": {true, true, map[string]int{"lock": 50}},
+	} {
+		const moment = ms / 50
+		b := tt.New()
+		thread := b.Thread(10, 10).Sighting(tt.Sighting{Event: record.Arrived, Goroutine: ours}).Run(moment)
+		park := func(due time.Duration) {
+			s := tt.Sighting{Event: record.Left, Goroutine: ours, Park: record.ParkChannel}
+			if c.ticks {
+				s.Object = uint64(tt.At(due))
+			}
+			thread.Sighting(s)
+		}
+		back := tt.Sighting{Event: record.Arrived, Goroutine: ours, Park: record.ParkChannel}
+		for park(20 * ms); c.ticks && thread.Now < 40*ms; park(thread.Now - moment + 20*ms) {
+			thread.Sleep(20*ms - moment).Sighting(back).Run(moment)
+		}
+		other := b.Thread(10, 11)
+		if c.seenEarly {
+			other.At(moment).Sighting(tt.Sighting{Event: record.Left, Goroutine: helper})
+		}
+		other.At(50*ms - moment).Sighting(tt.Sighting{Event: record.Arrived, Goroutine: helper}).Run(moment).
+			Sighting(tt.Sighting{Event: record.Readied, Goroutine: ours, Object: helper})
+		thread.Sleep(50*ms - thread.Now).Sighting(back).Run(moment)
+		tl, span := b.Timeline(100*ms), tt.During(0, thread.Now)
+		actor := lane.Actor{Thread: tl.Thread(10, 10, tt.Origin), Goroutine: ours}
+		assert.Equal(t, c.want, states(tl, lane.Lane(nil).Goroutine(actor, span, [16]byte{}, nil), span), name)
+	}
+}
+
 func TestLoop(t *testing.T) {
 	const peer = 77
 	timer := tt.Wait{Syscall: "epoll_wait", Flags: record.EndedByTimer, Timeout: 10 * ms}

@@ -15,7 +15,7 @@ func Loop(whole Lane, r Request) Lane {
 	if r.Inbound == 0 {
 		r.Inbound = r.answered()
 	}
-	all, calls := turns(r.landmarks(whole))
+	all, calls := r.turns(r.landmarks(whole))
 	s := suspension{Request: &r, calls: r.withLateAnswers(append(calls, r.earlyCalls()...))}
 	l, since := whole[:0], 0 // since is the first turn after the request's last
 	for i, t := range all {
@@ -124,6 +124,9 @@ func (s *suspension) cover(l Lane, between []turn) Lane {
 		// A client span, on a socket that it shares or that we did not see it use.
 		return l.add(Piece{Interval: asleep, Park: record.ParkNetwork, Doubt: 0.2})
 	}
+	if s.awaitsWorker() {
+		return s.onWorkers(l)
+	}
 	if guess, ok := s.unclaimedCall(between[last].From); ok && guess.answer.Record != nil {
 		ready := max(s.From, min(guess.answer.Start(), s.To))
 		l = s.whileIdle(l, Piece{Interval: timeline.Interval{From: s.From, To: ready}, Park: record.ParkNetwork, Socket: guess.socket, Doubt: 0.2})
@@ -131,17 +134,18 @@ func (s *suspension) cover(l Lane, between []turn) Lane {
 	} else if ok && s.Crowded {
 		return l
 	} else if ok { // a timer has cut the call short
+		asleep.From = max(asleep.From, guess.sent)
 		return s.whileIdle(l, Piece{Interval: asleep, Park: record.ParkNetwork, Socket: guess.socket, Doubt: 0.35})
 	}
 	return s.onTimer(l, idle, asleep, between[last:])
 }
 
-// unclaimedCall returns a call that a turn of nobody's made during the suspension,
-// as one does after connecting: the last to be answered since a moment, or else one
+// unclaimedCall returns a call that may be anybody's, as one is after connecting,
+// and was open during the suspension: the last to be answered since a moment, or else one
 // that never was. Its socket is 0 if there are several.
 func (s *suspension) unclaimedCall(since record.Time) (found call, ok bool) {
 	for _, c := range s.calls {
-		if !c.unclaimed || !s.Contains(c.sent) || c.answer.Record != nil && c.answer.End() < since {
+		if !c.unclaimed || c.sent > s.To || c.sent < s.From && !s.Crowded || c.answer.Record != nil && c.answer.End() < since {
 			continue
 		}
 		if c.answer.Record != nil && c.answer.End() > s.To.Add(s.Slack) {
@@ -198,8 +202,12 @@ const timerRounding = 2 * time.Millisecond
 func (s *suspension) onTimer(l Lane, idle record.Wait, asleep timeline.Interval, since []turn) Lane {
 	due := idle.Start().Add(idle.Timeout())
 	if idle.Is(record.EndedByTimer) {
+		// A timerfd is ready too when its timer fires, but not as the sleep times out.
+		if s.isWakeUpCall(idle) && idle.Timeout() != 0 && due <= idle.Runnable() {
+			return l // a worker called while the loop was waiting for a CPU
+		}
 		due = idle.Runnable()
-	} else if idle.Timeout() == 0 || due > s.To.Add(s.Slack+timerRounding) || isWakeUpCall(idle) {
+	} else if idle.Timeout() == 0 || due > s.To.Add(s.Slack+timerRounding) || s.isWakeUpCall(idle) {
 		return l // no timer had come due
 	}
 	if slices.ContainsFunc(since, func(t turn) bool { return t.stray }) || s.readsNoSocket(timeline.Interval{From: idle.End(), To: s.To}) {
@@ -210,7 +218,7 @@ func (s *suspension) onTimer(l Lane, idle record.Wait, asleep timeline.Interval,
 	own := s.setTimer(due)
 	for _, t := range s.turns {
 		// Unless the timer was set at the start, the request may have awaited a worker first.
-		if !own && (t.stray || t.opens.idle.Record != nil && isWakeUpCall(t.opens.idle)) {
+		if !own && (t.stray || t.opens.idle.Record != nil && s.isWakeUpCall(t.opens.idle)) {
 			asleep.From = min(t.To, asleep.To)
 		}
 	}
@@ -280,8 +288,11 @@ func passes(list []turn) (n int) {
 
 // isWakeUpCall reports whether another thread or process ended a loop's sleep: a
 // worker that has finished, say.
-func isWakeUpCall(idle record.Wait) bool {
-	return idle.Kind() != record.Socket && idle.Kind() != record.UnknownObject
+func (s *suspension) isWakeUpCall(idle record.Wait) bool {
+	if idle.Kind() == record.Socket {
+		return s.Thread.Process.Timeline().Socket(idle.Object()).IsPair()
+	}
+	return idle.Kind() != record.UnknownObject
 }
 
 // readsNoSocket reports whether the loop read from something else in an interval:

@@ -76,12 +76,36 @@ type Life struct {
 	// Asleep is set if it cannot have ended the span, for its sleep was not over;
 	// Overdue if its sleep was just over, and it was never seen again.
 	Asleep, Overdue bool
+	// Loops is set if it went back, after the span, to the very select and timer that it
+	// was in before the end. The SDK's batcher does, which each span wakes as it ends.
+	Loops bool
 }
 
 // A handler's goroutine does little outside its span.
 const preamble = 5 * time.Millisecond
 
 const hair = 100 * time.Microsecond
+
+// resumesSelect reports whether a goroutine came out of a wait on channels in the second
+// half of a span, and after the span went into one with the same timer.
+func resumesSelect(seen timeline.Records, span timeline.Interval) bool {
+	// park returns the nearest departure from a position on, if it is for channels with a timer.
+	park := func(from, direction int) (int, record.Time) {
+		for i := from; i >= 0 && i < seen.Len() && i != from+3*direction; i += direction {
+			if s := (record.Sighting{Record: seen.At(i)}); s.Event() == record.Left || s.Event() == record.Passed {
+				if s.Park() != record.ParkChannel {
+					break
+				}
+				return i, s.Due()
+			}
+		}
+		return 0, 0
+	}
+	end := seen.Search(span.To)
+	before, due := park(end-1, -1)
+	_, again := park(end, 1)
+	return due != 0 && due == again && seen.At(before+1).Start() > span.From.Add(span.Duration()/2)
+}
 
 // LifeOf describes a goroutine.
 func LifeOf(a Actor, span timeline.Interval) (life Life) {
@@ -117,7 +141,7 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 		life.Unseen = parked && hidden > 0 && (before.Park() != record.ParkSleep || before.Due() <= span.From)
 		life.NearStart = life.NearStart || life.Unseen && before.Park() == record.ParkSleep && span.From.Sub(before.Due()) < preamble/2
 	}
-	life.Sightings = end - first
+	life.Sightings, life.Loops = end-first, resumesSelect(seen, span)
 	for i := max(0, first-1); i < min(end, first+mostPassers); i++ {
 		s, back := sighting(i), span.To
 		if s.Event() != record.Left && s.Event() != record.Passed {

@@ -27,6 +27,10 @@ func (w *walk) onReadier(back record.Sighting, away timeline.Interval, unseen ui
 			return false
 		}
 	}
+	// A timer runs its function in a new goroutine, as for a context's deadline.
+	if seen := w.process.Sightings(wait.Readier.Goroutine); seen.Len() == 0 || seen.Time(0) > wait.To.Add(-min(handOff, away.Duration()/2)) {
+		return false
+	}
 	ready := wait.To
 	wait.Interval = wait.Clip(w.span)
 	w.lane = w.lane.add(wait)

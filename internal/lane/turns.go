@@ -2,6 +2,7 @@ package lane
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"sort"
 	"time"
@@ -45,6 +46,8 @@ type Request struct {
 	Calls []timeline.Interval
 	// Crowded is set if other requests are known to be open meanwhile.
 	Crowded bool
+	// Collector is where the process sends its spans, if that is known.
+	Collector netip.AddrPort
 }
 
 type owner uint8
@@ -68,6 +71,7 @@ type landmark struct {
 	stray         bool            // the loop reads what may be meant for any request
 	idle          record.Wait     // the loop sleeps from here on
 	transfer      record.Transfer // on a socket by which the process calls out
+	first         bool            // the transfer is its connection's first, and has no traceparent
 }
 
 type turn struct {
@@ -166,8 +170,11 @@ func (r *Request) landmarkOf(t record.Transfer) (landmark, bool) {
 	case socket.Peer() == "":
 		l.stray = true // a loop's workers wake it through a socket pair
 		return l, !t.IsSend()
+	case socket.Remote == r.Collector && r.Collector.IsValid():
+		return l, false // the SDK's export is no request's call
 	case !socket.Serves:
 		if l.transfer = t; !traced {
+			l.first = socket.Local.IsValid() && socket.IsStream && socket.Transfers().Search(t.End()) == 0
 			return l, true
 		}
 		if trace == r.Trace {
@@ -190,7 +197,7 @@ func (r *Request) landmarkOf(t record.Transfer) (landmark, bool) {
 // turns settles the claims, and lists the request's calls. A socket that calls
 // out belongs to whoever last sent on it, and so does the turn in which its answer
 // is read.
-func turns(landmarks []landmark) (list []turn, calls []call) {
+func (r *Request) turns(landmarks []landmark) (list []turn, calls []call) {
 	list = make([]turn, 0, len(landmarks)-1)
 	callers := map[record.Object]claim{}
 	for i, l := range landmarks[:len(landmarks)-1] {
@@ -200,8 +207,9 @@ func turns(landmarks []landmark) (list []turn, calls []call) {
 				if l.after.owner == nobody {
 					l.after = list[i-1].claim
 				}
-				if callers[t.Socket()] = l.after; l.after.owner != theirs && open < 0 {
-					calls = append(calls, call{socket: t.Socket(), sent: t.End(), unclaimed: l.after.owner == nobody})
+				caller := r.callerOf(l, landmarks[i+1:])
+				if callers[t.Socket()] = caller; caller.owner != theirs && open < 0 {
+					calls = append(calls, call{socket: t.Socket(), sent: t.End(), unclaimed: caller.owner == nobody})
 				}
 			} else {
 				caller, known := callers[t.Socket()]
@@ -225,6 +233,30 @@ func turns(landmarks []landmark) (list []turn, calls []call) {
 		}
 	}
 	return list, calls
+}
+
+// callerOf says whose a send is. With no traceparent, it goes by the turn that the send is in.
+func (r *Request) callerOf(send landmark, later []landmark) claim {
+	switch c := send.after; {
+	case r.Crowded && send.first && c.owner == ours && !goesOnAfter(send.transfer.Socket(), later):
+		return claim{} // whoever waited for the connect may follow our turn with no landmark between
+	case !r.Crowded && c.weak:
+		return claim{} // the other request has ended
+	default:
+		return c
+	}
+}
+
+// goesOnAfter reports whether the request has a turn after a socket's answer, before the loop sleeps again.
+func goesOnAfter(socket record.Object, list []landmark) bool {
+	answer := slices.IndexFunc(list, func(l landmark) bool {
+		return l.transfer.Record != nil && l.transfer.Socket() == socket && !l.transfer.IsSend()
+	})
+	if answer < 0 {
+		return false
+	}
+	next := slices.IndexFunc(list[answer:], func(l landmark) bool { return l.before.owner == ours || l.idle.Record != nil })
+	return next >= 0 && list[answer+next].idle.Record == nil
 }
 
 // lastOwn is when the request's latest turn began.

@@ -53,6 +53,12 @@ func (e Endpoints) Local() netip.AddrPort { return e.address(48, 40) }
 // Remote is the peer's address. Its port is 0 for a socket that is not connected.
 func (e Endpoints) Remote() netip.AddrPort { return e.address(64, 42) }
 
+// IsStream reports whether the socket carries a stream of bytes, and not datagrams.
+func (e Endpoints) IsStream() bool {
+	const sockStream = 1
+	return e.flags() == sockStream
+}
+
 // Path is the name of a Unix socket or of its peer; an abstract one starts with "@".
 func (e Endpoints) Path() string {
 	if e.detail() != familyUnix {

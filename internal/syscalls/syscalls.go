@@ -23,6 +23,7 @@ const (
 	Poll
 	Select
 	Epoll
+	Completions // for any of the requests that it has submitted
 	Sleep
 	Child
 	Connect
@@ -49,6 +50,8 @@ type Info struct {
 	Class  Class
 	Buffer Buffer
 	Writes bool
+	// Splices is set if it may as well block on a second descriptor, where one of the two is a pipe.
+	Splices bool
 }
 
 var rows = []struct {
@@ -63,8 +66,9 @@ var rows = []struct {
 	{Info{Class: Descriptor, Buffer: MsgHdr, Writes: true}, []string{"sendmsg", "sendmmsg"}},
 	{Info{Class: Descriptor, Writes: true}, []string{"sendfile", "vmsplice", "ftruncate", "fallocate"}},
 	{Info{Class: Descriptor}, []string{
-		"splice", "tee", "copy_file_range", "getdents", "getdents64", "readahead", "fadvise64", "fstat", "lseek",
+		"tee", "copy_file_range", "getdents", "getdents64", "readahead", "fadvise64", "fstat", "lseek",
 	}},
+	{Info{Class: Descriptor, Splices: true}, []string{"splice"}},
 	{Info{Class: Sync}, []string{"fsync", "fdatasync", "sync_file_range", "syncfs"}},
 	{Info{Class: SyncAll}, []string{"sync", "msync"}},
 	{Info{Class: FileLock}, []string{"flock", "fcntl"}},
@@ -72,6 +76,7 @@ var rows = []struct {
 	{Info{Class: Poll}, []string{"poll", "ppoll"}},
 	{Info{Class: Select}, []string{"select", "pselect6"}},
 	{Info{Class: Epoll}, []string{"epoll_wait", "epoll_pwait", "epoll_pwait2"}},
+	{Info{Class: Completions}, []string{"io_uring_enter", "io_getevents", "io_pgetevents"}},
 	{Info{Class: Sleep}, []string{"nanosleep", "clock_nanosleep"}},
 	{Info{Class: Child}, []string{"wait4", "waitid", "vfork", "clone", "clone3"}},
 	{Info{Class: Connect}, []string{"connect"}},

@@ -18,6 +18,7 @@ type Socket struct {
 	Object        record.Object
 	Local, Remote netip.AddrPort
 	Path          string
+	IsStream      bool
 	// Serves is set if requests come in on the socket: it received an HTTP
 	// request, or it received before it sent.
 	Serves bool
@@ -65,6 +66,17 @@ func (s *Socket) serves(client *Socket) bool {
 	return s.Serves && !client.Serves && s.Remote == client.Local && !s.Remote.Addr().IsLoopback()
 }
 
+// IsPair reports whether the socket is known to be one end of a socket pair.
+func (s *Socket) IsPair() bool { return s != nil && !s.Local.IsValid() && s.Path == "" }
+
+// Converses reports whether a process has sent on the socket, or another process on its other end.
+func (s *Socket) Converses(pid record.PID) bool {
+	if mate := s.Mate(); mate != nil && mate.sender != nil && mate.sender.PID != pid {
+		return true
+	}
+	return s.sender != nil || s.Outsider != record.Party{}
+}
+
 // Siblings returns the latest connections that the listener of its peer accepted.
 func (s *Socket) Siblings() []*Socket { return s.timeline.byAddress[s.Remote] }
 
@@ -85,16 +97,27 @@ func (t *Timeline) Socket(object record.Object) *Socket { return t.sockets[objec
 
 // Sender returns the process that last sent from an address, or nil.
 func (t *Timeline) Sender(from netip.AddrPort) *Process {
-	var latest *Socket
+	if s := t.lastToSend(from); s != nil {
+		return s.sender
+	}
+	return nil
+}
+
+// Destination returns where the last send from an address went. It is invalid if there was none.
+func (t *Timeline) Destination(from netip.AddrPort) netip.AddrPort {
+	if s := t.lastToSend(from); s != nil {
+		return s.Remote
+	}
+	return netip.AddrPort{}
+}
+
+func (t *Timeline) lastToSend(from netip.AddrPort) (latest *Socket) {
 	for _, s := range t.byAddress[from] {
 		if s.sender != nil && (latest == nil || s.sent > latest.sent) {
 			latest = s
 		}
 	}
-	if latest == nil {
-		return nil
-	}
-	return latest.sender
+	return latest
 }
 
 // SendersTo returns the processes that sent to a Unix socket since a time. A
@@ -116,7 +139,7 @@ func (t *Timeline) addEndpoints(e record.Endpoints) {
 	s := t.sockets[e.Object()]
 	// One that is connecting gets its port, or its path, later.
 	if s == nil || s.Remote != e.Remote() || s.Local != e.Local() && s.Local.Port() != 0 {
-		s = &Socket{Object: e.Object(), Remote: e.Remote(), timeline: t, born: e.End()}
+		s = &Socket{Object: e.Object(), Remote: e.Remote(), IsStream: e.IsStream(), timeline: t, born: e.End()}
 		t.sockets[e.Object()] = s
 	}
 	path := e.Path()

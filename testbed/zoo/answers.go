@@ -109,6 +109,9 @@ var peers = []Incident{
 	{Name: "throttled_peer", Chain: "net.peer cpu.throttled", Culprit: "peer", Resource: cgroup},
 	{Name: "peer_of_peer", Chain: "net.peer net.peer disk.sync", Culprit: "backend", Resource: journal},
 	{Name: "call_beside_ticker", Chain: "net.peer sleep", Culprit: "peer", Resource: maybe(server)},
+	{Name: "call_among_others", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server)},
+	{Name: "call_by_curl", Chain: "process.child net.peer sleep", Culprit: "peer", Resource: maybe(server)},
+	{Name: "call_by_io_uring", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server)},
 	{Name: "full_socket", Chain: "net.backpressure sleep", Culprit: "reader", Resource: maybe(unixServer), Child: "net.backpressure sendto"},
 	{Name: "full_socket_polled", Chain: "net.backpressure sleep", Culprit: "reader", Resource: maybe(unixServer)},
 	{Name: "zero_window", Chain: "net.backpressure cpu.user", Culprit: "reader", Resource: maybe(server)},
@@ -134,6 +137,7 @@ var listeners = []Incident{
 var loops = []Incident{
 	{Name: "loop_asleep", Chain: "runtime.scheduler"},
 	{Name: "loop_in_fsync", Chain: "runtime.scheduler disk.sync", Resource: journal},
+	{Name: "loop_awaits_thread", Chain: "lock.futex disk.sync", Culprit: ".+", Resource: journal},
 }
 
 var servers = []Incident{
@@ -159,6 +163,8 @@ var runtimes = []Incident{
 	{Name: "node_slow_connect", Chain: "net.connect", Resource: farServer, Blurred: true},
 	{Name: "node_dropped_syn", Chain: "net.retransmit", Resource: server, Long: true, Blurred: true},
 	{Name: "node_lost_answer", Chain: "net.retransmit", Culprit: maybe("peer"), Resource: eitherEnd, Blurred: true},
+	{Name: "node_child", Chain: "process.child sleep", Culprit: "sleep", Blurred: true},
+	{Name: "node_async_fsync", Chain: "lock.futex disk.sync", Culprit: "node|libuv-worker", Resource: journal, Blurred: true},
 	{Name: "jvm_gc", Chain: "runtime.gc", Culprit: maybe("VM Thread")},
 	{Name: "jvm_gc_log", Chain: "runtime.gc pipe.backpressure sleep", Culprit: "log-driver", Resource: maybe(fifo)},
 }

@@ -2,6 +2,8 @@
 // argument, with tabs between, and prints a line when it has done one.
 "use strict";
 
+const { execFileSync } = require("node:child_process");
+const fs = require("node:fs/promises");
 const http = require("node:http");
 const readline = require("node:readline");
 const { finished } = require("node:stream/promises");
@@ -36,6 +38,8 @@ const scenes = {
     setTimeout(compute, 25, 250);
     return () => get(url);
   },
+  spawn: (faulty) => () => faulty === "1" && execFileSync("sleep", ["0.15"]),
+  sync: (file) => () => file && fs.writeFile(file, Buffer.alloc(3 << 20), { flush: true }),
   collect: (faulty) => {
     while (live.length < 1_500_000) {
       live.push({ previous: live.at(-1) });

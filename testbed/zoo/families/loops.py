@@ -1,4 +1,4 @@
-"""Requests are ready to go on, and their event loop is held by a callback of none of theirs."""
+"""Requests on asyncio's loop wait for a callback of none of theirs, or for a worker."""
 
 import asyncio
 import socket
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
 from stage.files import syncing
-from stage.scene import Round, staged
+from stage.scene import Round, incident, staged
 from stage.sockets import REQUEST, connect, peer
 from stage.tracing import span
 from stage.work import Work, sleeping
@@ -46,3 +46,12 @@ def loop_asleep() -> Iterator[Round]:
 def loop_in_fsync() -> Iterator[Round]:
     """A timer syncs a file on asyncio's thread, while the answers to three requests lie unread."""
     yield interrupted_by(syncing)
+
+
+@incident
+def loop_awaits_thread(faulty: bool) -> Iterator[Work]:
+    """The only request on asyncio's loop awaits a thread that syncs a file."""
+    work = syncing(faulty)
+    with asyncio.Runner() as runner:
+        runner.run(asyncio.to_thread(sleeping(0)))
+        yield lambda: runner.run(asyncio.to_thread(work))

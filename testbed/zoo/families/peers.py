@@ -1,15 +1,20 @@
 """The network is sound, and the process at the other end is slow."""
 
 import asyncio
+import os
+import select
 import socket
+import subprocess
 from collections.abc import Iterator
 from functools import partial
 
 from stage.actors import process
 from stage.files import MIB, syncing
 from stage.placement import join
+from stage.ring import receiver
 from stage.scene import incident
 from stage.sockets import (
+    ANSWER,
     FAR,
     HEALTHY,
     REQUEST,
@@ -22,8 +27,9 @@ from stage.sockets import (
     counted,
     listen,
     peer,
+    receive,
 )
-from stage.work import Work, computing, sleeping
+from stage.work import Work, compute, computing, sleeping
 
 
 def asking(address: Address, timeout: float | None = None) -> Iterator[Work]:
@@ -105,6 +111,52 @@ def call_beside_ticker(faulty: bool) -> Iterator[Work]:
         client.setblocking(False)
         runner.get_loop()
         yield lambda: runner.run(request(client))
+
+
+@incident
+def call_among_others(faulty: bool) -> Iterator[Work]:
+    """The caller polls its socket and an eventfd, with short timeouts, while a local server computes."""
+
+    def work() -> None:
+        client.sendall(REQUEST)
+        while not select.select([client, wake_up], [], [], 0.03)[0]:
+            pass
+        assert receive(client) == ANSWER
+
+    wake_up = os.eventfd(0)
+    with peer(computing(100 * faulty)) as address, connect(address) as client:
+        yield work
+    os.close(wake_up)
+
+
+@incident
+def call_by_curl(faulty: bool) -> Iterator[Work]:
+    """A child, curl, waits for a local server that sleeps."""
+
+    def work() -> None:
+        subprocess.run(
+            ["curl", "--silent", "--noproxy", "*", f"http://{address[0]}:{address[1]}/"], check=True
+        )
+        compute(30)  # which outweighs the start of curl
+
+    with peer(sleeping(200 * faulty)) as address:
+        yield work
+
+
+@incident
+def call_by_io_uring(faulty: bool) -> Iterator[Work]:
+    """The caller waits in io_uring, which the kernel counts as I/O, while a local server computes."""
+
+    def work() -> None:
+        client.sendall(REQUEST)
+        assert by_ring() == ANSWER
+
+    with (
+        peer(computing(100 * faulty)) as address,
+        connect(address) as client,
+        receiver(client.fileno()) as by_ring,
+    ):
+        yield work
 
 
 def read_late(host: str, first: Work) -> Iterator[Address]:

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from stage.actors import process
-from stage.files import drain, fifo, fill, path
+from stage.files import drain, fifo, fill, journal, path
 from stage.scene import Round, staged
 from stage.sockets import LOSES_ANSWER, LOSES_REQUEST, LOSES_SYN, Address, lossy_peer, peer, peer_behind_queue
 from stage.work import computing, sleeping
@@ -162,6 +162,19 @@ def node_dropped_syn() -> Iterator[Round]:
 def node_lost_answer() -> Iterator[Round]:
     """A local server's answer to Node is lost."""
     yield from calling("node", partial(lossy_peer, LOSES_ANSWER))
+
+
+@staged
+def node_child() -> Iterator[Round]:
+    """Node waits for a child that sleeps, and learns of its end from a socket pair."""
+    yield from acting("node", "spawn")
+
+
+@staged
+def node_async_fsync() -> Iterator[Round]:
+    """Node awaits a file's sync, which one of libuv's threads makes."""
+    with program("node") as tell:
+        yield from rehearsed(lambda name, faulty: tell(name, "sync", journal() if faulty else ""))
 
 
 @staged

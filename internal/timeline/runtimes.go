@@ -11,6 +11,9 @@ var (
 	services   = []string{"C1 Compiler", "C2 Compiler", "VM Periodic"}
 )
 
+// Those of the workers of Tokio, .NET and Kotlin's coroutines.
+var taskPools = []string{"tokio-rt-worker", "tokio-runtime-w", ".NET TP Worker", ".NET ThreadPool", "DefaultDispatch"}
+
 func hasAny(name string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
@@ -18,6 +21,10 @@ func hasAny(name string, prefixes []string) bool {
 // CollectsForHotSpot reports whether a thread's name is that of one that stops a
 // JVM's others, or frees the memory for which they stall.
 func CollectsForHotSpot(name string) bool { return hasAny(name, collectors) }
+
+// RunsTasks reports whether the thread is a runtime's worker, which takes up another
+// task whenever one is suspended.
+func (t *Thread) RunsTasks() bool { return hasAny(t.Name, taskPools) }
 
 // IsHotSpots reports whether the thread is a JVM's own, and runs no Java code.
 func (t *Thread) IsHotSpots() bool { return hasAny(t.Name, collectors) || hasAny(t.Name, services) }
