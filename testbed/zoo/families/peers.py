@@ -75,6 +75,7 @@ def peer_in_another_network(faulty: bool) -> Iterator[Work]:
 
 
 def answer_under_quota(work: Work) -> Iterator[Address]:
+    """Not for a control: the last server's exit may have left the quota in debt."""
     join("QUOTA")
     yield from answer(HEALTHY, work)
 
@@ -82,7 +83,8 @@ def answer_under_quota(work: Work) -> Iterator[Address]:
 @incident
 def throttled_peer(faulty: bool) -> Iterator[Work]:
     """A local server runs out of its CPU quota."""
-    with process("peer", answer_under_quota, computing(65 * faulty), endless=True) as address:
+    throttled = process("peer", answer_under_quota, computing(65), endless=True)
+    with throttled if faulty else peer(computing(0)) as address:
         yield from asking(address)
 
 
@@ -119,7 +121,7 @@ def call_among_others(faulty: bool) -> Iterator[Work]:
 
     def work() -> None:
         client.sendall(REQUEST)
-        while not select.select([client, wake_up], [], [], 0.03)[0]:
+        while not select.select([client.fileno(), wake_up], [], [], 0.03)[0]:
             pass
         assert receive(client) == ANSWER
 
