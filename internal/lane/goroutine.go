@@ -29,6 +29,9 @@ func (l Lane) Goroutine(actor Actor, span timeline.Interval, trace [16]byte, cal
 			next.Record = seen.At(i + 1)
 		}
 		w.step(this, next)
+		if next.Record != nil && returnedUnseen(seen, i) {
+			w.returned(this, next)
+		}
 	}
 	return w.lane
 }
@@ -96,7 +99,7 @@ func (w *walk) step(this, next record.Sighting) {
 	}
 	w.present(this, own)
 
-	if this.Event() == record.Arrived || this.Event() == record.Stays {
+	if isThere(this) {
 		switch {
 		case next.Record == nil:
 			w.present(this, timeline.Interval{From: this.End(), To: w.span.To})
@@ -119,6 +122,39 @@ func (w *walk) step(this, next record.Sighting) {
 		away.To = next.End()
 	}
 	w.parked(this, next, away)
+}
+
+// returnedUnseen reports whether a goroutine's next sighting, after it left one thread,
+// is on another that it was never seen to leave. It was away between two looks at that one.
+func returnedUnseen(seen timeline.Records, i int) bool {
+	const mostVisits = 32
+	this, next := record.Sighting{Record: seen.At(i)}, record.Sighting{Record: seen.At(i + 1)}
+	if isThere(this) || next.Event() != record.Left && next.Event() != record.Stays {
+		return false
+	}
+	for j := i; j >= max(0, i-mostVisits); j-- {
+		if s := (record.Sighting{Record: seen.At(j)}); s.TID() == next.TID() && !s.Roaming() {
+			return isThere(s)
+		}
+	}
+	return false
+}
+
+func isThere(s record.Sighting) bool { return s.Event() == record.Arrived || s.Event() == record.Stays }
+
+// returned covers such a goroutine's time from the first look at its thread, or from
+// its span's start.
+func (w *walk) returned(left, next record.Sighting) {
+	thread := w.process.Thread(next.TID())
+	if thread == nil {
+		return
+	}
+	slices := thread.Slices()
+	if i := slices.Search(left.End()); left.End() <= w.span.From {
+		w.present(next, timeline.Interval{From: w.span.From, To: next.Start()})
+	} else if i < slices.Len() {
+		w.present(next, timeline.Interval{From: slices.Time(i), To: next.Start()})
+	}
 }
 
 func (w *walk) present(s record.Sighting, during timeline.Interval) {

@@ -66,6 +66,30 @@ func TestGoroutine(t *testing.T) {
 	}
 }
 
+func TestAGoroutineThatReturnsToItsThreadBetweenTwoLooks(t *testing.T) {
+	for name, c := range map[string]struct {
+		wasThere bool
+		from     time.Duration
+		want     map[string]int
+	}{
+		"before its span":           {true, 3 * ms, map[string]int{"user": 17}},
+		"in its span":               {true, 0, map[string]int{"user": 17, "unattributed": 3}},
+		"with no word of its start": {false, 3 * ms, map[string]int{"unattributed": 17}},
+	} {
+		arrived, left := tt.Sighting{Event: record.Arrived, Goroutine: 7}, tt.Sighting{Event: record.Left, Goroutine: 7}
+		b := tt.New()
+		home := b.Thread(10, 10)
+		if c.wasThere {
+			home.Sighting(arrived)
+		}
+		home.Run(4 * ms).Run(16 * ms).Sighting(left)
+		b.Thread(10, 11).At(ms).Sighting(arrived).Run(ms).Sighting(left)
+		tl, span := b.Timeline(100*ms), tt.During(c.from, 20*ms)
+		actor := lane.Actor{Thread: tl.Thread(10, 10, span.To), Goroutine: 7}
+		assert.Equal(t, c.want, states(tl, lane.Lane(nil).Goroutine(actor, span, [16]byte{}, nil), span), name)
+	}
+}
+
 func TestWhoEndsAWaitOnAChannel(t *testing.T) {
 	const ours, helper = 7, 8
 	for name, c := range map[string]struct {
