@@ -31,21 +31,6 @@ func (m Method) String() string {
 	return [...]string{"none", "process", "timing", "thread", "socket", "traceparent"}[m]
 }
 
-// Reason is why a span has no states or no verdict.
-type Reason string
-
-// The reasons.
-const (
-	NoProbes   Reason = "no_probes"
-	NotWatched Reason = "not_watched"
-	Remote     Reason = "remote"
-	Expired    Reason = "expired"
-	Gap        Reason = "gap"
-	Shed       Reason = "shed"
-	Ambiguous  Reason = "ambiguous"
-	Refused    Reason = "refused"
-)
-
 // Kind is a span's part in a call.
 type Kind uint8
 

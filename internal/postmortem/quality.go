@@ -3,18 +3,8 @@ package postmortem
 import (
 	"github.com/underspan/underspan/internal/cause"
 	doc "github.com/underspan/underspan/internal/document"
+	"github.com/underspan/underspan/internal/join"
 )
-
-var reasons = map[string]string{
-	"no_probes":   "No kernel probes were loaded, or they were switched off",
-	"not_watched": "The process was no target, or could not be identified",
-	"remote":      "The span came from another node",
-	"expired":     "Its times are invalid, or it came after its timeline was gone",
-	"gap":         "Kernel records were lost or late, or the clock was stepped",
-	"ambiguous":   "The evidence fits several threads, or singles out no cause",
-	"shed":        "Detail was left out for its cost",
-	"refused":     "Its sender may not speak for the process that it names",
-}
 
 var joins = map[string]string{
 	"traceparent": "By the trace header that the thread read or sent",
@@ -42,7 +32,7 @@ func (r *report) quality() {
 		row(doc.Line("Root cause `unknown`"), unknown.spans, "No cause has a confidence of 0.5")
 	}
 	for _, reason := range r.unexplained.ranked() {
-		row(doc.Line("Unexplained: ", doc.Name(reason)), r.unexplained[reason], reasons[reason])
+		row(doc.Line("Unexplained: ", doc.Name(reason)), r.unexplained[reason], join.Reason(reason).Meaning())
 	}
 	for _, group := range r.missing.ranked() {
 		row(doc.Line("Missing: ", doc.Name(group)), r.missing[group], "The verdict was made without these probes, or this detail")

@@ -152,7 +152,7 @@ func (t *Text) Span(indent string, s Span, note string) {
 	if s.Text(attr.Join) == "" {
 		field("unexplained", "it did not pass through the causal processor")
 	} else if reason := s.Text(attr.Unexplained); reason != "" {
-		field("unexplained", Plain(reason)+advice[join.Reason(reason)])
+		field("unexplained", unexplained(join.Reason(reason)))
 	}
 	for state, key := range attr.Time {
 		if ms := s.Number(key); ms >= 0.05 || ms > total/100 {
@@ -168,15 +168,15 @@ func (t *Text) Span(indent string, s Span, note string) {
 	}
 }
 
-var advice = map[join.Reason]string{
-	join.NoProbes:   ": no kernel probes were loaded; see `underspan doctor`",
-	join.NotWatched: ": its process is not among the targets, or could not be identified",
-	join.Remote:     ": it came from another node",
-	join.Refused:    ": its sender may not speak for the process that it names",
-	join.Expired:    ": its times are invalid, or lie outside the timeline",
-	join.Gap:        ": kernel records were lost, or the clock was stepped",
-	join.Shed:       ": its detail was left out for its cost",
-	join.Ambiguous:  ": the evidence fits more than one reading",
+func unexplained(reason join.Reason) string {
+	text := Plain(string(reason))
+	if meaning := reason.Meaning(); meaning != "" {
+		text += ": " + meaning
+	}
+	if reason == join.NoProbes {
+		text += "; see `underspan doctor`"
+	}
+	return text
 }
 
 func (t *Text) bar(share float64) string {
