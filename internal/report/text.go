@@ -141,6 +141,9 @@ func (t *Text) Span(indent string, s Span, note string) {
 		}
 		field("culprit", Plain(culprit(s)))
 		field("resource", Plain(s.Text(attr.Resource)))
+		if missing := s.Text(attr.Missing); missing != "" {
+			field("missing", Plain(missing)+": the verdict was made without this detail")
+		}
 		if frames := Innermost(s.List(attr.Stack)); len(frames) > 0 {
 			field("stack", fmt.Sprintf("%.1f ms in %s", s.Number(attr.StackTime), Plain(strings.Join(frames[:min(len(frames), 4)], " <- "))))
 		}

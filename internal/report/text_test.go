@@ -97,6 +97,14 @@ func TestAVerdictShowsItsInnermostFrames(t *testing.T) {
 	assert.Contains(t, b.String(), `12.0 ms in commit <- pay\n <- serve <- main`+"\n")
 }
 
+func TestAVerdictSaysWhatItLacked(t *testing.T) {
+	span := Span{Span: ptrace.NewSpan()}
+	require.NoError(t, span.Attributes().FromRaw(map[string]any{attr.Join: "thread", attr.RootCause: "cpu.user", attr.Missing: "syscalls,tcp"}))
+	var b strings.Builder
+	NewText(&b).Span("", span, "")
+	assert.Contains(t, b.String(), "missing      syscalls,tcp: ")
+}
+
 func TestEachReasonIsPutInWords(t *testing.T) {
 	for _, reason := range []string{"no_probes", "not_watched", "remote", "refused", "expired", "gap", "shed", "ambiguous"} {
 		span := Span{Span: ptrace.NewSpan()}
