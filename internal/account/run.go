@@ -111,6 +111,12 @@ func (a *Account) ran(p *lane.Piece) {
 	a.book(cause.User, entry(inUser, user))
 }
 
+// MayBeStorm reports whether the kernel has a storm's share of the CPU, while no calls were counted to tell.
+func (a *Account) MayBeStorm() bool {
+	system := a.Causes[cause.CPUSyscall]
+	return !a.Timed && system > 0 && float64(system) >= stormShare*float64(system+a.Causes[cause.CPUUser])
+}
+
 // diskCause returns the cause of a syscall whose work on the CPU is the disk's:
 // building the requests of an fsync, or filling the pages that a read waited for.
 func (a *Account) diskCause(nr record.Syscall, fd int32) cause.Cause {

@@ -216,6 +216,9 @@ func sampling(a *account.Account, first, second cause.Cause) float64 {
 	if !sampled {
 		return 1
 	}
+	if first == cause.CPUUser && a.MayBeStorm() {
+		return 0.6
+	}
 	if second == cause.CPUSyscall && !a.Timed {
 		return 0.9 - 0.35/float64(1+a.Ticks) // a storm's user time cannot be told apart
 	}
