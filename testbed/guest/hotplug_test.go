@@ -34,7 +34,7 @@ func followCPU() error {
 	for i, cpu := range []int{1, 0, 1} {
 		var only unix.CPUSet
 		only.Set(cpu)
-		if err := errors.Join(plug(cpu), unix.SchedSetaffinity(0, &only), traced(fmt.Sprint("nap ", i), rest)); err != nil {
+		if err := errors.Join(plug(cpu), unix.SchedSetaffinity(0, &only), apart(fmt.Sprint("nap ", i), rest)); err != nil {
 			return err
 		}
 	}

@@ -44,17 +44,20 @@ func touchHugePages() error {
 	return err
 }
 
-// fragment takes nearly all free memory, and gives back every fourth page.
+// fragment takes nearly all free memory, and gives back every fourth page. Then it uses up the huge pages that are left.
 func fragment() error {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
 		return err
 	}
-	memory, err := touched(int(info.Freeram)-72*mib, unix.MADV_NOHUGEPAGE, time.Time{})
+	const spare = 72 * mib
+	memory, err := touched(int(info.Freeram)-spare, unix.MADV_NOHUGEPAGE, time.Time{})
 	for i := 0; i+page <= len(memory) && err == nil; i += 4 * page {
 		err = unix.Madvise(memory[i:i+page], unix.MADV_DONTNEED)
 	}
-	return errors.Join(err, os.WriteFile("/proc/sys/vm/compaction_proactiveness", []byte("0"), 0))
+	err = errors.Join(err, os.WriteFile("/proc/sys/vm/compaction_proactiveness", []byte("0"), 0))
+	_, last := touched(spare, unix.MADV_HUGEPAGE, time.Time{})
+	return errors.Join(err, last)
 }
 
 // With no swap, the kernel can only make a cgroup sleep when it is above memory.high.

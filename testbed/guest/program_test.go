@@ -43,9 +43,14 @@ func suffer(fault string) error {
 	if err != nil {
 		return err
 	}
-	// On one CPU, the threads that hand this one its work would fit the span's ends as well as it does.
+	return errors.Join(apart(fault, work), flush(context.Background()))
+}
+
+// apart traces work between two margins. On one CPU, the threads that hand this one its
+// work would otherwise fit the span's ends as well as it does.
+func apart(name string, work func() error) error {
 	const margin = 5 * time.Millisecond
-	return errors.Join(spin(margin), traced(fault, work), spin(margin), flush(context.Background()))
+	return errors.Join(spin(margin), traced(name, work), spin(margin))
 }
 
 func traced(name string, work func() error) error {
