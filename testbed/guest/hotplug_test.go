@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,10 +32,13 @@ func (n *node) hotplug(t *testing.T) {
 
 // followCPU naps on the second CPU, then on the first without it, and on the second again.
 func followCPU() error {
+	// Go reads two clocks for a span's start. After an unplug the emulator can be so slow
+	// between them that the span would seem to end before its nap does.
+	nap := func() error { return errors.Join(rest(), spin(5*time.Millisecond)) }
 	for i, cpu := range []int{1, 0, 1} {
 		var only unix.CPUSet
 		only.Set(cpu)
-		if err := errors.Join(plug(cpu), unix.SchedSetaffinity(0, &only), apart(fmt.Sprint("nap ", i), rest)); err != nil {
+		if err := errors.Join(plug(cpu), unix.SchedSetaffinity(0, &only), apart(fmt.Sprint("nap ", i), nap)); err != nil {
 			return err
 		}
 	}
