@@ -23,6 +23,7 @@ func TestGraph(t *testing.T) {
 		{"root cause", rootCause},
 		{"delayed by", delayedBy},
 		{"top causes", topCauses},
+		{"plans", plans},
 		{"any order", anyOrder},
 		{"many writers", manyWriters},
 		{"text stays text", textStaysText},

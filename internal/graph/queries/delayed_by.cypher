@@ -1,10 +1,10 @@
 MATCH (process:Process)-[blame:CULPRIT_OF]->(wait:Span|Cause)
-USING INDEX process:Process(name)
+USING INDEX SEEK process:Process(name)
 WHERE process.name IN [$name, '(other)'] AND wait.culprit = $name
   AND ($host IS NULL OR wait.host = $host) AND ($pid IS NULL OR wait.culprit_pid = $pid)
   AND $from <= wait.start < $to
-MATCH path = (wait)-[:DELAYED*0..9]->(span:Span)
-WHERE NOT EXISTS {
+MATCH path = (wait)-[:DELAYED*0..9]->(span)
+WHERE 'Span' IN labels(span) AND NOT EXISTS {
   UNWIND nodes(path)[1..-1] AS above
   WITH above WHERE above.culprit = $name AND ($pid IS NULL OR above.culprit_pid = $pid)
   RETURN above

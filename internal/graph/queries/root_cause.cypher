@@ -1,4 +1,5 @@
-MATCH (:BusinessEvent {key: $event + '/' + $id})<-[:PART_OF {inherited: false}]-(own:Span)
+MATCH (event:BusinessEvent {key: $event + '/' + $id})<-[:PART_OF {inherited: false}]-(own)
+USING INDEX SEEK event:BusinessEvent(key)
 WITH own ORDER BY own.duration_ms DESC LIMIT 1
 MATCH down = (own)<-[:CHILD_OF*0..32]-(span)
 WHERE span.root_cause IS NOT NULL AND none(n IN nodes(down)[1..] WHERE coalesce(n.kind, '') = 'Consumer')

@@ -1,4 +1,5 @@
 MATCH (span:Span)
+USING INDEX SEEK span:Span(start)
 WHERE $from <= span.start < $to AND span.impact_ms IS NOT NULL
 WITH span, head(COLLECT {
   MATCH path = (span)-[:CHILD_OF*1..32]->(above)
