@@ -37,6 +37,10 @@ const (
 	Summary     = "causal.summary"
 	Stack       = "causal.stack"
 	StackTime   = "causal.stack_ms"
+	// Sample is the number of spans that the states of a span in the sample stand for.
+	Sample = "causal.sample"
+	// Brief marks a verdict that comes without its kernel spans, its events and some attributes.
+	Brief = "causal.brief"
 
 	CulpritPID       = "causal.culprit.pid"
 	CulpritTID       = "causal.culprit.tid"
