@@ -21,7 +21,7 @@ BUILD := go build -ldflags='-s -w'
 RERUNS ?= 0
 testbed = gotestsum --format-hide-empty-pkg --rerun-fails=$(RERUNS) --rerun-fails-run-root-test --packages $(1) -- -count 1
 
-BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy
+BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy bench-storms bench-bytes
 
 .PHONY: build build-core demo demo-replay test test-full test-kills bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
 	fuzz lint generate check-generated tools services clean
@@ -44,7 +44,7 @@ demo-replay: build-core
 
 services: build-core
 	go -C testbed/services/goshop build -o $(CURDIR)/bin/ .
-	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/paced ./testbed/services/gohttp ./testbed/services/gogrpc ./testbed/services/goscenes
+	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/paced ./testbed/services/gohttp ./testbed/services/gogrpc ./testbed/services/goscenes ./testbed/services/upstream
 	testbed/services/fetch $(TOOLS)
 
 tools: services build $(TOOLS)/jaeger.stamp $(TOOLS)/grpcurl.stamp

@@ -11,13 +11,19 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 5, "rounds of fresh processes; for accuracy and zoo, of each incident")
-	waves  = flag.Int("waves", 20, "accuracy: waves of concurrent requests to each service")
-	misses = flag.Int("misses", 0, "accuracy, zoo: show this many spans of each row that did not get their answer")
-	load   = flag.Bool("load", true, "accuracy, zoo: run unrelated work beside the incidents")
-	soak   = flag.Duration("soak", 30*time.Minute, "memory: how long to run")
-	keys   = flag.String("ebpf", "", "memory, accuracy, zoo: keys of the ebpf receiver, such as 'overhead_budget: 1%'")
-	only   = regexp.MustCompile("")
+	rounds  = flag.Int("rounds", 5, "rounds of fresh processes; for accuracy and zoo, of each incident")
+	waves   = flag.Int("waves", 20, "accuracy: waves of concurrent requests to each service")
+	misses  = flag.Int("misses", 0, "accuracy, zoo: show this many spans of each row that did not get their answer")
+	load    = flag.Bool("load", true, "accuracy, zoo: run unrelated work beside the incidents")
+	soak    = flag.Duration("soak", 30*time.Minute, "memory: how long to run")
+	keys    = flag.String("ebpf", "", "memory, accuracy, zoo: keys of the ebpf receiver, such as 'overhead_budget: 1%'")
+	lasts   = flag.Duration("for", 0, "losses: send requests for this long, and not for each storm's own time")
+	alone   = flag.Bool("alone", false, "losses: leave out the stock collector")
+	binary  = flag.String("collector", "", "losses, storms, bytes: our collector's `program`, in place of bin/underspan-core")
+	overlay = flag.String("config", "", "losses, storms, bytes: `YAML` to merge into our collector's configuration")
+	profile = flag.String("perf", "", "losses, storms, bytes: record our collector's stacks with perf, into this `file`")
+	logs    = flag.Bool("logs", false, "losses, storms, bytes: print what the service and the collector wrote")
+	only    = regexp.MustCompile("")
 )
 
 func main() {
@@ -25,10 +31,10 @@ func main() {
 	flag.Parse()
 	run := map[string]func() error{
 		"overhead": overhead, "peers": peers, "throughput": throughput, "scale": scale, "memory": memory,
-		"accuracy": accuracy, "zoo": zooAlone,
+		"accuracy": accuracy, "zoo": zooAlone, "losses": losses, "storms": storms, "bytes": exportedBytes,
 	}[flag.Arg(0)]
 	if run == nil || flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|peers|throughput|scale|memory|accuracy|zoo")
+		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|peers|throughput|scale|memory|accuracy|zoo|losses|storms|bytes")
 		flag.PrintDefaults()
 		os.Exit(2)
 	}

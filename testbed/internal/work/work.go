@@ -12,11 +12,15 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+	"go.opentelemetry.io/otel"
+
+	"github.com/underspan/underspan/testbed/internal/keepalive"
 )
 
 // A Worker runs faults. It is safe for concurrent use.
@@ -24,6 +28,7 @@ type Worker struct {
 	peerURL    string
 	lockDir    string
 	client     *http.Client
+	database   *keepalive.Client
 	spinsPerMS int
 }
 
@@ -40,6 +45,7 @@ func New() *Worker {
 		peerURL:    os.Getenv("PEER_URL"),
 		lockDir:    os.Getenv("LOCK_DIR"),
 		client:     &http.Client{Transport: otelhttp.NewTransport(transport)},
+		database:   &keepalive.Client{Address: strings.TrimPrefix(os.Getenv("PEER_URL"), "http://")},
 		spinsPerMS: spinsPerMS,
 	}
 }
@@ -64,6 +70,10 @@ func (w *Worker) Do(ctx context.Context, rawQuery string) error {
 		time.Sleep(time.Duration(ms) * time.Millisecond)
 	case "peer":
 		return w.callPeer(ctx, ms)
+	case "queries":
+		return w.query(ms)
+	case "middleware":
+		return w.callThroughMiddleware(ctx, ms)
 	case "cpu":
 		spin(ms * w.spinsPerMS)
 	case "flock":
@@ -93,6 +103,27 @@ func (w *Worker) callPeer(ctx context.Context, ms int) error {
 		return fmt.Errorf("the peer answered %s", response.Status)
 	}
 	return nil
+}
+
+// query waits for the peer twelve times, with pauses between, and makes no span.
+func (w *Worker) query(ms int) error {
+	for range 12 {
+		if err := w.database.Get("/?ms=" + strconv.Itoa(ms)); err != nil {
+			return err
+		}
+		time.Sleep(3 * time.Millisecond)
+	}
+	return nil
+}
+
+// callThroughMiddleware calls the peer inside six nested spans.
+func (w *Worker) callThroughMiddleware(ctx context.Context, ms int) error {
+	for _, name := range []string{"recover", "log", "cors", "session", "authorize", "handler"} {
+		inner, span := otel.Tracer("middleware").Start(ctx, name)
+		defer span.End()
+		ctx = inner
+	}
+	return w.callPeer(ctx, ms)
 }
 
 func lockFile(path string) error {

@@ -20,8 +20,8 @@ import java.util.concurrent.Executors;
 
 /** The zoo's Java service, on a thread pool or, with VIRTUAL_THREADS=1, on virtual threads. */
 public final class Service {
-  private static final int THREADS = 48;
-  private static final int BACKLOG = 128;
+  private static final int THREADS = Integer.getInteger("threads", 48);
+  private static final int BACKLOG = Math.max(128, THREADS);
 
   /** Takes the result of spin, so that the compiler cannot drop the loop. */
   private static volatile long state = 1;
