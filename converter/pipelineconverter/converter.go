@@ -1,8 +1,9 @@
 // Package pipelineconverter readies a configuration that uses the ebpf receiver or
 // the causal processor. It refuses pipelines that would leak the kernel timeline
 // to a tracing back end or lose it on the way, adds the sender extension to
-// the OTLP receivers that feed causal, and tells causal of any memory limiter. Any
-// other configuration is left as it is.
+// the OTLP receivers that feed causal, and tells causal of any memory limiter. It keeps what
+// spans gain from costing any of them their delivery, and from changing the metrics that are
+// made of them. Any other configuration is left as it is.
 //
 // A second converter adds the two components to a configuration that lacks them.
 package pipelineconverter
@@ -16,6 +17,8 @@ import (
 
 	"go.opentelemetry.io/collector/confmap"
 	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/delivery"
 )
 
 // NewFactory returns the converter's factory. It needs the sender extension in
@@ -43,23 +46,38 @@ func (c converter) Convert(_ context.Context, target *confmap.Conf) error {
 	for _, warning := range warnings(conf, pipelines) {
 		c.logger.Warn(warning)
 	}
-	return errors.Join(apply(target, addSender(conf, pipelines)), apply(target, yieldToLimiter(conf, pipelines)))
+	return errors.Join(apply(target, addSender(conf, pipelines)), apply(target, yieldToLimiter(conf, pipelines)), apply(target, addDelivery(conf, pipelines)))
 }
 
 type pipeline struct {
 	name                             string
 	receivers, processors, exporters []string
+	// deliverers are the causal processors that explain nothing.
+	deliverers []string
 }
 
-// tracesPipelines passes over what is malformed: the Collector will say so.
+// tracesPipelines passes over branches, which ignore their receivers, and over what is malformed: the
+// Collector will say so.
 func tracesPipelines(conf *confmap.Conf) []pipeline {
 	all, _ := conf.Get("service::pipelines").(map[string]any)
 	var list []pipeline
 	for _, name := range ofType(slices.Sorted(maps.Keys(all)), "traces") {
 		keys, _ := all[name].(map[string]any)
-		list = append(list, pipeline{name, ids(keys["receivers"]), ids(keys["processors"]), ids(keys["exporters"])})
+		p := pipeline{name: name, receivers: ids(keys["receivers"]), processors: ids(keys["processors"]), exporters: ids(keys["exporters"])}
+		p.deliverers = inRole(conf, p.processors, delivery.Deliver)
+		if len(inRole(conf, p.processors, delivery.Branch)) == 0 {
+			list = append(list, p)
+		}
 	}
 	return list
+}
+
+// inRole returns the causal processors of a list that have one of the roles.
+func inRole(conf *confmap.Conf, processors []string, roles ...delivery.Role) []string {
+	return slices.DeleteFunc(ofType(processors, "causal"), func(id string) bool {
+		role, _ := conf.Get("processors::" + id + "::delivery::role").(string)
+		return !slices.Contains(roles, delivery.Role(role))
+	})
 }
 
 // ids reads a list, or the comma-separated string that the Collector takes for one.

@@ -9,6 +9,8 @@ import (
 
 	"go.opentelemetry.io/collector/confmap"
 	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/delivery"
 )
 
 // NewExplainFactory returns the factory of the converter behind --explain, which adds the
@@ -33,9 +35,6 @@ func (e explainer) Convert(_ context.Context, conf *confmap.Conf) error {
 	}
 	if err := p.addEBPF(); err != nil {
 		return err
-	}
-	if counter := p.counter(); counter != "" {
-		e.logger.Warn(counter + " will count the kernel child spans too, whose kind is internal; 'kernel_spans::enabled: false' in causal leaves them out")
 	}
 	return apply(conf, p.changes)
 }
@@ -87,7 +86,7 @@ var followers = []string{"redaction", "domain"}
 func (p *plan) addEBPF() error {
 	fed := fedByEBPF(p.pipelines)
 	for _, q := range p.pipelines {
-		before, causal := split(q.processors)
+		before, causal := q.split()
 		if causal == "" || fed[causal] || trustsRemote(p.conf, causal) {
 			continue
 		}
@@ -109,23 +108,6 @@ func (p *plan) addEBPF() error {
 		}
 	}
 	return nil
-}
-
-var counters = []string{"span_metrics", "spanmetrics", "signal_to_metrics", "signaltometrics", "count"}
-
-// counter returns a connector whose metrics the kernel child spans will change, or "".
-func (p *plan) counter() string {
-	for _, from := range p.pipelines {
-		if _, causal := split(from.processors); causal == "" || p.conf.Get("processors::"+causal+"::kernel_spans::enabled") == false {
-			continue
-		}
-		for _, to := range p.pipelines {
-			if found := ofType(to.exporters, counters...); len(found) > 0 && (to.name == from.name || leadsTo(p.conf, p.pipelines, from, to)) {
-				return found[0]
-			}
-		}
-	}
-	return ""
 }
 
 // takesSpans counts a connector that makes spans of another signal, such as otlp_json, as a receiver.
@@ -152,7 +134,12 @@ func (p *plan) reachesCausal(q pipeline) bool {
 // ebpf/shop is taken, because a new ebpf beside it would watch more than its targets.
 func (p *plan) define(section, kind string) (string, error) {
 	all, _ := p.conf.Get(section).(map[string]any)
-	switch found := ofType(slices.Sorted(maps.Keys(all)), kind); {
+	found := slices.DeleteFunc(ofType(slices.Sorted(maps.Keys(all)), kind), func(id string) bool {
+		return len(inRole(p.conf, []string{id}, delivery.Deliver, delivery.Branch)) > 0
+	})
+	switch {
+	case len(found) == 0 && p.conf.IsSet(section+"::"+kind):
+		return "", fmt.Errorf("--explain needs the name %s, which a processor that explains nothing has: call that one %[1]s/NAME", kind)
 	case len(found) == 0:
 		p.changes[section+"::"+kind] = nil
 	case len(found) == 1:

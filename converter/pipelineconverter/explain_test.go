@@ -35,9 +35,11 @@ func explained(t *testing.T, yaml string) (conf *confmap.Conf, warnings string, 
 }
 
 // outline writes pipelines as "name: receivers > processors > exporters", and written reads that.
+// It leaves out the last steps, which have tests of their own.
 func outline(conf *confmap.Conf) string {
 	var lines []string
 	for _, p := range tracesPipelines(conf) {
+		p.processors = slices.DeleteFunc(p.processors, func(id string) bool { return id == lastStepPrefix+p.name })
 		lines = append(lines, fmt.Sprintf("%s: %s > %s > %s", p.name, strings.Join(p.receivers, ","), strings.Join(p.processors, ","), strings.Join(p.exporters, ",")))
 	}
 	return strings.Join(lines, "; ")
@@ -76,9 +78,7 @@ func TestExplain(t *testing.T) {
 		{components: "receivers: {ebpf/shop: , ebpf: }", given: "traces: otlp >  > zipkin", want: "traces: otlp,ebpf > causal > zipkin"},
 		{components: "processors: {causal: {timeline: {trust_remote: true}}}", given: "traces: kafka >  > zipkin", want: "traces: kafka > causal > zipkin"},
 		{components: "receivers: {ebpf: {export_timeline: true}}", given: "traces: otlp,ebpf >  > kafka", want: "traces: otlp,ebpf >  > kafka", warning: "adds nothing"},
-		{given: "traces: otlp >  > spanmetrics", want: "traces: otlp,ebpf > causal > spanmetrics", warning: "spanmetrics will count the kernel child spans"},
-		{components: "processors: {causal: {kernel_spans: {enabled: false}}}", given: "traces: otlp >  > count", want: "traces: otlp,ebpf > causal > count"},
-		{given: "traces: otlp >  > signal_to_metrics", want: "traces: otlp,ebpf > causal > signal_to_metrics", warning: "signal_to_metrics will count"},
+		{components: "processors: {causal/in: {delivery: {role: deliver}}}", given: "traces: otlp > causal/in > zipkin", want: "traces: otlp,ebpf > causal > zipkin"},
 		{given: "logs: file_log >  > otlp_json; traces: otlp_json > batch > zipkin", want: "traces: otlp_json,ebpf > causal,batch > zipkin"},
 		{given: "metrics: otlp > batch > prometheus", warning: "adds nothing"},
 	} {
@@ -92,9 +92,10 @@ func TestExplain(t *testing.T) {
 
 func TestExplainRefusesToGuess(t *testing.T) {
 	for components, want := range map[string]string{
-		"receivers: {ebpf/a: , ebpf/b: }":      "cannot choose among the receivers ebpf/a, ebpf/b",
-		"processors: {causal/a: , causal/b: }": "cannot choose among the processors causal/a, causal/b",
-		"processors: [batch]":                  "'processors' must be a map",
+		"receivers: {ebpf/a: , ebpf/b: }":                   "cannot choose among the receivers ebpf/a, ebpf/b",
+		"processors: {causal/a: , causal/b: }":              "cannot choose among the processors causal/a, causal/b",
+		"processors: {causal: {delivery: {role: deliver}}}": "call that one causal/NAME",
+		"processors: [batch]":                               "'processors' must be a map",
 	} {
 		_, _, err := explained(t, written("traces: otlp >  > zipkin")+components)
 		assert.ErrorContains(t, err, want)
@@ -122,7 +123,7 @@ func TestSectionsBehindReferencesSurvive(t *testing.T) {
 	assert.Equal(t, "traces: otlp,ebpf > memory_limiter,causal,batch > zipkin", outline(conf))
 	for key, want := range map[string]string{
 		"receivers":           "map[ebpf:map[targets:map[pids:[7]]] otlp:map[protocols:map[grpc:<nil> http:map[endpoint:7 middlewares:[map[id:sender]]]]]]",
-		"processors":          "map[batch:<nil> causal:map[memory:map[yield_at_mib:400]] memory_limiter:map[limit_mib:500]]",
+		"processors":          "map[batch:<nil> causal:map[delivery:map[role:explain] memory:map[yield_at_mib:400]] causal/deliver-traces:map[delivery:map[measure:encoded request_bytes:131072 role:deliver]] memory_limiter:map[limit_mib:500]]",
 		"extensions":          "map[pprof:<nil> sender:<nil>]",
 		"service::extensions": "[pprof sender]",
 	} {
@@ -166,7 +167,7 @@ func TestExplainSuitsAnyPipelines(t *testing.T) {
 		result := tracesPipelines(conf)
 		for i, p := range tracesPipelines(parse(t, written(given))) {
 			assert.Equal(t, p.name != "traces/b", hasCausal(result[i]), given)
-			assert.Equal(t, fmt.Sprint(p.processors), fmt.Sprint(slices.DeleteFunc(result[i].processors, func(id string) bool { return id == "causal" })), given)
+			assert.Equal(t, fmt.Sprint(p.processors), fmt.Sprint(slices.DeleteFunc(result[i].processors, func(id string) bool { return typeOf(id) == "causal" })), given)
 		}
 		once := conf.ToStringMap()
 		require.NoError(t, NewExplainFactory().Create(confmap.ConverterSettings{Logger: zap.NewNop()}).Convert(t.Context(), conf))
@@ -176,6 +177,7 @@ func TestExplainSuitsAnyPipelines(t *testing.T) {
 
 func FuzzConverters(f *testing.F) {
 	f.Add(written("traces: otlp > filter,memory_limiter,batch > forward; traces/2: forward,ebpf > causal > forward"))
+	f.Add(written("traces: otlp > batch > kafka,otlp_json") + "exporters: {kafka: {sending_queue: {queue_size: 5, batch: }}}")
 	f.Add("{receivers: 3, service: {extensions: a, pipelines: {traces: {receivers: 'a, b'}, traces/2: }}}")
 	f.Fuzz(func(t *testing.T, yaml string) {
 		if conf, _, err := explained(t, yaml); err == nil {

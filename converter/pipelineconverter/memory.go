@@ -26,7 +26,7 @@ func yieldToLimiter(conf *confmap.Conf, pipelines []pipeline) map[string]any {
 	}
 	changes := map[string]any{}
 	for _, p := range pipelines {
-		_, causal := split(p.processors)
+		_, causal := p.split()
 		if key := "processors::" + causal; causal != "" && lowest != math.MaxInt && conf.IsSet(key) && !conf.IsSet(key+"::memory::yield_at_mib") {
 			changes[key+"::memory::yield_at_mib"] = lowest
 		}

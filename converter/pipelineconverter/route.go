@@ -29,7 +29,7 @@ func (r route) check(p pipeline, visited []string) error {
 		return nil // the Collector reports the cycle
 	}
 	key := "service::pipelines::" + p.name
-	before, causal := split(p.processors)
+	before, causal := p.split()
 	if found := ofType(before, samplers...); len(found) > 0 {
 		return fmt.Errorf("'%s::processors': %s would sample away the timeline of %s; put causal before it", key, found[0], r.receiver)
 	}
@@ -54,15 +54,18 @@ func (r route) check(p pipeline, visited []string) error {
 	return errors.Join(errs...)
 }
 
-// split returns the processors before the first causal one, and its id or "".
-func split(processors []string) (before []string, causal string) {
-	if i := slices.IndexFunc(processors, func(id string) bool { return typeOf(id) == "causal" }); i >= 0 {
-		return processors[:i], processors[i]
+// split returns the processors before the first causal one that explains, and its id or "".
+func (p pipeline) split() (before []string, causal string) {
+	if i := slices.IndexFunc(p.processors, func(id string) bool { return typeOf(id) == "causal" && !slices.Contains(p.deliverers, id) }); i >= 0 {
+		return p.processors[:i], p.processors[i]
 	}
-	return processors, ""
+	return p.processors, ""
 }
 
-func hasCausal(p pipeline) bool { return len(ofType(p.processors, "causal")) > 0 }
+func hasCausal(p pipeline) bool {
+	_, causal := p.split()
+	return causal != ""
+}
 
 func trustsRemote(conf *confmap.Conf, causal string) bool {
 	return isTrue(conf, "processors::"+causal+"::timeline::trust_remote")
@@ -93,7 +96,7 @@ func feeders(pipelines []pipeline, p pipeline) []string {
 func fedByEBPF(pipelines []pipeline) map[string]bool {
 	fed := map[string]bool{}
 	for _, p := range pipelines {
-		if _, causal := split(p.processors); len(ofType(feeders(pipelines, p), "ebpf")) > 0 {
+		if _, causal := p.split(); len(ofType(feeders(pipelines, p), "ebpf")) > 0 {
 			fed[causal] = true
 		}
 	}
@@ -104,7 +107,7 @@ func fedByEBPF(pipelines []pipeline) map[string]bool {
 func warnings(conf *confmap.Conf, pipelines []pipeline) (list []string) {
 	fed := fedByEBPF(pipelines)
 	for _, p := range pipelines {
-		before, causal := split(p.processors)
+		before, causal := p.split()
 		if causal == "" {
 			continue
 		}

@@ -12,7 +12,7 @@ const senderID = "sender"
 func addSender(conf *confmap.Conf, pipelines []pipeline) map[string]any {
 	changes := map[string]any{}
 	for _, p := range pipelines {
-		if _, causal := split(p.processors); causal == "" {
+		if _, causal := p.split(); causal == "" {
 			continue
 		}
 		for _, receiver := range ofType(feeders(pipelines, p), "otlp") {

@@ -19,6 +19,7 @@ type Config struct {
 	Baseline    Baseline      `mapstructure:"baseline"`
 	KernelSpans KernelSpans   `mapstructure:"kernel_spans"`
 	Senders     Senders       `mapstructure:"senders"`
+	Delivery    Delivery      `mapstructure:"delivery"`
 
 	_ struct{} // prevents unkeyed literals
 }

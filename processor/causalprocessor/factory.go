@@ -14,7 +14,7 @@ import (
 
 // NewFactory returns the factory of the causal processor.
 func NewFactory() processor.Factory {
-	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithTraces(createTraces, metadata.TracesStability))
+	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithTraces(new(roles).create, metadata.TracesStability))
 }
 
 func createDefaultConfig() component.Config {
@@ -25,6 +25,7 @@ func createDefaultConfig() component.Config {
 		Memory:       Memory{LimitMiB: 128},
 		Baseline:     Baseline{Enabled: true, MaxOperations: 2048},
 		KernelSpans:  KernelSpans{Enabled: true, MinDuration: time.Millisecond, MaxPerSpan: 16},
+		Delivery:     defaultDelivery(),
 	}
 }
 

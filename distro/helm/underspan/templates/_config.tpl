@@ -30,6 +30,8 @@ processors:
   batch: {}
   {{- if $isAgent }}
   causal: {}
+  {{- else }}
+  causal/gateway: {delivery: {role: deliver}}
   {{- end }}
   {{- if $attributes }}
   k8s_attributes:
@@ -64,7 +66,7 @@ service:
     {{- end }}
     {{ $signal }}:
       receivers: [otlp{{ if $explains }}, ebpf{{ end }}]
-      processors: [memory_limiter{{ if $explains }}, causal{{ end }}{{ if $attributes }}, k8s_attributes{{ end }}, batch]
+      processors: [memory_limiter{{ if $explains }}, causal{{ end }}{{ if $attributes }}, k8s_attributes{{ end }}, batch{{ if and (not $isAgent) (eq $signal "traces") }}, causal/gateway{{ end }}]
       exporters: {{ ternary (list "otlp_grpc/gateway") ($to | default (list "debug")) $forwards | toJson }}
     {{- end }}
 {{- end }}
