@@ -101,7 +101,7 @@ func openRequests() error {
 	fmt.Printf("The collector's CPU for each slow span, at %d requests a second\n\n", openRate)
 	fmt.Println("| Service | Slow spans | Lost | Stock, µs | Added, µs | Right | Other cause | Verdicts |\n|---|--:|--:|--:|--:|--:|--:|---|")
 	perSlowSpan := func(r storm.Result) float64 { return float64(r.CPU.Microseconds()) / float64(max(1, r.Slow.Total())) }
-	for _, service := range []storm.Service{storm.Go, storm.Node, storm.FastAPI, storm.Java} {
+	for _, service := range []storm.Service{storm.Go, storm.Node, storm.FastAPI, storm.Flask, storm.Java} {
 		baseline := sync.OnceValues(func() (storm.Result, error) { return through(withOpen(service, 320), true) })
 		for _, open := range []int{32, 320, 3200} {
 			s := withOpen(service, open)

@@ -23,6 +23,7 @@ var (
 	Go      = Service{Name: "Go", program: "gohttp", serverSpans: 1}
 	Node    = Service{Name: "Node", program: "node", serverSpans: 1}
 	FastAPI = Service{Name: "FastAPI", program: "fastapi", grpc: true, serverSpans: 3}
+	Flask   = Service{Name: "Flask", program: "flask", grpc: true, serverSpans: 1}
 	Java    = Service{Name: "Java", program: "java", serverSpans: 1}
 )
 
@@ -33,12 +34,10 @@ func (s Service) start(address, upstream string, to receiver, maxOpen int) (*har
 	}
 	env := []string{
 		"ADDR=" + address, "PEER_URL=http://" + upstream, "OTEL_SERVICE_NAME=" + s.program, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + endpoint,
+		fmt.Sprint("THREADS=", maxOpen),
 	}
-	switch s {
-	case Go:
+	if s == Go {
 		return harness.Start(env, harness.Path("bin", s.program))
-	case Java:
-		env = append(env, fmt.Sprintf("JDK_JAVA_OPTIONS=-Dthreads=%d -Dsun.net.httpserver.maxIdleConnections=%[1]d", maxOpen))
 	}
 	return harness.Start(env, harness.Path("testbed", "services", "start"), s.program, harness.Path(".tools"))
 }

@@ -38,6 +38,8 @@ public final class Service {
     System.setProperty("sun.net.httpserver.nodelay", "true");
     // The default of five idle connections would make most concurrent calls dial.
     System.setProperty("http.maxConnections", "64");
+    // By default the server closes idle connections past 200, under clients that would reuse them.
+    System.setProperty("sun.net.httpserver.maxIdleConnections", "10000");
 
     Service service = new Service(newExecutor());
     URI address = URI.create("tcp://" + System.getenv("ADDR"));
