@@ -138,10 +138,10 @@ func share(part, whole int) string {
 	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
 }
 
-// config gives `underspan run` the keys of the -ebpf flag.
+// config gives `underspan run` the keys of the -ebpf and -causal flags.
 func config() string {
-	if *keys == "" {
+	if *keys == "" && *causal == "" {
 		return ""
 	}
-	return "yaml:{receivers: {ebpf: {" + *keys + "}}}"
+	return "yaml:{receivers: {ebpf: {" + *keys + "}}, processors: {causal: {" + *causal + "}}}"
 }

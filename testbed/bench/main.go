@@ -17,6 +17,7 @@ var (
 	load    = flag.Bool("load", true, "accuracy, zoo: run unrelated work beside the incidents")
 	soak    = flag.Duration("soak", 30*time.Minute, "memory: how long to run")
 	keys    = flag.String("ebpf", "", "memory, accuracy, zoo: keys of the ebpf receiver, such as 'overhead_budget: 1%'")
+	causal  = flag.String("causal", "", "accuracy, zoo: keys of the causal processor, such as 'explain_all: false'")
 	lasts   = flag.Duration("for", 0, "losses: send requests for this long, and not for each storm's own time")
 	alone   = flag.Bool("alone", false, "losses: leave out the stock collector")
 	binary  = flag.String("collector", "", "losses, storms, bytes: our collector's `program`, in place of bin/underspan-core")

@@ -99,10 +99,11 @@ func withOpen(service storm.Service, open int) storm.Storm {
 // openRequests measures the stock collector once for each service, as it gets the same spans at the same rate in each row.
 func openRequests() error {
 	fmt.Printf("The collector's CPU for each slow span, at %d requests a second\n\n", openRate)
-	fmt.Println("| Service | Slow spans | Lost | Stock, µs | Added, µs | Right | Other cause | Verdicts |\n|---|--:|--:|--:|--:|--:|--:|---|")
+	fmt.Println("| Service | Slow spans | Lost, stock | Lost, ours | Stock, µs | Added, µs | Right | Other cause | Verdicts |\n|---|--:|--:|--:|--:|--:|--:|--:|---|")
 	perSlowSpan := func(r storm.Result) float64 { return float64(r.CPU.Microseconds()) / float64(max(1, r.Slow.Total())) }
 	for _, service := range []storm.Service{storm.Go, storm.Node, storm.FastAPI, storm.Flask, storm.Java} {
-		baseline := sync.OnceValues(func() (storm.Result, error) { return through(withOpen(service, 320), true) })
+		reference := withOpen(service, 320)
+		baseline := sync.OnceValues(func() (storm.Result, error) { return through(reference, true) })
 		for _, open := range []int{32, 320, 3200} {
 			s := withOpen(service, open)
 			if !only.MatchString(s.Name) {
@@ -118,7 +119,7 @@ func openRequests() error {
 			}
 			slow := ours.Slow.Total()
 			right, other := ours.Slow.Grade(s.Answers())
-			fmt.Printf("| %s | %d | %d | %.0f | %.0f | %s | %s | %s |\n", s.Name, slow, s.Spans()-ours.Spans,
+			fmt.Printf("| %s | %d | %d | %d | %.0f | %.0f | %s | %s | %s |\n", s.Name, slow, reference.Spans()-base.Spans, s.Spans()-ours.Spans,
 				perSlowSpan(base), perSlowSpan(ours)-perSlowSpan(base), share(right, slow), share(other, slow), ours.Slow)
 		}
 	}
