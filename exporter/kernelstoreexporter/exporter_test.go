@@ -36,7 +36,7 @@ func (h host) holder() storehost.Holder { return h[component.MustNewID("store")]
 
 func newHost(t *testing.T) host { return hostIn(t, t.TempDir()) }
 
-func hostIn(t *testing.T, directory string) host {
+func hostIn(t testing.TB, directory string) host {
 	factory := storeextension.NewFactory()
 	config := factory.CreateDefaultConfig().(*storeextension.Config)
 	config.Directory = directory
@@ -46,7 +46,7 @@ func hostIn(t *testing.T, directory string) host {
 	return host{component.MustNewID("store"): extension}
 }
 
-func create(t *testing.T, keys map[string]any) (exporter.Traces, *observer.ObservedLogs) {
+func create(t testing.TB, keys map[string]any) (exporter.Traces, *observer.ObservedLogs) {
 	config, settings := NewFactory().CreateDefaultConfig(), exportertest.NewNopSettings(metadata.Type)
 	require.NoError(t, confmap.NewFromStringMap(keys).Unmarshal(config))
 	core, logged := observer.New(zap.InfoLevel)

@@ -18,20 +18,20 @@ const remoteParent = 0x300
 
 // FromTraces makes an edge of each kernel child span, and a span of any other.
 func FromTraces(traces ptrace.Traces) *Batch {
-	b := &Batch{}
+	b, values := &Batch{}, recent{}
 	for _, resource := range traces.ResourceSpans().All() {
 		service, host := origin(resource.Resource())
-		about := structOf(resource.Resource().Attributes())
+		about := values.structOf(resource.Resource().Attributes())
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
-				b.addSpan(span, scope.Scope().Name() == attr.Scope, service, host, about)
+				b.addSpan(span, scope.Scope().Name() == attr.Scope, service, host, about, values)
 			}
 		}
 	}
 	return b
 }
 
-func (b *Batch) addSpan(span ptrace.Span, isKernel bool, service, host string, about *structpb.Struct) {
+func (b *Batch) addSpan(span ptrace.Span, isKernel bool, service, host string, about *structpb.Struct, values recent) {
 	start, end := span.StartTimestamp(), span.EndTimestamp()
 	switch host = hostOf(span.Attributes(), host); {
 	case span.TraceID().IsEmpty() || span.SpanID().IsEmpty():
@@ -42,7 +42,7 @@ func (b *Batch) addSpan(span ptrace.Span, isKernel bool, service, host string, a
 		b.Edges = append(b.Edges, RestateEdge(&pb.Edge{
 			TraceId: span.TraceID().String(), Id: span.SpanID().String(), ParentId: span.ParentSpanID().String(),
 			StartTimeUnixNano: int64(start), DurationNano: int64(end - start),
-			Service: service, Host: host, Name: text(span.Name()), Attributes: structOf(span.Attributes()),
+			Service: service, Host: host, Name: text(span.Name()), Attributes: values.structOf(span.Attributes()),
 		}))
 	default:
 		b.Spans = append(b.Spans, RestateSpan(&pb.Span{
@@ -51,7 +51,7 @@ func (b *Batch) addSpan(span ptrace.Span, isKernel bool, service, host string, a
 			Service: service, Host: host, Name: text(span.Name()), Kind: span.Kind().String(),
 			Entry:      IsEntry(span),
 			Failed:     span.Status().Code() == ptrace.StatusCodeError,
-			Attributes: structOf(span.Attributes()), ResourceAttributes: about,
+			Attributes: values.structOf(span.Attributes()), ResourceAttributes: about,
 		}))
 	}
 }

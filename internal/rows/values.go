@@ -40,19 +40,49 @@ func IsOurs(key string) bool {
 	return strings.HasPrefix(key, "kernel.") || strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "domain.")
 }
 
+// recent holds the latest value of each attribute. Rows share those that repeat, as most do.
+type recent map[string]*structpb.Value
+
 // structOf gives our own attributes room before the application's, which come first in a span.
-func structOf(attributes pcommon.Map) *structpb.Struct {
+func (r recent) structOf(attributes pcommon.Map) *structpb.Struct {
 	fields := make(map[string]*structpb.Value, attributes.Len())
 	ours, theirs := allowance(maxBytes), allowance(maxBytes)
 	for key, v := range attributes.All() {
+		a := &theirs
 		if IsOurs(key) {
-			ours.put(fields, key, v, 0)
-		} else {
-			theirs.put(fields, key, v, 0)
+			a = &ours
+		}
+		switch last := r[key]; {
+		case *a <= 0:
+			a.put(fields, key, v, 0)
+		case repeats(v, last):
+			fields[a.text(key)] = last
+			*a -= allowance(valueCost + len(last.GetStringValue()))
+		default:
+			name := a.text(key)
+			last = a.value(v, 0)
+			fields[name], r[key] = last, last
 		}
 	}
 	return &structpb.Struct{Fields: fields}
 }
+
+// repeats reports whether a plain value would become one that there is already.
+func repeats(v pcommon.Value, last *structpb.Value) bool {
+	switch kind := last.GetKind().(type) {
+	case *structpb.Value_StringValue:
+		return v.Type() == pcommon.ValueTypeStr && v.Str() == kind.StringValue && len(kind.StringValue) <= maxText
+	case *structpb.Value_NumberValue:
+		return v.Type() == pcommon.ValueTypeDouble && math.Float64bits(v.Double()) == math.Float64bits(kind.NumberValue) ||
+			v.Type() == pcommon.ValueTypeInt && isExact(v.Int()) && math.Float64bits(float64(v.Int())) == math.Float64bits(kind.NumberValue)
+	case *structpb.Value_BoolValue:
+		return v.Type() == pcommon.ValueTypeBool && v.Bool() == kind.BoolValue
+	}
+	return false
+}
+
+// isExact reports whether a float64 holds an integer.
+func isExact(n int64) bool { return n >= -1<<53 && n <= 1<<53 }
 
 func (a *allowance) put(fields map[string]*structpb.Value, key string, v pcommon.Value, depth int) {
 	if *a <= 0 {
@@ -78,7 +108,7 @@ func (a *allowance) value(v pcommon.Value, depth int) *structpb.Value {
 	case pcommon.ValueTypeBool:
 		return structpb.NewBoolValue(v.Bool())
 	case pcommon.ValueTypeInt:
-		if n := v.Int(); n >= -1<<53 && n <= 1<<53 {
+		if n := v.Int(); isExact(n) {
 			return structpb.NewNumberValue(float64(n))
 		}
 	case pcommon.ValueTypeDouble:

@@ -75,6 +75,8 @@ type packer struct {
 	open   *block
 	raw    []byte
 	last   string // the trace of the row before
+
+	marshaler marshaler
 }
 
 type row interface {
@@ -95,10 +97,8 @@ func (p *packer) add(field protowire.Number, r row) (err error) {
 		p.last = r.GetTraceId()
 		b.traces[hashOf(p.last)] = struct{}{}
 	}
-	// Attributes in the same order compress far better.
-	options := proto.MarshalOptions{Deterministic: true, UseCachedSize: true}
-	p.raw = protowire.AppendVarint(protowire.AppendTag(p.raw, field, protowire.BytesType), uint64(proto.Size(r)))
-	p.raw, err = options.MarshalAppend(p.raw, r)
+	message, err := p.marshaler.marshal(r)
+	p.raw = protowire.AppendBytes(protowire.AppendTag(p.raw, field, protowire.BytesType), message)
 	return err
 }
 
