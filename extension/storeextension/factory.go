@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/extension"
+	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/extension/storeextension/internal/metadata"
 	"github.com/underspan/underspan/internal/store"
@@ -30,16 +31,18 @@ func createDefaultConfig() component.Config {
 }
 
 func create(ctx context.Context, settings extension.Settings, config component.Config) (extension.Extension, error) {
-	s, err := open(ctx, config.(*Config))
+	s, err := open(ctx, config.(*Config), settings.Logger)
 	if err != nil {
 		return nil, err
 	}
 	return &storeExtension{store: s, logger: settings.Logger}, nil
 }
 
-func open(ctx context.Context, c *Config) (_ store.Store, err error) {
+func open(ctx context.Context, c *Config, logger *zap.Logger) (_ store.Store, err error) {
 	if !c.ClickHouse.HasValue() {
-		return embedded.New(embedded.Options{Directory: c.Directory, Limits: embedded.Limits{Bytes: c.MaxSizeMiB << 20, Age: c.MaxAge}, KeepLimits: c.KeepLimits})
+		return embedded.New(embedded.Options{
+			Directory: c.Directory, Limits: embedded.Limits{Bytes: c.MaxSizeMiB << 20, Age: c.MaxAge}, KeepLimits: c.KeepLimits, Logger: logger,
+		})
 	}
 	options := c.ClickHouse.Get().options()
 	if options.MaxAge = c.MaxAge.Truncate(time.Second); c.ClickHouse.Get().TLS.HasValue() {

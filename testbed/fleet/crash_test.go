@@ -116,6 +116,10 @@ func holdsAll(t *testing.T, p *harness.Process, dir string, requests int, start 
 		})
 	}
 	st.Holds(t, s, st.Usual(requests-1, start))
+	checkIntegrity(t, dir)
+}
+
+func checkIntegrity(t *testing.T, dir string) {
 	db, err := sql.Open("sqlite", filepath.Join(dir, embedded.File))
 	require.NoError(t, err)
 	defer db.Close()

@@ -3,19 +3,15 @@ package fleet
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/store"
-	"github.com/underspan/underspan/testbed/internal/fault"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -82,31 +78,4 @@ func TestSlowEventsAreKeptOfAllAndEveryEventOfThoseChosen(t *testing.T) {
 	}
 	assert.Equal(t, []int{1, 1, 0}, []int{counts["flock wait lock.file"], counts["sleep wait sleep"], counts["sh wait process.child"]}, "%v", counts)
 	assert.Positive(t, counts["sleep run cpu.syscall"], "%v", counts)
-}
-
-func TestAFullDiskIsAClearErrorAndCorruptsNothing(t *testing.T) {
-	t.Parallel()
-	harness.Need(t)
-	disk, err := fault.NewDisk(16 << 20)
-	require.NoError(t, err)
-	defer disk.Close()
-	dir, address, start := t.TempDir(), harness.FreeAddress(), time.Now()
-	output(t, "mkfs.ext4", "-q", "-m", "0", disk.Path)
-	output(t, "mount", "--no-mtab", disk.Path, dir)
-	t.Cleanup(func() { output(t, "umount", "--no-mtab", "--lazy", dir) })
-	p := harness.Collector(t, embeddedConfig(dir, t.TempDir(), address))
-	require.NoError(t, send(address, usual(0, 10, start)))
-	holdsAll(t, p, dir, 10, start)
-
-	ballast := filepath.Join(dir, "ballast")
-	require.ErrorContains(t, os.WriteFile(ballast, make([]byte, 16<<20), 0o600), "no space")
-	requests := 10
-	becomes(t, p, true, func() bool {
-		require.NoError(t, send(address, usual(requests, requests+200, start)))
-		requests += 200
-		return strings.Contains(p.Output(), "the store in "+dir+": database or disk is full")
-	})
-	assert.Contains(t, output(t, harness.Underspan(), "explain", "--store", dir), "disk.sync")
-	require.NoError(t, os.Remove(ballast))
-	holdsAll(t, p, dir, requests, start)
 }

@@ -18,13 +18,20 @@ func (s *Store) read(ctx context.Context, do func(*sql.Tx) error) error {
 	if err := s.Ready(ctx); err != nil {
 		return err
 	}
-	tx, err := s.readers.BeginTx(ctx, nil)
-	if err == nil {
-		err = do(tx)
-		_ = tx.Rollback() // it changed nothing
-	}
+	file, err := s.use(ctx, func() error {
+		tx, err := s.readers.BeginTx(ctx, nil)
+		if err == nil {
+			err = do(tx)
+			_ = tx.Rollback() // it changed nothing
+		}
+		return err
+	})
 	if errors.Is(err, errEnough) {
 		return nil
+	}
+	// Writes may never touch the damaged pages. The read is not repeated, since it has gathered some rows.
+	if isDamage(err) && !s.options.ReadOnly {
+		err = errors.Join(err, s.setAside(file, err))
 	}
 	return s.named(err)
 }

@@ -52,14 +52,28 @@ type querier interface {
 }
 
 func checkVersion(ctx context.Context, q querier, mayMigrate bool) (version int, err error) {
-	var application, tables int
-	err = q.QueryRowContext(ctx, `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
-		FROM pragma_user_version, pragma_application_id`).Scan(&version, &application, &tables)
-	if err != nil {
+	// The header alone is read first: a later release's schema may look damaged to this SQLite.
+	var application, tables, ours int
+	if err := q.QueryRowContext(ctx, "PRAGMA application_id").Scan(&application); err != nil {
 		return 0, err
 	}
-	if application != applicationID && (tables > 0 || version != 0) || version < 0 {
-		return 0, fmt.Errorf("%w: %s is some other program's database", store.ErrFormat, File)
+	if err := q.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil {
+		return 0, err
+	}
+	if application != applicationID || version <= 0 {
+		// One statement, since another process may be making the store.
+		err := q.QueryRowContext(ctx, `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema),
+			(SELECT count(*) FROM sqlite_schema WHERE name IN ('blocks', 'strays', 'digests_by_time'))
+			FROM pragma_user_version, pragma_application_id`).Scan(&version, &application, &tables, &ours)
+		switch {
+		case err != nil:
+			return 0, err
+		case application == applicationID && version > 0 || tables == 0 && version == 0:
+		case ours == 3:
+			return 0, fmt.Errorf("%w: its header has lost the format's version or mark", errDamaged)
+		default:
+			return 0, fmt.Errorf("%w: %s is some other program's database", store.ErrFormat, File)
+		}
 	}
 	return version, store.CheckVersion(version, len(migrations), mayMigrate)
 }
