@@ -34,6 +34,6 @@ func TestAWrongKeyIsNamedAndNoPasswordShown(t *testing.T) {
 func TestTLSIsNotSilentlyIgnored(t *testing.T) {
 	config := createDefaultConfig()
 	require.NoError(t, confmap.NewFromStringMap(map[string]any{"clickhouse::endpoint": "http://127.0.0.1:1", "clickhouse::tls::insecure_skip_verify": true}).Unmarshal(config))
-	_, err := open(t.Context(), config.(*Config))
+	_, err := open(t.Context(), config.(*Config), nil)
 	assert.ErrorContains(t, err, "in the clear")
 }
