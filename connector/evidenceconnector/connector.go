@@ -61,7 +61,7 @@ func (c *evidenceConnector) ConsumeTraces(ctx context.Context, traces ptrace.Tra
 				}
 				if file := c.locker.Take(evidence.Key{Trace: span.TraceID(), Span: span.SpanID()}); file != nil {
 					appendRecords(records, span, file)
-				} else if root.Str() != cause.Unknown.String() {
+				} else if _, brief := span.Attributes().Get(attr.Brief); !brief && root.Str() != cause.Unknown.String() {
 					missing++
 				}
 			}

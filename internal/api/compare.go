@@ -12,19 +12,36 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/compare"
 	"github.com/underspan/underspan/internal/profile"
+	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/store"
 )
 
 const (
 	maxCompared = 2000
+	maxSampled  = 1000
 	maxProfiled = 30
 	maxStacks   = 2000
 )
 
 // side is one of a comparison.
 type side struct {
-	spans  []*pb.Span
-	sample *pb.Sample
+	spans []*pb.Span
+	// sampled holds more spans with states, where spans is only a part of the side.
+	sampled []*pb.Span
+	sample  *pb.Sample
+}
+
+func (s side) set() *compare.Set {
+	set, read := compare.SetOf(s.spans), map[[2]string]bool{}
+	for _, span := range s.spans {
+		read[[2]string{span.TraceId, span.SpanId}] = true
+	}
+	for _, span := range s.sampled {
+		if !read[[2]string{span.TraceId, span.SpanId}] {
+			set.AddSample(span)
+		}
+	}
+	return set
 }
 
 func (s *dashboardService) CompareSpans(ctx context.Context, r *pb.CompareSpansRequest) (*pb.CompareSpansResponse, error) {
@@ -42,10 +59,10 @@ func (s *dashboardService) CompareSpans(ctx context.Context, r *pb.CompareSpansR
 	}
 	var result *pb.CompareSpansResponse
 	if r.Before == nil {
-		before = side{after.spans, &pb.Sample{Matched: after.sample.Matched, Read: after.sample.Read}}
-		result = comparison(compare.Slow(after.spans))
+		before = side{spans: after.spans, sample: &pb.Sample{Matched: after.sample.Matched, Read: after.sample.Read}}
+		result = comparison(compare.Sets(after.set().Split(compare.SlowQuantile)))
 	} else {
-		result = comparison(compare.Spans(before.spans, after.spans))
+		result = comparison(compare.Sets(before.set(), after.set()))
 	}
 	result.Before, result.After = before.sample, after.sample
 	op := result.Profiled
@@ -98,6 +115,10 @@ func (s *dashboardService) read(ctx context.Context, given *pb.SpanFilter, into 
 	}
 	into.spans, err = s.Store.Spans(ctx, f, store.Page{Limit: maxCompared})
 	into.sample.Read = uint32(len(into.spans))
+	if err == nil && f.OneIn > 1 && slices.ContainsFunc(into.spans, rows.OmitsStates) {
+		f.OneIn = 0
+		into.sampled, err = s.Store.Sampled(ctx, f, maxSampled)
+	}
 	return failure(err)
 }
 
@@ -105,8 +126,9 @@ func (s side) of(op *pb.OperationChange) []*pb.Span {
 	return slices.DeleteFunc(slices.Clone(s.spans), func(span *pb.Span) bool { return span.Service != op.Service || span.Name != op.Name })
 }
 
-// samples returns those of a few spans from all over a list.
+// samples returns those of a few spans from all over a list. Only a full verdict has any.
 func (s *dashboardService) samples(ctx context.Context, spans []*pb.Span, count *pb.Sample) ([]*pb.Event, error) {
+	spans = slices.DeleteFunc(slices.Clone(spans), func(span *pb.Span) bool { return !rows.IsFull(span) })
 	found := make([][]*pb.Event, min(len(spans), maxProfiled))
 	reading, ctx := errgroup.WithContext(ctx)
 	reading.SetLimit(2)
@@ -146,7 +168,11 @@ func breakdown(b compare.Breakdown) *pb.Breakdown {
 		}
 		return list
 	}
+	basis := func(b compare.Basis) *pb.Basis {
+		return &pb.Basis{Estimated: uint32(b.Estimated), Sampled: uint32(b.Sampled), Unsure: uint32(b.Unsure)}
+	}
 	return &pb.Breakdown{
+		BasisBefore: basis(b.BasisBefore), BasisAfter: basis(b.BasisAfter),
 		SpansBefore: uint32(b.SpansBefore), SpansAfter: uint32(b.SpansAfter), Mean: change(b.Mean),
 		States: each(b.States), Causes: each(b.Causes), Culprits: each(b.Culprits),
 	}

@@ -106,6 +106,16 @@ var causes = [Causes]struct {
 
 func (c Cause) String() string { return causes[c].name }
 
+// Named returns the cause of a name, or Unknown if there is none.
+func Named(name string) (_ Cause, ok bool) {
+	for c := range Cause(Causes) {
+		if causes[c].name == name {
+			return c, true
+		}
+	}
+	return Unknown, false
+}
+
 // Check keeps a misspelt cause from passing for one that never happens.
 func Check(name string) error {
 	var names []string

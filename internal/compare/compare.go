@@ -23,8 +23,11 @@ type Breakdown struct {
 	SpansBefore int    `json:"spans_before"`
 	SpansAfter  int    `json:"spans_after"`
 	Mean        Change `json:"mean"`
-	// States add up to Mean. Causes and Culprits are the verdicts' impacts, and a
-	// culprit goes by its name, since pids differ from run to run.
+	// BasisBefore and BasisAfter say how far the parts rest on the sample.
+	BasisBefore Basis `json:"basis_before"`
+	BasisAfter  Basis `json:"basis_after"`
+	// States add up to Mean, and may include Unsampled. Causes and Culprits are the verdicts'
+	// impacts, and a culprit goes by its name, since pids differ from run to run.
 	States   []Change `json:"states"`
 	Causes   []Change `json:"causes"`
 	Culprits []Change `json:"culprits"`
@@ -53,7 +56,10 @@ func Spans(before, after []*pb.Span) *Result { return Sets(SetOf(before), SetOf(
 
 // Slow compares each operation's normal spans, as before, with its slowest tenth. That
 // these are longer goes without saying: the parts tell where.
-func Slow(spans []*pb.Span) *Result { return Sets(SetOf(spans).Split(0.9)) }
+func Slow(spans []*pb.Span) *Result { return Sets(SetOf(spans).Split(SlowQuantile)) }
+
+// SlowQuantile is where an operation's slow spans begin.
+const SlowQuantile = 0.9
 
 // Sets compares before with after.
 func Sets(before, after *Set) *Result {
@@ -71,19 +77,20 @@ func Sets(before, after *Set) *Result {
 		if min(len(b), len(a)) < MinSpans {
 			latency, part = &family{}, &family{}
 		}
-		found := measure(b, a)
-		op.SpansBefore, op.SpansAfter = len(b), len(a)
+		eb, ea := estimateOf(b, before.extra[key], before.Ignored), estimateOf(a, after.extra[key], after.Ignored)
+		found := measure(eb, ea)
+		op.SpansBefore, op.SpansAfter, op.BasisBefore, op.BasisAfter = len(b), len(a), eb.basis(), ea.basis()
 		op.fill(found, latency, part)
-		sortedB, sortedA := durations(b), durations(a)
+		quantileB, quantileA := eb.quantiles(), ea.quantiles()
 		at := func(c *Change, name string, q float64) {
-			qb, qa := quantileOf(b, sortedB, q), quantileOf(a, sortedA, q)
+			qb, qa := quantileB(q), quantileA(q)
 			*c = Change{Name: name, Before: qb.value, After: qa.value}
 			latency.add(c, between(qb, qa))
 		}
 		at(&op.Median, "median", 0.5)
 		at(&op.P95, "p95", 0.95)
-		if all.add(found, len(b), len(a)); op.Entry {
-			entries.add(found, len(b), len(a))
+		if all.add(found, &op.Breakdown); op.Entry {
+			entries.add(found, &op.Breakdown)
 		}
 	}
 	if entries.after == 0 {
@@ -98,9 +105,9 @@ func Sets(before, after *Set) *Result {
 }
 
 func (r *Result) sort() {
-	sortByGrowth(r.Total.States, r.Total.Causes, r.Total.Culprits)
+	r.Total.settle()
 	for _, op := range r.Operations {
-		sortByGrowth(op.States, op.Causes, op.Culprits)
+		op.settle()
 	}
 	class := func(op *Operation) int {
 		if op.Exceeds(0, 0) {
@@ -114,6 +121,22 @@ func (r *Result) sort() {
 	slices.SortStableFunc(r.Operations, func(a, b *Operation) int {
 		return cmp.Or(cmp.Compare(class(a), class(b)), cmp.Compare(added(b), added(a)))
 	})
+}
+
+// settle sorts the parts. Where much of a side's time is unsampled, a state that did not surely
+// move is not judged: its figure for that side is no more than a lower bound.
+func (b *Breakdown) settle() {
+	sortByGrowth(b.States, b.Causes, b.Culprits)
+	const much = 0.05
+	var lacking bool
+	for _, c := range b.States {
+		lacking = lacking || c.Name == Unsampled && (c.Before > much*b.Mean.Before || c.After > much*b.Mean.After)
+	}
+	for n, c := range b.States {
+		if c.Name == Unsampled || lacking && !c.Sure() {
+			b.States[n] = Change{Name: c.Name, Before: c.Before, After: c.After}
+		}
+	}
 }
 
 type aspect uint8
@@ -150,26 +173,66 @@ func (t tallies[K]) against(after tallies[K], countBefore, countAfter int) map[K
 	return found
 }
 
-func measure(before, after []observation) map[part]means {
-	tally := func(list []observation) tallies[part] {
-		t := tallies[part]{}
-		for n := range list {
-			o := &list[n]
-			t.add(part{whole, "mean"}, n, len(list), o.duration)
-			for state, ms := range o.states {
-				if ms > 0 {
-					t.add(part{ofState, cause.State(state).String()}, n, len(list), float64(ms))
-				}
-			}
-			for _, p := range []part{{ofCause, o.cause.Value()}, {ofCulprit, o.culprit.Value()}} {
-				if p.name != "" && o.impact > 0 {
-					t.add(p, n, len(list), o.impact)
-				}
+func measure(before, after *estimate) map[part]means {
+	found := before.tally().against(after.tally(), len(before.list), len(after.list))
+	for p, m := range found {
+		state, isState := stateNamed[p.name]
+		switch {
+		case p.aspect == whole:
+			m.addErrors(before.ignoredError(), after.ignoredError())
+		case p.aspect == ofState && isState:
+			m.addErrors(before.stateError(state), after.stateError(state))
+		}
+		found[p] = m
+	}
+	addUsualCosts(found, before, after)
+	return found
+}
+
+var stateNamed = func() map[string]cause.State {
+	byName := map[string]cause.State{}
+	for state := range cause.State(cause.States) {
+		byName[state.String()] = state
+	}
+	return byName
+}()
+
+func (e *estimate) tally() tallies[part] {
+	t := tallies[part]{}
+	for n := range e.list {
+		o := &e.list[n]
+		add := func(p part, ms float64) {
+			if ms > 0 && p.name != "" {
+				t.add(p, n, len(e.list), ms)
 			}
 		}
-		return t
+		duration := o.duration
+		states, unsampled := e.statesOf(o)
+		for state, ms := range states {
+			if e.ignored[state] {
+				duration -= ms
+			} else {
+				add(part{ofState, cause.State(state).String()}, ms)
+			}
+		}
+		add(part{ofState, Unsampled}, unsampled)
+		t.add(part{whole, "mean"}, n, len(e.list), max(duration, 0))
+		for _, p := range o.blamed() {
+			add(p, e.impactOf(o))
+		}
 	}
-	return tally(before).against(tally(after), len(before), len(after))
+	return t
+}
+
+func (o *observation) blamed() [2]part {
+	return [2]part{{ofCause, o.cause.Value()}, {ofCulprit, o.culprit.Value()}}
+}
+
+func (e *estimate) impactOf(o *observation) float64 {
+	if state, ok := StateOf(o.cause.Value()); ok && e.ignored[state] {
+		return 0
+	}
+	return o.impact
 }
 
 func (b *Breakdown) fill(found map[part]means, latency, parts *family) {
@@ -194,15 +257,19 @@ func (b *Breakdown) fill(found map[part]means, latency, parts *family) {
 type total struct {
 	parts         map[part]means
 	before, after int
+	bases         [2]Basis
 }
 
-func (t *total) add(found map[part]means, before, after int) {
+func (t *total) add(found map[part]means, op *Breakdown) {
+	before, after := op.SpansBefore, op.SpansAfter
 	if min(before, after) == 0 {
 		return
 	} else if t.parts == nil {
 		t.parts = map[part]means{}
 	}
 	t.before, t.after = t.before+before, t.after+after
+	t.bases[0].Add(op.BasisBefore)
+	t.bases[1].Add(op.BasisAfter)
 	for p, m := range found {
 		if min(before, after) < MinSpans {
 			// So few spans do not show their own error: it may be as large as they are.
@@ -216,6 +283,7 @@ func (t *total) add(found map[part]means, before, after int) {
 }
 
 func (t *total) fill(b *Breakdown, f *family) {
+	b.BasisBefore, b.BasisAfter = t.bases[0], t.bases[1]
 	if b.SpansBefore, b.SpansAfter = t.before, t.after; min(t.before, t.after) < MinSpans {
 		f = &family{}
 	}

@@ -14,5 +14,9 @@
 //   - Intervals are widened, after Bonferroni, to hold all at once: those of all the
 //     latencies, those of all the operations' parts, and those of the totals.
 //
+// Most healthy spans have only their durations, and a sample of traces has states too.
+// estimate.go says how the states of all are told from those, and usual.go how causes are
+// compared when healthy spans have no verdict.
+//
 // What moves a whole run, such as a slower machine, is a change like any other.
 package compare

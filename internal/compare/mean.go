@@ -71,6 +71,8 @@ type means struct {
 	variance      float64
 	// doubt is the variance squared over its degrees of freedom, which add up in this form (Satterthwaite).
 	doubt float64
+	// below and above widen the interval of the difference, for what no sample shows.
+	below, above float64
 }
 
 func meansOf(before, after *series, countBefore, countAfter int) (m means) {
@@ -95,6 +97,8 @@ func (m *means) add(o means, weight float64) {
 	m.after += weight * o.after
 	m.variance += weight * weight * o.variance
 	m.doubt += math.Pow(weight, 4) * o.doubt
+	m.below += weight * o.below
+	m.above += weight * o.above
 }
 
 func (m means) interval(alpha float64) (low, high float64) {
@@ -105,5 +109,5 @@ func (m means) interval(alpha float64) (low, high float64) {
 		x := mathext.InvRegIncBeta(free/2, 0.5, alpha)
 		margin = math.Sqrt(m.variance * free * (1 - x) / x)
 	}
-	return m.after - m.before - margin, m.after - m.before + margin
+	return m.after - m.before - margin - m.below, m.after - m.before + margin + m.above
 }

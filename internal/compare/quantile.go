@@ -18,19 +18,22 @@ type quantile struct {
 	sorted   []float64
 	// above describes which spans lie above it.
 	above moments
+	// limit is the most independent spans that the durations are worth.
+	limit float64
 }
 
 // mostWorth keeps the beta function where it converges. More would narrow nothing that matters.
 const mostWorth = 20_000
 
-func quantileOf(list []observation, sorted []float64, q float64) quantile {
+// quantileOf takes the durations in order of time, and sorted.
+func quantileOf(list, sorted []float64, limit, q float64) quantile {
 	if len(list) == 0 {
 		return quantile{}
 	}
-	result := quantile{q: q, value: sorted[rank(len(sorted), q)], sorted: sorted}
+	result := quantile{q: q, value: sorted[rank(len(sorted), q)], sorted: sorted, limit: limit}
 	var above series
 	for n := range list {
-		if list[n].duration > result.value {
+		if list[n] > result.value {
 			above.add(n, len(list), 1)
 		}
 	}
@@ -45,7 +48,7 @@ func (q quantile) margins(alpha float64, other quantile) (below, above float64) 
 	if q.above.plain > 0 {
 		worth *= q.above.plain / q.above.variance(other.above)
 	}
-	worth = min(worth, mostWorth)
+	worth = min(worth, q.limit, mostWorth)
 	under := func(n int) float64 { // the chance that value number n lies under the true quantile
 		k := float64(n+1) * (worth + 1) / float64(count+1)
 		return mathext.RegIncBeta(k, worth+1-k, q.q)

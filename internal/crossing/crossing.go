@@ -14,7 +14,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/rows"
 )
 
 const (
@@ -45,7 +47,7 @@ func Explain(spans []*pb.Span, from *pb.Span) *pb.Explanation {
 	if from.GetVerdict() == nil {
 		return nil
 	}
-	t := tree{children: map[string][]*pb.Span{}, seen: map[*pb.Span]bool{from: true}}
+	t := tree{children: map[string][]*pb.Span{}, seen: map[*pb.Span]bool{from: true}, unjudged: new(int)}
 	for _, s := range spans {
 		t.children[s.ParentSpanId] = append(t.children[s.ParentSpanId], s)
 	}
@@ -80,6 +82,8 @@ func name(s *pb.Span) string {
 // unfit says why a peer's verdict cannot carry a chain on, or is "".
 func unfit(x *pb.Explanation, peer *pb.Span) string {
 	switch v := peer.Verdict; {
+	case rows.IsPassed(peer) || v == nil && rows.SampleWeight(peer) > 0:
+		return "the time went by in " + name(peer) + ", which has no cause for it: that may be its usual time"
 	case v == nil || v.RootCause == cause.Unknown.String():
 		return "the time went by in " + name(peer) + ", which has no cause for it"
 	case v.Confidence*x.Verdict.Confidence < leastConfidence:
@@ -105,6 +109,8 @@ func extend(x *pb.Explanation, peer *pb.Span) {
 type tree struct {
 	children map[string][]*pb.Span
 	seen     map[*pb.Span]bool // ids may make a ring
+	// unjudged counts the calls that were passed over for want of a verdict, which names their peer.
+	unjudged *int
 }
 
 // call is a client's span that another process served. A consumer of its message did not hold it up.
@@ -119,13 +125,23 @@ func (t tree) calls(s *pb.Span, root *pb.Verdict, list []call) []call {
 		}
 		t.seen[child] = true
 		switch v := child.Verdict; {
-		case !child.Entry || len(root.Chain) > 1 && child.Host == s.Host && waitedFor(v, root) && v.GetResource() != "":
+		case !child.Entry || len(root.Chain) > 1 && mayShareNode(child, s) && waitedFor(v, root) && v.GetResource() != "":
 			list = t.calls(child, root, list)
 		case s.Kind == "Client" && child.Kind != "Consumer" && waitedFor(s.Verdict, root):
 			list = append(list, call{s, child})
+		case s.Kind == "Client" && child.Kind != "Consumer" && s.Verdict == nil:
+			*t.unjudged++
 		}
 	}
 	return list
+}
+
+// mayShareNode is true too if either span has a brief verdict that does not name its node.
+func mayShareNode(a, b *pb.Span) bool {
+	unnamed := func(s *pb.Span) bool {
+		return rows.IsBrief(s) && s.GetAttributes().GetFields()[attr.Host] == nil && s.GetResourceAttributes().GetFields()[attr.Host] == nil
+	}
+	return a.Host == b.Host || unnamed(a) || unnamed(b)
 }
 
 // waitedFor reports whether a verdict ends at the same peer as another.
@@ -136,14 +152,20 @@ func waitedFor(v, root *pb.Verdict) bool {
 // peerOf returns the span in which a peer spent the time that a span waited for it, or
 // else why there is none.
 func (t tree) peerOf(s *pb.Span) (*pb.Span, string) {
+	*t.unjudged = 0
 	v, calls := s.Verdict, t.calls(s, s.Verdict, nil)
 	peer := cmp.Or(v.Resource, "the peer")
-	if len(calls) == 0 {
+	if len(calls) == 0 && *t.unjudged > 0 {
+		return nil, "no call to " + peer + " has a verdict: each may have taken no longer than usual"
+	} else if len(calls) == 0 {
 		return nil, "the trace has no span of " + peer + "'s: it may send none, or its span was too short to keep"
 	}
 	slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(b.server.DurationNano, a.server.DurationNano) })
 	longest := calls[0]
 	if outside := ms(longest.client) - ms(longest.server); 2*outside > longest.client.Verdict.ImpactMs || 2*total(calls) < v.ImpactMs {
+		if *t.unjudged > 0 && 2*outside <= longest.client.Verdict.ImpactMs {
+			return nil, fmt.Sprintf("the calls to %s that have a verdict cover only %.0f ms: the others may have taken no longer than usual", peer, total(calls))
+		}
 		return nil, fmt.Sprintf("the spans of %s cover only %.0f ms: the rest of the wait went by on the way, or before they began", name(longest.server), total(calls))
 	}
 	// Several calls make one wait only if most of their time has one cause.

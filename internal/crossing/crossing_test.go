@@ -5,8 +5,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/attr"
 )
 
 // span takes "id parent kind host", and the chain of a verdict on the whole of its time.
@@ -23,6 +25,8 @@ func TestAChainGoesOnOnlyWhereThePeerSpentTheTime(t *testing.T) {
 	root, call := span("r - Server a", 100, "net.peer", "db:1"), span("c r Client a", 99, "net.peer", "db:1")
 	unsure := span("s c Server b", 98, "disk.sync", "")
 	unsure.Verdict.Confidence = 0.5
+	brief := span("s c Server pod", 98, "net.peer", "far:2")
+	brief.Attributes = &structpb.Struct{Fields: map[string]*structpb.Value{attr.Brief: structpb.NewBoolValue(true)}}
 	for name, c := range map[string]struct {
 		spans          []*pb.Span
 		chain, stopped string
@@ -35,6 +39,14 @@ func TestAChainGoesOnOnlyWhereThePeerSpentTheTime(t *testing.T) {
 			span("r - Server a", 100, "net.peer net.peer", "far:2"), span("c r Client a", 99, "net.peer net.peer", "far:2"),
 			span("s c Server a", 98, "net.peer", "far:2"), span("c2 s Client a", 97, "net.peer", "far:2"), span("s2 c2 Server c", 96, "sleep", ""),
 		}, "net.peer net.peer sleep", ""},
+		"through a local peer whose verdict is brief": {[]*pb.Span{
+			span("r - Server a", 100, "net.peer net.peer", "far:2"), span("c r Client a", 99, "net.peer net.peer", "far:2"),
+			brief, span("c2 s Client a", 97, "net.peer", "far:2"), span("s2 c2 Server c", 96, "sleep", ""),
+		}, "net.peer net.peer sleep", ""},
+		"calls that are healthy": {[]*pb.Span{root, span("c r Client a", 10, "", ""), span("s c Server b", 9, "", "")}, "net.peer", "no call to db:1 has a verdict"},
+		"calls that are mostly healthy": {[]*pb.Span{
+			root, span("c r Client a", 60, "", ""), span("s c Server b", 59, "", ""), span("d r Client a", 30, "net.peer", "db:1"), span("t d Server b", 29, "sleep", ""),
+		}, "net.peer", "that have a verdict cover only 29 ms"},
 		"a slower call beside the one that was waited for": {[]*pb.Span{
 			root, call, span("s c Server b", 98, "sleep", ""), span("c2 r Client a", 99.5, "net.peer", "other:3"), span("s2 c2 Server c", 99, "disk.io", ""),
 		}, "net.peer sleep", ""},

@@ -40,12 +40,14 @@ func millis(d time.Duration) string {
 	return strconv.FormatFloat(ms, 'f', 0, 64)
 }
 
+const notAttributed = "not attributed; the kernel's evidence does not single out a cause"
+
 // summarize says it all if that fits, and otherwise leaves out the resources of the
 // links before the root, and then the links in the middle.
 func summarize(a *account.Account, v *Verdict) string {
 	head := millis(v.Impact) + " of " + millis(a.Duration) + " ms: "
 	if len(v.Chain) == 0 {
-		return head + "not attributed; the kernel's evidence does not single out a cause"
+		return head + notAttributed
 	}
 	root := len(v.Chain) - 1
 	for brevity := 0; ; brevity++ {

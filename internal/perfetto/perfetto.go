@@ -46,8 +46,9 @@ type timeline struct {
 func Write(w io.Writer, b *rows.Batch) error {
 	t := timeline{origin: min(earliest(b.Spans), earliest(b.Edges), earliest(b.Events)), tracks: map[track][]*event{}, names: map[process]string{}}
 	byID := map[string]*event{}
+	pids := pidsOf(b.Spans)
 	for _, s := range b.Spans {
-		p := process{host: s.Host, pid: s.Task.GetPid()}
+		p := process{host: s.Host, pid: cmp.Or(s.Task.GetPid(), pids[process{host: s.Host, service: s.Service}])}
 		if p.pid == 0 {
 			p.service = s.Service
 		}
@@ -74,6 +75,20 @@ func Write(w io.Writer, b *rows.Batch) error {
 		Events []*event          `json:"traceEvents"`
 		About  map[string]string `json:"otherData"`
 	}{list, about})
+}
+
+// pidsOf gives each service on a node its pid, or 0 if it has several. A healthy span, or a brief one, names none.
+func pidsOf(list []*pb.Span) map[process]uint32 {
+	pids := map[process]uint32{}
+	for _, s := range list {
+		service, pid := process{host: s.Host, service: s.Service}, s.Task.GetPid()
+		if known, seen := pids[service]; pid != 0 && !seen {
+			pids[service] = pid
+		} else if pid != 0 && known != pid {
+			pids[service] = 0
+		}
+	}
+	return pids
 }
 
 func earliest[R rows.Row](list []R) int64 {

@@ -86,6 +86,7 @@ func (r *report) breakdown() {
 		r.Add(doc.Block{Subheading: doc.Line("Slow against normal")}, doc.Block{Paragraph: doc.Line("Each operation's slowest tenth, ", plural(total.SpansAfter, "span"),
 			" in all, against its faster half, of ", number(total.SpansBefore), ". Times are for each span. ", intervals)})
 		r.Add(doc.Block{Table: changes("Normal", "Slow", []compare.Change{total.Mean}, total)})
+		addList(r.Document, sampleNotes(total, " among the normal", " among the slow"))
 	} else {
 		r.gaps = append(r.gaps, doc.Line("There are too few spans to set the slow ones against the normal."))
 	}
@@ -124,18 +125,22 @@ var stateWords = [cause.States]string{
 func (r *report) byState() {
 	var states []cause.State
 	for state := range cause.State(cause.States) {
-		if r.sum.states[state] >= 0.005 || state == cause.Unattributed {
+		if r.time.States[state] >= 0.005 || state == cause.Unattributed {
 			states = append(states, state)
 		}
 	}
-	slices.SortStableFunc(states, func(a, b cause.State) int { return cmp.Compare(r.sum.states[b], r.sum.states[a]) })
+	slices.SortStableFunc(states, func(a, b cause.State) int { return cmp.Compare(r.time.States[b], r.time.States[a]) })
 	t := doc.NewTable("State", "Meaning", "#Time", "#Of all time", "=")
 	for _, state := range states {
 		var only [cause.States]float64
-		only[state] = r.sum.states[state]
+		only[state] = r.time.States[state]
 		t.Row(doc.Name(state.String()), stateWords[state], duration(only[state]), percent(only[state], r.sum.ms), stateBar(only, 0, r.sum.ms, &[cause.States]bool{}))
 	}
-	addTable(r.Document, "By state", t, cause.States)
+	if ms := r.time.Unsampled; ms >= 0.005 {
+		t.Row(doc.Name(compare.Unsampled), "In spans without states, of which the sample has none", duration(ms), percent(ms, r.sum.ms), []doc.Share(nil))
+	}
+	addTable(r.Document, "By state", t, cause.States+1)
+	addList(r.Document, basisNotes(r.time.Basis, ""))
 }
 
 // stateBar lays states end to end, from a share of the bar, with so many milliseconds to the whole.

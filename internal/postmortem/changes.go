@@ -41,7 +41,9 @@ func (d *Diff) lead() doc.Text {
 	for _, sure := range []bool{true, false} {
 		var grown doc.Text
 		for n, list := range [][]compare.Change{op.States, op.Causes, op.Culprits} {
-			if at := slices.IndexFunc(list, func(c compare.Change) bool { return c.Sure() == sure && c.Growth() > max(op.Mean.Growth()/4, 0) }); at >= 0 {
+			if at := slices.IndexFunc(list, func(c compare.Change) bool {
+				return c.Judged && c.Sure() == sure && c.Growth() > max(op.Mean.Growth()/4, 0)
+			}); at >= 0 {
 				grown = doc.Line(grown, ", ", parts[n], doc.Name(list[at].Name))
 			}
 		}
@@ -84,7 +86,7 @@ func (d *Diff) status(op *compare.Operation) doc.Text {
 func (d *Diff) write(out *doc.Document) {
 	sides := doc.NewTable("Side", "When", "#Spans", "#Failed", "#Joined")
 	for n, s := range []*survey{d.before, d.after} {
-		sides.Row([]string{"Before", "After"}[n], s.period(), number(s.set.Len()), number(s.all.failed), percent(s.all.joined, s.set.Len()))
+		sides.Row([]string{"Before", "After"}[n], s.period(), number(s.set.Len()), number(s.all.failed), s.all.joinRate())
 	}
 	out.Add(doc.Block{Lead: d.lead()}, doc.Block{Table: sides})
 
@@ -122,7 +124,7 @@ func (d *Diff) write(out *doc.Document) {
 
 func (d *Diff) notes() (notes []doc.Text) {
 	if len(d.Rule.Ignored) > 0 {
-		notes = append(notes, doc.Line("Time in ", some(d.Rule.Ignored, ", ", mostRows), " is taken out of every joined span."))
+		notes = append(notes, doc.Line("Time in ", some(d.Rule.Ignored, ", ", mostRows), " is taken out of every joined span, and by an estimate out of those without states."))
 	}
 	if len(d.Regressed) > 0 && len(d.Operations[0].States) > 0 && d.Operations[0].States[0].Name == cause.RunQueue.String() {
 		notes = append(notes, doc.Line("What grew most is the wait for a CPU. If the culprit is no part of what is tested, `diff --ignore runqueue` takes it out."))
@@ -131,7 +133,15 @@ func (d *Diff) notes() (notes []doc.Text) {
 		notes = append(notes, doc.Line("Not judged, with under ", compare.MinSpans, " spans on a side: ", plural(left, "operation"), "."))
 	}
 	b, a := d.Before, d.After
-	if math.Abs(share(b.Joined, b.Spans)-share(a.Joined, a.Spans)) > 0.1 {
+	var all compare.Breakdown
+	for _, op := range d.Operations {
+		if op.Mean.Judged {
+			all.BasisBefore.Add(op.BasisBefore)
+			all.BasisAfter.Add(op.BasisAfter)
+		}
+	}
+	notes = append(notes, sampleNotes(all, " before", " after")...)
+	if triedB, triedA := b.Spans-b.Passed, a.Spans-a.Passed; min(triedB, triedA) > 0 && math.Abs(share(b.Joined, triedB)-share(a.Joined, triedA)) > 0.1 {
 		notes = append(notes, doc.Line("The sides were not joined equally well, so states and causes may move for that reason alone."))
 	}
 	if math.Abs(share(b.Failed, b.Spans)-share(a.Failed, a.Spans)) > 0.05 {

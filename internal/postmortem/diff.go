@@ -49,6 +49,8 @@ type Overview struct {
 	Spans  int       `json:"spans"`
 	Failed int       `json:"failed"`
 	Joined int       `json:"joined"`
+	// Passed counts the spans that have nothing of ours, as most healthy ones do. Their join was not tried.
+	Passed int `json:"passed"`
 }
 
 // Compare reads both sides.
@@ -117,7 +119,7 @@ func diffOf(ctx context.Context, before, after *survey, rule Rule) (*Diff, error
 }
 
 func (s *survey) overview() Overview {
-	return Overview{s.Source.Name(), time.Unix(0, s.first).UTC(), time.Unix(0, s.last).UTC(), s.set.Len(), s.all.failed, s.all.joined}
+	return Overview{s.Source.Name(), time.Unix(0, s.first).UTC(), time.Unix(0, s.last).UTC(), s.set.Len(), s.all.failed, s.all.joined, s.all.passed}
 }
 
 func (s *survey) samples(ctx context.Context, key compare.Key) (events []*pb.Event, _ error) {

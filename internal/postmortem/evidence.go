@@ -15,6 +15,7 @@ import (
 	doc "github.com/underspan/underspan/internal/document"
 	"github.com/underspan/underspan/internal/profile"
 	spantext "github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/source"
 	"github.com/underspan/underspan/internal/store"
 )
@@ -33,7 +34,7 @@ func (r *report) evidence(ctx context.Context) error {
 	}
 	var ids []string
 	for _, name := range causes {
-		ids = append(ids, r.sum.causes[name].worst.trace)
+		ids = append(ids, r.sum.causes[name].example.trace)
 	}
 	traces, err := r.Source.Traces(ctx, ids)
 	if err != nil {
@@ -42,7 +43,7 @@ func (r *report) evidence(ctx context.Context) error {
 	r.Add(doc.Block{Paragraph: doc.Line("The worst case of each cause. `underspan explain TRACE_ID` shows its whole trace, and with `--perfetto` its threads.")})
 	unsampled := 0
 	for _, name := range causes {
-		worst := r.sum.causes[name].worst
+		worst := r.sum.causes[name].example
 		t := traces[worst.trace]
 		at := slices.IndexFunc(t.Spans, func(s *pb.Span) bool { return s.SpanId == worst.span && s.Verdict != nil })
 		if t.Truncated {
@@ -51,6 +52,9 @@ func (r *report) evidence(ctx context.Context) error {
 		if at < 0 {
 			r.gaps = append(r.gaps, doc.Line("The worst case of ", name.text(), ", in trace ", doc.Name(worst.trace), ", could not be read again, and is not shown."))
 			continue
+		}
+		if worst != r.sum.causes[name].worst {
+			r.gaps = append(r.gaps, doc.Line("The worst case of ", name.text(), " has only a brief verdict, so the evidence is that of the worst with a full one."))
 		}
 		r.exhibit(t, t.Spans[at])
 		if !r.flame(t, r.waterfall(t, t.Spans[at])) {
@@ -116,6 +120,9 @@ func (r *report) exhibit(t *store.Trace, span *pb.Span) {
 		where = doc.Line(where, " on ", doc.Name(span.Host))
 	}
 	fact("Trace", where)
+	if rows.IsBrief(span) {
+		fact("Brief", spantext.BriefMeaning)
+	}
 	r.Add(doc.Block{List: facts})
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/underspan/underspan/internal/cause"
 	doc "github.com/underspan/underspan/internal/document"
 	"github.com/underspan/underspan/internal/join"
+	spantext "github.com/underspan/underspan/internal/report"
 )
 
 var joins = map[string]string{
@@ -22,12 +23,15 @@ func (r *report) quality() {
 	}
 	for _, how := range r.joins.ranked() {
 		if how == "" {
-			row(doc.Line("No join"), r.joins[how], "It did not pass through the `causal` processor")
+			row(doc.Line("Passed as it came"), r.joins[how], "Healthy and outside the sample, or it did not pass through the `causal` processor")
 		} else {
 			row(doc.Line("Join: ", doc.Name(how)), r.joins[how], joins[how])
 		}
 	}
-	row(doc.Line("With a verdict"), len(r.all.verdicts), "Joined, and as long as `explain_above`, which is 5 ms by default")
+	row(doc.Line("With a verdict"), len(r.all.verdicts), "Joined, and slow, failed or of an operation with no baseline yet; with `explain_all`, any of `explain_above` or longer")
+	if r.all.brief > 0 {
+		row(doc.Line("With a brief verdict"), r.all.brief, capital(spantext.BriefMeaning))
+	}
 	if unknown := r.all.unknown(); unknown.spans > 0 {
 		row(doc.Line("Root cause `unknown`"), unknown.spans, "No cause has a confidence of 0.5")
 	}
@@ -39,7 +43,7 @@ func (r *report) quality() {
 	}
 	r.Add(doc.Block{Heading: "Data quality"})
 	addTable(r.Document, "", t, 3*mostRows)
-	unattributed := r.sum.states[cause.Unattributed]
+	unattributed := r.time.States[cause.Unattributed]
 	notes := []doc.Text{doc.Line(duration(unattributed), " of the ", r.noun, "s' time, or ", percent(unattributed, r.sum.ms), ", is unattributed. It is never spread over the other states.")}
 	notes = append(append(notes, r.losses()...), r.gaps...)
 	r.Add(doc.Block{List: append(notes, doc.Line("Spans that were sampled away, or dropped on their way here, leave no mark in this report."))})

@@ -21,6 +21,8 @@ type report struct {
 	*doc.Document
 	sum  *tally
 	noun string
+	// time is where that of the summed spans went.
+	time compare.Time
 	// slow compares the normal spans with the slowest.
 	slow *compare.Result
 	// diff is nil if there is no baseline.
@@ -38,9 +40,13 @@ func Report(ctx context.Context, incident Side, baseline *Side, version string) 
 	if err != nil {
 		return nil, err
 	}
-	r := &report{survey: s, slow: compare.Sets(s.set.Split(0.9))}
+	r := &report{survey: s, slow: compare.Sets(s.set.Split(compare.SlowQuantile))}
 	r.Document = &doc.Document{Title: "Latency report", Subtitle: doc.Line(some(s.serviceNames(), ", ", 3), ", ", s.period())}
 	r.sum, r.noun = s.counted()
+	r.time = s.set.Time(r.sum == &s.entries)
+	for state, ms := range r.time.States {
+		r.time.States[state] = exact(ms)
+	}
 	if baseline != nil {
 		before, err := take(ctx, *baseline, [cause.States]bool{})
 		if err == nil {
@@ -58,7 +64,9 @@ func Report(ctx context.Context, incident Side, baseline *Side, version string) 
 		return nil, err
 	}
 	r.quality()
-	r.steps()
+	if !r.isHealthy() {
+		r.steps()
+	}
 	return r.Document, nil
 }
 
@@ -110,6 +118,9 @@ func (r *report) costOf(of chain) doc.Text {
 
 func (r *report) summary() {
 	lead, more := doc.Line("No cause is known for these spans. Data quality, below, says why."), []doc.Text{}
+	if r.isHealthy() {
+		lead = doc.Line("No span was slow enough for a verdict.")
+	}
 	for n, c := range r.causes {
 		if n == 0 {
 			lead = doc.Line(r.why, c.text(), ". It ", r.costOf(c))
@@ -123,8 +134,7 @@ func (r *report) summary() {
 	if r.diff != nil {
 		more = append(more, doc.Line("Against the baseline: ", r.diff.lead()))
 	}
-	more = append(more, doc.Line(percent(r.all.joined, r.set.Len()), " of the spans were joined to the kernel's timeline, and ",
-		percent(r.sum.states[cause.Unattributed], r.sum.ms), " of the ", r.noun, "s' time is unattributed."))
+	more = append(more, r.coverage())
 	if len(r.Cuts) > 0 {
 		more = append(more, doc.Line(doc.Bold("The input is cut short,"), " so its last spans are missing."))
 	}
@@ -134,6 +144,26 @@ func (r *report) summary() {
 		{Label: "Slowest", Value: duration(r.sum.quantile(1))},
 	}}, doc.Block{List: more})
 	r.chart()
+}
+
+// isHealthy reports whether the spans lack verdicts only because none needed one.
+func (r *report) isHealthy() bool {
+	return len(r.all.verdicts) == 0 && r.all.joined > 0 && r.all.passed > 0 && r.all.quantile(1) < compare.AlwaysExplainedMs && r.all.failed == 0 && len(r.unexplained) == 0
+}
+
+// coverage says how much of the spans' time is known.
+func (r *report) coverage() doc.Text {
+	known := doc.Line(" were joined to the kernel's timeline, and ", percent(r.time.States[cause.Unattributed], r.sum.ms), " of the ", r.noun, "s' time is unattributed.")
+	switch r.all.passed {
+	case 0:
+		return doc.Line(r.all.joinRate(), " of the spans", known)
+	case r.set.Len():
+		return doc.Line("No span has anything from Underspan: all were healthy and outside the sample, or none passed through the `causal` processor.")
+	}
+	if r.time.Unsampled > r.sum.ms/100 {
+		known = doc.Line(known, " For another ", percent(r.time.Unsampled, r.sum.ms), " of that time, the sample has nothing.")
+	}
+	return doc.Line(percent(r.all.passed, r.set.Len()), " of the spans passed as healthy, and their states are estimated from a sample. Of the rest, ", r.all.joinRate(), known)
 }
 
 func (r *report) method(version string) {
@@ -147,10 +177,10 @@ func (r *report) method(version string) {
 	}
 	r.Add(doc.Block{Heading: "Method and environment"}, doc.Block{List: []doc.Text{
 		doc.Line(read, " in ", doc.Name(r.Source.Name()), ". Times are in UTC."),
-		doc.Line("Each span was joined to the kernel's record of its thread, and its time cut into states. A slow span's longest wait was followed " +
+		doc.Line("A span that is slow, or in the sample, is joined to the kernel's record of its thread, and its time cut into states. A slow span's longest wait is followed " +
 			"from task to task, along a chain of causes down to the root. The culprit is the last other task on that chain."),
 		doc.Line(summed),
-		doc.Line("A cost is all the time that a root cause took, its usual time included. The dashboard's time lost is only what lies beyond an operation's usual duration."),
+		doc.Line("A cost is all the time that a root cause took, its usual time included, in the spans that have a verdict. The dashboard's time lost is only what lies beyond an operation's usual duration."),
 		doc.Line("The report holds names: of services, operations, hosts, processes, files, peers and functions. It holds no payloads, " +
 			"no attributes that the application put on a span, and no business ids."),
 	}})
@@ -166,7 +196,7 @@ func (r *report) steps() {
 	r.Add(doc.Block{Heading: "Next steps"}, doc.Block{Paragraph: doc.Line("In a chain, the last link is the one to fix, and the earlier ones show how to stop it from spreading. " +
 		"`$PID` is the process that spent the time. Most commands need root.")})
 	causes := slices.Clone(r.causes)
-	if len(causes) == 0 || max(r.sum.states[cause.Unattributed], r.sum.unknown().ms) > r.sum.ms/10 {
+	if len(causes) == 0 || max(r.time.States[cause.Unattributed], r.sum.unknown().ms) > r.sum.ms/10 {
 		causes = append(causes, chain(cause.Unknown.String()))
 	}
 	told := map[string]bool{}

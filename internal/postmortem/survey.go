@@ -17,6 +17,7 @@ import (
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/compare"
+	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/source"
 	"github.com/underspan/underspan/internal/store"
 )
@@ -41,7 +42,7 @@ type survey struct {
 	business     map[string]*business
 	// These count spans by the value of an attribute.
 	joins, unexplained, missing counts
-	// picks holds a random few of each operation's spans, whose stacks are compared.
+	// picks holds a random few of each operation's spans with a full verdict, whose stacks are compared.
 	picks map[compare.Key][]ref
 }
 
@@ -53,11 +54,12 @@ type counts map[string]int
 type tally struct {
 	durations      []float64
 	failed, joined int
-	ms             float64
-	states         [cause.States]float64
-	causes         costs[chain]
-	culprits       costs[blame]
-	verdicts       []verdict
+	// passed counts those that have nothing of ours, and brief the brief verdicts.
+	passed, brief int
+	ms            float64
+	causes        costs[chain]
+	culprits      costs[blame]
+	verdicts      []verdict
 }
 
 type blame struct {
@@ -73,10 +75,13 @@ type verdict struct {
 
 // cost is that of some verdicts, with the worst of them.
 type cost struct {
-	spans             int
-	ms, confidence    float64
-	worst             ref
-	worstMs           float64
+	spans          int
+	ms, confidence float64
+	worst          ref
+	worstMs        float64
+	// example is the worst that has its evidence, or else the worst.
+	example           ref
+	exampleMs         float64
 	resource, summary string
 }
 
@@ -154,7 +159,9 @@ func (s *survey) add(span *pb.Span) error {
 		}
 		event.causes.add(chainOf(span.Verdict), span)
 	}
-	s.pick(span)
+	if rows.IsFull(span) {
+		s.pick(span)
+	}
 	return nil
 }
 
@@ -194,11 +201,14 @@ func (t *tally) add(span *pb.Span) {
 	if span.Failed {
 		t.failed++
 	}
-	if _, ok := span.Attributes.GetFields()[attr.Time[cause.Unattributed]]; ok {
+	switch {
+	case rows.IsPassed(span):
+		t.passed++
+	case rows.IsBrief(span):
+		t.brief++
 		t.joined++
-	}
-	for state, ms := range compare.States(span) {
-		t.states[state] += exact(ms)
+	case rows.HasStates(span):
+		t.joined++
 	}
 	if v := span.Verdict; v != nil {
 		c := chainOf(v)
@@ -218,12 +228,17 @@ func (c *costs[K]) add(key K, span *pb.Span) {
 		*c = costs[K]{}
 	}
 	if (*c)[key] == nil {
-		(*c)[key] = &cost{worstMs: -1}
+		(*c)[key] = &cost{worstMs: -1, exampleMs: -1}
 	}
 	sum, ms, r := (*c)[key], impactOf(span), ref{span.TraceId, span.SpanId}
 	sum.spans, sum.ms, sum.confidence = sum.spans+1, sum.ms+ms, sum.confidence+exact(v.Confidence)
 	if cmp.Or(cmp.Compare(ms, sum.worstMs), r.compare(sum.worst)) > 0 {
 		sum.worst, sum.worstMs, sum.resource, sum.summary = r, ms, v.Resource, v.Summary
+	}
+	if rows.IsFull(span) && cmp.Or(cmp.Compare(ms, sum.exampleMs), r.compare(sum.example)) > 0 {
+		sum.example, sum.exampleMs = r, ms
+	} else if sum.exampleMs < 0 {
+		sum.example = sum.worst
 	}
 }
 

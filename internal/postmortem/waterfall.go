@@ -8,6 +8,7 @@ import (
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/compare"
 	doc "github.com/underspan/underspan/internal/document"
+	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/store"
 )
 
@@ -91,6 +92,11 @@ func (w *waterfall) row(alike []step, depth int) bool {
 	}
 	var bar []doc.Share
 	for _, s := range alike {
+		from := min(max(share(at(s), whole), 0), 1) // another node's clock may put it outside
+		if s.span != nil && rows.OmitsStates(s.span) {
+			bar = append(bar, doc.Share{Label: "no states: " + duration(durationOf(s.span)), From: from, Size: min(share(durationOf(s.span), whole), 1-from)})
+			continue
+		}
 		var states [cause.States]float64
 		if s.span != nil {
 			states = compare.States(s.span)
@@ -98,7 +104,6 @@ func (w *waterfall) row(alike []step, depth int) bool {
 			state, _ := compare.StateOf(s.edge.Cause)
 			states[state] = float64(s.duration) / 1e6
 		}
-		from := min(max(share(at(s), whole), 0), 1) // another node's clock may put it outside
 		bar = append(bar, stateBar(states, from, whole, &w.used)...)
 	}
 	name := alike[0].name

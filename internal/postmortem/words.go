@@ -111,6 +111,12 @@ func addTable(d *doc.Document, title string, t *doc.Table, most int) {
 	}
 }
 
+func addList(d *doc.Document, list []doc.Text) {
+	if len(list) > 0 {
+		d.Add(doc.Block{List: list})
+	}
+}
+
 func describe(f store.SpanFilter) (t doc.Text) {
 	if name := f.Fields.GetName(); name != "" {
 		t = doc.Line(t, " named ", doc.Name(name))

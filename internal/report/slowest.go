@@ -37,7 +37,7 @@ func (s *Slowest) Add(traces ptrace.Traces) {
 		if span.IsKernel {
 			continue
 		}
-		if s.spans++; span.Text(attr.PID) != "" {
+		if s.spans++; span.Text(attr.PID) != "" || span.HasVerdict() {
 			s.joined++
 		}
 		op := s.operations[[2]string{span.Service, span.Name()}]

@@ -20,12 +20,16 @@ import (
 	"github.com/underspan/underspan/internal/domain"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/profile"
+	"github.com/underspan/underspan/internal/rows"
 )
 
 const (
 	barWidth  = 36
 	maxIndent = 8
 )
+
+// BriefMeaning says what causal.brief does.
+const BriefMeaning = "its waits, events and stacks were left out, since a span below it has them or to bound their cost"
 
 // Text writes for a terminal. Colour only adds emphasis: nothing depends on it.
 type Text struct {
@@ -132,7 +136,7 @@ func (t *Text) Span(indent string, s Span, note string) {
 	t.Line("%s%s  %s", indent, title, note)
 	if s.HasVerdict() {
 		field("root cause", fmt.Sprintf("%s (confidence %.2f)", t.style("1;33", Plain(s.Text(attr.RootCause))), s.Number(attr.Confidence)))
-		field("summary", Plain(s.Text(attr.Summary)))
+		field("summary", Plain(rows.Summary(s.Span)))
 		if s.Text(attr.Baseline) != "" {
 			field("baseline", fmt.Sprintf("usually %.1f ms, and this is %.1f ms more", s.Number(attr.Baseline), s.Number(attr.Excess)))
 		}
@@ -144,6 +148,9 @@ func (t *Text) Span(indent string, s Span, note string) {
 		if missing := s.Text(attr.Missing); missing != "" {
 			field("missing", Plain(missing)+": the verdict was made without this detail")
 		}
+		if s.Text(attr.Brief) == "true" {
+			field("brief", BriefMeaning)
+		}
 		if frames := Innermost(s.List(attr.Stack)); len(frames) > 0 {
 			field("stack", fmt.Sprintf("%.1f ms in %s", s.Number(attr.StackTime), Plain(strings.Join(frames[:min(len(frames), 4)], " <- "))))
 		}
@@ -153,9 +160,11 @@ func (t *Text) Span(indent string, s Span, note string) {
 		field("before it", fmt.Sprintf("its connection lay %.1f ms in the accept queue", s.Number(attr.AcceptQueue)))
 	}
 	if s.Text(attr.Join) == "" {
-		field("unexplained", "it did not pass through the causal processor")
+		field("no verdict", "it was healthy, or did not pass through the causal processor")
 	} else if reason := s.Text(attr.Unexplained); reason != "" {
 		field("unexplained", unexplained(join.Reason(reason)))
+	} else if s.Text(attr.Sample) != "" && !s.HasVerdict() {
+		field("no verdict", "it was healthy, and has states because its trace is in the sample")
 	}
 	for state, key := range attr.Time {
 		if ms := s.Number(key); ms >= 0.05 || ms > total/100 {

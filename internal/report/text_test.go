@@ -50,8 +50,17 @@ pay\x1b[2J\n\u202e  40.0 ms  [shop\a]
                   20.0 ms at +0.0     `+"`"+`- backup\a (pid 9): sleep
 
   query  1.0 ms
-    unexplained  it did not pass through the causal processor
+    no verdict   it was healthy, or did not pass through the causal processor
 `, out.String())
+}
+
+func TestBriefAndSampledSpansSayWhatTheyLack(t *testing.T) {
+	brief, sampled := newSpan("pay", 1, 0, 140*time.Millisecond), newSpan("query", 2, 1, 10*time.Millisecond)
+	require.NoError(t, brief.Attributes().FromRaw(map[string]any{"causal.join": "timing", "causal.brief": true, "causal.root_cause": "net.peer", "causal.impact_ms": 120.0, "causal.resource": "db:1"}))
+	require.NoError(t, sampled.Attributes().FromRaw(map[string]any{"causal.join": "timing", "causal.sample": 64, "kernel.time.user_ms": 10.0}))
+	var out strings.Builder
+	NewText(&out).Trace(pcommon.TraceID{1}, []Span{brief, sampled})
+	assert.Regexp(t, `(?s)summary +120 of 140 ms: waited for an answer from db:1\n.*brief +its waits.*no verdict +it was healthy, and has states.*user`, out.String())
 }
 
 func TestArrangeShowsEachSpanOnce(t *testing.T) {

@@ -3,6 +3,7 @@ package rows
 import (
 	"encoding/hex"
 	"math"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -11,6 +12,7 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/domain"
+	"github.com/underspan/underspan/internal/judge"
 )
 
 // remoteParent is the pair of OTLP span flags that says so.
@@ -74,8 +76,30 @@ func RestateSpan(s *pb.Span) *pb.Span {
 		for _, link := range f[attr.Chain].GetListValue().GetValues() {
 			s.Verdict.Chain = append(s.Verdict.Chain, link.GetStringValue())
 		}
+		if s.Verdict.Summary == "" && f[attr.Impact] != nil {
+			s.Verdict.Summary = retell(s)
+		}
 	}
 	return s
+}
+
+// retell words a verdict that came without a summary.
+func retell(s *pb.Span) string {
+	v := s.Verdict
+	b := judge.Brief{
+		Impact: time.Duration(v.ImpactMs * 1e6), Duration: time.Duration(s.DurationNano), Chain: v.Chain,
+		Resource: v.Resource, Culprit: v.Culprit.GetName(), CulpritPID: v.Culprit.GetPid(),
+	}
+	if len(b.Chain) == 0 {
+		b.Chain = []string{v.RootCause}
+	}
+	return text(b.Summary())
+}
+
+// Summary is a span's causal.summary, or for a verdict without one a sentence from its other attributes.
+func Summary(span ptrace.Span) string {
+	duration := max(0, span.EndTimestamp().AsTime().Sub(span.StartTimestamp().AsTime()))
+	return RestateSpan(&pb.Span{DurationNano: int64(duration), Attributes: recent{}.structOf(span.Attributes())}).Verdict.GetSummary()
 }
 
 // RestateEdge fills in the fields that restate an edge's attributes, and returns it.

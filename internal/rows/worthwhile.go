@@ -12,7 +12,7 @@ import (
 	"github.com/underspan/underspan/internal/envelope"
 )
 
-// DefaultKeepAbove is the duration from which a span would have had a verdict, had it been joined.
+// DefaultKeepAbove is the duration from which a span may have a verdict.
 const DefaultKeepAbove = 5 * time.Millisecond
 
 // CheckKeepAbove refuses a bare number, which is read as nanoseconds.

@@ -94,12 +94,13 @@ func Traces(ctx context.Context, settings exporter.Settings, config *Config, sin
 	queue, err := exporterhelper.NewTraces(ctx, settings, config, func(ctx context.Context, traces ptrace.Traces) error {
 		return p.write(ctx, rows.FromTraces(traces))
 	}, p.options()...)
-	return tracesPath{queue, p}, err
+	return tracesPath{queue, p, &rows.Hosts{}}, err
 }
 
 type tracesPath struct {
 	exporter.Traces
-	path *path
+	path  *path
+	hosts *rows.Hosts
 }
 
 // Capabilities spares the pipeline a copy of every span: the batcher changes only those that are kept.
@@ -109,6 +110,7 @@ func (t tracesPath) ConsumeTraces(ctx context.Context, traces ptrace.Traces) err
 	if traces = rows.Worthwhile(traces, t.path.config.KeepAbove); traces.ResourceSpans().Len() == 0 {
 		return nil
 	}
+	t.hosts.Fill(traces)
 	if t.path.Arrived != nil {
 		t.path.Arrived(traces)
 	}

@@ -27,6 +27,7 @@ type Files struct {
 	files []*os.File
 	sizes []int64
 	meter *progress.Meter
+	hosts rows.Hosts
 }
 
 // OpenFiles takes "-" for standard input.
@@ -128,7 +129,8 @@ type readerFunc func([]byte) (int, error)
 func (r readerFunc) Read(p []byte) (int, error) { return r(p) }
 
 // rowsOf converts the spans that are wanted. A saved timeline's are not the application's.
-func rowsOf(traces ptrace.Traces, wanted func(span ptrace.Span, isKernel bool) bool) *rows.Batch {
+func (f *Files) rowsOf(traces ptrace.Traces, wanted func(span ptrace.Span, isKernel bool) bool) *rows.Batch {
+	f.hosts.Fill(traces)
 	for _, resource := range traces.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
 			scope.Spans().RemoveIf(func(span ptrace.Span) bool {
@@ -145,7 +147,7 @@ func (f *Files) Spans(ctx context.Context, filter store.SpanFilter, visit func(*
 	defer stop(nil)
 	s := newSieve(visit)
 	s.Cuts, err = f.Scan(ctx, "Reading spans", func(traces ptrace.Traces) {
-		b := rowsOf(traces, func(_ ptrace.Span, isKernel bool) bool { return !isKernel })
+		b := f.rowsOf(traces, func(_ ptrace.Span, isKernel bool) bool { return !isKernel })
 		s.Invalid += b.Refused[rows.NoID] + b.Refused[rows.BadTime]
 		for _, span := range b.Spans {
 			if ctx.Err() == nil && filter.Matches(span) {
@@ -175,7 +177,7 @@ func (f *Files) Traces(ctx context.Context, ids []string) (map[string]*store.Tra
 		return t
 	}
 	_, err := f.Scan(ctx, "Reading evidence", func(traces ptrace.Traces) {
-		b := rowsOf(traces, func(span ptrace.Span, _ bool) bool {
+		b := f.rowsOf(traces, func(span ptrace.Span, _ bool) bool {
 			t := found[span.TraceID().String()]
 			if t != nil && (span.SpanID().IsEmpty() || span.StartTimestamp() == 0 || span.EndTimestamp() < span.StartTimestamp()) {
 				t.Refuse(rows.Rejected)

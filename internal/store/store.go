@@ -23,6 +23,8 @@ type Store interface {
 	Trace(ctx context.Context, id string, parts Parts) (*Trace, error)
 	// Spans returns a page of spans, the latest start first.
 	Spans(ctx context.Context, f SpanFilter, page Page) ([]*pb.Span, error)
+	// Sampled returns up to limit of the spans that have causal.sample, from all over the filter's window and in no order.
+	Sampled(ctx context.Context, f SpanFilter, limit int) ([]*pb.Span, error)
 	// Slowest returns the longest span with a verdict, or else the longest, or nil.
 	Slowest(ctx context.Context) (*pb.Span, error)
 	// Events returns a page of the events that belong to no trace, the latest start first.

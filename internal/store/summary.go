@@ -16,7 +16,7 @@ func ImpactMs(s *pb.Span) float64 {
 }
 
 // LostMs is what a span's root cause cost it beyond its operation's usual duration. A healthy
-// span has a verdict too, for its largest share, and so many of those would drown an incident.
+// span may have a verdict too, for its largest share, and many of those would drown an incident.
 func LostMs(s *pb.Span) float64 {
 	lost := ImpactMs(s)
 	usual := s.Attributes.GetFields()[attr.Baseline].GetNumberValue()

@@ -728,13 +728,16 @@ func (x *Change) GetConfidence() float64 {
 
 // Breakdown is the mean duration of some spans, and its parts with the most growth first.
 type Breakdown struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	SpansBefore   uint32                 `protobuf:"varint,1,opt,name=spans_before,json=spansBefore,proto3" json:"spans_before,omitempty"`
-	SpansAfter    uint32                 `protobuf:"varint,2,opt,name=spans_after,json=spansAfter,proto3" json:"spans_after,omitempty"`
-	Mean          *Change                `protobuf:"bytes,3,opt,name=mean,proto3" json:"mean,omitempty"`
-	States        []*Change              `protobuf:"bytes,4,rep,name=states,proto3" json:"states,omitempty"`
-	Causes        []*Change              `protobuf:"bytes,5,rep,name=causes,proto3" json:"causes,omitempty"`
-	Culprits      []*Change              `protobuf:"bytes,6,rep,name=culprits,proto3" json:"culprits,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	SpansBefore uint32                 `protobuf:"varint,1,opt,name=spans_before,json=spansBefore,proto3" json:"spans_before,omitempty"`
+	SpansAfter  uint32                 `protobuf:"varint,2,opt,name=spans_after,json=spansAfter,proto3" json:"spans_after,omitempty"`
+	Mean        *Change                `protobuf:"bytes,3,opt,name=mean,proto3" json:"mean,omitempty"`
+	// They add up to the mean. `unsampled` is the time of spans for which the sample has none to stand.
+	States        []*Change `protobuf:"bytes,4,rep,name=states,proto3" json:"states,omitempty"`
+	Causes        []*Change `protobuf:"bytes,5,rep,name=causes,proto3" json:"causes,omitempty"`
+	Culprits      []*Change `protobuf:"bytes,6,rep,name=culprits,proto3" json:"culprits,omitempty"`
+	BasisBefore   *Basis    `protobuf:"bytes,7,opt,name=basis_before,json=basisBefore,proto3" json:"basis_before,omitempty"`
+	BasisAfter    *Basis    `protobuf:"bytes,8,opt,name=basis_after,json=basisAfter,proto3" json:"basis_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -811,6 +814,83 @@ func (x *Breakdown) GetCulprits() []*Change {
 	return nil
 }
 
+func (x *Breakdown) GetBasisBefore() *Basis {
+	if x != nil {
+		return x.BasisBefore
+	}
+	return nil
+}
+
+func (x *Breakdown) GetBasisAfter() *Basis {
+	if x != nil {
+		return x.BasisAfter
+	}
+	return nil
+}
+
+// Basis says how far one side's states rest on the spans that have causal.sample.
+type Basis struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The spans whose states are estimated, and those that they are estimated from.
+	Estimated uint32 `protobuf:"varint,1,opt,name=estimated,proto3" json:"estimated,omitempty"`
+	Sampled   uint32 `protobuf:"varint,2,opt,name=sampled,proto3" json:"sampled,omitempty"`
+	// The estimated spans for which the sample has under 5 traces.
+	Unsure        uint32 `protobuf:"varint,3,opt,name=unsure,proto3" json:"unsure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Basis) Reset() {
+	*x = Basis{}
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Basis) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Basis) ProtoMessage() {}
+
+func (x *Basis) ProtoReflect() protoreflect.Message {
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Basis.ProtoReflect.Descriptor instead.
+func (*Basis) Descriptor() ([]byte, []int) {
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Basis) GetEstimated() uint32 {
+	if x != nil {
+		return x.Estimated
+	}
+	return 0
+}
+
+func (x *Basis) GetSampled() uint32 {
+	if x != nil {
+		return x.Sampled
+	}
+	return 0
+}
+
+func (x *Basis) GetUnsure() uint32 {
+	if x != nil {
+		return x.Unsure
+	}
+	return 0
+}
+
 type OperationChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Service       string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
@@ -824,7 +904,7 @@ type OperationChange struct {
 
 func (x *OperationChange) Reset() {
 	*x = OperationChange{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[9]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +916,7 @@ func (x *OperationChange) String() string {
 func (*OperationChange) ProtoMessage() {}
 
 func (x *OperationChange) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[9]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +929,7 @@ func (x *OperationChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperationChange.ProtoReflect.Descriptor instead.
 func (*OperationChange) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{9}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OperationChange) GetService() string {
@@ -898,7 +978,7 @@ type StackChange struct {
 
 func (x *StackChange) Reset() {
 	*x = StackChange{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[10]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +990,7 @@ func (x *StackChange) String() string {
 func (*StackChange) ProtoMessage() {}
 
 func (x *StackChange) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[10]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1003,7 @@ func (x *StackChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StackChange.ProtoReflect.Descriptor instead.
 func (*StackChange) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{10}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StackChange) GetFrames() []string {
@@ -949,7 +1029,7 @@ type ExportTraceRequest struct {
 
 func (x *ExportTraceRequest) Reset() {
 	*x = ExportTraceRequest{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[11]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1041,7 @@ func (x *ExportTraceRequest) String() string {
 func (*ExportTraceRequest) ProtoMessage() {}
 
 func (x *ExportTraceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[11]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1054,7 @@ func (x *ExportTraceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportTraceRequest.ProtoReflect.Descriptor instead.
 func (*ExportTraceRequest) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{11}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExportTraceRequest) GetTraceId() string {
@@ -994,7 +1074,7 @@ type ExportTraceResponse struct {
 
 func (x *ExportTraceResponse) Reset() {
 	*x = ExportTraceResponse{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[12]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1006,7 +1086,7 @@ func (x *ExportTraceResponse) String() string {
 func (*ExportTraceResponse) ProtoMessage() {}
 
 func (x *ExportTraceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[12]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1019,7 +1099,7 @@ func (x *ExportTraceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportTraceResponse.ProtoReflect.Descriptor instead.
 func (*ExportTraceResponse) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{12}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExportTraceResponse) GetJson() []byte {
@@ -1044,7 +1124,7 @@ type GetHealthRequest struct {
 
 func (x *GetHealthRequest) Reset() {
 	*x = GetHealthRequest{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[13]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1136,7 @@ func (x *GetHealthRequest) String() string {
 func (*GetHealthRequest) ProtoMessage() {}
 
 func (x *GetHealthRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[13]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1149,7 @@ func (x *GetHealthRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHealthRequest.ProtoReflect.Descriptor instead.
 func (*GetHealthRequest) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{13}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{14}
 }
 
 type GetHealthResponse struct {
@@ -1089,7 +1169,7 @@ type GetHealthResponse struct {
 
 func (x *GetHealthResponse) Reset() {
 	*x = GetHealthResponse{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[14]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1101,7 +1181,7 @@ func (x *GetHealthResponse) String() string {
 func (*GetHealthResponse) ProtoMessage() {}
 
 func (x *GetHealthResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[14]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1114,7 +1194,7 @@ func (x *GetHealthResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHealthResponse.ProtoReflect.Descriptor instead.
 func (*GetHealthResponse) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{14}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetHealthResponse) GetSince() *timestamppb.Timestamp {
@@ -1171,7 +1251,7 @@ type JoinCount struct {
 
 func (x *JoinCount) Reset() {
 	*x = JoinCount{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[15]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1263,7 @@ func (x *JoinCount) String() string {
 func (*JoinCount) ProtoMessage() {}
 
 func (x *JoinCount) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[15]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1276,7 @@ func (x *JoinCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinCount.ProtoReflect.Descriptor instead.
 func (*JoinCount) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{15}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *JoinCount) GetJoin() string {
@@ -1228,7 +1308,7 @@ type GetSettingsRequest struct {
 
 func (x *GetSettingsRequest) Reset() {
 	*x = GetSettingsRequest{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1240,7 +1320,7 @@ func (x *GetSettingsRequest) String() string {
 func (*GetSettingsRequest) ProtoMessage() {}
 
 func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1253,7 +1333,7 @@ func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsRequest.ProtoReflect.Descriptor instead.
 func (*GetSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{16}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{17}
 }
 
 type GetSettingsResponse struct {
@@ -1270,7 +1350,7 @@ type GetSettingsResponse struct {
 
 func (x *GetSettingsResponse) Reset() {
 	*x = GetSettingsResponse{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1362,7 @@ func (x *GetSettingsResponse) String() string {
 func (*GetSettingsResponse) ProtoMessage() {}
 
 func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1375,7 @@ func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsResponse.ProtoReflect.Descriptor instead.
 func (*GetSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{17}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetSettingsResponse) GetLive() bool {
@@ -1345,7 +1425,7 @@ type TraceLink struct {
 
 func (x *TraceLink) Reset() {
 	*x = TraceLink{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1437,7 @@ func (x *TraceLink) String() string {
 func (*TraceLink) ProtoMessage() {}
 
 func (x *TraceLink) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1450,7 @@ func (x *TraceLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceLink.ProtoReflect.Descriptor instead.
 func (*TraceLink) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{18}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TraceLink) GetName() string {
@@ -1400,7 +1480,7 @@ type RunbookEntry struct {
 
 func (x *RunbookEntry) Reset() {
 	*x = RunbookEntry{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1492,7 @@ func (x *RunbookEntry) String() string {
 func (*RunbookEntry) ProtoMessage() {}
 
 func (x *RunbookEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1505,7 @@ func (x *RunbookEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunbookEntry.ProtoReflect.Descriptor instead.
 func (*RunbookEntry) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{19}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RunbookEntry) GetCause() string {
@@ -1528,7 +1608,7 @@ const file_underspan_v1_dashboard_proto_rawDesc = "" +
 	"\ahigh_ms\x18\x06 \x01(\x01R\x06highMs\x12\x1e\n" +
 	"\n" +
 	"confidence\x18\a \x01(\x01R\n" +
-	"confidence\"\x87\x02\n" +
+	"confidence\"\xf5\x02\n" +
 	"\tBreakdown\x12!\n" +
 	"\fspans_before\x18\x01 \x01(\rR\vspansBefore\x12\x1f\n" +
 	"\vspans_after\x18\x02 \x01(\rR\n" +
@@ -1536,7 +1616,14 @@ const file_underspan_v1_dashboard_proto_rawDesc = "" +
 	"\x04mean\x18\x03 \x01(\v2\x14.underspan.v1.ChangeR\x04mean\x12,\n" +
 	"\x06states\x18\x04 \x03(\v2\x14.underspan.v1.ChangeR\x06states\x12,\n" +
 	"\x06causes\x18\x05 \x03(\v2\x14.underspan.v1.ChangeR\x06causes\x120\n" +
-	"\bculprits\x18\x06 \x03(\v2\x14.underspan.v1.ChangeR\bculprits\"\xcc\x01\n" +
+	"\bculprits\x18\x06 \x03(\v2\x14.underspan.v1.ChangeR\bculprits\x126\n" +
+	"\fbasis_before\x18\a \x01(\v2\x13.underspan.v1.BasisR\vbasisBefore\x124\n" +
+	"\vbasis_after\x18\b \x01(\v2\x13.underspan.v1.BasisR\n" +
+	"basisAfter\"W\n" +
+	"\x05Basis\x12\x1c\n" +
+	"\testimated\x18\x01 \x01(\rR\testimated\x12\x18\n" +
+	"\asampled\x18\x02 \x01(\rR\asampled\x12\x16\n" +
+	"\x06unsure\x18\x03 \x01(\rR\x06unsure\"\xcc\x01\n" +
 	"\x0fOperationChange\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12,\n" +
@@ -1599,7 +1686,7 @@ func file_underspan_v1_dashboard_proto_rawDescGZIP() []byte {
 	return file_underspan_v1_dashboard_proto_rawDescData
 }
 
-var file_underspan_v1_dashboard_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_underspan_v1_dashboard_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_underspan_v1_dashboard_proto_goTypes = []any{
 	(*GetOverviewRequest)(nil),    // 0: underspan.v1.GetOverviewRequest
 	(*GetOverviewResponse)(nil),   // 1: underspan.v1.GetOverviewResponse
@@ -1610,69 +1697,72 @@ var file_underspan_v1_dashboard_proto_goTypes = []any{
 	(*Sample)(nil),                // 6: underspan.v1.Sample
 	(*Change)(nil),                // 7: underspan.v1.Change
 	(*Breakdown)(nil),             // 8: underspan.v1.Breakdown
-	(*OperationChange)(nil),       // 9: underspan.v1.OperationChange
-	(*StackChange)(nil),           // 10: underspan.v1.StackChange
-	(*ExportTraceRequest)(nil),    // 11: underspan.v1.ExportTraceRequest
-	(*ExportTraceResponse)(nil),   // 12: underspan.v1.ExportTraceResponse
-	(*GetHealthRequest)(nil),      // 13: underspan.v1.GetHealthRequest
-	(*GetHealthResponse)(nil),     // 14: underspan.v1.GetHealthResponse
-	(*JoinCount)(nil),             // 15: underspan.v1.JoinCount
-	(*GetSettingsRequest)(nil),    // 16: underspan.v1.GetSettingsRequest
-	(*GetSettingsResponse)(nil),   // 17: underspan.v1.GetSettingsResponse
-	(*TraceLink)(nil),             // 18: underspan.v1.TraceLink
-	(*RunbookEntry)(nil),          // 19: underspan.v1.RunbookEntry
-	(*SpanFilter)(nil),            // 20: underspan.v1.SpanFilter
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*Span)(nil),                  // 23: underspan.v1.Span
+	(*Basis)(nil),                 // 9: underspan.v1.Basis
+	(*OperationChange)(nil),       // 10: underspan.v1.OperationChange
+	(*StackChange)(nil),           // 11: underspan.v1.StackChange
+	(*ExportTraceRequest)(nil),    // 12: underspan.v1.ExportTraceRequest
+	(*ExportTraceResponse)(nil),   // 13: underspan.v1.ExportTraceResponse
+	(*GetHealthRequest)(nil),      // 14: underspan.v1.GetHealthRequest
+	(*GetHealthResponse)(nil),     // 15: underspan.v1.GetHealthResponse
+	(*JoinCount)(nil),             // 16: underspan.v1.JoinCount
+	(*GetSettingsRequest)(nil),    // 17: underspan.v1.GetSettingsRequest
+	(*GetSettingsResponse)(nil),   // 18: underspan.v1.GetSettingsResponse
+	(*TraceLink)(nil),             // 19: underspan.v1.TraceLink
+	(*RunbookEntry)(nil),          // 20: underspan.v1.RunbookEntry
+	(*SpanFilter)(nil),            // 21: underspan.v1.SpanFilter
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*Span)(nil),                  // 24: underspan.v1.Span
 }
 var file_underspan_v1_dashboard_proto_depIdxs = []int32{
-	20, // 0: underspan.v1.GetOverviewRequest.filter:type_name -> underspan.v1.SpanFilter
-	21, // 1: underspan.v1.GetOverviewResponse.from:type_name -> google.protobuf.Timestamp
-	21, // 2: underspan.v1.GetOverviewResponse.to:type_name -> google.protobuf.Timestamp
-	22, // 3: underspan.v1.GetOverviewResponse.step:type_name -> google.protobuf.Duration
-	21, // 4: underspan.v1.GetOverviewResponse.first_stored:type_name -> google.protobuf.Timestamp
-	21, // 5: underspan.v1.GetOverviewResponse.last_stored:type_name -> google.protobuf.Timestamp
+	21, // 0: underspan.v1.GetOverviewRequest.filter:type_name -> underspan.v1.SpanFilter
+	22, // 1: underspan.v1.GetOverviewResponse.from:type_name -> google.protobuf.Timestamp
+	22, // 2: underspan.v1.GetOverviewResponse.to:type_name -> google.protobuf.Timestamp
+	23, // 3: underspan.v1.GetOverviewResponse.step:type_name -> google.protobuf.Duration
+	22, // 4: underspan.v1.GetOverviewResponse.first_stored:type_name -> google.protobuf.Timestamp
+	22, // 5: underspan.v1.GetOverviewResponse.last_stored:type_name -> google.protobuf.Timestamp
 	2,  // 6: underspan.v1.GetOverviewResponse.cells:type_name -> underspan.v1.Cell
 	3,  // 7: underspan.v1.GetOverviewResponse.culprits:type_name -> underspan.v1.Tally
 	3,  // 8: underspan.v1.GetOverviewResponse.operations:type_name -> underspan.v1.Tally
 	3,  // 9: underspan.v1.GetOverviewResponse.business_events:type_name -> underspan.v1.Tally
-	23, // 10: underspan.v1.Tally.example:type_name -> underspan.v1.Span
-	20, // 11: underspan.v1.CompareSpansRequest.before:type_name -> underspan.v1.SpanFilter
-	20, // 12: underspan.v1.CompareSpansRequest.after:type_name -> underspan.v1.SpanFilter
+	24, // 10: underspan.v1.Tally.example:type_name -> underspan.v1.Span
+	21, // 11: underspan.v1.CompareSpansRequest.before:type_name -> underspan.v1.SpanFilter
+	21, // 12: underspan.v1.CompareSpansRequest.after:type_name -> underspan.v1.SpanFilter
 	8,  // 13: underspan.v1.CompareSpansResponse.total:type_name -> underspan.v1.Breakdown
-	9,  // 14: underspan.v1.CompareSpansResponse.operations:type_name -> underspan.v1.OperationChange
+	10, // 14: underspan.v1.CompareSpansResponse.operations:type_name -> underspan.v1.OperationChange
 	6,  // 15: underspan.v1.CompareSpansResponse.before:type_name -> underspan.v1.Sample
 	6,  // 16: underspan.v1.CompareSpansResponse.after:type_name -> underspan.v1.Sample
-	9,  // 17: underspan.v1.CompareSpansResponse.profiled:type_name -> underspan.v1.OperationChange
-	10, // 18: underspan.v1.CompareSpansResponse.stacks:type_name -> underspan.v1.StackChange
+	10, // 17: underspan.v1.CompareSpansResponse.profiled:type_name -> underspan.v1.OperationChange
+	11, // 18: underspan.v1.CompareSpansResponse.stacks:type_name -> underspan.v1.StackChange
 	7,  // 19: underspan.v1.Breakdown.mean:type_name -> underspan.v1.Change
 	7,  // 20: underspan.v1.Breakdown.states:type_name -> underspan.v1.Change
 	7,  // 21: underspan.v1.Breakdown.causes:type_name -> underspan.v1.Change
 	7,  // 22: underspan.v1.Breakdown.culprits:type_name -> underspan.v1.Change
-	7,  // 23: underspan.v1.OperationChange.median:type_name -> underspan.v1.Change
-	7,  // 24: underspan.v1.OperationChange.p95:type_name -> underspan.v1.Change
-	8,  // 25: underspan.v1.OperationChange.breakdown:type_name -> underspan.v1.Breakdown
-	7,  // 26: underspan.v1.StackChange.change:type_name -> underspan.v1.Change
-	21, // 27: underspan.v1.GetHealthResponse.since:type_name -> google.protobuf.Timestamp
-	15, // 28: underspan.v1.GetHealthResponse.joins:type_name -> underspan.v1.JoinCount
-	18, // 29: underspan.v1.GetSettingsResponse.trace_links:type_name -> underspan.v1.TraceLink
-	19, // 30: underspan.v1.GetSettingsResponse.runbook:type_name -> underspan.v1.RunbookEntry
-	0,  // 31: underspan.v1.DashboardService.GetOverview:input_type -> underspan.v1.GetOverviewRequest
-	4,  // 32: underspan.v1.DashboardService.CompareSpans:input_type -> underspan.v1.CompareSpansRequest
-	11, // 33: underspan.v1.DashboardService.ExportTrace:input_type -> underspan.v1.ExportTraceRequest
-	13, // 34: underspan.v1.DashboardService.GetHealth:input_type -> underspan.v1.GetHealthRequest
-	16, // 35: underspan.v1.DashboardService.GetSettings:input_type -> underspan.v1.GetSettingsRequest
-	1,  // 36: underspan.v1.DashboardService.GetOverview:output_type -> underspan.v1.GetOverviewResponse
-	5,  // 37: underspan.v1.DashboardService.CompareSpans:output_type -> underspan.v1.CompareSpansResponse
-	12, // 38: underspan.v1.DashboardService.ExportTrace:output_type -> underspan.v1.ExportTraceResponse
-	14, // 39: underspan.v1.DashboardService.GetHealth:output_type -> underspan.v1.GetHealthResponse
-	17, // 40: underspan.v1.DashboardService.GetSettings:output_type -> underspan.v1.GetSettingsResponse
-	36, // [36:41] is the sub-list for method output_type
-	31, // [31:36] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	9,  // 23: underspan.v1.Breakdown.basis_before:type_name -> underspan.v1.Basis
+	9,  // 24: underspan.v1.Breakdown.basis_after:type_name -> underspan.v1.Basis
+	7,  // 25: underspan.v1.OperationChange.median:type_name -> underspan.v1.Change
+	7,  // 26: underspan.v1.OperationChange.p95:type_name -> underspan.v1.Change
+	8,  // 27: underspan.v1.OperationChange.breakdown:type_name -> underspan.v1.Breakdown
+	7,  // 28: underspan.v1.StackChange.change:type_name -> underspan.v1.Change
+	22, // 29: underspan.v1.GetHealthResponse.since:type_name -> google.protobuf.Timestamp
+	16, // 30: underspan.v1.GetHealthResponse.joins:type_name -> underspan.v1.JoinCount
+	19, // 31: underspan.v1.GetSettingsResponse.trace_links:type_name -> underspan.v1.TraceLink
+	20, // 32: underspan.v1.GetSettingsResponse.runbook:type_name -> underspan.v1.RunbookEntry
+	0,  // 33: underspan.v1.DashboardService.GetOverview:input_type -> underspan.v1.GetOverviewRequest
+	4,  // 34: underspan.v1.DashboardService.CompareSpans:input_type -> underspan.v1.CompareSpansRequest
+	12, // 35: underspan.v1.DashboardService.ExportTrace:input_type -> underspan.v1.ExportTraceRequest
+	14, // 36: underspan.v1.DashboardService.GetHealth:input_type -> underspan.v1.GetHealthRequest
+	17, // 37: underspan.v1.DashboardService.GetSettings:input_type -> underspan.v1.GetSettingsRequest
+	1,  // 38: underspan.v1.DashboardService.GetOverview:output_type -> underspan.v1.GetOverviewResponse
+	5,  // 39: underspan.v1.DashboardService.CompareSpans:output_type -> underspan.v1.CompareSpansResponse
+	13, // 40: underspan.v1.DashboardService.ExportTrace:output_type -> underspan.v1.ExportTraceResponse
+	15, // 41: underspan.v1.DashboardService.GetHealth:output_type -> underspan.v1.GetHealthResponse
+	18, // 42: underspan.v1.DashboardService.GetSettings:output_type -> underspan.v1.GetSettingsResponse
+	38, // [38:43] is the sub-list for method output_type
+	33, // [33:38] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_underspan_v1_dashboard_proto_init() }
@@ -1687,7 +1777,7 @@ func file_underspan_v1_dashboard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_underspan_v1_dashboard_proto_rawDesc), len(file_underspan_v1_dashboard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -10,6 +10,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/store"
 )
 
@@ -75,6 +76,13 @@ func latest(key string, page store.Page) string {
 func (s *Store) Spans(ctx context.Context, f store.SpanFilter, page store.Page) ([]*pb.Span, error) {
 	condition, args := f.Where(dialect)
 	return s.spans(ctx, "WHERE "+condition+latest("Timestamp, TraceId, SpanId", page), args...)
+}
+
+// Sampled implements store.Store.
+func (s *Store) Sampled(ctx context.Context, f store.SpanFilter, limit int) ([]*pb.Span, error) {
+	condition, args := f.Where(dialect)
+	return s.spans(ctx, "WHERE "+condition+" AND position(Attributes, ?) > 0 AND JSONExtractFloat(Attributes, ?) > 1"+
+		fmt.Sprintf(" ORDER BY sipHash64(TraceId), SpanId LIMIT 1 BY Timestamp, TraceId, SpanId LIMIT %d", limit), append(args, attr.Sample, attr.Sample)...)
 }
 
 // Slowest implements store.Store.

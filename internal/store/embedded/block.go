@@ -134,8 +134,13 @@ func pack(b *rows.Batch) (blocks []*block, err error) {
 
 // unpack adds some parts of a block to a batch: the rows of one trace, or with "" all of them.
 func unpack(into *rows.Batch, data []byte, parts store.Parts, traceID string) error {
+	return unpackMentions(into, data, parts, traceID, traceID)
+}
+
+// unpackMentions is unpack that decodes only the rows which have a text somewhere in them.
+func unpackMentions(into *rows.Batch, data []byte, parts store.Parts, traceID, mention string) error {
 	raw, err := decoder().DecodeAll(data, nil)
-	for needle := []byte(traceID); err == nil && len(raw) > 0; {
+	for needle := []byte(mention); err == nil && len(raw) > 0; {
 		field, _, n := protowire.ConsumeTag(raw)
 		message, m := protowire.ConsumeBytes(raw[max(0, n):])
 		if err = protowire.ParseError(min(n, m)); err != nil {

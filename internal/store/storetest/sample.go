@@ -29,8 +29,10 @@ type Request struct {
 	Duration                              time.Duration
 	Service, Name, Cause, Culprit, Ledger string
 	// Inner gives the span a parent.
-	Inner  bool
-	Events int
+	Inner bool
+	// Sampled puts it in the sample.
+	Sampled bool
+	Events  int
 	// Baseline is its operation's usual duration, if known. The others are of its business event.
 	Baseline          time.Duration
 	Inherited, Missed bool
@@ -106,6 +108,9 @@ func (s Sample) Add(r Request) {
 	if r.Cause != "" {
 		verdict[attr.RootCause], verdict[attr.Chain], verdict[attr.Impact] = r.Cause, []any{"lock.file", r.Cause}, ms/2
 		verdict[attr.Confidence], verdict[attr.Summary] = 0.97, "held by "+r.Culprit
+	}
+	if r.Sampled {
+		verdict[attr.Sample] = 64
 	}
 	if r.Baseline > 0 {
 		verdict[attr.Baseline] = float64(r.Baseline) / 1e6

@@ -36,6 +36,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"text stays text": hostileText, "searches and sums agree with a plain scan": againstScan, "odd times sink no batch": oddTimes,
 		"recordings come back whole or not at all": recordings, "too many kinds of span are cut, and say so": manyKinds,
 		"samples that differ only by their stacks are all kept": samples,
+		"the sample is found all over a window":                 sampled,
 		"strays are listed in pages":                            strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/store"
 )
@@ -64,4 +66,35 @@ func manyKinds(t *testing.T, s store.Store) {
 	require.NoError(t, err)
 	require.Len(t, groups, store.MaxGroups+1)
 	assert.Equal(t, fmt.Sprint("GET /users/", store.MaxGroups+4), groups[0].Name)
+}
+
+func sampled(t *testing.T, s store.Store) {
+	start, all := time.Now().Add(-time.Hour), store.SpanFilter{Window: store.Always}
+	var want []*pb.Span
+	for batch := range 40 {
+		sample := NewSample()
+		for n := 10 * batch; n < 10*batch+10; n++ {
+			r := Usual(n, start.Add(time.Duration(n)*time.Second))
+			r.Cause, r.Events, r.Sampled, r.Ledger = "", 0, n%5 == 0, attr.Sample // a value that is only named so
+			if n%10 == 5 {
+				r.Service = "other"
+			}
+			sample.Add(r)
+		}
+		for range 2 {
+			require.NoError(t, s.Write(t.Context(), sample.Batch()))
+		}
+		want = append(want, sample.Batch().Spans[0])
+	}
+	find := func(f store.SpanFilter, limit int) []*pb.Span {
+		found, err := s.Sampled(t.Context(), f, limit)
+		require.NoError(t, err)
+		slices.SortFunc(found, func(a, b *pb.Span) int { return cmp.Compare(a.StartTimeUnixNano, b.StartTimeUnixNano) })
+		return found
+	}
+	Same(t, want, find(store.SpanFilter{Window: store.Always, Fields: &pb.SpanFilter{Service: "payments"}}, 1000))
+	few := find(all, 20)
+	require.Len(t, few, 20)
+	assert.Less(t, few[0].StartTimeUnixNano, want[10].StartTimeUnixNano)
+	assert.Greater(t, few[19].StartTimeUnixNano, want[30].StartTimeUnixNano)
 }

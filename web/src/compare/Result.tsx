@@ -2,7 +2,8 @@ import { useMemo } from "react";
 import { causeColour, STATES, stateColour, titleOf } from "../causes";
 import { shared } from "../filter";
 import { count, duration, plural, signed } from "../format";
-import type { Breakdown, Change, CompareSpansResponse } from "../gen/underspan/v1/dashboard_pb";
+import type { Basis, Breakdown, Change, CompareSpansResponse } from "../gen/underspan/v1/dashboard_pb";
+import { sum } from "../lists";
 import { link, type Params } from "../route";
 import { NoProfiles } from "../trace/Profile";
 import { Card } from "../ui/Card";
@@ -18,14 +19,35 @@ export type Sides = readonly [string, string];
 const WORTH_NAMING = 0.2;
 /** A state under this share of the mean is not listed. */
 const TINY = 0.005;
+/** It is listed among the states, for the time of spans for which the sample has none to stand. */
+const UNSAMPLED = "unsampled";
+
+/** Estimates says how far the parts rest on the sample. */
+function Estimates({ total, sides }: { total: Breakdown; sides: Sides }) {
+  const bases = [total.basisBefore, total.basisAfter];
+  const words = (b: Basis | undefined, i: number) =>
+    b?.estimated ? `${sides[i]}: the states of ${plural(b.estimated, "span")} are estimated from ${count(b.sampled)} in the sample. ` : "";
+  const unsure = sum(bases, (b) => b?.unsure ?? 0);
+  return (
+    bases.some((b) => b?.estimated) && (
+      <Notice>
+        {bases.map(words)}Durations are exact. What a cause usually costs healthy spans is estimated too, since they have no verdict.
+        {unsure > 0 && ` For ${plural(unsure, "span")}, the sample is too small to trust: choose a longer time.`}
+      </Notice>
+    )
+  );
+}
 
 function Summary({ total, sides }: { total: Breakdown; sides: Sides }) {
   const growth = growthOf(total.mean);
-  const main = (list: Change[]) => [growth < 0 ? list.at(-1) : list[0]].find((c) => growthOf(c) / growth >= WORTH_NAMING);
+  const main = (all: Change[]) => {
+    const list = all.filter((c) => c.name !== UNSAMPLED && (c.judged || !total.mean?.judged));
+    return [growth < 0 ? list.at(-1) : list[0]].find((c) => growthOf(c) / growth >= WORTH_NAMING);
+  };
   const [state, cause, culprit] = [main(total.states), main(total.causes), main(total.culprits)];
   const whole = Math.max(total.mean?.beforeMs ?? 0, total.mean?.afterMs ?? 0);
   const states = (side: "beforeMs" | "afterMs") =>
-    [...STATES.keys()].flatMap((name): [string, number][] =>
+    [...STATES.keys(), UNSAMPLED].flatMap((name): [string, number][] =>
       total.states.filter((c) => c.name === name && c[side] > 0).map((c) => [name, c[side]]),
     );
   const parts = [
@@ -107,6 +129,7 @@ export function Result({ result, total, sides, params }: { result: CompareSpansR
           operation to see a rare one.
         </Notice>
       )}
+      <Estimates total={total} sides={sides} />
       <Summary total={total} sides={sides} />
       <div className="halves">
         <div className="stack">

@@ -55,7 +55,7 @@ export function Headline({ grid: { overview, whole } }: { grid: Grid }) {
               "Every span with a verdict took about as long as its operation usually does."
             ) : (
               <>
-                They are shorter than causal's <code>explain_above</code>, or were not joined to the kernel's timeline.{" "}
+                Healthy spans get none. If some of these are slow, they were not joined to the kernel's timeline.{" "}
                 <a href="#/health">Health</a> has the join rate.
               </>
             )}

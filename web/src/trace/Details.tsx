@@ -9,7 +9,9 @@ export function Details({ row: { span, ms } }: { row: Row }) {
   const syscalls = span.attributes?.["kernel.syscall.top"];
   return (
     <Card title="Where its time went" hint={span.name} className="details">
-      {states.length === 0 && <p className="muted">This span has no kernel states.</p>}
+      {states.length === 0 && (
+        <p className="muted">This span has no kernel states. Most healthy spans, and most brief verdicts, have none.</p>
+      )}
       <div className="states">
         {states.map(([state, spent]) => (
           <div key={state}>

@@ -42,7 +42,8 @@ export function Graph({ links, omitted, partial, focus }: ReturnType<typeof link
       <div ref={ref} className="graph">
         {links.length === 0 ? (
           <Empty title="No kernel waits are stored below this span">
-            Choose a slower span, or its parent. If none has any, see that <code>kernel_spans</code> is on in the causal processor.
+            Only a full verdict has them. Choose a slower span, or its parent. If no verdict has any, see that <code>kernel_spans</code> is
+            on in the causal processor.
           </Empty>
         ) : (
           <div style={{ width: right, height: bottom }}>

@@ -14,7 +14,8 @@ export function NoProfiles({ title }: { title: string }) {
   return (
     <Empty title={title}>
       Set <code>profiles: {"{enabled: true}"}</code> on the <code>ebpf</code> receiver, and send the <code>evidence</code> connector's logs
-      to <code>kernel_store</code>; <code>underspan run --store</code> does both. Only spans with a verdict keep their samples.
+      to <code>kernel_store</code>; <code>underspan run --store</code> does both. Only spans with a full verdict keep their samples, and
+      healthy spans have none.
     </Empty>
   );
 }

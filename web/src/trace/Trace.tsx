@@ -108,7 +108,7 @@ function Evidence({ id, graph, chosen }: { id: string; graph: GetGraphResponse; 
             ) : (
               <Empty title="No kernel events are stored for this trace">
                 Add the <code>evidence</code> connector to the traces pipeline's exporters, and a logs pipeline from it to{" "}
-                <code>kernel_store</code>. Only spans with a verdict keep their events.
+                <code>kernel_store</code>. Only spans with a full verdict keep their events.
               </Empty>
             )
           }

@@ -23,9 +23,7 @@ export function Verdict({ span, explanation, tree, rootPid }: { span: Span; expl
         <div className="story">
           <span className="eyebrow">{span.name}</span>
           <h2>This span has no verdict</h2>
-          {unexplained || (
-            <p>It is shorter than causal's explain_above, or did not pass through that processor. Choose a longer span below.</p>
-          )}
+          {unexplained || <p>It was healthy, or did not pass through the causal processor. Choose a slower span below.</p>}
         </div>
       </section>
     );
@@ -69,7 +67,8 @@ export function Verdict({ span, explanation, tree, rootPid }: { span: Span; expl
           {hops.length > 1 ? (
             hops.map((hop) => (
               <p key={hop.spanId}>
-                <b>{hop.name}</b> in {hop.service} on {hop.host}: {hop.verdict?.summary}
+                <b>{hop.name}</b> in {hop.service}
+                {hop.host && ` on ${hop.host}`}: {hop.verdict?.summary}
               </p>
             ))
           ) : (
@@ -95,6 +94,11 @@ export function Verdict({ span, explanation, tree, rootPid }: { span: Span; expl
           </dl>
           {unexplained}
           {explanation?.stoppedBecause && <Notice>The chain stops at a remote peer: {explanation.stoppedBecause}.</Notice>}
+          {textOf(span, "causal.brief") === "true" && (
+            <Notice>
+              This verdict is brief: its waits, events and stacks were left out, since a span below it has them or to bound their cost.
+            </Notice>
+          )}
           {missing && <Notice>The timeline lacked some detail: {missing.replaceAll(",", ", ")}.</Notice>}
         </div>
       </section>

@@ -52,7 +52,7 @@ export function textOf(span: Span, key: string) {
   return value === undefined ? "" : typeof value === "string" ? value : JSON.stringify(value);
 }
 
-/** statesOf lists the states in which a span spent time, and none if it was not joined. */
+/** statesOf lists the states in which a span spent time, and none if it came without them. */
 export const statesOf = (span: Span) =>
   [...STATES.keys()].flatMap((state): [string, number][] => {
     const ms = span.attributes?.[`kernel.time.${state}_ms`];
