@@ -27,7 +27,10 @@ type Config struct {
 	// KeepAbove is the least duration of a span that goes on into a traces pipeline though
 	// it has no verdict and is no business event. With 0, every span does.
 	KeepAbove time.Duration `mapstructure:"keep_above"`
-	Metrics   Metrics       `mapstructure:"metrics"`
+	// Shed gives up events that would take more than the side paths' share of the CPUs. It has
+	// no effect beside a kernel_store or neo4j exporter of events that sheds none.
+	Shed    bool    `mapstructure:"shed"`
+	Metrics Metrics `mapstructure:"metrics"`
 
 	_ struct{} // prevents unkeyed literals
 }

@@ -1,20 +1,36 @@
 package evidenceconnector
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/extension/xextension/storage"
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/evidence"
+	"github.com/underspan/underspan/internal/sidepath"
+)
+
+const (
+	// sendEvents is where the events of one request are cut, so that the budget is asked again.
+	sendEvents = 2048
+	// maxRequests bounds those that wait to be sent, as max_events does their events.
+	maxRequests = 4096
+	// noRoom is the reason for which events that would pass max_events are dropped.
+	noRoom = "no_room"
 )
 
 type evidenceConnector struct {
@@ -22,15 +38,33 @@ type evidenceConnector struct {
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
 	next      consumer.Logs
+	budget    *sidepath.Budget
 	locker    *evidence.Locker
-	quit      chan struct{}
-	sending   sync.WaitGroup
+	// durable is set if the logs pipeline may have a queue on disk.
+	durable bool
+	// requests wait to be sent, and waiting counts their events.
+	requests chan request
+	waiting  atomic.Int64
+	quit     chan struct{}
+	sending  sync.WaitGroup
 }
 
-func (c *evidenceConnector) Start(context.Context, component.Host) error {
+// request is the evidence of one call of ConsumeTraces.
+type request struct {
+	ctx    context.Context
+	claims []claim
+	events int
+}
+
+func (c *evidenceConnector) Start(_ context.Context, host component.Host) error {
+	for _, extension := range host.GetExtensions() {
+		if _, stores := extension.(storage.Extension); stores {
+			c.durable = true
+		}
+	}
 	c.locker = evidence.Open(c.config.MaxEvents, c.config.survey())
-	c.quit = make(chan struct{})
-	c.sending.Go(c.sendStrays)
+	c.requests, c.quit = make(chan request, maxRequests), make(chan struct{})
+	c.sending.Go(c.sendInBackground)
 	return nil
 }
 
@@ -47,20 +81,42 @@ func (c *evidenceConnector) Shutdown(context.Context) error {
 
 func (*evidenceConnector) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
+func (c *evidenceConnector) sheds() bool { return c.config.Shed && !c.budget.WantsEveryEvent() }
+
 // ConsumeTraces never fails: an error would make the client send its spans again,
 // and the other exporters would have them twice.
 func (c *evidenceConnector) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
-	logs, missing := plog.NewLogs(), 0
+	r := c.claimEvents(ctx, traces)
+	switch {
+	case r.events == 0:
+	case c.durable || !c.sheds(): // a queue on disk must have the events before the client has its answer
+		c.send(ctx, r.claims)
+	case !c.enqueue(r):
+		c.drop(ctx, noRoom, r.events)
+		c.logger.Warn("Some kernel events were left out: the logs pipeline is slow, and 'max_events' of them wait for it", zap.Int("events", r.events))
+	}
+	return nil
+}
+
+// claimEvents takes the events of a request's spans. What it returns shares nothing with the spans.
+func (c *evidenceConnector) claimEvents(ctx context.Context, traces ptrace.Traces) request {
+	r, missing := request{ctx: context.WithoutCancel(ctx)}, 0
 	for _, resource := range traces.ResourceSpans().All() {
-		records := newStreams(logs, resource.Resource())
+		about := sync.OnceValue(func() pcommon.Resource {
+			own := pcommon.NewResource()
+			resource.Resource().CopyTo(own)
+			return own
+		})
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
 				root, judged := span.Attributes().Get(attr.RootCause)
 				if !judged {
 					continue
 				}
-				if file := c.locker.Take(evidence.Key{Trace: span.TraceID(), Span: span.SpanID()}); file != nil {
-					appendRecords(records, span, file)
+				key := evidence.Key{Trace: span.TraceID(), Span: span.SpanID()}
+				if file := c.locker.Take(key); file != nil {
+					one := claim{about(), key, time.Duration(span.EndTimestamp() - span.StartTimestamp()), businessOf(span), file}
+					r.claims, r.events = append(r.claims, one), r.events+one.events()
 				} else if _, brief := span.Attributes().Get(attr.Brief); !brief && root.Str() != cause.Unknown.String() {
 					missing++
 				}
@@ -71,36 +127,85 @@ func (c *evidenceConnector) ConsumeTraces(ctx context.Context, traces ptrace.Tra
 		c.telemetry.EvidenceMissingSpans.Add(ctx, int64(missing))
 		c.logger.Warn("Some spans came without their kernel events: causal must run in this collector, and 'max_events' must cover the time between the two")
 	}
-	c.send(ctx, logs)
-	return nil
+	return r
 }
 
-// sendStrays has a goroutine of its own, so that a slow logs pipeline never holds up the timeline.
-func (c *evidenceConnector) sendStrays() {
-	for stopping := false; !stopping; {
+func (c *evidenceConnector) enqueue(r request) bool {
+	if c.waiting.Add(int64(r.events)) <= int64(c.config.MaxEvents) {
 		select {
+		case c.requests <- r:
+			return true
+		default:
+		}
+	}
+	c.waiting.Add(-int64(r.events))
+	return false
+}
+
+// sendInBackground has a goroutine of its own, so that a slow logs pipeline holds up neither a client nor the timeline.
+func (c *evidenceConnector) sendInBackground() {
+	for stopping := false; !stopping || len(c.requests) > 0; {
+		select {
+		case r := <-c.requests:
+			c.send(r.ctx, r.claims)
+			c.waiting.Add(-int64(r.events))
 		case <-c.locker.Arrived():
+			c.sendStrays()
 		case <-c.quit:
 			stopping = true
-		}
-		files, omitted := c.locker.TakeStrays()
-		for _, file := range files {
-			logs := plog.NewLogs()
-			appendRecords(newStreams(logs, pcommon.NewResource()), ptrace.NewSpan(), file)
-			c.send(context.Background(), logs)
-		}
-		if omitted > 0 {
-			c.telemetry.EvidenceDroppedEvents.Add(context.Background(), int64(omitted))
-			c.logger.Warn("Some kernel events were left out: raise 'slow_events' or 'max_events', or narrow 'all_events'", zap.Int("events", omitted))
+			c.sendStrays()
 		}
 	}
 }
 
-func (c *evidenceConnector) send(ctx context.Context, logs plog.Logs) {
-	if logs.ResourceLogs().Len() == 0 {
+func (c *evidenceConnector) sendStrays() {
+	files, omitted := c.locker.TakeStrays()
+	for _, file := range files {
+		c.send(context.Background(), []claim{{resource: pcommon.NewResource(), business: pcommon.NewMap(), file: file}})
+	}
+	if omitted > 0 {
+		c.drop(context.Background(), noRoom, omitted)
+		c.logger.Warn("Some kernel events were left out: raise 'slow_events' or 'max_events', or narrow 'all_events'", zap.Int("events", omitted))
+	}
+}
+
+// send passes on the events that the budget allows, those of the slowest spans first.
+func (c *evidenceConnector) send(ctx context.Context, claims []claim) {
+	if !c.sheds() {
+		for len(claims) > 0 {
+			claims = c.sendSome(ctx, claims)
+		}
 		return
 	}
-	if err := c.next.ConsumeLogs(ctx, logs); err != nil {
-		c.logger.Warn("The logs pipeline refused kernel events", zap.Error(err))
+	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(b.duration, a.duration) })
+	for len(claims) > 0 && c.budget.Allows(sidepath.EventsFloor(claims[0].duration), 0) {
+		c.budget.Run(func() { claims = c.sendSome(ctx, claims) })
 	}
+	shed := 0
+	for _, one := range claims {
+		shed += one.events()
+	}
+	if shed > 0 {
+		c.drop(ctx, sidepath.NoCPU, shed)
+		c.logger.Warn("Keeping all evidence would take over a tenth of the collector's CPUs, so the kernel events of the least slow spans are left out", zap.Int("events", shed))
+	}
+}
+
+// sendSome sends the events of the first claims, and returns the rest.
+func (c *evidenceConnector) sendSome(ctx context.Context, claims []claim) []claim {
+	records, events := newStreams(), 0
+	for ; len(claims) > 0 && events < sendEvents; claims = claims[1:] {
+		appendRecords(records, claims[0])
+		events += claims[0].events()
+	}
+	if events > 0 {
+		if err := c.next.ConsumeLogs(ctx, records.logs); err != nil {
+			c.logger.Warn("The logs pipeline refused kernel events", zap.Error(err))
+		}
+	}
+	return claims
+}
+
+func (c *evidenceConnector) drop(ctx context.Context, reason string, events int) {
+	c.telemetry.EvidenceDroppedEvents.Add(ctx, int64(events), metric.WithAttributes(attribute.String("reason", reason)))
 }

@@ -9,31 +9,42 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/connector"
 	"go.opentelemetry.io/collector/connector/connectortest"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumertest"
+	"go.opentelemetry.io/collector/extension/xextension/storage"
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
+	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/evidence"
 	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/sidepath"
 	"github.com/underspan/underspan/internal/timeline"
 	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
 )
 
 func start(t *testing.T, next consumer.Logs) (connector.Traces, *observer.ObservedLogs) {
+	return startWith(t, &Config{MaxEvents: leastEvents}, next, sidepath.CPU)
+}
+
+func startWith(t *testing.T, config *Config, next consumer.Logs, budget *sidepath.Budget) (*evidenceConnector, *observer.ObservedLogs) {
 	core, logged := observer.New(zap.WarnLevel)
 	settings := connectortest.NewNopSettings(metadata.Type)
 	settings.Logger = zap.New(core)
-	c, err := NewFactory().CreateTracesToLogs(t.Context(), settings, &Config{MaxEvents: leastEvents}, next)
+	made, err := NewFactory().CreateTracesToLogs(t.Context(), settings, config, next)
 	require.NoError(t, err)
+	c := made.(*evidenceConnector)
+	c.budget = budget
 	require.NoError(t, c.Start(t.Context(), componenttest.NewNopHost()))
 	t.Cleanup(func() { require.NoError(t, c.Shutdown(context.Background())) })
 	return c, logged
@@ -132,4 +143,85 @@ func TestOnlySpansWorthKeepingGoOnAndTheirFailureFailsNone(t *testing.T) {
 		require.NoError(t, c.ConsumeTraces(t.Context(), traces))
 	}
 	assert.Equal(t, []int{1, 2}, []int{sink.SpanCount(), traces.SpanCount()})
+}
+
+func TestABriefVerdictMissesNoEvents(t *testing.T) {
+	traces := explained(t, 1, 1) // before the connector starts, so it holds none
+	c, logged := start(t, consumertest.NewNop())
+	attributes := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes()
+	attributes.PutBool(attr.Brief, true)
+	require.NoError(t, c.ConsumeTraces(t.Context(), traces))
+	assert.Zero(t, logged.Len())
+	attributes.Remove(attr.Brief)
+	require.NoError(t, c.ConsumeTraces(t.Context(), traces))
+	assert.Equal(t, 1, logged.Len())
+}
+
+// startShedding returns a connector whose budget is never refilled.
+func startShedding(t *testing.T, maxEvents int, next consumer.ConsumeLogsFunc) (*evidenceConnector, *observer.ObservedLogs) {
+	logs, err := consumer.NewLogs(next)
+	require.NoError(t, err)
+	now := time.Now()
+	return startWith(t, &Config{MaxEvents: maxEvents, Shed: true}, logs, sidepath.NewBudget(func() time.Time { return now }, func() float64 { return 10 }))
+}
+
+func TestASlowLogsPipelineHoldsNoClient(t *testing.T) {
+	open, sent := make(chan struct{}), 0
+	c, logged := startShedding(t, leastEvents, func(ctx context.Context, logs plog.Logs) error {
+		<-open
+		sent += logs.LogRecordCount()
+		return ctx.Err()
+	})
+	ctx, answered := context.WithCancel(t.Context())
+	for id := range byte(3) {
+		require.NoError(t, c.ConsumeTraces(ctx, explained(t, id, evidence.MaxPerSpan)))
+	}
+	answered()
+	close(open)
+	require.NoError(t, c.Shutdown(t.Context()))
+	assert.Equal(t, []int{leastEvents, 1, 1}, []int{sent, logged.Len(), logged.FilterMessageSnippet("is slow").Len()})
+}
+
+func TestWhenCPUTimeIsShortTheSlowestSpansKeepTheirEvents(t *testing.T) {
+	const fit = sendEvents / evidence.MaxPerSpan
+	var c *evidenceConnector
+	kept := map[byte]int{}
+	c, logged := startShedding(t, 4*sendEvents, func(_ context.Context, logs plog.Logs) error {
+		c.budget.Charge(time.Hour)
+		for _, r := range logs.ResourceLogs().All() {
+			for _, record := range r.ScopeLogs().At(0).LogRecords().All() {
+				kept[record.TraceID()[0]]++
+			}
+		}
+		return nil
+	})
+	all := ptrace.NewTraces()
+	for id := range byte(2 * fit) {
+		one := explained(t, id, evidence.MaxPerSpan).ResourceSpans()
+		one.At(0).ScopeSpans().At(0).Spans().At(0).SetEndTimestamp(pcommon.Timestamp(id) * 1e9)
+		one.MoveAndAppendTo(all.ResourceSpans())
+	}
+	require.NoError(t, errors.Join(c.ConsumeTraces(t.Context(), all), c.Shutdown(t.Context())))
+	require.Len(t, kept, fit)
+	for id := range byte(fit) {
+		assert.Equal(t, evidence.MaxPerSpan, kept[fit+id])
+	}
+	require.Equal(t, 1, logged.FilterMessageSnippet("CPUs").Len())
+	assert.EqualValues(t, sendEvents, logged.All()[0].ContextMap()["events"])
+}
+
+type storageHost struct{ storage.Extension }
+
+func (h storageHost) GetExtensions() map[component.ID]component.Component {
+	return map[component.ID]component.Component{component.MustNewID("file_storage"): h}
+}
+
+func TestAQueueOnDiskHasTheEventsBeforeTheClientHasItsAnswer(t *testing.T) {
+	ctx, sink := t.Context(), new(consumertest.LogsSink)
+	c, err := NewFactory().CreateTracesToLogs(t.Context(), connectortest.NewNopSettings(metadata.Type), createDefaultConfig(), sink)
+	require.NoError(t, err)
+	require.NoError(t, c.Start(t.Context(), storageHost{}))
+	require.NoError(t, c.ConsumeTraces(ctx, explained(t, 1, 1)))
+	assert.Equal(t, []context.Context{ctx}, sink.Contexts())
+	require.NoError(t, c.Shutdown(t.Context()))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
 	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/seldom"
+	"github.com/underspan/underspan/internal/sidepath"
 )
 
 // NewFactory returns the factory of the evidence connector.
@@ -26,7 +27,7 @@ func NewFactory() connector.Factory {
 
 func createDefaultConfig() component.Config {
 	return &Config{
-		MaxEvents: 1 << 16, SlowEvents: 20 * time.Millisecond, KeepAbove: rows.DefaultKeepAbove,
+		MaxEvents: 1 << 16, SlowEvents: 20 * time.Millisecond, KeepAbove: rows.DefaultKeepAbove, Shed: true,
 		Metrics: Metrics{Interval: 15 * time.Second, MaxServices: 1000},
 	}
 }
@@ -44,7 +45,7 @@ func createTracesToLogs(_ context.Context, settings connector.Settings, config c
 	if err != nil {
 		return nil, err
 	}
-	return &evidenceConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), telemetry: telemetry, next: next}, nil
+	return &evidenceConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), telemetry: telemetry, next: next, budget: sidepath.CPU}, nil
 }
 
 func createTracesToProfiles(_ context.Context, settings connector.Settings, config component.Config, next xconsumer.Profiles) (connector.Traces, error) {

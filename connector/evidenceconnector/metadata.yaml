@@ -9,13 +9,19 @@ status:
     # And traces_to_profiles, for which mdatagen writes a test that lacks its imports.
     alpha: [traces_to_logs, traces_to_metrics, traces_to_traces]
 
+attributes:
+  reason:
+    description: Why the events were left out, `cpu` or `no_room`.
+    type: string
+
 telemetry:
   metrics:
     evidence_dropped_events:
       enabled: true
-      description: Slow events, and those of all_events, that there was no room for.
+      description: Kernel events that there was no room or no CPU time for.
       stability: alpha
       unit: "{event}"
+      attributes: [reason]
       sum:
         value_type: int
         monotonic: true

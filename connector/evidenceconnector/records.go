@@ -20,19 +20,37 @@ import (
 	"github.com/underspan/underspan/internal/timeline"
 )
 
-// appendRecords writes a span's events as docs/graph.md describes them. For those of
-// no span, it takes an empty one.
-func appendRecords(to *streams, span ptrace.Span, file *evidence.File) {
+// claim is a span's events, with what their records need of the span. Those of no span have only a resource and a file.
+type claim struct {
+	resource pcommon.Resource
+	key      evidence.Key
+	duration time.Duration
+	business pcommon.Map
+	file     *evidence.File
+}
+
+func (c claim) events() int { return len(c.file.Events) + len(c.file.Samples) }
+
+func businessOf(span ptrace.Span) pcommon.Map {
 	business := pcommon.NewMap()
 	for key, value := range span.Attributes().All() {
 		if strings.HasPrefix(key, "domain.") && key != domain.AttrSummary {
 			value.CopyTo(business.PutEmpty(key))
 		}
 	}
+	return business
+}
+
+// usualAttributes is enough for most events, whose lists then need not grow.
+const usualAttributes = 14
+
+// appendRecords writes a claim's events as docs/graph.md describes them.
+func appendRecords(to *streams, c claim) {
+	business, file := c.business, c.file
 	add := func(e *follow.Event) pcommon.Map {
-		r := to.appendRecord(file.Host, e)
-		r.SetTraceID(span.TraceID())
-		r.SetSpanID(span.SpanID())
+		r := to.appendRecord(c.resource, file.Host, e)
+		r.SetTraceID(c.key.Trace)
+		r.SetSpanID(c.key.Span)
 		r.SetEventName("kernel." + e.Kind)
 		r.SetTimestamp(pcommon.Timestamp(e.From.Add(file.WallOffset)))
 		r.SetSeverityNumber(plog.SeverityNumberInfo)
@@ -42,6 +60,7 @@ func appendRecords(to *streams, span ptrace.Span, file *evidence.File) {
 		}
 		r.Body().SetStr(body)
 		business.CopyTo(r.Attributes())
+		r.Attributes().EnsureCapacity(business.Len() + usualAttributes)
 		if putEvent(r.Attributes(), e); file.Omitted > 0 {
 			r.Attributes().PutInt(attr.EventsOmitted, int64(file.Omitted))
 		}

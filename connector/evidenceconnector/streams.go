@@ -9,31 +9,33 @@ import (
 	"github.com/underspan/underspan/internal/follow"
 )
 
-// streams sorts the records of one resource by their stream. Each stream gets a resource
+// streams sorts the records of each resource by their stream. Each stream gets a resource
 // of its own, since that is where the Kafka exporter looks for a topic.
 type streams struct {
-	logs     plog.Logs
-	resource pcommon.Resource
-	open     map[[2]string]plog.LogRecordSlice
+	logs plog.Logs
+	open map[streamKey]plog.LogRecordSlice
 }
 
-func newStreams(logs plog.Logs, resource pcommon.Resource) *streams {
-	return &streams{logs, resource, map[[2]string]plog.LogRecordSlice{}}
+type streamKey struct {
+	resource     pcommon.Resource
+	host, stream string
 }
 
-func (s *streams) appendRecord(host string, e *follow.Event) plog.LogRecord {
+func newStreams() *streams { return &streams{plog.NewLogs(), map[streamKey]plog.LogRecordSlice{}} }
+
+func (s *streams) appendRecord(resource pcommon.Resource, host string, e *follow.Event) plog.LogRecord {
 	stream := streamOf(e)
-	records, ok := s.open[[2]string{host, stream}]
+	records, ok := s.open[streamKey{resource, host, stream}]
 	if !ok {
 		out := s.logs.ResourceLogs().AppendEmpty()
-		s.resource.CopyTo(out.Resource())
+		resource.CopyTo(out.Resource())
 		if out.Resource().Attributes().PutStr(attr.Stream, stream); host != "" {
 			out.Resource().Attributes().PutStr(attr.Host, host)
 		}
 		scope := out.ScopeLogs().AppendEmpty()
 		scope.Scope().SetName(attr.EventScope)
 		records = scope.LogRecords()
-		s.open[[2]string{host, stream}] = records
+		s.open[streamKey{resource, host, stream}] = records
 	}
 	return records.AppendEmpty()
 }

@@ -10,7 +10,7 @@ import (
 type Config struct {
 	// Store names a store extension. Left out, it is the only one.
 	Store *component.ID `mapstructure:"store"`
-	// Sending holds keep_above, timeout, sending_queue and retry_on_failure.
+	// Sending holds keep_above, shed, timeout, sending_queue and retry_on_failure.
 	Sending sidepath.Config `mapstructure:",squash"`
 
 	_ struct{} // prevents unkeyed literals

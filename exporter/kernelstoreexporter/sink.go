@@ -26,10 +26,7 @@ func newSink(id *component.ID, telemetry *metadata.TelemetryBuilder) sidepath.Si
 		Write:   func(ctx context.Context, b *rows.Batch) error { return holder.Store().Write(ctx, b) },
 		Refused: telemetry.KernelStoreRefusedRows,
 		// Watchers wait neither for a batch nor for a database that is down.
-		Arrived: func(traces ptrace.Traces) {
-			if holder.Feed().Watched() {
-				holder.Feed().Publish(rows.FromTraces(traces).Spans)
-			}
-		},
+		Watched: func() bool { return holder.Feed().Watched() },
+		Arrived: func(traces ptrace.Traces) { holder.Feed().Publish(rows.FromTraces(traces).Spans) },
 	}
 }

@@ -39,7 +39,7 @@ func addStore(conf *confmap.Conf, changes map[string]any, directory string) {
 		changes["connectors::"+evidenceID] = nil
 	}
 	changes["exporters::"+writerID] = map[string]any{
-		"store": storeID, "keep_above": "0s",
+		"store": storeID, "keep_above": "0s", "shed": false,
 		"sending_queue": map[string]any{"queue_size": 256 << 20, "batch": map[string]any{"flush_timeout": "1s"}},
 	}
 	changes["service::pipelines::logs/run_store"] = pipeline([]string{evidenceID}, nil, []string{writerID})

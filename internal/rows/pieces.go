@@ -58,6 +58,20 @@ func RecordingLogs(about *pb.Recording, file []byte, saved time.Time) iter.Seq[p
 	}
 }
 
+// HasPiece reports whether any record is a piece of a recording.
+func HasPiece(logs plog.Logs) bool {
+	for _, resource := range logs.ResourceLogs().All() {
+		for _, scope := range resource.ScopeLogs().All() {
+			for _, r := range scope.LogRecords().All() {
+				if r.EventName() == pieceEvent {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
 func (b *Batch) addPiece(r plog.LogRecord) {
 	version, _ := r.Attributes().Get(keyVersion)
 	about, described := r.Attributes().Get(keyAbout)

@@ -46,4 +46,8 @@ func (p *path) drain(ctx context.Context, queue component.Component) error {
 }
 
 func (t tracesPath) Shutdown(ctx context.Context) error { return t.path.drain(ctx, t.Traces) }
-func (l logsPath) Shutdown(ctx context.Context) error   { return l.path.drain(ctx, l.Logs) }
+
+func (l logsPath) Shutdown(ctx context.Context) error {
+	defer l.path.release()
+	return l.path.drain(ctx, l.Logs)
+}

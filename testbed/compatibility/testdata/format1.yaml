@@ -75,17 +75,19 @@ connectors:
     slow_events: 50ms
     all_events: {pids: [4211], executables: [payments], cgroups: [/system.slice]}
     keep_above: 10ms
+    shed: true
     metrics: {interval: 30s, max_services: 100}
 
 exporters:
   nop: {}
-  kernel_store: {store: store, keep_above: 10ms, timeout: 20s, sending_queue: &queue {queue_size: 33554432}, retry_on_failure: &retry {max_interval: 1m}}
+  kernel_store: {store: store, keep_above: 10ms, shed: true, timeout: 20s, sending_queue: &queue {queue_size: 33554432}, retry_on_failure: &retry {max_interval: 1m}}
   neo4j:
     endpoint: neo4j://localhost:7687
     username: neo4j
     password: example
     database: neo4j
     tls: {insecure: true}
+    shed: true
     max_age: 48h
     max_processes: 5000
     max_resources: 5000

@@ -61,7 +61,7 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	var err, errs error
 	builder.EvidenceDroppedEvents, err = builder.meter.Int64Counter(
 		"otelcol_evidence_dropped_events",
-		metric.WithDescription("Slow events, and those of all_events, that there was no room for. [Alpha]"),
+		metric.WithDescription("Kernel events that there was no room or no CPU time for. [Alpha]"),
 		metric.WithUnit("{event}"),
 	)
 	errs = errors.Join(errs, err)
