@@ -2,7 +2,9 @@ package rows
 
 import (
 	"errors"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -91,4 +93,18 @@ func FuzzFromTraces(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestARowIsTheSameWhateverRowCameBefore(t *testing.T) {
+	values := []any{"1", "1", 1, 1.0, true, true, false, 0, math.Copysign(0, -1), 1 << 53, 1<<53 + 1, "\xff", "\uFFFD", nil, strings.Repeat("x", maxText+1), strings.Repeat("x", maxText) + ellipsis}
+	shared := recent{}
+	for _, value := range values {
+		attributes := pcommon.NewMap()
+		for n := range 20 { // long ones pass the allowance
+			require.NoError(t, attributes.PutEmpty(strconv.Itoa(n)).FromRaw(value))
+		}
+		for range 2 {
+			assert.Equal(t, recent{}.structOf(attributes).AsMap(), shared.structOf(attributes).AsMap())
+		}
+	}
 }

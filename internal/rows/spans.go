@@ -112,14 +112,19 @@ func RestateEdge(e *pb.Edge) *pb.Edge {
 }
 
 func (f fields) task() *pb.Task {
-	return Known(&pb.Task{Pid: f.count(attr.PID), Tid: f.count(attr.TID), Name: f.text(attr.ThreadName), Container: f.text(attr.Container)})
+	pid, name := f.count(attr.PID), f.text(attr.ThreadName)
+	if pid == 0 && name == "" {
+		return nil
+	}
+	return &pb.Task{Pid: pid, Tid: f.count(attr.TID), Name: name, Container: f.text(attr.Container)}
 }
 
 func (f fields) culprit() *pb.Task {
-	return Known(&pb.Task{
-		Pid: f.count(attr.CulpritPID), Tid: f.count(attr.CulpritTID), Name: f.text(attr.CulpritName),
-		Container: f.text(attr.CulpritContainer), TraceId: f.text(attr.CulpritTraceID),
-	})
+	pid, name, trace := f.count(attr.CulpritPID), f.text(attr.CulpritName), f.text(attr.CulpritTraceID)
+	if pid == 0 && name == "" && trace == "" {
+		return nil
+	}
+	return &pb.Task{Pid: pid, Tid: f.count(attr.CulpritTID), Name: name, Container: f.text(attr.CulpritContainer), TraceId: trace}
 }
 
 // Known returns a task, or nil if nothing is known of it.

@@ -53,11 +53,17 @@ const exportedEvents Floor = 0.5
 // EventsFloor is for making the kernel events of a span.
 func EventsFloor(span time.Duration) Floor { return byDuration(span, 0.7, 0.6) }
 
-func traceFloor(longest time.Duration, explained bool) Floor {
-	if explained {
-		return byDuration(longest, 0.35, 0)
+// sampledSpans is the same for every duration, or what is left of the sample would look slower than it was.
+const sampledSpans Floor = 0.35
+
+func traceFloor(longest time.Duration, explained, sampled bool) Floor {
+	switch {
+	case explained:
+		return byDuration(longest, sampledSpans, 0)
+	case sampled:
+		return sampledSpans
 	}
-	return byDuration(longest, exportedEvents, 0.35)
+	return byDuration(longest, exportedEvents, sampledSpans)
 }
 
 // byDuration falls evenly with each doubling of a duration, from a millisecond to about two minutes.

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/rows"
 )
 
@@ -58,7 +59,7 @@ func (s *shedder) admit(floor Floor, count int) bool {
 // admitTraces pays for as many of a request's worthwhile spans as it can, and returns their traces and their number.
 // The spans of a trace stay together, since a part of one could name the wrong cause. A nil set stands for all.
 func (s *shedder) admitTraces(traces ptrace.Traces, least time.Duration, count int) (admitted map[pcommon.TraceID]bool, spans int) {
-	if price := s.priceOf(count); s.budget.Allows(traceFloor(0, false), price) {
+	if price := s.priceOf(count); s.budget.Allows(traceFloor(0, false, false), price) {
 		s.budget.Charge(price)
 		return nil, count
 	}
@@ -66,6 +67,7 @@ func (s *shedder) admitTraces(traces ptrace.Traces, least time.Duration, count i
 		id        pcommon.TraceID
 		longest   time.Duration
 		explained bool
+		sampled   bool
 		spans     int
 		floor     Floor
 	}
@@ -79,7 +81,9 @@ func (s *shedder) admitTraces(traces ptrace.Traces, least time.Duration, count i
 		t.spans++
 		t.longest = max(t.longest, time.Duration(span.EndTimestamp()-span.StartTimestamp()))
 		t.explained = t.explained || rows.IsExplained(span)
-		t.floor = traceFloor(t.longest, t.explained)
+		_, sampled := span.Attributes().Get(attr.Sample)
+		t.sampled = t.sampled || sampled
+		t.floor = traceFloor(t.longest, t.explained, t.sampled)
 	}
 	admitted = map[pcommon.TraceID]bool{}
 	for _, t := range slices.SortedFunc(maps.Values(byID), func(a, b *trace) int { return cmp.Compare(a.floor, b.floor) }) {

@@ -19,6 +19,7 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/domain"
 	"github.com/underspan/underspan/internal/rows"
 	st "github.com/underspan/underspan/internal/store/storetest"
@@ -91,6 +92,15 @@ func TestWithinARequestTheSlowestAreKept(t *testing.T) {
 	traces := tracesOf(requestOf(0, time.Hour, ""), requestOf(1, time.Second, "sleep"), requestOf(2, 3*time.Second, "sleep"), requestOf(3, 2*time.Second, "sleep"))
 	chosen, spans := s.admitTraces(traces, 0, 12)
 	assert.Equal(t, []any{6, true, true}, []any{spans, chosen[st.TraceID(2)], chosen[st.TraceID(3)]})
+}
+
+func TestTheSampleIsNotShedByDuration(t *testing.T) {
+	stoppedClock(t)
+	CPU.Charge(burst / 10 * 63 / 100)
+	traces := tracesOf(requestOf(0, time.Second, ""), requestOf(1, 5*time.Millisecond, ""))
+	traces.ResourceSpans().At(1).ScopeSpans().At(0).Spans().At(0).Attributes().PutInt(attr.Sample, 64)
+	chosen, _ := newShedder(CPU).admitTraces(traces, 0, 6)
+	assert.Equal(t, []bool{false, true}, []bool{chosen[st.TraceID(0)], chosen[st.TraceID(1)]})
 }
 
 func TestWritesAreChargedWhatTheyCost(t *testing.T) {

@@ -77,6 +77,7 @@ type packer struct {
 	last   string // the trace of the row before
 
 	marshaler marshaler
+	packed    []byte
 }
 
 type row interface {
@@ -104,7 +105,8 @@ func (p *packer) add(field protowire.Number, r row) (err error) {
 
 func (p *packer) seal() []*block {
 	if p.open != nil {
-		p.open.data = encoder().EncodeAll(p.raw, nil)
+		p.packed = encoder().EncodeAll(p.raw, p.packed[:0]) // given no buffer, it makes one as large as its input
+		p.open.data = bytes.Clone(p.packed)
 		p.blocks, p.open, p.raw = append(p.blocks, p.open), nil, p.raw[:0]
 	}
 	return p.blocks

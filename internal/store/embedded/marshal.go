@@ -42,11 +42,12 @@ var (
 	deterministic  = proto.MarshalOptions{Deterministic: true}
 )
 
-// The field numbers of google.protobuf.Struct, of an entry of its map, and of google.protobuf.Value.
+// The field numbers of google.protobuf.Struct, of an entry of its map, of Value and of ListValue.
 const (
 	structFields                        = 1
 	entryKey, entryValue                = 1, 2
 	numberValue, stringValue, boolValue = 2, 3, 4
+	listValue, listValues               = 6, 1
 )
 
 // marshal returns a row's encoding, which is valid until the next call.
@@ -117,6 +118,16 @@ func appendValue(to []byte, v *structpb.Value) ([]byte, error) {
 		return protowire.AppendFixed64(protowire.AppendTag(to, numberValue, protowire.Fixed64Type), math.Float64bits(kind.NumberValue)), nil
 	case *structpb.Value_BoolValue:
 		return protowire.AppendVarint(protowire.AppendTag(to, boolValue, protowire.VarintType), protowire.EncodeBool(kind.BoolValue)), nil
+	case *structpb.Value_ListValue:
+		var list, item []byte
+		for _, v := range kind.ListValue.GetValues() {
+			var err error
+			if item, err = appendValue(item[:0], v); err != nil {
+				return nil, err
+			}
+			list = protowire.AppendBytes(protowire.AppendTag(list, listValues, protowire.BytesType), item)
+		}
+		return protowire.AppendBytes(protowire.AppendTag(to, listValue, protowire.BytesType), list), nil
 	}
 	return deterministic.MarshalAppend(to, v)
 }

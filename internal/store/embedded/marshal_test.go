@@ -16,7 +16,7 @@ import (
 
 func TestTheLibraryReadsWhatIsMarshaled(t *testing.T) {
 	odd, err := structpb.NewStruct(map[string]any{
-		"": "", "null": nil, "zero": 0, "no": false, strings.Repeat("k", 200): strings.Repeat("é", 20_000), "nested": map[string]any{"list": []any{1.5, "x", nil}},
+		"": "", "null": nil, "zero": 0, "no": false, "empty": []any{}, "list": []any{"", []any{true}, nil}, strings.Repeat("k", 200): strings.Repeat("é", 20_000), "nested": map[string]any{"list": []any{1.5, "x", nil}},
 	})
 	require.NoError(t, err)
 	one := func(key string) *structpb.Struct {
