@@ -30,6 +30,7 @@ func Main(name string, factories func() (otelcol.Factories, error)) int {
 
 // Run is Main for the settings that the collector builder generates.
 func Run(settings otelcol.CollectorSettings) int {
+	serveAsGateway(&settings)
 	adviser := advise(&settings)
 	root := stockCommand(settings)
 	root.Short = "An OpenTelemetry Collector that explains slow spans from the kernel"

@@ -16,6 +16,7 @@ import (
 
 	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/testbed/internal/differential"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/zoo"
 )
@@ -54,9 +55,18 @@ func TestAStrangersManifest(t *testing.T) {
 	harness.Need(t, builder(), harness.Python())
 	manifest := regexp.MustCompile("(?s)```yaml\n(dist:.*?)```").FindStringSubmatch(contents(t, harness.Path("docs", "builder.md")))
 	require.NotNil(t, manifest)
-	dir := filepath.Dir(harness.File(t, "manifest.yaml", manifest[1]+fmt.Sprintf("replaces: [%q]\n", "github.com/underspan/underspan => "+harness.Path())))
+	// The stock components that the tests below need. No connector that passes spans on is among them.
+	text := strings.NewReplacer(
+		"\nprocessors:\n", "\nprocessors:\n  - gomod: go.opentelemetry.io/collector/processor/batchprocessor v0.165.0\n",
+		"\nexporters:\n", "\nexporters:\n  - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0\n",
+	).Replace(manifest[1]) + "connectors:\n  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/connector/spanmetricsconnector v0.165.0\n"
+	dir := filepath.Dir(harness.File(t, "manifest.yaml", text+fmt.Sprintf("replaces: [%q]\n", "github.com/underspan/underspan => "+harness.Path())))
 	succeed(t, in(dir, builder(), "--config", "manifest.yaml"))
-	explains(t, "", "receivers: [otlp, ebpf], processors: [causal]", filepath.Join(dir, "build", "otelcol-shop"))
+	shop := differential.Build{Path: filepath.Join(dir, "build", "otelcol-shop"), ByHand: true}
+	explains(t, "", "receivers: [otlp, ebpf], processors: [causal]", shop.Path)
+	shop.Delivers(t, differential.None, differential.GRPC)
+	shop.Delivers(t, differential.ByProcessor, differential.GRPC)
+	shop.Counts(t, differential.Counting{Exporters: "span_metrics, file/spans", Counters: []string{"span_metrics"}})
 }
 
 // The manifest is saved as on Windows, and the line has the form that our note gives.

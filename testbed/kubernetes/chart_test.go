@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -50,6 +51,10 @@ gateway: {enabled: true, podLabels: {team: "007"}}`, `app.kubernetes.io/version:
 			assert.Contains(t, configs["u-underspan"], c.agent)
 			assert.Equal(t, name != "the whole node", strings.Contains(configs["u-underspan"], "targets:"))
 			assert.Contains(t, configs["u-underspan-gateway"], c.gateway)
+			for role, config := range configs {
+				// Only the values with a gateway have an exporter whose back end has a limit.
+				assert.Equal(t, c.gateway != "", regexp.MustCompile(`- batch\s+- causal/deliver-traces\s+receivers`).MatchString(config), role)
+			}
 		})
 	}
 }
