@@ -114,7 +114,7 @@ func (d *deliveries) fitExporters(p pipeline, from []pipeline) (limit delivery.L
 }
 
 // childAttributes matches the attributes that only our child spans have.
-var childAttributes = regexp.MustCompile(`kernel\.(cause|probe|wait\.)|causal\.(edge|graph)\.`)
+var childAttributes = regexp.MustCompile(`kernel\.(cause|probe[^.]|wait\.)|causal\.(edge|graph)\.`)
 
 // countsSpans reports whether a connector makes another signal of an application's spans. One that
 // names an attribute of our child spans is there to count those.

@@ -43,7 +43,7 @@ func added(conf *confmap.Conf) string {
 func TestLastStepsAndBranches(t *testing.T) {
 	const components = `
 processors: {causal: , causal/gateway: {delivery: {role: deliver}}}
-connectors: {forward: , routing: , evidence: , spanmetrics: {dimensions: [{name: causal.root_cause}]}, count: , exceptions: , datadog: , novel: ,
+connectors: {forward: , routing: , evidence: , spanmetrics: {dimensions: [{name: causal.root_cause}, {name: kernel.probe.incomplete}]}, count: , exceptions: , datadog: , novel: ,
   count/waits: {spans: {waits: {attributes: [{key: kernel.cause}]}}}}
 `
 	for given, want := range map[string]string{
@@ -123,6 +123,16 @@ func TestQueues(t *testing.T) {
 		}
 		_, settings := fitted(t, c.processors, c.given)
 		assert.Equal(t, fmt.Sprint(parse(t, c.want).ToStringMap()), settings, c.given)
+	}
+}
+
+func TestAGatewayIsAConfigWithoutCausal(t *testing.T) {
+	for given, want := range map[string]string{
+		"traces: otlp > filter,batch/a > otlp_grpc,otlp_json,forward; traces/2: forward > tail_sampling > otlp_http": "{[batch/a tail_sampling] {524288 encoded} [otlp_json]}",
+		"traces: otlp > batch > clickhouse":             "{[] {1073741824 protobuf} []}",
+		"traces: otlp > causal,batch > kafka,otlp_json": "{[] {1073741824 protobuf} []}",
+	} {
+		assert.Equal(t, want, fmt.Sprint(ReadGateway(parse(t, written(given)))), given)
 	}
 }
 
