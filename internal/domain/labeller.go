@@ -1,16 +1,42 @@
 package domain
 
-import "slices"
+import (
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+// maxCachedNames bounds the span names whose candidates IsLate remembers.
+const maxCachedNames = 4096
 
 // A Labeller applies rules to batches of spans. It is safe for concurrent use.
 type Labeller struct {
 	rules  *Rules
 	memory *memory
+	// byName holds the candidates of the names that IsLate has seen.
+	byName *lru.Cache[string, []candidate]
 }
 
 // NewLabeller returns one that keeps so many bytes about earlier batches.
 func NewLabeller(rules *Rules, memoryBytes int) *Labeller {
-	return &Labeller{rules, newMemory(max(0, memoryBytes))}
+	byName, _ := lru.New[string, []candidate](maxCachedNames) // a valid size
+	return &Labeller{rules, newMemory(max(0, memoryBytes)), byName}
+}
+
+// IsLate reports whether Label would give a span a miss that its verdict can explain. It remembers nothing of the span.
+func (l *Labeller) IsLate(s *Span) bool {
+	candidates, known := l.byName.Get(s.Name)
+	if !known {
+		if candidates = l.rules.candidates(s.Name); len(s.Name) <= maxValue {
+			l.byName.Add(s.Name, candidates)
+		}
+	}
+	r, _ := firstMatch(candidates, s)
+	if r == nil {
+		return false
+	}
+	kind := r.judge(s, Verdict{}).Miss.Kind
+	return kind == MissedDeadline || kind == MissedWindow
 }
 
 // Label returns a label for each span. They may come in any order, and from any
@@ -61,6 +87,10 @@ func (b *batch) find(s *Span) (*rule, match) {
 		candidates = b.rules.candidates(s.Name)
 		b.candidates[s.Name] = candidates
 	}
+	return firstMatch(candidates, s)
+}
+
+func firstMatch(candidates []candidate, s *Span) (*rule, match) {
 	for _, c := range candidates {
 		if c.match.fitsAttributes(s) {
 			return c.rule, c.match

@@ -25,5 +25,5 @@ func createTraces(ctx context.Context, settings processor.Settings, config compo
 	}
 	return processorhelper.NewTraces(ctx, settings, config, next, p.process,
 		processorhelper.WithCapabilities(consumer.Capabilities{MutatesData: true}),
-		processorhelper.WithShutdown(p.shutdown))
+		processorhelper.WithStart(p.start), processorhelper.WithShutdown(p.shutdown))
 }

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/underspan/underspan/internal/deadline"
 	"github.com/underspan/underspan/internal/domain"
 	"github.com/underspan/underspan/processor/domainprocessor/internal/metadata"
 )
@@ -30,7 +33,20 @@ func newProcessor(settings processor.Settings, config *Config) (*domainProcessor
 	return &domainProcessor{domain.NewLabeller(rules, config.MemoryMiB<<20), telemetry}, nil
 }
 
+func (p *domainProcessor) start(context.Context, component.Host) error {
+	deadline.Register(p)
+	return nil
+}
+
+// IsLate implements deadline.Checker.
+func (p *domainProcessor) IsLate(resource pcommon.Resource, span ptrace.Span) bool {
+	return p.labeller.IsLate(&domain.Span{
+		Name: span.Name(), Start: timeOf(span.StartTimestamp()), End: timeOf(span.EndTimestamp()), Details: &source{span, resource.Attributes()},
+	})
+}
+
 func (p *domainProcessor) shutdown(context.Context) error {
+	deadline.Unregister(p)
 	p.telemetry.Shutdown()
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata/metricdatatest"
 
 	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/deadline"
 	"github.com/underspan/underspan/processor/domainprocessor/internal/metadatatest"
 )
 
@@ -189,4 +190,23 @@ func TestLinksReachEarlierBatchesFromManyClients(t *testing.T) {
 		})
 	}
 	clients.Wait()
+}
+
+func TestARunningProcessorSaysWhichSpansAreLate(t *testing.T) {
+	f := newFixture(t, `events:
+- {name: quick, match: [{span: pay, attributes: {service.name: till, express: "true"}}], deadline: 10ms}
+- {name: payment, match: [{span: pay}], deadline: 1s}`)
+	f.add("", 1, 0, "pay", raw{"express": true})
+	f.add("", 2, 0, "pay", nil)
+	f.add("", 3, 0, "list", raw{"express": true})
+	late := func() (list []bool) {
+		for _, resource := range f.traces.ResourceSpans().All() {
+			list = append(list, deadline.IsLate(resource.Resource(), resource.ScopeSpans().At(0).Spans().At(0)))
+		}
+		return list
+	}
+	require.NoError(t, f.processor.start(t.Context(), componenttest.NewNopHost()))
+	assert.Equal(t, []bool{true, false, false}, late())
+	require.NoError(t, f.processor.shutdown(t.Context()))
+	assert.Equal(t, []bool{false, false, false}, late())
 }
