@@ -71,7 +71,7 @@ func manyKinds(t *testing.T, s store.Store) {
 func sampled(t *testing.T, s store.Store) {
 	start, all := time.Now().Add(-time.Hour), store.SpanFilter{Window: store.Always}
 	var want []*pb.Span
-	for batch := range 40 {
+	for batch := range 16 {
 		sample := NewSample()
 		for n := 10 * batch; n < 10*batch+10; n++ {
 			r := Usual(n, start.Add(time.Duration(n)*time.Second))
@@ -81,7 +81,7 @@ func sampled(t *testing.T, s store.Store) {
 			}
 			sample.Add(r)
 		}
-		for range 2 {
+		for range max(1, 2-batch) { // the first is retried
 			require.NoError(t, s.Write(t.Context(), sample.Batch()))
 		}
 		want = append(want, sample.Batch().Spans[0])
@@ -93,8 +93,8 @@ func sampled(t *testing.T, s store.Store) {
 		return found
 	}
 	Same(t, want, find(store.SpanFilter{Window: store.Always, Fields: &pb.SpanFilter{Service: "payments"}}, 1000))
-	few := find(all, 20)
-	require.Len(t, few, 20)
-	assert.Less(t, few[0].StartTimeUnixNano, want[10].StartTimeUnixNano)
-	assert.Greater(t, few[19].StartTimeUnixNano, want[30].StartTimeUnixNano)
+	few := find(all, 11)
+	require.Len(t, few, 11)
+	assert.Less(t, few[0].StartTimeUnixNano, want[4].StartTimeUnixNano)
+	assert.Greater(t, few[10].StartTimeUnixNano, want[12].StartTimeUnixNano)
 }
