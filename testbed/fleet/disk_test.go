@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"database/sql"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -114,6 +115,30 @@ func TestOldRowsMakeRoomOnASmallDisk(t *testing.T) {
 			checkIntegrity(t, dir)
 		})
 	}
+}
+
+// The first release left its store so: the log has the latest rows, and the database has no room to take them.
+func TestAStoreWhoseLogFilledTheDiskGoesOn(t *testing.T) {
+	t.Parallel()
+	dir, before, w := smallDisk(t, "ext4", 8<<20), t.TempDir(), &diskWriter{t: t}
+	w.open(before)
+	w.write()
+	db, err := sql.Open("sqlite", filepath.Join(before, embedded.File))
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.Exec("BEGIN; SELECT count(*) FROM spans") // a reader keeps later rows in the log
+	require.NoError(t, err)
+	for range 6 {
+		w.write()
+	}
+	output(t, "cp", filepath.Join(before, embedded.File), filepath.Join(before, embedded.File+"-wal"), dir)
+	fillUp(t, dir)
+
+	last := w.written - 1
+	w.open(dir)
+	w.write()
+	assert.True(t, w.holds(last))
+	checkIntegrity(t, dir)
 }
 
 func TestACollectorGoesOnPastADamagedStoreAndAFullDisk(t *testing.T) {

@@ -17,6 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/underspan/underspan/internal/store"
 )
 
 // The suffixes of SQLite's files beside the database.
@@ -115,7 +117,7 @@ func (s *Store) checkWAL() error {
 
 // setAside moves a damaged database, with SQLite's other files, into a new directory beside it,
 // unless another process or goroutine has done so. The next use makes a new store.
-func (s *Store) setAside(damaged fs.FileInfo, cause error) error {
+func (s *Store) setAside(ctx context.Context, damaged fs.FileInfo, cause error) error {
 	s.inUse.Lock()
 	defer s.inUse.Unlock()
 	directory, err := os.Open(s.options.Directory)
@@ -128,6 +130,12 @@ func (s *Store) setAside(damaged fs.FileInfo, cause error) error {
 	}
 	if !s.isCurrent(damaged) {
 		return nil
+	}
+	// A later release may have migrated the store while it was open here.
+	if codeOf(cause) != 0 && s.checkStub() == nil {
+		if _, err := checkVersion(context.WithoutCancel(ctx), s.readers, true); errors.Is(err, store.ErrFormat) {
+			return err
+		}
 	}
 	aside, err := os.MkdirTemp(s.options.Directory, "damaged-"+s.now().UTC().Format("20060102T150405Z")+"-")
 	if err != nil {

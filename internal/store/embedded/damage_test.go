@@ -197,3 +197,13 @@ func TestWhatIsNoDamageMovesNothing(t *testing.T) {
 	assert.NotErrorIs(t, err, store.ErrFormat)
 	assert.Empty(t, setAsideIn(t, dir))
 }
+
+func TestAStoreThatALaterReleaseMigratesWhileOpenStays(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, Options{Directory: dir, Limits: roomy})
+	fill(t, s, 0, 1)
+	_, err := s.writer.Exec("PRAGMA user_version = 2; DROP TABLE limits")
+	require.NoError(t, err)
+	assert.ErrorContains(t, s.Write(t.Context(), st.NewSample(st.Usual(1, time.Now())).Batch()), "version 2")
+	assert.Empty(t, setAsideIn(t, dir))
+}

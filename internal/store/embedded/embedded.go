@@ -132,7 +132,7 @@ func (s *Store) repairing(ctx context.Context, do func() error) error {
 		}
 		if !isDamage(err) {
 			return err
-		} else if failure := s.setAside(file, err); failure != nil {
+		} else if failure := s.setAside(ctx, file, err); failure != nil {
 			return fmt.Errorf("%w, and it could not be set aside: %w", err, failure)
 		}
 	}
@@ -151,6 +151,9 @@ func (s *Store) use(ctx context.Context, do func() error) (fs.FileInfo, error) {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	file, _ := os.Stat(s.path()) // nil before there is a store
+	if opened := s.file.Load(); opened != nil {
+		file = *opened // another process may just have replaced it
+	}
 	err := s.checkStub()
 	if err == nil {
 		err = s.gate.Ready(ctx)

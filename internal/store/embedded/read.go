@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	sqlite3 "modernc.org/sqlite/lib"
+
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/store"
@@ -30,8 +32,9 @@ func (s *Store) read(ctx context.Context, do func(*sql.Tx) error) error {
 		return nil
 	}
 	// Writes may never touch the damaged pages. The read is not repeated, since it has gathered some rows.
-	if isDamage(err) && !s.options.ReadOnly {
-		err = errors.Join(err, s.setAside(file, err))
+	// A missing column is left for a write to find: here it may be the fault of the query.
+	if isDamage(err) && codeOf(err) != sqlite3.SQLITE_ERROR && !s.options.ReadOnly {
+		err = errors.Join(err, s.setAside(ctx, file, err))
 	}
 	return s.named(err)
 }

@@ -116,27 +116,6 @@ func (s *Store) shrink(ctx context.Context, target int64) error {
 	}
 }
 
-// shrinkUnlogged is the last resort, on a disk with no room for any log. It keeps the journal in memory,
-// so a crash in its midst damages the store. It fails while another process has the store open.
-func (s *Store) shrinkUnlogged(ctx context.Context, target int64) error {
-	s.inUse.Lock()
-	defer s.inUse.Unlock()
-	s.disconnect()
-	db, err := sql.Open("sqlite", s.address("mode=rw&_pragma=locking_mode(exclusive)&_pragma=temp_store(memory)"))
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	db.SetMaxOpenConns(1)
-	if _, err := checkVersion(ctx, db, true); err != nil {
-		return err
-	}
-	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = memory"); err != nil {
-		return err
-	}
-	return change(ctx, db, func(tx *sql.Tx) error { return shrinkOurs(ctx, tx, target, maxStepBytes) })
-}
-
 // shrinkOurs is makeRoom for a database whose set-up may have failed before its format was known.
 func shrinkOurs(ctx context.Context, tx *sql.Tx, target, step int64) error {
 	if version, err := checkVersion(ctx, tx, true); err != nil || version == 0 {
