@@ -46,7 +46,8 @@ func (c converter) Convert(_ context.Context, target *confmap.Conf) error {
 	for _, warning := range warnings(conf, pipelines) {
 		c.logger.Warn(warning)
 	}
-	return errors.Join(apply(target, addSender(conf, pipelines)), apply(target, yieldToLimiter(conf, pipelines)), apply(target, addDelivery(conf, pipelines)))
+	return errors.Join(apply(target, addSender(conf, pipelines)), apply(target, yieldToLimiter(conf, pipelines)), apply(target, addDelivery(conf, pipelines)),
+		protectRecordings(target, c.logger))
 }
 
 type pipeline struct {

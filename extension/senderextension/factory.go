@@ -12,8 +12,12 @@ import (
 	"github.com/underspan/underspan/internal/sender"
 )
 
-// Config is the extension's configuration. It has no keys.
+// Config is the extension's configuration. The pipeline converter writes it.
 type Config struct {
+	// These are where file exporters write recordings.
+	PrivateFiles       []PrivateFile      `mapstructure:"private_files"`
+	PrivateDirectories []PrivateDirectory `mapstructure:"private_directories"`
+
 	_ struct{} // prevents unkeyed literals
 }
 
@@ -21,16 +25,13 @@ type Config struct {
 func NewFactory() extension.Factory {
 	return extension.NewFactory(metadata.Type,
 		func() component.Config { return &Config{} },
-		func(context.Context, extension.Settings, component.Config) (extension.Extension, error) {
-			return middleware{}, nil
+		func(_ context.Context, _ extension.Settings, config component.Config) (extension.Extension, error) {
+			return middleware{&protector{config: config.(*Config)}}, nil
 		},
 		metadata.ExtensionStability)
 }
 
-type middleware struct {
-	component.StartFunc
-	component.ShutdownFunc
-}
+type middleware struct{ *protector }
 
 var _ extensionmiddleware.HTTPServer = middleware{}
 

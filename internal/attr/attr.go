@@ -87,6 +87,9 @@ const (
 	Stream          = "kernel.stream"
 )
 
+// RecordingsStream is the Stream of recordings, and so their Kafka topic.
+const RecordingsStream = "kernel.recordings"
+
 // ProfileScope is the instrumentation scope of profiles.
 const ProfileScope = "underspan.profiles"
 

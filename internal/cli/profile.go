@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/underspan/underspan/internal/access"
 	"github.com/underspan/underspan/internal/profile"
 	"github.com/underspan/underspan/internal/sampler"
 )
@@ -117,7 +118,7 @@ func (r *profileRequest) run(command []string) (err error) {
 	}
 	_, missing := os.Stat(r.out)
 	if r.out != "" {
-		out, err := os.OpenFile(r.out, os.O_WRONLY|os.O_CREATE, 0o666)
+		out, err := access.OpenOutput(r.out)
 		if err != nil {
 			return fmt.Errorf("--out: %w", err)
 		}

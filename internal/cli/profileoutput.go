@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/underspan/underspan/internal/access"
 	"github.com/underspan/underspan/internal/profile"
 )
 
@@ -33,7 +33,7 @@ func (r *profileRequest) write(before, after *measured) error {
 	if r.out == "" {
 		return writeProfile(r.OutOrStdout(), r.format, before, after)
 	}
-	file, err := os.Create(r.out)
+	file, err := access.CreateOutput(r.out)
 	if err != nil {
 		return err
 	}

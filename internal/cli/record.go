@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/underspan/underspan/internal/access"
 	"github.com/underspan/underspan/internal/launch"
 	"github.com/underspan/underspan/internal/recorder"
 	"github.com/underspan/underspan/internal/recording"
@@ -100,7 +101,7 @@ func (f *recordFlags) record() (status int, err error) {
 	if _, err := exec.LookPath(f.Command[0]); err != nil { // before an older recording is lost
 		return 0, fmt.Errorf("%w: %w", recorder.ErrNotStarted, err)
 	}
-	file, err := recording.Create(f.out)
+	file, err := access.CreateOutput(f.out)
 	if err != nil {
 		return 0, err
 	}

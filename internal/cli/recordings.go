@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/access"
 	"github.com/underspan/underspan/internal/recording"
 	"github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/internal/rows"
@@ -100,12 +101,7 @@ func copyOut(ctx context.Context, location, name, path string) error {
 	if err != nil {
 		return err
 	}
-	file, err := recording.Create(path)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
+	return access.WriteOutput(path, data)
 }
 
 // listOrAdd returns the recording that it adds, or with no path all that there are.

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/access"
 	"github.com/underspan/underspan/internal/progress"
 	"github.com/underspan/underspan/internal/source"
 	"github.com/underspan/underspan/internal/store"
@@ -87,7 +88,7 @@ func writeOut(cmd *cobra.Command, path string, write func(io.Writer) error) erro
 	} else if path == "" || path == "-" {
 		_, err = b.WriteTo(cmd.OutOrStdout())
 		return err
-	} else if err := os.WriteFile(path, b.Bytes(), 0o666); err != nil {
+	} else if err := access.WriteOutput(path, b.Bytes()); err != nil {
 		return err
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Wrote", path)

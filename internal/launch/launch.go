@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/collector/otelcol"
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/internal/access"
 	"github.com/underspan/underspan/internal/proc"
 	"github.com/underspan/underspan/internal/report"
 	"github.com/underspan/underspan/internal/symbols"
@@ -52,13 +53,16 @@ func Run(settings otelcol.CollectorSettings, o Options) (status int, err error) 
 		return StatusOfStart(err), err
 	}
 	// The exporter appends, so that a reload of the collector loses nothing.
-	// Making the file here finds a bad path before anything has run.
+	// Making the file here finds a bad path before anything has run, and gives it our mode.
 	var out *os.File
 	if o.Out != "" {
-		if out, err = os.OpenFile(o.Out, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+		if out, err = access.OpenOutput(o.Out); err != nil {
 			return statusFailed, fmt.Errorf("--out: %w", err)
 		}
 		defer out.Close()
+		if info, err := out.Stat(); err == nil && info.Mode().IsRegular() && !access.IsOurs(info) {
+			o.Out = access.DescriptorPath(out) // by its name, fs.protected_regular would refuse it to the exporter
+		}
 	}
 	if err := checkStore(o.Store); err != nil {
 		return statusFailed, fmt.Errorf("--store: %w", err)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"os"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -48,23 +47,6 @@ type Writer struct {
 // the rest, and says so in the End.
 func NewWriter(out io.Writer, limit int64) *Writer {
 	return &Writer{out: out, limit: min(limit, MaxSize)}
-}
-
-// Create opens a file for a recording, which only its owner can read.
-func Create(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	info, err := file.Stat()
-	if err == nil && info.Mode().IsRegular() {
-		err = file.Chmod(0o600) // it may have been there before
-	}
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
 }
 
 // Write adds a record, and flushes after the End, which it amends if records

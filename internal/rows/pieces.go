@@ -43,7 +43,7 @@ func RecordingLogs(about *pb.Recording, file []byte, saved time.Time) iter.Seq[p
 		for piece := range slices.Chunk(file, PieceBytes) {
 			logs := plog.NewLogs()
 			resource := logs.ResourceLogs().AppendEmpty()
-			resource.Resource().Attributes().PutStr(attr.Stream, "kernel.recordings")
+			resource.Resource().Attributes().PutStr(attr.Stream, attr.RecordingsStream)
 			r := resource.ScopeLogs().AppendEmpty().LogRecords().AppendEmpty()
 			r.SetEventName(pieceEvent)
 			r.SetTimestamp(pcommon.NewTimestampFromTime(saved))

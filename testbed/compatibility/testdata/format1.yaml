@@ -97,7 +97,9 @@ exporters:
     retry_on_failure: *retry
 
 extensions:
-  sender: {}
+  sender:
+    private_files: [{path: /var/lib/underspan/recordings.jsonl, parent_mode: 0o700}]
+    private_directories: [{path: /var/log/otel/underspan-recordings, parent_mode: 0o755, files: ["*.jsonl"], link: /var/log/otel/recordings.jsonl}]
   store: {directory: /var/lib/underspan/store, max_age: 48h, max_size_mib: 512, keep_limits: true}
   store/fleet:
     clickhouse:
