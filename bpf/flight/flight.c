@@ -115,6 +115,13 @@ static __always_inline void transfer(struct sock *sk, int result, u8 kind)
 
 	if (!member || result == -EAGAIN || result == -EINTR || result <= -ERESTARTSYS)
 		return;
+	if (!is_recorded(member)) {
+		struct stream *former = find_stream(sk, false);
+
+		if (former)
+			former->asked = 0; // or its replies would be taken from the packets
+		return;
+	}
 
 	u16 family = sk->__sk_common.skc_family, port = sk->__sk_common.skc_dport;
 	u64 now = bpf_ktime_get_ns();
@@ -214,7 +221,7 @@ SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_state, struct sock *sk, int old, int new)
 {
 	if (new == TCP_SYN_SENT) {
-		struct member *member = current_member();
+		struct member *member = recorded_member();
 
 		if (member)
 			stream_of(sk, member, IS_DIALED | IS_CONNECTED, bpf_ktime_get_ns());
@@ -256,14 +263,17 @@ struct {
 static __always_inline struct member *enrol(struct task_struct *task, u32 service)
 {
 	struct member first = {service ?: pid_of(task), pid_of(task)};
+	struct member *member = first.pid ? make_member(task, &first) : NULL;
 
-	return first.pid ? make_member(task, &first) : NULL;
+	if (member)
+		*member = first; // it may have been part of a service that is no target
+	return member;
 }
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 {
-	struct member *member = current_member();
+	struct member *member = recorded_member();
 
 	if (member && child->pid == child->tgid)
 		enrol(child, member->service);
@@ -271,10 +281,11 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 }
 
 // A service is taken in here, and not by a poll, since it opens its connections at once.
+// One that is no target is taken in too, since the probes' own program may run after this one.
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
-	struct member *member = current_member();
+	struct member *member = recorded_member();
 	struct name file = {}, comm = {};
 
 	bpf_probe_read_kernel_str(file.text, sizeof(file.text),
@@ -286,8 +297,12 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	if (member && member->pid == member->service) {
 		struct note note = {
 			.time = bpf_ktime_get_ns(), .service = member->service, .kind = STARTED};
+		u8 yes = 1;
 
-		tell(&note, sizeof(note));
+		if (targets_come_late && !current_is_target())
+			bpf_map_update_elem(&undecided, &note.service, &yes, BPF_ANY);
+		if (!tell(&note, sizeof(note)))
+			bpf_map_delete_elem(&undecided, &note.service);
 	}
 	return 0;
 }

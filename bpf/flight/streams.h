@@ -8,8 +8,8 @@
 #define DESCRIBE_EVERY 5000000000ULL
 #define DNS_PORT 53
 
-// A process is recorded exactly when its leader has this. A service is the process that
-// was chosen, with its descendants.
+// A process is recorded exactly when its leader has this and it is a target. A service is the
+// process that was chosen, with its descendants.
 struct member {
 	u32 service, pid;
 };
@@ -23,6 +23,7 @@ struct stream {
 };
 
 #include "storage.h"
+#include "targets.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

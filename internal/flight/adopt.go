@@ -1,7 +1,6 @@
 package flight
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cilium/ebpf"
 	"github.com/prometheus/procfs"
 )
 
-// adopt takes in the targets that are already running, with their descendants. The kernel
+// adopt takes in the services that are already running, with their descendants. The kernel
 // takes in those that come later.
 func (r *Recorder) adopt(now time.Duration) {
 	all, err := procfs.AllProcs()
@@ -23,12 +21,7 @@ func (r *Recorder) adopt(now time.Duration) {
 	parents, chosen := map[int]int{}, map[int]bool{}
 	for _, p := range all {
 		if stat, err := p.Stat(); err == nil {
-			parents[p.PID], chosen[p.PID] = stat.PPID, slices.Contains(r.PIDs, uint32(p.PID)) || r.isNamed(p, stat.Comm)
-		}
-	}
-	for _, pid := range r.PIDs {
-		if !chosen[int(pid)] {
-			r.Warn(fmt.Errorf("there is no process %d to record", pid))
+			parents[p.PID], chosen[p.PID] = stat.PPID, r.isWanted(p, stat.Comm) && r.Targets.has(uint32(p.PID))
 		}
 	}
 	for pid := range parents {
@@ -42,15 +35,31 @@ func (r *Recorder) adopt(now time.Duration) {
 		if root == 0 {
 			continue
 		}
+		if service, ok := r.kernel.serviceOf(uint32(pid)); ok && r.services[service] != nil {
+			continue
+		}
 		r.serviceOf(uint32(root), now)
-		if err := r.kernel.enrol(uint32(pid), uint32(root)); err != nil && !errors.Is(err, ebpf.ErrKeyExist) && pid == root {
+		if err := r.kernel.enrol(uint32(pid), uint32(root)); err != nil && pid == root {
 			r.Warn(fmt.Errorf("process %d cannot be recorded: %w", pid, err))
 		}
 	}
 }
 
-func (r *Recorder) isNamed(p procfs.Proc, comm string) bool {
-	if len(r.Executables) == 0 {
+// checkPIDs warns of each process that is named by its number, and cannot be recorded.
+func (r *Recorder) checkPIDs() {
+	for _, pid := range r.PIDs {
+		if _, err := procfs.NewProc(int(pid)); err != nil {
+			r.Warn(fmt.Errorf("there is no process %d to record", pid))
+		} else if !r.Targets.has(pid) {
+			r.Warn(fmt.Errorf("process %d is not recorded while it is not among the receiver's 'targets'", pid))
+		}
+	}
+}
+
+func (r *Recorder) isWanted(p procfs.Proc, comm string) bool {
+	if slices.Contains(r.PIDs, uint32(p.PID)) {
+		return true
+	} else if len(r.Executables) == 0 {
 		return false
 	}
 	path, _ := p.Executable()

@@ -54,8 +54,12 @@ func (k *kernel) load(o *Options) error {
 		return err
 	}
 	spec.Maps[programsMapNotes].MaxEntries = ringBytes
+	shared, err := o.Targets.limit(spec.CollectionSpec)
+	if err != nil {
+		return err
+	}
 	k.object = spec
-	if k.Collection, err = ebpf.NewCollectionWithOptions(spec.CollectionSpec, ebpf.CollectionOptions{Cache: types}); err != nil {
+	if k.Collection, err = ebpf.NewCollectionWithOptions(spec.CollectionSpec, ebpf.CollectionOptions{Cache: types, MapReplacements: shared}); err != nil {
 		return err
 	}
 	if k.reapers, err = spec.Reap(k.Collection); err != nil {
@@ -102,7 +106,7 @@ func (k *kernel) detach() error {
 	return probe.CloseAll(links)
 }
 
-// enrol makes a running process part of a service, unless it is part of one.
+// enrol makes a running process part of a service.
 func (k *kernel) enrol(pid, service uint32) error {
 	fd, err := unix.PidfdOpen(int(pid), 0)
 	if err != nil {
@@ -111,10 +115,10 @@ func (k *kernel) enrol(pid, service uint32) error {
 	defer unix.Close(fd)
 	members, member := k.Maps[programsMapMembers], [2]uint32{service, pid}
 	if !k.object.Second {
-		return members.Update(int32(fd), member, ebpf.UpdateNoExist)
+		return members.Update(int32(fd), member, ebpf.UpdateAny)
 	}
 	// If it has exited meanwhile, nothing else would keep its number from the next process.
-	err = members.Update(pid, member, ebpf.UpdateNoExist)
+	err = members.Update(pid, member, ebpf.UpdateAny)
 	if exited, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); exited > 0 {
 		_ = members.Delete(pid) // unless the kernel was first
 	}

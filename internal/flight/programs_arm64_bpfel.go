@@ -24,6 +24,8 @@ const (
 	programsMapPieces               = "pieces"
 	programsMapSegments             = "segments"
 	programsMapStreams              = "streams"
+	programsMapTargetThreads        = "target_threads"
+	programsMapUndecided            = "undecided"
 	programsProgOnDrop              = "on_drop"
 	programsProgOnExec              = "on_exec"
 	programsProgOnFork              = "on_fork"
@@ -38,6 +40,8 @@ const (
 	programsVarClockReading         = "clock_reading"
 	programsVarCollectorPidNs       = "collector_pid_ns"
 	programsVarLost                 = "lost"
+	programsVarTargetKey            = "target_key"
+	programsVarTargetsComeLate      = "targets_come_late"
 )
 
 // loadPrograms returns the embedded CollectionSpec for programs.
@@ -99,23 +103,27 @@ type programsProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programsMapSpecs struct {
-	Abandoned    *ebpf.MapSpec `ebpf:"abandoned"`
-	Executables  *ebpf.MapSpec `ebpf:"executables"`
-	Members      *ebpf.MapSpec `ebpf:"members"`
-	Notes        *ebpf.MapSpec `ebpf:"notes"`
-	OmittedPorts *ebpf.MapSpec `ebpf:"omitted_ports"`
-	Pieces       *ebpf.MapSpec `ebpf:"pieces"`
-	Segments     *ebpf.MapSpec `ebpf:"segments"`
-	Streams      *ebpf.MapSpec `ebpf:"streams"`
+	Abandoned     *ebpf.MapSpec `ebpf:"abandoned"`
+	Executables   *ebpf.MapSpec `ebpf:"executables"`
+	Members       *ebpf.MapSpec `ebpf:"members"`
+	Notes         *ebpf.MapSpec `ebpf:"notes"`
+	OmittedPorts  *ebpf.MapSpec `ebpf:"omitted_ports"`
+	Pieces        *ebpf.MapSpec `ebpf:"pieces"`
+	Segments      *ebpf.MapSpec `ebpf:"segments"`
+	Streams       *ebpf.MapSpec `ebpf:"streams"`
+	TargetThreads *ebpf.MapSpec `ebpf:"target_threads"`
+	Undecided     *ebpf.MapSpec `ebpf:"undecided"`
 }
 
 // programsVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programsVariableSpecs struct {
-	ClockReading   *ebpf.VariableSpec `ebpf:"clock_reading"`
-	CollectorPidNs *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
-	Lost           *ebpf.VariableSpec `ebpf:"lost"`
+	ClockReading    *ebpf.VariableSpec `ebpf:"clock_reading"`
+	CollectorPidNs  *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
+	Lost            *ebpf.VariableSpec `ebpf:"lost"`
+	TargetKey       *ebpf.VariableSpec `ebpf:"target_key"`
+	TargetsComeLate *ebpf.VariableSpec `ebpf:"targets_come_late"`
 }
 
 // programsObjects contains all objects after they have been loaded into the kernel.
@@ -138,14 +146,16 @@ func (o *programsObjects) Close() error {
 //
 // It can be passed to loadProgramsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programsMaps struct {
-	Abandoned    *ebpf.Map `ebpf:"abandoned"`
-	Executables  *ebpf.Map `ebpf:"executables"`
-	Members      *ebpf.Map `ebpf:"members"`
-	Notes        *ebpf.Map `ebpf:"notes"`
-	OmittedPorts *ebpf.Map `ebpf:"omitted_ports"`
-	Pieces       *ebpf.Map `ebpf:"pieces"`
-	Segments     *ebpf.Map `ebpf:"segments"`
-	Streams      *ebpf.Map `ebpf:"streams"`
+	Abandoned     *ebpf.Map `ebpf:"abandoned"`
+	Executables   *ebpf.Map `ebpf:"executables"`
+	Members       *ebpf.Map `ebpf:"members"`
+	Notes         *ebpf.Map `ebpf:"notes"`
+	OmittedPorts  *ebpf.Map `ebpf:"omitted_ports"`
+	Pieces        *ebpf.Map `ebpf:"pieces"`
+	Segments      *ebpf.Map `ebpf:"segments"`
+	Streams       *ebpf.Map `ebpf:"streams"`
+	TargetThreads *ebpf.Map `ebpf:"target_threads"`
+	Undecided     *ebpf.Map `ebpf:"undecided"`
 }
 
 func (m *programsMaps) Close() error {
@@ -158,6 +168,8 @@ func (m *programsMaps) Close() error {
 		m.Pieces,
 		m.Segments,
 		m.Streams,
+		m.TargetThreads,
+		m.Undecided,
 	)
 }
 
@@ -165,9 +177,11 @@ func (m *programsMaps) Close() error {
 //
 // It can be passed to loadProgramsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programsVariables struct {
-	ClockReading   *ebpf.Variable `ebpf:"clock_reading"`
-	CollectorPidNs *ebpf.Variable `ebpf:"collector_pid_ns"`
-	Lost           *ebpf.Variable `ebpf:"lost"`
+	ClockReading    *ebpf.Variable `ebpf:"clock_reading"`
+	CollectorPidNs  *ebpf.Variable `ebpf:"collector_pid_ns"`
+	Lost            *ebpf.Variable `ebpf:"lost"`
+	TargetKey       *ebpf.Variable `ebpf:"target_key"`
+	TargetsComeLate *ebpf.Variable `ebpf:"targets_come_late"`
 }
 
 // programsPrograms contains all programs after they have been loaded into the kernel.

@@ -16,9 +16,10 @@ import (
 type Options struct {
 	// Host is the node's name.
 	Host string
-	// Each process that matches is a service, with its descendants.
+	// Each of the Targets that matches is a service, with its descendants.
 	PIDs        []uint32
 	Executables []string
+	Targets     *Targets
 	// Window and MaxBytes bound what is kept of each service.
 	Window   time.Duration
 	MaxBytes int
@@ -51,14 +52,17 @@ type Recorder struct {
 	Options
 	kernel *kernel
 	// skew is the kernel's clock less the time since began.
-	began    time.Time
-	skew     time.Duration
-	segments segments
+	began      time.Time
+	skew       time.Duration
+	segments   segments
+	newTargets newTargets
 
 	mu       sync.Mutex
 	services map[uint32]*watched
-	lost     uint64
-	swept    time.Duration
+	// refused has the processes that were not made services since the last tidy, so that not every note asks again.
+	refused map[uint32]bool
+	lost    uint64
+	swept   time.Duration
 	// drained is closed, and replaced, when the kernel's buffer has been emptied.
 	drained chan struct{}
 	closing bool
@@ -78,7 +82,7 @@ type watched struct {
 
 // Start loads the probes, and records until Close.
 func Start(options Options) (*Recorder, error) {
-	r := &Recorder{Options: options, services: map[uint32]*watched{}, drained: make(chan struct{})}
+	r := &Recorder{Options: options, services: map[uint32]*watched{}, refused: map[uint32]bool{}, drained: make(chan struct{})}
 	var err error
 	if r.kernel, err = load(&r.Options); err != nil {
 		return nil, err
@@ -87,6 +91,10 @@ func Start(options Options) (*Recorder, error) {
 	if r.began = time.Now(); err != nil {
 		return nil, errors.Join(err, r.kernel.close())
 	}
+	if r.Targets != nil {
+		r.Targets.Probes.OnAdopt(r.newTargets.add)
+	}
+	r.checkPIDs()
 	r.adopt(r.now())
 	r.reading.Go(r.read)
 	r.reading.Go(func() { r.segments.read(r.kernel.segments) })
@@ -95,11 +103,17 @@ func Start(options Options) (*Recorder, error) {
 
 func (r *Recorder) now() time.Duration { return r.skew + time.Since(r.began) }
 
-// serviceOf returns nil when there is no room for another.
+// serviceOf returns nil for a process that is no target, and when there is no room for another.
 func (r *Recorder) serviceOf(pid uint32, now time.Duration) *watched {
 	if w := r.services[pid]; w != nil {
 		return w
-	} else if len(r.services) >= MaxServices && !r.dropEnded() {
+	} else if r.refused[pid] && r.newTargets.isEmpty() {
+		return nil
+	} else if !r.Targets.has(pid) {
+		r.refused[pid] = true
+		return nil
+	} else if len(r.services) >= MaxServices && !r.makeRoom() {
+		r.refused[pid] = true
 		r.Warn(fmt.Errorf("some targets are not recorded: the most is %d at once", MaxServices))
 		return nil
 	}
@@ -112,15 +126,16 @@ func (r *Recorder) serviceOf(pid uint32, now time.Duration) *watched {
 	return w
 }
 
-// dropEnded makes room by one that has ended, and reports whether there was any.
-func (r *Recorder) dropEnded() bool {
+// makeRoom drops a service that has ended or is a target no more, and reports whether there was any.
+func (r *Recorder) makeRoom() bool {
 	for pid, w := range r.services {
 		if w.pending == nil && w.endedAt != 0 {
 			r.drop(pid)
 			return true
 		}
 	}
-	return false
+	r.dropFormerTargets()
+	return len(r.services) < MaxServices
 }
 
 func (r *Recorder) drop(pid uint32) {
@@ -128,13 +143,13 @@ func (r *Recorder) drop(pid uint32) {
 		w.program.root.Close()
 	}
 	delete(r.services, pid)
+	delete(r.refused, pid)
 }
 
 func (r *Recorder) read() {
 	var sample ringbuf.Record
 	for r.kernel.notes.SetDeadline(time.Now().Add(drainEvery)); ; {
 		err := r.kernel.notes.ReadInto(&sample)
-		r.mu.Lock()
 		switch {
 		case err == nil:
 			r.take(sample.RawSample)
@@ -142,10 +157,8 @@ func (r *Recorder) read() {
 			r.tidy()
 			r.kernel.notes.SetDeadline(time.Now().Add(drainEvery))
 		default:
-			r.mu.Unlock()
 			return
 		}
-		r.mu.Unlock()
 	}
 }
 
@@ -154,6 +167,11 @@ func (r *Recorder) take(raw []byte) {
 	if !ok {
 		return
 	}
+	if n.kind == started {
+		r.decide(n.service) // it can be slow, and verdicts wait for the lock
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if n.kind == started { // it is another program now, or another process
 		r.drop(n.service)
 	}
@@ -168,7 +186,13 @@ func (r *Recorder) take(raw []byte) {
 
 // tidy is called when every note so far has been taken.
 func (r *Recorder) tidy() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	now, lost := r.now(), r.lost
+	clear(r.refused)
+	if r.hasNewServices() && r.kernel.links != nil {
+		r.adopt(now)
+	}
 	_ = r.kernel.Variables[programsVarLost].Get(&r.lost) // it is mapped
 	segments, missed := r.segments.take()
 	sweep := now-r.swept > time.Second
@@ -263,6 +287,9 @@ func (r *Recorder) Close() error {
 	}
 	r.mu.Unlock()
 	r.saving.Wait()
+	if r.Targets != nil {
+		r.Targets.Probes.OnAdopt(nil)
+	}
 	err := errors.Join(r.kernel.notes.Close(), r.kernel.segments.Close())
 	r.reading.Wait()
 	for pid := range r.services {

@@ -93,13 +93,14 @@ func (r *Recorder) Save(pid uint32) (saved []*pb.Recording, err error) {
 	r.mu.Unlock()
 	r.drain()
 	r.mu.Lock()
+	r.dropFormerTargets()
 	chosen := slices.Collect(maps.Values(r.services))
 	if pid != 0 {
 		chosen = slices.DeleteFunc([]*watched{r.having(pid)}, func(w *watched) bool { return w == nil })
 	}
 	r.mu.Unlock()
 	if len(chosen) == 0 {
-		return nil, errors.New("no such process is being recorded")
+		return nil, errors.New("no such process is being recorded: one must match 'recorder', and be among the receiver's 'targets'")
 	}
 	for _, w := range chosen {
 		about, failed := r.save(w, false)

@@ -94,6 +94,15 @@ func (n *Node) HasAddress(address netip.Addr) bool {
 	return n.roster.addresses[address]
 }
 
+// Selects reports whether a process is in a pod that the selectors choose, even before a round has found it.
+func (n *Node) Selects(pid uint32) bool {
+	at, _ := n.census.placeOf(pid) // one that has gone is nowhere
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	e := n.roster.at(at)
+	return e != nil && e.selected
+}
+
 // Home is where a process ran. What is not known is empty.
 type Home struct {
 	Namespace, Pod, ContainerName string

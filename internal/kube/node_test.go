@@ -123,7 +123,9 @@ func TestAProcessThatIsMovedIntoAPodIsFound(t *testing.T) {
 	s.put(object(uid, "shop", "web-1", "app", "web"))
 	s.run(7, "/system.slice/containerd.service")
 	s.rounds(1)
+	assert.False(t, s.Selects(7))
 	s.run(7, in(uid))
+	assert.True(t, s.Selects(7), "before a round")
 	s.rounds(1)
 	assert.True(t, s.watched[7])
 }

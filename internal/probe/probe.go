@@ -113,6 +113,7 @@ type Probes struct {
 	// adoption orders the walks that take targets in.
 	adoption  sync.Mutex
 	adopting  bool
+	adopted   func(pids []uint32)
 	entry     time.Duration // what the kernel takes to call a program
 	adopter   *link.Iter
 	reader    *reader

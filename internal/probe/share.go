@@ -16,3 +16,6 @@ func (p *Probes) Shared() map[string]*ebpf.Map {
 	}
 	return shared
 }
+
+// Threads returns the map that has an entry for each thread of a target. It stays ours to close.
+func (p *Probes) Threads() *ebpf.Map { return p.core.Maps[probesMapThreads] }

@@ -77,6 +77,17 @@ func (p *Probes) Adopt(pids []uint32) error {
 	return p.adopt(pids)
 }
 
+// OnAdopt has a function called, which must not block, after running processes have been made
+// targets. It gets their pids, or none if they may be any. Nil ends the calls.
+func (p *Probes) OnAdopt(adopted func(pids []uint32)) {
+	p.adoption.Lock()
+	defer p.adoption.Unlock()
+	p.adopted = adopted
+}
+
+// InCgroups reports whether a process is in one of the target cgroups now, watched yet or not.
+func (p *Probes) InCgroups(pid uint32) bool { return membersOf(p.options.Targets.Cgroups)[pid] }
+
 // Forsake stops watching some processes, but not their children.
 func (p *Probes) Forsake(pids []uint32) error {
 	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() })
@@ -91,6 +102,9 @@ func (p *Probes) Forsake(pids []uint32) error {
 
 func (p *Probes) adoptHolding(pids []uint32) error {
 	defer p.claimSockets()
+	if p.adopted != nil {
+		defer p.adopted(pids)
+	}
 	return p.walkWith(p.adopter, pids)
 }
 

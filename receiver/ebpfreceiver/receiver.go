@@ -76,7 +76,7 @@ type ebpfReceiver struct {
 func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	r.seldom = seldom.Logger(r.logger)
 	r.source = timeline.Source{ID: rand.Text(), Host: r.config.nodeName(), Arch: runtime.GOARCH}
-	if err := r.startRecorder(); err != nil {
+	if err := r.checkRecorder(); err != nil {
 		return err
 	}
 	options := r.config.options()
@@ -90,6 +90,7 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 		r.logger.Warn("No kernel probes, so spans are forwarded unexplained: " + err.Error())
 		r.logger.Debug("The probes' failure in full", zap.Error(errors.Unwrap(err)))
 		r.uncovered = r.startMeters()
+		r.startRecorder()
 		return r.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
 			o.Observe(0, metric.WithAttributes(attribute.String("group", probe.Scheduler.Name)))
 			return nil
@@ -105,8 +106,10 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 	probes.Prepare(ctx)
 
 	r.probes = probes
-	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, recorder: r.recorder, flush: r.Flush, nudged: make(chan struct{}, 1)}
+	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, flush: r.Flush, nudged: make(chan struct{}, 1)}
 	r.board.start(r.startRiders())
+	r.startRecorder()
+	r.board.recorder = r.recorder
 	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.board.attached.Names()))
 	r.drain(false)
 	r.quit = make(chan struct{})

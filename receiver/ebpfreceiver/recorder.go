@@ -14,25 +14,47 @@ import (
 	"github.com/underspan/underspan/internal/trigger"
 )
 
-// startRecorder fails only for a configuration that would save nothing.
-func (r *ebpfReceiver) startRecorder() error {
-	config := r.config.Recorder.Get()
-	if config == nil {
-		return nil
-	} else if config.Directory == "" && r.logs == nil {
+// checkRecorder refuses a configuration that would save nothing.
+func (r *ebpfReceiver) checkRecorder() error {
+	if config := r.config.Recorder.Get(); config != nil && config.Directory == "" && r.logs == nil {
 		return errors.New("'recorder' has nowhere to save: give it a 'directory', or put this receiver in a logs pipeline with kernel_store")
 	}
+	return nil
+}
+
+// startRecorder comes after the probes and the pods, which say who is a target.
+func (r *ebpfReceiver) startRecorder() {
+	config := r.config.Recorder.Get()
+	if config == nil {
+		return
+	} else if r.config.Targets != nil && r.probes == nil {
+		r.logger.Warn("Nothing is recorded, since without the probes no process is known to be among 'targets'")
+		return
+	}
 	options := config.options()
+	options.Targets = r.recordable()
 	options.Warn = func(err error) { r.seldom.Warn("The flight recorder is missing something", zap.Error(err)) }
 	options.Deliver = func(saved *flight.Saved) error { return r.deliver(config, saved) }
 	options.Host, options.Paused = r.source.Host, settingsOf(r.id)[control.All] == control.Off
 	recorder, err := flight.Start(options)
 	if err != nil {
 		r.logger.Warn("Nothing is recorded", zap.Error(err))
-		return nil
+		return
 	}
 	r.recorder, r.stopHearing = recorder, trigger.Listen(recorder)
-	return nil
+}
+
+// recordable is nil if the whole node is watched.
+func (r *ebpfReceiver) recordable() *flight.Targets {
+	given := r.config.Targets
+	if given == nil {
+		return nil
+	}
+	targets := &flight.Targets{Probes: r.probes}
+	if len(given.Cgroups)+len(given.Pods) > 0 {
+		targets.Includes = func(pid uint32) bool { return r.pods != nil && r.pods.Selects(pid) || r.probes.InCgroups(pid) }
+	}
+	return targets
 }
 
 func (r *ebpfReceiver) stopRecorder() error {

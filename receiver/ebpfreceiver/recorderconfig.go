@@ -13,7 +13,7 @@ import (
 
 // Recorder configures the flight recorder, which keeps payloads.
 type Recorder struct {
-	// Each process that PIDs or Executables names is a service, with its descendants.
+	// Each target that PIDs or Executables names is a service, with its descendants.
 	PIDs        []int    `mapstructure:"pids"`
 	Executables []string `mapstructure:"executables"`
 	// Window and MaxSizeMiB bound what is kept of each service.

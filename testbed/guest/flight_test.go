@@ -4,6 +4,7 @@ package guest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,11 +19,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/underspan/underspan/internal/flight"
+	"github.com/underspan/underspan/internal/probe"
 	"github.com/underspan/underspan/internal/recording"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// The client is recorded, and the server, which is this process, is not.
+// The client is recorded, and neither the server, which is this process, nor a client while it is no target.
 func flightRecorder(t *testing.T) {
 	answer := strings.Repeat("0123456789", 10_000) + "and that is all"
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -32,16 +34,31 @@ func flightRecorder(t *testing.T) {
 	defer server.Close()
 	gate := filepath.Join(t.TempDir(), "gate")
 	client := harness.Background(t, []string{role + "=client"}, os.Args[0], gate, server.URL+"/the/very/path")
-	require.NoError(t, client.AwaitOutput("ready"))
+	former := harness.Background(t, []string{role + "=client"}, os.Args[0], gate, server.URL+"/the/other/path")
+	require.NoError(t, errors.Join(client.AwaitOutput("ready"), former.AwaitOutput("ready")))
+	pids := []uint32{uint32(client.Process.Pid), uint32(former.Process.Pid)}
+	probes, err := probe.Open(probe.Options{Targets: probe.Targets{PIDs: pids}, BufferBytes: 1 << 20})
+	require.NoError(t, err)
+	defer probes.Close()
 
 	var file []byte
 	recorder, err := flight.Start(flight.Options{
-		PIDs: []uint32{uint32(client.Process.Pid)}, Window: time.Minute, MaxBytes: 1 << 20,
-		Warn: func(err error) { t.Log(err) }, Deliver: func(s *flight.Saved) error { file = s.Data; return nil },
+		PIDs: pids, Window: time.Minute, MaxBytes: 1 << 20,
+		Targets: &flight.Targets{Probes: probes, Includes: func(uint32) bool { return false }},
+		Warn:    func(err error) { t.Log(err) }, Deliver: func(s *flight.Saved) error { file = s.Data; return nil },
 	})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, recorder.Close()) }()
+	require.NoError(t, probes.Forsake(pids[1:]))
 	open(t, gate)
+	require.NoError(t, former.AwaitOutput("got "))
+	require.NoError(t, probes.Adopt(pids[1:]))
+	_, err = recorder.Save(pids[1])
+	require.NoError(t, err)
+	empty, err := recording.Read(bytes.NewReader(file))
+	require.NoError(t, err)
+	assert.Empty(t, empty.Conversations)
+
 	require.NoError(t, client.AwaitOutput(fmt.Sprint("got ", len(answer))))
 	_, err = recorder.Save(uint32(client.Process.Pid))
 	require.NoError(t, err)

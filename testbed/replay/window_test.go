@@ -49,9 +49,9 @@ func newShop(t *testing.T, language string) *shop {
 // watch starts the collector, with the recorder's keys.
 func (s *shop) watch(keys string) {
 	s.collector = harness.Collector(s.T, fmt.Sprintf(`
-receivers: {ebpf: {targets: {pids: [4194304]}, overhead_budget: 100%%, control: {directory: %q}, recorder: {directory: %q, %s}}}
+receivers: {ebpf: {targets: {pids: [%d]}, overhead_budget: 100%%, control: {directory: %q}, recorder: {directory: %q, %s}}}
 exporters: {nop: {}}
-service: {pipelines: {traces: {receivers: [ebpf], exporters: [nop]}}}`, s.control, s.control+"/saved", keys))
+service: {pipelines: {traces: {receivers: [ebpf], exporters: [nop]}}}`, os.Getpid(), s.control, s.control+"/saved", keys))
 }
 
 // start runs the service by a name of its own, with the recorder there first.
