@@ -54,7 +54,8 @@ services:
     ports: ["127.0.0.1:3200:3200", "127.0.0.1:24317:4317"]
     volumes: ["./tempo.yaml:/etc/tempo.yaml:ro", "tempo:/var/tempo"]
 
-  # On the host's network its API stays on loopback, where it needs no authentication.
+  # On the host's network its API stays on loopback, where it needs no 'auth'.
+  # `underspan dashboard`, run in this container, prints a link to it.
   gateway:
     <<: *underspan
     network_mode: host

@@ -1,5 +1,6 @@
 # Explains the spans of this host's programs, and keeps the slow ones in /var/lib/underspan, for
-# the API on localhost:4320. To send them on, add an exporter and list it in the traces pipeline.
+# the API on localhost:4320, to which `sudo underspan dashboard` prints a link.
+# To send them on, add an exporter and list it in the traces pipeline.
 extensions:
   health_check: {endpoint: "localhost:13133"}
   store: {}

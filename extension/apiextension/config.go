@@ -17,7 +17,7 @@ type Config struct {
 	Server confighttp.ServerConfig `mapstructure:",squash"`
 	// Store names a store extension. Left out, it is the only one, if there is any.
 	Store *component.ID `mapstructure:"store"`
-	// AllowControl lets clients switch probes although they are not authenticated.
+	// AllowControl lets the clients that may read also switch probes, although no authenticator is configured.
 	AllowControl bool      `mapstructure:"allow_control"`
 	Dashboard    Dashboard `mapstructure:"dashboard"`
 

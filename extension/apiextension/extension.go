@@ -43,10 +43,15 @@ func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
 			sources.Replays = replayer.Replays()
 		}
 	}
-	server, err := e.config.Server.ToServer(ctx, host.GetExtensions(), e.settings, api.Handler(sources))
+	handler := api.Handler(sources)
+	if !e.config.authenticates() {
+		handler = api.NewAdmission(sources.Store).Guard(handler)
+	}
+	server, err := e.config.Server.ToServer(ctx, host.GetExtensions(), e.settings, handler)
 	if err != nil {
 		return err
 	}
+	server.ConnContext = api.WithConnection
 	if e.config.Dashboard.Enabled {
 		server.Handler = dashboard.Pages(server.Handler)
 	}

@@ -24,7 +24,7 @@ func (c Connection) Owner() (*join.Owner, error) {
 	owner, err := proc.OwnerOf(c.Address, c.Server)
 	switch {
 	case err == nil:
-		return &join.Owner{User: owner.User, Cgroup: cgroupPath(owner.Cgroup)}, nil
+		return &join.Owner{User: owner.User, Cgroup: CgroupPath(owner.Cgroup)}, nil
 	case !errors.Is(err, proc.ErrNoOwner):
 		return nil, err
 	case c.Address.Addr().IsLoopback() || c.Address.Addr() == c.Server.Addr():
@@ -45,9 +45,9 @@ var (
 	searching      sync.Mutex
 )
 
-// cgroupPath is "" for the root, and for a group that is not mounted here. Opening one by
-// its number would take CAP_DAC_READ_SEARCH.
-func cgroupPath(inode uint64) string {
+// CgroupPath finds a group of the unified hierarchy. It is "" for the root, and for a group that is not
+// mounted here. Opening one by its number would take CAP_DAC_READ_SEARCH.
+func CgroupPath(inode uint64) string {
 	if path, ok := cgroupPaths.Get(inode); ok || inode <= 1 {
 		return path
 	}

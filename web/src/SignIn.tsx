@@ -13,7 +13,10 @@ export function SignIn() {
           signIn(secret, user);
         }}
       >
-        <p className="muted">This collector wants valid credentials: those of its api extension's authenticator. They stay in this tab.</p>
+        <p className="muted">
+          Open the link that <code>sudo underspan dashboard</code> prints, or give the credentials of the api extension's authenticator if it
+          has one. They stay in this tab.
+        </p>
         <label>
           Token or password
           <input
