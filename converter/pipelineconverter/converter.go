@@ -3,7 +3,7 @@
 // to a tracing back end or lose it on the way, adds the sender extension to
 // the OTLP receivers that feed causal, and tells causal of any memory limiter. It keeps what
 // spans gain from costing any of them their delivery, and from changing the metrics that are
-// made of them. Any other configuration is left as it is.
+// made of them. It keeps recordings in files from other users. Any other configuration is left as it is.
 //
 // A second converter adds the two components to a configuration that lacks them.
 package pipelineconverter
