@@ -25,7 +25,9 @@ func (f *feed) send(n int, every time.Duration, cpu, lock func() time.Duration) 
 		var b Breakdown
 		b.Own[cause.CPUUser], b.Others[cause.LockFile] = cpu(), lock()
 		b.Duration, f.now = b.Own[cause.CPUUser]+b.Others[cause.LockFile], f.now+every
-		usual = f.Observe("shop", "pay", f.now, &b)
+		op, _ := f.Observe("shop", "pay", f.now, b.Duration, 0)
+		usual = op.Breakdown()
+		op.Teach(f.now, &b)
 	}
 	return usual
 }
@@ -39,7 +41,30 @@ func TestABaselineIsUsableAfterThirtySpansAndIgnoresOutliers(t *testing.T) {
 	usual := f.send(1, ms, fixed(64*ms), fixed(0))
 	require.NotNil(t, usual)
 	assert.Equal(t, []time.Duration{64 * ms, 64 * ms, 0}, []time.Duration{usual.Duration, usual.Own[cause.CPUUser], usual.Others[cause.LockFile]})
-	assert.Nil(t, f.Observe("another", "pay", 0, usual))
+	_, other := f.Observe("another", "pay", 0, ms, 0)
+	assert.Equal(t, Usual{Lacking: Block}, other)
+}
+
+func TestASpanThatIsNotTaughtGivesOnlyItsDuration(t *testing.T) {
+	f := feed{Table: New(8)}
+	f.send(30, ms, fixed(8*ms), fixed(0))
+	observe := func(n int, d time.Duration) (op *Operation, usual Usual) {
+		for range n {
+			op, usual = f.Observe("shop", "pay", f.now, d, 2*ms)
+		}
+		return op, usual
+	}
+	op, usual := observe(3000, 8*ms)
+	assert.Equal(t, []any{8 * ms, 0}, []any{usual.Duration, usual.Lacking})
+	assert.InEpsilon(t, 10*ms, usual.Latency, 0.25)
+	assert.Equal(t, 8*ms, op.Breakdown().Own[cause.CPUUser])
+	assert.Zero(t, op.Breakdown().Own[cause.Unknown])
+
+	_, usual = observe(31, 2*ms)
+	assert.Equal(t, []any{2 * ms, Block}, []any{usual.Duration, usual.Lacking}, "its breakdown is from a cold start")
+	f.send(30, ms, fixed(ms), fixed(ms))
+	op, usual = observe(1, 2*ms)
+	assert.Equal(t, []any{ms, ms, 0}, []any{op.Breakdown().Own[cause.CPUUser], op.Breakdown().Others[cause.LockFile], usual.Lacking})
 }
 
 func TestAnIncidentIsLearnedSlowlyAndAColdStartForgottenSoon(t *testing.T) {
@@ -60,7 +85,7 @@ func TestAFloodOfNamesIsBoundedAndSparesWhatIsEstablished(t *testing.T) {
 	f := feed{Table: New(8)}
 	f.send(30, ms, fixed(ms), fixed(0))
 	for n := range 10_000 {
-		f.Observe("shop", fmt.Sprint("GET /item/", n), 0, &Breakdown{Duration: ms})
+		f.Observe("shop", fmt.Sprint("GET /item/", n), 0, ms, 0)
 	}
 	assert.Equal(t, 9, f.Len())
 	assert.NotNil(t, f.send(1, ms, fixed(ms), fixed(0)))

@@ -8,7 +8,6 @@
 package follow
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/underspan/underspan/internal/account"
@@ -25,6 +24,8 @@ const (
 	maxHops = 64
 	// maxWork bounds the slices and requests that one span's walk goes through.
 	maxWork = 50_000
+	// peerWork is what finding the turns of a peer's request counts for.
+	peerWork = 16
 	// A cause with a smaller part of the span than this is not followed.
 	leastShare = 50
 )
@@ -180,12 +181,11 @@ func (p *Path) isOnPath(i int, actor lane.Actor) bool {
 // enter adds the steps that lie in the i-th.
 func (p *Path) enter(i int, to far) {
 	wait := p.Steps[i]
-	// A peer's whole request is gone through, and not only the wait's part of it.
-	slices := to.Thread.Slices()
-	if p.Work += 1 + slices.Search(max(wait.To, to.answered)) - slices.Search(min(wait.From, cmp.Or(to.asked, wait.From))); p.Work > maxWork {
-		return
+	p.lane = laneOf(p.lane, to, wait.Interval, maxWork-p.Work)
+	p.Work += 1 + len(p.lane)
+	if to.asked != 0 {
+		p.Work += peerWork
 	}
-	p.lane = laneOf(p.lane[:0], to, wait.Interval)
 	if p.theirs.Language = ""; wait.Actor.Thread != nil && to.Thread.Process == wait.Actor.Thread.Process {
 		p.theirs.Language = p.Account.Language
 	}

@@ -172,7 +172,7 @@ func requestOf(actor lane.Actor, at record.Time) (none [16]byte) {
 			break // another thread has answered it
 		}
 		// An event loop that has polled since may have turned to any other.
-		if actor.Goroutine != 0 || at.Sub(t.End()) < time.Minute && !lane.Lane(nil).Thread(thread, timeline.Interval{From: t.End(), To: at}, 0).Polls() {
+		if actor.Goroutine != 0 || at.Sub(t.End()) < time.Minute && !lane.Polls(thread, timeline.Interval{From: t.End(), To: at}) {
 			return trace
 		}
 		break

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"iter"
 	"slices"
 	"sync"
 
@@ -50,6 +51,8 @@ type service struct {
 type Verdict struct {
 	Chain      []Link
 	Confidence float64
+	// Said is set if the child has the verdict in its attributes.
+	Said bool
 }
 
 type child struct {
@@ -128,6 +131,17 @@ func (s *Spans) traceOf(actor lane.Actor, during timeline.Interval) (trace [16]b
 		}
 	}
 	return trace, known
+}
+
+// SaidByChildren yields the first links of the verdicts that a span's children have in their attributes.
+func (s *Spans) SaidByChildren(span Span) iter.Seq[*Link] {
+	return func(yield func(*Link) bool) {
+		for _, c := range s.childrenOf(span) {
+			if c.Said && len(c.Chain) > 0 && c.actor.pid == keyOf(span.Actor).pid && !yield(&c.Chain[0]) {
+				return
+			}
+		}
+	}
 }
 
 func (s *Spans) childrenOf(span Span) []child {

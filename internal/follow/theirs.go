@@ -8,34 +8,44 @@ import (
 	"github.com/underspan/underspan/internal/timeline"
 )
 
-// laneOf appends what the far end of an edge did during a wait, as far as that
-// kept the wait from ending.
-func laneOf(l lane.Lane, to far, during timeline.Interval) lane.Lane {
+// A loop's sleeps are looked for among this many of its slices, and a peer with more is busy.
+const mostLoopSlices = 1024
+
+// laneOf returns, in buffer's memory, what the far end of an edge did during a wait, as far as that
+// kept the wait from ending. It is empty if that would take more than a number of slices.
+func laneOf(buffer lane.Lane, to far, during timeline.Interval, most int) lane.Lane {
+	l := buffer[:0]
 	if to.Goroutine != 0 {
+		if seen := to.Thread.Process.Sightings(to.Goroutine); seen.Search(during.To)-seen.Search(during.From) > most {
+			return l
+		}
 		return l.Visit(to.Actor, during)
 	}
-	l = l.Thread(to.Thread, during, 0)
-	if awaitsAny := func(p lane.Piece) bool { return p.AwaitsAny() }; to.edge == Socket && slices.ContainsFunc(l, awaitsAny) && otherSockets(to, during) > 1 {
-		l = slices.DeleteFunc(l, awaitsAny) // any of them may be for another client
+	// A thread that sleeps in epoll may be waiting for many things at once.
+	onLoop := to.edge != Runtime && lane.SleepsInPoll(to.Thread, during, mostLoopSlices)
+	isSparse := onLoop && lane.IsSparse(to.Thread, during) // whom else it served is not on record
+	serving, isServed := timeline.Interval{From: to.asked, To: to.answered}, to.asked != 0 && to.answered != 0
+	if !isServed {
+		serving = during
 	}
-	if to.edge == Runtime || !slices.ContainsFunc(l, func(p lane.Piece) bool { return p.IsIdle() }) {
+	others := 0
+	if onLoop && !isSparse {
+		others = otherSockets(to, serving)
+	}
+	if others > 0 && isServed {
+		served := lane.Loop(nil, lane.Request{Thread: to.Thread, Span: serving, Inbound: to.serving, Crowded: true}).Clip(during)
+		return append(threadLane(l, to, timeline.Interval{From: during.From, To: min(to.asked, during.To)}, most), served...)
+	}
+	if isSparse || others > 1 {
+		most = min(most, mostLoopSlices) // with more, nearly all are for other clients
+	}
+	switch l = threadLane(l, to, during, most); {
+	case !onLoop:
 		return l
-	}
-	if l.IsSparse() { // whom else it served is not on record
+	case isSparse:
 		return slices.DeleteFunc(l, func(p lane.Piece) bool {
 			return p.IsIdle() && record.Wait{Record: p.Slice}.Kind() != record.OtherObject
 		})
-	}
-	// A thread that sleeps in epoll may be waiting for many things at once.
-	serving := timeline.Interval{From: to.asked, To: to.answered}
-	if to.asked == 0 || to.answered == 0 {
-		serving = during
-	}
-	switch others := otherSockets(to, serving); {
-	case others > 0 && to.asked != 0 && to.answered != 0:
-		request := lane.Request{Thread: to.Thread, Span: serving, Inbound: to.serving, Crowded: true}
-		served := lane.Loop(lane.Lane(nil).Thread(to.Thread, serving, 0), request).Clip(during)
-		return append(l.Clip(timeline.Interval{From: during.From, To: min(to.asked, during.To)}), served...)
 	case others > 1:
 		l = slices.DeleteFunc(l, func(p lane.Piece) bool { return p.IsIdle() })
 		for i := range l {
@@ -44,6 +54,18 @@ func laneOf(l lane.Lane, to far, during timeline.Interval) lane.Lane {
 		return l
 	}
 	return withoutTickers(l, during)
+}
+
+// threadLane appends the slices of a far end's thread, unless they are more than a number.
+func threadLane(l lane.Lane, to far, during timeline.Interval, most int) lane.Lane {
+	if list := to.Thread.Slices(); list.Search(during.To)-list.Search(during.From) > most {
+		return l
+	}
+	l = l.Thread(to.Thread, during, 0)
+	if awaitsAny := func(p lane.Piece) bool { return p.AwaitsAny() }; to.edge == Socket && slices.ContainsFunc(l, awaitsAny) && otherSockets(to, during) > 1 {
+		l = slices.DeleteFunc(l, awaitsAny) // any of them may be for another client
+	}
+	return l
 }
 
 // otherSockets counts, up to two, those that a thread used beside the one by which

@@ -7,6 +7,10 @@ import (
 	"github.com/underspan/underspan/internal/timeline"
 )
 
+// Queued returns how long a server span's request is known to have waited before the span began:
+// in the accept queue, or unread in its socket. The two overlap.
+func (b *Batch) Queued(i int) time.Duration { return max(b.AcceptQueue(i), b.Matches[i].unread) }
+
 // AcceptQueue returns how long the connection of a server span's request lay in
 // the accept queue, or 0 if that is unknown or the request was not its first.
 func (b *Batch) AcceptQueue(i int) time.Duration {

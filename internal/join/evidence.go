@@ -3,6 +3,7 @@ package join
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/underspan/underspan/internal/lane"
 	"github.com/underspan/underspan/internal/record"
@@ -19,6 +20,8 @@ type evidence struct {
 	// inbound is the socket on which a server span's request came, at received.
 	inbound  record.Object
 	received record.Time
+	// unread is how long the request had lain in that socket.
+	unread time.Duration
 }
 
 // outweighs prefers the later request: a connection that is kept alive has been
@@ -90,7 +93,7 @@ func (f *fit) findRequest(a lane.Actor, e *evidence) {
 		}
 		var room [4]lane.Actor
 		if a.Goroutine == 0 || slices.ContainsFunc(lane.GoroutinesAt(room[:0], a.Thread, lane.After(t.Record)), a.Is) {
-			*e = evidence{method, t.Socket(), t.End()}
+			*e = evidence{method, t.Socket(), t.End(), t.Duration()}
 		}
 		return
 	}

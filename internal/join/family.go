@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/underspan/underspan/internal/lane"
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
-// maxDepth bounds a walk up the parents, which a sender can tie into a ring.
-const maxDepth = 64
+// MaxDepth bounds a walk up the parents, which a sender can tie into a ring.
+const MaxDepth = 64
 
 // maxNeighbours bounds the other spans that one span is compared with.
 const maxNeighbours = 4096
@@ -21,18 +20,22 @@ const maxNeighbours = 4096
 // first asked for.
 type family struct {
 	parents []int // of each span; -1 if not in the batch
-	calls   map[int][]int
-	byID    map[[8]byte]int
+	// under lists the joined descendants of each span, and hasCalls is set if any is a client span.
+	under    map[int][]int
+	hasCalls bool
+	byID     map[[8]byte]int
 	// byActor lists the joined spans by actor and start; latest is the greatest
 	// end among that actor's spans so far, and place each span's position.
 	byActor []int
 	latest  []record.Time
 	place   []int
+	// byEnd lists the same by actor and end.
+	byEnd []int
 }
 
 func (f *family) reset() {
 	f.parents, f.byActor = f.parents[:0], f.byActor[:0]
-	f.calls = nil
+	f.under, f.hasCalls, f.byEnd = nil, false, f.byEnd[:0]
 	clear(f.byID)
 }
 
@@ -60,8 +63,7 @@ func (b *Batch) Parent(i int) int {
 // Ancestors yields the positions of a span's parent, its parent, and so on.
 func (b *Batch) Ancestors(i int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for range maxDepth {
-			b.steps++
+		for range MaxDepth {
 			if i = b.Parent(i); i < 0 || !yield(i) {
 				return
 			}
@@ -79,6 +81,17 @@ func (b *Batch) descends(i, from int) bool {
 		}
 	}
 	return false
+}
+
+// Encloses reports whether one span had all of another's waits too. It is the other's ancestor, or lies
+// round it in the same trace on the same actor, as middleware does. Calls that overlap are each their own.
+func (b *Batch) Encloses(outer, inner int) bool {
+	if b.descends(inner, outer) {
+		return true
+	}
+	o, m := &b.Matches[outer], &b.Matches[inner]
+	return outer != inner && b.Spans[outer].Trace == b.Spans[inner].Trace && b.Spans[outer].Kind != Client &&
+		o.Method > ByProcess && m.Method > ByProcess && o.Actor.Is(m.Actor) && o.From <= m.From.Add(m.slack) && m.To <= o.To.Add(o.slack)
 }
 
 // consultRelatives settles a span among its candidates by its parent or child.
@@ -112,6 +125,19 @@ func (b *Batch) consultRelatives() {
 	}
 }
 
+// compare orders by actor, and then by a moment of the match's against the other's.
+func (m *Match) compare(other lane.Actor, at, othersAt record.Time) int {
+	key := func(a lane.Actor) (record.PID, uint64) {
+		if a.Goroutine != 0 {
+			return a.Thread.Process.PID, uint64(a.Goroutine)
+		}
+		return 0, uint64(a.Thread.TID)
+	}
+	p, x := key(m.Actor)
+	q, y := key(other)
+	return cmp.Or(cmp.Compare(p, q), cmp.Compare(x, y), cmp.Compare(at, othersAt))
+}
+
 func (b *Batch) sortByActor() {
 	f := &b.family
 	for i := range b.Matches {
@@ -119,16 +145,8 @@ func (b *Batch) sortByActor() {
 			f.byActor = append(f.byActor, i)
 		}
 	}
-	key := func(a lane.Actor) (record.PID, uint64) {
-		if a.Goroutine != 0 {
-			return a.Thread.Process.PID, uint64(a.Goroutine)
-		}
-		return 0, uint64(a.Thread.TID)
-	}
 	slices.SortFunc(f.byActor, func(i, j int) int {
-		p, x := key(b.Matches[i].Actor)
-		q, y := key(b.Matches[j].Actor)
-		return cmp.Or(cmp.Compare(p, q), cmp.Compare(x, y), cmp.Compare(b.Matches[i].From, b.Matches[j].From))
+		return b.Matches[i].compare(b.Matches[j].Actor, b.Matches[i].From, b.Matches[j].From)
 	})
 	f.latest, f.place = f.latest[:0], slices.Grow(f.place[:0], len(b.Matches))[:len(b.Matches)]
 	for at, i := range f.byActor {
@@ -149,7 +167,6 @@ func (b *Batch) neighbours(i int) iter.Seq[int] {
 			b.sortByActor()
 		}
 		for at := f.place[i] - 1; at >= max(0, f.place[i]-maxNeighbours); at-- {
-			b.steps++
 			other := &b.Matches[f.byActor[at]]
 			if !other.Actor.Is(m.Actor) || f.latest[at] <= m.From {
 				break
@@ -159,7 +176,6 @@ func (b *Batch) neighbours(i int) iter.Seq[int] {
 			}
 		}
 		for at := f.place[i] + 1; at < min(len(f.byActor), f.place[i]+maxNeighbours); at++ {
-			b.steps++
 			other := &b.Matches[f.byActor[at]]
 			if !other.Actor.Is(m.Actor) || other.From >= m.To.Add(m.slack) || !yield(f.byActor[at]) {
 				return
@@ -168,179 +184,49 @@ func (b *Batch) neighbours(i int) iter.Seq[int] {
 	}
 }
 
-// Lane returns the pieces of the timeline that are a span's own, in buffer's
-// memory, and charges for them. It demotes the match if the span proves to share its thread in a way
-// that cannot be untangled, or to have lost records.
-func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
-	m, l := &b.Matches[i], buffer[:0]
-	if m.Method <= ByProcess {
-		return l
-	}
-	if b.Exhausted() {
-		m.Reason, m.Confidence = Shed, 0
-		return l
-	}
-	if m.Actor.Goroutine != 0 {
-		if m.Reason == Gap {
-			return l // a lost sighting would leave it on another's thread
-		}
-		calls := b.calls(i)
-		l = l.Goroutine(m.Actor, m.Interval, b.Spans[i].Trace, calls).WithDials(m.Process, m.Interval, b.Spans[i].Trace, calls)
-		b.Charge(len(l))
-		for j := range l {
-			if m.Alike {
-				l[j].Socket = 0 // they may have waited for different peers
-			}
-		}
-		return l
-	}
-	l = l.Thread(m.Actor.Thread, m.Interval, 0)
-	b.Charge(len(l))
-	switch onLoop := l.Polls() || (m.Duration() > time.Millisecond || b.hasCompany(i)) && b.isLoop(m); {
-	case isSuspendedTask(m, l), !onLoop && b.interleaves(i):
-		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
-		return l[:0]
-	case onLoop && m.Reason == Gap:
-		return l[:0]
-	case onLoop && l.IsSparse():
-		m.Reason = Shed
-		return l[:0]
-	case onLoop:
-		r := b.request(i)
-		b.Charge(len(r.Marks) / 2)
-		return lane.Loop(l, r).WithDials(m.Process, m.Interval, r.Trace, r.Calls)
-	case m.Reason == Gap && !l.Holes(m.Interval):
-		m.Reason = "" // the lost records were other threads'
-	case m.Reason == Gap:
-		m.Confidence = 0
-	}
-	return l
-}
-
-// calls lists the client spans, in order, among a span and its descendants.
-func (b *Batch) calls(i int) (list []timeline.Interval) {
-	if b.Spans[i].Kind == Client {
-		return []timeline.Interval{b.Matches[i].Interval}
-	}
-	if b.Matches[i].Duration() < time.Millisecond {
-		return nil
-	}
-	for _, j := range b.callsUnder(i) {
-		list = append(list, b.Matches[j].Interval)
-	}
-	b.Charge(len(list))
-	slices.SortFunc(list, func(a, b timeline.Interval) int { return cmp.Compare(a.From, b.From) })
-	return list
-}
-
-func (b *Batch) isLoop(m *Match) bool {
-	return b.sender.Language == "nodejs" || lane.IsLoop(m.Actor.Thread, m.From)
-}
-
-// hasCompany reports whether another trace has a span open on the same thread.
-func (b *Batch) hasCompany(i int) bool {
-	for j := range b.neighbours(i) {
-		if b.Spans[j].Trace != b.Spans[i].Trace {
-			return true
-		}
-	}
-	return false
-}
-
-// callsUnder lists a span's descendants that are client spans.
-func (b *Batch) callsUnder(i int) []int {
+// edgesIn yields the spans of an actor that begin in an interval, or with isEnd, those that end in it.
+func (b *Batch) edgesIn(actor lane.Actor, during timeline.Interval, isEnd bool) iter.Seq[int] {
 	f := &b.family
-	if f.calls == nil {
-		f.calls = map[int][]int{}
-		for j := range b.Spans {
-			if b.Spans[j].Kind == Client && b.Matches[j].Method != None {
-				for ancestor := range b.Ancestors(j) {
-					f.calls[ancestor] = append(f.calls[ancestor], j)
-				}
+	if len(f.byActor) == 0 {
+		b.sortByActor()
+	}
+	if isEnd && len(f.byEnd) == 0 {
+		f.byEnd = append(f.byEnd, f.byActor...)
+		slices.SortFunc(f.byEnd, func(i, j int) int { return b.Matches[i].compare(b.Matches[j].Actor, b.Matches[i].To, b.Matches[j].To) })
+	}
+	list := f.byActor
+	if isEnd {
+		list = f.byEnd
+	}
+	against := func(i int, at record.Time) int {
+		if m := &b.Matches[i]; isEnd {
+			return m.compare(actor, m.To, at)
+		}
+		return b.Matches[i].compare(actor, b.Matches[i].From, at)
+	}
+	return func(yield func(int) bool) {
+		first, _ := slices.BinarySearchFunc(list, during.From, against)
+		for _, i := range list[first:min(len(list), first+maxNeighbours)] {
+			if against(i, during.To) > 0 || !yield(i) {
+				return
 			}
 		}
 	}
-	return f.calls[i]
 }
 
-// isSuspendedTask reports whether a span's thread is one of a pool for asynchronous
-// tasks, and waited for work meanwhile. The span may have gone on elsewhere.
-func isSuspendedTask(m *Match, l lane.Lane) bool {
-	if !m.Actor.Thread.RunsTasks() {
-		return false
-	}
-	var parked time.Duration
-	for i := range l {
-		if l[i].IsIdle() || l[i].IsOnFutex() {
-			parked += l[i].Duration()
-		}
-	}
-	return parked > m.Duration()/10
-}
-
-// interleaves reports whether spans of other traces began or ended inside this one,
-// and had its thread for a tenth of its time. It may have called them, or been left
-// open for a callback to end. An SDK that publishes its context shows another
-// trace's turn outright.
-func (b *Batch) interleaves(i int) bool {
-	m := &b.Matches[i]
-	for c := range contextsIn(m.Actor.Thread, m.Interval) {
-		if c.Trace() != b.Spans[i].Trace {
-			return true
-		}
-	}
-	var shared time.Duration
-	for j := range b.neighbours(i) {
-		other := &b.Matches[j]
-		if b.Spans[j].Trace == b.Spans[i].Trace || other.From < m.From && other.To >= m.To {
-			continue
-		}
-		if shared += max(0, m.Clip(other.Interval).Duration()-m.slack-other.slack); shared > m.Duration()/10 {
-			return true
-		}
-	}
-	return false
-}
-
-func (b *Batch) request(i int) lane.Request {
-	m := &b.Matches[i]
-	r := lane.Request{Thread: m.Actor.Thread, Span: m.Interval, Slack: m.slack, Coarse: b.Spans[i].slack() > 0, Trace: b.Spans[i].Trace, Inbound: m.inbound, Calls: b.calls(i)}
-	r.Collector = b.timeline.Destination(b.sender.Address)
-	for ancestor := range b.Ancestors(i) {
-		r.Inbound = cmp.Or(r.Inbound, b.Matches[ancestor].inbound)
-	}
-	reach := timeline.Interval{From: m.From, To: m.To.Add(m.slack)}
-	for c := range contextsIn(m.Actor.Thread, m.Interval) {
-		// It was in that span just before the look, and after it.
-		r.Marks = append(r.Marks, lane.Mark{At: c.End(), IsEnd: true, Own: c.Trace() == r.Trace, Trace: c.Trace()})
-	}
-	for j := range b.neighbours(i) {
-		if b.descends(i, j) {
-			continue
-		}
-		other, mark := &b.Matches[j], lane.Mark{Own: b.descends(j, i), Trace: b.Spans[j].Trace}
-		r.Crowded = r.Crowded || !mark.Own && m.Clip(other.Interval).Duration() > m.slack+other.slack
-		if other.slack > 0 && other.inbound != 0 && r.Inbound != 0 {
-			continue // its socket calls mark it more exactly
-		}
-		// An imprecise mark is put at its latest: earlier, it could claim another's turn.
-		start := timeline.Interval{From: other.From, To: other.From.Add(other.slack)}
-		end := timeline.Interval{From: other.To, To: other.To.Add(other.slack)}
-		if start.Overlaps(reach) {
-			mark.At = min(start.To, reach.To)
-			mark.Unsure = !mark.Own && start.Overlaps(timeline.Interval{From: m.From, To: m.From.Add(m.slack)})
-			r.Marks = append(r.Marks, mark)
-		}
-		mark.At, mark.IsEnd, mark.Unsure = min(end.To, reach.To), true, false
-		if !mark.Own && end.Overlaps(timeline.Interval{From: m.To, To: reach.To}) && b.Spans[j].Scope == b.Spans[i].Scope {
-			// An SDK exports spans in the order in which they ended.
-			if mark.At = m.To - 1; j > i {
+// descendants lists those of a span that have been joined.
+func (b *Batch) descendants(i int) []int {
+	f := &b.family
+	if f.under == nil {
+		f.under = map[int][]int{}
+		for j := range b.Spans {
+			if b.Matches[j].Method == None {
 				continue
 			}
-		}
-		if end.Overlaps(reach) {
-			r.Marks = append(r.Marks, mark)
+			for ancestor := range b.Ancestors(j) {
+				f.under[ancestor], f.hasCalls = append(f.under[ancestor], j), f.hasCalls || b.Spans[j].Kind == Client
+			}
 		}
 	}
-	return r
+	return f.under[i]
 }

@@ -242,5 +242,5 @@ func (f *fit) choose(m *Match) {
 func (m *Match) take(c candidate, confidence float64, slack time.Duration) {
 	m.Method, m.Confidence, m.Actor, m.Process = c.method, confidence, c.Actor, c.Thread.Process
 	m.From, m.To, m.slack = m.From.Add(c.shift), m.To.Add(c.shift), max(0, slack-c.shift)
-	m.inbound, m.rivals, m.Reason = c.inbound, nil, ""
+	m.inbound, m.unread, m.rivals, m.Reason = c.inbound, c.unread, nil, ""
 }

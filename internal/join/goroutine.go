@@ -61,14 +61,14 @@ func (f *fit) considerGoroutines() {
 // ran the span makes no difference to its verdict.
 func (b *Batch) takeAlike(i int) {
 	m := &b.Matches[i]
-	calls := b.Spans[i].Kind == Client || len(b.callsUnder(i)) > 0
+	calls := slices.ContainsFunc(b.descendants(i), func(j int) bool { return b.Spans[j].Kind == Client }) || b.Spans[i].Kind == Client
 	var odds [record.ParkDead + 1]float64
 	var best [len(odds)]candidate
 	total := handedOver / 2
 	for _, c := range m.rivals {
 		// Where calls are traced, they show which spans waited for the network.
 		calling := c.absence == record.ParkChannel || c.absence == record.ParkNetwork
-		if calls && !calling || !calls && calling && len(b.family.calls) > 0 {
+		if calls && !calling || !calls && calling && b.family.hasCalls {
 			c.odds /= 50
 		}
 		if total += c.odds; int(c.absence) < len(odds) {

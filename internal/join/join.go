@@ -7,6 +7,7 @@ package join
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/underspan/underspan/internal/lane"
@@ -70,6 +71,7 @@ type Match struct {
 
 	slack   time.Duration // how much later the span may really lie
 	inbound record.Object
+	unread  time.Duration
 	rivals  []candidate // all the candidates, where none stood out
 }
 
@@ -80,6 +82,8 @@ type Batch struct {
 	Matches []Match
 	// Short is the duration under which a span gets no verdict.
 	Short time.Duration
+	// Admits, if set, is asked whether there is time to join a span of some duration.
+	Admits func(time.Duration) bool
 	// Refused is set if spans went unjoined because their sender named another tenant's process.
 	Refused bool
 
@@ -87,28 +91,38 @@ type Batch struct {
 	sender   Sender
 	fit      fit
 	family   family
-	steps    int
+	order    []int
 }
 
 // Join fills Matches, one for each of Spans, and reports whether any span joined.
 func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
-	if b.Exhausted() {
-		b.Decline(Shed)
+	b.timeline, b.sender, b.Matches = t, sender, slices.Grow(b.Matches[:0], len(b.Spans))[:len(b.Spans)]
+	if !b.admits(1 << 62) {
+		b.decline(t)
 		return false
 	}
-	b.timeline, b.sender, b.Matches = t, sender, b.Matches[:0]
 	b.family.reset()
 	who := sender.resolve(t)
-	b.steps += sender.searched + stepsPerSlice*len(who.processes)*min(len(b.Spans), maxVoters)
 	who.narrow(t, b.Spans)
 	who.proven = who.named || who.ranMost(t, b.Spans)
-	for i := range b.Spans {
-		b.Matches = append(b.Matches, b.match(&b.Spans[i], who))
+	for _, i := range b.SlowestFirst() {
+		b.Matches[i] = b.match(&b.Spans[i], who)
 		joined = joined || b.Matches[i].Method != None
 	}
 	b.consultRelatives()
 	b.Refused = who.reason == Refused && !joined
 	return joined
+}
+
+func (b *Batch) admits(duration time.Duration) bool { return b.Admits == nil || b.Admits(duration) }
+
+// decline fills Matches for spans that there is no time for.
+func (b *Batch) decline(t *timeline.Timeline) {
+	b.Refused = false
+	for i := range b.Spans {
+		_, reason := place(t, &b.Spans[i])
+		b.Matches[i] = Match{Reason: cmp.Or(reason, Shed)}
+	}
 }
 
 // Decline fills Matches for spans that have no timeline to be joined to.
@@ -123,7 +137,7 @@ func (b *Batch) Decline(reason Reason) {
 func (b *Batch) Release() {
 	clear(b.Matches)
 	clear(b.Spans)
-	b.Spans, b.timeline = b.Spans[:0], nil
+	b.Spans, b.order, b.timeline = b.Spans[:0], b.order[:0], nil
 	b.fit.release()
 	b.family.reset()
 }
@@ -148,37 +162,45 @@ func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%16 == 0 }
 // Latest is the moment that a timeline must reach before the span is joined.
 func (s *Span) Latest() int64 { return s.End + int64(s.slack()+tolerance) }
 
+// place returns a span's interval in kernel time, or why the timeline has nothing on it.
+func place(t *timeline.Timeline, s *Span) (timeline.Interval, Reason) {
+	if !s.Plausible() {
+		return timeline.Interval{}, Expired
+	}
+	during, unique := t.KernelTime(s.Start, s.End)
+	covered := t.Covered()
+	missing, shed := t.Missing(during)
+	switch {
+	case !unique:
+		return during, Gap // the wall clock was stepped
+	case during.To < covered.From || during.From < covered.To.Add(-t.MaxAge()) && during.From < covered.From:
+		return during, Expired
+	case during.To > covered.To.Add(time.Second):
+		return during, Expired // it has yet to happen
+	case during.To > covered.To:
+		return during, Gap // the timeline is late
+	case shed&timeline.Scheduler != 0:
+		return during, Shed
+	case missing&timeline.Scheduler != 0:
+		return during, NoProbes
+	}
+	return during, ""
+}
+
 func (b *Batch) match(s *Span, who suspects) Match {
 	if who.reason != "" && len(who.processes) == 0 {
 		return Match{Reason: who.reason}
 	}
-	if b.Exhausted() {
-		return Match{Reason: Shed}
+	during, reason := place(b.timeline, s)
+	if reason != "" {
+		return Match{Reason: reason}
 	}
-	if !s.Plausible() {
-		return Match{Reason: Expired}
-	}
-	during, unique := b.timeline.KernelTime(s.Start, s.End)
-	covered := b.timeline.Covered()
-	switch {
-	case !unique:
-		return Match{Reason: Gap} // the wall clock was stepped
-	case during.To < covered.From || during.From < covered.To.Add(-b.timeline.MaxAge()) && during.From < covered.From:
-		return Match{Reason: Expired}
-	case during.To > covered.To.Add(time.Second):
-		return Match{Reason: Expired} // it has yet to happen
-	case during.To > covered.To:
-		return Match{Reason: Gap} // the timeline is late
-	}
-
 	missing, shed := b.timeline.Missing(during)
 	switch {
-	case shed&timeline.Scheduler != 0:
-		return Match{Reason: Shed}
-	case missing&timeline.Scheduler != 0:
-		return Match{Reason: NoProbes}
 	case shed&timeline.ShortSpans != 0 && during.Duration() < b.Short && !s.isSample() && who.isSure() && who.processes[0].ActiveIn(during):
 		return Match{Method: ByProcess, Reason: Shed, Interval: during, Process: who.processes[0]}
+	case len(who.processes) > 0 && !b.admits(during.Duration()):
+		return Match{Reason: Shed}
 	}
 
 	m := Match{Interval: during}
@@ -186,13 +208,11 @@ func (b *Batch) match(s *Span, who suspects) Match {
 	b.fit.begin(s, during, b.sender.Language)
 	b.fit.seesQueues = missing&timeline.GoQueues == 0
 	active := 0
-	b.steps += len(who.processes)
 	for _, p := range who.processes {
 		if p.ActiveIn(during) && p.Started <= during.From.Add(b.fit.slack+tolerance) {
 			m.Process = p
 			active++
 			b.fit.consider(p)
-			b.Charge(len(b.fit.atStart) + len(b.fit.atEnd))
 		}
 	}
 	if !lossy || !b.timeline.HasGap(around(during.From, b.fit.slack)) && !b.timeline.HasGap(around(during.To, b.fit.slack)) {

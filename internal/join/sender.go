@@ -30,8 +30,6 @@ type Sender struct {
 	// Trusted is set if the operator lets the connection speak for any process.
 	Trusted bool
 	Policy  Policy
-
-	searched int // processes, to find those that it names
 }
 
 type suspects struct {
@@ -58,7 +56,6 @@ func (s *Sender) resolve(t *timeline.Timeline) suspects {
 	}
 	who := s.byNumber(t, couriers)
 	kept, denied := s.permitted(couriers, who.processes)
-	s.searched += stepsPerSlice * len(who.processes)
 	if who.processes = kept; who.reason == "" && (refused || denied && (len(kept) == 0 || !who.named)) {
 		who.reason = Refused
 	}
@@ -92,7 +89,7 @@ func (s *Sender) byNumber(t *timeline.Timeline, couriers []*timeline.Process) su
 		found = slices.Clone(t.ProcessesCalling(uint32(s.PID)))
 	} else if s.PID == 0 && s.Container != "" {
 		for p := range t.Processes() {
-			if s.searched++; s.inContainerOf(p) {
+			if s.inContainerOf(p) {
 				found = append(found, p)
 			}
 		}
@@ -121,7 +118,7 @@ func (s *Sender) publishers(t *timeline.Timeline, couriers []*timeline.Process) 
 		return nil
 	}
 	for p := range t.Processes() {
-		if s.searched++; p.Instance == instance {
+		if p.Instance == instance {
 			found = append(found, p)
 		}
 	}

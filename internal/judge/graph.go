@@ -2,18 +2,21 @@ package judge
 
 import (
 	"cmp"
+	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/follow"
+	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
-// Waits with the same cause that are no further apart than this make one episode.
-const episodeGap = time.Millisecond
+// The waits for one file or peer get a node of their own if they are this part of their cause's time.
+const ownNodeShare = 5
 
-// Node is a wait of the span's, or a row of like waits, or what somebody did
+// Node is a wait of the span's, or all its like waits, or what somebody did
 // during one.
 type Node struct {
 	follow.Link
@@ -41,63 +44,78 @@ type Limits struct {
 	Shown func(cause.Cause, timeline.Interval) bool
 }
 
-type episode struct {
-	timeline.Interval
+// subject is what some waits were for. With only a cause, it stands for all the rest of those.
+type subject struct {
 	cause cause.Cause
-	time  time.Duration
+	file  record.Object
+	peer  netip.AddrPort
+	path  string
+}
+
+func subjectOf(p *follow.Path, s *follow.Step) subject {
+	of := subject{cause: s.Cause}
+	if s.Kind == record.File {
+		of.file = s.Object
+	} else if socket := p.Account.Timeline.Socket(s.Object); s.Kind == record.Socket && socket != nil {
+		of.peer, of.path = socket.Remote, socket.Path
+	}
+	return of
 }
 
 // Graph returns the nodes worth showing, each after its parent: the verdict's chain,
 // then the longest of the rest.
 func Graph(p *follow.Path, v *Verdict, limits Limits) (nodes []Node) {
-	for _, ep := range episodes(p, v, limits) {
-		if len(nodes) >= limits.Nodes {
-			break
+	// A step that a child span told of is in that span's graph.
+	isShown := func(s *follow.Step) bool {
+		return s.IsWait && s.Edge == follow.Own && !limits.Shown(s.Cause, s.Interval)
+	}
+	times := map[subject]time.Duration{}
+	var totals [cause.Causes]time.Duration
+	for i := range p.Account.Entries {
+		if s := &p.Steps[i]; isShown(s) {
+			times[subjectOf(p, s)] += s.Time
+			totals[s.Cause] += s.Time
 		}
-		groups := p.Group(func(s *follow.Step) bool { return isShown(s) && s.Cause == ep.cause && ep.Contains(s.From) })
+	}
+	for of, d := range times {
+		if rest := (subject{cause: of.cause}); of != rest && (ownNodeShare*d < totals[of.cause] || d < limits.Least) {
+			times[rest] += d
+			delete(times, of)
+		}
+	}
+	for _, of := range mostTellingFirst(times, v) {
+		if len(nodes) >= limits.Nodes || times[of] < max(1, limits.Least) {
+			continue
+		}
+		groups := p.Group(func(s *follow.Step) bool {
+			if s.Cause != of.cause || !isShown(s) {
+				return false
+			}
+			own := subjectOf(p, s)
+			_, apart := times[own]
+			return own == of || !apart && of == subject{cause: of.cause}
+		})
 		nodes = grow(nodes, p, groups, v.Chain, limits)
 	}
 	return nodes
 }
 
-// isShown reports whether a step of the span's own can be a node. One that a child
-// span told of is in that span's graph.
-func isShown(s *follow.Step) bool { return s.IsWait && s.Edge == follow.Own }
-
-// episodes returns the span's own, the most telling first.
-func episodes(p *follow.Path, v *Verdict, limits Limits) []episode {
-	var list []episode
-	var open [cause.Causes]int // one more than the position of the cause's last episode
-	var wait episode           // all the waits of the verdict's first link
-	for i := range p.Account.Entries {
-		s := &p.Steps[i]
-		if !isShown(s) {
-			continue
+// mostTellingFirst puts the verdict's first link before the others, and the longer before the shorter.
+// Ties are broken alike each time, since a node's id follows from its place.
+func mostTellingFirst(times map[subject]time.Duration, v *Verdict) []subject {
+	rank := func(of subject) int {
+		if len(v.Chain) > 0 && of.cause == v.Chain[0].Cause {
+			return 0
 		}
-		if len(v.Chain) > 0 && s.Cause == v.Chain[0].Cause {
-			wait = episode{timeline.Interval{From: cmp.Or(wait.From, s.From), To: s.To}, s.Cause, wait.time + s.Time}
-		}
-		if at := open[s.Cause] - 1; at >= 0 && s.From.Sub(list[at].To) <= episodeGap {
-			list[at].To, list[at].time = s.To, list[at].time+s.Time
-			continue
-		}
-		list = append(list, episode{s.Interval, s.Cause, s.Time})
-		open[s.Cause] = len(list)
+		return 1
 	}
-	list = slices.DeleteFunc(list, func(e episode) bool { return e.time < limits.Least })
-	if wait.time >= max(1, limits.Least) && !slices.ContainsFunc(list, func(e episode) bool { return e.cause == wait.cause }) {
-		list = append(list, wait) // they are many, small and far apart
-	}
-	list = slices.DeleteFunc(list, func(e episode) bool { return limits.Shown(e.cause, e.Interval) })
-	slices.SortStableFunc(list, func(x, y episode) int { return cmp.Compare(y.time, x.time) })
-	if i := slices.IndexFunc(list, func(e episode) bool { return e.cause == wait.cause }); i > 0 {
-		first := list[i]
-		list = slices.Insert(slices.Delete(list, i, i+1), 0, first)
-	}
-	return list
+	return slices.SortedFunc(maps.Keys(times), func(x, y subject) int {
+		return cmp.Or(rank(x)-rank(y), cmp.Compare(times[y], times[x]),
+			cmp.Compare(x.cause, y.cause), cmp.Compare(x.file, y.file), x.peer.Compare(y.peer), cmp.Compare(x.path, y.path))
+	})
 }
 
-// grow adds the groups of one episode.
+// grow adds the groups of one subject.
 func grow(nodes []Node, p *follow.Path, groups []follow.Group, chain []follow.Link, limits Limits) []Node {
 	placed := make([]int, len(groups)) // one more than the position of each group's node
 	for _, critical := range []bool{true, false} {

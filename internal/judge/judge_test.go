@@ -182,16 +182,17 @@ func TestADoubtfulJoinGivesNoCause(t *testing.T) {
 
 func never(cause.Cause, timeline.Interval) bool { return false }
 
-func TestEpisodes(t *testing.T) {
+func TestLikeWaitsMakeOneNode(t *testing.T) {
 	fsync := tt.Wait{Syscall: "fsync"}
 	a := settle(0, func(th *tt.Thread) {
 		th.Sleep(2*ms).Run(2*ms).Wait(3*ms, fsync).Run(ms).Wait(3*ms, fsync).Run(5*ms).Sleep(9*ms).Wait(500*us, tt.Wait{Syscall: "flock"})
 	})
-	require.Len(t, graphOf(a, ms, 8), 3)
-	list := graphOf(a, ms, 2)
+	require.Len(t, graphOf(a, 0, 8), 3)
+	require.Len(t, graphOf(a, 0, 2), 2)
+	list := graphOf(a, ms, 8)
 	require.Len(t, list, 2)
 	assert.Equal(t, []any{"disk.sync fsync", tt.During(4*ms, 11*ms), 2, 6 * ms}, []any{list[1].Name(), list[1].Interval, list[1].Count, list[1].Time})
-	assert.Equal(t, []any{"sleep", tt.During(16*ms, 25*ms)}, []any{list[0].Name(), list[0].Interval})
+	assert.Equal(t, []any{"sleep", tt.During(0, 25*ms), 2, 11 * ms}, []any{list[0].Name(), list[0].Interval, list[0].Count, list[0].Time})
 }
 
 func TestAnyThreadIsAccountedFor(t *testing.T) {

@@ -7,7 +7,7 @@
 package lane
 
 import (
-	"slices"
+	"iter"
 
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/syscalls"
@@ -82,15 +82,26 @@ type Lane []Piece
 
 // Thread appends the slices that a thread has in an interval.
 func (l Lane) Thread(thread *timeline.Thread, during timeline.Interval, doubt float64) Lane {
-	list := thread.Slices()
-	for i := list.Search(during.From + 1); i < list.Len(); i++ {
-		slice := list.At(i)
-		if slice.Start() >= during.To {
-			break
-		}
-		l = l.add(Piece{Interval: timeline.Of(slice).Clip(during), Thread: thread, Slice: slice, Doubt: doubt})
+	for p := range piecesOf(thread, during) {
+		p.Doubt = doubt
+		l = l.add(p)
 	}
 	return l
+}
+
+func piecesOf(thread *timeline.Thread, during timeline.Interval) iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		list := thread.Slices()
+		for i := list.Search(during.From + 1); i < list.Len(); i++ {
+			slice := list.At(i)
+			if slice.Start() >= during.To {
+				return
+			}
+			if p := (Piece{Interval: timeline.Of(slice).Clip(during), Thread: thread, Slice: slice}); p.To > p.From && !yield(p) {
+				return
+			}
+		}
+	}
 }
 
 func (l Lane) add(p Piece) Lane {
@@ -113,9 +124,18 @@ func (l Lane) Clip(during timeline.Interval) Lane {
 	return kept
 }
 
-// IsSparse reports whether short slices and socket calls were left out of a thread's lane.
-func (l Lane) IsSparse() bool {
-	return slices.ContainsFunc(l, func(p Piece) bool { return p.Slice.Type() == record.TypeRun && record.Run{Record: p.Slice}.Sparse() })
+// IsSparse reports whether short slices and socket calls were left out of a thread's records in an
+// interval. Where those are many, so are the runs that say so, and a part of them is looked at.
+func IsSparse(thread *timeline.Thread, during timeline.Interval) bool {
+	const most = 128
+	list := thread.Slices()
+	first, end := list.Search(during.From+1), min(list.Len(), list.Search(during.To)+1)
+	for i, step := first, (end-first)/most|1; i < end; i += step { // runs and waits alternate, so the step is odd
+		if slice := list.At(i); slice.Type() == record.TypeRun && (record.Run{Record: slice}).Sparse() {
+			return true
+		}
+	}
+	return false
 }
 
 // Holes reports whether pieces are missing from an interval.

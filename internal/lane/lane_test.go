@@ -153,8 +153,8 @@ func TestLoop(t *testing.T) {
 			}
 			thread.Run(5 * ms)
 			tl, span := b.Timeline(100*ms), tt.During(0, 52*ms)
-			r := lane.Request{Thread: tl.Process(10, span.To).Thread(10), Span: span, Trace: [16]byte{1}, Marks: c.marks}
-			assert.Equal(t, c.want, states(tl, lane.Loop(lane.Lane(nil).Thread(r.Thread, span, 0), r), span))
+			r := lane.Request{Thread: tl.Process(10, span.To).Thread(10), Span: span, Trace: [16]byte{1}, Marks: marks(c.marks...)}
+			assert.Equal(t, c.want, states(tl, lane.Loop(nil, r), span))
 		})
 	}
 }

@@ -9,62 +9,63 @@ import (
 	"github.com/underspan/underspan/internal/timeline"
 )
 
-// Loop turns the whole lane of an event loop's thread into that of one request.
-// The result may reuse whole's memory.
-func Loop(whole Lane, r Request) Lane {
+// Loop returns the lane of one request on an event loop, in buffer's memory.
+func Loop(buffer Lane, r Request) Lane {
 	if r.Inbound == 0 {
 		r.Inbound = r.answered()
 	}
-	all, calls := r.turns(r.landmarks(whole))
-	s := suspension{Request: &r, calls: r.withLateAnswers(append(calls, r.earlyCalls()...))}
-	l, since := whole[:0], 0 // since is the first turn after the request's last
-	for i, t := range all {
-		if t.owner == ours {
-			l, since = s.cover(l, all[since:i]).Thread(r.Thread, t.Interval, t.doubt), i+1
+	found := surveys.Get().(*survey)
+	defer found.release()
+	found.Request = r
+	found.run()
+	found.calls = r.withLateAnswers(r.withEarlyCalls(found.calls))
+	s := suspension{Request: &found.Request, calls: found.calls}
+	l, since := buffer[:0], 0 // since is the first turn after the request's last
+	for i := range found.turns {
+		if t := &found.turns[i]; t.owner == ours {
+			l, since = s.cover(l, found.turns[since:i]).Thread(r.Thread, t.Interval, t.doubt), i+1
 		}
 	}
-	return s.cover(l, all[since:])
+	return s.cover(l, found.turns[since:])
 }
 
 // answered infers the socket of a request whose span does not name one: it was
 // read just before the span began, and first written as the span ended.
-func (r *Request) answered() record.Object {
-	const before, beside, most = 5 * time.Millisecond, time.Millisecond, 4096
-	transfers, asked := r.Thread.Transfers(), map[record.Object]record.Time{}
-	var best record.Object
-	first := transfers.Search(r.Span.From.Add(-before))
-	for i := first; i < min(transfers.Len(), first+most) && transfers.Time(i) <= r.Span.To.Add(beside+r.Slack); i++ {
+func (r *Request) answered() (only record.Object) {
+	const before, beside = 5 * time.Millisecond, time.Millisecond
+	transfers := r.Thread.Transfers()
+	for i := transfers.Search(r.Span.To.Add(-beside)); i < transfers.Len() && transfers.Time(i) <= r.Span.To.Add(beside+r.Slack); i++ {
 		t := record.Transfer{Record: transfers.At(i)}
-		switch socket := r.Thread.Process.Timeline().Socket(t.Socket()); {
-		case socket.Peer() == "" || !socket.Serves:
-		case !t.IsSend() && t.End() <= r.Span.From.Add(r.Slack):
-			asked[t.Socket()] = t.End()
-		case t.IsSend() && t.End() < r.Span.To.Add(-beside):
-			delete(asked, t.Socket())
-		case t.IsSend() && asked[t.Socket()] != 0 && t.Socket() != best:
-			if best != 0 {
+		socket := r.Thread.Process.Timeline().Socket(t.Socket())
+		if !t.IsSend() || socket.Peer() == "" || !socket.Serves || t.Socket() == only {
+			continue
+		}
+		its := socket.Transfers()
+		last := its.Search(t.End()) - 1
+		for j := last; j >= max(0, last-mostSearched) && its.Time(j) >= r.Span.From.Add(-before); j-- {
+			earlier := record.Transfer{Record: its.At(j)}
+			if earlier.IsSend() && earlier.End() < r.Span.To.Add(-beside) {
+				break
+			} else if earlier.IsSend() || earlier.End() > r.Span.From.Add(r.Slack) {
+				continue
+			}
+			if only != 0 {
 				return 0
 			}
-			best = t.Socket()
+			only = t.Socket()
+			break
 		}
 	}
-	return best
+	return only
 }
 
-// earlyCalls finds the trace's calls that an imprecise clock puts before the span.
-func (r *Request) earlyCalls() (calls []call) {
-	transfers := r.Thread.Transfers()
-	for i := transfers.Search(r.Span.From.Add(-time.Millisecond)); i < transfers.Len() && transfers.Time(i) < r.Span.To; i++ {
-		t := record.Transfer{Record: transfers.At(i)}
-		if t.End() > r.Span.From {
-			open := slices.IndexFunc(calls, func(c call) bool { return c.socket == t.Socket() && c.answer.Record == nil })
-			if len(calls) == 0 {
-				break
-			} else if open >= 0 && !t.IsSend() {
-				calls[open].answer = t
-			}
-		} else if trace, _, ok := t.Traceparent(); ok && t.IsSend() && trace == r.Trace && r.Coarse {
-			calls = append(calls, call{socket: t.Socket(), sent: t.End()})
+// withEarlyCalls adds the trace's calls that an imprecise clock puts before the span.
+func (r *Request) withEarlyCalls(calls []call) []call {
+	sends := r.Thread.Process.Sends(r.Trace)
+	for i := sends.Search(r.Span.From.Add(-time.Millisecond)); r.Coarse && i < sends.Len() && sends.Time(i) <= r.Span.From; i++ {
+		if t := (record.Transfer{Record: sends.At(i)}); t.TID() == r.Thread.TID {
+			answer, _ := r.nextOn(t.Socket(), r.Span.From+1, isReceive)
+			calls = append(calls, call{socket: t.Socket(), sent: t.End(), answer: answer})
 		}
 	}
 	return calls
@@ -113,7 +114,7 @@ func (s *suspension) cover(l Lane, between []turn) Lane {
 		last--
 	}
 	if last < 0 {
-		if passes(between) <= 2 {
+		if passes(between) <= 2 && !slices.ContainsFunc(between, isSkipped) {
 			return s.behind(l, s.From, 0.4)
 		}
 		return l
@@ -123,6 +124,9 @@ func (s *suspension) cover(l Lane, between []turn) Lane {
 	if slices.ContainsFunc(s.Calls, func(c timeline.Interval) bool { return 2*c.Clip(s.Interval).Duration() > s.Duration() }) {
 		// A client span, on a socket that it shares or that we did not see it use.
 		return l.add(Piece{Interval: asleep, Park: record.ParkNetwork, Doubt: 0.2})
+	}
+	if slices.ContainsFunc(between[last:], isSkipped) {
+		return l // the loop may have slept again
 	}
 	if s.awaitsWorker() {
 		return s.onWorkers(l)
@@ -162,17 +166,17 @@ func (s *suspension) unclaimedCall(since record.Time) (found call, ok bool) {
 	return found, ok
 }
 
-// whileIdle adds a wait, but for the turns that nobody claims: those may be the
-// request's own work between two waits.
+// whileIdle adds a wait, but for unclaimed work, and the skipped stretches whose sample is such.
 func (s *suspension) whileIdle(l Lane, wait Piece) Lane {
-	const slight = 500 * time.Microsecond
-	end := wait.To
-	for _, t := range s.turns {
-		if t.owner == nobody && t.opens.idle.Record == nil && t.Duration() > slight && t.From < end {
+	end, inSample := wait.To, false
+	for i := range s.turns {
+		t := &s.turns[i]
+		if (t.isUnclaimedWork() || t.opens.skip && inSample) && t.From < end {
 			wait.To = t.From
 			l = l.add(wait)
-			wait.From = t.To
+			wait.From = max(wait.From, t.To)
 		}
+		inSample = !t.opens.skip && (inSample || t.sampled && t.isUnclaimedWork())
 	}
 	wait.To = end
 	return l.add(wait)

@@ -9,8 +9,13 @@ import (
 
 	"github.com/underspan/underspan/internal/lane"
 	"github.com/underspan/underspan/internal/record"
+	"github.com/underspan/underspan/internal/timeline"
 	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
 )
+
+func marks(all ...lane.Mark) func([]lane.Mark, timeline.Interval) []lane.Mark {
+	return func(list []lane.Mark, _ timeline.Interval) []lane.Mark { return append(list, all...) }
+}
 
 func TestAChildsLateMarkDoesNotClaimTheLoopsSleep(t *testing.T) {
 	const ms, socket = time.Millisecond, record.Object(3)
@@ -21,9 +26,9 @@ func TestAChildsLateMarkDoesNotClaimTheLoopsSleep(t *testing.T) {
 		Wait(40*ms, tt.Wait{Syscall: "epoll_wait", Kind: record.Socket, Object: socket}).Run(ms / 10).
 		Transfer(tt.Transfer{Socket: socket, Bytes: 9}).Run(ms)
 	thread, span := b.Timeline(time.Second).Thread(10, 10, tt.Origin), tt.During(0, 241*ms)
-	request := lane.Request{Thread: thread, Span: span, Trace: trace, Marks: []lane.Mark{{At: tt.At(ms), Own: true, Trace: trace}}}
+	request := lane.Request{Thread: thread, Span: span, Trace: trace, Marks: marks(lane.Mark{At: tt.At(ms), Own: true, Trace: trace})}
 	var network time.Duration
-	for _, p := range lane.Loop(lane.Lane{}.Thread(thread, span, 0), request) {
+	for _, p := range lane.Loop(nil, request) {
 		if p.Park == record.ParkNetwork {
 			network += p.Duration()
 		}
@@ -83,7 +88,7 @@ func TestWhatALoopsRequestAwaits(t *testing.T) {
 		},
 		"the same, just after another request has ended": {
 			loop:    func(th *tt.Thread) { send(th.Run(moment), peer).Wait(50*ms, timer(50*ms)) },
-			request: lane.Request{Marks: []lane.Mark{{At: tt.At(moment * 3 / 2), IsEnd: true, Trace: [16]byte{2}}}}, want: map[string]int{"network": 50},
+			request: lane.Request{Marks: marks(lane.Mark{At: tt.At(moment * 3 / 2), IsEnd: true, Trace: [16]byte{2}})}, want: map[string]int{"network": 50},
 		},
 		"a new connection's first send may be another request's": {
 			loop: func(th *tt.Thread) { send(th, peer).Wait(50*ms, timer(50*ms)) }, request: lane.Request{Crowded: true}, want: map[string]int{"unattributed": 50},
@@ -98,6 +103,6 @@ func TestWhatALoopsRequestAwaits(t *testing.T) {
 		}
 		tl, r := b.Timeline(time.Second), c.request
 		r.Thread, r.Span, r.Trace = tl.Thread(10, 10, tt.Origin), tt.During(0, loop.Now), [16]byte{1}
-		assert.Equal(t, c.want, states(tl, lane.Loop(lane.Lane{}.Thread(r.Thread, r.Span, 0), r), r.Span), name)
+		assert.Equal(t, c.want, states(tl, lane.Loop(nil, r), r.Span), name)
 	}
 }

@@ -1,85 +1,21 @@
 package lane
 
 import (
-	"cmp"
-	"net/netip"
 	"slices"
-	"sort"
-	"time"
+	"sync"
 
 	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/syscalls"
 	"github.com/underspan/underspan/internal/timeline"
 )
-
-// An event loop switches between requests without the kernel's knowledge. Its
-// time is cut into turns at the landmarks that we do see: polls, socket calls, and
-// the starts and ends of spans. A landmark may claim the turn before it and the
-// turn after it for a request. A turn goes to the stronger claim, and to nobody
-// if two equal claims disagree.
-
-// Mark is the start or the end of another span on the same thread.
-type Mark struct {
-	At    record.Time
-	IsEnd bool
-	// Unsure is set for a start that may lie before the request's or after it.
-	Unsure bool
-	// Own is set for a descendant of the request's span.
-	Own   bool
-	Trace [16]byte
-}
-
-// Request is a span on an event loop.
-type Request struct {
-	Thread *timeline.Thread
-	Span   timeline.Interval
-	// Slack is how much later than Span the span may really lie.
-	Slack time.Duration
-	// Coarse is set if its SDK cuts times to the millisecond.
-	Coarse bool
-	Trace  [16]byte
-	// Inbound is the socket on which the request came, or 0.
-	Inbound record.Object
-	// Marks are those in Span, and in Slack after it.
-	Marks []Mark
-	// Calls are the client spans among the request's own.
-	Calls []timeline.Interval
-	// Crowded is set if other requests are known to be open meanwhile.
-	Crowded bool
-	// Collector is where the process sends its spans, if that is known.
-	Collector netip.AddrPort
-}
-
-type owner uint8
-
-const (
-	nobody owner = iota
-	ours
-	theirs
-)
-
-type claim struct {
-	owner owner
-	weak  bool
-	trace [16]byte
-}
-
-type landmark struct {
-	at            record.Time
-	before, after claim
-	poll          bool
-	stray         bool            // the loop reads what may be meant for any request
-	idle          record.Wait     // the loop sleeps from here on
-	transfer      record.Transfer // on a socket by which the process calls out
-	first         bool            // the transfer is its connection's first, and has no traceparent
-}
 
 type turn struct {
 	timeline.Interval
 	claim
 	opens landmark
 	stray bool
-	doubt float64
+	// sampled is set if the turn stands for the stretch that is skipped after it.
+	sampled bool
+	doubt   float64
 }
 
 // call is the request's send on a socket, and the first receive after it.
@@ -91,172 +27,120 @@ type call struct {
 	unclaimed bool
 }
 
-// Polls reports whether the lane passes through an epoll call, as that of a
-// request on an event loop does whenever it awaits something.
-func (l Lane) Polls() bool {
-	return slices.ContainsFunc(l, func(p Piece) bool { _, ok := pollIn(p); return ok })
+// caller is whose the last send on a socket was.
+type caller struct {
+	claim
+	sent record.Time
 }
 
-// IsIdle reports whether the piece is a thread's sleep in epoll.
-func (p *Piece) IsIdle() bool {
-	return p.Slice != nil && p.Slice.Type() == record.TypeWait && isIdle(p.Thread, record.Wait{Record: p.Slice})
-}
-
-func pollIn(p Piece) (record.Time, bool) {
-	if p.Slice.Type() == record.TypeRun {
-		at, ok := record.Run{Record: p.Slice}.Polled()
-		return at, ok && p.Contains(at)
-	}
-	return p.From, isIdle(p.Thread, record.Wait{Record: p.Slice})
-}
-
-func isIdle(thread *timeline.Thread, wait record.Wait) bool {
-	return !wait.Is(record.Preempted) && thread.Process.Timeline().Syscalls.Class(wait.Syscall()) == syscalls.Epoll
-}
-
-// A poll that returns this soon after a sleep is the call that slept.
-const sameCall = 30 * time.Microsecond
-
-// landmarks lists them in order, given the thread's whole lane.
-func (r *Request) landmarks(whole Lane) []landmark {
-	var list []landmark
-	for _, p := range whole {
-		if at, ok := pollIn(p); ok && p.Slice.Type() == record.TypeWait {
-			list = append(list, landmark{at: at, idle: record.Wait{Record: p.Slice}}, landmark{at: p.To, poll: true})
-		} else if ok && (len(list) == 0 || at.Sub(list[len(list)-1].at) > sameCall) {
-			list = append(list, landmark{at: at, poll: true})
-		}
-	}
-	for _, m := range r.Marks {
-		c := claim{owner: theirs, trace: m.Trace}
-		if m.Own {
-			c.owner = ours
-		} else if m.Unsure {
-			c = claim{}
-		}
-		l := landmark{at: m.At, after: c}
-		// An imprecise clock can put it in the sleep that followed it.
-		if i := sort.Search(len(whole), func(i int) bool { return whole[i].To > m.At }); i < len(whole) && whole[i].IsIdle() && whole[i].From <= m.At {
-			l.at = max(r.Span.From, whole[i].From-1)
-		}
-		if m.IsEnd {
-			l.before, l.after.weak = c, !m.Own
-		}
-		list = append(list, l)
-	}
-	transfers := r.Thread.Transfers()
-	for i := transfers.Search(r.Span.From + 1); i < transfers.Len() && transfers.Time(i) < r.Span.To.Add(r.Slack); i++ {
-		if l, ok := r.landmarkOf(record.Transfer{Record: transfers.At(i)}); ok {
-			list = append(list, l)
-		}
-	}
-	slices.SortStableFunc(list, func(a, b landmark) int { return cmp.Compare(a.at, b.at) })
-
-	// With an imprecise clock, the span may have ended after another's turn.
-	end := landmark{at: r.Span.To, before: claim{owner: ours}}
-	inside, _ := slices.BinarySearchFunc(list, r.Span.To, func(l landmark, t record.Time) int { return cmp.Compare(l.at, t) })
-	if slices.ContainsFunc(list[inside:], func(l landmark) bool { return l.before.owner == theirs }) {
-		end.before = claim{}
-	}
-	return slices.Concat([]landmark{{at: r.Span.From, after: claim{owner: ours}}}, list[:inside], []landmark{end})
-}
-
-func (r *Request) landmarkOf(t record.Transfer) (landmark, bool) {
-	socket := r.Thread.Process.Timeline().Socket(t.Socket())
-	l := landmark{at: t.End()}
-	trace, _, traced := t.Traceparent()
-	c := claim{owner: theirs, trace: trace}
-	switch {
-	case socket.Peer() == "":
-		l.stray = true // a loop's workers wake it through a socket pair
-		return l, !t.IsSend()
-	case socket.Remote == r.Collector && r.Collector.IsValid():
-		return l, false // the SDK's export is no request's call
-	case !socket.Serves:
-		if l.transfer = t; !traced {
-			l.first = socket.Local.IsValid() && socket.IsStream && socket.Transfers().Search(t.End()) == 0
-			return l, true
-		}
-		if trace == r.Trace {
-			c.owner = ours
-		}
-		l.before, l.after = c, c
-		return l, true
-	case t.Socket() == r.Inbound:
-		c.owner = ours
-	}
-	if c.weak = r.Inbound == 0; c.weak && t.IsSend() {
-		return l, true // it may be the request's own answer
-	}
-	if l.after = c; t.IsSend() {
-		l.before, l.after.weak = c, true
-	}
-	return l, true
-}
-
-// turns settles the claims, and lists the request's calls. A socket that calls
+// survey settles the turns of one request, and lists its calls. A socket that calls
 // out belongs to whoever last sent on it, and so does the turn in which its answer
 // is read.
-func (r *Request) turns(landmarks []landmark) (list []turn, calls []call) {
-	list = make([]turn, 0, len(landmarks)-1)
-	callers := map[record.Object]claim{}
-	for i, l := range landmarks[:len(landmarks)-1] {
-		if t := l.transfer; t.Record != nil {
-			open := slices.IndexFunc(calls, func(c call) bool { return c.socket == t.Socket() && c.answer.Record == nil })
-			if t.IsSend() {
-				if l.after.owner == nobody {
-					l.after = list[i-1].claim
-				}
-				caller := r.callerOf(l, landmarks[i+1:])
-				if callers[t.Socket()] = caller; caller.owner != theirs && open < 0 {
-					calls = append(calls, call{socket: t.Socket(), sent: t.End(), unclaimed: caller.owner == nobody})
-				}
-			} else {
-				caller, known := callers[t.Socket()]
-				if !known {
-					caller = claim{owner: theirs, weak: true} // it called before the span began
-				}
-				if l.after, l.stray = caller, caller.owner == nobody; open >= 0 {
-					calls[open].answer = t
-				} else if caller.owner == ours { // more of a long answer
-					calls = append(calls, call{socket: t.Socket(), sent: lastOwn(list), answer: t})
-				}
-			}
+type survey struct {
+	Request
+	turns   []turn
+	calls   []call
+	callers map[record.Object]caller
+	// called lists the sockets on which the request's send was the last.
+	called []record.Object
+	// open began the turn that has yet to end.
+	open    landmark
+	skipped bool
+
+	window, aside []landmark
+	marks         []Mark
+}
+
+var surveys = sync.Pool{New: func() any { return &survey{callers: map[record.Object]caller{}} }}
+
+// release drops the survey's hold on a timeline, and keeps its buffers for another.
+func (s *survey) release() {
+	clear(s.turns)
+	clear(s.calls)
+	clear(s.callers)
+	clear(s.window[:cap(s.window)])
+	clear(s.aside[:cap(s.aside)])
+	*s = survey{turns: s.turns[:0], calls: s.calls[:0], callers: s.callers, called: s.called[:0], window: s.window[:0], aside: s.aside[:0], marks: s.marks}
+	surveys.Put(s)
+}
+
+// pass ends the open turn at a landmark, and begins the next.
+func (s *survey) pass(next landmark) {
+	t := turn{Interval: timeline.Interval{From: s.open.at, To: next.at}, claim: settle(s.open.after, next.before), opens: s.open, stray: s.open.stray, doubt: 0.03}
+	if s.open.after.owner != next.before.owner {
+		t.doubt = 0.15 // untraced work can follow or precede without a landmark
+	}
+	if s.open.idle.Record != nil {
+		t.claim = claim{}
+	} else if s.open.skip {
+		t.claim = claim{owner: theirs, weak: true}
+	}
+	s.turns = append(s.turns, t)
+	if next.transfer.Record != nil && next.transfer.IsSend() {
+		if next.after.owner == nobody {
+			next.after = t.claim
 		}
-		next := landmarks[i+1]
-		list = append(list, turn{timeline.Interval{From: l.at, To: next.at}, settle(l.after, next.before), l, l.stray, 0.03})
-		if l.after.owner != next.before.owner {
-			list[i].doubt = 0.15 // untraced work can follow or precede without a landmark
-		}
-		if l.idle.Record != nil {
-			list[i].claim = claim{}
+		s.noteSend(next.transfer, s.callerOf(next))
+	} else if next.transfer.Record != nil {
+		next.after = s.noteReceive(next.transfer)
+		next.stray = next.after.owner == nobody
+	}
+	s.open = next
+}
+
+func (s *survey) openCall(socket record.Object) int {
+	return slices.IndexFunc(s.calls, func(c call) bool { return c.socket == socket && c.answer.Record == nil })
+}
+
+func (s *survey) noteSend(t record.Transfer, by claim) {
+	if by.owner == ours && !slices.Contains(s.called, t.Socket()) {
+		s.called = append(s.called, t.Socket())
+	}
+	if s.callers[t.Socket()] = (caller{by, t.End()}); by.owner != theirs && s.openCall(t.Socket()) < 0 {
+		s.calls = append(s.calls, call{socket: t.Socket(), sent: t.End(), unclaimed: by.owner == nobody})
+	}
+}
+
+// noteReceive returns whose the answer is.
+func (s *survey) noteReceive(t record.Transfer) claim {
+	if s.skipped {
+		if send, ok := s.sendBefore(t); ok && send.End() > max(s.Span.From, s.callers[t.Socket()].sent) {
+			s.noteSend(send, s.claimOfSkipped(send))
 		}
 	}
-	return list, calls
+	by, known := s.callers[t.Socket()]
+	if !known {
+		by.claim = claim{owner: theirs, weak: true} // it called before the span began
+	}
+	if open := s.openCall(t.Socket()); open >= 0 {
+		s.calls[open].answer = t
+	} else if by.owner == ours { // more of a long answer
+		s.calls = append(s.calls, call{socket: t.Socket(), sent: lastOwn(s.turns), answer: t})
+	}
+	return by.claim
 }
 
 // callerOf says whose a send is. With no traceparent, it goes by the turn that the send is in.
-func (r *Request) callerOf(send landmark, later []landmark) claim {
+func (s *survey) callerOf(send landmark) claim {
 	switch c := send.after; {
-	case r.Crowded && send.first && c.owner == ours && !goesOnAfter(send.transfer.Socket(), later):
+	case s.Crowded && send.first && c.owner == ours && !s.goesOnAfter(send.transfer):
 		return claim{} // whoever waited for the connect may follow our turn with no landmark between
-	case !r.Crowded && c.weak:
+	case !s.Crowded && c.weak:
 		return claim{} // the other request has ended
 	default:
 		return c
 	}
 }
 
-// goesOnAfter reports whether the request has a turn after a socket's answer, before the loop sleeps again.
-func goesOnAfter(socket record.Object, list []landmark) bool {
-	answer := slices.IndexFunc(list, func(l landmark) bool {
-		return l.transfer.Record != nil && l.transfer.Socket() == socket && !l.transfer.IsSend()
-	})
-	if answer < 0 {
+// goesOnAfter reports whether the request has a turn after the answer to a send, before the loop sleeps again.
+func (s *survey) goesOnAfter(send record.Transfer) bool {
+	answer, ok := s.nextOn(send.Socket(), send.End(), isReceive)
+	if !ok {
 		return false
 	}
-	next := slices.IndexFunc(list[answer:], func(l landmark) bool { return l.before.owner == ours || l.idle.Record != nil })
-	return next >= 0 && list[answer+next].idle.Record == nil
+	s.aside = s.landmarks(s.aside[:0], timeline.Interval{From: answer.End(), To: s.ahead(answer.End(), 2*wide)})
+	next := slices.IndexFunc(s.aside, func(l landmark) bool { return l.before.owner == ours || l.idle.Record != nil })
+	return next >= 0 && s.aside[next].idle.Record == nil
 }
 
 // lastOwn is when the request's latest turn began.

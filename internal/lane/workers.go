@@ -30,7 +30,9 @@ func (s *suspension) awaitsWorker() bool {
 	if last.Record == nil {
 		return false
 	}
-	another := func(t turn) bool { return t.owner == theirs && !t.weak && t.From > s.Span.From.Add(2*s.Slack) }
+	another := func(t turn) bool {
+		return t.opens.skip || t.owner == theirs && !t.weak && t.From > s.Span.From.Add(2*s.Slack)
+	}
 	due := last.Timeout() != 0 && last.Start().Add(last.Timeout()) <= s.To.Add(s.Slack+timerRounding)
 	return !s.Crowded && !due && s.workerOf(last) != nil && !slices.ContainsFunc(s.turns, another)
 }

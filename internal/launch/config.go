@@ -67,13 +67,20 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 		addStore(conf, changes, o.store)
 	}
 	for key, quiet := range map[string]any{
-		"processors::causal":                           nil,
 		"service::telemetry::logs::level":              "warn",
 		"service::telemetry::logs::disable_stacktrace": true,
 		"service::telemetry::logs::disable_caller":     true,
 	} {
 		if !conf.IsSet(key) {
 			changes[key] = quiet
+		}
+	}
+	// Every span is explained, and may wait for its stack to be named.
+	for _, id := range append(keys(conf, "processors"), "causal") {
+		for key, value := range map[string]any{"explain_all": true, "cpu_budget": "100%", "max_wait": "8s"} {
+			if key = "processors::" + id + "::" + key; kind(id) == "causal" && !conf.IsSet(key) {
+				changes[key] = value
+			}
 		}
 	}
 	if !conf.IsSet("service::telemetry::metrics") {

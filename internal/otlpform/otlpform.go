@@ -28,6 +28,8 @@ func PutEvidence(to pcommon.Map, resource string, culprit follow.Task) {
 	}
 	if culprit.PID != 0 {
 		to.PutInt(attr.CulpritPID, int64(culprit.PID))
+	}
+	if culprit.TID != 0 {
 		to.PutInt(attr.CulpritTID, int64(culprit.TID))
 	}
 	if culprit.Goroutine != 0 {

@@ -89,14 +89,9 @@ type Answer struct {
 	Time  time.Duration
 }
 
-// Resolve answers each claim of a request, or returns nil if that takes too long. All calls for one request share
-// one wait, from its arrival. The caller must not change the claims afterwards.
-func (s *Sampler) Resolve(request context.Context, arrived time.Time, claims []Claim) []Answer {
-	patience := s.options.patience()
-	if deadline, set := request.Deadline(); set {
-		patience = min(patience, deadline.Sub(arrived)/2) // the rest is for the pipeline
-	}
-	ctx, cancel := context.WithDeadline(request, arrived.Add(patience))
+// Resolve answers each claim, or returns nil if that takes too long. The caller must not change the claims afterwards.
+func (s *Sampler) Resolve(request context.Context, claims []Claim) []Answer {
+	ctx, cancel := context.WithTimeout(request, s.options.patience())
 	defer cancel()
 	answers := make([]Answer, len(claims))
 	if !s.do(ctx, func() {

@@ -172,9 +172,7 @@ func TestAParkedGoroutineGetsOnlyTheTimeThatItWasSeenToWait(t *testing.T) {
 
 // These samplers have no buffer, so a request that got as far as waking one would crash.
 func TestARequestThatIsOutOfTimeWaitsNoMore(t *testing.T) {
-	claims := make([]Claim, 1)
-	assert.Nil(t, new(Sampler).Resolve(t.Context(), time.Now().Add(-3*time.Second), claims), "its earlier resources took the time")
-	hurried, cancel := context.WithTimeout(t.Context(), 500*ms)
+	late, cancel := context.WithDeadline(t.Context(), time.Now().Add(-time.Second))
 	defer cancel()
-	assert.Nil(t, new(Sampler).Resolve(hurried, time.Now().Add(-time.Second), claims), "its client is about to give up")
+	assert.Nil(t, new(Sampler).Resolve(late, make([]Claim, 1)))
 }

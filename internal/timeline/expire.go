@@ -14,6 +14,7 @@ const (
 	processCost   = 768
 	threadCost    = 352
 	goroutineCost = 96
+	traceCost     = 80
 	socketCost    = 576
 	nameCost      = 96
 )

@@ -35,6 +35,7 @@ type Process struct {
 	passers        [2]index // in a brief stretch, and in a longer
 	readied, dials index
 	goroutines     map[record.Goroutine]index
+	sends          map[[16]byte]index
 }
 
 type cpuRuns struct {
@@ -97,6 +98,9 @@ func (p *Process) OnlyChildToEnd(during Interval) (child *Thread) {
 
 // Dials lists the connections that the process took a millisecond or more to open.
 func (p *Process) Dials() Records { return Records{p.dials, p.timeline} }
+
+// Sends lists the requests that the process sent with a trace's id, unless it is a Go program.
+func (p *Process) Sends(trace [16]byte) Records { return Records{p.sends[trace], p.timeline} }
 
 // Timeline is the one that holds the process.
 func (p *Process) Timeline() *Timeline { return p.timeline }
@@ -199,12 +203,17 @@ func (p *Process) trim(dropped cut, idle record.Time) {
 		p.cpus[i].runs.trim(dropped)
 	}
 	p.cpus = slices.DeleteFunc(p.cpus, func(c cpuRuns) bool { return len(c.runs) == 0 })
-	for g, x := range p.goroutines {
+	trimEach(p.goroutines, dropped)
+	trimEach(p.sends, dropped)
+}
+
+func trimEach[K comparable](lists map[K]index, dropped cut) {
+	for key, x := range lists {
 		before := len(x)
 		if x.trim(dropped); len(x) == 0 {
-			delete(p.goroutines, g)
+			delete(lists, key)
 		} else if len(x) != before {
-			p.goroutines[g] = x
+			lists[key] = x
 		}
 	}
 }

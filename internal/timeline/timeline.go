@@ -176,6 +176,7 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 		thread := t.threadOf(r)
 		t.list(&thread.transfers, e)
 		t.addTransfer(thread, record.Transfer{Record: r}, e)
+		t.addSend(thread.Process, record.Transfer{Record: r}, e)
 	case record.TypeBlock:
 		t.addBlock(record.Block{Record: r}, e)
 	case record.TypeStall:
@@ -209,6 +210,25 @@ func (t *Timeline) list(x *index, e entry) {
 		return
 	}
 	t.charge(entryCost)
+}
+
+func (t *Timeline) addSend(p *Process, r record.Transfer, e entry) {
+	if p.IsGo || !r.IsSend() {
+		return
+	}
+	trace, _, ok := r.Traceparent()
+	if !ok {
+		return
+	}
+	if p.sends == nil {
+		p.sends = map[[16]byte]index{}
+	}
+	x := p.sends[trace]
+	if len(x) == 0 {
+		t.charge(traceCost)
+	}
+	t.list(&x, e)
+	p.sends[trace] = x
 }
 
 func (t *Timeline) addSighting(s record.Sighting, e entry) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/attr"
@@ -34,28 +35,38 @@ func isVetted(ctx context.Context) bool { return ctx.Value(vettedKey{}) != nil }
 
 func isOurScope(name string) bool { return name == attr.Scope || name == attr.ProbeScope }
 
-// isOurs reports whether an attribute makes a span look explained. Others may begin
-// alike, as the kernel.name of a notebook or a GPU does.
-func isOurs(key string) bool {
-	if len(key) < 8 || key[6] != '.' {
-		return false
+// Others' names may begin as ours do, like the kernel.name of a notebook or a GPU, so ours are listed.
+var (
+	// findings make a span look explained.
+	findings = setOf(append(attr.Time[:],
+		attr.Join, attr.Unexplained, attr.Missing, attr.RootCause, attr.Chain, attr.Wait, attr.Impact, attr.Baseline, attr.Excess,
+		attr.Confidence, attr.Resource, attr.Summary, attr.Stack, attr.StackTime, attr.Sample, attr.Brief, attr.PodWatch,
+		attr.CulpritPID, attr.CulpritTID, attr.CulpritGoroutine, attr.CulpritName, attr.CulpritContainer, attr.CulpritTraceID,
+		attr.CulpritPod, attr.CulpritNamespace, attr.CulpritContainerName,
+		attr.Graph, attr.Depth, attr.EdgeWeight, attr.EdgeEvidence, attr.EdgeCritical, attr.Cause, attr.Probe,
+	)...)
+	// descriptions say nothing by themselves, and pass for ours only beside findings.
+	descriptions = setOf(
+		attr.Host, attr.PID, attr.TID, attr.Container, attr.Cgroup, attr.Goroutine, attr.AcceptQueue,
+		attr.SyscallCount, attr.SyscallTop, attr.FaultCount, attr.ProbeIncomplete,
+	)
+)
+
+func setOf(names ...string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
 	}
-	word, _, _ := strings.Cut(key[7:], ".")
-	switch key[:6] {
-	case "causal":
-		switch word {
-		case "join", "unexplained", "root_cause", "chain", "wait", "impact_ms", "baseline_ms", "excess_ms", "confidence",
-			"culprit", "resource", "summary", "missing", "stack", "edge", "graph":
-			return true
-		}
-	case "kernel":
-		switch word {
-		case "time", "syscall", "pid", "tid", "cause", "probe":
-			return true
-		}
-	}
-	return false
+	return set
 }
+
+// mayBeOurs spares most names the look-up.
+func mayBeOurs(key string) bool {
+	return strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "kernel.")
+}
+
+func isFinding(key string) bool     { return mayBeOurs(key) && findings[key] }
+func isDescription(key string) bool { return mayBeOurs(key) && descriptions[key] }
 
 // disown renames what would pass for our work, so that nothing after us takes it for that.
 func disown(resource ptrace.ResourceSpans) {
@@ -64,27 +75,29 @@ func disown(resource ptrace.ResourceSpans) {
 			scope.Scope().SetName(claimedPrefix + name)
 		}
 		for _, span := range scope.Spans().All() {
-			if !looksExplained(span) {
-				continue
+			if setAside(span.Attributes(), isFinding) {
+				setAside(span.Attributes(), isDescription)
 			}
-			// Putting the keys one by one would take the square of their number.
-			renamed := make(map[string]any, span.Attributes().Len())
-			for key, value := range span.Attributes().All() {
-				if strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "kernel.") {
-					key = claimedPrefix + key
-				}
-				renamed[key] = value.AsRaw()
-			}
-			_ = span.Attributes().FromRaw(renamed) // it takes whatever AsRaw gives
 		}
 	}
 }
 
-func looksExplained(span ptrace.Span) bool {
-	for key := range span.Attributes().All() {
-		if isOurs(key) {
-			return true
+// setAside moves some of an application's attributes to names of their own, and reports whether it had any.
+func setAside(attributes pcommon.Map, taken func(string) bool) bool {
+	var moved map[string]pcommon.Value
+	attributes.RemoveIf(func(key string, value pcommon.Value) bool {
+		if !taken(key) {
+			return false
 		}
+		if moved == nil {
+			moved = map[string]pcommon.Value{}
+		}
+		moved[key] = pcommon.NewValueEmpty()
+		value.MoveTo(moved[key])
+		return true
+	})
+	for key, value := range moved {
+		value.MoveTo(attributes.PutEmpty(claimedPrefix + key))
 	}
-	return false
+	return moved != nil
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/underspan/underspan/internal/governor"
 )
 
 // Config is the processor's configuration.
@@ -11,15 +13,21 @@ type Config struct {
 	// ExplainAbove is the least duration of a span that gets a verdict. With 0,
 	// every joined span does.
 	ExplainAbove time.Duration `mapstructure:"explain_above"`
-	// MaxWait is how long a batch may be held for the timeline to catch up with
-	// it. With 0, spans newer than the timeline go unexplained.
-	MaxWait     time.Duration `mapstructure:"max_wait"`
-	Timeline    Timeline      `mapstructure:"timeline"`
-	Memory      Memory        `mapstructure:"memory"`
-	Baseline    Baseline      `mapstructure:"baseline"`
-	KernelSpans KernelSpans   `mapstructure:"kernel_spans"`
-	Senders     Senders       `mapstructure:"senders"`
-	Delivery    Delivery      `mapstructure:"delivery"`
+	// ExplainAll gives every span its states, and every span of ExplainAbove its verdict in
+	// full. Without it only slow spans and a sample gain anything.
+	ExplainAll bool `mapstructure:"explain_all"`
+	// MaxWait is how long a request may be held in all: for the timeline to catch up with it, and
+	// to be explained. With 0 it is held only to be explained, for as long as by default.
+	MaxWait time.Duration `mapstructure:"max_wait"`
+	// CPUBudget is the share of the collector's CPUs that explaining may take. With 100%,
+	// only MaxWait bounds it.
+	CPUBudget   governor.Share `mapstructure:"cpu_budget"`
+	Timeline    Timeline       `mapstructure:"timeline"`
+	Memory      Memory         `mapstructure:"memory"`
+	Baseline    Baseline       `mapstructure:"baseline"`
+	KernelSpans KernelSpans    `mapstructure:"kernel_spans"`
+	Senders     Senders        `mapstructure:"senders"`
+	Delivery    Delivery       `mapstructure:"delivery"`
 
 	_ struct{} // prevents unkeyed literals
 }
@@ -71,6 +79,7 @@ type KernelSpans struct {
 }
 
 const (
+	defaultMaxWait = 500 * time.Millisecond
 	longestWait    = 10 * time.Second
 	maxLimitMiB    = 1 << 16
 	maxKernelSpans = 128
@@ -92,6 +101,7 @@ func (c *Config) Validate() error {
 	}
 	check(c.ExplainAbove >= 0, "explain_above", "0 or more", c.ExplainAbove)
 	check(c.MaxWait >= 0 && c.MaxWait <= longestWait, "max_wait", "from 0 to "+longestWait.String(), c.MaxWait)
+	check(c.CPUBudget > 0 && c.CPUBudget <= 1, "cpu_budget", "a percentage above 0% and up to 100%", fmt.Sprintf("%.6g%%", 100*c.CPUBudget))
 	check(t.MaxAge >= time.Second && t.MaxAge <= 24*time.Hour, "timeline.max_age", "from 1s to 24h", t.MaxAge)
 	check(c.Memory.LimitMiB >= 1 && c.Memory.LimitMiB <= maxLimitMiB, "memory.limit_mib", fmt.Sprint("from 1 to ", maxLimitMiB), c.Memory.LimitMiB)
 	check(c.Memory.YieldAtMiB >= 0 && c.Memory.YieldAtMiB <= 1<<32, "memory.yield_at_mib", "0, or a size in MiB", c.Memory.YieldAtMiB)

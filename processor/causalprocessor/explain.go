@@ -1,35 +1,17 @@
 package causalprocessor
 
 import (
-	"math"
-	"strings"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/account"
-	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/baseline"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/evidence"
 	"github.com/underspan/underspan/internal/follow"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/judge"
 	"github.com/underspan/underspan/internal/lane"
-	"github.com/underspan/underspan/internal/otlpform"
-	"github.com/underspan/underspan/internal/timeline"
-	"github.com/underspan/underspan/internal/trigger"
 )
-
-// topCalls is the length of kernel.syscall.top.
-const topCalls = 3
-
-// A shorter time in an accept queue is not worth an attribute.
-const leastAcceptQueue = time.Millisecond
-
-// kernelSpanWork is what a kernel span counts for against join.MaxWork, for its memory.
-const kernelSpanWork = 32
 
 // explainer holds the buffers for one resource's spans.
 type explainer struct {
@@ -40,12 +22,17 @@ type explainer struct {
 	local bool
 	// claimed is set if the resource came with attributes or spans like ours.
 	claimed bool
-	// others are the slow spans of the batch's timeline.
+	// others are the long spans of the batch's timeline.
 	others *follow.Spans
-	spans  []ptrace.Span // those of batch
-	batch  join.Batch
-	// inner lists, for a slow span that is yet to be explained, its slow children.
-	inner   map[int][]int
+
+	spans   []ptrace.Span // those of batch
+	batch   join.Batch
+	choices []choice
+	// teachers counts, for each operation, the spans that urgently teach its baseline.
+	teachers map[*baseline.Operation]int
+	time     timeAllowance
+	bytes    byteAllowance
+
 	lane    lane.Lane
 	account account.Account
 	path    follow.Path
@@ -53,18 +40,20 @@ type explainer struct {
 	stacks  stacks
 }
 
+func newExplainer(config *Config) *explainer {
+	e := &explainer{config: config, teachers: map[*baseline.Operation]int{}}
+	e.batch = join.Batch{Short: config.ExplainAbove, Admits: e.time.admitsJoin}
+	return e
+}
+
 func (e *explainer) release() {
 	clear(e.spans)
+	clear(e.choices)
 	clear(e.lane[:cap(e.lane)])
-	e.spans, e.others, e.kernel = e.spans[:0], nil, kernelSpans{}
+	e.spans, e.choices, e.others, e.kernel = e.spans[:0], e.choices[:0], nil, kernelSpans{}
 	e.batch.Release()
 	e.account.Release()
 	e.path.Release()
-}
-
-func (e *explainer) isSlow(i int) bool {
-	m := &e.batch.Matches[i]
-	return m.Method != join.None && m.Duration() >= e.config.ExplainAbove
 }
 
 func (e *explainer) spanAt(i int) follow.Span {
@@ -76,194 +65,120 @@ func (e *explainer) spanAt(i int) follow.Span {
 	return span
 }
 
-// write adds the attributes. Spans go in the batch's order, from which baselines
-// learn, but for children before their parents: a wait is shown under the innermost
-// span that had it, and a parent draws on its children's verdicts.
-func (e *explainer) write(resource ptrace.ResourceSpans) {
+// isJudged reports whether a span's waits are followed when it is looked at.
+func (e *explainer) isJudged(i int) bool {
+	return e.choices[i].long && e.batch.Matches[i].Method != join.None
+}
+
+// explainAll goes through the chosen spans, the slowest first, so that the least slow
+// are those that time or bytes run out for.
+func (e *explainer) explainAll(resource ptrace.ResourceSpans) {
 	e.kernel.resource = resource
-	for i := range e.batch.Matches {
-		if !e.isSlow(i) {
+	for _, i := range e.batch.SlowestFirst() {
+		if !e.isJudged(i) {
 			continue
 		}
 		if m := &e.batch.Matches[i]; m.Method > join.ByProcess && !m.Alike {
 			e.others.Serve(e.spanAt(i))
 		}
-		if _, listed := e.inner[i]; !listed {
-			e.inner[i] = nil
-		}
-		if parent := e.batch.Parent(i); parent >= 0 && e.isSlow(parent) {
-			e.inner[parent] = append(e.inner[parent], i)
+		if parent := e.batch.Parent(i); parent >= 0 && e.isJudged(parent) {
+			e.choices[i].nextSibling, e.choices[parent].firstChild = e.choices[parent].firstChild, i+1
 		}
 	}
-	for i := range e.batch.Matches {
-		if m := &e.batch.Matches[i]; m.Method == join.None {
-			// An earlier collector's reason was given nearer the source.
-			if _, told := e.spans[i].Attributes().Get(attr.Join); !told {
-				e.spans[i].Attributes().EnsureCapacity(e.spans[i].Attributes().Len() + 3)
-				e.spans[i].Attributes().PutStr(attr.Join, m.Method.String())
-				e.spans[i].Attributes().PutStr(attr.Unexplained, string(m.Reason))
-				e.spans[i].Attributes().PutDouble(attr.Confidence, 0)
-			}
-		} else if e.isSlow(i) {
-			e.explainInnerFirst(i)
-		} else {
-			e.explain(i, false)
+	for _, i := range e.batch.SlowestFirst() {
+		if c := &e.choices[i]; c.needsWork() || e.config.ExplainAll {
+			e.teachFirst(i)
+			e.visitTree(i, e.batch.Spans[i].Duration())
+		}
+	}
+	for i := range e.choices {
+		if c := &e.choices[i]; c.shed && (c.slow || e.config.ExplainAll) {
+			e.batch.Matches[i] = join.Match{Reason: join.Shed}
+			e.writeUnjoined(i)
 		}
 	}
 }
 
-func (e *explainer) explainInnerFirst(i int) {
-	children, pending := e.inner[i]
-	if !pending {
+// teachFirst gives a slow span's operation its first breakdown, if this batch has the spans for one.
+func (e *explainer) teachFirst(i int) {
+	c := &e.choices[i]
+	if !c.slow || c.urgent || e.teachers[c.operation] == 0 {
 		return
 	}
-	delete(e.inner, i)
-	for _, child := range children {
-		e.explainInnerFirst(child)
+	delete(e.teachers, c.operation)
+	for j := range i {
+		if other := &e.choices[j]; other.urgent && other.operation == c.operation {
+			e.visitTree(j, e.batch.Spans[i].Duration())
+		}
 	}
-	e.explain(i, true)
 }
 
-// observe returns the baseline of a span's operation, or nil, and learns from the span.
-func (e *explainer) observe(i int, span *baseline.Breakdown) *baseline.Breakdown {
-	if m := &e.batch.Matches[i]; e.baselines == nil || m.Reason == join.Gap {
-		return nil
+// visitTree explains a span and its long descendants, if there is time for a span of some duration.
+func (e *explainer) visitTree(i int, rank time.Duration) {
+	if c := &e.choices[i]; !c.visited {
+		most := bare
+		if c.slow && e.isJudged(i) {
+			most = e.bytes.formFor(e.spans[i].Name())
+		}
+		e.visit(i, rank, most, 0)
 	}
-	return e.baselines.Observe(e.service, e.spans[i].Name(), time.Duration(e.batch.Spans[i].End), span)
 }
 
-func (e *explainer) explain(i int, slow bool) {
-	m, a := &e.batch.Matches[i], &e.account
+// visit takes children before their parents: a wait is told by the innermost span that
+// had it, and a parent draws on its children's verdicts.
+func (e *explainer) visit(i int, rank time.Duration, most form, depth int) {
+	c := &e.choices[i]
+	if c.visited {
+		return
+	}
+	c.visited = true
+	if e.batch.Matches[i].Method == join.None {
+		if c.slow || e.config.ExplainAll {
+			e.writeUnjoined(i)
+		}
+		return
+	}
+	for child := c.firstChild; child > 0 && depth < join.MaxDepth; child = e.choices[child-1].nextSibling {
+		if c.slow {
+			e.teachFirst(child - 1)
+		} else if e.choices[child-1].slow {
+			e.visitTree(child-1, rank)
+		}
+		e.visit(child-1, rank, most, depth+1)
+	}
+	if c.shed = e.bytes.isFull() || !e.time.admits(rank); !c.shed {
+		e.explain(i, most)
+	}
+}
+
+func (e *explainer) explain(i int, most form) {
+	c, m, a := &e.choices[i], &e.batch.Matches[i], &e.account
 	e.lane = e.batch.Lane(i, e.lane)
-	a.Settle(m.Process.Timeline(), e.lane, m.Interval, slow)
-
-	to := e.spans[i].Attributes()
-	to.Remove(attr.Unexplained)
-	// Growing the attributes is dear, and so is room that stays empty.
-	room := 5
-	if slow {
-		room = 29
-	} else if m.Method > join.ByProcess {
-		room = 9
-		for _, d := range a.States[cause.System:cause.Unattributed] {
-			room += int(min(1, d))
+	a.Settle(m.Process.Timeline(), e.lane, m.Interval, c.long)
+	breakdown := baseline.Breakdown{Duration: a.Duration, Own: a.Causes}
+	var verdict judge.Verdict
+	if c.long {
+		span := e.spanAt(i)
+		e.path.Walk(span, a, e.others)
+		breakdown = judge.Breakdown(&e.path)
+		var usual *baseline.Breakdown
+		if c.usual.Known {
+			usual = c.operation.Breakdown()
 		}
+		verdict = judge.Judge(&e.path, &breakdown, usual)
+		e.others.Tell(span, follow.Verdict{Chain: verdict.Chain, Confidence: verdict.Confidence, Said: c.slow})
 	}
-	to.EnsureCapacity(to.Len() + room)
-	putMatch(to, m)
-	putStates(to, a)
-	if queued := e.batch.AcceptQueue(i); queued >= leastAcceptQueue {
-		otlpform.PutTime(to, attr.AcceptQueue, queued)
+	// A span whose time is not on record would teach that the operation's is unknown.
+	isWhole := m.Method > join.ByProcess && m.Reason == ""
+	if c.teaches && isWhole {
+		c.operation.Teach(time.Duration(e.batch.Spans[i].End), &breakdown)
 	}
-	if !slow {
-		e.observe(i, &baseline.Breakdown{Duration: a.Duration, Own: a.Causes})
-		to.PutDouble(attr.Confidence, math.Round(100*m.Confidence)/100)
-		if m.Reason != "" {
-			to.PutStr(attr.Unexplained, string(m.Reason))
-		}
-		return
+	switch {
+	case c.slow:
+		e.writeVerdict(i, &verdict, most)
+	case e.config.ExplainAll:
+		e.writeShort(i)
+	case c.sampled && isWhole:
+		e.writeSample(i)
 	}
-
-	putHost(to, a.Timeline)
-	if cgroup := m.Process.Cgroup(); cgroup != "" {
-		to.PutStr(attr.Cgroup, judge.Shorten(cgroup))
-	}
-	span := e.spanAt(i)
-	e.path.Walk(span, a, e.others)
-	e.batch.Charge(e.path.Work)
-	breakdown := judge.Breakdown(&e.path)
-	usual := e.observe(i, &breakdown)
-	verdict := judge.Judge(&e.path, &breakdown, usual)
-	e.others.Tell(span, follow.Verdict{Chain: verdict.Chain, Confidence: verdict.Confidence})
-	if putVerdict(to, &verdict); usual != nil {
-		otlpform.PutTime(to, attr.Baseline, usual.Duration)
-		otlpform.PutTime(to, attr.Excess, max(0, a.Duration-usual.Duration))
-	}
-	if missing := a.Missing &^ timeline.ShortSpans; missing != 0 {
-		to.PutStr(attr.Missing, strings.Join(missing.Names(), ","))
-	}
-	if m.Reason != "" {
-		to.PutStr(attr.Unexplained, string(m.Reason))
-	} else if len(verdict.Chain) == 0 {
-		to.PutStr(attr.Unexplained, string(join.Ambiguous))
-	}
-	if e.config.KernelSpans.Enabled {
-		e.addKernelSpans(i, &verdict)
-	}
-	e.addProbedCalls(i)
-	for _, l := range trigger.Listeners() {
-		if s := e.spans[i]; e.local {
-			l.Hear(trigger.Verdict{
-				PID: uint32(m.Process.PID), TraceID: s.TraceID().String(), Service: e.service, Span: s.Name(), RootCause: verdict.Root().Cause.String(),
-				Start: s.StartTimestamp().AsTime(), Duration: a.Duration, Failed: s.Status().Code() == ptrace.StatusCodeError,
-			})
-		}
-	}
-	var file *evidence.File
-	if evidence.Wanted() {
-		file = &evidence.File{Host: a.Timeline.Source.Host, WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
-		file.Events, file.Omitted = e.path.Events(verdict.Chain, evidence.MaxPerSpan)
-	}
-	if !e.claimStacks(i, &verdict, file) {
-		deposit(e.spans[i], file)
-	}
-}
-
-func putMatch(to pcommon.Map, m *join.Match) {
-	to.PutStr(attr.Join, m.Method.String())
-	to.PutInt(attr.PID, int64(m.Process.PID))
-	if m.Process.Container != "" {
-		to.PutStr(attr.Container, m.Process.Container)
-	}
-	if m.Method > join.ByProcess {
-		to.PutInt(attr.TID, int64(m.Actor.Thread.TID))
-		if m.Actor.Goroutine != 0 && !m.Alike {
-			to.PutInt(attr.Goroutine, int64(m.Actor.Goroutine))
-		}
-	}
-}
-
-// putHost names the node whose pids the other attributes give.
-func putHost(to pcommon.Map, t *timeline.Timeline) {
-	if t.Source.Host != "" {
-		to.PutStr(attr.Host, t.Source.Host)
-	}
-}
-
-func putStates(to pcommon.Map, a *account.Account) {
-	for state, d := range a.States {
-		if d > 0 || cause.State(state) == cause.Unattributed {
-			otlpform.PutTime(to, attr.Time[state], d)
-		}
-	}
-	if a.Faults > 0 {
-		to.PutInt(attr.FaultCount, int64(a.Faults))
-	}
-	if !a.Timed {
-		return
-	}
-	count := a.CallCount()
-	to.PutInt(attr.SyscallCount, int64(count))
-	if count > 0 {
-		top := to.PutEmptySlice(attr.SyscallTop)
-		calls := a.Costliest(topCalls)
-		top.EnsureCapacity(len(calls))
-		for _, call := range calls {
-			top.AppendEmpty().SetStr(a.Describe(call))
-		}
-	}
-}
-
-func putVerdict(to pcommon.Map, v *judge.Verdict) {
-	root, chain := v.Root(), to.PutEmptySlice(attr.Chain)
-	for _, link := range v.Chain[:max(0, len(v.Chain)-1)] {
-		chain.AppendEmpty().SetStr(link.Cause.String())
-	}
-	chain.AppendEmpty().SetStr(root.Cause.String())
-	to.PutStr(attr.RootCause, root.Cause.String())
-	to.PutStr(attr.Wait, chain.At(0).Str())
-	otlpform.PutTime(to, attr.Impact, v.Impact)
-	to.PutDouble(attr.Confidence, v.Confidence)
-	to.PutStr(attr.Summary, v.Summary)
-	otlpform.PutEvidence(to, root.Resource, v.Culprit())
 }

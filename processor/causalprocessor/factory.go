@@ -20,7 +20,8 @@ func NewFactory() processor.Factory {
 func createDefaultConfig() component.Config {
 	return &Config{
 		ExplainAbove: 5 * time.Millisecond,
-		MaxWait:      500 * time.Millisecond,
+		MaxWait:      defaultMaxWait,
+		CPUBudget:    0.1,
 		Timeline:     Timeline{MaxAge: 2 * time.Minute},
 		Memory:       Memory{LimitMiB: 128},
 		Baseline:     Baseline{Enabled: true, MaxOperations: 2048},

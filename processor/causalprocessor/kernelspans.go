@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -15,40 +16,84 @@ import (
 	"github.com/underspan/underspan/internal/timeline"
 )
 
+// maxTold bounds the waits of its trace that a span's are compared with.
+const maxTold = 256
+
 // kernelSpans collects the child spans of one resource.
 type kernelSpans struct {
 	resource ptrace.ResourceSpans
-	spans    ptrace.SpanSlice // set once shown is
-	// shown lists, for each span, the waits that its descendants have.
-	shown map[int][]*judge.Node
+	spans    ptrace.SpanSlice
+	begun    bool // spans is set
+	// told lists, for each trace, the waits that its spans have told of.
+	told map[[16]byte][]toldWait
+	// inner are those of the spans inside the one that is being written.
+	inner []toldWait
+}
+
+// toldWait is the first link of a span's verdict, or one of its kernel spans.
+type toldWait struct {
+	timeline.Interval
+	cause cause.Cause
+	span  int
+}
+
+// noteWait finds the waits that spans inside a span have told of. It reports whether the
+// first link of its verdict is one of them.
+func (e *explainer) noteWait(i int, verdict *judge.Verdict) (repeats bool) {
+	k, trace := &e.kernel, e.batch.Spans[i].Trace
+	k.inner = k.inner[:0]
+	told := k.told[trace]
+	for _, wait := range told[max(0, len(told)-maxTold):] {
+		if e.batch.Encloses(i, wait.span) {
+			k.inner = append(k.inner, wait)
+		}
+	}
+	for link := range e.others.SaidByChildren(e.spanAt(i)) { // those of earlier batches too
+		k.inner = append(k.inner, toldWait{Interval: link.Interval, cause: link.Cause})
+	}
+	if len(verdict.Chain) == 0 {
+		return false
+	}
+	first := &verdict.Chain[0]
+	var shared time.Duration
+	for _, wait := range k.inner {
+		if wait.cause == first.Cause {
+			shared = max(shared, wait.Clip(first.Interval).Duration())
+		}
+	}
+	k.tell(trace, toldWait{first.Interval, first.Cause, i})
+	return 5*shared > 4*first.Time
+}
+
+func (k *kernelSpans) tell(trace [16]byte, wait toldWait) {
+	if k.told == nil {
+		k.told = map[[16]byte][]toldWait{}
+	}
+	k.told[trace] = append(k.told[trace], wait)
+}
+
+func (k *kernelSpans) isTold(c cause.Cause, during timeline.Interval) bool {
+	return slices.ContainsFunc(k.inner, func(wait toldWait) bool {
+		return wait.cause == c && 2*wait.Clip(during).Duration() > during.Duration()
+	})
 }
 
 // addKernelSpans writes a span's causal graph, as docs/graph.md describes it.
 func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
 	k, config := &e.kernel, e.config.KernelSpans
-	nodes := judge.Graph(&e.path, verdict, judge.Limits{
-		Least: config.MinDuration, Nodes: config.MaxPerSpan,
-		Shown: func(c cause.Cause, during timeline.Interval) bool {
-			return slices.ContainsFunc(k.shown[i], func(inner *judge.Node) bool {
-				return inner.Cause == c && 2*inner.Clip(during).Duration() > during.Duration()
-			})
-		},
-	})
-	if len(nodes) > 0 && k.shown == nil {
+	nodes := judge.Graph(&e.path, verdict, judge.Limits{Least: config.MinDuration, Nodes: config.MaxPerSpan, Shown: k.isTold})
+	if len(nodes) > 0 && !k.begun {
 		scope := k.resource.ScopeSpans().AppendEmpty()
 		scope.Scope().SetName(attr.Scope)
-		k.spans, k.shown = scope.Spans(), map[int][]*judge.Node{}
+		k.spans, k.begun = scope.Spans(), true
 	}
-	e.batch.Charge(kernelSpanWork * len(nodes))
 	for n := range nodes {
 		span := k.spans.AppendEmpty()
 		fillKernelSpan(span, e.spans[i], e.batch.Matches[i].Interval, &nodes[n], n)
 		putHost(span.Attributes(), e.account.Timeline)
-		if nodes[n].Depth > 0 {
-			continue
-		}
-		for ancestor := range e.batch.Ancestors(i) {
-			k.shown[ancestor] = append(k.shown[ancestor], &nodes[n])
+		e.bytes.spend(e.bytes.sizeOf(span))
+		if nodes[n].Depth == 0 {
+			k.tell(e.batch.Spans[i].Trace, toldWait{nodes[n].Interval, nodes[n].Cause, i})
 		}
 	}
 }

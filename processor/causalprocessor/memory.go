@@ -1,7 +1,10 @@
 package causalprocessor
 
 import (
+	"math"
+	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 )
 
@@ -9,42 +12,105 @@ import (
 // the remembered spans need room too. That leaves the timelines this part of the ceiling.
 const timelineShare = 1.0 / 3
 
-// leastTimeline is kept however tight memory is.
-const leastTimeline = 256 << 10
+// pressure is how near the rest of the heap is to the level at which a memory limiter refuses
+// spans. It rises when a back end stalls, and the exporters' queues fill.
+type pressure uint32
 
-// allowance works out how many bytes the timelines may hold.
-type allowance struct {
-	config *Config
-	live   [3]metrics.Sample
-	cycle  uint64
+const (
+	roomy     pressure = iota
+	tight              // verdicts are bare
+	exhausted          // spans pass with none
+)
+
+// These are parts of that level.
+const (
+	tightAbove, exhaustedAbove = 0.35, 0.8
+	// The timelines shrink to keep what is live under yieldAbove, but never below leastTimeline:
+	// without a few seconds of history no span gets a verdict.
+	yieldAbove, leastTimeline = 0.75, 1.0 / 16
+	// The garbage collector is told to keep Go's memory under collectAbove.
+	collectAbove = 0.97
+)
+
+// leastGarbage is the part of the live heap that garbage may always take. With less, the garbage
+// collector would run without pause.
+const leastGarbage = 0.15
+
+// memoryBudget keeps what the processor adds from making a memory limiter refuse spans.
+type memoryBudget struct {
+	config   *Config
+	pressure atomic.Uint32
+
+	samples [4]metrics.Sample
+	read    time.Time
+	cycle   uint64
 	// others is the live heap at the last garbage collection, but for the timelines,
 	// and most is the most that they have held since the one before.
 	others, most int
-	read         time.Time
+	// ownLimit is the limit that Go had before, or 0 if that has not been changed.
+	ownLimit int64
 }
 
-// of takes what the timelines hold now. Where a memory limiter is at work they give way
-// before the heap comes near its limit, so that it has no reason to refuse a span.
-func (a *allowance) of(held int, now time.Time) int {
-	ceiling := int(float64(a.config.Memory.LimitMiB<<20) * timelineShare)
-	if a.config.Memory.YieldAtMiB == 0 {
+// timelineBytes takes what the timelines hold now, and returns what they may hold. It must not be
+// called concurrently.
+func (b *memoryBudget) timelineBytes(held int, now time.Time) int {
+	ceiling, limit := int(float64(b.config.Memory.LimitMiB<<20)*timelineShare), b.config.Memory.YieldAtMiB<<20
+	if limit == 0 {
 		return ceiling
 	}
-	if a.most = max(a.most, held); now.Sub(a.read) > 100*time.Millisecond {
-		a.live[0].Name, a.live[1].Name, a.live[2].Name, a.read = "/gc/heap/live:bytes", "/gc/cycles/total:gc-cycles", "/gc/gogc:percent", now
-		if metrics.Read(a.live[:]); a.live[1].Value.Uint64() != a.cycle {
-			a.cycle, a.others, a.most = a.live[1].Value.Uint64(), max(0, int(a.live[0].Value.Uint64())-a.most), held
-		}
+	if b.most = max(b.most, held); now.Sub(b.read) > 100*time.Millisecond {
+		b.read = now
+		b.measure(held, limit)
 	}
-	return yielded(ceiling, a.config.Memory.YieldAtMiB<<20, a.others, int(int32(a.live[2].Value.Uint64())))
+	return yielded(ceiling, limit, b.others)
 }
 
-// yielded keeps the heap to three quarters of a limit. The limiter counts garbage, which Go
-// lets grow to GOGC percent of what is live. The last quarter is for what comes during a
-// collection, and for the chunks that were dropped but were still live in the last one.
-func yielded(ceiling, limit, others, gogc int) int {
-	if gogc < 0 { // GOMEMLIMIT paces the collector
-		gogc = 100
+func (b *memoryBudget) measure(held, limit int) {
+	for i, name := range [...]string{"/gc/cycles/total:gc-cycles", "/gc/heap/live:bytes", "/memory/classes/heap/stacks:bytes", "/memory/classes/metadata/other:bytes"} {
+		b.samples[i].Name = name
 	}
-	return min(ceiling, max(leastTimeline, limit/4*3*100/(100+gogc)-others))
+	metrics.Read(b.samples[:])
+	value := func(i int) int { return int(b.samples[i].Value.Uint64()) }
+	if cycle := b.samples[0].Value.Uint64(); cycle != b.cycle {
+		b.cycle, b.others, b.most = cycle, max(0, value(1)-b.most), held
+		b.pressure.Store(uint32(pressureOf(b.others, limit)))
+		b.pace(value(1)+value(2)+value(3), limit)
+	}
+}
+
+// pace has Go collect garbage before the limiter would count it against spans. A stock collector
+// is refused spans once half of the level is live, and the other half is the room for our additions.
+func (b *memoryBudget) pace(live, limit int) {
+	if b.ownLimit == 0 {
+		b.ownLimit = debug.SetMemoryLimit(-1)
+	}
+	wanted := max(collectAbove*float64(limit), (1+leastGarbage)*float64(live)+leastRuntime)
+	debug.SetMemoryLimit(min(b.ownLimit, int64(math.Ceil(wanted))))
+}
+
+// leastRuntime allows for what Go holds beside the heap and the stacks.
+const leastRuntime = 24 << 20
+
+// close gives Go its own limit back.
+func (b *memoryBudget) close() {
+	if b.ownLimit != 0 {
+		debug.SetMemoryLimit(b.ownLimit)
+	}
+}
+
+func pressureOf(others, limit int) pressure {
+	switch share := float64(others) / float64(limit); {
+	case share > exhaustedAbove:
+		return exhausted
+	case share > tightAbove && others > idleHeap:
+		return tight
+	}
+	return roomy
+}
+
+// idleHeap is more than a collector has live when nothing is queued.
+const idleHeap = 64 << 20
+
+func yielded(ceiling, limit, others int) int {
+	return min(ceiling, max(int(leastTimeline*float64(limit)), int(yieldAbove*float64(limit))-others))
 }

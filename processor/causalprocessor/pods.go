@@ -21,27 +21,29 @@ func (e *explainer) namePods(origin envelope.Origin, from *join.Sender) {
 	// To the timeline, a pod that is no target looks like another host.
 	isLocal := !from.Relayed && node.HasAddress(from.Address.Addr())
 	for i, span := range e.spans {
-		m, to := &e.batch.Matches[i], span.Attributes()
+		m, to, form := &e.batch.Matches[i], span.Attributes(), e.choices[i].form
 		if m.Reason == join.Remote && isLocal {
-			m.Reason = join.NotWatched
-			to.PutStr(attr.Unexplained, string(m.Reason))
+			if m.Reason = join.NotWatched; form != untouched {
+				to.PutStr(attr.Unexplained, string(m.Reason))
+			}
 		}
-		if !node.IsCurrent() && (m.Method == join.None || e.isSlow(i)) {
+		if !node.IsCurrent() && (form >= bare || form != untouched && m.Method == join.None) {
 			to.PutStr(attr.PodWatch, "down")
 		}
-		if !e.isSlow(i) {
+		if form < bare {
 			continue
 		}
 		pid, home := putHome(node, span)
-		if home.Pod == "" {
+		summary := textOf(to, attr.Summary)
+		if home.Pod == "" || summary == "" {
 			continue
 		}
 		own := node.HomeOf(uint32(m.Process.PID), m.Process.Container, span.StartTimestamp().AsTime(), span.EndTimestamp().AsTime())
 		if own.Pod != home.Pod || own.Namespace != home.Namespace {
-			to.PutStr(attr.Summary, judge.InPod(textOf(to, attr.Summary), pid, home.Namespace+"/"+home.Pod))
+			to.PutStr(attr.Summary, judge.InPod(summary, pid, home.Namespace+"/"+home.Pod))
 		}
 	}
-	if e.kernel.shown != nil {
+	if e.kernel.begun {
 		for _, span := range e.kernel.spans.All() {
 			putHome(node, span)
 		}

@@ -44,9 +44,7 @@ func newProcessor(settings processor.Settings, config *Config) (*causalProcessor
 		return nil, err
 	}
 	p.logger = seldom.Logger(settings.Logger)
-	p.explainers.New = func() any {
-		return &explainer{config: config, inner: map[int][]int{}, batch: join.Batch{Short: config.ExplainAbove}}
-	}
+	p.explainers.New = func() any { return newExplainer(config) }
 	return p, nil
 }
 
@@ -69,11 +67,13 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	}
 	arrived := time.Now()
 	client := p.clientOf(ctx, arrived)
-	patience, cancel := context.WithTimeout(ctx, p.config.MaxWait)
+	// Of the time that the client may be held, the timeline gets the most, and the last is for letting go.
+	hold := p.holdFor(ctx, traces, arrived)
+	deadline := arrived.Add(hold * 9 / 10)
+	patience, cancel := context.WithDeadline(ctx, arrived.Add(min(p.config.MaxWait, hold*2/3)))
 	defer cancel()
 	e := p.explainers.Get().(*explainer)
 	defer p.explainers.Put(e)
-	e.batch.Begin()
 	for _, resource := range traces.ResourceSpans().All() {
 		from := senderOf(resource.Resource(), client)
 		newest := e.read(resource, arrived)
@@ -92,13 +92,13 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 			p.sources.await(patience, &from, newest, delivered)
 		}
 		var origin envelope.Origin
-		if spent := governor.CPUTime(func() { origin = p.explain(e, resource, from) }); origin != nil {
+		if spent := governor.CPUTime(func() { origin = p.explain(e, resource, from, deadline) }); origin != nil {
 			origin.Spent(spent)
 		}
 		if e.batch.Refused {
 			p.warnOf(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
 		}
-		if !e.stacks.put(ctx, arrived) {
+		if !e.stacks.put(ctx, deadline) {
 			p.logger.Warn("Some slow spans go without their stacks, because the profiler is busy")
 		}
 		p.count(ctx, e.batch.Matches)
@@ -109,9 +109,11 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 
 // explain uses the first source that knows any of the resource's spans, and returns
 // its receiver if that is in this collector.
-func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender) (origin envelope.Origin) {
+func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender, deadline time.Time) (origin envelope.Origin) {
 	p.sources.mu.RLock()
 	defer p.sources.mu.RUnlock()
+	e.time = p.sources.time.open(deadline)
+	defer e.time.close()
 	suiting := p.sources.suiting(&from)
 	if len(suiting) == 0 {
 		reason := join.NoProbes
@@ -131,8 +133,9 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	}
 	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
 	e.local, e.stacks.sampler = origin != nil, samplerOf(origin)
-	if e.write(resource); origin != nil {
-		e.namePods(origin, &from)
+	e.bytes = p.sources.added.open(resource, e.choose(), pressure(p.sources.memory.pressure.Load()))
+	defer e.bytes.close()
+	if origin != nil {
 		var last *timeline.Process
 		for i := range e.batch.Matches {
 			if process := e.batch.Matches[i].Process; process != nil && process != last {
@@ -143,6 +146,9 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 				}
 			}
 		}
+	}
+	if e.explainAll(resource); origin != nil {
+		e.namePods(origin, &from)
 	}
 	return origin
 }

@@ -44,12 +44,14 @@ type rig struct {
 
 func newRig(t testing.TB, changes ...func(*Config)) *rig {
 	config := createDefaultConfig().(*Config)
-	config.MaxWait = 0
+	config.MaxWait, config.CPUBudget = 0, 1
 	for _, change := range changes {
 		change(config)
 	}
 	return rigOf(t, config)
 }
+
+func explainingAll(c *Config) { c.ExplainAll = true }
 
 func rigOf(t testing.TB, config *Config) *rig {
 	r := &rig{t: t, flushed: make(chan struct{}, 1)}
@@ -158,7 +160,7 @@ func TestASlowSpanGains(t *testing.T) {
 
 func TestExplainAbove(t *testing.T) {
 	for above, want := range map[time.Duration]any{40 * ms: "disk.sync", 40*ms + 1: nil} {
-		span := newRig(t, func(c *Config) { c.ExplainAbove = above }).feed(slowSync(tt.New())).send(batch(10, slow))[0]
+		span := newRig(t, explainingAll, func(c *Config) { c.ExplainAbove = above }).feed(slowSync(tt.New())).send(batch(10, slow))[0]
 		assert.Equal(t, []any{want, 38.0}, []any{get(span, "causal.root_cause"), get(span, "kernel.time.disk_ms")})
 	}
 }
@@ -199,7 +201,7 @@ func assertUnjoined(t *testing.T, reason string, spans []ptrace.Span) {
 
 func TestSpansThatJoinNothing(t *testing.T) {
 	assertUnjoined(t, "no_probes", newRig(t).send(batch(10, slow)))
-	r := newRig(t).feed(slowSync(tt.New()))
+	r := newRig(t, explainingAll).feed(slowSync(tt.New()))
 	for _, at := range []times{{}, {slow.end, slow.start}, {1, 2}, {-2, -1}, {slow.start, math.MaxInt64}, between(time.Hour, 2*time.Hour)} {
 		assertUnjoined(t, "expired", r.send(batch(10, at)))
 	}
@@ -251,27 +253,38 @@ func TestPipelinesShareATimeline(t *testing.T) {
 
 func TestKernelSpans(t *testing.T) {
 	b := tt.New()
-	th := b.Thread(10, 10).Run(2 * ms)
-	for n := range time.Duration(20) {
-		th.Wait((n+1)*ms, tt.Wait{Syscall: "fsync"}).Run(2 * ms)
+	th := b.Thread(10, 10).Name(1, "/data/wal").Name(2, "/data/index").Run(2 * ms)
+	for n := range 12 {
+		th.Wait(10*ms, tt.Wait{Syscall: "fsync", Kind: record.File, Object: 1}).Run(3*ms).
+			Wait(5*ms, tt.Wait{Syscall: "fsync", Kind: record.File, Object: 2}).Run(3*ms).
+			Wait(ms, tt.Wait{Syscall: "fsync", Kind: record.File, Object: record.Object(3 + n)}).Run(3 * ms)
 	}
+	th.Sleep(20 * ms).Run(2 * ms)
 	chunk, whole := b.Chunk(time.Second), between(ms, th.Now-ms)
-	for want, change := range map[int]func(*Config){
-		16: func(*Config) {},
-		2:  func(c *Config) { c.KernelSpans.MaxPerSpan = 2 },
-		3:  func(c *Config) { c.KernelSpans.MinDuration = 18 * ms },
-		0:  func(c *Config) { c.KernelSpans.Enabled = false },
+	all := [][]any{
+		{"disk.sync fsync", "/data/wal", int64(12), 120.0}, {"disk.sync fsync", "/data/index", int64(12), 60.0},
+		{"disk.sync fsync", nil, int64(12), 12.0}, {"sleep", nil, int64(1), 20.0},
+	}
+	for name, c := range map[string]struct {
+		change func(*Config)
+		want   [][]any
+	}{
+		"like waits are folded": {func(*Config) {}, all},
+		"max_per_span":          {func(c *Config) { c.KernelSpans.MaxPerSpan = 2 }, all[:2]},
+		"min_duration":          {func(c *Config) { c.KernelSpans.MinDuration = 18 * ms }, [][]any{all[0], all[1], all[3]}},
+		"enabled":               {func(c *Config) { c.KernelSpans.Enabled = false }, nil},
 	} {
-		spans := newRig(t, change).feed(chunk).send(batch(10, whole))
-		require.Len(t, spans, 1+want)
+		spans := newRig(t, c.change).feed(chunk).send(batch(10, whole))
 		parent, ids := spans[0], map[pcommon.SpanID]bool{}
-		for i, child := range spans[1:] {
-			assert.Equal(t, []any{"disk.sync fsync", parent.TraceID(), parent.SpanID()}, []any{child.Name(), child.TraceID(), child.ParentSpanID()})
-			assert.Equal(t, time.Duration(20-i)*ms, time.Duration(child.EndTimestamp()-child.StartTimestamp()), "the longest are kept")
+		var got [][]any
+		for _, child := range spans[1:] {
+			assert.Equal(t, []any{parent.TraceID(), parent.SpanID()}, []any{child.TraceID(), child.ParentSpanID()})
 			assertInside(t, parent, child)
+			got = append(got, []any{child.Name(), get(child, "causal.resource"), get(child, "kernel.wait.count"), get(child, "kernel.wait.total_ms")})
 			ids[child.SpanID()] = true
 		}
-		assert.Len(t, ids, want)
+		assert.Equal(t, c.want, got, name)
+		assert.Len(t, ids, len(c.want))
 	}
 }
 
@@ -281,14 +294,34 @@ func assertInside(t *testing.T, parent, child ptrace.Span) {
 	assert.True(t, slices.IsSorted(order), order)
 }
 
-func TestAWaitIsShownUnderTheInnermostSpan(t *testing.T) {
-	in := batch(10, slow, between(1500*us, 40500*us))
-	outer, inner := spansOf(in)[0], spansOf(in)[1]
-	inner.SetTraceID(outer.TraceID())
-	inner.SetParentSpanID(outer.SpanID())
-	spans := newRig(t).feed(slowSync(tt.New())).send(in)
-	require.Len(t, spans, 3)
-	assert.Equal(t, inner.SpanID(), spans[2].ParentSpanID())
+func TestAWaitIsSaidOnce(t *testing.T) {
+	// Each is the position of the parent of: a request, two layers of middleware, and the write that waited.
+	for name, parents := range map[string][]int{"nested": {-1, 0, 1, 2}, "side by side": {-1, 0, 0, 0}} {
+		for _, writeIsEarlier := range []bool{false, name == "nested"} {
+			in := batch(10, slow, between(1100*us, 40900*us), between(1200*us, 40800*us), between(1500*us, 40500*us))
+			spans, r := spansOf(in), newRig(t).feed(slowSync(tt.New()))
+			for i, parent := range parents[1:] {
+				spans[i+1].SetTraceID(spans[0].TraceID())
+				spans[i+1].SetParentSpanID(spans[parent].SpanID())
+			}
+			write := spans[3].SpanID()
+			var first []ptrace.Span
+			if writeIsEarlier {
+				earlier := clone(in)
+				earlier.ResourceSpans().At(0).ScopeSpans().At(0).Spans().RemoveIf(func(s ptrace.Span) bool { return s.SpanID() != write })
+				in.ResourceSpans().At(0).ScopeSpans().At(0).Spans().RemoveIf(func(s ptrace.Span) bool { return s.SpanID() == write })
+				first = r.send(earlier)
+			}
+			spans = append(r.send(in), first...)
+			require.Len(t, spans, 5, name)
+			assert.Equal(t, write, spans[4].ParentSpanID(), name)
+			for i, span := range spans[:4] {
+				isBetween := i == 1 || i == 2
+				assert.Equal(t, []any{"disk.sync", 38.0}, []any{get(span, "causal.root_cause"), get(span, "kernel.time.disk_ms")}, name)
+				assert.Equal(t, []bool{isBetween, isBetween}, []bool{get(span, "causal.brief") == true, get(span, "causal.summary") == nil}, name)
+			}
+		}
+	}
 }
 
 func TestWaitingForTheWatermark(t *testing.T) {
@@ -327,7 +360,7 @@ func FuzzProcessor(f *testing.F) {
 			span.SetKind(ptrace.SpanKind(kind % 4))
 			span.Attributes().PutInt("client.port", 40000)
 		}
-		spans := newRig(t).feed(chunk).send(in)
+		spans := newRig(t, explainingAll).feed(chunk).send(in)
 		for _, span := range spans[:2] {
 			var sum float64
 			for key, value := range span.Attributes().All() {
@@ -362,7 +395,7 @@ func requests(b *tt.Builder, wait time.Duration, untimed bool) (timeline.Chunk, 
 			th.Sleep(900 * us)
 		}
 	}
-	return b.Chunk(2 * time.Second), list
+	return b.Chunk(max(2*time.Second, 80*wait)), list
 }
 
 func BenchmarkSpans(b *testing.B) {
@@ -370,14 +403,16 @@ func BenchmarkSpans(b *testing.B) {
 		name, join string
 		pid        int
 		wait       time.Duration
-		untimed    bool // the syscall probes are off, as they are at any such rate
-	}{{"short", "timing", 10, ms, true}, {"short with syscalls", "timing", 10, ms, false}, {"slow", "timing", 10, 20 * ms, false}, {"unjoined", "none", 99, ms, false}} {
+		all        bool
+	}{
+		{"healthy", "", 10, ms, false}, {"slow", "timing", 10, 100 * ms, false}, {"unjoined", "", 99, ms, false},
+		{"short with explain_all", "timing", 10, ms, true}, {"slow with explain_all", "timing", 10, 100 * ms, true},
+	} {
 		b.Run(c.name, func(b *testing.B) {
-			chunk, list := requests(tt.New(), c.wait, c.untimed)
-			r, in := newRig(b).feed(chunk), batch(c.pid, list...)
-			for _, span := range r.send(clone(in))[:len(list)] {
-				require.Equal(b, c.join, get(span, "causal.join"))
-			}
+			chunk, list := requests(tt.New(), c.wait, true) // the syscall probes are off, as they are at any such rate
+			r, in := newRig(b, func(config *Config) { config.ExplainAll = c.all }).feed(chunk), batch(c.pid, list...)
+			join, _ := get(r.send(clone(in))[0], "causal.join").(string)
+			require.Equal(b, c.join, join)
 			b.ReportAllocs()
 			var spent time.Duration
 			for b.Loop() {

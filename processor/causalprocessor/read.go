@@ -109,7 +109,7 @@ func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 				s.PeerPort = uint16(number(value))
 			}
 		default:
-			e.claimed = e.claimed || isOurs(key)
+			e.claimed = e.claimed || isFinding(key)
 		}
 	}
 	return s, true

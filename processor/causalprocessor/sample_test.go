@@ -23,7 +23,7 @@ func TestATimelineOfFormat1GivesItsVerdicts(t *testing.T) {
 	lines, err := gzip.NewReader(file)
 	require.NoError(t, err)
 
-	r := newRig(t, func(c *Config) { c.Timeline.TrustRemote = true })
+	r := newRig(t, explainingAll, func(c *Config) { c.Timeline.TrustRemote = true })
 	var batches []ptrace.Traces
 	require.NoError(t, report.Read(lines, func(traces ptrace.Traces) {
 		if envelope.Is(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)) {

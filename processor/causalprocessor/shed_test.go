@@ -34,7 +34,7 @@ func TestASpanSaysWhatItsTimelineLacked(t *testing.T) {
 func TestShortSpansKeepTheirProcessAndASampleKeepsAll(t *testing.T) {
 	chunk, list := requests(without(0, timeline.ShortSpans), ms, false)
 	counts := map[[3]any]int{}
-	for _, span := range newRig(t).feed(chunk).send(batch(10, list...)) {
+	for _, span := range newRig(t, explainingAll).feed(chunk).send(batch(10, list...)) {
 		counts[[3]any{get(span, "causal.join"), get(span, "causal.unexplained"), get(span, "kernel.pid")}]++
 	}
 	assert.Equal(t, map[[3]any]int{{"process", "shed", int64(10)}: 480, {"timing", nil, int64(10)}: 32}, counts)
@@ -42,12 +42,14 @@ func TestShortSpansKeepTheirProcessAndASampleKeepsAll(t *testing.T) {
 
 func TestTheTimelineGivesWayToALimiter(t *testing.T) {
 	const mib = 1 << 20
-	assert.Equal(t, []int{40 * mib, 15 * mib, leastTimeline, 30 * mib, 15 * mib}, []int{
-		yielded(40*mib, 400*mib, 30*mib, 100), yielded(40*mib, 120*mib, 30*mib, 100), yielded(40*mib, 120*mib, 70*mib, 100),
-		yielded(40*mib, 120*mib, 30*mib, 50), yielded(40*mib, 120*mib, 30*mib, -1),
+	assert.Equal(t, []int{40 * mib, 30 * mib, 25 * mib}, []int{
+		yielded(40*mib, 400*mib, 30*mib), yielded(40*mib, 400*mib, 270*mib), yielded(40*mib, 400*mib, 390*mib),
+	})
+	assert.Equal(t, []pressure{roomy, tight, exhausted, roomy}, []pressure{
+		pressureOf(100*mib, 400*mib), pressureOf(200*mib, 400*mib), pressureOf(330*mib, 400*mib), pressureOf(40*mib, 80*mib),
 	})
 
-	r, b := newRig(t, func(c *Config) { c.Memory.YieldAtMiB = 1 }), tt.New()
+	r, b := newRig(t, func(c *Config) { c.Memory.LimitMiB = 1 }), tt.New()
 	th := b.Thread(10, 10)
 	for second := range time.Duration(20) {
 		for th.Now < (second+1)*time.Second {

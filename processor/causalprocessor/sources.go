@@ -29,16 +29,19 @@ type source struct {
 	spans  follow.Spans
 }
 
-// sources holds the timelines and the baselines. The pipelines that name the same processor share it.
+// sources holds the timelines, the baselines and the budgets. The pipelines that name the same processor share it.
 type sources struct {
 	config    *Config
 	users     int
 	baselines *baseline.Table // nil if they are off
 
-	mu        sync.RWMutex
-	allowance allowance
-	list      []*source     // newest first
-	advanced  chan struct{} // closed, and replaced, at each chunk
+	time  timeBudget
+	added *byteBudget // nil with explain_all
+
+	mu       sync.RWMutex
+	memory   memoryBudget
+	list     []*source     // newest first
+	advanced chan struct{} // closed, and replaced, at each chunk
 }
 
 var shared = struct {
@@ -51,7 +54,10 @@ func acquireSources(config *Config) *sources {
 	defer shared.Unlock()
 	s := shared.byConfig[config]
 	if s == nil {
-		s = &sources{config: config, allowance: allowance{config: config}, advanced: make(chan struct{})}
+		s = &sources{config: config, time: timeBudget{share: float64(config.CPUBudget)}, memory: memoryBudget{config: config}, advanced: make(chan struct{})}
+		if !config.ExplainAll {
+			s.added = new(byteBudget)
+		}
 		if config.Baseline.Enabled {
 			s.baselines = baseline.New(config.Baseline.MaxOperations)
 		}
@@ -66,6 +72,7 @@ func (s *sources) release() {
 	defer shared.Unlock()
 	if s.users--; s.users == 0 {
 		delete(shared.byConfig, s.config)
+		s.memory.close()
 	}
 }
 
@@ -85,7 +92,7 @@ func (s *sources) add(c timeline.Chunk, origin envelope.Origin) (bytes int, err 
 		}
 		i, s.list = 0, slices.Insert(s.list, 0, &source{Timeline: timeline.New(c.Source, timeline.Limits{}), origin: origin})
 	}
-	room := s.allowance.of(s.bytes(), now)
+	room := s.memory.timelineBytes(s.bytes(), now)
 	for _, each := range s.list {
 		each.Limit(timeline.Limits{Age: s.config.Timeline.MaxAge, Bytes: room / len(s.list)})
 	}

@@ -54,12 +54,14 @@ func (e *explainer) claimStacks(i int, verdict *judge.Verdict, file *evidence.Fi
 }
 
 // put gives the spans what they have claimed, and reports whether the sampler answered.
-func (s *stacks) put(ctx context.Context, arrived time.Time) bool {
+func (s *stacks) put(ctx context.Context, deadline time.Time) bool {
 	defer func() { *s = stacks{} }()
 	if len(s.claims) == 0 {
 		return true
 	}
-	answers := s.sampler.Resolve(ctx, arrived, s.claims)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	answers := s.sampler.Resolve(ctx, s.claims)
 	for i, a := range answers {
 		if a.Stack != nil {
 			otlpform.PutList(s.spans[i].Attributes(), attr.Stack, innermost(a.Stack))

@@ -7,7 +7,6 @@ import (
 	"math/bits"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -69,21 +68,7 @@ type Targets struct {
 }
 
 // Share is a part of a whole. It is written as a percentage, such as "1%".
-type Share float64
-
-// UnmarshalText reads a percentage.
-func (s *Share) UnmarshalText(text []byte) error {
-	number, ok := strings.CutSuffix(strings.TrimSpace(string(text)), "%")
-	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if !ok || err != nil {
-		return fmt.Errorf("%q is not a percentage, such as 1%%", text)
-	}
-	*s = Share(percent / 100)
-	return nil
-}
-
-// MarshalText writes a percentage.
-func (s Share) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%.6g%%", 100*float64(s)), nil }
+type Share = governor.Share
 
 // Control configures the socket of `underspan control`.
 type Control struct {

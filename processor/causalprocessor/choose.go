@@ -1,0 +1,76 @@
+package causalprocessor
+
+import (
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/baseline"
+	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/rows"
+)
+
+const (
+	// A span that lasts this long is slow, whatever is usual for its operation.
+	alwaysSlow = 100 * time.Millisecond
+	// A shorter one is slow if it is half again the usual duration, and this much over it.
+	leastExcess = 10 * time.Millisecond
+	// sampleEvery is the number of traces of which one is in the sample.
+	sampleEvery = 64
+)
+
+// choice is what is to be done with one span, and what was.
+type choice struct {
+	operation *baseline.Operation // nil without baselines
+	usual     baseline.Usual
+	// long is set if the span lasts explain_above, and slow if it is to get a verdict too.
+	long, slow bool
+	// sampled is set if its trace is in the sample.
+	sampled bool
+	// teaches is set if its breakdown goes to the baseline, and urgent if that lacks one.
+	teaches, urgent bool
+	// awaited is set if its parent is still to come, and may then need its verdict.
+	awaited bool
+
+	// firstChild and nextSibling list the long children of a long span, the shortest
+	// first. They are one more than a position.
+	firstChild, nextSibling int
+	visited, shed           bool
+	form                    form
+}
+
+func (c *choice) needsWork() bool { return c.slow || c.sampled || c.teaches || c.awaited }
+
+func isUnusual(latency time.Duration, usual baseline.Usual) bool {
+	return usual.Known && latency-usual.Latency >= max(leastExcess, usual.Latency/2)
+}
+
+// choose decides which of the joined batch's spans gain anything, and teaches the baselines
+// every duration. It returns the number that are to get a verdict.
+func (e *explainer) choose() (slow int) {
+	clear(e.teachers)
+	for i := range e.batch.Spans {
+		s, joined := &e.batch.Spans[i], e.batch.Matches[i].Method > join.ByProcess
+		var c choice
+		queued := e.batch.Queued(i)
+		latency := s.Duration() + queued
+		if e.baselines != nil && s.Plausible() {
+			c.operation, c.usual = e.baselines.Observe(e.service, e.spans[i].Name(), time.Duration(s.End), s.Duration(), queued)
+		}
+		unusual := isUnusual(latency, c.usual)
+		c.long = latency >= e.config.ExplainAbove
+		c.slow = c.long && (e.config.ExplainAll || latency >= alwaysSlow || unusual || !c.usual.Known ||
+			e.spans[i].Status().Code() == ptrace.StatusCodeError)
+		c.sampled = joined && s.Trace[len(s.Trace)-1]%sampleEvery == 0
+		if c.usual.Lacking > 0 && joined && !unusual && e.teachers[c.operation] < c.usual.Lacking {
+			c.urgent = true
+			e.teachers[c.operation]++
+		}
+		c.teaches = c.urgent || c.sampled && c.operation != nil && c.usual.Lacking == 0
+		c.awaited = joined && c.long && !rows.IsEntry(e.spans[i]) && e.batch.Parent(i) < 0
+		if e.choices = append(e.choices, c); c.slow && e.isJudged(i) {
+			slow++
+		}
+	}
+	return slow
+}

@@ -1,0 +1,116 @@
+package causalprocessor
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"runtime"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+const (
+	// SDKs send every five seconds, so that much unused budget can be saved up.
+	savedTime = 5 * time.Second
+
+	// A stock SDK sends this many spans at a time, one request after the other, and drops
+	// spans once three more such batches wait.
+	fullBatch = 512
+	// leastHold is how long a full batch may always be held.
+	leastHold = 20 * time.Millisecond
+
+	// The last half of the savings is kept for slow spans: the slower, the more of it they may use.
+	leastRank, greatestRank = 5 * time.Millisecond, time.Minute
+)
+
+// timeBudget holds explaining to a share of the collector's CPUs. It counts the time that passes,
+// and not the CPU's: a collector that is throttled or crowded out then explains that much less.
+type timeBudget struct {
+	share float64
+
+	mu     sync.Mutex
+	credit time.Duration
+	earned time.Time
+}
+
+// balance spends some time, and returns what is left and the most that can be saved up.
+func (b *timeBudget) balance(spent time.Duration, now time.Time) (credit, most time.Duration) {
+	rate := b.share * float64(runtime.GOMAXPROCS(0))
+	most = time.Duration(rate * float64(savedTime))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if elapsed := now.Sub(b.earned); elapsed > 0 {
+		b.credit, b.earned = min(most, b.credit+time.Duration(rate*float64(min(elapsed, 2*savedTime)))), now
+	}
+	b.credit = max(-most, b.credit-spent)
+	return b.credit, most
+}
+
+// timeAllowance is the time for one resource's spans.
+type timeAllowance struct {
+	budget          *timeBudget
+	began, deadline time.Time
+	credit, most    time.Duration
+}
+
+func (b *timeBudget) open(deadline time.Time) timeAllowance {
+	a := timeAllowance{budget: b, began: time.Now(), deadline: deadline}
+	a.credit, a.most = b.balance(0, a.began)
+	return a
+}
+
+func (a *timeAllowance) close() { a.budget.balance(time.Since(a.began), time.Now()) }
+
+// admits reports whether there is time for a span of some duration.
+func (a *timeAllowance) admits(rank time.Duration) bool { return a.has(time.Since(a.began), rank) }
+
+// admitsJoin leaves two thirds of the time for explaining the spans that have been joined.
+func (a *timeAllowance) admitsJoin(rank time.Duration) bool {
+	return a.has(3*time.Since(a.began), rank)
+}
+
+func (a *timeAllowance) has(spent, rank time.Duration) bool {
+	left := a.credit - spent
+	switch {
+	case spent >= a.deadline.Sub(a.began):
+		return false
+	case left >= a.most/2 || a.budget.share >= 1:
+		return true
+	}
+	slowness := math.Log(float64(max(rank, leastRank))/float64(leastRank)) / math.Log(float64(greatestRank/leastRank))
+	return float64(left) > max(0, 1-slowness)*float64(a.most/2)
+}
+
+// holdFor returns how long a request may be held in all.
+func (p *causalProcessor) holdFor(ctx context.Context, traces ptrace.Traces, arrived time.Time) time.Duration {
+	hold := cmp.Or(p.config.MaxWait, defaultMaxWait)
+	if deadline, set := ctx.Deadline(); set {
+		hold = min(hold, deadline.Sub(arrived)/2) // the rest is for the pipeline
+	}
+	if p.config.CPUBudget < 1 {
+		hold = min(hold, slackOf(traces, arrived))
+	}
+	return hold
+}
+
+// slackOf is how long a request's client can wait before its own queue overflows. It goes by the
+// time that the batch took to fill, and by how long that has waited to be sent.
+func slackOf(traces ptrace.Traces, arrived time.Time) time.Duration {
+	count := traces.SpanCount()
+	if count < fullBatch {
+		return math.MaxInt64
+	}
+	first, last := arrived.UnixNano(), int64(0)
+	for _, resource := range traces.ResourceSpans().All() {
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, span := range scope.Spans().All() {
+				end := int64(min(uint64(span.EndTimestamp()), uint64(arrived.UnixNano())))
+				first, last = min(first, end), max(last, end)
+			}
+		}
+	}
+	filling, waited := time.Duration(last-first), time.Duration(arrived.UnixNano()-last)
+	return max(leastHold*time.Duration(count)/fullBatch, filling/3, 2*filling-waited)
+}

@@ -1,0 +1,63 @@
+package causalprocessor
+
+import (
+	"context"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestExplainingKeepsToItsShare(t *testing.T) {
+	b, now, cpus := timeBudget{share: 0.1}, time.Now(), time.Duration(runtime.GOMAXPROCS(0))
+	// Every 10 ms, a request comes with more work than there is time for.
+	var spent time.Duration
+	for range 6000 {
+		now = now.Add(10 * ms)
+		a := timeAllowance{budget: &b, began: now, deadline: now.Add(time.Hour)}
+		a.credit, a.most = b.balance(0, now)
+		var work time.Duration
+		for a.has(work, time.Second) {
+			work += 100 * us
+		}
+		b.balance(work, now)
+		spent += work
+	}
+	assert.InEpsilon(t, cpus*6*time.Second, spent, 0.1)
+}
+
+func TestTheLeastSlowAreShedFirst(t *testing.T) {
+	now := time.Now()
+	a := timeAllowance{budget: &timeBudget{share: 0.1}, began: now, deadline: now.Add(time.Hour), credit: 300 * ms, most: time.Second}
+	assert.Equal(t, []bool{false, false, true, true}, []bool{a.has(0, ms), a.has(0, 100*ms), a.has(0, time.Second), a.has(0, time.Hour)})
+	assert.Equal(t, []bool{false, true}, []bool{a.has(200*ms, time.Second), a.has(200*ms, time.Minute)})
+	a.deadline = now.Add(ms)
+	assert.False(t, a.has(ms, time.Hour), "nothing goes past the request's deadline")
+}
+
+func TestWhatThereIsNoTimeForPassesAsShed(t *testing.T) {
+	var config *Config
+	s := newService(t, func(c *Config) { c.CPUBudget, config = 0.1, c })
+	in := s.serve(request{call: ms}, request{call: 200 * ms})
+	shared.byConfig[config].time.balance(time.Hour, time.Now().Add(time.Hour))
+	spans := s.send(in)
+	assert.Equal(t, []any{nil, "shed"}, []any{get(spans[0], "causal.unexplained"), get(spans[1], "causal.unexplained")})
+}
+
+func TestAClientIsHeldNoLongerThanItsQueueLasts(t *testing.T) {
+	p, arrived := causalProcessor{config: createDefaultConfig().(*Config)}, time.Now()
+	hold := func(ctx context.Context, spans int, filling, waited time.Duration) time.Duration {
+		list := make([]times, spans)
+		for i := range list {
+			list[i].end = arrived.Add(-waited - filling*time.Duration(i)/time.Duration(spans-1)).UnixNano()
+		}
+		return p.holdFor(ctx, batch(10, list...), arrived)
+	}
+	hurried, cancel := context.WithDeadline(t.Context(), arrived.Add(200*ms))
+	defer cancel()
+	assert.Equal(t, []time.Duration{500 * ms, 500 * ms, 150 * ms, 25 * ms, 20 * ms, 100 * ms}, []time.Duration{
+		hold(t.Context(), 100, ms, 0), hold(t.Context(), 512, time.Second, 0), hold(t.Context(), 512, 75*ms, 0),
+		hold(t.Context(), 512, 75*ms, 200*ms), hold(t.Context(), 512, ms, 0), hold(hurried, 100, ms, 0),
+	})
+}

@@ -1,0 +1,245 @@
+package causalprocessor
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/account"
+	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/evidence"
+	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/judge"
+	"github.com/underspan/underspan/internal/otlpform"
+	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/trigger"
+)
+
+// topCalls is the length of kernel.syscall.top.
+const topCalls = 3
+
+// A shorter time in an accept queue is not worth an attribute.
+const leastAcceptQueue = time.Millisecond
+
+// form is how much a span gains. Each has what those before it have.
+type form uint8
+
+const (
+	untouched  form = iota
+	noVerdict       // states, or the reason why it has none
+	bare            // the verdict and its culprit
+	withStates      // the states, the process and the summary
+	full            // the thread, its syscalls, kernel child spans, events and a stack
+)
+
+// attributesOf returns those of a span that is about to gain some more.
+func (e *explainer) attributesOf(i int, f form, more int) pcommon.Map {
+	to := e.spans[i].Attributes()
+	e.choices[i].form = f
+	setAside(to, isDescription)
+	to.Remove(attr.Unexplained)
+	// Growing the attributes is dear, and so is room that stays empty.
+	to.EnsureCapacity(to.Len() + more)
+	return to
+}
+
+func (e *explainer) writeUnjoined(i int) {
+	// An earlier collector's reason was given nearer the source.
+	if _, told := e.spans[i].Attributes().Get(attr.Join); told {
+		return
+	}
+	to := e.spans[i].Attributes()
+	e.choices[i].form = noVerdict
+	to.EnsureCapacity(to.Len() + 3)
+	to.PutStr(attr.Join, join.None.String())
+	to.PutStr(attr.Unexplained, string(e.batch.Matches[i].Reason))
+	to.PutDouble(attr.Confidence, 0)
+}
+
+func (e *explainer) writeSample(i int) {
+	m, to := &e.batch.Matches[i], e.attributesOf(i, noVerdict, 4+stateCount(&e.account))
+	to.PutStr(attr.Join, m.Method.String())
+	to.PutDouble(attr.Confidence, math.Round(100*m.Confidence)/100)
+	to.PutInt(attr.PID, int64(m.Process.PID))
+	to.PutInt(attr.Sample, sampleEvery)
+	putStates(to, &e.account)
+}
+
+// writeShort is for a span under explain_above, with explain_all.
+func (e *explainer) writeShort(i int) {
+	m, to := &e.batch.Matches[i], e.attributesOf(i, noVerdict, 7+stateCount(&e.account))
+	to.PutStr(attr.Join, m.Method.String())
+	to.PutDouble(attr.Confidence, math.Round(100*m.Confidence)/100)
+	if m.Reason != "" {
+		to.PutStr(attr.Unexplained, string(m.Reason))
+	}
+	e.putProcess(to, i)
+	putStates(to, &e.account)
+	putThread(to, m, &e.account)
+}
+
+// writeVerdict gives a slow span at most a form.
+func (e *explainer) writeVerdict(i int, verdict *judge.Verdict, f form) {
+	c, m, a := &e.choices[i], &e.batch.Matches[i], &e.account
+	// The span by which a request came says it all, and so does the one that waited. Those between need not.
+	repeats := e.noteWait(i, verdict) && !rows.IsEntry(e.spans[i]) && !e.config.ExplainAll
+	if repeats {
+		f = min(f, withStates)
+	}
+	before := e.bytes.sizeOf(e.spans[i])
+	room := 13
+	if f > bare || c.sampled {
+		room += 5 + stateCount(a) + 7*int(f/full)
+	}
+	to := e.attributesOf(i, f, room)
+	to.PutStr(attr.Join, m.Method.String())
+	putVerdict(to, verdict, f)
+	if c.usual.Known {
+		otlpform.PutTime(to, attr.Baseline, c.usual.Duration)
+		otlpform.PutTime(to, attr.Excess, max(0, a.Duration-c.usual.Duration))
+	}
+	if missing := a.Missing &^ timeline.ShortSpans; missing != 0 {
+		to.PutStr(attr.Missing, strings.Join(missing.Names(), ","))
+	}
+	if m.Reason != "" {
+		to.PutStr(attr.Unexplained, string(m.Reason))
+	} else if len(verdict.Chain) == 0 {
+		to.PutStr(attr.Unexplained, string(join.Ambiguous))
+	}
+	if f >= withStates || c.sampled {
+		putStates(to, a)
+	}
+	if f == bare && c.sampled {
+		to.PutInt(attr.Sample, sampleEvery)
+	}
+	if f >= withStates && !repeats {
+		to.PutStr(attr.Summary, verdict.Summary)
+		e.putProcess(to, i)
+		putHost(to, a.Timeline)
+	}
+	if f == full {
+		e.writeDetail(i, verdict)
+	} else {
+		to.PutBool(attr.Brief, true)
+	}
+	e.addProbedCalls(i)
+	e.bytes.spendOnVerdict(e.bytes.sizeOf(e.spans[i])-before, f)
+	e.tellRecorders(i, verdict)
+}
+
+func (e *explainer) writeDetail(i int, verdict *judge.Verdict) {
+	m, a, to := &e.batch.Matches[i], &e.account, e.spans[i].Attributes()
+	putThread(to, m, a)
+	if cgroup := m.Process.Cgroup(); cgroup != "" {
+		to.PutStr(attr.Cgroup, judge.Shorten(cgroup))
+	}
+	if e.config.KernelSpans.Enabled {
+		e.addKernelSpans(i, verdict)
+	}
+	var file *evidence.File
+	if evidence.Wanted() {
+		file = &evidence.File{Host: a.Timeline.Source.Host, WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
+		file.Events, file.Omitted = e.path.Events(verdict.Chain, evidence.MaxPerSpan)
+	}
+	if e.claimStacks(i, verdict, file) {
+		e.bytes.spend(stackBytes / 2) // the stack itself comes later
+	} else {
+		deposit(e.spans[i], file)
+	}
+}
+
+func (e *explainer) tellRecorders(i int, verdict *judge.Verdict) {
+	if !e.local {
+		return
+	}
+	s := e.spans[i]
+	for _, l := range trigger.Listeners() {
+		l.Hear(trigger.Verdict{
+			PID: uint32(e.batch.Matches[i].Process.PID), TraceID: s.TraceID().String(), Service: e.service, Span: s.Name(), RootCause: verdict.Root().Cause.String(),
+			Start: s.StartTimestamp().AsTime(), Duration: e.account.Duration, Failed: s.Status().Code() == ptrace.StatusCodeError,
+		})
+	}
+}
+
+func (e *explainer) putProcess(to pcommon.Map, i int) {
+	p := e.batch.Matches[i].Process
+	to.PutInt(attr.PID, int64(p.PID))
+	if p.Container != "" {
+		to.PutStr(attr.Container, p.Container)
+	}
+	if queued := e.batch.AcceptQueue(i); queued >= leastAcceptQueue {
+		otlpform.PutTime(to, attr.AcceptQueue, queued)
+	}
+}
+
+// putHost names the node whose pids the other attributes give.
+func putHost(to pcommon.Map, t *timeline.Timeline) {
+	if t.Source.Host != "" {
+		to.PutStr(attr.Host, t.Source.Host)
+	}
+}
+
+func stateCount(a *account.Account) int {
+	n := 1
+	for _, d := range a.States[:cause.Unattributed] {
+		n += int(min(1, d))
+	}
+	return n
+}
+
+func putStates(to pcommon.Map, a *account.Account) {
+	for state, d := range a.States {
+		if d > 0 || cause.State(state) == cause.Unattributed {
+			otlpform.PutTime(to, attr.Time[state], d)
+		}
+	}
+}
+
+// putThread says which thread ran a span, and what it asked of the kernel.
+func putThread(to pcommon.Map, m *join.Match, a *account.Account) {
+	if m.Method > join.ByProcess {
+		to.PutInt(attr.TID, int64(m.Actor.Thread.TID))
+		if m.Actor.Goroutine != 0 && !m.Alike {
+			to.PutInt(attr.Goroutine, int64(m.Actor.Goroutine))
+		}
+	}
+	if a.Faults > 0 {
+		to.PutInt(attr.FaultCount, int64(a.Faults))
+	}
+	if !a.Timed {
+		return
+	}
+	count := a.CallCount()
+	to.PutInt(attr.SyscallCount, int64(count))
+	if count > 0 {
+		top := to.PutEmptySlice(attr.SyscallTop)
+		calls := a.Costliest(topCalls)
+		top.EnsureCapacity(len(calls))
+		for _, call := range calls {
+			top.AppendEmpty().SetStr(a.Describe(call))
+		}
+	}
+}
+
+func putVerdict(to pcommon.Map, v *judge.Verdict, f form) {
+	root, chain := v.Root(), to.PutEmptySlice(attr.Chain)
+	chain.EnsureCapacity(max(1, len(v.Chain)))
+	for _, link := range v.Chain[:max(0, len(v.Chain)-1)] {
+		chain.AppendEmpty().SetStr(link.Cause.String())
+	}
+	chain.AppendEmpty().SetStr(root.Cause.String())
+	to.PutStr(attr.RootCause, root.Cause.String())
+	to.PutStr(attr.Wait, chain.At(0).Str())
+	otlpform.PutTime(to, attr.Impact, v.Impact)
+	to.PutDouble(attr.Confidence, v.Confidence)
+	culprit := v.Culprit()
+	if f == bare {
+		culprit.TID, culprit.Goroutine = 0, 0
+	}
+	otlpform.PutEvidence(to, root.Resource, culprit)
+}
