@@ -139,6 +139,8 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 
 	if (counting && typed && t && family == AF_UNIX && result > 0)
 		count_round_trip(t, sk, flags & TRANSFER_SEND);
+	if (t && family != AF_UNIX)
+		t->networked = true;
 	// A batch of spans is large, and shows that its sender is traced.
 	if (no_timeline || !t || (result < LARGE && !spend_allowance(t)))
 		return;

@@ -178,6 +178,8 @@ struct thread {
 	u8 traced;	 // its process sends spans
 	u8 allowance;	 // of short records, while it does not
 	u64 allowed;	 // when that was renewed
+	u32 grace;	 // the short records that it has had beyond its allowances
+	u8 networked;	 // it has used an IP socket
 	u64 trace, span; // as last seen, the former in part
 
 	struct binary binary;
@@ -346,6 +348,9 @@ static __always_inline void stop_meter(u32 group, u64 started)
 #define SHORT (200 * MICROSECOND)
 #define ALLOWANCE 64
 #define ALLOWANCE_PERIOD (100 * MILLISECOND)
+// A service is known to send spans only from its first export on. So that those are explained
+// like any others, a thread that uses the network gets this many more records, once.
+#define GRACE (1 << 17)
 
 static __always_inline bool is_sparse(struct thread *t)
 {
@@ -353,6 +358,9 @@ static __always_inline bool is_sparse(struct thread *t)
 		return false;
 	if (elapsed(t->allowed, t->since) > ALLOWANCE_PERIOD) {
 		t->allowed = t->since;
+		t->allowance = ALLOWANCE;
+	} else if (!t->allowance && t->networked && t->grace < GRACE) {
+		t->grace += ALLOWANCE;
 		t->allowance = ALLOWANCE;
 	}
 	return !t->allowance;

@@ -35,6 +35,8 @@ var remedies = []Advice{
 	{Reason: Refused, Text: "Many spans name processes that their sender may not speak for: if it is a relay of yours, list it under causal's 'senders.trusted'"},
 	{Reason: Expired, Text: "Many spans lie outside the timeline: raise causal's 'memory.limit_mib' or 'timeline.max_age', and put it before any sampler"},
 	{Reason: Gap, Text: "Many spans fall in gaps of the timeline: raise the ebpf receiver's 'buffer_kib', and see whether memory_limiter refuses data"},
+	{Reason: Shed, Text: "Many spans are shed for their cost: see `underspan control`, and give the collector more CPU or memory, " +
+		"or raise causal's 'cpu_budget' or the ebpf receiver's 'overhead_budget'"},
 	{Reason: Ambiguous, Text: "Many spans fit more than one thread or none: they may end on another thread than they began on, or run on virtual threads"},
 }
 
@@ -44,7 +46,8 @@ func (t Tally) Advice() (list []Advice) {
 	for _, advice := range remedies {
 		var n int64
 		for outcome, count := range t {
-			if outcome.Reason == advice.Reason {
+			// A short span that is shed keeps its process, and would have had no verdict.
+			if outcome.Reason == advice.Reason && (outcome.Reason != Shed || outcome.Method == None.String()) {
 				n += count
 			}
 		}

@@ -84,6 +84,8 @@ type Batch struct {
 	Short time.Duration
 	// Admits, if set, is asked whether there is time to join a span of some duration.
 	Admits func(time.Duration) bool
+	// Thinned lists the senders whose records were too few to join some of the spans by.
+	Thinned []*timeline.Process
 	// Refused is set if spans went unjoined because their sender named another tenant's process.
 	Refused bool
 
@@ -137,6 +139,7 @@ func (b *Batch) Decline(reason Reason) {
 func (b *Batch) Release() {
 	clear(b.Matches)
 	clear(b.Spans)
+	b.Thinned = nil
 	b.Spans, b.order, b.timeline = b.Spans[:0], b.order[:0], nil
 	b.fit.release()
 	b.family.reset()
@@ -173,6 +176,8 @@ func place(t *timeline.Timeline, s *Span) (timeline.Interval, Reason) {
 	switch {
 	case !unique:
 		return during, Gap // the wall clock was stepped
+	case during.To < t.Began() && during.From > covered.To.Add(-t.MaxAge()):
+		return during, NoProbes // it was over before they were attached
 	case during.To < covered.From || during.From < covered.To.Add(-t.MaxAge()) && during.From < covered.From:
 		return during, Expired
 	case during.To > covered.To.Add(time.Second):
@@ -224,12 +229,17 @@ func (b *Batch) match(s *Span, who suspects) Match {
 			m.Reason = Gap
 		}
 		return m
-	case active == 1 && (who.named || b.fit.ranAtBothEnds):
-		m.Method, m.Reason = ByProcess, Ambiguous
-	case active > 1:
-		m = Match{Reason: Ambiguous}
+	case b.isThinned(who, during):
+		m.Reason = Shed
+	case active == 1 && (who.proven || b.fit.ranAtBothEnds), active > 1:
+		m.Reason = Ambiguous
 	default:
-		m = Match{Reason: cmp.Or(who.reason, NotWatched)}
+		return Match{Reason: cmp.Or(who.reason, b.whyUnseen(who, during))}
+	}
+	if active == 1 && (who.proven || b.fit.ranAtBothEnds) {
+		m.Method = ByProcess
+	} else {
+		m = Match{Reason: m.Reason}
 	}
 	if lossy {
 		m.Reason, m.rivals = Gap, nil

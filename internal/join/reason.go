@@ -19,7 +19,7 @@ const (
 func (r Reason) Meaning() string { return meanings[r] }
 
 var meanings = map[Reason]string{
-	NoProbes:   "No kernel probes were loaded, or they were switched off",
+	NoProbes:   "No kernel probes were on its process then: they were not yet loaded, or were switched off",
 	NotWatched: "The process was no target, or could not be identified",
 	Remote:     "The span came from another node",
 	Expired:    "Its times are invalid, or it came after its timeline was gone",

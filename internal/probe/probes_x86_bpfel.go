@@ -439,6 +439,9 @@ type probesThread struct {
 	Traced             uint8
 	Allowance          uint8
 	Allowed            uint64
+	Grace              uint32
+	Networked          uint8
+	_                  [3]byte
 	Trace              uint64
 	Span               uint64
 	Binary             probesBinary

@@ -19,9 +19,9 @@ const (
 	nameCost      = 96
 )
 
-// The probes announce a name or a task again when they use it five seconds or
-// more after the last time, so one outlives its record by that much.
-const announceEvery = 5 * time.Second
+// AnnounceEvery is how long after the last time the probes announce a name, a socket or a task
+// again when they use it. So one outlives its record by that much.
+const AnnounceEvery = 5 * time.Second
 
 // Bytes is the memory that the timeline is reckoned to hold.
 func (t *Timeline) Bytes() int {
@@ -63,9 +63,12 @@ func (t *Timeline) expire() {
 }
 
 func (t *Timeline) sweep() {
-	// A thread or socket with no record left is announced anew when it is next
-	// used. In a timeline shorter than announceEvery it stays nameless a while.
+	// A thread or socket is kept until it would be announced anew, however short the timeline is:
+	// without it, nobody would know who sent a batch. Only where they crowd out the records do they go sooner.
 	idle, dropped := t.horizon, cut{t.firstChunk, t.dropped}
+	if t.Bytes()-t.bytes < t.limits.Bytes/2 {
+		idle = min(idle, t.watermark.Add(-AnnounceEvery))
+	}
 	for p := range t.Processes() {
 		p.trim(dropped, idle)
 	}
@@ -84,7 +87,7 @@ func (t *Timeline) sweep() {
 	dropFromLists(t.byAddress, unused)
 	dropFromLists(t.byRemote, unused)
 	dropFromLists(t.byPath, unused)
-	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < idle.Add(-announceEvery) })
+	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < t.horizon.Add(-AnnounceEvery) })
 
 	t.processCount, t.threadCount, t.goroutineCount, t.nameBytes = 0, 0, 0, 0
 	for p := range t.Processes() {

@@ -31,14 +31,14 @@ type Timeline struct {
 	// These count what the maps' lengths do not show.
 	processCount, threadCount, goroutineCount, nameBytes int
 
-	sequence           uint64
-	horizon, watermark record.Time
-	phases             []phase
-	ended              bool
-	disordered         bool        // the chunk has a record that came far too late
-	missed             [][2]uint64 // the latest ranges of numbers that did not come
-	gaps               []Interval
-	clock              clock
+	sequence                  uint64
+	began, horizon, watermark record.Time
+	phases                    []phase
+	ended                     bool
+	disordered                bool        // the chunk has a record that came far too late
+	missed                    [][2]uint64 // the latest ranges of numbers that did not come
+	gaps                      []Interval
+	clock                     clock
 
 	processes map[record.PID][]*Process // in order of start
 	byOwnPID  map[uint32][]*Process
@@ -97,7 +97,7 @@ func (t *Timeline) Add(c Chunk) error {
 		return ErrRepeated
 	}
 	if t.sequence == 0 {
-		t.horizon, t.watermark = c.From, c.From
+		t.began, t.horizon, t.watermark = c.From, c.From, c.From
 	}
 	missed := t.sequence != 0 && c.Sequence != t.sequence+1
 	if missed {
@@ -134,6 +134,9 @@ func (t *Timeline) addGap(gap Interval) {
 
 // Covered is the time of which the timeline has everything, gaps aside.
 func (t *Timeline) Covered() Interval { return Interval{t.horizon, t.watermark} }
+
+// Began is when the first chunk did.
+func (t *Timeline) Began() record.Time { return t.began }
 
 // MaxAge is how far back the timeline reaches at best.
 func (t *Timeline) MaxAge() time.Duration { return t.limits.Age }

@@ -3,9 +3,11 @@ package causalprocessor
 import (
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/baseline"
+	"github.com/underspan/underspan/internal/deadline"
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/rows"
 )
@@ -47,7 +49,7 @@ func isUnusual(latency time.Duration, usual baseline.Usual) bool {
 
 // choose decides which of the joined batch's spans gain anything, and teaches the baselines
 // every duration. It returns the number that are to get a verdict.
-func (e *explainer) choose() (slow int) {
+func (e *explainer) choose(resource pcommon.Resource) (slow int) {
 	clear(e.teachers)
 	for i := range e.batch.Spans {
 		s, joined := &e.batch.Spans[i], e.batch.Matches[i].Method > join.ByProcess
@@ -60,7 +62,7 @@ func (e *explainer) choose() (slow int) {
 		unusual := isUnusual(latency, c.usual)
 		c.long = latency >= e.config.ExplainAbove
 		c.slow = c.long && (e.config.ExplainAll || latency >= alwaysSlow || unusual || !c.usual.Known ||
-			e.spans[i].Status().Code() == ptrace.StatusCodeError)
+			e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
 		c.sampled = joined && s.Trace[len(s.Trace)-1]%sampleEvery == 0
 		if c.usual.Lacking > 0 && joined && !unusual && e.teachers[c.operation] < c.usual.Lacking {
 			c.urgent = true

@@ -87,7 +87,6 @@ func (e *explainer) explainAll(resource ptrace.ResourceSpans) {
 	}
 	for _, i := range e.batch.SlowestFirst() {
 		if c := &e.choices[i]; c.needsWork() || e.config.ExplainAll {
-			e.teachFirst(i)
 			e.visitTree(i, e.batch.Spans[i].Duration())
 		}
 	}
@@ -120,6 +119,7 @@ func (e *explainer) visitTree(i int, rank time.Duration) {
 		if c.slow && e.isJudged(i) {
 			most = e.bytes.formFor(e.spans[i].Name())
 		}
+		e.teachFirst(i)
 		e.visit(i, rank, most, 0)
 	}
 }

@@ -133,9 +133,13 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	}
 	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
 	e.local, e.stacks.sampler = origin != nil, samplerOf(origin)
-	e.bytes = p.sources.added.open(resource, e.choose(), pressure(p.sources.memory.pressure.Load()))
+	e.bytes = p.sources.added.open(resource, e.choose(resource.Resource()), pressure(p.sources.memory.pressure.Load()))
 	defer e.bytes.close()
 	if origin != nil {
+		// It may be for want of its records that none of a sender's spans has joined.
+		for _, process := range e.batch.Thinned {
+			origin.Traced(process.PID, process.Started)
+		}
 		var last *timeline.Process
 		for i := range e.batch.Matches {
 			if process := e.batch.Matches[i].Process; process != nil && process != last {

@@ -22,6 +22,7 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processortest"
 
+	"github.com/underspan/underspan/internal/delivery"
 	"github.com/underspan/underspan/internal/envelope"
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
@@ -44,7 +45,7 @@ type rig struct {
 
 func newRig(t testing.TB, changes ...func(*Config)) *rig {
 	config := createDefaultConfig().(*Config)
-	config.MaxWait, config.CPUBudget = 0, 1
+	config.MaxWait, config.CPUBudget, config.Delivery.RequestBytes = 0, 1, delivery.NoLimit.Bytes
 	for _, change := range changes {
 		change(config)
 	}

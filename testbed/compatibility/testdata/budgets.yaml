@@ -1,0 +1,9 @@
+# The keys of causal that say which spans gain anything, and at what cost. It is validated, and never run.
+receivers:
+  ebpf: {}
+processors:
+  causal: {explain_all: true, cpu_budget: 20%}
+exporters: {nop: }
+service:
+  pipelines:
+    traces: {receivers: [ebpf], processors: [causal], exporters: [nop]}
