@@ -5,8 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/underspan/underspan/internal/governor"
 )
 
 const (
@@ -14,8 +12,6 @@ const (
 	share = 0.1
 	// burst is for how long their share is saved up.
 	burst = 5 * time.Second
-	// gcFactor adds the garbage collector's background work to the time of the work that made the garbage.
-	gcFactor = 1.2
 )
 
 // Budget is a token bucket of CPU time. It is safe for concurrent use.
@@ -99,12 +95,8 @@ func (b *Budget) Charge(cost time.Duration) {
 	b.spent = min(max(0, b.spent+cost), 2*b.capacity)
 }
 
-// Run does some work on the calling goroutine, and charges its CPU time.
+// Run does some work on the calling goroutine, and charges its cost.
 func (b *Budget) Run(work func()) { b.Charge(costOf(work)) }
-
-func costOf(work func()) time.Duration {
-	return time.Duration(gcFactor * float64(governor.CPUTime(work)))
-}
 
 // WantsEveryEvent reports whether an exporter runs whose user has asked that it lose no event.
 func (b *Budget) WantsEveryEvent() bool { return b.losslessLogs.Load() > 0 }

@@ -157,13 +157,13 @@ func (t tracesPath) ConsumeTraces(ctx context.Context, traces ptrace.Traces) (er
 	case p.shedder.isFull() && !watched:
 		p.lostToQueue(ctx, count, exporterhelper.ErrQueueIsFull)
 	default:
-		p.shedder.budget.Run(func() {
+		p.shedder.budget.Charge(cpuCostOf(func() { // for each request, reading the wait would cost too much
 			chosen, admitted := p.shedder.admitTraces(traces, p.config.KeepAbove, count)
 			p.shedForCPU(ctx, "spans, those with no verdict and then the least slow,", count-admitted)
 			if admitted > 0 {
 				err = t.offer(ctx, rows.WorthwhileOf(traces, p.config.KeepAbove, chosen), watched)
 			}
-		})
+		}))
 	}
 	return err
 }
