@@ -159,7 +159,8 @@ func (s *Span) slack() time.Duration {
 	return 0
 }
 
-// isSample picks one trace in 16, whose short spans are joined in full regardless.
+// isSample picks one trace in 16, whose short spans are joined in full regardless. They include
+// those that attr.IsSampled picks.
 func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%16 == 0 }
 
 // Latest is the moment that a timeline must reach before the span is joined.

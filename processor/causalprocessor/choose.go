@@ -6,6 +6,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/underspan/underspan/internal/attr"
 	"github.com/underspan/underspan/internal/baseline"
 	"github.com/underspan/underspan/internal/deadline"
 	"github.com/underspan/underspan/internal/join"
@@ -17,8 +18,6 @@ const (
 	alwaysSlow = 100 * time.Millisecond
 	// A shorter one is slow if it is half again the usual duration, and this much over it.
 	leastExcess = 10 * time.Millisecond
-	// sampleEvery is the number of traces of which one is in the sample.
-	sampleEvery = 64
 )
 
 // choice is what is to be done with one span, and what was.
@@ -63,7 +62,7 @@ func (e *explainer) choose(resource pcommon.Resource) (slow int) {
 		c.long = latency >= e.config.ExplainAbove
 		c.slow = c.long && (e.config.ExplainAll || latency >= alwaysSlow || unusual || !c.usual.Known ||
 			e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
-		c.sampled = joined && s.Trace[len(s.Trace)-1]%sampleEvery == 0
+		c.sampled = joined && attr.IsSampled(s.Trace)
 		if c.usual.Lacking > 0 && joined && !unusual && e.teachers[c.operation] < c.usual.Lacking {
 			c.urgent = true
 			e.teachers[c.operation]++

@@ -66,7 +66,7 @@ func (e *explainer) writeSample(i int) {
 	to.PutStr(attr.Join, m.Method.String())
 	to.PutDouble(attr.Confidence, math.Round(100*m.Confidence)/100)
 	to.PutInt(attr.PID, int64(m.Process.PID))
-	to.PutInt(attr.Sample, sampleEvery)
+	to.PutInt(attr.Sample, attr.SampleEvery)
 	putStates(to, &e.account)
 }
 
@@ -115,7 +115,7 @@ func (e *explainer) writeVerdict(i int, verdict *judge.Verdict, f form) {
 		putStates(to, a)
 	}
 	if f == bare && c.sampled {
-		to.PutInt(attr.Sample, sampleEvery)
+		to.PutInt(attr.Sample, attr.SampleEvery)
 	}
 	if f >= withStates && !repeats {
 		to.PutStr(attr.Summary, verdict.Summary)

@@ -58,8 +58,8 @@ func overhead() error { return compare(watchers) }
 
 func compare(watchers []watcher) error {
 	fmt.Printf("CPU per request, service plus collector, and changes in percent: the median of %d rounds (least to most)\n\n", *rounds)
-	fmt.Println("| Go service | Watched by | Stock, µs | Added, µs | in the service | CPU | Collector's CPU | p99 | Throughput | Joined | to a thread | Stock against stock: CPU | p99 | Throughput |")
-	fmt.Println("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Go service | Watched by | Stock, µs | Added, µs | in the service | CPU | Collector's CPU | p99 | Throughput | Joined to a thread | Stock against stock: CPU | p99 | Throughput |")
+	fmt.Println("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, w := range workloads {
 		for _, watcher := range watchers {
 			if !only.MatchString(w.name + ", " + watcher.name) {
@@ -71,9 +71,9 @@ func compare(watchers []watcher) error {
 					return fmt.Errorf("%s, %s: %w", w.name, watcher.name, err)
 				}
 			}
-			fmt.Printf("| %s | %s | %.0f | %.1f | %.1f | %s | %+.0f | %s | %s | %.1f%% | %.1f%% | %s | %s | %s |\n", w.name, watcher.name,
+			fmt.Printf("| %s | %s | %.0f | %.1f | %.1f | %s | %+.0f | %s | %s | %.1f%% | %s | %s | %s |\n", w.name, watcher.name,
 				median(c["stock"]), median(c["added"]), median(c["service"]), spread(c["cpu"]), median(c["collector"]), spread(c["p99"]), spread(c["rate"]),
-				median(c["joined"]), median(c["thread"]), spread(c["cpu control"]), spread(c["p99 control"]), spread(c["rate control"]))
+				median(c["joined"]), spread(c["cpu control"]), spread(c["p99 control"]), spread(c["rate control"]))
 		}
 	}
 	return nil
@@ -125,14 +125,14 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	}
 	before, err := play(warm)
 	for i := range sides {
-		_, _, failed := sides[i].joined()
+		_, failed := sides[i].joined()
 		err, sides[i].latencies, sides[i].busy = errors.Join(err, failed), nil, 0
 	}
 	after, playErr := play(measured)
 	if measured > bursts {
 		err = errors.Join(err, sides[2].sentEverySignal())
 	}
-	joined, toThread, joinErr := sides[2].joined()
+	joined, joinErr := sides[2].joined()
 	if err := errors.Join(err, playErr, joinErr, sides[2].toolsRun()); err != nil {
 		return err
 	}
@@ -150,7 +150,6 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	paired("p99", func(i int) float64 { return quantile(sides[i].latencies, 0.99) })
 	paired("rate", func(i int) float64 { return 1 / sides[i].busy.Seconds() })
 	c.add("joined", joined)
-	c.add("thread", toThread)
 	return nil
 }
 

@@ -86,7 +86,7 @@ func memory() (err error) {
 			}
 		}
 		rate := (switchesOf(ours.programs[0]) - switched) / time.Since(began).Seconds()
-		joined, _, err := ours.joined()
+		joined, err := ours.joined()
 		if err != nil {
 			return err
 		}

@@ -162,38 +162,36 @@ func (s *side) sentEverySignal() error {
 	return nil
 }
 
-// joined returns the percentages of the side's latest spans, since the last call, that
-// were joined at all, and to a thread.
-func (s *side) joined() (some, thread float64, err error) {
+// joined returns the percentage of the side's latest spans, since the last call, that were joined
+// to a thread. It goes by the sample, since no other healthy span says so.
+func (s *side) joined() (float64, error) {
 	b, path := backEnd(), "/"+s.otlp+"/v1/traces"
 	b.mu.Lock()
 	bodies := b.bodies[path]
 	delete(b.bodies, path)
 	b.mu.Unlock()
-	var all float64
+	var all, joined float64
 	for _, body := range bodies {
 		unzipped, err := gzip.NewReader(bytes.NewReader(body))
 		if err != nil {
-			return 0, 0, err
+			return 0, err
 		}
 		plain, readErr := io.ReadAll(unzipped)
 		traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(plain)
 		if err := errors.Join(readErr, err); err != nil {
-			return 0, 0, err
+			return 0, err
 		}
 		for span := range report.Spans(traces) {
-			if span.IsKernel {
+			if span.IsKernel || !attr.IsSampled(span.TraceID()) {
 				continue
 			}
-			if all++; span.Text(attr.PID) != "" {
-				some++
-			}
-			if span.Text(attr.TID) != "" {
-				thread++
+			all++
+			if method := span.Text(attr.Join); method != "" && method != "none" && method != "process" {
+				joined++
 			}
 		}
 	}
-	return 100 * some / max(1, all), 100 * thread / max(1, all), nil
+	return 100 * joined / max(1, all), nil
 }
 
 func median(values []float64) float64 { return quantile(values, 0.5) }

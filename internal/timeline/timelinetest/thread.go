@@ -70,9 +70,9 @@ type Work struct {
 	System, Faulting time.Duration
 	Minor, Major     uint32
 	// Polled is how far into the run the last epoll call returned.
-	Polled                    time.Duration
-	Calls                     []Call
-	Untimed, Tick, Collecting bool
+	Polled                            time.Duration
+	Calls                             []Call
+	Untimed, Tick, Collecting, Sparse bool
 }
 
 // Call is one syscall's share of a run. An FD of 0 stands for none.
@@ -93,7 +93,7 @@ func (t *Thread) Work(d time.Duration, w Work) *Thread {
 		fields = append(fields, Syscall(c.Syscall), c.Count, cmp.Or(c.FD, -1), uint32(c.OnCPU))
 	}
 	t.Now += d
-	return t.write(record.TypeRun, uint8(len(w.Calls)), flag(!w.Untimed, 1)|flag(w.Tick, 2)|flag(w.Collecting, 4), d, fields...)
+	return t.write(record.TypeRun, uint8(len(w.Calls)), flag(!w.Untimed, 1)|flag(w.Tick, 2)|flag(w.Collecting, 4)|flag(w.Sparse, 8), d, fields...)
 }
 
 // Wait describes time off the CPU. An FD of 0 stands for none.

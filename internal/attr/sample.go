@@ -1,0 +1,8 @@
+package attr
+
+// SampleEvery is the number of traces of which one is in the sample.
+const SampleEvery = 64
+
+// IsSampled reports whether a trace is in the sample. Every collector picks the same ones, and
+// samplers go by an id's higher bits.
+func IsSampled(trace [16]byte) bool { return trace[len(trace)-1]%SampleEvery == 0 }
