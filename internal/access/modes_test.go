@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 func TestTheFirstClassThatFitsAUserDecides(t *testing.T) {
@@ -19,6 +20,16 @@ func TestTheFirstClassThatFitsAUserDecides(t *testing.T) {
 	assert.Equal(t, fs.FileMode(6), permitted(self, ours, path))
 	assert.Equal(t, fs.FileMode(1), permitted(self+1, ours, path))
 	assert.Equal(t, fs.FileMode(4), permitted(self+1, nil, path))
+}
+
+func TestAnACLsMaskIsNotTakenForTheGroupsRights(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	// The version, and then user::rw-, user:1:r--, group::---, mask::r--, other::---
+	acl := []byte{2, 0, 0, 0, 1, 0, 6, 0, 0, 0, 0, 0, 2, 0, 4, 0, 1, 0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 16, 0, 4, 0, 0, 0, 0, 0, 32, 0, 0, 0, 0, 0, 0, 0}
+	require.NoError(t, unix.Setxattr(path, "system.posix_acl_access", acl, 0))
+	self := uint32(os.Geteuid())
+	assert.Zero(t, permitted(self+2, groupsOf(self), path))
 }
 
 func TestALinkDoesNotLeadPastAClosedDirectory(t *testing.T) {

@@ -139,6 +139,17 @@ func (r *Roster) StopAll(why error) {
 	stopping.Wait()
 }
 
+// StopForbidden detaches those whose process may be probed no more.
+func (r *Roster) StopForbidden() {
+	var stopping sync.WaitGroup
+	for _, e := range slices.DeleteFunc(r.Entries(), func(e Entry) bool { return !e.running() }) {
+		if why := r.allow(e.pid); why != nil {
+			stopping.Go(func() { e.Stop(why.Error()) })
+		}
+	}
+	stopping.Wait()
+}
+
 var enlisted = struct {
 	sync.Mutex
 	rosters map[string]*Roster

@@ -46,6 +46,8 @@ func (l *liveRider) Steer(_, shed timeline.Detail) error {
 	l.shed.Store(shed&timeline.LiveProbes != 0)
 	if why := l.whyNone(); why != nil {
 		l.roster.StopAll(why)
+	} else if l.targetsShrank.Swap(false) {
+		l.roster.StopForbidden()
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func (r *ebpfReceiver) startPods() rider {
 	}
 	selectors, _ := r.config.podSelectors() // Validate has seen them
 	options := kube.Options{
-		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Forsake: r.probes.Forsake,
+		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Forsake: r.forsake,
 		Down: func(err error) {
 			r.seldom.Warn("The Kubernetes API server cannot be watched, so new pods are neither targets nor named; spans still pass", zap.String("reason", err.Error()))
 		},
@@ -37,6 +37,11 @@ func (r *ebpfReceiver) startPods() rider {
 	}
 	r.pods = kube.Follow(options)
 	return pods{r.pods}
+}
+
+func (r *ebpfReceiver) forsake(pids []uint32) error {
+	defer r.targetsShrank.Store(true)
+	return r.probes.Forsake(pids)
 }
 
 // Pods returns the node's, or nil. The causal processor names culprits by them.

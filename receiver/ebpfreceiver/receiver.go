@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -70,6 +71,8 @@ type ebpfReceiver struct {
 	uncovered   rider // the metrics of a receiver that has no probes
 	unlist      func()
 	pods        *kube.Node
+	// targetsShrank is set when a pod has ceased to be a target, until its live probes are detached.
+	targetsShrank atomic.Bool
 }
 
 // Start never fails for want of probes: the applications' spans must get through.
