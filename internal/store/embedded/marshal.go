@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -62,17 +63,22 @@ func (m *marshaler) marshal(r proto.Message) (_ []byte, err error) {
 			}
 		}
 		m.message, err = m.appendStruct(append(m.message, m.resourceField...), spanAttributes, row.Attributes)
-		m.span = *row //nolint:govet // a shallow copy takes every other field, also one that is added later
+		shallowCopy(&m.span, row)
 		m.span.Attributes, m.span.ResourceAttributes, r = nil, nil, &m.span
 	case *pb.Edge:
 		m.message, err = m.appendStruct(m.message, edgeAttributes, row.Attributes)
-		m.edge = *row //nolint:govet // as for a span
+		shallowCopy(&m.edge, row)
 		m.edge.Attributes, r = nil, &m.edge
 	}
 	if err == nil {
 		m.message, err = deterministic.MarshalAppend(m.message, r)
 	}
 	return m.message, err
+}
+
+// shallowCopy takes every field of a message, also one that is added later. That is safe for a row, which never changes.
+func shallowCopy[M proto.Message](to, from M) {
+	reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem())
 }
 
 func (m *marshaler) appendStruct(to []byte, field protowire.Number, s *structpb.Struct) (_ []byte, err error) {
