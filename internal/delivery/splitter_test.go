@@ -246,7 +246,7 @@ func TestWithoutChildSpans(t *testing.T) {
 
 func BenchmarkSend(b *testing.B) {
 	stock, explained := shape{1, 1000, 4096, 400, 1}.build()
-	_, small := shape{1, 100, 512, 400, 1}.build()
+	_, small := shape{1, 100, 512, 300, 1}.build()
 	for name, traces := range map[string]ptrace.Traces{"untouched": stock, "small": small, "split": explained} {
 		b.Run(name, func(b *testing.B) {
 			splitter := NewSplitter(Limit{RequestBytes, Protobuf}, zap.NewNop())
