@@ -59,8 +59,9 @@ func (l Limit) capacity(stock int) size {
 		return size{large, large}
 	case Regrouped:
 		return size{l.Bytes, l.Bytes}
+	default:
+		return size{large, l.Bytes}
 	}
-	return size{large, l.Bytes}
 }
 
 // holds reports whether the shares of a capacity that the two kinds take make at most one whole.

@@ -75,8 +75,9 @@ func (r *roles) create(ctx context.Context, settings processor.Settings, config 
 	case delivery.Branch:
 		r.branches.Store(settings.ID, next)
 		return branch{}, nil
+	default:
+		return createTraces(ctx, settings, config, splitter.Before(next))
 	}
-	return createTraces(ctx, settings, config, splitter.Before(next))
 }
 
 // branch ignores its pipeline's receiver, which is there only because a pipeline must have one.
