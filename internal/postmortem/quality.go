@@ -61,7 +61,7 @@ func (s *survey) losses() (notes []doc.Text) {
 		notes = append(notes, doc.Line("Counted once in ", doc.Name(s.Source.Name()), ": ", plural(s.Repeats, "span"), " that came again."))
 	}
 	if s.Stored {
-		notes = append(notes, doc.Line("A collector's store keeps only spans of `keep_above` or longer, which is 5 ms by default: counts may be too low, and percentiles too high. `run --store` keeps all."))
+		notes = append(notes, doc.Line("A collector's store keeps only spans of `keep_above` or longer, which is 5 ms by default, and under load gives up the least slow: counts may be too low, and percentiles too high. `run --store` keeps all."))
 	}
 	return notes
 }

@@ -14,8 +14,8 @@ export function SignIn() {
         }}
       >
         <p className="muted">
-          Open the link that <code>sudo underspan dashboard</code> prints, or give the credentials of the api extension's authenticator if it
-          has one. They stay in this tab.
+          Open the link that <code>sudo underspan dashboard</code> prints, or give the credentials of the api extension's authenticator if
+          it has one. They stay in this tab.
         </p>
         <label>
           Token or password

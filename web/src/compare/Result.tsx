@@ -31,7 +31,7 @@ function Estimates({ total, sides }: { total: Breakdown; sides: Sides }) {
   return (
     bases.some((b) => b?.estimated) && (
       <Notice>
-        {bases.map(words)}Durations are exact. What a cause usually costs healthy spans is estimated too, since they have no verdict.
+        {bases.map(words)}What a cause usually costs healthy spans is estimated too, since they have no verdict.
         {unsure > 0 && ` For ${plural(unsure, "span")}, the sample is too small to trust: choose a longer time.`}
       </Notice>
     )
@@ -202,7 +202,8 @@ export function Result({ result, total, sides, params }: { result: CompareSpansR
         )}
       </Card>
       <p className="muted">
-        A store has no spans under its keep_above, 5 ms by default, so the faster side of a quick operation looks slower than it is.
+        A store has no spans under its keep_above, 5 ms by default, and under load gives up the least slow, so the faster side of a quick
+        operation looks slower than it is.
       </p>
     </>
   );
