@@ -141,7 +141,7 @@ func (d *Diff) notes() (notes []doc.Text) {
 		}
 	}
 	notes = append(notes, sampleNotes(all, " before", " after")...)
-	if triedB, triedA := b.Spans-b.Passed, a.Spans-a.Passed; min(triedB, triedA) > 0 && math.Abs(share(b.Joined, triedB)-share(a.Joined, triedA)) > 0.1 {
+	if toldB, toldA := b.Spans-b.Passed, a.Spans-a.Passed; min(toldB, toldA) > 0 && math.Abs(share(b.Joined, toldB)-share(a.Joined, toldA)) > 0.1 {
 		notes = append(notes, doc.Line("The sides were not joined equally well, so states and causes may move for that reason alone."))
 	}
 	if math.Abs(share(b.Failed, b.Spans)-share(a.Failed, a.Spans)) > 0.05 {

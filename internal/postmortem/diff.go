@@ -49,7 +49,7 @@ type Overview struct {
 	Spans  int       `json:"spans"`
 	Failed int       `json:"failed"`
 	Joined int       `json:"joined"`
-	// Passed counts the spans that have nothing of ours, as most healthy ones do. Their join was not tried.
+	// Passed counts the spans that have nothing of ours, as most healthy ones do. They do not say whether they were joined.
 	Passed int `json:"passed"`
 }
 

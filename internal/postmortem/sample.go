@@ -25,10 +25,10 @@ func sampleNotes(b compare.Breakdown, before, after string) []doc.Text {
 	return notes
 }
 
-// joinRate is of the spans whose join was tried, which most healthy ones' was not.
+// joinRate is of the spans that say how they were joined, which most healthy ones do not.
 func (t *tally) joinRate() string {
-	if tried := len(t.durations) - t.passed; tried > 0 {
-		return percent(t.joined, tried)
+	if told := len(t.durations) - t.passed; told > 0 {
+		return percent(t.joined, told)
 	}
-	return "none tried"
+	return "not known"
 }

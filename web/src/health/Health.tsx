@@ -107,7 +107,7 @@ function Summary({ counts, receivers }: { counts: GetHealthResponse; receivers: 
             note={`of the CPU; budget ${cost(r.budget)}`}
           />
         ))}
-        <Figure label="Join rate" value={spans > 0 ? percent(joined / spans) : "–"} note={`of ${plural(spans, "span")} tried`} />
+        <Figure label="Join rate" value={spans > 0 ? percent(joined / spans) : "–"} note={`of ${plural(spans, "span")}`} />
         <Figure label="Records lost" value={count(counts.lostRecords)} note={`of ${count(counts.records + counts.lostRecords)}`} />
       </dl>
     </section>
