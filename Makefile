@@ -71,10 +71,10 @@ $(BENCHES) bench-memory: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench
 	bin/bench $*
 
-# The default configuration differs from `underspan run` only by its budget.
+# These keys undo what `underspan run` changes in the default configuration.
 bench-governed: services
 	$(BUILD) -o bin/ ./testbed/bench
-	bin/bench -ebpf 'overhead_budget: 1%' accuracy
+	bin/bench -ebpf 'overhead_budget: 1%' -causal 'explain_all: false, cpu_budget: 10%, max_wait: 500ms' accuracy
 
 bench-processor:
 	go test -run '^$$' -bench . -cpu 1 -benchmem ./processor/causalprocessor
