@@ -28,6 +28,8 @@ const (
 	peerWork = 16
 	// A cause with a smaller part of the span than this is not followed.
 	leastShare = 50
+	// Nor is one of the many short turns that a busy loop gives to others.
+	leastTurn = 256
 )
 
 // Edge is the evidence that ties a wait to whoever is at its far end.
@@ -131,7 +133,7 @@ func (p *Path) follow(i int) {
 	case cause.NetPeer, cause.NetBackpressure, cause.NetAcceptQueue:
 		to = p.peer(s)
 	case cause.RuntimeScheduler:
-		if s.Thread != nil {
+		if s.Thread != nil && s.Time >= p.Account.Duration/leastTurn && mayBeHeldUp(s.Thread, s.Interval) {
 			to = far{Actor: lane.Actor{Thread: s.Thread}, edge: Runtime}
 		}
 	case cause.DiskIO, cause.DiskSync, cause.MemoryFault:

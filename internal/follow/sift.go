@@ -5,6 +5,7 @@ import (
 	"github.com/underspan/underspan/internal/cause"
 	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/syscalls"
+	"github.com/underspan/underspan/internal/timeline"
 )
 
 // Not all that the far end of an edge did is a further link.
@@ -42,6 +43,23 @@ func isRuntimesOwn(wait, step *Step) bool {
 	default:
 		return false
 	}
+}
+
+// mayBeHeldUp reports whether an event loop may have done more than work in an interval. A long
+// one is judged by a sample of moments, so that a long queue of requests does not make each of them dearer.
+func mayBeHeldUp(loop *timeline.Thread, during timeline.Interval) bool {
+	const samples = 16
+	list, stalls := loop.Slices(), loop.Stalls()
+	if list.Search(during.To)-list.Search(during.From) <= 4*samples || stalls.Search(during.To) > stalls.Search(during.From) {
+		return true
+	}
+	held, every := 0, during.Duration()/samples
+	for at := during.From.Add(every / 2); at < during.To && every > 0; at = at.Add(every) {
+		if i := list.Search(at); i < list.Len() && (list.At(i).Type() == record.TypeWait || record.Run{Record: list.At(i)}.Collecting()) {
+			held++
+		}
+	}
+	return held >= samples/4
 }
 
 // isTicker reports whether the j-th entry is a timeout that may only have interrupted

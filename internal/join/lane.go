@@ -31,7 +31,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		return l
 	}
 	thread := m.Actor.Thread
-	switch onLoop := lane.Polls(thread, m.Interval) || (m.Duration() > time.Millisecond || b.hasCompany(i)) && b.isLoop(m); {
+	switch onLoop := (m.Duration() > time.Millisecond || b.hasCompany(i)) && b.isLoop(m) || lane.Polls(thread, m.Interval); {
 	case isSuspendedTask(m, l), !onLoop && b.interleaves(i):
 		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
 		return l

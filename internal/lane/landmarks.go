@@ -203,7 +203,7 @@ func (r *Request) landmarkOf(t record.Transfer) (landmark, bool) {
 	trace, _, traced := t.Traceparent()
 	c := claim{owner: theirs, trace: trace}
 	switch {
-	case socket.Peer() == "":
+	case !socket.HasPeer():
 		l.stray = true // a loop's workers wake it through a socket pair
 		return l, !t.IsSend()
 	case socket.Remote == r.Collector && r.Collector.IsValid():

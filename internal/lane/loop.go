@@ -37,7 +37,7 @@ func (r *Request) answered() (only record.Object) {
 	for i := transfers.Search(r.Span.To.Add(-beside)); i < transfers.Len() && transfers.Time(i) <= r.Span.To.Add(beside+r.Slack); i++ {
 		t := record.Transfer{Record: transfers.At(i)}
 		socket := r.Thread.Process.Timeline().Socket(t.Socket())
-		if !t.IsSend() || socket.Peer() == "" || !socket.Serves || t.Socket() == only {
+		if !t.IsSend() || !socket.HasPeer() || !socket.Serves || t.Socket() == only {
 			continue
 		}
 		its := socket.Transfers()

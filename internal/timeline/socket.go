@@ -80,6 +80,9 @@ func (s *Socket) Converses(pid record.PID) bool {
 // Siblings returns the latest connections that the listener of its peer accepted.
 func (s *Socket) Siblings() []*Socket { return s.timeline.byAddress[s.Remote] }
 
+// HasPeer reports whether the other end has a name.
+func (s *Socket) HasPeer() bool { return s != nil && (s.Remote.Port() != 0 || s.Path != "") }
+
 // Peer names the other end, or is "".
 func (s *Socket) Peer() string {
 	switch {
