@@ -63,6 +63,9 @@ func Nothing() Handler { return Handler{fault: "none"} }
 // Sleep waits for a timer.
 func Sleep(d time.Duration) Handler { return Handler{"sleep", d, d, 0, cause.Sleep} }
 
+// SleepInSpan is Sleep inside a span of its own. It is the cheapest way to many slow spans. Only Go has it.
+func SleepInSpan(d time.Duration) Handler { return Handler{"sleep_in_span", d, d, 1, cause.Sleep} }
+
 // Call waits for the upstream, in a client span.
 func Call(d time.Duration) Handler { return Handler{"peer", d, d, 1, cause.NetPeer} }
 

@@ -40,7 +40,7 @@ func TestOursDeliversEverySpanThatAStockCollectorDoes(t *testing.T) {
 			stock, err := s.Run(Collector{Stock: true})
 			require.NoError(t, err)
 			t.Logf("a stock collector delivered %d", stock.Spans)
-			assert.GreaterOrEqual(t, ours.Spans, stock.Spans, ours.Log)
+			assert.GreaterOrEqual(t, ours.Spans, stock.Spans, "`bin/bench -logs -only NAME losses` shows more")
 		})
 	}
 }

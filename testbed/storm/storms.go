@@ -10,9 +10,9 @@ const ms = time.Millisecond
 // NodeStorm has 1,000 requests open.
 var NodeStorm = Storm{Name: "Node, slow upstream", Service: Node, Handler: Call(2 * time.Second), Load: Load{Rate: 500, For: 20 * time.Second}}
 
-// StalledBackEnd goes on for 20 s after the back end is back.
+// StalledBackEnd has 7,000 slow spans a second, and goes on for 20 s after the back end is back.
 var StalledBackEnd = Storm{
-	Name: "stalled back end", Service: Go, Handler: Sleep(150 * ms), Load: Load{Rate: 7000, For: 55 * time.Second},
+	Name: "stalled back end", Service: Go, Handler: SleepInSpan(150 * ms), Load: Load{Rate: 3500, For: 55 * time.Second},
 	Pipeline: Limited, StallAfter: 5 * time.Second, StallFor: 30 * time.Second,
 }
 
@@ -24,7 +24,8 @@ var Storms = []Storm{
 	NodeStorm,
 	{Name: "Node, watched upstream", Service: Node, Handler: NodeStorm.Handler, Load: NodeStorm.Load, WatchUpstream: true},
 	StalledBackEnd,
-	{Name: "packaged store", Service: Go, Handler: Sleep(150 * ms), Load: Load{Rate: 9600, For: 20 * time.Second}, Pipeline: Packaged},
+	// With 9,600 slow spans a second.
+	{Name: "packaged store", Service: Go, Handler: SleepInSpan(150 * ms), Load: Load{Rate: 4800, For: 20 * time.Second}, Pipeline: Packaged},
 	{Name: "short of CPU", Service: Go, Handler: Call(200 * ms), Load: Load{Rate: 1000, For: 20 * time.Second}, Quota: 10 * ms},
 	// The SDK's 512 spans are within 2% of gRPC's limit before anything is added.
 	{

@@ -68,6 +68,10 @@ func (w *Worker) Do(ctx context.Context, rawQuery string) error {
 	case "none":
 	case "sleep":
 		time.Sleep(time.Duration(ms) * time.Millisecond)
+	case "sleep_in_span":
+		_, span := otel.Tracer("work").Start(ctx, "wait")
+		defer span.End()
+		time.Sleep(time.Duration(ms) * time.Millisecond)
 	case "peer":
 		return w.callPeer(ctx, ms)
 	case "queries":
