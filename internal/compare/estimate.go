@@ -178,13 +178,15 @@ func (s *stratum) ratio(measure func(*observation) float64) (share float64, e sa
 	if draws := float64(len(parts)); draws > 1 {
 		var squares float64
 		for n := range parts {
-			squares += math.Pow(parts[n]-share*wholes[n], 2)
+			squares += square(parts[n] - share*wholes[n])
 		}
-		e.variance = squares*draws/(draws-1)*math.Pow(s.ms/whole, 2) + s.missed/draws*math.Pow(float64(s.spans), 2)
+		e.variance = squares*draws/(draws-1)*square(s.ms/whole) + s.missed/draws*square(float64(s.spans))
 		e.doubt = e.variance * e.variance / (draws - 1)
 	}
 	return share, e
 }
+
+func square(x float64) float64 { return x * x }
 
 // sampleError is what the sample adds to the error of a side's figure. Its fields are those of means.
 type sampleError struct{ variance, doubt, below, above float64 }

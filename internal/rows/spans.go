@@ -76,14 +76,14 @@ func RestateSpan(s *pb.Span) *pb.Span {
 		for _, link := range f[attr.Chain].GetListValue().GetValues() {
 			s.Verdict.Chain = append(s.Verdict.Chain, link.GetStringValue())
 		}
-		if s.Verdict.Summary == "" && f[attr.Impact] != nil {
+		if s.Verdict.Summary == "" && f.flag(attr.Brief) {
 			s.Verdict.Summary = retell(s)
 		}
 	}
 	return s
 }
 
-// retell words a verdict that came without a summary.
+// retell words a brief verdict that came without a summary.
 func retell(s *pb.Span) string {
 	v := s.Verdict
 	b := judge.Brief{
@@ -96,7 +96,7 @@ func retell(s *pb.Span) string {
 	return text(b.Summary())
 }
 
-// Summary is a span's causal.summary, or for a verdict without one a sentence from its other attributes.
+// Summary is a span's causal.summary, or for a brief verdict without one a sentence from its other attributes.
 func Summary(span ptrace.Span) string {
 	duration := max(0, span.EndTimestamp().AsTime().Sub(span.StartTimestamp().AsTime()))
 	return RestateSpan(&pb.Span{DurationNano: int64(duration), Attributes: recent{}.structOf(span.Attributes())}).Verdict.GetSummary()
