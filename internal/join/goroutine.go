@@ -37,7 +37,7 @@ func (f *fit) considerGoroutines() {
 				c.odds *= 2 // it may as well be one that the span started and awaited
 			}
 		}
-		if life.Listens && life.Born && c.inbound == 0 && f.span.Kind != Internal {
+		if life.Listens && life.Born && (life.InVain || c.inbound == 0 && f.span.Kind != Internal) {
 			continue // net/http starts one beside each handler, to notice the client leave
 		}
 		if life.Absence == record.ParkLock && f.span.Kind == Client {

@@ -1,7 +1,7 @@
 package join
 
 import (
-	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -14,16 +14,23 @@ func (s *Span) Duration() time.Duration {
 	return time.Duration(min(uint64(s.End-s.Start), 1<<62))
 }
 
-// SlowestFirst returns the positions of the spans, by their duration.
+// SlowestFirst returns the positions of the spans, by their duration. Those within about a tenth of
+// each other, and those too short for a verdict, go from the last to end to the first: an outer span
+// then comes before an inner one, and neighbours in the timeline come together, which is quicker.
 func (b *Batch) SlowestFirst() []int {
 	if len(b.order) != len(b.Spans) {
 		b.order = b.order[:0]
+		// Each is sorted as one number: its rank, and below that its position.
+		const positionBits = 32
 		for i := range b.Spans {
-			b.order = append(b.order, i)
+			rank := math.Float32bits(float32(max(b.Spans[i].Duration(), b.Short-1))) >> 20
+			b.order = append(b.order, int(rank)<<positionBits|i)
 		}
-		// Those too short for a verdict keep the order of time, which is the quickest to join.
-		rank := func(i int) time.Duration { return max(b.Spans[i].Duration(), b.Short-1) }
-		slices.SortFunc(b.order, func(i, j int) int { return cmp.Or(cmp.Compare(rank(j), rank(i)), i-j) })
+		slices.Sort(b.order)
+		slices.Reverse(b.order)
+		for i := range b.order {
+			b.order[i] &= 1<<positionBits - 1
+		}
 	}
 	return b.order
 }

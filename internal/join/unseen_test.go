@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
 )
@@ -72,4 +73,22 @@ func TestATimelineThatGaveWayStillKnowsWhoSends(t *testing.T) {
 	require.NoError(t, tl.Add(b.Chunk(th.Now)))
 	assert.Equal(t, []outcome{{join.None, join.Expired, 0}, {join.ByTiming, "", 10}},
 		outcomes(tl, exporter, span(time.Second, 1100*ms), span(3900*ms, 3990*ms)))
+}
+
+// With the syscall probes off, the look that finds net/http's listening goroutine also covers the
+// handler's read of the request.
+func TestTheGoroutineThatListensBesideAHandlerRanNoSpan(t *testing.T) {
+	const us = time.Microsecond
+	for _, kind := range []join.Kind{join.Server, join.Internal} {
+		b := tt.New()
+		b.Unannounced(10, 10).Task(tt.Task{Go: true}).Endpoints(2, "10.0.0.1:80", "10.0.0.2:40000").Run(ms).
+			Transfer(tt.Transfer{Socket: 2, Bytes: 90, Request: true}).Run(30 * us).
+			Sighting(tt.Sighting{Event: record.Arrived, Goroutine: 7, Stretch: 30 * us}).Run(4 * us).
+			Sighting(tt.Sighting{Event: record.Left, Goroutine: 7, Stretch: 4 * us, Park: record.ParkNetwork, Object: 2}).
+			Sleep(150 * ms).Run(50 * us).
+			Sighting(tt.Sighting{Event: record.Passed, Goroutine: 7, Stretch: 40 * us, Park: record.ParkDead}).Run(ms)
+		s := span(ms+25*us, 151*ms+50*us)
+		s.Kind, s.PeerPort = kind, 40000
+		assert.Equal(t, []outcome{{join.ByProcess, join.Ambiguous, 0}}, outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, s))
+	}
 }

@@ -90,6 +90,13 @@ func (s scale) weigh(g *follow.Group) time.Duration {
 // Judge gives the verdict on a span, from its path and that path's [Breakdown].
 // usual is its operation's baseline, or nil.
 func Judge(p *follow.Path, span, usual *baseline.Breakdown) Verdict {
+	v := Weigh(p, span, usual)
+	v.Summary = Summarize(p.Account, &v)
+	return v
+}
+
+// Weigh is [Judge] without the summary.
+func Weigh(p *follow.Path, span, usual *baseline.Breakdown) Verdict {
 	s, a := scale{span, usual}, p.Account
 	if usual != nil && span.Duration-usual.Duration < usual.Duration/5 {
 		s.usual = nil
@@ -113,7 +120,6 @@ func Judge(p *follow.Path, span, usual *baseline.Breakdown) Verdict {
 	if v.Confidence = round(v.Confidence); v.Confidence >= LeastConfidence {
 		v.descend(p, groups, at[first], s)
 	}
-	v.Summary = summarize(a, &v)
 	return v
 }
 

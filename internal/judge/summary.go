@@ -42,9 +42,9 @@ func millis(d time.Duration) string {
 
 const notAttributed = "not attributed; the kernel's evidence does not single out a cause"
 
-// summarize says it all if that fits, and otherwise leaves out the resources of the
+// Summarize words a verdict. It says it all if that fits, and otherwise leaves out the resources of the
 // links before the root, and then the links in the middle.
-func summarize(a *account.Account, v *Verdict) string {
+func Summarize(a *account.Account, v *Verdict) string {
 	head := millis(v.Impact) + " of " + millis(a.Duration) + " ms: "
 	if len(v.Chain) == 0 {
 		return head + notAttributed

@@ -72,7 +72,8 @@ type Life struct {
 	// Absence is why it was away for most of the span, or ParkUnknown.
 	Absence record.Park
 	// Listens is set if that was to wait on a socket by which requests come in.
-	Listens bool
+	// InVain is set if no bytes came on that from when it was first seen to the span's end.
+	Listens, InVain bool
 	// Asleep is set if it cannot have ended the span, for its sleep was not over;
 	// Overdue if its sleep was just over, and it was never seen again.
 	Asleep, Overdue bool
@@ -153,6 +154,7 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 		if 4*(timeline.Interval{From: s.End(), To: back}).Clip(span).Duration() > 3*span.Duration() {
 			socket := a.Thread.Process.Timeline().Socket(s.Socket())
 			life.Absence, life.Listens = s.Park(), s.Park() == record.ParkNetwork && socket != nil && socket.Serves
+			life.InVain = life.Listens && !receivesIn(socket, timeline.Interval{From: seen.Time(0), To: span.To})
 		}
 		if s.Park() == record.ParkSleep && s.Due() != 0 && s.End() < span.To && (i == end-1 || i == end-2 && sighting(i+1).Event() == record.Arrived) {
 			life.Asleep = s.Due() > span.To
@@ -161,4 +163,15 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 		}
 	}
 	return life
+}
+
+func receivesIn(socket *timeline.Socket, during timeline.Interval) bool {
+	list := socket.Transfers()
+	first := list.Search(during.From)
+	for i := first; i < min(list.Len(), first+mostSearched) && list.Time(i) <= during.To; i++ {
+		if t := (record.Transfer{Record: list.At(i)}); !t.IsSend() && t.Bytes() > 0 {
+			return true
+		}
+	}
+	return false
 }

@@ -138,7 +138,7 @@ func (t *Text) Span(indent string, s Span, note string) {
 		field("root cause", fmt.Sprintf("%s (confidence %.2f)", t.style("1;33", Plain(s.Text(attr.RootCause))), s.Number(attr.Confidence)))
 		field("summary", Plain(rows.Summary(s.Span)))
 		if s.Text(attr.Baseline) != "" {
-			field("baseline", fmt.Sprintf("usually %.1f ms, and this is %.1f ms more", s.Number(attr.Baseline), s.Number(attr.Excess)))
+			field("baseline", fmt.Sprintf("usually %.1f ms, and this is %.1f ms more", s.Number(attr.Baseline), max(0, s.Duration().Seconds()*1000-s.Number(attr.Baseline))))
 		}
 		if chain := s.List(attr.Chain); len(chain) > 1 {
 			field("chain", Plain(strings.Join(chain, " -> ")))

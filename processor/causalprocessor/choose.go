@@ -26,6 +26,8 @@ type choice struct {
 	usual     baseline.Usual
 	// long is set if the span lasts explain_above, and slow if it is to get a verdict too.
 	long, slow bool
+	// isEntry is set if a request came into its service with it.
+	isEntry bool
 	// sampled is set if its trace is in the sample.
 	sampled bool
 	// teaches is set if its breakdown goes to the baseline, and urgent if that lacks one.
@@ -47,9 +49,10 @@ func isUnusual(latency time.Duration, usual baseline.Usual) bool {
 }
 
 // choose decides which of the joined batch's spans gain anything, and teaches the baselines
-// every duration. It returns the number that are to get a verdict.
-func (e *explainer) choose(resource pcommon.Resource) (slow int) {
+// every duration.
+func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 	clear(e.teachers)
+	unusuals := 0
 	for i := range e.batch.Spans {
 		s, joined := &e.batch.Spans[i], e.batch.Matches[i].Method > join.ByProcess
 		var c choice
@@ -60,18 +63,32 @@ func (e *explainer) choose(resource pcommon.Resource) (slow int) {
 		}
 		unusual := isUnusual(latency, c.usual)
 		c.long = latency >= e.config.ExplainAbove
-		c.slow = c.long && (e.config.ExplainAll || latency >= alwaysSlow || unusual || !c.usual.Known ||
-			e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
+		severe := c.long && (latency >= alwaysSlow || e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
+		c.slow = severe || c.long && (e.config.ExplainAll || unusual || !c.usual.Known)
+		c.isEntry = rows.IsEntry(e.spans[i])
 		c.sampled = joined && attr.IsSampled(s.Trace)
 		if c.usual.Lacking > 0 && joined && !unusual && e.teachers[c.operation] < c.usual.Lacking {
 			c.urgent = true
 			e.teachers[c.operation]++
 		}
 		c.teaches = c.urgent || c.sampled && c.operation != nil && c.usual.Lacking == 0
-		c.awaited = joined && c.long && !rows.IsEntry(e.spans[i]) && e.batch.Parent(i) < 0
-		if e.choices = append(e.choices, c); c.slow && e.isJudged(i) {
-			slow++
+		c.awaited = joined && c.long && !c.isEntry && e.batch.Parent(i) < 0
+		if e.choices = append(e.choices, c); !c.slow || !e.isJudged(i) {
+			continue
+		}
+		if c.isEntry {
+			wanted.entries++
+		} else {
+			wanted.inner++
+		}
+		if severe {
+			wanted.severe++
+		} else if unusual {
+			unusuals++
 		}
 	}
-	return slow
+	if 4*unusuals > len(e.spans) { // so many are no jitter
+		wanted.severe += unusuals
+	}
+	return wanted
 }

@@ -212,3 +212,49 @@ func TestAnApplicationsOwnNamesAreKept(t *testing.T) {
 	disown(in.ResourceSpans().At(0))
 	assert.Equal(t, map[string]any{"http.route": "/charge", "claimed.causal.root_cause": "net.dns", "kernel.name": "matmul"}, spansOf(in)[0].Attributes().AsRaw())
 }
+
+func TestAnIncidentInSmallBatchesPaysBackWhatItBorrowed(t *testing.T) {
+	s := newService(t)
+	var came, left float64
+	for range 25 {
+		in := s.serve(repeat(100, request{call: 100 * ms})...)
+		came += size(in)
+		s.send(in)
+		left += size(in)
+	}
+	assert.Less(t, left/came, 2.0)
+}
+
+func TestTinyMiddlewareSpansAreTheFirstToGoWithout(t *testing.T) {
+	s := newService(t)
+	var came, left float64
+	for range 4 {
+		in := s.serve(repeat(100, request{call: 100 * ms})...)
+		// Under each request lie four layers of middleware, and then the call.
+		list := in.ResourceSpans().At(0).ScopeSpans().At(0).Spans()
+		for _, parent := range spansOf(in) {
+			for layer := range 5 {
+				child, id := list.AppendEmpty(), parent.SpanID()
+				id[0] = byte(1 + layer)
+				child.SetName([]string{"middleware", "call"}[layer/4])
+				child.SetTraceID(parent.TraceID())
+				child.SetSpanID(id)
+				child.SetParentSpanID(parent.SpanID())
+				child.SetStartTimestamp(parent.StartTimestamp() + 1000)
+				child.SetEndTimestamp(parent.EndTimestamp() - 1000)
+				parent = child
+			}
+		}
+		came += size(in)
+		verdicts := map[string]int{}
+		for _, span := range s.send(in) {
+			if get(span, "causal.root_cause") == "net.peer" {
+				verdicts[span.Name()]++
+			}
+		}
+		left += size(in)
+		assert.Equal(t, []int{100, 100}, []int{verdicts["charge"], verdicts["call"]})
+		assert.Less(t, verdicts["middleware"], 100)
+	}
+	assert.Less(t, left/came, 2.0)
+}

@@ -165,7 +165,7 @@ func (e *explainer) explain(i int, most form) {
 		if c.usual.Known {
 			usual = c.operation.Breakdown()
 		}
-		verdict = judge.Judge(&e.path, &breakdown, usual)
+		verdict = judge.Weigh(&e.path, &breakdown, usual)
 		e.others.Tell(span, follow.Verdict{Chain: verdict.Chain, Confidence: verdict.Confidence, Said: c.slow})
 	}
 	// A span whose time is not on record would teach that the operation's is unknown.

@@ -15,7 +15,6 @@ import (
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/judge"
 	"github.com/underspan/underspan/internal/otlpform"
-	"github.com/underspan/underspan/internal/rows"
 	"github.com/underspan/underspan/internal/timeline"
 	"github.com/underspan/underspan/internal/trigger"
 )
@@ -85,25 +84,39 @@ func (e *explainer) writeShort(i int) {
 
 // writeVerdict gives a slow span at most a form.
 func (e *explainer) writeVerdict(i int, verdict *judge.Verdict, f form) {
-	c, m, a := &e.choices[i], &e.batch.Matches[i], &e.account
+	c, m := &e.choices[i], &e.batch.Matches[i]
 	// The span by which a request came says it all, and so does the one that waited. Those between need not.
-	repeats := e.noteWait(i, verdict) && !rows.IsEntry(e.spans[i]) && !e.config.ExplainAll
+	repeats := e.noteWait(i, verdict) && !c.isEntry && !e.config.ExplainAll
 	if repeats {
 		f = min(f, withStates)
 	}
-	before := e.bytes.sizeOf(e.spans[i])
-	room := 13
+	if f == bare && !c.isEntry && !e.bytes.admitsInner(repeats) {
+		if c.shed = !repeats; repeats && c.sampled && m.Reason == "" {
+			e.writeSample(i)
+		}
+		return
+	}
+	e.bytes.spendOnVerdict(e.spans[i], f, c.isEntry, func() { e.writeForm(i, verdict, f, repeats) })
+	e.addProbedCalls(i)
+	e.tellRecorders(i, verdict)
+}
+
+func (e *explainer) writeForm(i int, verdict *judge.Verdict, f form, repeats bool) {
+	c, m, a := &e.choices[i], &e.batch.Matches[i], &e.account
+	room := 11
 	if f > bare || c.sampled {
-		room += 5 + stateCount(a) + 7*int(f/full)
+		room += 7 + stateCount(a) + 7*int(f/full)
 	}
 	to := e.attributesOf(i, f, room)
 	to.PutStr(attr.Join, m.Method.String())
-	putVerdict(to, verdict, f)
+	putVerdict(to, verdict, f, c.isEntry)
 	if c.usual.Known {
 		otlpform.PutTime(to, attr.Baseline, c.usual.Duration)
+	}
+	if c.usual.Known && f > bare {
 		otlpform.PutTime(to, attr.Excess, max(0, a.Duration-c.usual.Duration))
 	}
-	if missing := a.Missing &^ timeline.ShortSpans; missing != 0 {
+	if missing := a.Missing &^ timeline.ShortSpans; missing != 0 && f > bare {
 		to.PutStr(attr.Missing, strings.Join(missing.Names(), ","))
 	}
 	if m.Reason != "" {
@@ -118,7 +131,7 @@ func (e *explainer) writeVerdict(i int, verdict *judge.Verdict, f form) {
 		to.PutInt(attr.Sample, attr.SampleEvery)
 	}
 	if f >= withStates && !repeats {
-		to.PutStr(attr.Summary, verdict.Summary)
+		to.PutStr(attr.Summary, judge.Summarize(a, verdict))
 		e.putProcess(to, i)
 		putHost(to, a.Timeline)
 	}
@@ -127,9 +140,6 @@ func (e *explainer) writeVerdict(i int, verdict *judge.Verdict, f form) {
 	} else {
 		to.PutBool(attr.Brief, true)
 	}
-	e.addProbedCalls(i)
-	e.bytes.spendOnVerdict(e.bytes.sizeOf(e.spans[i])-before, f)
-	e.tellRecorders(i, verdict)
 }
 
 func (e *explainer) writeDetail(i int, verdict *judge.Verdict) {
@@ -226,7 +236,7 @@ func putThread(to pcommon.Map, m *join.Match, a *account.Account) {
 	}
 }
 
-func putVerdict(to pcommon.Map, v *judge.Verdict, f form) {
+func putVerdict(to pcommon.Map, v *judge.Verdict, f form, isEntry bool) {
 	root, chain := v.Root(), to.PutEmptySlice(attr.Chain)
 	chain.EnsureCapacity(max(1, len(v.Chain)))
 	for _, link := range v.Chain[:max(0, len(v.Chain)-1)] {
@@ -234,12 +244,16 @@ func putVerdict(to pcommon.Map, v *judge.Verdict, f form) {
 	}
 	chain.AppendEmpty().SetStr(root.Cause.String())
 	to.PutStr(attr.RootCause, root.Cause.String())
-	to.PutStr(attr.Wait, chain.At(0).Str())
 	otlpform.PutTime(to, attr.Impact, v.Impact)
 	to.PutDouble(attr.Confidence, v.Confidence)
 	culprit := v.Culprit()
 	if f == bare {
 		culprit.TID, culprit.Goroutine = 0, 0
+	}
+	if f > bare || isEntry {
+		to.PutStr(attr.Wait, chain.At(0).Str())
+	} else {
+		culprit.PID = 0
 	}
 	otlpform.PutEvidence(to, root.Resource, culprit)
 }

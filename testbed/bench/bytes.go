@@ -10,7 +10,7 @@ import (
 // exportedBytes starts each collector afresh, so the spans that are explained for want of a baseline count.
 func exportedBytes() error {
 	const healthy, incident = 20 * time.Millisecond, 300 * time.Millisecond
-	quick, python := storm.Load{Rate: 800, For: 5 * time.Second}, storm.Load{Rate: 250, For: 8 * time.Second}
+	quick, python := storm.Load{Rate: 800, For: 5 * time.Second}, storm.Load{Rate: 150, For: 20 * time.Second}
 	fmt.Println("| Traffic | Spans | Lost | Bytes a span, stock | Ours | Times | Times, compressed | Slow spans | Right |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, s := range []storm.Storm{
 		{Name: "Healthy: Go, no work", Service: storm.Go, Handler: storm.Nothing(), Load: quick},
