@@ -2,11 +2,13 @@ package follow
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/underspan/underspan/internal/account"
 	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 )
 
@@ -14,13 +16,12 @@ import (
 // evidence does not: time with no cause, and waits that could not be followed,
 // such as a goroutine's for a WaitGroup.
 func (p *Path) inherit(span Span) {
-	children := p.spans.childrenOf(span)
-	if len(children) == 0 {
+	if p.children = p.spans.appendChildren(p.children[:0], span); len(p.children) == 0 {
 		return
 	}
 	own := len(p.Account.Entries)
 	unexplained := p.Account.Causes[cause.Unknown]
-	for _, c := range p.critical(span, children) {
+	for _, c := range p.critical(span, p.children) {
 		if p.Work += own; len(c.Chain) == 0 || p.Work > 2*maxWork {
 			continue
 		}
@@ -38,6 +39,17 @@ func (p *Path) inherit(span Span) {
 			}
 		}
 		unexplained -= p.adopt(&c, span, -1, c.Clip(span.Interval), min(free, unexplained))
+	}
+}
+
+// SaidByChildren yields the first links of the verdicts that the span's children in a process have in their attributes.
+func (p *Path) SaidByChildren(pid record.PID) iter.Seq[*Link] {
+	return func(yield func(*Link) bool) {
+		for i := range p.children {
+			if c := &p.children[i]; c.Said && len(c.Chain) > 0 && c.actor.pid == pid && !yield(&c.Chain[0]) {
+				return
+			}
+		}
 	}
 }
 

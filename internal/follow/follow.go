@@ -79,11 +79,12 @@ type Path struct {
 	// Work counts the slices that the walk went through.
 	Work int
 
-	spans  *Spans
-	trace  [16]byte
-	lane   lane.Lane
-	theirs account.Account
-	groups []Group
+	spans    *Spans
+	trace    [16]byte
+	lane     lane.Lane
+	theirs   account.Account
+	groups   []Group
+	children []child
 }
 
 // Span is what the walk needs of one.

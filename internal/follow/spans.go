@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"iter"
 	"slices"
 	"sync"
 
@@ -133,23 +132,12 @@ func (s *Spans) traceOf(actor lane.Actor, during timeline.Interval) (trace [16]b
 	return trace, known
 }
 
-// SaidByChildren yields the first links of the verdicts that a span's children have in their attributes.
-func (s *Spans) SaidByChildren(span Span) iter.Seq[*Link] {
-	return func(yield func(*Link) bool) {
-		for _, c := range s.childrenOf(span) {
-			if c.Said && len(c.Chain) > 0 && c.actor.pid == keyOf(span.Actor).pid && !yield(&c.Chain[0]) {
-				return
-			}
-		}
-	}
-}
-
-func (s *Spans) childrenOf(span Span) []child {
+func (s *Spans) appendChildren(list []child, span Span) []child {
 	if s == nil {
-		return nil
+		return list
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := spanKey{span.Trace, span.ID}
-	return slices.Concat(s.older.children[key], s.now.children[key])
+	return append(append(list, s.older.children[key]...), s.now.children[key]...)
 }

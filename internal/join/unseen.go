@@ -50,8 +50,12 @@ func (b *Batch) isThinned(who suspects, during timeline.Interval) bool {
 }
 
 func isThinnedAt(p *timeline.Process, at record.Time) bool {
-	const reach = 20 * time.Millisecond
+	const reach, most = 20 * time.Millisecond, 64
+	n := 0
 	for run := range p.Runs(timeline.Interval{From: at.Add(-reach), To: at.Add(reach)}) {
+		if n++; n > most {
+			break
+		}
 		// Go's sysmon is always thinned out, and runs no goroutine.
 		if thread := p.Thread(run.TID()); run.Sparse() && thread != nil && (!p.IsGo || thread.Sightings().Len() > 0) {
 			return true

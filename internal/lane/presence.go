@@ -72,7 +72,7 @@ type Life struct {
 	// Absence is why it was away for most of the span, or ParkUnknown.
 	Absence record.Park
 	// Listens is set if that was to wait on a socket by which requests come in.
-	// InVain is set if no bytes came on that from when it was first seen to the span's end.
+	// InVain is set if it was born for that wait, and got no bytes: none came, or it only returned to exit.
 	Listens, InVain bool
 	// Asleep is set if it cannot have ended the span, for its sleep was not over;
 	// Overdue if its sleep was just over, and it was never seen again.
@@ -118,6 +118,12 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	last := sighting(seen.Len() - 1)
 	life.Born = seen.Time(0) >= span.From.Add(-preamble)
 	life.Died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(preamble/10)
+	// Most of those that are about at one end of a long span lived nowhere near the other.
+	p, diedEarly := a.Thread.Process, last.Park() == record.ParkDead && last.End() < span.To.Add(-preamble)
+	if diedEarly || seen.Time(0) > span.From.Add(preamble+longestPassing) && seen.Time(0) < span.To &&
+		span.From >= max(p.Followed, p.Timeline().Covered().From) && sighting(0).Event() == record.Arrived && sighting(0).Start() > span.From.Add(preamble) {
+		return life
+	}
 	first, end := seen.Search(span.From), seen.Search(span.To)
 	near := func(at record.Time, next int) bool {
 		for i := max(0, next-1); i <= min(next, seen.Len()-1); i++ {
@@ -154,7 +160,8 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 		if 4*(timeline.Interval{From: s.End(), To: back}).Clip(span).Duration() > 3*span.Duration() {
 			socket := a.Thread.Process.Timeline().Socket(s.Socket())
 			life.Absence, life.Listens = s.Park(), s.Park() == record.ParkNetwork && socket != nil && socket.Serves
-			life.InVain = life.Listens && !receivesIn(socket, timeline.Interval{From: seen.Time(0), To: span.To})
+			life.InVain = life.Listens && life.Born &&
+				(life.Died && seen.Len() == i+2 && i <= 1 || !receivesIn(socket, timeline.Interval{From: seen.Time(0), To: span.To}))
 		}
 		if s.Park() == record.ParkSleep && s.Due() != 0 && s.End() < span.To && (i == end-1 || i == end-2 && sighting(i+1).Event() == record.Arrived) {
 			life.Asleep = s.Due() > span.To

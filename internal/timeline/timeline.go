@@ -256,6 +256,7 @@ func (t *Timeline) addSighting(s record.Sighting, e entry) {
 		e.at = s.Start()
 	}
 	if len(x) == 0 {
+		x = make(index, 0, 4) // most goroutines come and leave twice
 		t.goroutineCount++
 	}
 	t.list(&x, e)

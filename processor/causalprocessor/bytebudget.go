@@ -13,34 +13,39 @@ import (
 const (
 	// A batch has room for its bare verdicts or healthyShare of its own size, and severeBytes for each
 	// severe span, up to incidentShare.
-	healthyShare, incidentShare, severeBytes = 0.03, 0.93, 3000
-	// Beyond that it may borrow, so that a few slow spans gain everything however small they are: mildLoan,
-	// and severeBytes for each severe span. Later batches pay that back from their room.
-	mostLent, mildLoan, lentPerSecond = 128 << 10, 48 << 10, 2 << 10
+	healthyShare, incidentShare, severeBytes = 0.03, 0.93, 2500
+	// Beyond that it may borrow, so that a few slow spans gain everything however small they are: up to a debt
+	// of mildLoan, and severeBytes for each severe span. Later batches pay that back from their room.
+	mostLent, mildLoan, lentPerSecond = 128 << 10, 32 << 10, 2 << 10
+	// This part of lentPerSecond is forgiven, since a service whose every span is slow can never pay.
+	forgivenPart = 8
 
-	// These are about what a bare verdict takes, and what states and a summary add to it.
-	bareBytes, innerBareBytes, statesBytes = 340, 280, 400
+	// These are about what a bare verdict takes, what states and a summary add to it, and what a trace in full does.
+	bareBytes, innerBareBytes, statesBytes, exampleBytes = 340, 280, 400, 2000
 )
 
 // byteBudget lends bytes to batches.
 type byteBudget struct {
 	mu sync.Mutex
-	// lent is the part of mostLent that cannot be lent again yet, and owed what is still to be paid back.
-	lent, owed int
-	earned     time.Time
+	debt
+	earned time.Time
 }
 
-// borrow takes a batch's room for more than bare verdicts. It returns what is left of that once the
-// debt is paid, and what may be borrowed.
-func (b *byteBudget) borrow(spare int, now time.Time) (left, available int) {
+type debt struct {
+	// lent is the part of mostLent that cannot be lent again yet, and owed what is still to be paid back.
+	lent, owed int
+}
+
+// repay takes a batch's room for more than bare verdicts. It returns what is left of that, and the debt.
+func (b *byteBudget) repay(spare int, now time.Time) (int, debt) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if elapsed := now.Sub(b.earned); elapsed > 0 {
-		b.lent, b.earned = max(0, b.lent-int(min(elapsed, time.Hour).Seconds()*lentPerSecond)), now
+	if earned := int(min(now.Sub(b.earned), time.Hour).Seconds() * lentPerSecond); earned >= forgivenPart {
+		b.lent, b.owed, b.earned = max(0, b.lent-earned), max(0, b.owed-earned/forgivenPart), now
 	}
 	paid := max(0, min(spare, b.owed))
 	b.owed -= paid
-	return spare - paid, mostLent - b.lent
+	return spare - paid, b.debt
 }
 
 // withhold leaves only what a few examples take to be lent for now, and returns that.
@@ -88,17 +93,18 @@ func (b *byteBudget) open(resource ptrace.ResourceSpans, wanted demand, memory p
 		return a
 	}
 	slow, forInner := wanted.entries+wanted.inner, wanted.inner*innerBareBytes
-	if _, available := b.borrow(0, time.Now()); slow == 0 && available == mostLent {
+	if _, d := b.repay(0, time.Now()); slow == 0 && d == (debt{}) {
 		return a
 	}
 	size, forVerdicts := float64(a.sizer.ResourceSpansSize(resource)), wanted.entries*bareBytes+forInner
 	room := int(min(incidentShare*size, max(healthyShare*size, float64(forVerdicts))+float64(wanted.severe*severeBytes)))
-	spare, available := b.borrow(room-forVerdicts, time.Now())
+	spare, d := b.repay(room-forVerdicts, time.Now())
+	available := mostLent - d.lent
 	// A loan would make little difference to a large incident, and only add to its bytes.
 	if wanted.severe*statesBytes > mostLent {
 		available = b.withhold()
 	} else {
-		a.loan = min(max(0, available-(mostLent-mildLoan))+wanted.severe*severeBytes, available)
+		a.loan = min(max(0, mildLoan-d.owed)+wanted.severe*severeBytes, available)
 	}
 	if a.left = a.loan + max(0, spare+forInner); wanted.severe > 0 {
 		a.examples = available - a.loan
@@ -114,21 +120,22 @@ func (a *byteAllowance) close() {
 
 // formFor returns the form for the next slowest trace, by the name of its outermost slow span.
 func (a *byteAllowance) formFor(name string) form {
-	// Each operation's slowest trace may borrow all that there is, so that every incident has an example.
-	if !a.named[name] && (a.budget == nil || a.left+a.examples > 0) {
+	spare := a.left - a.inner*innerBareBytes
+	// Each operation's slowest trace may borrow more, so that every incident has an example.
+	if !a.named[name] && (a.budget == nil || max(0, spare)+a.examples >= exampleBytes) {
 		if a.named == nil {
 			a.named = map[string]bool{}
 		}
-		a.named[name] = true
+		more := min(a.examples, severeBytes)
+		a.named[name], a.examples, a.loan, a.left = true, a.examples-more, a.loan+more, a.left+more
 		return full
 	}
-	spare := a.left - a.inner*innerBareBytes
 	switch {
 	case a.memory >= tight:
 		return bare
-	case a.budget == nil || spare >= (a.entries+a.inner)*statesBytes:
+	case a.budget == nil || spare >= (a.entries+a.inner)*statesBytes+exampleBytes:
 		return full
-	case spare > 0:
+	case spare >= 2*statesBytes:
 		return withStates
 	}
 	return bare

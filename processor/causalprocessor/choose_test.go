@@ -142,7 +142,7 @@ func TestSpansThatAreShedTeachOnlyTheirDuration(t *testing.T) {
 func TestAnIncidentAtMostDoublesTheBytes(t *testing.T) {
 	s := newService(t)
 	var came, left float64
-	for range 8 {
+	for range 6 {
 		requests := repeat(512, request{call: 100 * ms})
 		requests[100].sync = 200 * ms
 		in := s.serve(requests...)

@@ -22,6 +22,8 @@ type explainer struct {
 	local bool
 	// claimed is set if the resource came with attributes or spans like ours.
 	claimed bool
+	// namesakes is set if it came with any attribute whose name begins as ours do.
+	namesakes bool
 	// others are the long spans of the batch's timeline.
 	others *follow.Spans
 

@@ -48,7 +48,7 @@ func (e *explainer) noteWait(i int, verdict *judge.Verdict) (repeats bool) {
 			k.inner = append(k.inner, wait)
 		}
 	}
-	for link := range e.others.SaidByChildren(e.spanAt(i)) { // those of earlier batches too
+	for link := range e.path.SaidByChildren(e.batch.Matches[i].Process.PID) { // those of earlier batches too
 		k.inner = append(k.inner, toldWait{Interval: link.Interval, cause: link.Cause})
 	}
 	if len(verdict.Chain) == 0 {
@@ -61,7 +61,9 @@ func (e *explainer) noteWait(i int, verdict *judge.Verdict) (repeats bool) {
 			shared = max(shared, wait.Clip(first.Interval).Duration())
 		}
 	}
-	k.tell(trace, toldWait{first.Interval, first.Cause, i})
+	if !e.choices[i].isEntry { // nothing lies round one
+		k.tell(trace, toldWait{first.Interval, first.Cause, i})
+	}
 	return 5*shared > 4*first.Time
 }
 

@@ -58,7 +58,7 @@ func number(v pcommon.Value) int64 {
 // read collects the spans of a resource that are ours to explain. It returns the
 // moment that the timeline must reach for them, or 0 if there is none to wait for.
 func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest int64) {
-	e.claimed = false
+	e.claimed, e.namesakes = false, false
 	for n, scope := range resource.ScopeSpans().All() {
 		if isOurScope(scope.Scope().Name()) {
 			e.claimed = true
@@ -109,7 +109,9 @@ func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 				s.PeerPort = uint16(number(value))
 			}
 		default:
-			e.claimed = e.claimed || isFinding(key)
+			if mayBeOurs(key) {
+				e.claimed, e.namesakes = e.claimed || isFinding(key), true
+			}
 		}
 	}
 	return s, true

@@ -15,6 +15,7 @@ import (
 	"github.com/underspan/underspan/internal/join"
 	"github.com/underspan/underspan/internal/judge"
 	"github.com/underspan/underspan/internal/otlpform"
+	"github.com/underspan/underspan/internal/record"
 	"github.com/underspan/underspan/internal/timeline"
 	"github.com/underspan/underspan/internal/trigger"
 )
@@ -24,6 +25,9 @@ const topCalls = 3
 
 // A shorter time in an accept queue is not worth an attribute.
 const leastAcceptQueue = time.Millisecond
+
+// bareResolution is that of the impact in a bare verdict.
+const bareResolution = 100 * time.Microsecond
 
 // form is how much a span gains. Each has what those before it have.
 type form uint8
@@ -40,8 +44,10 @@ const (
 func (e *explainer) attributesOf(i int, f form, more int) pcommon.Map {
 	to := e.spans[i].Attributes()
 	e.choices[i].form = f
-	setAside(to, isDescription)
-	to.Remove(attr.Unexplained)
+	if e.namesakes {
+		setAside(to, isDescription)
+		to.Remove(attr.Unexplained)
+	}
 	// Growing the attributes is dear, and so is room that stays empty.
 	to.EnsureCapacity(to.Len() + more)
 	return to
@@ -103,7 +109,10 @@ func (e *explainer) writeVerdict(i int, verdict *judge.Verdict, f form) {
 
 func (e *explainer) writeForm(i int, verdict *judge.Verdict, f form, repeats bool) {
 	c, m, a := &e.choices[i], &e.batch.Matches[i], &e.account
-	room := 11
+	room := 8 + min(1, len(verdict.Root().Resource))
+	if verdict.Culprit().Party != (record.Party{}) {
+		room += 2
+	}
 	if f > bare || c.sampled {
 		room += 7 + stateCount(a) + 7*int(f/full)
 	}
@@ -244,12 +253,13 @@ func putVerdict(to pcommon.Map, v *judge.Verdict, f form, isEntry bool) {
 	}
 	chain.AppendEmpty().SetStr(root.Cause.String())
 	to.PutStr(attr.RootCause, root.Cause.String())
-	otlpform.PutTime(to, attr.Impact, v.Impact)
 	to.PutDouble(attr.Confidence, v.Confidence)
-	culprit := v.Culprit()
+	culprit, impact := v.Culprit(), v.Impact
 	if f == bare {
-		culprit.TID, culprit.Goroutine = 0, 0
+		// Times that repeat take less to compress, and compress better.
+		culprit.TID, culprit.Goroutine, impact = 0, 0, impact.Truncate(bareResolution)
 	}
+	otlpform.PutTime(to, attr.Impact, impact)
 	if f > bare || isEntry {
 		to.PutStr(attr.Wait, chain.At(0).Str())
 	} else {
