@@ -60,7 +60,7 @@ func witness(churns []string) error {
 			fmt.Println("churned")
 		}
 	}()
-	pairs, err := work.Pairs(2)
+	pairs, err := work.Pairs(4)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func witness(churns []string) error {
 		clients.Go(func() {
 			for ctx.Err() == nil && errs[i] == nil {
 				_, span := otel.Tracer("witness").Start(context.Background(), "nap")
-				errs[i] = nap(pair, time.Duration(40+7*i)*time.Millisecond)
+				errs[i] = nap(pair, time.Duration(100+7*i)*time.Millisecond)
 				span.End()
 				sent.Add(1)
 				time.Sleep(3 * time.Millisecond)
