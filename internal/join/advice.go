@@ -36,7 +36,7 @@ var remedies = []Advice{
 	{Reason: Expired, Text: "Many spans lie outside the timeline: raise causal's 'memory.limit_mib' or 'timeline.max_age', and put it before any sampler"},
 	{Reason: Gap, Text: "Many spans fall in gaps of the timeline: raise the ebpf receiver's 'buffer_kib', and see whether memory_limiter refuses data"},
 	{Reason: Shed, Text: "Many spans are shed for their cost: see `underspan control`, and give the collector more CPU or memory, " +
-		"or raise causal's 'cpu_budget' or the ebpf receiver's 'overhead_budget'"},
+		"or raise causal's 'cpu_budget' or the ebpf receiver's 'overhead_budget'; small spans inside a request are also shed for their bytes, unless 'explain_all' is set"},
 	{Reason: Ambiguous, Text: "Many spans fit more than one thread or none: they may end on another thread than they began on, or run on virtual threads"},
 }
 

@@ -17,6 +17,8 @@ const (
 	// Beyond that it may borrow, so that a few slow spans gain everything however small they are: up to a debt
 	// of mildLoan, and severeBytes for each severe span. Later batches pay that back from their room.
 	mostLent, mildLoan, lentPerSecond = 128 << 10, 32 << 10, 2 << 10
+	// forExamples of that is lent only for each operation's slowest trace.
+	forExamples = 6 * severeBytes
 	// This part of lentPerSecond is forgiven, since a service whose every span is slow can never pay.
 	forgivenPart = 8
 
@@ -52,7 +54,7 @@ func (b *byteBudget) repay(spare int, now time.Time) (int, debt) {
 func (b *byteBudget) withhold() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.lent = max(b.lent, mostLent-4*severeBytes)
+	b.lent = max(b.lent, mostLent-forExamples)
 	return mostLent - b.lent
 }
 
@@ -104,7 +106,7 @@ func (b *byteBudget) open(resource ptrace.ResourceSpans, wanted demand, memory p
 	if wanted.severe*statesBytes > mostLent {
 		available = b.withhold()
 	} else {
-		a.loan = min(max(0, mildLoan-d.owed)+wanted.severe*severeBytes, available)
+		a.loan = min(max(0, mildLoan-d.owed)+wanted.severe*severeBytes, max(0, available-forExamples))
 	}
 	if a.left = a.loan + max(0, spare+forInner); wanted.severe > 0 {
 		a.examples = available - a.loan

@@ -26,6 +26,8 @@ type choice struct {
 	usual     baseline.Usual
 	// long is set if the span lasts explain_above, and slow if it is to get a verdict too.
 	long, slow bool
+	// severe is set if it lasted alwaysSlow, failed or was late, and unusual if it is slow for its operation.
+	severe, unusual bool
 	// isEntry is set if a request came into its service with it.
 	isEntry bool
 	// sampled is set if its trace is in the sample.
@@ -52,7 +54,6 @@ func isUnusual(latency time.Duration, usual baseline.Usual) bool {
 // every duration.
 func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 	clear(e.teachers)
-	unusuals := 0
 	for i := range e.batch.Spans {
 		s, joined := &e.batch.Spans[i], e.batch.Matches[i].Method > join.ByProcess
 		var c choice
@@ -61,19 +62,27 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 		if e.baselines != nil && s.Plausible() {
 			c.operation, c.usual = e.baselines.Observe(e.service, e.spans[i].Name(), time.Duration(s.End), s.Duration(), queued)
 		}
-		unusual := isUnusual(latency, c.usual)
+		c.unusual = isUnusual(latency, c.usual)
 		c.long = latency >= e.config.ExplainAbove
-		severe := c.long && (latency >= alwaysSlow || e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
-		c.slow = severe || c.long && (e.config.ExplainAll || unusual || !c.usual.Known)
+		c.severe = c.long && (latency >= alwaysSlow || e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
+		c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
 		c.isEntry = rows.IsEntry(e.spans[i])
 		c.sampled = joined && attr.IsSampled(s.Trace)
-		if c.usual.Lacking > 0 && joined && !unusual && e.teachers[c.operation] < c.usual.Lacking {
+		if c.usual.Lacking > 0 && joined && !c.unusual && e.teachers[c.operation] < c.usual.Lacking {
 			c.urgent = true
 			e.teachers[c.operation]++
 		}
 		c.teaches = c.urgent || c.sampled && c.operation != nil && c.usual.Lacking == 0
 		c.awaited = joined && c.long && !c.isEntry && e.batch.Parent(i) < 0
-		if e.choices = append(e.choices, c); !c.slow || !e.isJudged(i) {
+		e.choices = append(e.choices, c)
+	}
+	unusuals := 0
+	for i := range e.choices {
+		c := &e.choices[i]
+		if c.slow && c.unusual && !c.severe && !e.config.ExplainAll && e.onlySeemsUnusual(i) {
+			c.slow = false
+		}
+		if !c.slow || !e.isJudged(i) {
 			continue
 		}
 		if c.isEntry {
@@ -81,9 +90,9 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 		} else {
 			wanted.inner++
 		}
-		if severe {
+		if c.severe {
 			wanted.severe++
-		} else if unusual {
+		} else if c.unusual {
 			unusuals++
 		}
 	}
@@ -91,4 +100,19 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 		wanted.severe += unusuals
 	}
 	return wanted
+}
+
+// onlySeemsUnusual reports whether a span shares its name with much shorter ones of another kind, as Express's
+// middleware does. It fills a span round it that took its usual time, which that could not have if this one had grown so much.
+func (e *explainer) onlySeemsUnusual(i int) bool {
+	duration := e.batch.Spans[i].Duration()
+	if 4*e.choices[i].usual.Latency > duration {
+		return false
+	}
+	for outer := range e.batch.Ancestors(i) {
+		if c := &e.choices[outer]; c.usual.Known && !c.unusual {
+			return 5*duration >= 4*e.batch.Spans[outer].Duration() && 3*c.usual.Latency >= 2*duration
+		}
+	}
+	return false
 }

@@ -258,3 +258,35 @@ func TestTinyMiddlewareSpansAreTheFirstToGoWithout(t *testing.T) {
 	}
 	assert.Less(t, left/came, 2.0)
 }
+
+// Express names every layer of middleware alike, and only the last wraps the handler.
+func TestALayerThatSharesItsNameWithShorterOnesIsNotUnusual(t *testing.T) {
+	s := newService(t)
+	verdicts := func(r request) (n int) {
+		in := s.serve(repeat(40, r)...)
+		list := in.ResourceSpans().At(0).ScopeSpans().At(0).Spans()
+		for _, parent := range spansOf(in) {
+			for layer := range 4 {
+				child, id := list.AppendEmpty(), parent.SpanID()
+				id[0] = byte(1 + layer)
+				child.SetName("middleware")
+				child.SetTraceID(parent.TraceID())
+				child.SetSpanID(id)
+				child.SetParentSpanID(parent.SpanID())
+				child.SetStartTimestamp(parent.StartTimestamp() + 1000)
+				if child.SetEndTimestamp(child.StartTimestamp() + 1000); layer == 3 {
+					child.SetEndTimestamp(parent.EndTimestamp() - 1000)
+				}
+			}
+		}
+		for _, span := range s.send(in) {
+			if span.Name() == "middleware" && get(span, "causal.root_cause") != nil {
+				n++
+			}
+		}
+		return n
+	}
+	verdicts(request{call: 20 * ms})
+	assert.Zero(t, verdicts(request{call: 20 * ms}))
+	assert.Equal(t, 40, verdicts(request{call: 60 * ms}))
+}

@@ -34,6 +34,9 @@ type explainer struct {
 	teachers map[*baseline.Operation]int
 	time     timeAllowance
 	bytes    byteAllowance
+	// explained counts the spans that have been gone through since began.
+	explained int
+	began     time.Time
 
 	lane    lane.Lane
 	account account.Account
@@ -75,7 +78,7 @@ func (e *explainer) isJudged(i int) bool {
 // explainAll goes through the chosen spans, the slowest first, so that the least slow
 // are those that time or bytes run out for.
 func (e *explainer) explainAll(resource ptrace.ResourceSpans) {
-	e.kernel.resource = resource
+	e.kernel.resource, e.explained, e.began = resource, 0, time.Now()
 	for _, i := range e.batch.SlowestFirst() {
 		if !e.isJudged(i) {
 			continue
@@ -121,8 +124,28 @@ func (e *explainer) visitTree(i int, rank time.Duration) {
 		if c.slow && e.isJudged(i) {
 			most = e.bytes.formFor(e.spans[i].Name())
 		}
+		// Where there is no time for all spans, every request gets its verdict before the spans inside one do.
+		if e.batch.Matches[i].Method != join.None && e.time.isShort(e.began, e.explained, e.bytes.entries+e.bytes.inner, rank) && (e.bytes.entries > 0 || c.isEntry) {
+			e.shedInner(i, 0)
+		}
 		e.teachFirst(i)
 		e.visit(i, rank, most, 0)
+	}
+}
+
+// shedInner passes over a span and its long descendants, but for those by which a request came.
+func (e *explainer) shedInner(i, depth int) {
+	c := &e.choices[i]
+	if c.visited || c.isEntry && depth > 0 {
+		return
+	}
+	if !c.isEntry {
+		if c.visited, c.shed = true, true; c.slow && e.isJudged(i) {
+			e.bytes.inner--
+		}
+	}
+	for child := c.firstChild; child > 0 && depth < join.MaxDepth; child = e.choices[child-1].nextSibling {
+		e.shedInner(child-1, depth+1)
 	}
 }
 
@@ -155,6 +178,7 @@ func (e *explainer) visit(i int, rank time.Duration, most form, depth int) {
 
 func (e *explainer) explain(i int, most form) {
 	c, m, a := &e.choices[i], &e.batch.Matches[i], &e.account
+	e.explained++
 	e.lane = e.batch.Lane(i, e.lane)
 	a.Settle(m.Process.Timeline(), e.lane, m.Interval, c.long)
 	breakdown := baseline.Breakdown{Duration: a.Duration, Own: a.Causes}

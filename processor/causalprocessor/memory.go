@@ -24,10 +24,10 @@ const (
 
 // These are parts of that level.
 const (
-	tightAbove, exhaustedAbove = 0.35, 0.8
-	// The timelines shrink to keep what is live under yieldAbove, but never below leastTimeline:
+	tightAbove, exhaustedAbove = 0.35, 0.75
+	// The timelines shrink to keep all but garbage under yieldAbove, but never below leastTimeline:
 	// without a few seconds of history no span gets a verdict.
-	yieldAbove, leastTimeline = 0.75, 1.0 / 16
+	yieldAbove, leastTimeline = 0.7, 1.0 / 16
 	// The garbage collector is told to keep Go's memory under collectAbove.
 	collectAbove = 0.97
 )
@@ -112,5 +112,5 @@ func pressureOf(others, limit int) pressure {
 const idleHeap = 64 << 20
 
 func yielded(ceiling, limit, others int) int {
-	return min(ceiling, max(int(leastTimeline*float64(limit)), int(yieldAbove*float64(limit))-others))
+	return min(ceiling, max(int(leastTimeline*float64(limit)), int(yieldAbove*float64(limit))-leastRuntime-others))
 }

@@ -69,6 +69,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	client := p.clientOf(ctx, arrived)
 	// Of the time that the client may be held, the timeline gets the most, and the last is for letting go.
 	hold := p.holdFor(ctx, traces, arrived)
+	isHurried := hold < hurriedBelow
 	deadline := arrived.Add(hold * 9 / 10)
 	patience, cancel := context.WithDeadline(ctx, arrived.Add(min(p.config.MaxWait, hold*2/3)))
 	defer cancel()
@@ -84,9 +85,9 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 			newest = e.read(resource, arrived)
 		}
 		if newest > 0 {
-			// The timeline must also show who sent the request.
+			// The timeline must also show who sent the request, unless that was just now and the client is in a hurry.
 			delivered := newest
-			if from.Address.Port() != 0 || from.Path != "" {
+			if (from.Address.Port() != 0 || from.Path != "") && !(isHurried && p.sources.knows(&from)) {
 				delivered = max(newest, arrived.UnixNano())
 			}
 			p.sources.await(patience, &from, newest, delivered)

@@ -43,7 +43,7 @@ func TestShortSpansKeepTheirProcessAndASampleKeepsAll(t *testing.T) {
 func TestTheTimelineGivesWayToALimiter(t *testing.T) {
 	const mib = 1 << 20
 	assert.Equal(t, []int{40 * mib, 30 * mib, 25 * mib}, []int{
-		yielded(40*mib, 400*mib, 30*mib), yielded(40*mib, 400*mib, 270*mib), yielded(40*mib, 400*mib, 390*mib),
+		yielded(40*mib, 400*mib, 30*mib), yielded(40*mib, 400*mib, 226*mib), yielded(40*mib, 400*mib, 390*mib),
 	})
 	assert.Equal(t, []pressure{roomy, tight, exhausted, roomy}, []pressure{
 		pressureOf(100*mib, 400*mib), pressureOf(200*mib, 400*mib), pressureOf(330*mib, 400*mib), pressureOf(40*mib, 80*mib),

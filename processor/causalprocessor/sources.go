@@ -134,6 +134,20 @@ func (s *sources) suiting(sender *join.Sender) []*source {
 	return s.list
 }
 
+// knows reports whether a local timeline has lately seen a target send from a sender's address. If
+// so it asks for more of that timeline, which the sender's next request then need not wait for.
+func (s *sources) knows(sender *join.Sender) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, c := range s.list {
+		if c.origin != nil && c.SentSince(sender.Address, c.Covered().To.Add(-time.Second)) {
+			c.origin.Flush()
+			return true
+		}
+	}
+	return false
+}
+
 // await returns when the sources that suit a sender reach a moment of Unix time,
 // or when ctx ends. Waiting here keeps the client waiting too, so that nothing is
 // acknowledged that could still be lost.

@@ -19,7 +19,10 @@ const (
 	// spans once three more such batches wait.
 	fullBatch = 512
 	// leastHold is how long a full batch may always be held.
-	leastHold = 20 * time.Millisecond
+	leastHold = 8 * time.Millisecond
+
+	// A client that can be held for less than this is in a hurry.
+	hurriedBelow = 50 * time.Millisecond
 
 	// The last half of the savings is kept for slow spans: the slower, the more of it they may use.
 	leastRank, greatestRank = 5 * time.Millisecond, time.Minute
@@ -66,9 +69,15 @@ func (a *timeAllowance) close() { a.budget.balance(time.Since(a.began), time.Now
 // admits reports whether there is time for a span of some duration.
 func (a *timeAllowance) admits(rank time.Duration) bool { return a.has(time.Since(a.began), rank) }
 
-// admitsJoin leaves two thirds of the time for explaining the spans that have been joined.
+// isShort reports whether the time would run out before some more spans, at the pace of those that are done.
+func (a *timeAllowance) isShort(since time.Time, done, more int, rank time.Duration) bool {
+	const leastDone = 4
+	return done >= leastDone && !a.has(time.Since(a.began)+time.Since(since)/time.Duration(done)*time.Duration(more), rank)
+}
+
+// admitsJoin leaves half of the time for explaining the spans that have been joined.
 func (a *timeAllowance) admitsJoin(rank time.Duration) bool {
-	return a.has(3*time.Since(a.began), rank)
+	return a.has(2*time.Since(a.began), rank)
 }
 
 func (a *timeAllowance) has(spent, rank time.Duration) bool {
@@ -96,7 +105,8 @@ func (p *causalProcessor) holdFor(ctx context.Context, traces ptrace.Traces, arr
 }
 
 // slackOf is how long a request's client can wait before its own queue overflows. It goes by the
-// time that the batch took to fill, and by how long that has waited to be sent.
+// time that the batch took to fill, most of which a busy SDK needs for its own part of an export, and
+// by how long the batch has waited to be sent.
 func slackOf(traces ptrace.Traces, arrived time.Time) time.Duration {
 	count := traces.SpanCount()
 	if count < fullBatch {
@@ -112,5 +122,5 @@ func slackOf(traces ptrace.Traces, arrived time.Time) time.Duration {
 		}
 	}
 	filling, waited := time.Duration(last-first), time.Duration(arrived.UnixNano()-last)
-	return max(leastHold*time.Duration(count)/fullBatch, filling/3, 2*filling-waited)
+	return max(leastHold*time.Duration(count)/fullBatch, min(filling/3, (2*filling-waited)/4))
 }

@@ -56,8 +56,8 @@ func TestAClientIsHeldNoLongerThanItsQueueLasts(t *testing.T) {
 	}
 	hurried, cancel := context.WithDeadline(t.Context(), arrived.Add(200*ms))
 	defer cancel()
-	assert.Equal(t, []time.Duration{500 * ms, 500 * ms, 150 * ms, 25 * ms, 20 * ms, 100 * ms}, []time.Duration{
-		hold(t.Context(), 100, ms, 0), hold(t.Context(), 512, time.Second, 0), hold(t.Context(), 512, 75*ms, 0),
-		hold(t.Context(), 512, 75*ms, 200*ms), hold(t.Context(), 512, ms, 0), hold(hurried, 100, ms, 0),
+	assert.Equal(t, []time.Duration{500 * ms, 500 * ms, 25 * ms, 15 * ms, 8 * ms, 100 * ms}, []time.Duration{
+		hold(t.Context(), 100, ms, 0), hold(t.Context(), 512, 3*time.Second, 0), hold(t.Context(), 512, 75*ms, 0),
+		hold(t.Context(), 512, 75*ms, 90*ms), hold(t.Context(), 512, ms, 0), hold(hurried, 100, ms, 0),
 	})
 }

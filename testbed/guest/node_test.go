@@ -41,7 +41,7 @@ func startNode(t *testing.T, n *node) *node {
 receivers:
   otlp: {protocols: {http: {endpoint: %q}}}
   ebpf: {overhead_budget: 100%%, profiles: {enabled: %t}}
-processors: {causal: {max_wait: 10s}}
+processors: {causal: {max_wait: 10s, cpu_budget: 100%%, explain_all: true}}
 exporters: {file: {path: %q}, file/metrics: {path: %q}}
 service:
   pipelines:

@@ -3,6 +3,7 @@ package hostile
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"strconv"
@@ -84,22 +85,24 @@ func TestSpansThatAreMadeToBeDearAreAllForwarded(t *testing.T) {
 			require.NoError(t, addSpan(addResource(to), "wide", start, end).Attributes().FromRaw(attributes))
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			n := newNode(t)
-			n.gateway("timeline: {trust_remote: true}", capped(t, capMiB)...)
-			post(t, n.http, timeline)
-			sent := ptrace.NewTraces()
-			fill(sent)
-			post(t, n.http, sent)
-			require.NoError(t, n.Stop())
-			joined := 0
-			for _, span := range harness.Spans(t, n.out) {
-				if !span.IsKernel && (span.Text(attr.PID) != "" || span.Text(attr.Unexplained) == "shed") {
-					joined++
+		for _, all := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", with explain_all ", all), func(t *testing.T) {
+				n := newNode(t)
+				n.gateway(fmt.Sprint("timeline: {trust_remote: true}, explain_all: ", all), capped(t, capMiB)...)
+				post(t, n.http, timeline)
+				sent := ptrace.NewTraces()
+				fill(sent)
+				post(t, n.http, sent)
+				require.NoError(t, n.Stop())
+				forwarded := 0
+				for _, span := range harness.Spans(t, n.out) {
+					if !span.IsKernel && (!all || span.Text(attr.PID) != "" || span.Text(attr.Unexplained) == "shed") {
+						forwarded++
+					}
 				}
-			}
-			assert.Equal(t, sent.SpanCount(), joined)
-		})
+				assert.Equal(t, sent.SpanCount(), forwarded)
+			})
+		}
 	}
 }
 

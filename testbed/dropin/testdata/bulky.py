@@ -38,6 +38,7 @@ for name, part in {"long": b"d" * 250, "wide": "語".encode() * 83, "not UTF-8":
     directory = os.path.join(os.fsencode(sys.argv[1]), *[part] * 14)
     os.makedirs(directory)
     with tracer.start_as_current_span(name):
+        # With more files, their waits would be folded into one that names none.
         for i in range(20):
-            contend(os.path.join(directory, b"%d" % i + part))
+            contend(os.path.join(directory, b"%d" % (i % 3) + part))
 provider.shutdown()
