@@ -40,8 +40,9 @@ type choice struct {
 	// firstChild and nextSibling list the long children of a long span, the shortest
 	// first. They are one more than a position.
 	firstChild, nextSibling int
-	visited, shed           bool
-	form                    form
+	// passedOver is set for one that is left as it came, since it only wraps another.
+	visited, shed, passedOver bool
+	form                      form
 }
 
 func (c *choice) needsWork() bool { return c.slow || c.sampled || c.teaches || c.awaited }

@@ -64,6 +64,12 @@ func (e *explainer) release() {
 func (e *explainer) spanAt(i int) follow.Span {
 	s, m := &e.batch.Spans[i], &e.batch.Matches[i]
 	span := follow.Span{Interval: m.Interval, Trace: s.Trace, ID: s.ID, Parent: s.Parent}
+	for outer := range e.batch.Ancestors(i) {
+		if !e.choices[outer].passedOver {
+			break
+		}
+		span.Parent = e.batch.Spans[outer].Parent
+	}
 	if m.Method > join.ByProcess {
 		span.Actor, span.Joined = m.Actor, m.Confidence
 	}
@@ -140,7 +146,7 @@ func (e *explainer) shedInner(i, depth int) {
 		return
 	}
 	if !c.isEntry {
-		if c.visited, c.shed = true, true; c.slow && e.isJudged(i) {
+		if c.visited, c.shed = true, !e.onlyWraps(i); c.slow && e.isJudged(i) {
 			e.bytes.inner--
 		}
 	}
@@ -163,6 +169,7 @@ func (e *explainer) visit(i int, rank time.Duration, most form, depth int) {
 		}
 		return
 	}
+	c.passedOver = most == bare && c.slow && !c.teaches && !e.config.ExplainAll && e.onlyWraps(i)
 	for child := c.firstChild; child > 0 && depth < join.MaxDepth; child = e.choices[child-1].nextSibling {
 		if c.slow {
 			e.teachFirst(child - 1)
@@ -171,9 +178,27 @@ func (e *explainer) visit(i int, rank time.Duration, most form, depth int) {
 		}
 		e.visit(child-1, rank, most, depth+1)
 	}
-	if c.shed = e.bytes.isFull() || !e.time.admits(rank); !c.shed {
+	if c.passedOver {
+		e.bytes.inner--
+	} else if c.shed = e.bytes.isFull() || !e.time.admits(rank); !c.shed {
 		e.explain(i, most)
 	}
+}
+
+// onlyWraps reports whether a span inside a request spent nearly all its time in one slow child on the
+// same thread or goroutine, as middleware does. Where verdicts are bare it would only repeat that one's.
+func (e *explainer) onlyWraps(i int) bool {
+	m := &e.batch.Matches[i]
+	if e.choices[i].isEntry || m.Method <= join.ByProcess || e.batch.Spans[i].Kind == join.Client {
+		return false
+	}
+	for child := e.choices[i].firstChild; child > 0; child = e.choices[child-1].nextSibling {
+		inner := &e.batch.Matches[child-1]
+		if e.choices[child-1].slow && inner.Method > join.ByProcess && inner.Actor.Is(m.Actor) && 10*inner.Clip(m.Interval).Duration() >= 9*m.Duration() {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *explainer) explain(i int, most form) {
