@@ -118,12 +118,6 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	last := sighting(seen.Len() - 1)
 	life.Born = seen.Time(0) >= span.From.Add(-preamble)
 	life.Died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(preamble/10)
-	// Most of those that are about at one end of a long span lived nowhere near the other.
-	p, diedEarly := a.Thread.Process, last.Park() == record.ParkDead && last.End() < span.To.Add(-preamble)
-	if diedEarly || seen.Time(0) > span.From.Add(preamble+longestPassing) && seen.Time(0) < span.To &&
-		span.From >= max(p.Followed, p.Timeline().Covered().From) && sighting(0).Event() == record.Arrived && sighting(0).Start() > span.From.Add(preamble) {
-		return life
-	}
 	first, end := seen.Search(span.From), seen.Search(span.To)
 	near := func(at record.Time, next int) bool {
 		for i := max(0, next-1); i <= min(next, seen.Len()-1); i++ {
