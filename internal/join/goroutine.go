@@ -77,7 +77,7 @@ func (b *Batch) takeAlike(i int) {
 			}
 		}
 	}
-	for _, park := range []record.Park{record.ParkSleep, record.ParkChannel, record.ParkNetwork, record.ParkLock} {
+	for _, park := range []record.Park{record.ParkSleep, record.ParkChannel, record.ParkNetwork, record.ParkLock, record.ParkRunnable} {
 		if share := odds[park] / total; share >= convincing {
 			m.take(best[park], 0.95*share, 0)
 			m.Alike = best[park].odds/total < convincing

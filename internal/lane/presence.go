@@ -143,6 +143,7 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 		life.NearStart = life.NearStart || life.Unseen && before.Park() == record.ParkSleep && span.From.Sub(before.Due()) < preamble/2
 	}
 	life.Sightings, life.Loops = end-first, resumesSelect(seen, span)
+	var queued time.Duration
 	for i := max(0, first-1); i < min(end, first+mostPassers); i++ {
 		s, back := sighting(i), span.To
 		if s.Event() != record.Left && s.Event() != record.Passed {
@@ -151,7 +152,12 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 		if i+1 < seen.Len() {
 			back = sighting(i + 1).End()
 		}
-		if 4*(timeline.Interval{From: s.End(), To: back}).Clip(span).Duration() > 3*span.Duration() {
+		away := timeline.Interval{From: s.End(), To: back}.Clip(span).Duration()
+		if s.Park() == record.ParkRunnable { // its turns in the run queue add up
+			queued += away
+			away = queued
+		}
+		if 4*away > 3*span.Duration() {
 			socket := a.Thread.Process.Timeline().Socket(s.Socket())
 			life.Absence, life.Listens = s.Park(), s.Park() == record.ParkNetwork && socket != nil && socket.Serves
 			life.InVain = life.Listens && life.Born &&
