@@ -118,6 +118,9 @@ func LifeOf(a Actor, span timeline.Interval) (life Life) {
 	last := sighting(seen.Len() - 1)
 	life.Born = seen.Time(0) >= span.From.Add(-preamble)
 	life.Died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(preamble/10)
+	if last.Park() == record.ParkDead && last.End() < span.To.Add(-preamble) {
+		return life // as many are that were about at the start of a long span
+	}
 	first, end := seen.Search(span.From), seen.Search(span.To)
 	near := func(at record.Time, next int) bool {
 		for i := max(0, next-1); i <= min(next, seen.Len()-1); i++ {

@@ -15,7 +15,9 @@ import (
 
 const (
 	// A span with no more slices and socket calls than this is gone through whole.
-	mostUnskipped = 512
+	mostUnskipped = 160
+	// So is one on a loop with no other request, and no more socket calls than this.
+	mostAlone = 256
 	// Fewer than this are not worth skipping.
 	leastSkipped = 32
 	// A window has this many socket calls or polls on either side of a turn of the request's; of a sample.
@@ -36,7 +38,7 @@ func (s *survey) run() {
 	window, sampled := s.Span, record.Time(0)
 	// A loop that has no other request and few socket calls spends every slice on this one.
 	transfers := s.Thread.Transfers()
-	if count(s.Thread, s.Span) > mostUnskipped && (s.Crowded || transfers.Search(s.Span.To)-transfers.Search(s.Span.From) > mostUnskipped/2) {
+	if count(s.Thread, s.Span) > mostUnskipped && (s.Crowded || transfers.Search(s.Span.To)-transfers.Search(s.Span.From) > mostAlone) {
 		window.To = s.ahead(window.From, wide)
 	}
 	for {

@@ -130,8 +130,9 @@ func (e *explainer) visitTree(i int, rank time.Duration) {
 		if c.slow && e.isJudged(i) {
 			most = e.bytes.formFor(e.spans[i].Name())
 		}
-		// Where there is no time for all spans, every request gets its verdict before the spans inside one do.
-		if e.batch.Matches[i].Method != join.None && e.time.isShort(e.began, e.explained, e.bytes.entries+e.bytes.inner, rank) && (e.bytes.entries > 0 || c.isEntry) {
+		// Where there is no time or memory for all spans, requests get their verdicts before the spans inside them do.
+		isShort := most == bare && e.bytes.memory >= tight || e.time.isShort(e.began, e.explained, e.bytes.entries+e.bytes.inner, rank)
+		if isShort && e.batch.Matches[i].Method != join.None && e.bytes.entries > 0 {
 			e.shedInner(i, 0)
 		}
 		e.teachFirst(i)

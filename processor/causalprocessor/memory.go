@@ -18,7 +18,7 @@ type pressure uint32
 
 const (
 	roomy     pressure = iota
-	tight              // verdicts are bare
+	tight              // verdicts are bare, and for requests alone
 	exhausted          // spans pass with none
 )
 
