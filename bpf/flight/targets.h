@@ -6,7 +6,8 @@
 // How that map is keyed. The probes may be in their usual build while this object is in its second.
 enum { ALL_ARE_TARGETS, BY_ADDRESS, BY_TASK };
 
-const volatile u32 target_key;
+// It must agree with the type of the map, so unlike other settings it can never be left open.
+const volatile u32 target_key SEC(".rodata.fixed");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

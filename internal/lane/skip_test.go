@@ -66,9 +66,10 @@ func crowdedLoop(open int, kindOf func(n int) string) (*timeline.Timeline, []lan
 			loop.Run(work).Transfer(tt.Transfer{Socket: in, Bytes: 9, Send: true}).Run(work)
 			r.Span.To = tt.At(loop.Now)
 		}})
-		if kind == connects {
+		switch kind {
+		case connects:
 			events = append(events, event{at: at + wait/10, turn: send})
-		} else if kind == sleepsThenRuns {
+		case sleepsThenRuns:
 			events = append(events, event{at: at + wait/4, timer: true, turn: func() { loop.Run(wait / 2) }})
 		}
 	}

@@ -87,7 +87,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		if newest > 0 {
 			// The timeline must also show who sent the request, unless that was just now and the client is in a hurry.
 			delivered := newest
-			if (from.Address.Port() != 0 || from.Path != "") && !(isHurried && p.sources.knows(&from)) {
+			if (from.Address.Port() != 0 || from.Path != "") && (!isHurried || !p.sources.knows(&from)) {
 				delivered = max(newest, arrived.UnixNano())
 			}
 			p.sources.await(patience, &from, newest, delivered)

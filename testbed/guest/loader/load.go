@@ -65,8 +65,17 @@ func open(name string, types *btf.Cache) (*fallback.Object, map[string]*ebpf.Map
 		return nil, nil, err
 	}
 	fallback.TakeCookies(o.CollectionSpec)
-	for _, m := range o.Maps {
-		m.Flags &^= unix.BPF_F_RDONLY_PROG
+	// The flight recorder's key must agree with its map of targets, which here is the hash that it declares.
+	if key := o.Variables["target_key"]; key != nil {
+		const byAddress uint32 = 1
+		if err := key.Set(byAddress); err != nil {
+			return nil, nil, err
+		}
+	}
+	for name, m := range o.Maps {
+		if name != ".rodata.fixed" {
+			m.Flags &^= unix.BPF_F_RDONLY_PROG
+		}
 		switch m.Type { // a large map takes long to make
 		case ebpf.Hash, ebpf.LRUHash:
 			m.MaxEntries = 1
