@@ -131,7 +131,7 @@ func (e *explainer) visitTree(i int, rank time.Duration) {
 			most = e.bytes.formFor(e.spans[i].Name())
 		}
 		// Where there is no time or memory for all spans, requests get their verdicts before the spans inside them do.
-		isShort := most == bare && e.bytes.memory >= tight || e.time.isShort(e.began, e.explained, e.bytes.entries+e.bytes.inner, rank)
+		isShort := most < full && (e.bytes.memory >= tight || !e.time.admitsInner()) || e.time.isShort(e.began, e.explained, e.bytes.entries+e.bytes.inner, rank)
 		if isShort && e.batch.Matches[i].Method != join.None && e.bytes.entries > 0 {
 			e.shedInner(i, 0)
 		}

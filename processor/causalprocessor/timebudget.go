@@ -24,6 +24,9 @@ const (
 	// A client that can be held for less than this is in a hurry.
 	hurriedBelow = 50 * time.Millisecond
 
+	// The spans inside a request are explained only while all explaining takes under this part of the budget.
+	innerShare = 0.4
+
 	// The last half of the savings is kept for slow spans: the slower, the more of it they may use.
 	leastRank, greatestRank = 5 * time.Millisecond, time.Minute
 )
@@ -33,38 +36,46 @@ const (
 type timeBudget struct {
 	share float64
 
-	mu     sync.Mutex
-	credit time.Duration
-	earned time.Time
+	mu sync.Mutex
+	// credit is what is left of the share, and innerCredit of innerShare of that. All time counts against both.
+	credit, innerCredit time.Duration
+	earned              time.Time
 }
 
 // balance spends some time, and returns what is left and the most that can be saved up.
-func (b *timeBudget) balance(spent time.Duration, now time.Time) (credit, most time.Duration) {
+func (b *timeBudget) balance(spent time.Duration, now time.Time) (credit, innerCredit, most time.Duration) {
 	rate := b.share * float64(runtime.GOMAXPROCS(0))
 	most = time.Duration(rate * float64(savedTime))
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if elapsed := now.Sub(b.earned); elapsed > 0 {
-		b.credit, b.earned = min(most, b.credit+time.Duration(rate*float64(min(elapsed, 2*savedTime)))), now
+		earned := rate * float64(min(elapsed, 2*savedTime))
+		b.credit, b.earned = min(most, b.credit+time.Duration(earned)), now
+		b.innerCredit = min(most/2, b.innerCredit+time.Duration(innerShare*earned))
 	}
-	b.credit = max(-most, b.credit-spent)
-	return b.credit, most
+	b.credit, b.innerCredit = max(-most, b.credit-spent), max(-most/10, b.innerCredit-spent)
+	return b.credit, b.innerCredit, most
 }
 
 // timeAllowance is the time for one resource's spans.
 type timeAllowance struct {
-	budget          *timeBudget
-	began, deadline time.Time
-	credit, most    time.Duration
+	budget                    *timeBudget
+	began, deadline           time.Time
+	credit, innerCredit, most time.Duration
 }
 
 func (b *timeBudget) open(deadline time.Time) timeAllowance {
 	a := timeAllowance{budget: b, began: time.Now(), deadline: deadline}
-	a.credit, a.most = b.balance(0, a.began)
+	a.credit, a.innerCredit, a.most = b.balance(0, a.began)
 	return a
 }
 
 func (a *timeAllowance) close() { a.budget.balance(time.Since(a.began), time.Now()) }
+
+// admitsInner reports whether there is time for the spans inside requests too.
+func (a *timeAllowance) admitsInner() bool {
+	return a.budget.share >= 1 || time.Since(a.began) < a.innerCredit
+}
 
 // admits reports whether there is time for a span of some duration.
 func (a *timeAllowance) admits(rank time.Duration) bool { return a.has(time.Since(a.began), rank) }

@@ -16,7 +16,7 @@ func TestExplainingKeepsToItsShare(t *testing.T) {
 	for range 6000 {
 		now = now.Add(10 * ms)
 		a := timeAllowance{budget: &b, began: now, deadline: now.Add(time.Hour)}
-		a.credit, a.most = b.balance(0, now)
+		a.credit, a.innerCredit, a.most = b.balance(0, now)
 		var work time.Duration
 		for a.has(work, time.Second) {
 			work += 100 * us
@@ -60,4 +60,30 @@ func TestAClientIsHeldNoLongerThanItsQueueLasts(t *testing.T) {
 		hold(t.Context(), 100, ms, 0), hold(t.Context(), 512, 3*time.Second, 0), hold(t.Context(), 512, 75*ms, 0),
 		hold(t.Context(), 512, 75*ms, 90*ms), hold(t.Context(), 512, ms, 0), hold(hurried, 100, ms, 0),
 	})
+}
+
+func TestInAStormRequestsAreExplainedBeforeTheSpansInsideThem(t *testing.T) {
+	var config *Config
+	s := newService(t, func(c *Config) { c.CPUBudget, config = 0.1, c })
+	in := s.serve(repeat(200, request{call: 100 * ms})...)
+	list := in.ResourceSpans().At(0).ScopeSpans().At(0).Spans()
+	for _, parent := range spansOf(in) {
+		call := list.AppendEmpty()
+		parent.CopyTo(call)
+		id := parent.SpanID()
+		id[0] = 1
+		call.SetName("call")
+		call.SetSpanID(id)
+		call.SetParentSpanID(parent.SpanID())
+	}
+	// With the clock ahead, nothing is earned meanwhile.
+	budget := &shared.byConfig[config].time
+	budget.balance(0, time.Now().Add(time.Hour))
+	budget.credit, budget.innerCredit = time.Hour, 0
+	counts := map[[3]any]int{}
+	for _, span := range s.send(in)[:400] {
+		counts[[3]any{span.Name(), get(span, "causal.root_cause"), get(span, "causal.unexplained")}]++
+	}
+	assert.Equal(t, 200, counts[[3]any{"charge", "net.peer", nil}])
+	assert.Greater(t, counts[[3]any{"call", nil, "shed"}], 100)
 }

@@ -136,10 +136,12 @@ func TestTheSameTelemetryComesOut(t *testing.T) {
 		assert.True(t, text == got[name], "%s differs", name)
 	}
 
-	// These spans come from no watched process, so all that they gain is a word on that.
+	// These spans come from no watched process, so all that the slow ones gain is a word on that.
 	got = carry(t, full(), "--explain", "--set", fmt.Sprintf("receivers.ebpf.targets.pids=[%d]", os.Getpid()))
 	ours := regexp.MustCompile(`\{"key":"(causal|kernel)\.[^"]*","value":\{[^{}]*\}\},`)
-	assert.Equal(t, rounds*(perBatch-1), strings.Count(got["traces"], `"causal.unexplained"`))
+	unexplained := strings.Count(got["traces"], `"causal.unexplained"`)
+	assert.Positive(t, unexplained)
+	assert.Less(t, unexplained, rounds*(perBatch-1), "healthy spans gain nothing")
 	got["traces"] = ours.ReplaceAllString(got["traces"], "")
 	for _, name := range []string{"traces", "metrics", "logs", "/v1/metrics", "/v1/logs"} {
 		assert.True(t, want[name] == got[name], "%s differs with --explain", name)
