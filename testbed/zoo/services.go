@@ -189,14 +189,31 @@ type Confidence struct {
 // Total is the number of spans.
 func (s Score) Total() int { return s.Right + s.Unknown + s.Wrong }
 
+// Describe shows the first misses, for a failing test.
+func (s Score) Describe() (text string) {
+	for _, miss := range s.Misses[:min(10, len(s.Misses))] {
+		text += miss.Fault + ": " + harness.Describe(miss.Span)
+	}
+	return text
+}
+
 // The faults of a measurement, in milliseconds. A span of half the shorter is slow.
 const waitMS, cpuMS = 240, 80
 
 // Measure sends waves of mixed faults, and scores the slow spans of those traces.
-func (s Service) Measure(waves int, seed uint64) (score Score, err error) {
+func (s Service) Measure(waves int, seed uint64) (Score, error) {
+	spans, faults, err := s.Exercise(waves, seed)
+	if err != nil {
+		return Score{}, err
+	}
+	return ScoreOf(spans, faults)
+}
+
+// Exercise sends waves of mixed faults. It returns every span, and the request of each of those traces.
+func (s Service) Exercise(waves int, seed uint64) ([]report.Span, map[pcommon.TraceID]Request, error) {
 	r, err := s.Start()
 	if err != nil {
-		return score, err
+		return nil, nil, err
 	}
 	random, faults := rand.New(rand.NewPCG(seed, 1)), map[pcommon.TraceID]Request{}
 	for i := 0; i < waves && err == nil; i++ {
@@ -208,6 +225,11 @@ func (s Service) Measure(waves int, seed uint64) (score Score, err error) {
 		}
 	}
 	spans, stopErr := r.Stop()
+	return spans, faults, errors.Join(err, stopErr)
+}
+
+// ScoreOf scores the slow spans of the traces whose faults are given.
+func ScoreOf(spans []report.Span, faults map[pcommon.TraceID]Request) (score Score, err error) {
 	for _, span := range spans {
 		if request, ours := faults[span.TraceID()]; ours && !span.IsKernel && span.Duration() >= request.Lasts/2 {
 			// Held up for about as long again, by the JIT or the GIL say, it has no known answer.
@@ -218,10 +240,10 @@ func (s Service) Measure(waves int, seed uint64) (score Score, err error) {
 			}
 		}
 	}
-	if err == nil && score.Total() < len(faults)/2 {
+	if score.Total() < len(faults)/2 {
 		err = fmt.Errorf("%d requests gave only %d slow spans", len(faults), score.Total())
 	}
-	return score, errors.Join(err, stopErr)
+	return score, err
 }
 
 func (s *Score) add(m Miss) {

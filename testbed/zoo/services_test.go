@@ -21,21 +21,14 @@ func needServices(t *testing.T) {
 	harness.Need(t, harness.Python(), harness.Path("bin", "gohttp"), harness.Path(".tools", "java", "classes"))
 }
 
-func describe(score Score) (text string) {
-	for _, miss := range score.Misses[:min(10, len(score.Misses))] {
-		text += miss.Fault + ": " + harness.Describe(miss.Span)
-	}
-	return text
-}
-
 func TestConcurrentRequestsEachGetTheirOwnCause(t *testing.T) {
 	needServices(t)
 	for _, service := range Services {
 		t.Run(service.Name, func(t *testing.T) {
 			score, err := service.Measure(waves, 1)
 			require.NoError(t, err)
-			assert.GreaterOrEqual(t, 100*score.Right, 95*score.Total(), describe(score))
-			assert.LessOrEqual(t, 100*score.Wrong, score.Total(), describe(score))
+			assert.GreaterOrEqual(t, 100*score.Right, 95*score.Total(), score.Describe())
+			assert.LessOrEqual(t, 100*score.Wrong, score.Total(), score.Describe())
 		})
 	}
 }
@@ -47,7 +40,7 @@ func TestVirtualThreadsAreNeverWrong(t *testing.T) {
 	}
 	score, err := VirtualThreads.Measure(4, 1)
 	require.NoError(t, err)
-	assert.Zero(t, score.Wrong, describe(score))
+	assert.Zero(t, score.Wrong, score.Describe())
 }
 
 // verdicts sends a wave some times over, and returns the server spans of each
