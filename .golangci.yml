@@ -19,49 +19,118 @@ linters:
     misspell:
       ignore-rules: [rela]
     depguard:
-      # Data flows one way, and each package imports only what lies before it.
+      # A folder of internal/ imports only itself and the folders before it in docs/architecture.md.
+      # In lax mode the longer prefix wins, so a folder that is not listed is denied.
       rules:
-        record:
-          list-mode: strict
-          files: ["**/internal/{record,cause}/*.go", "!$test"]
-          allow: [$gostd]
-        timeline:
-          list-mode: strict
-          files: ["**/internal/{syscalls,gobinary,v8binary,timeline}/*.go", "!$test"]
+        base:
+          list-mode: lax
+          files: ["**/internal/base/**", "!$test"]
+          deny: &ours [{pkg: github.com/underspan/underspan/, desc: it lies later in the order of imports}]
           allow:
-            - $gostd
-            - github.com/underspan/underspan/internal/record
-            - github.com/underspan/underspan/internal/syscalls
-        probe:
-          files: ["**/internal/probe/*.go", "!$test"]
+            - github.com/underspan/underspan/internal/base/
+        model:
+          list-mode: lax
+          files: ["**/internal/model/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+        host:
+          list-mode: lax
+          files: ["**/internal/host/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+            - github.com/underspan/underspan/internal/host/
+        causal:
+          list-mode: lax
+          files: ["**/internal/causal/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+            - github.com/underspan/underspan/internal/host/
+            - github.com/underspan/underspan/internal/causal/
+        hub:
+          list-mode: lax
+          files: ["**/internal/hub/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+            - github.com/underspan/underspan/internal/host/
+            - github.com/underspan/underspan/internal/causal/
+            - github.com/underspan/underspan/internal/hub/
+        kernel:
+          list-mode: lax
+          files: ["**/internal/kernel/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+            - github.com/underspan/underspan/internal/host/
+            - github.com/underspan/underspan/internal/causal/
+            - github.com/underspan/underspan/internal/hub/
+            - github.com/underspan/underspan/internal/kernel/
+        storage:
+          list-mode: lax
+          files: ["**/internal/storage/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+            - github.com/underspan/underspan/internal/host/
+            - github.com/underspan/underspan/internal/causal/
+            - github.com/underspan/underspan/internal/hub/
+            - github.com/underspan/underspan/internal/kernel/
+            - github.com/underspan/underspan/internal/storage/
+        present:
+          list-mode: lax
+          files: ["**/internal/present/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/docs
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+            - github.com/underspan/underspan/internal/host/
+            - github.com/underspan/underspan/internal/causal/
+            - github.com/underspan/underspan/internal/hub/
+            - github.com/underspan/underspan/internal/kernel/
+            - github.com/underspan/underspan/internal/storage/
+            - github.com/underspan/underspan/internal/present/
+        replay:
+          list-mode: lax
+          files: ["**/internal/replay/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+            - github.com/underspan/underspan/internal/host/
+            - github.com/underspan/underspan/internal/causal/
+            - github.com/underspan/underspan/internal/hub/
+            - github.com/underspan/underspan/internal/kernel/
+            - github.com/underspan/underspan/internal/storage/
+            - github.com/underspan/underspan/internal/present/
+            - github.com/underspan/underspan/internal/replay/
+        components:
+          files: ["**/{receiver,processor,connector,exporter,extension,converter}/**", "!$test"]
           deny:
-            - {pkg: go.opentelemetry.io, desc: the logic knows nothing of the Collector}
-            - {pkg: github.com/underspan/underspan/internal/lane, desc: it lies after the probes}
-            - {pkg: github.com/underspan/underspan/internal/join, desc: it lies after the probes}
-        join:
-          list-mode: strict
-          files: ["**/internal/{lane,join}/*.go", "!$test"]
-          allow:
-            - $gostd
-            - github.com/underspan/underspan/internal/record
-            - github.com/underspan/underspan/internal/syscalls
-            - github.com/underspan/underspan/internal/timeline
-            - github.com/underspan/underspan/internal/lane
-        judge:
-          list-mode: strict
-          files: ["**/internal/{account,follow,baseline,judge}/*.go", "!$test"]
-          allow:
-            - $gostd
-            - github.com/underspan/underspan/internal/record
-            - github.com/underspan/underspan/internal/syscalls
-            - github.com/underspan/underspan/internal/timeline
-            - github.com/underspan/underspan/internal/lane
-            - github.com/underspan/underspan/internal/cause
-            - github.com/underspan/underspan/internal/account
-            - github.com/underspan/underspan/internal/follow
-            - github.com/underspan/underspan/internal/baseline
-            - github.com/hashicorp/golang-lru/v2
-        domain:
-          list-mode: strict
-          files: ["**/internal/domain/*.go", "!$test"]
-          allow: [$gostd, github.com/hashicorp/golang-lru/v2]
+            - {pkg: github.com/underspan/underspan/internal/app/cli, desc: the commands are built on the components}
+            - {pkg: github.com/underspan/underspan/testbed, desc: it is for tests}
+        verdict:
+          files:
+            - "**/internal/model/{record,syscalls,cause,timeline,domain}/**"
+            - "**/internal/causal/{lane,join,account,follow,baseline,judge}/**"
+            - "**/internal/kernel/probe/**"
+            - "!$test"
+          deny:
+            - {pkg: go.opentelemetry.io, desc: what a verdict passes through knows nothing of the Collector}

@@ -113,11 +113,11 @@ lint: $(TOOLS)/lint.stamp
 
 # The builder also writes a main.go and a go.mod, so only its components.go is kept.
 generate: $(TOOLS)/generate.stamp
-	bpf2go -go-package probe -output-dir internal/probe -output-stem probes -target amd64,arm64 \
+	bpf2go -go-package probe -output-dir internal/kernel/probe -output-stem probes -target amd64,arm64 \
 		-cc $(CLANG) -strip $(STRIP) -type question -cflags '-O2 -g -Wall -Werror -mcpu=v3' probes bpf/probes.c
-	bpf2go -go-package flight -output-dir internal/flight -output-stem programs -target amd64,arm64 \
+	bpf2go -go-package flight -output-dir internal/replay/flight -output-stem programs -target amd64,arm64 \
 		-cc $(CLANG) -strip $(STRIP) -no-global-types -cflags '-O2 -g -Wall -Werror -mcpu=v3' programs bpf/flight/flight.c
-	bpf2go -go-package live -output-dir internal/live -output-stem programs -target amd64,arm64 \
+	bpf2go -go-package liveprobe -output-dir internal/kernel/liveprobe -output-stem programs -target amd64,arm64 \
 		-cc $(CLANG) -strip $(STRIP) -cflags '-O2 -g -Wall -Werror -mcpu=v3' programs bpf/live/live.c
 	go generate $(PACKAGES)
 	set -e; for flavour in . distro/core; do \
@@ -133,7 +133,7 @@ check-generated: generate
 	go mod tidy -e
 	@test -z "$$(git status --porcelain -- . ':!go.sum')" || { git status --short; echo 'Run `make generate`, and commit the result.'; exit 1; }
 
-include $(wildcard */*.mk */*/*.mk)
+include $(wildcard */*.mk */*/*.mk internal/*/*/*.mk)
 
 clean:
 	rm -rf bin _build $(TOOLS)

@@ -26,7 +26,7 @@ int PROBE(LOCKS, on_contention_done, void *lock)
 	return 0;
 }
 
-// Stands in for on_contention; see internal/fallback.
+// Stands in for on_contention; see internal/kernel/fallback.
 SEC("fentry")
 int PROBE(LOCKS, on_contention_at_function, void *lock)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// One object holds every group, so that they share their maps. internal/probe
+// One object holds every group, so that they share their maps. internal/kernel/probe
 // loads and attaches each group on its own.
 #include "block.bpf.c"
 #include "lock.bpf.c"

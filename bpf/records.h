@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The records of timeline format 1, as docs/timeline.md describes them and
-// internal/record reads them. Users store these bytes: add types, flags and
+// internal/model/record reads them. Users store these bytes: add types, flags and
 // trailing fields, and never move one.
 #pragma once
 
@@ -195,7 +195,7 @@ enum sighting_flags {
 	SIGHTING_SENDING = 8, // the socket was full, not empty
 };
 
-// The reasons are filled in from the binary by internal/gobinary.
+// The reasons are filled in from the binary by internal/host/gobinary.
 enum park {
 	PARK_UNKNOWN,
 	PARK_NETWORK,

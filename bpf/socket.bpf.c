@@ -198,7 +198,7 @@ int PROBE(SOCKETS, on_receive, struct sock *sk, int result, int flags)
 	return 0;
 }
 
-// These three stand in for the two above; see internal/fallback.
+// These three stand in for the two above; see internal/kernel/fallback.
 SEC("fexit")
 int PROBE(SOCKETS, on_send_at_function, struct socket *socket, void *message, u64 size, int result)
 {

@@ -16,7 +16,7 @@
 #define MAX_SYSCALLS 512
 
 // The low bits of a syscall's shape say what it waits on, the high bits how it
-// passes bytes. internal/syscalls has the table.
+// passes bytes. internal/model/syscalls has the table.
 enum shape {
 	WAITS_ON_FD = 1,
 	WAITS_ON_FUTEX,
@@ -87,14 +87,14 @@ struct go_layout {
 };
 
 // The part of a g from its status on. Each read of user memory is dear, so this
-// is fetched in one. internal/gobinary checks that it has all that is needed.
+// is fetched in one. internal/host/gobinary checks that it has all that is needed.
 struct g_state {
 	u32 status, stack_lock;
 	u64 id, next;
 	u8 rest[40];
 };
 
-// What a process publishes; see internal/published.
+// What a process publishes; see internal/host/otelcontext.
 struct context {
 	u64 instance;
 	s64 offset;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // How a program reaches a task. With FALLBACK, an object is built a second time, for the
 // kernels before 5.15, where the current task is a mere number to the verifier and has no
-// storage. internal/fallback chooses between the two.
+// storage. internal/kernel/fallback chooses between the two.
 #pragma once
 
 #include "kernel.h"
@@ -13,7 +13,7 @@
 // Marks a function that takes pointers, which the verifier walks only once if it can.
 #define WALKED_ONCE static __noinline
 
-// internal/fallback sets it. The self-test fails on a kernel whose stacks are larger.
+// internal/kernel/fallback sets it. The self-test fails on a kernel whose stacks are larger.
 const volatile u32 stack_bytes;
 
 static __always_inline struct task_struct *current_task(void)

@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { defineConfig } from "vite";
 
-const OUT = "../internal/dashboard/dist";
+const OUT = "../internal/app/dashboard/dist";
 
 /** These packages have no licence file for Vite to list: their notices head their sources. */
 function addNotices() {

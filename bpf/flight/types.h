@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The flight recorder's records, as internal/flight reads them, and the kernel's
+// The flight recorder's records, as internal/replay/flight reads them, and the kernel's
 // fields that only it needs.
 #pragma once
 

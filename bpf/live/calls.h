@@ -5,7 +5,7 @@
 #include "arguments.h"
 
 #define MAX_PID_LEVELS 8
-// Each power of two has 64 buckets, up to 2^47 ns. internal/live/histogram.go agrees.
+// Each power of two has 64 buckets, up to 2^47 ns. internal/kernel/liveprobe/histogram.go agrees.
 #define SUB_BITS 6
 #define BUCKETS (42 << SUB_BITS)
 

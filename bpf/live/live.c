@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// One live probe. internal/live loads a copy for each, with the programs that it needs.
+// One live probe. internal/kernel/liveprobe loads a copy for each, with the programs that it needs.
 #include "function.h"
 
 // With no closing event, what is timed is the gap between one thread's hits.

@@ -46,7 +46,7 @@ struct task_struct___stack {
 #define LEAST_COPY 256
 #define MOST_COPY 65536
 
-// In the order of internal/sampler's.
+// In the order of internal/kernel/sampler's.
 enum kind { ON_CPU, BLOCKED, FAULTED, ALLOCATED, WAKING, ENDED, KINDS };
 
 enum sample_flags { SAMPLE_GO = 1, SAMPLE_PARKED = 2 };

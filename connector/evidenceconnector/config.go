@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/follow"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/storage/rows"
 )
 
 // Config is the connector's configuration.

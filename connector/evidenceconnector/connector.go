@@ -18,10 +18,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/sidepath"
+	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
 )
 
 const (
@@ -38,7 +38,7 @@ type evidenceConnector struct {
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
 	next      consumer.Logs
-	budget    *sidepath.Budget
+	budget    *asyncexport.Budget
 	locker    *evidence.Locker
 	// durable is set if the logs pipeline may have a queue on disk.
 	durable bool
@@ -178,7 +178,7 @@ func (c *evidenceConnector) send(ctx context.Context, claims []claim) {
 		return
 	}
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(b.duration, a.duration) })
-	for len(claims) > 0 && c.budget.Allows(sidepath.EventsFloor(claims[0].duration), 0) {
+	for len(claims) > 0 && c.budget.Allows(asyncexport.EventsFloor(claims[0].duration), 0) {
 		c.budget.Run(func() { claims = c.sendSome(ctx, claims) })
 	}
 	shed := 0
@@ -186,7 +186,7 @@ func (c *evidenceConnector) send(ctx context.Context, claims []claim) {
 		shed += one.events()
 	}
 	if shed > 0 {
-		c.drop(ctx, sidepath.NoCPU, shed)
+		c.drop(ctx, asyncexport.NoCPU, shed)
 		c.logger.Warn("Keeping all evidence would take over a tenth of the collector's CPUs, so the kernel events of the least slow spans are left out", zap.Int("events", shed))
 	}
 }

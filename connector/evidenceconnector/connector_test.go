@@ -23,21 +23,21 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/follow"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/sidepath"
-	"github.com/underspan/underspan/internal/timeline"
-	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
+	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
 )
 
 func start(t *testing.T, next consumer.Logs) (connector.Traces, *observer.ObservedLogs) {
-	return startWith(t, &Config{MaxEvents: leastEvents}, next, sidepath.CPU)
+	return startWith(t, &Config{MaxEvents: leastEvents}, next, asyncexport.CPU)
 }
 
-func startWith(t *testing.T, config *Config, next consumer.Logs, budget *sidepath.Budget) (*evidenceConnector, *observer.ObservedLogs) {
+func startWith(t *testing.T, config *Config, next consumer.Logs, budget *asyncexport.Budget) (*evidenceConnector, *observer.ObservedLogs) {
 	core, logged := observer.New(zap.WarnLevel)
 	settings := connectortest.NewNopSettings(metadata.Type)
 	settings.Logger = zap.New(core)
@@ -162,7 +162,7 @@ func startShedding(t *testing.T, maxEvents int, next consumer.ConsumeLogsFunc) (
 	logs, err := consumer.NewLogs(next)
 	require.NoError(t, err)
 	now := time.Now()
-	return startWith(t, &Config{MaxEvents: maxEvents, Shed: true}, logs, sidepath.NewBudget(func() time.Time { return now }, func() float64 { return 10 }))
+	return startWith(t, &Config{MaxEvents: maxEvents, Shed: true}, logs, asyncexport.NewBudget(func() time.Time { return now }, func() float64 { return 10 }))
 }
 
 func TestASlowLogsPipelineHoldsNoClient(t *testing.T) {

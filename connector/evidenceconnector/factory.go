@@ -11,9 +11,9 @@ import (
 	"go.opentelemetry.io/collector/consumer/xconsumer"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
-	"github.com/underspan/underspan/internal/rows"
-	"github.com/underspan/underspan/internal/seldom"
-	"github.com/underspan/underspan/internal/sidepath"
+	"github.com/underspan/underspan/internal/base/ratelog"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
+	"github.com/underspan/underspan/internal/storage/rows"
 )
 
 // NewFactory returns the factory of the evidence connector.
@@ -33,11 +33,11 @@ func createDefaultConfig() component.Config {
 }
 
 func createTracesToMetrics(_ context.Context, settings connector.Settings, config component.Config, next consumer.Metrics) (connector.Traces, error) {
-	return &lostConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), next: next}, nil
+	return &lostConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), next: next}, nil
 }
 
 func createTracesToTraces(_ context.Context, settings connector.Settings, config component.Config, next consumer.Traces) (connector.Traces, error) {
-	return &spansConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), next: next}, nil
+	return &spansConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), next: next}, nil
 }
 
 func createTracesToLogs(_ context.Context, settings connector.Settings, config component.Config, next consumer.Logs) (connector.Traces, error) {
@@ -45,9 +45,9 @@ func createTracesToLogs(_ context.Context, settings connector.Settings, config c
 	if err != nil {
 		return nil, err
 	}
-	return &evidenceConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), telemetry: telemetry, next: next, budget: sidepath.CPU}, nil
+	return &evidenceConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), telemetry: telemetry, next: next, budget: asyncexport.CPU}, nil
 }
 
 func createTracesToProfiles(_ context.Context, settings connector.Settings, config component.Config, next xconsumer.Profiles) (connector.Traces, error) {
-	return &profilesConnector{config: config.(*Config), logger: seldom.Logger(settings.Logger), next: next}, nil
+	return &profilesConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), next: next}, nil
 }

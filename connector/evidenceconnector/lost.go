@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/lost"
+	"github.com/underspan/underspan/internal/storage/losttime"
 )
 
 // lostConnector sends the time that each service has lost to each root cause.
@@ -19,7 +19,7 @@ type lostConnector struct {
 	config  *Config
 	logger  *zap.Logger
 	next    consumer.Metrics
-	ledger  *lost.Ledger
+	ledger  *losttime.Ledger
 	quit    chan struct{}
 	sending sync.WaitGroup
 }
@@ -28,7 +28,7 @@ func (*lostConnector) Capabilities() consumer.Capabilities { return consumer.Cap
 
 func (c *lostConnector) Start(context.Context, component.Host) error {
 	host, _ := os.Hostname() // without one, the series only lack it
-	c.ledger, c.quit = lost.NewLedger(host, c.config.Metrics.MaxServices, time.Now()), make(chan struct{})
+	c.ledger, c.quit = losttime.NewLedger(host, c.config.Metrics.MaxServices, time.Now()), make(chan struct{})
 	c.sending.Go(func() {
 		ticker := time.NewTicker(c.config.Metrics.Interval)
 		defer ticker.Stop()

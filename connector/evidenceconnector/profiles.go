@@ -10,10 +10,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/follow"
-	"github.com/underspan/underspan/internal/otlpform"
-	"github.com/underspan/underspan/internal/profile"
+	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/causal/otlpform"
+	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/model/profile"
 )
 
 // profilesConnector sends each slow span's own samples, linked to it, under its resource.

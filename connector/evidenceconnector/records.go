@@ -9,15 +9,15 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/account"
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/domain"
-	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/follow"
-	"github.com/underspan/underspan/internal/otlpform"
-	"github.com/underspan/underspan/internal/profile"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/causal/otlpform"
+	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/domain"
+	"github.com/underspan/underspan/internal/model/profile"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // claim is a span's events, with what their records need of the span. Those of no span have only a resource and a file.

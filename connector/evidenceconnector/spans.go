@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/storage/rows"
 )
 
 // spansConnector passes on the spans that a store would keep.

@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/delivery"
+	"github.com/underspan/underspan/internal/causal/delivery"
 )
 
 // NewExplainFactory returns the factory of the converter behind --explain, which adds the

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/featuregate"
 
-	"github.com/underspan/underspan/internal/delivery"
+	"github.com/underspan/underspan/internal/causal/delivery"
 )
 
 var (

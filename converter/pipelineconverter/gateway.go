@@ -5,7 +5,7 @@ import (
 
 	"go.opentelemetry.io/collector/confmap"
 
-	"github.com/underspan/underspan/internal/delivery"
+	"github.com/underspan/underspan/internal/causal/delivery"
 )
 
 // Gateway is what explained spans need of a configuration that has no causal processor. The converter

@@ -14,8 +14,8 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/access"
-	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/host/access"
+	"github.com/underspan/underspan/internal/model/attr"
 )
 
 // The file exporter makes files with mode 0644, and has no key for that. It leaves the mode of a file

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/underspan/underspan/internal/cli"
+	"github.com/underspan/underspan/internal/app/cli"
 )
 
 func main() {

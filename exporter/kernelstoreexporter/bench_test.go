@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	st "github.com/underspan/underspan/internal/store/storetest"
+	"github.com/underspan/underspan/internal/model/attr"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
 )
 
 // stormBatch returns what an SDK exports at once during an incident: a server's span and a client's for

@@ -3,7 +3,7 @@ package kernelstoreexporter
 import (
 	"go.opentelemetry.io/collector/component"
 
-	"github.com/underspan/underspan/internal/sidepath"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
 )
 
 // Config is the exporter's configuration.
@@ -11,7 +11,7 @@ type Config struct {
 	// Store names a store extension. Left out, it is the only one.
 	Store *component.ID `mapstructure:"store"`
 	// Sending holds keep_above, shed, timeout, sending_queue and retry_on_failure.
-	Sending sidepath.Config `mapstructure:",squash"`
+	Sending asyncexport.Config `mapstructure:",squash"`
 
 	_ struct{} // prevents unkeyed literals
 }

@@ -21,11 +21,11 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/exporter/kernelstoreexporter/internal/metadata"
 	"github.com/underspan/underspan/extension/storeextension"
-	"github.com/underspan/underspan/internal/domain"
-	"github.com/underspan/underspan/internal/rows"
-	"github.com/underspan/underspan/internal/store"
-	st "github.com/underspan/underspan/internal/store/storetest"
-	"github.com/underspan/underspan/internal/storehost"
+	"github.com/underspan/underspan/internal/model/domain"
+	"github.com/underspan/underspan/internal/storage/rows"
+	"github.com/underspan/underspan/internal/storage/store"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
+	"github.com/underspan/underspan/internal/storage/storehost"
 )
 
 type host map[component.ID]component.Component

@@ -7,18 +7,18 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 
 	"github.com/underspan/underspan/exporter/kernelstoreexporter/internal/metadata"
-	"github.com/underspan/underspan/internal/sidepath"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
 )
 
 // NewFactory returns the factory of the kernel_store exporter.
 func NewFactory() exporter.Factory {
-	return exporter.NewFactory(metadata.Type, func() component.Config { return &Config{Sending: sidepath.DefaultConfig()} },
-		exporter.WithTraces(creator(sidepath.Traces), metadata.TracesStability),
-		exporter.WithLogs(creator(sidepath.Logs), metadata.LogsStability))
+	return exporter.NewFactory(metadata.Type, func() component.Config { return &Config{Sending: asyncexport.DefaultConfig()} },
+		exporter.WithTraces(creator(asyncexport.Traces), metadata.TracesStability),
+		exporter.WithLogs(creator(asyncexport.Logs), metadata.LogsStability))
 }
 
 func creator[E any](
-	path func(context.Context, exporter.Settings, *sidepath.Config, sidepath.Sink) (E, error),
+	path func(context.Context, exporter.Settings, *asyncexport.Config, asyncexport.Sink) (E, error),
 ) func(context.Context, exporter.Settings, component.Config) (E, error) {
 	return func(ctx context.Context, settings exporter.Settings, config component.Config) (none E, _ error) {
 		telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)

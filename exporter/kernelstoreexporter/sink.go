@@ -7,14 +7,14 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/exporter/kernelstoreexporter/internal/metadata"
-	"github.com/underspan/underspan/internal/rows"
-	"github.com/underspan/underspan/internal/sidepath"
-	"github.com/underspan/underspan/internal/storehost"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
+	"github.com/underspan/underspan/internal/storage/rows"
+	"github.com/underspan/underspan/internal/storage/storehost"
 )
 
-func newSink(id *component.ID, telemetry *metadata.TelemetryBuilder) sidepath.Sink {
+func newSink(id *component.ID, telemetry *metadata.TelemetryBuilder) asyncexport.Sink {
 	var holder storehost.Holder
-	return sidepath.Sink{
+	return asyncexport.Sink{
 		Start: func(_ context.Context, host component.Host) (err error) {
 			holder, err = storehost.Find(host, id)
 			return err

@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/config/configtls"
 
-	"github.com/underspan/underspan/internal/sidepath"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
 )
 
 // Config is the exporter's configuration.
@@ -31,7 +31,7 @@ type Config struct {
 	MaxProcesses int `mapstructure:"max_processes"`
 	MaxResources int `mapstructure:"max_resources"`
 
-	Sending sidepath.Config `mapstructure:",squash"`
+	Sending asyncexport.Config `mapstructure:",squash"`
 
 	_ struct{} // prevents unkeyed literals
 }

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 
 	"github.com/underspan/underspan/exporter/neo4jexporter/internal/metadata"
-	"github.com/underspan/underspan/internal/sidepath"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
 )
 
 // NewFactory returns the factory of the neo4j exporter.
@@ -18,7 +18,7 @@ func NewFactory() exporter.Factory {
 }
 
 func createDefaultConfig() component.Config {
-	return &Config{MaxAge: 72 * time.Hour, MaxProcesses: 20000, MaxResources: 20000, Sending: sidepath.DefaultConfig()}
+	return &Config{MaxAge: 72 * time.Hour, MaxProcesses: 20000, MaxResources: 20000, Sending: asyncexport.DefaultConfig()}
 }
 
 func createTraces(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Traces, error) {
@@ -26,7 +26,7 @@ func createTraces(ctx context.Context, settings exporter.Settings, config compon
 	if err != nil {
 		return nil, err
 	}
-	return sidepath.Traces(ctx, settings, &w.config.Sending, w.sink())
+	return asyncexport.Traces(ctx, settings, &w.config.Sending, w.sink())
 }
 
 func createLogs(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Logs, error) {
@@ -34,5 +34,5 @@ func createLogs(ctx context.Context, settings exporter.Settings, config componen
 	if err != nil {
 		return nil, err
 	}
-	return sidepath.Logs(ctx, settings, &w.config.Sending, w.sink())
+	return asyncexport.Logs(ctx, settings, &w.config.Sending, w.sink())
 }

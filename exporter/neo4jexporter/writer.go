@@ -13,10 +13,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/exporter/neo4jexporter/internal/metadata"
-	"github.com/underspan/underspan/internal/graph"
-	"github.com/underspan/underspan/internal/rows"
-	"github.com/underspan/underspan/internal/seldom"
-	"github.com/underspan/underspan/internal/sidepath"
+	"github.com/underspan/underspan/internal/base/ratelog"
+	"github.com/underspan/underspan/internal/storage/asyncexport"
+	"github.com/underspan/underspan/internal/storage/neo4j"
+	"github.com/underspan/underspan/internal/storage/rows"
 )
 
 const upkeepInterval = time.Minute
@@ -26,7 +26,7 @@ type writer struct {
 	config    *Config
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
-	graph     *graph.Graph // nil until it starts
+	graph     *neo4j.Graph // nil until it starts
 
 	upkeep     sync.WaitGroup
 	stopUpkeep context.CancelFunc
@@ -34,17 +34,17 @@ type writer struct {
 
 func newWriter(settings exporter.Settings, config *Config) (*writer, error) {
 	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
-	return &writer{config: config, logger: seldom.Logger(settings.Logger), telemetry: telemetry}, err
+	return &writer{config: config, logger: ratelog.Logger(settings.Logger), telemetry: telemetry}, err
 }
 
-func (w *writer) sink() sidepath.Sink {
-	return sidepath.Sink{Start: w.start, Shutdown: w.shutdown, Write: w.write, Answers: w.answers, Refused: w.telemetry.Neo4jRefusedRows}
+func (w *writer) sink() asyncexport.Sink {
+	return asyncexport.Sink{Start: w.start, Shutdown: w.shutdown, Write: w.write, Answers: w.answers, Refused: w.telemetry.Neo4jRefusedRows}
 }
 
 // start does not wait for the server.
 func (w *writer) start(ctx context.Context, _ component.Host) (err error) {
 	c := w.config
-	options := graph.Options{
+	options := neo4j.Options{
 		Username: c.Username, Password: string(c.Password), Database: c.Database,
 		MaxProcesses: c.MaxProcesses, MaxResources: c.MaxResources,
 	}
@@ -56,7 +56,7 @@ func (w *writer) start(ctx context.Context, _ component.Host) (err error) {
 			return fmt.Errorf("'tls': %w", err)
 		}
 	}
-	if w.graph, err = graph.Open(options); err != nil {
+	if w.graph, err = neo4j.Open(options); err != nil {
 		return fmt.Errorf("'endpoint': %w", err)
 	}
 	ctx, w.stopUpkeep = context.WithCancel(context.Background())
@@ -92,9 +92,9 @@ func (w *writer) write(ctx context.Context, b *rows.Batch) error {
 
 func (w *writer) report(err error) {
 	switch {
-	case errors.Is(err, graph.ErrCredentials):
+	case errors.Is(err, neo4j.ErrCredentials):
 		w.logger.Error("Neo4j refused the credentials; rows wait in the queue", zap.Error(err))
-	case errors.Is(err, graph.ErrNewerSchema):
+	case errors.Is(err, neo4j.ErrNewerSchema):
 		w.logger.Error("Neo4j holds a newer schema; rows wait in the queue", zap.Error(err))
 	case err != nil:
 		w.logger.Warn("Neo4j is not available; rows wait in the queue", zap.Error(err))

@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/config/confighttp"
 	"go.opentelemetry.io/collector/config/confignet"
 
-	"github.com/underspan/underspan/internal/api"
-	"github.com/underspan/underspan/internal/dashboard"
+	"github.com/underspan/underspan/internal/app/api"
+	"github.com/underspan/underspan/internal/app/dashboard"
 )
 
 // Config is the extension's configuration.

@@ -15,10 +15,10 @@ import (
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/api"
-	"github.com/underspan/underspan/internal/control"
-	"github.com/underspan/underspan/internal/dashboard"
-	"github.com/underspan/underspan/internal/storehost"
+	"github.com/underspan/underspan/internal/app/api"
+	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/app/dashboard"
+	"github.com/underspan/underspan/internal/storage/storehost"
 )
 
 type apiExtension struct {

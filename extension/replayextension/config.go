@@ -13,7 +13,7 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 
-	"github.com/underspan/underspan/internal/replays"
+	"github.com/underspan/underspan/internal/replay/service"
 )
 
 // Config is the extension's configuration.
@@ -65,8 +65,8 @@ func (c *Config) Validate() error {
 	return errors.Join(append(errs, err)...)
 }
 
-func (c *Config) programs() (map[string]replays.Program, error) {
-	all := map[string]replays.Program{}
+func (c *Config) programs() (map[string]service.Program, error) {
+	all := map[string]service.Program{}
 	for name, p := range c.Programs {
 		resolved, err := p.resolve()
 		if err != nil {
@@ -77,8 +77,8 @@ func (c *Config) programs() (map[string]replays.Program, error) {
 	return all, nil
 }
 
-func (p Program) resolve() (r replays.Program, err error) {
-	r = replays.Program{Command: p.Command, Directory: cmp.Or(p.Directory, "/"), UID: nobody, GID: nobody, RecordedEnv: p.RecordedEnv, RecordedFiles: p.RecordedFiles}
+func (p Program) resolve() (r service.Program, err error) {
+	r = service.Program{Command: p.Command, Directory: cmp.Or(p.Directory, "/"), UID: nobody, GID: nobody, RecordedEnv: p.RecordedEnv, RecordedFiles: p.RecordedFiles}
 	if len(p.Command) == 0 || !filepath.IsAbs(p.Command[0]) || !filepath.IsAbs(r.Directory) {
 		return r, errors.New("'command' must begin with a full path, and 'directory' must be one")
 	}

@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap"
 
-	"github.com/underspan/underspan/internal/store"
-	"github.com/underspan/underspan/internal/storehost"
+	"github.com/underspan/underspan/internal/storage/store"
+	"github.com/underspan/underspan/internal/storage/storehost"
 )
 
 type host struct {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/underspan/underspan/api/underspan/v1/underspanv1connect"
 	"github.com/underspan/underspan/extension/replayextension/internal/metadata"
-	"github.com/underspan/underspan/internal/api"
-	"github.com/underspan/underspan/internal/replays"
-	"github.com/underspan/underspan/internal/storehost"
+	"github.com/underspan/underspan/internal/app/api"
+	"github.com/underspan/underspan/internal/replay/service"
+	"github.com/underspan/underspan/internal/storage/storehost"
 )
 
 // NewFactory returns the factory of the replay extension.
@@ -22,12 +22,12 @@ func NewFactory() extension.Factory {
 func create(_ context.Context, _ extension.Settings, config component.Config) (extension.Extension, error) {
 	c := config.(*Config)
 	programs, err := c.programs()
-	return &replayExtension{c.Store, &replays.Service{Programs: programs, MaxRunning: c.MaxRunning, Timeout: c.Timeout}}, err
+	return &replayExtension{c.Store, &service.Service{Programs: programs, MaxRunning: c.MaxRunning, Timeout: c.Timeout}}, err
 }
 
 type replayExtension struct {
 	store   *component.ID
-	service *replays.Service
+	service *service.Service
 }
 
 var _ api.Replayer = (*replayExtension)(nil)

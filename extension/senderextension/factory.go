@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/extension/extensionmiddleware"
 
 	"github.com/underspan/underspan/extension/senderextension/internal/metadata"
-	"github.com/underspan/underspan/internal/sender"
+	"github.com/underspan/underspan/internal/causal/sender"
 )
 
 // Config is the extension's configuration. The pipeline converter writes it.

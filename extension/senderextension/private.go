@@ -12,7 +12,7 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 
-	"github.com/underspan/underspan/internal/access"
+	"github.com/underspan/underspan/internal/host/access"
 )
 
 // PrivateFile is a file that has mode 0600 before any exporter starts.

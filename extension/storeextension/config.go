@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/config/configtls"
 
-	"github.com/underspan/underspan/internal/store/clickhouse"
+	"github.com/underspan/underspan/internal/storage/store/clickhouse"
 )
 
 // Config is the extension's configuration.

@@ -7,9 +7,9 @@ import (
 	"go.opentelemetry.io/collector/component"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/feed"
-	"github.com/underspan/underspan/internal/store"
-	"github.com/underspan/underspan/internal/storehost"
+	"github.com/underspan/underspan/internal/storage/feed"
+	"github.com/underspan/underspan/internal/storage/store"
+	"github.com/underspan/underspan/internal/storage/storehost"
 )
 
 type storeExtension struct {

@@ -11,9 +11,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/extension/storeextension/internal/metadata"
-	"github.com/underspan/underspan/internal/store"
-	"github.com/underspan/underspan/internal/store/clickhouse"
-	"github.com/underspan/underspan/internal/store/embedded"
+	"github.com/underspan/underspan/internal/storage/store"
+	"github.com/underspan/underspan/internal/storage/store/clickhouse"
+	"github.com/underspan/underspan/internal/storage/store/embedded"
 )
 
 const defaultDirectory = "/var/lib/underspan"

@@ -6,11 +6,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/baseline"
-	"github.com/underspan/underspan/internal/deadline"
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/causal/baseline"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/hub/deadline"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/storage/rows"
 )
 
 const (

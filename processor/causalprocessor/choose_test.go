@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/timeline"
-	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
 )
 
 // service writes requests one after the other on one thread. Each calls a peer, and may then wait for the disk.

@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/sender"
+	"github.com/underspan/underspan/internal/causal/sender"
+	"github.com/underspan/underspan/internal/model/attr"
 )
 
 // claimedPrefix goes before each name of ours that an application has used.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/underspan/underspan/internal/governor"
+	"github.com/underspan/underspan/internal/base/cpubudget"
 )
 
 // Config is the processor's configuration.
@@ -21,13 +21,13 @@ type Config struct {
 	MaxWait time.Duration `mapstructure:"max_wait"`
 	// CPUBudget is the share of the collector's CPUs that explaining may take. With 100%,
 	// only MaxWait bounds it.
-	CPUBudget   governor.Share `mapstructure:"cpu_budget"`
-	Timeline    Timeline       `mapstructure:"timeline"`
-	Memory      Memory         `mapstructure:"memory"`
-	Baseline    Baseline       `mapstructure:"baseline"`
-	KernelSpans KernelSpans    `mapstructure:"kernel_spans"`
-	Senders     Senders        `mapstructure:"senders"`
-	Delivery    Delivery       `mapstructure:"delivery"`
+	CPUBudget   cpubudget.Share `mapstructure:"cpu_budget"`
+	Timeline    Timeline        `mapstructure:"timeline"`
+	Memory      Memory          `mapstructure:"memory"`
+	Baseline    Baseline        `mapstructure:"baseline"`
+	KernelSpans KernelSpans     `mapstructure:"kernel_spans"`
+	Senders     Senders         `mapstructure:"senders"`
+	Delivery    Delivery        `mapstructure:"delivery"`
 
 	_ struct{} // prevents unkeyed literals
 }

@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
 
-	"github.com/underspan/underspan/internal/delivery"
+	"github.com/underspan/underspan/internal/causal/delivery"
 )
 
 // Delivery says how explained spans are passed on. The pipeline converter fills in all but

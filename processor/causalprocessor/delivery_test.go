@@ -13,8 +13,8 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processortest"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/delivery"
+	"github.com/underspan/underspan/internal/causal/delivery"
+	"github.com/underspan/underspan/internal/model/attr"
 )
 
 // explainedBatch has ten spans of a kilobyte that an earlier collector has joined, in each scope.

@@ -5,12 +5,12 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/account"
-	"github.com/underspan/underspan/internal/baseline"
-	"github.com/underspan/underspan/internal/follow"
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/judge"
-	"github.com/underspan/underspan/internal/lane"
+	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/causal/baseline"
+	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/causal/judge"
+	"github.com/underspan/underspan/internal/causal/lane"
 )
 
 // explainer holds the buffers for one resource's spans.

@@ -9,11 +9,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/judge"
-	"github.com/underspan/underspan/internal/otlpform"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/causal/judge"
+	"github.com/underspan/underspan/internal/causal/otlpform"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // maxTold bounds the waits of its trace that a span's are compared with.

@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/vitals"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/hub/vitals"
 )
 
 // adviceAfter is the number of spans over which advice is taken.

@@ -4,11 +4,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/judge"
-	"github.com/underspan/underspan/internal/kube"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/causal/judge"
+	"github.com/underspan/underspan/internal/host/kube"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/envelope"
 )
 
 // namePods adds to the written spans what the receiver knows of the node's pods, if it follows them.

@@ -7,10 +7,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/probed"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/hub/probed"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // maxProbed is how many of a span's probed calls are shown: the longest.

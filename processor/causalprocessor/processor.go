@@ -15,11 +15,11 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/governor"
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/seldom"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/base/ratelog"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/timeline"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
 
@@ -43,7 +43,7 @@ func newProcessor(settings processor.Settings, config *Config) (*causalProcessor
 	if p.doorkeeper, err = config.Senders.read(); err != nil {
 		return nil, err
 	}
-	p.logger = seldom.Logger(settings.Logger)
+	p.logger = ratelog.Logger(settings.Logger)
 	p.explainers.New = func() any { return newExplainer(config) }
 	return p, nil
 }
@@ -93,7 +93,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 			p.sources.await(patience, &from, newest, delivered)
 		}
 		var origin envelope.Origin
-		if spent := governor.CPUTime(func() { origin = p.explain(e, resource, from, deadline) }); origin != nil {
+		if spent := cpubudget.CPUTime(func() { origin = p.explain(e, resource, from, deadline) }); origin != nil {
 			origin.Spent(spent)
 		}
 		if e.batch.Refused {

@@ -22,11 +22,11 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processortest"
 
-	"github.com/underspan/underspan/internal/delivery"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/timeline"
-	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
+	"github.com/underspan/underspan/internal/causal/delivery"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
 

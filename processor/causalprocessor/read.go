@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/join"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/attr"
 )
 
 func senderOf(resource pcommon.Resource, s join.Sender) join.Sender {

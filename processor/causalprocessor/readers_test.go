@@ -9,9 +9,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/compare"
-	"github.com/underspan/underspan/internal/deadline"
-	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/hub/deadline"
+	"github.com/underspan/underspan/internal/present/compare"
+	"github.com/underspan/underspan/internal/storage/rows"
 )
 
 func TestAComparisonOfWhatLeavesByDefaultIsThatOfEverySpan(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
 // The sample is what the file exporter saved of eight real incidents.
@@ -25,7 +25,7 @@ func TestATimelineOfFormat1GivesItsVerdicts(t *testing.T) {
 
 	r := newRig(t, explainingAll, func(c *Config) { c.Timeline.TrustRemote = true })
 	var batches []ptrace.Traces
-	require.NoError(t, report.Read(lines, func(traces ptrace.Traces) {
+	require.NoError(t, explained.Read(lines, func(traces ptrace.Traces) {
 		if envelope.Is(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)) {
 			require.NoError(t, r.ConsumeTraces(t.Context(), traces))
 		} else {
@@ -35,7 +35,7 @@ func TestATimelineOfFormat1GivesItsVerdicts(t *testing.T) {
 	got := map[string]string{}
 	for _, batch := range batches {
 		for _, sent := range r.send(batch) {
-			if span := (report.Span{Span: sent}); span.HasVerdict() {
+			if span := (explained.Span{Span: sent}); span.HasVerdict() {
 				got[span.Name()] = span.Text(attr.RootCause)
 				assert.Zero(t, span.Number(attr.Time[cause.Unattributed]), span.Name())
 			}

@@ -15,8 +15,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/sender"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/causal/sender"
 )
 
 // Senders says who may name a process that is not its own, and bring verdicts.

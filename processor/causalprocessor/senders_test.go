@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor/processortest"
 
-	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
 

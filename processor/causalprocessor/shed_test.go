@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/underspan/underspan/internal/timeline"
-	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
+	"github.com/underspan/underspan/internal/model/timeline"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
 )
 
 func without(missing, shed timeline.Detail) *tt.Builder {

@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/underspan/underspan/internal/baseline"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/follow"
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/causal/baseline"
+	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // maxSources bounds the timelines of a gateway. The one heard from longest ago

@@ -8,14 +8,14 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/judge"
-	"github.com/underspan/underspan/internal/otlpform"
-	"github.com/underspan/underspan/internal/sampler"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/causal/judge"
+	"github.com/underspan/underspan/internal/causal/otlpform"
+	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/kernel/sampler"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/envelope"
 )
 
 // A span that is less surely joined gets no stack: it might be another request's.

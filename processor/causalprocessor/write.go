@@ -8,16 +8,16 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/account"
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/evidence"
-	"github.com/underspan/underspan/internal/join"
-	"github.com/underspan/underspan/internal/judge"
-	"github.com/underspan/underspan/internal/otlpform"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/timeline"
-	"github.com/underspan/underspan/internal/trigger"
+	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/causal/judge"
+	"github.com/underspan/underspan/internal/causal/otlpform"
+	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/hub/trigger"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // topCalls is the length of kernel.syscall.top.

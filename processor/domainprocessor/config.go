@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/underspan/underspan/internal/domain"
+	"github.com/underspan/underspan/internal/model/domain"
 )
 
 // Config is the processor's configuration.

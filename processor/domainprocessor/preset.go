@@ -7,7 +7,7 @@ import (
 
 	"go.opentelemetry.io/collector/confmap"
 
-	"github.com/underspan/underspan/internal/domain"
+	"github.com/underspan/underspan/internal/model/domain"
 )
 
 //go:embed presets/*.yaml

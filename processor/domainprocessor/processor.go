@@ -11,8 +11,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/underspan/underspan/internal/deadline"
-	"github.com/underspan/underspan/internal/domain"
+	"github.com/underspan/underspan/internal/hub/deadline"
+	"github.com/underspan/underspan/internal/model/domain"
 	"github.com/underspan/underspan/processor/domainprocessor/internal/metadata"
 )
 

@@ -17,8 +17,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata/metricdatatest"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/deadline"
+	"github.com/underspan/underspan/internal/hub/deadline"
+	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/processor/domainprocessor/internal/metadatatest"
 )
 

@@ -7,9 +7,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/domain"
-	"github.com/underspan/underspan/internal/envelope"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/domain"
+	"github.com/underspan/underspan/internal/model/envelope"
 )
 
 // source is a span in its batch.

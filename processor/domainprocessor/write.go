@@ -5,7 +5,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/underspan/underspan/internal/domain"
+	"github.com/underspan/underspan/internal/model/domain"
 )
 
 // write reports whether the span gained its label. One that an earlier processor

@@ -6,7 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/privilege"
+	"github.com/underspan/underspan/internal/host/privilege"
 )
 
 func (c *Config) capabilityFaults() []error {

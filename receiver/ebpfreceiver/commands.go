@@ -10,9 +10,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/control"
-	"github.com/underspan/underspan/internal/probe"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // settings outlive their receiver, so that a reload does not undo the kill switch.

@@ -13,8 +13,9 @@ import (
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/confmap"
 
-	"github.com/underspan/underspan/internal/governor"
-	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/kernel/governor"
+	"github.com/underspan/underspan/internal/kernel/probe"
 )
 
 // Config is the receiver's configuration.
@@ -68,7 +69,7 @@ type Targets struct {
 }
 
 // Share is a part of a whole. It is written as a percentage, such as "1%".
-type Share = governor.Share
+type Share = cpubudget.Share
 
 // Control configures the socket of `underspan control`.
 type Control struct {

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/confmap"
 
-	"github.com/underspan/underspan/internal/governor"
-	"github.com/underspan/underspan/internal/probe"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/kernel/governor"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 func loadConfig(t *testing.T, yaml string) (*Config, error) {

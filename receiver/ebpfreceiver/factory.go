@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/xreceiver"
 
-	"github.com/underspan/underspan/internal/control"
+	"github.com/underspan/underspan/internal/app/control"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
 

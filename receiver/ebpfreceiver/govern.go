@@ -9,12 +9,13 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/control"
-	"github.com/underspan/underspan/internal/flight"
-	"github.com/underspan/underspan/internal/governor"
-	"github.com/underspan/underspan/internal/probe"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/kernel/governor"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+	"github.com/underspan/underspan/internal/replay/flight"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
 
@@ -144,7 +145,7 @@ func (b *board) sample() {
 		b.limited = b.limiter.Observe(s)
 	}
 	shed := b.shed.Load()
-	b.spent.Add(int64(governor.CPUTime(b.apply)))
+	b.spent.Add(int64(cpubudget.CPUTime(b.apply)))
 	if b.shed.Load() != shed {
 		b.changed = now
 	}

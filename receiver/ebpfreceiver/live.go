@@ -9,15 +9,15 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/control"
-	"github.com/underspan/underspan/internal/live"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/kernel/liveprobe"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // liveRider has the configured live probes, and those of the API.
 type liveRider struct {
 	*ebpfReceiver
-	roster  *live.Roster
+	roster  *liveprobe.Roster
 	shed    atomic.Bool
 	unlist  func()
 	quit    chan struct{}
@@ -27,9 +27,9 @@ type liveRider struct {
 // startLive attaches the configured live probes as their processes appear, and lets the API add others.
 func (r *ebpfReceiver) startLive() rider {
 	l := &liveRider{ebpfReceiver: r, unlist: func() {}, quit: make(chan struct{})}
-	l.roster = live.NewRoster(l.mayProbe, r.logLive)
+	l.roster = liveprobe.NewRoster(l.mayProbe, r.logLive)
 	if r.config.Control.Enabled {
-		l.unlist = live.Enlist(r.id, l.roster)
+		l.unlist = liveprobe.Enlist(r.id, l.roster)
 	}
 	if len(r.config.LiveProbes) > 0 {
 		s := &seeker{wanted: r.config.LiveProbes, roster: l.roster, allow: l.mayProbe, logger: r.logger, seldom: r.seldom}
@@ -79,9 +79,9 @@ func (l *liveRider) mayProbe(pid int) error {
 }
 
 // logLive leaves the arguments out: a log has more readers than the API.
-func (r *ebpfReceiver) logLive(id string, result live.Result) {
+func (r *ebpfReceiver) logLive(id string, result liveprobe.Result) {
 	log := r.logger.Info
-	if result.Ended == live.OverBudget || result.Ended == live.Failed {
+	if result.Ended == liveprobe.OverBudget || result.Ended == liveprobe.Failed {
 		log = r.logger.Warn
 	}
 	log("A live probe was detached", zap.String("id", id), zap.String("probe", result.Attached), zap.Int("pid", result.PID), zap.String("why", result.Why),

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/internal/kernel/liveprobe"
 )
 
 const defaultLiveDuration = time.Hour
@@ -32,18 +32,18 @@ type LiveProbe struct {
 	_ struct{}
 }
 
-func (p LiveProbe) request() (r live.Request, budgetOK bool) {
+func (p LiveProbe) request() (r liveprobe.Request, budgetOK bool) {
 	var budget Share
 	budgetOK = p.Budget == "" || budget.UnmarshalText([]byte(p.Budget)) == nil && budget != 0
-	return live.Request{
+	return liveprobe.Request{
 		Probe: p.Probe, Until: p.Until, Duration: cmp.Or(p.Duration, defaultLiveDuration), Budget: float64(budget), Arguments: p.Args, Redact: p.Redact,
 		SpansAbove: p.SpansAbove,
 	}, budgetOK
 }
 
 func (c *Config) liveFaults() (errs []error) {
-	if len(c.LiveProbes) > live.MaxRunning {
-		errs = append(errs, fmt.Errorf("'live_probes' has %d entries, over the limit of %d", len(c.LiveProbes), live.MaxRunning))
+	if len(c.LiveProbes) > liveprobe.MaxRunning {
+		errs = append(errs, fmt.Errorf("'live_probes' has %d entries, over the limit of %d", len(c.LiveProbes), liveprobe.MaxRunning))
 	}
 	for i, p := range c.LiveProbes {
 		key := fmt.Sprintf("live_probes[%d]", i)

@@ -11,7 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/internal/kernel/liveprobe"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // seeker finds the processes for the configured live probes.
 type seeker struct {
 	wanted         []LiveProbe
-	roster         *live.Roster
+	roster         *liveprobe.Roster
 	allow          func(pid int) error
 	logger, seldom *zap.Logger
 	// rounds counts how often each pairing has been seen.
@@ -93,8 +93,8 @@ func (s *seeker) try(key pairing, round int) int {
 	case err == nil:
 		s.logger.Info("A live probe is attached", zap.String("id", entry.ID), zap.String("probe", entry.Result().Attached), zap.Int("pid", key.pid))
 		return lastRetry
-	case errors.Is(err, live.ErrForbidden):
-	case errors.Is(err, live.ErrFull):
+	case errors.Is(err, liveprobe.ErrForbidden):
+	case errors.Is(err, liveprobe.ErrFull):
 		s.seldom.Warn("A live probe waits for its turn", zap.String("probe", request.Probe), zap.Error(err))
 		return round - 1
 	default:

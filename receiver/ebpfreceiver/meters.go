@@ -9,11 +9,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/governor"
-	"github.com/underspan/underspan/internal/metrics"
-	"github.com/underspan/underspan/internal/probe"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/kernel/metrics"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // leastGather spaces the readings of the kernel's table that come between intervals.
@@ -91,7 +91,7 @@ func (m *meters) run(interval time.Duration) {
 
 func (m *meters) step(collect bool) (batches []pmetric.Metrics) {
 	var err error
-	m.spent.Add(int64(governor.CPUTime(func() {
+	m.spent.Add(int64(cpubudget.CPUTime(func() {
 		if collect {
 			batches, err = m.meter.Collect(time.Now())
 		} else {

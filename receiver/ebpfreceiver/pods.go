@@ -3,8 +3,8 @@ package ebpfreceiver
 import (
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/kube"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/host/kube"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // pods is the rider that follows the node's. It is never shed: it decides who is a target.

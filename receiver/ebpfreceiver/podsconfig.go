@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/underspan/underspan/internal/kube"
+	"github.com/underspan/underspan/internal/host/kube"
 )
 
 // Kubernetes says which node this is, and how to reach the API server.

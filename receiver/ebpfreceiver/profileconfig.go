@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/underspan/underspan/internal/profile"
-	"github.com/underspan/underspan/internal/sampler"
+	"github.com/underspan/underspan/internal/kernel/sampler"
+	"github.com/underspan/underspan/internal/model/profile"
 )
 
 // Profiles configures the sampling of stacks.

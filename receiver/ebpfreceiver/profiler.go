@@ -9,12 +9,12 @@ import (
 	"go.opentelemetry.io/collector/pdata/pprofile"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/governor"
-	"github.com/underspan/underspan/internal/otlpform"
-	"github.com/underspan/underspan/internal/profile"
-	"github.com/underspan/underspan/internal/sampler"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/causal/otlpform"
+	"github.com/underspan/underspan/internal/kernel/sampler"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/profile"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // profiler samples stacks, for the profiles pipeline and for slow spans.
@@ -92,7 +92,7 @@ func (p *profiler) send() {
 				continue
 			}
 			var batch pprofile.Profiles
-			p.spent.Add(int64(governor.CPUTime(func() { batch = batchOf(report, p.source.Host) })))
+			p.spent.Add(int64(cpubudget.CPUTime(func() { batch = batchOf(report, p.source.Host) })))
 			if err := p.profiles.ConsumeProfiles(p.sending, batch); err != nil {
 				p.seldom.Warn("The pipeline refused a profile", zap.Error(err))
 			}

@@ -22,16 +22,16 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/control"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/flight"
-	"github.com/underspan/underspan/internal/governor"
-	"github.com/underspan/underspan/internal/kube"
-	"github.com/underspan/underspan/internal/probe"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/seldom"
-	"github.com/underspan/underspan/internal/timeline"
-	"github.com/underspan/underspan/internal/vitals"
+	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/base/ratelog"
+	"github.com/underspan/underspan/internal/host/kube"
+	"github.com/underspan/underspan/internal/hub/vitals"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+	"github.com/underspan/underspan/internal/replay/flight"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
 
@@ -77,7 +77,7 @@ type ebpfReceiver struct {
 
 // Start never fails for want of probes: the applications' spans must get through.
 func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
-	r.seldom = seldom.Logger(r.logger)
+	r.seldom = ratelog.Logger(r.logger)
 	r.source = timeline.Source{ID: rand.Text(), Host: r.config.nodeName(), Arch: runtime.GOARCH}
 	if err := r.checkRecorder(); err != nil {
 		return err
@@ -195,7 +195,7 @@ func (r *ebpfReceiver) run() {
 }
 
 func (r *ebpfReceiver) drain(last bool) {
-	r.board.spent.Add(int64(governor.CPUTime(func() { r.forward(last) })))
+	r.board.spent.Add(int64(cpubudget.CPUTime(func() { r.forward(last) })))
 }
 
 func (r *ebpfReceiver) forward(last bool) {

@@ -8,10 +8,10 @@ import (
 	"go.uber.org/zap"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/control"
-	"github.com/underspan/underspan/internal/flight"
-	"github.com/underspan/underspan/internal/rows"
-	"github.com/underspan/underspan/internal/trigger"
+	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/hub/trigger"
+	"github.com/underspan/underspan/internal/replay/flight"
+	"github.com/underspan/underspan/internal/storage/rows"
 )
 
 // checkRecorder refuses a configuration that would save nothing.

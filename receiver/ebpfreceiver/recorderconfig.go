@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/flight"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/replay/flight"
 )
 
 // Recorder configures the flight recorder, which keeps payloads.

@@ -3,7 +3,7 @@ package ebpfreceiver
 import (
 	"time"
 
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // A rider is work beside the timeline, on the same targets and under the same budget. The

@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // observe registers the metrics that are read when they are collected.

@@ -16,8 +16,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -181,7 +181,7 @@ func (s *side) joined() (float64, error) {
 		if err := errors.Join(readErr, err); err != nil {
 			return 0, err
 		}
-		for span := range report.Spans(traces) {
+		for span := range explained.Spans(traces) {
 			if span.IsKernel || !attr.IsSampled(span.TraceID()) {
 				continue
 			}

@@ -13,8 +13,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
 // backEnd stands where Jaeger would, and counts the witness's spans.
@@ -51,7 +51,7 @@ func newBackEnd(t *testing.T) *backEnd {
 }
 
 func (b *backEnd) count(traces ptrace.Traces) {
-	for span := range report.Spans(traces) {
+	for span := range explained.Spans(traces) {
 		switch root := span.Text(attr.RootCause); {
 		case span.Name() != "nap":
 		case b.seen[span.SpanID()]:

@@ -11,12 +11,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/rows"
-	"github.com/underspan/underspan/internal/store"
-	"github.com/underspan/underspan/internal/store/clickhouse"
-	"github.com/underspan/underspan/internal/store/embedded"
-	st "github.com/underspan/underspan/internal/store/storetest"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/storage/rows"
+	"github.com/underspan/underspan/internal/storage/store"
+	"github.com/underspan/underspan/internal/storage/store/clickhouse"
+	"github.com/underspan/underspan/internal/storage/store/embedded"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
 

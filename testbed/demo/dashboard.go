@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/demo/outage"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
@@ -77,7 +77,7 @@ func (d *dashboard) serve(ctx context.Context, s *stage, address, out string, tr
 		}
 		read = time.Now()
 		spans, _ := harness.ReadSpans(out) // its last line may be half written
-		return slices.ContainsFunc(spans, func(s report.Span) bool {
+		return slices.ContainsFunc(spans, func(s explained.Span) bool {
 			return s.TraceID().String() == traces[len(traces)-1] && s.Name() == "POST /payments"
 		})
 	}); err != nil {

@@ -21,7 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/present/terminal"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -88,7 +88,7 @@ func conclude(out string, traces []string) error {
 	if err != nil {
 		return err
 	}
-	text := report.NewText(os.Stdout)
+	text := terminal.NewText(os.Stdout)
 	for i, act := range acts {
 		err = errors.Join(err, show(text, act, traces[i], spans))
 	}

@@ -6,18 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/domain"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/domain"
+	"github.com/underspan/underspan/internal/model/explained"
+	"github.com/underspan/underspan/internal/present/terminal"
 )
 
 // show prints an act's span, and fails if its verdict is wrong.
-func show(text *report.Text, a act, trace string, spans []report.Span) error {
+func show(text *terminal.Text, a act, trace string, spans []explained.Span) error {
 	name := "POST /payments"
 	if a.instant {
 		name = "write ledger"
 	}
-	at := slices.IndexFunc(spans, func(s report.Span) bool { return s.TraceID().String() == trace && s.Name() == name })
+	at := slices.IndexFunc(spans, func(s explained.Span) bool { return s.TraceID().String() == trace && s.Name() == name })
 	if at < 0 {
 		return fmt.Errorf("%s: trace %s did not arrive", a.title, trace)
 	}

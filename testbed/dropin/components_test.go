@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/underspan/underspan/internal/catalog"
+	"github.com/underspan/underspan/internal/app/catalog"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/zoo"
 )
@@ -78,8 +78,8 @@ service:
 	require.NoError(t, collector.Stop())
 
 	spans := harness.Spans(t, dir+"/first")
-	assert.True(t, slices.ContainsFunc(spans, func(s report.Span) bool { return s.Name() == "nap" && s.Text(attr.RootCause) == "sleep" }))
-	assert.True(t, slices.ContainsFunc(spans, func(s report.Span) bool { return s.IsKernel }))
+	assert.True(t, slices.ContainsFunc(spans, func(s explained.Span) bool { return s.Name() == "nap" && s.Text(attr.RootCause) == "sleep" }))
+	assert.True(t, slices.ContainsFunc(spans, func(s explained.Span) bool { return s.IsKernel }))
 	assert.NotContains(t, contents(t, dir+"/first"), "kernel.timeline")
 	assert.Equal(t, contents(t, dir+"/first"), contents(t, dir+"/later"))
 }

@@ -14,8 +14,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -30,7 +30,7 @@ const (
 func TestSpansFitTemposLimits(t *testing.T) {
 	harness.Need(t, harness.Python())
 	var mu sync.Mutex
-	var spans []report.Span
+	var spans []explained.Span
 	backEnd := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		assert.NoError(t, err)
@@ -38,7 +38,7 @@ func TestSpansFitTemposLimits(t *testing.T) {
 		if assert.NoError(t, err) {
 			mu.Lock()
 			defer mu.Unlock()
-			for span := range report.Spans(traces) {
+			for span := range explained.Spans(traces) {
 				spans = append(spans, span)
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

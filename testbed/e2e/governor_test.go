@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/control"
+	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

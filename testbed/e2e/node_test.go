@@ -15,8 +15,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -114,7 +114,7 @@ func (n *node) openGate() { require.NoError(n.t, os.WriteFile(n.gate, nil, 0)) }
 
 // finish waits for the programs, stops the collector, and returns the
 // applications' spans by name.
-func (n *node) finish(programs ...*harness.Process) map[string]report.Span {
+func (n *node) finish(programs ...*harness.Process) map[string]explained.Span {
 	n.t.Helper()
 	for _, p := range programs {
 		require.NoError(n.t, p.Wait())
@@ -123,8 +123,8 @@ func (n *node) finish(programs ...*harness.Process) map[string]report.Span {
 	return byName(harness.Spans(n.t, n.out))
 }
 
-func byName(spans []report.Span) map[string]report.Span {
-	named := map[string]report.Span{}
+func byName(spans []explained.Span) map[string]explained.Span {
+	named := map[string]explained.Span{}
 	for _, span := range spans {
 		if !span.IsKernel {
 			named[span.Name()] = span
@@ -150,13 +150,13 @@ func post(address string, traces ptrace.Traces) error {
 }
 
 // has asserts one attribute of a named span.
-func has(t *testing.T, spans map[string]report.Span, name, key, want string) {
+func has(t *testing.T, spans map[string]explained.Span, name, key, want string) {
 	t.Helper()
 	require.Contains(t, spans, name)
 	assert.Equal(t, want, spans[name].Text(key), "%s of\n%s", key, harness.Describe(spans[name]))
 }
 
-func hasCause(t *testing.T, spans map[string]report.Span, name, want string) {
+func hasCause(t *testing.T, spans map[string]explained.Span, name, want string) {
 	t.Helper()
 	has(t, spans, name, attr.RootCause, want)
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/zoo"
 )
@@ -47,7 +47,7 @@ service:
 }
 
 // replay sends a saved file to a collector with no privileges, the timeline first.
-func replay(t *testing.T, raw string, trust bool) []report.Span {
+func replay(t *testing.T, raw string, trust bool) []explained.Span {
 	t.Helper()
 	n := newNode(t)
 	n.Process = harness.Collector(t, fmt.Sprintf(`
@@ -58,7 +58,7 @@ service: {pipelines: {traces: {receivers: [otlp], processors: [causal], exporter
 	for _, timeline := range []bool{true, false} {
 		file, err := os.Open(raw)
 		require.NoError(t, err)
-		require.NoError(t, report.Read(file, func(traces ptrace.Traces) {
+		require.NoError(t, explained.Read(file, func(traces ptrace.Traces) {
 			if envelope.Is(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)) == timeline {
 				require.NoError(t, post(n.address, traces))
 			}
@@ -116,7 +116,7 @@ func recordsIn(t *testing.T, path string) (records []byte) {
 	file, err := os.Open(path)
 	require.NoError(t, err)
 	defer file.Close()
-	require.NoError(t, report.Read(file, func(traces ptrace.Traces) {
+	require.NoError(t, explained.Read(file, func(traces ptrace.Traces) {
 		chunk, err := envelope.Unwrap(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0))
 		require.NoError(t, err)
 		records = append(records, chunk.Records...)

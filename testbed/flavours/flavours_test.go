@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/differential"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/zoo"
@@ -87,7 +87,7 @@ func TestOneLineAndOneCommandAddAComponent(t *testing.T) {
 
 // explains runs a program that sends no pid, so that the converter and the sender
 // extension must be there too.
-func explains(t *testing.T, processors, pipeline string, command ...string) report.Span {
+func explains(t *testing.T, processors, pipeline string, command ...string) explained.Span {
 	t.Helper()
 	address, out := harness.FreeAddress(), filepath.Join(t.TempDir(), "spans.jsonl")
 	collector := harness.Collector(t, fmt.Sprintf(`

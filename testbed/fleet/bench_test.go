@@ -17,11 +17,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/crossing"
-	"github.com/underspan/underspan/internal/rows"
-	"github.com/underspan/underspan/internal/store"
-	"github.com/underspan/underspan/internal/store/embedded"
-	st "github.com/underspan/underspan/internal/store/storetest"
+	"github.com/underspan/underspan/internal/present/crossnode"
+	"github.com/underspan/underspan/internal/storage/rows"
+	"github.com/underspan/underspan/internal/storage/store"
+	"github.com/underspan/underspan/internal/storage/store/embedded"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
 
@@ -110,7 +110,7 @@ func measure(b *testing.B, s store.Store, sample st.Sample, batchBytes int, size
 		trace, err := s.Trace(b.Context(), id, st.Everything)
 		require.NoError(b, err)
 		require.NotEmpty(b, trace.Spans)
-		crossing.Explain(trace.Spans, crossing.Focus(trace.Spans))
+		crossnode.Explain(trace.Spans, crossnode.Focus(trace.Spans))
 		times = append(times, time.Since(began))
 	}
 	slices.Sort(times)

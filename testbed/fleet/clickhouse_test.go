@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/rows"
-	"github.com/underspan/underspan/internal/store"
-	st "github.com/underspan/underspan/internal/store/storetest"
+	"github.com/underspan/underspan/internal/storage/rows"
+	"github.com/underspan/underspan/internal/storage/store"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )

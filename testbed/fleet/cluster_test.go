@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/store"
-	st "github.com/underspan/underspan/internal/store/storetest"
+	"github.com/underspan/underspan/internal/storage/store"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
 

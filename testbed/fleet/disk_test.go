@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/store"
-	"github.com/underspan/underspan/internal/store/embedded"
-	st "github.com/underspan/underspan/internal/store/storetest"
+	"github.com/underspan/underspan/internal/storage/store"
+	"github.com/underspan/underspan/internal/storage/store/embedded"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
 	"github.com/underspan/underspan/testbed/internal/fault"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )

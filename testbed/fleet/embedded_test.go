@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/store"
+	"github.com/underspan/underspan/internal/storage/store"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

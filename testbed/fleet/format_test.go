@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	st "github.com/underspan/underspan/internal/store/storetest"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

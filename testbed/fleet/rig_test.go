@@ -18,9 +18,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/api/underspan/v1/underspanv1connect"
-	"github.com/underspan/underspan/internal/graph"
-	"github.com/underspan/underspan/internal/store/clickhouse"
-	st "github.com/underspan/underspan/internal/store/storetest"
+	"github.com/underspan/underspan/internal/storage/neo4j"
+	"github.com/underspan/underspan/internal/storage/store/clickhouse"
+	st "github.com/underspan/underspan/internal/storage/store/storetest"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
@@ -78,8 +78,8 @@ func (d *database) text(sql string, args ...any) (value string) {
 	return value
 }
 
-func openGraph(t *testing.T, server *servers.Server) *graph.Graph {
-	g, err := graph.Open(graph.Options{URI: server.URL, Username: servers.Neo4jUser, Password: servers.Neo4jPassword})
+func openGraph(t *testing.T, server *servers.Server) *neo4j.Graph {
+	g, err := neo4j.Open(neo4j.Options{URI: server.URL, Username: servers.Neo4jUser, Password: servers.Neo4jPassword})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, g.Close(context.Background())) })
 	return g

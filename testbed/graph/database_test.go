@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/neo4j/neo4j-go-driver/v6/neo4j"
+	bolt "github.com/neo4j/neo4j-go-driver/v6/neo4j"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/graph"
-	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/storage/neo4j"
+	"github.com/underspan/underspan/internal/storage/rows"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
@@ -20,16 +20,16 @@ import (
 type database struct {
 	tb     testing.TB
 	server *servers.Server
-	graph  *graph.Graph
-	driver neo4j.Driver
+	graph  *neo4j.Graph
+	driver bolt.Driver
 }
 
 func connect(tb testing.TB, server *servers.Server) database {
-	g, err := graph.Open(graph.Options{
+	g, err := neo4j.Open(neo4j.Options{
 		URI: server.URL, Username: servers.Neo4jUser, Password: servers.Neo4jPassword, MaxProcesses: 1000, MaxResources: 1000,
 	})
 	require.NoError(tb, err)
-	driver, err := neo4j.NewDriver(server.URL, neo4j.BasicAuth(servers.Neo4jUser, servers.Neo4jPassword, ""))
+	driver, err := bolt.NewDriver(server.URL, bolt.BasicAuth(servers.Neo4jUser, servers.Neo4jPassword, ""))
 	require.NoError(tb, err)
 	tb.Cleanup(func() {
 		_ = g.Close(context.Background())
@@ -39,9 +39,9 @@ func connect(tb testing.TB, server *servers.Server) database {
 }
 
 // run retries on a connection that a kill has broken.
-func (db database) run(cypher string, parameters map[string]any) *neo4j.EagerResult {
+func (db database) run(cypher string, parameters map[string]any) *bolt.EagerResult {
 	db.tb.Helper()
-	result, err := neo4j.ExecuteQuery(context.Background(), db.driver, cypher, parameters, neo4j.EagerResultTransformer)
+	result, err := bolt.ExecuteQuery(context.Background(), db.driver, cypher, parameters, bolt.EagerResultTransformer)
 	require.NoError(db.tb, err)
 	return result
 }
@@ -74,7 +74,7 @@ func (db database) write(s *scene) {
 	}
 }
 
-func (db database) ask(q graph.Query) []map[string]any {
+func (db database) ask(q neo4j.Query) []map[string]any {
 	db.tb.Helper()
 	answer, err := db.graph.Ask(db.tb.Context(), q)
 	require.NoError(db.tb, err)
@@ -122,11 +122,11 @@ func (db database) settle() {
 }
 
 // requireNoScan profiles a query, which must start from an index and touch little.
-func (db database) requireNoScan(q graph.Query) {
+func (db database) requireNoScan(q neo4j.Query) {
 	db.tb.Helper()
 	var hits int64
-	var visit func(neo4j.ProfiledPlan)
-	visit = func(step neo4j.ProfiledPlan) {
+	var visit func(bolt.ProfiledPlan)
+	visit = func(step bolt.ProfiledPlan) {
 		require.NotContains(db.tb, step.Operator(), "Scan")
 		hits += step.DbHits()
 		for _, child := range step.Children() {

@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/neo4j/neo4j-go-driver/v6/neo4j"
+	bolt "github.com/neo4j/neo4j-go-driver/v6/neo4j"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/graph"
+	"github.com/underspan/underspan/internal/storage/neo4j"
 )
 
 var save = flag.String("save", "", "write a sample of the current graph to this file")
@@ -35,7 +35,7 @@ func firstFormat(t *testing.T, db database) {
 	require.NoError(t, db.graph.Prepare(t.Context()))
 	db.run(string(script), nil)
 	assert.Equal(t, []row{{"disk.sync", row{"net.peer", "lock.file", "disk.sync"}, "backup", "/data/ledger"}},
-		pick(db.ask(graph.RootCause("payment", "1")), "root_cause", "chain", "culprit", "resource"))
+		pick(db.ask(neo4j.RootCause("payment", "1")), "root_cause", "chain", "culprit", "resource"))
 	nodes := db.count("()")
 	db.write(payment)
 	db.requirePayments(1)
@@ -47,12 +47,12 @@ func (db database) dump() string {
 	var parts []string
 	names := map[string]string{}
 	for i, value := range db.column("MATCH (n) WHERE NOT n:UnderspanSchema RETURN n ORDER BY labels(n), n.key") {
-		n := value.(neo4j.Node)
+		n := value.(bolt.Node)
 		names[n.ElementId] = fmt.Sprint("n", i)
 		parts = append(parts, fmt.Sprintf("(n%d:%s %s)", i, strings.Join(n.Labels, ":"), literal(n.Props)))
 	}
 	for _, value := range db.column("MATCH (a)-[r]->(b) RETURN r ORDER BY type(r), a.key, b.key") {
-		r := value.(neo4j.Relationship)
+		r := value.(bolt.Relationship)
 		parts = append(parts, fmt.Sprintf("(%s)-[:%s %s]->(%s)", names[r.StartElementId], r.Type, literal(r.Props), names[r.EndElementId]))
 	}
 	return "CREATE\n" + strings.Join(parts, ",\n") + "\n"

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/graph"
-	"github.com/underspan/underspan/internal/rows"
+	"github.com/underspan/underspan/internal/storage/neo4j"
+	"github.com/underspan/underspan/internal/storage/rows"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
 
@@ -31,7 +31,7 @@ func downAtStart(t *testing.T, db database) {
 	db.server.Start()
 	db.awaitPayments(10)
 	assert.Len(t, db.column("SHOW CONSTRAINTS YIELD name"), 7)
-	assert.Equal(t, row{int64(graph.Version)}, db.column("MATCH (n:UnderspanSchema) RETURN n.version"))
+	assert.Equal(t, row{int64(neo4j.Version)}, db.column("MATCH (n:UnderspanSchema) RETURN n.version"))
 }
 
 // The exporter's timeout is an hour, so only a shutdown that gives up by itself can end.
@@ -81,9 +81,9 @@ func wrongPassword(t *testing.T, db database) {
 func newerSchema(t *testing.T, db database) {
 	require.NoError(t, db.graph.Prepare(t.Context()))
 	setVersion := func(to int) { db.run("MATCH (n:UnderspanSchema) SET n.version = $to", map[string]any{"to": to}) }
-	setVersion(graph.Version + 1)
-	defer setVersion(graph.Version)
-	assert.ErrorIs(t, db.graph.Write(t.Context(), rows.FromTraces(payments(recently, 0, 1).traces)), graph.ErrNewerSchema, "a writer that was running")
+	setVersion(neo4j.Version + 1)
+	defer setVersion(neo4j.Version)
+	assert.ErrorIs(t, db.graph.Write(t.Context(), rows.FromTraces(payments(recently, 0, 1).traces)), neo4j.ErrNewerSchema, "a writer that was running")
 
 	p := export(t, db.server.URL, brisk)
 	p.send(payments(recently, 1, 10))
@@ -91,7 +91,7 @@ func newerSchema(t *testing.T, db database) {
 	p.awaitRetry()
 	assert.Empty(t, db.snapshot())
 
-	setVersion(graph.Version)
+	setVersion(neo4j.Version)
 	db.awaitPayments(10)
 }
 

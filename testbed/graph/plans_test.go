@@ -5,20 +5,20 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/neo4j/neo4j-go-driver/v6/neo4j"
+	bolt "github.com/neo4j/neo4j-go-driver/v6/neo4j"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/underspan/underspan/internal/graph"
+	"github.com/underspan/underspan/internal/storage/neo4j"
 )
 
 // plans asks for each query's plan under statistics of many kinds. Neo4j keeps a plan while
 // the graph grows, so a scan that was cheap when it was chosen does not stay so.
 func plans(t *testing.T, db database) {
 	check := func(state string) {
-		for name, q := range map[string]graph.Query{
-			"root cause": graph.RootCause("payment", "1"),
-			"delayed by": graph.DelayedBy(graph.Culprit{Name: "backup"}, recently, recently, 1),
-			"top causes": graph.TopCauses(recently, recently),
+		for name, q := range map[string]neo4j.Query{
+			"root cause": neo4j.RootCause("payment", "1"),
+			"delayed by": neo4j.DelayedBy(neo4j.Culprit{Name: "backup"}, recently, recently, 1),
+			"top causes": neo4j.TopCauses(recently, recently),
 		} {
 			plan := db.run("CYPHER replan=force EXPLAIN "+q.Cypher, q.Parameters).Summary.Plan()
 			assert.Empty(t, scans(plan), "%s, %s", name, state)
@@ -41,7 +41,7 @@ func plans(t *testing.T, db database) {
 }
 
 // scans lists the steps of a plan that read a whole label, type or index.
-func scans(step neo4j.Plan) (found []any) {
+func scans(step bolt.Plan) (found []any) {
 	if strings.Contains(step.Operator(), "Scan") {
 		found = append(found, step.Arguments()["Details"])
 	}

@@ -11,13 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/zoo"
 )
 
-func isNap(t *testing.T, span report.Span) {
+func isNap(t *testing.T, span explained.Span) {
 	t.Helper()
 	assert.Equal(t, "sleep", span.Text(attr.RootCause), harness.Describe(span))
 	assert.NoError(t, zoo.CheckStates(span), harness.Describe(span))

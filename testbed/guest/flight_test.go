@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/flight"
-	"github.com/underspan/underspan/internal/probe"
-	"github.com/underspan/underspan/internal/recording"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/replay/flight"
+	"github.com/underspan/underspan/internal/replay/recording"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/explained"
+	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -72,7 +72,7 @@ func recordsIn(t *testing.T, path string) (records []record.Record) {
 	file, err := os.Open(path)
 	require.NoError(t, err)
 	defer file.Close()
-	require.NoError(t, report.Read(file, func(traces ptrace.Traces) {
+	require.NoError(t, explained.Read(file, func(traces ptrace.Traces) {
 		chunk, err := envelope.Unwrap(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0))
 		for rest := chunk.Records; len(rest) > 0 && err == nil; {
 			var r record.Record

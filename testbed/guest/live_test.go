@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/internal/kernel/liveprobe"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -76,7 +76,7 @@ func liveProbes(t *testing.T) {
 	require.Len(t, took, naps)
 	for spec, probe := range probes {
 		require.NoError(t, probe.Wait())
-		var r live.Result
+		var r liveprobe.Result
 		_, printed, _ := strings.Cut(probe.Output(), "\n")
 		require.NoError(t, json.Unmarshal([]byte(printed), &r), probe.Output())
 		t.Logf("%s: %d calls, p50 %d ns; by the program's clock, %.0f", r.Attached, r.Count, r.P50, took[naps/2])

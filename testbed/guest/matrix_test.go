@@ -83,7 +83,7 @@ func (k kernel) load(t *testing.T, args ...string) (cells []cell) {
 	build.Env = append(os.Environ(), "GOARCH="+k.arch, "CGO_ENABLED=0")
 	out, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	objects, _ := filepath.Glob(harness.Path("internal", "*", "*_"+strings.Replace(k.arch, "amd64", "x86", 1)+"_bpfel.o"))
+	objects, _ := filepath.Glob(harness.Path("internal", "*", "*", "*_"+strings.Replace(k.arch, "amd64", "x86", 1)+"_bpfel.o"))
 	require.NotEmpty(t, objects)
 	for _, object := range objects {
 		image["/objects/"+filepath.Base(filepath.Dir(object))] = object
@@ -133,7 +133,7 @@ func (k kernel) judge(t *testing.T, object string, all []inventory.Program) cell
 	if largest.Second {
 		text += "; second build"
 	}
-	return cell{"`internal/" + object + "`", text}
+	return cell{"`" + object + "`", text}
 }
 
 var outcome = regexp.MustCompile(`--- (PASS|FAIL): \S*/(\w+) `)

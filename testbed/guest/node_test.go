@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/zoo"
 )
@@ -68,23 +68,23 @@ func watchNode(t *testing.T) *node {
 
 // run runs a command, and returns the spans that have come since it began, once one has the last
 // name. If it fails, they are those that have come by then.
-func (n *node) run(t *testing.T, last string, env []string, command ...string) (spans []report.Span, err error) {
+func (n *node) run(t *testing.T, last string, env []string, command ...string) (spans []explained.Span, err error) {
 	before, _ := harness.ReadSpans(n.out) // there may be no file yet
 	failed := harness.Background(t, slices.Concat(n.env, env), n.within(command...)...).Wait()
 	err = n.Await(func() bool {
 		time.Sleep(time.Second) // reading them all is dear
 		all, err := harness.ReadSpans(n.out)
 		spans = all[min(len(before), len(all)):]
-		return failed != nil || err == nil && slices.ContainsFunc(spans, func(s report.Span) bool { return s.Name() == last })
+		return failed != nil || err == nil && slices.ContainsFunc(spans, func(s explained.Span) bool { return s.Name() == last })
 	})
 	return spans, errors.Join(failed, err)
 }
 
 // suffer returns the program's own spans, by name. The last has the fault's.
-func (n *node) suffer(t *testing.T, fault string) map[string]report.Span {
+func (n *node) suffer(t *testing.T, fault string) map[string]explained.Span {
 	all, err := n.run(t, fault, []string{role + "=program"}, "/init", fault)
 	require.NoError(t, err)
-	spans := map[string]report.Span{}
+	spans := map[string]explained.Span{}
 	for _, span := range all {
 		if !span.IsKernel {
 			require.NotContains(t, spans, span.Name(), "a span came twice")

@@ -12,10 +12,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/record"
-	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/record"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

@@ -15,9 +15,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/envelope"
-	tt "github.com/underspan/underspan/internal/timeline/timelinetest"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/envelope"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
 	"github.com/underspan/underspan/testbed/internal/fault"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -106,10 +106,10 @@ func (n *node) victim(user int) (resource, span string) {
 }
 
 // finish stops the collector, and returns each trace by the name of its first span.
-func (n *node) finish() map[string][]report.Span {
+func (n *node) finish() map[string][]explained.Span {
 	n.t.Helper()
 	require.NoError(n.t, n.Stop())
-	traces, names := map[string][]report.Span{}, map[[16]byte]string{}
+	traces, names := map[string][]explained.Span{}, map[[16]byte]string{}
 	for _, span := range harness.Spans(n.t, n.out) {
 		if names[span.TraceID()] == "" {
 			names[span.TraceID()] = span.Name()
@@ -119,7 +119,7 @@ func (n *node) finish() map[string][]report.Span {
 	return traces
 }
 
-func text(trace []report.Span) (all string) {
+func text(trace []explained.Span) (all string) {
 	for _, span := range trace {
 		all += fmt.Sprintln(span.Name(), span.Attributes().AsRaw())
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/recording"
+	"github.com/underspan/underspan/internal/replay/recording"
 	"github.com/underspan/underspan/testbed/internal/fault"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )

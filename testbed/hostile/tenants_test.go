@@ -13,21 +13,21 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
 const likeACollector = "Collector/1 (linux/amd64)"
 
-func assertReveals(t *testing.T, traces map[string][]report.Span, names ...string) {
+func assertReveals(t *testing.T, traces map[string][]explained.Span, names ...string) {
 	t.Helper()
 	for _, name := range names {
 		assert.Contains(t, text(traces[name]), "secret.db", name)
 	}
 }
 
-func assertRefused(t *testing.T, traces map[string][]report.Span, names ...string) {
+func assertRefused(t *testing.T, traces map[string][]explained.Span, names ...string) {
 	t.Helper()
 	for _, name := range names {
 		require.Len(t, traces[name], 1, name)

@@ -13,4 +13,4 @@ lint-distro: kubernetes-tools
 	$(TOOLS)/kubernetes/bin/helm lint --strict distro/helm/underspan
 
 bench-pods:
-	go test -run '^$$' -bench . -benchmem ./internal/kube
+	go test -run '^$$' -bench . -benchmem ./internal/host/kube

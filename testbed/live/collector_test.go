@@ -13,14 +13,14 @@ import (
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/api/underspan/v1/underspanv1connect"
-	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/internal/kernel/liveprobe"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-func histogramOf(p *pb.LiveProbe) live.Histogram {
-	h := live.Histogram{Count: p.Count, P50: p.P50Ns, P90: p.P90Ns, P99: p.P99Ns, P999: p.P999Ns, P9999: p.P9999Ns, Max: p.MaxNs}
+func histogramOf(p *pb.LiveProbe) liveprobe.Histogram {
+	h := liveprobe.Histogram{Count: p.Count, P50: p.P50Ns, P90: p.P90Ns, P99: p.P99Ns, P999: p.P999Ns, P9999: p.P9999Ns, Max: p.MaxNs}
 	for _, b := range p.Buckets {
-		h.Buckets = append(h.Buckets, live.Bucket{From: b.FromNs, To: b.ToNs, Count: b.Count})
+		h.Buckets = append(h.Buckets, liveprobe.Bucket{From: b.FromNs, To: b.ToNs, Count: b.Count})
 	}
 	return h
 }
@@ -87,7 +87,7 @@ service:
 	require.NoError(t, err)
 	assert.NotEmpty(t, stopped.Probe.Ended)
 	s.agrees(histogramOf(stopped.Probe))
-	require.NoError(t, collector.Await(func() bool { return list(client, configured[s.pid])[0].Ended == string(live.Exited) }))
+	require.NoError(t, collector.Await(func() bool { return list(client, configured[s.pid])[0].Ended == string(liveprobe.Exited) }))
 	ended := list(client, configured[s.pid])[0]
 	s.agrees(histogramOf(ended))
 	assert.Equal(t, []string{"_", "user=ann password=[redacted]"}, ended.Slowest[0].Args)

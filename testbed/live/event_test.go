@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/internal/kernel/liveprobe"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -17,14 +17,14 @@ func TestUSDTRaisesItsSemaphoresAndReadsItsArguments(t *testing.T) {
 	s := start(t, native(t), "markers")
 	r := s.measure("--args", "int,str,uint", "usdt:shop:order__start")
 	s.agrees(r.Histogram)
-	assert.Equal(t, live.Pairs, r.Measures)
+	assert.Equal(t, liveprobe.Pairs, r.Measures)
 	require.NotEmpty(t, r.Slowest)
 	assert.Regexp(t, `^(0|-\d\d?)\|card \[redacted\]\|7$`, strings.Join(r.Slowest[0].Arguments, "|"))
 }
 
 func TestALoneEventGivesItsGaps(t *testing.T) {
 	r := start(t, native(t), "ticks").measure("usdt:native:shop:tick")
-	assert.Equal(t, live.Gaps, r.Measures)
+	assert.Equal(t, liveprobe.Gaps, r.Measures)
 	assert.EqualValues(t, 50, r.Hits)
 	require.EqualValues(t, 49, r.Count)
 	assert.Greater(t, r.Buckets[0].To, uint64(1e6))

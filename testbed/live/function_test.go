@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/internal/kernel/liveprobe"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -111,7 +111,7 @@ func TestAProbeIsDetachedAtItsLimits(t *testing.T) {
 	dear := s.attach("--json", "--budget", "0.1%", "uprobe:tail")
 	s.open()
 	r := resultOf(t, dear)
-	assert.Equal(t, live.OverBudget, r.Ended)
+	assert.Equal(t, liveprobe.OverBudget, r.Ended)
 	assert.Contains(t, dear.Output(), "over its budget of 0.1%")
 	assert.Positive(t, r.Count)
 	require.NoError(t, os.Remove(s.gate))
@@ -120,7 +120,7 @@ func TestAProbeIsDetachedAtItsLimits(t *testing.T) {
 
 func TestACallerThatOnlyRunningRevealsIsLearned(t *testing.T) {
 	s := start(t, native(t), "pointer")
-	probe, err := live.Start(s.pid, live.Request{Probe: "uprobe:tail", Duration: harness.Patience, Budget: 1})
+	probe, err := liveprobe.Start(s.pid, liveprobe.Request{Probe: "uprobe:tail", Duration: harness.Patience, Budget: 1})
 	require.NoError(t, err)
 	defer probe.Stop("")
 	s.open()

@@ -17,8 +17,8 @@ import (
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/api/underspan/v1/underspanv1connect"
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -87,8 +87,8 @@ service:
 }
 
 // callsBelow lists the probed calls by their parent.
-func callsBelow(spans []report.Span) map[pcommon.SpanID][]report.Span {
-	below := map[pcommon.SpanID][]report.Span{}
+func callsBelow(spans []explained.Span) map[pcommon.SpanID][]explained.Span {
+	below := map[pcommon.SpanID][]explained.Span{}
 	for _, span := range spans {
 		if span.Text(attr.Probe) != "" {
 			below[span.ParentSpanID()] = append(below[span.ParentSpanID()], span)

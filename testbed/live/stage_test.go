@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/live"
+	"github.com/underspan/underspan/internal/kernel/liveprobe"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -80,16 +80,16 @@ func (s *stage) attach(args ...string) *harness.Process {
 }
 
 // measure probes the whole scene, which must end well.
-func (s *stage) measure(args ...string) live.Result {
+func (s *stage) measure(args ...string) liveprobe.Result {
 	probe := s.attach(append(args, "--json")...)
 	s.open()
 	require.NoError(s.t, s.Wait())
 	result := resultOf(s.t, probe)
-	assert.Equal(s.t, live.Exited, result.Ended)
+	assert.Equal(s.t, liveprobe.Exited, result.Ended)
 	return result
 }
 
-func resultOf(t *testing.T, probe *harness.Process) (r live.Result) {
+func resultOf(t *testing.T, probe *harness.Process) (r liveprobe.Result) {
 	require.NoError(t, probe.Wait())
 	for line := range strings.Lines(probe.Output()) {
 		if strings.HasPrefix(line, "{") {
@@ -113,7 +113,7 @@ func (s *stage) clocks() (inside, outside []float64) {
 }
 
 // between holds every quantile to within 1% of the program's two readings of that rank.
-func (s *stage) between(h live.Histogram) {
+func (s *stage) between(h liveprobe.Histogram) {
 	inside, outside := s.clocks()
 	require.Len(s.t, inside, 50, s.Output())
 	require.EqualValues(s.t, len(inside), h.Count)
@@ -126,7 +126,7 @@ func (s *stage) between(h live.Histogram) {
 }
 
 // agrees also holds the quickest call, which no neighbour disturbed, to 5% of a reading.
-func (s *stage) agrees(h live.Histogram) {
+func (s *stage) agrees(h liveprobe.Histogram) {
 	s.between(h)
 	inside, outside := s.clocks()
 	quickest := float64(h.Buckets[0].From+h.Buckets[0].To) / 2

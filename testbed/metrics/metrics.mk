@@ -6,4 +6,4 @@ lint-metrics:
 
 bench: bench-metrics
 bench-metrics:
-	go test -p 1 -run '^$$' -bench . -cpu 1 -benchmem ./internal/metrics ./internal/probe
+	go test -p 1 -run '^$$' -bench . -cpu 1 -benchmem ./internal/kernel/metrics ./internal/kernel/probe

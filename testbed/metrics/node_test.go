@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
-	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/kernel/probe"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/machine"
 )
@@ -59,7 +59,7 @@ func tenants(t *testing.T, tenant string, wrapper ...string) (holder *harness.Pr
 }
 
 // awaitMainJob returns a span whose wait has been followed to the holder, and into what that was doing.
-func awaitMainJob(t *testing.T, sink *machine.Sink) report.Span {
+func awaitMainJob(t *testing.T, sink *machine.Sink) explained.Span {
 	t.Helper()
 	span := sink.Await(t, "tenant", "lock", attributes{attr.Wait: "lock.file", attr.RootCause: "sleep", attr.CulpritName: "tenant"})
 	assert.NotEqual(t, span.Text(attr.PID), span.Text(attr.CulpritPID))

@@ -2,7 +2,7 @@
 
 generate: generate-profiles
 generate-profiles: $(TOOLS)/generate.stamp
-	bpf2go -go-package sampler -output-dir internal/sampler -output-stem programs -target amd64,arm64 \
+	bpf2go -go-package sampler -output-dir internal/kernel/sampler -output-stem programs -target amd64,arm64 \
 		-cc $(CLANG) -strip $(STRIP) -no-global-types -type sample -type ending -type tally -type odds \
 		-cflags '-O2 -g -Wall -Werror -mcpu=v3' programs bpf/profile/profile.c
 
@@ -19,12 +19,12 @@ lint-profiles:
 	$(CLANG_FORMAT) --dry-run --Werror testbed/profiles/testdata/*.c
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/profiles/testdata
 	mkdir -p $(TOOLS)/node/profiles
-	cp testbed/profiles/testdata/*.js internal/profile/*.js $(TOOLS)/node/profiles/
+	cp testbed/profiles/testdata/*.js internal/model/profile/*.js $(TOOLS)/node/profiles/
 	cd $(TOOLS)/node && npx eslint profiles
 
 bench: bench-profiles
 bench-profiles:
-	go test -run '^$$' -bench . -cpu 1 -benchmem ./internal/sampler ./internal/profile
+	go test -run '^$$' -bench . -cpu 1 -benchmem ./internal/kernel/sampler ./internal/model/profile
 
 test-dotnet: build-core
 	testbed/profiles/fetch-dotnet $(TOOLS)/dotnet

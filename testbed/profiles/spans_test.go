@@ -15,12 +15,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pprofile"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-func stackOf(span report.Span) string {
+func stackOf(span explained.Span) string {
 	var names []string
 	if list, ok := span.Attributes().Get(attr.Stack); ok {
 		for _, name := range list.Slice().All() {
@@ -60,7 +60,7 @@ func readSignal(t *testing.T, path string) (samples []sent) {
 }
 
 // checkStacks takes, for each kind of span, the frame that only it runs. Another's is never forgiven.
-func checkStacks(t *testing.T, is *assert.Assertions, spans []report.Span, frames map[string]string) {
+func checkStacks(t *testing.T, is *assert.Assertions, spans []explained.Span, frames map[string]string) {
 	t.Helper()
 	for name, own := range frames {
 		all, right := 0, 0

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/profile"
+	"github.com/underspan/underspan/internal/model/profile"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/recording"
+	"github.com/underspan/underspan/internal/replay/recording"
 )
 
 func requireDiverged(t *testing.T, o outcome, texts ...string) {

@@ -15,4 +15,4 @@ report-lint:
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/reports
 
 bench-reports:
-	go test -run '^$$' -bench . -benchmem ./internal/compare ./internal/postmortem ./internal/source
+	go test -run '^$$' -bench . -benchmem ./internal/present/compare ./internal/present/report ./internal/storage/source

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/perfetto/perfettotest"
-	"github.com/underspan/underspan/internal/postmortem"
+	"github.com/underspan/underspan/internal/present/perfetto/perfettotest"
+	"github.com/underspan/underspan/internal/present/report"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -138,7 +138,7 @@ func pages(t *testing.T, calm, locked run) {
 
 func regression(t *testing.T, calm, locked run) error {
 	out, status := command(t, harness.Underspan(), "diff", "--fail", "--json", "--ignore", "runqueue", calm.spans, locked.store)
-	var d postmortem.Diff
+	var d report.Diff
 	require.NoError(t, json.Unmarshal(out, &d))
 	var names []string
 	for _, key := range d.Regressed {

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
+	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
@@ -80,7 +80,7 @@ service: {extensions: [store], pipelines: {traces: {receivers: [otlp], processor
 
 // checkNames checks that each of our attributes in a text exists.
 func checkNames(t *testing.T, text string) {
-	known := read(t, "internal", "attr", "attr.go") + read(t, "internal", "domain", "attr.go")
+	known := read(t, "internal", "model", "attr", "attr.go") + read(t, "internal", "model", "domain", "attr.go")
 	names := regexp.MustCompile(`\b(causal|kernel|domain)\.[a-z_.]+`).FindAllString(text, -1)
 	require.NotEmpty(t, names)
 	for _, name := range names {

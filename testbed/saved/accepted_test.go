@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
 var (
@@ -25,7 +25,7 @@ var (
 
 // compareWithAccepted fails on any change in what the processor adds, with explain_all and on its
 // defaults. The accepted file counts the verdicts of each kind, and has a digest of all the rest.
-func compareWithAccepted(t *testing.T, name string, all, byDefault []report.Span) {
+func compareWithAccepted(t *testing.T, name string, all, byDefault []explained.Span) {
 	t.Helper()
 	details := dump(all) + "\nOn the defaults:\n" + dump(byDefault)
 	if *dumpDir != "" {
@@ -41,7 +41,7 @@ func compareWithAccepted(t *testing.T, name string, all, byDefault []report.Span
 	assert.Equal(t, string(want), got, "-dump shows what has changed, and -accept takes it")
 }
 
-func countVerdicts(spans []report.Span) string {
+func countVerdicts(spans []explained.Span) string {
 	counts := map[string]int{}
 	for _, span := range spans {
 		if span.HasVerdict() {
@@ -56,7 +56,7 @@ func countVerdicts(spans []report.Span) string {
 	return text.String()
 }
 
-func dump(spans []report.Span) string {
+func dump(spans []explained.Span) string {
 	var text strings.Builder
 	for _, span := range spans {
 		fmt.Fprintf(&text, "%s %s under %s, from %d for %s\n", span.Name(), span.SpanID(), span.ParentSpanID(), span.StartTimestamp(), span.Duration())

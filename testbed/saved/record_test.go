@@ -15,11 +15,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/envelope"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/report"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/model/explained"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/zoo"
 )
@@ -62,14 +62,14 @@ func recordService(t *testing.T, service zoo.Service) Evidence {
 }
 
 // evidenceIn reads the processor's input from a file, and leaves out the paths of the machine that recorded it.
-func evidenceIn(t *testing.T, raw string, live []report.Span, faults map[pcommon.TraceID]zoo.Request) Evidence {
+func evidenceIn(t *testing.T, raw string, live []explained.Span, faults map[pcommon.TraceID]zoo.Request) Evidence {
 	t.Helper()
 	file, err := os.Open(raw)
 	require.NoError(t, err)
 	defer file.Close()
 	var chunks, applications Evidence
 	node := timeline.New(timeline.Source{}, timeline.Limits{Age: time.Hour, Bytes: 1 << 30})
-	require.NoError(t, report.Read(file, func(batch ptrace.Traces) {
+	require.NoError(t, explained.Read(file, func(batch ptrace.Traces) {
 		first := batch.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)
 		if !envelope.Is(first) {
 			applications = append(applications, batch)
@@ -87,7 +87,7 @@ func evidenceIn(t *testing.T, raw string, live []report.Span, faults map[pcommon
 	pids := map[pcommon.SpanID]uint32{}
 	for _, span := range live {
 		if process := node.Process(record.PID(span.Number(attr.PID)), record.MaxTime); process != nil {
-			pids[span.SpanID()] = uint32(process.OwnPID)
+			pids[span.SpanID()] = process.OwnPID
 		}
 	}
 	for _, batch := range applications {

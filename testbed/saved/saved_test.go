@@ -17,14 +17,14 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor/processortest"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/processor/causalprocessor"
 	"github.com/underspan/underspan/testbed/zoo"
 )
 
 // explain passes the evidence through a new causal processor. The clock stands still meanwhile,
 // so that no time budget runs out on a busy machine.
-func explain(t *testing.T, e Evidence, explainAll bool) (spans []report.Span) {
+func explain(t *testing.T, e Evidence, explainAll bool) (spans []explained.Span) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		factory, sink := causalprocessor.NewFactory(), new(consumertest.TracesSink)
@@ -40,7 +40,7 @@ func explain(t *testing.T, e Evidence, explainAll bool) (spans []report.Span) {
 		}
 		require.NoError(t, processor.Shutdown(t.Context()))
 		for _, batch := range sink.AllTraces() {
-			spans = slices.AppendSeq(spans, report.Spans(batch))
+			spans = slices.AppendSeq(spans, explained.Spans(batch))
 		}
 	})
 	return spans
@@ -48,7 +48,7 @@ func explain(t *testing.T, e Evidence, explainAll bool) (spans []report.Span) {
 
 // examine checks the verdicts on one file of evidence against their known answer, and against
 // those that were last accepted. With -record, the evidence is new, and is kept if it is explained.
-func examine(t *testing.T, name string, record func() Evidence, check func([]report.Span)) {
+func examine(t *testing.T, name string, record func() Evidence, check func([]explained.Span)) {
 	t.Helper()
 	path := filepath.Join("testdata", name+".otlp.zst")
 	var e Evidence
@@ -74,7 +74,7 @@ func examine(t *testing.T, name string, record func() Evidence, check func([]rep
 func TestIncidents(t *testing.T) {
 	for _, in := range zoo.Incidents {
 		t.Run(in.Name, func(t *testing.T) {
-			examine(t, filepath.Join("incidents", in.Name), func() Evidence { return recordIncident(t, in.Name) }, func(spans []report.Span) {
+			examine(t, filepath.Join("incidents", in.Name), func() Evidence { return recordIncident(t, in.Name) }, func(spans []explained.Span) {
 				assert.NoError(t, in.Check(spans))
 			})
 		})
@@ -87,7 +87,7 @@ func TestServices(t *testing.T) {
 	for _, service := range append(slices.Clone(zoo.Services), zoo.VirtualThreads) {
 		name := notAWord.ReplaceAllString(strings.ToLower(service.Name), "_")
 		t.Run(name, func(t *testing.T) {
-			examine(t, filepath.Join("services", name), func() Evidence { return recordService(t, service) }, func(spans []report.Span) {
+			examine(t, filepath.Join("services", name), func() Evidence { return recordService(t, service) }, func(spans []explained.Span) {
 				score, err := zoo.ScoreOf(spans, faultsOf(spans))
 				require.NoError(t, err)
 				if service.Name == zoo.VirtualThreads.Name {
@@ -101,7 +101,7 @@ func TestServices(t *testing.T) {
 	}
 }
 
-func faultsOf(spans []report.Span) map[pcommon.TraceID]zoo.Request {
+func faultsOf(spans []explained.Span) map[pcommon.TraceID]zoo.Request {
 	faults := map[pcommon.TraceID]zoo.Request{}
 	for _, span := range spans {
 		if fault := span.Text(faultKey); fault != "" {

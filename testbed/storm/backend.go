@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -95,7 +95,7 @@ func (b *backEnd) Export(ctx context.Context, request ptraceotlp.ExportRequest) 
 	defer b.mu.Unlock()
 	b.lastExport = time.Now()
 	if err != nil {
-		for span := range report.Spans(request.Traces()) {
+		for span := range explained.Spans(request.Traces()) {
 			b.awaited[span.SpanID()] = true
 			break
 		}
@@ -104,14 +104,14 @@ func (b *backEnd) Export(ctx context.Context, request ptraceotlp.ExportRequest) 
 	size := ctx.Value(sizeKey{}).(*stats.InPayload)
 	b.received.Bytes += size.Length
 	b.received.WireBytes += size.WireLength
-	for span := range report.Spans(request.Traces()) {
+	for span := range explained.Spans(request.Traces()) {
 		delete(b.awaited, span.SpanID())
 		b.count(span)
 	}
 	return ptraceotlp.NewExportResponse(), nil
 }
 
-func (b *backEnd) count(span report.Span) {
+func (b *backEnd) count(span explained.Span) {
 	switch {
 	case span.IsKernel:
 		b.received.KernelSpans++

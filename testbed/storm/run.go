@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/testbed/internal/fault"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )

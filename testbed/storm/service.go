@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

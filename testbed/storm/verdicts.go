@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/underspan/underspan/internal/cause"
+	"github.com/underspan/underspan/internal/model/cause"
 )
 
 // Verdict has a span's causal.root_cause and causal.unexplained, or "" for each.

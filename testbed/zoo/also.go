@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
 // The names are spelled out, so that the zoo fails if the product changes one.
@@ -23,22 +23,22 @@ const holderTrace = "zoo.holder_trace_id"
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-func near(span report.Span, key string, want, slack float64) error {
+func near(span explained.Span, key string, want, slack float64) error {
 	if span.Text(key) == "" || math.Abs(span.Number(key)-want) > slack {
 		return fmt.Errorf("%s of %q must be within %.0f of %.0f, not %q", key, span.Name(), slack, want, span.Text(key))
 	}
 	return nil
 }
 
-func namesTheHoldersTrace(slow report.Span, _ []report.Span) error {
+func namesTheHoldersTrace(slow explained.Span, _ []explained.Span) error {
 	if got, want := slow.Text(attr.CulpritTraceID), slow.Text(holderTrace); got != want || want == "" {
 		return fmt.Errorf("%s must be %q, not %q", attr.CulpritTraceID, want, got)
 	}
 	return nil
 }
 
-func exceedsItsBaseline(slow report.Span, all []report.Span) error {
-	usual := ms(median(slices.DeleteFunc(slices.Clone(all), func(s report.Span) bool {
+func exceedsItsBaseline(slow explained.Span, all []explained.Span) error {
+	usual := ms(median(slices.DeleteFunc(slices.Clone(all), func(s explained.Span) bool {
 		return s.Name() != slow.Name() || s.Text(rehearsal) == ""
 	})))
 	return errors.Join(near(slow, baselineMS, usual, usual/6), near(slow, excessMS, ms(slow.Duration())-usual, usual/6))
@@ -46,7 +46,7 @@ func exceedsItsBaseline(slow report.Span, all []report.Span) error {
 
 // serverKnowsOfTheQueue holds the server's span to the time by which it began
 // after the client's.
-func serverKnowsOfTheQueue(slow report.Span, all []report.Span) error {
+func serverKnowsOfTheQueue(slow explained.Span, all []explained.Span) error {
 	for _, server := range all {
 		if !server.IsKernel && server.ParentSpanID() == slow.SpanID() {
 			queued := ms(server.StartTimestamp().AsTime().Sub(slow.StartTimestamp().AsTime()))

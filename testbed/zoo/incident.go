@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -26,7 +26,7 @@ type Incident struct {
 	// Child is the name of a kernel child span that it must have, or "".
 	Child string
 	// Also returns what else is wrong with a slow span. It may be nil.
-	Also func(slow report.Span, all []report.Span) error
+	Also func(slow explained.Span, all []explained.Span) error
 	// Basic is set if the scheduler's probes alone can tell it.
 	Basic bool
 	// Blurred is set if the runtime runs other work on the span's thread, so that
@@ -60,7 +60,7 @@ const (
 	Grades = int(Wrong) + 1
 )
 
-func (in Incident) grade(span report.Span) Grade {
+func (in Incident) grade(span explained.Span) Grade {
 	got, want := span.List(attr.Chain), strings.Fields(in.Chain)
 	root := span.Text(attr.RootCause)
 	rooted := root == want[len(want)-1]
@@ -78,11 +78,11 @@ func (in Incident) grade(span report.Span) Grade {
 }
 
 // blames reports whether a control was given the wait that it does not have.
-func (in Incident) blames(control report.Span) bool {
+func (in Incident) blames(control explained.Span) bool {
 	return control.Text(attr.Wait) == strings.Fields(in.Chain)[0]
 }
 
-func matches(span report.Span, key, pattern string) bool {
+func matches(span explained.Span, key, pattern string) bool {
 	return regexp.MustCompile("^(?:" + pattern + ")$").MatchString(span.Text(key))
 }
 
@@ -93,7 +93,7 @@ const rehearsal = "zoo.rehearsal"
 const leastHarm = 20 * time.Millisecond
 
 // pick returns the incident's spans, and an error unless its fault took place.
-func (in Incident) pick(spans []report.Span) (slow, controls []report.Span, err error) {
+func (in Incident) pick(spans []explained.Span) (slow, controls []explained.Span, err error) {
 	for _, span := range spans {
 		if span.IsKernel || span.Text(rehearsal) != "" {
 			continue
@@ -115,7 +115,7 @@ func (in Incident) pick(spans []report.Span) (slow, controls []report.Span, err 
 }
 
 // durations are in ascending order.
-func durations(spans []report.Span) (all []time.Duration) {
+func durations(spans []explained.Span) (all []time.Duration) {
 	for _, span := range spans {
 		all = append(all, span.Duration())
 	}
@@ -123,10 +123,10 @@ func durations(spans []report.Span) (all []time.Duration) {
 	return all
 }
 
-func median(spans []report.Span) time.Duration { return durations(spans)[len(spans)/2] }
+func median(spans []explained.Span) time.Duration { return durations(spans)[len(spans)/2] }
 
 // Check returns what is wrong with the spans of the incident and of its control.
-func (in Incident) Check(spans []report.Span) error {
+func (in Incident) Check(spans []explained.Span) error {
 	slow, controls, err := in.pick(spans)
 	errs := []error{err}
 	for _, span := range slow {
@@ -138,14 +138,14 @@ func (in Incident) Check(spans []report.Span) error {
 	return errors.Join(errs...)
 }
 
-func shown(span report.Span, err error) error {
+func shown(span explained.Span, err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%s\n%s", strings.ReplaceAll(err.Error(), "\n", "; "), harness.Describe(span))
 }
 
-func (in Incident) checkSlow(span report.Span, all []report.Span) error {
+func (in Incident) checkSlow(span explained.Span, all []explained.Span) error {
 	errs := []error{in.checkStates(span)}
 	if in.grade(span) != Right {
 		errs = append(errs, fmt.Errorf("the chain must be [%s], not %s", in.Chain, span.List(attr.Chain)))
@@ -155,7 +155,7 @@ func (in Incident) checkSlow(span report.Span, all []report.Span) error {
 			errs = append(errs, fmt.Errorf("%s must match `%s`, not be %q", key, pattern, span.Text(key)))
 		}
 	}
-	if in.Child != "" && !slices.ContainsFunc(all, func(s report.Span) bool {
+	if in.Child != "" && !slices.ContainsFunc(all, func(s explained.Span) bool {
 		return s.IsKernel && s.ParentSpanID() == span.SpanID() && s.Name() == in.Child
 	}) {
 		errs = append(errs, fmt.Errorf("it must have a child span %q", in.Child))
@@ -166,14 +166,14 @@ func (in Incident) checkSlow(span report.Span, all []report.Span) error {
 	return errors.Join(errs...)
 }
 
-func (in Incident) checkControl(span report.Span) error {
+func (in Incident) checkControl(span explained.Span) error {
 	if !span.HasVerdict() || in.blames(span) {
 		return fmt.Errorf("the control must have a verdict, and one that does not begin as [%s] does", in.Chain)
 	}
 	return in.checkStates(span)
 }
 
-func (in Incident) checkStates(span report.Span) error {
+func (in Incident) checkStates(span explained.Span) error {
 	if in.Blurred {
 		return checkStates(span, 0.75)
 	}
@@ -182,9 +182,9 @@ func (in Incident) checkStates(span report.Span) error {
 
 // CheckStates reports a span whose states do not sum to its duration, or leave
 // more than a twentieth of it unattributed.
-func CheckStates(span report.Span) error { return checkStates(span, 0.95) }
+func CheckStates(span explained.Span) error { return checkStates(span, 0.95) }
 
-func checkStates(span report.Span, leastAttributed float64) error {
+func checkStates(span explained.Span, leastAttributed float64) error {
 	var sum float64
 	for _, key := range attr.Time {
 		sum += span.Number(key)

@@ -13,9 +13,9 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/cause"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -115,7 +115,7 @@ func (s Service) Start() (r *Running, err error) {
 }
 
 // Stop returns every span.
-func (r *Running) Stop() (spans []report.Span, err error) {
+func (r *Running) Stop() (spans []explained.Span, err error) {
 	if r.client != nil {
 		r.close()
 	}
@@ -177,7 +177,7 @@ type Score struct {
 // Miss is a span with the fault that it had.
 type Miss struct {
 	Fault string
-	report.Span
+	explained.Span
 }
 
 // Confidence is one verdict's.
@@ -210,7 +210,7 @@ func (s Service) Measure(waves int, seed uint64) (Score, error) {
 }
 
 // Exercise sends waves of mixed faults. It returns every span, and the request of each of those traces.
-func (s Service) Exercise(waves int, seed uint64) ([]report.Span, map[pcommon.TraceID]Request, error) {
+func (s Service) Exercise(waves int, seed uint64) ([]explained.Span, map[pcommon.TraceID]Request, error) {
 	r, err := s.Start()
 	if err != nil {
 		return nil, nil, err
@@ -229,7 +229,7 @@ func (s Service) Exercise(waves int, seed uint64) ([]report.Span, map[pcommon.Tr
 }
 
 // ScoreOf scores the slow spans of the traces whose faults are given.
-func ScoreOf(spans []report.Span, faults map[pcommon.TraceID]Request) (score Score, err error) {
+func ScoreOf(spans []explained.Span, faults map[pcommon.TraceID]Request) (score Score, err error) {
 	for _, span := range spans {
 		if request, ours := faults[span.TraceID()]; ours && !span.IsKernel && span.Duration() >= request.Lasts/2 {
 			// Held up for about as long again, by the JIT or the GIL say, it has no known answer.

@@ -1,8 +1,8 @@
 package zoo
 
 import (
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
 // Tally counts the verdicts on incidents.
@@ -22,9 +22,9 @@ type Tally struct {
 }
 
 // Tally grades the incident's spans. It fails if the fault did not take place.
-func (in Incident) Tally(spans []report.Span) (t Tally, err error) {
+func (in Incident) Tally(spans []explained.Span) (t Tally, err error) {
 	slow, controls, err := in.pick(spans)
-	miss := func(span report.Span, err error) {
+	miss := func(span explained.Span, err error) {
 		if err != nil {
 			t.Misses = append(t.Misses, shown(span, err))
 		}

@@ -10,11 +10,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
-func judged(name string, lasts time.Duration, chain, culprit string) report.Span {
+func judged(name string, lasts time.Duration, chain, culprit string) explained.Span {
 	span := ptrace.NewSpan()
 	span.SetName(name)
 	span.SetStartTimestamp(1)
@@ -27,7 +27,7 @@ func judged(name string, lasts time.Duration, chain, culprit string) report.Span
 	attributes.PutStr(attr.Wait, links[0])
 	attributes.PutStr(attr.RootCause, links[len(links)-1])
 	attributes.PutStr(attr.CulpritName, culprit)
-	return report.Span{Span: span}
+	return explained.Span{Span: span}
 }
 
 func TestAChainIsGradedAgainstTheWholeAnswer(t *testing.T) {
@@ -46,7 +46,7 @@ func TestAChainIsGradedAgainstTheWholeAnswer(t *testing.T) {
 }
 
 func TestATallyCountsCulpritsAndBlamedControls(t *testing.T) {
-	tally, err := Find("mutex").Tally([]report.Span{
+	tally, err := Find("mutex").Tally([]explained.Span{
 		judged("mutex", time.Second, "lock.futex sleep", "holder"),
 		judged("mutex", time.Second, "lock.futex sleep", "bystander"),
 		judged("mutex control", time.Millisecond, "cpu.user", ""),
@@ -60,7 +60,7 @@ func TestATallyCountsCulpritsAndBlamedControls(t *testing.T) {
 }
 
 func TestAFaultThatCostNothingIsNotScored(t *testing.T) {
-	_, err := Find("nap").Tally([]report.Span{
+	_, err := Find("nap").Tally([]explained.Span{
 		judged("nap", 9*time.Millisecond, "sleep", ""),
 		judged("nap control", 8*time.Millisecond, "cpu.user", ""),
 	})

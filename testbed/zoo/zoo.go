@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/fault"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
@@ -85,7 +85,7 @@ type Options struct {
 }
 
 // Run returns the spans of the named incidents, from one `underspan run`.
-func (z *Zoo) Run(o Options, names ...string) ([]report.Span, error) {
+func (z *Zoo) Run(o Options, names ...string) ([]explained.Span, error) {
 	out := filepath.Join(z.grounds.dir, "spans.jsonl")
 	command := []string{harness.Underspan(), "run", "--out", out}
 	if o.Config != "" {

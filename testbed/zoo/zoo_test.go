@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -22,7 +22,7 @@ func open(t *testing.T) *Zoo {
 	return z
 }
 
-func explain(t *testing.T, z *Zoo, o Options, names ...string) []report.Span {
+func explain(t *testing.T, z *Zoo, o Options, names ...string) []explained.Span {
 	t.Helper()
 	spans, err := z.Run(o, names...)
 	require.NoError(t, err)
@@ -41,7 +41,7 @@ func named(incidents []Incident, wanted func(Incident) bool) (names []string) {
 // check asks that an incident be explained in every detail. The machine's own noise
 // can be a cause too, or hide one, so an incident that is not gets two more runs.
 // TestIncidents holds the first runs to the bar.
-func check(t *testing.T, z *Zoo, o Options, in Incident, spans []report.Span) {
+func check(t *testing.T, z *Zoo, o Options, in Incident, spans []explained.Span) {
 	t.Helper()
 	err := in.Check(spans)
 	for try := 0; try < 2 && err != nil; try++ {
@@ -60,7 +60,7 @@ func TestIncidents(t *testing.T) {
 	alone := strings.Contains(flag.Lookup("test.run").Value.String(), "/")
 	var all Tally
 	for _, family := range families {
-		shared := map[Options][]report.Span{}
+		shared := map[Options][]explained.Span{}
 		for _, in := range family {
 			t.Run(in.Name, func(t *testing.T) {
 				o := Options{Rounds: 2}

@@ -5,7 +5,7 @@ import { badTime, durationOf } from "./filter";
 import { duration, percent } from "./format";
 
 test("the causes and their states are the collector's", () => {
-  const source = readFileSync(new URL("../../internal/cause/cause.go", import.meta.url), "utf8");
+  const source = readFileSync(new URL("../../internal/model/cause/cause.go", import.meta.url), "utf8");
   const theirs = [...source.matchAll(/\{"([a-z._]+)", (\w+)\}/g)].map(([, cause, state = ""]) => [
     cause,
     state.toLowerCase().replace("asleep", "sleep"),

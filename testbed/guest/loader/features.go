@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/probe"
-	"github.com/underspan/underspan/internal/record"
-	"github.com/underspan/underspan/internal/timeline"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
 	"github.com/underspan/underspan/testbed/guest/inventory"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/fallback"
+	"github.com/underspan/underspan/internal/kernel/fallback"
 	"github.com/underspan/underspan/testbed/guest/inventory"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cilium/ebpf/rlimit"
 
-	"github.com/underspan/underspan/internal/probe"
+	"github.com/underspan/underspan/internal/kernel/probe"
 	"github.com/underspan/underspan/testbed/guest/inventory"
 	"github.com/underspan/underspan/testbed/guest/machine"
 )

@@ -19,8 +19,8 @@ import (
 	"google.golang.org/grpc"
 	_ "google.golang.org/grpc/encoding/gzip" // the exporter's default
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
 // BackEnd refuses requests over a limit, and counts the spans of the rest.
@@ -50,7 +50,7 @@ func (b *BackEnd) Accept(traces ptrace.Traces) {
 	if b.seen == nil {
 		b.seen = map[pcommon.SpanID]bool{}
 	}
-	for span := range report.Spans(traces) {
+	for span := range explained.Spans(traces) {
 		if b.seen[span.SpanID()] {
 			b.arrived.Repeated++
 			continue

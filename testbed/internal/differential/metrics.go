@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
-	"github.com/underspan/underspan/internal/attr"
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/zoo"
 )
@@ -63,7 +63,7 @@ exporters: {file/spans: {path: %q, flush_interval: 10ms}, file/metrics: {path: %
 	}
 	assert.Positive(t, byCause["sleep"])
 	exported := harness.Spans(t, spansFile)
-	own := slices.DeleteFunc(slices.Clone(exported), func(s report.Span) bool { return s.IsKernel })
+	own := slices.DeleteFunc(slices.Clone(exported), func(s explained.Span) bool { return s.IsKernel })
 	assert.Len(t, own, spans)
 	assert.Greater(t, len(exported), spans, "no kernel child span was exported")
 }

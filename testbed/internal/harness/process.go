@@ -17,7 +17,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/explained"
+	"github.com/underspan/underspan/internal/present/terminal"
 )
 
 // Patience bounds every wait for a program. It is a guard against hangs, and far
@@ -151,14 +152,14 @@ func StartCollector(config string, command ...string) (*Process, error) {
 }
 
 // ReadSpans returns the spans in a file of OTLP JSON lines.
-func ReadSpans(path string) (spans []report.Span, err error) {
+func ReadSpans(path string) (spans []explained.Span, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	err = report.Read(file, func(traces ptrace.Traces) {
-		for span := range report.Spans(traces) {
+	err = explained.Read(file, func(traces ptrace.Traces) {
+		for span := range explained.Spans(traces) {
 			spans = append(spans, span)
 		}
 	})
@@ -166,8 +167,8 @@ func ReadSpans(path string) (spans []report.Span, err error) {
 }
 
 // Describe shows a span as explain does, for a failing test.
-func Describe(span report.Span) string {
+func Describe(span explained.Span) string {
 	var b strings.Builder
-	report.NewText(&b).Span("", span, "")
+	terminal.NewText(&b).Span("", span, "")
 	return b.String()
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
 // Need skips a test that lacks root or one of the files; in CI it fails instead.
@@ -31,7 +31,7 @@ func Need(t *testing.T, files ...string) {
 
 // Run returns the spans that `underspan run` explains for a command. Flags of run
 // may come before a "--" in it.
-func Run(t *testing.T, env []string, command ...string) []report.Span {
+func Run(t *testing.T, env []string, command ...string) []explained.Span {
 	t.Helper()
 	out := filepath.Join(t.TempDir(), "spans.jsonl")
 	p, err := Start(env, slices.Concat([]string{Underspan(), "run", "--out", out}, command)...)
@@ -41,7 +41,7 @@ func Run(t *testing.T, env []string, command ...string) []report.Span {
 }
 
 // Spans returns those in a file.
-func Spans(t *testing.T, path string) []report.Span {
+func Spans(t *testing.T, path string) []explained.Span {
 	t.Helper()
 	spans, err := ReadSpans(path)
 	require.NoError(t, err)

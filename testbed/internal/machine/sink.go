@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/report"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
@@ -22,7 +22,7 @@ type Sink struct {
 	Exporter map[string]any
 
 	mu    sync.Mutex
-	spans []report.Span
+	spans []explained.Span
 }
 
 // NewSink listens on an address of this machine's until the test ends.
@@ -40,7 +40,7 @@ func NewSink(t *testing.T, host string) *Sink {
 		if assert.NoError(t, err) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			for span := range report.Spans(traces) {
+			for span := range explained.Spans(traces) {
 				s.spans = append(s.spans, span)
 			}
 		}
@@ -52,13 +52,13 @@ func NewSink(t *testing.T, host string) *Sink {
 
 // Await returns the first span of a service that begins from now on and has a name and some
 // attributes. The value "" asks that there be none.
-func (s *Sink) Await(t *testing.T, service, name string, attributes map[string]string) report.Span {
+func (s *Sink) Await(t *testing.T, service, name string, attributes map[string]string) explained.Span {
 	t.Helper()
 	return s.AwaitSince(t, time.Now(), service, name, attributes)
 }
 
 // AwaitSince is Await for a span that begins after any moment.
-func (s *Sink) AwaitSince(t *testing.T, since time.Time, service, name string, attributes map[string]string) report.Span {
+func (s *Sink) AwaitSince(t *testing.T, since time.Time, service, name string, attributes map[string]string) explained.Span {
 	t.Helper()
 	began, last := time.Now(), "no such span came"
 	for seen := 0; time.Since(began) < harness.Patience; time.Sleep(10 * time.Millisecond) {
@@ -81,10 +81,10 @@ func (s *Sink) AwaitSince(t *testing.T, since time.Time, service, name string, a
 		}
 	}
 	t.Fatalf("no %q of %s has %v; the last was:\n%s", name, service, attributes, last)
-	return report.Span{}
+	return explained.Span{}
 }
 
-func pretty(span report.Span) (text string) {
+func pretty(span explained.Span) (text string) {
 	for key, value := range span.Attributes().All() {
 		text += key + "=" + value.AsString() + "\n"
 	}

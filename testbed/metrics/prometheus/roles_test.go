@@ -23,7 +23,7 @@ import (
 
 	"github.com/underspan/underspan/connector/evidenceconnector"
 	"github.com/underspan/underspan/extension/senderextension"
-	"github.com/underspan/underspan/internal/cli"
+	"github.com/underspan/underspan/internal/app/cli"
 	"github.com/underspan/underspan/processor/causalprocessor"
 	"github.com/underspan/underspan/receiver/ebpfreceiver"
 	"github.com/underspan/underspan/testbed/internal/tracing"

@@ -1,0 +1,63 @@
+// Package api serves the services of api/underspan/v1, as gRPC, gRPC-Web and Connect.
+package api
+
+import (
+	"net/http"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpcreflect"
+
+	"github.com/underspan/underspan/api/underspan/v1/underspanv1connect"
+	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/storage/feed"
+	"github.com/underspan/underspan/internal/storage/store"
+)
+
+// maxRequestBytes is far above what any filter needs.
+const maxRequestBytes = 64 << 10
+
+// Sources are what the services answer from.
+type Sources struct {
+	// Store is nil in a collector that has none, and Feed also where nothing writes to it.
+	Store store.Store
+	Feed  *feed.Feed
+	// Boards lists the receivers, and MaySwitch allows changing them.
+	Boards    func() map[string]control.Board
+	MaySwitch bool
+	// Replays is nil without the replay extension.
+	Replays underspanv1connect.ReplayServiceHandler
+	// TraceLinks has the URL patterns of other tools, by name.
+	TraceLinks map[string]string
+}
+
+// Replayer is the replay extension.
+type Replayer interface {
+	Replays() underspanv1connect.ReplayServiceHandler
+}
+
+// Handler serves every service, and reflection.
+func Handler(sources Sources) http.Handler {
+	mux, limit := http.NewServeMux(), connect.WithReadMaxBytes(maxRequestBytes)
+	patient := connect.WithInterceptors(connect.UnaryInterceptorFunc(withPatience))
+	options := []connect.HandlerOption{limit, patient}
+	if sources.Store == nil {
+		options = append(options, connect.WithRequestGate(noStore))
+	}
+	mux.Handle(underspanv1connect.NewEvidenceServiceHandler(&evidenceService{sources.Store, sources.Feed}, options...))
+	mux.Handle(underspanv1connect.NewProbeServiceHandler(&probeService{sources.Boards, sources.MaySwitch}, limit))
+	mux.Handle(underspanv1connect.NewLiveProbeServiceHandler(&liveService{sources.MaySwitch}, limit))
+	mux.Handle(underspanv1connect.NewRecordingServiceHandler(&recordingService{sources}, limit, patient))
+	mux.Handle(underspanv1connect.NewDashboardServiceHandler(&dashboardService{sources}, limit, patient))
+	names := []string{
+		underspanv1connect.DashboardServiceName,
+		underspanv1connect.EvidenceServiceName, underspanv1connect.ProbeServiceName, underspanv1connect.LiveProbeServiceName, underspanv1connect.RecordingServiceName,
+	}
+	if sources.Replays != nil {
+		mux.Handle(underspanv1connect.NewReplayServiceHandler(sources.Replays, limit, patient))
+		names = append(names, underspanv1connect.ReplayServiceName)
+	}
+	reflector := grpcreflect.NewStaticReflector(names...)
+	mux.Handle(grpcreflect.NewHandlerV1(reflector, limit))
+	mux.Handle(grpcreflect.NewHandlerV1Alpha(reflector, limit))
+	return onlyFromOwnOrigin(mux)
+}

@@ -1,0 +1,80 @@
+package baseline
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/model/cause"
+)
+
+// Breakdown is a span's time by its deepest known cause.
+type Breakdown struct {
+	Duration time.Duration
+	// Own is the span's own time, and Others that of those it waited for.
+	Own, Others [cause.Causes]time.Duration
+}
+
+const shares = 1 + 2*cause.Causes
+
+func (b *Breakdown) share(i int) *time.Duration {
+	switch {
+	case i == 0:
+		return &b.Duration
+	case i <= cause.Causes:
+		return &b.Own[i-1]
+	}
+	return &b.Others[i-1-cause.Causes]
+}
+
+// sample is one span's share that is not zero, as most are.
+type sample struct {
+	share uint8
+	time  float32
+}
+
+// Breakdown returns where the operation's time usually goes, or nil if that is not known yet.
+func (op *Operation) Breakdown() *Breakdown {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	return op.breakdown
+}
+
+// isOutdated reports whether the breakdown is missing, or is a quarter off the usual duration.
+func (op *Operation) isOutdated() bool {
+	return op.breakdown == nil || op.usual.Known && 4*(op.breakdown.Duration-op.usual.Duration).Abs() > op.usual.Duration
+}
+
+// Teach learns from the breakdown of a span that ended at a time. Which spans teach must not
+// depend on where their time went.
+func (op *Operation) Teach(end time.Duration, span *Breakdown) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	for i := range shares {
+		if d := *span.share(i); d > 0 {
+			op.samples = append(op.samples, sample{uint8(i), float32(d)})
+		}
+	}
+	if op.taught.spans++; op.taught.spans < Block {
+		return
+	}
+	var (
+		times  [shares][Block]float32
+		counts [shares]int
+	)
+	for _, s := range op.samples {
+		times[s.share][counts[s.share]] = s.time
+		counts[s.share]++
+	}
+	was, usual := op.breakdown, new(Breakdown)
+	if op.isOutdated() {
+		was, op.taught.blocks = usual, 0
+	}
+	for i := range shares {
+		var middle time.Duration
+		if counts[i] > Block/2 {
+			middle = median(times[i])
+		}
+		*usual.share(i) = op.taught.pulled(*was.share(i), middle, end)
+	}
+	op.breakdown, op.samples = usual, op.samples[:0]
+	op.taught.endBlock(end)
+}

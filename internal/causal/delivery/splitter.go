@@ -1,0 +1,119 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/base/ratelog"
+)
+
+// A batch that was refused in part is remembered for as long as a stock exporter retries, and
+// among this many.
+const (
+	maxRetryDelay = 5 * time.Minute
+	maxRefused    = 256
+)
+
+// Splitter passes batches on in requests that keep to a limit. It is safe for concurrent use.
+type Splitter struct {
+	limit  Limit
+	logger *zap.Logger
+	// refused has the batches that were accepted only in part, by their fingerprints.
+	refused *lru.Cache[uint64, progress]
+}
+
+// progress says which of an application's spans were accepted, by their ordinals.
+type progress struct {
+	accepted []bool
+	at       time.Time
+}
+
+// NewSplitter returns a splitter that logs the spans that had no room for their verdicts.
+func NewSplitter(limit Limit, logger *zap.Logger) *Splitter {
+	refused, _ := lru.New[uint64, progress](maxRefused) // only a size under 1 fails
+	return &Splitter{limit, ratelog.Logger(logger), refused}
+}
+
+// Before returns a consumer that sends to next through the splitter.
+func (s *Splitter) Before(next consumer.Traces) consumer.Traces { return splitting{next, s} }
+
+type splitting struct {
+	consumer.Traces
+	splitter *Splitter
+}
+
+func (s splitting) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
+	return s.splitter.Send(ctx, traces, s.Traces)
+}
+
+// Send passes on a batch that is small, or has gained nothing, as it is. Of any other it offers
+// every request, even after a refusal, since that may be only one exporter's of several. The error
+// is retryable if any refusal was. When the batch then comes again, what was accepted is left out.
+func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer.Traces) error {
+	earlier := s.takeProgress(traces)
+	if earlier == nil && !anyScope(traces, hasAdditions) {
+		return next.ConsumeTraces(ctx, traces)
+	}
+	bytes := sizer.TracesSize(traces)
+	if earlier == nil && bytes <= s.limit.Bytes {
+		return next.ConsumeTraces(ctx, traces)
+	}
+	b := measure(traces, bytes)
+	accepted := make([]bool, b.owned)
+	copy(accepted, earlier)
+	var pending []*span
+	for i := range b.spans {
+		if owner := b.spans[i].owner; owner.ordinal < 0 || !accepted[owner.ordinal] {
+			pending = append(pending, &b.spans[i])
+		}
+	}
+	var retryable, permanent error
+	for _, request := range pack(pending, s.limit.capacity(b.stock)) {
+		if request[0].bare {
+			s.logger.Warn("A span is so large that a back end might refuse it with its verdict, so it goes without",
+				zap.Stringer("trace_id", request[0].TraceID()), zap.Int("bytes", request[0].size.own))
+		}
+		switch err := next.ConsumeTraces(ctx, assemble(request)); {
+		case consumererror.IsPermanent(err):
+			permanent = err
+		case err != nil:
+			retryable = err
+		default:
+			for _, each := range request {
+				if each.ordinal >= 0 {
+					accepted[each.ordinal] = true
+				}
+			}
+		}
+	}
+	if retryable != nil && slices.Contains(accepted, true) {
+		s.refused.Add(fingerprint(traces), progress{accepted, time.Now()})
+	}
+	return cmp.Or(retryable, permanent)
+}
+
+// takeProgress returns what was accepted of a batch when it last came, or nil.
+func (s *Splitter) takeProgress(traces ptrace.Traces) []bool {
+	for {
+		key, oldest, found := s.refused.GetOldest()
+		if !found {
+			return nil
+		}
+		if time.Since(oldest.at) < maxRetryDelay {
+			break
+		}
+		s.refused.Remove(key)
+	}
+	key := fingerprint(traces)
+	earlier, _ := s.refused.Peek(key)
+	s.refused.Remove(key)
+	return earlier.accepted
+}

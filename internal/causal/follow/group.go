@@ -1,0 +1,231 @@
+package follow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/syscalls"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// Group is the steps that have the same causes from the span down: a node of the
+// causal graph. Many small waits add up in one.
+type Group struct {
+	// Parent is the position of the group above, or -1.
+	Parent, Depth int
+	Cause         cause.Cause
+	// Time weighs the edge from above, and Self is the part that no group below explains.
+	Time, Self time.Duration
+
+	doubted float64
+}
+
+// Doubt is the chance that the group's time is not as it seems.
+func (g *Group) Doubt() float64 { return g.doubted / float64(max(1, g.Time)) }
+
+// Group sorts the span's own steps that wanted reports, and those that lie in them,
+// into groups. They have their parents before them, and are good until the next call.
+func (p *Path) Group(wanted func(*Step) bool) []Group {
+	p.groups = p.groups[:0]
+	for i := range p.Steps {
+		s, above := &p.Steps[i], -1
+		if s.Parent >= 0 {
+			above = p.Steps[s.Parent].group
+		}
+		if s.Parent >= 0 && above < 0 || s.Parent < 0 && !wanted(s) {
+			s.group = -1
+			continue
+		}
+		if s.group = above; !s.spliced {
+			s.group = slices.IndexFunc(p.groups, func(g Group) bool { return g.Parent == above && g.Cause == s.Cause })
+			if s.group < 0 {
+				s.group, p.groups = len(p.groups), append(p.groups, Group{Parent: above, Depth: s.Depth, Cause: s.Cause})
+			}
+			p.groups[s.group].Time += s.Time
+			p.groups[s.group].doubted += s.Doubt * float64(s.Time)
+		}
+		p.groups[s.group].Self += s.Time - s.below
+	}
+	return p.groups
+}
+
+// Link describes a group. It holds nothing of the timeline.
+type Link struct {
+	Cause cause.Cause
+	Edge  Edge
+	// Interval reaches from its first step to its last, which sum to Time. Count is
+	// the number of waits among them.
+	timeline.Interval
+	Time  time.Duration
+	Count int
+	// Site is that of the longest step.
+	Site     Site
+	Resource string
+	Block    Block
+	// Culprit is the other task that cost most of the time.
+	Culprit Task
+}
+
+// Site is where a step took place. Its TID is 0 for a wait in user space.
+type Site struct {
+	record.Party
+	CPU int
+	// Syscall is the one that it was blocked in, or "". Known is set if that is one of
+	// the few in the table.
+	Syscall string
+	Known   bool
+	FD      int32
+}
+
+// Task is a thread, with what it worked for. Its zero value is nobody.
+type Task struct {
+	record.Party
+	Goroutine record.Goroutine
+	Container string
+	Trace     [16]byte
+}
+
+// Block sums the block requests that a thread had in flight during its waits.
+type Block struct {
+	Device          string
+	Requests, Bytes int
+}
+
+type object struct {
+	kind record.ObjectKind
+	id   record.Object
+}
+
+// Describe returns the link of a group from the last call of [Path.Group].
+func (p *Path) Describe(group int) Link {
+	link := Link{Cause: p.groups[group].Cause, Time: p.groups[group].Time}
+	var (
+		objects tally[object]
+		parties tally[record.Party]
+		traces  tally[[16]byte]
+		longest *Step
+		waited  time.Duration
+	)
+	for s := range p.stepsOf(group) {
+		parties.add(s.Culprit, s.Time-s.passed)
+		if s.spliced {
+			continue
+		}
+		if longest == nil {
+			link.Interval = s.Interval
+		}
+		if longest == nil || s.IsWait && !longest.IsWait || s.IsWait == longest.IsWait && s.Time > longest.Time {
+			longest = s
+		}
+		link.From, link.To = min(link.From, s.From), max(link.To, s.To)
+		if s.IsWait {
+			link.Count, waited = link.Count+1, waited+s.Time
+		}
+		if s.Object != 0 && (s.Cause != cause.MemoryReclaim || s.Kind == record.Cgroup) {
+			objects.add(object{s.Kind, s.Object}, s.Time)
+		}
+		traces.add(s.Behind, s.Time)
+	}
+	if link.Edge = longest.Edge; longest.told != nil {
+		told := *longest.told
+		told.Edge, told.Interval, told.Time = link.Edge, link.Interval, link.Time
+		return told
+	}
+	a := p.Account
+	if link.Cause == cause.MemoryReclaim {
+		waited = 0 // the cgroup is on record only for the time on the CPU
+	}
+	top := objects.top(waited, func(x, y object) bool {
+		return x == y || x.kind == record.Socket && a.Resource(x.kind, x.id) == a.Resource(y.kind, y.id)
+	})
+	link.Site, link.Resource = siteOf(a, longest), a.Resource(top.kind, top.id)
+	kin := sameProcess
+	if link.Cause.State() == cause.RunQueue {
+		kin = sameProgram
+	}
+	if link.Culprit = p.taskOf(group, parties.top(waited, kin)); link.Cause == cause.RuntimeScheduler {
+		link.Culprit.Trace = traces.top(waited, same)
+	}
+	if state := link.Cause.State(); longest.IsWait && longest.Thread != nil && (state == cause.Disk || state == cause.Memory) {
+		if link.Block = blocks(longest.Thread, link.Interval); link.Resource == "" && link.Block.Device != "" {
+			link.Resource = "/dev/" + link.Block.Device
+		}
+	}
+	return link
+}
+
+func (p *Path) stepsOf(group int) func(yield func(*Step) bool) {
+	return func(yield func(*Step) bool) {
+		for i := range p.Steps {
+			if p.Steps[i].group == group && !yield(&p.Steps[i]) {
+				return
+			}
+		}
+	}
+}
+
+func siteOf(a *account.Account, s *Step) Site {
+	site := Site{FD: -1}
+	if s.Thread != nil {
+		site.Party = s.Thread.Party()
+	} else if s.Actor.Thread != nil {
+		site.Party = record.NewParty(s.Actor.Thread.Process.PID, 0, s.Actor.Thread.Name)
+	}
+	if w := s.Wait; w.Record != nil {
+		if site.CPU = w.CPU(); s.Cause.State() != cause.RunQueue && w.Syscall() != record.NoSyscall {
+			table := a.Timeline.Syscalls
+			site.Syscall, site.Known, site.FD = table.Name(w.Syscall()), table.Class(w.Syscall()) != syscalls.Other, w.FD()
+		}
+	} else {
+		site.CPU = -1
+	}
+	return site
+}
+
+// taskOf adds what is known of a group's culprit, if it is watched.
+func (p *Path) taskOf(group int, party record.Party) Task {
+	task := Task{Party: party}
+	var longest *Step
+	for s := range p.stepsOf(group) {
+		if s.Culprit == party && (longest == nil || s.Time-s.passed > longest.Time-longest.passed) {
+			longest = s
+		}
+	}
+	if party.PID == 0 || longest == nil {
+		return task
+	}
+	thread := p.Account.Timeline.Thread(party.PID, party.TID, longest.To)
+	if thread == nil || !thread.Process.ActiveIn(longest.Interval) {
+		return task
+	}
+	task.Container = thread.Process.Container
+	// A holder has the lock at the end of the wait.
+	held := timeline.Interval{From: longest.From.Add(longest.passed), To: longest.To}
+	actor := longest.holder
+	if actor.Thread == nil && !thread.Process.IsGo {
+		actor.Thread = thread
+	}
+	if actor.Goroutine != 0 || !thread.Process.IsGo {
+		task.Goroutine, task.Trace = actor.Goroutine, p.traceOf(actor, held)
+	}
+	return task
+}
+
+func blocks(thread *timeline.Thread, during timeline.Interval) (sum Block) {
+	list := thread.Blocks()
+	var longest record.Block
+	for i := list.Search(during.From); i < list.Len() && list.Time(i) <= during.To; i++ {
+		b := record.Block{Record: list.At(i)}
+		sum.Requests, sum.Bytes = sum.Requests+1, sum.Bytes+b.Bytes()
+		if longest.Record == nil || b.Duration() > longest.Duration() {
+			longest = b
+		}
+	}
+	if longest.Record != nil {
+		sum.Device = longest.Device()
+	}
+	return sum
+}

@@ -1,0 +1,85 @@
+package follow
+
+import (
+	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/syscalls"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// Not all that the far end of an edge did is a further link.
+
+func isSameLock(wait, holders *Step) bool {
+	switch {
+	case !holders.IsWait:
+		return false
+	case wait.Cause == cause.RuntimeGC: // the collector's threads wait for each other
+		return holders.Kind == record.Futex
+	case holders.Cause != wait.Cause || holders.Kind != wait.Kind:
+		return false
+	case wait.Readier.Thread != nil: // Go does not say which lock
+		return holders.Wait.Record == nil
+	case wait.Kind == record.Futex:
+		return account.SameFutex(wait.Object, holders.Object) && wait.Thread.Process == holders.Thread.Process
+	}
+	return wait.Cause == cause.LockFile && wait.Object == holders.Object ||
+		wait.Cause == cause.LockKernel && wait.Object == holders.Object && wait.Wait.Syscall() == holders.Wait.Syscall()
+}
+
+// isRuntimesOwn reports whether a step is what a wait for a collector or an event
+// loop means anyway: that it worked, or slept. Only what held it up is a further link.
+func isRuntimesOwn(wait, step *Step) bool {
+	if wait.Cause != cause.RuntimeGC && wait.Cause != cause.RuntimeScheduler {
+		return false
+	}
+	switch step.Cause {
+	case cause.CPUUser, cause.CPUSyscall, cause.Sleep:
+		return true
+	case cause.MemoryFault:
+		return !step.IsWait
+	case cause.CPUContention:
+		return step.Culprit.PID == step.Actor.Thread.Process.PID
+	default:
+		return false
+	}
+}
+
+// mayBeHeldUp reports whether an event loop may have done more than work in an interval. A long
+// one is judged by a sample of moments, so that a long queue of requests does not make each of them dearer.
+func mayBeHeldUp(loop *timeline.Thread, during timeline.Interval) bool {
+	const samples = 16
+	list, stalls := loop.Slices(), loop.Stalls()
+	if list.Search(during.To)-list.Search(during.From) <= 4*samples || stalls.Search(during.To) > stalls.Search(during.From) {
+		return true
+	}
+	held, every := 0, during.Duration()/samples
+	for at := during.From.Add(every / 2); at < during.To && every > 0; at = at.Add(every) {
+		if i := list.Search(at); i < list.Len() && (list.At(i).Type() == record.TypeWait || record.Run{Record: list.At(i)}.Collecting()) {
+			held++
+		}
+	}
+	return held >= samples/4
+}
+
+// isTicker reports whether the j-th entry is a timeout that may only have interrupted
+// a longer wait for something else: it is short, or another wait of its kind follows.
+func isTicker(wait *Step, entries []account.Entry, j int) bool {
+	e := &entries[j]
+	if !e.Timeout || 5*e.Time < 2*wait.Time {
+		return e.Timeout
+	}
+	for _, later := range entries[j+1:] {
+		alike := later.Wait.Record == nil == (e.Wait.Record == nil) && (e.Wait.Record == nil || later.Wait.Syscall() == e.Wait.Syscall())
+		if later.IsWait && later.Cause.State() != cause.RunQueue && alike && 20*later.Time > wait.Time {
+			return true
+		}
+	}
+	return false
+}
+
+// isAccepting reports whether a step is a server's wait for its next client, which
+// holds nobody up.
+func (p *Path) isAccepting(s *Step) bool {
+	return s.IsWait && s.Cause == cause.NetPeer && s.Wait.Record != nil && p.Account.Timeline.Syscalls.Class(s.Wait.Syscall()) == syscalls.Accept
+}

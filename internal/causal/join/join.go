@@ -1,0 +1,249 @@
+// Package join finds the process, and the thread or goroutine, that ran a span.
+//
+// Whoever opened and closed a span read the clock at both instants, so it was on
+// a CPU at both. That leaves a few candidates, usually one; sockets, thread ids and
+// related spans choose among them. Where they cannot, the join says so.
+package join
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// Method is how a span was matched, the weakest first.
+type Method uint8
+
+// The methods.
+const (
+	None Method = iota
+	ByProcess
+	ByTiming
+	ByThread
+	BySocket
+	ByTraceparent
+)
+
+func (m Method) String() string {
+	return [...]string{"none", "process", "timing", "thread", "socket", "traceparent"}[m]
+}
+
+// Kind is a span's part in a call.
+type Kind uint8
+
+// The kinds.
+const (
+	Internal Kind = iota
+	Server
+	Client
+)
+
+// Span is what the join needs of one.
+type Span struct {
+	Trace      [16]byte
+	ID, Parent [8]byte
+	Start, End int64 // Unix nanoseconds
+	Kind       Kind
+	Scope      int    // the position of its instrumentation scope in the batch
+	ThreadID   int64  // thread.id, which may or may not be the kernel's
+	ThreadName string // thread.name
+	PeerPort   uint16 // of a server span's client
+}
+
+// Match is what was found for a span.
+type Match struct {
+	Method Method
+	// Reason is set for None and ByProcess, and where records were lost.
+	Reason     Reason
+	Confidence float64
+	// Interval is the span's, in kernel time, and Process what ran it. Both are
+	// set unless Method is None.
+	timeline.Interval
+	Process *timeline.Process
+	// Actor is set if Method is above ByProcess.
+	Actor lane.Actor
+	// Alike is set if Actor stands for one of several goroutines that did the same.
+	Alike bool
+
+	slack   time.Duration // how much later the span may really lie
+	inbound record.Object
+	unread  time.Duration
+	rivals  []candidate // all the candidates, where none stood out
+}
+
+// Batch joins the spans of one resource. It keeps its buffers from one use to the
+// next, and is not safe for concurrent use.
+type Batch struct {
+	Spans   []Span
+	Matches []Match
+	// Short is the duration under which a span gets no verdict.
+	Short time.Duration
+	// Admits, if set, is asked whether there is time to join a span of some duration.
+	Admits func(time.Duration) bool
+	// Thinned lists the senders whose records were too few to join some of the spans by.
+	Thinned []*timeline.Process
+	// Refused is set if spans went unjoined because their sender named another tenant's process.
+	Refused bool
+
+	timeline *timeline.Timeline
+	sender   Sender
+	fit      fit
+	family   family
+	order    []int
+}
+
+// Join fills Matches, one for each of Spans, and reports whether any span joined.
+func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
+	b.timeline, b.sender, b.Matches = t, sender, slices.Grow(b.Matches[:0], len(b.Spans))[:len(b.Spans)]
+	if !b.admits(1 << 62) {
+		b.decline(t)
+		return false
+	}
+	b.family.reset()
+	who := sender.resolve(t)
+	who.narrow(t, b.Spans)
+	who.proven = who.named || who.ranMost(t, b.Spans)
+	for _, i := range b.SlowestFirst() {
+		b.Matches[i] = b.match(&b.Spans[i], who)
+		joined = joined || b.Matches[i].Method != None
+	}
+	b.consultRelatives()
+	b.Refused = who.reason == Refused && !joined
+	return joined
+}
+
+func (b *Batch) admits(duration time.Duration) bool { return b.Admits == nil || b.Admits(duration) }
+
+// decline fills Matches for spans that there is no time for.
+func (b *Batch) decline(t *timeline.Timeline) {
+	b.Refused = false
+	for i := range b.Spans {
+		_, reason := place(t, &b.Spans[i])
+		b.Matches[i] = Match{Reason: cmp.Or(reason, Shed)}
+	}
+}
+
+// Decline fills Matches for spans that have no timeline to be joined to.
+func (b *Batch) Decline(reason Reason) {
+	b.Matches, b.Refused = b.Matches[:0], false
+	for range b.Spans {
+		b.Matches = append(b.Matches, Match{Reason: reason})
+	}
+}
+
+// Release drops the batch's hold on a timeline.
+func (b *Batch) Release() {
+	clear(b.Matches)
+	clear(b.Spans)
+	b.Thinned = nil
+	b.Spans, b.order, b.timeline = b.Spans[:0], b.order[:0], nil
+	b.fit.release()
+	b.family.reset()
+}
+
+// Plausible reports whether a span's times could be real.
+func (s *Span) Plausible() bool {
+	return s.Start > 0 && s.End >= s.Start && s.End < 2*int64(record.MaxTime)
+}
+
+// slack is how much earlier than the truth a span's times may be: Node cuts a
+// start to the millisecond, and keeps the duration exact.
+func (s *Span) slack() time.Duration {
+	if s.Start%int64(time.Millisecond) == 0 {
+		return time.Millisecond
+	}
+	return 0
+}
+
+// isSample picks one trace in 16, whose short spans are joined in full regardless. They include
+// those that attr.IsSampled picks.
+func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%16 == 0 }
+
+// Latest is the moment that a timeline must reach before the span is joined.
+func (s *Span) Latest() int64 { return s.End + int64(s.slack()+tolerance) }
+
+// place returns a span's interval in kernel time, or why the timeline has nothing on it.
+func place(t *timeline.Timeline, s *Span) (timeline.Interval, Reason) {
+	if !s.Plausible() {
+		return timeline.Interval{}, Expired
+	}
+	during, unique := t.KernelTime(s.Start, s.End)
+	covered := t.Covered()
+	missing, shed := t.Missing(during)
+	switch {
+	case !unique:
+		return during, Gap // the wall clock was stepped
+	case during.To < t.Began() && during.From > covered.To.Add(-t.MaxAge()):
+		return during, NoProbes // it was over before they were attached
+	case during.To < covered.From || during.From < covered.To.Add(-t.MaxAge()) && during.From < covered.From:
+		return during, Expired
+	case during.To > covered.To.Add(time.Second):
+		return during, Expired // it has yet to happen
+	case during.To > covered.To:
+		return during, Gap // the timeline is late
+	case shed&timeline.Scheduler != 0:
+		return during, Shed
+	case missing&timeline.Scheduler != 0:
+		return during, NoProbes
+	}
+	return during, ""
+}
+
+func (b *Batch) match(s *Span, who suspects) Match {
+	if who.reason != "" && len(who.processes) == 0 {
+		return Match{Reason: who.reason}
+	}
+	during, reason := place(b.timeline, s)
+	if reason != "" {
+		return Match{Reason: reason}
+	}
+	missing, shed := b.timeline.Missing(during)
+	switch {
+	case shed&timeline.ShortSpans != 0 && during.Duration() < b.Short && !s.isSample() && who.isSure() && who.processes[0].ActiveIn(during):
+		return Match{Method: ByProcess, Reason: Shed, Interval: during, Process: who.processes[0]}
+	case len(who.processes) > 0 && !b.admits(during.Duration()):
+		return Match{Reason: Shed}
+	}
+
+	m := Match{Interval: during}
+	lossy := b.timeline.HasGap(during)
+	b.fit.begin(s, during, b.sender.Language)
+	b.fit.seesQueues = missing&timeline.GoQueues == 0
+	active := 0
+	for _, p := range who.processes {
+		if p.ActiveIn(during) && p.Started <= during.From.Add(b.fit.slack+tolerance) {
+			m.Process = p
+			active++
+			b.fit.consider(p)
+		}
+	}
+	if !lossy || !b.timeline.HasGap(around(during.From, b.fit.slack)) && !b.timeline.HasGap(around(during.To, b.fit.slack)) {
+		b.fit.choose(&m)
+	}
+	switch {
+	case m.Method > ByProcess:
+		if lossy {
+			m.Reason = Gap
+		}
+		return m
+	case b.isThinned(who, during):
+		m.Reason = Shed
+	case active == 1 && (who.proven || b.fit.ranAtBothEnds), active > 1:
+		m.Reason = Ambiguous
+	default:
+		return Match{Reason: cmp.Or(who.reason, b.whyUnseen(who, during))}
+	}
+	if active == 1 && (who.proven || b.fit.ranAtBothEnds) {
+		m.Method = ByProcess
+	} else {
+		m = Match{Reason: m.Reason}
+	}
+	if lossy {
+		m.Reason, m.rivals = Gap, nil
+	}
+	return m
+}

@@ -1,0 +1,232 @@
+// Package judge names the chain of causes that explains most of a span's excess
+// over its baseline, and says how sure that is.
+package judge
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/causal/baseline"
+	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// LeastConfidence is that below which the root cause is unknown.
+const LeastConfidence = 0.5
+
+// A root that explains less of the first link than this leaves the chain at that link.
+const leastRoot = 0.4
+
+// Verdict is the answer for one span.
+type Verdict struct {
+	// Chain runs from the span's own wait to the root. It is empty if that is unknown.
+	Chain      []follow.Link
+	Impact     time.Duration
+	Confidence float64
+	Summary    string
+}
+
+// Root is the last link, whose cause may be unknown.
+func (v *Verdict) Root() follow.Link {
+	if len(v.Chain) == 0 {
+		return follow.Link{}
+	}
+	return v.Chain[len(v.Chain)-1]
+}
+
+// Culprit is the last other task on the chain. If it has no trace, but was working
+// for somebody further up who has, it takes theirs.
+func (v *Verdict) Culprit() (culprit follow.Task) {
+	for _, link := range v.Chain {
+		if link.Culprit == (follow.Task{}) {
+			continue
+		}
+		above := culprit.Trace
+		state := link.Cause.State()
+		shares := state == cause.RunQueue || state == cause.Throttled || state == cause.Disk || state == cause.Memory
+		if culprit = link.Culprit; culprit.Trace == [16]byte{} && !shares {
+			culprit.Trace = above
+		}
+	}
+	return culprit
+}
+
+func everything(*follow.Step) bool { return true }
+
+// Breakdown sorts a span's time by its deepest known cause.
+func Breakdown(p *follow.Path) baseline.Breakdown {
+	b := baseline.Breakdown{Duration: p.Account.Duration}
+	b.Own[cause.Unknown] = b.Duration
+	for _, g := range p.Group(everything) {
+		b.Own[cause.Unknown] -= g.Self
+		*shareOf(&b, &g) += g.Self
+	}
+	return b
+}
+
+func shareOf(b *baseline.Breakdown, g *follow.Group) *time.Duration {
+	if g.Depth == 0 {
+		return &b.Own[g.Cause]
+	}
+	return &b.Others[g.Cause]
+}
+
+// scale weighs groups by the part of their time that is out of the ordinary.
+type scale struct {
+	span, usual *baseline.Breakdown
+}
+
+func (s scale) weigh(g *follow.Group) time.Duration {
+	total := *shareOf(s.span, g)
+	if s.usual == nil || total <= 0 {
+		return g.Self
+	}
+	return time.Duration(float64(g.Self) * max(0, 1-float64(*shareOf(s.usual, g))/float64(total)))
+}
+
+// Judge gives the verdict on a span, from its path and that path's [Breakdown].
+// usual is its operation's baseline, or nil.
+func Judge(p *follow.Path, span, usual *baseline.Breakdown) Verdict {
+	v := Weigh(p, span, usual)
+	v.Summary = Summarize(p.Account, &v)
+	return v
+}
+
+// Weigh is [Judge] without the summary.
+func Weigh(p *follow.Path, span, usual *baseline.Breakdown) Verdict {
+	s, a := scale{span, usual}, p.Account
+	if usual != nil && span.Duration-usual.Duration < usual.Duration/5 {
+		s.usual = nil
+	}
+	groups := p.Group(everything)
+	// Each group's weight goes to its first link.
+	var weights [cause.Causes]time.Duration
+	var at [cause.Causes]int
+	for i := range groups {
+		first := firstLink(groups, i)
+		weights[groups[first].Cause] += s.weigh(&groups[i])
+		at[groups[first].Cause] = first
+	}
+	unexplained := span.Own[cause.Unknown]
+	first, second := twoLargest(p, &weights, 0)
+	v := Verdict{Impact: unexplained}
+	if weights[first] > 0 {
+		rest := s.weigh(&follow.Group{Self: unexplained})
+		v.Confidence = (1 - groups[at[first]].Doubt()) * lead(weights[first], weights[second]) * despite(weights[first], rest) * sampling(a, first, second)
+	}
+	if v.Confidence = round(v.Confidence); v.Confidence >= LeastConfidence {
+		v.descend(p, groups, at[first], s)
+	}
+	return v
+}
+
+func round(confidence float64) float64 { return math.Round(confidence*100) / 100 }
+
+func firstLink(groups []follow.Group, i int) int {
+	for groups[i].Parent >= 0 {
+		i = groups[i].Parent
+	}
+	return i
+}
+
+// descend finds the root under a first link: the cause with most weight by whichever
+// way, and then the heaviest way to it. Unless that is sure, the chain ends at once.
+func (v *Verdict) descend(p *follow.Path, groups []follow.Group, first int, s scale) {
+	var weights, times [cause.Causes]time.Duration
+	var heaviest [cause.Causes]int
+	var whole time.Duration
+	for i := first; i < len(groups); i++ {
+		if g := &groups[i]; firstLink(groups, i) == first {
+			weight := s.weigh(g)
+			if whole += weight; i == first {
+				continue
+			}
+			if weights[g.Cause] == 0 || weight > s.weigh(&groups[heaviest[g.Cause]]) {
+				heaviest[g.Cause] = i
+			}
+			weights[g.Cause], times[g.Cause] = weights[g.Cause]+weight, times[g.Cause]+g.Self
+		}
+	}
+	last := first
+	v.Impact = groups[first].Time
+	root, second := twoLargest(p, &weights, 1)
+	if own := s.weigh(&groups[first]); weights[root] > own && float64(weights[root]+tied(root, second, &weights)) >= leastRoot*float64(whole) {
+		sure := (1 - groups[heaviest[root]].Doubt()) / (1 - groups[first].Doubt())
+		if deeper := round(v.Confidence * min(1, sure) * lead(weights[root], max(own, weights[second]))); deeper >= LeastConfidence {
+			last, v.Impact, v.Confidence = heaviest[root], times[root], deeper
+		}
+	}
+	for i := last; i >= 0; i = groups[i].Parent {
+		v.Chain = append(v.Chain, p.Describe(i))
+	}
+	slices.Reverse(v.Chain)
+}
+
+// tied is the weight of a runner-up that lost only by the rule for neighbours.
+func tied(first, second cause.Cause, weights *[cause.Causes]time.Duration) time.Duration {
+	return max(0, weights[second]-weights[first])
+}
+
+// twoLargest ranks the causes of the span's own time, or with a depth of 1, of others'.
+func twoLargest(p *follow.Path, weights *[cause.Causes]time.Duration, depth int) (first, second cause.Cause) {
+	for c, d := range weights {
+		if d > weights[first] {
+			first, second = cause.Cause(c), first
+		} else if d > weights[second] {
+			second = cause.Cause(c)
+		}
+	}
+	if first != cause.CPUUser || second != cause.CPUContention && second != cause.CPUThrottled {
+		return first, second
+	}
+	// Beside one busy neighbour, a thread runs exactly as long as it waits.
+	var fromOutside time.Duration
+	for i := range p.Steps {
+		if s := &p.Steps[i]; min(s.Depth, 1) == depth && (s.Cause == cause.CPUThrottled || s.Cause == cause.CPUContention && isOutside(s)) {
+			fromOutside += s.Time
+		}
+	}
+	if min(fromOutside, weights[second]) >= weights[first]*85/100 {
+		return second, first
+	}
+	return first, second
+}
+
+func isOutside(s *follow.Step) bool {
+	return s.Wait.Record == nil || s.Culprit == record.Party{} || s.Culprit.PID != s.Wait.PID()
+}
+
+// lead is 1 for a cause a third larger than the next, and 0.8 for a tie.
+func lead(first, second time.Duration) float64 {
+	return min(1, max(0.8, 0.8+0.8*float64(first-second)/float64(first)))
+}
+
+// despite weighs the time that has no cause, any of which may be another's.
+func despite(first, unexplained time.Duration) float64 {
+	ratio := float64(unexplained) / float64(first)
+	if ratio >= 1 {
+		return 0.45 / ratio
+	}
+	return 1 - 0.4*ratio*ratio
+}
+
+// sampling weighs a verdict on the CPU that rests on a few ticks. Time in faults
+// and in a collector is always sampled, and system time when the syscall probes are off.
+func sampling(a *account.Account, first, second cause.Cause) float64 {
+	sampled := first == cause.MemoryFault && a.States[cause.Memory] < a.States[cause.System] ||
+		first == cause.RuntimeGC && a.Collections > 0 ||
+		!a.Timed && a.Causes[first] > 0 && (first == cause.CPUUser || first == cause.CPUSyscall)
+	if !sampled {
+		return 1
+	}
+	if first == cause.CPUUser && a.MayBeStorm() {
+		return 0.6
+	}
+	if second == cause.CPUSyscall && !a.Timed {
+		return 0.9 - 0.35/float64(1+a.Ticks) // a storm's user time cannot be told apart
+	}
+	return 1 - 0.4/float64(1+a.Ticks)
+}

@@ -1,0 +1,87 @@
+package openwait
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/underspan/underspan/internal/host/proc"
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// maxReads bounds the questions that one snapshot puts to the kernel. Each takes
+// some microseconds.
+const maxReads = 60_000
+
+// System is where evidence comes from. [proc.Node] is the real one.
+type System interface {
+	Call(record.TID) (proc.Call, error)
+	Memory(tid record.TID, address uint64, into []byte) error
+	Status(record.TID) (proc.Status, error)
+	Descriptors(tid record.TID, most int) ([]int32, error)
+	Target(tid record.TID, fd int32) (string, error)
+	File(tid record.TID, fd int32) (proc.File, error)
+	Conflicts() ([]proc.Conflict, error)
+	Network(record.TID) (string, error)
+	Sockets(record.TID) ([]proc.Socket, error)
+}
+
+var (
+	denied = Problem{
+		"some processes' memory and descriptors cannot be read, so their waits name no holder",
+		"run as root, or grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
+	}
+	overBudget = Problem{"there are too many waits and descriptors to look into them all", "watch fewer processes, with --pid"}
+)
+
+// reader holds a System to the budget, and notes why it fails. That a thread or a
+// descriptor has gone meanwhile is no problem.
+type reader struct {
+	system   System
+	reads    int
+	problems []Problem
+}
+
+func (r *reader) note(p Problem) {
+	if !slices.Contains(r.problems, p) {
+		r.problems = append(r.problems, p)
+	}
+}
+
+func ask[T any](r *reader, question func() (T, error)) (answer T, ok bool) {
+	if r.reads++; r.reads > maxReads {
+		r.note(overBudget)
+		return answer, false
+	}
+	answer, err := question()
+	if errors.Is(err, os.ErrPermission) {
+		r.note(denied)
+	}
+	return answer, err == nil
+}
+
+// args returns those of a wait's syscall, if the thread is still in it.
+func (r *reader) args(w *Wait) ([6]uint64, bool) {
+	call, ok := ask(r, func() (proc.Call, error) { return r.system.Call(w.Thread.TID) })
+	return call.Args, ok && call.Syscall == w.Record.Syscall()
+}
+
+func (r *reader) memory(tid record.TID, address uint64, size int) ([]byte, bool) {
+	return ask(r, func() ([]byte, error) {
+		buffer := make([]byte, size)
+		return buffer, r.system.Memory(tid, address, buffer)
+	})
+}
+
+func (r *reader) status(tid record.TID) (proc.Status, bool) {
+	return ask(r, func() (proc.Status, error) { return r.system.Status(tid) })
+}
+
+func (r *reader) target(tid record.TID, fd int32) string {
+	target, _ := ask(r, func() (string, error) { return r.system.Target(tid, fd) })
+	return target
+}
+
+func (r *reader) file(tid record.TID, fd int32) (proc.File, bool) {
+	return ask(r, func() (proc.File, error) { return r.system.File(tid, fd) })
+}

@@ -1,0 +1,170 @@
+// Package addrspace finds the code that a process has mapped, whatever file system it sees.
+package addrspace
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/host/proc"
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+const maxMapsBytes = 64 << 20
+
+// Process is a running one. It is not safe for concurrent use.
+type Process struct {
+	PID    int
+	handle int
+	files  []*File
+	// root, if it is held, outlasts the process.
+	root *os.File
+
+	shadowStack bool
+}
+
+// Open takes hold of a process, so that its end shows even if its number is used again.
+func Open(pid int) (*Process, error) {
+	if pid < 1 || pid > 1<<22 {
+		return nil, fmt.Errorf("%d is not a process id", pid)
+	}
+	handle, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		if status, gone := (proc.Node{}).Status(record.TID(pid)); gone != nil {
+			return nil, fmt.Errorf("there is no process %d", pid)
+		} else if int(status.PID) != pid {
+			return nil, fmt.Errorf("%d is a thread: give its process, %d", pid, status.PID)
+		}
+		return nil, fmt.Errorf("opening process %d: %w", pid, err)
+	}
+	p := &Process{PID: pid, handle: handle}
+	if p.Exited() {
+		p.Close()
+		return nil, fmt.Errorf("process %d has exited", pid)
+	}
+	status, _ := os.ReadFile(p.path("status")) // without it, nothing else of the process can be read
+	p.shadowStack = strings.Contains(string(status), "\nx86_Thread_features:\tshstk")
+	return p, nil
+}
+
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(p.handle), Events: unix.POLLIN}}, 0)
+	return n > 0
+}
+
+// Close closes its files too.
+func (p *Process) Close() {
+	for _, f := range p.files {
+		if f.file != nil {
+			_ = f.file.Close() // only read
+		}
+	}
+	if p.root != nil {
+		_ = p.root.Close()
+	}
+	_ = unix.Close(p.handle)
+}
+
+func (p *Process) path(name string) string { return fmt.Sprintf("/proc/%d/%s", p.PID, name) }
+
+func (p *Process) rootPath() string {
+	if p.root != nil {
+		return fmt.Sprint("/proc/self/fd/", p.root.Fd())
+	}
+	return p.path("root")
+}
+
+type mapping struct {
+	start, end, offset, inode uint64
+	device, path              string
+}
+
+// parseMapping takes a line of /proc/PID/maps, if it is of a file's code. A shared or
+// writable mapping takes no breakpoint.
+func parseMapping(line string) (m mapping, ok bool) {
+	head, path, named := strings.Cut(line, " /")
+	if !named || !strings.Contains(head, "-xp ") {
+		return m, false
+	}
+	var mode string
+	_, err := fmt.Sscanf(head, "%x-%x %s %x %s %d", &m.start, &m.end, &mode, &m.offset, &m.device, &m.inode)
+	m.path = "/" + strings.TrimSuffix(path, " (deleted)")
+	return m, err == nil && m.start < m.end
+}
+
+func (p *Process) openMaps() (*os.File, error) {
+	maps, err := os.Open(p.path("maps"))
+	if errors.Is(err, os.ErrPermission) {
+		return nil, fmt.Errorf("%w: run this as root, or grant CAP_SYS_PTRACE", err)
+	}
+	return maps, err
+}
+
+// Files lists those with code in the process now, much as the dynamic linker searches
+// them: the executable, the libraries as they were loaded, which is from the top of
+// memory down, and the linker itself.
+func (p *Process) Files() ([]*File, error) {
+	maps, err := p.openMaps()
+	if err != nil {
+		return nil, err
+	}
+	defer maps.Close()
+	for _, f := range p.files {
+		f.mappings = nil
+	}
+	executable, _ := os.Readlink(p.path("exe"))
+	var files []*File
+	lines := bufio.NewScanner(io.LimitReader(maps, maxMapsBytes))
+	for lines.Scan() {
+		m, ok := parseMapping(lines.Text())
+		if !ok {
+			continue
+		}
+		f := p.fileOf(m)
+		if f.mappings = append(f.mappings, m); len(f.mappings) == 1 {
+			f.executable = m.path == strings.TrimSuffix(executable, " (deleted)")
+			files = append(files, f)
+		}
+	}
+	slices.Reverse(files)
+	slices.SortStableFunc(files, func(a, b *File) int { return a.rank() - b.rank() })
+	if len(files) == 0 && lines.Err() == nil {
+		return nil, fmt.Errorf("process %d has no code mapped: it is a kernel thread, or its first thread has exited", p.PID)
+	}
+	return files, lines.Err()
+}
+
+func (p *Process) fileOf(m mapping) *File {
+	for _, f := range p.files {
+		if f.inode == m.inode && f.device == m.device {
+			return f
+		}
+	}
+	p.files = append(p.files, &File{Path: m.path, process: p, inode: m.inode, device: m.device})
+	return p.files[len(p.files)-1]
+}
+
+// Named returns the files that a path stands for: one as the process sees it or as we
+// do, a file's name, or a library's short name, such as libc or ssl. "" is every file.
+func (p *Process) Named(path string) ([]*File, error) {
+	files, err := p.Files()
+	if err != nil || path == "" {
+		return files, err
+	}
+	named := slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return !f.isCalled(path) })
+	if len(named) == 0 {
+		var paths []string
+		for _, f := range files[:min(len(files), 12)] {
+			paths = append(paths, f.Path)
+		}
+		return nil, fmt.Errorf("process %d has not loaded %q; its %d files include %q", p.PID, path, len(files), paths)
+	}
+	return named, nil
+}

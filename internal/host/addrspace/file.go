@@ -1,0 +1,156 @@
+package addrspace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/host/elffile"
+)
+
+// File is an executable or a library in a process.
+type File struct {
+	// Path is as the process sees it. Another file may lie there by now.
+	Path string
+
+	process    *Process
+	inode      uint64
+	device     string
+	executable bool
+	mappings   []mapping
+	file       *os.File
+	object     *elffile.Object
+}
+
+func (f *File) rank() int {
+	if f.executable {
+		return -1
+	} else if strings.HasPrefix(filepath.Base(f.Path), "ld-") {
+		return 1
+	}
+	return 0
+}
+
+// openRegular follows no link out of root, unless that is "", and opens no device or pipe.
+func openRegular(root, path string) (*os.File, error) {
+	from, how := unix.AT_FDCWD, unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
+	if root != "" {
+		directory, err := os.OpenFile(root, unix.O_PATH, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer directory.Close()
+		from, how.Resolve = int(directory.Fd()), unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS
+	}
+	fd, err := unix.Openat2(from, path, &how)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	var info unix.Stat_t
+	if err := unix.Fstat(fd, &info); err != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil, errors.New("not a regular file")
+	}
+	return os.Open(fmt.Sprint("/proc/self/fd/", fd))
+}
+
+func (f *File) open() (err error) {
+	if f.file != nil {
+		return nil
+	}
+	// This is the very file, even if it was deleted or replaced, but takes CAP_SYS_ADMIN.
+	m := f.mappings[0]
+	if f.file, err = openRegular("", f.process.path(fmt.Sprintf("map_files/%x-%x", m.start, m.end))); err == nil {
+		return nil
+	}
+	root, path := f.process.rootPath(), f.Path
+	if f.executable {
+		root, path = "", f.process.path("exe")
+	}
+	file, err := openRegular(root, path)
+	if err != nil {
+		return err
+	}
+	var info unix.Stat_t
+	if unix.Fstat(int(file.Fd()), &info) != nil || info.Ino != f.inode {
+		return errors.Join(errors.New("it has been replaced since it was loaded"), file.Close())
+	}
+	f.file = file
+	return nil
+}
+
+// Object opens the file.
+func (f *File) Object() (*elffile.Object, error) {
+	err := f.open()
+	if err == nil && f.object == nil {
+		f.object, err = elffile.Open(f.file)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", f.Path, err)
+	}
+	return f.object, nil
+}
+
+// Handle is a path by which the kernel finds the file, once Object has opened it.
+func (f *File) Handle() string { return fmt.Sprint("/proc/self/fd/", f.file.Fd()) }
+
+// ReadAt reads the file, once Object has opened it.
+func (f *File) ReadAt(b []byte, offset int64) (int, error) { return f.file.ReadAt(b, offset) }
+
+// UnderShadowStack reports whether the CPU keeps its own copy of the process's return addresses.
+func (f *File) UnderShadowStack() bool { return f.process.shadowStack }
+
+// Offset says where in the file an address of the process lies.
+func (f *File) Offset(address uint64) (uint64, bool) {
+	for _, m := range f.mappings {
+		if address >= m.start && address < m.end {
+			return address - m.start + m.offset, true
+		}
+	}
+	return 0, false
+}
+
+// Address is the inverse of Offset.
+func (f *File) Address(offset uint64) (uint64, bool) {
+	for _, m := range f.mappings {
+		if offset-m.offset < m.end-m.start {
+			return offset - m.offset + m.start, true
+		}
+	}
+	return 0, false
+}
+
+func (f *File) isCalled(path string) bool {
+	base := filepath.Base(f.Path)
+	if path == f.Path || path == base {
+		return true
+	}
+	for _, stem := range []string{path, "lib" + path} {
+		if rest, ok := strings.CutPrefix(base, stem); ok && strings.Contains(base, ".so") && (rest == "" || rest[0] == '.' || rest[0] == '-') {
+			return true
+		}
+	}
+	for _, root := range []string{f.process.path("root"), ""} {
+		if named, err := openRegular(root, path); err == nil {
+			same := f.open() == nil && sameFile(named, f.file)
+			_ = named.Close() // never read
+			if same {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func sameFile(a, b *os.File) bool {
+	first, err := a.Stat()
+	second, otherErr := b.Stat()
+	return err == nil && otherErr == nil && os.SameFile(first, second)
+}
+
+// IsLinker reports whether it is the dynamic linker.
+func (f *File) IsLinker() bool { return f.rank() > 0 }

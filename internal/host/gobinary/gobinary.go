@@ -1,0 +1,128 @@
+// Package gobinary finds where a Go program's runtime keeps the state of its
+// goroutines.
+//
+// It needs neither symbols, debug information nor a table of Go releases. The
+// runtime allocates its g and m structures itself, so every binary carries their
+// type descriptors, with each field's name and offset; and it prints wait reasons,
+// so every binary carries their names.
+package gobinary
+
+import (
+	"debug/buildinfo"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"go/version"
+	"io"
+	"strings"
+
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// Layout holds the offsets of runtime fields. GSleepWhen is 0 before Go 1.23.
+type Layout struct {
+	GM, GGoid, GStatus, GReason, GSwitches, GSleepWhen, GSchedSP uint16
+	MG0, MCurg, MProcid                                          uint16
+	// These lead to the run queues. They are all 0 if a P is not laid out as expected.
+	MP, PRunqHead, PRunq, PRunNext uint16
+	// These lead to the timers of the channels that a goroutine waits on. They are
+	// all 0 before Go 1.23.
+	GWaiting, SudogC, SudogWaitLink, ChanTimer, TimerWhen uint16
+	// CountsSyscalls is set if entering a syscall advances the field at GSwitches.
+	CountsSyscalls bool
+	// Parks gives the meaning of each value of the field at GReason.
+	Parks [64]record.Park
+}
+
+// ErrNotGo is Inspect's answer for a program in another language.
+var ErrNotGo = errors.New("not a Go program")
+
+// Inspect reads a binary's layout. Any error but ErrNotGo means that it is a Go
+// program whose goroutines cannot be followed.
+func Inspect(r io.ReaderAt) (layout Layout, err error) {
+	// debug/elf is not hardened against hostile files, and any process can
+	// present one.
+	defer func() {
+		if p := recover(); p != nil {
+			layout, err = Layout{}, fmt.Errorf("malformed binary: %v", p)
+		}
+	}()
+	file, err := elf.NewFile(r)
+	if err != nil || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB {
+		return Layout{}, ErrNotGo
+	}
+	info, err := buildinfo.Read(r)
+	if err != nil {
+		return Layout{}, ErrNotGo
+	}
+	release, _, _ := strings.Cut(info.GoVersion, " ")
+	if layout, err = read(newImage(file)); err != nil {
+		return Layout{}, fmt.Errorf("%s: %w", release, err)
+	}
+	layout.CountsSyscalls = version.IsValid(release) && version.Compare(release, "go1.26rc1") < 0
+	return layout, nil
+}
+
+// atOnce is how many bytes of a g or an m the probes fetch in one read.
+const atOnce = 64
+
+func read(img *image) (Layout, error) {
+	g, err := img.fieldsOf("atomicstatus", "goid", "m", "waitreason", "trackingSeq", "sched")
+	if err != nil {
+		return Layout{}, fmt.Errorf("runtime.g: %w", err)
+	}
+	m, err := img.fieldsOf("curg", "g0", "procid")
+	if err != nil {
+		return Layout{}, fmt.Errorf("runtime.m: %w", err)
+	}
+	if status := g["atomicstatus"]; g["goid"] != status+8 || g["schedlink"] != status+16 ||
+		g["waitreason"]-status >= atOnce || g["trackingSeq"]-status >= atOnce {
+		return Layout{}, errors.New("runtime.g is not laid out as the probes expect")
+	}
+	layout := Layout{
+		GM: g["m"], GGoid: g["goid"], GStatus: g["atomicstatus"],
+		GReason: g["waitreason"], GSwitches: g["trackingSeq"], GSleepWhen: g["sleepWhen"],
+		GSchedSP: g["sched"], // sp is its first field
+		MG0:      m["g0"], MCurg: m["curg"], MProcid: m["procid"],
+	}
+	if p, err := img.fieldsOf("runqhead", "runq", "runnext"); err == nil && p["runqtail"] == p["runqhead"]+4 &&
+		p["runnext"] == p["runq"]+8*256 && p["gFree"] == p["runnext"]+8 && m["p"]-m["curg"] < atOnce {
+		layout.MP = m["p"]
+		layout.PRunqHead, layout.PRunq, layout.PRunNext = p["runqhead"], p["runq"], p["runnext"]
+	}
+	if channel, _ := img.fieldsOf("dataqsiz", "recvq"); channel["timer"] != 0 {
+		waiter, waiterErr := img.fieldsOf("waitlink", "c", "isSelect")
+		timer, timerErr := img.fieldsOf("isChan", "when")
+		if waiterErr == nil && timerErr == nil {
+			layout.GWaiting, layout.SudogC, layout.SudogWaitLink = g["waiting"], waiter["c"], waiter["waitlink"]
+			layout.ChanTimer, layout.TimerWhen = channel["timer"], timer["when"]
+		}
+	}
+	reasons, err := img.waitReasons(len(layout.Parks))
+	if err != nil {
+		return Layout{}, err
+	}
+	for i, reason := range reasons {
+		layout.Parks[i] = parkOf(reason)
+	}
+	return layout, nil
+}
+
+func parkOf(reason string) record.Park {
+	switch {
+	case reason == "IO wait":
+		return record.ParkNetwork
+	case reason == "sleep":
+		return record.ParkSleep
+	case reason == "semacquire", strings.HasPrefix(reason, "sync."):
+		return record.ParkLock
+	case strings.HasPrefix(reason, "chan "), strings.HasPrefix(reason, "select"):
+		return record.ParkChannel
+	case reason == "preempted":
+		return record.ParkRunnable
+	case strings.HasPrefix(reason, "GC assist"), strings.HasPrefix(reason, "garbage collection"),
+		reason == "wait for GC cycle", reason == "GC worker (active)", reason == "GC mark termination":
+		return record.ParkGC
+	}
+	return record.ParkUnknown
+}

@@ -1,0 +1,72 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// maxFile bounds a read: a list of locks, or an epoll's targets, can have any length.
+const maxFile = 4 << 20
+
+// Node is the running kernel.
+type Node struct{}
+
+func path(tid record.TID, name string) string {
+	return fmt.Sprintf("/proc/%d/task/%[1]d/%s", tid, name)
+}
+
+func read(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFile))
+	return string(text), err
+}
+
+// Memory fills a buffer from a thread's address space.
+func (Node) Memory(tid record.TID, address uint64, into []byte) error {
+	if len(into) == 0 {
+		return nil
+	}
+	local := unix.Iovec{Base: &into[0]}
+	local.SetLen(len(into))
+	n, err := unix.ProcessVMReadv(int(tid), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}, 0)
+	if err == nil && n < len(into) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// Descriptors lists a thread's open descriptors, or the first most of them.
+func (Node) Descriptors(tid record.TID, most int) ([]int32, error) {
+	dir, err := os.Open(path(tid, "fd"))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(most)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	fds := make([]int32, 0, len(names))
+	for _, name := range names {
+		if fd, err := strconv.ParseInt(name, 10, 32); err == nil {
+			fds = append(fds, int32(fd))
+		}
+	}
+	return fds, nil
+}
+
+// Target is what a descriptor refers to: a path, or a name like "pipe:[4211]".
+func (Node) Target(tid record.TID, fd int32) (string, error) {
+	return os.Readlink(path(tid, "fd/"+strconv.Itoa(int(fd))))
+}

@@ -1,0 +1,101 @@
+package liveprobe
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/underspan/underspan/internal/host/elffile"
+)
+
+const maxNear, maxCompared = 5, 128
+
+var (
+	// The compilers' whole copies of a function, unlike its .part and .cold.
+	cloneSuffix = regexp.MustCompile(`(\.(constprop|isra|lto_priv|llvm|__uniq)\.\d+)+$`)
+	coldSuffix  = regexp.MustCompile(`\.cold(\.\d+)?$`)
+)
+
+// plainName is what a programmer calls a symbol: demangled, and with neither parameters,
+// type arguments nor a clone's suffix.
+func plainName(symbol string) string {
+	if n := len(symbol); n > 0 && symbol[n-1] >= '0' && symbol[n-1] <= '9' && strings.Contains(symbol, ".") {
+		symbol = cloneSuffix.ReplaceAllString(symbol, "")
+	}
+	if strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_R") {
+		if !strings.Contains(symbol, ".part.") {
+			return elffile.Demangled(symbol, 11)
+		}
+	} else if from, to := strings.IndexByte(symbol, '['), strings.LastIndexByte(symbol, ']'); from > 0 && to > from {
+		return symbol[:from] + symbol[to+1:]
+	}
+	return symbol
+}
+
+func isCold(symbol string) bool {
+	return strings.Contains(symbol, ".cold") && coldSuffix.MatchString(symbol)
+}
+
+// nearest collects the names most like one that was not found.
+type nearest struct {
+	wanted string
+	found  []near
+}
+
+type near struct {
+	distance int
+	shown    string
+}
+
+// consider compares a name, which is suggested as shown.
+func (n *nearest) consider(name, shown string) {
+	wanted, name := strings.ToLower(n.wanted), strings.ToLower(name)
+	most := max(2, len(wanted)/4)
+	// A package or a namespace may have been left out.
+	d := min(distance(wanted, name, most), 1+distance(wanted, name[strings.LastIndexAny(name, ".:")+1:], most))
+	if d > most && (len(wanted) < 3 || !strings.Contains(name, wanted)) {
+		return
+	} else if d > most {
+		d = most + len(name) - len(wanted)
+	}
+	if !slices.ContainsFunc(n.found, func(f near) bool { return f.shown == shown }) {
+		n.found = append(n.found, near{d, shown})
+		slices.SortStableFunc(n.found, func(a, b near) int { return cmp.Compare(a.distance, b.distance) })
+		n.found = n.found[:min(len(n.found), maxNear)]
+	}
+}
+
+func (n *nearest) String() string {
+	if len(n.found) == 0 {
+		return "nothing has a name like it, and `underspan probe --list` shows what there is"
+	}
+	var names []string
+	for _, f := range n.found {
+		names = append(names, fmt.Sprintf("%q", f.shown))
+	}
+	return "near matches: " + strings.Join(names, ", ")
+}
+
+// distance counts the edits between two names, or gives more than most.
+func distance(a, b string, most int) int {
+	if len(a) > len(b)+most || len(b) > len(a)+most || len(b) >= maxCompared {
+		return most + 1
+	}
+	var row [maxCompared]int
+	for j := range len(b) + 1 {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

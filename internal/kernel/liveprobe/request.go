@@ -1,0 +1,72 @@
+package liveprobe
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// The limits of a probe that sets none, and the longest that any may run.
+const (
+	DefaultDuration = 10 * time.Second
+	DefaultBudget   = 0.1
+	MaxDuration     = 24 * time.Hour
+)
+
+// Request describes a probe.
+type Request struct {
+	Probe string
+	// Until names the USDT probe or tracepoint that closes Probe. By default its name tells.
+	Until string
+	// Duration is its cap, and Budget the share of one CPU that it may cost. 0 is the default.
+	Duration time.Duration
+	Budget   float64
+	// Arguments has the type of each that is to be captured, in order.
+	Arguments []string
+	// Redact has regular expressions to mask in them, beside the built-in ones.
+	Redact []string
+	// SpansAbove is the least duration of a call that is offered to a causal processor. With 0, none is.
+	SpansAbove time.Duration
+}
+
+// Validate reports every field that is wrong, by its key after a prefix.
+func (r Request) Validate(prefix string) error {
+	var errs []error
+	fault := func(key, format string, args ...any) {
+		errs = append(errs, fmt.Errorf("'%s%s' %s", prefix, key, fmt.Sprintf(format, args...)))
+	}
+	spec, err := ParseSpec(r.Probe)
+	if err != nil {
+		fault("probe", "is wrong: %v", err)
+	}
+	if until, err := ParseSpec(r.Until); r.Until != "" && (err != nil || until.Kind != spec.Kind || until.Kind != USDT && until.Kind != Tracepoint) {
+		fault("until", "must be a usdt probe after a usdt probe, or a tracepoint after a tracepoint, not %q", r.Until)
+	} else if r.Until != "" && until.Group == spec.Group && until.Name == spec.Name {
+		fault("until", "must differ from the probe that it closes")
+	}
+	if r.Duration < 0 || r.Duration > MaxDuration {
+		fault("duration", "must be above 0 and at most %s, not %s", MaxDuration, r.Duration)
+	}
+	if r.SpansAbove < 0 {
+		fault("spans_above", "must be 0 or more, not %s", r.SpansAbove)
+	}
+	if !(r.Budget >= 0 && r.Budget <= 1) {
+		fault("budget", "must be above 0%% and at most 100%%, not %g%%", 100*r.Budget)
+	}
+	if len(r.Arguments) > maxArguments {
+		fault("args", "has %d types, over the limit of %d", len(r.Arguments), maxArguments)
+	}
+	for _, name := range r.Arguments {
+		if !slices.Contains(argumentTypes, name) {
+			fault("args", "has %q: the types are %q", name, argumentTypes)
+		}
+	}
+	for _, pattern := range r.Redact {
+		if _, err := regexp.Compile(pattern); err != nil {
+			fault("redact", "is wrong: %v", err)
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,46 @@
+package liveprobe
+
+import (
+	"errors"
+
+	"github.com/cilium/ebpf"
+
+	"github.com/underspan/underspan/internal/hub/probed"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// offerSpans lets the causal processor take the probe's long calls.
+func (p *Probe) offerSpans() {
+	spec, _ := ParseSpec(p.request.Probe) // validated
+	p.source = &probed.Source{PID: record.PID(p.pid), Name: spec.Name, Spec: p.plan.attached, Refresh: func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.session != nil {
+			_ = p.takeLongCalls() // the probe's own round fails alike, and ends it
+		}
+	}}
+	probed.Local.Open(p.source)
+}
+
+// takeLongCalls empties the kernel's queue of them. The caller holds mu.
+func (p *Probe) takeLongCalls() error {
+	if p.source == nil {
+		return nil
+	}
+	queue := p.session.Maps[programsMapLongCalls]
+	for range queue.MaxEntries() {
+		var c programsLongCall
+		if err := queue.LookupAndDelete(nil, &c); errors.Is(err, ebpf.ErrKeyNotExist) {
+			break
+		} else if err != nil {
+			return err
+		}
+		during := timeline.Interval{From: record.Time(c.Start), To: record.Time(c.End)}
+		probed.Local.Deposit(probed.Call{Interval: during, Source: p.source, TID: record.TID(c.Tid), Goroutine: record.Goroutine(c.Goroutine)})
+	}
+	var missed uint64
+	err := p.session.Variables[programsVarLongCallMissed].Get(&missed)
+	p.source.Miss(record.Time(missed))
+	return err
+}

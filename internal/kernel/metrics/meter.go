@@ -1,0 +1,123 @@
+// Package metrics turns what the probes add up into OTLP metrics.
+//
+// The kernel keeps only what has happened since it was last asked, under owners that stand for
+// processes. Here each owner gets its service, and its cells are added to the series of
+// its program, which outlive any one process and are held to their limits.
+package metrics
+
+import (
+	"errors"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+
+	"github.com/underspan/underspan/internal/host/gostats"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// batchPoints keeps a batch under gRPC's usual limit.
+const batchPoints = 2000
+
+// Options say how the metrics look.
+type Options struct {
+	Host string
+	// Explicit gives histograms bounds of their own, for readers that know no exponential ones.
+	Explicit bool
+	// ByPID gives each process that lasts its own series.
+	ByPID bool
+	// MaxSeries is for each metric.
+	MaxPrograms, MaxSeries int
+}
+
+// Meter keeps the series. Only Name and Pressing are safe for concurrent use.
+type Meter struct {
+	source  Source
+	options Options
+	ledger  *ledger
+
+	owners *lru.Cache[probe.OwnerID, *owner]
+	named  *lru.Cache[process, string]
+	// These two last for one gathering.
+	resolved map[probe.OwnerID]*account
+	files    map[uint64]string
+
+	// The rest is as the last collection left it.
+	collected record.Time
+	attached  []time.Duration
+	threads   []probe.Thread
+	idleness  map[record.TID]idleness
+	layouts   *lru.Cache[probe.Binary, *gostats.Layout]
+	heaps     map[image]heapCounts
+	cpus      cpus
+}
+
+func cache[K comparable, V any](size int) *lru.Cache[K, V] {
+	c, _ := lru.New[K, V](size) // fails only for a size under 1
+	return c
+}
+
+// New returns a meter whose sums begin now.
+func New(source Source, options Options, now time.Time) *Meter {
+	m := &Meter{
+		source: source, options: options, ledger: newLedger(options.MaxPrograms, options.MaxSeries, now),
+		owners: cache[probe.OwnerID, *owner](maxOwners), named: cache[process, string](maxOwners),
+		resolved: map[probe.OwnerID]*account{}, files: map[uint64]string{},
+		layouts: cache[probe.Binary, *gostats.Layout](maxBinaries), heaps: map[image]heapCounts{},
+		cpus: cpus{proc: "/proc", sys: "/sys"},
+	}
+	m.collected, m.attached = source.Attached()
+	_ = m.cpus.measure(newLedger(0, 0, now)) // only to count from; Collect reports a failure
+	return m
+}
+
+// Pressing reports whether a Gather should not wait for the next Collect.
+func (m *Meter) Pressing() bool { return m.source.Pressing() }
+
+// Gather empties the kernel's table into the series.
+func (m *Meter) Gather(now time.Time) error {
+	m.ledger.now = now
+	clear(m.resolved)
+	clear(m.files)
+	lost, err := m.source.Take(m.book)
+	m.ledger.add(m.ledger.node, uncounted, labels{}, lost)
+	return err
+}
+
+// Collect gathers, and returns every series in one batch or more. An error means that some are missing.
+func (m *Meter) Collect(now time.Time) (batches []pmetric.Metrics, err error) {
+	m.ledger.now, m.threads = now, m.threads[:0]
+	last := m.collected
+	m.measureCoverage()
+	err = m.source.Census(func(t probe.Thread) { m.threads = append(m.threads, t) })
+	for i, t := range m.threads {
+		if i == 0 || t.Owner != m.threads[i-1].Owner {
+			m.notePresent(t.Owner, m.collected)
+		}
+	}
+	err = errors.Join(err, m.Gather(now), m.measureGo(m.threads, m.collected), m.cpus.measure(m.ledger))
+	m.measurePools(m.threads, last, m.collected)
+
+	points := 0
+	m.ledger.collect(func(a *account) {
+		if len(a.series) == 0 {
+			return
+		}
+		if points += len(a.series); points > batchPoints || batches == nil {
+			batches, points = append(batches, pmetric.NewMetrics()), len(a.series)
+		}
+		m.write(batches[len(batches)-1].ResourceMetrics().AppendEmpty(), a)
+	})
+	return batches, err
+}
+
+func (m *Meter) measureCoverage() {
+	now, attached := m.source.Attached()
+	for i, g := range probe.Groups {
+		gained := attached[i] - m.attached[i]
+		m.ledger.add(m.ledger.node, probeTime, labels{g.Name}, uint64(gained))
+		m.ledger.measure(m.ledger.node, coverage, labels{g.Name}, min(1, float64(gained)/float64(max(1, now.Sub(m.collected)))))
+	}
+	m.collected, m.attached = now, attached
+}

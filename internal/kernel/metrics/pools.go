@@ -1,0 +1,52 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// idleness is how long a thread had been idle at the last census, since it was first watched.
+type idleness struct {
+	watched record.Time
+	idle    time.Duration
+}
+
+type pool struct {
+	owner      probe.OwnerID
+	threads    int
+	idle, time time.Duration
+}
+
+// measurePools takes a census, and the times of that and of the last.
+func (m *Meter) measurePools(threads []probe.Thread, last, now record.Time) {
+	type inProcess struct {
+		pid  record.PID
+		name string
+	}
+	pools, known := map[inProcess]pool{}, make(map[record.TID]idleness, len(m.idleness))
+	for _, t := range threads {
+		// Go's threads are no pool, and a first thread does other work than those that it starts.
+		if t.Go || uint32(t.TID) == uint32(t.PID) {
+			continue
+		}
+		known[t.TID] = idleness{t.Watched, t.Idle}
+		idle, from := t.Idle, t.Watched
+		if before := m.idleness[t.TID]; before.watched == t.Watched {
+			idle, from = t.Idle-before.idle, last
+		}
+		key, lived := inProcess{t.PID, threadName(t.Name)}, max(0, now.Sub(from))
+		p := pools[key]
+		pools[key] = pool{t.Owner, p.threads + 1, p.idle + min(max(0, idle), lived), p.time + lived}
+	}
+	m.idleness = known
+	// Of a program's processes, the one that is nearest to starving speaks for all.
+	for key, p := range pools {
+		if p.threads >= 2 && p.time > 0 {
+			a := m.accountOf(p.owner)
+			m.ledger.measure(a, poolSize, labels{key.name}, float64(p.threads))
+			m.ledger.measure(a, poolUtilization, labels{key.name}, 1-float64(p.idle)/float64(p.time))
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package probe
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/cilium/ebpf/link"
+
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// OpenWaits lists the waits of the targets' threads that have not ended, as records
+// that end now and name no party. One that began before its thread was watched
+// (record.Inherited) lasted at least as long as it says, and lacks the descriptor
+// of a poll or a select.
+func (p *Probes) OpenWaits() ([]record.Wait, error) {
+	lister, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgListOpen]})
+	if err != nil {
+		return nil, fmt.Errorf("attaching the task iterator: %w", err)
+	}
+	var records bytes.Buffer
+	if err := errors.Join(walk(lister, &records), lister.Close()); err != nil {
+		return nil, err
+	}
+	var waits []record.Wait
+	for rest := records.Bytes(); len(rest) > 0; {
+		var r record.Record
+		if r, rest, err = record.Next(rest); err != nil {
+			return nil, err
+		}
+		waits = append(waits, record.Wait{Record: r})
+	}
+	return waits, nil
+}

@@ -1,0 +1,289 @@
+// Package probe loads the programs of bpf/ into the kernel and reads what they
+// record. The files named probes_* are built from there by `make generate`.
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/rlimit"
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/kernel/fallback"
+	"github.com/underspan/underspan/internal/model/syscalls"
+)
+
+// Group is a set of probes that loads, and fails, on its own.
+type Group struct {
+	Name string
+	// Gives says what is lost without the group.
+	Gives    string
+	programs []string // in the order of attachment
+}
+
+// The groups. Without Scheduler there is no timeline.
+var (
+	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", []string{
+		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
+		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgDisown, probesProgForsake, probesProgListOpen, probesProgReadClock,
+		probesProgCountThreads,
+	}}
+	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", []string{
+		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
+	}}
+	Block = Group{"block", "the device and the requests behind a disk wait, and who filled its queue", []string{
+		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue, probesProgOnDirty,
+	}}
+	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", []string{
+		probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState, probesProgClaimSockets, probesProgCountSockets,
+	}}
+	Memory = Group{"memory", "the time in reclaim and compaction", []string{
+		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
+		probesProgOnReclaim, probesProgOnCgroupReclaim, probesProgOnCompaction, probesProgOnEviction, probesProgOnCaching,
+	}}
+	Locks = Group{"locks", "waits for the kernel's own locks, and their holders", []string{
+		probesProgOnContentionDone, probesProgOnContention,
+	}}
+	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", []string{
+		probesProgOnExit, probesProgOnEnter, probesProgOnAllocation,
+	}}
+)
+
+// Groups are in the order of enum group in bpf/state.h.
+var Groups = []Group{Scheduler, Sockets, TCP, Block, Memory, Locks, Syscalls}
+
+// Optional lists every group but Scheduler.
+var Optional = Groups[1:]
+
+// Options say what to load and whom to watch.
+type Options struct {
+	Targets Targets
+	// Groups are those to load beside Scheduler.
+	Groups []Group
+	// Stopped leaves every group detached, and all but Scheduler unloaded.
+	Stopped bool
+	// BufferBytes is the ring buffer's size, a power of two.
+	BufferBytes int
+	// ReadHeaders lets the socket probes look for traceparent in HTTP/1 requests.
+	ReadHeaders bool
+	// Counting turns on the sums that [Probes.Counter] reads.
+	Counting bool
+	// SlowFile is how long a read or a wait must be for those to name its file.
+	SlowFile time.Duration
+	// NoTimeline leaves out the records, and the work that only they need.
+	NoTimeline bool
+	// Warn, if set, hears of what goes wrong after Open, from any goroutine.
+	Warn func(error)
+	// Alarm, if set, hears that the probes have been busy, or that the buffer fills.
+	// It must not block, and is not called again before the next Drain.
+	Alarm func()
+}
+
+// Status is how one group fared. Err is nil if it is attached.
+type Status struct {
+	Group Group
+	Err   error
+	// Note says what stands in for a hook that this kernel lacks, if anything does.
+	Note string
+}
+
+// Probes are the attached programs. Nothing is pinned, so the kernel frees all of
+// them however the process ends.
+type Probes struct {
+	Statuses []Status
+
+	options Options
+	spec    *fallback.Object
+	core    *ebpf.Collection
+	// mu guards groups, which is in the order of Groups.
+	mu      sync.Mutex
+	groups  []group
+	lineage []link.Link
+	reapers []link.Link
+	tested  bool
+	// adoption orders the walks that take targets in.
+	adoption  sync.Mutex
+	adopting  bool
+	adopted   func(pids []uint32)
+	entry     time.Duration // what the kernel takes to call a program
+	adopter   *link.Iter
+	reader    *reader
+	inspector *inspector
+	cgroups   *cgroups
+}
+
+// Open attaches the probes and takes in the targets that are already running. It
+// fails, with an [Unavailable], only if Scheduler or the self-test does.
+func Open(options Options) (*Probes, error) {
+	if options.Warn == nil {
+		options.Warn = func(error) {}
+	}
+	p := &Probes{options: options, groups: make([]group, len(Groups))}
+	if err := p.open(); err != nil {
+		return nil, diagnose(errors.Join(err, p.Close()))
+	}
+	return p, nil
+}
+
+func (p *Probes) open() error {
+	// Kernels before 5.11 charge maps to this limit. Later ones do not, and may
+	// refuse to raise it; if it matters, making the maps fails.
+	_ = rlimit.RemoveMemlock()
+	types := btf.NewCache()
+	spec, err := p.configuredSpec(types)
+	if err != nil {
+		return err
+	}
+	p.spec = spec
+	if p.core, err = p.load(types, append(spec.Named(Scheduler.programs...), spec.Reapers()...)...); err != nil {
+		return err
+	}
+	if p.reapers, err = spec.Reap(p.core); err != nil {
+		return err
+	}
+	if p.reader, err = newReader(p.core); err != nil {
+		return err
+	}
+	if p.inspector, err = newInspector(p.core, p.options.Warn, p.options.Alarm); err != nil {
+		return err
+	}
+	p.groups[0].programs = p.core
+	if p.options.Stopped {
+		return p.watchTargets()
+	}
+	if err := p.attach(0, types); err != nil {
+		return err
+	}
+	p.Statuses = []Status{{Group: Scheduler}}
+	for _, group := range p.options.Groups {
+		p.Statuses = append(p.Statuses, Status{group, p.attach(group.index(), types), spec.Note(group.programs...)})
+	}
+	return p.watchTargets()
+}
+
+func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
+	spec, err := fallback.Fit("probe", loadProbes, types)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := PIDNamespace()
+	if err != nil {
+		return nil, err
+	}
+	spec.Maps[probesMapRecords].MaxEntries = uint32(p.options.BufferBytes)
+	p.options.trim(spec)
+	for name, value := range map[string]any{
+		probesVarCollectorPidNs:    namespace,
+		probesVarCollectorPid:      uint32(os.Getpid()),
+		probesVarRingBytes:         uint32(p.options.BufferBytes),
+		probesVarExpectedRuns:      leastExpected(),
+		probesVarWatchNode:         p.options.Targets.Node,
+		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
+		probesVarReadHeaders:       p.options.ReadHeaders,
+		probesVarReadMemoryAtTicks: ReadsInInterrupts(),
+		probesVarCounting:          p.options.Counting,
+		probesVarNoTimeline:        p.options.NoTimeline,
+		probesVarSlowFile:          uint64(p.options.SlowFile),
+		probesVarMmapNumber:        int16(unix.SYS_MMAP),
+		probesVarShapes:            shapes(syscalls.For(runtime.GOARCH)),
+	} {
+		if err := spec.Variables[name].Set(value); err != nil {
+			return nil, fmt.Errorf("setting %s: %w", name, err)
+		}
+	}
+	return spec, nil
+}
+
+// trim takes out the programs, and shrinks the maps, that only an unwanted signal needs.
+func (o Options) trim(spec *fallback.Object) {
+	var programs, maps []string
+	if !o.Counting {
+		programs = append(programs, probesProgOnAllocation, probesProgCountThreads, probesProgClaimSockets, probesProgCountSockets)
+		maps = append(maps, probesMapEvenCells, probesMapOddCells, probesMapSpilledCells, probesMapOwners, probesMapFilePaths, probesMapCgroupPaths,
+			probesMapClaims, probesMapClaimedListeners)
+	}
+	if o.NoTimeline {
+		programs = append(programs, probesProgOnReadable, probesProgOnSegment, probesProgOnDirty, probesProgOnEviction, probesProgOnCaching)
+		maps = append(maps, probesMapSockets, probesMapNamed, probesMapDirtiers, probesMapProcessors, probesMapWatchLists)
+		spec.Maps[probesMapRecords].MaxEntries = uint32(os.Getpagesize())
+	}
+	for _, name := range spec.Named(programs...) {
+		delete(spec.Programs, name)
+	}
+	for _, name := range maps {
+		spec.Maps[name].MaxEntries = 1
+	}
+}
+
+// load loads some programs. All but the first that are loaded share their maps.
+func (p *Probes) load(types *btf.Cache, programs ...string) (*ebpf.Collection, error) {
+	options := ebpf.CollectionOptions{Cache: types}
+	if p.core != nil {
+		options.MapReplacements = p.Shared()
+	}
+	return ebpf.NewCollectionWithOptions(p.spec.Only(programs...), options)
+}
+
+// Close detaches everything. No other method may be running.
+func (p *Probes) Close() error {
+	p.cgroups.stop()
+	links := slices.Concat(p.lineage, p.reapers)
+	if p.adopter != nil {
+		links = append(links, p.adopter)
+	}
+	for _, g := range p.groups {
+		links = append(links, g.links...)
+	}
+	err := errors.Join(CloseAll(links), p.inspector.close(), p.reader.close())
+	for _, g := range p.groups[1:] {
+		if g.programs != nil {
+			g.programs.Close()
+		}
+	}
+	if p.core != nil {
+		p.core.Close()
+	}
+	return err
+}
+
+// CloseAll closes links in parallel, because each close waits for an RCU grace period.
+// It bounds the threads that this takes.
+func CloseAll[L io.Closer](links []L) error {
+	errs := make([]error, len(links))
+	var closing sync.WaitGroup
+	room := make(chan struct{}, max(64, 8*runtime.NumCPU()))
+	for i, l := range links {
+		room <- struct{}{}
+		closing.Go(func() { errs[i] = l.Close(); <-room })
+	}
+	closing.Wait()
+	return errors.Join(errs...)
+}
+
+// shapes encodes the table as enum shape of bpf/state.h.
+func shapes(table syscalls.Table) [512]uint8 {
+	waitsOn := map[syscalls.Class]uint8{
+		syscalls.Descriptor: 1, syscalls.Sync: 10, syscalls.Connect: 1, syscalls.Accept: 8,
+		syscalls.Futex: 2, syscalls.Poll: 3, syscalls.Select: 4, syscalls.Epoll: 5,
+		syscalls.Child: 6, syscalls.FileLock: 7, syscalls.Signal: 9,
+	}
+	var shapes [512]uint8
+	for nr, info := range table[:min(len(table), len(shapes))] {
+		shapes[nr] = waitsOn[info.Class] | uint8(info.Buffer)<<4
+		if info.Class == syscalls.Accept || info.Buffer != syscalls.NoBuffer && !info.Writes {
+			shapes[nr] |= 0x40
+		} else if info.Name == "prctl" {
+			shapes[nr] |= 0x80
+		}
+	}
+	return shapes
+}

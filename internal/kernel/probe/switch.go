@@ -1,0 +1,197 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
+
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// group is the state of one. Its programs stay loaded once they are.
+type group struct {
+	programs *ebpf.Collection
+	links    []link.Link
+	since    record.Time // 0 while it is detached
+	// before is how long it had been attached until since.
+	before time.Duration
+	// lapsed is set if it has been detached since Attached last asked.
+	lapsed bool
+}
+
+func (g Group) index() int {
+	return slices.IndexFunc(Groups, func(other Group) bool { return other.Name == g.Name })
+}
+
+func (g *group) attachedFor(now record.Time) time.Duration {
+	if g.since == 0 {
+		return g.before
+	}
+	return g.before + now.Sub(g.since)
+}
+
+// Attach attaches a group, all of it or none, and loads it first if need be. With
+// Scheduler, it takes in the targets afresh.
+func (p *Probes) Attach(g Group) error {
+	i := g.index()
+	if p.isAttached(i) {
+		return nil
+	}
+	if i > 0 {
+		err := p.attach(i, nil)
+		if err == nil && g.Name == TCP.Name {
+			p.claimSockets()
+		}
+		return err
+	}
+	p.adoption.Lock()
+	defer p.adoption.Unlock()
+	p.setAdopting(true)
+	defer p.setAdopting(false)
+	disowner, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgDisown]})
+	if err != nil {
+		return fmt.Errorf("attaching the task iterator: %w", err)
+	}
+	if err = errors.Join(walk(disowner, io.Discard), disowner.Close()); err == nil {
+		err = p.attach(0, nil)
+	}
+	if err == nil {
+		err = p.adoptHolding(nil)
+	}
+	if err != nil {
+		return errors.Join(err, p.Detach(Scheduler))
+	}
+	return nil
+}
+
+// setAdopting marks the time in which some threads are not on record yet.
+func (p *Probes) setAdopting(is bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.adopting, p.groups[0].lapsed = is, true
+}
+
+// lineage lists the programs that keep track of who is a target. They cost little, and
+// without them a process whose parent exits during a pause would be lost.
+var lineage = []string{probesProgOnFork, probesProgOnExec}
+
+// Detach detaches groups, all at once, but for the lineage. Attach, Detach and Stop
+// must not run at the same time.
+func (p *Probes) Detach(groups ...Group) error { return p.detach(nil, groups) }
+
+// Stop detaches everything, but what frees a thread's state where the kernel does not.
+func (p *Probes) Stop() error {
+	links := p.lineage
+	p.lineage = nil
+	return p.detach(links, Groups)
+}
+
+func (p *Probes) detach(links []link.Link, groups []Group) error {
+	p.mu.Lock()
+	for _, each := range groups {
+		g := &p.groups[each.index()]
+		links = append(links, g.links...)
+		g.links, g.before, g.since, g.lapsed = nil, g.attachedFor(p.reader.now()), 0, true
+	}
+	err := p.publish()
+	p.mu.Unlock()
+	return errors.Join(err, CloseAll(links))
+}
+
+func (p *Probes) isAttached(i int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.groups[i].since != 0
+}
+
+// Attached names the groups that have been attached ever since the last call.
+func (p *Probes) Attached() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var names []string
+	for i := range p.groups {
+		g := &p.groups[i]
+		if g.since != 0 && !g.lapsed {
+			names = append(names, Groups[i].Name)
+		}
+		g.lapsed = g.since == 0 || i == 0 && p.adopting
+	}
+	return names
+}
+
+// publish tells the programs which groups are attached. The caller holds mu.
+func (p *Probes) publish() error {
+	since := make([]uint64, len(p.groups))
+	for i, g := range p.groups {
+		since[i] = uint64(g.since)
+	}
+	return p.core.Variables[probesVarAttached].Set(since)
+}
+
+func (p *Probes) attach(i int, types *btf.Cache) (err error) {
+	if !p.tested {
+		if err := p.selfTest(types); err != nil {
+			return err
+		}
+		p.tested = true
+	}
+	programs, names := p.groups[i].programs, p.spec.Named(Groups[i].programs...)
+	if programs == nil {
+		if programs, err = p.load(types, names...); err != nil {
+			return err
+		}
+		p.groups[i].programs = programs
+	}
+	measure := Groups[i].Name == Syscalls.Name && p.entry == 0
+	bare := timeSyscall(measure)
+	var links, lasting []link.Link
+	for _, name := range names {
+		if program := p.spec.Programs[name]; program.Type != ebpf.Tracing || program.AttachType == ebpf.AttachTraceIter {
+			continue // run on demand
+		}
+		kept := slices.Contains(lineage, name)
+		if kept && p.lineage != nil {
+			continue
+		}
+		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
+		if err != nil {
+			return errors.Join(fmt.Errorf("attaching to %s: %w", p.spec.Programs[name].AttachTo, err), CloseAll(append(links, lasting...)))
+		}
+		if kept {
+			lasting = append(lasting, l)
+		} else {
+			links = append(links, l)
+		}
+	}
+	p.lineage = append(p.lineage, lasting...)
+	taxed := timeSyscall(measure)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if measure {
+		p.entry = max(leastEntry, (taxed-bare)/2)
+	}
+	p.groups[i].links, p.groups[i].since = links, p.reader.now()
+	return p.publish()
+}
+
+// Shed says whether to leave out the short records of processes that send no spans,
+// and whether to stop reading Go's run queues.
+func (p *Probes) Shed(untraced, goQueues bool) error {
+	return errors.Join(p.core.Variables[probesVarShedsUntraced].Set(untraced), p.core.Variables[probesVarShedsGoQueues].Set(goQueues))
+}
+
+// Traced notes that a process sends spans.
+func (p *Probes) Traced(pid record.PID, started record.Time) error {
+	key, traced := probesProcessKey{Pid: uint64(pid), Started: uint64(started)}, p.core.Maps[probesMapTraced]
+	var known uint8
+	if traced.Lookup(key, &known) == nil {
+		return nil
+	}
+	return p.inspector.answer(traced, key, uint8(1))
+}

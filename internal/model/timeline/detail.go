@@ -1,0 +1,101 @@
+package timeline
+
+import (
+	"math/bits"
+	"slices"
+	"sort"
+
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// Detail is a set of things that a timeline can be without: groups of probes, and
+// what else the governor sheds.
+type Detail uint16
+
+// The details. The groups come first, in the order of bpf/state.h.
+const (
+	Scheduler Detail = 1 << iota
+	Sockets
+	TCP
+	Block
+	Memory
+	Locks
+	Syscalls
+	Untraced   // the short records of processes that send no spans
+	GoQueues   // goroutines that make no call of their own
+	ShortSpans // the threads and states of spans too short for a verdict
+	Profiles
+	LiveProbes
+
+	// Every is all of them.
+	Every = LiveProbes<<1 - 1
+	// Riders are shed like the rest, but are no part of a timeline.
+	Riders = Profiles | LiveProbes
+	// Groups are all the groups of probes.
+	Groups = Untraced - 1
+)
+
+var detailNames = []string{"scheduler", "sockets", "tcp", "block", "memory", "locks", "syscalls", "untraced", "go_queues", "short_spans", "profiles", "live_probes"}
+
+// DetailOf returns the set with some names. It passes over those that it does not know.
+func DetailOf(names ...string) (d Detail) {
+	for _, name := range names {
+		if i := slices.Index(detailNames, name); i >= 0 {
+			d |= 1 << i
+		}
+	}
+	return d
+}
+
+// Index is the place of a single one among them all.
+func (d Detail) Index() int { return bits.TrailingZeros16(uint16(d)) }
+
+// Names lists the set's.
+func (d Detail) Names() (names []string) {
+	for ; d != 0; d &= d - 1 {
+		names = append(names, detailNames[d.Index()])
+	}
+	return names
+}
+
+// phase is a stretch in which the same details were missing.
+type phase struct {
+	Interval
+	missing, shed Detail
+}
+
+func (t *Timeline) notePhase(c Chunk) {
+	shed := DetailOf(c.Shed...)
+	next := phase{Interval{t.watermark, max(t.watermark, c.Read)}, Groups&^DetailOf(c.Probes...) | shed, shed}
+	if last := len(t.phases) - 1; last >= 0 {
+		next.To = max(next.To, t.phases[last].To)
+		if t.phases[last].missing == next.missing && t.phases[last].shed == shed {
+			t.phases[last].To = next.To
+			return
+		}
+	}
+	t.phases = append(t.phases, next)
+}
+
+// Missing returns the details that the timeline lacks for any part of an interval,
+// and those among them that were shed for their cost.
+func (t *Timeline) Missing(during Interval) (missing, shed Detail) {
+	first := sort.Search(len(t.phases), func(i int) bool { return t.phases[i].To >= during.From })
+	for _, p := range t.phases[first:] {
+		if p.From > during.To {
+			break
+		}
+		missing, shed = missing|p.missing, shed|p.shed
+	}
+	return missing, shed
+}
+
+// Lacks reports whether any of some details is missing for any part of an interval.
+func (t *Timeline) Lacks(d Detail, during Interval) bool {
+	missing, _ := t.Missing(during)
+	return missing&d != 0
+}
+
+func (t *Timeline) trimPhases(horizon record.Time) {
+	t.phases = slices.DeleteFunc(t.phases, func(p phase) bool { return p.To < horizon })
+}

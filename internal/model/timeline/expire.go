@@ -1,0 +1,113 @@
+package timeline
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/model/record"
+)
+
+// What each thing costs in memory, map entries included.
+const (
+	chunkCost     = 128
+	processCost   = 768
+	threadCost    = 352
+	goroutineCost = 96
+	traceCost     = 80
+	socketCost    = 576
+	nameCost      = 96
+)
+
+// AnnounceEvery is how long after the last time the probes announce a name, a socket or a task
+// again when they use it. So one outlives its record by that much.
+const AnnounceEvery = 5 * time.Second
+
+// Bytes is the memory that the timeline is reckoned to hold.
+func (t *Timeline) Bytes() int {
+	return t.bytes + t.nameBytes + len(t.names)*nameCost + len(t.sockets)*socketCost +
+		t.processCount*processCost + t.threadCount*threadCost + t.goroutineCount*goroutineCost
+}
+
+// Limit changes the limits, and holds the timeline to them.
+func (t *Timeline) Limit(limits Limits) {
+	t.limits = limits
+	t.expire()
+}
+
+func (t *Timeline) charge(bytes int) {
+	t.chunks[len(t.chunks)-1].cost += bytes
+	t.bytes += bytes
+}
+
+// expire drops an eighth of the timeline at a time, because each sweep walks
+// every index.
+func (t *Timeline) expire() {
+	oldest := t.watermark.Add(-t.limits.Age)
+	if len(t.chunks) == 0 || t.Bytes() <= t.limits.Bytes && t.chunks[0].read >= oldest.Add(-t.limits.Age/8) {
+		return
+	}
+	// What the chunks' records brought is taken to go with them, in proportion.
+	keep := int(float64(t.bytes) * min(1, 0.875*float64(t.limits.Bytes)/float64(t.Bytes())))
+	n := 0
+	for ; n < len(t.chunks) && (t.bytes > keep || t.chunks[n].read < oldest); n++ {
+		t.bytes -= t.chunks[n].cost
+		t.horizon, t.dropped = max(t.horizon, t.chunks[n].read), max(t.dropped, t.chunks[n].latest)
+	}
+	t.chunks = slices.Delete(t.chunks, 0, n)
+	t.firstChunk += uint32(n)
+	t.gaps = slices.DeleteFunc(t.gaps, func(gap Interval) bool { return gap.To < t.horizon })
+	t.clock.trim(t.horizon)
+	t.trimPhases(t.horizon)
+	t.sweep()
+}
+
+func (t *Timeline) sweep() {
+	// A thread or socket is kept until it would be announced anew, however short the timeline is:
+	// without it, nobody would know who sent a batch. Only where they crowd out the records do they go sooner.
+	idle, dropped := t.horizon, cut{t.firstChunk, t.dropped}
+	if t.Bytes()-t.bytes < t.limits.Bytes/2 {
+		idle = min(idle, t.watermark.Add(-AnnounceEvery))
+	}
+	for p := range t.Processes() {
+		p.trim(dropped, idle)
+	}
+	maps.DeleteFunc(t.threads, func(tid record.TID, thread *Thread) bool { return thread.Process.threads[tid] != thread })
+	gone := func(p *Process) bool { return len(p.threads) == 0 }
+	dropFromLists(t.processes, gone)
+	dropFromLists(t.byOwnPID, gone)
+
+	unused := func(s *Socket) bool { return s.seen < idle || t.sockets[s.Object] != s }
+	maps.DeleteFunc(t.sockets, func(_ record.Object, s *Socket) bool {
+		s.transfers.trim(dropped)
+		s.events.trim(dropped)
+		return unused(s)
+	})
+	maps.DeleteFunc(t.devices, func(_ string, x *index) bool { x.trim(dropped); return len(*x) == 0 })
+	dropFromLists(t.byAddress, unused)
+	dropFromLists(t.byRemote, unused)
+	dropFromLists(t.byPath, unused)
+	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < t.horizon.Add(-AnnounceEvery) })
+
+	t.processCount, t.threadCount, t.goroutineCount, t.nameBytes = 0, 0, 0, 0
+	for p := range t.Processes() {
+		t.processCount, t.threadCount, t.goroutineCount = t.processCount+1, t.threadCount+len(p.threads), t.goroutineCount+len(p.goroutines)
+	}
+	for _, n := range t.names {
+		t.nameBytes += len(n.path)
+	}
+	if t.nameBytes+len(t.names)*nameCost > t.limits.Bytes/2 {
+		clear(t.names) // they would crowd out the records, and will be announced again
+		t.nameBytes = 0
+	}
+}
+
+func dropFromLists[K comparable, V any](lists map[K][]V, drop func(V) bool) {
+	for key, list := range lists {
+		if list = slices.DeleteFunc(list, drop); len(list) == 0 {
+			delete(lists, key)
+		} else {
+			lists[key] = list
+		}
+	}
+}

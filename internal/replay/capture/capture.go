@@ -1,0 +1,205 @@
+// Package capture runs a program under the tracer, and writes down what it
+// learns from the outside.
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+// Options says what to run, and what to leave out.
+type Options struct {
+	Command   []string
+	OmitPaths []string
+	OmitPorts []int
+	// MaxFile is the size of the largest file to save.
+	MaxFile int64
+	// EmbedAll saves the system's programs and libraries too.
+	EmbedAll bool
+	// Linger is how long to listen for replies that the program gave up on, once it has ended.
+	Linger time.Duration
+	// Warn is told, once, of each thing that a replay cannot repeat.
+	Warn func(string)
+}
+
+// ErrNotStarted marks the error of a command that never ran.
+var ErrNotStarted = errors.New("cannot run the command")
+
+type recorder struct {
+	Options
+	tracer *ptracer.Tracer
+	// began is start by Go's clock, which is the same one and needs no syscall.
+	began  time.Time
+	start  time.Duration
+	clocks []int64
+
+	*spool
+	stdio stdio
+	files map[string]*file
+	// callTime is that of the call in hand.
+	callTime recording.Time
+	sockets  sockets
+	signals  *signals
+	pending  map[*ptracer.Task]func(result int64)
+	pseudo   map[opening]*stream
+	noted    map[string]bool
+	scratch  [256 << 10]byte
+	streams  int
+}
+
+// Record runs the command with this process's environment and standard streams,
+// until it and all of its descendants have ended. It returns the exit status.
+func Record(sink recording.Sink, o Options) (status int, err error) {
+	path, err := exec.LookPath(o.Command[0])
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrNotStarted, err)
+	}
+	dir, err := unix.Getwd()
+	if err != nil {
+		return 0, fmt.Errorf("cannot find the working directory: %w", err)
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a collection stops the program too
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	r := &recorder{
+		Options: o, files: map[string]*file{}, sockets: newSockets(), signals: newSignals(),
+		pending: map[*ptracer.Task]func(int64){}, pseudo: map[opening]*stream{}, noted: map[string]bool{},
+	}
+	header := &recording.Header{
+		Arch: runtime.GOARCH, Path: path, Args: o.Command, Env: os.Environ(), Dir: dir,
+		UID: os.Geteuid(), GID: os.Getegid(), Umask: unix.Umask(0),
+	}
+	unix.Umask(header.Umask)
+	header.Groups, _ = os.Getgroups()
+	r.stdio.describe(header)
+	defer r.signals.listen()()
+	for id := range recording.Clocks {
+		header.Clocks = append(header.Clocks, int64(clock(id)))
+	}
+	r.began, header.Clocks[unix.CLOCK_MONOTONIC] = monotonic()
+	r.start, r.clocks = time.Duration(header.Clocks[unix.CLOCK_MONOTONIC]), header.Clocks
+	r.tracer, err = ptracer.Start(ptracer.Program{
+		Buffer: ptracer.NewClockBuffer(header.Clocks, func(actor int, key uint32, at time.Duration) {
+			r.emit(&recording.Step{Actor: actor, Key: key, Time: at - r.start, Clock: true})
+		}),
+		Path: path, Args: o.Command, Env: header.Env, Stdio: [3]uintptr{0, 1, 2},
+		Traps: func(row *ptracer.Row) bool {
+			return !slices.Contains([]ptracer.Kind{ptracer.Native, ptracer.Yield, ptracer.SetOption}, row.Kind)
+		},
+	})
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrNotStarted, err)
+	}
+	defer r.tracer.Kill()
+	header.PID = r.tracer.Root.ID
+	r.signals.started(header.PID, true)
+	stdin := header.StdinPath
+	r.spool = newSpool(sink)
+	r.emit(header)
+	r.openStdio()
+	r.save(dir, look)
+	r.saveProgram(path)
+	r.save(stdin, read)
+	err = r.run()
+	end := &recording.End{Time: r.now(), Status: r.tracer.Status}
+	if err != nil {
+		end.Incomplete = err.Error()
+	}
+	r.sockets.late.finish(o.Linger)
+	r.emit(end)
+	if err = errors.Join(err, r.finish()); end.Incomplete != "" {
+		o.Warn("the recording is incomplete: " + end.Incomplete)
+	}
+	return end.Status, err
+}
+
+func (r *recorder) run() error {
+	for len(r.tracer.Tasks) > 0 {
+		stop, err := r.tracer.Next(true)
+		if err != nil {
+			return err
+		}
+		switch t := stop.Task; stop.Cause {
+		case ptracer.Entered:
+			r.begin(t)
+		case ptracer.Returned:
+			if after := r.pending[t]; after != nil {
+				delete(r.pending, t)
+				after(t.Result())
+			}
+			r.nextWriter(t)
+			t.Resume()
+		case ptracer.Spawned:
+			r.emit(&recording.Task{ID: stop.Child.ID, Parent: t.Actor(), Thread: !stop.Child.Leads()})
+			if stop.Child.Leads() {
+				r.signals.started(stop.Child.ID, false)
+			}
+			t.Resume()
+		case ptracer.Executed:
+			seed := stop.KernelSeed()
+			stop.Seed(seed)
+			r.emit(&recording.Answer{Asker: t.Actor(), Question: ptracer.SeedQuestion, Data: seed})
+			t.Resume()
+		case ptracer.Signalled:
+			info := t.SignalInfo()
+			r.signalled(t, stop.Signal, &info)
+			t.Deliver(stop.Signal)
+		case ptracer.Ended:
+			delete(r.pending, t)
+			r.ended(t, stop.Status)
+			r.nextWriter(t)
+		case ptracer.None:
+		}
+	}
+	return nil
+}
+
+func (r *recorder) begin(t *ptracer.Task) {
+	if after := r.entered(&t.Call); after != nil {
+		r.pending[t] = after
+		t.Follow()
+	}
+}
+
+// monotonic reads Go's clock and the kernel's as one instant, however we are preempted.
+func monotonic() (at time.Time, ns int64) {
+	best := time.Hour
+	for range 20 {
+		before, now, after := clock(unix.CLOCK_MONOTONIC), time.Now(), clock(unix.CLOCK_MONOTONIC)
+		if after-before < best {
+			best, at, ns = after-before, now, int64(before+after)/2
+		}
+	}
+	return at, ns
+}
+
+func clock(id int) time.Duration {
+	var ts unix.Timespec
+	_ = unix.ClockGettime(int32(id), &ts)
+	return time.Duration(ts.Nano())
+}
+
+func (r *recorder) now() recording.Time { return time.Since(r.began) }
+
+func (r *recorder) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !r.noted[text] {
+		r.noted[text] = true
+		r.emit(&recording.Note{Text: text})
+		r.Warn(text)
+	}
+}

@@ -1,0 +1,220 @@
+package capture
+
+import (
+	"bytes"
+	"debug/elf"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+// use is what a call does to a path.
+type use uint8
+
+const (
+	look   use = 0
+	read   use = 1 << iota // needs its bytes
+	change                 // makes it the program's own
+	link                   // stops at a symbolic link
+)
+
+const (
+	maxLinks = 40
+	// largeFile is the size from which a system's file is taken to be installed, though not a program.
+	largeFile = 4 << 20
+)
+
+// file is what has been saved of a path. The replay puts it back before the
+// program starts, and lets the program's own changes happen again.
+type file struct {
+	stat    unix.Stat_t
+	target  string
+	content recording.Content
+	// tail is the last of the saved bytes, to tell a file that grew from one that was rewritten.
+	tail        []byte
+	own, listed bool
+	// changed is when an outsider last changed it, and saved is its size until then.
+	changed recording.Time
+	saved   int64
+}
+
+func (f *file) is(kind uint32) bool { return f.stat.Mode&unix.S_IFMT == kind }
+
+// save records a path and all that leads to it. It returns the path without
+// symbolic links, and its file unless that is nothing for a replay to put back.
+func (r *recorder) save(path string, how use) (string, *file) {
+	if !strings.HasPrefix(path, "/") {
+		return path, nil
+	}
+	at, rest, links := "/", strings.Split(path, "/"), 0
+	var f *file
+	for len(rest) > 0 {
+		name := rest[0]
+		if rest = rest[1:]; name == "" {
+			continue
+		}
+		if at = filepath.Join(at, name); ptracer.Classify(at) != ptracer.Ordinary {
+			if at == "/dev" && len(rest) > 0 && rest[0] == "shm" {
+				continue
+			}
+			return filepath.Join(at, filepath.Join(rest...)), nil
+		}
+		f = r.file(at)
+		target := f.target
+		if f.own {
+			target, _ = os.Readlink(at)
+		}
+		if target != "" && (len(rest) > 0 || how&link == 0) && links < maxLinks {
+			if links, at = links+1, filepath.Dir(at); strings.HasPrefix(target, "/") {
+				at = "/"
+			}
+			rest = append(strings.Split(target, "/"), rest...)
+		} else if !f.own && !f.is(unix.S_IFDIR) && slices.ContainsFunc(rest, func(s string) bool { return s != "" }) {
+			return filepath.Join(at, filepath.Join(rest...)), nil
+		}
+	}
+	if f == nil || f.own {
+		return at, nil
+	}
+	if how&read != 0 && f.content == recording.Unopened && f.is(unix.S_IFREG) {
+		r.snapshot(at, f, f.changed, true)
+	}
+	f.own = how&change != 0 && (!f.is(unix.S_IFDIR) || how&link != 0)
+	return at, f
+}
+
+// file returns what is known of a path that has no links in its directories.
+func (r *recorder) file(path string) *file {
+	f := r.files[path]
+	if f == nil {
+		parent := r.files[filepath.Dir(path)]
+		f = &file{own: parent != nil && parent.own}
+		if r.files[path] = f; !f.own {
+			_ = unix.Lstat(path, &f.stat)
+			r.snapshot(path, f, 0, false)
+		}
+	} else {
+		r.refresh(path, r.callTime)
+	}
+	return f
+}
+
+// refresh records what an outsider has done to a path since it was saved.
+func (r *recorder) refresh(path string, at recording.Time) {
+	f := r.files[path]
+	if f == nil || f.own || f.is(unix.S_IFDIR) {
+		return
+	}
+	var now unix.Stat_t
+	_ = unix.Lstat(path, &now)
+	if now.Mode == f.stat.Mode && now.Ino == f.stat.Ino && now.Size == f.stat.Size && now.Mtim == f.stat.Mtim {
+		return
+	}
+	opened := f.content != recording.Unopened
+	if now.Ino != f.stat.Ino || now.Size <= f.stat.Size {
+		f.tail = nil
+	}
+	f.saved, f.stat, f.changed = f.stat.Size, now, at
+	r.snapshot(path, f, at, opened)
+}
+
+func (r *recorder) snapshot(path string, f *file, at recording.Time, opened bool) {
+	record := recording.File{
+		Path: path, Time: at, Mode: f.stat.Mode, UID: int(f.stat.Uid), GID: int(f.stat.Gid),
+		Size: f.stat.Size, Modified: f.stat.Mtim.Nano(),
+	}
+	if f.target, f.content = "", recording.Unopened; f.is(unix.S_IFLNK) {
+		f.target, _ = os.Readlink(path)
+		record.Target = f.target
+	}
+	if opened && f.is(unix.S_IFREG) {
+		if in, err := os.Open(path); err == nil { // or else the program cannot either
+			defer in.Close()
+			if r.embed(in, f, &record) {
+				return
+			}
+		}
+	}
+	r.emit(&record)
+}
+
+// embed writes a file's bytes, or else says in the record why not.
+func (r *recorder) embed(in *os.File, f *file, record *recording.File) bool {
+	switch {
+	case r.omitted(record.Path):
+		f.content = recording.LeftOut
+	case !r.EmbedAll && installed(in, record):
+		f.content = recording.Installed
+		record.Sum, _ = recording.Fingerprint(in, record.Size)
+	case record.Size > r.MaxFile:
+		f.content = recording.LeftOut
+		r.note("%s is not saved, since it has over %d bytes (--max-file); a replay needs it in place", record.Path, r.MaxFile)
+	default:
+		f.content = recording.Embedded
+	}
+	if record.Content = f.content; f.content != recording.Embedded {
+		return false
+	}
+	if old := make([]byte, len(f.tail)); len(old) > 0 {
+		if _, err := in.ReadAt(old, f.saved-int64(len(old))); err == nil && bytes.Equal(old, f.tail) {
+			record.Offset = f.saved
+		}
+	}
+	for {
+		piece := *record
+		piece.Data = make([]byte, min(record.Size-record.Offset, batchBytes))
+		n, err := in.ReadAt(piece.Data, piece.Offset)
+		piece.Data, f.tail = piece.Data[:n], bytes.Clone(piece.Data[max(0, n-256):n])
+		r.emit(&piece)
+		if record.Offset += int64(n); err != nil || record.Offset >= record.Size {
+			return true
+		}
+	}
+}
+
+func (r *recorder) omitted(path string) bool {
+	return slices.ContainsFunc(r.OmitPaths, func(glob string) bool { return ptracer.Matches(glob, path) })
+}
+
+func installed(in io.ReaderAt, f *recording.File) bool {
+	top, _, _ := strings.Cut(f.Path[1:], "/")
+	if !slices.Contains([]string{"usr", "bin", "sbin", "lib", "lib64", "nix", "snap"}, top) {
+		return false
+	}
+	var head [len(elf.ELFMAG)]byte
+	_, _ = in.ReadAt(head[:], 0)
+	return string(head[:]) == elf.ELFMAG || f.Size >= largeFile
+}
+
+// saveProgram saves one with its interpreters, which the kernel opens unseen.
+func (r *recorder) saveProgram(path string) {
+	for range 5 { // as deep as the kernel goes
+		resolved, _ := r.save(path, read)
+		if info, err := os.Stat(resolved); err != nil || !info.Mode().IsRegular() || ptracer.Classify(resolved) != ptracer.Ordinary {
+			return
+		}
+		if path = ptracer.Interpreter(resolved); path == "" {
+			return
+		}
+	}
+}
+
+// saveEntries saves what a directory holds; with read, all the way down.
+func (r *recorder) saveEntries(dir string, how use) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if how == look {
+			r.file(path)
+		} else if r.save(path, how|link); entry.IsDir() {
+			r.saveEntries(path, how)
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package capture
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+type stream struct {
+	*recording.Stream
+	// ready is when a poll first reported what has yet to be read.
+	ready recording.Time
+	// latest is the time of the last event.
+	latest recording.Time
+	// read is when the last read returned.
+	read recording.Time
+	// peeked counts the bytes that are recorded and still in the socket.
+	peeked                      int
+	connecting, awaiting, ended bool
+	// writers has the tasks that wait to write to a standard stream, after the one that is.
+	writers []*ptracer.Task
+}
+
+func (r *recorder) newStream(s *recording.Stream) *stream {
+	r.streams++
+	s.ID = r.streams
+	if port := func(address []byte) bool { return slices.Contains(r.OmitPorts, int(ptracer.Endpoint(address).Port())) }; port(s.Peer) || port(s.Local) {
+		s.Omitted = true
+	}
+	r.emit(s)
+	return &stream{Stream: s}
+}
+
+// transfer records a read or write, in as many events as it needs.
+func (r *recorder) transfer(s *stream, e recording.Event, data []byte, result int64) {
+	if ptracer.Interrupted(result) || s.Internal || s.Omitted {
+		return
+	}
+	for e.Stream, e.Errno = s.ID, int(max(0, -result)); ; {
+		piece, n := e, min(len(data), recording.MaxData)
+		piece.Data, data = data[:n], data[n:]
+		piece.Full = e.Full && len(data) == 0
+		r.emit(&piece)
+		if e.Offset += int64(n); len(data) == 0 {
+			return
+		}
+	}
+}
+
+// misuse says whether a call failed for what the program did, which a replay's
+// kernel will say too.
+func misuse(result int64) bool {
+	return slices.Contains([]unix.Errno{unix.EFAULT, unix.EINVAL, unix.EBADF, unix.ENOTCONN, unix.ENOTSOCK, unix.ESPIPE}, unix.Errno(-result))
+}
+
+func (r *recorder) receive(c *call) after {
+	s, room, flags := c.stream, c.AddressRoom(), c.Int(c.Flags)
+	if s.Internal || flags&unix.MSG_ERRQUEUE != 0 {
+		return nil
+	}
+	return func(result int64) {
+		e := recording.Event{Time: s.ready, Op: recording.Received}
+		s.ready, s.read = 0, r.now()
+		if ptracer.Interrupted(result) || result == ptracer.Failure(unix.EAGAIN) || misuse(result) || result == 0 && (s.ended || !c.proxied && c.Room() == 0) {
+			return
+		}
+		if e.Time == 0 {
+			// What another thread has sent since the call began may be what this answers.
+			if e.Time = c.time; s.latest > c.time || !c.proxied && c.Blocks() {
+				e.Time = s.read
+			}
+		}
+		r.settle(s, e.Time, result)
+		data := c.bytes(result)
+		if s.Role == recording.Datagram {
+			if flags&unix.MSG_PEEK != 0 && result >= 0 {
+				s.ready = e.Time
+				return
+			}
+			e.From = c.Source(room)
+		} else if known := min(s.peeked, len(data)); len(data) > 0 {
+			if s.peeked -= known; flags&unix.MSG_PEEK != 0 {
+				s.peeked += len(data)
+			}
+			if data = data[known:]; len(data) == 0 {
+				return
+			}
+		} else {
+			s.ended = true
+		}
+		if result >= 0 && c.PassedDescriptors() {
+			r.note("the program received descriptors from %s, which cannot be replayed", s.Name)
+		}
+		s.awaiting, s.latest = false, max(s.latest, e.Time)
+		r.transfer(s, e, data, result)
+	}
+}
+
+func (r *recorder) write(c *call) after {
+	if k := c.socket; k != nil && k.datagram && k.stream == nil {
+		r.attach(c, recording.Datagram, c.Destination(), nil)
+	}
+	s := c.stream
+	if s == nil || s.Internal {
+		return nil
+	}
+	room := 0
+	s.latest = max(s.latest, c.time)
+	if c.Kind == ptracer.Write {
+		room = c.Room()
+	}
+	return func(result int64) {
+		full := result == ptracer.Failure(unix.EAGAIN)
+		if ptracer.Interrupted(result) || misuse(result) || full && (s.connecting || c.standard) || result == 0 {
+			return
+		}
+		if r.settle(s, c.time, result) && result < 0 {
+			return
+		}
+		e := recording.Event{Time: c.time, Op: recording.Sent, Full: full}
+		s.awaiting = true
+		switch {
+		case full:
+			r.transfer(s, e, nil, 0)
+		case result < 0:
+			r.transfer(s, e, nil, result)
+		case c.Kind == ptracer.Sendfile:
+			r.transfer(s, e, c.FileBytes(-result, int(result)), result)
+		case c.Layout == ptracer.Messages:
+			for i := range int(result) {
+				r.transfer(s, e, c.Gather(i, recording.MaxData), result)
+			}
+		default:
+			e.Full = int(result) < room
+			r.transfer(s, e, c.bytes(result), result)
+		}
+	}
+}
+
+// settle records the outcome of a pending connect, which a call has shown.
+func (r *recorder) settle(s *stream, at recording.Time, result int64) bool {
+	if !s.connecting {
+		return false
+	}
+	s.connecting, s.ended = false, result < 0
+	r.emit(&recording.Event{Stream: s.ID, Time: at, Op: recording.Connected, Errno: int(max(0, -result))})
+	return true
+}

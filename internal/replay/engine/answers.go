@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"math/rand/v2"
+
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+// maxRandom is the most that the kernel gives in one call.
+const maxRandom = 1<<25 - 1
+
+type asked struct {
+	asker    int
+	question string
+}
+
+type answers struct {
+	queues map[asked][]*recording.Answer
+	// all has every answer to a question, and given has the latest that an asker got.
+	all   map[string][]*recording.Answer
+	given map[asked]*recording.Answer
+	used  map[*recording.Answer]bool
+	spare *rand.ChaCha8
+}
+
+func newAnswers(recorded []*recording.Answer) answers {
+	a := answers{
+		queues: map[asked][]*recording.Answer{}, all: map[string][]*recording.Answer{},
+		given: map[asked]*recording.Answer{}, used: map[*recording.Answer]bool{}, spare: rand.NewChaCha8([32]byte{}),
+	}
+	for _, answer := range recorded {
+		key := asked{answer.Asker, answer.Question}
+		a.queues[key], a.all[key.question] = append(a.queues[key], answer), append(a.all[key.question], answer)
+	}
+	return a
+}
+
+// take returns the asker's next answer. With again, it falls back on one that was given before.
+func (a *answers) take(asker int, question string, again bool) *recording.Answer {
+	key := asked{asker, question}
+	for len(a.queues[key]) > 0 {
+		answer := a.queues[key][0]
+		if a.queues[key] = a.queues[key][1:]; !a.used[answer] {
+			a.given[key], a.used[answer] = answer, true
+			return answer
+		}
+	}
+	if all := a.all[question]; again && a.given[key] == nil && len(all) > 0 {
+		return all[0]
+	} else if again {
+		return a.given[key]
+	}
+	return nil
+}
+
+// answer answers a call from the log, if it can.
+func (e *engine) answer(c *call, again bool) bool {
+	a := e.answers.take(e.processes[c.Task.Process], c.Question(c.resource), again)
+	if a != nil {
+		if a.Result >= 0 {
+			c.SetOutput(a.Data)
+		}
+		c.thread.Answer(a.Result)
+	}
+	return a != nil
+}
+
+// randomBytes gives an actor its own bytes; then those of others, since a pool may
+// have moved the job; then bytes from a fixed seed, since any are a true answer.
+func (e *engine) randomBytes(t *thread, question string, n int) (data []byte) {
+	a := e.answers.take(e.actor(t), question, false)
+	for all := e.answers.all; a == nil && len(all[question]) > 0; all[question] = all[question][1:] {
+		if other := all[question][0]; !e.answers.used[other] && e.processOf[other.Asker] == e.processes[t.Process] {
+			a, e.answers.used[other] = other, true
+		}
+	}
+	for a != nil {
+		if data = append(data, a.Data...); int64(len(data)) >= a.Result {
+			return data[:min(len(data), n)]
+		}
+		a = e.answers.take(a.Asker, question, false)
+	}
+	data = make([]byte, n)
+	_, _ = e.answers.spare.Read(data)
+	return data
+}

@@ -1,0 +1,224 @@
+package engine
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+	"github.com/underspan/underspan/internal/replay/sandbox"
+)
+
+type state uint8
+
+const (
+	running state = iota
+	held          // stopped by us
+	waiting       // in a call that may block; only the kernel knows if it has
+)
+
+type thread struct {
+	*ptracer.Task
+	state state
+	// recorded is its id in the recording, or zero.
+	recorded int
+	// after takes the result of the call that is being followed.
+	after func(result int64)
+	// alarm ends a hold or a wait.
+	alarm *item
+	// current is the call that it waits in; interrupted is one that will be made again.
+	current, interrupted *call
+	// spins counts its calls since it last got anywhere.
+	spins int
+	burn  burn
+}
+
+type engine struct {
+	*recording.Recording
+	plan    Plan
+	box     *sandbox.Sandbox
+	tracer  *ptracer.Tracer
+	threads map[*ptracer.Task]*thread
+
+	clock
+	family
+	network
+	scripts map[int]*script
+	answers answers
+	files   files
+	stdio   stdio
+	faults  faults
+	timers  map[timerKey]*timer
+	// window is nil for a whole run.
+	window *window
+	// infos has what the signals that we have sent are to look like.
+	infos map[signalKey]ptracer.SignalInfo
+
+	// exact is set if nothing was planned to differ, and onScript until something has.
+	exact, onScript bool
+	divergence      string
+	notes           []string
+}
+
+func newEngine(r *recording.Recording, plan Plan, box *sandbox.Sandbox) *engine {
+	e := &engine{
+		Recording: r, plan: plan, box: box, threads: map[*ptracer.Task]*thread{},
+		family: newFamily(r), network: newNetwork(r), scripts: newScripts(r.Steps), answers: newAnswers(r.Answers),
+		faults: newFaults(plan.Faults), timers: map[timerKey]*timer{}, infos: map[signalKey]ptracer.SignalInfo{},
+		onScript: len(plan.Command) == 0 && !r.Window,
+	}
+	if r.Window {
+		e.window = newWindow(e.all, r.End.Time)
+	}
+	e.exact = e.onScript && len(plan.Faults) == 0 && plan.Seed == 0
+	if r.End.Incomplete != "" {
+		e.note("the recording is incomplete: %s", r.End.Incomplete)
+	}
+	for _, note := range r.Notes {
+		e.note("when it was recorded, %s", note.Text)
+	}
+	return e
+}
+
+func (e *engine) start() (err error) {
+	program := ptracer.Program{Path: e.Path, Args: e.Args, Env: e.Env, Dir: e.Dir, Traps: e.traps}
+	if len(e.plan.Command) > 0 {
+		program.Path, program.Args = e.plan.Command[0], e.plan.Command
+	}
+	program.Credential = &syscall.Credential{Uid: uint32(e.UID), Gid: uint32(e.GID)}
+	for _, group := range e.Groups {
+		program.Credential.Groups = append(program.Credential.Groups, uint32(group))
+	}
+	if err := e.restoreFiles(); err != nil {
+		return err
+	}
+	if program.Stdio, err = e.openStdio(); err != nil {
+		return err
+	}
+	if err := sandbox.Confine(); err != nil {
+		return err
+	}
+	for _, signal := range e.Signals {
+		e.scheduleSignal(signal)
+	}
+	unix.Umask(e.Umask)
+	e.box.ReserveThreads(e.spare - 100)
+	e.box.NextPID(e.PID)
+	if e.tracer, err = ptracer.Start(program); err != nil {
+		return err
+	}
+	e.adopt(e.tracer.Root, e.PID)
+	for _, fd := range program.Stdio {
+		unix.Close(int(fd))
+	}
+	return nil
+}
+
+func (e *engine) traps(row *ptracer.Row) bool {
+	return row.Kind != ptracer.Native && row.Kind != ptracer.Map && row.Kind != ptracer.EpollControl || e.faults.trap(row)
+}
+
+func (e *engine) run() error {
+	defer ptracer.Ticker(tick)()
+	e.began = time.Now()
+	for len(e.threads) > 0 && e.divergence == "" && (e.window == nil || !e.window.over) {
+		stop, err := e.tracer.Next(e.busy())
+		if err != nil {
+			return err
+		}
+		if stop.Cause != ptracer.None {
+			e.patience = 0
+			e.handle(stop)
+		} else {
+			e.idle()
+		}
+		e.chargeCPU()
+	}
+	return nil
+}
+
+func (e *engine) handle(stop ptracer.Stop) {
+	t := e.threads[stop.Task]
+	if t == nil {
+		return
+	}
+	t.state = running
+	switch stop.Cause {
+	case ptracer.Entered:
+		e.entered(t)
+	case ptracer.Returned:
+		t.alarm.cancel()
+		if after := t.after; after != nil {
+			t.after = nil
+			after(t.Result())
+		}
+		t.current = nil
+		t.Resume()
+	case ptracer.Spawned:
+		e.spawned(t, stop.Child)
+	case ptracer.Executed:
+		t.alarm.cancel()
+		t.after, t.current, t.interrupted = nil, nil, nil
+		stop.Seed(e.randomBytes(t, ptracer.SeedQuestion, 16))
+		t.Resume()
+	case ptracer.Signalled:
+		e.signalled(t, stop.Signal)
+	case ptracer.Ended:
+		e.ended(t)
+	case ptracer.None:
+	}
+}
+
+// follow lets a call run that does not block.
+func (t *thread) follow(after func(result int64)) {
+	t.after = after
+	t.Follow()
+}
+
+func (e *engine) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(e.notes, text) {
+		e.notes = append(e.notes, text)
+	}
+}
+
+// diverge ends the replay at a call, which stays unanswered.
+func (e *engine) diverge(c *call, format string, args ...any) {
+	e.stop("%s: %s", c, fmt.Sprintf(format, args...))
+}
+
+func (e *engine) stop(format string, args ...any) {
+	if e.divergence == "" {
+		e.divergence = fmt.Sprintf("at %v, %s", e.now.Round(time.Microsecond), fmt.Sprintf(format, args...))
+	}
+}
+
+// must ends the replay if the sandbox itself fails, as when it runs out of descriptors.
+func (e *engine) must(what string, err error) bool {
+	if err != nil {
+		e.stop("the sandbox failed: %v", os.NewSyscallError(what, err))
+	}
+	return err == nil
+}
+
+func (e *engine) result() Result {
+	r := Result{
+		Before:   Outcome{e.End.Status, e.End.Time, e.Output("stdout"), e.Output("stderr")},
+		After:    Outcome{e.tracer.Status, e.now, e.stdio.written[1], e.stdio.written[2]},
+		Requests: e.requests(), Window: e.Window,
+	}
+	if e.exact && e.divergence == "" {
+		e.checkOutcome(r.Before, r.After)
+	}
+	for _, f := range e.faults {
+		if !f.struck {
+			e.note("%v changed nothing: %d calls or answers matched it", f.Fault, f.matched)
+		}
+	}
+	r.Divergence, r.Notes = e.divergence, e.notes
+	return r
+}

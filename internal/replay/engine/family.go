@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+type offspring struct {
+	parent int
+	thread bool
+}
+
+// family gives each task the id that it was recorded with: the nth that an actor
+// starts is the nth that it started then.
+type family struct {
+	children map[offspring][]int
+	// processOf maps recorded tasks, and processes live ones, to recorded processes.
+	processOf map[int]int
+	processes map[*ptracer.Process]int
+	exiting   map[*ptracer.Process]bool
+	// cloning has the calls that wait to start a task, after the one that is. The
+	// kernel takes a wish for only the next id.
+	cloning []*call
+	wanted  int
+	spare   int
+}
+
+func newFamily(r *recording.Recording) family {
+	f := family{
+		children: map[offspring][]int{}, processOf: map[int]int{r.PID: r.PID},
+		processes: map[*ptracer.Process]int{}, exiting: map[*ptracer.Process]bool{},
+	}
+	for _, task := range r.Tasks {
+		key := offspring{task.Parent, task.Thread}
+		if f.children[key], f.processOf[task.ID] = append(f.children[key], task.ID), task.ID; task.Thread {
+			f.processOf[task.ID] = f.processOf[task.Parent]
+		}
+	}
+	if f.spare = 1000; r.PID < 16000 {
+		f.spare = r.PID + 8000
+	}
+	return f
+}
+
+func (e *engine) actor(t *thread) int {
+	if t.Process.IsGo() {
+		return e.processes[t.Process]
+	}
+	return t.recorded
+}
+
+func (e *engine) adopt(task *ptracer.Task, recorded int) {
+	e.threads[task] = &thread{Task: task, recorded: recorded}
+	if task.Leads() {
+		if e.processes[task.Process] = recorded; recorded != 0 && recorded != task.ID {
+			e.note("process %d has the id %d here", recorded, task.ID)
+		}
+	}
+	e.spare = 1000 + (e.spare-990)%30000
+	e.box.NextPID(e.spare)
+}
+
+func (e *engine) clone(c *call) {
+	if e.cloning = append(e.cloning, c); len(e.cloning) == 1 {
+		e.nextClone()
+	} else {
+		c.thread.state = held
+	}
+}
+
+func (e *engine) nextClone() {
+	c := e.cloning[0]
+	t := c.thread
+	if e.wanted = 0; len(e.children[offspring{e.actor(t), c.MakesThread()}]) > 0 {
+		e.wanted = e.children[offspring{e.actor(t), c.MakesThread()}][0]
+		e.box.NextPID(e.wanted)
+	}
+	t.state = running
+	t.follow(func(int64) { e.cloned(t) })
+}
+
+func (e *engine) cloned(t *thread) {
+	for i, c := range e.cloning {
+		if c.thread == t {
+			if e.cloning = append(e.cloning[:i], e.cloning[i+1:]...); i == 0 && len(e.cloning) > 0 {
+				e.nextClone()
+			}
+			return
+		}
+	}
+}
+
+func (e *engine) spawned(t *thread, child *ptracer.Task) {
+	if key := (offspring{e.actor(t), !child.Leads()}); e.wanted != 0 && len(e.children[key]) > 0 {
+		e.children[key] = e.children[key][1:]
+	}
+	e.adopt(child, e.wanted)
+	if len(e.cloning) > 0 && e.cloning[0].Suspends() {
+		t.current, t.state = e.cloning[0], waiting
+	}
+	e.cloned(t)
+	t.Resume()
+}
+
+// doom keeps the clock still until a process that is ending has.
+func (e *engine) doom(p *ptracer.Process) {
+	e.exiting[p] = true
+	for _, t := range e.threads {
+		if t.Process == p {
+			t.alarm.cancel()
+			t.state = running
+		}
+	}
+}
+
+func (e *engine) ended(t *thread) {
+	t.alarm.cancel()
+	delete(e.threads, t.Task)
+	e.cloned(t)
+	if t.Leads() {
+		delete(e.processes, t.Process)
+		delete(e.exiting, t.Process)
+		for key := range e.timers {
+			if key.process == t.Process {
+				e.dropTimer(key)
+			}
+		}
+	}
+}
+
+func (e *engine) kill(c *call) {
+	if e.answer(c, true) { // it went to an outsider
+		return
+	}
+	c.thread.follow(func(result int64) {
+		for p := range e.processes {
+			if result == 0 && p.ID == c.Int(1) && unix.Signal(c.Int(2)) == unix.SIGKILL {
+				e.doom(p)
+			}
+		}
+	})
+}

@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/replay/fault"
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+type armed struct {
+	fault.Fault
+	matched int
+	struck  bool
+}
+
+type faults []*armed
+
+func newFaults(planned []fault.Fault) (all faults) {
+	for _, f := range planned {
+		all = append(all, &armed{Fault: f})
+	}
+	return all
+}
+
+// trap says whether a fault names a call that would otherwise run unseen.
+func (all faults) trap(row *ptracer.Row) bool {
+	return slices.ContainsFunc(all, func(f *armed) bool { return f.Syscall == row.Name || f.Syscall == row.Family })
+}
+
+// strikes counts a match, and says whether it is one to act on.
+func (e *engine) strikes(f *armed, s fault.Subject) bool {
+	if !f.Matches(s) {
+		return false
+	}
+	if f.matched++; f.Nth != 0 && f.matched != f.Nth {
+		return false
+	}
+	f.struck, e.onScript = true, false
+	return true
+}
+
+func (c *call) subject() fault.Subject {
+	s := fault.Subject{Syscalls: []string{c.Name, c.Family}, Resources: []string{filepath.Clean(c.resource)}}
+	if c.Path2 != 0 {
+		s.Resources = append(s.Resources, c.Target2())
+	}
+	if c.named {
+		resolved, _ := filepath.EvalSymlinks(c.target)
+		s.Resources = append(s.Resources, resolved)
+	}
+	if k := c.socket; k != nil {
+		s.Resources = append(s.Resources, ptracer.AddressName(k.peer))
+		if c.Kind == ptracer.Connect || c.Kind == ptracer.Bind || c.Kind == ptracer.Write {
+			s.Resources = append(s.Resources, ptracer.AddressName(c.Destination()))
+		}
+	}
+	return s
+}
+
+// strike performs a call, unless a fault fails it or makes it wait. What a peer
+// does is made late where it is scheduled, and not here.
+func (e *engine) strike(c *call) {
+	if len(e.faults) == 0 {
+		e.perform(c)
+		return
+	}
+	var delay time.Duration
+	var failure *armed
+	subject := c.subject()
+	carries := c.Kind == ptracer.Connect || c.Family == "read" || c.Family == "write"
+	peers := c.standard == 0 || c.socket != nil && !c.socket.internal && (c.Kind == ptracer.Read || c.Kind == ptracer.Connect || c.Kind == ptracer.Accept)
+	for _, f := range e.faults {
+		switch unnamed := f.Syscall == ""; {
+		case f.Action == fault.Timeout, unnamed && (c.Kind == ptracer.Close || c.socket != nil && !carries):
+		case f.Action == fault.Delay && (peers || unnamed && c.socket != nil && c.Kind != ptracer.Read):
+		case !e.strikes(f, subject):
+		case f.Action == fault.Delay:
+			delay += f.Duration
+		case failure == nil:
+			failure = f
+		}
+	}
+	e.late += delay
+	e.hold(c.thread, e.now+delay, func() {
+		if c.time += delay; failure != nil {
+			c.fail(failure.Errno)
+		} else {
+			e.perform(c)
+		}
+	})
+}
+
+// change is what the plan does to the time of one answer.
+type change struct {
+	delay, timeout   time.Duration
+	limited, changed bool
+}
+
+// apply turns a recorded wait into the program's. Where a timeout is set, the
+// program's own is not known, and need not be: for an answer that comes in time
+// its clock stands still, and for one that does not, it runs until it gives up.
+func (c change) apply(wait time.Duration) (time.Duration, bool) {
+	if wait += c.delay; !c.limited {
+		return wait, true
+	}
+	return 0, wait <= c.timeout
+}
+
+var (
+	readNames = []string{"read", "readv", "recvfrom", "recvmsg"}
+	pollNames = []string{"poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2"}
+)
+
+// changeFor finds the change to an answer. A fault that names no call is for replies.
+func (e *engine) changeFor(s fault.Subject, reply bool, talk, turn int) (c change) {
+	for _, f := range e.faults {
+		subject := s
+		if f.Action == fault.Timeout && reply {
+			subject.Syscalls = slices.Concat(pollNames, s.Syscalls)
+		}
+		if f.Action == fault.Fail || f.Syscall == "" && !reply || !e.strikes(f, subject) {
+			continue
+		}
+		if c.changed = true; f.Action == fault.Delay {
+			c.delay += f.Duration
+		} else {
+			c.timeout, c.limited = f.Duration, true
+		}
+	}
+	// An answer's share depends on the seed and on which answer it is, never on the order of asking.
+	if dice := rand.New(rand.NewPCG(e.plan.Seed, uint64(talk)<<32|uint64(uint32(turn)))); e.plan.Seed != 0 && dice.IntN(2) == 0 {
+		c.delay += time.Duration(dice.Int64N(int64(e.plan.Jitter) + 1))
+		c.changed, e.onScript = true, false
+	}
+	return c
+}
+
+func (e *engine) retime(l *line, t *turn) change {
+	// The end of a stream is no answer of its own.
+	if len(t.replies) > 0 && len(t.replies[0].Data) == 0 && l.role != recording.Dialed {
+		return change{}
+	}
+	return e.changeFor(fault.Subject{Syscalls: readNames, Resources: []string{l.name, l.peer}}, true, t.talk.ID, t.index)
+}
+
+func (e *engine) retimeCall(c *call, talk int) change {
+	return e.changeFor(c.subject(), false, talk, -1)
+}
+
+func (e *engine) retimeArrival(t *talk) change {
+	c := e.changeFor(fault.Subject{Syscalls: []string{"accept", "accept4"}, Resources: []string{t.Name, ptracer.AddressName(t.Peer)}}, false, t.ID, -1)
+	return change{delay: c.delay}
+}

@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+// standInLink is that of the nameless memfd that stands in for a file of /proc or /sys.
+const standInLink = "/memfd: (deleted)"
+
+type files struct {
+	// hollow says why a path has the right size and the wrong bytes.
+	hollow map[string]string
+	// covered has the files that differ on this machine.
+	covered []string
+	// openings has those of pseudo files by process and name; under process 0, the first by any.
+	openings map[asked][]*recording.Conversation
+	pseudo   map[uint64]*pseudoFile
+}
+
+type pseudoFile struct {
+	link string
+	// unread has the reads that have yet to be put in the stand-in.
+	unread []*recording.Event
+}
+
+func newFiles(conversations []*recording.Conversation) files {
+	f := files{hollow: map[string]string{}, openings: map[asked][]*recording.Conversation{}, pseudo: map[uint64]*pseudoFile{}}
+	for _, c := range conversations {
+		if c.Role == recording.Pseudo && !c.Omitted {
+			key, anyone := asked{c.Process, c.Name}, asked{0, c.Name}
+			if f.openings[key] = append(f.openings[key], c); f.openings[anyone] == nil {
+				f.openings[anyone] = f.openings[key][:1]
+			}
+		}
+	}
+	return f
+}
+
+func inode(path string) uint64 {
+	var stat unix.Stat_t
+	_ = unix.Stat(path, &stat)
+	return stat.Ino
+}
+
+func (e *engine) findPseudo(c *call) {
+	if rest, ok := strings.CutPrefix(c.target, standInLink); ok {
+		if p := e.files.pseudo[inode(c.Task.FDPath(c.Int(c.FD)))]; p != nil {
+			if c.target = p.link + rest; !c.named {
+				c.pseudo = p
+			}
+		}
+	}
+}
+
+func (e *engine) fileCall(c *call) {
+	switch {
+	case c.Kind == ptracer.Open || c.Kind == ptracer.Exec:
+		e.open(c)
+	case c.standard >= 0 || c.class == ptracer.Pseudo || c.class == ptracer.Device:
+		if !e.answer(c, c.Kind == ptracer.Stat) {
+			c.thread.Resume()
+		}
+	// Recorded inodes and times must not be mixed with the sandbox's, in a run that may leave its script.
+	case !e.exact && (c.Kind == ptracer.Stat || !e.onScript) || !e.answer(c, false):
+		c.thread.Resume()
+	}
+}
+
+func (e *engine) open(c *call) {
+	t := c.thread
+	key := asked{e.processes[t.Process], c.target}
+	if len(e.files.openings[key]) == 0 {
+		key.asker = 0
+	}
+	if openings := e.files.openings[key]; c.Kind == ptracer.Open && len(openings) > 0 && (e.exact || !isDirectory(c.target)) {
+		if len(openings) > 1 {
+			e.files.openings[key] = openings[1:]
+		}
+		e.openPseudo(c, openings[0])
+		return
+	}
+	if c.Kind == ptracer.Open && e.answer(c, true) {
+		return
+	}
+	if c.class == ptracer.Device && c.target != "/dev/tty" {
+		e.diverge(c, "a device cannot be replayed")
+		return
+	}
+	if len(e.files.hollow) > 0 && c.class == ptracer.Ordinary {
+		path, _ := filepath.EvalSymlinks(c.target)
+		if flags := c.OpenFlags(); flags&unix.O_TRUNC != 0 {
+			delete(e.files.hollow, path)
+		} else if why := e.files.hollow[path]; why != "" && flags&unix.O_PATH == 0 && flags&unix.O_ACCMODE != unix.O_WRONLY {
+			e.diverge(c, "%s", why)
+			return
+		}
+	}
+	t.Resume()
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func (e *engine) openPseudo(c *call, opening *recording.Conversation) {
+	t, flags := c.thread, uint64(0)
+	if c.OpenFlags()&unix.O_CLOEXEC != 0 {
+		flags = unix.MFD_CLOEXEC
+	}
+	t.Replace("memfd_create", c.Arg(c.Path)+uint64(len(t.Text(c.Arg(c.Path)))), flags)
+	t.follow(func(result int64) {
+		if result >= 0 {
+			e.files.pseudo[inode(t.FDPath(int(result)))] = &pseudoFile{link: string(opening.Local), unread: opening.Events}
+		}
+	})
+}
+
+// readPseudo refills the stand-in at each read from the start, as the kernel would.
+func (e *engine) readPseudo(c *call) {
+	p := c.pseudo
+	if len(p.unread) == 0 || c.Position() > 0 && p.unread[0].Offset == 0 {
+		c.thread.Resume()
+		return
+	}
+	if errno := p.unread[0].Errno; errno != 0 {
+		p.unread = p.unread[1:]
+		c.fail(unix.Errno(errno))
+		return
+	}
+	c.Task.Borrow(c.Int(c.FD), func(own int) {
+		_ = unix.Ftruncate(own, p.unread[0].Offset)
+		for first := true; len(p.unread) > 0 && (first || p.unread[0].Offset > 0); first = false {
+			_, _ = unix.Pwrite(own, p.unread[0].Data, p.unread[0].Offset)
+			p.unread = p.unread[1:]
+		}
+	})
+	c.thread.Resume()
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+func (e *engine) bind(c *call) {
+	k, address := c.socket, c.Destination()
+	a := e.answers.take(e.processes[c.Task.Process], c.Question(ptracer.AddressName(address)), true)
+	if a != nil && a.Result < 0 {
+		c.thread.Answer(a.Result)
+		return
+	}
+	// An address that the recording lacks is free, as all are in the sandbox.
+	if k.local = address; a != nil {
+		k.local = a.Data
+	}
+	if k.name = ptracer.AddressName(k.local); k.datagram() && !e.attachDatagram(c, address) {
+		return
+	}
+	if path := ptracer.AddressName(address); ptracer.Family(address) == unix.AF_UNIX && path != "" && path[0] != '@' {
+		if path[0] != '/' {
+			path = c.Task.Link(unix.AT_FDCWD) + "/" + path
+		}
+		if unix.Mknod(path, unix.S_IFSOCK|0o777, 0) == nil {
+			_ = unix.Lchown(path, e.UID, e.GID)
+		}
+	}
+	c.thread.Answer(0)
+}
+
+func (e *engine) listen(c *call) {
+	k := c.socket
+	defer c.thread.Answer(0)
+	if k.listening {
+		return
+	}
+	began := time.Duration(-1)
+	if a := e.answers.take(e.processes[c.Task.Process], c.Question(k.name), false); a != nil {
+		k.local, began = a.Data, time.Duration(a.Result)
+	}
+	k.name, k.listening, k.door = ptracer.AddressName(k.localAddress()), true, e.newAddress()
+	c.Task.Borrow(c.Int(c.FD), func(own int) { e.must("listen", errors.Join(unix.Bind(own, k.door), unix.Listen(own, 4096))) })
+	e.listeners = append(e.listeners, k)
+	for _, t := range e.all {
+		// Another program may listen on the same port in another way.
+		if t.Role != recording.Accepted || t.Internal || t.claimed || !e.comesTo(k, t) {
+			continue
+		}
+		if t.claimed = true; e.window != nil {
+			began = e.window.open(c.time)
+		} else if began < 0 {
+			began = t.Time
+		}
+		gap, _ := e.retimeArrival(t).apply(max(0, t.Time-began))
+		e.worldAt(c.time+gap, t.ID, func() { e.arrive(t, k.name, c.time+gap) })
+	}
+}
+
+func (e *engine) comesTo(k *socket, t *talk) bool {
+	if e.window != nil {
+		return listensFor(k, t)
+	}
+	return t.Name == k.name || !e.onScript && ptracer.Reaches(t.Local, k.local)
+}
+
+// arrive has a client connect, unless the program no longer listens.
+func (e *engine) arrive(t *talk, name string, at time.Duration) {
+	if t.Omitted {
+		e.stop("accept(%s): a rule left its traffic out of the recording", name)
+		return
+	}
+	fd, err := ownSocket(unix.SOCK_STREAM)
+	from := e.newAddress()
+	if !e.must("socket", cmp.Or(err, unix.Bind(fd, from))) {
+		return
+	}
+	t.line = &line{fd: fd, role: recording.Accepted, name: name, peer: ptracer.AddressName(t.Peer)}
+	for _, listener := range slices.Backward(e.listeners) {
+		if listener.name == name && unix.Connect(fd, listener.door) == nil {
+			e.arriving[from.Name] = listener.accepted(t.Local, t.Peer, t.line)
+			e.begin(t.line, t, at)
+			return
+		}
+	}
+	e.hangUp(t.line)
+}
+
+func (k *socket) accepted(local, peer []byte, l *line) *socket {
+	return &socket{
+		domain: k.domain, kind: k.kind, name: k.name, local: local, peer: peer, line: l, spare: -1,
+		internal: l == nil, confirmed: true, options: map[[2]int][]byte{},
+	}
+}
+
+func (e *engine) accept(c *call) {
+	t, room := c.thread, c.AddressRoom()
+	t.SetArg(c.Address, 0)
+	e.socketWait(c, func(result int64) {
+		if result < 0 {
+			return
+		}
+		_, from := t.Addresses(int(result))
+		if k := e.arriving[ptracer.AddressName(from)]; k != nil {
+			delete(e.arriving, ptracer.AddressName(from))
+			e.sockets[t.Link(int(result))] = k
+			c.SetAddress(k.peer, room)
+		}
+	})
+}

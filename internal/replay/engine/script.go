@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"sort"
+	"time"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+const (
+	// goSlack is how far behind the clock a goroutine's step may be and still be its own.
+	goSlack = time.Second
+	// longPoll is one that the thread is sure to make again.
+	longPoll = 50 * time.Millisecond
+	// shortPoll is one that may not have blocked at all.
+	shortPoll = 20 * time.Millisecond
+	// lockSlack is how far ahead a reading for a lock's timeout may be.
+	lockSlack = time.Millisecond
+)
+
+// purpose is what the clock is read for at some site.
+type purpose uint8
+
+const (
+	// shown readings may reach the output, and are as many in every run.
+	shown purpose = iota
+	// looped readings follow a poll, and an event loop may turn more or less often.
+	looped
+	// locked readings set the timeout of a futex, and are made only under contention.
+	locked
+)
+
+// script is an actor's steps. A call takes the earliest unused step with its key,
+// so a call more or less, as locks and thread pools cause, costs only itself.
+type script struct {
+	all   []*recording.Step
+	byKey map[uint32][]*recording.Step
+	// The firm steps, the long polls, and all but the readings of clocks.
+	firm, long, calls []*recording.Step
+	// floor is the time of the last firm step, woken that at which the thread last
+	// left a wait, and latest that of the furthest step that it has waited for.
+	floor, woken, latest time.Duration
+	// readings has the latest reading of the clock at each site.
+	readings map[uint32]time.Duration
+	purposes map[uint32]purpose
+}
+
+func newScripts(steps []*recording.Step) map[int]*script {
+	scripts, purposes := map[int]*script{}, map[uint32]purpose{}
+	for _, step := range steps {
+		s := scripts[step.Actor]
+		if s == nil {
+			s = &script{byKey: map[uint32][]*recording.Step{}, readings: map[uint32]time.Duration{}, purposes: purposes}
+			scripts[step.Actor] = s
+		}
+		before := &recording.Step{}
+		if len(s.all) > 0 {
+			before = s.all[len(s.all)-1]
+		}
+		switch {
+		case step.Key == ptracer.LockKey:
+			if before.Clock {
+				purposes[before.Key] = locked
+			}
+			continue
+		case step.Clock && before.Polled && purposes[step.Key] == shown:
+			purposes[step.Key] = looped
+		case step.Firm:
+			s.firm = append(s.firm, step)
+		case step.Took > longPoll:
+			s.long = append(s.long, step)
+		}
+		if s.all, s.byKey[step.Key] = append(s.all, step), append(s.byKey[step.Key], step); !step.Clock {
+			s.calls = append(s.calls, step)
+		}
+	}
+	return scripts
+}
+
+func (e *engine) script(t *thread) *script {
+	if !e.onScript {
+		return nil
+	}
+	return e.scripts[e.actor(t)]
+}
+
+func since(steps []*recording.Step, time time.Duration) []*recording.Step {
+	return steps[sort.Search(len(steps), func(i int) bool { return steps[i].Time >= time }):]
+}
+
+// take returns a thread's step, or nil, and whether to wait for its time. A wait
+// for another call's step would make the thread late, perhaps with a lock held.
+func (s *script) take(key uint32, now time.Duration) (step *recording.Step, wait bool) {
+	steps, purpose := since(s.byKey[key], s.floor), s.purposes[key]
+	exact := len(steps) > 0 && (steps[0].Firm || steps[0].Clock && purpose == shown)
+	if !exact {
+		steps = since(steps, s.woken)
+	}
+	if len(steps) == 0 {
+		return nil, false
+	}
+	switch step = steps[0]; {
+	case step.Firm:
+		s.floor = step.Time
+	case s.skips(s.firm, s.floor, step), !exact && s.skips(s.long, max(s.floor, s.woken), step):
+		return nil, false
+	case purpose == locked && step.Time > now+lockSlack:
+		return nil, false
+	}
+	s.byKey[key] = steps[1:]
+	if wait = !step.Clock || !exact || !s.skips(s.calls, max(now, s.latest), step); wait {
+		s.latest = max(s.latest, step.Time)
+	}
+	return step, wait
+}
+
+// skips says whether any of some steps is unused, and lies between a time and a step.
+func (s *script) skips(steps []*recording.Step, from time.Duration, to *recording.Step) bool {
+	for _, step := range since(steps, from) {
+		if step.Time >= to.Time {
+			break
+		}
+		if left := s.byKey[step.Key]; len(left) > 0 && left[0].Time <= step.Time {
+			return true
+		}
+	}
+	return false
+}
+
+// takeAny is take for goroutines, whose steps have no order among them.
+func (s *script) takeAny(key uint32, now time.Duration) (step *recording.Step, wait bool) {
+	steps := since(s.byKey[key], now-goSlack)
+	if len(steps) == 0 {
+		return nil, false
+	}
+	// A goroutine that is held in its clock keeps the collector, and so all the others, waiting.
+	step, s.byKey[key] = steps[0], steps[1:]
+	if wait = !step.Clock || ptracer.SetsTimer(key) || step.Time < now+shortPoll || !s.skips(s.calls, now, step); wait {
+		s.latest = max(s.latest, step.Time)
+	}
+	return step, wait
+}
+
+// next is the time of the actor's next step, or else the end.
+func (s *script) next(now, end time.Duration) time.Duration {
+	if steps := since(s.all, max(s.latest, now)+1); len(steps) > 0 {
+		return steps[0].Time
+	}
+	return end
+}

@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/recording"
+	"github.com/underspan/underspan/internal/replay/wire"
+)
+
+// Selection chooses among the requests that a window has. Its zero value takes all
+// that had ended when it was saved.
+type Selection struct {
+	TraceIDs []string
+	// From and To bound when a request came, where they are set.
+	From, To time.Time
+}
+
+func (s Selection) isSet() bool { return len(s.TraceIDs) > 0 || !s.From.IsZero() || !s.To.IsZero() }
+
+// served is the events of one request to the service, up to the next.
+type served []*recording.Event
+
+func hasData(op recording.Op) func(*recording.Event) bool {
+	return func(e *recording.Event) bool { return e.Op == op && len(e.Data) > 0 }
+}
+
+// end returns when it was answered or given up on.
+func (r served) end() (at time.Duration, ended bool) {
+	for _, e := range r {
+		if hasData(recording.Sent)(e) || !ended && len(e.Data) == 0 {
+			at, ended = e.Time, true
+		}
+	}
+	return at, ended
+}
+
+// head joins the first reads: a server may take a request's first byte alone, as Go's does.
+func (r served) head() (data []byte) {
+	for _, e := range r {
+		if !hasData(recording.Received)(e) || len(data) >= wire.HeadBytes {
+			break
+		}
+		data = append(data, e.Data...)
+	}
+	return data
+}
+
+// requestsOf cuts a client's conversation. What lies before its first whole request is left out.
+func requestsOf(c *recording.Conversation) (requests []served) {
+	var starts, httpStarts []int
+	for i, e := range c.Events {
+		if brings := hasData(recording.Received); brings(e) && (i == 0 || !brings(c.Events[i-1])) {
+			if starts = append(starts, i); wire.IsHTTP(served(c.Events[i:]).head()) {
+				httpStarts = append(httpStarts, i)
+			}
+		}
+	}
+	if httpStarts != nil {
+		starts = httpStarts
+	}
+	for n, from := range starts {
+		to := len(c.Events)
+		if n+1 < len(starts) {
+			to = starts[n+1]
+		}
+		requests = append(requests, c.Events[from:to])
+	}
+	return requests
+}
+
+// traceOf returns the one of some ids that a request belongs to, or "". A trace that began
+// in the service is in no header, so it goes by the times of its span.
+func traceOf(r *recording.Recording, request served, ids []string) string {
+	const slack = 2 * time.Millisecond // some SDKs round a span's start
+	if id := wire.TraceID(request.head()); id != "" {
+		if slices.Contains(ids, id) {
+			return id
+		}
+		return ""
+	}
+	end, ended := request.end()
+	for _, m := range r.Marks {
+		if slices.Contains(ids, m.TraceID) && request[0].Time <= m.From+slack && (!ended || end >= m.To-slack && end > m.From) {
+			return m.TraceID
+		}
+	}
+	return ""
+}
+
+// cut leaves a window the chosen requests, each run of them on a connection of its own.
+func (s Selection) cut(r *recording.Recording) error {
+	if !r.Window && s.isSet() {
+		return errors.New("--trace, --from and --to choose among the requests of a flight recorder's window, and this is a whole run")
+	} else if !r.Window {
+		return nil
+	}
+	start := time.Unix(0, r.Clocks[unix.CLOCK_REALTIME])
+	var kept []*recording.Conversation
+	found, all, chosen := map[string]bool{}, 0, 0
+	for _, c := range r.Conversations {
+		if c.Role != recording.Accepted {
+			if first := slices.IndexFunc(c.Events, hasData(recording.Sent)); c.Midway {
+				c.Events = c.Events[max(0, first):] // the answer to what the window lacks
+			}
+			kept = append(kept, c)
+			continue
+		}
+		var run *recording.Conversation
+		for _, request := range requestsOf(c) {
+			_, wanted := request.end()
+			if all++; len(s.TraceIDs) > 0 {
+				id := traceOf(r, request, s.TraceIDs)
+				found[id], wanted = true, id != ""
+			}
+			if at := start.Add(request[0].Time); !wanted || at.Before(s.From) || !s.To.IsZero() && at.After(s.To) {
+				run = nil
+				continue
+			}
+			if chosen++; run == nil {
+				run = &recording.Conversation{Stream: new(*c.Stream)}
+				run.Time, kept = request[0].Time, append(kept, run)
+			}
+			run.Events = append(run.Events, request...)
+		}
+	}
+	for _, id := range s.TraceIDs {
+		if !found[id] {
+			return fmt.Errorf("none of the window's %d requests is of trace %s", all, id)
+		}
+	}
+	if chosen == 0 && (s.isSet() || all > 0) {
+		return fmt.Errorf("none of the window's %d requests was chosen: it runs from %s for %v", all, start.Format(time.RFC3339Nano), r.End.Time.Round(time.Millisecond))
+	}
+	r.Conversations = kept
+	return nil
+}

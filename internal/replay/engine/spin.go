@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+)
+
+// A thread that never blocks would stop the clock, though it may be spinning
+// until a timer fires. So its fruitless calls cost time, and so does a long burst
+// of CPU. Real time never counts: a loaded machine must give the same replay.
+const (
+	freeSpins  = 50
+	cheapSpins = 5000
+	// freeBurst is the CPU that a thread may use before the clock runs with it.
+	freeBurst = 250 * time.Millisecond
+	// maxBurst, with ten times the recording's length, ends a program that only computes.
+	maxBurst = 30 * time.Second
+)
+
+// burn is a thread's CPU time when its burst began, and when it was last charged.
+type burn struct {
+	epoch       int
+	first, last time.Duration
+}
+
+// spinCost is the time that a call takes which has no step.
+func (t *thread) spinCost(c *call) time.Duration {
+	switch c.Kind {
+	case ptracer.Clock, ptracer.Yield, ptracer.Poll, ptracer.Select, ptracer.Epoll, ptracer.Wait, ptracer.Accept:
+	case ptracer.Read:
+		if c.class != ptracer.Own {
+			return 0
+		}
+	case ptracer.Futex, ptracer.Sleep, ptracer.Write, ptracer.Open:
+		t.spins = 0
+		return 0
+	default:
+		return 0
+	}
+	if t.spins++; t.spins < freeSpins {
+		return 0
+	}
+	return min(2*time.Microsecond+time.Duration(max(0, t.spins-cheapSpins))*200, time.Millisecond)
+}
+
+func (e *engine) chargeCPU() {
+	if time.Since(e.charged) < 2*tick {
+		return
+	}
+	e.charged = time.Now()
+	var most time.Duration
+	limit := ptracer.Forever
+	for _, t := range e.threads {
+		if t.state != running {
+			continue
+		}
+		cpu, b := t.CPU(), &t.burn
+		if b.epoch != e.epoch+1 {
+			*b = burn{e.epoch + 1, cpu, cpu}
+		}
+		burst, used := cpu-b.first, cpu-b.last
+		if b.last = cpu; burst > maxBurst+10*e.End.Time {
+			e.stop("thread %d has computed for %v without waiting, and the whole recording took %v", t.ID, burst.Round(time.Second), e.End.Time)
+		}
+		// On its script, a thread is known to have computed until its next step.
+		if s := e.script(t); s != nil && burst < 2*time.Second+2*(s.next(e.now, e.End.Time)-s.latest) {
+			limit = min(limit, s.next(e.now, e.End.Time))
+		}
+		if burst > freeBurst {
+			most = max(most, used)
+		}
+	}
+	until := min(e.now+most, limit-1)
+	// One item at a time, so that whoever it wakes can run before the next.
+	if next := e.agenda.first(); most > 0 && next != nil && next.time <= until {
+		if !e.anyWoken() {
+			e.jump(next)
+		}
+	} else {
+		e.now = max(e.now, until)
+	}
+}
+
+// anyWoken says whether a thread has left its wait, and has yet to be heard of.
+func (e *engine) anyWoken() bool {
+	for _, t := range e.threads {
+		if t.state == waiting && t.current != nil && t.current.Kind != ptracer.Clone && t.State() != 'S' {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,257 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+	"github.com/underspan/underspan/internal/replay/wire"
+)
+
+const (
+	// settling is how long a service may go on with a response that it has begun.
+	settling = time.Second
+	// sameAttempt is how near in time a recorded connect must be, to be taken for the program's.
+	sameAttempt = 100 * time.Millisecond
+	dnsPort     = 53
+)
+
+// window is the state of a replay of a service that was recorded as it ran. The process is
+// fresh, so its connections are not the recorded ones: each request to a peer is looked
+// for among all that the peer was sent.
+type window struct {
+	peers map[string]*peer
+	// first and last are when the first request came and the last one ended, as recorded.
+	first, last time.Duration
+	// opened is the virtual time of first, once the service listens. ahead is how far
+	// virtual time was past recorded time when the latest request came.
+	opened, ahead   time.Duration
+	serves, serving bool
+	// inHand has when each request came, as recorded, that has yet to be answered.
+	inHand     map[*line]time.Duration
+	answeredAt time.Duration
+	over       bool
+}
+
+// peer has the turns of a dependency.
+type peer struct {
+	byTime, reusable []*turn
+	byTrace          map[string][]*turn
+	greeting         []*recording.Event
+}
+
+func newWindow(talks []*talk, end time.Duration) *window {
+	w := &window{peers: map[string]*peer{}, inHand: map[*line]time.Duration{}, first: end}
+	for _, t := range talks {
+		if t.Role == recording.Accepted {
+			w.serves, w.first, w.last = true, min(w.first, t.Time), max(w.last, t.Events[len(t.Events)-1].Time)
+			continue
+		}
+		p := cmp.Or(w.peers[t.Name], &peer{byTrace: map[string][]*turn{}})
+		if w.peers[t.Name] = p; t.Reusable && len(t.opening.replies) > 0 && !t.Midway {
+			p.greeting = t.opening.replies
+		}
+		for turn := t.opening.next; turn != nil; turn = turn.next {
+			if t.Reusable {
+				p.reusable = append(p.reusable, turn)
+			} else if p.byTime = append(p.byTime, turn); wire.TraceID(turn.sent) != "" {
+				p.byTrace[wire.TraceID(turn.sent)] = append(p.byTrace[wire.TraceID(turn.sent)], turn)
+			}
+		}
+	}
+	for _, p := range w.peers {
+		slices.SortStableFunc(p.byTime, func(a, b *turn) int { return cmp.Compare(a.time, b.time) })
+	}
+	if !w.serves {
+		w.first, w.last = 0, end
+	}
+	return w
+}
+
+// open returns the recorded time that a listener begins at. The first to have clients begins the window.
+func (w *window) open(now time.Duration) time.Duration {
+	if !w.serving {
+		w.serving, w.opened, w.ahead = true, now, now-w.first
+	}
+	return w.first + now - w.opened
+}
+
+// listensFor reports whether a client came to a listener's address, on whichever machine.
+func listensFor(k *socket, t *talk) bool {
+	on, to := ptracer.Endpoint(k.local), ptracer.Endpoint(t.Local)
+	return t.Name == k.name || on.IsValid() && to.IsValid() && on.Port() == to.Port()
+}
+
+// floor is the recorded time from which the program's calls may be: when the oldest request
+// that it has yet to answer came. Virtual time is no guide, since computing is free in it.
+func (w *window) floor(now time.Duration) time.Duration {
+	if !w.serving {
+		return -ptracer.Forever
+	} else if len(w.inHand) == 0 {
+		return now - w.ahead - sameAttempt
+	}
+	return slices.Min(slices.Collect(maps.Values(w.inHand)))
+}
+
+// took notes that some bytes of a request have come.
+func (w *window) took(l *line, recorded, now time.Duration) {
+	if _, ok := w.inHand[l]; !ok {
+		w.inHand[l] = recorded
+	}
+	w.ahead = now - recorded
+}
+
+// find returns the turn that answers a request: of the same trace; or else the first from the
+// floor on, or the last before it; or else one that only sets a connection up. With none, it
+// returns the most alike.
+func (e *engine) find(l *line, request []byte) (found *turn) {
+	p := e.window.peers[l.name]
+	if p == nil {
+		return nil
+	}
+	ofTrace := p.byTrace[wire.TraceID(request)]
+	for _, t := range ofTrace {
+		if e.fits(t, 0, request) {
+			return t
+		}
+	}
+	floor := e.window.floor(e.now)
+	next := sort.Search(len(p.byTime), func(i int) bool { return p.byTime[i].time >= floor })
+	for n := range p.byTime {
+		t := p.byTime[len(p.byTime)-1-n]
+		if next+n < len(p.byTime) {
+			t = p.byTime[next+n]
+		}
+		if !e.fits(t, 0, request) || ofTrace != nil && wire.TraceID(t.sent) != "" { // that one is another trace's
+			continue
+		} else if t.time < floor && e.window.serving && !wire.IsSetUp(t.sent) {
+			e.note("%s had nothing later for %s, and gave an answer from before the request", l.name, excerpt(t.sent, 0))
+		}
+		return t
+	}
+	for _, t := range p.reusable {
+		if e.fits(t, 0, request) {
+			return new(*t)
+		}
+	}
+	most := 0
+	for _, t := range slices.Concat(p.byTime, p.reusable) {
+		if n := e.agrees(t, 0, request); !t.used && n > most && !e.fits(t, 0, request) {
+			found, most = t, n
+		}
+	}
+	return found
+}
+
+// connectInWindow connects as the service did at that moment, or else at once.
+func (e *engine) connectInWindow(c *call) {
+	name, now := c.socket.name, c.time-e.window.ahead
+	talks := e.talks[peerKey{recording.Dialed, name}]
+	var nearest, reached *talk
+	for _, t := range talks {
+		if t.Midway || t.connected != nil && t.refused() == 0 {
+			reached = t
+		}
+		if !t.Midway && !t.Reusable && (nearest == nil || nearest.claimed && !t.claimed || t.claimed == nearest.claimed && (t.Time-now).Abs() < (nearest.Time-now).Abs()) {
+			nearest = t
+		}
+	}
+	switch {
+	case e.isTelemetry(c, talks):
+		e.note("the service's telemetry is not replayed: its connections to %s are refused", name)
+		c.fail(unix.ECONNREFUSED)
+	case len(talks) == 0 && ptracer.Family(c.Destination()) == unix.AF_UNIX && (strings.Contains(name, "nscd") || strings.HasPrefix(name, "/run/systemd/")):
+		c.fail(unix.ENOENT) // the C library does without its name caches
+	case len(talks) == 0:
+		e.diverge(c, "expected no connection to it: the window has none%s", e.expectedPeers())
+	default:
+		took, outcome := time.Duration(0), &recording.Event{}
+		if nearest != nil && (reached == nil || e.window.serving && !nearest.claimed && (nearest.Time-now).Abs() <= sameAttempt) {
+			if nearest.claimed, outcome = true, nearest.connected; outcome != nil {
+				took = outcome.Time - nearest.Time
+			}
+		}
+		e.dial(c, e.window.freshTalk(cmp.Or(reached, nearest), outcome, took), true)
+	}
+}
+
+// freshTalk is a connection that has only its outcome and the peer's greeting.
+func (w *window) freshTalk(like *talk, outcome *recording.Event, took time.Duration) *talk {
+	t := &talk{Conversation: &recording.Conversation{Stream: new(*like.Stream)}}
+	if t.Time, t.opening = 0, (&turn{talk: t}); outcome != nil {
+		t.connected = &recording.Event{Time: took, Errno: outcome.Errno}
+	}
+	for _, greeting := range w.peers[like.Name].greeting {
+		t.opening.replies = append(t.opening.replies, &recording.Event{Data: greeting.Data})
+	}
+	return t
+}
+
+// isTelemetry goes by the address too, since a window may hold no export, or only one in gRPC.
+func (e *engine) isTelemetry(c *call, talks []*talk) bool {
+	if len(talks) > 0 {
+		return slices.ContainsFunc(talks, func(t *talk) bool { return t.Telemetry })
+	}
+	ports := []string{"4317", "4318"}
+	for _, entry := range e.Env {
+		key, value, _ := strings.Cut(entry, "=")
+		if address, err := url.Parse(value); err == nil && strings.HasPrefix(key, "OTEL_EXPORTER_") && address.Port() != "" {
+			ports = append(ports, address.Port())
+		}
+	}
+	return slices.ContainsFunc(ports, func(port string) bool { return strings.HasSuffix(c.socket.name, ":"+port) })
+}
+
+// aimInWindow is connect on a datagram socket. A window has no datagrams, and so what is sent goes nowhere.
+func (e *engine) aimInWindow(c *call) {
+	k, address := c.socket, c.Destination()
+	if k.line != nil || e.attachDatagram(c, address) {
+		k.peer = address
+		c.thread.Answer(0)
+	}
+}
+
+// dropDatagram reports whether the send is to succeed.
+func (e *engine) dropDatagram(c *call, l *line, data []byte) bool {
+	switch {
+	case l.name == "netlink": // the C library asks for the machine's addresses, and does without
+		c.fail(unix.EPERM)
+		return false
+	case ptracer.Endpoint(c.socket.peer).Port() == dnsPort || strings.HasSuffix(l.name, ":53"):
+		e.diverge(c, "the program looks up %s, which the service did not while it was recorded: put the name in /etc/hosts, and give --live /etc/hosts", excerpt(data[min(len(data), 12):], 0))
+		return false
+	default:
+		e.note("datagrams are not part of a window: those to %s went nowhere", l.name)
+	}
+	return true
+}
+
+// windowEnds reports whether there is nothing more to see before a time. A service never exits by itself.
+func (e *engine) windowEnds(next time.Duration) bool {
+	w := e.window
+	if w == nil || w.serves && !w.serving {
+		return false
+	}
+	quiet := max(w.opened+w.last-w.first, w.answeredAt) + settling
+	if next <= max(quiet, e.now) {
+		return false
+	}
+	unanswered := 0
+	for _, t := range e.all {
+		if t.Role == recording.Accepted && (t.line == nil || t.line.fd >= 0 && t.line.expect != nil) {
+			unanswered++
+		}
+	}
+	if w.over = unanswered == 0 || next > quiet+overtime; w.over && unanswered > 0 {
+		e.stop("%d clients still wait, and the program waits for what the window does not hold: %s", unanswered, e.awaited())
+	}
+	return w.over
+}

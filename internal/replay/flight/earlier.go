@@ -1,0 +1,133 @@
+package flight
+
+import (
+	"math"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/underspan/underspan/internal/replay/recording"
+	"github.com/underspan/underspan/internal/replay/wire"
+)
+
+const (
+	// openingTurns is how many of a connection's exchanges may be its handshake.
+	openingTurns = 8
+	exchangeCost = 400
+	mostExchange = 256 << 10
+	// shelfBytes is the room for each of the three kinds of exchange.
+	shelfBytes = 1 << 20
+)
+
+// exchange is a request to a peer and its reply. One with no request is the peer's greeting.
+type exchange struct {
+	name           string
+	local, peer    []byte
+	request, reply []byte
+	asked, replied time.Duration
+	// atStart and opening say why it may be wanted, beside being a set-up.
+	atStart, opening bool
+}
+
+func (x *exchange) cost() int { return exchangeCost + len(x.request) + len(x.reply) }
+
+// talk is where a stream stands among its exchanges.
+type talk struct {
+	// fromStart is set if its first exchange was seen.
+	fromStart bool
+	turns     int
+	// asking is set while a request has had no answer, and asked is when it was sent.
+	asking bool
+	asked  time.Duration
+	// open is the current exchange, if that may be wanted.
+	open *exchange
+}
+
+// shelf keeps the latest exchange for each peer and request.
+type shelf struct {
+	*simplelru.LRU[[2]string, *exchange]
+	bytes int
+}
+
+func newShelf() *shelf {
+	s := &shelf{}
+	s.LRU, _ = simplelru.NewLRU(math.MaxInt, func(_ [2]string, x *exchange) { s.bytes -= x.cost() })
+	return s
+}
+
+func (s *shelf) put(x *exchange) {
+	key := [2]string{x.name, string(x.request)}
+	s.Remove(key)
+	s.Add(key, x)
+	for s.bytes += x.cost(); s.bytes > shelfBytes; {
+		s.RemoveOldest()
+	}
+}
+
+// earlier has the exchanges that a fresh process will repeat.
+type earlier struct {
+	// setUps may be answered any number of times, and the others once.
+	setUps, openings *shelf
+	start            []*exchange
+	startBytes       int
+}
+
+func newEarlier() *earlier { return &earlier{setUps: newShelf(), openings: newShelf()} }
+
+// take follows a stream's events, in their order.
+func (a *earlier) take(c *stream, e event, starting bool) {
+	t := &c.talk
+	if c.Role != recording.Dialed || len(e.data) == 0 {
+		return
+	}
+	if asks := e.op == recording.Sent; asks && !t.asking || !asks && t.turns == 0 && t.fromStart {
+		a.finish(c)
+		t.turns++
+		opening := t.fromStart && t.turns <= openingTurns && !wire.IsHTTP(e.data)
+		if starting || opening || wire.MaySetUp(e.data) {
+			t.open = &exchange{name: c.Name, local: c.Local, peer: c.Peer, asked: e.time, atStart: starting, opening: opening}
+		}
+	}
+	if t.asking = e.op == recording.Sent; t.asking {
+		t.asked = e.time
+	}
+	if x := t.open; x == nil {
+		return
+	} else if x.cost()+len(e.data) > mostExchange {
+		t.open = nil
+	} else if t.asking {
+		x.request, x.asked = append(x.request, e.data...), e.time
+	} else {
+		x.reply, x.replied = append(x.reply, e.data...), e.time
+	}
+}
+
+// finish shelves a stream's current exchange.
+func (a *earlier) finish(c *stream) {
+	x := c.talk.open
+	switch c.talk.open = nil; {
+	case x == nil || len(x.reply) == 0:
+	case x.isReusable():
+		a.setUps.put(x)
+	case x.atStart && a.startBytes+x.cost() <= shelfBytes:
+		a.start, a.startBytes = append(a.start, x), a.startBytes+x.cost()
+	case x.opening:
+		a.openings.put(x)
+	}
+}
+
+func (x *exchange) isReusable() bool { return len(x.request) == 0 || wire.IsSetUp(x.request) }
+
+// all returns what is shelved, and what would be if its stream went on.
+func (a *earlier) all(streams map[uint64]*stream) []exchange {
+	var list []exchange
+	for _, x := range append(append(a.setUps.Values(), a.openings.Values()...), a.start...) {
+		list = append(list, *x)
+	}
+	for _, c := range streams {
+		if x := c.talk.open; x != nil && len(x.reply) > 0 && (x.atStart || x.opening || x.isReusable()) {
+			list = append(list, *x)
+		}
+	}
+	return list
+}

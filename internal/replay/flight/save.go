@@ -1,0 +1,186 @@
+package flight
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/hub/trigger"
+	"github.com/underspan/underspan/internal/replay/recording"
+)
+
+// Rule chooses verdicts. Each field that is set must match.
+type Rule struct {
+	Service, Span, RootCause string
+	MinDuration              time.Duration
+	Failed                   bool
+}
+
+func (r Rule) matches(v *trigger.Verdict) bool {
+	is := func(want, has string) bool { return want == "" || want == has }
+	return is(r.Service, v.Service) && is(r.Span, v.Span) && is(r.RootCause, v.RootCause) && v.Duration >= r.MinDuration && (v.Failed || !r.Failed)
+}
+
+// Saved is a recording's file.
+type Saved struct {
+	About *pb.Recording
+	Data  []byte
+}
+
+// mostVerdicts bounds those that one recording names.
+const mostVerdicts = 64
+
+// plan is a save that verdicts have asked for.
+type plan struct {
+	timer    *time.Timer
+	verdicts []trigger.Verdict
+}
+
+// Hear implements trigger.Listener.
+func (r *Recorder) Hear(v trigger.Verdict) {
+	if !slices.ContainsFunc(r.Rules, func(rule Rule) bool { return rule.matches(&v) }) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w := r.having(v.PID)
+	if w == nil || r.closing {
+		return
+	}
+	if w.pending == nil && r.now()-w.lastSaved >= r.Interval {
+		r.saving.Add(1)
+		w.pending = &plan{timer: time.AfterFunc(r.Linger, func() {
+			defer r.saving.Done()
+			if _, err := r.save(w, true); err != nil {
+				r.Warn(err)
+			}
+		})}
+	}
+	if w.pending != nil && len(w.pending.verdicts) < mostVerdicts {
+		w.pending.verdicts = append(w.pending.verdicts, v)
+	}
+}
+
+// having returns the service that a process is part of, or nil.
+func (r *Recorder) having(pid uint32) *watched {
+	if w := r.services[pid]; w != nil {
+		return w
+	}
+	if service, ok := r.kernel.serviceOf(pid); ok {
+		return r.services[service]
+	}
+	return nil
+}
+
+// Save saves now the service that a process is part of, or with 0 every one.
+func (r *Recorder) Save(pid uint32) (saved []*pb.Recording, err error) {
+	r.mu.Lock()
+	if r.closing {
+		r.mu.Unlock()
+		return nil, errors.New("the recorder is shutting down")
+	}
+	r.saving.Add(1)
+	defer r.saving.Done()
+	r.mu.Unlock()
+	r.drain()
+	r.mu.Lock()
+	r.dropFormerTargets()
+	chosen := slices.Collect(maps.Values(r.services))
+	if pid != 0 {
+		chosen = slices.DeleteFunc([]*watched{r.having(pid)}, func(w *watched) bool { return w == nil })
+	}
+	r.mu.Unlock()
+	if len(chosen) == 0 {
+		return nil, errors.New("no such process is being recorded: one must match 'recorder', and be among the receiver's 'targets'")
+	}
+	for _, w := range chosen {
+		about, failed := r.save(w, false)
+		if err = errors.Join(err, failed); failed == nil {
+			saved = append(saved, about)
+		}
+	}
+	return saved, err
+}
+
+func (r *Recorder) save(w *watched, planned bool) (*pb.Recording, error) {
+	r.drain()
+	records, about, err := r.records(w, planned)
+	if err != nil {
+		return nil, err
+	}
+	var file bytes.Buffer
+	var sink recording.Sink = recording.NewWriter(&file, recording.MaxSize)
+	if len(r.OmitPatterns) > 0 {
+		sink = recording.NewRedactor(sink, r.OmitPatterns)
+	}
+	for _, record := range records {
+		if err := sink.Write(record); err != nil {
+			return nil, err
+		}
+	}
+	about.Bytes = uint64(file.Len())
+	return about, r.Deliver(&Saved{about, file.Bytes()})
+}
+
+// records holds up the reading of notes only while it copies the window.
+func (r *Recorder) records(w *watched, planned bool) ([]recording.Record, *pb.Recording, error) {
+	r.mu.Lock()
+	var verdicts []trigger.Verdict
+	if planned {
+		verdicts, w.pending, w.lastSaved = w.pending.verdicts, nil, r.now()
+	}
+	if w.program == nil || r.services[w.pid] != w {
+		r.mu.Unlock()
+		return nil, nil, fmt.Errorf("process %d was not saved: its command could not be read, or it has started another", w.pid)
+	}
+	p, length, end := w.snapshot(), r.now()-w.horizon, &recording.End{}
+	if end.Time = length; w.lossAt >= w.horizon || r.kernel.links == nil {
+		end.Incomplete = "some of the window's traffic was lost, as when the kernel's buffer overflows or the probes are stopped"
+	}
+	if w.mayLackLateReplies() {
+		p.note("some late replies may be missing: more came than the recorder had room for")
+	}
+	if !w.sawStart && w.program.isRetitled() {
+		p.note("the service may have written over its command line: if so, give replay the command after --")
+	}
+	program, names := *w.program, w.hosts.clone()
+	root, err := view{program.root}.open("/", unix.O_PATH) // the service may be dropped meanwhile
+	r.mu.Unlock()
+	if program.root = root; err != nil {
+		return nil, nil, err
+	}
+	defer root.Close()
+
+	header, start := program.header, time.Now().Add(-length)
+	header.Clocks = clocksAgo(length)
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // never fails
+	about := &pb.Recording{
+		Id: hex.EncodeToString(id[:]), StartTimeUnixNano: start.UnixNano(), DurationNano: int64(length), Host: r.Host, Pid: w.pid,
+		Program: strings.ToValidUTF8(header.Path, "?"), Reason: "it was asked for", Incomplete: end.Incomplete,
+	}
+	for _, v := range slices.Backward(verdicts) {
+		about.Service = strings.ToValidUTF8(v.Service, "?")
+		if about.Reason = strings.ToValidUTF8(fmt.Sprintf("%.200s took %v: %s", v.Span, v.Duration.Round(time.Millisecond), v.RootCause), "?"); !slices.Contains(about.TraceIds, v.TraceID) {
+			about.TraceIds = append(about.TraceIds, v.TraceID)
+		}
+		p.records = append(p.records, &recording.Mark{TraceID: v.TraceID, From: v.Start.Sub(start), To: v.Start.Add(v.Duration).Sub(start)})
+	}
+	files := program.files(r.Files, names.lines(string(view{root}.text(resolverFile)), p.dialed))
+	records := slices.Concat([]recording.Record{&header}, files, p.records, []recording.Record{end})
+	for _, record := range records {
+		if note, ok := record.(*recording.Note); ok {
+			about.Notes = append(about.Notes, strings.ToValidUTF8(note.Text, "?"))
+		}
+	}
+	return records, about, nil
+}

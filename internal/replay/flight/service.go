@@ -1,0 +1,262 @@
+package flight
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/replay/ptracer"
+	"github.com/underspan/underspan/internal/replay/recording"
+	"github.com/underspan/underspan/internal/replay/wire"
+)
+
+// eventCost is what an event takes of a window's bytes, beside its data.
+const eventCost = 80
+
+// mostRemarks bounds the peers of which something is said.
+const mostRemarks = 256
+
+// mostStreams bounds those of a service that are open, or in its window.
+const mostStreams = 1 << 15
+
+// service is a process and its descendants. Its times are the kernel's.
+type service struct {
+	pid     uint32
+	program *program
+	// events is the window, in the order of their notes. Those before first are gone.
+	events []event
+	first  int
+	bytes  int
+	// horizon is the time from which the window is whole, and lossAt that of the last note to be lost.
+	horizon, lossAt time.Duration
+	streams         map[uint64]*stream
+	earlier         *earlier
+	hosts           *hosts
+	// remarks say, by peer, what a replay cannot do.
+	remarks map[string]string
+	// telemetry has the peers that are sent OTLP.
+	telemetry map[string][]byte
+	// starting is set from its exec until it first serves.
+	starting, sawStart bool
+	// unreadBytes is what its streams hold of segments, and segmentLossAt when one was last lost.
+	unreadBytes   int
+	segmentLossAt time.Duration
+}
+
+type event struct {
+	stream *stream
+	time   time.Duration
+	data   []byte
+	errno  int32
+	op     recording.Op
+}
+
+// stream is a connection. It outlives its place in the map for as long as it has events.
+type stream struct {
+	recording.Stream // with the time of its connect, if that was seen
+	cookie           uint64
+	tcp, fresh       bool
+	// last is the time of its latest event, and seen that of its latest note.
+	last, seen time.Duration
+	// written and read are the sequence numbers that its events have reached.
+	written, read    uint32
+	writing, reading bool
+	// ahead has what was received after a send whose own note has yet to come: the
+	// reply can overtake a sender that is preempted as it leaves the call.
+	ahead []event
+	// unread has segments that may never have been read.
+	unread []piece
+	login  wire.Login
+	talk   talk
+	muted  bool
+	begun  bool
+}
+
+func newService(pid uint32, now time.Duration) *service {
+	return &service{
+		pid: pid, horizon: now, lossAt: -1, streams: map[uint64]*stream{}, earlier: newEarlier(), hosts: newHosts(),
+		remarks: map[string]string{}, telemetry: map[string][]byte{},
+	}
+}
+
+func (s *service) remark(c *stream, format string, args ...any) {
+	if len(s.remarks) < mostRemarks {
+		s.remarks[c.Name] = fmt.Sprintf(format, args...)
+	}
+}
+
+func (s *service) take(n *note) {
+	c := s.streams[n.stream]
+	switch {
+	case n.flags&isDatagram != 0:
+		s.hosts.learn(n.data)
+	case n.kind == described:
+		s.describe(c, n)
+	case c == nil:
+		if n.kind != closed {
+			s.lossAt = n.time
+		}
+	case n.kind == connected:
+		c.written, c.writing = n.written, true
+		s.add(c, event{time: n.time, op: recording.Connected, errno: int32(-n.result)})
+	case n.kind == closed && (c.muted || c.Omitted):
+		delete(s.streams, n.stream)
+	case n.kind == closed:
+		s.add(c, event{time: n.time, op: recording.Closed})
+	case n.kind == sent || n.kind == received:
+		s.transfer(c, n)
+	}
+}
+
+func (s *service) describe(c *stream, n *note) {
+	if c == nil && len(s.streams) >= mostStreams {
+		s.lossAt = n.time
+		return
+	} else if c == nil {
+		c = &stream{cookie: n.stream, tcp: n.flags&isTCP != 0, fresh: n.flags&isFirst != 0 && n.flags&isConnected != 0}
+		// Every connect of a service that was recorded from its start has been seen.
+		if c.tcp && s.sawStart && n.flags&isConnected == 0 {
+			n.flags &^= isDialed
+		}
+		c.Time, c.Omitted = n.time, n.flags&isOmitted != 0
+		c.Local, c.Peer = n.addresses()
+		if c.Role, c.Name = recording.Accepted, ptracer.AddressName(c.Local); n.flags&isDialed != 0 {
+			c.Role, c.Name = recording.Dialed, ptracer.AddressName(c.Peer)
+		}
+		c.talk.fromStart = c.fresh || !c.tcp && s.sawStart && n.flags&isFirst != 0
+		if s.streams[n.stream] = c; c.Omitted {
+			s.remark(c, "a rule left out the traffic of %s", c.Name)
+		}
+	} else if c.tcp {
+		c.Local, _ = n.addresses()
+	}
+	c.seen = n.time
+}
+
+func (s *service) transfer(c *stream, n *note) {
+	e := event{time: n.time, op: recording.Received, errno: int32(max(0, -n.result))}
+	if c.seen = n.time; n.kind == sent {
+		e.op = recording.Sent
+	}
+	if c.tcp && n.result > 0 && !c.advance(n) {
+		s.lossAt = n.time
+	}
+	if n.result > 0 && !s.screen(c, n) {
+		return
+	}
+	e.data = bytes.Clone(n.data)
+	if n.kind == sent && len(c.ahead) > 0 {
+		e.time = min(e.time, c.ahead[0].time-1)
+		s.keep(c, e)
+		s.earlier.take(c, e, s.starting)
+		return
+	}
+	if n.kind == received && c.tcp && c.writing && int32(n.written-c.written) > 0 && len(c.ahead) < 64 && len(e.data) > 0 {
+		e.time = max(e.time, c.last+2)
+		c.ahead, c.last = append(c.ahead, e), e.time
+		s.keep(c, e)
+		return
+	}
+	s.add(c, e)
+}
+
+// advance reports whether a note's bytes follow on from the last.
+func (c *stream) advance(n *note) (whole bool) {
+	at, known, to := &c.read, &c.reading, n.read
+	if n.kind == sent {
+		at, known, to = &c.written, &c.writing, n.written
+	}
+	// The end of the peer's stream takes a number too, and may be read with the last bytes.
+	skipped := to - uint32(n.result) - *at
+	whole, *at, *known = !*known || skipped == 0 || skipped == 1 && n.kind == received, to, true
+	return whole
+}
+
+// screen reports whether a note's bytes are kept, and may change them.
+func (s *service) screen(c *stream, n *note) bool {
+	if n.flags&isOpaque != 0 {
+		// What a service answers is only compared, so it may have holes.
+		if n.data = []byte("(a file)"); c.Role == recording.Accepted && n.kind == sent {
+			return !c.muted
+		}
+		s.remark(c, "some traffic of %s did not pass through the program's memory, as with sendfile or io_uring, and is missing", c.Name)
+		return false
+	}
+	asks := (n.kind == sent) == (c.Role == recording.Dialed)
+	if asks && !c.begun {
+		if c.begun = true; wire.Stateful(n.data) != "" {
+			c.muted = true
+			s.remark(c, "the traffic of %s is %s, which a fresh process cannot take up", c.Name, wire.Stateful(n.data))
+		} else if c.Role == recording.Dialed && wire.IsTelemetry(n.data) && len(s.telemetry) < mostRemarks {
+			c.muted, s.telemetry[c.Name] = true, c.Peer
+		}
+	}
+	switch {
+	case c.muted:
+		return false
+	case c.Role == recording.Accepted:
+		s.starting = false
+		return true
+	case asks:
+		// PostgreSQL's TLS begins after a question in the clear.
+		c.begun = len(n.data) != 8 || !wire.IsSetUp(n.data)
+		return c.login.Sent(n.data)
+	}
+	n.data = c.login.Received(n.data)
+	return len(n.data) > 0
+}
+
+// add takes an event that comes after all of its stream's others.
+func (s *service) add(c *stream, e event) {
+	if c.muted || c.Omitted {
+		return
+	}
+	s.catchUp(c)
+	e.time = max(e.time, c.last+1)
+	c.last, c.seen = e.time, max(c.seen, e.time)
+	s.keep(c, e)
+	s.earlier.take(c, e, s.starting)
+}
+
+func (s *service) catchUp(c *stream) {
+	for _, e := range c.ahead {
+		s.earlier.take(c, e, s.starting)
+	}
+	c.ahead = nil
+}
+
+func (s *service) keep(c *stream, e event) {
+	e.stream = c
+	s.events, s.bytes = append(s.events, e), s.bytes+eventCost+len(e.data)
+}
+
+// trim drops what began before a time, and then what does not fit.
+func (s *service) trim(oldest time.Duration, limit int) {
+	for ; s.first < len(s.events) && (s.events[s.first].time < oldest || s.bytes > limit); s.first++ {
+		e := &s.events[s.first]
+		s.bytes, s.horizon = s.bytes-eventCost-len(e.data), max(s.horizon, e.time+1)
+		if e.op == recording.Closed && e.stream.last == e.time {
+			s.catchUp(e.stream)
+			s.earlier.finish(e.stream)
+			delete(s.streams, e.stream.cookie)
+		}
+		*e = event{}
+	}
+	if s.horizon = max(s.horizon, oldest); s.first > len(s.events)/2 {
+		s.events, s.first = slices.Delete(s.events, 0, s.first), 0
+	}
+}
+
+// forget drops the streams that have been idle since a time. The kernel describes them again.
+func (s *service) forget(idle time.Duration) {
+	s.unreadBytes = 0
+	maps.DeleteFunc(s.streams, func(_ uint64, c *stream) bool {
+		if s.unreadBytes += c.unreadBytes(); c.seen < idle {
+			s.catchUp(c)
+			s.earlier.finish(c)
+		}
+		return c.seen < idle
+	})
+}

@@ -1,0 +1,305 @@
+// Package ptracer runs a program and its descendants under ptrace, and stops them
+// at the syscalls that its table lists. The recorder and the replay share it, so
+// that they name every call and resource alike.
+package ptracer
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const syscallStop = unix.SIGTRAP | 0x80
+
+// Cause is why a task stopped.
+type Cause uint8
+
+// The causes. After all but None and Ended, the task waits to be resumed.
+const (
+	None     Cause = iota // nothing has happened yet
+	Entered               // a trapped call
+	Returned              // from a call that was resumed with Follow
+	Spawned               // Child, which runs once Next is called again
+	Executed
+	Signalled
+	Ended
+)
+
+// Stop is one thing that a task did.
+type Stop struct {
+	Cause  Cause
+	Task   *Task
+	Child  *Task
+	Signal unix.Signal
+	Status unix.WaitStatus
+	// random is where the kernel put a new program's random bytes.
+	random uint64
+	// mapped is set if it has our vDSO.
+	mapped bool
+}
+
+// Tracer holds the tasks of one program.
+type Tracer struct {
+	Root  *Task
+	Tasks map[int]*Task
+	// Status is the root's exit status, or 128 plus its signal, once Done.
+	Status int
+	Done   bool
+
+	buffer *ClockBuffer
+	queue  []Stop
+	// early has the stops of children whose parents have yet to report them.
+	early    map[int]unix.WaitStatus
+	unborn   []int
+	binaries map[binaryID]*goBinary
+}
+
+func (tr *Tracer) add(tid int, process *Process) *Task {
+	if process == nil {
+		process = &Process{ID: tid, pidfd: -1}
+	}
+	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1, syscall: -1, fds: -1}
+	tr.Tasks[tid] = t
+	if process.tasks++; tr.buffer != nil {
+		tr.buffer.threads[tid] = &reader{process: process.ID}
+	}
+	return t
+}
+
+// Next returns the next stop. It returns None if there is none and block is not
+// set, or if a Ticker interrupts it.
+func (tr *Tracer) Next(block bool) (Stop, error) {
+	if len(tr.queue) > 0 {
+		stop := tr.queue[0]
+		tr.queue = tr.queue[1:]
+		return stop, nil
+	}
+	flags := unix.WALL | unix.WNOTHREAD
+	if !block {
+		flags |= unix.WNOHANG
+	}
+	for {
+		var status unix.WaitStatus
+		var tid int
+		var err error
+		if len(tr.unborn) > 0 {
+			tid, tr.unborn = tr.unborn[0], tr.unborn[1:]
+			status = tr.early[tid]
+			delete(tr.early, tid)
+		} else if tid, err = unix.Wait4(-1, &status, flags, nil); tid == 0 || errors.Is(err, unix.EINTR) {
+			return Stop{}, nil
+		} else if err != nil {
+			return Stop{}, os.NewSyscallError("wait4", err)
+		}
+		if t := tr.Tasks[tid]; t == nil {
+			// One that is killed as it is born may have a parent that never reports it.
+			if delete(tr.early, tid); status>>16 == unix.PTRACE_EVENT_EXIT {
+				_ = ptrace(unix.PTRACE_CONT, tid, 0)
+			} else if status.Stopped() {
+				tr.early[tid] = status
+			}
+		} else if stop := tr.decode(t, status); stop.Cause != None {
+			return stop, nil
+		}
+	}
+}
+
+// NextOf waits for one task's next stop.
+func (tr *Tracer) NextOf(t *Task) Stop {
+	for {
+		var status unix.WaitStatus
+		if _, err := unix.Wait4(t.ID, &status, unix.WALL, nil); err == nil {
+			return tr.decode(t, status)
+		} else if !errors.Is(err, unix.EINTR) {
+			return Stop{}
+		}
+	}
+}
+
+// Held returns the links of every descriptor that the program has open.
+func (tr *Tracer) Held() map[string]bool {
+	held, listed := map[string]bool{}, map[*Process]bool{}
+	for _, t := range tr.Tasks {
+		if !listed[t.Process] { // a thread that is leaving lists none
+			for _, link := range t.Descriptors() {
+				held[link], listed[t.Process] = true, true
+			}
+		}
+	}
+	return held
+}
+
+// Defer has Next return a stop.
+func (tr *Tracer) Defer(stop Stop) { tr.queue = append(tr.queue, stop) }
+
+func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
+	if !status.Stopped() {
+		return tr.ended(t, status)
+	}
+	signal := status.StopSignal()
+	switch event := int(status >> 16); {
+	case event == unix.PTRACE_EVENT_SECCOMP:
+		if t.load() == nil { // or else it has been killed
+			if t.enter(); t.Call.Kind == Exec || t.Call.Kind == Exit || t.Call.Kind == Clock && t.Call.pc == trapReturn {
+				tr.buffer.drain(t)
+			}
+			return Stop{Cause: Entered, Task: t}
+		}
+	case signal == syscallStop:
+		if t.following = false; t.load() == nil {
+			t.restore()
+			return Stop{Cause: Returned, Task: t}
+		}
+	case event == unix.PTRACE_EVENT_CLONE, event == unix.PTRACE_EVENT_FORK, event == unix.PTRACE_EVENT_VFORK:
+		// If it has been killed since, the message is that of its stop at exit.
+		tid, err := unix.PtraceGetEventMsg(t.ID)
+		if info := t.SignalInfo(); err == nil && info.Code()>>8 == event {
+			return tr.spawned(t, int(tid))
+		}
+	case event == unix.PTRACE_EVENT_EXEC:
+		// A thread that execs takes its leader's id, and is not heard of under its own again.
+		if former, err := unix.PtraceGetEventMsg(t.ID); err == nil && int(former) != t.ID && tr.Tasks[int(former)] != nil {
+			tr.Defer(tr.ended(tr.Tasks[int(former)], 0))
+		}
+		// No call can be made in it until it has returned from this one.
+		if t.following, t.rewritten, t.exiting, t.Process.tasks = false, false, false, 1; t.cross(1) == nil && t.load() == nil {
+			if stop := tr.executed(t); t.end == nil {
+				return stop
+			}
+		}
+		if t.end != nil {
+			return tr.ended(t, *t.end)
+		}
+	case event == unix.PTRACE_EVENT_EXIT:
+		if !t.exiting {
+			t.exiting = true
+			t.Process.tasks--
+		}
+		if t.Leads() || t.Process.tasks <= 0 {
+			tr.buffer.drain(t)
+		}
+		_ = ptrace(unix.PTRACE_CONT, t.ID, 0)
+	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
+		t.Suspended = true
+		_ = ptrace(unix.PTRACE_LISTEN, t.ID, 0)
+	case event != 0:
+		t.Resume()
+	default:
+		return Stop{Cause: Signalled, Task: t, Signal: signal}
+	}
+	return Stop{}
+}
+
+func (tr *Tracer) spawned(parent *Task, tid int) Stop {
+	var child *Task
+	if unix.Tgkill(parent.Process.ID, tid, 0) == nil {
+		child = tr.add(tid, parent.Process)
+	} else {
+		child = tr.add(tid, nil)
+		child.Process.binary, child.Process.bias = parent.Process.binary, parent.Process.bias
+	}
+	if _, ok := tr.early[tid]; ok {
+		tr.unborn = append(tr.unborn, tid)
+	}
+	return Stop{Cause: Spawned, Task: parent, Child: child}
+}
+
+func (tr *Tracer) ended(t *Task, status unix.WaitStatus) Stop {
+	delete(tr.Tasks, t.ID)
+	for _, fd := range []int{t.stat, t.syscall, t.fds} {
+		if fd >= 0 {
+			unix.Close(fd)
+		}
+	}
+	if p := t.Process; t.Leads() && p.pidfd >= 0 {
+		unix.Close(p.pidfd)
+		p.pidfd = -1
+	}
+	if t == tr.Root {
+		if tr.Done, tr.Status = true, status.ExitStatus(); status.Signaled() {
+			tr.Status = 128 + int(status.Signal())
+		}
+	}
+	return Stop{Cause: Ended, Task: t, Status: status}
+}
+
+// Entries of the auxiliary vector.
+const (
+	auxIgnore = 1
+	auxEntry  = 9
+	auxRandom = 25
+	auxVDSO   = 33
+)
+
+// executed gives a new program our vDSO in place of the kernel's, whose answers we would not see.
+func (tr *Tracer) executed(t *Task) Stop {
+	stop := Stop{Cause: Executed, Task: t}
+	at := t.regs.stack()
+	for at += 8 * (t.Word(at) + 2); t.Word(at) != 0; { // past the arguments, then the environment
+		at += 8
+	}
+	t.Process.code, t.Process.mappings = nil, nil
+	t.Process.binary = tr.goBinary(t.dir + "exe")
+	for at += 8; t.Word(at) != 0; at += 16 {
+		switch t.Word(at) {
+		case auxVDSO:
+			if t.mapVDSO(tr.buffer) {
+				t.SetWords(at+8, vdsoAddress)
+				stop.mapped = true
+			} else {
+				t.SetWords(at, auxIgnore)
+			}
+		case auxRandom:
+			stop.random = t.Word(at + 8)
+		case auxEntry:
+			if b := t.Process.binary; b != nil {
+				t.Process.bias = t.Word(at+8) - b.entry
+			}
+		}
+	}
+	for _, signal := range t.putOff {
+		_ = unix.Kill(t.ID, signal)
+	}
+	t.putOff = nil
+	return stop
+}
+
+// Kill ends every task, and waits until they are gone.
+func (tr *Tracer) Kill() {
+	for len(tr.Tasks)+len(tr.early) > 0 {
+		for tid := range tr.Tasks {
+			_ = unix.Kill(tid, unix.SIGKILL)
+		}
+		for tid := range tr.early {
+			_ = unix.Kill(tid, unix.SIGKILL)
+		}
+		clear(tr.early)
+		tr.unborn = nil
+		if _, err := tr.Next(len(tr.Tasks) > 0); err != nil {
+			return
+		}
+	}
+}
+
+// SignalInfo is a siginfo_t.
+type SignalInfo [128]byte
+
+// Code says what raised the signal. That of one from a process is not positive.
+func (s *SignalInfo) Code() int { return int(Int32(s[8:])) }
+
+// Sender is the process that sent the signal.
+func (s *SignalInfo) Sender() int { return int(Int32(s[16:])) }
+
+// SignalInfo describes the signal that a task has stopped for.
+func (t *Task) SignalInfo() (info SignalInfo) {
+	_ = ptraceAt(unix.PTRACE_GETSIGINFO, t.ID, unsafe.Pointer(&info))
+	return info
+}
+
+// SetSignalInfo changes that description.
+func (t *Task) SetSignalInfo(info SignalInfo) {
+	_ = ptraceAt(unix.PTRACE_SETSIGINFO, t.ID, unsafe.Pointer(&info))
+}

@@ -1,0 +1,271 @@
+package ptracer
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Results that the kernel turns into a restart or EINTR before a program sees them.
+const (
+	RestartUnlessHandled = -514
+	restartFirst         = -516
+	restartLast          = -512
+)
+
+// Interrupted says whether a result is that of a call which a signal cut short.
+func Interrupted(result int64) bool {
+	return result == -int64(unix.EINTR) || result >= restartFirst && result <= restartLast
+}
+
+// Failure is the result of a call that fails.
+func Failure(errno unix.Errno) int64 { return -int64(errno) }
+
+// Process is what the tasks of a thread group share.
+type Process struct {
+	ID     int
+	pidfd  int
+	binary *goBinary
+	// tasks counts those that have not begun to exit.
+	tasks    int
+	bias     uint64
+	code     map[uint64]code
+	mappings []mapping
+}
+
+// IsGo says whether the process runs a Go program, whose goroutines move between threads.
+func (p *Process) IsGo() bool { return p.binary != nil }
+
+// Task is a thread. A task can be killed at any time, so what acts on one fails
+// quietly: its end is the next thing heard of it.
+type Task struct {
+	ID      int
+	Process *Process
+	// Call is the latest that was trapped.
+	Call Call
+	// Suspended is set while a stop signal holds the task.
+	Suspended bool
+
+	regs                        registers
+	dirty, rewritten, following bool
+	// end is set if the task ended while we made a call in it, and putOff has the signals that came meanwhile.
+	end                *unix.WaitStatus
+	putOff             []unix.Signal
+	exiting            bool
+	dir                string
+	stat, syscall, fds int
+}
+
+// Leads says whether the task is its process's first.
+func (t *Task) Leads() bool { return t.ID == t.Process.ID }
+
+// Actor is the id of whatever makes the task's calls in an order of its own.
+func (t *Task) Actor() int {
+	if t.Process.IsGo() {
+		return t.Process.ID
+	}
+	return t.ID
+}
+
+func (t *Task) load() error {
+	t.dirty = false
+	return ptraceAt(unix.PTRACE_GETREGS, t.ID, unsafe.Pointer(&t.regs))
+}
+
+func (t *Task) store() {
+	t.dirty = false
+	_ = ptraceAt(unix.PTRACE_SETREGS, t.ID, unsafe.Pointer(&t.regs))
+}
+
+var unknown = Row{Name: "syscall"}
+
+func (t *Task) enter() {
+	nr := *t.regs.number()
+	row := &unknown // the program's own filter may trap more
+	if nr < uint64(len(table)) {
+		row = &table[nr]
+	}
+	if row.Name == "restart_syscall" && t.Call.Row != nil && t.Call.pc == *t.regs.pc() {
+		t.Call.Resumed = true
+		return
+	}
+	t.Call = Call{Row: row, Task: t, number: nr, pc: *t.regs.pc()}
+	for i, arg := range t.regs.args() {
+		t.Call.Args[i] = *arg
+	}
+}
+
+// restore undoes SetArg and Replace: compilers count on a call to keep its registers.
+func (t *Task) restore() {
+	if t.rewritten {
+		for i, arg := range t.regs.args() {
+			*arg = t.Call.Args[i]
+		}
+		*t.regs.number(), t.rewritten, t.dirty = t.Call.number, false, true
+	}
+}
+
+// Resume lets the task run on.
+func (t *Task) Resume() { t.Deliver(0) }
+
+// Deliver lets a task that stopped for a signal run on, with this one.
+func (t *Task) Deliver(signal unix.Signal) {
+	if t.dirty {
+		t.store()
+	}
+	request := unix.PTRACE_CONT
+	if t.Suspended = false; t.following {
+		request = unix.PTRACE_SYSCALL
+	}
+	_ = ptrace(request, t.ID, uintptr(signal))
+}
+
+// Follow lets the call run, and stops the task again when it returns.
+func (t *Task) Follow() {
+	t.following = true
+	t.Resume()
+}
+
+// Answer returns a result in place of running the call.
+func (t *Task) Answer(result int64) {
+	*t.regs.number() = ^uint64(0)
+	t.SetResult(result)
+	t.Resume()
+}
+
+// Result is that of the call that has returned.
+func (t *Task) Result() int64 { return int64(*t.regs.result()) }
+
+// SetResult changes it.
+func (t *Task) SetResult(result int64) { *t.regs.result(), t.dirty = uint64(result), true }
+
+// Repeat has a call that has returned made again.
+func (t *Task) Repeat() {
+	*t.regs.pc() -= uint64(len(syscallInstruction))
+	t.SetResult(int64(t.Call.number))
+}
+
+// SetArg changes an argument for the kernel alone. The call must be followed.
+func (t *Task) SetArg(arg Arg, value uint64) {
+	*t.regs.args()[arg-1], t.dirty, t.rewritten = value, true, true
+}
+
+// Replace runs another call in place of the trapped one. It must be followed.
+func (t *Task) Replace(name string, args ...uint64) {
+	*t.regs.number(), t.dirty, t.rewritten = uint64(numbers[name]), true, true
+	for i, arg := range args {
+		t.SetArg(Arg(i+1), arg)
+	}
+}
+
+// Interrupt cuts a followed call short.
+func (t *Task) Interrupt() { _ = ptrace(unix.PTRACE_INTERRUPT, t.ID, 0) }
+
+// State is the scheduler's letter for the task, or X if it is gone.
+func (t *Task) State() byte {
+	if t.stat < 0 {
+		// That of /proc/TID sums over the whole process, which is slower.
+		t.stat, _ = unix.Open(t.dir+"task/"+strconv.Itoa(t.ID)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	}
+	var line [96]byte
+	n, _ := unix.Pread(t.stat, line[:], 0)
+	if at := bytes.LastIndexByte(line[:max(n, 0)], ')'); at >= 0 && at+2 < n {
+		return line[at+2]
+	}
+	return 'X'
+}
+
+// Asleep says whether a task whose state is S has really left the CPU. A call
+// sets that state first, and only then looks for a reason not to sleep.
+func (t *Task) Asleep() bool {
+	if t.syscall < 0 {
+		t.syscall, _ = unix.Open(t.dir+"syscall", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	}
+	var line [1]byte
+	_, _ = unix.Pread(t.syscall, line[:], 0)
+	return line[0] != 'r' && t.State() == 'S' // "running"
+}
+
+// CPU is how long the task has run.
+func (t *Task) CPU() time.Duration {
+	line, _ := os.ReadFile(t.dir + "schedstat")
+	first, _, _ := bytes.Cut(line, []byte(" "))
+	ns, _ := strconv.ParseInt(string(first), 10, 64)
+	return time.Duration(ns)
+}
+
+// Link is what the kernel calls a descriptor: a path, or "socket:[12]". It is
+// empty for one that is not open.
+func (t *Task) Link(fd int) string {
+	if fd == unix.AT_FDCWD {
+		return readlink(unix.AT_FDCWD, t.dir+"cwd")
+	}
+	if t.fds < 0 {
+		t.fds, _ = unix.Open(t.dir+"fd", unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
+	if t.fds < 0 {
+		return readlink(unix.AT_FDCWD, t.FDPath(fd))
+	}
+	return readlink(t.fds, strconv.Itoa(fd))
+}
+
+// FDPath is a path that leads to one of the task's open files.
+func (t *Task) FDPath(fd int) string { return t.dir + "fd/" + strconv.Itoa(fd) }
+
+// Descriptors maps the task's descriptors to their links.
+func (t *Task) Descriptors() map[int]string {
+	links := map[int]string{}
+	entries, _ := os.ReadDir(t.dir + "fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil {
+			links[fd] = t.Link(fd)
+		}
+	}
+	return links
+}
+
+// Holds says whether any of the task's descriptors has a link.
+func (t *Task) Holds(link string) bool {
+	for _, held := range t.Descriptors() {
+		if held == link {
+			return true
+		}
+	}
+	return false
+}
+
+func readlink(dir int, path string) string {
+	var buffer [unix.PathMax]byte
+	n, _ := unix.Readlinkat(dir, path, buffer[:])
+	return string(buffer[:max(n, 0)])
+}
+
+// Dup copies one of the task's descriptors, or returns -1. While the copy is
+// open, the program's close neither ends a connection nor leaves an epoll set.
+func (t *Task) Dup(fd int) int {
+	p := t.Process
+	if p.pidfd < 0 {
+		p.pidfd, _ = unix.PidfdOpen(p.ID, 0)
+	}
+	own, err := unix.PidfdGetfd(p.pidfd, fd, 0)
+	if err != nil {
+		const pidfdThread = unix.O_EXCL // for when the first thread has left
+		if thread, err := unix.PidfdOpen(t.ID, pidfdThread); err == nil {
+			own, _ = unix.PidfdGetfd(thread, fd, 0)
+			unix.Close(thread)
+		}
+	}
+	return own
+}
+
+// Borrow calls use with a copy of a descriptor, if it is open.
+func (t *Task) Borrow(fd int, use func(own int)) {
+	if own := t.Dup(fd); own >= 0 {
+		defer unix.Close(own)
+		use(own)
+	}
+}

@@ -1,0 +1,217 @@
+// Package asyncexport makes exporters to databases, which stand beside the path to a
+// tracing back end and must never hold it up.
+//
+// A stock exporter whose queue is full returns an error. The receiver passes that to
+// the client, which sends its spans again, and every other exporter has them twice.
+// These drop what does not fit the queue, or their share of the CPUs, and count it.
+package asyncexport
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/exporter"
+	"go.opentelemetry.io/collector/exporter/exporterhelper"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/base/ratelog"
+	"github.com/underspan/underspan/internal/storage/rows"
+)
+
+// Sink is a database, as one pipeline uses it.
+type Sink struct {
+	Start    component.StartFunc
+	Shutdown component.ShutdownFunc
+	// Write may be called concurrently. It is called again with the same rows unless
+	// it returns nil or a permanent error. It counts the rows that it leaves out in the batch.
+	Write func(context.Context, *rows.Batch) error
+	// Refused counts those rows, by reason.
+	Refused metric.Int64Counter
+	// Answers, if set, grows while the database answers, for one whose writes take long.
+	Answers func() int64
+	// Watched, if set, reports whether Arrived wants the spans that are kept, before they are queued.
+	Watched func() bool
+	Arrived func(ptrace.Traces)
+}
+
+type path struct {
+	Sink
+	config *Config
+	logger *zap.Logger
+	// shedder is nil if no row may be given up for its cost.
+	shedder *shedder
+	// release ends the exporter's claim to every event.
+	release func()
+	// patience ends when a shutdown gives up on the database.
+	patience context.Context
+	giveUp   context.CancelFunc
+	written  atomic.Int64
+}
+
+func newPath(settings exporter.Settings, config *Config, sink Sink) *path {
+	p := &path{Sink: sink, config: config, logger: ratelog.Logger(settings.Logger), release: func() {}}
+	p.patience, p.giveUp = context.WithCancel(context.Background())
+	if config.sheds() {
+		p.shedder = newShedder(CPU)
+	}
+	return p
+}
+
+func (p *path) options() []exporterhelper.Option {
+	return []exporterhelper.Option{
+		exporterhelper.WithStart(p.Start),
+		exporterhelper.WithTimeout(p.config.Timeout), exporterhelper.WithQueue(p.config.Queue), exporterhelper.WithRetry(p.config.Retry),
+	}
+}
+
+// export converts and writes a number of rows.
+func (p *path) export(ctx context.Context, count int, convert func() *rows.Batch) error {
+	if p.shedder == nil {
+		return p.write(ctx, convert())
+	}
+	return p.shedder.write(count, func() error { return p.write(ctx, convert()) })
+}
+
+func (p *path) write(ctx context.Context, b *rows.Batch) error {
+	if p.patience.Err() != nil {
+		return errGivenUp
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.patience, cancel)()
+	if err := p.Write(ctx, b); err != nil {
+		return err
+	}
+	p.written.Add(1)
+	for reason, n := range b.Refused {
+		p.count(ctx, reason, n)
+		p.logger.Warn("Some rows were left out: "+reason, zap.Int("rows", n), zap.Error(b.Rejection))
+	}
+	return nil
+}
+
+func (p *path) count(ctx context.Context, reason string, n int) {
+	p.Refused.Add(ctx, int64(n), metric.WithAttributes(attribute.String("reason", reason)))
+}
+
+func (p *path) shedForCPU(ctx context.Context, what string, n int) {
+	if n > 0 {
+		p.count(ctx, NoCPU, n)
+		p.logger.Warn("Writing every row would take over a tenth of the collector's CPUs, so some "+what+" are left out; the other exporters still get them", zap.Int("rows", n))
+	}
+}
+
+// queued takes the queue's answer to a number of rows.
+func (p *path) queued(ctx context.Context, count int, err error) error {
+	if err == nil || p.config.holdsBack() {
+		return err
+	}
+	if p.shedder != nil {
+		p.shedder.turnedAway(count, errors.Is(err, exporterhelper.ErrQueueIsFull))
+	}
+	p.lostToQueue(ctx, count, err)
+	return nil
+}
+
+func (p *path) lostToQueue(ctx context.Context, count int, err error) {
+	p.count(ctx, QueueFull, count)
+	p.logger.Warn("The queue took no more, so rows are lost; the other exporters still get them", zap.Error(err))
+}
+
+// Traces returns an exporter of explained spans and their causal graphs.
+func Traces(ctx context.Context, settings exporter.Settings, config *Config, sink Sink) (exporter.Traces, error) {
+	p := newPath(settings, config, sink)
+	queue, err := exporterhelper.NewTraces(ctx, settings, config, func(ctx context.Context, traces ptrace.Traces) error {
+		return p.export(ctx, traces.SpanCount(), func() *rows.Batch { return rows.FromTraces(traces) })
+	}, p.options()...)
+	return tracesPath{queue, p, &rows.Hosts{}}, err
+}
+
+type tracesPath struct {
+	exporter.Traces
+	path  *path
+	hosts *rows.Hosts
+}
+
+// Capabilities spares the pipeline a copy of every span: the batcher changes only those that are kept.
+func (tracesPath) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
+
+func (t tracesPath) ConsumeTraces(ctx context.Context, traces ptrace.Traces) (err error) {
+	p, count := t.path, 0
+	for range rows.WorthwhileSpans(traces, p.config.KeepAbove) {
+		count++
+	}
+	watched := p.Watched != nil && p.Watched()
+	switch {
+	case count == 0:
+	case p.shedder == nil:
+		err = t.offer(ctx, rows.Worthwhile(traces, p.config.KeepAbove), watched)
+	case p.shedder.isFull() && !watched:
+		p.lostToQueue(ctx, count, exporterhelper.ErrQueueIsFull)
+	default:
+		p.shedder.budget.Charge(cpuCostOf(func() { // for each request, reading the wait would cost too much
+			chosen, admitted := p.shedder.admitTraces(traces, p.config.KeepAbove, count)
+			p.shedForCPU(ctx, "spans, those with no verdict and then the least slow,", count-admitted)
+			if admitted > 0 {
+				err = t.offer(ctx, rows.WorthwhileOf(traces, p.config.KeepAbove, chosen), watched)
+			}
+		}))
+	}
+	return err
+}
+
+func (t tracesPath) offer(ctx context.Context, kept ptrace.Traces, watched bool) error {
+	t.hosts.Fill(kept)
+	if watched {
+		t.path.Arrived(kept)
+	}
+	count := kept.SpanCount() // the queue takes them away
+	return t.path.queued(ctx, count, t.Traces.ConsumeTraces(ctx, kept))
+}
+
+// Logs returns an exporter of kernel events.
+func Logs(ctx context.Context, settings exporter.Settings, config *Config, sink Sink) (exporter.Logs, error) {
+	p := newPath(settings, config.forEvents(), sink)
+	queue, err := exporterhelper.NewLogs(ctx, settings, config, func(ctx context.Context, logs plog.Logs) error {
+		return p.export(ctx, logs.LogRecordCount(), func() *rows.Batch { return rows.FromLogs(logs) })
+	}, p.options()...)
+	return logsPath{queue, p}, err
+}
+
+type logsPath struct {
+	exporter.Logs
+	path *path
+}
+
+func (l logsPath) Start(ctx context.Context, host component.Host) error {
+	if l.path.shedder == nil {
+		budget := CPU
+		budget.losslessLogs.Add(1)
+		l.path.release = sync.OnceFunc(func() { budget.losslessLogs.Add(-1) })
+	}
+	return l.Logs.Start(ctx, host)
+}
+
+func (l logsPath) ConsumeLogs(ctx context.Context, logs plog.Logs) error {
+	p, count := l.path, logs.LogRecordCount()
+	switch {
+	case p.shedder == nil || count == 0:
+	case rows.HasPiece(logs): // a recording is rare, and is worth nothing without one of its pieces
+		p.shedder.budget.Charge(p.shedder.priceOf(count))
+	case p.shedder.isFull():
+		p.lostToQueue(ctx, count, exporterhelper.ErrQueueIsFull)
+		return nil
+	case !p.shedder.admit(exportedEvents, count):
+		p.shedForCPU(ctx, "kernel events", count)
+		return nil
+	}
+	return p.queued(ctx, count, l.Logs.ConsumeLogs(ctx, logs))
+}

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/domain"
+)
+
+// ImpactMs is all that a span's root cause cost it, however usual that is.
+func ImpactMs(s *pb.Span) float64 {
+	return min(max(s.GetVerdict().GetImpactMs(), 0), float64(s.DurationNano)/1e6)
+}
+
+// LostMs is what a span's root cause cost it beyond its operation's usual duration. A healthy
+// span may have a verdict too, for its largest share, and many of those would drown an incident.
+func LostMs(s *pb.Span) float64 {
+	lost := ImpactMs(s)
+	usual := s.Attributes.GetFields()[attr.Baseline].GetNumberValue()
+	if excess := float64(s.DurationNano)/1e6 - usual; usual > 0 && excess < usual/5 { // as the judge has it
+		return 0
+	} else if usual > 0 {
+		return min(lost, excess)
+	}
+	return lost
+}
+
+// Missed reports whether a span is a business event that missed its deadline or window.
+func Missed(s *pb.Span) bool { return s.Attributes.GetFields()[domain.AttrMissed].GetBoolValue() }
+
+// OwnEvent is the business event that a span is, and not one that it lies below.
+func OwnEvent(s *pb.Span) string {
+	if s.GetBusiness().GetInherited() {
+		return ""
+	}
+	return s.GetBusiness().GetEvent()
+}
+
+// Bounds cut durations into ranges: ten to a decade, from a microsecond to a day.
+var Bounds = func() []int64 {
+	bounds := []int64{0}
+	for unit := int64(10); unit < 1e12; unit *= 10 {
+		for _, n := range []int64{100, 125, 160, 200, 250, 320, 400, 500, 630, 800} {
+			bounds = append(bounds, n*unit)
+		}
+	}
+	return bounds
+}()
+
+// BoundOf returns the index of the range that holds a duration.
+func BoundOf(duration int64) int {
+	i := int(boundOfOctave[bits.Len64(uint64(max(0, duration)))])
+	for i+1 < len(Bounds) && Bounds[i+1] <= duration {
+		i++
+	}
+	return i
+}
+
+// boundOfOctave spares BoundOf a search, whose branches would be most of a sum's time.
+var boundOfOctave = func() (table [64]uint8) {
+	for length := 1; length < len(table); length++ {
+		above, _ := slices.BinarySearch(Bounds, 1<<(length-1)+1)
+		table[length] = uint8(above - 1)
+	}
+	return table
+}()
+
+// CellKey is a step, a range of durations and a root cause, which is empty for no verdict.
+type CellKey struct {
+	Step      int64
+	Bound     int
+	RootCause string
+}
+
+// Cell sums the spans of one key.
+type Cell struct {
+	CellKey
+	Spans  uint64
+	LostMs float64
+}
+
+// CompareCells orders cells by their keys.
+func CompareCells(a, b Cell) int {
+	return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Bound, b.Bound), cmp.Compare(a.RootCause, b.RootCause))
+}
+
+// MaxGroups is the most kinds of span that are told apart.
+const MaxGroups = 10_000
+
+// GroupKey is a kind of span. Event is its OwnEvent.
+type GroupKey struct {
+	Service, Name, RootCause, Culprit, Event string
+	Entry                                    bool
+}
+
+// GroupOf returns a span's kind.
+func GroupOf(s *pb.Span) GroupKey {
+	return GroupKey{s.Service, s.Name, s.Verdict.GetRootCause(), s.Verdict.GetCulprit().GetName(), OwnEvent(s), s.Entry}
+}
+
+// Group sums the spans of one kind.
+type Group struct {
+	GroupKey
+	// Slowed counts those that lost any time.
+	Spans, Slowed, Missed uint64
+	LostMs, TotalMs       float64
+	// Longest is the duration of one that starts at LongestAt.
+	Longest, LongestAt int64
+}
