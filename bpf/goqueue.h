@@ -82,12 +82,12 @@ __noinline int watch_goroutine(u64 g, u64 since)
 	u32 slot = lowest_bit(~list->used) & (MAX_QUEUED - 1);
 	struct g_state *state = &t->fetched;
 
-	fetch(state, &t->layout, g);
+	fetch(state, &t->layout.go, g);
 	list->entries[slot] = (struct queued){
 		.g = g,
 		.id = state->id,
 		.since = since,
-		.switches = switches_of(state, &t->layout),
+		.switches = switches_of(state, &t->layout.go),
 	};
 	list->used |= 1ULL << slot;
 	return 0;
@@ -103,10 +103,10 @@ __noinline int check_goroutine(u32 slot, u64 now)
 	struct queued *q = &list->entries[slot & (MAX_QUEUED - 1)];
 	struct g_state *state = &t->fetched;
 
-	fetch(state, &t->layout, q->g);
+	fetch(state, &t->layout.go, q->g);
 	if (state->status == G_RUNNING && q->g != t->g)
 		return 0;
-	if (state->status == G_RUNNABLE && switches_of(state, &t->layout) == q->switches) {
+	if (state->status == G_RUNNABLE && switches_of(state, &t->layout.go) == q->switches) {
 		q->since = now;
 		return 0;
 	}
@@ -116,7 +116,7 @@ __noinline int check_goroutine(u32 slot, u64 now)
 
 	r->h.duration = elapsed(q->since, now);
 	r->h.flags = SIGHTING_ROAMING;
-	describe_departed(r, state, &t->layout, task, q->g);
+	describe_departed(r, state, &t->layout.go, task, q->g);
 	if (r->id != q->id) {
 		r->id = q->id;
 		r->park = PARK_DEAD;
@@ -148,12 +148,12 @@ static __always_inline void report_exits(struct thread *t, struct watch_list *li
 	r->park = PARK_DEAD;
 	r->h.duration = elapsed(t->looked, now);
 	for (int i = 0; i < MAX_NEW && g && i <= grown; i++) {
-		fetch(state, &t->layout, g);
+		fetch(state, &t->layout.go, g);
 		r->id = state->id;
 		if (g == was->freed && r->id == was->freed_id)
 			break;
 		if (is_news_of_exit(list, r->id)) {
-			r->switches = switches_of(state, &t->layout);
+			r->switches = switches_of(state, &t->layout.go);
 			emit_sighting(r, GOROUTINE_PASSED, false, false);
 		}
 		g = state->next;
@@ -166,10 +166,10 @@ static __always_inline void report_readied(struct thread *t, u64 g, u64 now)
 {
 	struct goroutine_record *r = begin_sighting(t, now);
 
-	fetch(&t->fetched, &t->layout, g);
+	fetch(&t->fetched, &t->layout.go, g);
 	r->id = t->fetched.id;
-	r->park = park_of(&t->fetched, &t->layout);
-	r->switches = switches_of(&t->fetched, &t->layout);
+	r->park = park_of(&t->fetched, &t->layout.go);
+	r->switches = switches_of(&t->fetched, &t->layout.go);
 	r->object = t->goid;
 	if (r->park == PARK_LOCK || r->park == PARK_CHANNEL)
 		emit_sighting(r, GOROUTINE_READIED, false, false);
@@ -181,10 +181,10 @@ __noinline int survey(u64 now, u32 moved, u32 has_p)
 {
 	FIND_WATCH_LIST(task, t, list);
 
-	if (!t || !t->layout.p_runq)
+	if (!t || !t->layout.go.p_runq)
 		return 0;
 
-	struct go_layout *go = &t->layout;
+	struct go_layout *go = &t->layout.go;
 	struct processor_key key = {t->run.h.pid, t->p};
 	struct processor is = {};
 	struct {

@@ -19,9 +19,9 @@ enum look { AT_SYSCALL, AT_READ, AT_SWITCH, AT_TICK };
 // it leads to is ours only if it names this thread, and then it is ours for good.
 static __always_inline bool find_m(struct thread *t, struct task_struct *task)
 {
-	u64 m = read_user_word(GO_G_REGISTER(user_regs(task)) + t->layout.g_m);
+	u64 m = read_user_word(GO_G_REGISTER(user_regs(task)) + t->layout.go.g_m);
 
-	if (!m || read_user_word(m + t->layout.m_procid) != t->own_tid)
+	if (!m || read_user_word(m + t->layout.go.m_procid) != t->own_tid)
 		return false;
 	t->m = m;
 	t->mcall_slot = 0;
@@ -29,7 +29,7 @@ static __always_inline bool find_m(struct thread *t, struct task_struct *task)
 	// runtime.mcall pushes the goroutine that it takes off the thread as the
 	// first word of the scheduler's stack.
 	t->mcall_slot =
-		read_user_word(read_user_word(m + t->layout.m_g0) + t->layout.g_sched_sp) - 8;
+		read_user_word(read_user_word(m + t->layout.go.m_g0) + t->layout.go.g_sched_sp) - 8;
 #endif
 	return true;
 }
@@ -40,9 +40,9 @@ static __always_inline bool find_passer(struct goroutine_record *r, struct g_sta
 {
 	if (!g || g == t->g)
 		return false;
-	fetch(state, &t->layout, g);
+	fetch(state, &t->layout.go, g);
 
-	u8 switches = switches_of(state, &t->layout);
+	u8 switches = switches_of(state, &t->layout.go);
 
 	if (g == t->last_parked && switches == t->last_parked_switches)
 		return false;
@@ -59,7 +59,7 @@ static __always_inline bool find_passer(struct goroutine_record *r, struct g_sta
 
 	if (bounds[1] ? stack < 2048 || stack & (stack - 1) : state->status != G_DEAD)
 		return false;
-	describe_departed(r, state, &t->layout, task, g);
+	describe_departed(r, state, &t->layout.go, task, g);
 	if (r->park == PARK_DEAD) {
 		struct watch_list *list = bpf_map_lookup_elem(&watch_lists, &t->run.h.pid);
 
@@ -83,9 +83,9 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 	left->h.duration = elapsed(t->looked, now);
 	came->h = left->h;
 	if (g) {
-		fetch(state, &t->layout, g);
-		describe(came, state, &t->layout, task, g);
-		if (look <= AT_READ && t->layout.counts_syscalls)
+		fetch(state, &t->layout.go, g);
+		describe(came, state, &t->layout.go, task, g);
+		if (look <= AT_READ && t->layout.go.counts_syscalls)
 			came->switches--;
 	}
 
@@ -95,8 +95,8 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 	bool left_promptly = true;
 
 	if (t->g) {
-		fetch(state, &t->layout, t->g);
-		describe_departed(left, state, &t->layout, task, t->g);
+		fetch(state, &t->layout.go, t->g);
+		describe_departed(left, state, &t->layout.go, task, t->g);
 		if (left->id != t->goid) {
 			left->id = t->goid;
 			left->park = PARK_DEAD;
@@ -133,7 +133,7 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 static __noinline void look_at_goroutine(struct thread *t, struct task_struct *task, u64 now,
 					 u8 look)
 {
-	if (!t->layout.g_goid)
+	if (!t->layout.go.g_goid)
 		return;
 	if (!t->m) {
 		if (!find_m(t, task))
@@ -146,12 +146,12 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	u64 *m = t->m_words;
 	bool moved = false;
 
-	if (bpf_probe_read_user(m, sizeof(t->m_words), (void *)t->m + t->layout.m_curg))
+	if (bpf_probe_read_user(m, sizeof(t->m_words), (void *)t->m + t->layout.go.m_curg))
 		return;
 
-	u64 g = m[0], p = m[(t->layout.m_p - t->layout.m_curg) / 8u & 7];
+	u64 g = m[0], p = m[(t->layout.go.m_p - t->layout.go.m_curg) / 8u & 7];
 
-	if (g && g == t->g && read_user_word(g + t->layout.g_goid) != t->goid)
+	if (g && g == t->g && read_user_word(g + t->layout.go.g_goid) != t->goid)
 		sight(t, task, 0, now, look); // a new goroutine in the old one's memory
 	if (!g || g != t->g)
 		moved = sight(t, task, g, now, look);

@@ -9,7 +9,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
 	__type(key, struct binary);
-	__type(value, struct go_layout);
+	__type(value, struct runtime_layout);
 } binaries SEC(".maps");
 
 struct {
@@ -92,13 +92,13 @@ static __always_inline void identify_current(struct party *party)
 
 static __always_inline bool resolve_language(struct thread *t)
 {
-	struct go_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);
+	struct runtime_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);
 
 	if (!layout)
 		return false;
 	t->layout = *layout;
-	t->language = layout->is_go ? LANGUAGE_GO : LANGUAGE_OTHER;
-	if (layout->is_go)
+	t->language = layout->go.is_go ? LANGUAGE_GO : LANGUAGE_OTHER;
+	if (layout->go.is_go)
 		t->announced = 0;
 	return true;
 }
@@ -119,7 +119,7 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 		.generation = inode->i_generation,
 	};
 	t->language = LANGUAGE_PENDING;
-	t->layout.collector[0].size = 0;
+	t->layout.v8.gc_entries[0].size = 0;
 	t->m = t->p = t->g = t->goid = t->is_monitor = 0;
 	t->context = (struct context){};
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The scheduler group: switches, wake-ups and ticks. It alone makes a timeline.
-#include "collector.h"
+#include "gc.h"
 #include "look.h"
 #include "run.h"
 #include "waker.h"

@@ -73,10 +73,14 @@ struct code {
 	u32 offset, size;
 };
 
-// Where the Go runtime of one binary keeps what we read. For any other program
-// it is all zero, but for the functions by which V8 collects garbage.
+// Where V8 lies in one binary.
+struct v8_layout {
+	struct code
+		gc_entries[2]; // every pause for garbage collection has one of these on its stack
+};
+
+// Where the Go runtime of one binary keeps the fields that the probes read.
 struct go_layout {
-	struct code collector[2];
 	u16 g_m, g_goid, g_status, g_reason, g_switches, g_sleep_when, g_sched_sp;
 	u16 g_waiting, sudog_c, sudog_waitlink, chan_timer, timer_when;
 	u16 m_g0, m_curg, m_procid, m_p;
@@ -84,6 +88,12 @@ struct go_layout {
 	u8 is_go;
 	u8 counts_syscalls; // entering a syscall advances g_switches
 	u8 parks[64];
+};
+
+// What user space has found in one binary. The part of a runtime that the binary lacks is zero.
+struct runtime_layout {
+	struct v8_layout v8;
+	struct go_layout go;
 };
 
 // The part of a g from its status on. Each read of user memory is dear, so this
@@ -183,7 +193,7 @@ struct thread {
 	u64 trace, span; // as last seen, the former in part
 
 	struct binary binary;
-	struct go_layout layout;
+	struct runtime_layout layout;
 	u64 m, p, g, goid;
 	u64 mcall_slot, last_parked;
 	u64 looked, sighted;

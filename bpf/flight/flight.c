@@ -174,8 +174,8 @@ int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 	return 0;
 }
 
-// The programs that stand in for those two (internal/kernel/fallback) are several to a piece, and one
-// can preempt another.
+// The programs that stand in for those two (internal/kernel/fallback) are several to a piece, and
+// one can preempt another.
 static __always_inline void transfer_alone(struct sock *sk, int result, u8 kind)
 {
 	u32 slot = kind == SENT;

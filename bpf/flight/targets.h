@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Only the receiver's targets are recorded. They are the tasks that the timeline's probes keep
-// a state for, so internal/replay/flight puts the map of ../threads.h in the place of target_threads.
+// a state for, so internal/replay/flight puts the map of ../threads.h in the place of
+// target_threads.
 #pragma once
 
 // How that map is keyed. The probes may be in their usual build while this object is in its second.

@@ -31,7 +31,7 @@ int count_threads(struct bpf_iter__task *ctx)
 	if (elapsed(started, now) > SECOND)
 		enrol(t, (u64)BPF_CORE_READ(task, group_leader), true);
 
-	struct go_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);
+	struct runtime_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);
 	struct headcount h = {
 		.owner = t->tally.owner,
 		.started = started,
@@ -42,8 +42,8 @@ int count_threads(struct bpf_iter__task *ctx)
 		.pid = t->run.h.pid,
 		.tid = t->run.h.tid,
 		.name = {t->tally.names.words[0], t->tally.names.words[1]},
-		.is_go = layout && layout->is_go,
-		.g_status = layout ? layout->g_status : 0,
+		.is_go = layout && layout->go.is_go,
+		.g_status = layout ? layout->go.g_status : 0,
 	};
 
 	if (t->phase == WAITING && is_idle(t))

@@ -197,9 +197,9 @@ static __always_inline u64 goroutine_of(struct thread *t, struct pt_regs *regs, 
 	if (!may_read)
 		return GO_G_REGISTER(regs) == t->g ? t->goid : 0;
 
-	u64 g = read_user_word(t->m + t->layout.m_curg);
+	u64 g = read_user_word(t->m + t->layout.go.m_curg);
 
-	return g ? read_user_word(g + t->layout.g_goid) : 0;
+	return g ? read_user_word(g + t->layout.go.g_goid) : 0;
 }
 
 // Takes the current task's stack. time is 0 for now.

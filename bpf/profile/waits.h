@@ -88,7 +88,7 @@ static __always_inline bool has_waited_unseen(struct thread *t, struct parked *p
 
 	if (size > p->stack_size)
 		known += lowest_bit(size) - lowest_bit(p->stack_size);
-	if (t->layout.counts_syscalls)
+	if (t->layout.go.counts_syscalls)
 		known += dense ? state->status == G_SYSCALL : 6;
 	return switches > known;
 }
@@ -103,9 +103,9 @@ static __noinline bool end_park(struct tally *tally, struct thread *t, u64 g, u6
 
 	if (!p)
 		return false;
-	fetch(&state, &t->layout, g);
+	fetch(&state, &t->layout.go, g);
 
-	u8 since = switches_of(&state, &t->layout) - p->switches;
+	u8 since = switches_of(&state, &t->layout.go) - p->switches;
 	struct ending e = {};
 
 	if (state.id == p->id && !since && state.status == G_WAITING) {
@@ -133,19 +133,19 @@ __noinline int take_parked(u64 g, u64 weight)
 
 	if (!t || !tally)
 		return 0;
-	fetch(&state, &t->layout, g);
+	fetch(&state, &t->layout.go, g);
 
-	u8 park = park_of(&state, &t->layout);
+	u8 park = park_of(&state, &t->layout.go);
 	struct park_key key = {t->run.h.pid, g};
 	struct parked p = {};
 
 	if (state.status != G_WAITING || park == PARK_UNKNOWN || park > PARK_CHANNEL ||
-	    bpf_probe_read_user(saved, sizeof(saved), (void *)g + t->layout.g_sched_sp))
+	    bpf_probe_read_user(saved, sizeof(saved), (void *)g + t->layout.go.g_sched_sp))
 		return 0;
 	p.id = state.id;
 	p.since = p.seen = bpf_ktime_get_ns();
 	p.stack_size = stack_size(g);
-	p.switches = switches_of(&state, &t->layout);
+	p.switches = switches_of(&state, &t->layout.go);
 
 	struct sample *s = reserve_with(0, 0, 0);
 
@@ -172,9 +172,9 @@ __noinline int take_parked(u64 g, u64 weight)
 	}
 	s->chain_depth = depth;
 	// Another thread may have resumed it, or moved its stack.
-	fetch(&state, &t->layout, g);
-	if (state.status != G_WAITING || switches_of(&state, &t->layout) != p.switches ||
-	    read_user_word(g + t->layout.g_sched_sp) != saved[0]) {
+	fetch(&state, &t->layout.go, g);
+	if (state.status != G_WAITING || switches_of(&state, &t->layout.go) != p.switches ||
+	    read_user_word(g + t->layout.go.g_sched_sp) != saved[0]) {
 		bpf_ringbuf_discard(s, BPF_RB_NO_WAKEUP);
 		return 0;
 	}

@@ -13,9 +13,7 @@ import (
 	"github.com/cilium/ebpf/ringbuf"
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/host/gobinary"
 	"github.com/underspan/underspan/internal/host/otelcontext"
-	"github.com/underspan/underspan/internal/host/v8binary"
 	"github.com/underspan/underspan/internal/model/record"
 )
 
@@ -93,7 +91,7 @@ func (b *inspector) answer(in *ebpf.Map, key, value any) error {
 }
 
 func (b *inspector) readBinary(request probesQuestion) error {
-	var known probesGoLayout
+	var known probesRuntimeLayout
 	if b.layouts.Lookup(request.Binary, &known) == nil {
 		return nil
 	}
@@ -113,18 +111,6 @@ func (b *inspector) readBinary(request probesQuestion) error {
 	}
 	layout, err := layoutOf(file)
 	return errors.Join(err, b.answer(b.layouts, request.Binary, layout))
-}
-
-func layoutOf(file *os.File) (probesGoLayout, error) {
-	layout, err := gobinary.Inspect(file)
-	if errors.Is(err, gobinary.ErrNotGo) {
-		var other probesGoLayout
-		for i, f := range v8binary.Collector(file) {
-			other.Collector[i].Offset, other.Collector[i].Size = f.Offset, f.Size
-		}
-		return other, nil
-	}
-	return kernelLayout(layout), err
 }
 
 type expectedKey struct{}
@@ -153,22 +139,4 @@ func (p *Probes) Prepare(ctx context.Context) {
 		key := probesBinary{Inode: stat.Ino, Size: uint64(stat.Size), Device: unix.Major(stat.Dev)<<minorBits | unix.Minor(stat.Dev), Generation: generation}
 		_ = p.inspector.layouts.Put(key, layout)
 	}
-}
-
-func kernelLayout(l gobinary.Layout) probesGoLayout {
-	k := probesGoLayout{
-		IsGo: 1,
-		G_m:  l.GM, G_goid: l.GGoid, G_status: l.GStatus, G_reason: l.GReason,
-		G_switches: l.GSwitches, G_sleepWhen: l.GSleepWhen, G_schedSp: l.GSchedSP,
-		M_g0: l.MG0, M_curg: l.MCurg, M_procid: l.MProcid,
-		M_p: l.MP, P_runqhead: l.PRunqHead, P_runq: l.PRunq, P_runnext: l.PRunNext,
-		G_waiting: l.GWaiting, SudogC: l.SudogC, SudogWaitlink: l.SudogWaitLink, ChanTimer: l.ChanTimer, TimerWhen: l.TimerWhen,
-	}
-	if l.CountsSyscalls {
-		k.CountsSyscalls = 1
-	}
-	for i, park := range l.Parks {
-		k.Parks[i] = uint8(park)
-	}
-	return k
 }

@@ -113,37 +113,6 @@ type probesExecutable struct {
 	Name [64]int8
 }
 
-type probesGoLayout struct {
-	_         structs.HostLayout
-	Collector [2]struct {
-		_      structs.HostLayout
-		Offset uint32
-		Size   uint32
-	}
-	G_m            uint16
-	G_goid         uint16
-	G_status       uint16
-	G_reason       uint16
-	G_switches     uint16
-	G_sleepWhen    uint16
-	G_schedSp      uint16
-	G_waiting      uint16
-	SudogC         uint16
-	SudogWaitlink  uint16
-	ChanTimer      uint16
-	TimerWhen      uint16
-	M_g0           uint16
-	M_curg         uint16
-	M_procid       uint16
-	M_p            uint16
-	P_runqhead     uint16
-	P_runq         uint16
-	P_runnext      uint16
-	IsGo           uint8
-	CountsSyscalls uint8
-	Parks          [64]uint8
-}
-
 type probesHead struct {
 	_      structs.HostLayout
 	Reader uint64
@@ -264,6 +233,43 @@ type probesQuestion struct {
 	Process probesProcessKey
 	About   uint32
 	_       [4]byte
+}
+
+type probesRuntimeLayout struct {
+	_  structs.HostLayout
+	V8 struct {
+		_         structs.HostLayout
+		GcEntries [2]struct {
+			_      structs.HostLayout
+			Offset uint32
+			Size   uint32
+		}
+	}
+	Go struct {
+		_              structs.HostLayout
+		G_m            uint16
+		G_goid         uint16
+		G_status       uint16
+		G_reason       uint16
+		G_switches     uint16
+		G_sleepWhen    uint16
+		G_schedSp      uint16
+		G_waiting      uint16
+		SudogC         uint16
+		SudogWaitlink  uint16
+		ChanTimer      uint16
+		TimerWhen      uint16
+		M_g0           uint16
+		M_curg         uint16
+		M_procid       uint16
+		M_p            uint16
+		P_runqhead     uint16
+		P_runq         uint16
+		P_runnext      uint16
+		IsGo           uint8
+		CountsSyscalls uint8
+		Parks          [64]uint8
+	}
 }
 
 type probesService struct {
@@ -445,7 +451,7 @@ type probesThread struct {
 	Trace              uint64
 	Span               uint64
 	Binary             probesBinary
-	Layout             probesGoLayout
+	Layout             probesRuntimeLayout
 	M                  uint64
 	P                  uint64
 	G                  uint64

@@ -19,8 +19,8 @@ static __always_inline bool v8_collects(struct thread *t, struct task_struct *ta
 	for (int i = 0; i < MAX_FRAMES; i++) {
 		if (bpf_probe_read_user(frame, sizeof(frame), (void *)frame[0]))
 			return false;
-		if (is_in(&t->layout.collector[0], frame[1] - start) ||
-		    is_in(&t->layout.collector[1], frame[1] - start))
+		if (is_in(&t->layout.v8.gc_entries[0], frame[1] - start) ||
+		    is_in(&t->layout.v8.gc_entries[1], frame[1] - start))
 			return true;
 	}
 	return false;
@@ -29,8 +29,8 @@ static __always_inline bool v8_collects(struct thread *t, struct task_struct *ta
 // A goroutine that marks keeps its thread, and says that it waits for the collector.
 static __always_inline bool go_collects(struct thread *t)
 {
-	fetch(&t->fetched, &t->layout, t->g);
-	return t->fetched.status == G_WAITING && park_of(&t->fetched, &t->layout) == PARK_GC;
+	fetch(&t->fetched, &t->layout.go, t->g);
+	return t->fetched.status == G_WAITING && park_of(&t->fetched, &t->layout.go) == PARK_GC;
 }
 
 static __noinline bool is_collecting(struct thread *t, struct task_struct *task)
@@ -39,5 +39,5 @@ static __noinline bool is_collecting(struct thread *t, struct task_struct *task)
 		return false;
 	if (t->language == LANGUAGE_GO)
 		return t->g && go_collects(t);
-	return t->layout.collector[0].size && v8_collects(t, task);
+	return t->layout.v8.gc_entries[0].size && v8_collects(t, task);
 }
