@@ -1,4 +1,5 @@
-// Package elffile reads the functions and USDT markers of an executable or a shared library.
+// Package elffile reads executables and shared libraries: their functions, symbols,
+// relocations, call frame information and USDT markers. All ELF files are opened here.
 //
 // Any process can present a file, so each read is bounded, and names are cut from one
 // copy of their table: debug/elf and debug/gosym would copy each, however many overlap.
@@ -30,44 +31,60 @@ var le = binary.LittleEndian
 type Object struct {
 	Machine elf.Machine
 	file    *elf.File
-	source  *rationed
+	source  *limitedReaderAt
 	decoded uint64
 }
 
-type rationed struct {
+// limitedReaderAt fails once it has been asked for more than left bytes in all.
+type limitedReaderAt struct {
 	io.ReaderAt
 	left int64
 }
 
-func (r *rationed) ReadAt(b []byte, at int64) (int, error) {
-	if r.left -= int64(len(b)); r.left < 0 {
+func (r *limitedReaderAt) ReadAt(b []byte, at int64) (int, error) {
+	r.left -= int64(len(b))
+	if r.left < 0 {
 		return 0, errors.New("it takes more reading than any real program does")
 	}
 	return r.ReaderAt.ReadAt(b, at)
 }
 
-// Open reads the headers.
-func Open(r io.ReaderAt) (o *Object, err error) {
+// Open reads the headers of a file of 64-bit x86 or Arm code. The Object goes on reading
+// from r, which the caller closes.
+func Open(r io.ReaderAt) (*Object, error) {
+	o, err := parse(r)
+	if err != nil {
+		return nil, err
+	}
+	if o.file.Class != elf.ELFCLASS64 || o.file.Data != elf.ELFDATA2LSB || o.Machine != elf.EM_X86_64 && o.Machine != elf.EM_AARCH64 {
+		return nil, errors.New("only 64-bit x86 and Arm code can be probed")
+	}
+	return o, nil
+}
+
+// parse reads the headers of a file for any machine.
+func parse(r io.ReaderAt) (o *Object, err error) {
+	// debug/elf is not hardened against hostile files.
 	defer func() {
 		if p := recover(); p != nil {
 			o, err = nil, fmt.Errorf("malformed ELF: %v", p)
 		}
 	}()
-	source := &rationed{r, maxHeaderBytes}
+	source := &limitedReaderAt{r, maxHeaderBytes}
 	file, err := elf.NewFile(source)
 	if err != nil {
 		return nil, fmt.Errorf("not readable as ELF: %w", err)
-	}
-	if file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB || file.Machine != elf.EM_X86_64 && file.Machine != elf.EM_AARCH64 {
-		return nil, errors.New("only 64-bit x86 and Arm code can be probed")
 	}
 	source.left = maxReadBytes
 	return &Object{Machine: file.Machine, file: file, source: source}, nil
 }
 
-func (o *Object) bytesAt(offset, size, most uint64) ([]byte, error) {
-	if size > most {
-		return nil, fmt.Errorf("%d bytes are over the limit of %d", size, most)
+// ReadAt reads the file by offset. The bytes count against the Object's limit.
+func (o *Object) ReadAt(b []byte, offset int64) (int, error) { return o.source.ReadAt(b, offset) }
+
+func (o *Object) bytesAt(offset, size, maxBytes uint64) ([]byte, error) {
+	if size > maxBytes {
+		return nil, fmt.Errorf("%d bytes are over the limit of %d", size, maxBytes)
 	} else if size == 0 {
 		return nil, nil
 	} else if offset >= 1<<62 {
@@ -82,11 +99,11 @@ func (o *Object) bytesAt(offset, size, most uint64) ([]byte, error) {
 	return b, err
 }
 
-func (o *Object) section(s *elf.Section, most uint64) ([]byte, error) {
+func (o *Object) section(s *elf.Section, maxBytes uint64) ([]byte, error) {
 	if s == nil || s.Type == elf.SHT_NOBITS {
 		return nil, nil
 	}
-	b, err := o.bytesAt(s.Offset, s.FileSize, most)
+	b, err := o.bytesAt(s.Offset, s.FileSize, maxBytes)
 	if err != nil {
 		return nil, fmt.Errorf("section %q: %w", s.Name, err)
 	}
@@ -106,7 +123,7 @@ func (o *Object) Offset(address uint64) (uint64, error) {
 // Address is the inverse of Offset, for code.
 func (o *Object) Address(offset uint64) (uint64, bool) {
 	for _, p := range o.file.Progs {
-		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && offset-p.Off < p.Filesz {
+		if isExecutable(p) && offset-p.Off < p.Filesz {
 			return offset - p.Off + p.Vaddr, true
 		}
 	}
@@ -133,7 +150,7 @@ func (o *Object) Read(address, size uint64) ([]byte, error) {
 
 func (o *Object) isCode(address uint64) bool {
 	for _, p := range o.file.Progs {
-		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && address-p.Vaddr < p.Memsz {
+		if isExecutable(p) && address-p.Vaddr < p.Memsz {
 			return true
 		}
 	}

@@ -91,6 +91,7 @@ func TestEachTable(t *testing.T) {
 func FuzzObject(f *testing.F) {
 	f.Add(tiny())
 	f.Fuzz(func(t *testing.T, image []byte) {
+		assert.LessOrEqual(t, len(Interpreter(bytes.NewReader(image))), len(image))
 		o, err := Open(bytes.NewReader(image))
 		if err != nil {
 			return

@@ -1,7 +1,6 @@
 package elffile
 
 import (
-	"debug/elf"
 	"errors"
 	"slices"
 )
@@ -84,21 +83,4 @@ func (o *Object) goModule() (module [moduleWords]uint64, err error) {
 		}
 	}
 	return module, errors.New("none was found; it takes Go 1.18 or later")
-}
-
-// relocated fills in the pointers that a position-independent file keeps only in its relocations.
-func (o *Object) relocated(s *elf.Section) ([]byte, error) {
-	data, err := o.section(s, maxTableBytes)
-	if err != nil || len(data) < 8 {
-		return nil, err
-	}
-	const size = 24 // address, type, addend
-	table, err := o.section(o.file.SectionByType(elf.SHT_RELA), maxTableBytes)
-	for ; len(table) >= size; table = table[size:] {
-		kind := le.Uint64(table[8:])
-		if at := le.Uint64(table) - s.Addr; at <= uint64(len(data)-8) && (kind == uint64(elf.R_X86_64_RELATIVE) || kind == uint64(elf.R_AARCH64_RELATIVE)) {
-			copy(data[at:], table[16:size])
-		}
-	}
-	return data, err
 }

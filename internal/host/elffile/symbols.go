@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -35,7 +36,7 @@ func (o *Object) Functions(debug *Object) ([]Function, error) {
 			continue
 		}
 		for _, kind := range []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM} {
-			symbols, err := file.symbols(kind)
+			symbols, err := file.functionSymbols(kind)
 			if err != nil {
 				return nil, err
 			}
@@ -68,29 +69,61 @@ func (o *Object) Functions(debug *Object) ([]Function, error) {
 // Stripped reports whether the file lacks a full symbol table.
 func (o *Object) Stripped() bool { return o.file.SectionByType(elf.SHT_SYMTAB) == nil }
 
-func (o *Object) symbols(kind elf.SectionType) (functions []Function, err error) {
+// Symbol is an entry of a symbol table.
+type Symbol struct {
+	// Name is "" if it is over 2 KiB long.
+	Name        string
+	Type        elf.SymType
+	Value, Size uint64
+	// Defined is false for a symbol that the file imports.
+	Defined bool
+}
+
+// DynamicSymbols yields the symbols that the file exports or imports, each with the index
+// by which relocations refer to it. It fails if their table or their names are over maxBytes.
+func (o *Object) DynamicSymbols(maxBytes uint64) (iter.Seq2[int, Symbol], error) {
+	return o.symbols(elf.SHT_DYNSYM, maxBytes, maxBytes)
+}
+
+// symbols reads the table of one type. The sequence is empty if the file has no such
+// table, and after an error.
+func (o *Object) symbols(kind elf.SectionType, maxEntryBytes, maxNameBytes uint64) (iter.Seq2[int, Symbol], error) {
+	none := func(func(int, Symbol) bool) {}
 	section := o.file.SectionByType(kind)
 	if section == nil || int(section.Link) >= len(o.file.Sections) {
-		return nil, nil
+		return none, nil
 	}
-	table, err := o.section(section, maxFunctions*elf.Sym64Size)
+	table, err := o.section(section, maxEntryBytes)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	text, err := o.section(o.file.Sections[section.Link], maxTableBytes)
+	text, err := o.section(o.file.Sections[section.Link], maxNameBytes)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	for names := string(text); len(table) >= elf.Sym64Size; table = table[elf.Sym64Size:] {
-		kind := elf.ST_TYPE(table[4])
-		if kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC || elf.SectionIndex(le.Uint16(table[6:])) == elf.SHN_UNDEF {
-			continue
+	names := string(text)
+	return func(yield func(int, Symbol) bool) {
+		for i := range len(table) / elf.Sym64Size {
+			entry := table[i*elf.Sym64Size:]
+			if !yield(i, Symbol{
+				Name: nameAt(names, uint64(le.Uint32(entry))), Type: elf.ST_TYPE(entry[4]),
+				Value: le.Uint64(entry[8:]), Size: le.Uint64(entry[16:]), Defined: elf.SectionIndex(le.Uint16(entry[6:])) != elf.SHN_UNDEF,
+			}) {
+				return
+			}
 		}
-		if name, _, _ := strings.Cut(nameAt(names, uint64(le.Uint32(table))), "@"); name != "" {
-			functions = append(functions, Function{Name: name, Address: le.Uint64(table[8:]), Size: le.Uint64(table[16:]), Indirect: kind == elf.STT_GNU_IFUNC})
+	}, nil
+}
+
+// functionSymbols lists the functions that one symbol table defines, without their versions.
+func (o *Object) functionSymbols(kind elf.SectionType) (functions []Function, err error) {
+	symbols, err := o.symbols(kind, maxFunctions*elf.Sym64Size, maxTableBytes)
+	for _, s := range symbols {
+		if name, _, _ := strings.Cut(s.Name, "@"); name != "" && s.Defined && (s.Type == elf.STT_FUNC || s.Type == elf.STT_GNU_IFUNC) {
+			functions = append(functions, Function{Name: name, Address: s.Value, Size: s.Size, Indirect: s.Type == elf.STT_GNU_IFUNC})
 		}
 	}
-	return functions, nil
+	return functions, err
 }
 
 // SymbolBytes is the size of its symbol tables, with their names.
@@ -105,11 +138,10 @@ func (o *Object) SymbolBytes() (sum uint64) {
 
 // Exported returns the address of a symbol of any kind that the file exports, or 0.
 func (o *Object) Exported(name string) uint64 {
-	table, _ := o.section(o.file.Section(".dynsym"), maxNoteBytes)
-	text, _ := o.section(o.file.Section(".dynstr"), maxNoteBytes)
-	for names := string(text); len(table) >= elf.Sym64Size; table = table[elf.Sym64Size:] {
-		if nameAt(names, uint64(le.Uint32(table))) == name {
-			return le.Uint64(table[8:])
+	symbols, _ := o.DynamicSymbols(maxNoteBytes)
+	for _, s := range symbols {
+		if s.Name == name {
+			return s.Value
 		}
 	}
 	return 0

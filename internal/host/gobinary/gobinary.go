@@ -9,13 +9,13 @@ package gobinary
 
 import (
 	"debug/buildinfo"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"go/version"
 	"io"
 	"strings"
 
+	"github.com/underspan/underspan/internal/host/elffile"
 	"github.com/underspan/underspan/internal/model/record"
 )
 
@@ -40,18 +40,18 @@ var ErrNotGo = errors.New("not a Go program")
 // Inspect reads a binary's layout. Any error but ErrNotGo means that it is a Go
 // program whose goroutines cannot be followed.
 func Inspect(r io.ReaderAt) (layout Layout, err error) {
-	// debug/elf is not hardened against hostile files, and any process can
-	// present one.
+	// Any process can present a file, and debug/buildinfo and the readers of segments are
+	// not hardened against hostile ones.
 	defer func() {
 		if p := recover(); p != nil {
 			layout, err = Layout{}, fmt.Errorf("malformed binary: %v", p)
 		}
 	}()
-	file, err := elf.NewFile(r)
-	if err != nil || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB {
+	file, err := elffile.Open(r)
+	if err != nil {
 		return Layout{}, ErrNotGo
 	}
-	info, err := buildinfo.Read(r)
+	info, err := buildinfo.Read(file)
 	if err != nil {
 		return Layout{}, ErrNotGo
 	}

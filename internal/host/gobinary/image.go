@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+
+	"github.com/underspan/underspan/internal/host/elffile"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 	maxFields     = 256
 
 	fieldSize      = 24 // abi.StructField: name, type, offset
-	relocationSize = 24 // a relocation: address, type, addend
+	relocationSize = elffile.RelocationSize
 )
 
 var le = binary.LittleEndian
@@ -34,15 +36,16 @@ type image struct {
 	searched    int64
 }
 
-func newImage(file *elf.File) *image {
-	img := &image{buffer: make([]byte, window), relocations: file.SectionByType(elf.SHT_RELA)}
+func newImage(file *elffile.Object) *image {
+	img := &image{buffer: make([]byte, window)}
+	if tables := file.RelocationTables(); len(tables) > 0 {
+		img.relocations = tables[0]
+	}
 	var code []*elf.Prog
-	for _, p := range file.Progs {
-		switch {
-		case p.Type != elf.PT_LOAD:
-		case p.Flags&elf.PF_X != 0:
+	for _, p := range file.Segments(elf.PT_LOAD) {
+		if p.Flags&elf.PF_X != 0 {
 			code = append(code, p) // some linkers put read-only data with the code
-		default:
+		} else {
 			img.data = append(img.data, p)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/underspan/underspan/internal/host/elffile"
 )
 
 const (
@@ -64,33 +66,27 @@ type module struct {
 	slotSize  uint64 // of the C library's vector of blocks
 }
 
-// variable returns nil if the module does not define the symbol.
-func (m module) variable(r io.ReaderAt) (found *Variable, err error) {
-	// debug/elf is not hardened against hostile files.
-	defer func() {
-		if p := recover(); p != nil {
-			found, err = nil, fmt.Errorf("malformed module: %v", p)
+// variable returns nil if the module does not define the symbol, or cannot be read as ELF.
+func (m module) variable(r io.ReaderAt) (*Variable, error) {
+	file, err := elffile.Open(r)
+	if err != nil {
+		return nil, nil
+	}
+	blocks := file.Segments(elf.PT_TLS)
+	if len(blocks) == 0 {
+		return nil, nil
+	}
+	symbols, _ := file.DynamicSymbols(maxTable) // a module with none exports nothing
+	for i, s := range symbols {
+		if s.Name != symbol || !s.Defined {
+			continue
 		}
-	}()
-	file, err := elf.NewFile(r)
-	if err != nil || file.Class != elf.ELFCLASS64 {
-		return nil, nil
+		if m.isProgram {
+			return &Variable{Offset: inProgram(file.Machine, blocks[0]) + int64(s.Value)}, nil
+		}
+		return m.relocated(file, uint32(i), int64(s.Value))
 	}
-	block := slices.IndexFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_TLS })
-	if block < 0 || slices.ContainsFunc(file.Sections, func(s *elf.Section) bool {
-		return s.Size > maxTable && s.Type != elf.SHT_PROGBITS && s.Type != elf.SHT_NOBITS && s.Type != elf.SHT_SYMTAB
-	}) {
-		return nil, nil
-	}
-	symbols, _ := file.DynamicSymbols() // a module with none exports nothing
-	i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == symbol && s.Section != elf.SHN_UNDEF })
-	if i < 0 {
-		return nil, nil
-	}
-	if m.isProgram {
-		return &Variable{Offset: inProgram(file.Machine, file.Progs[block]) + int64(symbols[i].Value)}, nil
-	}
-	return m.relocated(file, uint32(i+1), int64(symbols[i].Value))
+	return nil, nil
 }
 
 // inProgram is where the ABI puts a program's own block: below the thread pointer
@@ -104,28 +100,24 @@ func inProgram(machine elf.Machine, block *elf.Prog) int64 {
 }
 
 // relocated reads what the dynamic loader has worked out for a library's symbol.
-func (m module) relocated(file *elf.File, index uint32, value int64) (*Variable, error) {
-	const relaSize = 24
+func (m module) relocated(file *elffile.Object, index uint32, value int64) (*Variable, error) {
 	word := func(address uint64) uint64 {
 		var b [8]byte
 		_, _ = m.memory.ReadAt(b[:], int64(address)) // 0 is no valid answer below
 		return le.Uint64(b[:])
 	}
-	for _, section := range file.Sections {
-		if section.Type != elf.SHT_RELA {
-			continue
-		}
-		table, err := section.Data()
+	for _, table := range file.RelocationTables() {
+		relocations, err := file.Relocations(table, maxTable)
 		if err != nil {
 			return nil, err
 		}
-		for entry := range slices.Chunk(table[:len(table)-len(table)%relaSize], relaSize) {
-			at, info := m.base+le.Uint64(entry), le.Uint64(entry[8:])
-			if elf.R_SYM64(info) != index {
+		for r := range relocations {
+			if elf.R_SYM64(r.Info) != index {
 				continue
 			}
+			at := m.base + r.Off
 			var v Variable
-			switch elf.R_TYPE64(info) {
+			switch elf.R_TYPE64(r.Info) {
 			case uint32(elf.R_X86_64_TPOFF64), uint32(elf.R_AARCH64_TLS_TPREL64):
 				v.Offset = int64(word(at))
 			case uint32(elf.R_X86_64_DTPMOD64), uint32(elf.R_AARCH64_TLS_DTPMOD64):

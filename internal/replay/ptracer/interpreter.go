@@ -2,9 +2,9 @@ package ptracer
 
 import (
 	"bytes"
-	"debug/elf"
-	"io"
 	"os"
+
+	"github.com/underspan/underspan/internal/host/elffile"
 )
 
 // Interpreter returns the path that the kernel runs a program with, if any.
@@ -21,13 +21,7 @@ func Interpreter(path string) string {
 		if words := bytes.Fields(line); len(words) > 0 {
 			return string(words[0])
 		}
-	} else if program, err := elf.NewFile(file); err == nil {
-		for _, segment := range program.Progs {
-			if segment.Type == elf.PT_INTERP {
-				name, _ := io.ReadAll(io.LimitReader(segment.Open(), pageSize))
-				return string(bytes.TrimRight(name, "\x00"))
-			}
-		}
+		return ""
 	}
-	return ""
+	return elffile.Interpreter(file)
 }
