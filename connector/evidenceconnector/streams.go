@@ -41,13 +41,8 @@ func (s *streams) appendRecord(resource pcommon.Resource, host string, e *follow
 }
 
 func streamOf(e *follow.Event) string {
-	switch state := e.Cause.State(); {
-	case state == cause.Network || e.Kind == "connection" || e.Kind == "transfer":
-		return "kernel.tcp"
-	case state == cause.Memory:
-		return "kernel.fault"
-	case state == cause.User || state == cause.RunQueue || state == cause.Throttled || state == cause.Runtime:
-		return "kernel.sched"
+	if e.Kind == "connection" || e.Kind == "transfer" {
+		return cause.TCPStream
 	}
-	return "kernel.syscall"
+	return e.Cause.State().Stream()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/causal/judge"
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/model/cause"
 )
 
 // explainer holds the buffers for one resource's spans.
@@ -103,7 +104,7 @@ func (e *explainer) explainAll(resource ptrace.ResourceSpans) {
 	}
 	for i := range e.choices {
 		if c := &e.choices[i]; c.shed && (c.slow || e.config.ExplainAll) {
-			e.batch.Matches[i] = join.Match{Reason: join.Shed}
+			e.batch.Matches[i] = join.Match{Reason: cause.Shed}
 			e.writeUnjoined(i)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/hub/vitals"
+	"github.com/underspan/underspan/internal/model/cause"
 )
 
 // adviceAfter is the number of spans over which advice is taken.
@@ -18,23 +19,23 @@ const adviceAfter = 1000
 // outcomes counts how the spans since the last advice were joined.
 type outcomes struct {
 	sync.Mutex
-	tally join.Tally
+	tally cause.Tally
 }
 
 func (p *causalProcessor) count(ctx context.Context, matches []join.Match) {
-	batch := join.Tally{}
+	batch := cause.Tally{}
 	for i := 0; i < len(matches); {
 		first := i
 		for i < len(matches) && matches[i].Method == matches[first].Method && matches[i].Reason == matches[first].Reason {
 			i++
 		}
-		batch[join.Outcome{Method: matches[first].Method.String(), Reason: matches[first].Reason}] += int64(i - first)
+		batch[cause.Outcome{Method: matches[first].Method.String(), Reason: matches[first].Reason}] += int64(i - first)
 	}
 	vitals.Joined(batch)
 	p.outcomes.Lock()
 	defer p.outcomes.Unlock()
 	if p.outcomes.tally == nil {
-		p.outcomes.tally = join.Tally{}
+		p.outcomes.tally = cause.Tally{}
 	}
 	for outcome, n := range batch {
 		p.outcomes.tally[outcome] += n
@@ -44,7 +45,7 @@ func (p *causalProcessor) count(ctx context.Context, matches []join.Match) {
 	if p.outcomes.tally.Total() >= adviceAfter {
 		for _, advice := range p.outcomes.tally.Advice() {
 			// The receiver has said why there are no probes, and once is enough.
-			if advice.Reason != join.NoProbes {
+			if advice.Reason != cause.NoProbes {
 				p.logger.Warn(advice.Text, zap.Int("percent", advice.Percent))
 			}
 		}

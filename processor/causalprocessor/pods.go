@@ -8,6 +8,7 @@ import (
 	"github.com/underspan/underspan/internal/causal/judge"
 	"github.com/underspan/underspan/internal/host/kube"
 	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/envelope"
 )
 
@@ -22,8 +23,8 @@ func (e *explainer) namePods(origin envelope.Origin, from *join.Sender) {
 	isLocal := !from.Relayed && node.HasAddress(from.Address.Addr())
 	for i, span := range e.spans {
 		m, to, form := &e.batch.Matches[i], span.Attributes(), e.choices[i].form
-		if m.Reason == join.Remote && isLocal {
-			if m.Reason = join.NotWatched; form != untouched {
+		if m.Reason == cause.Remote && isLocal {
+			if m.Reason = cause.NotWatched; form != untouched {
 				to.PutStr(attr.Unexplained, string(m.Reason))
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/underspan/underspan/internal/base/cpubudget"
 	"github.com/underspan/underspan/internal/base/ratelog"
 	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/envelope"
 	"github.com/underspan/underspan/internal/model/timeline"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
@@ -117,9 +118,9 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	defer e.time.close()
 	suiting := p.sources.suiting(&from)
 	if len(suiting) == 0 {
-		reason := join.NoProbes
+		reason := cause.NoProbes
 		if len(p.sources.list) > 0 {
-			reason = join.Remote
+			reason = cause.Remote
 		}
 		e.batch.Decline(reason)
 	}

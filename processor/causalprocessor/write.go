@@ -131,7 +131,7 @@ func (e *explainer) writeForm(i int, verdict *judge.Verdict, f form, repeats boo
 	if m.Reason != "" {
 		to.PutStr(attr.Unexplained, string(m.Reason))
 	} else if len(verdict.Chain) == 0 {
-		to.PutStr(attr.Unexplained, string(join.Ambiguous))
+		to.PutStr(attr.Unexplained, string(cause.Ambiguous))
 	}
 	if f >= withStates || c.sampled {
 		putStates(to, a)

@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/present/terminal"
 )
 
@@ -26,7 +26,7 @@ const (
 type joins struct {
 	Spans    int64            `json:"spans"`
 	ByMethod map[string]int64 `json:"by_join"`
-	Advice   []join.Advice    `json:"advice"`
+	Advice   []cause.Advice   `json:"advice"`
 }
 
 func fetchJoins(ctx context.Context, url string) (*joins, error) {
@@ -49,7 +49,7 @@ func fetchJoins(ctx context.Context, url string) (*joins, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s does not serve Prometheus metrics: %w", url, err)
 	}
-	tally, j := join.Tally{}, &joins{ByMethod: map[string]int64{}}
+	tally, j := cause.Tally{}, &joins{ByMethod: map[string]int64{}}
 	for name, family := range families {
 		if strings.TrimSuffix(name, "_total") != "otelcol_causal_spans" {
 			continue
@@ -60,7 +60,7 @@ func fetchJoins(ctx context.Context, url string) (*joins, error) {
 				labels[label.GetName()] = label.GetValue()
 			}
 			n := int64(series.GetCounter().GetValue())
-			tally[join.Outcome{Method: labels["join"], Reason: join.Reason(labels["unexplained"])}] += n
+			tally[cause.Outcome{Method: labels["join"], Reason: cause.Reason(labels["unexplained"])}] += n
 			j.ByMethod[labels["join"]] += n
 		}
 	}

@@ -34,7 +34,7 @@ func (p *Path) inherit(span Span) {
 			}
 			part := time.Duration(float64(s.Time) * float64(shared.Duration()) / float64(s.Duration()))
 			free -= part
-			if awaits := s.Cause == cause.LockFutex || s.Cause == cause.NetPeer; awaits && s.IsWait && 4*s.below < s.Time {
+			if s.Cause.AwaitsSpan() && s.IsWait && 4*s.below < s.Time {
 				p.adopt(&c, span, i, shared, min(part, s.Time-s.below))
 			}
 		}

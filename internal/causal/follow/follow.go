@@ -127,21 +127,21 @@ func (p *Path) follow(i int) {
 		return
 	}
 	var to far
-	switch s.Cause {
-	case cause.LockFutex, cause.LockFile, cause.LockKernel, cause.PipeBackpressure, cause.ProcessChild, cause.RuntimeGC:
+	switch s.Cause.Follow() {
+	case cause.ToWaker:
 		p.passOverEarlierJoins(i)
 		to = p.waker(s)
-	case cause.NetPeer, cause.NetBackpressure, cause.NetAcceptQueue:
+	case cause.ToPeer:
 		to = p.peer(s)
-	case cause.RuntimeScheduler:
+	case cause.ToEventLoop:
 		if s.Thread != nil && s.Time >= p.Account.Duration/leastTurn && mayBeHeldUp(s.Thread, s.Interval) {
 			to = far{Actor: lane.Actor{Thread: s.Thread}, edge: Runtime}
 		}
-	case cause.DiskIO, cause.DiskSync, cause.MemoryFault:
+	case cause.BlameDiskUser:
 		s.Culprit = p.flooder(s)
-	case cause.CPUThrottled:
+	case cause.BlameQuotaUser:
 		s.Culprit = p.spender(s)
-	default:
+	case cause.EndChain:
 	}
 	if to.Thread == nil {
 		return

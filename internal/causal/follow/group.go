@@ -146,7 +146,7 @@ func (p *Path) Describe(group int) Link {
 	if link.Cause.State() == cause.RunQueue {
 		kin = sameProgram
 	}
-	if link.Culprit = p.taskOf(group, parties.top(waited, kin)); link.Cause == cause.RuntimeScheduler {
+	if link.Culprit = p.taskOf(group, parties.top(waited, kin)); link.Cause.Follow() == cause.ToEventLoop {
 		link.Culprit.Trace = traces.top(waited, same)
 	}
 	if state := link.Cause.State(); longest.IsWait && longest.Thread != nil && (state == cause.Disk || state == cause.Memory) {

@@ -30,19 +30,19 @@ func isSameLock(wait, holders *Step) bool {
 // isRuntimesOwn reports whether a step is what a wait for a collector or an event
 // loop means anyway: that it worked, or slept. Only what held it up is a further link.
 func isRuntimesOwn(wait, step *Step) bool {
-	if wait.Cause != cause.RuntimeGC && wait.Cause != cause.RuntimeScheduler {
+	if wait.Cause.State() != cause.Runtime {
 		return false
 	}
-	switch step.Cause {
-	case cause.CPUUser, cause.CPUSyscall, cause.Sleep:
+	switch step.Cause.InRuntime() {
+	case cause.OwnWork:
 		return true
-	case cause.MemoryFault:
+	case cause.OwnWorkOnCPU:
 		return !step.IsWait
-	case cause.CPUContention:
+	case cause.OwnWorkAmongSiblings:
 		return step.Culprit.PID == step.Actor.Thread.Process.PID
-	default:
-		return false
+	case cause.HoldsUp:
 	}
+	return false
 }
 
 // mayBeHeldUp reports whether an event loop may have done more than work in an interval. A long

@@ -136,13 +136,7 @@ func (v *surveyor) keep(e Event, every bool) {
 		v.every = append(v.every, e)
 	case every:
 		v.omitted++
-	case e.Time >= v.Slow && e.Kind != "run" && !mayBeIdle(e.Cause):
+	case e.Time >= v.Slow && e.Kind != "run" && !e.Cause.MayBeIdle():
 		v.slow = append(v.slow, e)
 	}
-}
-
-// mayBeIdle reports the causes for which a thread with nothing to do waits too. Only a
-// span can tell that such a wait held anything up.
-func mayBeIdle(c cause.Cause) bool {
-	return slices.Contains([]cause.Cause{cause.Unknown, cause.Sleep, cause.LockFutex, cause.NetPeer, cause.PipeBackpressure, cause.ProcessChild, cause.RuntimeGC}, c)
 }

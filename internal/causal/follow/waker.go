@@ -59,7 +59,7 @@ func (p *Path) passOverEarlierJoins(i int) {
 		return nil
 	}
 	s := &p.Steps[i]
-	if s.Cause != cause.LockFutex && s.Cause != cause.ProcessChild || joined(s) == nil {
+	if !s.Cause.AwaitsExit() || joined(s) == nil {
 		return
 	}
 	until := s.To

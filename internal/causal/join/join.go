@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -29,7 +30,7 @@ const (
 )
 
 func (m Method) String() string {
-	return [...]string{"none", "process", "timing", "thread", "socket", "traceparent"}[m]
+	return [...]string{cause.NotJoined, "process", "timing", "thread", "socket", "traceparent"}[m]
 }
 
 // Kind is a span's part in a call.
@@ -58,7 +59,7 @@ type Span struct {
 type Match struct {
 	Method Method
 	// Reason is set for None and ByProcess, and where records were lost.
-	Reason     Reason
+	Reason     cause.Reason
 	Confidence float64
 	// Interval is the span's, in kernel time, and Process what ran it. Both are
 	// set unless Method is None.
@@ -112,7 +113,7 @@ func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
 		joined = joined || b.Matches[i].Method != None
 	}
 	b.consultRelatives()
-	b.Refused = who.reason == Refused && !joined
+	b.Refused = who.reason == cause.Refused && !joined
 	return joined
 }
 
@@ -123,12 +124,12 @@ func (b *Batch) decline(t *timeline.Timeline) {
 	b.Refused = false
 	for i := range b.Spans {
 		_, reason := place(t, &b.Spans[i])
-		b.Matches[i] = Match{Reason: cmp.Or(reason, Shed)}
+		b.Matches[i] = Match{Reason: cmp.Or(reason, cause.Shed)}
 	}
 }
 
 // Decline fills Matches for spans that have no timeline to be joined to.
-func (b *Batch) Decline(reason Reason) {
+func (b *Batch) Decline(reason cause.Reason) {
 	b.Matches, b.Refused = b.Matches[:0], false
 	for range b.Spans {
 		b.Matches = append(b.Matches, Match{Reason: reason})
@@ -167,28 +168,28 @@ func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%16 == 0 }
 func (s *Span) Latest() int64 { return s.End + int64(s.slack()+tolerance) }
 
 // place returns a span's interval in kernel time, or why the timeline has nothing on it.
-func place(t *timeline.Timeline, s *Span) (timeline.Interval, Reason) {
+func place(t *timeline.Timeline, s *Span) (timeline.Interval, cause.Reason) {
 	if !s.Plausible() {
-		return timeline.Interval{}, Expired
+		return timeline.Interval{}, cause.Expired
 	}
 	during, unique := t.KernelTime(s.Start, s.End)
 	covered := t.Covered()
 	missing, shed := t.Missing(during)
 	switch {
 	case !unique:
-		return during, Gap // the wall clock was stepped
+		return during, cause.Gap // the wall clock was stepped
 	case during.To < t.Began() && during.From > covered.To.Add(-t.MaxAge()):
-		return during, NoProbes // it was over before they were attached
+		return during, cause.NoProbes // it was over before they were attached
 	case during.To < covered.From || during.From < covered.To.Add(-t.MaxAge()) && during.From < covered.From:
-		return during, Expired
+		return during, cause.Expired
 	case during.To > covered.To.Add(time.Second):
-		return during, Expired // it has yet to happen
+		return during, cause.Expired // it has yet to happen
 	case during.To > covered.To:
-		return during, Gap // the timeline is late
+		return during, cause.Gap // the timeline is late
 	case shed&timeline.Scheduler != 0:
-		return during, Shed
+		return during, cause.Shed
 	case missing&timeline.Scheduler != 0:
-		return during, NoProbes
+		return during, cause.NoProbes
 	}
 	return during, ""
 }
@@ -204,9 +205,9 @@ func (b *Batch) match(s *Span, who suspects) Match {
 	missing, shed := b.timeline.Missing(during)
 	switch {
 	case shed&timeline.ShortSpans != 0 && during.Duration() < b.Short && !s.isSample() && who.isSure() && who.processes[0].ActiveIn(during):
-		return Match{Method: ByProcess, Reason: Shed, Interval: during, Process: who.processes[0]}
+		return Match{Method: ByProcess, Reason: cause.Shed, Interval: during, Process: who.processes[0]}
 	case len(who.processes) > 0 && !b.admits(during.Duration()):
-		return Match{Reason: Shed}
+		return Match{Reason: cause.Shed}
 	}
 
 	m := Match{Interval: during}
@@ -227,13 +228,13 @@ func (b *Batch) match(s *Span, who suspects) Match {
 	switch {
 	case m.Method > ByProcess:
 		if lossy {
-			m.Reason = Gap
+			m.Reason = cause.Gap
 		}
 		return m
 	case b.isThinned(who, during):
-		m.Reason = Shed
+		m.Reason = cause.Shed
 	case active == 1 && (who.proven || b.fit.ranAtBothEnds), active > 1:
-		m.Reason = Ambiguous
+		m.Reason = cause.Ambiguous
 	default:
 		return Match{Reason: cmp.Or(who.reason, b.whyUnseen(who, during))}
 	}
@@ -243,7 +244,7 @@ func (b *Batch) match(s *Span, who suspects) Match {
 		m = Match{Reason: m.Reason}
 	}
 	if lossy {
-		m.Reason, m.rivals = Gap, nil
+		m.Reason, m.rivals = cause.Gap, nil
 	}
 	return m
 }

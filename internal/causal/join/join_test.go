@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
@@ -20,7 +21,7 @@ const ms = time.Millisecond
 
 type outcome struct {
 	method join.Method
-	reason join.Reason
+	reason cause.Reason
 	tid    record.TID
 }
 
@@ -48,7 +49,7 @@ func TestTimingFit(t *testing.T) {
 	b := tt.New()
 	b.Thread(10, 10).Run(2 * ms).Sleep(20 * ms).Run(2 * ms).Sleep(50 * ms)
 	b.Thread(10, 11).Sleep(5 * ms).Run(2 * ms).Sleep(20 * ms).Run(2 * ms)
-	assert.Equal(t, []outcome{{join.ByTiming, "", 10}, {join.ByTiming, "", 11}, {join.ByProcess, join.Ambiguous, 0}, {join.ByProcess, join.Ambiguous, 0}},
+	assert.Equal(t, []outcome{{join.ByTiming, "", 10}, {join.ByTiming, "", 11}, {join.ByProcess, cause.Ambiguous, 0}, {join.ByProcess, cause.Ambiguous, 0}},
 		outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, span(ms, 23*ms), span(6*ms, 28*ms), span(ms, 28*ms), span(10*ms, 15*ms)))
 }
 
@@ -59,7 +60,7 @@ func TestTwoThreadsThatFit(t *testing.T) {
 		Transfer(tt.Transfer{Socket: 5, Bytes: 90, Request: true, Trace: [16]byte{1}, Span: [8]byte{9}}).Run(ms).
 		Endpoints(6, "10.0.0.1:80", "10.0.0.2:40001").Transfer(tt.Transfer{Socket: 6, Bytes: 90}).Run(8 * ms).
 		Transfer(tt.Transfer{Socket: 7, Bytes: 90, Send: true, Trace: [16]byte{1}, Span: [8]byte{1}}).Run(40 * ms)
-	tl, ambiguous := b.Timeline(time.Second), outcome{join.ByProcess, join.Ambiguous, 0}
+	tl, ambiguous := b.Timeline(time.Second), outcome{join.ByProcess, cause.Ambiguous, 0}
 	for name, c := range map[string]struct {
 		change   func(*join.Span)
 		language string
@@ -87,7 +88,7 @@ func TestTwoThreadsThatFit(t *testing.T) {
 func TestSpansThatInterleaveOnOneThreadAreAmbiguous(t *testing.T) {
 	b := tt.New()
 	b.Thread(10, 10).Run(50 * ms)
-	first, second, ambiguous := span(ms, 30*ms), span(10*ms, 40*ms), outcome{join.ByProcess, join.Ambiguous, 0}
+	first, second, ambiguous := span(ms, 30*ms), span(10*ms, 40*ms), outcome{join.ByProcess, cause.Ambiguous, 0}
 	second.Trace = [16]byte{2}
 	tl := b.Timeline(time.Second)
 	assert.Equal(t, []outcome{ambiguous, ambiguous}, outcomes(tl, join.Sender{PID: 10}, first, second))
@@ -99,7 +100,7 @@ func TestSpansThatInterleaveOnOneThreadAreAmbiguous(t *testing.T) {
 }
 
 func TestAPoolsWaitForWorkIsNotItsTasks(t *testing.T) {
-	ambiguous, joined := outcome{join.ByProcess, join.Ambiguous, 0}, outcome{join.ByTiming, "", 10}
+	ambiguous, joined := outcome{join.ByProcess, cause.Ambiguous, 0}, outcome{join.ByTiming, "", 10}
 	for _, c := range []struct {
 		thread, syscall string
 		want            outcome
@@ -123,7 +124,7 @@ func TestGosBatcherIsNotTakenForAnUnseenGoroutine(t *testing.T) {
 		write(b.Unannounced(10, 10).Task(tt.Task{Go: true}))
 		return outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, span(ms*7/4, 52*ms+ms/4))[0]
 	}
-	assert.Equal(t, outcome{join.ByProcess, join.Ambiguous, 0}, joinOf(func(th *tt.Thread) {
+	assert.Equal(t, outcome{join.ByProcess, cause.Ambiguous, 0}, joinOf(func(th *tt.Thread) {
 		th.Run(ms).Sighting(back).Run(ms).Sighting(park).Sleep(50 * ms).Run(ms / 2).Sighting(back).Run(ms).Sighting(park)
 	}), "the last span's end woke it, and so did this one's")
 	assert.Equal(t, outcome{join.ByTiming, "", 10}, joinOf(func(th *tt.Thread) {
@@ -150,17 +151,17 @@ func TestWhichProcess(t *testing.T) {
 		"a qualified host name":           {join.Sender{PID: 10, Host: "NODE-1.example.com", Address: address("10.0.0.1:1")}, on(10)},
 		"the sender's socket":             {join.Sender{Address: address("127.0.0.1:40000")}, on(10)},
 		"a pid from before a fork":        {join.Sender{PID: 10, Address: address("127.0.0.1:40001")}, on(10)},
-		"a relay's socket":                {join.Sender{Address: address("127.0.0.1:40000"), Relayed: true}, outcome{reason: join.NotWatched}},
+		"a relay's socket":                {join.Sender{Address: address("127.0.0.1:40000"), Relayed: true}, outcome{reason: cause.NotWatched}},
 		"pid 1 and a container":           {join.Sender{PID: 1, Container: z}, on(30)},
 		"pid 1 and a host name":           {join.Sender{PID: 1, Host: "pod-a"}, on(20)},
 		"a short container id alone":      {join.Sender{Container: strings.ToUpper(a[:12])}, on(20)},
-		"pid 1 alone":                     {join.Sender{PID: 1}, outcome{reason: join.Ambiguous}},
-		"pid 1 in an unwatched container": {join.Sender{PID: 1, Container: strings.Repeat("b", 64)}, outcome{reason: join.NotWatched}},
-		"an unknown pid":                  {join.Sender{PID: 99}, outcome{reason: join.NotWatched}},
-		"a pid that wraps to a known one": {join.Sender{PID: 1<<32 + 10}, outcome{reason: join.NotWatched}},
-		"nothing":                         {join.Sender{}, outcome{reason: join.NotWatched}},
-		"another host's name":             {join.Sender{PID: 10, Host: "node-10"}, outcome{reason: join.Remote}},
-		"another host's address":          {join.Sender{PID: 10, Address: address("10.9.9.9:1")}, outcome{reason: join.Remote}},
+		"pid 1 alone":                     {join.Sender{PID: 1}, outcome{reason: cause.Ambiguous}},
+		"pid 1 in an unwatched container": {join.Sender{PID: 1, Container: strings.Repeat("b", 64)}, outcome{reason: cause.NotWatched}},
+		"an unknown pid":                  {join.Sender{PID: 99}, outcome{reason: cause.NotWatched}},
+		"a pid that wraps to a known one": {join.Sender{PID: 1<<32 + 10}, outcome{reason: cause.NotWatched}},
+		"nothing":                         {join.Sender{}, outcome{reason: cause.NotWatched}},
+		"another host's name":             {join.Sender{PID: 10, Host: "node-10"}, outcome{reason: cause.Remote}},
+		"another host's address":          {join.Sender{PID: 10, Address: address("10.9.9.9:1")}, outcome{reason: cause.Remote}},
 	} {
 		assert.Equal(t, []outcome{c.want}, outcomes(tl, c.sender, span(ms, 30*ms)), name)
 	}
@@ -180,9 +181,9 @@ func TestBadTimes(t *testing.T) {
 		"ancient":    span(-time.Hour, -time.Hour+ms),
 		"future":     span(time.Hour, time.Hour+ms),
 	} {
-		assert.Equal(t, []outcome{{reason: join.Expired}}, outcomes(tl, join.Sender{PID: 10}, s), name)
+		assert.Equal(t, []outcome{{reason: cause.Expired}}, outcomes(tl, join.Sender{PID: 10}, s), name)
 	}
-	assert.Equal(t, []outcome{{reason: join.Gap}}, outcomes(tl, join.Sender{PID: 10}, span(ms, 1100*ms)), "past the watermark")
+	assert.Equal(t, []outcome{{reason: cause.Gap}}, outcomes(tl, join.Sender{PID: 10}, span(ms, 1100*ms)), "past the watermark")
 }
 
 func TestLostRecords(t *testing.T) {
@@ -196,6 +197,6 @@ func TestLostRecords(t *testing.T) {
 	whole.Run(10 * ms)
 	holed.At(20 * ms).Run(10 * ms)
 	require.NoError(t, tl.Add(b.Chunk(30*ms)))
-	assert.Equal(t, []outcome{{join.ByTiming, "", 10}, {join.ByProcess, join.Gap, 0}}, outcomes(tl, join.Sender{PID: 10}, span(ms, 25*ms), span(ms, 15*ms)))
-	assert.Equal(t, []outcome{{join.ByTiming, join.Gap, 20}}, outcomes(tl, join.Sender{PID: 20}, span(ms, 25*ms)))
+	assert.Equal(t, []outcome{{join.ByTiming, "", 10}, {join.ByProcess, cause.Gap, 0}}, outcomes(tl, join.Sender{PID: 10}, span(ms, 25*ms), span(ms, 15*ms)))
+	assert.Equal(t, []outcome{{join.ByTiming, cause.Gap, 20}}, outcomes(tl, join.Sender{PID: 20}, span(ms, 25*ms)))
 }

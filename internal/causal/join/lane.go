@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
@@ -18,7 +19,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 		return l
 	}
 	if m.Actor.Goroutine != 0 {
-		if m.Reason == Gap {
+		if m.Reason == cause.Gap {
 			return l // a lost sighting would leave it on another's thread
 		}
 		calls := b.calls(i)
@@ -33,21 +34,21 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	thread := m.Actor.Thread
 	switch onLoop := (m.Duration() > time.Millisecond || b.hasCompany(i)) && b.isLoop(m) || lane.Polls(thread, m.Interval); {
 	case isSuspendedTask(m, l), !onLoop && b.interleaves(i):
-		m.Method, m.Reason, m.Confidence = ByProcess, Ambiguous, 0
+		m.Method, m.Reason, m.Confidence = ByProcess, cause.Ambiguous, 0
 		return l
-	case onLoop && m.Reason == Gap:
+	case onLoop && m.Reason == cause.Gap:
 		return l
 	case onLoop && lane.IsSparse(thread, m.Interval):
-		m.Reason = Shed
+		m.Reason = cause.Shed
 		return l
 	case onLoop:
 		r := b.request(i)
 		return lane.Loop(l, r).WithDials(m.Process, m.Interval, r.Trace, r.Calls)
 	}
 	l = l.Thread(thread, m.Interval, 0)
-	if m.Reason == Gap && !l.Holes(m.Interval) {
+	if m.Reason == cause.Gap && !l.Holes(m.Interval) {
 		m.Reason = "" // the lost records were other threads'
-	} else if m.Reason == Gap {
+	} else if m.Reason == cause.Gap {
 		m.Confidence = 0
 	}
 	return l

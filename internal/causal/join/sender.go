@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -40,7 +41,7 @@ type suspects struct {
 	// proven is set if they do, or if it was on a CPU when a sample of them began and ended.
 	proven bool
 	// reason is what to say of a span that fits none of them.
-	reason Reason
+	reason cause.Reason
 }
 
 const maxAncestors = 4
@@ -57,7 +58,7 @@ func (s *Sender) resolve(t *timeline.Timeline) suspects {
 	who := s.byNumber(t, couriers)
 	kept, denied := s.permitted(couriers, who.processes)
 	if who.processes = kept; who.reason == "" && (refused || denied && (len(kept) == 0 || !who.named)) {
-		who.reason = Refused
+		who.reason = cause.Refused
 	}
 	return who
 }
@@ -105,7 +106,7 @@ func (s *Sender) byNumber(t *timeline.Timeline, couriers []*timeline.Process) su
 		if near && len(found) == 0 && s.Address.IsValid() && !s.Relayed {
 			return suspects{} // a local container that is not watched
 		}
-		return suspects{reason: Remote}
+		return suspects{reason: cause.Remote}
 	}
 	return suspects{processes: slices.DeleteFunc(found, func(p *timeline.Process) bool { return !s.fits(p) }), named: true}
 }

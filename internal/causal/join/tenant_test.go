@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
@@ -48,7 +49,7 @@ func neighbours(subject, courier resident) *timeline.Timeline {
 
 func assertSpeaks(t *testing.T, want bool, tl *timeline.Timeline, sender join.Sender, name string) {
 	t.Helper()
-	expected := outcome{reason: join.Refused}
+	expected := outcome{reason: cause.Refused}
 	if want {
 		expected = outcome{join.ByTiming, "", 10}
 	}
@@ -142,7 +143,7 @@ func TestAnUnwatchedContainerCannotPassForAnother(t *testing.T) {
 }
 
 func TestAWorkerOfAnotherUserSpeaksForItselfAndNotForItsParent(t *testing.T) {
-	assert.Equal(t, []outcome{{join.ByTiming, "", 20}, {reason: join.Refused}},
+	assert.Equal(t, []outcome{{join.ByTiming, "", 20}, {reason: cause.Refused}},
 		outcomes(neighbours(user(0), user(33)), join.Sender{PID: 10, Address: courierAt}, span(70*ms+ms/4, 70*ms+ms/2), span(ms, 30*ms)))
 }
 

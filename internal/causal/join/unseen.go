@@ -4,32 +4,33 @@ import (
 	"slices"
 	"time"
 
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // whyUnseen says why no process fits a span. Only where the timeline could have shown one is it
 // that the process is not watched.
-func (b *Batch) whyUnseen(who suspects, during timeline.Interval) Reason {
+func (b *Batch) whyUnseen(who suspects, during timeline.Interval) cause.Reason {
 	t := b.timeline
 	began := func(p *timeline.Process) bool { return p.Started <= during.From.Add(time.Millisecond) }
 	switch {
 	case t.HasGap(during):
-		return Gap
+		return cause.Gap
 	case len(who.processes) == 0:
 		// A process or a connection whose record was lost stays unknown until it is announced again.
 		recently := timeline.Interval{From: t.Covered().To.Add(-timeline.AnnounceEvery), To: t.Covered().To}
 		if _, shed := t.Missing(recently); shed&timeline.Sockets != 0 {
-			return Shed
+			return cause.Shed
 		} else if t.HasGap(recently) {
-			return Gap
+			return cause.Gap
 		}
 	case during.From < t.Covered().From && t.Covered().From > t.Began():
-		return Expired
+		return cause.Expired
 	case slices.ContainsFunc(who.processes, func(p *timeline.Process) bool { return began(p) && during.From < p.Followed }):
-		return NoProbes // they were not yet on it
+		return cause.NoProbes // they were not yet on it
 	}
-	return NotWatched
+	return cause.NotWatched
 }
 
 // isThinned reports whether a suspect's short records were left out round either end of a span,

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
@@ -25,22 +26,22 @@ func TestATargetsSpanIsNeverCalledNotWatched(t *testing.T) {
 	for name, c := range map[string]struct {
 		write func(*tt.Builder)
 		span  join.Span
-		want  join.Reason
+		want  cause.Reason
 	}{
 		"it was over before the probes were attached": {
-			func(b *tt.Builder) { export(b.Thread(10, 10).Run(ms)) }, span(-200*ms, -100*ms), join.NoProbes,
+			func(b *tt.Builder) { export(b.Thread(10, 10).Run(ms)) }, span(-200*ms, -100*ms), cause.NoProbes,
 		},
 		"it was over before its process was found": {
-			func(b *tt.Builder) { export(b.Unannounced(10, 10).At(500 * ms).Task(tt.Task{}).Run(ms)) }, span(100*ms, 200*ms), join.NoProbes,
+			func(b *tt.Builder) { export(b.Unannounced(10, 10).At(500 * ms).Task(tt.Task{}).Run(ms)) }, span(100*ms, 200*ms), cause.NoProbes,
 		},
 		"its runs were left out": {
 			func(b *tt.Builder) {
 				b.Shed = timeline.Untraced
 				export(b.Thread(10, 10).Work(ms, tt.Work{Sparse: true}).At(300 * ms).Run(ms))
-			}, span(10*ms, 200*ms), join.Shed,
+			}, span(10*ms, 200*ms), cause.Shed,
 		},
 		"it came through a proxy": {
-			func(b *tt.Builder) { export(b.Thread(10, 10).Run(ms).Sleep(300 * ms).Run(ms)) }, span(100*ms, 200*ms), join.NotWatched,
+			func(b *tt.Builder) { export(b.Thread(10, 10).Run(ms).Sleep(300 * ms).Run(ms)) }, span(100*ms, 200*ms), cause.NotWatched,
 		},
 	} {
 		b := tt.New()
@@ -56,7 +57,7 @@ func TestAnUnknownSenderAfterLostRecordsIsAGap(t *testing.T) {
 	lossy := b.Chunk(2 * time.Second)
 	lossy.Lost = 1
 	require.NoError(t, tl.Add(lossy))
-	assert.Equal(t, join.Gap, outcomes(tl, exporter, span(ms, 40*ms))[0].reason)
+	assert.Equal(t, cause.Gap, outcomes(tl, exporter, span(ms, 40*ms))[0].reason)
 }
 
 func TestATimelineThatGaveWayStillKnowsWhoSends(t *testing.T) {
@@ -71,7 +72,7 @@ func TestATimelineThatGaveWayStillKnowsWhoSends(t *testing.T) {
 	}
 	th.Transfer(tt.Transfer{Socket: 2, Bytes: 9000, Send: true}).Run(ms)
 	require.NoError(t, tl.Add(b.Chunk(th.Now)))
-	assert.Equal(t, []outcome{{join.None, join.Expired, 0}, {join.ByTiming, "", 10}},
+	assert.Equal(t, []outcome{{join.None, cause.Expired, 0}, {join.ByTiming, "", 10}},
 		outcomes(tl, exporter, span(time.Second, 1100*ms), span(3900*ms, 3990*ms)))
 }
 
@@ -89,6 +90,6 @@ func TestTheGoroutineThatListensBesideAHandlerRanNoSpan(t *testing.T) {
 			Sighting(tt.Sighting{Event: record.Passed, Goroutine: 7, Stretch: 40 * us, Park: record.ParkDead}).Run(ms)
 		s := span(ms+25*us, 151*ms+50*us)
 		s.Kind, s.PeerPort = kind, 40000
-		assert.Equal(t, []outcome{{join.ByProcess, join.Ambiguous, 0}}, outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, s))
+		assert.Equal(t, []outcome{{join.ByProcess, cause.Ambiguous, 0}}, outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, s))
 	}
 }

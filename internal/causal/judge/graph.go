@@ -29,7 +29,7 @@ type Node struct {
 // Name is the cause, then the syscall where that says more: "disk.sync fsync". Only
 // syscalls of the table get into a name, which keeps the names few.
 func (n *Node) Name() string {
-	if n.Site.Known && n.Cause != cause.Sleep && n.Cause != cause.LockFutex && n.Cause != cause.RuntimeGC {
+	if n.Site.Known && n.Cause.NamesSyscall() {
 		return n.Cause.String() + " " + n.Site.Syscall
 	}
 	return n.Cause.String()

@@ -45,9 +45,8 @@ func (v *Verdict) Culprit() (culprit follow.Task) {
 			continue
 		}
 		above := culprit.Trace
-		state := link.Cause.State()
-		shares := state == cause.RunQueue || state == cause.Throttled || state == cause.Disk || state == cause.Memory
-		if culprit = link.Culprit; culprit.Trace == [16]byte{} && !shares {
+		culprit = link.Culprit
+		if culprit.Trace == [16]byte{} && !link.Cause.State().HasRivals() {
 			culprit.Trace = above
 		}
 	}

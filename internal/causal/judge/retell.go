@@ -1,10 +1,8 @@
 package judge
 
 import (
-	"fmt"
 	"time"
 
-	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
@@ -20,27 +18,24 @@ type Brief struct {
 func (b Brief) Summary() string {
 	text := millis(b.Impact) + " of " + millis(b.Duration) + " ms: "
 	for i, name := range b.Chain {
-		link := follow.Link{}
+		facts := cause.Facts{Brief: true}
 		if i > 0 {
 			text += ", because of a task that "
 		}
 		if i == len(b.Chain)-1 {
-			link.Resource = b.Resource
+			facts.Resource = tail(b.Resource, maxResource)
 		}
-		var known bool
-		switch link.Cause, known = cause.Named(name); {
+		switch c, known := cause.Named(name); {
 		case !known:
 			text += "waited for " + name
-		case link.Cause == cause.Unknown && i == 0:
+		case c == cause.Unknown && i == 0:
 			text += notAttributed
-		case link.Cause == cause.Sleep: // a wait on a lock may have timed out, too
-			text += "waited for a timer of its own"
 		default:
-			text += describe(nil, &link)
+			text += c.Words(facts)
 		}
 	}
-	if text += with("; the culprit is ", b.Culprit); b.Culprit != "" && b.CulpritPID != 0 {
-		text += fmt.Sprintf(" (pid %d)", b.CulpritPID)
+	if b.Culprit != "" {
+		text += "; the culprit is " + withPID(b.Culprit, b.CulpritPID)
 	}
 	return text
 }

@@ -7,19 +7,19 @@ import (
 	"sync"
 	"time"
 
-	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/cause"
 )
 
 // Counts are since a time, over every receiver and processor.
 type Counts struct {
 	Since                    time.Time
 	Records, Lost, Unwatched uint64
-	Joins                    join.Tally
+	Joins                    cause.Tally
 }
 
 var (
 	mu     sync.Mutex
-	counts = Counts{Since: time.Now(), Joins: join.Tally{}}
+	counts = Counts{Since: time.Now(), Joins: cause.Tally{}}
 )
 
 // Drained counts one drain of the kernel's buffer.
@@ -30,7 +30,7 @@ func Drained(records, lost, unwatched uint64) {
 }
 
 // Joined counts one batch of spans.
-func Joined(batch join.Tally) {
+func Joined(batch cause.Tally) {
 	mu.Lock()
 	defer mu.Unlock()
 	for outcome, n := range batch {

@@ -114,14 +114,6 @@ func (r *report) byCause() {
 	addTable(r.Document, "By culprit", t, mostRows)
 }
 
-var stateWords = [cause.States]string{
-	cause.User: "On a CPU, in its own code", cause.System: "On a CPU, in the kernel", cause.RunQueue: "Ready, and waiting for a CPU",
-	cause.Throttled: "Held by a CPU quota, or stopped", cause.Disk: "Waiting for a file or device", cause.Memory: "Waiting for a page, or for memory",
-	cause.Lock: "Waiting for a lock", cause.Network: "Waiting for the network or a peer", cause.Pipe: "Waiting for a pipe",
-	cause.Asleep: "Asleep on its own timer", cause.Child: "Waiting for a child process", cause.Runtime: "Held up by its language's runtime",
-	cause.Unattributed: "Not known",
-}
-
 func (r *report) byState() {
 	var states []cause.State
 	for state := range cause.State(cause.States) {
@@ -134,7 +126,7 @@ func (r *report) byState() {
 	for _, state := range states {
 		var only [cause.States]float64
 		only[state] = r.time.States[state]
-		t.Row(doc.Name(state.String()), stateWords[state], duration(only[state]), percent(only[state], r.sum.ms), stateBar(only, 0, r.sum.ms, &[cause.States]bool{}))
+		t.Row(doc.Name(state.String()), state.Meaning(), duration(only[state]), percent(only[state], r.sum.ms), stateBar(only, 0, r.sum.ms, &[cause.States]bool{}))
 	}
 	if ms := r.time.Unsampled; ms >= 0.005 {
 		t.Row(doc.Name(compare.Unsampled), "In spans without states, of which the sample has none", duration(ms), percent(ms, r.sum.ms), []doc.Share(nil))

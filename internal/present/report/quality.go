@@ -1,7 +1,6 @@
 package report
 
 import (
-	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/model/cause"
 	doc "github.com/underspan/underspan/internal/present/document"
 	spantext "github.com/underspan/underspan/internal/present/terminal"
@@ -36,7 +35,7 @@ func (r *report) quality() {
 		row(doc.Line("Root cause `unknown`"), unknown.spans, "No cause has a confidence of 0.5")
 	}
 	for _, reason := range r.unexplained.ranked() {
-		row(doc.Line("Unexplained: ", doc.Name(reason)), r.unexplained[reason], join.Reason(reason).Meaning())
+		row(doc.Line("Unexplained: ", doc.Name(reason)), r.unexplained[reason], cause.Reason(reason).Meaning())
 	}
 	for _, group := range r.missing.ranked() {
 		row(doc.Line("Missing: ", doc.Name(group)), r.missing[group], "The verdict was made without these probes, or this detail")

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/underspan/underspan/internal/causal/account"
-	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/domain"
@@ -164,7 +163,7 @@ func (t *Text) Span(indent string, s explained.Span, note string) {
 	if s.Text(attr.Join) == "" {
 		field("no verdict", "it was healthy, or did not pass through the causal processor")
 	} else if reason := s.Text(attr.Unexplained); reason != "" {
-		field("unexplained", unexplained(join.Reason(reason)))
+		field("unexplained", unexplained(cause.Reason(reason)))
 	} else if s.Text(attr.Sample) != "" && !s.HasVerdict() {
 		field("no verdict", "it was healthy, and has states because its trace is in the sample")
 	}
@@ -182,12 +181,12 @@ func (t *Text) Span(indent string, s explained.Span, note string) {
 	}
 }
 
-func unexplained(reason join.Reason) string {
+func unexplained(reason cause.Reason) string {
 	text := Plain(string(reason))
 	if meaning := reason.Meaning(); meaning != "" {
 		text += ": " + meaning
 	}
-	if reason == join.NoProbes {
+	if reason == cause.NoProbes {
 		text += "; see `underspan doctor`"
 	}
 	return text
