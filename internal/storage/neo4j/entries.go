@@ -16,7 +16,7 @@ import (
 
 type label string
 
-// Nodes of the first three labels are rows. Those of the rest are shared by rows.
+// A node with one of the first three labels is one row. The other nodes are shared by many rows.
 const (
 	spanLabel     label = "Span"
 	causeLabel    label = "Cause"
@@ -31,8 +31,8 @@ var (
 	sharedLabels = []label{businessLabel, processLabel, resourceLabel}
 )
 
-// clock is the property by which a node expires.
-func (l label) clock() string {
+// timeProperty names the property by which a node with this label expires.
+func (l label) timeProperty() string {
 	if slices.Contains(rowLabels, l) {
 		return "start"
 	}
@@ -61,7 +61,7 @@ type entry struct {
 	links []link
 }
 
-// entries returns those of a batch, each once.
+// entries converts a batch's rows, and drops duplicates.
 func entries(b *rows.Batch) []*entry {
 	list := make([]*entry, 0, b.Len())
 	for _, s := range b.Spans {
@@ -97,7 +97,7 @@ type timedRow interface {
 	GetTask() *pb.Task
 }
 
-// newEntry leaves out the properties that are empty.
+// newEntry adds the properties that every row has to p, and drops those that are empty.
 func newEntry(l label, key string, r timedRow, p properties) *entry {
 	p["key"], p["trace_id"], p["service"], p["host"] = key, r.GetTraceId(), r.GetService(), r.GetHost()
 	p["start"], p["duration_ms"] = instant(r.GetStartTimeUnixNano()), float64(r.GetDurationNano())/1e6
@@ -118,7 +118,7 @@ func spanEntry(s *pb.Span) *entry {
 	}
 	e := newEntry(spanLabel, s.TraceId+"/"+s.SpanId, s, p)
 	e.blame(s.Host, v.GetCulprit(), v.GetResource(), v.GetImpactMs())
-	e.under("CHILD_OF", spanLabel, s.TraceId, s.ParentSpanId, nil)
+	e.linkToParent("CHILD_OF", spanLabel, s.TraceId, s.ParentSpanId, nil)
 
 	id := business.GetId()
 	if id == "" && business != nil && !business.Inherited {
@@ -146,11 +146,11 @@ func causeEntry(c *pb.Edge) *entry {
 	if c.Depth == 0 {
 		parent = spanLabel
 	}
-	e.under("DELAYED", parent, c.TraceId, c.ParentId, properties{"weight_ms": c.WeightMs, "evidence": c.Evidence, "critical": c.Critical})
+	e.linkToParent("DELAYED", parent, c.TraceId, c.ParentId, properties{"weight_ms": c.WeightMs, "evidence": c.Evidence, "critical": c.Critical})
 	return e
 }
 
-// eventEntry makes a key of what happened, since an event has no id.
+// eventEntry derives the node's key from the event's content, since an event has no id.
 func eventEntry(k *pb.Event) *entry {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d", []string{k.TraceId, k.SpanId, k.Host, k.Kind, k.Cause, k.Resource, k.Detail},
 		[]uint32{k.Depth, k.Task.GetPid(), k.Task.GetTid(), k.Culprit.GetTid(), k.Bytes}))
@@ -167,7 +167,7 @@ func eventEntry(k *pb.Event) *entry {
 	e := newEntry(eventLabel, fmt.Sprintf("%d/%d/%s", k.StartTimeUnixNano, k.DurationNano, hex.EncodeToString(sum[:8])), k, p)
 	e.ranIn(k.Host, k.Task)
 	e.blame(k.Host, k.Culprit, k.Resource, k.WeightMs)
-	e.under("EVIDENCE_FOR", spanLabel, k.TraceId, k.SpanId, properties{"weight_ms": k.WeightMs, "critical": k.Critical})
+	e.linkToParent("EVIDENCE_FOR", spanLabel, k.TraceId, k.SpanId, properties{"weight_ms": k.WeightMs, "critical": k.Critical})
 	return e
 }
 
@@ -175,8 +175,8 @@ func (e *entry) link(from node, kind string, to node, p properties) {
 	e.links = append(e.links, link{from, kind, to, p})
 }
 
-// under links an entry to a row that may not have come yet.
-func (e *entry) under(kind string, l label, trace, id string, p properties) {
+// linkToParent links an entry to its parent, which is a placeholder until the parent's row arrives.
+func (e *entry) linkToParent(kind string, l label, trace, id string, p properties) {
 	parent := node{l, trace + "/" + id, properties{"trace_id": trace, "span_id": id, "placeholder": true}}
 	if trace != "" && id != "" && parent.identity() != e.identity() {
 		e.link(e.node, kind, parent, p)
@@ -213,7 +213,8 @@ func positive[N uint32 | float64](n N) any {
 	return nil
 }
 
-// The driver sends a time in a zone of this name as an offset, as Cypher's datetime() has.
+// utc is named "Offset" so that the driver sends a numeric offset, as Cypher's datetime() has, and
+// not a zone's name.
 var utc = time.FixedZone("Offset", 0)
 
 func instant(unixNano int64) time.Time { return time.Unix(0, unixNano).In(utc) }

@@ -11,12 +11,12 @@ import (
 // ErrCredentials says that the server does not know the user, or forbids the work.
 var ErrCredentials = errors.New("the server refused the credentials: check 'username' and 'password', and that user's rights")
 
-// rowError is one that the same rows would get again.
+// rowError marks an error that the same rows would get again.
 type rowError struct{ error }
 
-// blamesRow lists the errors that a value can cause. Any other, such as a full disk,
-// is the server's, and no reason to give a row up.
-func blamesRow(err error) bool {
+// isRowError reports whether a row's value can cause the error. Any other error, such as a full
+// disk, is the server's, and no reason to drop a row.
+func isRowError(err error) bool {
 	failure, ok := errors.AsType[*neo4j.Neo4jError](err)
 	if !ok {
 		return false

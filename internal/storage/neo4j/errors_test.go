@@ -14,7 +14,7 @@ func TestAServersTroubleCostsNoRow(t *testing.T) {
 		"Neo.TransientError.General.MemoryPoolOutOfMemoryError", "Neo.ClientError.General.ForbiddenOnReadOnlyDatabase",
 		"Neo.ClientError.Database.DatabaseNotFound", "Neo.ClientError.Security.Forbidden", "Neo.ClientError.Statement.SyntaxError",
 	} {
-		assert.False(t, blamesRow(&neo4j.Neo4jError{Code: code}), code)
+		assert.False(t, isRowError(&neo4j.Neo4jError{Code: code}), code)
 	}
-	assert.False(t, blamesRow(context.DeadlineExceeded))
+	assert.False(t, isRowError(context.DeadlineExceeded))
 }

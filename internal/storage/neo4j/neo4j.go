@@ -1,9 +1,9 @@
 // Package neo4j keeps rows in Neo4j, as docs/neo4j.md describes.
 //
-// Every transaction that changes the graph first locks the node that holds the
-// schema's version. Writers would meet anyway, on the few processes and resources
-// that most rows point to. Taking turns, they cannot deadlock, link a row twice,
-// pass a cap or race the retention, and each learns at once of a newer schema.
+// Every transaction that changes the graph first locks the node that holds the schema's version.
+// Writers would contend anyway, on the few processes and resources that most rows point to. Because
+// they take turns, they cannot deadlock, link a row twice, exceed a cap or race with retention, and
+// each learns at once of a newer schema.
 package neo4j
 
 import (
@@ -18,6 +18,8 @@ import (
 	"github.com/neo4j/neo4j-go-driver/v6/neo4j"
 	"github.com/neo4j/neo4j-go-driver/v6/neo4j/config"
 	"github.com/neo4j/neo4j-go-driver/v6/neo4j/notifications"
+
+	"github.com/underspan/underspan/internal/storage/store"
 )
 
 // Options say where a graph is, and how large it may grow.
@@ -27,17 +29,17 @@ type Options struct {
 	// With no Username there is no authentication, and with no Database the user's home is used.
 	Username, Password, Database string
 	TLS                          *tls.Config
-	// MaxProcesses and MaxResources cap the nodes of each. The rest share one more.
+	// MaxProcesses and MaxResources cap the nodes of each label. Those past the cap share one node,
+	// named "(other)".
 	MaxProcesses, MaxResources int
 }
 
 // Graph is safe for concurrent use. A call that fails may be made again.
 type Graph struct {
-	options   Options
-	driver    neo4j.Driver
-	preparing chan struct{} // a lock that a context can give up on
-	prepared  atomic.Bool
-	answers   atomic.Int64
+	options Options
+	driver  neo4j.Driver
+	gate    *store.Gate
+	answers atomic.Int64
 	// rejected holds the rows that the server would not take, and why, until their
 	// batch is done. A batch with many of them then gets further at each attempt.
 	rejected *lru.Cache[identity, error]
@@ -57,7 +59,9 @@ func Open(options Options) (*Graph, error) {
 		return nil, err
 	}
 	rejected, err := lru.New[identity, error](1 << 16)
-	return &Graph{options: options, driver: driver, preparing: make(chan struct{}, 1), rejected: rejected}, err
+	g := &Graph{options: options, driver: driver, rejected: rejected}
+	g.gate = store.NewGate(g.createSchema)
+	return g, err
 }
 
 // Close ends the connections.
@@ -67,19 +71,20 @@ func (g *Graph) Close(ctx context.Context) error {
 	return g.driver.Close(ctx)
 }
 
-// Answers counts the statements that the server has run, which tells a slow one from one that hangs.
+// Answers counts the statements that the server has run, which tells a slow server from one that
+// hangs.
 func (g *Graph) Answers() int64 { return g.answers.Load() }
 
-// longestTransaction bounds how long a writer that hangs can hold the lock. The
-// driver, too, heeds a context's end only if that has a deadline.
-const longestTransaction = time.Minute
+// maxTransactionTime bounds how long a writer that hangs can hold the lock. Also, the driver
+// notices a cancelled context only if the context has a deadline.
+const maxTransactionTime = time.Minute
 
 // runFunc runs a statement in a transaction.
 type runFunc func(cypher string, parameters map[string]any) ([]*neo4j.Record, error)
 
 // transact makes one attempt at a transaction: retries are the caller's.
 func (g *Graph) transact(ctx context.Context, mode neo4j.AccessMode, work func(runFunc) error) error {
-	ctx, cancel := context.WithTimeout(ctx, longestTransaction)
+	ctx, cancel := context.WithTimeout(ctx, maxTransactionTime)
 	defer cancel()
 	session := g.driver.NewSession(ctx, neo4j.SessionConfig{DatabaseName: g.options.Database, AccessMode: mode})
 	defer session.Close(ctx) // rolls back what was not committed
@@ -113,8 +118,9 @@ func file(name string) string {
 	return string(text)
 }
 
-// statement fills in what Cypher takes no parameter for, from pairs of a word and
-// its replacement. Those are this package's constants, and never a row's text.
+// statement returns a Cypher statement with words replaced, for what Cypher cannot take as a
+// parameter, such as a label. The pairs of word and replacement must be this package's constants,
+// never a row's text.
 func statement(name string, pairs ...string) string {
 	return strings.NewReplacer(pairs...).Replace(file("statements/" + name))
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/neo4j/neo4j-go-driver/v6/neo4j"
 )
 
-// Version is that of the schema.
+// Version is the current version of the graph's schema.
 const Version = 1
 
 // ErrNewerSchema says that a later release has written to the database.
@@ -19,16 +19,9 @@ var errNoSchema = errors.New("the graph's schema has been deleted, and will be m
 
 // Prepare makes the constraints and indexes, unless it has done so since the last
 // failure. Write and Expire call it.
-func (g *Graph) Prepare(ctx context.Context) error {
-	select {
-	case g.preparing <- struct{}{}:
-		defer func() { <-g.preparing }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if g.prepared.Load() {
-		return nil
-	}
+func (g *Graph) Prepare(ctx context.Context) error { return g.gate.Ready(ctx) }
+
+func (g *Graph) createSchema(ctx context.Context) error {
 	var indexes []string
 	// Neo4j keeps changes of schema and of data in separate transactions.
 	for _, step := range []func(runFunc) error{
@@ -56,7 +49,6 @@ func (g *Graph) Prepare(ctx context.Context) error {
 			return explain(err)
 		}
 	}
-	g.prepared.Store(true)
 	return nil
 }
 
@@ -73,8 +65,8 @@ func checkVersion(records []*neo4j.Record, err error) error {
 	return nil
 }
 
-// change runs a transaction that has the graph to itself.
-func (g *Graph) change(ctx context.Context, work func(runFunc) error) error {
+// transactLocked runs a write transaction that holds the lock on the whole graph.
+func (g *Graph) transactLocked(ctx context.Context, work func(runFunc) error) error {
 	if err := g.Prepare(ctx); err != nil {
 		return err
 	}
@@ -86,11 +78,11 @@ func (g *Graph) change(ctx context.Context, work func(runFunc) error) error {
 		locked = true
 		return work(run)
 	})
-	if locked && blamesRow(err) {
+	if locked && isRowError(err) {
 		return rowError{err}
 	}
 	if err != nil {
-		g.prepared.Store(false) // what answers next may be another database
+		g.gate.Reset() // the server may come back with another database
 	}
 	return explain(err)
 }

@@ -28,20 +28,21 @@ func onHost(l label, host, name string) node {
 	return n
 }
 
-// leastEphemeralPort is where Linux's default range starts.
-const leastEphemeralPort = 32768
+// minEphemeralPort is the start of Linux's default range of ephemeral ports.
+const minEphemeralPort = 32768
 
 // serial matches what tells one temporary file, log segment or pod from the next.
 var serial = regexp.MustCompile(`[0-9a-f]{8}([-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-fA-F]{12,}|[0-9]{5,}`)
 
-// resourceNode stands for the resources whose names differ only in a part that is
-// made up anew each time. A peer is the same from every host, unless it is on loopback.
+// resourceNode returns one node for all resources whose names differ only in a generated part, such
+// as a serial number or an ephemeral port. A network peer is the same node from every host, unless
+// it is on loopback.
 func resourceNode(host, name string) node {
 	peer, err := netip.ParseAddrPort(name)
 	if err != nil {
 		return onHost(resourceLabel, host, serial.ReplaceAllLiteralString(name, "*"))
 	}
-	if peer.Port() >= leastEphemeralPort {
+	if peer.Port() >= minEphemeralPort {
 		name = name[:strings.LastIndexByte(name, ':')] + ":*"
 	}
 	if !peer.Addr().IsLoopback() {

@@ -10,7 +10,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-// rowsPerTransaction bounds the server's memory for a write, and the lock's time.
+// rowsPerTransaction bounds the server's memory for a write, and how long the lock is held.
 const rowsPerTransaction = 1000
 
 // Write adds the rows that the graph lacks, and leaves alone those that it has. It
@@ -36,7 +36,7 @@ func (g *Graph) Write(ctx context.Context, b *rows.Batch) error {
 
 // writeOrSplit halves a part until the rows that the server rejects stand alone.
 func (g *Graph) writeOrSplit(ctx context.Context, part []*entry) error {
-	err := g.change(ctx, func(run runFunc) error { return g.write(run, part) })
+	err := g.transactLocked(ctx, func(run runFunc) error { return g.write(run, part) })
 	if !errors.As(err, &rowError{}) {
 		return err
 	}
@@ -59,20 +59,21 @@ func (g *Graph) write(run runFunc, part []*entry) error {
 	if err != nil {
 		return err
 	}
-	others := ends(fresh)
-	crowded := map[identity]bool{}
-	for l, most := range map[label]int{processLabel: g.options.MaxProcesses, resourceLabel: g.options.MaxResources} {
-		if err := limit(run, l, most, others, crowded); err != nil {
+	others := endpoints(fresh)
+	overflowed := map[identity]bool{}
+	for l, maxNodes := range map[label]int{processLabel: g.options.MaxProcesses, resourceLabel: g.options.MaxResources} {
+		if err := limit(run, l, maxNodes, others, overflowed); err != nil {
 			return err
 		}
 	}
-	if err := writeEnds(run, others); err != nil {
+	if err := writeEndpoints(run, others); err != nil {
 		return err
 	}
-	return writeLinks(run, fresh, crowded)
+	return writeLinks(run, fresh, overflowed)
 }
 
-// writeRows returns the entries that the graph did not have.
+// writeRows writes the entries' own nodes, and returns the entries that the graph did not have
+// before.
 func writeRows(run runFunc, part []*entry) (fresh []*entry, err error) {
 	lists, index := map[label][]any{}, make(map[identity]*entry, len(part))
 	for _, e := range part {
@@ -91,21 +92,21 @@ func writeRows(run runFunc, part []*entry) (fresh []*entry, err error) {
 	return fresh, nil
 }
 
-// end is a node that a link needs, with the start of the latest row that links to it.
-type end struct {
+// endpoint is a node at one end of a link, with the start of the latest row that links to it.
+type endpoint struct {
 	node
 	latest int64
 }
 
-type endSet map[identity]end
+type endpointSet map[identity]endpoint
 
-func (s endSet) add(n node, start int64) {
-	s[n.identity()] = end{n, max(start, s[n.identity()].latest)}
+func (s endpointSet) add(n node, start int64) {
+	s[n.identity()] = endpoint{n, max(start, s[n.identity()].latest)}
 }
 
-// ends returns the nodes that the entries link to, other than themselves.
-func ends(fresh []*entry) endSet {
-	set := endSet{}
+// endpoints returns the nodes that the entries link to, other than the entries themselves.
+func endpoints(fresh []*entry) endpointSet {
+	set := endpointSet{}
 	for _, e := range fresh {
 		for _, l := range e.links {
 			set.add(l.from, e.start)
@@ -118,9 +119,9 @@ func ends(fresh []*entry) endSet {
 	return set
 }
 
-// limit puts the overflow node in place of those of a label for which there is no
-// room, and marks them as crowded out.
-func limit(run runFunc, l label, most int, set endSet, crowded map[identity]bool) error {
+// limit enforces the cap on a label. It replaces the new nodes in set that exceed the cap with the
+// overflow node, and marks them in overflowed.
+func limit(run runFunc, l label, maxNodes int, set endpointSet, overflowed map[identity]bool) error {
 	var keys []string
 	for id := range set {
 		if id.label == l {
@@ -133,21 +134,21 @@ func limit(run runFunc, l label, most int, set endSet, crowded map[identity]bool
 	absent, err := run(statement("absent", "LABEL", string(l)), map[string]any{"keys": keys})
 	for i, record := range absent {
 		held, _ := record.Values[0].(int64)
-		if key, _ := record.Values[1].(string); int(held)+i >= most {
+		if key, _ := record.Values[1].(string); int(held)+i >= maxNodes {
 			id := identity{l, key}
 			set.add(overflowNode(l), set[id].latest)
 			delete(set, id)
-			crowded[id] = true
+			overflowed[id] = true
 		}
 	}
 	return err
 }
 
-func writeEnds(run runFunc, set endSet) error {
+func writeEndpoints(run runFunc, set endpointSet) error {
 	lists := map[label][]any{}
 	for _, e := range set {
 		p := maps.Clone(e.properties)
-		p["key"], p[e.label.clock()] = e.key, instant(e.latest)
+		p["key"], p[e.label.timeProperty()] = e.key, instant(e.latest)
 		lists[e.label] = append(lists[e.label], p)
 	}
 	for l, list := range lists {
@@ -162,13 +163,13 @@ func writeEnds(run runFunc, set endSet) error {
 	return nil
 }
 
-func writeLinks(run runFunc, fresh []*entry, crowded map[identity]bool) error {
+func writeLinks(run runFunc, fresh []*entry, overflowed map[identity]bool) error {
 	type shape struct {
 		from, to label
 		kind     string
 	}
 	key := func(n node) string {
-		if crowded[n.identity()] {
+		if overflowed[n.identity()] {
 			return overflow
 		}
 		return n.key

@@ -172,7 +172,7 @@ func (f *Files) Traces(ctx context.Context, ids []string) (map[string]*store.Tra
 	trace := func(id string) *store.Trace {
 		t := found[id]
 		if max(len(t.Spans), len(t.Edges), len(t.Events)) > 2*store.MaxRows {
-			t.Settle()
+			t.Normalize()
 		}
 		return t
 	}
@@ -201,7 +201,7 @@ func (f *Files) Traces(ctx context.Context, ids []string) (map[string]*store.Tra
 		}
 	})
 	for _, t := range found {
-		t.Settle()
+		t.Normalize()
 	}
 	return found, err
 }

@@ -14,30 +14,31 @@ type Window struct{ From, To int64 }
 // Always is the window of every row.
 var Always = Window{0, math.MaxInt64}
 
-// Contains reports whether a start lies in it.
+// Contains reports whether a time, in Unix nanoseconds, lies in the window.
 func (w Window) Contains(at int64) bool { return w.From <= at && at < w.To }
 
-// SpanFilter chooses spans. Its Fields may be nil, and their times are not read.
+// SpanFilter chooses spans. Fields may be nil. Its time range is ignored: Window gives the times.
 type SpanFilter struct {
 	Window
 	Fields    *pb.SpanFilter
 	EntryOnly bool
 	// OwnEvents leaves only the spans that are business events themselves.
 	OwnEvents bool
-	// Starts, if there are any, are the only ones allowed.
+	// Starts, if not empty, keeps only the spans that start at exactly one of these times.
 	Starts []int64
-	// OneIn, if over 1, leaves the starts that it divides. Clocks may round, so it should be a prime other than 2 and 5.
+	// OneIn, if over 1, thins the spans to those whose start is a multiple of it. Clocks may round
+	// to a power of ten, so use a prime other than 2 and 5.
 	OneIn int64
 }
 
-// EventFilter chooses events. Its Fields may be nil, and their times are not read.
+// EventFilter chooses events. Fields may be nil. Its time range is ignored: Window gives the times.
 type EventFilter struct {
 	Window
 	Fields *pb.EventFilter
 }
 
-// term is one field of a filter, which says nothing if want is zero. Both back ends
-// give their columns the same names.
+// term compares one field of a filter (want) with that of a row (has). A zero want matches every
+// row. Both back ends give their columns the same names.
 type term struct {
 	column    string
 	want, has any
@@ -66,33 +67,33 @@ func (f EventFilter) terms(e *pb.Event) []term {
 	return []term{{"Host", w.GetHost(), e.GetHost()}, {"Pid", w.GetPid(), e.GetTask().GetPid()}, {"Cause", w.GetCause(), e.GetCause()}}
 }
 
-func (f SpanFilter) least() int64 { return int64(f.Fields.GetMinDuration().AsDuration()) }
+func (f SpanFilter) minDuration() int64 { return int64(f.Fields.GetMinDuration().AsDuration()) }
 
-func (f SpanFilter) under() int64 { return int64(f.Fields.GetMaxDuration().AsDuration()) }
+func (f SpanFilter) maxDuration() int64 { return int64(f.Fields.GetMaxDuration().AsDuration()) }
 
 // Matches reports whether the filter chooses a span.
 func (f SpanFilter) Matches(s *pb.Span) bool {
 	return f.Times()(s.StartTimeUnixNano, s.DurationNano) && f.MatchesNames(s)
 }
 
-// MatchesNames is the half of Matches that reads no times.
-func (f SpanFilter) MatchesNames(s *pb.Span) bool { return hold(f.terms(s)) }
+// MatchesNames is the half of Matches that ignores a span's start and duration.
+func (f SpanFilter) MatchesNames(s *pb.Span) bool { return allMatch(f.terms(s)) }
 
-// Times returns the other half.
+// Times returns the half of Matches that tests a span's start and duration.
 func (f SpanFilter) Times() func(start, duration int64) bool {
-	least, under := f.least(), f.under()
+	minDuration, maxDuration := f.minDuration(), f.maxDuration()
 	return func(start, duration int64) bool {
-		return f.Contains(start) && duration >= least && (under <= 0 || duration < under) &&
+		return f.Contains(start) && duration >= minDuration && (maxDuration <= 0 || duration < maxDuration) &&
 			(f.OneIn <= 1 || start%f.OneIn == 0) && (len(f.Starts) == 0 || slices.Contains(f.Starts, start))
 	}
 }
 
 // Matches reports whether the filter chooses an event.
 func (f EventFilter) Matches(e *pb.Event) bool {
-	return f.Contains(e.StartTimeUnixNano) && hold(f.terms(e))
+	return f.Contains(e.StartTimeUnixNano) && allMatch(f.terms(e))
 }
 
-func hold(terms []term) bool {
+func allMatch(terms []term) bool {
 	for _, t := range terms {
 		if t.isSet() && t.want != t.has {
 			return false
@@ -103,18 +104,19 @@ func hold(terms []term) bool {
 
 // Dialect is a back end's SQL for times.
 type Dialect struct {
-	// Instant is a time that is given as a ? of Unix nanoseconds, and Nanos is a row's start in those.
+	// Instant converts a ? of Unix nanoseconds to the type of the Timestamp column. Nanos is the
+	// expression for a row's start in Unix nanoseconds.
 	Instant, Nanos string
 }
 
 // Where returns the filter as SQL, with a ? for each argument.
 func (f SpanFilter) Where(d Dialect) (sql string, args []any) {
 	sql, args = where(f.Window, d.Instant, f.terms(nil))
-	if f.least() > 0 {
-		sql, args = sql+" AND Duration >= ?", append(args, f.least())
+	if f.minDuration() > 0 {
+		sql, args = sql+" AND Duration >= ?", append(args, f.minDuration())
 	}
-	if f.under() > 0 {
-		sql, args = sql+" AND Duration < ?", append(args, f.under())
+	if f.maxDuration() > 0 {
+		sql, args = sql+" AND Duration < ?", append(args, f.maxDuration())
 	}
 	if f.OneIn > 1 {
 		sql, args = sql+" AND "+d.Nanos+" % ? = 0", append(args, f.OneIn)
@@ -128,7 +130,7 @@ func (f SpanFilter) Where(d Dialect) (sql string, args []any) {
 	return sql, args
 }
 
-// Where is as a SpanFilter's.
+// Where returns the filter as SQL, with a ? for each argument.
 func (f EventFilter) Where(d Dialect) (sql string, args []any) {
 	return where(f.Window, d.Instant, f.terms(nil))
 }

@@ -10,13 +10,13 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 )
 
-// MaxRecordings is the most that are listed.
+// MaxRecordings bounds the result of Store.Recordings.
 const MaxRecordings = 1000
 
-// ErrNoRecording says that a store has nothing of one.
+// ErrNoRecording says that a store has no piece of a recording.
 var ErrNoRecording = errors.New("the store has no such recording")
 
-// Recording returns a recording's file.
+// Recording assembles a recording's file from its pieces. It fails if any piece is missing.
 func Recording(ctx context.Context, s Store, id string) (file []byte, err error) {
 	pieces, err := s.Pieces(ctx, id)
 	if err != nil {
@@ -36,7 +36,8 @@ func Recording(ctx context.Context, s Store, id string) (file []byte, err error)
 	return file, nil
 }
 
-// RecordingsOf lists those that a verdict on a trace had saved, or with "" all of them.
+// RecordingsOf lists the recordings that were saved for a verdict on a trace, or every recording if
+// traceID is empty.
 func RecordingsOf(ctx context.Context, s Store, traceID string) ([]*pb.Recording, error) {
 	all, err := s.Recordings(ctx, traceID)
 	return slices.DeleteFunc(all, func(r *pb.Recording) bool { return traceID != "" && !slices.Contains(r.TraceIds, traceID) }), err

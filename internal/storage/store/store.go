@@ -1,5 +1,8 @@
-// Package store is what the back ends that keep evidence have in common. The
-// package storetest holds each of them to it.
+// Package store defines the interface, filters and summaries that the back ends (embedded and
+// clickhouse) share. Package storetest checks each back end against it.
+//
+// Delivery is at least once, and a retry may split a batch differently. So every back end
+// identifies a row by its content, and returns it once however often it was written.
 package store
 
 import (
@@ -11,15 +14,15 @@ import (
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-// Store keeps rows. It is safe for concurrent use. Making one touches nothing: every
-// call readies it first, so a database that is down is tried again each time.
+// Store keeps rows. It is safe for concurrent use. A constructor does no I/O: every method calls
+// Ready first, so a database that is down is tried again each time.
 type Store interface {
 	// Ready creates or migrates the schema, if that has not been done.
 	Ready(ctx context.Context) error
-	// Write may be repeated with any of the same rows, and each is still read once.
-	// It counts the rows that it refuses in the batch, and may remove them.
+	// Write stores a batch. A row that is written twice is still read once. Write counts the rows
+	// that it refuses in b.Refused, and may remove them from b.
 	Write(ctx context.Context, b *rows.Batch) error
-	// Trace returns some parts of a trace, which are empty if it is not known.
+	// Trace returns the chosen parts of a trace. They are empty if the trace is unknown.
 	Trace(ctx context.Context, id string, parts Parts) (*Trace, error)
 	// Spans returns a page of spans, the latest start first.
 	Spans(ctx context.Context, f SpanFilter, page Page) ([]*pb.Span, error)
@@ -29,20 +32,21 @@ type Store interface {
 	Slowest(ctx context.Context) (*pb.Span, error)
 	// Events returns a page of the events that belong to no trace, the latest start first.
 	Events(ctx context.Context, f EventFilter, page Page) ([]*pb.Event, error)
-	// Causes sums the verdicts for each step of nanoseconds from the filter's start:
-	// in order of step, and then the costliest first.
+	// Causes sums the verdicts by root cause, in steps of step nanoseconds from the filter's start.
+	// The totals are in order of step, and within a step the costliest comes first.
 	Causes(ctx context.Context, f SpanFilter, step int64) ([]Total, error)
-	// Extent returns the least window that holds every span. It is empty if there is none.
+	// Extent returns the smallest window that holds every span's start. It is empty if there are no
+	// spans.
 	Extent(ctx context.Context) (Window, error)
 	// Cells sums the spans for each step of nanoseconds from the epoch, in order of their keys.
 	Cells(ctx context.Context, f SpanFilter, step int64) ([]Cell, error)
-	// Groups sums the spans of each kind, the costliest first: up to MaxGroups, and one more if there are more,
-	// in which case some may be empty.
+	// Groups sums the spans by GroupKey, the costliest group first. It returns MaxGroups+1 groups
+	// to signal that there are more than MaxGroups, and then some may have no spans.
 	Groups(ctx context.Context, f SpanFilter) ([]Group, error)
-	// Recordings returns up to MaxRecordings that have all their pieces, the latest first. Each
-	// has mention, such as a trace id, somewhere in its description.
+	// Recordings returns up to MaxRecordings complete recordings, the latest first, whose
+	// description contains mention, such as a trace id.
 	Recordings(ctx context.Context, mention string) ([]*pb.Recording, error)
-	// Pieces returns those of a recording, in no order and perhaps repeated.
+	// Pieces returns the pieces of a recording, in no order and perhaps repeated.
 	Pieces(ctx context.Context, recordingID string) ([]*pb.RecordingPiece, error)
 	Close() error
 }
@@ -61,7 +65,8 @@ type Total struct {
 // ErrFormat says that a store's format is not one that this release can use.
 var ErrFormat = errors.New("the store's format cannot be used")
 
-// CheckVersion refuses a format from a later release, and an earlier one that may not be migrated.
+// CheckVersion returns ErrFormat if the version found is newer than current, or is older and
+// migrate is false.
 func CheckVersion(found, current int, migrate bool) error {
 	switch {
 	case found > current:

@@ -10,7 +10,8 @@ import (
 	"github.com/underspan/underspan/internal/model/domain"
 )
 
-// ImpactMs is all that a span's root cause cost it, however usual that is.
+// ImpactMs is the whole time that a span spent on its root cause, even if its operation usually
+// spends as much.
 func ImpactMs(s *pb.Span) float64 {
 	return min(max(s.GetVerdict().GetImpactMs(), 0), float64(s.DurationNano)/1e6)
 }
@@ -20,7 +21,7 @@ func ImpactMs(s *pb.Span) float64 {
 func LostMs(s *pb.Span) float64 {
 	lost := ImpactMs(s)
 	usual := s.Attributes.GetFields()[attr.Baseline].GetNumberValue()
-	if excess := float64(s.DurationNano)/1e6 - usual; usual > 0 && excess < usual/5 { // as the judge has it
+	if excess := float64(s.DurationNano)/1e6 - usual; usual > 0 && excess < usual/5 { // the judge's threshold for a slow span
 		return 0
 	} else if usual > 0 {
 		return min(lost, excess)
@@ -31,7 +32,8 @@ func LostMs(s *pb.Span) float64 {
 // Missed reports whether a span is a business event that missed its deadline or window.
 func Missed(s *pb.Span) bool { return s.Attributes.GetFields()[domain.AttrMissed].GetBoolValue() }
 
-// OwnEvent is the business event that a span is, and not one that it lies below.
+// OwnEvent returns the span's business event, or "" if it has none or only inherits one from an
+// ancestor.
 func OwnEvent(s *pb.Span) string {
 	if s.GetBusiness().GetInherited() {
 		return ""
@@ -39,7 +41,8 @@ func OwnEvent(s *pb.Span) string {
 	return s.GetBusiness().GetEvent()
 }
 
-// Bounds cut durations into ranges: ten to a decade, from a microsecond to a day.
+// Bounds are the lower bounds of the duration buckets, in nanoseconds: ten to a decade, from a
+// microsecond to a day.
 var Bounds = func() []int64 {
 	bounds := []int64{0}
 	for unit := int64(10); unit < 1e12; unit *= 10 {
@@ -50,7 +53,7 @@ var Bounds = func() []int64 {
 	return bounds
 }()
 
-// BoundOf returns the index of the range that holds a duration.
+// BoundOf returns the index in Bounds of the bucket that holds a duration.
 func BoundOf(duration int64) int {
 	i := int(boundOfOctave[bits.Len64(uint64(max(0, duration)))])
 	for i+1 < len(Bounds) && Bounds[i+1] <= duration {
@@ -59,7 +62,8 @@ func BoundOf(duration int64) int {
 	return i
 }
 
-// boundOfOctave spares BoundOf a search, whose branches would be most of a sum's time.
+// boundOfOctave maps a duration's bit length to the first bucket that can hold it. It spares
+// BoundOf a binary search, whose branches would dominate the time of a summary.
 var boundOfOctave = func() (table [64]uint8) {
 	for length := 1; length < len(table); length++ {
 		above, _ := slices.BinarySearch(Bounds, 1<<(length-1)+1)
@@ -68,7 +72,8 @@ var boundOfOctave = func() (table [64]uint8) {
 	return table
 }()
 
-// CellKey is a step, a range of durations and a root cause, which is empty for no verdict.
+// CellKey identifies a cell of the latency heat map: a time step, an index in Bounds, and a root
+// cause, which is empty for spans without a verdict.
 type CellKey struct {
 	Step      int64
 	Bound     int
@@ -87,26 +92,26 @@ func CompareCells(a, b Cell) int {
 	return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Bound, b.Bound), cmp.Compare(a.RootCause, b.RootCause))
 }
 
-// MaxGroups is the most kinds of span that are told apart.
+// MaxGroups bounds the groups that Store.Groups tells apart.
 const MaxGroups = 10_000
 
-// GroupKey is a kind of span. Event is its OwnEvent.
+// GroupKey is what the spans of a group have in common. Event is their OwnEvent.
 type GroupKey struct {
 	Service, Name, RootCause, Culprit, Event string
 	Entry                                    bool
 }
 
-// GroupOf returns a span's kind.
+// GroupOf returns the key of a span's group.
 func GroupOf(s *pb.Span) GroupKey {
 	return GroupKey{s.Service, s.Name, s.Verdict.GetRootCause(), s.Verdict.GetCulprit().GetName(), OwnEvent(s), s.Entry}
 }
 
-// Group sums the spans of one kind.
+// Group sums the spans that have one GroupKey.
 type Group struct {
 	GroupKey
-	// Slowed counts those that lost any time.
+	// Slowed counts the spans whose LostMs is positive, and Missed those for which Missed is true.
 	Spans, Slowed, Missed uint64
 	LostMs, TotalMs       float64
-	// Longest is the duration of one that starts at LongestAt.
+	// Longest and LongestAt are the duration and the start of the longest span.
 	Longest, LongestAt int64
 }

@@ -11,43 +11,43 @@ import (
 // Parts chooses what is read of a trace.
 type Parts uint8
 
-// The parts.
+// The parts of a trace, which may be combined with |.
 const (
 	Spans Parts = 1 << iota
 	Edges
 	Events
 )
 
-// MaxRows is the most of each part that is read of one trace.
+// MaxRows bounds the rows that are read for each part of one trace.
 const MaxRows = 20_000
 
-// Trace is the rows of one, each part in order of start.
+// Trace holds the rows of one trace, each part in order of start.
 type Trace struct {
 	rows.Batch
 	// Truncated is set if a part has more than MaxRows.
 	Truncated bool
 }
 
-// Settle puts the rows in order, drops those that were written again, and applies the limit.
-func (t *Trace) Settle() {
-	t.Spans = settle(t, t.Spans, func(a, b *pb.Span) int {
+// Normalize sorts each part, drops duplicate rows, and cuts it to MaxRows.
+func (t *Trace) Normalize() {
+	t.Spans = normalize(t, t.Spans, func(a, b *pb.Span) int {
 		return cmp.Or(cmp.Compare(a.StartTimeUnixNano, b.StartTimeUnixNano), cmp.Compare(a.SpanId, b.SpanId))
 	})
-	t.Edges = settle(t, t.Edges, func(a, b *pb.Edge) int {
+	t.Edges = normalize(t, t.Edges, func(a, b *pb.Edge) int {
 		return cmp.Or(cmp.Compare(a.StartTimeUnixNano, b.StartTimeUnixNano), cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.Id, b.Id))
 	})
-	t.Events = settle(t, t.Events, CompareEvents)
+	t.Events = normalize(t, t.Events, CompareEvents)
 }
 
-func settle[R any](t *Trace, list []R, compare func(a, b R) int) []R {
+func normalize[R any](t *Trace, list []R, compare func(a, b R) int) []R {
 	slices.SortStableFunc(list, compare)
 	list = slices.CompactFunc(list, func(a, b R) bool { return compare(a, b) == 0 })
 	t.Truncated = t.Truncated || len(list) > MaxRows
 	return list[:min(len(list), MaxRows)]
 }
 
-// CompareEvents orders the events of one trace, or of none, by start. It returns 0
-// only for the same event.
+// CompareEvents orders events by start. Both must be of the same trace, or of no trace. It returns
+// 0 only for duplicates.
 func CompareEvents(a, b *pb.Event) int {
 	if by := cmp.Compare(a.StartTimeUnixNano, b.StartTimeUnixNano); by != 0 {
 		return by

@@ -24,11 +24,12 @@ import (
 
 // Options describe a store.
 type Options struct {
-	// Endpoint is a DSN of clickhouse-go's. The rest outranks it, where set.
+	// Endpoint is a clickhouse-go DSN. The other options, where set, override it.
 	Endpoint                     string
 	Username, Password, Database string
 	TLS                          *tls.Config
-	// Cluster makes each table a Distributed one, over a table on each of its servers.
+	// Cluster, if set, makes each table a Distributed table over a local table on each server of
+	// that cluster.
 	Cluster    string
 	Replicated bool
 	MaxAge     time.Duration
@@ -51,7 +52,8 @@ func (o Options) Check() error {
 func (o Options) resolve() (*ch.Options, layout, error) {
 	scheme, _, _ := strings.Cut(o.Endpoint, "://")
 	driver, err := ch.ParseDSN(withTLS(o.Endpoint))
-	// An error about the URL would quote its password, and one with a / in that is misread.
+	// Never pass on a url.Error, which would quote the password. A password that contains a / is
+	// misparsed, and leaves an @ in the database's name.
 	if !slices.Contains(schemes, scheme) || errors.As(err, new(*url.Error)) || err == nil && strings.Contains(driver.Auth.Database, "@") {
 		return nil, layout{}, errors.New("'endpoint' must be a URL such as tcp://clickhouse:9000 or https://clickhouse:8443, with any password escaped")
 	} else if err != nil {
@@ -72,12 +74,12 @@ func (o Options) resolve() (*ch.Options, layout, error) {
 		driver.Compression = &ch.Compression{Method: ch.CompressionLZ4}
 	}
 	if o.Cluster != "" {
-		driver.Settings["insert_distributed_sync"] = 1 // or rows that are acknowledged would wait on one server's disk
+		driver.Settings["insert_distributed_sync"] = 1 // otherwise acknowledged rows could still be queued on one server's disk
 	}
 	return driver, l, nil
 }
 
-// withTLS spares the user a parameter that the driver demands beside https.
+// withTLS adds secure=true to an https endpoint, which the driver rejects without it.
 func withTLS(endpoint string) string {
 	address, parameters, _ := strings.Cut(endpoint, "?")
 	if query, err := url.ParseQuery(parameters); err == nil && strings.HasPrefix(address, "https:") && !query.Has("secure") {
@@ -105,34 +107,35 @@ func New(options Options) (*Store, error) {
 	s := &Store{layout: l, address: strings.Join(driver.Addr, ","), migrate: options.Migrate}
 	s.gate = store.NewGate(s.setUp)
 	if s.conn, err = ch.Open(driver); err != nil {
-		return nil, s.named(err)
+		return nil, s.wrapError(err)
 	}
 	return s, nil
 }
 
 // Ready implements store.Store.
-func (s *Store) Ready(ctx context.Context) error { return s.named(s.gate.Ready(ctx)) }
+func (s *Store) Ready(ctx context.Context) error { return s.wrapError(s.gate.Ready(ctx)) }
 
-// do runs some work on a store that is ready.
+// do readies the store and runs work. If a table turns out to be missing, the next call sets the
+// store up again.
 func (s *Store) do(ctx context.Context, work func() error) error {
 	if err := s.Ready(ctx); err != nil {
 		return err
 	}
 	err := work()
 	if isMissing(err) {
-		s.gate.Shut()
+		s.gate.Reset()
 	}
-	return s.named(err)
+	return s.wrapError(err)
 }
 
-func (s *Store) named(err error) error {
+func (s *Store) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("ClickHouse at %s: %w", s.address, withoutURL(err))
 }
 
-// withoutURL drops the address from an error of HTTP's, as it has the user and the query.
+// withoutURL drops the URL from an HTTP error, because it contains the user and the query.
 func withoutURL(err error) error {
 	if failed := new(url.Error); errors.As(err, &failed) {
 		return failed.Err
@@ -141,4 +144,4 @@ func withoutURL(err error) error {
 }
 
 // Close implements store.Store.
-func (s *Store) Close() error { return s.named(s.conn.Close()) }
+func (s *Store) Close() error { return s.wrapError(s.conn.Close()) }

@@ -9,7 +9,7 @@ import (
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 )
 
-// Over HTTP, an exception may be only its text.
+// codeInText finds an exception's code in its text, which may be all that arrives over HTTP.
 var codeInText = regexp.MustCompile(`Code: (\d+)\.`)
 
 // codeOf returns the server's code for an error, or 0.
@@ -28,9 +28,9 @@ func codeOf(err error) int {
 // isMissing reports UNKNOWN_TABLE and UNKNOWN_DATABASE.
 func isMissing(err error) bool { return slices.Contains([]int{60, 81}, codeOf(err)) }
 
-// blamesRow reports an error that the same values would always get, as from a
-// constraint or a materialized view of the user's. Any other may pass.
-func blamesRow(err error) bool {
+// isRowError reports whether the same values would always get this error, as from a user's
+// constraint or materialized view. Any other error may be temporary.
+func isRowError(err error) bool {
 	return slices.Contains([]int{
 		6,   // CANNOT_PARSE_TEXT
 		38,  // CANNOT_PARSE_DATE

@@ -11,7 +11,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// table says how rows are written to one.
+// table maps rows of type R to the columns of a table.
 type table[R rows.Row] struct {
 	name    string
 	columns []column[R]
@@ -39,7 +39,7 @@ func asJSON(attributes *structpb.Struct) string {
 	return string(text)
 }
 
-func orNone(n *uint32) int64 {
+func orMinusOne(n *uint32) int64 {
 	if n == nil {
 		return -1
 	}
@@ -133,9 +133,9 @@ var eventsTable = table[*pb.Event]{"events", []column[*pb.Event]{
 	col("CulpritTid", func(e *pb.Event) uint32 { return e.Culprit.GetTid() }),
 	col("CulpritName", func(e *pb.Event) string { return e.Culprit.GetName() }),
 	col("Resource", (*pb.Event).GetResource),
-	col("Cpu", func(e *pb.Event) int64 { return orNone(e.Cpu) }),
+	col("Cpu", func(e *pb.Event) int64 { return orMinusOne(e.Cpu) }),
 	col("Syscall", (*pb.Event).GetSyscall),
-	col("Fd", func(e *pb.Event) int64 { return orNone(e.Fd) }),
+	col("Fd", func(e *pb.Event) int64 { return orMinusOne(e.Fd) }),
 	col("Detail", (*pb.Event).GetDetail),
 	col("Bytes", (*pb.Event).GetBytes),
 	col("Omitted", (*pb.Event).GetOmitted),

@@ -63,11 +63,12 @@ func (s *Store) Trace(ctx context.Context, id string, parts store.Parts) (*store
 		reading.Go(func() { t.Events, errs[2] = s.events(ctx, "WHERE TraceId = ?"+first(eventKey), id) })
 	}
 	reading.Wait()
-	t.Settle()
+	t.Normalize()
 	return &t, cmp.Or(errs[:]...)
 }
 
-// latest is the end of a query for a page, in reverse order of a key.
+// latest returns the ORDER BY and LIMIT clauses for a page in descending order of key, without
+// duplicates.
 func latest(key string, page store.Page) string {
 	return fmt.Sprintf(" ORDER BY %s DESC LIMIT 1 BY %s LIMIT %d OFFSET %d", strings.ReplaceAll(key, ",", " DESC,"), key, page.Limit, page.Offset)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-// The other columns of these tables restate the attributes.
+// The columns that are read back. The other columns of these tables only repeat attributes.
 const (
 	spanColumns = "Timestamp, TraceId, SpanId, ParentSpanId, Duration, ServiceName, Host, SpanName, SpanKind, Entry, Failed, Attributes, ResourceAttributes"
 	edgeColumns = "Timestamp, TraceId, Id, ParentId, Duration, ServiceName, Host, Name, Attributes"
@@ -41,7 +41,7 @@ func scanEdge(r driver.Rows) (*pb.Edge, error) {
 	return rows.RestateEdge(e), err
 }
 
-// scanEvent takes the columns of eventsTable.
+// scanEvent scans the columns of eventsTable, in their order.
 func scanEvent(r driver.Rows) (*pb.Event, error) {
 	e, task, culprit, business := &pb.Event{}, &pb.Task{}, &pb.Task{}, &pb.Business{Inherited: true}
 	var at time.Time
@@ -49,14 +49,14 @@ func scanEvent(r driver.Rows) (*pb.Event, error) {
 	err := r.Scan(&e.TraceId, &e.SpanId, &at, &e.DurationNano, &e.Service, &e.Host, &e.Kind, &e.Cause, &e.Depth, &e.WeightMs, &e.Critical,
 		&task.Pid, &task.Tid, &task.Name, &culprit.Pid, &culprit.Tid, &culprit.Name, &e.Resource, &cpu, &e.Syscall, &fd,
 		&e.Detail, &e.Bytes, &e.Omitted, &business.Event, &business.Id, &business.Description, &e.Stack, &e.WakerStack)
-	e.StartTimeUnixNano, e.Task, e.Culprit, e.Cpu, e.Fd = at.UnixNano(), rows.Known(task), rows.Known(culprit), unlessNone(cpu), unlessNone(fd)
+	e.StartTimeUnixNano, e.Task, e.Culprit, e.Cpu, e.Fd = at.UnixNano(), rows.Known(task), rows.Known(culprit), unlessNegative(cpu), unlessNegative(fd)
 	if business.Event != "" {
 		e.Business = business
 	}
 	return e, err
 }
 
-func unlessNone(n int64) *uint32 {
+func unlessNegative(n int64) *uint32 {
 	if n < 0 {
 		return nil
 	}

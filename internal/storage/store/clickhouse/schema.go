@@ -13,8 +13,9 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// Version is the schema's. migrations/N.sql takes it from N-1 to N. One that is released
-// never changes, and each statement must bear being run twice, or by two gateways at once.
+// Version is the current version of the schema. migrations/N.sql takes the schema from N-1 to N. A
+// released migration never changes, and each statement must be safe to run twice, or from two
+// gateways at once.
 const Version = 1
 
 //go:embed migrations/*.sql
@@ -25,14 +26,15 @@ var migrations = template.Must(template.ParseFS(migrationFiles, "migrations/*.sq
 // expiring lists the tables that have a TTL.
 var expiring = []string{"spans", "traces", "edges", "events", "recordings"}
 
-// layout is where the tables lie. The migrations are templates over its exported methods.
+// layout names the tables and chooses their engines. The migrations are templates that call its
+// exported methods.
 type layout struct {
 	database, cluster string
 	replicated        bool
 	maxAge            time.Duration
 }
 
-// table is the one that rows are written to and read from.
+// table returns the full name of the table that rows are written to and read from.
 func (l layout) table(name string) string { return l.qualified("underspan_" + name + "_rows") }
 
 func (l layout) qualified(name string) string { return "`" + l.database + "`." + name }
@@ -59,7 +61,8 @@ func (l layout) engine() string {
 	return "ENGINE = ReplacingMergeTree"
 }
 
-// ttl is spelt as the server gives it back.
+// ttl returns the TTL clause, spelt as system.tables gives it back, so that setTTL can compare
+// them.
 func (l layout) ttl() string {
 	return fmt.Sprintf("TTL toDateTime(Timestamp) + toIntervalSecond(%d)", int64(l.maxAge.Seconds()))
 }
@@ -69,14 +72,14 @@ func (l layout) Create(name string) string {
 	return "CREATE TABLE IF NOT EXISTS " + l.qualified(l.local(name)) + l.onCluster()
 }
 
-// Engine closes it. A day's parts are dropped whole, which costs no rewriting.
+// Engine ends the definition of a table. A day's parts expire together, which needs no rewriting.
 func (l layout) Engine(key string) string {
 	return l.engine() + " PARTITION BY toDate(Timestamp) ORDER BY (" + key + ") " + l.ttl() +
 		" SETTINGS index_granularity = 2048, ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1"
 }
 
-// Spread is the statement that a cluster needs beside it. A row always goes to the same
-// shard, where it replaces itself.
+// Spread returns the statement that creates the Distributed table over a local table, or "" without
+// a cluster. A row always goes to the same shard, where it replaces its duplicates.
 func (l layout) Spread(name, key string) string {
 	if l.cluster == "" {
 		return ""
@@ -85,12 +88,12 @@ func (l layout) Spread(name, key string) string {
 		l.table(name), l.onCluster(), l.qualified(l.local(name)), l.cluster, l.database, l.local(name), key)
 }
 
-// View is what users query.
+// View returns the statement that creates the view, free of duplicates, that users query.
 func (l layout) View(name string) string {
 	return "CREATE VIEW IF NOT EXISTS " + l.qualified("underspan_"+name) + l.onCluster() + " AS SELECT * FROM " + l.table(name) + " FINAL"
 }
 
-// statements returns those that take the schema on from a version.
+// statements returns the SQL that migrates the schema from a version to Version.
 func (l layout) statements(from int) ([]string, error) {
 	var script strings.Builder
 	if from == 0 {

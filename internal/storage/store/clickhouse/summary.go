@@ -10,7 +10,8 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// These read a few narrow columns. A materialised rollup would count a retried batch twice.
+// The summaries scan a few narrow columns. They use no materialized rollup, which would count a
+// retried batch twice.
 
 var bounds = strings.ReplaceAll(fmt.Sprint(store.Bounds), " ", ", ")
 

@@ -11,13 +11,15 @@ import (
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-// mostDays is half of the partitions that a server takes in one insert by default.
-const mostDays = 50
+// maxInsertDays is half of the partitions (days) that a server accepts in one insert by default.
+const maxInsertDays = 50
 
-// cachedRows stay in a CPU's cache while each column is taken from them.
+// cachedRows is how many rows are converted at a time: few enough to stay in the CPU's cache while
+// each column is taken from them.
 const cachedRows = 512
 
-// Write implements store.Store. A span is written last, so that one which can be found has its graph.
+// Write implements store.Store. Spans are written last, so that a span that a search finds already
+// has its edges and events.
 func (s *Store) Write(ctx context.Context, b *rows.Batch) error {
 	b.Expire(time.Now(), s.layout.maxAge)
 	return s.do(ctx, func() error {
@@ -36,7 +38,7 @@ func (s *Store) Write(ctx context.Context, b *rows.Batch) error {
 
 func (t table[R]) write(ctx context.Context, s *Store, b *rows.Batch, list []R) error {
 	for _, part := range byDays(list) {
-		if err := rows.Sift(ctx, b, part, blamesRow, func(part []R) error { return t.insert(ctx, s, part) }); err != nil {
+		if err := rows.Sift(ctx, b, part, isRowError, func(part []R) error { return t.insert(ctx, s, part) }); err != nil {
 			return fmt.Errorf("writing %s: %w", t.name, err)
 		}
 	}
@@ -45,10 +47,10 @@ func (t table[R]) write(ctx context.Context, s *Store, b *rows.Batch, list []R) 
 
 // byDays cuts rows into inserts that each touch few enough partitions.
 func byDays[R rows.Row](list []R) [][]R {
-	const stretch = int64(mostDays * 24 * time.Hour)
+	const period = int64(maxInsertDays * 24 * time.Hour)
 	parts := map[int64][]R{}
 	for _, r := range list {
-		parts[r.GetStartTimeUnixNano()/stretch] = append(parts[r.GetStartTimeUnixNano()/stretch], r)
+		parts[r.GetStartTimeUnixNano()/period] = append(parts[r.GetStartTimeUnixNano()/period], r)
 	}
 	return slices.Collect(maps.Values(parts))
 }

@@ -18,12 +18,12 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// The kinds of block. Stray events belong to no trace.
+// The kinds of block. Their numbers are stored.
 const (
-	graphBlock = iota + 1 // spans and edges
-	eventBlock
-	strayBlock
-	pieceBlock // its data is the piece's own, as it is
+	graphBlock    = iota + 1 // spans and edges
+	eventBlock               // events of traces
+	untracedBlock            // events that belong to no trace
+	pieceBlock               // one piece of a recording, stored unchanged
 )
 
 // A block's data is a zstd frame, with its checksum, of a protobuf message with
@@ -35,10 +35,11 @@ const (
 )
 
 const (
-	// blockBytes is where a block is cut. Reading one row takes inflating all of it.
+	// blockBytes is the uncompressed size at which a block is closed. Reading one row takes
+	// decompressing its whole block.
 	blockBytes = 128 << 10
-	// mostBlockBytes leaves room for the largest row after that.
-	mostBlockBytes = 4 << 20
+	// maxBlockBytes allows for the largest row on top of blockBytes.
+	maxBlockBytes = 4 << 20
 )
 
 var (
@@ -47,7 +48,7 @@ var (
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(mostBlockBytes)) // a valid option
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlockBytes)) // a valid option
 		return d
 	})
 )
@@ -61,7 +62,7 @@ type block struct {
 	piece          *pb.RecordingPiece
 }
 
-// hashOf stands for a trace's id in the index. Two that collide only cost a read.
+// hashOf is a trace id's key in the index. A collision only costs the read of an extra block.
 func hashOf(traceID string) int64 {
 	h := fnv.New64a()
 	h.Write([]byte(traceID))
@@ -74,7 +75,7 @@ type packer struct {
 	blocks []*block
 	open   *block
 	raw    []byte
-	last   string // the trace of the row before
+	last   string // the trace id of the previous row
 
 	marshaler marshaler
 	packed    []byte
@@ -94,7 +95,8 @@ func (p *packer) add(field protowire.Number, r row) (err error) {
 		p.open, p.last = &block{kind: p.kind, oldest: math.MaxInt64, traces: map[int64]struct{}{}}, ""
 	}
 	b, at := p.open, r.GetStartTimeUnixNano()
-	if b.oldest, b.newest = min(b.oldest, at), max(b.newest, at); r.GetTraceId() != p.last {
+	b.oldest, b.newest = min(b.oldest, at), max(b.newest, at)
+	if r.GetTraceId() != p.last {
 		p.last = r.GetTraceId()
 		b.traces[hashOf(p.last)] = struct{}{}
 	}
@@ -105,7 +107,7 @@ func (p *packer) add(field protowire.Number, r row) (err error) {
 
 func (p *packer) seal() []*block {
 	if p.open != nil {
-		p.packed = encoder().EncodeAll(p.raw, p.packed[:0]) // given no buffer, it makes one as large as its input
+		p.packed = encoder().EncodeAll(p.raw, p.packed[:0]) // without a buffer, EncodeAll allocates one as large as its input
 		p.open.data = bytes.Clone(p.packed)
 		p.blocks, p.open, p.raw = append(p.blocks, p.open), nil, p.raw[:0]
 	}
@@ -113,7 +115,7 @@ func (p *packer) seal() []*block {
 }
 
 func pack(b *rows.Batch) (blocks []*block, err error) {
-	graph, events, strays := packer{kind: graphBlock}, packer{kind: eventBlock}, packer{kind: strayBlock}
+	graph, events, untraced := packer{kind: graphBlock}, packer{kind: eventBlock}, packer{kind: untracedBlock}
 	for _, s := range b.Spans {
 		err = errors.Join(err, graph.add(spanField, s))
 		graph.open.spans = append(graph.open.spans, s)
@@ -123,7 +125,7 @@ func pack(b *rows.Batch) (blocks []*block, err error) {
 	}
 	for _, e := range b.Events {
 		if e.TraceId == "" {
-			err = errors.Join(err, strays.add(eventField, e))
+			err = errors.Join(err, untraced.add(eventField, e))
 		} else {
 			err = errors.Join(err, events.add(eventField, e))
 		}
@@ -131,15 +133,16 @@ func pack(b *rows.Batch) (blocks []*block, err error) {
 	for _, p := range b.Pieces {
 		blocks = append(blocks, &block{kind: pieceBlock, data: p.Data, piece: p})
 	}
-	return slices.Concat(blocks, graph.seal(), events.seal(), strays.seal()), err
+	return slices.Concat(blocks, graph.seal(), events.seal(), untraced.seal()), err
 }
 
-// unpack adds some parts of a block to a batch: the rows of one trace, or with "" all of them.
+// unpack decodes the chosen parts of a block into a batch: the rows of one trace, or all rows if
+// traceID is empty.
 func unpack(into *rows.Batch, data []byte, parts store.Parts, traceID string) error {
 	return unpackMentions(into, data, parts, traceID, traceID)
 }
 
-// unpackMentions is unpack that decodes only the rows which have a text somewhere in them.
+// unpackMentions is like unpack, but decodes only the rows whose encoding contains mention.
 func unpackMentions(into *rows.Batch, data []byte, parts store.Parts, traceID, mention string) error {
 	raw, err := decoder().DecodeAll(data, nil)
 	for needle := []byte(mention); err == nil && len(raw) > 0; {
@@ -148,7 +151,8 @@ func unpackMentions(into *rows.Batch, data []byte, parts store.Parts, traceID, m
 		if err = protowire.ParseError(min(n, m)); err != nil {
 			break
 		}
-		switch raw = raw[n+m:]; {
+		raw = raw[n+m:]
+		switch {
 		case !bytes.Contains(message, needle):
 		case field == spanField && parts&store.Spans != 0:
 			into.Spans, err = appendRow(into.Spans, new(pb.Span), message, traceID)

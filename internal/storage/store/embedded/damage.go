@@ -31,7 +31,8 @@ const (
 
 var errDamaged = errors.New(File + " is damaged")
 
-// codeOf returns SQLite's extended result code, whose low byte is the primary one, or 0 for an error of another's.
+// codeOf returns SQLite's extended result code, whose low byte is the primary code, or 0 if err is
+// not from SQLite.
 func codeOf(err error) int {
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
 		return e.Code()
@@ -45,7 +46,7 @@ func isDamage(err error) bool {
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
 		return true
 	case sqlite3.SQLITE_IOERR:
-		return code == sqlite3.SQLITE_IOERR_SHORT_READ // the log was cut while in use
+		return code == sqlite3.SQLITE_IOERR_SHORT_READ // the WAL was truncated while in use
 	case sqlite3.SQLITE_ERROR: // these have no code of their own
 		return slices.ContainsFunc([]string{"unsupported file format", "no such table", "no such column"}, func(text string) bool {
 			return strings.Contains(err.Error(), text)
@@ -62,18 +63,18 @@ func sizeOf(path string) int64 {
 	return 0
 }
 
-// checkStub finds a database that was cut to less than a page. SQLite would take it for a new
-// one, and delete its log.
-func (s *Store) checkStub() error {
-	wal := sizeOf(s.path() + walSuffix) // first, since a new database has a page before it has a log
+// checkTruncated fails if the database was truncated to less than a page. SQLite would take it for a new
+// database, and delete its WAL.
+func (s *Store) checkTruncated() error {
+	wal := sizeOf(s.path() + walSuffix) // read first, since a new database has a page before it has a WAL
 	if info, err := os.Stat(s.path()); err == nil && info.Mode().IsRegular() && info.Size() < minPageBytes && info.Size()+wal > 0 {
 		return fmt.Errorf("%w: it was cut to %d bytes", errDamaged, info.Size())
 	}
 	return nil
 }
 
-// checkLength finds a database that lacks more of its pages than its log can hold. SQLite would
-// read zeros for them. The transaction keeps others from emptying the log meanwhile.
+// checkLength fails if the database lacks more of its pages than its WAL can hold. SQLite would
+// read zeros for them. The transaction keeps other processes from emptying the WAL meanwhile.
 func (s *Store) checkLength(ctx context.Context, tx *sql.Tx) error {
 	pages, err := countPages(ctx, tx)
 	if err != nil {
@@ -99,10 +100,10 @@ func (s *Store) inspect(ctx context.Context) error {
 	return s.checkLength(ctx, tx)
 }
 
-// checkWAL finds a log that does not begin as one. SQLite would ignore the rows in it, and write over them.
-// It passes zeros, which a loss of power leaves of a log that had no commit yet.
+// checkWAL fails if the WAL has no valid header. SQLite would ignore the rows in it, and write over
+// them. A header of zeros is accepted: a loss of power leaves that in a WAL that had no commit yet.
 func (s *Store) checkWAL() error {
-	file, err := os.Open(s.path() + walSuffix) // SQLite holds no lock on it, which closing it would drop
+	file, err := os.Open(s.path() + walSuffix) // safe: close drops this process's locks on a file, but SQLite has none on the WAL
 	if err != nil {
 		return nil //nolint:nilerr // SQLite reports a log that it cannot open
 	}
@@ -115,9 +116,9 @@ func (s *Store) checkWAL() error {
 	return fmt.Errorf("%w: its log has no valid header", errDamaged)
 }
 
-// setAside moves a damaged database, with SQLite's other files, into a new directory beside it,
+// quarantine moves a damaged database, with SQLite's other files, into a new directory beside it,
 // unless another process or goroutine has done so. The next use makes a new store.
-func (s *Store) setAside(ctx context.Context, damaged fs.FileInfo, cause error) error {
+func (s *Store) quarantine(ctx context.Context, damaged fs.FileInfo, cause error) error {
 	s.inUse.Lock()
 	defer s.inUse.Unlock()
 	directory, err := os.Open(s.options.Directory)
@@ -132,7 +133,7 @@ func (s *Store) setAside(ctx context.Context, damaged fs.FileInfo, cause error) 
 		return nil
 	}
 	// A later release may have migrated the store while it was open here.
-	if codeOf(cause) != 0 && s.checkStub() == nil {
+	if codeOf(cause) != 0 && s.checkTruncated() == nil {
 		if _, err := checkVersion(context.WithoutCancel(ctx), s.readers, true); errors.Is(err, store.ErrFormat) {
 			return err
 		}
@@ -141,14 +142,16 @@ func (s *Store) setAside(ctx context.Context, damaged fs.FileInfo, cause error) 
 	if err != nil {
 		return err
 	}
-	// The database goes last: a new one would delete a log that a crash here left behind.
+	// The database moves last. If a crash here left the WAL behind alone, a new database would
+	// delete it.
 	for _, name := range []string{File + walSuffix, File + shmSuffix, File + journalSuffix, File} {
 		if err := os.Rename(filepath.Join(s.options.Directory, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			_ = os.Remove(aside) // only if it is empty
 			return err
 		}
 	}
-	// Not before the move: closing a database that is in its place folds the log into it.
+	// Disconnect only after the move: closing the database at its own path would checkpoint the WAL
+	// into it.
 	s.disconnect()
 	s.options.Logger.Error("The store was damaged, so it is set aside and a new one takes its place; delete the old one when you no longer want it",
 		zap.String("moved_to", aside), zap.NamedError("damage", cause))

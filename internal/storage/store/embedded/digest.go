@@ -14,12 +14,14 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// A digest is what sums need of a block's spans, in about twenty bytes each. SQLite takes
-// seconds to group a million rows, and a rollup would fix the steps and the filters.
+// appendDigest adds a span to a digest. A digest holds what summaries need of a block's spans, in
+// about twenty bytes each. SQLite takes seconds to group a million rows, and a rollup table would
+// fix the steps and the filters in advance.
 //
-// Each span is five varints: twice the id of its kind, plus one if it missed; its start after the
-// block's oldest; its duration; the nanoseconds that it lost; and the hash of its business id, or 0.
-// A kind is a row of its own: a Span message with the names that its spans have in common.
+// Each span is five varints: twice the id of its kind, plus one if it missed its deadline; its
+// start relative to origin, the block's oldest; its duration; the nanoseconds that it lost; and the
+// hash of its business id, or 0. A kind is a row of the table kinds: a Span message with the names
+// (service, operation, host, cause and so on) that its spans have in common.
 func appendDigest(digest []byte, origin, kind int64, s *pb.Span) []byte {
 	for _, v := range [...]uint64{
 		2*uint64(kind) + protowire.EncodeBool(store.Missed(s)), uint64(s.StartTimeUnixNano - origin), uint64(s.DurationNano),
@@ -37,8 +39,8 @@ func hashOfID(id string) uint64 {
 	return uint64(hashOf(id)) & (1<<47 - 1)
 }
 
-// fact is one span of a digest.
-type fact struct {
+// digestSpan is one decoded span of a digest.
+type digestSpan struct {
 	kind, id        uint64
 	start, duration int64
 	lostMs          float64
@@ -47,7 +49,7 @@ type fact struct {
 
 var errDigest = errors.New("a digest is corrupt")
 
-func readDigest(digest []byte, origin int64, visit func(fact)) error {
+func readDigest(digest []byte, origin int64, visit func(digestSpan)) error {
 	for len(digest) > 0 {
 		var v [5]uint64
 		for i := range v {
@@ -57,14 +59,15 @@ func readDigest(digest []byte, origin int64, visit func(fact)) error {
 			}
 			v[i], digest = value, digest[n:]
 		}
-		visit(fact{v[0] / 2, v[4], origin + int64(v[1]), int64(v[2]), float64(v[3]) / 1e6, v[0]%2 == 1})
+		visit(digestSpan{v[0] / 2, v[4], origin + int64(v[1]), int64(v[2]), float64(v[3]) / 1e6, v[0]%2 == 1})
 	}
 	return nil
 }
 
-// namer gives the kinds of one write their ids. It stretches each over all of the write's
-// times, and keeps it until the write's last block goes.
-type namer struct {
+// kindTable finds or creates the ids of the kinds in one write. It widens each kind's time range to
+// cover the whole write, and ties the kind to the write's last block, so that retention removes the
+// kind only with that block.
+type kindTable struct {
 	upsert         *sql.Stmt
 	oldest, newest int64
 	ids            map[kindKey]int64
@@ -76,8 +79,8 @@ type kindKey struct {
 	pid         uint32
 }
 
-func newNamer(ctx context.Context, tx *sql.Tx, blocks []*block) (n *namer, err error) {
-	n = &namer{oldest: math.MaxInt64, ids: map[kindKey]int64{}}
+func newKindTable(ctx context.Context, tx *sql.Tx, blocks []*block) (n *kindTable, err error) {
+	n = &kindTable{oldest: math.MaxInt64, ids: map[kindKey]int64{}}
 	for _, b := range blocks {
 		if len(b.spans) > 0 {
 			n.oldest, n.newest = min(n.oldest, b.oldest), max(n.newest, b.newest)
@@ -88,7 +91,7 @@ func newNamer(ctx context.Context, tx *sql.Tx, blocks []*block) (n *namer, err e
 	return n, err
 }
 
-func (n *namer) idOf(ctx context.Context, s *pb.Span, lastBlock int64) (int64, error) {
+func (n *kindTable) idOf(ctx context.Context, s *pb.Span, lastBlock int64) (int64, error) {
 	key := kindKey{store.GroupOf(s), s.Host, s.Business.GetEvent(), s.Verdict.GetCulprit().GetPid()}
 	id, known := n.ids[key]
 	if known {

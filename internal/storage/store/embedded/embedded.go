@@ -1,9 +1,11 @@
 // Package embedded is the store that lives in one directory, on SQLite.
 //
-// SQLite lets other processes read and write while a collector has the file open, and
-// a full disk is an error to it, which an LSM engine takes for fatal. A row for each
-// event would be slow and large, though. So rows are packed into compressed blocks,
-// and SQLite holds the blocks and narrow indexes: of traces, of spans, and a digest of each block.
+// SQLite lets other processes read and write while a collector has the file open, and it treats a
+// full disk as an ordinary error, where an LSM engine treats it as fatal. A row for each event
+// would be slow and large, though. So rows are packed into compressed blocks, and SQLite holds the
+// blocks and narrow indexes: of traces, of spans, and a digest of each block.
+//
+// "The log" in this package is SQLite's write-ahead log (WAL).
 package embedded
 
 import (
@@ -29,7 +31,7 @@ import (
 // File is the database's name in its directory.
 const File = "evidence.db"
 
-// Limits bound a store. What was written first goes first.
+// Limits bound a store's size and the age of its rows. Rows are removed in the order written.
 type Limits struct {
 	Bytes int64
 	Age   time.Duration
@@ -42,11 +44,12 @@ var DefaultLimits = Limits{Bytes: 1 << 30, Age: 7 * 24 * time.Hour}
 type Options struct {
 	Directory string
 	Limits    Limits
-	// KeepLimits leaves an existing store the limits that it has.
+	// KeepLimits applies Limits only to a new store: an existing store keeps its own.
 	KeepLimits bool
 	// ReadOnly changes no rows, makes no store, and moves no file.
 	ReadOnly bool
-	// Logger hears of a damaged store and of a full disk. Without one, standard error does.
+	// Logger gets the reports of a damaged store and of a full disk. If nil, they go to standard
+	// error.
 	Logger *zap.Logger
 }
 
@@ -57,21 +60,22 @@ type Store struct {
 	// SQLite has one writer, and readers never wait for it.
 	writer, readers *sql.DB
 	now             func() time.Time
-	seldom          *zap.Logger
-	diskBound       sync.Once
+	rateLimited     *zap.Logger
+	warnSmallDisk   sync.Once
 	// inUse is read-locked around each use of a connection, and locked to close them all.
 	inUse sync.RWMutex
-	// file is the one that the connections have open.
+	// file identifies the database file that the connections have open.
 	file     atomic.Pointer[fs.FileInfo]
 	quit     context.CancelFunc
 	sweeping sync.WaitGroup
 }
 
 const (
-	mostReaders = 4
-	// walBytes is what SQLite cuts its log back to.
+	maxReaders = 4
+	// walBytes is the size to which SQLite truncates its log after a checkpoint.
 	walBytes = 8 << 20
-	// maxRepairs bounds those of one call: a disk may be full, and then the store turn out damaged.
+	// maxRepairs bounds the repairs in one call. Several may be needed: after room is made on a
+	// full disk, the store may turn out to be damaged.
 	maxRepairs = 3
 )
 
@@ -85,19 +89,20 @@ func New(options Options) (*Store, error) {
 	if options.Logger == nil {
 		options.Logger = zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message"}), zapcore.Lock(os.Stderr), zap.WarnLevel))
 	}
-	s := &Store{options: options, now: time.Now, seldom: ratelog.Logger(options.Logger)}
+	s := &Store{options: options, now: time.Now, rateLimited: ratelog.Logger(options.Logger)}
 	s.gate = store.NewGate(s.setUp)
 	if s.readers, err = sql.Open("sqlite", s.address("mode=ro")); err != nil {
 		return nil, err
 	}
-	s.readers.SetMaxOpenConns(mostReaders)
+	s.readers.SetMaxOpenConns(maxReaders)
 	if s.writer, err = sql.Open("sqlite", s.address("mode=rw&_auto_vacuum=incremental&_journal_mode=wal&_synchronous=full&_txlock=immediate"+
 		fmt.Sprintf("&_pragma=journal_size_limit(%d)&_pragma=cache_size(-8192)&_pragma=temp_store(memory)", walBytes))); err != nil {
 		return nil, errors.Join(err, s.readers.Close())
 	}
 	s.writer.SetMaxOpenConns(1)
 	ctx, quit := context.WithCancel(context.Background())
-	if s.quit = quit; !options.ReadOnly {
+	s.quit = quit
+	if !options.ReadOnly {
 		s.sweeping.Go(func() { s.sweep(ctx) })
 	}
 	return s, nil
@@ -105,7 +110,7 @@ func New(options Options) (*Store, error) {
 
 // Ready implements store.Store.
 func (s *Store) Ready(ctx context.Context) error {
-	return s.named(s.repairing(ctx, func() error { return nil }))
+	return s.wrapError(s.useAndRepair(ctx, func() error { return nil }))
 }
 
 func (s *Store) path() string { return filepath.Join(s.options.Directory, File) }
@@ -114,8 +119,9 @@ func (s *Store) address(query string) string {
 	return (&url.URL{Scheme: "file", Path: s.path(), RawQuery: "_busy_timeout=3000&" + query}).String()
 }
 
-// repairing is use, again after each repair: a damaged store is set aside, and on a full disk the oldest rows go.
-func (s *Store) repairing(ctx context.Context, do func() error) error {
+// useAndRepair calls use, and retries after each repair: it quarantines a damaged store, and
+// removes the oldest rows on a full disk.
+func (s *Store) useAndRepair(ctx context.Context, do func() error) error {
 	for repairs := 0; ; repairs++ {
 		file, err := s.use(ctx, do)
 		if err == nil || s.options.ReadOnly || repairs == maxRepairs {
@@ -132,15 +138,16 @@ func (s *Store) repairing(ctx context.Context, do func() error) error {
 		}
 		if !isDamage(err) {
 			return err
-		} else if failure := s.setAside(ctx, file, err); failure != nil {
+		} else if failure := s.quarantine(ctx, file, err); failure != nil {
 			return fmt.Errorf("%w, and it could not be set aside: %w", err, failure)
 		}
 	}
 }
 
-// use calls a function that needs the connections, once the store is set up. It returns the file that they had open.
+// use sets the store up if need be, and calls do while the connections are held open. It returns
+// the database file that they had open.
 func (s *Store) use(ctx context.Context, do func() error) (fs.FileInfo, error) {
-	// SQLite would write on, into a file that has been moved or removed.
+	// Reconnect if the file was moved or removed: SQLite would go on writing to it.
 	if opened := s.file.Load(); opened != nil && !s.isCurrent(*opened) {
 		s.inUse.Lock()
 		if s.file.Load() == opened {
@@ -152,9 +159,9 @@ func (s *Store) use(ctx context.Context, do func() error) (fs.FileInfo, error) {
 	defer s.inUse.RUnlock()
 	file, _ := os.Stat(s.path()) // nil before there is a store
 	if opened := s.file.Load(); opened != nil {
-		file = *opened // another process may just have replaced it
+		file = *opened // another process may just have replaced the file at the path
 	}
-	err := s.checkStub()
+	err := s.checkTruncated()
 	if err == nil {
 		err = s.gate.Ready(ctx)
 	}
@@ -173,10 +180,10 @@ func (s *Store) isCurrent(file fs.FileInfo) bool {
 func (s *Store) disconnect() {
 	for _, pool := range []*sql.DB{s.readers, s.writer} {
 		pool.SetMaxIdleConns(0)
-		pool.SetMaxIdleConns(mostReaders)
+		pool.SetMaxIdleConns(maxReaders)
 	}
 	s.file.Store(nil)
-	s.gate.Shut()
+	s.gate.Reset()
 }
 
 func (s *Store) setUp(ctx context.Context) error {
@@ -198,8 +205,8 @@ func (s *Store) setUp(ctx context.Context) error {
 	if err := os.MkdirAll(s.options.Directory, 0o700); err != nil {
 		return err
 	}
-	// SQLite gives its other files this one's mode. Closing a descriptor would drop the
-	// locks of this whole process, so a file that is there is never opened.
+	// Create the file here, because SQLite gives its other files the same mode. An existing file is
+	// never opened: closing the descriptor would drop this whole process's locks on it.
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
 		err = file.Close()
@@ -210,24 +217,27 @@ func (s *Store) setUp(ctx context.Context) error {
 	if err := s.checkWAL(); err != nil {
 		return err
 	}
-	// A reader looks first. A writer that fails to connect folds the log into the damaged file, and deletes it.
+	// Check on a read-only connection first. A writer that fails to connect checkpoints the log
+	// into the damaged file, and deletes the log.
 	if err := s.inspect(ctx); isDamage(err) || errors.Is(err, store.ErrFormat) {
 		return err
 	}
 	s.keepReserve(s.space())
-	return s.change(ctx, func(tx *sql.Tx) error { return migrate(ctx, tx, s.options) })
+	return s.transact(ctx, func(tx *sql.Tx) error { return migrate(ctx, tx, s.options) })
 }
 
-// change runs a transaction of the store's writer.
-func (s *Store) change(ctx context.Context, do func(*sql.Tx) error) error {
-	err := change(ctx, s.writer, func(tx *sql.Tx) error {
+// transact runs do in a write transaction, and then checkpoints if the log is large or the disk is
+// nearly full.
+func (s *Store) transact(ctx context.Context, do func(*sql.Tx) error) error {
+	err := transact(ctx, s.writer, func(tx *sql.Tx) error {
 		if err := s.checkLength(ctx, tx); err != nil {
 			return err
 		}
 		return do(tx)
 	})
-	if p := s.space(); err == nil && (p.tight() || p.wal > 2*walBytes) {
-		// The transaction stands, even if there is no room for this. SQLite's own checkpoints keep quiet about damage.
+	if p := s.space(); err == nil && (p.isLow() || p.wal > 2*walBytes) {
+		// The transaction is committed even if the checkpoint finds no room, so only damage is an
+		// error. SQLite's automatic checkpoints do not report damage.
 		if err := s.checkpoint(ctx); isDamage(err) {
 			return err
 		}
@@ -235,19 +245,19 @@ func (s *Store) change(ctx context.Context, do func(*sql.Tx) error) error {
 	return err
 }
 
-func change(ctx context.Context, db *sql.DB, do func(*sql.Tx) error) error {
+func transact(ctx context.Context, db *sql.DB, do func(*sql.Tx) error) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	if err := do(tx); err != nil {
-		_ = tx.Rollback() // after a full disk, SQLite has done so itself
+		_ = tx.Rollback() // after a full disk, SQLite has already rolled back
 		return err
 	}
 	return tx.Commit()
 }
 
-func (s *Store) named(err error) error {
+func (s *Store) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -258,5 +268,5 @@ func (s *Store) named(err error) error {
 func (s *Store) Close() error {
 	s.quit()
 	s.sweeping.Wait()
-	return s.named(errors.Join(s.readers.Close(), s.writer.Close())) // the last to close folds the log in
+	return s.wrapError(errors.Join(s.readers.Close(), s.writer.Close())) // the last connection to close checkpoints the log
 }

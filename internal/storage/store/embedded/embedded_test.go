@@ -210,7 +210,7 @@ func FuzzDigest(f *testing.F) {
 	f.Add(digest)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		spans := 0
-		_ = readDigest(data, 0, func(fact) { spans++ })
+		_ = readDigest(data, 0, func(digestSpan) { spans++ })
 		assert.LessOrEqual(t, spans, len(data)/5)
 	})
 }

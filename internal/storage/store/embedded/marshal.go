@@ -14,9 +14,10 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 )
 
-// marshaler writes rows as protobuf, with their attributes in order of key, which compresses far better.
-// The library walks a map by reflection, twice, and that was half of the cost of storing a span. So the
-// attributes are written here, and a resource's once for all of its spans. Its zero value is ready.
+// marshaler encodes rows as protobuf, with their attributes in order of key, which compresses far
+// better. The protobuf library walks a map by reflection, twice, which would be half of the cost of
+// storing a span. So attributes are encoded here, and those of a resource only once for all of its
+// spans. The zero value is ready to use.
 type marshaler struct {
 	message, attributes, value []byte
 	entries                    []entry
@@ -76,7 +77,8 @@ func (m *marshaler) marshal(r proto.Message) (_ []byte, err error) {
 	return m.message, err
 }
 
-// shallowCopy takes every field of a message, also one that is added later. That is safe for a row, which never changes.
+// shallowCopy copies every field of a message, including any that the schema gains later. Sharing
+// the fields is safe because a row never changes.
 func shallowCopy[M proto.Message](to, from M) {
 	reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem())
 }
@@ -100,7 +102,8 @@ func (m *marshaler) appendStruct(to []byte, field protowire.Number, s *structpb.
 	return protowire.AppendBytes(protowire.AppendTag(to, field, protowire.BytesType), b), nil
 }
 
-// sortEntries puts a map into entries. Most rows have the keys of the row before, which are in order already.
+// sortEntries fills m.entries from a map, in order of key. Most rows have the same keys as the
+// previous row, and then need no sort.
 func (m *marshaler) sortEntries(fields map[string]*structpb.Value) {
 	same := len(fields) == len(m.entries)
 	for i := 0; same && i < len(m.entries); i++ {

@@ -28,15 +28,16 @@ func (s *Store) read(ctx context.Context, do func(*sql.Tx) error) error {
 		}
 		return err
 	})
-	if errors.Is(err, errEnough) {
+	if errors.Is(err, errStopScan) {
 		return nil
 	}
-	// Writes may never touch the damaged pages. The read is not repeated, since it has gathered some rows.
-	// A missing column is left for a write to find: here it may be the fault of the query.
+	// A read must quarantine a damaged store too, since writes may never touch the damaged pages.
+	// The read is not retried, because do has already gathered some rows. SQLITE_ERROR, as for a
+	// missing column, is left for a write to find: here the query may be at fault.
 	if isDamage(err) && codeOf(err) != sqlite3.SQLITE_ERROR && !s.options.ReadOnly {
-		err = errors.Join(err, s.setAside(ctx, file, err))
+		err = errors.Join(err, s.quarantine(ctx, file, err))
 	}
-	return s.named(err)
+	return s.wrapError(err)
 }
 
 // Trace implements store.Store.
@@ -57,16 +58,17 @@ func (s *Store) Trace(ctx context.Context, id string, parts store.Parts) (*store
 				}
 				err := unpack(&t.Batch, data, parts, id)
 				if t.Len() > 4*store.MaxRows {
-					t.Settle()
+					t.Normalize()
 				}
 				return err
 			})
 	})
-	t.Settle()
+	t.Normalize()
 	return t, err
 }
 
-// where names the partial index's own condition, without which SQLite would not use it.
+// where returns the FROM and WHERE clauses for a filter. For a business id it repeats the partial
+// index's own condition, without which SQLite would not use that index.
 func where(f store.SpanFilter) (from string, args []any) {
 	condition, args := f.Where(store.Dialect{Instant: "?", Nanos: "Timestamp"})
 	if f.Fields.GetBusinessId() != "" {
@@ -90,39 +92,40 @@ func (s *Store) Slowest(ctx context.Context) (*pb.Span, error) {
 	return found[0], err
 }
 
-// place is what the index knows a span by.
-type place struct {
+// spanKey is the primary key of the index of spans.
+type spanKey struct {
 	start       int64
 	trace, span string
 }
 
-// spans fetches each block once, however many of the spans are in it.
+// spans returns the spans that a query of the index selects, in its order. It fetches each block
+// once, however many of the spans are in it.
 func (s *Store) spans(ctx context.Context, from string, args []any) (found []*pb.Span, err error) {
 	err = s.read(ctx, func(tx *sql.Tx) error {
-		var places []place
+		var keys []spanKey
 		blocks := map[int64][]int{}
 		err := each(ctx, tx, "SELECT Timestamp, TraceId, SpanId, Block "+from, args, func(r *sql.Rows) error {
 			var start, block int64
 			var trace, span sql.RawBytes
 			err := r.Scan(&start, &trace, &span, &block)
-			blocks[block] = append(blocks[block], len(places))
-			places = append(places, place{start, hex.EncodeToString(trace), hex.EncodeToString(span)})
+			blocks[block] = append(blocks[block], len(keys))
+			keys = append(keys, spanKey{start, hex.EncodeToString(trace), hex.EncodeToString(span)})
 			return err
 		})
-		if err != nil || len(places) == 0 {
+		if err != nil || len(keys) == 0 {
 			return err
 		}
-		found = make([]*pb.Span, len(places))
+		found = make([]*pb.Span, len(keys))
 		for block, wanted := range blocks {
 			var data []byte
 			if err := tx.QueryRowContext(ctx, "SELECT Data FROM blocks WHERE Id = ?", block).Scan(&data); err != nil {
 				return err
 			}
 			traces := []string{""}
-			if len(wanted) <= 16 { // to pick out a few is cheaper than to decode them all
+			if len(wanted) <= 16 { // decoding a few traces is cheaper than decoding the whole block
 				traces = nil
 				for _, n := range wanted {
-					traces = append(traces, places[n].trace)
+					traces = append(traces, keys[n].trace)
 				}
 			}
 			var b rows.Batch
@@ -131,13 +134,13 @@ func (s *Store) spans(ctx context.Context, from string, args []any) (found []*pb
 					return err
 				}
 			}
-			held := map[place]*pb.Span{}
+			held := map[spanKey]*pb.Span{}
 			for _, s := range slices.Backward(b.Spans) {
-				held[place{s.StartTimeUnixNano, s.TraceId, s.SpanId}] = s
+				held[spanKey{s.StartTimeUnixNano, s.TraceId, s.SpanId}] = s
 			}
 			for _, n := range wanted {
-				if found[n] = held[places[n]]; found[n] == nil {
-					return fmt.Errorf("the index is corrupt: span %s is not in its block", places[n].span)
+				if found[n] = held[keys[n]]; found[n] == nil {
+					return fmt.Errorf("the index is corrupt: span %s is not in its block", keys[n].span)
 				}
 			}
 		}
@@ -161,7 +164,7 @@ func (s *Store) Events(ctx context.Context, f store.EventFilter, page store.Page
 				if err := r.Scan(&newest, &data); err != nil {
 					return err
 				} else if len(best.Events) == wanted && newest < best.Events[wanted-1].StartTimeUnixNano {
-					return errEnough
+					return errStopScan
 				}
 				err := unpack(&best, data, store.Events, "")
 				list := slices.DeleteFunc(best.Events, func(e *pb.Event) bool { return !f.Matches(e) })

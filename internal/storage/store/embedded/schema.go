@@ -11,7 +11,7 @@ import (
 // applicationID marks the file as ours: "Undr".
 const applicationID = 0x556e6472
 
-// migrations[n] takes a store from version n to the next. One that is released never changes.
+// migrations[n] takes a store from version n to n+1. A released migration never changes.
 var migrations = []string{`
 CREATE TABLE limits (Id INTEGER PRIMARY KEY CHECK (Id = 1), Bytes INTEGER NOT NULL, Age INTEGER NOT NULL);
 

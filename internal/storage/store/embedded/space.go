@@ -23,11 +23,11 @@ const (
 	maxMarginBytes  = 128 << 20
 	maxReserveBytes = 8 << 20
 	maxStepBytes    = 4 << 20
-	// tightBytes is the free space under which a disk may be full by the next sweep.
-	tightBytes = 2 << 30
+	// lowSpaceBytes is the free space under which a disk may be full by the next sweep.
+	lowSpaceBytes = 2 << 30
 )
 
-// space is the bytes of the store's files, and those that its file system has left.
+// space holds the bytes of each of the store's files, and the free bytes of its file system.
 type space struct{ database, wal, reserve, free int64 }
 
 func (s *Store) reservePath() string { return s.path() + reserveSuffix }
@@ -43,28 +43,29 @@ func (s *Store) space() space {
 
 func (p space) room() int64   { return p.database + p.wal + p.reserve + p.free }
 func (p space) margin() int64 { return min(p.room()/2, 8<<20+p.room()/8, maxMarginBytes) }
-func (p space) tight() bool   { return p.free < tightBytes }
+func (p space) isLow() bool   { return p.free < lowSpaceBytes }
 
-// fits is the size of a database that leaves the margin.
-func (p space) fits() int64 { return p.room() - p.margin() }
+// maxDatabaseBytes is the largest database that leaves the margin.
+func (p space) maxDatabaseBytes() int64 { return p.room() - p.margin() }
 
-// step is about the most bytes that one transaction should add or remove, for its log to fit.
+// step is roughly how many bytes one transaction may add or remove, for its log to fit on the disk.
 func (p space) step() int64 { return max(1, min(p.margin()/8, (p.wal+p.free)/4, maxStepBytes)) }
 
-// keepReserve makes the reserve file on a tight disk that has room for it.
+// keepReserve creates the reserve file if the disk is low on space but still has room for it.
 func (s *Store) keepReserve(p space) {
 	size := min(p.margin()/4, maxReserveBytes)
-	if !p.tight() || p.reserve > size/2 || p.free < 2*size {
+	if !p.isLow() || p.reserve > size/2 || p.free < 2*size {
 		return
 	}
 	file, err := os.OpenFile(s.reservePath(), os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if err == nil {
-		_ = unix.Fallocate(int(file.Fd()), 0, 0, size) // without a reserve, shrinkUnlogged remains
+		_ = unix.Fallocate(int(file.Fd()), 0, 0, size) // if this fails, shrinkUnlogged is the fallback
 		_ = file.Close()
 	}
 }
 
-// isFull reports whether an error came of a lack of space. SQLite says so only of a write to the database or its log.
+// isFull reports whether a lack of space caused an error. SQLite returns SQLITE_FULL only for a
+// write to the database or its log, so other I/O errors are judged by the free space.
 func (s *Store) isFull(err error) bool {
 	switch codeOf(err) & 0xff {
 	case sqlite3.SQLITE_FULL:
@@ -81,11 +82,12 @@ func (s *Store) checkpoint(ctx context.Context) error {
 	return err
 }
 
-// freeSpace gives up the reserve and the oldest rows, until the database leaves its margin.
+// freeSpace deletes the reserve file, and then the oldest rows until the database leaves its
+// margin.
 func (s *Store) freeSpace(ctx context.Context, cause error) error {
-	s.seldom.Warn("The store's disk is full, so its oldest rows make room", zap.Error(s.named(cause)))
+	s.rateLimited.Warn("The store's disk is full, so its oldest rows make room", zap.Error(s.wrapError(cause)))
 	_ = os.Remove(s.reservePath()) // there may be none
-	target := s.space().fits()
+	target := s.space().maxDatabaseBytes()
 	err := s.shrink(ctx, target)
 	if s.isFull(err) {
 		if err = s.shrinkUnlogged(ctx, max(target, s.space().database-maxStepBytes)); err == nil {
@@ -110,14 +112,15 @@ func (s *Store) shrink(ctx context.Context, target int64) error {
 		}
 		last = now.bytes
 		step := max(s.space().step(), now.pageBytes)
-		if err := change(ctx, s.writer, func(tx *sql.Tx) error { return shrinkOurs(ctx, tx, max(target, last-step), step) }); err != nil {
+		if err := transact(ctx, s.writer, func(tx *sql.Tx) error { return checkAndShrink(ctx, tx, max(target, last-step), step) }); err != nil {
 			return err
 		}
 	}
 }
 
-// shrinkOurs is makeRoom for a database whose set-up may have failed before its format was known.
-func shrinkOurs(ctx context.Context, tx *sql.Tx, target, step int64) error {
+// checkAndShrink checks the format and then calls makeRoom. On a full disk, set-up may have failed
+// before it checked the format.
+func checkAndShrink(ctx context.Context, tx *sql.Tx, target, step int64) error {
 	if version, err := checkVersion(ctx, tx, true); err != nil || version == 0 {
 		return err
 	}

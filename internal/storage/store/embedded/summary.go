@@ -13,8 +13,8 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// mostKinds bounds the memory of Groups, where names have ids in them.
-const mostKinds = 10 * store.MaxGroups
+// maxKinds bounds the memory of Groups when span names contain ids, and so are all different.
+const maxKinds = 10 * store.MaxGroups
 
 // Extent implements store.Store.
 func (s *Store) Extent(ctx context.Context) (w store.Window, err error) {
@@ -24,8 +24,9 @@ func (s *Store) Extent(ctx context.Context) (w store.Window, err error) {
 	return w, err
 }
 
-// digested visits the spans that a filter chooses, each with the number that classify gave its kind.
-func (s *Store) digested(ctx context.Context, f store.SpanFilter, classify func(store.GroupKey) int, visit func(class int, span fact)) error {
+// scanDigests calls visit for each span that a filter chooses. It first calls classify once for
+// each matching kind, and passes the result to visit as class.
+func (s *Store) scanDigests(ctx context.Context, f store.SpanFilter, classify func(store.GroupKey) int, visit func(class int, span digestSpan)) error {
 	window := []any{f.From, f.To}
 	query, args := "SELECT Oldest, Data FROM digests INDEXED BY digests_by_time WHERE Newest >= ? AND Oldest < ?", window
 	if f.Fields.GetBusinessId() != "" {
@@ -37,7 +38,7 @@ func (s *Store) digested(ctx context.Context, f store.SpanFilter, classify func(
 		if err := each(ctx, tx, "SELECT Id, Names FROM kinds WHERE Newest >= ? AND Oldest < ? ORDER BY Id DESC", window, func(r *sql.Rows) error {
 			var kind int64
 			var data sql.RawBytes
-			names := &pb.Span{Business: &pb.Business{Id: f.Fields.GetBusinessId()}} // that is told span by span
+			names := &pb.Span{Business: &pb.Business{Id: f.Fields.GetBusinessId()}} // kinds have no business id: it is matched for each span below
 			if err := r.Scan(&kind, &data); err != nil {
 				return err
 			} else if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(data, names); err != nil {
@@ -55,7 +56,7 @@ func (s *Store) digested(ctx context.Context, f store.SpanFilter, classify func(
 			if err := r.Scan(&origin, &data); err != nil {
 				return err
 			}
-			return readDigest(data, origin, func(span fact) {
+			return readDigest(data, origin, func(span digestSpan) {
 				if class, chosen := classes[span.kind]; chosen && (id == 0 || id == span.id) && times(span.start, span.duration) {
 					visit(class, span)
 				}
@@ -66,27 +67,28 @@ func (s *Store) digested(ctx context.Context, f store.SpanFilter, classify func(
 
 // Cells implements store.Store.
 func (s *Store) Cells(ctx context.Context, f store.SpanFilter, step int64) (cells []store.Cell, err error) {
-	type place struct {
+	type columnKey struct {
 		step  int64
 		cause int
 	}
 	var causes []string
-	// A column has, for each bound, one more than the index of its cell. Spans come about in
-	// order of time, so each cause's latest column is kept at hand.
+	// A column is one time step of one cause. For each duration bucket it holds the cell's index
+	// plus one, or 0 for no cell. Spans come roughly in order of time, so each cause's latest
+	// column is cached.
 	type column struct {
 		step  int64
 		cells []int32
 	}
 	var latest []column
-	numbers, columns := map[string]int{}, map[place][]int32{}
-	err = s.digested(ctx, f, func(kind store.GroupKey) int {
+	numbers, columns := map[string]int{}, map[columnKey][]int32{}
+	err = s.scanDigests(ctx, f, func(kind store.GroupKey) int {
 		if _, known := numbers[kind.RootCause]; !known {
 			numbers[kind.RootCause], causes = len(causes), append(causes, kind.RootCause)
 			latest = append(latest, column{})
 		}
 		return numbers[kind.RootCause]
-	}, func(cause int, span fact) {
-		c, at, bound := &latest[cause], place{span.start / step, cause}, store.BoundOf(span.duration)
+	}, func(cause int, span digestSpan) {
+		c, at, bound := &latest[cause], columnKey{span.start / step, cause}, store.BoundOf(span.duration)
 		if c.cells == nil || c.step != at.step {
 			if columns[at] == nil {
 				columns[at] = make([]int32, len(store.Bounds))
@@ -104,20 +106,22 @@ func (s *Store) Cells(ctx context.Context, f store.SpanFilter, step int64) (cell
 	return cells, err
 }
 
-// Groups implements store.Store. Past mostKinds, it gives the costliest of those that came last.
+// Groups implements store.Store. If there are more than maxKinds groups, it ranks only the newest
+// maxKinds.
 func (s *Store) Groups(ctx context.Context, f store.SpanFilter) (groups []store.Group, err error) {
 	index := map[store.GroupKey]int{}
-	var beyond bool
-	err = s.digested(ctx, f, func(kind store.GroupKey) int {
+	var overflowed bool
+	err = s.scanDigests(ctx, f, func(kind store.GroupKey) int {
 		if i, known := index[kind]; known {
 			return i
-		} else if len(groups) == mostKinds {
+		} else if len(groups) == maxKinds {
 			return -1
 		}
 		index[kind], groups = len(groups), append(groups, store.Group{GroupKey: kind})
 		return len(groups) - 1
-	}, func(i int, span fact) {
-		if beyond = beyond || i < 0; i < 0 {
+	}, func(i int, span digestSpan) {
+		if i < 0 {
+			overflowed = true
 			return
 		}
 		g := &groups[i]
@@ -132,7 +136,7 @@ func (s *Store) Groups(ctx context.Context, f store.SpanFilter) (groups []store.
 			g.Longest, g.LongestAt = span.duration, span.start
 		}
 	})
-	if !beyond { // or those with no spans stay, to say that there are more
+	if !overflowed { // after an overflow the empty groups stay, so that the length shows it
 		groups = slices.DeleteFunc(groups, func(g store.Group) bool { return g.Spans == 0 })
 	}
 	slices.SortFunc(groups, func(a, b store.Group) int {

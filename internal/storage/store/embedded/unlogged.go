@@ -11,8 +11,9 @@ import (
 	"slices"
 )
 
-// shrinkUnlogged is the last resort, on a disk with no room for any log. It keeps what it would log in
-// memory, so a crash in its midst damages the store. It fails while another process has the store open.
+// shrinkUnlogged is the last resort, on a disk with no room for any log. It keeps its journal in
+// memory, so a crash while it runs damages the store. It fails while another process has the store
+// open.
 func (s *Store) shrinkUnlogged(ctx context.Context, target int64) error {
 	s.inUse.Lock()
 	defer s.inUse.Unlock()
@@ -22,18 +23,19 @@ func (s *Store) shrinkUnlogged(ctx context.Context, target int64) error {
 		if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = memory"); err != nil {
 			return err
 		}
-		return change(ctx, db, func(tx *sql.Tx) error { return shrinkOurs(ctx, tx, target, maxStepBytes) })
+		return transact(ctx, db, func(tx *sql.Tx) error { return checkAndShrink(ctx, tx, target, maxStepBytes) })
 	}
 	err := s.exclusively(ctx, shrink)
 	if s.isFull(err) && sizeOf(s.path()+walSuffix) > 0 {
-		if err = s.exclusively(ctx, func(db *sql.DB) error { return s.foldWAL(ctx, db) }); err == nil {
+		if err = s.exclusively(ctx, func(db *sql.DB) error { return s.checkpointInMemory(ctx, db) }); err == nil {
 			err = s.exclusively(ctx, shrink)
 		}
 	}
 	return err
 }
 
-// exclusively gives a function the only connection that any process has. It needs no room for a -shm file.
+// exclusively calls do with a connection that locks out every other process, and so needs no room
+// for a -shm file.
 func (s *Store) exclusively(ctx context.Context, do func(*sql.DB) error) error {
 	db, err := sql.Open("sqlite", s.address("mode=rw&_pragma=locking_mode(exclusive)&_pragma=temp_store(memory)"))
 	if err != nil {
@@ -47,14 +49,15 @@ func (s *Store) exclusively(ctx context.Context, do func(*sql.DB) error) error {
 	return do(db)
 }
 
-// foldWAL is a checkpoint for a database that can grow only into the room of its log. SQLite's
-// own empties the log last. This one holds the log's pages in memory, and empties it first.
-func (s *Store) foldWAL(ctx context.Context, db *sql.DB) error {
+// checkpointInMemory is a checkpoint for a database that can grow only into the room that its log
+// takes. SQLite's own checkpoint empties the log last. This holds the log's pages in memory, and
+// empties the log first.
+func (s *Store) checkpointInMemory(ctx context.Context, db *sql.DB) error {
 	file, err := os.OpenFile(s.path(), os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
-	defer file.Close() // which drops the connection's lock, so it must be the last step
+	defer file.Close() // closing drops SQLite's lock on the file, so it must be the last step
 	changed, size := map[int64][]byte{}, int64(0)
 	if err := each(ctx, db, "SELECT data FROM sqlite_dbpage ORDER BY pgno", nil, func(r *sql.Rows) error {
 		var page []byte
@@ -77,7 +80,8 @@ func (s *Store) foldWAL(ctx context.Context, db *sql.DB) error {
 	if err := os.Truncate(s.path()+walSuffix, 0); err != nil {
 		return err
 	}
-	// In order, so that a write that fails leaves a short file, which is found at once, and none with holes.
+	// Write in order of offset, so that a failure leaves a short file, which checkLength detects,
+	// and never a file with holes.
 	for _, offset := range slices.Sorted(maps.Keys(changed)) {
 		if _, err := file.WriteAt(changed[offset], offset); err != nil {
 			return err

@@ -23,23 +23,24 @@ const generationBlocks = 512
 // Write implements store.Store. A batch is on the disk, whole, when it returns nil.
 func (s *Store) Write(ctx context.Context, b *rows.Batch) error {
 	var limits Limits
-	if err := s.repairing(ctx, func() (err error) {
+	if err := s.useAndRepair(ctx, func() (err error) {
 		limits, err = readLimits(ctx, s.writer) // the readers may all be busy
 		return err
 	}); err != nil {
-		return s.named(err)
+		return s.wrapError(err)
 	}
 	now := s.now()
-	if b.Expire(now, limits.Age); b.Len() == 0 {
+	b.Expire(now, limits.Age)
+	if b.Len() == 0 {
 		return nil
 	}
 	blocks, err := pack(b)
 	if err != nil {
-		return s.named(err)
+		return s.wrapError(err)
 	}
 	pending, file := blocks, s.file.Load()
-	return s.named(s.repairing(ctx, func() error {
-		if current := s.file.Load(); current != file { // what was written may have been set aside
+	return s.wrapError(s.useAndRepair(ctx, func() error {
+		if current := s.file.Load(); current != file { // the blocks written so far may have gone into quarantine
 			pending, file = blocks, current
 		}
 		for len(pending) > 0 {
@@ -53,7 +54,7 @@ func (s *Store) Write(ctx context.Context, b *rows.Batch) error {
 	}))
 }
 
-// indexBytes is about what a span takes of the indexes.
+// indexBytes is roughly the room that one span takes in the indexes.
 const indexBytes = 200
 
 // writeSome writes as many of the first blocks as the disk has room to log in one transaction, and returns their number.
@@ -63,17 +64,18 @@ func (s *Store) writeSome(ctx context.Context, blocks []*block, now, limit int64
 	for bytes := int64(0); n < len(blocks) && bytes < p.step(); n++ {
 		bytes += int64(len(blocks[n].data) + indexBytes*len(blocks[n].spans))
 	}
-	// The statements are short, and with a context that can end each would cost a goroutine.
-	steady := context.WithoutCancel(ctx)
-	return n, s.change(ctx, func(tx *sql.Tx) error {
-		first, err := insert(steady, tx, blocks[:n], now)
+	// The statements are short, and with a cancellable context the driver would start a goroutine
+	// for each.
+	noCancel := context.WithoutCancel(ctx)
+	return n, s.transact(ctx, func(tx *sql.Tx) error {
+		first, err := insert(noCancel, tx, blocks[:n], now)
 		if err != nil {
 			return err
 		}
-		onDisk := max(p.database, p.fits())
-		shrunk, err := trim(steady, tx, min(limit, onDisk), p.step(), first)
+		onDisk := max(p.database, p.maxDatabaseBytes())
+		shrunk, err := trim(noCancel, tx, min(limit, onDisk), p.step(), first)
 		if shrunk && onDisk < limit {
-			s.diskBound.Do(func() {
+			s.warnSmallDisk.Do(func() {
 				s.options.Logger.Warn("The store's disk has less room than 'max_size_mib', so its oldest rows go sooner",
 					zap.String("directory", s.options.Directory), zap.Int64("size_mib", onDisk>>20))
 			})
@@ -82,7 +84,7 @@ func (s *Store) writeSome(ctx context.Context, blocks []*block, now, limit int64
 	})
 }
 
-// insert returns the id of the first block.
+// insert writes blocks and their index entries, and returns the id of the first block.
 func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) (first int64, err error) {
 	traces, err := tx.PrepareContext(ctx, "INSERT OR IGNORE INTO traces SELECT ?1, value, ?2 FROM json_each(?3)")
 	if err != nil {
@@ -94,7 +96,7 @@ func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) (first 
 		return 0, err
 	}
 	defer spans.Close()
-	kinds, err := newNamer(ctx, tx, blocks)
+	kinds, err := newKindTable(ctx, tx, blocks)
 	if err != nil {
 		return 0, err
 	}
@@ -124,7 +126,7 @@ func insert(ctx context.Context, tx *sql.Tx, blocks []*block, now int64) (first 
 			if err != nil {
 				return 0, err
 			} else if added, _ := result.RowsAffected(); added == 0 {
-				continue // it is a retry's, and is in a digest already
+				continue // a retry wrote the span again, and a digest already counts it
 			}
 			kind, err := kinds.idOf(ctx, s, id+int64(len(blocks)-1-n))
 			if err != nil {

@@ -21,24 +21,26 @@ type Sample struct {
 	Logs   plog.Logs
 }
 
-// Request describes one. It has a span, two edges below that, and some events.
+// Request describes a request in a Sample. It has a span, two edges below the span, and some
+// events.
 type Request struct {
-	// N tells it from the others.
+	// N seeds the request's trace id and span ids.
 	N                                     int
 	Start                                 time.Time
 	Duration                              time.Duration
 	Service, Name, Cause, Culprit, Ledger string
 	// Inner gives the span a parent.
 	Inner bool
-	// Sampled puts it in the sample.
+	// Sampled gives the span the attribute causal.sample.
 	Sampled bool
 	Events  int
-	// Baseline is its operation's usual duration, if known. The others are of its business event.
+	// Baseline is the operation's usual duration, if known. Inherited and Missed describe the
+	// business event.
 	Baseline          time.Duration
 	Inherited, Missed bool
 }
 
-// NewSample returns one of some requests.
+// NewSample returns a Sample that holds the requests.
 func NewSample(requests ...Request) Sample {
 	s := Sample{ptrace.NewTraces(), plog.NewLogs()}
 	for _, r := range requests {
@@ -54,7 +56,7 @@ func (s Sample) Batch() *rows.Batch {
 	return b
 }
 
-// TraceID is that of the n-th request.
+// TraceID returns the trace id of the request whose N is n.
 func TraceID(n int) (id pcommon.TraceID) {
 	random := rand.NewPCG(uint64(n), 1)
 	binary.BigEndian.PutUint64(id[:], random.Uint64())
@@ -62,7 +64,7 @@ func TraceID(n int) (id pcommon.TraceID) {
 	return id
 }
 
-// Usual returns the n-th of a row of like requests.
+// Usual returns a typical request whose N is n.
 func Usual(n int, start time.Time) Request {
 	return Request{
 		N: n, Start: start, Duration: 40 * time.Millisecond, Service: "payments", Name: "write ledger",
@@ -129,15 +131,15 @@ func (s Sample) Add(r Request) {
 		})
 	}
 	for n := range r.Events {
-		e := s.Stray(r.Start.Add(time.Duration(n)*time.Microsecond), r.Cause, about)
+		e := s.Untraced(r.Start.Add(time.Duration(n)*time.Microsecond), r.Cause, about)
 		e.SetTraceID(trace)
 		e.SetSpanID(id)
 		put(e.Attributes(), common)
 	}
 }
 
-// Stray appends an event that belongs to no trace.
-func (s Sample) Stray(start time.Time, why string, about map[string]any) plog.LogRecord {
+// Untraced appends an event that belongs to no trace.
+func (s Sample) Untraced(start time.Time, why string, about map[string]any) plog.LogRecord {
 	resource := s.Logs.ResourceLogs().AppendEmpty()
 	put(resource.Resource().Attributes(), about)
 	e := resource.ScopeLogs().AppendEmpty().LogRecords().AppendEmpty()

@@ -29,7 +29,7 @@ const Everything = store.Spans | store.Edges | store.Events
 
 var firstPage = store.Page{Limit: 10_000}
 
-// Run holds a back end to the interface. open returns a new, empty store.
+// Run tests that a back end keeps the contract of store.Store. open returns a new, empty store.
 func Run(t *testing.T, open func(*testing.T) store.Store) {
 	for name, test := range map[string]func(*testing.T, store.Store){
 		"an empty store answers": empty, "rows come back as they were": roundTrip, "a retry doubles nothing": retried,
@@ -37,7 +37,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"recordings come back whole or not at all": recordings, "too many kinds of span are cut, and say so": manyKinds,
 		"samples that differ only by their stacks are all kept": samples,
 		"the sample is found all over a window":                 sampled,
-		"strays are listed in pages":                            strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
+		"events of no trace are listed in pages":                            strays, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -59,7 +59,7 @@ func write(t *testing.T, s store.Store, requests ...Request) *rows.Batch {
 	return b
 }
 
-// Holds asserts that a store has a request's rows, once.
+// Holds asserts that a store has each of a request's rows exactly once.
 func Holds(t *testing.T, s store.Store, r Request) {
 	t.Helper()
 	got, err := s.Trace(t.Context(), TraceID(r.N).String(), Everything)
@@ -119,7 +119,7 @@ func roundTrip(t *testing.T, s store.Store) {
 	Same(t, odd.Batch().Spans, search(t, s, &pb.SpanFilter{BusinessId: "4"}))
 }
 
-// The queue cuts a batch differently after a restart.
+// retried writes overlapping batches, because the queue splits rows differently after a restart.
 func retried(t *testing.T, s store.Store) {
 	now := time.Now()
 	a, b, c := Usual(1, now), Usual(2, now), Usual(3, now)
@@ -157,7 +157,7 @@ func hostileText(t *testing.T, s store.Store) {
 func againstScan(t *testing.T, s store.Store) {
 	random, now := rand.New(rand.NewPCG(6, 6)), time.Now()
 	pick := func(list ...string) string { return list[random.IntN(len(list))] }
-	moment := func() time.Time { return now.Add(-time.Duration(random.IntN(60)) * time.Second) } // many are the same
+	moment := func() time.Time { return now.Add(-time.Duration(random.IntN(60)) * time.Second) } // many coincide
 	var all []*pb.Span
 	for batch := range 3 {
 		var requests []Request
@@ -226,7 +226,8 @@ func sums(t *testing.T, s store.Store, f store.SpanFilter, chosen []*pb.Span) {
 	}
 }
 
-// ClickHouse refuses an insert that touches over a hundred partitions.
+// oddTimes spreads a batch over 101 days, since ClickHouse refuses an insert that touches over a
+// hundred partitions.
 func oddTimes(t *testing.T, s store.Store) {
 	const day = 24 * time.Hour
 	now := time.Now()
@@ -243,13 +244,13 @@ func oddTimes(t *testing.T, s store.Store) {
 	Holds(t, s, requests[len(requests)-1])
 }
 
-func strays(t *testing.T, s store.Store) {
+func untraced(t *testing.T, s store.Store) {
 	now := time.Now()
 	var all []*pb.Event
 	for _, host := range []string{"b", "a", "a"} { // the last is a retry
 		sample := NewSample(Usual(1, now))
 		for n := range 10 {
-			sample.Stray(now.Add(time.Duration(n)*time.Second), []string{"disk.io", "lock.file"}[n%2], map[string]any{attr.Host: host})
+			sample.Untraced(now.Add(time.Duration(n)*time.Second), []string{"disk.io", "lock.file"}[n%2], map[string]any{attr.Host: host})
 		}
 		require.NoError(t, s.Write(t.Context(), sample.Batch()))
 		all = append(all, sample.Batch().Events[3:]...)

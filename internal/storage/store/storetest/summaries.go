@@ -25,7 +25,8 @@ func summaries(t *testing.T, s store.Store, f store.SpanFilter, chosen []*pb.Spa
 		lost, g := store.LostMs(span), wantGroups[store.GroupOf(span)]
 		wantCells[key] = store.Cell{CellKey: key, Spans: wantCells[key].Spans + 1, LostMs: wantCells[key].LostMs + lost}
 		g.GroupKey, g.Spans, g.LostMs, g.TotalMs = store.GroupOf(span), g.Spans+1, g.LostMs+lost, g.TotalMs+float64(span.DurationNano)/1e6
-		if g.Longest = max(g.Longest, span.DurationNano); lost > 0 {
+		g.Longest = max(g.Longest, span.DurationNano)
+		if lost > 0 {
 			g.Slowed++
 		}
 		if store.Missed(span) {
@@ -75,7 +76,7 @@ func sampled(t *testing.T, s store.Store) {
 		sample := NewSample()
 		for n := 10 * batch; n < 10*batch+10; n++ {
 			r := Usual(n, start.Add(time.Duration(n)*time.Second))
-			r.Cause, r.Events, r.Sampled, r.Ledger = "", 0, n%5 == 0, attr.Sample // a value that is only named so
+			r.Cause, r.Events, r.Sampled, r.Ledger = "", 0, n%5 == 0, attr.Sample // an unsampled span mentions the key too, as a value
 			if n%10 == 5 {
 				r.Service = "other"
 			}

@@ -28,24 +28,25 @@ func (s *Store) sweep(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			_ = s.expire(ctx) // whatever keeps it from writing shows at the next Write
+			_ = s.expire(ctx) // the next Write reports any lasting error
 		}
 	}
 }
 
 // expire removes the blocks that are past the limits.
 func (s *Store) expire(ctx context.Context) error {
-	return s.repairing(ctx, func() error {
+	return s.useAndRepair(ctx, func() error {
 		s.keepReserve(s.space())
 		for more := true; more; {
 			step := s.space().step()
-			if err := s.change(ctx, func(tx *sql.Tx) error {
+			if err := s.transact(ctx, func(tx *sql.Tx) error {
 				limits, err := readLimits(ctx, tx)
 				if err != nil {
 					return err
 				}
 				cutoff := s.now().Add(-limits.Age).UnixNano()
-				if more, err = removeFirst(ctx, tx, noBlock, func(written, before int64) bool { return written < cutoff && before < step }); err != nil || more {
+				more, err = removeFirst(ctx, tx, noBlock, func(written, before int64) bool { return written < cutoff && before < step })
+				if err != nil || more {
 					return err
 				}
 				more, err = trim(ctx, tx, limits.Bytes, step, noBlock)
@@ -58,7 +59,7 @@ func (s *Store) expire(ctx context.Context) error {
 	})
 }
 
-// pages is the size of a database, of its unused pages, and of one page.
+// pages holds the bytes of a database, of its unused pages, and of one page.
 type pages struct{ bytes, freeBytes, pageBytes int64 }
 
 func countPages(ctx context.Context, q querier) (p pages, err error) {
@@ -70,59 +71,62 @@ func countPages(ctx context.Context, q querier) (p pages, err error) {
 // noBlock is an id past that of every block.
 const noBlock = math.MaxInt64
 
-// trim is makeRoom for a database that may be far over its limit, such as one that was lowered. It shrinks
-// the file by four steps at most, and reports whether it did shrink it.
-func trim(ctx context.Context, tx *sql.Tx, limit, step, spared int64) (shrunk bool, err error) {
+// trim is like makeRoom, for a database that may be far over its limit, as after the limit was
+// lowered. It shrinks the file by at most 4*step bytes, and reports whether the file shrank.
+func trim(ctx context.Context, tx *sql.Tx, limit, step, keepFrom int64) (shrunk bool, err error) {
 	before, err := countPages(ctx, tx)
 	if err != nil || before.bytes <= limit {
 		return false, err
 	}
-	if err := makeRoom(ctx, tx, max(limit, before.bytes-max(4*step, before.pageBytes)), step, spared); err != nil {
+	if err := makeRoom(ctx, tx, max(limit, before.bytes-max(4*step, before.pageBytes)), step, keepFrom); err != nil {
 		return false, err
 	}
 	after, err := countPages(ctx, tx)
 	return after.bytes < before.bytes, err
 }
 
-// makeRoom removes the first blocks, of those before spared, until the file is within a limit.
-func makeRoom(ctx context.Context, tx *sql.Tx, limit, step, spared int64) error {
+// makeRoom removes the oldest blocks until the file is within limit bytes. It keeps every block
+// from the id keepFrom on.
+func makeRoom(ctx context.Context, tx *sql.Tx, limit, step, keepFrom int64) error {
 	for {
 		p, err := countPages(ctx, tx)
 		if err != nil || p.bytes <= limit {
 			return err
 		}
 		if used := p.bytes - p.freeBytes; used > limit {
-			// A sliver at a time would walk a generation of the index for each batch. A block's
-			// part of the indexes goes with it, and may be three times its size.
+			// Remove more than the bare excess, or every batch would pay for a scan of a generation
+			// of the trace index. Divide by four because a block's index entries go with it, and
+			// may be three times its size.
 			excess := max((used-limit)/4, min(limit/32, step/2), 1)
-			if removed, err := removeFirst(ctx, tx, spared, func(_, before int64) bool { return before < excess }); err != nil {
+			if removed, err := removeFirst(ctx, tx, keepFrom, func(_, before int64) bool { return before < excess }); err != nil {
 				return err
 			} else if removed {
 				continue
 			}
 		}
-		// It frees a page for each row that is read of it.
+		// The pragma frees one page for each row that is read from it.
 		return each(ctx, tx, "PRAGMA incremental_vacuum("+strconv.FormatInt((p.bytes-limit+p.pageBytes-1)/p.pageBytes, 10)+")", nil, func(*sql.Rows) error { return nil })
 	}
 }
 
-var errEnough = errors.New("enough rows were read")
+var errStopScan = errors.New("enough rows were read")
 
-// removeFirst removes blocks from the first on, short of spared, while goes says so of each: by
-// when it was written, and the bytes of those before it.
-func removeFirst(ctx context.Context, tx *sql.Tx, spared int64, goes func(written, before int64) bool) (removed bool, err error) {
+// removeFirst removes blocks in the order written, up to but excluding the id keepFrom, for as long
+// as shouldRemove is true. That gets the time when a block was written, and the total bytes of the
+// blocks before it.
+func removeFirst(ctx context.Context, tx *sql.Tx, keepFrom int64, shouldRemove func(written, before int64) bool) (removed bool, err error) {
 	var last, newest, bytes int64
-	err = each(ctx, tx, "SELECT Id, Written, Newest, length(Data) FROM blocks WHERE Id < ? ORDER BY Id", []any{spared}, func(r *sql.Rows) error {
+	err = each(ctx, tx, "SELECT Id, Written, Newest, length(Data) FROM blocks WHERE Id < ? ORDER BY Id", []any{keepFrom}, func(r *sql.Rows) error {
 		var id, written, at, size int64
 		if err := r.Scan(&id, &written, &at, &size); err != nil {
 			return err
-		} else if !goes(written, bytes) {
-			return errEnough
+		} else if !shouldRemove(written, bytes) {
+			return errStopScan
 		}
 		last, newest, bytes = id, max(newest, at), bytes+size
 		return nil
 	})
-	if err != nil && !errors.Is(err, errEnough) {
+	if err != nil && !errors.Is(err, errStopScan) {
 		return false, err
 	} else if last == 0 {
 		return false, nil
