@@ -31,17 +31,19 @@ type StartLiveProbeRequest struct {
 	Pid      uint32 `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
 	// A SPEC of `underspan probe`, such as "uprobe:main.charge".
 	Probe string `protobuf:"bytes,3,opt,name=probe,proto3" json:"probe,omitempty"`
-	// The USDT probe or tracepoint that closes it; by default its name tells.
+	// The USDT probe or tracepoint that ends an interval which `probe` begins. By
+	// default it is derived from the name of `probe`.
 	Until string `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
-	// Its cap: 10 s by default, and 24 h at most.
+	// How long the probe stays attached: 10 s by default, and 24 h at most.
 	Duration *durationpb.Duration `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
-	// The share of one CPU that it may cost, up to 1; by default 0.1.
+	// The share of one CPU that the probe may cost, up to 1; by default 0.1.
 	Budget float64 `protobuf:"fixed64,6,opt,name=budget,proto3" json:"budget,omitempty"`
 	// The type of each argument to capture: int, int32, uint, hex, str, or _.
 	Args []string `protobuf:"bytes,7,rep,name=args,proto3" json:"args,omitempty"`
-	// Regular expressions to mask in them, beside the built-in ones.
+	// Regular expressions to mask in the arguments, beside the built-in ones.
 	Redact []string `protobuf:"bytes,8,rep,name=redact,proto3" json:"redact,omitempty"`
-	// A call this long becomes a child span of the request that made it; by default none does.
+	// A call at least this long becomes a child span of the request that made it.
+	// By default none does.
 	SpansAbove    *durationpb.Duration `protobuf:"bytes,9,opt,name=spans_above,json=spansAbove,proto3" json:"spans_above,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -274,7 +276,7 @@ func (x *StopLiveProbeResponse) GetProbe() *LiveProbe {
 
 type ListLiveProbesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// By default, every one.
+	// The probe to list; by default, every probe.
 	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -424,7 +426,7 @@ func (x *ListProbePointsRequest) GetPattern() string {
 
 type ListProbePointsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The first 10,000 of total.
+	// The first 10,000 probe points, out of `total`.
 	Specs []string `protobuf:"bytes,1,rep,name=specs,proto3" json:"specs,omitempty"`
 	Total uint32   `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
 	// Why some files are left out, if any are.
@@ -491,7 +493,7 @@ type LiveProbe struct {
 	Receiver string                 `protobuf:"bytes,2,opt,name=receiver,proto3" json:"receiver,omitempty"`
 	Pid      uint32                 `protobuf:"varint,3,opt,name=pid,proto3" json:"pid,omitempty"`
 	Probe    string                 `protobuf:"bytes,4,opt,name=probe,proto3" json:"probe,omitempty"`
-	// What probe was found to mean.
+	// What `probe` resolved to.
 	Attached string `protobuf:"bytes,5,opt,name=attached,proto3" json:"attached,omitempty"`
 	// calls, pairs or gaps.
 	Measures string           `protobuf:"bytes,6,opt,name=measures,proto3" json:"measures,omitempty"`
@@ -513,7 +515,8 @@ type LiveProbe struct {
 	ElapsedNs  uint64 `protobuf:"varint,20,opt,name=elapsed_ns,json=elapsedNs,proto3" json:"elapsed_ns,omitempty"`
 	// The estimated share of one CPU.
 	Cost float64 `protobuf:"fixed64,21,opt,name=cost,proto3" json:"cost,omitempty"`
-	// Empty while it is attached; then duration, budget, exited, stopped or failed.
+	// Empty while the probe is attached; then duration, budget, exited, stopped
+	// or failed.
 	Ended string   `protobuf:"bytes,22,opt,name=ended,proto3" json:"ended,omitempty"`
 	Why   string   `protobuf:"bytes,23,opt,name=why,proto3" json:"why,omitempty"`
 	Notes []string `protobuf:"bytes,24,rep,name=notes,proto3" json:"notes,omitempty"`

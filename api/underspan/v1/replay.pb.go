@@ -24,7 +24,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Recording describes one.
+// Recording describes a recording, without its bytes.
 type Recording struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	Id                string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -32,17 +32,18 @@ type Recording struct {
 	DurationNano      int64                  `protobuf:"varint,3,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
 	Host              string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	Pid               uint32                 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
-	// The path of its executable.
+	// The path of the recorded executable.
 	Program string `protobuf:"bytes,6,opt,name=program,proto3" json:"program,omitempty"`
-	// Why it was saved, with the service and the traces of the verdicts that did so.
+	// Why the recording was saved, and the service and traces of the verdicts
+	// that triggered it.
 	Reason   string   `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	Service  string   `protobuf:"bytes,8,opt,name=service,proto3" json:"service,omitempty"`
 	TraceIds []string `protobuf:"bytes,9,rep,name=trace_ids,json=traceIds,proto3" json:"trace_ids,omitempty"`
-	// The size of its file.
+	// The size of the recording's file.
 	Bytes uint64 `protobuf:"varint,10,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// Why records are missing, if any are.
 	Incomplete string `protobuf:"bytes,11,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
-	// What a replay of it cannot do.
+	// What a replay of this recording cannot do.
 	Notes         []string `protobuf:"bytes,12,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -168,7 +169,7 @@ type RecordingPiece struct {
 	Recording *Recording             `protobuf:"bytes,1,opt,name=recording,proto3" json:"recording,omitempty"`
 	Offset    uint64                 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	Data      []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
-	// When it was saved, from which its retention counts.
+	// When the recording was saved. Its retention counts from then.
 	StartTimeUnixNano int64 `protobuf:"varint,4,opt,name=start_time_unix_nano,json=startTimeUnixNano,proto3" json:"start_time_unix_nano,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
@@ -234,7 +235,7 @@ func (x *RecordingPiece) GetStartTimeUnixNano() int64 {
 
 type ListRecordingsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only those that a verdict on this trace had saved, if set.
+	// If set, only the recordings that were saved for a verdict on this trace.
 	TraceId       string `protobuf:"bytes,1,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -279,7 +280,7 @@ func (x *ListRecordingsRequest) GetTraceId() string {
 
 type ListRecordingsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Up to 1,000. One is listed once all of it is in the store.
+	// Up to 1,000. A recording is listed once all of it is in the store.
 	Recordings    []*Recording `protobuf:"bytes,1,rep,name=recordings,proto3" json:"recordings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -324,7 +325,7 @@ func (x *ListRecordingsResponse) GetRecordings() []*Recording {
 
 type SaveRecordingsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A process of the service to save; by default, every service is.
+	// A process of the service to save. By default, every service is saved.
 	Pid           uint32 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -370,7 +371,7 @@ func (x *SaveRecordingsRequest) GetPid() uint32 {
 type SaveRecordingsResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Recordings []*Recording           `protobuf:"bytes,1,rep,name=recordings,proto3" json:"recordings,omitempty"`
-	// Why a receiver saved nothing, or not all.
+	// Why a receiver saved nothing, or saved only some services.
 	Failures      []string `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -420,7 +421,7 @@ func (x *SaveRecordingsResponse) GetFailures() []string {
 	return nil
 }
 
-// Replay is one that was started.
+// Replay is a replay that is running or has ended.
 type Replay struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -431,7 +432,7 @@ type Replay struct {
 	Problem          string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
 	ExitStatusBefore int32  `protobuf:"varint,5,opt,name=exit_status_before,json=exitStatusBefore,proto3" json:"exit_status_before,omitempty"`
 	ExitStatusAfter  int32  `protobuf:"varint,6,opt,name=exit_status_after,json=exitStatusAfter,proto3" json:"exit_status_after,omitempty"`
-	// The first 1,000.
+	// The first 1,000 requests.
 	Requests      []*ReplayedRequest `protobuf:"bytes,7,rep,name=requests,proto3" json:"requests,omitempty"`
 	Notes         []string           `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -524,7 +525,7 @@ func (x *Replay) GetNotes() []string {
 	return nil
 }
 
-// ReplayedRequest is one that the program served or made.
+// ReplayedRequest is a request that the program served or made.
 type ReplayedRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Served bool                   `protobuf:"varint,1,opt,name=served,proto3" json:"served,omitempty"`
@@ -715,7 +716,8 @@ type StartReplayRequest struct {
 	Program string `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
 	// Lines of a scenario file, such as "delay peer=10.0.0.7:5432,by=2s".
 	Faults []string `protobuf:"bytes,3,rep,name=faults,proto3" json:"faults,omitempty"`
-	// Of a window, only the requests of these traces, if any are given.
+	// If any are given, only these traces' requests are replayed from a flight
+	// recorder's window.
 	TraceIds      []string `protobuf:"bytes,4,rep,name=trace_ids,json=traceIds,proto3" json:"trace_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -29,15 +29,15 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Task is a thread. What is not known of it is left out.
+// Task is a thread. Fields that are not known are left out.
 type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pid   uint32                 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
 	Tid   uint32                 `protobuf:"varint,2,opt,name=tid,proto3" json:"tid,omitempty"`
-	// Its comm.
+	// The thread's name (comm).
 	Name      string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Container string `protobuf:"bytes,4,opt,name=container,proto3" json:"container,omitempty"`
-	// The other trace that it was working for.
+	// The trace that the thread was working for, if that is another trace.
 	TraceId       string `protobuf:"bytes,5,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -114,7 +114,7 @@ type Business struct {
 	Event       string                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	Id          string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Description string                 `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
-	// Set on what lies below the event's own span.
+	// Set on the spans, edges and events below the business event's own span.
 	Inherited     bool `protobuf:"varint,4,opt,name=inherited,proto3" json:"inherited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -271,7 +271,7 @@ func (x *Verdict) GetSummary() string {
 	return ""
 }
 
-// Span is one of an application's. Its events and links are not kept.
+// Span is an application's span. Its events and links are not kept.
 type Span struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	TraceId           string                 `protobuf:"bytes,1,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
@@ -284,15 +284,16 @@ type Span struct {
 	Name              string                 `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
 	// Unspecified, Internal, Server, Client, Producer or Consumer.
 	Kind string `protobuf:"bytes,9,opt,name=kind,proto3" json:"kind,omitempty"`
-	// Set if work came into its service with it: it has no parent, a remote one, or
-	// is a server's or a consumer's.
+	// Set if work entered the service with this span: it has no parent or a
+	// remote parent, or its kind is Server or Consumer.
 	Entry bool `protobuf:"varint,10,opt,name=entry,proto3" json:"entry,omitempty"`
 	// Set if its status is an error.
 	Failed bool `protobuf:"varint,11,opt,name=failed,proto3" json:"failed,omitempty"`
-	// All of them, ours included. An integer that a double cannot hold is a string.
+	// All attributes, including Underspan's. An integer that a double cannot hold
+	// is a string.
 	Attributes         *structpb.Struct `protobuf:"bytes,12,opt,name=attributes,proto3" json:"attributes,omitempty"`
 	ResourceAttributes *structpb.Struct `protobuf:"bytes,13,opt,name=resource_attributes,json=resourceAttributes,proto3" json:"resource_attributes,omitempty"`
-	// The rest restates attributes.
+	// The fields below repeat attributes, in typed form.
 	Task          *Task     `protobuf:"bytes,14,opt,name=task,proto3" json:"task,omitempty"`
 	Verdict       *Verdict  `protobuf:"bytes,15,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	Business      *Business `protobuf:"bytes,16,opt,name=business,proto3" json:"business,omitempty"`
@@ -442,14 +443,14 @@ func (x *Span) GetBusiness() *Business {
 	return nil
 }
 
-// Edge is a node of the causal graph with the edge that leads to it: a wait of a
-// span's own, or what another task did during such a wait.
+// Edge is a node of the causal graph, with the edge that leads to it. The node
+// is one of a span's own waits, or what another task did during such a wait.
 type Edge struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	TraceId string                 `protobuf:"bytes,1,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
-	// The id of the kernel child span that it was made from.
+	// The id of the kernel child span that this edge was made from.
 	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	// A span's id at depth 0, and else another edge's.
+	// A span's id at depth 0, and otherwise another edge's id.
 	ParentId          string           `protobuf:"bytes,3,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
 	StartTimeUnixNano int64            `protobuf:"varint,4,opt,name=start_time_unix_nano,json=startTimeUnixNano,proto3" json:"start_time_unix_nano,omitempty"`
 	DurationNano      int64            `protobuf:"varint,5,opt,name=duration_nano,json=durationNano,proto3" json:"duration_nano,omitempty"`
@@ -457,7 +458,7 @@ type Edge struct {
 	Host              string           `protobuf:"bytes,7,opt,name=host,proto3" json:"host,omitempty"`
 	Name              string           `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
 	Attributes        *structpb.Struct `protobuf:"bytes,9,opt,name=attributes,proto3" json:"attributes,omitempty"`
-	// The rest restates attributes.
+	// The fields below repeat attributes, in typed form.
 	Cause string `protobuf:"bytes,10,opt,name=cause,proto3" json:"cause,omitempty"`
 	Depth uint32 `protobuf:"varint,11,opt,name=depth,proto3" json:"depth,omitempty"`
 	// The latency that it cost its parent.
@@ -632,7 +633,7 @@ func (x *Edge) GetBusiness() *Business {
 // Event is one thing that the kernel did.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Both are empty for one that was kept apart from any span.
+	// Both ids are empty for an event that belongs to no span.
 	TraceId           string `protobuf:"bytes,1,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
 	SpanId            string `protobuf:"bytes,2,opt,name=span_id,json=spanId,proto3" json:"span_id,omitempty"`
 	StartTimeUnixNano int64  `protobuf:"varint,3,opt,name=start_time_unix_nano,json=startTimeUnixNano,proto3" json:"start_time_unix_nano,omitempty"`
@@ -656,7 +657,7 @@ type Event struct {
 	Detail string `protobuf:"bytes,18,opt,name=detail,proto3" json:"detail,omitempty"`
 	// A block request's size.
 	Bytes uint32 `protobuf:"varint,19,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	// How many more events there were beside it, which were not kept.
+	// How many more events there were beside this one, which were not kept.
 	Omitted  uint32    `protobuf:"varint,20,opt,name=omitted,proto3" json:"omitted,omitempty"`
 	Business *Business `protobuf:"bytes,21,opt,name=business,proto3" json:"business,omitempty"`
 	// A sample's functions, the outermost first. Those of the kernel end in "_[k]".
@@ -876,7 +877,7 @@ type SpanFilter struct {
 	MinDuration   *durationpb.Duration `protobuf:"bytes,11,opt,name=min_duration,json=minDuration,proto3" json:"min_duration,omitempty"`
 	// The span is shorter than this.
 	MaxDuration *durationpb.Duration `protobuf:"bytes,12,opt,name=max_duration,json=maxDuration,proto3" json:"max_duration,omitempty"`
-	// Only spans with which work came into a service.
+	// Only entry spans: see `Span.entry`.
 	Entry         bool `protobuf:"varint,13,opt,name=entry,proto3" json:"entry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1428,7 +1429,7 @@ func (x *GetGraphRequest) GetTraceId() string {
 
 type GetGraphResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Both in order of start.
+	// Spans and edges are both in order of start.
 	Spans         []*Span `protobuf:"bytes,1,rep,name=spans,proto3" json:"spans,omitempty"`
 	Edges         []*Edge `protobuf:"bytes,2,rep,name=edges,proto3" json:"edges,omitempty"`
 	Truncated     bool    `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"`
@@ -2142,7 +2143,7 @@ type SetProbesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A receiver's id, such as "ebpf"; by default, every one.
 	Receiver string `protobuf:"bytes,1,opt,name=receiver,proto3" json:"receiver,omitempty"`
-	// A group's name, or "all", which "off" makes the kill switch.
+	// A group's name, or "all". Setting "all" to "off" is the kill switch.
 	Group string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
 	// on, off or auto.
 	Setting       string `protobuf:"bytes,3,opt,name=setting,proto3" json:"setting,omitempty"`
@@ -2245,13 +2246,14 @@ func (x *SetProbesResponse) GetReceivers() []*Receiver {
 	return nil
 }
 
-// Receiver is how an ebpf receiver stands. Costs are shares of the node's CPU.
+// Receiver is the state of an ebpf receiver. Costs are shares of the node's
+// CPU.
 type Receiver struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Budget float64                `protobuf:"fixed64,2,opt,name=budget,proto3" json:"budget,omitempty"`
 	Cost   float64                `protobuf:"fixed64,3,opt,name=cost,proto3" json:"cost,omitempty"`
-	// Set while the kill switch is thrown.
+	// Set while the kill switch is on.
 	Stopped       bool          `protobuf:"varint,4,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	Shed          []string      `protobuf:"bytes,5,rep,name=shed,proto3" json:"shed,omitempty"`
 	Groups        []*ProbeGroup `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
@@ -2331,14 +2333,14 @@ func (x *Receiver) GetGroups() []*ProbeGroup {
 	return nil
 }
 
-// ProbeGroup is how one group of probes stands.
+// ProbeGroup is the state of one group of probes.
 type ProbeGroup struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Setting  string                 `protobuf:"bytes,2,opt,name=setting,proto3" json:"setting,omitempty"`
 	Attached bool                   `protobuf:"varint,3,opt,name=attached,proto3" json:"attached,omitempty"`
 	Cost     float64                `protobuf:"fixed64,4,opt,name=cost,proto3" json:"cost,omitempty"`
-	// Why it is not attached.
+	// Why the group is not attached.
 	Why           string `protobuf:"bytes,5,opt,name=why,proto3" json:"why,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

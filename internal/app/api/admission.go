@@ -20,15 +20,17 @@ import (
 )
 
 // Admission guards an API that has no authenticator. It admits the local users who could read the
-// store themselves, and whoever has its token. The server's ConnContext must be [WithConnection].
+// store themselves, and any client that has its token. The server's ConnContext must be
+// [WithConnection].
 type Admission struct {
 	token string
 	users []uint32
-	// file is the embedded store's, or "".
+	// file is the path of the embedded store's database, or "" for any other store.
 	file string
 }
 
-// NewAdmission admits root, this process's user, the readers of a store, which may be nil, and some more users.
+// NewAdmission admits root, this process's user, the given users, and any user who can read the
+// file of s. The store may be nil.
 func NewAdmission(s store.Store, users ...uint32) *Admission {
 	a := &Admission{token: rand.Text(), users: append([]uint32{0, uint32(os.Geteuid())}, users...)}
 	if local, ok := s.(*embedded.Store); ok {
@@ -37,10 +39,11 @@ func NewAdmission(s store.Store, users ...uint32) *Admission {
 	return a
 }
 
-// Token is a bearer token that is good as long as the Admission is.
+// Token returns a bearer token that is valid for the life of the Admission.
 func (a *Admission) Token() string { return a.token }
 
-// Guard refuses every other client, in that client's protocol.
+// Guard passes admitted clients on to next, and refuses the others with an error in their own
+// protocol. It also serves the token to admitted clients.
 func (a *Admission) Guard(next http.Handler) http.Handler {
 	refusals := connect.NewErrorWriter()
 	token := serveToken(a.token)
@@ -85,7 +88,8 @@ func (a *Admission) checkClient(conn net.Conn) error {
 
 type connectionKey struct{}
 
-// WithConnection is an http.Server's ConnContext. It lets an [Admission] ask whose a connection is.
+// WithConnection is an http.Server's ConnContext. It lets an [Admission] find the user who opened a
+// connection.
 func WithConnection(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connectionKey{}, conn)
 }

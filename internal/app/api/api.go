@@ -1,4 +1,8 @@
 // Package api serves the services of api/underspan/v1, as gRPC, gRPC-Web and Connect.
+//
+// Loopback alone is no protection: other local users can reach it, and so can any web page in a
+// browser on the host. So without an authenticator, [Admission] asks the kernel which user owns the
+// client's socket, and the handlers in guards.go refuse other origins and DNS rebinding.
 package api
 
 import (
@@ -18,7 +22,8 @@ const maxRequestBytes = 64 << 10
 
 // Sources are what the services answer from.
 type Sources struct {
-	// Store is nil in a collector that has none, and Feed also where nothing writes to it.
+	// Store is nil in a collector without a store. Feed is nil then too, and also if this process
+	// does not write to the store.
 	Store store.Store
 	Feed  *feed.Feed
 	// Boards lists the receivers, and MaySwitch allows changing them.
@@ -38,22 +43,22 @@ type Replayer interface {
 // Handler serves every service, and reflection.
 func Handler(sources Sources) http.Handler {
 	mux, limit := http.NewServeMux(), connect.WithReadMaxBytes(maxRequestBytes)
-	patient := connect.WithInterceptors(connect.UnaryInterceptorFunc(withPatience))
-	options := []connect.HandlerOption{limit, patient}
+	timeout := connect.WithInterceptors(connect.UnaryInterceptorFunc(withTimeout))
+	options := []connect.HandlerOption{limit, timeout}
 	if sources.Store == nil {
 		options = append(options, connect.WithRequestGate(noStore))
 	}
 	mux.Handle(underspanv1connect.NewEvidenceServiceHandler(&evidenceService{sources.Store, sources.Feed}, options...))
 	mux.Handle(underspanv1connect.NewProbeServiceHandler(&probeService{sources.Boards, sources.MaySwitch}, limit))
 	mux.Handle(underspanv1connect.NewLiveProbeServiceHandler(&liveService{sources.MaySwitch}, limit))
-	mux.Handle(underspanv1connect.NewRecordingServiceHandler(&recordingService{sources}, limit, patient))
-	mux.Handle(underspanv1connect.NewDashboardServiceHandler(&dashboardService{sources}, limit, patient))
+	mux.Handle(underspanv1connect.NewRecordingServiceHandler(&recordingService{sources}, limit, timeout))
+	mux.Handle(underspanv1connect.NewDashboardServiceHandler(&dashboardService{sources}, limit, timeout))
 	names := []string{
 		underspanv1connect.DashboardServiceName,
 		underspanv1connect.EvidenceServiceName, underspanv1connect.ProbeServiceName, underspanv1connect.LiveProbeServiceName, underspanv1connect.RecordingServiceName,
 	}
 	if sources.Replays != nil {
-		mux.Handle(underspanv1connect.NewReplayServiceHandler(sources.Replays, limit, patient))
+		mux.Handle(underspanv1connect.NewReplayServiceHandler(sources.Replays, limit, timeout))
 		names = append(names, underspanv1connect.ReplayServiceName)
 	}
 	reflector := grpcreflect.NewStaticReflector(names...)

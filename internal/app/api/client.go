@@ -19,11 +19,12 @@ import (
 // client is the other end of a connection on this host.
 type client struct {
 	user uint32
-	// isForeign reports whether it runs in another container than the server, or may. It can be slow.
+	// isForeign reports whether the client runs, or may run, in another container than the server.
+	// It can be slow.
 	isForeign func() bool
 }
 
-// clientOf asks the kernel, and takes no privilege.
+// clientOf asks the kernel who owns the other end of a connection. It needs no privilege.
 func clientOf(conn net.Conn) (client, error) {
 	switch conn := conn.(type) {
 	case *tls.Conn:
@@ -53,7 +54,7 @@ func tcpClient(from, to netip.AddrPort) (client, error) {
 			return false
 		}
 		path := sender.CgroupPath(theirs.Cgroup)
-		hidden := path == "" && theirs.Cgroup > rootCgroup // by the server's cgroup namespace
+		hidden := path == "" && theirs.Cgroup > rootCgroup // the client is outside the server's cgroup namespace
 		return hidden || isOtherContainer(path, sender.CgroupPath(ours.Cgroup))
 	}}, err
 }
@@ -70,17 +71,18 @@ func unixClient(conn *net.UnixConn) (client, error) {
 		return client{}, err
 	}
 	return client{peer.Uid, func() bool {
-		// A container reaches a socket's file only if it was given it, but an abstract socket by sharing the network.
+		// A container can reach a socket's file only if that was mounted into it on purpose. It can
+		// reach an abstract socket just by sharing the network namespace.
 		if !strings.HasPrefix(conn.LocalAddr().String(), "@") {
 			return false
 		}
 		theirs, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", peer.Pid))
-		ours, _ := os.ReadFile("/proc/self/cgroup") // unread, it is in no container
+		ours, _ := os.ReadFile("/proc/self/cgroup") // if this fails, the server counts as in no container
 		return err != nil || isOtherContainer(string(theirs), string(ours))
 	}}, nil
 }
 
-// rootCgroup is the inode of the unified hierarchy's top.
+// rootCgroup is the inode of the root of the cgroup v2 hierarchy.
 const rootCgroup = 1
 
 // container matches a cgroup's path up to its innermost container: an OCI runtime's, LXC's or systemd-nspawn's.

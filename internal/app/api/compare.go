@@ -23,10 +23,11 @@ const (
 	maxStacks   = 2000
 )
 
-// side is one of a comparison.
+// side holds the spans that were read for one side of a comparison.
 type side struct {
 	spans []*pb.Span
-	// sampled holds more spans with states, where spans is only a part of the side.
+	// sampled holds further spans that carry thread states, if spans is only a part of those that
+	// matched.
 	sampled []*pb.Span
 	sample  *pb.Sample
 }
@@ -82,14 +83,14 @@ func (s *dashboardService) CompareSpans(ctx context.Context, r *pb.CompareSpansR
 	stacks := compare.Stacks(samplesBefore, samplesAfter)
 	slices.SortStableFunc(stacks, func(x, y compare.Stack) int { return cmp.Compare(max(y.Before, y.After), max(x.Before, x.After)) })
 	for _, stack := range stacks[:min(len(stacks), maxStacks)] {
-		stack.Name = "" // it repeats the frames
+		stack.Name = "" // the name only repeats the frames
 		result.Stacks = append(result.Stacks, &pb.StackChange{Frames: stack.Frames, Change: change(stack.Change)})
 	}
 	result.StacksOmitted = uint32(len(stacks) - len(result.Stacks))
 	return result, err
 }
 
-// read takes a sample from all over a filter's window.
+// read fills a side with up to maxCompared spans, spread evenly over a filter's window.
 func (s *dashboardService) read(ctx context.Context, given *pb.SpanFilter, into *side) error {
 	f, err := spanFilter(given)
 	if err != nil {
@@ -97,13 +98,13 @@ func (s *dashboardService) read(ctx context.Context, given *pb.SpanFilter, into 
 	}
 	stored, err := s.Store.Extent(ctx)
 	if err != nil {
-		return failure(err)
+		return storeError(err)
 	}
-	f.Window = fitted(given, f.Window, stored)
-	f, into.sample = counted(f), &pb.Sample{}
+	f.Window = fitWindow(given, f.Window, stored)
+	f, into.sample = withoutNested(f), &pb.Sample{}
 	cells, err := s.Store.Cells(ctx, f, math.MaxInt64)
 	if err != nil {
-		return failure(err)
+		return storeError(err)
 	}
 	for _, c := range cells {
 		into.sample.Matched += c.Spans
@@ -119,14 +120,15 @@ func (s *dashboardService) read(ctx context.Context, given *pb.SpanFilter, into 
 		f.OneIn = 0
 		into.sampled, err = s.Store.Sampled(ctx, f, maxSampled)
 	}
-	return failure(err)
+	return storeError(err)
 }
 
 func (s side) of(op *pb.OperationChange) []*pb.Span {
 	return slices.DeleteFunc(slices.Clone(s.spans), func(span *pb.Span) bool { return span.Service != op.Service || span.Name != op.Name })
 }
 
-// samples returns those of a few spans from all over a list. Only a full verdict has any.
+// samples returns the stack samples of up to maxProfiled spans, spread evenly over a list. Only
+// spans with a full verdict have stack samples.
 func (s *dashboardService) samples(ctx context.Context, spans []*pb.Span, count *pb.Sample) ([]*pb.Event, error) {
 	spans = slices.DeleteFunc(slices.Clone(spans), func(span *pb.Span) bool { return !rows.IsFull(span) })
 	found := make([][]*pb.Event, min(len(spans), maxProfiled))
@@ -146,14 +148,15 @@ func (s *dashboardService) samples(ctx context.Context, spans []*pb.Span, count 
 	for _, events := range found {
 		count.Profiled += uint32(min(1, len(events)))
 	}
-	return slices.Concat(found...), failure(err)
+	return slices.Concat(found...), storeError(err)
 }
 
 func comparison(r *compare.Result) *pb.CompareSpansResponse {
 	response := &pb.CompareSpansResponse{Total: breakdown(r.Total)}
 	for _, op := range r.Operations[:min(len(r.Operations), maxTallies)] {
 		o := &pb.OperationChange{Service: op.Service, Name: op.Name, Median: change(op.Median), P95: change(op.P95), Breakdown: breakdown(op.Breakdown)}
-		if response.Operations = append(response.Operations, o); response.Profiled == nil && min(op.SpansBefore, op.SpansAfter) > 0 {
+		response.Operations = append(response.Operations, o)
+		if response.Profiled == nil && min(op.SpansBefore, op.SpansAfter) > 0 {
 			response.Profiled = o
 		}
 	}

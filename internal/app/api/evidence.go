@@ -55,13 +55,13 @@ func (s *evidenceService) ListEvents(ctx context.Context, r *pb.ListEventsReques
 func (s *evidenceService) trace(ctx context.Context, given string, parts store.Parts) (*store.Trace, error) {
 	id, err := rows.ParseTraceID(given)
 	if err != nil {
-		return nil, invalid("trace_id: %w", err)
+		return nil, invalidArgument("trace_id: %w", err)
 	}
 	t, err := s.store.Trace(ctx, id.String(), parts)
 	if err == nil && t.Len() == 0 {
 		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("the store has nothing of the kind for trace %s: it may have had no slow span, be on its way, or have expired", id))
 	}
-	return t, failure(err)
+	return t, storeError(err)
 }
 
 func (s *evidenceService) ExplainTrace(ctx context.Context, r *pb.ExplainTraceRequest) (*pb.ExplainTraceResponse, error) {
@@ -106,7 +106,8 @@ func (s *evidenceService) AggregateCauses(ctx context.Context, r *pb.AggregateCa
 	if err != nil {
 		return nil, err
 	}
-	if f.EntryOnly = !r.InnerSpans && r.Filter.GetName() == ""; r.Filter.GetTo() == nil {
+	f.EntryOnly = !r.InnerSpans && r.Filter.GetName() == ""
+	if r.Filter.GetTo() == nil {
 		f.To = max(f.From, time.Now().UnixNano())
 	}
 	if r.Filter.GetFrom() == nil {
@@ -115,7 +116,7 @@ func (s *evidenceService) AggregateCauses(ctx context.Context, r *pb.AggregateCa
 	step := max(1, f.To-f.From)
 	if r.Step != nil {
 		if step = int64(r.Step.AsDuration()); step < int64(time.Second) || (f.To-f.From-1)/step >= maxSteps {
-			return nil, invalid("step must be a second or more, and cut the window into at most %d, which %v does not", maxSteps, r.Step.AsDuration())
+			return nil, invalidArgument("step must be a second or more, and cut the window into at most %d, which %v does not", maxSteps, r.Step.AsDuration())
 		}
 	}
 	totals, err := s.store.Causes(ctx, f, step)
@@ -125,7 +126,7 @@ func (s *evidenceService) AggregateCauses(ctx context.Context, r *pb.AggregateCa
 			Start: instant(f.From + t.Step*step), RootCause: t.RootCause, Spans: t.Spans, ImpactMs: t.ImpactMs,
 		})
 	}
-	return response, failure(err)
+	return response, storeError(err)
 }
 
 func (s *evidenceService) WatchVerdicts(ctx context.Context, r *pb.WatchVerdictsRequest, stream *connect.ServerStream[pb.WatchVerdictsResponse]) error {

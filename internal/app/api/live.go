@@ -120,7 +120,7 @@ func (s *liveService) ListProbePoints(_ context.Context, r *pb.ListProbePointsRe
 	})
 }
 
-// validText mends a path or a symbol, which may be any bytes: protobuf takes only UTF-8.
+// validText replaces invalid UTF-8, which a path or a symbol may contain and protobuf refuses.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func (s *liveService) describe(receiver string, entry liveprobe.Entry) *pb.LiveProbe {

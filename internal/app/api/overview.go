@@ -20,8 +20,9 @@ const (
 	maxExamples   = 10
 )
 
-// counted narrows a filter to spans that do not repeat each other's time.
-func counted(f store.SpanFilter) store.SpanFilter {
+// withoutNested narrows a filter so that no time is counted twice, by a span and by its parent: to
+// entry spans, or to the spans that are business events. A filter by name is left as it is.
+func withoutNested(f store.SpanFilter) store.SpanFilter {
 	if f.Fields.GetName() == "" {
 		f.OwnEvents = f.Fields.GetBusinessEvent() != "" || f.Fields.GetBusinessId() != ""
 		f.EntryOnly = !f.OwnEvents
@@ -29,10 +30,11 @@ func counted(f store.SpanFilter) store.SpanFilter {
 	return f
 }
 
-// fitted gives a window the ends that its filter left out, from those of the stored spans.
-func fitted(given *pb.SpanFilter, w, stored store.Window) store.Window {
+// fitWindow fills in the ends of a window that the given filter left out, and clips its start to
+// that of the stored spans.
+func fitWindow(given *pb.SpanFilter, w, stored store.Window) store.Window {
 	if given.GetTo() == nil {
-		// One node's clock may be ahead.
+		// Stop at the present, since one node's clock may be ahead.
 		w.To = max(w.From, min(stored.To, max(stored.From+1, time.Now().UnixNano())))
 	}
 	if given.GetFrom() == nil {
@@ -42,18 +44,18 @@ func fitted(given *pb.SpanFilter, w, stored store.Window) store.Window {
 	return w
 }
 
-// stepOf returns a round step that cuts a window into few enough.
+// stepOf returns the smallest round step that cuts a window into at most overviewSteps.
 func stepOf(w store.Window) time.Duration {
 	const ms, s, m, h = time.Millisecond, time.Second, time.Minute, time.Hour
-	least := time.Duration((w.To - w.From) / overviewSteps)
+	minStep := time.Duration((w.To - w.From) / overviewSteps)
 	for _, step := range []time.Duration{
 		10 * ms, 20 * ms, 50 * ms, 100 * ms, 250 * ms, 500 * ms, s, 2 * s, 5 * s, 10 * s, 15 * s, 30 * s, m, 2 * m, 5 * m, 10 * m, 20 * m, 30 * m, h, 2 * h, 6 * h, 12 * h,
 	} {
-		if step >= least {
+		if step >= minStep {
 			return step
 		}
 	}
-	return least.Truncate(24*h) + 24*h
+	return minStep.Truncate(24*h) + 24*h
 }
 
 func instant(nanos int64) *timestamppb.Timestamp { return timestamppb.New(time.Unix(0, nanos)) }
@@ -68,10 +70,10 @@ func (s *dashboardService) GetOverview(ctx context.Context, r *pb.GetOverviewReq
 	}
 	stored, err := s.Store.Extent(ctx)
 	if err != nil {
-		return nil, failure(err)
+		return nil, storeError(err)
 	}
-	f.Window = fitted(r.Filter, f.Window, stored)
-	f, step := counted(f), stepOf(f.Window)
+	f.Window = fitWindow(r.Filter, f.Window, stored)
+	f, step := withoutNested(f), stepOf(f.Window)
 	response := &pb.GetOverviewResponse{From: instant(f.From), To: instant(f.To), Step: durationpb.New(step), BoundsNano: store.Bounds}
 	if stored.To == 0 {
 		return response, nil
@@ -86,10 +88,10 @@ func (s *dashboardService) GetOverview(ctx context.Context, r *pb.GetOverviewReq
 		return err
 	})
 	work.Go(func() error { return s.rank(ctx, f, response) })
-	return response, failure(work.Wait())
+	return response, storeError(work.Wait())
 }
 
-// rank fills in the three lists.
+// rank fills in the response's Culprits, Operations and BusinessEvents, with their examples.
 func (s *dashboardService) rank(ctx context.Context, f store.SpanFilter, response *pb.GetOverviewResponse) error {
 	entryOnly := f.EntryOnly
 	f.EntryOnly = false // a business event may be any span
@@ -125,7 +127,8 @@ func (s *dashboardService) rank(ctx context.Context, f store.SpanFilter, respons
 	return err
 }
 
-// tally sums groups, of which the costliest come first, by a key. It notes in shown whose example is wanted.
+// tally sums groups, which must be sorted costliest first, by a key. For each of the first
+// maxExamples tallies it records in shown the group from which to take an example.
 func tally(groups []store.Group, shown map[*pb.Tally]store.Group, keyOf func(store.Group) (key [2]string, counts bool)) (list []*pb.Tally) {
 	index, first := map[[2]string]*pb.Tally{}, map[*pb.Tally]store.Group{}
 	for _, g := range groups {

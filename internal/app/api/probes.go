@@ -33,7 +33,7 @@ func (s *probeService) SetProbes(_ context.Context, r *pb.SetProbesRequest) (*pb
 		return nil, connect.NewError(connect.CodeNotFound, errors.New("this collector has no such ebpf receiver with probes loaded and 'control.enabled'"))
 	}
 	var errs []error
-	for id, board := range boards { // the others must still be stopped
+	for id, board := range boards { // go on after an error: the kill switch must reach every receiver
 		if err := board.Set(strings.ToLower(r.Group), control.Setting(strings.ToLower(r.Setting))); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", id, err))
 		}

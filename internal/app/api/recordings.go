@@ -23,12 +23,12 @@ func (s *recordingService) ListRecordings(ctx context.Context, r *pb.ListRecordi
 	if r.TraceId != "" {
 		id, err := rows.ParseTraceID(r.TraceId)
 		if err != nil {
-			return nil, invalid("trace_id: %w", err)
+			return nil, invalidArgument("trace_id: %w", err)
 		}
 		trace = id.String()
 	}
 	list, err := store.RecordingsOf(ctx, s.Store, trace)
-	return &pb.ListRecordingsResponse{Recordings: list}, failure(err)
+	return &pb.ListRecordingsResponse{Recordings: list}, storeError(err)
 }
 
 func (s *recordingService) SaveRecordings(_ context.Context, r *pb.SaveRecordingsRequest) (*pb.SaveRecordingsResponse, error) {
@@ -38,7 +38,8 @@ func (s *recordingService) SaveRecordings(_ context.Context, r *pb.SaveRecording
 	response := &pb.SaveRecordingsResponse{}
 	for id, board := range s.Boards() {
 		saved, failed := board.Save(r.Pid)
-		if response.Recordings = append(response.Recordings, saved...); failed != nil {
+		response.Recordings = append(response.Recordings, saved...)
+		if failed != nil {
 			response.Failures = append(response.Failures, strings.ToValidUTF8(fmt.Sprintf("%s: %v", id, failed), "?"))
 		}
 	}

@@ -21,18 +21,18 @@ import (
 
 const (
 	defaultPage, maxPage = 100, 1000
-	// maxTies bounds the rows with one start that can be paged through.
+	// maxTies bounds how many rows with the same start time can be paged through.
 	maxTies = 100_000
 	// patience bounds the store's work on one call.
-	patience = 30 * time.Second
+	callTimeout = 30 * time.Second
 )
 
-func invalid(format string, args ...any) error {
+func invalidArgument(format string, args ...any) error {
 	return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf(format, args...))
 }
 
-// failure gives an error of the store's its code.
-func failure(err error) error {
+// storeError maps an error from the store to a Connect code.
+func storeError(err error) error {
 	switch {
 	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return err
@@ -42,9 +42,9 @@ func failure(err error) error {
 	return connect.NewError(connect.CodeUnavailable, err)
 }
 
-func withPatience(next connect.UnaryFunc) connect.UnaryFunc {
+func withTimeout(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, r connect.AnyRequest) (connect.AnyResponse, error) {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		return next(ctx, r)
 	}
@@ -71,19 +71,19 @@ func windowOf(from, to *timestamppb.Timestamp) (store.Window, error) {
 		if edge.given == nil {
 			continue
 		} else if err := edge.given.CheckValid(); err != nil {
-			return w, invalid("filter: %w", err)
+			return w, invalidArgument("filter: %w", err)
 		}
-		*edge.at = max(0, int64(edge.given.AsTime().Sub(time.Unix(0, 0)))) // which saturates, as UnixNano does not
+		*edge.at = max(0, int64(edge.given.AsTime().Sub(time.Unix(0, 0)))) // Sub saturates, where UnixNano would overflow
 	}
 	if w.From > w.To {
-		return w, invalid("filter.from is after filter.to")
+		return w, invalidArgument("filter.from is after filter.to")
 	}
 	return w, nil
 }
 
 func checkCause(field, name string) error {
 	if err := cause.Check(name); name != "" && err != nil {
-		return invalid("%s: %w", field, err)
+		return invalidArgument("%s: %w", field, err)
 	}
 	return nil
 }
@@ -96,8 +96,8 @@ func spanFilter(f *pb.SpanFilter) (store.SpanFilter, error) {
 	return store.SpanFilter{Window: w, Fields: f}, err
 }
 
-// cursor is where a page begins: after so many of the rows that start at one moment.
-// Rows that are written meanwhile with a later start do not shift it.
+// cursor is where a page begins: after the first skip rows that start at the time at. Rows that are
+// written meanwhile with a later start do not shift it.
 type cursor struct {
 	at   int64
 	skip uint32
@@ -117,13 +117,13 @@ func parseToken(token string) (cursor, error) {
 			return c, nil
 		}
 	}
-	return cursor{}, invalid("page_token is not from an earlier answer, or over %d rows start at one moment", maxTies)
+	return cursor{}, invalidArgument("page_token is not from an earlier answer, or over %d rows start at one moment", maxTies)
 }
 
 // paged reads one page of a list that has the latest start first.
 func paged[R rows.Row](w store.Window, size uint32, token string, read func(store.Window, store.Page) ([]R, error)) (list []R, next string, err error) {
 	if size > maxPage {
-		return nil, "", invalid("page_size must be at most %d, not %d", maxPage, size)
+		return nil, "", invalidArgument("page_size must be at most %d, not %d", maxPage, size)
 	} else if size == 0 {
 		size = defaultPage
 	}
@@ -133,7 +133,7 @@ func paged[R rows.Row](w store.Window, size uint32, token string, read func(stor
 	}
 	w.To = min(w.To, c.at+1)
 	if list, err = read(w, store.Page{Offset: int(c.skip), Limit: int(size) + 1}); err != nil || len(list) <= int(size) {
-		return list, "", failure(err)
+		return list, "", storeError(err)
 	}
 	for _, r := range list[:size] {
 		if r.GetStartTimeUnixNano() != c.at {

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// tokenPath is where a client that is admitted can POST for the token, to pass it to a browser.
+// tokenPath is where an admitted client can POST to get the token, to pass it to a browser.
 const tokenPath = "/token"
 
 // tokenAnswer has the token, or the message of a Connect error.

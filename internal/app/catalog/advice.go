@@ -25,9 +25,10 @@ func Advise(conf *confmap.Conf, build Build) (notes []string) {
 		all, _ := conf.Get(section).(map[string]any)
 		for _, id := range slices.Sorted(maps.Keys(all)) {
 			kind, _, _ := strings.Cut(id, "/")
-			if kind = strings.TrimSpace(kind); slices.Contains(build[section], kind) {
+			kind = strings.TrimSpace(kind)
+			if slices.Contains(build[section], kind) {
 				notes = append(notes, retiredKeys(conf, section, id, kind)...)
-			} else if note := absent(build, section, kind); note != "" {
+			} else if note := adviseOnType(build, section, kind); note != "" {
 				if conf.IsSet("service::pipelines") && !isUsed(conf, section, id) {
 					note = strings.Replace(note, ": ", ", and nothing uses it, so you can delete it. Otherwise: ", 1)
 				}
@@ -36,21 +37,22 @@ func Advise(conf *confmap.Conf, build Build) (notes []string) {
 		}
 	}
 	if key := "service::telemetry::metrics::address"; conf.IsSet(key) {
-		notes = append(notes, fmt.Sprintf("'%s' was removed upstream: in its place write\n  readers: [{pull: {exporter: {prometheus: %s}}}]", key, reader(conf.Get(key))))
+		notes = append(notes, fmt.Sprintf("'%s' was removed upstream: in its place write\n  readers: [{pull: {exporter: {prometheus: %s}}}]", key, prometheusReader(conf.Get(key))))
 	}
 	return notes
 }
 
-// absent is "" for a type that we know nothing of.
-func absent(build Build, section, kind string) string {
-	if now, ok := retiredTypes[section+" "+squeezed(kind)]; ok {
+// adviseOnType says why a build lacks a component type, and what to do. It returns "" for an
+// unknown type.
+func adviseOnType(build Build, section, kind string) string {
+	if now, ok := retiredTypes[section+" "+normalizeType(kind)]; ok {
 		return "was removed upstream: " + now
 	}
-	if i := slices.IndexFunc(build[section], func(known string) bool { return squeezed(known) == squeezed(kind) }); i >= 0 {
+	if i := slices.IndexFunc(build[section], func(known string) bool { return normalizeType(known) == normalizeType(kind) }); i >= 0 {
 		return "is misspelt: write " + build[section][i]
 	}
 	if c, ok := Find(section, kind); ok {
-		return c.lacking()
+		return c.howToGet()
 	}
 	if section == "receivers" && kind == "obi" {
 		return "is in otelcol-contrib, but not in this build: it does not build from its Go module alone, so run it as a program of its own"
@@ -63,7 +65,7 @@ func absent(build Build, section, kind string) string {
 	return ""
 }
 
-func (c Component) lacking() string {
+func (c Component) howToGet() string {
 	if c.Full {
 		return "is in the full flavour, but not in this build: use underspan, which `make build` builds"
 	}
@@ -85,7 +87,8 @@ func retiredKeys(conf *confmap.Conf, section, id, kind string) (notes []string) 
 	return notes
 }
 
-// isUsed errs towards yes: any mention of the id in the service counts.
+// isUsed reports whether the service section uses a component. It errs towards yes: any mention of
+// the id counts.
 func isUsed(conf *confmap.Conf, section, id string) bool {
 	if section == "extensions" {
 		return strings.Contains(fmt.Sprint(conf.Get("service::extensions")), id)
@@ -93,8 +96,9 @@ func isUsed(conf *confmap.Conf, section, id string) bool {
 	return strings.Contains(fmt.Sprint(conf.Get("service::pipelines")), id)
 }
 
-// reader turns an address into the keys of a Prometheus reader that names the metrics as before.
-func reader(address any) string {
+// prometheusReader turns the retired metrics address into the keys of a Prometheus reader that
+// keeps the metrics' old names.
+func prometheusReader(address any) string {
 	host, port, err := net.SplitHostPort(fmt.Sprint(address))
 	if _, notNumber := strconv.Atoi(port); err != nil || notNumber != nil {
 		host, port = "localhost", "8888"
@@ -104,14 +108,16 @@ func reader(address any) string {
 	return fmt.Sprintf("{host: %q, port: %s, without_scope_info: true, without_type_suffix: true, without_units: true}", host, port)
 }
 
-// The resolver's words for a scheme in a reference, and in --config.
+// unknownScheme matches the resolver's errors for an unknown scheme, in a ${} reference and in
+// --config.
 var unknownScheme = regexp.MustCompile(`scheme "(\w+)" is not supported|unsupported scheme on URI "(\w+):`)
 
-// AdviseOnScheme does the same for an error that arose before there was a configuration.
+// AdviseOnScheme is like Advise, for an error about a config provider, which arises before there is
+// a configuration.
 func AdviseOnScheme(err error) []string {
 	if match := unknownScheme.FindStringSubmatch(err.Error()); match != nil {
 		if c, ok := Find("providers", match[1]+match[2]); ok && !c.Full {
-			return []string{fmt.Sprintf("the config provider %s %s", match[1]+match[2], c.lacking())}
+			return []string{fmt.Sprintf("the config provider %s %s", match[1]+match[2], c.howToGet())}
 		}
 	}
 	return nil

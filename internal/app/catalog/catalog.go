@@ -33,8 +33,9 @@ func Find(section, kind string) (Component, bool) {
 	return Component{}, false
 }
 
-// Upstream's renamings only add underscores, and a type is otherwise its package's name,
-// with or without the kind at its end. These are the exceptions.
+// otherTypes lists the components whose type does not follow from their package. Usually the type
+// is the package's name, with or without the kind at its end, and upstream's renamings only add
+// underscores.
 var otherTypes = map[string]string{
 	"asapauthextension":         "asapclient",
 	"oauth2clientauthextension": "oauth2client",
@@ -50,9 +51,9 @@ func (c Component) isCalled(kind string) bool {
 	if other, ok := otherTypes[name]; ok {
 		types = append(types, other)
 	}
-	return slices.Contains(types, squeezed(kind))
+	return slices.Contains(types, normalizeType(kind))
 }
 
-func squeezed(kind string) string { return strings.ToLower(strings.ReplaceAll(kind, "_", "")) }
+func normalizeType(kind string) string { return strings.ToLower(strings.ReplaceAll(kind, "_", "")) }
 
 func singular(section string) string { return strings.TrimSuffix(section, "s") }

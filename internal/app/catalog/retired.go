@@ -1,6 +1,7 @@
 package catalog
 
-// retiredTypes says what replaced a component, by section and squeezed type.
+// retiredTypes says what replaced a component. Its keys are a section and the result of
+// normalizeType.
 var retiredTypes = map[string]string{
 	"receivers opencensus":       "use the otlp receiver",
 	"receivers prometheusexec":   "run the exporter yourself, and scrape it with the prometheus receiver",

@@ -11,8 +11,8 @@ import (
 	"github.com/underspan/underspan/internal/app/catalog"
 )
 
-// adviser is a converter that only remembers the configuration. What is accepted, and the words
-// of a refusal, thus stay the Collector's own; our notes come after them.
+// adviser is a converter that only remembers the configuration, so that notes can give advice after
+// a failure. The Collector alone thus decides what is accepted, and words its own errors.
 type adviser struct {
 	factories func() (otelcol.Factories, error)
 	conf      *confmap.Conf
@@ -47,7 +47,7 @@ func (a *adviser) notes(failure error) []string {
 	})...)
 }
 
-// types lists the current spellings before the older ones.
+// types lists the factories' types, the current spellings before the deprecated ones.
 func types[F component.Factory](factories map[component.Type]F) []string {
 	var current, older []string
 	for kind, factory := range factories {

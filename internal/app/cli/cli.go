@@ -1,5 +1,6 @@
-// Package cli is the command line of both flavours: the stock Collector's, with
-// our commands beside it.
+// Package cli is the command line of the core and the full build: the stock Collector's command,
+// with Underspan's subcommands added. Each subcommand has a file, which parses its flags and calls
+// the package that does the work.
 package cli
 
 import (
@@ -20,7 +21,7 @@ import (
 	"github.com/underspan/underspan/converter/pipelineconverter"
 )
 
-// version is that of builder-config.yaml.
+// version must equal dist.version in builder-config.yaml.
 const version = "0.1.0"
 
 // Main runs the command line, and returns the exit status.
@@ -28,7 +29,7 @@ func Main(name string, factories func() (otelcol.Factories, error)) int {
 	return Run(collectorSettings(name, factories))
 }
 
-// Run is Main for the settings that the collector builder generates.
+// Run is like Main, but takes the settings that the collector builder generates.
 func Run(settings otelcol.CollectorSettings) int {
 	serveAsGateway(&settings)
 	adviser := advise(&settings)
@@ -47,10 +48,11 @@ func Run(settings otelcol.CollectorSettings) int {
 	if exit := (exitStatus(0)); errors.As(err, &exit) {
 		return int(exit)
 	}
-	return 1 // cobra has printed it
+	return 1 // cobra has printed the error
 }
 
-// exitStatus is the error of a command that has said all it has to say.
+// exitStatus is the error of a command that has already printed its message, and only sets the exit
+// status.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
@@ -71,7 +73,8 @@ func collectorSettings(name string, factories func() (otelcol.Factories, error))
 	}
 }
 
-// providerModules gives the components command what the builder would.
+// providerModules lists the config providers' modules for the components command, as the collector
+// builder's generated code would.
 func providerModules() map[string]string {
 	modules := map[string]string{}
 	if info, ok := debug.ReadBuildInfo(); ok {

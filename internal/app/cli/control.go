@@ -45,7 +45,7 @@ func controlCommand() *cobra.Command {
 				name := strings.TrimSuffix(filepath.Base(socket), ".sock")
 				status, failed := control.Ask(cmd.Context(), socket, group, to)
 				switch {
-				case failed != nil: // the others must still be stopped
+				case failed != nil: // go on: the kill switch must reach every receiver
 					err = errors.Join(err, fmt.Errorf("%s: %w", name, failed))
 				case asJSON:
 					err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
@@ -65,7 +65,8 @@ func controlCommand() *cobra.Command {
 	return cmd
 }
 
-// saveRecordings fails only if no receiver saved anything: most have no recorder, or another service.
+// saveRecordings fails only if no receiver saved anything. Errors from some are normal: a receiver
+// may have no flight recorder, or record another service.
 func saveRecordings(cmd *cobra.Command, args []string, directory string, collector int, asJSON bool) error {
 	pid, err := strconv.ParseUint(cmp.Or(strings.Join(args, " "), "0"), 10, 32)
 	if err != nil {
@@ -75,7 +76,8 @@ func saveRecordings(cmd *cobra.Command, args []string, directory string, collect
 	var all []*pb.Recording
 	for _, socket := range sockets {
 		saved, failed := control.Save(cmd.Context(), socket, uint32(pid))
-		if all = append(all, saved...); failed != nil {
+		all = append(all, saved...)
+		if failed != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", filepath.Base(socket), failed))
 		}
 	}

@@ -49,7 +49,7 @@ func dashboardCommand() *cobra.Command {
 				return printCollectorsLink(cmd, resolved)
 			}
 			listener, err := net.ListenTCP("tcp", resolved)
-			if errors.Is(err, syscall.EADDRINUSE) && !cmd.Flags().Changed("listen") { // as by the packaged service
+			if errors.Is(err, syscall.EADDRINUSE) && !cmd.Flags().Changed("listen") { // the packaged service may hold the default port
 				listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: resolved.IP})
 			}
 			if err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// regressed is the exit status of diff --fail. An error's is 1.
+// regressed is the exit status of diff --fail when an operation regressed. An error exits with 1.
 const regressed = exitStatus(2)
 
 type diffFlags struct {
@@ -26,7 +26,7 @@ type diffFlags struct {
 	spans                        spanFlags
 	out                          formatFlags
 	at, before, after, threshold string
-	least                        time.Duration
+	minGrowth                    time.Duration
 	ignored                      []string
 	fail, asJSON                 bool
 }
@@ -51,7 +51,7 @@ func diffCommand() *cobra.Command {
 	flags.StringVar(&f.after, "after", "", "the second side's window, `FROM..TO`")
 	flags.BoolVar(&f.fail, "fail", false, "exit with 2 if an operation regressed")
 	flags.StringVar(&f.threshold, "threshold", fmt.Sprint(100*rule.Share, "%"), "a regression surely grew by more than this `SHARE`")
-	flags.DurationVar(&f.least, "min-growth", time.Duration(rule.Ms*1e6), "and by more than this time")
+	flags.DurationVar(&f.minGrowth, "min-growth", time.Duration(rule.Ms*1e6), "and by more than this time")
 	flags.StringSliceVar(&f.ignored, "ignore", rule.Ignored, "take these `STATES` out of each span, such as runqueue on a shared machine")
 	flags.BoolVar(&f.asJSON, "json", false, "the same as --format json")
 	cmd.MarkFlagsMutuallyExclusive("json", "format")
@@ -65,18 +65,20 @@ func (f *diffFlags) rule() (report.Rule, error) {
 	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if err != nil || !isPercent || !(percent >= 0 && percent <= 1e6) {
 		return report.Rule{}, fmt.Errorf("--threshold must be a share with its sign, such as 20%%, not %.40q", f.threshold)
-	} else if f.least < 0 {
+	} else if f.minGrowth < 0 {
 		return report.Rule{}, errors.New("--min-growth must not be negative")
 	}
-	return report.Rule{Share: percent / 100, Ms: float64(f.least) / 1e6, Ignored: f.ignored}, nil
+	return report.Rule{Share: percent / 100, Ms: float64(f.minGrowth) / 1e6, Ignored: f.ignored}, nil
 }
 
 func overlap(a, b store.Window) bool { return max(a.From, b.From) < min(a.To, b.To) }
 
-// filters gives each side its own. Both lie within --since and --until.
+// filters returns the filters of the two sides, before and after. Both lie within --since and
+// --until.
 func (f *diffFlags) filters(now time.Time) (sides [2]store.SpanFilter, err error) {
 	all, err := f.spans.filter(now)
-	if sides = [2]store.SpanFilter{all, all}; err != nil {
+	sides = [2]store.SpanFilter{all, all}
+	if err != nil {
 		return sides, err
 	}
 	windows, names := [2]string{f.before, f.after}, [2]string{"--before", "--after"}
@@ -133,7 +135,7 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
 	if f.asJSON {
 		f.out.format = "json"
 	}
-	if err := f.out.settle(); err != nil {
+	if err := f.out.resolve(); err != nil {
 		return err
 	}
 	d, err := f.compare(cmd, args)

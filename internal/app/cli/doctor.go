@@ -13,12 +13,12 @@ import (
 	"github.com/underspan/underspan/internal/present/terminal"
 )
 
-// finding is one thing that doctor tried.
+// finding is the result of one probe group or check that doctor tried.
 type finding struct {
 	Name  string `json:"name"`
 	OK    bool   `json:"ok"`
 	Gives string `json:"gives"`
-	// Note says what stands in for a hook that this kernel lacks.
+	// Note names the fallback that is used for a hook that this kernel lacks.
 	Note    string `json:"note,omitempty"`
 	Problem string `json:"problem,omitempty"`
 	Fix     string `json:"fix,omitempty"`
@@ -47,7 +47,7 @@ func doctorCommand() *cobra.Command {
 			d := examine()
 			var err error
 			if metrics != "" {
-				// With no collector running there is nothing to advise on.
+				// No collector need be running, so this fails only if the user gave --metrics.
 				if d.Joins, err = fetchJoins(cmd.Context(), metrics); err != nil && cmd.Flags().Changed("metrics") {
 					return fmt.Errorf("--metrics: %w", err)
 				}

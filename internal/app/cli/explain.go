@@ -110,7 +110,8 @@ func writeTimeline(cmd *cobra.Command, src source.Source, id, path string) error
 	return writeOut(cmd, path, func(w io.Writer) error { return perfetto.Write(w, &t.Batch) })
 }
 
-// findTrace reads one, or with an empty id the slowest. For that it reads the files twice, to hold one trace at most.
+// findTrace reads a trace from files, or the slowest trace if id is empty. To find the slowest it
+// reads the files twice, so that it never holds more than one trace in memory.
 func findTrace(ctx context.Context, files *source.Files, id pcommon.TraceID, warnings io.Writer) (_ pcommon.TraceID, spans []explained.Span, err error) {
 	given := !id.IsEmpty()
 	var cuts []string

@@ -18,12 +18,12 @@ import (
 	"github.com/underspan/underspan/internal/causal/delivery"
 )
 
-// gateway looks after spans that other collectors have explained, where the configuration is a
-// stock one and so must stay as it is. It wraps the stock factories instead: what a processor has
-// batched is split again, and a connector that counts spans is not shown our child spans. Spans
-// that nobody has explained pass as they would anyway.
+// gateway handles spans that other collectors have explained, in a collector whose configuration is
+// a stock one and must not be changed. It wraps the stock factories instead: what a processor has
+// batched is split again, and a connector that counts spans is not shown the kernel child spans.
+// Spans that nobody has explained pass unchanged.
 //
-// It is also a converter that only reads the configuration, before any component is created.
+// A gateway is also a converter that only reads the configuration, before any component is created.
 type gateway struct{ pipelineconverter.Gateway }
 
 func serveAsGateway(settings *otelcol.CollectorSettings) {
@@ -48,13 +48,15 @@ func (g *gateway) Convert(_ context.Context, conf *confmap.Conf) error {
 	return nil
 }
 
-// aliased is how the Collector learns a factory's older name. All that its constructors make have it.
+// aliased is the interface by which the Collector learns a factory's deprecated name. Every factory
+// from the Collector's constructors implements it, so the wrappers must too.
 type aliased interface {
 	DeprecatedAlias() component.Type
 	SetDeprecatedAlias(component.Type)
 }
 
-// The Collector asks a factory's type whether it takes profiles, so each wrapper has a twin that does.
+// The Collector finds out by type assertion whether a factory supports profiles, so each wrapper
+// has a second form that does.
 type (
 	batcherFactory struct {
 		processor.Factory

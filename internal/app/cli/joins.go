@@ -22,7 +22,7 @@ const (
 	maxMetricsBytes = 16 << 20
 )
 
-// joins is how a running collector has joined its spans since it started.
+// joins counts a running collector's spans, since it started, by how each was joined to a thread.
 type joins struct {
 	Spans    int64            `json:"spans"`
 	ByMethod map[string]int64 `json:"by_join"`

@@ -72,7 +72,7 @@ func (o *probeOptions) validate(hasPID bool) error {
 }
 
 func (o *probeOptions) measure(cmd *cobra.Command) error {
-	// Suspended, we could not enforce the limits, so Ctrl-Z ends the probe too.
+	// A suspended process could not enforce the probe's limits, so Ctrl-Z ends the probe too.
 	ctx, release := signal.NotifyContext(cmd.Context(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGTSTP)
 	defer release()
 	probe, err := liveprobe.Start(o.pid, o.Request)

@@ -40,14 +40,14 @@ func showOctaves(text *terminal.Text, buckets []liveprobe.Bucket) {
 	for _, b := range buckets {
 		octaves[bits.Len64(b.From)] += b.Count
 	}
-	most := slices.Max(octaves[:])
+	tallest := slices.Max(octaves[:])
 	for i := bits.Len64(buckets[0].From); i <= bits.Len64(buckets[len(buckets)-1].From); i++ {
-		bar := strings.Repeat("█", int((octaves[i]*width+most-1)/most))
+		bar := strings.Repeat("█", int((octaves[i]*width+tallest-1)/tallest))
 		text.Line("%s", strings.TrimRight(fmt.Sprintf("  %9s to %-9s %9d %s", nanoseconds(1<<i>>1), nanoseconds(1<<i), octaves[i], bar), " "))
 	}
 }
 
-// nanoseconds keeps three digits.
+// nanoseconds formats a duration to three significant digits.
 func nanoseconds(ns uint64) string {
 	unit := time.Duration(1)
 	for rest := ns; rest >= 1000; rest /= 10 {

@@ -25,7 +25,7 @@ type profileRequest struct {
 	store, trace, span, from string
 	base, baseTrace          string
 	out, format              string
-	// status is the command's that was profiled.
+	// status is the exit status of the command that was profiled.
 	status int
 }
 
@@ -44,7 +44,9 @@ func profileCommand() *cobra.Command {
 			err := r.run(args)
 			if r.status == 0 {
 				return err
-			} else if cmd.SilenceErrors = true; err != nil {
+			}
+			cmd.SilenceErrors = true
+			if err != nil {
 				cmd.PrintErrln("Error:", err)
 			}
 			return exitStatus(r.status)
@@ -106,8 +108,8 @@ func (r *profileRequest) run(command []string) (err error) {
 	if err := r.check(command); err != nil {
 		return err
 	}
-	// Whatever can be wrong with the files is found before the sampling.
-	var before, after *measured
+	// Check the files first, so that a mistake does not waste the sampling.
+	var before, after *typedProfile
 	if r.base != "" {
 		before, err = r.readFile(r.base)
 	} else if r.baseTrace != "" {
@@ -122,9 +124,10 @@ func (r *profileRequest) run(command []string) (err error) {
 		if err != nil {
 			return fmt.Errorf("--out: %w", err)
 		}
-		defer out.Close() // a pipe's reader must not see its end yet
+		defer out.Close() // kept open, or the reader of a FIFO would see EOF now
 	}
-	switch _, unit := r.kind.Type(); {
+	_, unit := r.kind.Type()
+	switch {
 	case r.from != "":
 		after, err = r.readFile(r.from)
 	case r.store != "":
@@ -139,7 +142,7 @@ func (r *profileRequest) run(command []string) (err error) {
 	}
 	if err != nil {
 		if errors.Is(missing, os.ErrNotExist) {
-			_ = os.Remove(r.out) // it is empty, and ours
+			_ = os.Remove(r.out) // it was created above, and is still empty
 		}
 		return err
 	}

@@ -28,8 +28,8 @@ func profileFormat(format, out string) (string, error) {
 	return format, nil
 }
 
-// write takes a base, which may be nil.
-func (r *profileRequest) write(before, after *measured) error {
+// write writes the profile after, or its difference from before if that is not nil.
+func (r *profileRequest) write(before, after *typedProfile) error {
 	if r.out == "" {
 		return writeProfile(r.OutOrStdout(), r.format, before, after)
 	}
@@ -40,7 +40,7 @@ func (r *profileRequest) write(before, after *measured) error {
 	return errors.Join(writeProfile(file, r.format, before, after), file.Close())
 }
 
-func writeProfile(w io.Writer, format string, before, after *measured) error {
+func writeProfile(w io.Writer, format string, before, after *typedProfile) error {
 	// Other tools want whole numbers in folded stacks, so times are microseconds there.
 	written, drawn, flame := 1.0, 1.0, profile.Flame{Title: after.title, Unit: after.unit, Script: true}
 	switch after.unit {
@@ -49,7 +49,7 @@ func writeProfile(w io.Writer, format string, before, after *measured) error {
 	case "bytes":
 		drawn, flame.Unit = 1<<20, "MiB"
 	}
-	whole := func(m *measured) profile.Folded {
+	rounded := func(m *typedProfile) profile.Folded {
 		f := profile.Fold(m.Samples, written)
 		for stack, weight := range f {
 			f[stack] = math.Ceil(weight)
@@ -63,11 +63,12 @@ func writeProfile(w io.Writer, format string, before, after *measured) error {
 		flame.Title += ", against " + before.title
 		return flame.WriteDifference(w, profile.Fold(before.Samples, drawn), profile.Fold(after.Samples, drawn))
 	case format == "folded" && before == nil:
-		return whole(after).Write(w)
+		return rounded(after).Write(w)
 	case format == "folded":
-		return profile.WriteBoth(w, whole(before), whole(after))
+		return profile.WriteBoth(w, rounded(before), rounded(after))
 	case before != nil:
-		// Folded stacks have their process as a frame and their waker on top, so both sides are folded.
+		// Fold both sides: folded stacks have the process and the waker as frames where pprof has
+		// labels, so unfolded stacks would not match.
 		after.Samples = slices.Concat(profile.Fold(after.Samples, 1).Samples(1), profile.Fold(before.Samples, 1).Samples(-1))
 	}
 	return after.WritePprof(w, after.measure, after.unit)

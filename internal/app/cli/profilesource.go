@@ -26,31 +26,31 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// measured is a profile, with what it is of.
-type measured struct {
+// typedProfile is a profile with its sample type, unit and title.
+type typedProfile struct {
 	*profile.Profile
 	measure, unit, title string
 }
 
-// comparesWith takes a base, which may be nil.
-func (m *measured) comparesWith(unit string) error {
+// comparesWith fails if the base profile m is in another unit. m may be nil.
+func (m *typedProfile) comparesWith(unit string) error {
 	if m != nil && m.unit != unit {
 		return fmt.Errorf("the base is in %.40q, and the profile in %.40q", m.unit, unit)
 	}
 	return nil
 }
 
-func (r *profileRequest) readFile(path string) (*measured, error) {
+func (r *profileRequest) readFile(path string) (*typedProfile, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	m := &measured{title: path}
+	m := &typedProfile{title: path}
 	if m.Profile, m.measure, m.unit, err = profile.Read(file); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if m.unit == "" { // folded stacks do not say, so --type does
+	if m.unit == "" { // folded stacks have no unit, so take it from --type
 		m.measure, m.unit = r.kind.Type()
 		for i := 0; i < len(m.Samples) && !r.kind.IsTime(); i++ {
 			m.Samples[i].Value /= 1000
@@ -59,7 +59,7 @@ func (r *profileRequest) readFile(path string) (*measured, error) {
 	return m, nil
 }
 
-func (r *profileRequest) readStore(trace, span string) (*measured, error) {
+func (r *profileRequest) readStore(trace, span string) (*typedProfile, error) {
 	s, err := openStore(r.store, false)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (r *profileRequest) readStore(trace, span string) (*measured, error) {
 	} else if t.Truncated {
 		r.PrintErrf("Warning: only the first %d spans and events of the trace are read\n", store.MaxRows)
 	}
-	m := &measured{measure: "wall", unit: "nanoseconds", title: "trace " + id.String()}
+	m := &typedProfile{measure: "wall", unit: "nanoseconds", title: "trace " + id.String()}
 	if span != "" {
 		digits := strings.TrimLeft(strings.ToLower(strings.TrimSpace(span)), "0")
 		i := slices.IndexFunc(t.Spans, func(s *pb.Span) bool { return strings.TrimLeft(s.SpanId, "0") == digits })
@@ -86,7 +86,8 @@ func (r *profileRequest) readStore(trace, span string) (*measured, error) {
 		}
 		t.Spans, m.title = t.Spans[i:i+1], fmt.Sprintf("%s, span %s", t.Spans[i].Name, t.Spans[i].SpanId)
 	}
-	if m.Profile = profile.FromTrace(t.Spans, t.Events); r.kindName != "" {
+	m.Profile = profile.FromTrace(t.Spans, t.Events)
+	if r.kindName != "" {
 		m.measure, _ = r.kind.Type()
 		m.Samples = slices.DeleteFunc(m.Samples, func(s profile.Sample) bool { return s.Kind != r.kind })
 	}
@@ -97,8 +98,8 @@ func (r *profileRequest) readStore(trace, span string) (*measured, error) {
 	return m, nil
 }
 
-func (r *profileRequest) sample(command []string) (m *measured, err error) {
-	m = &measured{}
+func (r *profileRequest) sample(command []string) (m *typedProfile, err error) {
+	m = &typedProfile{}
 	m.measure, m.unit = r.kind.Type()
 	var said sync.Map
 	note := func(err error) {
@@ -136,11 +137,13 @@ func (r *profileRequest) sample(command []string) (m *measured, err error) {
 
 func (r *profileRequest) sampleCommand(command []string, options sampler.Options) (*profile.Profile, error) {
 	program := exec.Command(command[0], command[1:]...)
-	if program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr; r.perfMaps {
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if r.perfMaps {
 		program.Env = symbols.WithPerfMaps(os.Environ())
 	}
 	var failed error
-	// The probes never watch their own process, so this stands for its children.
+	// The probes watch a process's descendants but never their own process, so this pid selects
+	// only the command.
 	p, err := sampler.During(uint32(os.Getpid()), program.Path, options, func() { r.status, failed = launch.Supervise(program) })
 	return p, errors.Join(err, failed)
 }

@@ -98,7 +98,7 @@ func (f *recordFlags) record() (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if _, err := exec.LookPath(f.Command[0]); err != nil { // before an older recording is lost
+	if _, err := exec.LookPath(f.Command[0]); err != nil { // check before --out overwrites an older recording
 		return 0, fmt.Errorf("%w: %w", capture.ErrNotStarted, err)
 	}
 	file, err := access.CreateOutput(f.out)

@@ -72,7 +72,8 @@ func showRecordings(w io.Writer, list []*pb.Recording, asJSON bool) error {
 	return text.Err()
 }
 
-// storedRecording takes a recording's id, the id of a trace that had one saved, or "latest".
+// storedRecording reads a recording by name: its id, the id of a trace for which it was saved, or
+// "latest". traceID is set if the name was a trace's id.
 func storedRecording(ctx context.Context, location, name string) (file []byte, traceID string, err error) {
 	s, err := openStore(location, false)
 	if err != nil {
@@ -104,7 +105,8 @@ func copyOut(ctx context.Context, location, name, path string) error {
 	return access.WriteOutput(path, data)
 }
 
-// listOrAdd returns the recording that it adds, or with no path all that there are.
+// listOrAdd adds the recording in a file to the store and returns it. If path is empty, it lists
+// the store's recordings.
 func listOrAdd(ctx context.Context, location, path string) ([]*pb.Recording, error) {
 	s, err := openStore(location, path != "")
 	if err != nil {
@@ -132,7 +134,8 @@ func listOrAdd(ctx context.Context, location, path string) ([]*pb.Recording, err
 	return []*pb.Recording{about}, nil
 }
 
-// describeFile names a recording by its content, so that adding it again changes nothing.
+// describeFile reads a recording, and derives its id from its content, so that adding it again
+// changes nothing.
 func describeFile(path string) (*pb.Recording, []byte, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > rows.MaxRecordingBytes {
 		return nil, nil, fmt.Errorf("a store takes a recording of up to %d MiB", rows.MaxRecordingBytes>>20)

@@ -16,7 +16,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-// diverged is the exit status of a replay that left its recording.
+// diverged is the exit status of a replay in which the program departed from its recording.
 const diverged = 125
 
 type replayFlags struct {
@@ -40,7 +40,8 @@ func replayCommand() *cobra.Command {
 			"  underspan replay incident.rec -- python3 fixed.py",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-				if args, f.Command = args[:dash], args[dash:]; len(f.Command) == 0 {
+				args, f.Command = args[:dash], args[dash:]
+				if len(f.Command) == 0 {
 					return errors.New("there is no program after --")
 				}
 			}
@@ -100,7 +101,8 @@ func (f *replayFlags) check() error {
 			return err
 		}
 		faults, err := fault.ReadScenario(file)
-		if file.Close(); err != nil {
+		file.Close()
+		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		f.Faults = append(f.Faults, faults...)
@@ -124,7 +126,8 @@ type inMemory struct{ *bytes.Reader }
 
 func (inMemory) Close() error { return nil }
 
-// open also chooses a trace's requests, if that is what the recording was named by.
+// open opens a recording by its path, or by its name in --store. If the name is a trace's id and
+// there is no --trace, it also selects that trace's requests.
 func (f *replayFlags) open(ctx context.Context, name string) (io.ReadSeekCloser, error) {
 	if f.store != "" {
 		data, traceID, err := storedRecording(ctx, f.store, name)

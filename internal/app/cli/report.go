@@ -28,7 +28,7 @@ func reportCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			now := time.Now()
 			filter, err := spans.filter(now)
-			if err = cmp.Or(err, out.settle(), in.checkOut(out.out)); err != nil {
+			if err = cmp.Or(err, out.resolve(), in.checkOut(out.out)); err != nil {
 				return err
 			}
 			earlier := filter

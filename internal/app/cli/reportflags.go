@@ -20,7 +20,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// sourceFlags say where explained spans are.
+// sourceFlags say where to read explained spans: from files or from a store.
 type sourceFlags struct {
 	from     []string
 	location string
@@ -31,7 +31,7 @@ func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.location, "store", "", "read the embedded store in `DIR`, or ClickHouse at a URL")
 }
 
-// sourceAt takes a directory or a URL for a store, and anything else for a file.
+// sourceAt treats a directory or a URL as a store, and anything else as a file.
 func sourceAt(place string) *sourceFlags {
 	if info, err := os.Stat(place); err == nil && info.IsDir() || err != nil && strings.Contains(place, "://") {
 		return &sourceFlags{location: place}
@@ -60,14 +60,15 @@ func (f *sourceFlags) open(cmd *cobra.Command) (source.Source, error) {
 	return source.FromStore(s, f.location, meter), nil
 }
 
-// checkOut finds, before the work is done, a file that cannot or must not be written.
+// checkOut fails, before any work is done, if the output's directory is missing or the output is
+// one of the inputs.
 func (f *sourceFlags) checkOut(path string) error {
 	if path == "" || path == "-" {
 		return nil
 	} else if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return err
 	}
-	out, _ := os.Stat(path) // it need not be there
+	out, _ := os.Stat(path) // the output need not exist yet
 	inputs := f.from
 	if f.location != "" {
 		inputs = []string{filepath.Join(f.location, "evidence.db")}
@@ -80,7 +81,8 @@ func (f *sourceFlags) checkOut(path string) error {
 	return nil
 }
 
-// writeOut touches the file only once all that goes into it is ready. No path, or -, is standard output.
+// writeOut writes to a buffer first, so that a failure leaves the file untouched. An empty path, or
+// -, is standard output.
 func writeOut(cmd *cobra.Command, path string, write func(io.Writer) error) error {
 	var b bytes.Buffer
 	if err := write(&b); err != nil {
@@ -115,10 +117,10 @@ func (f *spanFlags) filter(now time.Time) (store.SpanFilter, error) {
 	return store.SpanFilter{Window: w, Fields: &pb.SpanFilter{Service: f.service, Name: f.operation}}, err
 }
 
-// formatFlags say where a document goes.
+// formatFlags say where a document is written, and in which format.
 type formatFlags struct {
 	out, format string
-	// formats has the default first.
+	// formats lists the allowed formats, the default first.
 	formats []string
 }
 
@@ -128,7 +130,7 @@ func (f *formatFlags) addTo(cmd *cobra.Command, formats ...string) {
 	cmd.Flags().StringVar(&f.format, "format", "", fmt.Sprintf("one of %s (default: by the ending of --out, or %s)", strings.Join(formats, ", "), formats[0]))
 }
 
-func (f *formatFlags) settle() error {
+func (f *formatFlags) resolve() error {
 	names := map[string]string{"html": "html", "htm": "html", "md": "markdown", "markdown": "markdown", "txt": "text", "text": "text", "json": "json"}
 	given := f.format
 	if given == "" {

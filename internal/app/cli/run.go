@@ -23,7 +23,8 @@ func runCommand(settings otelcol.CollectorSettings) *cobra.Command {
 			if len(args) == 0 {
 				return errors.New("no program to run: give it after --, as in `run -- python3 app.py`")
 			}
-			if options.GRPC = protocol == "grpc"; !options.GRPC && protocol != "http/protobuf" {
+			options.GRPC = protocol == "grpc"
+			if !options.GRPC && protocol != "http/protobuf" {
 				return fmt.Errorf("--protocol must be http/protobuf or grpc, not %q", protocol)
 			}
 			options.Command = args

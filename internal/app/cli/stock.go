@@ -14,10 +14,10 @@ import (
 	"github.com/underspan/underspan/converter/pipelineconverter"
 )
 
-// stockCommand is the Collector's own, with --explain.
+// stockCommand returns the Collector's own command, with the flag --explain added.
 func stockCommand(settings otelcol.CollectorSettings) *cobra.Command {
-	// The command keeps a copy of the settings from before its flags are parsed, so one
-	// converter stands for whichever are wanted by then.
+	// otelcol.NewCommand copies the settings before the flags are parsed. So it gets one converter
+	// factory, which decides on the real converters when it is called.
 	wanted := &converters{factories: settings.ConfigProviderSettings.ResolverSettings.ConverterFactories}
 	settings.ConfigProviderSettings.ResolverSettings.ConverterFactories = []confmap.ConverterFactory{confmap.NewConverterFactory(wanted.create)}
 	root := otelcol.NewCommand(settings)
@@ -37,7 +37,7 @@ func stockCommand(settings otelcol.CollectorSettings) *cobra.Command {
 type converters struct {
 	factories []confmap.ConverterFactory
 	explain   bool
-	logger    *zap.Logger // nil for the collector's
+	logger    *zap.Logger // nil to use the collector's logger
 }
 
 func (c *converters) create(settings confmap.ConverterSettings) confmap.Converter {

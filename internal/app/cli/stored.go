@@ -25,7 +25,8 @@ func openStore(location string, write bool) (store.Store, error) {
 	return embedded.New(embedded.Options{Directory: location, ReadOnly: !write, Limits: embedded.DefaultLimits, KeepLimits: true})
 }
 
-// readTrace reads some parts of one that has spans, or with an empty id of the slowest.
+// readTrace reads the chosen parts of a trace, or of the slowest trace if id is empty. It fails if
+// the trace has no spans.
 func readTrace(ctx context.Context, s store.Store, id pcommon.TraceID, parts store.Parts) (pcommon.TraceID, *store.Trace, error) {
 	if id.IsEmpty() {
 		slowest, err := s.Slowest(ctx)
@@ -44,7 +45,7 @@ func readTrace(ctx context.Context, s store.Store, id pcommon.TraceID, parts sto
 	return id, t, err
 }
 
-// storedTrace is findTrace for a store.
+// storedTrace is like findTrace, but reads from a store.
 func storedTrace(ctx context.Context, s store.Store, id pcommon.TraceID, warnings io.Writer) (pcommon.TraceID, []explained.Span, error) {
 	id, t, err := readTrace(ctx, s, id, store.Spans|store.Edges)
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/underspan/underspan/internal/present/top"
 )
 
-const leastInterval, longestInterval = 10 * time.Millisecond, time.Hour
+const minInterval, maxInterval = 10 * time.Millisecond, time.Hour
 
 type topOptions struct {
 	pids               []int
@@ -80,11 +80,11 @@ func topCommand() *cobra.Command {
 
 func (o *topOptions) validate() (pids []uint32, err error) {
 	switch {
-	case o.interval < leastInterval || o.interval > longestInterval:
+	case o.interval < minInterval || o.interval > maxInterval:
 		return nil, fmt.Errorf("--interval must be from 10ms to 1h, not %v", o.interval)
 	case o.count < 0:
 		return nil, fmt.Errorf("--count must be 0 or more, not %d", o.count)
-	case o.duration != 0 && o.duration < leastInterval:
+	case o.duration != 0 && o.duration < minInterval:
 		return nil, fmt.Errorf("--duration must be 10ms or more, not %v", o.duration)
 	case len(o.pids) > probe.MaxPIDs:
 		return nil, fmt.Errorf("--pid takes %d processes at most", probe.MaxPIDs)

@@ -1,5 +1,6 @@
-// Package control carries an operator's few commands to a running collector: HTTP on
-// a Unix socket that only the collector's own user can open.
+// Package control carries an operator's commands to a running collector. The protocol is HTTP on a
+// Unix socket, and the only authentication is the socket's mode: only the collector's own user can
+// open it.
 package control
 
 import (
@@ -39,24 +40,25 @@ const (
 	Auto Setting = "auto"
 )
 
-// Status is how one receiver stands.
+// Status is the state of one receiver's probes.
 type Status struct {
 	// Budget and Cost are shares of the node's CPU.
 	Budget float64 `json:"budget"`
 	Cost   float64 `json:"cost"`
-	// Stopped is set while the kill switch is thrown.
+	// Stopped is set while the kill switch is on. Shed names the details that the governor has
+	// turned off to stay within Budget.
 	Stopped bool     `json:"stopped"`
 	Shed    []string `json:"shed"`
 	Groups  []Group  `json:"groups"`
 }
 
-// Group is how one group of probes stands.
+// Group is the state of one group of probes.
 type Group struct {
 	Name     string  `json:"name"`
 	Setting  Setting `json:"setting"`
 	Attached bool    `json:"attached"`
 	Cost     float64 `json:"cost"`
-	// Why says why it is not attached.
+	// Why is the reason that the group is not attached.
 	Why string `json:"why,omitempty"`
 }
 
@@ -64,7 +66,8 @@ type Group struct {
 type Board interface {
 	Status() Status
 	Set(group string, to Setting) error
-	// Save has the flight recorder save the service of a process, or with 0 every one.
+	// Save has the flight recorder save the service that a process is part of, or every service if
+	// pid is 0.
 	Save(pid uint32) ([]*pb.Recording, error)
 }
 
@@ -76,9 +79,10 @@ func Serve(directory, name string, board Board) (stop func() error, err error) {
 		return nil, err
 	}
 	for _, dead := range sockets(directory, false) {
-		_ = os.Remove(dead) // of a collector that was killed
+		_ = os.Remove(dead) // left by a collector that was killed
 	}
-	// Nobody else can reach it there, before its mode is set.
+	// Create the socket in a private directory, so that nobody else can connect before its mode is
+	// set.
 	private, err := os.MkdirTemp(directory, "")
 	if err != nil {
 		return nil, err
@@ -126,7 +130,8 @@ func Serve(directory, name string, board Board) (stop func() error, err error) {
 	}, nil
 }
 
-// sockets lists those in a directory that answer, or those that refuse.
+// sockets lists the sockets in a directory that have a listener (live), or those that refuse
+// connections.
 func sockets(directory string, live bool) []string {
 	entries, _ := os.ReadDir(directory)
 	var paths []string
@@ -169,7 +174,8 @@ func Ask(ctx context.Context, socket, group string, to Setting) (status Status, 
 	return status, err
 }
 
-// Save asks a receiver for its board's Save.
+// Save asks a receiver's flight recorder to save the service that a process is part of, or every
+// service if pid is 0.
 func Save(ctx context.Context, socket string, pid uint32) (saved []*pb.Recording, err error) {
 	err = call(ctx, socket, http.MethodPost, fmt.Sprint("recordings/", pid), &saved)
 	return saved, err

@@ -18,11 +18,13 @@ import (
 //go:embed dist
 var built embed.FS
 
-// policy lets a page run only our own script, and talk only to its own server.
+// policy is the Content-Security-Policy: a page runs only its own script, and talks only to its own
+// server.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// types does not depend on the machine's own table, as mime's does.
+// types maps file extensions to content types. Package mime's answer would depend on the host's
+// files.
 var types = map[string]string{
 	".html": "text/html; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8",
 	".svg": "image/svg+xml", ".woff2": "font/woff2", ".txt": "text/plain; charset=utf-8",
@@ -35,7 +37,7 @@ type file struct {
 
 var files = sync.OnceValue(func() map[string]file {
 	all := map[string]file{}
-	entries, _ := fs.ReadDir(built, "dist") // it is embedded
+	entries, _ := fs.ReadDir(built, "dist") // an embedded directory cannot fail
 	for _, entry := range entries {
 		content, _ := built.ReadFile("dist/" + entry.Name())
 		all["/"+entry.Name()] = file{content, types[path.Ext(entry.Name())], fmt.Sprintf(`"%x"`, sha256.Sum256(content))}
@@ -44,8 +46,8 @@ var files = sync.OnceValue(func() map[string]file {
 	return all
 })
 
-// Pages serves the dashboard's files, and hands any other request on. They hold no
-// data, and a browser cannot send a token for them, so they need no authentication.
+// Pages serves the dashboard's files, and passes any other request to next. The files need no
+// authentication: they hold no data, and a browser could not send a token for them.
 func Pages(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -64,7 +66,8 @@ func Pages(next http.Handler) http.Handler {
 	})
 }
 
-// CheckLink refuses a pattern that does not lead to a trace on a web page.
+// CheckLink fails unless a trace link has a name, and its pattern is an http or https URL that
+// contains {trace_id}.
 func CheckLink(name, pattern string) error {
 	parsed, err := url.Parse(strings.ReplaceAll(pattern, "{trace_id}", "0"))
 	if name == "" || err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || !strings.Contains(pattern, "{trace_id}") {

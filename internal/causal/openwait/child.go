@@ -12,10 +12,11 @@ import (
 
 type child struct {
 	pid record.PID
-	ids []uint32 // in each PID namespace
+	ids []uint32 // its pid in each nested PID namespace, the outermost first
 }
 
-// listChildren counts this process in, which is never watched: its shell waits for it.
+// listChildren maps each process to its children. It includes this process, which is never watched,
+// because a watched shell may be waiting for it.
 func (e *examiner) listChildren() map[record.PID][]child {
 	children := map[record.PID][]child{}
 	for _, pid := range append(slices.Clone(e.pids), record.PID(os.Getpid())) {
@@ -28,7 +29,7 @@ func (e *examiner) listChildren() map[record.PID][]child {
 
 func (e *examiner) child(w *Wait) Finding {
 	t := w.Thread
-	var wanted int32 // as the waiter numbers it; any child unless positive
+	var wanted int32 // the child's pid in the waiter's namespace; any child unless positive
 	args, ok := e.args(w)
 	switch name := e.Timeline.Syscalls.Name(w.Record.Syscall()); {
 	case !ok:
@@ -47,17 +48,17 @@ func (e *examiner) child(w *Wait) Finding {
 			pids = append(pids, c.pid)
 		}
 	}
-	return e.awaiting(pids)
+	return e.waitingForChildren(pids)
 }
 
 func (e *examiner) pidfd(t *Thread, fd int32) Finding {
 	if file, _ := e.file(t.TID, fd); file.Process != 0 {
-		return e.awaiting([]record.PID{file.Process})
+		return e.waitingForChildren([]record.PID{file.Process})
 	}
-	return e.awaiting(nil)
+	return e.waitingForChildren(nil)
 }
 
-func (e *examiner) awaiting(pids []record.PID) Finding {
+func (e *examiner) waitingForChildren(pids []record.PID) Finding {
 	f := Finding{Cause: cause.ProcessChild, Rank: Unsure}
 	switch {
 	case len(pids) == 0:

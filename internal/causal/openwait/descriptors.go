@@ -7,19 +7,20 @@ import (
 	"github.com/underspan/underspan/internal/model/syscalls"
 )
 
-// maxDescriptors leaves part of the budget for the waits themselves.
+// maxDescriptors bounds the descriptors that are listed, and leaves the rest of maxReads for the
+// waits themselves.
 const maxDescriptors = maxReads / 2
 
 type descriptor struct {
 	pid record.PID
-	tid record.TID // by which to ask about it
+	tid record.TID // a live thread of the process, through which to read the descriptor
 	fd  int32
 }
 
-// descriptors are those of the watched processes.
+// descriptors indexes the watched processes' descriptors by their link target in /proc.
 type descriptors struct {
 	byTarget map[string][]descriptor
-	// partial is set if some could not be read.
+	// partial is set if some descriptors could not be read.
 	partial bool
 }
 
@@ -27,8 +28,9 @@ func (e *examiner) listDescriptors() *descriptors {
 	d, left := &descriptors{byTarget: map[string][]descriptor{}}, maxDescriptors
 	for _, pid := range e.pids {
 		tid := e.processes[pid][0].TID
-		fds, _ := ask(e.reader, func() ([]int32, error) { return e.system.Descriptors(tid, left+1) })
-		if left -= len(fds); left < 0 {
+		fds, _ := query(e.reader, func() ([]int32, error) { return e.system.Descriptors(tid, left+1) })
+		left -= len(fds)
+		if left < 0 {
 			e.note(overBudget)
 			break
 		}
@@ -42,8 +44,8 @@ func (e *examiner) listDescriptors() *descriptors {
 	return d
 }
 
-// holders returns the processes that have a target open in a way that fits. It
-// leaves out one that only waits for a child that has it too, as a shell does.
+// holders returns the processes that have a target open with a descriptor that fits. It leaves out
+// a process that only waits for a child that also has the target open, as a shell does.
 func (e *examiner) holders(target string, fits func(descriptor) bool) []record.PID {
 	var pids []record.PID
 	for _, d := range e.descriptors().byTarget[target] {
@@ -65,7 +67,7 @@ func (e *examiner) holders(target string, fits func(descriptor) bool) []record.P
 	})
 }
 
-// byOtherEnd names whoever has the other end of a pipe or a socket.
+// byOtherEnd names the holder among the processes that have the other end of a pipe or a socket.
 func (e *examiner) byOtherEnd(f *Finding, role string, pids []record.PID) {
 	switch partial := e.descriptors().partial; {
 	case len(pids) > 0:

@@ -9,22 +9,23 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// request is all that ties a line of /proc/locks to a wait. An OFD lock's has no pid.
-type request struct {
+// lockRequest holds the only fields that tie a line of /proc/locks to a wait. For an OFD lock, pid
+// is 0.
+type lockRequest struct {
 	pid   record.PID
 	inode uint64
 	flock bool
 }
 
-// conflicts are the distinct locks behind which such requests are queued. Two are
-// as ambiguous as more, so no more are kept.
-type conflicts map[request][]proc.Lock
+// conflicts maps a request to the distinct locks that block it. At most two are kept, since two
+// already make the holder ambiguous.
+type conflicts map[lockRequest][]proc.Lock
 
 func (e *examiner) listConflicts() conflicts {
-	list, _ := ask(e.reader, e.system.Conflicts)
+	list, _ := query(e.reader, e.system.Conflicts)
 	all := conflicts{}
 	for _, c := range list {
-		key := request{c.Wanted.PID, c.Wanted.Inode, c.Wanted.Kind == "FLOCK"}
+		key := lockRequest{c.Wanted.PID, c.Wanted.Inode, c.Wanted.Kind == "FLOCK"}
 		if len(all[key]) < 2 && !slices.Contains(all[key], c.Held) {
 			all[key] = append(all[key], c.Held)
 		}
@@ -41,7 +42,7 @@ func (e *examiner) fileLock(w *Wait) Finding {
 		f.Resource, f.Note = e.Timeline.Name(w.Record.Object()), "the holder is unknown: the descriptor could not be read"
 		return f
 	}
-	key := request{t.PID, file.Inode, e.Timeline.Syscalls.Name(w.Record.Syscall()) == "flock"}
+	key := lockRequest{t.PID, file.Inode, e.Timeline.Syscalls.Name(w.Record.Syscall()) == "flock"}
 	if args, ok := e.args(w); ok && !key.flock && uint32(args[1]) == setOFDLockAndWait {
 		key.pid = 0
 	}
@@ -55,7 +56,8 @@ func (e *examiner) fileLock(w *Wait) Finding {
 		e.byProcess(&f, role, lock.PID)
 		return f
 	}
-	// The other kinds belong to an open file, which children inherit.
+	// flock and OFD locks belong to an open file, which children inherit, so the process that took
+	// the lock may not be the holder.
 	holds := func(d descriptor) bool {
 		file, _ := e.file(d.tid, d.fd)
 		return slices.Contains(file.Locks, lock)
@@ -64,7 +66,7 @@ func (e *examiner) fileLock(w *Wait) Finding {
 		e.byProcess(&f, role, lock.PID)
 	} else if pids := e.holders(f.Resource, holds); len(pids) > 0 {
 		e.byOneOf(&f, role, pids)
-		f.sole = f.sole && pids[0] != t.PID // unless it took the lock, another may share it
+		f.sole = f.sole && pids[0] != t.PID // the waiter's own process did not take the lock, so another may share it
 	} else if lock.PID == 0 {
 		f.Note = "the holder is unknown: the lock names no process, and no watched one has it"
 	} else if taker, alive := e.status(record.TID(lock.PID)); alive && !taker.Exited() {

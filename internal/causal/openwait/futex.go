@@ -36,11 +36,11 @@ type ownTID struct {
 	tid uint32
 }
 
-// mutex is how glibc's pthread_mutex_t begins, on 64-bit machines.
+// mutex is the start of glibc's pthread_mutex_t, on 64-bit machines.
 type mutex struct{ word, count, owner, users, kind uint32 }
 
-// isHeld reports whether the bytes can be a mutex that a thread holds and another
-// wants. Any futex is read as one, so every field is checked.
+// isHeld reports whether the bytes can be a mutex that one thread holds and another wants. Every
+// futex is read as if it were a mutex, so every field is checked.
 func (m mutex) isHeld() bool {
 	if m.owner == 0 || m.owner > maxTID || m.users == 0 || m.users > maxTID || m.count > maxTID {
 		return false
@@ -95,7 +95,8 @@ func (e *examiner) futexOwner(w *Wait) Finding {
 	case waitsForWord && m.isHeld():
 		return e.heldBy(t, address, m.owner, shared)
 	case waitsForWord && shared && named != nil && named != t && m.word == named.OwnTID:
-		// The kernel clears an exiting thread's id, and wakes that word as a shared futex.
+		// This is pthread_join: the kernel clears an exiting thread's id, and wakes that word as a
+		// shared futex.
 		f.Note = ""
 		f.byThread("for the exit of", named)
 	}
@@ -105,7 +106,8 @@ func (e *examiner) futexOwner(w *Wait) Finding {
 func (e *examiner) heldBy(waiter *Thread, address uint64, owner uint32, shared bool) Finding {
 	f := Finding{Cause: cause.LockFutex, Rank: Blocked, Resource: fmt.Sprintf("mutex %#x", address)}
 	holder := e.ownTIDs[ownTID{waiter.PID, owner}]
-	// Another process's thread can be told only where its id means the same to us.
+	// A shared mutex may be held by another process's thread. Its id can be trusted only if both
+	// threads have the same ids in their own PID namespace as in ours.
 	if other := e.Threads[record.TID(owner)]; holder == nil && shared && other != nil && other.OwnTID == owner && waiter.OwnTID == uint32(waiter.TID) {
 		holder = other
 	}

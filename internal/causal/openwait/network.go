@@ -18,7 +18,7 @@ type network struct {
 	byInode     map[uint64]*proc.Socket
 	connections map[[2]netip.AddrPort]*proc.Socket // by local and remote address
 	listeners   map[uint16][]*proc.Socket
-	// pending has the listener of each Unix client that it has yet to accept.
+	// pending maps the inode of each Unix client that is not yet accepted to its listener.
 	pending map[uint64]*proc.Socket
 }
 
@@ -27,7 +27,7 @@ func (e *examiner) network(pid record.PID) *network {
 		return n
 	}
 	tid := e.processes[pid][0].TID
-	name, ok := ask(e.reader, func() (string, error) { return e.system.Network(tid) })
+	name, ok := query(e.reader, func() (string, error) { return e.system.Network(tid) })
 	n := e.networks[name]
 	switch {
 	case n != nil:
@@ -79,19 +79,19 @@ func (n *network) listening(address netip.AddrPort) (listeners []*proc.Socket) {
 	return listeners
 }
 
-// mate returns the other end of a TCP connection, and its namespace, if a watched
-// process is in that.
-func (e *examiner) mate(own *network, s *proc.Socket) (*proc.Socket, *network) {
+// peer returns the other end of a TCP connection and its network namespace. It looks only in the
+// namespaces of watched processes.
+func (e *examiner) peer(own *network, s *proc.Socket) (*proc.Socket, *network) {
 	key := [2]netip.AddrPort{s.Remote, s.Local}
-	if mate := own.connections[key]; mate != nil || s.Remote.Addr().IsLoopback() {
-		return mate, own
+	if peer := own.connections[key]; peer != nil || s.Remote.Addr().IsLoopback() {
+		return peer, own
 	}
 	for i := 0; len(e.networkOf) < len(e.pids); i++ {
 		e.network(e.pids[i])
 	}
 	for _, n := range e.networks {
-		if mate := n.connections[key]; mate != nil {
-			return mate, n
+		if peer := n.connections[key]; peer != nil {
+			return peer, n
 		}
 	}
 	return nil, nil

@@ -19,7 +19,7 @@ type Thread struct {
 	PID  record.PID
 	TID  record.TID
 	Name string
-	// OwnTID is what gettid returns to it, and so what its mutexes store.
+	// OwnTID is the thread's id in its own PID namespace, which is what its mutexes store.
 	OwnTID uint32
 	IsGo   bool
 }
@@ -27,25 +27,25 @@ type Thread struct {
 // Party is the thread as a wait names it.
 func (t *Thread) Party() record.Party { return record.NewParty(t.PID, t.TID, t.Name) }
 
-// Rank says how telling a wait is.
+// Rank says how likely a wait is to be a problem.
 type Rank uint8
 
-// The ranks, from the most telling.
+// The ranks, the most serious first.
 const (
-	Deadlocked Rank = iota // it is on a ring
-	Doomed                 // its chain runs into a ring
-	Blocked                // work is held up
-	Unsure                 // a thread with nothing to do would wait like this too
-	Idle                   // for a timer, or for work to come
+	Deadlocked     Rank = iota // on a cycle of the wait-for graph
+	BehindDeadlock             // waits, directly or not, for a deadlocked thread
+	Blocked                    // work is held up
+	Unsure                     // a thread with nothing to do would wait like this too
+	Idle                       // waits for a timer, or for work to come
 )
 
-// Wait is an open wait, and what is known of its far end.
+// Wait is an open wait, and what is known of its holder.
 type Wait struct {
 	Thread *Thread
 	Record record.Wait
 	Finding
-	// Ring is the deadlock that the wait is on, or runs into.
-	Ring []*Wait
+	// Cycle is the deadlock that the wait is part of, or leads to.
+	Cycle []*Wait
 }
 
 // Finding is what the evidence says of a wait.
@@ -53,11 +53,12 @@ type Finding struct {
 	Cause    cause.Cause
 	Rank     Rank
 	Resource string
-	// Age can exceed the wait's own: an event loop wakes for other things meanwhile.
+	// Age is how long the thread has waited for Resource. It can exceed the duration of the wait,
+	// since an event loop wakes for other things meanwhile.
 	Age time.Duration
 	// Holder is the other party, or zero. Its TID is 0 if only the process is known.
 	Holder record.Party
-	// Role says what Holder is to the wait, as words that lead up to its name.
+	// Role is the holder's relation to the wait, as the words before its name, such as "held by".
 	Role string
 	// Note says why the chain ends here, where evidence is lacking.
 	Note string
@@ -68,21 +69,21 @@ type Finding struct {
 	sole bool
 }
 
-// Snapshot is the targets at one moment.
+// Snapshot is the state of the watched processes at one moment.
 type Snapshot struct {
 	Timeline *timeline.Timeline
 	Threads  map[record.TID]*Thread
 	Open     []record.Wait
-	// Relist lists the open waits anew. A ring counts only if none of its threads has
-	// moved while the evidence was read.
+	// Relist lists the open waits again. A cycle counts as a deadlock only if none of its threads
+	// has run while the evidence was read.
 	Relist func() ([]record.Wait, error)
 }
 
 // Result is what [Examine] found.
 type Result struct {
 	Waits map[record.TID]*Wait
-	// Rings are the deadlocks. Each begins with its lowest thread id.
-	Rings [][]*Wait
+	// Cycles are the deadlocks. Each begins with its lowest thread id.
+	Cycles [][]*Wait
 	// Problems say what evidence could not be had, and how to get it.
 	Problems []Problem
 }
@@ -103,7 +104,7 @@ type examiner struct {
 
 	ownTIDs     map[ownTID]*Thread
 	futexes     map[futex]Finding
-	ends        map[end][]record.PID
+	pipeEnds    map[pipeEnd][]record.PID
 	networks    map[string]*network
 	networkOf   map[record.PID]*network
 	descriptors func() *descriptors
@@ -111,27 +112,27 @@ type examiner struct {
 	conflicts   func() conflicts
 }
 
-// Examine finds the far end of each open wait, and the deadlocks among them.
+// Examine finds the holder of each open wait, and the deadlocks among the waits.
 func Examine(system System, s Snapshot) Result {
 	e := newExaminer(system, s)
 	// Futexes come first, since they cost least and the budget may run out.
 	order := slices.SortedFunc(maps.Values(e.waits), func(a, b *Wait) int {
-		return cmp.Or(cost(a)-cost(b), cmp.Compare(a.Record.Start(), b.Record.Start()), cmp.Compare(a.Thread.TID, b.Thread.TID))
+		return cmp.Or(examineOrder(a)-examineOrder(b), cmp.Compare(a.Record.Start(), b.Record.Start()), cmp.Compare(a.Thread.TID, b.Thread.TID))
 	})
 	for _, w := range order {
 		w.Finding = e.examine(w)
 		w.Age = cmp.Or(w.Age, w.Record.Duration())
 	}
-	rings := e.rings(order)
+	cycles := e.cycles(order)
 	e.promote(order)
-	return Result{e.waits, rings, e.problems}
+	return Result{e.waits, cycles, e.problems}
 }
 
 func newExaminer(system System, s Snapshot) *examiner {
 	e := &examiner{
 		Snapshot: s, reader: &reader{system: system},
 		waits: map[record.TID]*Wait{}, processes: map[record.PID][]*Thread{}, ownTIDs: map[ownTID]*Thread{},
-		futexes: map[futex]Finding{}, ends: map[end][]record.PID{},
+		futexes: map[futex]Finding{}, pipeEnds: map[pipeEnd][]record.PID{},
 		networks: map[string]*network{}, networkOf: map[record.PID]*network{},
 	}
 	e.descriptors, e.children, e.conflicts = sync.OnceValue(e.listDescriptors), sync.OnceValue(e.listChildren), sync.OnceValue(e.listConflicts)
@@ -148,7 +149,7 @@ func newExaminer(system System, s Snapshot) *examiner {
 	return e
 }
 
-func cost(w *Wait) int {
+func examineOrder(w *Wait) int {
 	if w.Record.Kind() == record.Futex {
 		return 0
 	}
@@ -176,7 +177,7 @@ func (e *examiner) examine(w *Wait) Finding {
 	case why == cause.CPUThrottled || why.State() == cause.Disk || why.State() == cause.Memory:
 		f := Finding{Cause: why, Rank: Blocked, Resource: e.Timeline.Name(r.Object())}
 		if f.Resource == "" && r.Kind() == record.File && r.FD() >= 0 {
-			f.Resource = e.target(w.Thread.TID, r.FD()) // the timeline forgets names
+			f.Resource = e.target(w.Thread.TID, r.FD()) // the timeline may have evicted the name
 		}
 		return f
 	case call.Class == syscalls.Poll || call.Class == syscalls.Select || call.Class == syscalls.Epoll:

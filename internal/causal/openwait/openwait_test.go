@@ -114,11 +114,11 @@ func TestARingCountsOnlyIfNobodyMoved(t *testing.T) {
 	s.onFutex(11, 0x100, ownedBy(12))
 	s.onFutex(12, 0x200, ownedBy(11))
 	found := s.examine()
-	require.Equal(t, [][]*Wait{{found.Waits[11], found.Waits[12]}}, found.Rings)
-	assert.Equal(t, Doomed, found.Waits[10].Rank)
+	require.Equal(t, [][]*Wait{{found.Waits[11], found.Waits[12]}}, found.Cycles)
+	assert.Equal(t, BehindDeadlock, found.Waits[10].Rank)
 
-	assert.Empty(t, s.examine(s.open[1]).Rings, "one runs")
-	assert.Empty(t, s.examine(s.open[1], openWait(12, 2*time.Second, timelinetest.Wait{Syscall: "futex"})).Rings, "one waits anew")
+	assert.Empty(t, s.examine(s.open[1]).Cycles, "one runs")
+	assert.Empty(t, s.examine(s.open[1], openWait(12, 2*time.Second, timelinetest.Wait{Syscall: "futex"})).Cycles, "one waits anew")
 }
 
 func TestAThreadCanDeadlockAlone(t *testing.T) {

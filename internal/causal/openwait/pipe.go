@@ -7,8 +7,8 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// end is the reading or the writing end of a pipe.
-type end struct {
+// pipeEnd is the reading or the writing end of a pipe.
+type pipeEnd struct {
 	target string
 	inode  uint64
 	reads  bool
@@ -24,19 +24,20 @@ func (e *examiner) pipe(t *Thread, fd int32, writing bool) Finding {
 		f.Note = "the holder is unknown: the descriptor could not be read"
 		return f
 	}
-	other := end{f.Resource, own.Inode, writing}
-	pids, known := e.ends[other]
+	other := pipeEnd{f.Resource, own.Inode, writing}
+	pids, known := e.pipeEnds[other]
 	if !known {
 		pids = e.holders(other.target, func(d descriptor) bool {
 			file, ok := e.file(d.tid, d.fd)
 			return ok && file.Inode == other.inode && (other.reads && file.Reads || !other.reads && file.Writes)
 		})
-		e.ends[other] = pids
+		e.pipeEnds[other] = pids
 	}
 	others := slices.DeleteFunc(slices.Clone(pids), func(pid record.PID) bool { return pid == t.PID })
 	if len(others) == 0 && len(pids) > 0 {
 		// Programs wake themselves through a pipe, from a thread or a signal handler.
-		if f.Note = "the holder is unknown: of the watched processes, only its own has the other end"; !writing {
+		f.Note = "the holder is unknown: of the watched processes, only its own has the other end"
+		if !writing {
 			f.Rank = Idle
 		}
 		return f

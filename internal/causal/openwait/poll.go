@@ -12,10 +12,11 @@ import (
 	"github.com/underspan/underspan/internal/model/syscalls"
 )
 
-// maxPolled bounds the descriptors of one wait that are looked into.
+// maxPolled bounds the descriptors that are examined for one wait.
 const maxPolled = 4096
 
-// poll examines a wait for any of some descriptors. why is its cause by the record.
+// poll examines a wait in poll, select or epoll, and returns the most serious finding among its
+// descriptors. why is the cause that the wait's record alone gives.
 func (e *examiner) poll(w *Wait, why cause.Cause) Finding {
 	t, class := w.Thread, e.Timeline.Syscalls.Class(w.Record.Syscall())
 	polled, ok := e.polled(w, class)
@@ -51,11 +52,12 @@ func (e *examiner) onDescriptor(t *Thread, p proc.Polled, alone, inLoop bool) Fi
 		if alone {
 			return e.socket(t, inode, p.Output)
 		}
-		return e.amongOthers(t, inode, p.Output)
+		return e.loopSocket(t, inode, p.Output)
 	}
 	switch {
 	case strings.HasPrefix(target, "pipe:["):
-		// An event loop listens to its standard input, and to pipes of its own.
+		// An event loop always listens to its standard input and to its own pipes, so a read there
+		// is no sign of a problem.
 		if f := e.pipe(t, p.FD, p.Output); alone || p.Output || !inLoop && f.Role != "" {
 			return f
 		}
@@ -65,10 +67,9 @@ func (e *examiner) onDescriptor(t *Thread, p proc.Polled, alone, inLoop bool) Fi
 	return Finding{Rank: Idle}
 }
 
-// amongOthers examines one of the sockets of an event loop. Most of them are idle,
-// so one counts only if it is connecting, cannot send, or is a client's and was
-// the last to speak.
-func (e *examiner) amongOthers(t *Thread, inode uint64, output bool) Finding {
+// loopSocket examines one of an event loop's many sockets. Most are idle, so a socket counts only
+// if it is connecting, cannot send, or is a client that has sent more recently than it received.
+func (e *examiner) loopSocket(t *Thread, inode uint64, output bool) Finding {
 	n := e.network(t.PID)
 	s := n.byInode[inode]
 	switch {
@@ -77,7 +78,8 @@ func (e *examiner) amongOthers(t *Thread, inode uint64, output bool) Finding {
 		return e.socket(t, inode, true)
 	case s.Protocol == proc.TCP && s.Established && n.isClient(s) && s.Sent > 0 && s.SinceSent <= s.SinceReceived:
 		f := e.socket(t, inode, false)
-		if f.Age = s.SinceSent; s.SinceSent == s.SinceReceived && s.Received > 0 {
+		f.Age = s.SinceSent
+		if s.SinceSent == s.SinceReceived && s.Received > 0 {
 			f.Rank, f.Next, f.Note = Unsure, nil, "it may be idle: it last sent and received within one tick"
 		}
 		return f
@@ -85,8 +87,8 @@ func (e *examiner) amongOthers(t *Thread, inode uint64, output bool) Finding {
 	return Finding{Cause: cause.NetPeer, Rank: Idle}
 }
 
-// polled lists a wait's descriptors. The kernel leaves the sets of poll and select
-// as they are until it returns.
+// polled lists the descriptors that a wait is for. The sets of poll and select can be read from the
+// process's memory, since the kernel changes them only when the call returns.
 func (e *examiner) polled(w *Wait, class syscalls.Class) (polled []proc.Polled, ok bool) {
 	r, tid := w.Record, w.Thread.TID
 	if class != syscalls.Epoll && r.FD() >= 0 {

@@ -19,7 +19,8 @@ func (e *examiner) socket(t *Thread, inode uint64, writing bool) Finding {
 	}
 	n := e.network(t.PID)
 	s := n.byInode[inode]
-	// A server that reads from a client is, as far as can be told, between requests.
+	// By default a read is idle: a server that reads from a client is, as far as can be told,
+	// between requests.
 	rank := Idle
 	switch {
 	case s == nil:
@@ -29,16 +30,18 @@ func (e *examiner) socket(t *Thread, inode uint64, writing bool) Finding {
 	case s.Connecting:
 		return Finding{Cause: cause.NetConnect, Rank: Blocked, Resource: s.Remote.String()}
 	case s.Protocol == proc.Unix:
-		if e.unixPeer(&f, n, s); s.Path == "" && f.Resource != "" {
+		e.unixPeer(&f, n, s)
+		if s.Path == "" && f.Resource != "" {
 			rank = Blocked
 		} else if s.Path == "" && f.Holder.PID == t.PID && !writing {
-			// Programs wake themselves through a pair, from a thread or a signal handler.
+			// Programs wake themselves through a socket pair, from a thread or a signal handler.
 			return Finding{Cause: f.Cause, Rank: Idle}
 		} else if s.Path == "" {
 			rank = Unsure
 		}
 	default:
-		if f.Resource = s.Remote.String(); s.Remote.Port() == dnsPort && !writing {
+		f.Resource = s.Remote.String()
+		if s.Remote.Port() == dnsPort && !writing {
 			f.Cause = cause.NetDNS
 		}
 		if s.Protocol == proc.TCP {
@@ -62,14 +65,14 @@ func (n *network) isClient(s *proc.Socket) bool {
 }
 
 func (e *examiner) tcpPeer(f *Finding, own *network, s *proc.Socket) {
-	switch mate, n := e.mate(own, s); {
-	case mate == nil:
+	switch peer, n := e.peer(own, s); {
+	case peer == nil:
 		f.Note = "the peer is remote, or not watched"
-	case mate.Inode == 0 && mate.Established:
+	case peer.Inode == 0 && peer.Established:
 		f.Cause = cause.NetAcceptQueue
-		e.bySockets(f, "not yet accepted by", n.listening(mate.Local)...)
+		e.bySockets(f, "not yet accepted by", n.listening(peer.Local)...)
 	default:
-		e.bySockets(f, "for", mate)
+		e.bySockets(f, "for", peer)
 	}
 }
 
@@ -79,9 +82,10 @@ func (e *examiner) unixPeer(f *Finding, n *network, s *proc.Socket) {
 		e.bySockets(f, "not yet accepted by", listener)
 		return
 	}
-	mate := cmp.Or(n.byInode[s.Mate], &proc.Socket{Inode: s.Mate})
-	if f.Resource = cmp.Or(mate.Path, s.Path); s.Mate != 0 {
-		e.bySockets(f, "for", mate)
+	peer := cmp.Or(n.byInode[s.Mate], &proc.Socket{Inode: s.Mate})
+	f.Resource = cmp.Or(peer.Path, s.Path)
+	if s.Mate != 0 {
+		e.bySockets(f, "for", peer)
 	}
 }
 

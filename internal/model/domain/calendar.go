@@ -8,10 +8,10 @@ import (
 
 const maxExceptions = 1024
 
-func compileWindow(name string, spec WindowSpec, f faults) *window {
+func compileWindow(name string, spec WindowSpec, f configErrors) *window {
 	w := &window{name: name, except: map[int64]bool{}}
 	var err error
-	// Local would give each node a window of its own.
+	// "Local" is refused: it would give each node a different window.
 	if w.zone, err = time.LoadLocation(spec.TimeZone); err != nil || spec.TimeZone == "" || spec.TimeZone == "Local" {
 		f.add("time_zone", "must be an IANA zone such as Europe/London or UTC, not %q", spec.TimeZone)
 	}
@@ -42,7 +42,7 @@ func compileWindow(name string, spec WindowSpec, f faults) *window {
 	if w.close <= w.open {
 		w.close += day
 	}
-	// A cycle of a whole day is the only one, however short the day's hours are.
+	// Without 'every', one cycle of 24 hours covers the day's opening, however short that is.
 	if w.every = cmp.Or(spec.Every, day); w.every < time.Second || w.every > day {
 		f.add("every", "must be from 1s to 24h, not %v", spec.Every)
 	}
@@ -52,7 +52,8 @@ func compileWindow(name string, spec WindowSpec, f faults) *window {
 	return w
 }
 
-// markDays takes a day, or a range that may run over the weekend.
+// markDays sets the weekdays that text names: one day, or a range that may wrap around, such as
+// fri-mon. It reports whether text was valid.
 func markDays(days *[7]bool, text string) bool {
 	from, to, isRange := strings.Cut(text, "-")
 	if !isRange {

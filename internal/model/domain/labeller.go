@@ -11,23 +11,24 @@ const maxCachedNames = 4096
 
 // A Labeller applies rules to batches of spans. It is safe for concurrent use.
 type Labeller struct {
-	rules  *Rules
-	memory *memory
+	rules        *Rules
+	contextCache *contextCache
 	// byName holds the candidates of the names that IsLate has seen.
 	byName *lru.Cache[string, []candidate]
 }
 
-// NewLabeller returns one that keeps so many bytes about earlier batches.
+// NewLabeller returns a Labeller that keeps up to memoryBytes of context from earlier batches.
 func NewLabeller(rules *Rules, memoryBytes int) *Labeller {
 	byName, _ := lru.New[string, []candidate](maxCachedNames) // a valid size
-	return &Labeller{rules, newMemory(max(0, memoryBytes)), byName}
+	return &Labeller{rules, newContextCache(max(0, memoryBytes)), byName}
 }
 
 // IsLate reports whether Label would give a span a miss that its verdict can explain. It remembers nothing of the span.
 func (l *Labeller) IsLate(s *Span) bool {
 	candidates, known := l.byName.Get(s.Name)
 	if !known {
-		if candidates = l.rules.candidates(s.Name); len(s.Name) <= maxValue {
+		candidates = l.rules.candidates(s.Name)
+		if len(s.Name) <= maxValue {
 			l.byName.Add(s.Name, candidates)
 		}
 	}
@@ -39,27 +40,30 @@ func (l *Labeller) IsLate(s *Span) bool {
 	return kind == MissedDeadline || kind == MissedWindow
 }
 
-// Label returns a label for each span. They may come in any order, and from any
-// number of traces.
+// Label returns a label for each span, at the same index. The spans may come in any order, and from
+// any number of traces.
 func (l *Labeller) Label(spans []Span) []Label {
 	b := batch{
 		Labeller: l, spans: spans, index: make(map[Key]int, len(spans)), candidates: map[string][]candidate{},
-		heritages: make([]*heritage, len(spans)), labels: make([]Label, len(spans)),
+		contexts: make([]*spanContext, len(spans)), labels: make([]Label, len(spans)),
 	}
 	order := make([]int, len(spans))
 	for i := range spans {
-		if order[i] = i; spans[i].Key.valid() {
+		order[i] = i
+		if spans[i].Key.valid() {
 			b.index[spans[i].Key] = i
 		}
 	}
-	// A link leads to a span that began earlier, which is then labelled already.
+	// Label in order of start: a link leads to a span that began earlier, which then has its label
+	// already.
 	slices.SortStableFunc(order, func(i, j int) int { return spans[i].Start.Compare(spans[j].Start) })
 	var path []int
 	for _, i := range order {
-		// Marking the way up ends the climb in a ring of parents.
+		// Climb to the first labelled ancestor, then label on the way down. Marking each span on
+		// the way up ends the climb if the parents form a cycle.
 		path = path[:0]
-		for found := true; found && b.heritages[i] == nil; i, found = b.index[spans[i].parent()] {
-			path, b.heritages[i] = append(path, i), nothing
+		for found := true; found && b.contexts[i] == nil; i, found = b.index[spans[i].parent()] {
+			path, b.contexts[i] = append(path, i), emptyContext
 		}
 		for _, i := range slices.Backward(path) {
 			b.label(i)
@@ -72,11 +76,12 @@ func (s *Span) parent() Key { return Key{s.Key.Trace, s.Parent} }
 
 type batch struct {
 	*Labeller
-	spans     []Span
-	index     map[Key]int
-	heritages []*heritage
-	labels    []Label
-	// candidates spares the patterns: a batch has few names, and most match nothing.
+	spans    []Span
+	index    map[Key]int
+	contexts []*spanContext
+	labels   []Label
+	// candidates caches the matching of names: a batch has few distinct names, and most match no
+	// rule.
 	candidates map[string][]candidate
 }
 
@@ -99,35 +104,38 @@ func firstMatch(candidates []candidate, s *Span) (*rule, match) {
 	return nil, nil
 }
 
-func (b *batch) heritageOf(key Key) *heritage {
-	if i, ok := b.index[key]; ok && b.heritages[i] != nil {
-		return b.heritages[i]
+func (b *batch) contextOf(key Key) *spanContext {
+	if i, ok := b.index[key]; ok && b.contexts[i] != nil {
+		return b.contexts[i]
 	}
 	if !key.valid() {
-		return nothing
+		return emptyContext
 	}
-	return b.memory.recall(key)
+	return b.contextCache.get(key)
 }
 
 func (b *batch) label(i int) {
 	s, label := &b.spans[i], &b.labels[i]
-	h := b.heritageOf(s.parent())
+	h := b.contextOf(s.parent())
 	var r *rule
 	if !s.IsKernel {
 		var m match
 		r, m = b.find(s)
-		if h = h.withValues(b.rules.keys, s, m); r != nil {
+		h = h.withValues(b.rules.keys, s, m)
+		if r != nil {
 			h = h.withEvent(r, b.event(r, s, h))
 		}
 	}
-	if h != nothing && s.Key.valid() {
-		b.memory.keep(s.Key, h)
+	if h != emptyContext && s.Key.valid() {
+		b.contextCache.put(s.Key, h)
 	}
-	if b.heritages[i] = h; h.event == nil {
+	b.contexts[i] = h
+	if h.event == nil {
 		return
 	}
 	verdict := s.Verdict()
-	if label.Event, label.Inherited = h.event, r == nil; r != nil {
+	label.Event, label.Inherited = h.event, r == nil
+	if r != nil {
 		label.Timing = r.judge(s, verdict)
 	}
 	label.Summary = summarize(label, s, verdict)

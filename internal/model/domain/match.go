@@ -19,7 +19,7 @@ type condition struct {
 	pattern *regexp.Regexp
 }
 
-func compileMatch(spec MatchSpec, f faults) (m match) {
+func compileMatch(spec MatchSpec, f configErrors) (m match) {
 	add := func(yamlKey, key, pattern string) {
 		if pattern == "" || len(pattern) > maxPattern {
 			f.add(yamlKey, "must be a regular expression of 1 to %d bytes; .+ matches any value", maxPattern)
@@ -69,7 +69,8 @@ func (m match) fitsAttributes(s *Span) bool {
 	return !slices.ContainsFunc(m, func(c condition) bool { return c.key != "" && !c.accepts(s.Attribute(c.key)) })
 }
 
-// captures passes on what the named groups took from a span that fits m.
+// captures calls take for each named group in m's patterns, with what it captured from a span that
+// matches m.
 func (m match) captures(s *Span, take func(name, value string)) {
 	for _, c := range m {
 		names := c.pattern.SubexpNames()

@@ -17,10 +17,10 @@ const (
 	maxKeys         = 128
 )
 
-// Rules are a Spec made ready for use. They never change.
+// Rules are a compiled Spec. They never change.
 type Rules struct {
 	events []*rule
-	// keys are those that the templates read.
+	// keys lists the attributes and captures that the templates read.
 	keys []string
 }
 
@@ -34,11 +34,12 @@ type rule struct {
 	window          *window
 }
 
-// Compile reports every key that is wrong. It names an event's keys by the event,
-// as in 'events[order].deadline', since presets shift the positions.
+// Compile checks and compiles a Spec. Its error reports every key that is wrong. It gives an
+// event's keys by the event's name, as in 'events[order].deadline', since presets shift the
+// indexes.
 func Compile(spec Spec) (*Rules, error) {
 	var errs []error
-	f := faults{list: &errs}
+	f := configErrors{list: &errs}
 	if !f.within("events", len(spec.Events), maxEvents) || !f.within("windows", len(spec.Windows), maxWindows) {
 		return nil, errors.Join(errs...)
 	}
@@ -49,7 +50,8 @@ func Compile(spec Spec) (*Rules, error) {
 	}
 	named := map[string]*rule{}
 	for _, e := range spec.Events {
-		if f.checkName("events", e.Name); named[e.Name] != nil {
+		f.checkName("events", e.Name)
+		if named[e.Name] != nil {
 			f.add("events", "has the name %q twice", e.Name)
 		}
 		named[e.Name] = &rule{name: e.Name}
@@ -67,7 +69,8 @@ func Compile(spec Spec) (*Rules, error) {
 		r.triggers = slices.DeleteFunc(r.triggers, func(t *rule) bool { return !slices.Contains(rules.events, t) })
 	}
 	slices.Sort(rules.keys)
-	if rules.keys = slices.Compact(rules.keys); len(rules.keys) > maxKeys {
+	rules.keys = slices.Compact(rules.keys)
+	if len(rules.keys) > maxKeys {
 		f.add("events", "read %d attributes in their templates, and the limit is %d", len(rules.keys), maxKeys)
 	}
 	if len(errs) > 0 {
@@ -76,7 +79,7 @@ func Compile(spec Spec) (*Rules, error) {
 	return rules, nil
 }
 
-func (r *rule) compile(e EventSpec, events map[string]*rule, windows map[string]*window, f faults) {
+func (r *rule) compile(e EventSpec, events map[string]*rule, windows map[string]*window, f configErrors) {
 	if len(e.Match) == 0 {
 		f.add("match", "must be set, unless a preset has an event of this name")
 	}
@@ -132,7 +135,7 @@ type candidate struct {
 	match match
 }
 
-// candidates lists, in order, the ways in which a span of some name can be an event.
+// candidates lists, in order of priority, the rules and matches that a span's name allows.
 func (r *Rules) candidates(name string) (list []candidate) {
 	for _, event := range r.events {
 		for _, m := range event.matches {
@@ -144,14 +147,15 @@ func (r *Rules) candidates(name string) (list []candidate) {
 	return list
 }
 
-// event has no trigger yet.
+// event renders the rule's templates into an Event, which has no trigger yet.
 func (r *rule) event(values map[string]string) *Event {
 	e := &Event{Name: r.name}
 	if id, complete := r.id.render(values); complete {
 		e.ID = id
 	}
-	if e.phrase, _ = r.description.render(values); e.phrase == "" {
-		e.phrase = fit(strings.TrimSpace(r.name+" "+e.ID), maxValue)
+	e.phrase, _ = r.description.render(values)
+	if e.phrase == "" {
+		e.phrase = shorten(strings.TrimSpace(r.name+" "+e.ID), maxValue)
 	}
 	e.Description = e.phrase
 	return e

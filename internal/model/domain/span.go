@@ -10,7 +10,7 @@ type Key struct {
 
 func (k Key) valid() bool { return k.Trace != [16]byte{} && k.Span != [8]byte{} }
 
-// Span is what the rules see of one.
+// Span is the part of a span that the rules can see.
 type Span struct {
 	Key    Key
 	Parent [8]byte
@@ -24,7 +24,8 @@ type Span struct {
 
 // Details are the parts of a span that are read only when they are needed.
 type Details interface {
-	// Attribute is the span's, or else its resource's, as text; or "".
+	// Attribute returns an attribute of the span, or else of its resource, as text. It is "" if
+	// neither has it.
 	Attribute(key string) string
 	Links() []Key
 	Verdict() Verdict
@@ -54,7 +55,7 @@ type Event struct {
 type Label struct {
 	// Event is nil for a span that gains nothing.
 	Event *Event
-	// Inherited says that the span lies below its event, and so has no Timing.
+	// Inherited says that the span is a descendant of its event's span, and so has no Timing.
 	Inherited bool
 	Timing    Timing
 	// Summary is "" for a span with no verdict and no miss.

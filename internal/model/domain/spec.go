@@ -9,17 +9,17 @@ import (
 
 // Spec is a set of rules as the YAML gives them.
 type Spec struct {
-	// Events are tried in order, and a span is the first that it matches.
+	// Events are tried in order, and the first that matches a span applies.
 	Events  []EventSpec           `mapstructure:"events"`
 	Windows map[string]WindowSpec `mapstructure:"windows"`
 }
 
-// EventSpec is the rule for one kind of event. A nil key is one that was left out,
-// which an override must tell from one that was set to nothing.
+// EventSpec is the rule for one kind of event. A nil field is a key that was left out, which an
+// override must tell apart from a key that was set to an empty value.
 type EventSpec struct {
 	Name     string `mapstructure:"name"`
 	Disabled bool   `mapstructure:"disabled"`
-	// Match holds alternatives.
+	// Match holds alternatives: a span must match any one.
 	Match []MatchSpec `mapstructure:"match,omitempty"`
 	// ID and Description are templates.
 	ID          *string `mapstructure:"id,omitempty"`
@@ -46,9 +46,9 @@ type WindowSpec struct {
 	// Open and Close are both midnight if left out.
 	Open  string `mapstructure:"open"`
 	Close string `mapstructure:"close"`
-	// Every cuts the day's hours into cycles. With 0 they are one.
+	// Every cuts the time from Open to Close into cycles of this length. With 0 there is one cycle.
 	Every time.Duration `mapstructure:"every"`
-	// Length is how long each cycle is open. With 0, until the next.
+	// Length is how long each cycle is open. With 0, it is open until the next cycle.
 	Length time.Duration `mapstructure:"length"`
 	// Except lists dates, which YAML reads as times unless they are quoted.
 	Except []any `mapstructure:"except"`
@@ -62,7 +62,7 @@ func (s Spec) Over(base Spec) Spec {
 	kept, changed := slices.Clone(base.Events), map[string]bool{}
 	for _, e := range s.Events {
 		at := slices.IndexFunc(kept, func(b EventSpec) bool { return b.Name == e.Name })
-		// A name that is given twice stays so, for Compile to refuse.
+		// A name that s gives twice stays twice in the result, for Compile to refuse.
 		if at < 0 || changed[e.Name] {
 			added = append(added, e)
 		} else {

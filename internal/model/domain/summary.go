@@ -7,12 +7,13 @@ import (
 	"time"
 )
 
-// minSubject is what a long verdict must leave of the description.
+// minSubject is the bytes of a summary that the event's description keeps, however long the verdict
+// is.
 const minSubject = 72
 
-// These go from a long sentence, in turn: pids, the addresses of named peers, and
-// directories. causal.summary still has them.
-var trimmings = []struct {
+// optionalDetails are removed in turn from a sentence that is too long: pids, the addresses of
+// named peers, and directories. causal.summary still has them.
+var optionalDetails = []struct {
 	pattern *regexp.Regexp
 	rest    string
 }{
@@ -21,7 +22,8 @@ var trimmings = []struct {
 	{regexp.MustCompile(` (?:/|\.\.\.)\S*/(\S)`), " $1"},
 }
 
-// summarize leans on a verdict's summary beginning with its time: "38 of 84 ms: ...".
+// summarize returns the sentence of domain.summary. It relies on a verdict's summary beginning with
+// its time, as in "38 of 84 ms: ...".
 func summarize(l *Label, s *Span, v Verdict) string {
 	miss := l.Timing.Miss
 	if miss.Kind == "" && v.RootCause == "" {
@@ -64,13 +66,13 @@ func summarize(l *Label, s *Span, v Verdict) string {
 		subject += ","
 	}
 	room := maxValue - len(outcome)
-	for _, detail := range trimmings {
+	for _, detail := range optionalDetails {
 		if len(subject)+len(verdict) > room {
 			verdict = detail.pattern.ReplaceAllString(verdict, detail.rest)
 		}
 	}
-	subject = fit(subject, max(minSubject, room-len(verdict)))
-	return subject + outcome + fit(verdict, room-len(subject))
+	subject = shorten(subject, max(minSubject, room-len(verdict)))
+	return subject + outcome + shorten(verdict, room-len(subject))
 }
 
 func words(d time.Duration) string {

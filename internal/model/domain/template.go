@@ -85,8 +85,8 @@ func (t template) keys() (keys []string) {
 	return keys
 }
 
-// render writes "?" for a missing value outside brackets, and reports whether
-// there was no need to.
+// render fills in a template. It writes "?" for a missing value outside brackets, and then complete
+// is false.
 func (t template) render(values map[string]string) (text string, complete bool) {
 	var out []byte
 	complete = true
@@ -107,5 +107,5 @@ func (t template) render(values map[string]string) (text string, complete bool) 
 		}
 		complete = complete && (filled || s.optional)
 	}
-	return fit(string(out), maxValue), complete
+	return shorten(string(out), maxValue), complete
 }

@@ -5,20 +5,19 @@ import (
 	"unicode/utf8"
 )
 
-// Jaeger's usual stores do not index a value of 256 bytes or more.
+// maxValue bounds an attribute's bytes: Jaeger's usual stores do not index a value of 256 or more.
 const maxValue = 255
 
 const ellipsis = "..."
 
-// fit returns valid UTF-8 of so many bytes at most. It cuts out the middle, since
-// a sentence names its subject first and its root cause last. A shortened text
-// does not keep the long one alive.
-func fit(text string, most int) string {
+// shorten returns text as valid UTF-8 of at most maxBytes. It cuts out the middle, since a sentence
+// names its subject first and its root cause last. The result does not keep the long text alive.
+func shorten(text string, maxBytes int) string {
 	text = strings.ToValidUTF8(text, string(utf8.RuneError))
-	if len(text) <= most {
+	if len(text) <= maxBytes {
 		return text
 	}
-	head := (most - len(ellipsis)) / 2
-	tail := len(text) - (most - len(ellipsis) - head)
+	head := (maxBytes - len(ellipsis)) / 2
+	tail := len(text) - (maxBytes - len(ellipsis) - head)
 	return strings.ToValidUTF8(text[:head], "") + ellipsis + strings.ToValidUTF8(text[tail:], "")
 }

@@ -16,7 +16,7 @@ const (
 	LateStart MissKind = "late_start"
 )
 
-// Timing sets an event against its deadline and window.
+// Timing compares an event with its deadline and its window.
 type Timing struct {
 	Deadline time.Duration
 	Window   string
@@ -28,7 +28,8 @@ type Timing struct {
 	Miss Miss
 }
 
-// Miss is how an event was late. Of two limits, it concerns the one that came first.
+// Miss is how an event was late. If it missed both its deadline and its window, Miss describes the
+// one that was due first.
 type Miss struct {
 	Kind      MissKind
 	By        time.Duration
@@ -54,15 +55,17 @@ func (r *rule) judge(s *Span, v Verdict) Timing {
 		consider(MissedDeadline, s.Start.Add(r.deadline))
 	}
 	if r.window != nil {
-		if t.Close = r.window.due(s.Start, s.End); !s.Start.Before(t.Close) {
-			// Whatever made it late happened before it began.
+		t.Close = r.window.due(s.Start, s.End)
+		if !s.Start.Before(t.Close) {
+			// Whatever made the span late happened before it began, so its verdict is not the
+			// cause.
 			t.Miss = Miss{Kind: LateStart, By: s.End.Sub(t.Close), RootCause: unknown}
 			return t
 		}
 		consider(MissedWindow, t.Close)
 	}
 	if t.Miss.Kind != "" && v.named() {
-		t.Miss.RootCause, t.Miss.Explained = fit(v.RootCause, maxValue), v.Impact >= t.Miss.By
+		t.Miss.RootCause, t.Miss.Explained = shorten(v.RootCause, maxValue), v.Impact >= t.Miss.By
 	}
 	return t
 }

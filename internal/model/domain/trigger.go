@@ -1,18 +1,19 @@
 package domain
 
-// event makes a span's event, from the values and the events above it.
-func (b *batch) event(r *rule, s *Span, h *heritage) *Event {
+// event makes a span's event, from the values and the events that the span inherits.
+func (b *batch) event(r *rule, s *Span, h *spanContext) *Event {
 	e := r.event(h.values)
 	if e.Trigger = b.trigger(r, e, s, h); e.Trigger != nil {
-		e.Description = fit(e.phrase+", triggered by "+e.Trigger.phrase, maxValue)
+		e.Description = shorten(e.phrase+", triggered by "+e.Trigger.phrase, maxValue)
 	}
 	return e
 }
 
-// trigger looks for each kind that the rule names: above the span, behind its
-// links, and in its values, which are all there is while the parent is yet to come.
-// Failing those, the event shares the trigger of the one that it is part of.
-func (b *batch) trigger(r *rule, e *Event, s *Span, h *heritage) *Event {
+// trigger finds the event that set e off. For each kind of trigger that the rule names, it looks
+// among the span's ancestors, then behind its links, then in its own values, which are all there is
+// while the parent has not arrived. Failing those, e shares the trigger of the event that it is
+// part of.
+func (b *batch) trigger(r *rule, e *Event, s *Span, h *spanContext) *Event {
 	other := func(t *Event) bool { return t != nil && !t.is(e) }
 	for _, kind := range r.triggers {
 		if above := h.triggers[kind]; other(above) {
@@ -31,11 +32,11 @@ func (b *batch) trigger(r *rule, e *Event, s *Span, h *heritage) *Event {
 	return nil
 }
 
-// linked returns nil unless all links lead to one event: a span that serves many
-// was not set off by the one that happens to be remembered.
+// linked returns the event of a kind that all of a span's links lead to, or else nil. A span that
+// serves many events was not set off by the one that happens to be cached.
 func (b *batch) linked(kind *rule, s *Span) (found *Event) {
 	for _, link := range s.Links() {
-		e := b.heritageOf(link).triggers[kind]
+		e := b.contextOf(link).triggers[kind]
 		if e == nil || found != nil && found != e && (e.ID == "" || !found.is(e)) {
 			return nil
 		}

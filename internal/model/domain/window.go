@@ -7,13 +7,13 @@ import (
 
 const day = 24 * time.Hour
 
-// window is a stretch of the wall clock that recurs. Its readings of that clock
-// are held as times in UTC, where every day has 24 hours.
+// window is a recurring period of the wall clock in a time zone. A "reading" of that clock, its
+// date and time of day, is held as a time in UTC, where every day has 24 hours.
 type window struct {
 	name string
 	zone *time.Location
 	days [7]bool
-	// except is keyed by the Unix time of the date's reading.
+	// except holds the closed dates, each as the Unix time of its reading at midnight.
 	except map[int64]bool
 	// open and close count from the midnight before the opening.
 	open, close   time.Duration
@@ -35,19 +35,20 @@ func (w *window) closing(t time.Time) time.Time {
 }
 
 func (w *window) closingOn(date, t time.Time) (end time.Time, opened bool) {
-	first, last := w.reach(date.Add(w.open)), w.reach(date.Add(w.close))
+	first, last := w.instantOf(date.Add(w.open)), w.instantOf(date.Add(w.close))
 	if first.After(t) || !first.Before(last) {
 		return time.Time{}, false
 	}
-	// Short cycles go on through an hour that the clock repeats.
+	// Cycles of up to an hour count elapsed time, so they go on through an hour that the clock
+	// repeats.
 	if w.every <= time.Hour {
 		cycles := min(t.Sub(first), last.Sub(first)-1) / w.every
 		return first.Add(min(cycles*w.every+w.length, last.Sub(first))), true
 	}
-	// Long ones keep their times of day.
+	// Longer cycles keep their times of day when the clock changes.
 	for at := w.open + (w.close-w.open-1)/w.every*w.every; at >= w.open; at -= w.every {
-		if from := w.reach(date.Add(at)); !from.After(t) {
-			if end = w.reach(date.Add(min(at+w.length, w.close))); from.Before(end) {
+		if from := w.instantOf(date.Add(at)); !from.After(t) {
+			if end = w.instantOf(date.Add(min(at+w.length, w.close))); from.Before(end) {
 				return end, true
 			}
 		}
@@ -55,9 +56,9 @@ func (w *window) closingOn(date, t time.Time) (end time.Time, opened bool) {
 	return time.Time{}, false
 }
 
-// reach returns the first instant at which the wall clock shows a reading or has
-// jumped past it. time.Date promises neither side of a change.
-func (w *window) reach(reading time.Time) time.Time {
+// instantOf returns the first instant at which the wall clock shows a reading or has jumped past
+// it. time.Date does not say which side of a clock change it picks.
+func (w *window) instantOf(reading time.Time) time.Time {
 	offset := func(t time.Time) time.Duration {
 		_, seconds := t.In(w.zone).Zone()
 		return time.Duration(seconds) * time.Second
@@ -72,8 +73,8 @@ func (w *window) reach(reading time.Time) time.Time {
 	return jump
 }
 
-// due returns when a span had to end. One that began early and ended inside the
-// window is in time; any other that began outside belongs to the last opening.
+// due returns when a span had to end. A span that began before an opening and ended inside it is in
+// time. Any other span that began outside the window belongs to the previous opening.
 func (w *window) due(start, end time.Time) time.Time {
 	due := w.closing(start)
 	if !start.Before(due) {

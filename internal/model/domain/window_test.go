@@ -13,7 +13,7 @@ import (
 
 func newWindow(spec WindowSpec) (*window, error) {
 	var errs []error
-	w := compileWindow("w", spec, faults{list: &errs})
+	w := compileWindow("w", spec, configErrors{list: &errs})
 	return w, errors.Join(errs...)
 }
 

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxBatchBytes is the most that one batch of a file may take.
+// MaxBatchBytes bounds the size of one batch in a file.
 const MaxBatchBytes = 256 << 20
 
-// ErrCutShort says that a file ends inside a batch, as one that is still being
-// written does. The batches before it were read.
+// ErrCutShort says that a file ends inside a batch, as it may while it is still being written. The
+// earlier batches were read.
 var ErrCutShort = errors.New("the file ends in the middle of a batch")
 
 // Read passes on each batch in a file of OTLP JSON: one to a line as the file
@@ -25,7 +25,7 @@ var ErrCutShort = errors.New("the file ends in the middle of a batch")
 // UTF-16. Batches of metrics and logs are passed on empty.
 func Read(r io.Reader, visit func(ptrace.Traces)) error { return ReadWithLogs(r, visit, nil) }
 
-// ReadWithLogs is Read that also passes on the batches of logs, which may be kernel events.
+// ReadWithLogs is like Read, but also passes on the batches of logs, which may be kernel events.
 func ReadWithLogs(r io.Reader, visit func(ptrace.Traces), visitLogs func(plog.Logs)) error {
 	in := &lineCounter{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
 	decoder := json.NewDecoder(in)
@@ -44,7 +44,7 @@ func ReadWithLogs(r io.Reader, visit func(ptrace.Traces), visitLogs func(plog.Lo
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			return fmt.Errorf("line %d: %w", line, ErrCutShort)
 		case errors.As(err, new(*json.SyntaxError)):
-			line += linesBeforeFault(decoder.Buffered())
+			line += linesBeforeError(decoder.Buffered())
 			return fmt.Errorf("line %d is not JSON (the file exporter's format must be json, with no compression): %w", line, err)
 		case err != nil:
 			return fmt.Errorf("line %d: %w", line, err)
@@ -65,18 +65,18 @@ func ReadWithLogs(r io.Reader, visit func(ptrace.Traces), visitLogs func(plog.Lo
 	}
 }
 
-// linesBeforeFault says how far into an indented batch its syntax error lies. A
-// batch that does not open with a line of its own is blamed where it begins: if
-// it was cut short, the error shows only on the next line.
-func linesBeforeFault(batch io.Reader) int {
-	text, _ := io.ReadAll(batch) // it is in memory
+// linesBeforeError says how many lines into an indented batch its syntax error lies. It returns 0
+// for a batch on one line: if that was cut short, the decoder fails only on the next line, which is
+// not at fault.
+func linesBeforeError(batch io.Reader) int {
+	text, _ := io.ReadAll(batch) // the reader is in memory
 	text = bytes.TrimLeft(text, " \t\r\n")
 	first, _, _ := bytes.Cut(text, []byte{'\n'})
-	var fault *json.SyntaxError
-	if string(bytes.TrimSpace(first)) != "{" || !errors.As(json.Unmarshal(text, new(json.RawMessage)), &fault) {
+	var syntaxErr *json.SyntaxError
+	if string(bytes.TrimSpace(first)) != "{" || !errors.As(json.Unmarshal(text, new(json.RawMessage)), &syntaxErr) {
 		return 0
 	}
-	return bytes.Count(text[:fault.Offset-1], []byte{'\n'})
+	return bytes.Count(text[:syntaxErr.Offset-1], []byte{'\n'})
 }
 
 type lineCounter struct {
@@ -88,7 +88,7 @@ func (c *lineCounter) Read(p []byte) (int, error) {
 	if c.allowance <= 0 {
 		return 0, fmt.Errorf("a batch is over the limit of %d MiB", MaxBatchBytes>>20)
 	}
-	// Short reads keep down what the decoder holds beyond the batch.
+	// Short reads limit how much the decoder buffers beyond the batch.
 	n, err := c.r.Read(p[:min(len(p), 64<<10)])
 	c.lines += bytes.Count(p[:n], []byte{'\n'})
 	c.allowance -= n

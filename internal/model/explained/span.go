@@ -1,4 +1,5 @@
-// Package explained reads spans that the causal processor has explained, from a batch or a file.
+// Package explained reads spans that the causal processor has explained, from a batch or a file of
+// OTLP JSON. Files are streamed a batch at a time, and errors name the line.
 package explained
 
 import (
@@ -12,7 +13,7 @@ import (
 	"github.com/underspan/underspan/internal/model/envelope"
 )
 
-// Span is a span with what its batch says of it.
+// Span is a span with the facts that its resource and scope give.
 type Span struct {
 	ptrace.Span
 	Service string
@@ -20,7 +21,7 @@ type Span struct {
 	IsKernel bool
 }
 
-// Spans yields the spans of a batch, but for a timeline's.
+// Spans yields the spans of a batch, except the envelope spans that carry a timeline.
 func Spans(traces ptrace.Traces) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
 		for _, resource := range traces.ResourceSpans().All() {
@@ -88,7 +89,8 @@ func (s Span) List(key string) (list []string) {
 // HasVerdict reports whether the span has a root cause, even an unknown one.
 func (s Span) HasVerdict() bool { return s.Text(attr.RootCause) != "" }
 
-// Outranks orders spans for attention: those with a verdict, then the longer.
+// Outranks reports whether s deserves attention before other: a span with a verdict comes first,
+// and then the longer span.
 func (s Span) Outranks(other Span) bool {
 	if s.HasVerdict() != other.HasVerdict() {
 		return s.HasVerdict()

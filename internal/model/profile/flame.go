@@ -32,9 +32,9 @@ var script string
 
 const (
 	row, margin, heading = 17, 10, 48
-	letter               = 6.7 // the width of one, in pixels
-	// Frames that are narrower, in pixels, or deeper, count only in their callers.
-	narrowest, deepest = 0.1, 512
+	charWidth            = 6.7 // the width of one character, in pixels
+	// A frame that is narrower (in pixels) or deeper is not drawn, but counts in its callers.
+	minFrameWidth, maxDepth = 0.1, 512
 )
 
 // A box is a frame under one chain of callers.
@@ -48,7 +48,8 @@ func (b *box) add(f Folded, count func(*box, float64)) {
 		at, depth := b, 0
 		count(at, f[stack])
 		for name := range strings.SplitSeq(stack, ";") {
-			if depth++; depth > deepest {
+			depth++
+			if depth > maxDepth {
 				break
 			}
 			if at.callees == nil {
@@ -72,9 +73,9 @@ func (o Flame) Write(w io.Writer, f Folded) error {
 	})
 }
 
-// WriteDifference draws what grew in red and what shrank in blue. A frame is as wide as its two weights
-// together, so that one that is gone shows too. Weights are compared as they are: scale them first
-// if they cover unlike amounts of work.
+// WriteDifference draws what grew in red and what shrank in blue. A frame is as wide as its two
+// weights together, so that a frame that has vanished shows too. Weights are compared as they are:
+// scale them first if they cover different amounts of work.
 func (o Flame) WriteDifference(w io.Writer, before, after Folded) error {
 	var root box
 	root.add(before, func(b *box, weight float64) { b.weight += weight; b.before += weight })
@@ -94,7 +95,8 @@ func (o Flame) amount(weight float64) string {
 	return strings.TrimSpace(strconv.FormatFloat(math.Round(weight*100)/100, 'f', -1, 64) + " " + o.Unit)
 }
 
-// colour is warm for a program, green for the kernel and grey for a remark, and the same for a name in every graph.
+// colour is warm for a program's frame, green for the kernel's and grey for a marker such as [no
+// stack]. A name has the same colour in every graph.
 func colour(name string) string {
 	h := int(crc32.ChecksumIEEE([]byte(name)) >> 8)
 	switch {
@@ -114,7 +116,7 @@ type placed struct {
 }
 
 func place(list []placed, p placed, scale float64) []placed {
-	if !(p.box.weight*scale >= narrowest) {
+	if !(p.box.weight*scale >= minFrameWidth) {
 		return list
 	}
 	list = append(list, p)
@@ -138,7 +140,7 @@ func (o Flame) draw(w io.Writer, root *box, legend string, describe func(string,
 	}
 	height := heading + rows*row + margin
 	out := bufio.NewWriter(w)
-	put := func(format string, values ...any) { _, _ = fmt.Fprintf(out, format+"\n", values...) } // Flush reports it
+	put := func(format string, values ...any) { _, _ = fmt.Fprintf(out, format+"\n", values...) } // Flush reports any error
 	put(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="monospace" font-size="11" fill="#111" role="img" aria-label="%[3]s">`,
 		width, height, text(cmp.Or(o.Title, "Flame graph")))
 	put(`<rect width="100%%" height="100%%" fill="#fff"/>`)
@@ -163,11 +165,11 @@ func printable(r rune) rune {
 	if r == ';' {
 		return r
 	}
-	return plain(r)
+	return sanitize(r)
 }
 
 func fit(name string, width float64) string {
-	letters, room := []rune(name), int((width-6)/letter)
+	letters, room := []rune(name), int((width-6)/charWidth)
 	switch {
 	case len(letters) <= room:
 		return name

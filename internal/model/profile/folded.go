@@ -1,4 +1,8 @@
-// Package profile holds stacks with weights, and writes them as text and as flame graphs.
+// Package profile holds stacks with weights. It reads and writes them as pprof and as folded text,
+// and draws them as flame graphs.
+//
+// An off-CPU sample has two stacks, the waiter's and its waker's. Folded text and flame graphs put
+// the waker's upside down on top of the waiter's; pprof keeps it in a label.
 package profile
 
 import (
@@ -21,9 +25,10 @@ type Folded map[string]float64
 const (
 	// SampleKind is the kind of an Event that is time under one stack.
 	SampleKind = "sample"
-	// Kernel ends the name of a kernel function.
+	// Kernel is the suffix of a kernel function's name.
 	Kernel = "_[k]"
-	// WokenBy is the frame that parts a wait's stack from its waker's, which follows it innermost first.
+	// WokenBy is the frame that separates a wait's stack from its waker's, which follows innermost
+	// first.
 	WokenBy = "[woken by]"
 	// NoStack stands for a stack that could not be had.
 	NoStack = "[no stack]"
@@ -42,13 +47,13 @@ func (f Folded) Add(stack []string, weight float64) {
 		if i > 0 {
 			key.WriteByte(';')
 		}
-		key.WriteString(strings.Map(plain, frame))
+		key.WriteString(strings.Map(sanitize, frame))
 	}
 	f[key.String()] += weight
 }
 
-// plain keeps a name from ending its frame or its line, and from driving a terminal.
-func plain(r rune) rune {
+// sanitize replaces the characters that would end a frame or a line, or control a terminal.
+func sanitize(r rune) rune {
 	switch {
 	case r == ';':
 		return ':'
@@ -80,23 +85,23 @@ func Woken(stack, waker []string) []string {
 func (f Folded) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for _, stack := range slices.Sorted(maps.Keys(f)) {
-		_, _ = fmt.Fprintf(out, "%s %s\n", stack, strconv.FormatFloat(f[stack], 'f', -1, 64)) // Flush reports it
+		_, _ = fmt.Fprintf(out, "%s %s\n", stack, strconv.FormatFloat(f[stack], 'f', -1, 64)) // Flush reports any error
 	}
 	return out.Flush()
 }
 
-// WriteBoth writes a line for each stack of either, with its weight before and after.
+// WriteBoth writes a line for each stack in either profile, with its weights before and after.
 func WriteBoth(w io.Writer, before, after Folded) error {
 	either := maps.Clone(before)
 	maps.Copy(either, after)
 	out := bufio.NewWriter(w)
 	for _, stack := range slices.Sorted(maps.Keys(either)) {
-		_, _ = fmt.Fprintf(out, "%s %.0f %.0f\n", stack, before[stack], after[stack]) // Flush reports it
+		_, _ = fmt.Fprintf(out, "%s %.0f %.0f\n", stack, before[stack], after[stack]) // Flush reports any error
 	}
 	return out.Flush()
 }
 
-// Samples has one for each stack, whose value is its weight times a factor.
+// Samples returns a sample for each stack, whose value is the stack's weight times factor.
 func (f Folded) Samples(factor float64) (samples []Sample) {
 	for _, stack := range slices.Sorted(maps.Keys(f)) {
 		samples = append(samples, Sample{Stack: strings.Split(stack, ";"), Count: 1, Value: int64(factor * min(f[stack], 1<<52))})
@@ -105,18 +110,19 @@ func (f Folded) Samples(factor float64) (samples []Sample) {
 }
 
 const (
-	longestLine = 1 << 20
-	mostText    = 256 << 20
+	maxLineBytes   = 1 << 20
+	maxFoldedBytes = 256 << 20
 )
 
 // ReadFolded reads what Write writes.
 func ReadFolded(r io.Reader) (Folded, error) {
 	f, size, number := Folded{}, 0, 1
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, longestLine)
+	lines.Buffer(nil, maxLineBytes)
 	for ; lines.Scan(); number++ {
-		if size += len(lines.Bytes()) + 1; size > mostText {
-			return nil, fmt.Errorf("folded stacks may take %d MiB at most", mostText>>20)
+		size += len(lines.Bytes()) + 1
+		if size > maxFoldedBytes {
+			return nil, fmt.Errorf("folded stacks may take %d MiB at most", maxFoldedBytes>>20)
 		}
 		line := string(bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff"))))
 		if line == "" {
@@ -130,7 +136,7 @@ func ReadFolded(r io.Reader) (Folded, error) {
 		f.Add(strings.Split(strings.TrimSpace(line[:cut]), ";"), weight)
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil, fmt.Errorf("line %d is longer than %d MiB", number, longestLine>>20)
+		return nil, fmt.Errorf("line %d is longer than %d MiB", number, maxLineBytes>>20)
 	}
 	return f, lines.Err()
 }

@@ -12,8 +12,8 @@ import (
 	pprof "github.com/google/pprof/profile"
 )
 
-// WritePprof writes the samples under one type, compressed. A waker is a label, so that a
-// function's own time stays its own.
+// WritePprof writes the samples as gzipped pprof of one sample type. A waker's stack becomes a
+// label, not frames, so that each function's self time stays correct.
 func (p *Profile) WritePprof(w io.Writer, measure, unit string) error {
 	mapping := &pprof.Mapping{ID: 1, HasFunctions: true}
 	out := &pprof.Profile{
@@ -52,28 +52,30 @@ func (p *Profile) WritePprof(w io.Writer, measure, unit string) error {
 	return out.Write(w)
 }
 
-// Read takes pprof, whose last type it returns, or folded stacks, which have none.
+// Read reads gzipped pprof or folded stacks. For pprof it takes the last sample type, and returns
+// its measure and unit. For folded stacks both are "".
 func Read(r io.Reader) (p *Profile, measure, unit string, err error) {
 	in := bufio.NewReader(r)
 	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
 		return readPprof(in)
 	}
 	f, err := ReadFolded(in)
-	// Thousandths keep the fractions, and make nanoseconds of our own microseconds.
+	// Multiplying by 1000 keeps fractional weights, and turns the microseconds that Underspan
+	// writes back into nanoseconds.
 	return &Profile{Samples: f.Samples(1000)}, "", "", err
 }
 
-const mostPprof, mostFrames = 64 << 20, 16 << 20
+const maxPprofBytes, maxFrames = 64 << 20, 16 << 20
 
 func readPprof(r io.Reader) (p *Profile, measure, unit string, err error) {
 	var data []byte
 	var in *pprof.Profile
 	unpacked, err := gzip.NewReader(r)
 	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(unpacked, mostPprof+1))
+		data, err = io.ReadAll(io.LimitReader(unpacked, maxPprofBytes+1))
 	}
-	if len(data) > mostPprof {
-		return nil, "", "", fmt.Errorf("a pprof file may unpack to %d MiB at most", mostPprof>>20)
+	if len(data) > maxPprofBytes {
+		return nil, "", "", fmt.Errorf("a pprof file may unpack to %d MiB at most", maxPprofBytes>>20)
 	} else if err == nil {
 		in, err = pprof.ParseUncompressed(data)
 	}
@@ -97,8 +99,9 @@ func readPprof(r io.Reader) (p *Profile, measure, unit string, err error) {
 			s.Process = &Process{Name: name, Runtime: label("runtime")}
 		}
 		for _, location := range slices.Backward(from.Location) {
-			if frames += 1 + len(location.Line); frames > mostFrames {
-				return nil, "", "", fmt.Errorf("a profile may have %d frames at most", mostFrames)
+			frames += 1 + len(location.Line)
+			if frames > maxFrames {
+				return nil, "", "", fmt.Errorf("a profile may have %d frames at most", maxFrames)
 			} else if len(location.Line) == 0 {
 				s.Stack = append(s.Stack, fmt.Sprintf("%#x", location.Address))
 			}

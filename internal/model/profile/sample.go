@@ -15,7 +15,7 @@ type Kind uint8
 // The kinds, in the order of enum kind in bpf/profile/stacks.h.
 const (
 	CPU    Kind = iota
-	OffCPU      // waits, but not those for a CPU alone
+	OffCPU      // waits, except those only for a CPU
 	Memory      // pages that were touched for the first time
 	Alloc       // what allocators were asked for
 
@@ -55,16 +55,17 @@ type Sample struct {
 	Kind    Kind
 	Process *Process // may be nil
 	Thread  string
-	// Stack has the outermost frame first. So has Waker, which begins with the name of its thread.
+	// Stack and Waker have the outermost frame first. Waker begins with the name of the waker's
+	// thread.
 	Stack, Waker []string
-	// Count is how many stacks were taken, and Value what they stand for.
+	// Count is how many stacks were taken, and Value the nanoseconds or bytes that they stand for.
 	Count, Value int64
 	// A span's sample has a Cause, and the Time of its first stack on the kernel's clock.
 	Cause cause.Cause
 	Time  int64
 }
 
-// CauseName is "" for a sample of no span.
+// CauseName returns the name of Cause, or "" for a sample that belongs to no span.
 func (s *Sample) CauseName() string {
 	if s.Cause == cause.Unknown {
 		return ""
@@ -99,10 +100,11 @@ type Profile struct {
 	index map[string]int
 }
 
-// Add adds a sample to its like. Beyond a number of them, it goes under Others.
-func (p *Profile) Add(s Sample, most int) {
+// Add merges a sample into the one with the same Key. Once the profile has maxSamples, new stacks
+// are counted under Others.
+func (p *Profile) Add(s Sample, maxSamples int) {
 	key := s.Key()
-	if _, known := p.index[key]; !known && len(p.Samples) >= most {
+	if _, known := p.index[key]; !known && len(p.Samples) >= maxSamples {
 		s.Process, s.Thread, s.Stack, s.Waker = nil, "", []string{Others}, nil
 		key = s.Key()
 	}
@@ -115,7 +117,8 @@ func (p *Profile) Add(s Sample, most int) {
 	p.index[key], p.Samples = len(p.Samples), append(p.Samples, s)
 }
 
-// Fold sums the samples in a unit of their values. A stack begins with its process's name, if it has one.
+// Fold sums the samples by stack, and divides their values by unit. A stack begins with its
+// process's name, if it has one.
 func Fold(samples []Sample, unit float64) Folded {
 	f := Folded{}
 	for _, s := range samples {
@@ -128,8 +131,9 @@ func Fold(samples []Sample, unit float64) Folded {
 	return f
 }
 
-// Heaviest follows the heaviest callee from the outermost frame on, for as long as that outweighs
-// its caller's own part. It returns that stack, and the value of all that lies under its last frame.
+// Heaviest follows the heaviest callee from the outermost frame, for as long as that callee
+// outweighs its caller's self value. It returns the stack, and the total value under its last
+// frame.
 func Heaviest(samples []Sample) (stack []string, value int64) {
 	samples = slices.Clone(samples)
 	for depth := 0; len(samples) > 0; depth++ {
@@ -138,7 +142,10 @@ func Heaviest(samples []Sample) (stack []string, value int64) {
 		for _, s := range samples {
 			if len(s.Stack) == depth {
 				own += s.Value
-			} else if callees[s.Stack[depth]] += s.Value; callees[s.Stack[depth]] > callees[best] {
+				continue
+			}
+			callees[s.Stack[depth]] += s.Value
+			if callees[s.Stack[depth]] > callees[best] {
 				best = s.Stack[depth]
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
-// FromTrace returns the samples of some spans. A span has those of the children that ran inside it too,
-// so these count only once.
+// FromTrace returns the samples of some spans. A span's samples include those of the descendants
+// that ran inside it on the same thread, so such descendants are skipped.
 func FromTrace(spans []*pb.Span, events []*pb.Event) *Profile {
 	byID, sampled := map[string]*pb.Span{}, map[string]bool{}
 	for _, s := range spans {
@@ -19,11 +19,11 @@ func FromTrace(spans []*pb.Span, events []*pb.Event) *Profile {
 	for _, e := range events {
 		sampled[e.SpanId] = sampled[e.SpanId] || e.Kind == SampleKind
 	}
-	const mostAncestors = 128 // which a forged trace can make a ring
+	const maxAncestors = 128 // the parents in a forged trace can form a cycle
 	counted := map[string]bool{}
 	for _, s := range spans {
 		counted[s.SpanId] = true
-		for up, n := byID[s.ParentSpanId], 0; up != nil && n < mostAncestors; up, n = byID[up.ParentSpanId], n+1 {
+		for up, n := byID[s.ParentSpanId], 0; up != nil && n < maxAncestors; up, n = byID[up.ParentSpanId], n+1 {
 			if sampled[up.SpanId] && ranInside(s, up) {
 				counted[s.SpanId] = false
 			}

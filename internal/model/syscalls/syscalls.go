@@ -1,4 +1,6 @@
-// Package syscalls is the table of what each syscall means for a wait.
+// Package syscalls is the table of what each syscall means for a wait. It has the numbers of every
+// supported architecture, because a gateway may explain timelines from another architecture than
+// its own.
 package syscalls
 
 import (
@@ -12,25 +14,25 @@ import (
 // Class groups the syscalls that block for the same kind of reason.
 type Class uint8
 
-// The classes.
+// The classes. A comment says what the class's syscalls block on.
 const (
 	Other      Class = iota
-	Descriptor       // on what its first argument refers to
-	Sync             // for its first argument to reach the disk
-	SyncAll          // for the disk, with no descriptor
+	Descriptor       // the descriptor in the first argument
+	Sync             // the first argument's data reaching the disk
+	SyncAll          // the disk, with no descriptor
 	FileLock
 	Futex
 	Poll
 	Select
 	Epoll
-	Completions // for any of the requests that it has submitted
+	Completions // any of the requests that the thread has submitted
 	Sleep
 	Child
 	Connect
 	Accept
-	Path   // for the file system, by name
-	Memory // for the address space
-	Signal // never: it wakes another
+	Path   // the file system, for a path
+	Memory // the address space
+	Signal // nothing: the syscall wakes another thread
 )
 
 // Buffer says how a syscall of the read and write families passes its bytes.
@@ -50,7 +52,7 @@ type Info struct {
 	Class  Class
 	Buffer Buffer
 	Writes bool
-	// Splices is set if it may as well block on a second descriptor, where one of the two is a pipe.
+	// Splices is set if the syscall may block on either of two descriptors, one of which is a pipe.
 	Splices bool
 }
 
@@ -113,7 +115,7 @@ var tables = func() map[string]Table {
 	return tables
 }()
 
-// For returns the table of a GOARCH. That of an unknown one is empty.
+// For returns the table of a GOARCH, which is empty for an unknown architecture.
 func For(arch string) Table { return tables[arch] }
 
 // Class returns the class of a syscall; Other if the table lacks it.

@@ -39,7 +39,7 @@ type Link struct {
 }
 
 func isFolded(w *openwait.Wait) bool {
-	return w.Rank == openwait.Idle || w.Age < leastAge && w.Ring == nil
+	return w.Rank == openwait.Idle || w.Age < leastAge && w.Cycle == nil
 }
 
 func (f *framer) openWaits() (open []*OpenWait) {
@@ -94,7 +94,7 @@ func (f *framer) chain(w *openwait.Wait) []Link {
 	for w.Next != nil {
 		last := &chain[len(chain)-1]
 		if slices.ContainsFunc(chain, func(l Link) bool { return l.Who.TID == w.Next.TID }) {
-			if w.Ring == nil {
+			if w.Cycle == nil {
 				last.Note = "they wait for each other, but a timeout or a third party may end it"
 			}
 			break
@@ -105,7 +105,7 @@ func (f *framer) chain(w *openwait.Wait) []Link {
 		}
 		next, holder := f.waits[w.Next.TID], f.threads[w.Next.TID]
 		// A wait that has only just begun says less than the rest of the interval.
-		if next == nil || next.Ring == nil && next.Age < f.during.Duration()/2 {
+		if next == nil || next.Cycle == nil && next.Age < f.during.Duration()/2 {
 			if f.judge(holder); holder.Verdict != nil {
 				chain = append(chain, ran(holder)...)
 				return chain[:min(len(chain), follow.MaxDepth)]

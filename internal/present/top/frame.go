@@ -86,7 +86,7 @@ func newFrame(t *timeline.Timeline, during timeline.Interval, threads roster, fo
 		f.threads[tid] = f.settle(thread)
 	}
 	frame := &Frame{Interval: during.Duration(), Problems: found.Problems, Open: f.openWaits()}
-	for _, ring := range found.Rings {
+	for _, ring := range found.Cycles {
 		links := make([]Link, len(ring))
 		for i, w := range ring {
 			links[i] = f.linkOf(w)

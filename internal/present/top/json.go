@@ -67,7 +67,7 @@ func (t *Thread) object() object {
 }
 
 func (w *OpenWait) object() object {
-	o := object{"tids": w.TIDs, "folded": w.Folded, "deadlock": w.Rank <= openwait.Doomed, "links": each(w.Chain, Link.object)}
+	o := object{"tids": w.TIDs, "folded": w.Folded, "deadlock": w.Rank <= openwait.BehindDeadlock, "links": each(w.Chain, Link.object)}
 	own := w.Chain[0]
 	o[attr.PID], o[attr.TID], o[attr.ThreadName], o["age_ms"] = own.Who.PID, own.Who.TID, own.Who.Name(), account.Milliseconds(own.Time)
 	putChain(o, w.Chain)

@@ -106,7 +106,7 @@ func (f *Frame) openWaits(all bool) (s section) {
 			}
 			s.link(link, i > 0, others)
 		}
-		if w.Rank == openwait.Doomed {
+		if w.Rank == openwait.BehindDeadlock {
 			s.add("%12s(it is behind a deadlock)", "")
 		}
 	}

@@ -53,9 +53,10 @@ const (
 type LiveProbeServiceClient interface {
 	// StartLiveProbe returns once the probe is attached.
 	StartLiveProbe(context.Context, *v1.StartLiveProbeRequest) (*v1.StartLiveProbeResponse, error)
-	// StopLiveProbe returns once it is detached.
+	// StopLiveProbe returns once the probe is detached.
 	StopLiveProbe(context.Context, *v1.StopLiveProbeRequest) (*v1.StopLiveProbeResponse, error)
-	// ListLiveProbes gives the histograms of those that run, and of the last that ended.
+	// ListLiveProbes gives the histograms of the running probes, and of the
+	// latest that ended.
 	ListLiveProbes(context.Context, *v1.ListLiveProbesRequest) (*v1.ListLiveProbesResponse, error)
 	// ListProbePoints lists what can be probed in a process.
 	ListProbePoints(context.Context, *v1.ListProbePointsRequest) (*v1.ListProbePointsResponse, error)
@@ -148,9 +149,10 @@ func (c *liveProbeServiceClient) ListProbePoints(ctx context.Context, req *v1.Li
 type LiveProbeServiceHandler interface {
 	// StartLiveProbe returns once the probe is attached.
 	StartLiveProbe(context.Context, *v1.StartLiveProbeRequest) (*v1.StartLiveProbeResponse, error)
-	// StopLiveProbe returns once it is detached.
+	// StopLiveProbe returns once the probe is detached.
 	StopLiveProbe(context.Context, *v1.StopLiveProbeRequest) (*v1.StopLiveProbeResponse, error)
-	// ListLiveProbes gives the histograms of those that run, and of the last that ended.
+	// ListLiveProbes gives the histograms of the running probes, and of the
+	// latest that ended.
 	ListLiveProbes(context.Context, *v1.ListLiveProbesRequest) (*v1.ListLiveProbesResponse, error)
 	// ListProbePoints lists what can be probed in a process.
 	ListProbePoints(context.Context, *v1.ListProbePointsRequest) (*v1.ListProbePointsResponse, error)

@@ -59,7 +59,7 @@ const (
 
 // RecordingServiceClient is a client for the underspan.v1.RecordingService service.
 type RecordingServiceClient interface {
-	// ListRecordings lists those in the store, the latest first.
+	// ListRecordings lists the recordings in the store, the latest first.
 	ListRecordings(context.Context, *v1.ListRecordingsRequest) (*v1.ListRecordingsResponse, error)
 	// SaveRecordings saves the windows of this collector's flight recorders now.
 	SaveRecordings(context.Context, *v1.SaveRecordingsRequest) (*v1.SaveRecordingsResponse, error)
@@ -118,7 +118,7 @@ func (c *recordingServiceClient) SaveRecordings(ctx context.Context, req *v1.Sav
 
 // RecordingServiceHandler is an implementation of the underspan.v1.RecordingService service.
 type RecordingServiceHandler interface {
-	// ListRecordings lists those in the store, the latest first.
+	// ListRecordings lists the recordings in the store, the latest first.
 	ListRecordings(context.Context, *v1.ListRecordingsRequest) (*v1.ListRecordingsResponse, error)
 	// SaveRecordings saves the windows of this collector's flight recorders now.
 	SaveRecordings(context.Context, *v1.SaveRecordingsRequest) (*v1.SaveRecordingsResponse, error)
@@ -169,7 +169,7 @@ func (UnimplementedRecordingServiceHandler) SaveRecordings(context.Context, *v1.
 
 // ReplayServiceClient is a client for the underspan.v1.ReplayService service.
 type ReplayServiceClient interface {
-	// ListReplays lists the latest, and the programs that may be run.
+	// ListReplays lists the latest replays, and the programs that may be run.
 	ListReplays(context.Context, *v1.ListReplaysRequest) (*v1.ListReplaysResponse, error)
 	StartReplay(context.Context, *v1.StartReplayRequest) (*v1.StartReplayResponse, error)
 	// FollowReplay streams a replay's output from its start, and ends with its outcome.
@@ -259,7 +259,7 @@ func (c *replayServiceClient) CancelReplay(ctx context.Context, req *v1.CancelRe
 
 // ReplayServiceHandler is an implementation of the underspan.v1.ReplayService service.
 type ReplayServiceHandler interface {
-	// ListReplays lists the latest, and the programs that may be run.
+	// ListReplays lists the latest replays, and the programs that may be run.
 	ListReplays(context.Context, *v1.ListReplaysRequest) (*v1.ListReplaysResponse, error)
 	StartReplay(context.Context, *v1.StartReplayRequest) (*v1.StartReplayResponse, error)
 	// FollowReplay streams a replay's output from its start, and ends with its outcome.

@@ -347,7 +347,7 @@ func (UnimplementedEvidenceServiceHandler) WatchVerdicts(context.Context, *v1.Wa
 
 // ProbeServiceClient is a client for the underspan.v1.ProbeService service.
 type ProbeServiceClient interface {
-	// ListProbes says how each receiver's groups of probes stand.
+	// ListProbes gives the state of each receiver's groups of probes.
 	ListProbes(context.Context, *v1.ListProbesRequest) (*v1.ListProbesResponse, error)
 	// SetProbes switches a group, and returns once that has taken effect.
 	SetProbes(context.Context, *v1.SetProbesRequest) (*v1.SetProbesResponse, error)
@@ -406,7 +406,7 @@ func (c *probeServiceClient) SetProbes(ctx context.Context, req *v1.SetProbesReq
 
 // ProbeServiceHandler is an implementation of the underspan.v1.ProbeService service.
 type ProbeServiceHandler interface {
-	// ListProbes says how each receiver's groups of probes stand.
+	// ListProbes gives the state of each receiver's groups of probes.
 	ListProbes(context.Context, *v1.ListProbesRequest) (*v1.ListProbesResponse, error)
 	// SetProbes switches a group, and returns once that has taken effect.
 	SetProbes(context.Context, *v1.SetProbesRequest) (*v1.SetProbesResponse, error)

@@ -100,7 +100,7 @@ func read(file string) (manifest, error) {
 	return m, nil
 }
 
-// types reads a package's own metadata.
+// types returns a component's type and its deprecated spelling, from the package's metadata.yaml.
 func types(pkg, version string) (string, error) {
 	module := struct{ Dir string }{strings.TrimPrefix(pkg, ours+"/")}
 	if module.Dir == pkg {

@@ -14,8 +14,9 @@ func (e *examiner) next(w *Wait) *Wait {
 	return e.waits[w.Next.TID]
 }
 
-// rings finds the deadlocks. A wait has one edge at most, so each is visited once.
-func (e *examiner) rings(waits []*Wait) (rings [][]*Wait) {
+// cycles finds the deadlocks. A wait has at most one edge in the wait-for graph, so each is visited
+// once.
+func (e *examiner) cycles(waits []*Wait) (cycles [][]*Wait) {
 	walkOf := map[*Wait]int{}
 	for i, w := range waits {
 		var path []*Wait
@@ -23,31 +24,30 @@ func (e *examiner) rings(waits []*Wait) (rings [][]*Wait) {
 			walkOf[w], path = i+1, append(path, w)
 		}
 		if w != nil && walkOf[w] == i+1 {
-			ring := path[slices.Index(path, w):]
-			first := slices.Index(ring, slices.MinFunc(ring, byTID))
-			rings = append(rings, slices.Concat(ring[first:], ring[:first]))
+			cycle := path[slices.Index(path, w):]
+			first := slices.Index(cycle, slices.MinFunc(cycle, byTID))
+			cycles = append(cycles, slices.Concat(cycle[first:], cycle[:first]))
 		}
 	}
-	if rings = e.confirmed(rings); len(rings) > 0 {
-		slices.SortFunc(rings, func(a, b []*Wait) int { return byTID(a[0], b[0]) })
-	}
-	for _, ring := range rings {
-		for _, w := range ring {
-			w.Rank, w.Ring = Deadlocked, ring
+	cycles = e.confirmed(cycles)
+	slices.SortFunc(cycles, func(a, b []*Wait) int { return byTID(a[0], b[0]) })
+	for _, cycle := range cycles {
+		for _, w := range cycle {
+			w.Rank, w.Cycle = Deadlocked, cycle
 		}
 	}
-	return rings
+	return cycles
 }
 
 func byTID(a, b *Wait) int { return cmp.Compare(a.Thread.TID, b.Thread.TID) }
 
-// confirmed keeps the rings that no timeout will break, and whose threads are all
-// in the same waits as before the evidence was read.
-func (e *examiner) confirmed(rings [][]*Wait) [][]*Wait {
-	if len(rings) == 0 {
+// confirmed keeps the cycles that no timeout will break, and whose threads are all in the same
+// waits as before the evidence was read.
+func (e *examiner) confirmed(cycles [][]*Wait) [][]*Wait {
+	if len(cycles) == 0 {
 		return nil
 	}
-	e.reads = 0 // a deadlock is worth going over the budget
+	e.reads = 0 // renew the budget: a deadlock is worth the extra reads
 	again, err := e.Relist()
 	if err != nil {
 		e.note(Problem{"a deadlock could not be confirmed: " + err.Error(), "look again"})
@@ -58,8 +58,8 @@ func (e *examiner) confirmed(rings [][]*Wait) [][]*Wait {
 			still[now.TID()] = now.Start() <= w.Record.End() && !isRunnable(now)
 		}
 	}
-	return slices.DeleteFunc(rings, func(ring []*Wait) bool {
-		return slices.ContainsFunc(ring, func(w *Wait) bool { return !still[w.Thread.TID] || e.mayTimeOut(w) })
+	return slices.DeleteFunc(cycles, func(cycle []*Wait) bool {
+		return slices.ContainsFunc(cycle, func(w *Wait) bool { return !still[w.Thread.TID] || e.mayTimeOut(w) })
 	})
 }
 
@@ -87,7 +87,7 @@ func (e *examiner) mayTimeOut(w *Wait) bool {
 	return !ok || args[at] != 0
 }
 
-// promote makes a wait as telling as those that it waits for.
+// promote raises the rank of each wait that leads to a deadlock or to a blocked thread.
 func (e *examiner) promote(waits []*Wait) {
 	done := map[*Wait]bool{}
 	for _, w := range waits {
@@ -98,8 +98,8 @@ func (e *examiner) promote(waits []*Wait) {
 		for _, w := range slices.Backward(path) {
 			switch next := e.next(w); {
 			case next == nil || w.Rank == Idle || w.Rank == Deadlocked:
-			case next.Ring != nil:
-				w.Rank, w.Ring = Doomed, next.Ring
+			case next.Cycle != nil:
+				w.Rank, w.Cycle = BehindDeadlock, next.Cycle
 			case next.Rank == Blocked && !isRunnable(next.Record):
 				w.Rank = Blocked
 			}
