@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/causal/otlpform"
 	"github.com/underspan/underspan/internal/hub/evidence"
@@ -54,7 +54,7 @@ func appendRecords(to *streams, c claim) {
 		r.SetEventName("kernel." + e.Kind)
 		r.SetTimestamp(pcommon.Timestamp(e.From.Add(file.WallOffset)))
 		r.SetSeverityNumber(plog.SeverityNumberInfo)
-		body := fmt.Sprintf("%s %s, %.3f ms", e.Kind, e.Cause, account.Milliseconds(e.Time))
+		body := fmt.Sprintf("%s %s, %.3f ms", e.Kind, e.Cause, units.Milliseconds(e.Time))
 		if description, ok := business.Get(domain.AttrDescription); ok {
 			body += ": " + description.Str()
 		}

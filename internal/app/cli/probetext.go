@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/kernel/liveprobe"
 	"github.com/underspan/underspan/internal/present/terminal"
 )
@@ -47,11 +48,4 @@ func showOctaves(text *terminal.Text, buckets []liveprobe.Bucket) {
 	}
 }
 
-// nanoseconds formats a duration to three significant digits.
-func nanoseconds(ns uint64) string {
-	unit := time.Duration(1)
-	for rest := ns; rest >= 1000; rest /= 10 {
-		unit *= 10
-	}
-	return time.Duration(ns).Round(unit).String()
-}
+func nanoseconds(ns uint64) string { return units.Compact(time.Duration(ns)) }

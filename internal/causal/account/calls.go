@@ -36,6 +36,3 @@ func (a *Account) Describe(c Call) string {
 	b = strconv.AppendInt(append(b, ' '), micros/1000, 10)
 	return string(append(b, '.', byte('0'+micros/100%10), byte('0'+micros/10%10), byte('0'+micros%10), 'm', 's'))
 }
-
-// Milliseconds is the unit of every time in a span's attributes.
-func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

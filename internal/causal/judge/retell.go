@@ -3,6 +3,7 @@ package judge
 import (
 	"time"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
@@ -16,7 +17,7 @@ type Brief struct {
 
 // Summary words the verdict. The attributes do not say on which link the culprit is, so it is named last.
 func (b Brief) Summary() string {
-	text := millis(b.Impact) + " of " + millis(b.Duration) + " ms: "
+	text := units.SummaryMs(b.Impact) + " of " + units.SummaryMs(b.Duration) + " ms: "
 	for i, name := range b.Chain {
 		facts := cause.Facts{Brief: true}
 		if i > 0 {

@@ -2,11 +2,9 @@ package judge
 
 import (
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
-	"time"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/causal/account"
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/model/cause"
@@ -30,20 +28,12 @@ func tail(text string, most int) string {
 	return "..." + strings.ToValidUTF8(text[len(text)-most+3:], "")
 }
 
-func millis(d time.Duration) string {
-	ms := account.Milliseconds(d)
-	if ms < 10 {
-		return strconv.FormatFloat(math.Round(ms*10)/10, 'f', -1, 64)
-	}
-	return strconv.FormatFloat(ms, 'f', 0, 64)
-}
-
 const notAttributed = "not attributed; the kernel's evidence does not single out a cause"
 
 // Summarize words a verdict. It says it all if that fits, and otherwise leaves out the resources of the
 // links before the root, and then the links in the middle.
 func Summarize(a *account.Account, v *Verdict) string {
-	head := millis(v.Impact) + " of " + millis(a.Duration) + " ms: "
+	head := units.SummaryMs(v.Impact) + " of " + units.SummaryMs(a.Duration) + " ms: "
 	if len(v.Chain) == 0 {
 		return head + notAttributed
 	}

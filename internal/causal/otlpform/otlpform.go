@@ -8,7 +8,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/causal/judge"
 	"github.com/underspan/underspan/internal/model/attr"
@@ -16,7 +16,7 @@ import (
 )
 
 // PutTime writes a time, in milliseconds.
-func PutTime(to pcommon.Map, key string, d time.Duration) { to.PutDouble(key, account.Milliseconds(d)) }
+func PutTime(to pcommon.Map, key string, d time.Duration) { to.PutDouble(key, units.Milliseconds(d)) }
 
 // PutEvidence writes a resource and a culprit, as far as they are known.
 func PutEvidence(to pcommon.Map, resource string, culprit follow.Task) {

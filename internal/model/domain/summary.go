@@ -1,10 +1,9 @@
 package domain
 
 import (
-	"math"
 	"regexp"
-	"strconv"
-	"time"
+
+	"github.com/underspan/underspan/internal/base/units"
 )
 
 // minSubject is the bytes of a summary that the event's description keeps, however long the verdict
@@ -32,23 +31,23 @@ func summarize(l *Label, s *Span, v Verdict) string {
 	var outcome, verdict string
 	switch miss.Kind {
 	case LateStart:
-		outcome = " began " + words(s.Start.Sub(l.Timing.Close)) + " after window " + l.Timing.Window + " closed"
+		outcome = " began " + units.Overrun(s.Start.Sub(l.Timing.Close)) + " after window " + l.Timing.Window + " closed"
 	case MissedDeadline:
-		outcome = " missed its " + words(l.Timing.Deadline) + " deadline by " + words(miss.By)
+		outcome = " missed its " + units.Overrun(l.Timing.Deadline) + " deadline by " + units.Overrun(miss.By)
 	case MissedWindow:
-		outcome = " missed window " + l.Timing.Window + " by " + words(miss.By)
+		outcome = " missed window " + l.Timing.Window + " by " + units.Overrun(miss.By)
 	}
 	switch {
 	case miss.Kind == LateStart:
 	case !v.named() && miss.Kind != "":
 		outcome += "; the cause is unknown"
 	case !v.named() && s.timed():
-		outcome = " took " + words(s.End.Sub(s.Start)) + "; the cause is unknown"
+		outcome = " took " + units.Overrun(s.End.Sub(s.Start)) + "; the cause is unknown"
 	case !v.named():
 		return ""
 	default:
 		if verdict = v.Summary; verdict == "" {
-			verdict = words(v.Impact) + " on " + v.RootCause
+			verdict = units.Overrun(v.Impact) + " on " + v.RootCause
 		}
 		if miss.Explained {
 			outcome += " because it"
@@ -73,16 +72,4 @@ func summarize(l *Label, s *Span, v Verdict) string {
 	}
 	subject = shorten(subject, max(minSubject, room-len(verdict)))
 	return subject + outcome + shorten(verdict, room-len(subject))
-}
-
-func words(d time.Duration) string {
-	ms := float64(d) / float64(time.Millisecond)
-	switch {
-	case ms < 10:
-		return strconv.FormatFloat(math.Ceil(ms*100)/100, 'f', -1, 64) + " ms"
-	case ms < 10_000:
-		return strconv.FormatFloat(ms, 'f', 0, 64) + " ms"
-	default:
-		return d.Round(time.Second).String()
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/present/compare"
 	doc "github.com/underspan/underspan/internal/present/document"
@@ -49,13 +50,13 @@ func (r *report) chart() {
 	if top == 0 {
 		return
 	}
-	chart := &doc.Chart{Title: fmt.Sprintf("What each cause cost, by when the %ss began. A column is %s.", r.noun, duration(float64(step)/1e6)), Top: duration(top)}
+	chart := &doc.Chart{Title: fmt.Sprintf("What each cause cost, by when the %ss began. A column is %s.", r.noun, units.Readable(float64(step)/1e6)), Top: units.Readable(top)}
 	for _, sum := range sums {
 		var column []doc.Share
 		from := 0.0
 		for _, name := range ranked {
 			if ms := sum[name]; ms > 0 {
-				column = append(column, doc.Share{Label: doc.Line(name.text(), ": ", duration(ms)).String(), Colour: colours[name], From: from, Size: ms / top})
+				column = append(column, doc.Share{Label: doc.Line(name.text(), ": ", units.Readable(ms)).String(), Colour: colours[name], From: from, Size: ms / top})
 				from += ms / top
 			}
 		}
@@ -83,7 +84,7 @@ func (r *report) breakdown() {
 	r.byState()
 	r.byOperation()
 	if total := r.slow.Total; total.Mean.Judged {
-		r.Add(doc.Block{Subheading: doc.Line("Slow against normal")}, doc.Block{Paragraph: doc.Line("Each operation's slowest tenth, ", plural(total.SpansAfter, "span"),
+		r.Add(doc.Block{Subheading: doc.Line("Slow against normal")}, doc.Block{Paragraph: doc.Line("Each operation's slowest tenth, ", units.Plural(total.SpansAfter, "span"),
 			" in all, against its faster half, of ", number(total.SpansBefore), ". Times are for each span. ", intervals)})
 		r.Add(doc.Block{Table: changes("Normal", "Slow", []compare.Change{total.Mean}, total)})
 		addList(r.Document, sampleNotes(total, " among the normal", " among the slow"))
@@ -101,15 +102,15 @@ func (r *report) byCause() {
 	t := doc.NewTable("Cause, from the wait down to the root", spans, "#Cost", "#Worst", "#Confidence", "#Of all time", "=")
 	for _, name := range r.sum.causes.ranked() {
 		c := r.sum.causes[name]
-		bar := []doc.Share{{Label: duration(c.ms), Colour: colours[name], Size: share(c.ms, r.sum.ms)}}
-		t.Row(name.text(), number(c.spans), duration(c.ms), duration(c.worstMs), fmt.Sprintf("%.2f", c.confidence/float64(c.spans)), percent(c.ms, r.sum.ms), bar)
+		bar := []doc.Share{{Label: units.Readable(c.ms), Colour: colours[name], Size: share(c.ms, r.sum.ms)}}
+		t.Row(name.text(), number(c.spans), units.Readable(c.ms), units.Readable(c.worstMs), fmt.Sprintf("%.2f", c.confidence/float64(c.spans)), percent(c.ms, r.sum.ms), bar)
 	}
 	addTable(r.Document, "By cause", t, mostRows)
 
 	t = doc.NewTable("Culprit", "Cause", "Resource, in the worst case", spans, "#Cost")
 	for _, b := range r.sum.culprits.ranked() {
 		c := r.sum.culprits[b]
-		t.Row(doc.Name(b.culprit), b.text(), optional(c.resource), number(c.spans), duration(c.ms))
+		t.Row(doc.Name(b.culprit), b.text(), optional(c.resource), number(c.spans), units.Readable(c.ms))
 	}
 	addTable(r.Document, "By culprit", t, mostRows)
 }
@@ -126,10 +127,10 @@ func (r *report) byState() {
 	for _, state := range states {
 		var only [cause.States]float64
 		only[state] = r.time.States[state]
-		t.Row(doc.Name(state.String()), state.Meaning(), duration(only[state]), percent(only[state], r.sum.ms), stateBar(only, 0, r.sum.ms, &[cause.States]bool{}))
+		t.Row(doc.Name(state.String()), state.Meaning(), units.Readable(only[state]), percent(only[state], r.sum.ms), stateBar(only, 0, r.sum.ms, &[cause.States]bool{}))
 	}
 	if ms := r.time.Unsampled; ms >= 0.005 {
-		t.Row(doc.Name(compare.Unsampled), "In spans without states, of which the sample has none", duration(ms), percent(ms, r.sum.ms), []doc.Share(nil))
+		t.Row(doc.Name(compare.Unsampled), "In spans without states, of which the sample has none", units.Readable(ms), percent(ms, r.sum.ms), []doc.Share(nil))
 	}
 	addTable(r.Document, "By state", t, cause.States+1)
 	addList(r.Document, basisNotes(r.time.Basis, ""))
@@ -140,7 +141,7 @@ func stateBar(states [cause.States]float64, from, whole float64, used *[cause.St
 	for state, ms := range states {
 		if size := min(share(ms, whole), 1-from); size >= 0.002 {
 			name := cause.State(state).String()
-			bar, used[state] = append(bar, doc.Share{Label: name + ": " + duration(ms), Colour: name, From: from, Size: size}), true
+			bar, used[state] = append(bar, doc.Share{Label: name + ": " + units.Readable(ms), Colour: name, From: from, Size: size}), true
 			from += size
 		}
 	}
@@ -171,7 +172,7 @@ func (r *report) byOperation() {
 		if len(op.Causes) > 0 {
 			costliest = doc.Name(op.Causes[0].Name)
 		}
-		t.Row(operation(op.Key), number(op.SpansAfter), duration(op.Median.After), duration(op.P95.After), duration(op.Mean.After*float64(op.SpansAfter)),
+		t.Row(operation(op.Key), number(op.SpansAfter), units.Readable(op.Median.After), units.Readable(op.P95.After), units.Readable(op.Mean.After*float64(op.SpansAfter)),
 			costliest, stateBar(states, 0, op.Mean.After, &used))
 	}
 	addTable(r.Document, "By operation", t, mostRows)
@@ -183,7 +184,7 @@ func (r *report) byOperation() {
 	}) {
 		b := r.business[name]
 		if ranked := b.causes.ranked(); len(ranked) > 0 {
-			t.Row(doc.Name(name), number(b.events), number(b.missed), ranked[0].text(), duration(b.causes[ranked[0]].ms))
+			t.Row(doc.Name(name), number(b.events), number(b.missed), ranked[0].text(), units.Readable(b.causes[ranked[0]].ms))
 		} else {
 			t.Row(doc.Name(name), number(b.events), number(b.missed), "", "")
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/profile"
 	"github.com/underspan/underspan/internal/present/compare"
@@ -33,11 +34,11 @@ func (d *Diff) lead() doc.Text {
 	if d.Judged == 0 {
 		return doc.Line("Nothing can be judged: no operation has ", compare.MinSpans, " spans on both sides.")
 	} else if len(d.Regressed) == 0 {
-		return doc.Line("No regression in ", plural(d.Judged, "operation"), ".")
+		return doc.Line("No regression in ", units.Plural(d.Judged, "operation"), ".")
 	}
 	op := d.Operations[0]
 	c := op.Latency()[slices.IndexFunc(op.Latency(), func(c compare.Change) bool { return c.Exceeds(d.Rule.Share, d.Rule.Ms) })]
-	t := doc.Line(number(len(d.Regressed)), " of ", plural(d.Judged, "operation"), " regressed. The ", c.Name, " of ", operation(op.Key), " went from ", duration(c.Before), " to ", duration(c.After), ".")
+	t := doc.Line(number(len(d.Regressed)), " of ", units.Plural(d.Judged, "operation"), " regressed. The ", c.Name, " of ", operation(op.Key), " went from ", units.Readable(c.Before), " to ", units.Readable(c.After), ".")
 	for _, sure := range []bool{true, false} {
 		var grown doc.Text
 		for n, list := range [][]compare.Change{op.States, op.Causes, op.Culprits} {
@@ -93,7 +94,7 @@ func (d *Diff) write(out *doc.Document) {
 	t := doc.NewTable("Operation", "#Spans", "#Median", "#Mean", "#p95", "Result")
 	for _, op := range d.Operations {
 		both := func(c compare.Change) string {
-			before, after := duration(c.Before), duration(c.After)
+			before, after := units.Readable(c.Before), units.Readable(c.After)
 			if op.SpansBefore == 0 {
 				return after
 			} else if op.SpansAfter == 0 {
@@ -130,7 +131,7 @@ func (d *Diff) notes() (notes []doc.Text) {
 		notes = append(notes, doc.Line("What grew most is the wait for a CPU. If the culprit is no part of what is tested, `diff --ignore runqueue` takes it out."))
 	}
 	if left := len(d.Operations) - d.Judged; left > 0 {
-		notes = append(notes, doc.Line("Not judged, with under ", compare.MinSpans, " spans on a side: ", plural(left, "operation"), "."))
+		notes = append(notes, doc.Line("Not judged, with under ", compare.MinSpans, " spans on a side: ", units.Plural(left, "operation"), "."))
 	}
 	b, a := d.Before, d.After
 	var all compare.Breakdown
@@ -166,7 +167,7 @@ func changeRow(t *doc.Table, name doc.Text, c compare.Change) {
 	} else if c.Sure() {
 		sure = doc.Bold(fmt.Sprintf("%.4g%%", 100*c.Confidence))
 	}
-	t.Row(name, duration(c.Before), duration(c.After), signed(c.Growth()), interval, sure)
+	t.Row(name, units.Readable(c.Before), units.Readable(c.After), signed(c.Growth()), interval, sure)
 }
 
 // moved returns the few that moved most, either way, by a fiftieth of a whole or more.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/profile"
 	"github.com/underspan/underspan/internal/present/compare"
@@ -62,7 +63,7 @@ func (r *report) evidence(ctx context.Context) error {
 		}
 	}
 	if unsampled > 0 {
-		r.gaps = append(r.gaps, doc.Line("The evidence has no flame graph for ", unsampled, " of ", plural(len(causes), "case"), ": no sampled stacks of those are among the kernel events that were read."))
+		r.gaps = append(r.gaps, doc.Line("The evidence has no flame graph for ", unsampled, " of ", units.Plural(len(causes), "case"), ": no sampled stacks of those are among the kernel events that were read."))
 	}
 	return nil
 }
@@ -79,7 +80,7 @@ func task(t *pb.Task) doc.Text {
 func (r *report) exhibit(t *store.Trace, span *pb.Span) {
 	x := crossnode.Explain(t.Spans, span)
 	v := x.Verdict
-	r.Add(doc.Block{Subheading: doc.Line(chainOf(span.Verdict).text(), ": ", operation(compare.Key{Service: span.Service, Name: span.Name}), " took ", duration(durationOf(span)))})
+	r.Add(doc.Block{Subheading: doc.Line(chainOf(span.Verdict).text(), ": ", operation(compare.Key{Service: span.Service, Name: span.Name}), " took ", units.Readable(durationOf(span)))})
 	if v.Summary != "" {
 		r.Add(doc.Block{Paragraph: doc.Sentence(v.Summary)})
 	}
@@ -136,7 +137,7 @@ func (r *report) flame(t *store.Trace, under map[string]bool) bool {
 	table := doc.NewTable("Costliest stacks, innermost first", "#Time")
 	for _, stack := range slices.SortedFunc(maps.Keys(folded), func(a, b string) int { return cmp.Or(cmp.Compare(folded[b], folded[a]), cmp.Compare(a, b)) })[:min(len(folded), 3)] {
 		own, _, _ := strings.Cut(stack, ";"+profile.WokenBy)
-		table.Row(innermost(strings.Split(own, ";")), duration(folded[stack]))
+		table.Row(innermost(strings.Split(own, ";")), units.Readable(folded[stack]))
 	}
 	trim(folded)
 	var svg strings.Builder

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/cause"
 	doc "github.com/underspan/underspan/internal/present/document"
 	spantext "github.com/underspan/underspan/internal/present/terminal"
@@ -43,7 +44,7 @@ func (r *report) quality() {
 	r.Add(doc.Block{Heading: "Data quality"})
 	addTable(r.Document, "", t, 3*mostRows)
 	unattributed := r.time.States[cause.Unattributed]
-	notes := []doc.Text{doc.Line(duration(unattributed), " of the ", r.noun, "s' time, or ", percent(unattributed, r.sum.ms), ", is unattributed. It is never spread over the other states.")}
+	notes := []doc.Text{doc.Line(units.Readable(unattributed), " of the ", r.noun, "s' time, or ", percent(unattributed, r.sum.ms), ", is unattributed. It is never spread over the other states.")}
 	notes = append(append(notes, r.losses()...), r.gaps...)
 	r.Add(doc.Block{List: append(notes, doc.Line("Spans that were sampled away, or dropped on their way here, leave no mark in this report."))})
 }
@@ -54,10 +55,10 @@ func (s *survey) losses() (notes []doc.Text) {
 		notes = append(notes, doc.Line(doc.Sentence(cut), "; that batch is left out."))
 	}
 	if s.Invalid > 0 {
-		notes = append(notes, doc.Line("Left out of ", doc.Name(s.Source.Name()), ": ", plural(s.Invalid, "span"), " with no id or impossible times."))
+		notes = append(notes, doc.Line("Left out of ", doc.Name(s.Source.Name()), ": ", units.Plural(s.Invalid, "span"), " with no id or impossible times."))
 	}
 	if s.Repeats > 0 {
-		notes = append(notes, doc.Line("Counted once in ", doc.Name(s.Source.Name()), ": ", plural(s.Repeats, "span"), " that came again."))
+		notes = append(notes, doc.Line("Counted once in ", doc.Name(s.Source.Name()), ": ", units.Plural(s.Repeats, "span"), " that came again."))
 	}
 	if s.Stored {
 		notes = append(notes, doc.Line("A collector's store keeps only spans of `keep_above` or longer, which is 5 ms by default, and under load gives up the least slow: counts may be too low, and percentiles too high. `run --store` keeps all."))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/present/compare"
 	doc "github.com/underspan/underspan/internal/present/document"
@@ -105,7 +106,7 @@ func (r *report) choose() {
 
 func (r *report) costOf(of chain) doc.Text {
 	c := r.sum.causes[of]
-	t := doc.Line("cost ", duration(c.ms), " in ", number(c.spans), " of ", plural(len(r.sum.durations), r.noun), ", which is ", percent(c.ms, r.sum.ms), " of all ", r.noun, " time.")
+	t := doc.Line("cost ", units.Readable(c.ms), " in ", number(c.spans), " of ", units.Plural(len(r.sum.durations), r.noun), ", which is ", percent(c.ms, r.sum.ms), " of all ", r.noun, " time.")
 	for _, b := range r.sum.culprits.ranked() {
 		if blamed := r.sum.culprits[b]; b.chain == of && blamed.spans == c.spans {
 			return doc.Line(t, " The culprit is ", doc.Name(b.culprit), ".")
@@ -140,8 +141,8 @@ func (r *report) summary() {
 	}
 	r.Add(doc.Block{Heading: "Summary"}, doc.Block{Lead: lead}, doc.Block{Facts: []doc.Fact{
 		{Label: capital(r.noun) + "s", Value: number(len(r.sum.durations))}, {Label: "Failed", Value: number(r.sum.failed)},
-		{Label: "Median", Value: duration(r.sum.quantile(0.5))}, {Label: "95th percentile", Value: duration(r.sum.quantile(0.95))},
-		{Label: "Slowest", Value: duration(r.sum.quantile(1))},
+		{Label: "Median", Value: units.Readable(r.sum.quantile(0.5))}, {Label: "95th percentile", Value: units.Readable(r.sum.quantile(0.95))},
+		{Label: "Slowest", Value: units.Readable(r.sum.quantile(1))},
 	}}, doc.Block{List: more})
 	r.chart()
 }
@@ -167,7 +168,7 @@ func (r *report) coverage() doc.Text {
 }
 
 func (r *report) method(version string) {
-	read := doc.Line("Underspan ", version, " read ", plural(r.set.Len(), "span"))
+	read := doc.Line("Underspan ", version, " read ", units.Plural(r.set.Len(), "span"))
 	if chosen := describe(r.Filter); chosen != nil {
 		read = doc.Line(read, " ", chosen, ",")
 	}

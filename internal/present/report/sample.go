@@ -1,6 +1,7 @@
 package report
 
 import (
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/present/compare"
 	doc "github.com/underspan/underspan/internal/present/document"
 )
@@ -8,7 +9,7 @@ import (
 // basisNotes says how far the states of some spans rest on the sample. where follows the word "spans".
 func basisNotes(b compare.Basis, where string) (notes []doc.Text) {
 	if b.Estimated > 0 {
-		notes = append(notes, doc.Line("The states of ", plural(b.Estimated, "span"), where, " are estimated, from a sample of ", number(b.Sampled), ". Each has its own duration."))
+		notes = append(notes, doc.Line("The states of ", units.Plural(b.Estimated, "span"), where, " are estimated, from a sample of ", number(b.Sampled), ". Each has its own duration."))
 	}
 	if b.Unsure > 0 {
 		notes = append(notes, doc.Line("For ", number(b.Unsure), " of those, the sample has under ", compare.MinSpans, " traces, which is too few to trust. Take a longer time, or set `explain_all` on `causal`."))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/present/compare"
 	doc "github.com/underspan/underspan/internal/present/document"
@@ -48,7 +49,7 @@ func (r *report) waterfall(t *store.Trace, root *pb.Span) map[string]bool {
 	}
 	w.visit([]step{spanStep(root)}, 0, true)
 	if r.Add(doc.Block{Table: w.table}, stateLegend(w.used)); w.left > 0 {
-		r.Add(doc.Block{Paragraph: doc.Line(plural(w.left, "minor row"), " left out.")})
+		r.Add(doc.Block{Paragraph: doc.Line(units.Plural(w.left, "minor row"), " left out.")})
 	}
 	return w.under
 }
@@ -94,7 +95,7 @@ func (w *waterfall) row(alike []step, depth int) bool {
 	for _, s := range alike {
 		from := min(max(share(at(s), whole), 0), 1) // another node's clock may put it outside
 		if s.span != nil && rows.OmitsStates(s.span) {
-			bar = append(bar, doc.Share{Label: "no states: " + duration(durationOf(s.span)), From: from, Size: min(share(durationOf(s.span), whole), 1-from)})
+			bar = append(bar, doc.Share{Label: "no states: " + units.Readable(durationOf(s.span)), From: from, Size: min(share(durationOf(s.span), whole), 1-from)})
 			continue
 		}
 		var states [cause.States]float64
@@ -110,7 +111,7 @@ func (w *waterfall) row(alike []step, depth int) bool {
 	if len(alike) > 1 {
 		name = doc.Line(name, " ×", number(len(alike)))
 	}
-	w.table.Row(doc.Cell{Text: name, Indent: min(depth, 8)}, alike[0].who, signed(at(alike[0])), duration(sum), bar)
+	w.table.Row(doc.Cell{Text: name, Indent: min(depth, 8)}, alike[0].who, signed(at(alike[0])), units.Readable(sum), bar)
 	return true
 }
 

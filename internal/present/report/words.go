@@ -2,11 +2,11 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/present/compare"
 	doc "github.com/underspan/underspan/internal/present/document"
 	"github.com/underspan/underspan/internal/storage/source"
@@ -16,29 +16,11 @@ import (
 // mostRows is the length of a table.
 const mostRows = 15
 
-func duration(ms float64) string {
-	switch size := math.Abs(ms); {
-	case size < 0.005:
-		return "0 ms"
-	case size < 1:
-		return fmt.Sprintf("%.2f ms", ms)
-	case size < 100:
-		return fmt.Sprintf("%.1f ms", ms)
-	case size < 1000:
-		return fmt.Sprintf("%.0f ms", ms)
-	case size < 10_000:
-		return fmt.Sprintf("%.2f s", ms/1000)
-	case size < 600_000:
-		return fmt.Sprintf("%.1f s", ms/1000)
-	}
-	return fmt.Sprintf("%.0f min", ms/60_000)
-}
-
 func signed(ms float64) string {
 	if ms >= 0.005 {
-		return "+" + duration(ms)
+		return "+" + units.Readable(ms)
 	}
-	return duration(ms)
+	return units.Readable(ms)
 }
 
 func share[N int | float64](part, whole N) float64 {
@@ -61,13 +43,6 @@ func percent[N int | float64](part, whole N) string {
 }
 
 func number(n int) string { return humanize.Comma(int64(n)) }
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
 
 func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 
@@ -107,7 +82,7 @@ func addTable(d *doc.Document, title string, t *doc.Table, most int) {
 		d.Add(doc.Block{Subheading: doc.Line(title)})
 	}
 	if d.Add(doc.Block{Table: t}); left > 0 {
-		d.Add(doc.Block{Paragraph: doc.Line(plural(left, "more row"), " left out.")})
+		d.Add(doc.Block{Paragraph: doc.Line(units.Plural(left, "more row"), " left out.")})
 	}
 }
 

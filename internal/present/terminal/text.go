@@ -15,7 +15,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"golang.org/x/term"
 
-	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/domain"
@@ -116,7 +116,7 @@ func (t *Text) graph(indent string, n node) {
 		if other := culprit(k.Span); other != "" {
 			about += " <- " + other
 		}
-		offset := account.Milliseconds(k.StartTimestamp().AsTime().Sub(n.StartTimestamp().AsTime()))
+		offset := units.Milliseconds(k.StartTimestamp().AsTime().Sub(n.StartTimestamp().AsTime()))
 		t.Line("%s  %-12s %7.1f ms at +%-7.1f %s  %s", indent, label, k.Number(attr.EdgeWeight), offset, name, Plain(strings.TrimSpace(about)))
 		label = ""
 	}
@@ -129,8 +129,8 @@ func (t *Text) Span(indent string, s explained.Span, note string) {
 			t.Line("%s  %-12s %s", indent, label, value)
 		}
 	}
-	total := account.Milliseconds(s.Duration())
-	title := fmt.Sprintf("%s  %.1f ms", t.style("1", Plain(s.Name())), total)
+	total := units.Milliseconds(s.Duration())
+	title := t.style("1", Plain(s.Name())) + "  " + units.FixedMs(total)
 	if s.Service != "" {
 		title += "  [" + Plain(s.Service) + "]"
 	}
@@ -139,7 +139,8 @@ func (t *Text) Span(indent string, s explained.Span, note string) {
 		field("root cause", fmt.Sprintf("%s (confidence %.2f)", t.style("1;33", Plain(s.Text(attr.RootCause))), s.Number(attr.Confidence)))
 		field("summary", Plain(rows.Summary(s.Span)))
 		if s.Text(attr.Baseline) != "" {
-			field("baseline", fmt.Sprintf("usually %.1f ms, and this is %.1f ms more", s.Number(attr.Baseline), max(0, s.Duration().Seconds()*1000-s.Number(attr.Baseline))))
+			usual := s.Number(attr.Baseline)
+			field("baseline", "usually "+units.FixedMs(usual)+", and this is "+units.FixedMs(max(0, total-usual))+" more")
 		}
 		if chain := s.List(attr.Chain); len(chain) > 1 {
 			field("chain", Plain(strings.Join(chain, " -> ")))
@@ -153,12 +154,12 @@ func (t *Text) Span(indent string, s explained.Span, note string) {
 			field("brief", BriefMeaning)
 		}
 		if frames := Innermost(s.List(attr.Stack)); len(frames) > 0 {
-			field("stack", fmt.Sprintf("%.1f ms in %s", s.Number(attr.StackTime), Plain(strings.Join(frames[:min(len(frames), 4)], " <- "))))
+			field("stack", units.FixedMs(s.Number(attr.StackTime))+" in "+Plain(strings.Join(frames[:min(len(frames), 4)], " <- ")))
 		}
 	}
 	field("business", Plain(cmp.Or(s.Text(domain.AttrSummary), s.Text(domain.AttrDescription))))
 	if s.Text(attr.AcceptQueue) != "" {
-		field("before it", fmt.Sprintf("its connection lay %.1f ms in the accept queue", s.Number(attr.AcceptQueue)))
+		field("before it", "its connection lay "+units.FixedMs(s.Number(attr.AcceptQueue))+" in the accept queue")
 	}
 	if s.Text(attr.Join) == "" {
 		field("no verdict", "it was healthy, or did not pass through the causal processor")

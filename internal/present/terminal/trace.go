@@ -8,7 +8,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
@@ -101,7 +101,7 @@ func fields(s explained.Span) map[string]any {
 		"span_id":        s.SpanID().String(),
 		"parent_span_id": s.ParentSpanID().String(),
 		"start_time":     s.StartTimestamp().AsTime(),
-		"duration_ms":    account.Milliseconds(s.Duration()),
+		"duration_ms":    units.Milliseconds(s.Duration()),
 	}
 	for key, value := range s.Attributes().All() {
 		if !rows.IsOurs(key) {

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/causal/openwait"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
@@ -34,7 +34,7 @@ func each[T, U any](list []T, convert func(T) U) []U {
 // WriteJSON writes a frame as one line.
 func (f *Frame) WriteJSON(w io.Writer) error {
 	return json.NewEncoder(w).Encode(object{
-		"time": f.End.UTC().Format(time.RFC3339Nano), "interval_ms": account.Milliseconds(f.Interval), "lost_records": f.Lost,
+		"time": f.End.UTC().Format(time.RFC3339Nano), "interval_ms": units.Milliseconds(f.Interval), "lost_records": f.Lost,
 		"problems":   append([]openwait.Problem{}, f.Problems...),
 		"deadlocks":  each(f.Deadlocks, func(ring []Link) []object { return each(ring, Link.object) }),
 		"open_waits": each(f.Open, (*OpenWait).object),
@@ -45,7 +45,7 @@ func (f *Frame) WriteJSON(w io.Writer) error {
 func (s *States) object() object {
 	o := object{attr.Time[cause.Unattributed]: 0}
 	for state, d := range s {
-		put(o, attr.Time[state], account.Milliseconds(d))
+		put(o, attr.Time[state], units.Milliseconds(d))
 	}
 	return o
 }
@@ -61,7 +61,7 @@ func (t *Thread) object() object {
 	o[attr.TID], o[attr.ThreadName], o["idle"] = t.TID, t.Name, t.Idle
 	if v := t.Verdict; v != nil {
 		putChain(o, ran(t))
-		o[attr.Impact], o[attr.Confidence], o[attr.Summary] = account.Milliseconds(v.Impact), v.Confidence, v.Summary
+		o[attr.Impact], o[attr.Confidence], o[attr.Summary] = units.Milliseconds(v.Impact), v.Confidence, v.Summary
 	}
 	return o
 }
@@ -69,7 +69,7 @@ func (t *Thread) object() object {
 func (w *OpenWait) object() object {
 	o := object{"tids": w.TIDs, "folded": w.Folded, "deadlock": w.Rank <= openwait.BehindDeadlock, "links": each(w.Chain, Link.object)}
 	own := w.Chain[0]
-	o[attr.PID], o[attr.TID], o[attr.ThreadName], o["age_ms"] = own.Who.PID, own.Who.TID, own.Who.Name(), account.Milliseconds(own.Time)
+	o[attr.PID], o[attr.TID], o[attr.ThreadName], o["age_ms"] = own.Who.PID, own.Who.TID, own.Who.Name(), units.Milliseconds(own.Time)
 	putChain(o, w.Chain)
 	return o
 }
@@ -97,9 +97,9 @@ func putCulprit(o object, culprit record.Party) {
 func (l Link) object() object {
 	o := object{attr.PID: l.Who.PID, attr.TID: l.Who.TID, attr.ThreadName: l.Who.Name(), attr.Cause: l.Cause.String()}
 	if l.Open {
-		o["age_ms"] = account.Milliseconds(l.Time)
+		o["age_ms"] = units.Milliseconds(l.Time)
 	} else {
-		o[attr.EdgeWeight] = account.Milliseconds(l.Time)
+		o[attr.EdgeWeight] = units.Milliseconds(l.Time)
 	}
 	put(o, "age_at_least", l.AtLeast)
 	put(o, attr.Syscall, l.Syscall)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/causal/openwait"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
@@ -49,19 +50,12 @@ func (f *Frame) sections(all bool) []section {
 	return slices.DeleteFunc(sections, func(s section) bool { return len(s) == 0 })
 }
 
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
-}
-
 func (f *Frame) heading() (s section) {
 	threads := 0
 	for _, p := range f.Processes {
 		threads += len(p.Threads)
 	}
-	s.add("%s  %s, %s, over %s", f.End.Format(time.TimeOnly), count(len(f.Processes), "process", "processes"), count(threads, "thread", "threads"), span(f.Interval))
+	s.add("%s  %s, %s, over %s", f.End.Format(time.TimeOnly), units.Plural(len(f.Processes), "process"), units.Plural(threads, "thread"), units.Compact(f.Interval))
 	for _, p := range f.Problems {
 		s.add("warning: %s", p.Cause)
 		s.add("    fix: %s", p.Fix)
@@ -72,10 +66,10 @@ func (f *Frame) heading() (s section) {
 func (f *Frame) deadlocks(all bool) (s section) {
 	for i, ring := range f.Deadlocks {
 		if i == shownWaits && !all {
-			s.add("and %s", count(len(f.Deadlocks)-i, "more deadlock", "more deadlocks"))
+			s.add("and %s", units.Plural(len(f.Deadlocks)-i, "more deadlock"))
 			break
 		}
-		s.add("DEADLOCK: a ring of %s", count(len(ring), "thread", "threads"))
+		s.add("DEADLOCK: a ring of %s", units.Plural(len(ring), "thread"))
 		for j, link := range ring {
 			if j == shownRing && !all {
 				s.add("%9sand %d more", "", len(ring)-j)
@@ -102,7 +96,7 @@ func (f *Frame) openWaits(all bool) (s section) {
 		for i, link := range w.Chain {
 			var others string
 			if i == 0 && len(w.TIDs) > 1 {
-				others = " and " + count(len(w.TIDs)-1, "more thread", "more threads")
+				others = " and " + units.Plural(len(w.TIDs)-1, "more thread")
 			}
 			s.link(link, i > 0, others)
 		}
@@ -121,12 +115,12 @@ func (f *Frame) openWaits(all bool) (s section) {
 
 // link takes a second line for the holder, so that 80 columns do not cut it off.
 func (s *section) link(l Link, follows bool, others string) {
-	age, arrow := span(l.Time), ""
+	age, arrow := units.Compact(l.Time), ""
 	what := l.Cause.String() + with(" in ", l.Syscall) + with(" on ", l.Resource)
 	if l.AtLeast {
 		age = ">" + age
 	} else if !l.Open {
-		age, what = "", what+", "+span(l.Time)+" of this interval"
+		age, what = "", what+", "+units.Compact(l.Time)+" of this interval"
 	}
 	if follows {
 		arrow = "-> "
@@ -156,20 +150,6 @@ func name(p record.Party) string {
 	return fmt.Sprintf("%s (pid %d, tid %d)", p.Name(), p.PID, p.TID)
 }
 
-func span(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	case d < time.Minute:
-		return fmt.Sprintf("%.1fs", d.Seconds())
-	case d < time.Hour:
-		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
-	case d < 24*time.Hour:
-		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
-	}
-	return fmt.Sprintf("%dd%02dh", d/(24*time.Hour), d%(24*time.Hour)/time.Hour)
-}
-
 func (f *Frame) times(all bool) (s section) {
 	if len(f.Processes) == 0 {
 		return nil
@@ -177,14 +157,14 @@ func (f *Frame) times(all bool) (s section) {
 	s.add(rowFormat, "PID", "TID", "NAME", "TIME BY STATE", "CHAIN OF WHAT FINISHED")
 	for i, p := range f.Processes {
 		if i == shownProcesses && !all {
-			s.add("%17sand %s", "", count(len(f.Processes)-i, "more process", "more processes"))
+			s.add("%17sand %s", "", units.Plural(len(f.Processes)-i, "more process"))
 			break
 		}
 		if t := p.Threads[0]; len(p.Threads) == 1 {
 			s.add(rowFormat, p.PID, t.TID, p.Name, t.States.shares(), t.chain())
 			continue
 		}
-		s.add(rowFormat, p.PID, "", p.Name, p.States.shares(), count(len(p.Threads), "thread", "threads"))
+		s.add(rowFormat, p.PID, "", p.Name, p.States.shares(), units.Plural(len(p.Threads), "thread"))
 		var rest [2]struct {
 			States
 			threads int

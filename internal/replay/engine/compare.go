@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
@@ -177,7 +178,7 @@ func (r Reply) String() string {
 	return milliseconds(r.Latency) + "  " + r.Line
 }
 
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+func milliseconds(d time.Duration) string { return units.FixedMs(units.Milliseconds(d)) }
 
 func compareOutput(out io.Writer, name string, before, after []byte) {
 	if bytes.Equal(before, after) {
