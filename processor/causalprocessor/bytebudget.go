@@ -69,7 +69,7 @@ func (b *byteBudget) settle(over int) {
 type demand struct {
 	// entries are those by which a request came, and inner the others.
 	entries, inner int
-	// severe are those that failed, were late or lasted alwaysSlow, and the unusual ones if they are many.
+	// severe are those that failed, were late or lasted attr.AlwaysSlow, and the unusual ones if they are many.
 	severe int
 }
 

@@ -14,9 +14,7 @@ import (
 )
 
 const (
-	// A span that lasts this long is slow, whatever is usual for its operation.
-	alwaysSlow = 100 * time.Millisecond
-	// A shorter one is slow if it is half again the usual duration, and this much over it.
+	// A span under attr.AlwaysSlow is slow if it is half again the usual duration, and this much over it.
 	leastExcess = 10 * time.Millisecond
 )
 
@@ -26,7 +24,7 @@ type choice struct {
 	usual     baseline.Usual
 	// long is set if the span lasts explain_above, and slow if it is to get a verdict too.
 	long, slow bool
-	// severe is set if it lasted alwaysSlow, failed or was late, and unusual if it is slow for its operation.
+	// severe is set if it lasted attr.AlwaysSlow, failed or was late, and unusual if it is slow for its operation.
 	severe, unusual bool
 	// isEntry is set if a request came into its service with it.
 	isEntry bool
@@ -65,7 +63,7 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 		}
 		c.unusual = isUnusual(latency, c.usual)
 		c.long = latency >= e.config.ExplainAbove
-		c.severe = c.long && (latency >= alwaysSlow || e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
+		c.severe = c.long && (latency >= attr.AlwaysSlow || e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
 		c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
 		c.isEntry = rows.IsEntry(e.spans[i])
 		c.sampled = joined && attr.IsSampled(s.Trace)

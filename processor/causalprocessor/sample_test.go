@@ -31,7 +31,7 @@ func TestATimelineOfFormat1GivesItsVerdicts(t *testing.T) {
 		} else {
 			batches = append(batches, traces)
 		}
-	}))
+	}, nil))
 	got := map[string]string{}
 	for _, batch := range batches {
 		for _, sent := range r.send(batch) {

@@ -62,7 +62,7 @@ service: {pipelines: {traces: {receivers: [otlp], processors: [causal], exporter
 			if envelope.Is(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0)) == timeline {
 				require.NoError(t, post(n.address, traces))
 			}
-		}))
+		}, nil))
 		require.NoError(t, file.Close())
 	}
 	n.finish()
@@ -120,6 +120,6 @@ func recordsIn(t *testing.T, path string) (records []byte) {
 		chunk, err := envelope.Unwrap(traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0))
 		require.NoError(t, err)
 		records = append(records, chunk.Records...)
-	}))
+	}, nil))
 	return records
 }

@@ -80,6 +80,6 @@ func recordsIn(t *testing.T, path string) (records []record.Record) {
 			records = append(records, r)
 		}
 		require.NoError(t, err)
-	}))
+	}, nil))
 	return records
 }

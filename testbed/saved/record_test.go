@@ -80,7 +80,7 @@ func evidenceIn(t *testing.T, raw string, live []explained.Span, faults map[pcom
 		chunk.Records = maskDirectory(maskDirectory(chunk.Records, harness.Path()), os.Getenv("HOME"))
 		chunks = append(chunks, envelope.Wrap(chunk))
 		require.NoError(t, node.Add(chunk))
-	}))
+	}, nil))
 
 	// A file does not keep the connection that identified a sender. So each sender gets the
 	// pid that the process found for it live has in its own namespace.

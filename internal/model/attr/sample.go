@@ -1,5 +1,11 @@
 package attr
 
+import "time"
+
+// AlwaysSlow is the duration from which a span is slow, whatever is usual for its operation.
+// By default the causal processor explains every such span.
+const AlwaysSlow = 100 * time.Millisecond
+
 // SampleEvery is the number of traces of which one is in the sample.
 const SampleEvery = 64
 

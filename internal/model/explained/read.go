@@ -22,11 +22,9 @@ var ErrCutShort = errors.New("the file ends in the middle of a batch")
 
 // Read passes on each batch in a file of OTLP JSON: one to a line as the file
 // exporter writes them, or indented. It takes UTF-8 and, with a byte order mark,
-// UTF-16. Batches of metrics and logs are passed on empty.
-func Read(r io.Reader, visit func(ptrace.Traces)) error { return ReadWithLogs(r, visit, nil) }
-
-// ReadWithLogs is like Read, but also passes on the batches of logs, which may be kernel events.
-func ReadWithLogs(r io.Reader, visit func(ptrace.Traces), visitLogs func(plog.Logs)) error {
+// UTF-16. Batches of metrics and logs are passed to visit empty. visitLogs, which may be
+// nil, also gets the batches of logs, which may be kernel events.
+func Read(r io.Reader, visit func(ptrace.Traces), visitLogs func(plog.Logs)) error {
 	in := &lineCounter{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
 	decoder := json.NewDecoder(in)
 	var raw json.RawMessage

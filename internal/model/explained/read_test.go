@@ -56,7 +56,7 @@ func TestRead(t *testing.T) {
 					spans++
 					assert.Equal(t, "café", span.Name(), name)
 				}
-			})
+			}, nil)
 			if assert.Equal(t, c.spans, spans, name); c.err == "" {
 				assert.NoError(t, err, name)
 			} else {

@@ -18,9 +18,6 @@ import (
 // Unsampled is listed among the states, for the time of spans for which the sample has none to stand.
 const Unsampled = "unsampled"
 
-// AlwaysExplainedMs is the duration from which the causal processor explains every span, by default.
-const AlwaysExplainedMs = 100
-
 // kind is the stratum of a span.
 type kind uint8
 

@@ -8,6 +8,7 @@ import (
 	"unique"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/storage/rows"
@@ -88,7 +89,7 @@ func observe(span *pb.Span) observation {
 		o.kind = brief
 	case sampled == 0 && !rows.IsPassed(span):
 		o.kind = complete
-	case o.duration < AlwaysExplainedMs:
+	case o.duration < units.Milliseconds(attr.AlwaysSlow):
 		o.kind = healthy
 	default:
 		o.kind = long

@@ -14,16 +14,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/causal/judge"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-const (
-	mostHops = 32
-	// Under this confidence a root cause is unknown, on one node or across them.
-	leastConfidence = 0.5
-)
+const maxHops = 32
 
 // Focus returns the longest span with a verdict, or the outermost of its callers that have
 // one: a peer may go on for longer than it was waited for. It is nil if there is none.
@@ -86,10 +83,10 @@ func unfit(x *pb.Explanation, peer *pb.Span) string {
 		return "the time went by in " + name(peer) + ", which has no cause for it: that may be its usual time"
 	case v == nil || v.RootCause == cause.Unknown.String():
 		return "the time went by in " + name(peer) + ", which has no cause for it"
-	case v.Confidence*x.Verdict.Confidence < leastConfidence:
+	case v.Confidence*x.Verdict.Confidence < judge.LeastConfidence:
 		return "the time went by in " + name(peer) + ", but the verdicts together are too unsure"
-	case len(x.Hops) == mostHops:
-		return fmt.Sprint("a chain has at most ", mostHops, " hops")
+	case len(x.Hops) == maxHops:
+		return fmt.Sprint("a chain has at most ", maxHops, " hops")
 	}
 	return ""
 }

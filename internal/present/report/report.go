@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/underspan/underspan/internal/base/units"
+	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/present/compare"
 	doc "github.com/underspan/underspan/internal/present/document"
@@ -149,7 +150,7 @@ func (r *report) summary() {
 
 // isHealthy reports whether the spans lack verdicts only because none needed one.
 func (r *report) isHealthy() bool {
-	return len(r.all.verdicts) == 0 && r.all.joined > 0 && r.all.passed > 0 && r.all.quantile(1) < compare.AlwaysExplainedMs && r.all.failed == 0 && len(r.unexplained) == 0
+	return len(r.all.verdicts) == 0 && r.all.joined > 0 && r.all.passed > 0 && r.all.quantile(1) < units.Milliseconds(attr.AlwaysSlow) && r.all.failed == 0 && len(r.unexplained) == 0
 }
 
 // coverage says how much of the spans' time is known.

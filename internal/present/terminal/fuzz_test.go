@@ -26,7 +26,7 @@ func FuzzReadAndShow(f *testing.F) {
 			for span := range explained.Spans(traces) {
 				spans = append(spans, span)
 			}
-		})
+		}, nil)
 		var text, object bytes.Buffer
 		if err != nil {
 			require.Regexp(t, `^line [1-9]`, err.Error())

@@ -104,7 +104,7 @@ func (f *Files) Scan(ctx context.Context, doing string, visit func(ptrace.Traces
 	}
 	for n, file := range f.files {
 		section := io.NewSectionReader(file, 0, f.sizes[n])
-		err := explained.ReadWithLogs(readerFunc(func(p []byte) (int, error) {
+		err := explained.Read(readerFunc(func(p []byte) (int, error) {
 			if ctx.Err() != nil {
 				return 0, ctx.Err()
 			}

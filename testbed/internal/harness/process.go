@@ -162,7 +162,7 @@ func ReadSpans(path string) (spans []explained.Span, err error) {
 		for span := range explained.Spans(traces) {
 			spans = append(spans, span)
 		}
-	})
+	}, nil)
 	return spans, err
 }
 
