@@ -1,6 +1,5 @@
-# `make demo` and the builds need Go and make alone. `make test` fetches the SDKs
-# and servers that it uses into .tools. `make generate` and `make lint` need the
-# packages that .ci/run installs.
+# The builds, `make demo` and `make test-quick` need Go and make alone. Every other target
+# installs what it lacks: Debian packages through tools/install-packages, the rest into .tools.
 
 # One set of flags everywhere lets the builds, the tests and the collector builder
 # share Go's cache.
@@ -9,6 +8,7 @@ export GOFLAGS := $(GOFLAGS) -trimpath
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
+# The BPF objects are compared byte for byte, so clang's version matters.
 CLANG ?= clang-14
 STRIP ?= llvm-strip-14
 CLANG_FORMAT ?= clang-format-14
@@ -17,13 +17,23 @@ CLANG_FORMAT ?= clang-format-14
 PACKAGES := ./api/... ./connector/... ./converter/... ./exporter/... ./extension/... ./internal/... ./processor/... ./receiver/... ./distro/...
 BUILD := go build -ldflags='-s -w'
 
-# The testbed judges real timing. Where the machine is shared, RERUNS gives a failed test more runs; every failure is still printed.
-RERUNS ?= 0
-testbed = gotestsum --format-hide-empty-pkg --rerun-fails=$(RERUNS) --rerun-fails-run-root-test --packages $(1) -- -count 1
+# The testbed's packages are of three kinds. Pure ones need only Go. Timed ones judge live timing,
+# which a busy machine can change, so they alone get reruns. The rest need servers.
+PURE := ./testbed/saved ./testbed/compatibility
+TIMED := $(addprefix ./testbed/,chaos dashboard delivery dropin e2e fleet hostile kubernetes live metrics metrics/prometheus \
+	packages profiles replay reports storm zoo)
+UNTIMED = $(filter-out $(PURE) $(TIMED),$(patsubst $(CURDIR)/%,./%,$(shell go list -f '{{if .TestGoFiles}}{{.Dir}}{{end}}' ./testbed/...)))
+
+# $(call timed,PACKAGES,FLAGS) runs each failed test up to RERUNS more times, and names those tests at the end.
+RERUNS ?= 2
+timed = tools/test-timed $(RERUNS) '$(1)' $(2)
+
+# Without root the tests that need it are skipped, and what only they use is not installed.
+ROOT := $(filter 0,$(shell id -u))
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy bench-storms bench-bytes
 
-.PHONY: build build-core demo demo-replay test test-full test-kills bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
+.PHONY: build build-core demo demo-replay test test-quick test-pure test-full test-kills bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -37,35 +47,47 @@ demo: build-core
 	$(BUILD) -o bin/ ./testbed/demo/...
 	@bin/demo
 
-demo-replay: build-core
+demo-replay: needs-venv build-core
 	$(BUILD) -o bin/ ./testbed/demo/...
 	testbed/servers/fetch $(TOOLS) clickhouse
 	@bin/incident
 
-services: build-core
+# needs-PURPOSE installs the Debian packages of a purpose in the script's table.
+needs-%:
+	@tools/install-packages $*
+
+services: needs-venv $(if $(ROOT),needs-testbed) build-core
 	go -C testbed/services/goshop build -o $(CURDIR)/bin/ .
 	$(BUILD) -o bin/ ./testbed/demo/... ./testbed/services/paced ./testbed/services/gohttp ./testbed/services/gogrpc ./testbed/services/goscenes ./testbed/services/upstream
 	testbed/services/fetch $(TOOLS)
+	$(if $(ROOT),testbed/services/fetch-newer $(TOOLS)/newer)
 
 tools: services build $(TOOLS)/jaeger.stamp $(TOOLS)/grpcurl.stamp
 	testbed/servers/fetch $(TOOLS)
 
 $(TOOLS)/%.stamp: tools/%/go.mod tools/%/go.sum
-	go -C tools/$* build -o $(TOOLS)/bin/ tool
+	go -C tools/$* build -ldflags='-s -w' -o $(TOOLS)/bin/ tool
 	touch $@
 
-# The testbed's packages run one at a time: each would be the other's noisy neighbour.
-test: tools $(TOOLS)/gotestsum.stamp
-	go test $(PACKAGES)
-	$(call testbed,./testbed/...) -p 1 -timeout 30m
+# -short leaves out the few cases that need a C compiler or the next release of Go.
+test-quick: SHORT := -short
+test-quick test-pure: build-core
+	go test $(SHORT) $(PACKAGES) $(PURE)
 
-test-full: build $(TOOLS)/generate.stamp $(TOOLS)/gotestsum.stamp
-	$(call testbed,./testbed/flavours) -timeout 60m -tags full
+# The timed packages run one at a time: each would be the other's noisy neighbour.
+test: test-pure test-dashboard tools $(TOOLS)/gotestsum.stamp
+	go test -count 1 -timeout 30m $(UNTIMED)
+	$(call timed,$(TIMED),-p 1 -timeout 30m)
+
+test-full: services build $(TOOLS)/generate.stamp $(TOOLS)/gotestsum.stamp
+	$(call timed,./testbed/flavours,-timeout 60m -tags full)
 
 test-kills: tools
 	UNDERSPAN_KILLS=20 go test -count 1 -timeout 90m -v -run LosesAndDoublesNothing ./testbed/fleet
 
 bench: $(BENCHES) bench-governed bench-processor bench-stores bench-replay bench-memory
+
+bench-peers bench-replay: needs-bench
 
 $(BENCHES) bench-memory: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench
@@ -96,7 +118,7 @@ fuzz:
 
 # The full flavour's own source is one line, so it gets the linters that need not
 # analyse its thousands of dependencies.
-lint: $(TOOLS)/lint.stamp
+lint: needs-lint needs-venv $(TOOLS)/lint.stamp
 	testbed/services/fetch $(TOOLS)
 	testbed/servers/fetch $(TOOLS) clickhouse
 	go vet -tags full,guest,soak $(PACKAGES) ./testbed/...
@@ -112,7 +134,7 @@ lint: $(TOOLS)/lint.stamp
 	npm --prefix $(TOOLS)/node run --silent lint
 
 # The builder also writes a main.go and a go.mod, so only its components.go is kept.
-generate: $(TOOLS)/generate.stamp
+generate: needs-generate needs-protoc $(TOOLS)/generate.stamp
 	bpf2go -go-package probe -output-dir internal/kernel/probe -output-stem probes -target amd64,arm64 \
 		-cc $(CLANG) -strip $(STRIP) -type question -cflags '-O2 -g -Wall -Werror -mcpu=v3' probes bpf/probes.c
 	bpf2go -go-package flight -output-dir internal/replay/flight -output-stem programs -target amd64,arm64 \

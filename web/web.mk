@@ -5,7 +5,7 @@ web-packages:
 	@cmp -s web/package-lock.json web/node_modules/.installed || \
 		{ npm --prefix web ci --include=dev --loglevel=error --no-audit --no-fund && cp web/package-lock.json web/node_modules/.installed; }
 
-web-sources: web-packages
+web-sources: needs-protoc web-packages
 	rm -rf web/src/gen && mkdir web/src/gen
 	protoc -I api --plugin=web/node_modules/.bin/protoc-gen-es --es_out=web/src/gen --es_opt=target=ts api/underspan/v1/*.proto
 
@@ -19,11 +19,10 @@ lint-dashboard: web-sources
 
 # The tests in a browser are Go's, in testbed/dashboard.
 tools: web-packages
-test: test-dashboard
 test-dashboard: web-sources
 	npm --prefix web run --silent test
 
 bench: bench-dashboard
-bench-dashboard: build-core web-packages
+bench-dashboard: needs-browser needs-venv build-core web-packages
 	testbed/servers/fetch $(TOOLS) clickhouse
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./testbed/dashboard

@@ -1,6 +1,6 @@
 .PHONY: test-chaos test-soak
 
-test-chaos: build-core
+test-chaos: needs-testbed build-core
 	go test -count 1 -timeout 30m -v ./testbed/chaos -full
 
 SOAK ?= 1h

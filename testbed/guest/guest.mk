@@ -2,10 +2,10 @@ KERNELS := 5.10 6.1 6.12
 
 .PHONY: test-kernels test-loading
 
-test-loading: $(TOOLS)/gotestsum.stamp
+test-loading: needs-guests
 	testbed/guest/fetch $(TOOLS)/kernels $(KERNELS:=-amd64)
-	$(call testbed,./testbed/guest) -timeout 20m -tags guest -run TestLoading
+	go test -count 1 -timeout 20m -tags guest -run TestLoading ./testbed/guest
 
-test-kernels: services
+test-kernels: needs-guests needs-arm-guests services $(TOOLS)/gotestsum.stamp
 	testbed/guest/fetch $(TOOLS)/kernels $(KERNELS:=-amd64) $(KERNELS:=-arm64)
-	go test -count 1 -timeout 3h -tags guest -v -run TestMatrix ./testbed/guest
+	GOTESTSUM_FORMAT=standard-verbose $(call timed,./testbed/guest,-timeout 3h -tags guest -run TestMatrix)

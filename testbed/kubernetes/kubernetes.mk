@@ -4,13 +4,14 @@ tools: kubernetes-tools $(TOOLS)/nfpm.stamp
 lint: lint-distro
 bench: bench-pods
 
-kubernetes-tools:
-	testbed/kubernetes/fetch $(TOOLS)/kubernetes
+$(TOOLS)/kubernetes.stamp: $(wildcard tools/kubernetes/*/*.go)
+
+kubernetes-tools: $(TOOLS)/kubernetes.stamp
 	$(BUILD) -o bin/ ./testbed/packages/tenant
 
-lint-distro: kubernetes-tools
-	$(TOOLS)/kubernetes/bin/actionlint .github/workflows/*.yml
-	$(TOOLS)/kubernetes/bin/helm lint --strict distro/helm/underspan
+lint-distro: $(TOOLS)/kubernetes.stamp $(TOOLS)/actionlint.stamp
+	actionlint .github/workflows/*.yml
+	helm lint --strict distro/helm/underspan
 
 bench-pods:
 	go test -run '^$$' -bench . -benchmem ./internal/host/kube

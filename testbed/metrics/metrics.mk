@@ -1,7 +1,7 @@
 .PHONY: lint-metrics bench-metrics
 
 lint: lint-metrics
-lint-metrics:
+lint-metrics: needs-lint
 	$(CLANG_FORMAT) --dry-run --Werror testbed/metrics/testdata/*.c
 
 bench: bench-metrics

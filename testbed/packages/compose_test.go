@@ -13,10 +13,10 @@ import (
 	"github.com/underspan/underspan/testbed/internal/machine"
 )
 
-// No engine runs here, so Compose only reads the file, and the collectors only validate what it would give them.
+// No engine runs here, so Compose's loader only reads the file, and the collectors only validate what it would give them.
 func TestTheComposeFileIsValidAndSoAreItsCollectors(t *testing.T) {
 	full := harness.Path("bin", "underspan")
-	harness.Need(t, machine.Program("docker-compose"), full)
+	harness.Need(t, machine.Program("compose-config"), full)
 	var project struct {
 		Services map[string]struct {
 			Build       *struct{}
@@ -28,8 +28,8 @@ func TestTheComposeFileIsValidAndSoAreItsCollectors(t *testing.T) {
 			}
 		}
 	}
-	require.NoError(t, json.Unmarshal([]byte(machine.Run(t, []string{"NEO4J_PASSWORD=12345678"}, machine.Program("docker-compose"),
-		"--file", harness.Path("distro", "compose", "compose.yaml"), "--profile", "agent", "config", "--format", "json")), &project))
+	require.NoError(t, json.Unmarshal([]byte(machine.Run(t, []string{"NEO4J_PASSWORD=12345678"}, machine.Program("compose-config"),
+		harness.Path("distro", "compose", "compose.yaml"))), &project))
 	var collectors []string
 	for name, service := range project.Services {
 		for _, port := range service.Ports {

@@ -18,7 +18,7 @@ import (
 
 var (
 	known  = harness.Path("bin", "known")
-	python = harness.Path(".tools", "profiles", "python3")
+	python = harness.Path(".tools", "newer", "python3")
 )
 
 func source(name string) string { return harness.Path("testbed", "profiles", "testdata", name) }

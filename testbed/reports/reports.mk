@@ -10,7 +10,7 @@ report-tools:
 	cd $(TOOLS)/reports && { cmp -s package-lock.json installed.json || \
 		{ npm ci --ignore-scripts --no-audit --no-fund && cp package-lock.json installed.json; }; }
 
-report-lint:
+report-lint: needs-venv
 	testbed/services/fetch $(TOOLS)
 	$(TOOLS)/python/bin/mypy --strict --cache-dir $(TOOLS)/mypy testbed/reports
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"time"
@@ -263,5 +262,8 @@ func (s *Score) add(m Miss) {
 
 // HasVirtualThreads reports whether a JDK that has them is installed.
 func HasVirtualThreads() bool {
-	return exec.Command(harness.Path("testbed", "services", "start"), "--find-java21").Run() == nil
+	_, err := os.Stat(newerJava())
+	return err == nil
 }
+
+func newerJava() string { return harness.Path(".tools", "newer", "java") }

@@ -1,7 +1,6 @@
 package zoo
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -35,9 +34,7 @@ func TestConcurrentRequestsEachGetTheirOwnCause(t *testing.T) {
 
 func TestVirtualThreadsAreNeverWrong(t *testing.T) {
 	needServices(t)
-	if !HasVirtualThreads() && os.Getenv("CI") == "" {
-		t.Skip("this test needs JDK 21 or later: set JAVA21_HOME")
-	}
+	harness.Need(t, newerJava())
 	score, err := VirtualThreads.Measure(4, 1)
 	require.NoError(t, err)
 	assert.Zero(t, score.Wrong, score.Describe())

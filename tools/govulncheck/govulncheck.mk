@@ -2,7 +2,7 @@ VULN_DB ?= https://vuln.go.dev
 
 # A binary is scanned, with its symbols, so that only what is linked in counts.
 .PHONY: check-vulnerabilities
-check-vulnerabilities:
+check-vulnerabilities: needs-download
 	@if curl --silent --show-error --fail --max-time 20 --output /dev/null $(VULN_DB)/index/db.json; then \
 		$(MAKE) scan-vulnerabilities; \
 	else \

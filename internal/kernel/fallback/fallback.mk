@@ -3,7 +3,7 @@ SECOND_BUILDS := probe:bpf/probes.c flight:bpf/flight/flight.c sampler:bpf/profi
 
 .PHONY: generate-fallback
 generate: generate-fallback
-generate-fallback:
+generate-fallback: needs-generate
 	set -e; for build in $(SECOND_BUILDS); do for arch in x86 arm64; do \
 		object=internal/kernel/fallback/$${build%:*}_$$arch.o; \
 		$(CLANG) -O2 -g -Wall -Werror -target bpfel -mcpu=v3 -fno-ident -fdebug-compilation-dir=. \

@@ -75,5 +75,5 @@ func Try(env []string, command ...string) (string, error) {
 // Tenant is testbed/packages/tenant, as `make test` leaves it.
 func Tenant() string { return harness.Path("bin", "tenant") }
 
-// Program is one that testbed/kubernetes/fetch installs.
-func Program(name string) string { return harness.Path(".tools", "kubernetes", "bin", name) }
+// Program returns the path of a program that make builds from the module tools/kubernetes.
+func Program(name string) string { return harness.Path(".tools", "bin", name) }
