@@ -69,10 +69,12 @@ $(TOOLS)/%.stamp: tools/%/go.mod tools/%/go.sum
 	go -C tools/$* build -ldflags='-s -w' -o $(TOOLS)/bin/ tool
 	touch $@
 
-# -short leaves out the few cases that need a C compiler or the next release of Go.
-test-quick: SHORT := -short
-test-quick test-pure: build-core
-	go test $(SHORT) $(PACKAGES) $(PURE)
+# -short leaves out the zoo's live tests, and the unit tests that need a C compiler or another release of Go.
+test-quick: build-core
+	go test -short $(PACKAGES) $(PURE) ./testbed/zoo
+
+test-pure: build-core
+	go test $(PACKAGES) $(PURE)
 
 # The timed packages run one at a time: each would be the other's noisy neighbour.
 test: test-pure test-dashboard tools $(TOOLS)/gotestsum.stamp

@@ -117,7 +117,7 @@ func TestAMissingKeyIsFoundAtAnyDepth(t *testing.T) {
 }
 
 func TestEveryReleasesSampleIsValid(t *testing.T) {
-	harness.Need(t)
+	harness.NeedFiles(t)
 	for _, path := range samples(t) {
 		out, err := exec.Command(harness.Underspan(), "validate", "--config", path).CombinedOutput()
 		assert.NoError(t, err, "%s: %s", path, out)

@@ -105,7 +105,7 @@ func TestEnvironment(t *testing.T) {
 
 func TestSuperviseGivesTheStatusAsAShellDoes(t *testing.T) {
 	for script, want := range map[string]int{"true": 0, "exit 3": 3, "kill -TERM $$": 143} {
-		status, err := Supervise(exec.Command("sh", "-c", script))
+		status, err := Supervise(exec.Command("/bin/sh", "-c", script))
 		require.NoError(t, err)
 		assert.Equal(t, want, status, script)
 	}

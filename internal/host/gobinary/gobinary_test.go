@@ -78,6 +78,9 @@ func TestInspectAgreesWithDWARF(t *testing.T) {
 		"stripped cgo PIE": {cgo: true, flags: []string{"-ldflags=-s -w", "-buildmode=pie"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if c.cgo && testing.Short() {
+				t.Skip("this case needs a C compiler")
+			}
 			got, err := Inspect(bytes.NewReader(build(t, c.cgo, c.flags...)))
 			require.NoError(t, err)
 			for reason, park := range map[string]record.Park{

@@ -35,6 +35,9 @@ func TestTheCountsOfARunningProgram(t *testing.T) {
 		"stripped": {"", "-ldflags=-s -w"}, "position-independent": {"", "-buildmode=pie", "-ldflags=-s"}, "the next release": {"GOTOOLCHAIN=go1.27.3", "-ldflags=-s"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if strings.HasPrefix(how[0], "GOTOOLCHAIN") && testing.Short() {
+				t.Skip("this case downloads a release of Go")
+			}
 			file := build(t, how[0], how[1:]...)
 			layout, err := Locate(file)
 			require.NoError(t, err)

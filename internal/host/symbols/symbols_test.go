@@ -135,9 +135,9 @@ func TestTablesAreDroppedAtTheLimitAndFilesClosedAtTheEnd(t *testing.T) {
 		require.NoError(t, err)
 		return len(files)
 	}
-	require.NoError(t, exec.Command("true").Run()) // Go keeps what it opens for its first child
+	require.NoError(t, exec.Command("/bin/true").Run()) // Go keeps what it opens for its first child
 	before, l := open(), library(t, 1)
-	child := exec.Command("cat")
+	child := exec.Command("/bin/cat")
 	in, _ := child.StdinPipe()
 	out, _ := child.StdoutPipe()
 	require.NoError(t, child.Start())

@@ -12,21 +12,35 @@ import (
 	"github.com/underspan/underspan/internal/model/explained"
 )
 
-// Need skips a test that lacks root or one of the files; in CI it fails instead.
+// Need skips a test that lacks root, the core flavour or one of the files. In CI the test fails instead.
 func Need(t *testing.T, files ...string) {
 	t.Helper()
-	stop := t.Skipf
-	if os.Getenv("CI") != "" {
-		stop = t.Fatalf
+	if testing.Short() {
+		t.Skip("-short leaves out the live tests")
 	}
 	if os.Geteuid() != 0 {
-		stop("this test needs root")
+		CannotRun(t, "this test needs root")
 	}
+	NeedFiles(t, files...)
+}
+
+// NeedFiles is [Need] for a test that any user can run.
+func NeedFiles(t *testing.T, files ...string) {
+	t.Helper()
 	for _, file := range append(files, Underspan()) {
 		if _, err := os.Stat(file); err != nil {
-			stop("this test needs %s, which `make test` provides", file)
+			CannotRun(t, "this test needs "+file+", which `make test` provides")
 		}
 	}
+}
+
+// CannotRun skips a test, or fails it if CI is set.
+func CannotRun(tb testing.TB, why string) {
+	tb.Helper()
+	if os.Getenv("CI") != "" {
+		tb.Fatal(why)
+	}
+	tb.Skip(why)
 }
 
 // Run returns the spans that `underspan run` explains for a command. Flags of run

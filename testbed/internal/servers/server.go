@@ -39,11 +39,7 @@ type program struct {
 func newServer(tb testing.TB, name string) *Server {
 	tb.Helper()
 	if _, err := os.Stat(installed(name, ".stamp")); err != nil {
-		stop := tb.Skipf
-		if os.Getenv("CI") != "" {
-			stop = tb.Fatalf
-		}
-		stop("this test needs %s, which `testbed/servers/fetch .tools` installs", name)
+		harness.CannotRun(tb, "this test needs "+name+", which `make test` provides")
 	}
 	s := &Server{Address: harness.FreeAddress(), Dir: tb.TempDir(), tb: tb, program: &program{}}
 	tb.Cleanup(s.Kill)
