@@ -66,26 +66,12 @@ func TestInABrowser(t *testing.T) {
 	named := t.TempDir()
 	require.NotEmpty(t, harness.Run(t, nil, "--store", named, "--", harness.Python(), "testdata/markup.py", markup))
 	stored := show(t, named)
-	// The pages show the verdicts of real faults, which a noisy machine can change.
-	for try := 1; ; try++ {
-		out, err := browseDemo(t, "STORED="+stored, "MARKUP="+markup)
-		t.Logf("try %d: %v\n%s", try, err, out)
-		if err == nil {
-			assert.Regexp(t, `pass 8\b`, string(out))
-			return
-		}
-		require.Less(t, try, 3)
-	}
-}
-
-func browseDemo(t *testing.T, env ...string) ([]byte, error) {
 	demo := atTerminal(t, harness.Path("bin", "demo"), "-out", filepath.Join(t.TempDir(), "spans.jsonl"))
-	defer func() { _ = demo.Stop() }() // testbed/e2e judges its status
-	if err := demo.AwaitOutput("token="); err != nil {
-		return nil, err
-	}
-	return node(t, "pages.test.js", append(env, "DEMO="+announced(t, demo, `(http://\S+token=\w+)\s`),
-		"PAYMENTS="+announced(t, demo, `POST (http://\S+)`), "SERVICE_PID="+announced(t, demo, `runs, as process (\d+)`))...)
+	require.NoError(t, demo.AwaitOutput("token="))
+	out, err := node(t, "pages.test.js", "STORED="+stored, "MARKUP="+markup, "DEMO="+announced(t, demo, `(http://\S+token=\w+)\s`),
+		"PAYMENTS="+announced(t, demo, `POST (http://\S+)`), "SERVICE_PID="+announced(t, demo, `runs, as process (\d+)`))
+	require.NoError(t, err, "%s", out)
+	assert.Regexp(t, `pass 8\b`, string(out))
 }
 
 func TestTheCommandSaysWhatIsWrong(t *testing.T) {

@@ -75,17 +75,8 @@ service: {pipelines: {traces: {receivers: [otlp], processors: [batch], exporters
 
 func TestTheDemoNamesItsFaults(t *testing.T) {
 	harness.Need(t, harness.Path("bin", "demo"))
-	// It fails if a verdict is wrong, and a noisy machine can change one.
-	var demo *harness.Process
-	for try := 1; ; try++ {
-		demo = harness.Background(t, nil, harness.Path("bin", "demo"), "-out", filepath.Join(t.TempDir(), "demo.jsonl"))
-		err := demo.Wait()
-		if err == nil {
-			break
-		}
-		require.Less(t, try, 3, "%v", err)
-		t.Logf("try %d: %v", try, err)
-	}
+	demo := harness.Background(t, nil, harness.Path("bin", "demo"), "-out", filepath.Join(t.TempDir(), "demo.jsonl"))
+	require.NoError(t, demo.Wait(), "the demo fails if a verdict is wrong")
 	for _, want := range []string{"cpu.syscall", "disk.sync", "cpu.contention", "taken by batch-export", "cpu.throttled",
 		"ledger write of settlement 4821, triggered by payment 98721, missed its 100 ms deadline"} {
 		assert.Contains(t, demo.Output(), want)

@@ -20,12 +20,7 @@ func spin(length time.Duration) error {
 	return nil
 }
 
-// The first try may end before the collector has read the program's symbols.
 func (n *node) stacks(t *testing.T) {
-	const want = "testbed/guest.spin"
-	var stack string
-	for try := 0; try < 3 && !strings.Contains(stack, want); try++ {
-		stack = strings.Join(n.suffer(t, "spin")["spin"].List(attr.Stack), " ")
-	}
-	assert.Contains(t, stack, want)
+	n.suffer(t, "spin") // which has the collector read the program's symbols, and may end before that is done
+	assert.Contains(t, strings.Join(n.suffer(t, "spin")["spin"].List(attr.Stack), " "), "testbed/guest.spin")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/zoo"
 )
 
@@ -24,24 +25,17 @@ var core = []string{
 // No span says its pid, so each needs the socket probes to find its process. Go gets the two
 // processors that its incidents were written for.
 func (n *node) coreOfTheZoo(t *testing.T) {
-	left := slices.Clone(core)
-	for try := 1; try <= 3 && len(left) > 0; try++ {
-		spans, err := n.run(t, left[len(left)-1]+" control", []string{"NO_PID=1", "ROUNDS=1", "GOMAXPROCS=2"}, zoo.Command(left...)...)
-		if err != nil {
-			t.Logf("try %d was cut short: %v", try, err)
+	const rounds, perRun = 2, 9 // an emulated run of more incidents may outlast harness.Patience
+	var spans []explained.Span
+	for range rounds {
+		for names := range slices.Chunk(core, perRun) {
+			more, err := n.run(t, names[len(names)-1]+" control", []string{"NO_PID=1", "ROUNDS=1", "GOMAXPROCS=2"}, zoo.Command(names...)...)
+			assert.NoError(t, err)
+			spans = append(spans, more...)
 		}
-		left = slices.DeleteFunc(left, func(name string) bool {
-			err := zoo.Find(name).Check(spans)
-			if err != nil {
-				t.Logf("%s, at try %d: %v", name, try, err)
-			}
-			return err == nil
-		})
-		t.Logf("after try %d, %d of %d incidents are right in every detail", try, len(core)-len(left), len(core))
-		slices.Reverse(left) // so that one which cannot be staged does not keep the same others from running
 	}
-	if len(left) > 0 {
-		t.Errorf("never right: %s", left)
+	for _, name := range core {
+		assert.NoError(t, zoo.Find(name).CheckLive(spans), name)
 	}
 }
 

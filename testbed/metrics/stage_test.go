@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const tolerance, tries = 0.05, 3
+const tolerance = 0.05
 
 func compile(t *testing.T) string {
 	t.Helper()
@@ -29,7 +29,7 @@ func compile(t *testing.T) string {
 	return program
 }
 
-// stage is one try at a scene.
+// stage runs the program of one scene, and compares its metrics with what the program measured itself.
 type stage struct {
 	*testing.T
 	program string
@@ -42,7 +42,6 @@ type stage struct {
 	output        *bufio.Scanner
 	truth         map[string]float64
 	before, after map[string]reading
-	misses        []string
 }
 
 var services atomic.Int64
@@ -129,36 +128,22 @@ func (s *stage) expect(truth float64, a aspect, name string, with ...string) {
 func (s *stage) compare(truth, got float64, what string) {
 	s.Helper()
 	line := fmt.Sprintf("%s is %.6g, for %.6g (%+.1f%%)", what, got, truth, 100*(got/truth-1))
-	if s.Log(line); !(truth > 0 && math.Abs(got/truth-1) <= tolerance) {
-		s.misses = append(s.misses, line)
+	if truth > 0 && math.Abs(got/truth-1) <= tolerance {
+		s.Log(line)
+	} else {
+		s.Error(line)
 	}
 }
 
-// perform plays scenes side by side. They judge real timing, so one that misses is tried again, alone.
+// perform runs scenes side by side, each as a subtest.
 func perform(t *testing.T, program string, sinks map[string]*sink, scenes map[string]func(*stage)) {
-	var alone sync.RWMutex
-	var playing sync.WaitGroup
+	var running sync.WaitGroup
 	for name, scene := range scenes {
-		playing.Go(func() {
-			for try, missed := 1, true; missed && try <= tries; try++ {
-				lock := alone.RLocker()
-				if try > 1 {
-					lock = &alone
-				}
-				lock.Lock()
-				missed = false
-				t.Run(name, func(t *testing.T) {
-					s := &stage{T: t, program: program, sinks: sinks}
-					if scene(s); try == tries {
-						require.Empty(t, s.misses)
-					}
-					missed = len(s.misses) > 0
-				})
-				lock.Unlock()
-			}
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) { scene(&stage{T: t, program: program, sinks: sinks}) })
 		})
 	}
-	playing.Wait()
+	running.Wait()
 }
 
 // field returns the nth number after a word in a file, counted from 0.

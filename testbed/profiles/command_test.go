@@ -45,29 +45,27 @@ func TestRuntimes(t *testing.T) {
 		for kind, want := range map[string]string{"cpu": p.hot, "offcpu": p.blocker} {
 			t.Run(runtime+"/"+kind, func(t *testing.T) {
 				t.Parallel()
-				thrice(t, func(is *assert.Assertions) {
-					got := take(t, append([]string{"--type", kind, "--"}, p.command...)...)
-					is.Regexp(want, got.heaviest())
-					is.True(slices.ContainsFunc(got.Samples, func(s profile.Sample) bool { return s.Process.Runtime == runtime }), "the runtime was not detected")
-					if runtime == "native" {
-						checkNative(t, is, kind, got)
-					}
-					function := regexp.MustCompile(`(?i)hot|blocker`).FindString(want)
-					is.Regexp(`(?m)^ +\S+ +\S+% +\S+% +\S+ +([3-9]\d|100)[.\d]*% .*\b`+function+`\b`, run(t, "go", "tool", "pprof", "-top", "-cum", got.path))
-				})
+				got := take(t, append([]string{"--type", kind, "--"}, p.command...)...)
+				assert.Regexp(t, want, got.heaviest())
+				assert.True(t, slices.ContainsFunc(got.Samples, func(s profile.Sample) bool { return s.Process.Runtime == runtime }), "the runtime was not detected")
+				if runtime == "native" {
+					checkNative(t, kind, got)
+				}
+				function := regexp.MustCompile(`(?i)hot|blocker`).FindString(want)
+				assert.Regexp(t, `(?m)^ +\S+ +\S+% +\S+% +\S+ +([3-9]\d|100)[.\d]*% .*\b`+function+`\b`, run(t, "go", "tool", "pprof", "-top", "-cum", got.path))
 			})
 		}
 	}
 }
 
 // checkNative compares a profile with the program's own clocks.
-func checkNative(t *testing.T, is *assert.Assertions, kind string, got taken) {
+func checkNative(t *testing.T, kind string, got taken) {
 	if kind == "cpu" {
-		is.InEpsilon(1e3*got.said(t, "burned"), got.under(";hot;"), 0.25)
+		assert.InEpsilon(t, 1e3*got.said(t, "burned"), got.under(";hot;"), 0.25)
 		return
 	}
-	is.InEpsilon(1e3*got.said(t, "blocked"), got.under(";blocker;"), 0.25)
-	is.True(slices.ContainsFunc(got.Samples, func(s profile.Sample) bool {
+	assert.InEpsilon(t, 1e3*got.said(t, "blocked"), got.under(";blocker;"), 0.25)
+	assert.True(t, slices.ContainsFunc(got.Samples, func(s profile.Sample) bool {
 		return slices.Contains(s.Stack, "blocker") && strings.Contains(strings.Join(s.Waker, ";"), ";answerer;answer;")
 	}), "no wait has its waker")
 }
@@ -76,15 +74,15 @@ func TestAllocationsAreWeighed(t *testing.T) {
 	harness.Need(t, known)
 	t.Parallel()
 	native := compile(t)
-	thrice(t, func(is *assert.Assertions) {
-		is.InEpsilon(10*1000*16<<10, take(t, "--type", "alloc", "--", native, "hoard").under(";main;hoard;malloc;"), 0.35)
+	t.Run("malloc", func(t *testing.T) {
+		assert.InEpsilon(t, 10*1000*16<<10, take(t, "--type", "alloc", "--", native, "hoard").under(";main;hoard;malloc;"), 0.35)
 	})
-	thrice(t, func(is *assert.Assertions) {
+	t.Run("Go's heap", func(t *testing.T) {
 		got := take(t, "--type", "alloc", "--", known, "hoard")
-		is.InEpsilon(got.said(t, "allocated"), got.under(";main.hoard;"), 0.35)
+		assert.InEpsilon(t, got.said(t, "allocated"), got.under(";main.hoard;"), 0.35)
 	})
-	thrice(t, func(is *assert.Assertions) {
-		is.InEpsilon(10*4<<20, take(t, "--type", "memory", "--", native).under(";main;touch;"), 0.25)
+	t.Run("page faults", func(t *testing.T) {
+		assert.InEpsilon(t, 10*4<<20, take(t, "--type", "memory", "--", native).under(";main;touch;"), 0.25)
 	})
 }
 
@@ -103,29 +101,24 @@ func TestNamesComeFromInsideAContainerAndNoLinkLeadsOut(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(inside, []byte("10000000 100 replaced\n10000000 100 compiled\n"), 0o644))
 	require.NoError(t, os.Chtimes(inside, later, later))
-	thrice(t, func(is *assert.Assertions) { is.Regexp(`compiled$`, heaviest()) })
+	assert.Regexp(t, `compiled$`, heaviest())
 	require.NoError(t, os.Chtimes(inside, later, later.Add(-2*time.Hour)))
-	thrice(t, func(is *assert.Assertions) { is.Regexp(`\[jit\]$`, heaviest(), "an earlier process's map") })
+	assert.Regexp(t, `\[jit\]$`, heaviest(), "an earlier process's map")
 	require.NoError(t, os.Remove(inside))
 	require.NoError(t, os.Symlink(outside, inside))
 	require.NoError(t, os.Chtimes(outside, later, later))
-	thrice(t, func(is *assert.Assertions) {
-		got := take(t, "--", "sh", "-c", `unshare --pid --fork --root "$0" /known compile; unshare --root "$0" /known`, root)
-		assert.Zero(t, got.under("secret"))
-		is.Positive(got.under("[jit]"))
-		is.Positive(got.under(";compare;hot;"), "by the debug file")
-	})
+	got := take(t, "--", "sh", "-c", `unshare --pid --fork --root "$0" /known compile; unshare --root "$0" /known`, root)
+	assert.Zero(t, got.under("secret"))
+	assert.Positive(t, got.under("[jit]"))
+	assert.Positive(t, got.under(";compare;hot;"), "by the debug file")
 }
 
 func TestARunningProcessAndADifference(t *testing.T) {
 	harness.Need(t, known)
 	t.Parallel()
 	program := harness.Background(t, nil, known, "forever")
-	var before taken
-	thrice(t, func(is *assert.Assertions) {
-		before = take(t, "--pid", fmt.Sprint(program.Process.Pid), "--duration", "700ms")
-		is.Contains(before.heaviest(), ";main.hot;")
-	})
+	before := take(t, "--pid", fmt.Sprint(program.Process.Pid), "--duration", "700ms")
+	assert.Contains(t, before.heaviest(), ";main.hot;")
 	after := harness.File(t, "after.txt", "\ufeffknown;<b>new</b> 5000\r\n")
 	assert.Regexp(t, `(?m)^known;<b>new</b> 0 5000\n(.*\n)*known;.*;main\.hot;main\.spin [1-9]\d* 0$`, run(t, harness.Underspan(), "profile", "--from", after, "--base", before.path))
 	assert.Negative(t, take(t, "--from", after, "--base", before.path).under(";main.hot;"))

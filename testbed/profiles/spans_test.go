@@ -59,8 +59,9 @@ func readSignal(t *testing.T, path string) (samples []sent) {
 	return samples
 }
 
-// checkStacks takes, for each kind of span, the frame that only it runs. Another's is never forgiven.
-func checkStacks(t *testing.T, is *assert.Assertions, spans []explained.Span, frames map[string]string) {
+// checkStacks is given, for each span name, a frame that only those spans run. Most of them must have
+// that frame in their stack, and none may have the frame of another name.
+func checkStacks(t *testing.T, spans []explained.Span, frames map[string]string) {
 	t.Helper()
 	for name, own := range frames {
 		all, right := 0, 0
@@ -68,14 +69,15 @@ func checkStacks(t *testing.T, is *assert.Assertions, spans []explained.Span, fr
 			if span.IsKernel || span.Name() != name {
 				continue
 			}
-			if all++; strings.Contains(stackOf(span), own) {
+			all++
+			if strings.Contains(stackOf(span), own) {
 				right++
 			}
 			for other, theirs := range frames {
 				assert.False(t, other != name && strings.Contains(stackOf(span), theirs), "%s has the stack %s", name, stackOf(span))
 			}
 		}
-		is.Greater(2*right, all, "%d of %d spans %s have their stack", right, all, name)
+		assert.Greater(t, 2*right, all, "%d of %d spans %s have their stack", right, all, name)
 	}
 }
 
@@ -83,33 +85,31 @@ func TestGoroutinesHaveTheirOwnStacksEverywhere(t *testing.T) {
 	harness.Need(t, known)
 	t.Parallel()
 	frames := map[string]string{"/hot": "main.hot;", "/rival": "main.rival;", "/blocker": "main.blocker;"}
-	thrice(t, func(is *assert.Assertions) {
-		store, linked := filepath.Join(t.TempDir(), "store"), filepath.Join(t.TempDir(), "linked.jsonl")
-		spans := harness.Run(t, nil, "--store", store, "--config", `yaml:{connectors: {evidence: }, exporters: {file: {path: `+linked+`}}, service: {pipelines: {
+	store, linked := filepath.Join(t.TempDir(), "store"), filepath.Join(t.TempDir(), "linked.jsonl")
+	spans := harness.Run(t, nil, "--store", store, "--config", `yaml:{connectors: {evidence: }, exporters: {file: {path: `+linked+`}}, service: {pipelines: {
 			traces: {receivers: [otlp], exporters: [evidence]}, profiles: {receivers: [evidence], exporters: [file]}}}}`, "--", known, "serve")
-		checkStacks(t, is, spans, frames)
+	checkStacks(t, spans, frames)
 
-		for _, span := range spans {
-			is.NotContains(stackOf(span), "main.prelude;", "the short wait has taken the long one's time")
-		}
+	for _, span := range spans {
+		assert.NotContains(t, stackOf(span), "main.prelude;", "the short wait has taken the long one's time")
+	}
 
-		samples, shown := readSignal(t, linked), map[string]bool{}
-		for _, span := range spans {
-			own := frames[span.Name()]
-			if own == "" || !strings.Contains(stackOf(span), own) {
-				continue
-			}
-			assert.True(t, slices.ContainsFunc(samples, func(s sent) bool { return s.span == span.SpanID().String() && strings.Contains(s.stack, own) }))
-			if !shown[own] {
-				shown[own] = true
-				stored := take(t, "--store", store, "--trace", span.TraceID().String(), "--span", span.SpanID().String())
-				for _, frame := range frames {
-					assert.Equal(t, frame == own, stored.under(frame) > 0, "%s in the profile of %s", frame, span.Name())
-				}
-				assert.LessOrEqual(t, stored.under(""), float64(span.EndTimestamp()-span.StartTimestamp())+1e3)
-			}
+	samples, shown := readSignal(t, linked), map[string]bool{}
+	for _, span := range spans {
+		own := frames[span.Name()]
+		if own == "" || !strings.Contains(stackOf(span), own) {
+			continue
 		}
-	})
+		assert.True(t, slices.ContainsFunc(samples, func(s sent) bool { return s.span == span.SpanID().String() && strings.Contains(s.stack, own) }))
+		if !shown[own] {
+			shown[own] = true
+			stored := take(t, "--store", store, "--trace", span.TraceID().String(), "--span", span.SpanID().String())
+			for _, frame := range frames {
+				assert.Equal(t, frame == own, stored.under(frame) > 0, "%s in the profile of %s", frame, span.Name())
+			}
+			assert.LessOrEqual(t, stored.under(""), float64(span.EndTimestamp()-span.StartTimestamp())+1e3)
+		}
+	}
 }
 
 func TestThreadsHaveTheirOwnStacks(t *testing.T) {
@@ -117,8 +117,7 @@ func TestThreadsHaveTheirOwnStacks(t *testing.T) {
 	t.Parallel()
 	// The SDK is installed for the other Python, and runs under both.
 	packages := strings.TrimSpace(run(t, harness.Python(), "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"))
-	thrice(t, func(is *assert.Assertions) {
-		spans := harness.Run(t, []string{"PYTHONPATH=" + packages, "PYTHONPERFSUPPORT=1"}, "--", python, "-B", harness.Path("testbed", "e2e", "testdata", "traced.py"), `
+	spans := harness.Run(t, []string{"PYTHONPATH=" + packages, "PYTHONPERFSUPPORT=1"}, "--", python, "-B", harness.Path("testbed", "e2e", "testdata", "traced.py"), `
 def burn(): compute(0.04)
 def nap(): time.sleep(0.04)
 def work(what):
@@ -129,49 +128,50 @@ for what in burn, nap:
     thread = Thread(target=work, args=[what])
     thread.start()
     thread.join()`)
-		checkStacks(t, is, spans, map[string]string{"burn": "py::burn:", "nap": "py::nap:"})
-	})
+	checkStacks(t, spans, map[string]string{"burn": "py::burn:", "nap": "py::nap:"})
 }
 
 func TestARequestThatWaitsForItsLoopGetsNoOthersStack(t *testing.T) {
 	harness.Need(t, harness.Path(".tools", "node", "node_modules"))
 	t.Parallel()
-	thrice(t, func(is *assert.Assertions) {
-		address, out := harness.FreeAddress(), filepath.Join(t.TempDir(), "spans.jsonl")
-		service := harness.Background(t, []string{"ADDR=" + address, "OTEL_NODE_RESOURCE_DETECTORS=env,host,process", "OTEL_BSP_SCHEDULE_DELAY=200"}, "env", "-C", t.TempDir(),
-			harness.Underspan(), "run", "--out", out, "--config", "yaml:processors::causal::max_wait: 4s", "--",
-			"env", "NODE_OPTIONS=--perf-basic-prof --interpreted-frames-native-stack", harness.Path("testbed", "services", "start"), "node", harness.Path(".tools"))
-		require.NoError(t, service.AwaitPort(address))
-		get := func(query string) {
-			if response, err := http.Get("http://" + address + "/work?" + query); assert.NoError(t, err) {
-				_ = response.Body.Close()
+	address, out := harness.FreeAddress(), filepath.Join(t.TempDir(), "spans.jsonl")
+	service := harness.Background(t, []string{"ADDR=" + address, "OTEL_NODE_RESOURCE_DETECTORS=env,host,process", "OTEL_BSP_SCHEDULE_DELAY=200"}, "env", "-C", t.TempDir(),
+		harness.Underspan(), "run", "--out", out, "--config", "yaml:processors::causal::max_wait: 4s", "--",
+		"env", "NODE_OPTIONS=--perf-basic-prof --interpreted-frames-native-stack", harness.Path("testbed", "services", "start"), "node", harness.Path(".tools"))
+	require.NoError(t, service.AwaitPort(address))
+	get := func(query string) {
+		if response, err := http.Get("http://" + address + "/work?" + query); assert.NoError(t, err) {
+			_ = response.Body.Close()
+		}
+	}
+	// The first export waits for Node's many symbols to be read, and may go without stacks.
+	get("fault=cpu&ms=100")
+	require.NoError(t, service.Await(func() bool { info, err := os.Stat(out); return err == nil && info.Size() > 0 }))
+	var clients sync.WaitGroup
+	for _, query := range []string{"fault=cpu&ms=40", "fault=sleep&ms=60"} {
+		clients.Go(func() {
+			for range 8 {
+				get(query)
 			}
+		})
+	}
+	clients.Wait()
+	require.NoError(t, service.Stop())
+	spans := harness.Spans(t, out)
+	burned := 0
+	for _, span := range spans {
+		about, stack := fmt.Sprint(span.Attributes().AsRaw()["http.target"], span.Attributes().AsRaw()["url.query"]), stackOf(span)
+		spins := strings.Contains(stack, ";spin ") || strings.Contains(stack, ";suffer ")
+		if spins && strings.Contains(about, "fault=cpu") {
+			burned++
+			continue
 		}
-		// The first export waits for Node's many symbols to be read, and may go without stacks.
-		get("fault=cpu&ms=100")
-		require.NoError(t, service.Await(func() bool { info, err := os.Stat(out); return err == nil && info.Size() > 0 }))
-		var clients sync.WaitGroup
-		for _, query := range []string{"fault=cpu&ms=40", "fault=sleep&ms=60"} {
-			clients.Go(func() {
-				for range 8 {
-					get(query)
-				}
-			})
+		assert.False(t, spins, "%s has the stack %s", about, stack)
+		if strings.Contains(about, "fault=cpu") {
+			t.Log(stack, harness.Describe(span))
 		}
-		clients.Wait()
-		require.NoError(t, service.Stop())
-		spans := harness.Spans(t, out)
-		burned := 0
-		for _, span := range spans {
-			about, stack := fmt.Sprint(span.Attributes().AsRaw()["http.target"], span.Attributes().AsRaw()["url.query"]), stackOf(span)
-			if spins := strings.Contains(stack, ";spin ") || strings.Contains(stack, ";suffer "); spins && strings.Contains(about, "fault=cpu") {
-				burned++
-			} else if is.False(spins, "%s has the stack %s", about, stack); strings.Contains(about, "fault=cpu") {
-				t.Log(stack, harness.Describe(span))
-			}
-		}
-		is.Greater(burned, 4, service.Output())
-	})
+	}
+	assert.Greater(t, burned, 4, service.Output())
 }
 
 func TestTheReceiverSendsProfilesAtItsLowRate(t *testing.T) {

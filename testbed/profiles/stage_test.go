@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/underspan/underspan/internal/model/profile"
@@ -80,24 +79,4 @@ func (p taken) said(t *testing.T, word string) (n float64) {
 	_, err := fmt.Sscan(rest, &n)
 	require.NoError(t, err, p.output)
 	return n
-}
-
-type doubts []string
-
-func (d *doubts) Errorf(format string, values ...any) {
-	*d = append(*d, fmt.Sprintf(format, values...))
-}
-
-// thrice gives up to three tries to what rests on timing or on chance.
-func thrice(t *testing.T, try func(*assert.Assertions)) {
-	t.Helper()
-	var failed doubts
-	for range 3 {
-		failed = nil
-		if try(assert.New(&failed)); failed == nil {
-			return
-		}
-		t.Log("a try failed:", failed)
-	}
-	t.Fail()
 }

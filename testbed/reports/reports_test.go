@@ -65,29 +65,13 @@ func node[T any](t *testing.T, name string, args ...string) (found T) {
 
 func TestOnTheRealPipeline(t *testing.T) {
 	harness.Need(t, harness.Python(), script("installed.json"), "/usr/bin/chromium")
-	// A noisy machine can drown the lock, so the subtests get runs in which it stands out.
-	var calm, locked run
-	for try := 1; ; try++ {
-		calm, locked = shop(t, "calm", 100, "NAME="+markup), shop(t, "locked", 100, "NAME="+markup)
-		err := regression(t, calm, locked)
-		if err == nil {
-			break
-		}
-		require.Less(t, try, 3, "a regression must fail the job: %v", err)
-		t.Logf("try %d: %v", try, err)
-	}
-	t.Run("pages", func(t *testing.T) { pages(t, calm, locked) })
-	t.Run("the same thing twice is no regression", func(t *testing.T) {
-		var out []byte
-		for try, status := 0, 2; status != 0; try++ {
-			require.Less(t, try, 3, "%s", out)
-			again := shop(t, "calm", 100, "NAME="+markup)
-			// A neighbour that comes or goes is a change, and the machine may have some.
-			out, status = command(t, harness.Underspan(), "diff", "--fail", "--ignore", "runqueue", calm.spans, again.spans)
-			calm = again
-		}
-		assert.Contains(t, string(out), "No regression in 4 operations")
+	calm, locked := shop(t, "calm", 100, "NAME="+markup), shop(t, "locked", 100, "NAME="+markup)
+	t.Run("a regression fails the job", func(t *testing.T) { regression(t, calm, locked) })
+	// How often two samples of one workload differ by chance is tested in testbed/saved.
+	t.Run("a run's file and its store do not differ", func(t *testing.T) {
+		assert.Contains(t, string(underspan(t, "diff", "--fail", calm.spans, calm.store)), "No regression in 4 operations")
 	})
+	t.Run("pages", func(t *testing.T) { pages(t, calm, locked) })
 	t.Run("timeline", func(t *testing.T) { timeline(t, locked) })
 }
 
@@ -136,7 +120,7 @@ func pages(t *testing.T, calm, locked run) {
 	assert.Equal(t, between("files.html"), between("store.html"))
 }
 
-func regression(t *testing.T, calm, locked run) error {
+func regression(t *testing.T, calm, locked run) {
 	out, status := command(t, harness.Underspan(), "diff", "--fail", "--json", "--ignore", "runqueue", calm.spans, locked.store)
 	var d report.Diff
 	require.NoError(t, json.Unmarshal(out, &d))
@@ -144,9 +128,8 @@ func regression(t *testing.T, calm, locked run) error {
 	for _, key := range d.Regressed {
 		names = append(names, key.Name)
 	}
-	if status != 2 || !slices.Contains(names, markup) || !slices.Contains(names, "write ledger") {
-		return fmt.Errorf("the status is %d, and these regressed: %q\n%s", status, names, out)
-	}
+	require.Equal(t, 2, status, "%s", out)
+	require.Subset(t, names, []string{markup, "write ledger"}, "%s", out)
 
 	// The truth is what the spans round the lock took.
 	var sums [2]float64
@@ -159,12 +142,11 @@ func regression(t *testing.T, calm, locked run) error {
 	}
 	pay := d.Operations[slices.Index(names, markup)]
 	lock := pay.States[0]
-	if lock.Name != "lock" || len(pay.Culprits) == 0 || pay.Culprits[0].Name != "<i>backup</i>" {
-		return fmt.Errorf("what grew most is %+v, by %+v", lock, pay.Culprits)
-	} else if truth := sums[1] - sums[0]; !lock.Sure() || truth <= lock.Low || truth >= lock.High {
-		return fmt.Errorf("%+v against %v", lock, sums)
-	}
-	return nil
+	require.Equal(t, "lock", lock.Name, "the state that grew most")
+	require.NotEmpty(t, pay.Culprits)
+	assert.Equal(t, "<i>backup</i>", pay.Culprits[0].Name)
+	truth := sums[1] - sums[0]
+	assert.True(t, lock.Sure() && lock.Low < truth && truth < lock.High, "%+v against %v", lock, sums)
 }
 
 func timeline(t *testing.T, locked run) {

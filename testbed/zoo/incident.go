@@ -138,6 +138,29 @@ func (in Incident) Check(spans []explained.Span) error {
 	return errors.Join(errs...)
 }
 
+// CheckLive is [Incident.Check] for a live run, in which the machine's own noise can become a
+// round's cause. It asks that the fault took place, and that at least one slow span and one control
+// are right in every detail. A probe that fails to record spoils every round, and so fails this check.
+func (in Incident) CheckLive(spans []explained.Span) error {
+	slow, controls, err := in.pick(spans)
+	return errors.Join(err,
+		anyRight(slow, func(span explained.Span) error { return in.checkSlow(span, spans) }),
+		anyRight(controls, in.checkControl))
+}
+
+// anyRight returns nil if one of the spans passes the check, and otherwise what is wrong with each.
+func anyRight(spans []explained.Span, check func(explained.Span) error) error {
+	var errs []error
+	for _, span := range spans {
+		err := check(span)
+		if err == nil {
+			return nil
+		}
+		errs = append(errs, shown(span, err))
+	}
+	return errors.Join(errs...)
+}
+
 func shown(span explained.Span, err error) error {
 	if err == nil {
 		return nil

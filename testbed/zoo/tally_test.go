@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/explained"
 )
 
@@ -24,6 +25,7 @@ func judged(name string, lasts time.Duration, chain, culprit string) explained.S
 	for _, link := range links {
 		list.AppendEmpty().SetStr(link)
 	}
+	attributes.PutDouble(attr.Time[cause.User], lasts.Seconds()*1e3)
 	attributes.PutStr(attr.Wait, links[0])
 	attributes.PutStr(attr.RootCause, links[len(links)-1])
 	attributes.PutStr(attr.CulpritName, culprit)
@@ -65,4 +67,16 @@ func TestAFaultThatCostNothingIsNotScored(t *testing.T) {
 		judged("nap control", 8*time.Millisecond, "cpu.user", ""),
 	})
 	assert.ErrorContains(t, err, "with its fault")
+}
+
+func TestALiveRunNeedsOneRoundThatIsRightInEveryDetail(t *testing.T) {
+	in := Incident{Name: "mutex", Chain: "lock.futex sleep", Culprit: "holder"}
+	slow := func(chain, culprit string) explained.Span { return judged("mutex", time.Second, chain, culprit) }
+	right, unknown, bystander := slow(in.Chain, "holder"), slow("unknown", ""), slow(in.Chain, "bystander")
+	healthy, blamed := judged("mutex control", time.Millisecond, "cpu.user", ""), judged("mutex control", time.Millisecond, "lock.futex", "")
+
+	assert.NoError(t, in.CheckLive([]explained.Span{unknown, right, blamed, healthy}))
+	assert.ErrorContains(t, in.CheckLive([]explained.Span{unknown, bystander, healthy, healthy}), "the chain must be")
+	assert.ErrorContains(t, in.CheckLive([]explained.Span{right, right, blamed, blamed}), "the control must")
+	assert.ErrorContains(t, in.CheckLive(nil), "has 0 spans")
 }

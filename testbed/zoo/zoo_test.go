@@ -1,6 +1,7 @@
 package zoo
 
 import (
+	"errors"
 	"flag"
 	"strings"
 	"testing"
@@ -38,44 +39,39 @@ func named(incidents []Incident, wanted func(Incident) bool) (names []string) {
 	return names
 }
 
-// check asks that an incident be explained in every detail. The machine's own noise
-// can be a cause too, or hide one, so an incident that is not gets two more runs.
-// TestIncidents holds the first runs to the bar.
-func check(t *testing.T, z *Zoo, o Options, in Incident, spans []explained.Span) {
-	t.Helper()
-	err := in.Check(spans)
-	for try := 0; try < 2 && err != nil; try++ {
-		t.Logf("%s is run again: %v", in.Name, err)
-		err = in.Check(explain(t, z, o, in.Name))
-	}
-	if err != nil {
-		t.Error(err)
-	}
-}
-
-// A collector and an SDK take longer to start than most incidents to run, so a family shares
-// them. With -run TestIncidents/NAME, each incident has its own.
+// TestIncidents proves that the probes record. The subtest of each incident fails if no round of it
+// is explained, and the last subtest bounds the share of all rounds that are not. What is concluded
+// from a recording is checked exactly in testbed/saved.
 func TestIncidents(t *testing.T) {
 	z := open(t)
+	// A collector and an SDK take longer to start than most incidents to run, so a family shares them.
+	recorded := map[string][]explained.Span{}
+	record := func(t *testing.T, in Incident, family []Incident) []explained.Span {
+		if recorded[in.Name] == nil {
+			o := Options{Rounds: 2}
+			if in.Long {
+				o.Rounds = 1
+			}
+			names := named(family, func(other Incident) bool { return other.Long == in.Long })
+			spans := explain(t, z, o, names...)
+			for _, name := range names {
+				recorded[name] = spans
+			}
+		}
+		return recorded[in.Name]
+	}
+
+	// With -run TestIncidents/NAME, as in a rerun, the incident runs without its family.
 	alone := strings.Contains(flag.Lookup("test.run").Value.String(), "/")
-	var all Tally
 	for _, family := range families {
-		shared := map[Options][]explained.Span{}
 		for _, in := range family {
 			t.Run(in.Name, func(t *testing.T) {
-				o := Options{Rounds: 2}
-				if in.Long {
-					o.Rounds = 1
-				}
+				together := family
 				if alone {
-					shared[o] = explain(t, z, o, in.Name)
-				} else if shared[o] == nil {
-					shared[o] = explain(t, z, o, named(family, func(other Incident) bool { return other.Long == in.Long })...)
+					together = []Incident{in}
 				}
-				spans := shared[o]
-				tally, _ := in.Tally(spans) // check reports a fault that did not take place
-				all.Add(tally)
-				check(t, z, o, in, spans)
+				spans := record(t, in, together)
+				assert.NoError(t, in.CheckLive(spans))
 				if slow, controls, _ := in.pick(spans); testing.Verbose() {
 					for _, span := range append(slow, controls...) {
 						t.Log(harness.Describe(span))
@@ -84,25 +80,35 @@ func TestIncidents(t *testing.T) {
 			})
 		}
 	}
-	t.Logf("of %d slow spans, from right to wrong: %v", all.Slow, all.Graded)
-	if all.Slow > 100 {
-		assert.GreaterOrEqual(t, 100*all.Graded[Right], 95*all.Slow)
-		assert.LessOrEqual(t, all.Graded[Wrong], (all.Slow+99)/100)
-	}
+
+	t.Run("all together", func(t *testing.T) {
+		var all Tally
+		for _, family := range families {
+			for _, in := range family {
+				tally, _ := in.Tally(record(t, in, family)) // the incident's subtest reports a fault that did not take place
+				all.Add(tally)
+			}
+		}
+		t.Logf("of %d slow spans, from right to wrong: %v; %d controls were blamed", all.Slow, all.Graded, all.Blamed)
+		require.GreaterOrEqual(t, all.Slow, len(Incidents))
+		misses := errors.Join(all.Misses...)
+		assert.GreaterOrEqual(t, 100*all.Graded[Right], 95*all.Slow, "under 95%% are right:\n%v", misses)
+		assert.LessOrEqual(t, all.Graded[Wrong], (all.Slow+99)/100, "over 1%% are wrong:\n%v", misses)
+		assert.LessOrEqual(t, 100*all.Blamed, 5*all.Slow, "over 5%% of the controls were blamed:\n%v", misses)
+	})
 }
 
-// One collector sees them in turn, so what it learnt of one must not colour the next.
+// One collector sees the incidents in turn, so what it learnt of one must not colour the next.
 func TestLookAlikesAreToldApart(t *testing.T) {
 	var names []string
 	for _, pair := range LookAlikes {
 		names = append(names, pair[:]...)
 	}
-	z, o := open(t), Options{Rounds: 1}
-	spans := explain(t, z, o, names...)
+	spans := explain(t, open(t), Options{Rounds: 1}, names...)
 	for _, pair := range LookAlikes {
 		t.Run(pair[0]+" and "+pair[1], func(t *testing.T) {
-			check(t, z, o, Find(pair[0]), spans)
-			check(t, z, o, Find(pair[1]), spans)
+			assert.NoError(t, Find(pair[0]).CheckLive(spans))
+			assert.NoError(t, Find(pair[1]).CheckLive(spans))
 		})
 	}
 }
@@ -114,10 +120,9 @@ receivers:
   ebpf:
     probes: {syscalls: &off {enabled: false}, sockets: *off, tcp: *off, block: *off, memory: *off, locks: *off}`)
 	names := named(Incidents, func(in Incident) bool { return in.Basic })
-	z, o := open(t), Options{Rounds: 1, Config: config}
-	spans := explain(t, z, o, names...)
+	spans := explain(t, open(t), Options{Rounds: 1, Config: config}, names...)
 	for _, name := range names {
-		check(t, z, o, Find(name), spans)
+		t.Run(name, func(t *testing.T) { assert.NoError(t, Find(name).CheckLive(spans)) })
 	}
 	for _, span := range spans {
 		assert.Empty(t, span.Text(attr.SyscallCount), "a count that was not made must not be given")
@@ -150,8 +155,7 @@ func TestSyscallsAreCounted(t *testing.T) {
 func TestAProgramThatSendsNoPidIsKnownByItsSocket(t *testing.T) {
 	in := Find("hot_loop")
 	t.Setenv("NO_PID", "1")
-	z, o := open(t), Options{Rounds: 3}
-	check(t, z, o, in, explain(t, z, o, in.Name))
+	assert.NoError(t, in.CheckLive(explain(t, open(t), Options{Rounds: 3}, in.Name)))
 }
 
 func TestBlockRequestsBackADiskWait(t *testing.T) {
