@@ -6,11 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/underspan/underspan/internal/host/proc"
 	"github.com/underspan/underspan/internal/kernel/liveprobe"
 )
 
@@ -61,8 +61,8 @@ func (s *seeker) seek() {
 			if p.PID != 0 && p.PID != pid {
 				continue
 			}
-			path, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
-			key := pairing{i, pid, strings.TrimSuffix(path, " (deleted)")}
+			path, err := proc.Executable(pid)
+			key := pairing{i, pid, path}
 			if errors.Is(err, os.ErrNotExist) || s.allow(pid) != nil || p.Executable != "" && !isCalled(key, p.Executable) {
 				continue
 			}

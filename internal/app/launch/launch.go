@@ -61,7 +61,7 @@ func Run(settings otelcol.CollectorSettings, o Options) (status int, err error) 
 		}
 		defer out.Close()
 		if info, err := out.Stat(); err == nil && info.Mode().IsRegular() && !access.IsOurs(info) {
-			o.Out = access.DescriptorPath(out) // by its name, fs.protected_regular would refuse it to the exporter
+			o.Out = proc.DescriptorPath(out) // by its name, fs.protected_regular would refuse it to the exporter
 		}
 	}
 	if err := checkStore(o.Store); err != nil {

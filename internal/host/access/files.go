@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 // OpenPrivate opens a file for writing, with more flags, and leaves what it holds. Only its
@@ -54,12 +56,9 @@ func mayReplace(uid uint32, file *os.File) bool {
 	if err != nil || !info.Mode().IsRegular() || !IsOurs(info) || info.Sys().(*syscall.Stat_t).Nlink != 1 {
 		return false
 	}
-	path, err := os.Readlink(DescriptorPath(file))
+	path, err := os.Readlink(proc.DescriptorPath(file))
 	return err == nil && allows(uid, filepath.Dir(path), unix.W_OK|unix.X_OK)
 }
-
-// DescriptorPath is a path by which this process can open an open file again.
-func DescriptorPath(file *os.File) string { return fmt.Sprint("/proc/self/fd/", file.Fd()) }
 
 // CreateOutput is OpenOutput, and empties the file.
 func CreateOutput(path string) (*os.File, error) {

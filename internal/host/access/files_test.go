@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 func TestAnOutputThatExistsIsMadePrivateAndEmptied(t *testing.T) {
@@ -26,7 +28,7 @@ func TestAPipeIsWrittenAsItIs(t *testing.T) {
 	defer reader.Close()
 	defer writer.Close()
 	require.NoError(t, writer.Chmod(0o666))
-	require.NoError(t, WriteOutput(DescriptorPath(writer), []byte("new")))
+	require.NoError(t, WriteOutput(proc.DescriptorPath(writer), []byte("new")))
 	info, err := writer.Stat()
 	require.NoError(t, err)
 	assert.Equal(t, fs.FileMode(0o666), info.Mode().Perm())

@@ -2,21 +2,16 @@
 package addrspace
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/host/proc"
 	"github.com/underspan/underspan/internal/model/record"
 )
-
-const maxMapsBytes = 64 << 20
 
 // Process is a running one. It is not safe for concurrent use.
 type Process struct {
@@ -48,8 +43,8 @@ func Open(pid int) (*Process, error) {
 		p.Close()
 		return nil, fmt.Errorf("process %d has exited", pid)
 	}
-	status, _ := os.ReadFile(p.path("status")) // without it, nothing else of the process can be read
-	p.shadowStack = strings.Contains(string(status), "\nx86_Thread_features:\tshstk")
+	status, _ := proc.Node{}.Status(record.TID(pid)) // without it, nothing else of the process can be read
+	p.shadowStack = status.ShadowStack
 	return p, nil
 }
 
@@ -76,78 +71,66 @@ func (p *Process) path(name string) string { return fmt.Sprintf("/proc/%d/%s", p
 
 func (p *Process) rootPath() string {
 	if p.root != nil {
-		return fmt.Sprint("/proc/self/fd/", p.root.Fd())
+		return proc.DescriptorPath(p.root)
 	}
 	return p.path("root")
 }
 
-type mapping struct {
-	start, end, offset, inode uint64
-	device, path              string
+// isFileCode reports whether a mapping holds a file's code. A shared or writable mapping
+// does not count, since it takes no breakpoint.
+func isFileCode(m proc.Mapping) bool {
+	return m.Executable && !m.Writable && !m.Shared && m.Path() != ""
 }
 
-// parseMapping takes a line of /proc/PID/maps, if it is of a file's code. A shared or
-// writable mapping takes no breakpoint.
-func parseMapping(line string) (m mapping, ok bool) {
-	head, path, named := strings.Cut(line, " /")
-	if !named || !strings.Contains(head, "-xp ") {
-		return m, false
-	}
-	var mode string
-	_, err := fmt.Sscanf(head, "%x-%x %s %x %s %d", &m.start, &m.end, &mode, &m.offset, &m.device, &m.inode)
-	m.path = "/" + strings.TrimSuffix(path, " (deleted)")
-	return m, err == nil && m.start < m.end
-}
-
-func (p *Process) openMaps() (*os.File, error) {
-	maps, err := os.Open(p.path("maps"))
+func (p *Process) mappings(visit func(proc.Mapping) bool) error {
+	err := proc.Mappings(p.PID, visit)
 	if errors.Is(err, os.ErrPermission) {
-		return nil, fmt.Errorf("%w: run this as root, or grant CAP_SYS_PTRACE", err)
+		return fmt.Errorf("%w: run this as root, or grant CAP_SYS_PTRACE", err)
 	}
-	return maps, err
+	return err
 }
 
 // Files lists those with code in the process now, much as the dynamic linker searches
 // them: the executable, the libraries as they were loaded, which is from the top of
 // memory down, and the linker itself.
 func (p *Process) Files() ([]*File, error) {
-	maps, err := p.openMaps()
+	var code []proc.Mapping
+	err := p.mappings(func(m proc.Mapping) bool {
+		if isFileCode(m) {
+			code = append(code, m)
+		}
+		return true
+	})
 	if err != nil {
 		return nil, err
+	} else if len(code) == 0 {
+		return nil, fmt.Errorf("process %d has no code mapped: it is a kernel thread, or its first thread has exited", p.PID)
 	}
-	defer maps.Close()
 	for _, f := range p.files {
 		f.mappings = nil
 	}
-	executable, _ := os.Readlink(p.path("exe"))
+	executable, _ := proc.Executable(p.PID)
 	var files []*File
-	lines := bufio.NewScanner(io.LimitReader(maps, maxMapsBytes))
-	for lines.Scan() {
-		m, ok := parseMapping(lines.Text())
-		if !ok {
-			continue
-		}
+	for _, m := range code {
 		f := p.fileOf(m)
-		if f.mappings = append(f.mappings, m); len(f.mappings) == 1 {
-			f.executable = m.path == strings.TrimSuffix(executable, " (deleted)")
+		if len(f.mappings) == 0 {
+			f.executable = m.Path() == executable
 			files = append(files, f)
 		}
+		f.mappings = append(f.mappings, m)
 	}
 	slices.Reverse(files)
 	slices.SortStableFunc(files, func(a, b *File) int { return a.rank() - b.rank() })
-	if len(files) == 0 && lines.Err() == nil {
-		return nil, fmt.Errorf("process %d has no code mapped: it is a kernel thread, or its first thread has exited", p.PID)
-	}
-	return files, lines.Err()
+	return files, nil
 }
 
-func (p *Process) fileOf(m mapping) *File {
+func (p *Process) fileOf(m proc.Mapping) *File {
 	for _, f := range p.files {
-		if f.inode == m.inode && f.device == m.device {
+		if f.inode == m.Inode && f.device == m.Device {
 			return f
 		}
 	}
-	p.files = append(p.files, &File{Path: m.path, process: p, inode: m.inode, device: m.device})
+	p.files = append(p.files, &File{Path: m.Path(), process: p, inode: m.Inode, device: m.Device})
 	return p.files[len(p.files)-1]
 }
 

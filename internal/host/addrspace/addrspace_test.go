@@ -6,18 +6,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
-const line = "7f00-7fff r-xp 00026000 fe:00 1234                       /opt/my app/libx.so (deleted)"
-
-func TestParseMapping(t *testing.T) {
-	m, ok := parseMapping(line)
-	require.True(t, ok)
-	assert.Equal(t, mapping{0x7f00, 0x7fff, 0x26000, 1234, "fe:00", "/opt/my app/libx.so"}, m)
-	for _, other := range []string{"7f00-7fff r-xp 0 00:00 0 [vdso]", "7f00-7fff rwxp 0 fe:00 1 /jit", "7f00-7fff r--p 0 fe:00 1 /a-xp b"} {
-		_, ok = parseMapping(other)
-		assert.False(t, ok, other)
-	}
+func TestOnlyPrivateReadOnlyCodeIsAFiles(t *testing.T) {
+	code := proc.Mapping{Start: 0x7f00, End: 0x7fff, Offset: 0x2000, Name: "/lib/x.so", Executable: true}
+	deleted, writable, shared, vdso := code, code, code, code
+	deleted.Name, writable.Writable, shared.Shared, vdso.Name = "/lib/x.so (deleted)", true, true, "[vdso]"
+	assert.Equal(t, Region{0x7f00, 0x7fff, 0x2000, "/lib/x.so", code}, regionOf(code))
+	assert.Equal(t, regionOf(code), regionOf(deleted))
+	assert.Equal(t, Region{Start: 0x7f00, End: 0x7fff}, regionOf(writable))
+	assert.Equal(t, Region{Start: 0x7f00, End: 0x7fff}, regionOf(shared))
+	assert.Equal(t, Region{Start: 0x7f00, End: 0x7fff, Name: "[vdso]"}, regionOf(vdso))
 }
 
 func TestAFileIsNamedByALinkToIt(t *testing.T) {
@@ -33,16 +34,4 @@ func TestAFileIsNamedByALinkToIt(t *testing.T) {
 	assert.Equal(t, self, files[0].Path)
 	_, err = p.Named("/dev/null")
 	assert.ErrorContains(t, err, "has not loaded")
-}
-
-func FuzzMapping(f *testing.F) {
-	f.Add(line)
-	f.Fuzz(func(t *testing.T, text string) {
-		if m, ok := parseMapping(text); ok {
-			assert.Less(t, m.start, m.end)
-		}
-		if r, ok := parseRegion(text); ok {
-			assert.Less(t, r.Start, r.End)
-		}
-	})
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/host/elffile"
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 // File is an executable or a library in a process.
@@ -21,7 +22,7 @@ type File struct {
 	inode      uint64
 	device     string
 	executable bool
-	mappings   []mapping
+	mappings   []proc.Mapping
 	file       *os.File
 	object     *elffile.Object
 }
@@ -37,34 +38,27 @@ func (f *File) rank() int {
 
 // openRegular follows no link out of root, unless that is "", and opens no device or pipe.
 func openRegular(root, path string) (*os.File, error) {
-	from, how := unix.AT_FDCWD, unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
-	if root != "" {
-		directory, err := os.OpenFile(root, unix.O_PATH, 0)
-		if err != nil {
-			return nil, err
-		}
-		defer directory.Close()
-		from, how.Resolve = int(directory.Fd()), unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS
+	if root == "" {
+		return proc.OpenRegular(path)
 	}
-	fd, err := unix.Openat2(from, path, &how)
+	directory, err := os.OpenFile(root, unix.O_PATH, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
-	var info unix.Stat_t
-	if err := unix.Fstat(fd, &info); err != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, errors.New("not a regular file")
+	defer directory.Close()
+	handle, err := proc.OpenIn(directory, path, unix.O_PATH)
+	if err != nil {
+		return nil, err
 	}
-	return os.Open(fmt.Sprint("/proc/self/fd/", fd))
+	defer handle.Close()
+	return proc.Reopen(handle)
 }
 
 func (f *File) open() (err error) {
 	if f.file != nil {
 		return nil
 	}
-	// This is the very file, even if it was deleted or replaced, but takes CAP_SYS_ADMIN.
-	m := f.mappings[0]
-	if f.file, err = openRegular("", f.process.path(fmt.Sprintf("map_files/%x-%x", m.start, m.end))); err == nil {
+	if f.file, err = proc.OpenMapped(f.process.PID, f.mappings[0]); err == nil {
 		return nil
 	}
 	root, path := f.process.rootPath(), f.Path
@@ -96,7 +90,7 @@ func (f *File) Object() (*elffile.Object, error) {
 }
 
 // Handle is a path by which the kernel finds the file, once Object has opened it.
-func (f *File) Handle() string { return fmt.Sprint("/proc/self/fd/", f.file.Fd()) }
+func (f *File) Handle() string { return proc.DescriptorPath(f.file) }
 
 // ReadAt reads the file, once Object has opened it.
 func (f *File) ReadAt(b []byte, offset int64) (int, error) { return f.file.ReadAt(b, offset) }
@@ -107,8 +101,8 @@ func (f *File) UnderShadowStack() bool { return f.process.shadowStack }
 // Offset says where in the file an address of the process lies.
 func (f *File) Offset(address uint64) (uint64, bool) {
 	for _, m := range f.mappings {
-		if address >= m.start && address < m.end {
-			return address - m.start + m.offset, true
+		if address >= m.Start && address < m.End {
+			return address - m.Start + m.Offset, true
 		}
 	}
 	return 0, false
@@ -117,8 +111,8 @@ func (f *File) Offset(address uint64) (uint64, bool) {
 // Address is the inverse of Offset.
 func (f *File) Address(offset uint64) (uint64, bool) {
 	for _, m := range f.mappings {
-		if offset-m.offset < m.end-m.start {
-			return offset - m.offset + m.start, true
+		if offset-m.Offset < m.End-m.Start {
+			return offset - m.Offset + m.Start, true
 		}
 	}
 	return 0, false

@@ -1,14 +1,12 @@
 package addrspace
 
 import (
-	"bufio"
-	"fmt"
-	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 const maxRegions = 16384
@@ -19,46 +17,42 @@ type Region struct {
 	// Name is a file's path, the kernel's name for it such as "[vdso]", or "".
 	Name string
 
-	mapping mapping
+	// mapping is zero unless the code is a file's.
+	mapping proc.Mapping
 }
 
 // IsFile reports whether the code is that of a file, and was not written by the process.
-func (r Region) IsFile() bool { return r.mapping.end != 0 }
+func (r Region) IsFile() bool { return r.mapping.End != 0 }
 
-func parseRegion(line string) (r Region, ok bool) {
-	if m, ok := parseMapping(line); ok {
-		return Region{m.start, m.end, m.offset, m.path, m}, true
+// regionOf takes an executable mapping.
+func regionOf(m proc.Mapping) Region {
+	if isFileCode(m) {
+		m.Name = m.Path() // the region stays equal when its file is deleted
+		return Region{m.Start, m.End, m.Offset, m.Name, m}
 	}
-	if _, rest, _ := strings.Cut(line, " "); len(rest) < 3 || rest[2] != 'x' {
-		return r, false
+	r := Region{Start: m.Start, End: m.End}
+	if m.Name == "[vdso]" {
+		r.Name = m.Name
 	}
-	if strings.HasSuffix(line, " [vdso]") {
-		r.Name = "[vdso]"
-	}
-	_, err := fmt.Sscanf(line, "%x-%x", &r.Start, &r.End)
-	return r, err == nil && r.Start < r.End
+	return r
 }
 
 // Regions lists all that can run, by address. From the first call on, the process's file
 // system is held, so that its files can be read after it has exited.
 func (p *Process) Regions() (regions []Region, err error) {
-	maps, err := p.openMaps()
+	err = p.mappings(func(m proc.Mapping) bool {
+		if m.Executable {
+			regions = append(regions, regionOf(m))
+		}
+		return len(regions) < maxRegions
+	})
+	if err == nil && p.root == nil {
+		p.root, err = os.OpenFile(p.path("root"), unix.O_PATH, 0)
+	}
 	if err != nil {
 		return nil, err
 	}
-	defer maps.Close()
-	if p.root == nil {
-		if p.root, err = os.OpenFile(p.path("root"), unix.O_PATH, 0); err != nil {
-			return nil, err
-		}
-	}
-	lines := bufio.NewScanner(io.LimitReader(maps, maxMapsBytes))
-	for lines.Scan() && len(regions) < maxRegions {
-		if r, ok := parseRegion(lines.Text()); ok {
-			regions = append(regions, r)
-		}
-	}
-	return slices.Clip(regions), lines.Err()
+	return slices.Clip(regions), nil
 }
 
 // OpenRegion opens the file of one. The caller closes it.
@@ -81,10 +75,10 @@ func (p *Process) OpenDebug(r Region, file *os.File) *os.File {
 }
 
 func (p *Process) fileIn(r Region) *File {
-	executable, _ := os.Readlink(p.path("exe")) // it may have exited
+	executable, _ := proc.Executable(p.PID) // it may have exited
 	return &File{
-		Path: r.Name, process: p, inode: r.mapping.inode, mappings: []mapping{r.mapping},
-		executable: r.Name == strings.TrimSuffix(executable, " (deleted)"),
+		Path: r.Name, process: p, inode: r.mapping.Inode, mappings: []proc.Mapping{r.mapping},
+		executable: r.Name == executable,
 	}
 }
 

@@ -32,7 +32,10 @@ type Object struct {
 	Machine elf.Machine
 	file    *elf.File
 	source  *limitedReaderAt
+	// decoded counts the bytes of code that Flow has been asked for.
 	decoded uint64
+	// loaded is set if source is a process's memory.
+	loaded bool
 }
 
 // limitedReaderAt fails once it has been asked for more than left bytes in all.

@@ -7,6 +7,10 @@ import (
 )
 
 const (
+	// An index begins with its version and three encodings, the address of .eh_frame, and a count.
+	indexHeaderBytes = 12
+	usualEncodings   = "\x01\x1b\x03\x3b"
+
 	maxEntryBytes = 256 << 10
 	// maxUnindexedBytes is the most call frame information that is read whole. A static
 	// program has no index to it.
@@ -16,41 +20,58 @@ const (
 // Frames finds a function's entry in .eh_frame without reading the others.
 type Frames struct {
 	o *Object
-	// index is pairs of a function's address and its entry's, counted from base.
-	index []byte
+	// The index is count pairs of a function's address and its entry's, counted from base.
+	// A file with no usable index has a base of 0.
 	base  uint64
+	count int
+	// index is a copy of the pairs. It is nil for a loaded file, whose pairs are read as
+	// they are needed.
+	index []byte
 }
 
-// Frames reads the index, if there is one in the form that every linker writes.
+// Frames reads the index in .eh_frame_hdr, if there is one in the form that every linker writes.
 func (o *Object) Frames() *Frames {
-	for _, p := range o.file.Progs {
-		if p.Type != elf.PT_GNU_EH_FRAME {
-			continue
-		}
-		b, err := o.bytesAt(p.Off, p.Filesz, 12+8*maxFunctions)
-		if err == nil && len(b) >= 12 && string(b[:4]) == "\x01\x1b\x03\x3b" {
-			return &Frames{o, b[12:][:min(len(b)-12, 8*int(le.Uint32(b[8:])))], p.Vaddr}
-		}
-		break
+	f, segments := &Frames{o: o}, o.Segments(elf.PT_GNU_EH_FRAME)
+	if len(segments) == 0 || segments[0].Filesz < indexHeaderBytes {
+		return f
 	}
-	return &Frames{o: o}
+	p, size := segments[0], segments[0].Filesz
+	if o.loaded {
+		size = indexHeaderBytes
+	}
+	b, err := o.bytesAt(p.Off, size, indexHeaderBytes+8*maxFunctions)
+	if err != nil || string(b[:4]) != usualEncodings {
+		return f
+	}
+	f.base, f.count = p.Vaddr, int(min((p.Filesz-indexHeaderBytes)/8, uint64(le.Uint32(b[8:]))))
+	if !o.loaded {
+		f.index = b[indexHeaderBytes:]
+	}
+	return f
 }
 
-// Bytes is the memory that it holds.
+// Bytes is the memory that f holds.
 func (f *Frames) Bytes() int { return len(f.index) }
 
-// Find returns the place of the only entry that can cover an address. With no index it is
-// 0, which stands for all entries.
-func (f *Frames) Find(address uint64) (place uint64, ok bool) {
+// word returns the i-th address in the index.
+func (f *Frames) word(i int) uint64 {
 	if f.index == nil {
+		return f.base + uint64(int32(le.Uint32(f.o.peek(f.base+indexHeaderBytes+4*uint64(i), 4))))
+	}
+	return f.base + uint64(int32(le.Uint32(f.index[4*i:])))
+}
+
+// Find returns the place of the only entry that can cover an address. With no index the
+// place is 0, which stands for all entries.
+func (f *Frames) Find(address uint64) (place uint64, ok bool) {
+	if f.base == 0 {
 		return 0, true
 	}
-	word := func(i int) uint64 { return f.base + uint64(int32(le.Uint32(f.index[4*i:]))) }
-	next := sort.Search(len(f.index)/8, func(i int) bool { return word(2*i) > address })
+	next := sort.Search(f.count, func(i int) bool { return f.word(2*i) > address })
 	if next == 0 {
 		return 0, false
 	}
-	return word(2*next - 1), true
+	return f.word(2*next - 1), true
 }
 
 // Read returns an .eh_frame of just the entry at a place, and the address that this must

@@ -2,19 +2,18 @@ package gostats
 
 import (
 	"errors"
-	"io"
 	"slices"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 const (
 	// Of more goroutines than this, as many are looked at.
 	sampled       = 4096
 	maxGoroutines = 1 << 26
-	maxVectors    = 1024
 
 	statusRunnable, statusDead, statusSpare, statusScanned = 1, 6, 11, 0x1000
 )
@@ -47,23 +46,7 @@ func (p Process) at(address uint64) uint64 { return address - p.code + p.Code }
 
 // gather fills some words, with an equal number from each address.
 func (p Process) gather(into []uint64, from ...uint64) error {
-	each := len(into) / len(from)
-	remote := make([]unix.RemoteIovec, 0, min(len(from), maxVectors))
-	for part := range slices.Chunk(from, maxVectors) {
-		remote = remote[:0]
-		for _, address := range part {
-			remote = append(remote, unix.RemoteIovec{Base: uintptr(address), Len: 8 * each})
-		}
-		local, size := unix.Iovec{Base: (*byte)(unsafe.Pointer(&into[0]))}, 8*each*len(part)
-		local.SetLen(size)
-		if n, err := unix.ProcessVMReadv(p.PID, []unix.Iovec{local}, remote, 0); err != nil {
-			return err
-		} else if n < size {
-			return io.ErrUnexpectedEOF
-		}
-		into = into[size/8:]
-	}
-	return nil
+	return proc.Memory(p.PID).Gather(into, from...)
 }
 
 // Heap reads the collector's counts.

@@ -7,15 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/prometheus/procfs"
 	common "go.opentelemetry.io/proto/otlp/common/v1"
 	resource "go.opentelemetry.io/proto/otlp/resource/v1"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 const (
@@ -41,28 +41,30 @@ var ErrNone = errors.New("no process context")
 // Read returns a process's context. If only the thread context cannot be found,
 // it returns the rest with the error.
 func Read(pid int) (Context, error) {
-	process, err := procfs.NewProc(pid)
+	var mappings []proc.Mapping
+	err := proc.Mappings(pid, func(m proc.Mapping) bool {
+		if m.Name != "" {
+			mappings = append(mappings, m)
+		}
+		return true
+	})
 	if err != nil {
 		return Context{}, err
 	}
-	mappings, err := process.ProcMaps()
-	if err != nil {
-		return Context{}, err
-	}
-	i := slices.IndexFunc(mappings, func(m *procfs.ProcMap) bool {
+	i := slices.IndexFunc(mappings, func(m proc.Mapping) bool {
 		return slices.ContainsFunc([]string{"/memfd:", "[anon:", "[anon_shmem:"}, func(kind string) bool {
-			return strings.HasPrefix(m.Pathname, kind+signature)
+			return strings.HasPrefix(m.Name, kind+signature)
 		})
 	})
 	if i < 0 {
 		return Context{}, ErrNone
 	}
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+	memory, err := proc.OpenMemory(pid)
 	if err != nil {
 		return Context{}, err
 	}
 	defer memory.Close()
-	payload, err := readPayload(memory, int64(mappings[i].StartAddr))
+	payload, err := readPayload(memory, int64(mappings[i].Start))
 	if err != nil {
 		return Context{}, err
 	}

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/underspan/underspan/internal/host/elffile"
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 const (
@@ -29,27 +28,21 @@ type Variable struct {
 	Offset int64
 }
 
-func findVariable(pid int, mappings []*procfs.ProcMap, memory io.ReaderAt) (*Variable, error) {
+func findVariable(pid int, mappings []proc.Mapping, memory io.ReaderAt) (*Variable, error) {
 	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)) // without it, only libraries are found
 	m := module{memory: memory, slotSize: 16}
-	if slices.ContainsFunc(mappings, func(m *procfs.ProcMap) bool { return strings.Contains(m.Pathname, "/ld-musl-") }) {
+	if slices.ContainsFunc(mappings, func(m proc.Mapping) bool { return strings.Contains(m.Name, "/ld-musl-") }) {
 		m.slotSize = 8
 	}
 	for _, mapping := range mappings {
-		if mapping.Offset != 0 || mapping.Inode == 0 || mapping.Pathname != program && !strings.Contains(mapping.Pathname, ".so") && !strings.HasSuffix(mapping.Pathname, ".node") {
+		if mapping.Offset != 0 || mapping.Inode == 0 || mapping.Name != program && !strings.Contains(mapping.Name, ".so") && !strings.HasSuffix(mapping.Name, ".node") {
 			continue
 		}
-		// The link opens the mapped file itself, even a deleted one, and never a
-		// FIFO that the process has put in its place.
-		path := fmt.Sprintf("/proc/%d/map_files/%x-%x", pid, mapping.StartAddr, mapping.EndAddr)
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		file, err := os.Open(path)
+		file, err := proc.OpenMapped(pid, mapping)
 		if err != nil {
 			continue
 		}
-		m.base, m.isProgram = uint64(mapping.StartAddr), mapping.Pathname == program
+		m.base, m.isProgram = mapping.Start, mapping.Name == program
 		found, err := m.variable(file)
 		if err = errors.Join(err, file.Close()); found != nil || err != nil {
 			return found, err

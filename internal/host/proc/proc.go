@@ -7,8 +7,6 @@ import (
 	"os"
 	"strconv"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/underspan/underspan/internal/model/record"
 )
 
@@ -30,20 +28,6 @@ func read(path string) (string, error) {
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxFile))
 	return string(text), err
-}
-
-// Memory fills a buffer from a thread's address space.
-func (Node) Memory(tid record.TID, address uint64, into []byte) error {
-	if len(into) == 0 {
-		return nil
-	}
-	local := unix.Iovec{Base: &into[0]}
-	local.SetLen(len(into))
-	n, err := unix.ProcessVMReadv(int(tid), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}, 0)
-	if err == nil && n < len(into) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
 }
 
 // Descriptors lists a thread's open descriptors, or the first most of them.

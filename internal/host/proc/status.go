@@ -19,6 +19,8 @@ type Status struct {
 	// IDs are the thread's id in each PID namespace, from ours down to its own.
 	// There is at least one.
 	IDs []uint32
+	// ShadowStack is set if the CPU keeps its own copy of the thread's return addresses.
+	ShadowStack bool
 }
 
 // Exited reports whether the thread only waits to be reaped.
@@ -52,6 +54,8 @@ func parseStatus(text string) (s Status, err error) {
 			s.Parent = record.PID(id(value))
 		case "TracerPid":
 			s.Tracer = record.TID(id(value))
+		case "x86_Thread_features":
+			s.ShadowStack = strings.HasPrefix(value, "shstk")
 		case "Pid", "NSpid": // the second is missing without PID namespaces
 			s.IDs = nil
 			for field := range strings.FieldsSeq(value) {

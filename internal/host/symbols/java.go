@@ -5,6 +5,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/underspan/underspan/internal/host/proc"
 	"github.com/underspan/underspan/internal/host/unwind"
 )
 
@@ -44,8 +45,7 @@ func (p *Process) openJava() {
 			continue
 		}
 		if p.java.file == nil {
-			// The file stays with this program's memory, whatever the pid comes to mean.
-			if p.java.file, _ = os.Open(p.path("mem")); p.java.file == nil {
+			if p.java.file, _ = proc.OpenMemory(int(p.PID)); p.java.file == nil {
 				return
 			}
 		}

@@ -1,17 +1,14 @@
 package symbols
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"sort"
 	"strings"
 
-	"github.com/underspan/underspan/internal/host/addrspace"
+	"github.com/underspan/underspan/internal/host/proc"
 	"github.com/underspan/underspan/internal/model/profile"
 )
 
@@ -33,25 +30,27 @@ const (
 	largestKernelFunction = 64 << 10
 )
 
-func (k *kernel) parse(r io.Reader) error {
+// load takes proc.KernelFunctions, or a test's list.
+func (k *kernel) load(list func(visit func(proc.KernelFunction) bool) error) error {
 	var names []byte
-	lines := bufio.NewScanner(r)
-	for lines.Scan() && len(names) < maxKernelNames {
-		if address, name, module := addrspace.KernelFunction(lines.Bytes()); address != 0 {
-			if string(module) == "[bpf]" {
-				name = module // programs come and go, and others take their place
-			}
-			from := len(names)
-			names = append(append(names, name...), profile.Kernel...)
-			k.functions = append(k.functions, kernelFunction{address, uint32(from), uint32(len(names))})
+	err := list(func(f proc.KernelFunction) bool {
+		if f.Address == 0 {
+			return true
 		}
-	}
+		if string(f.Module) == "[bpf]" {
+			f.Name = f.Module // programs come and go, and others take their place
+		}
+		from := len(names)
+		names = append(append(names, f.Name...), profile.Kernel...)
+		k.functions = append(k.functions, kernelFunction{f.Address, uint32(from), uint32(len(names))})
+		return len(names) < maxKernelNames
+	})
 	k.names = string(names)
 	slices.SortStableFunc(k.functions, func(a, b kernelFunction) int { return cmp.Compare(a.address, b.address) })
-	if len(k.functions) == 0 && lines.Err() == nil {
+	if len(k.functions) == 0 && err == nil {
 		return errors.New("it shows no addresses: grant CAP_SYSLOG, and keep kernel.kptr_restrict under 2")
 	}
-	return lines.Err()
+	return err
 }
 
 const unnamedKernel = "[kernel]" + profile.Kernel
@@ -68,11 +67,7 @@ func (k *kernel) name(address uint64) string {
 func (l *Library) kernelNames(names []string, stack []uint64) []string {
 	if len(stack) > 0 && !l.kernel.read {
 		l.kernel.read = true
-		file, err := os.Open(addrspace.KernelSymbols)
-		if err == nil {
-			err = errors.Join(l.kernel.parse(file), file.Close())
-		}
-		if err != nil {
+		if err := l.kernel.load(proc.KernelFunctions); err != nil {
 			l.hint(fmt.Errorf("the kernel's functions go unnamed, for want of /proc/kallsyms: %w", err))
 		}
 	}

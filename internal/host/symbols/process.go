@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -96,8 +95,8 @@ func (p *Process) open() (err error) {
 	if info, err := os.Stat(p.path("")); err == nil {
 		p.user = info.Sys().(*syscall.Stat_t).Uid
 	}
-	if path, err := os.Readlink(p.path("exe")); err == nil {
-		p.About.Name = shorten(filepath.Base(strings.TrimSuffix(path, " (deleted)")))
+	if path, err := proc.Executable(int(p.PID)); err == nil {
+		p.About.Name = shorten(filepath.Base(path))
 	}
 	p.About.Container = record.ContainerIn(p.read("cgroup"))
 	p.About.Service = shorten(proc.Node{}.Service(record.PID(p.PID)))
@@ -119,10 +118,7 @@ func (p *Process) read(name string) string {
 
 // isCurrent reports whether /proc still shows this program, and no later one with its pid.
 func (p *Process) isCurrent() bool {
-	const startStack = 28 - 3 // the fields after the name begin with the third
-	stat := p.read("stat")
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	return len(fields) > startStack && fields[startStack] == strconv.FormatUint(p.Image.Stack, 10)
+	return string(proc.StatField([]byte(p.read("stat")), proc.StatStartStack)) == strconv.FormatUint(p.Image.Stack, 10)
 }
 
 func (p *Process) readRegions() error {

@@ -16,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 func read(t *testing.T, e *entries, text string) {
@@ -57,22 +59,28 @@ func FuzzPerfMap(f *testing.F) {
 	})
 }
 
-const kallsyms = "ffffffff81000100 T read\nffffffff81000000 t first\nffffffff81000180 D data\nffffffffc0000000 t ext4_sync\t[ext4]\n"
-
-func TestKernelNames(t *testing.T) {
-	var k kernel
-	require.NoError(t, k.parse(strings.NewReader(kallsyms)))
-	assert.Equal(t, []string{"read_[k]", "ext4_sync_[k]", unnamedKernel}, []string{k.name(0xffffffff81000190), k.name(0xffffffffc0000004), k.name(0xffffffffa0000000)})
-	assert.ErrorContains(t, new(kernel).parse(strings.NewReader("0000000000000000 T read\n")), "CAP_SYSLOG")
+func loadKernel(functions ...proc.KernelFunction) (k kernel, err error) {
+	err = k.load(func(visit func(proc.KernelFunction) bool) error {
+		for _, f := range functions {
+			visit(f)
+		}
+		return nil
+	})
+	return k, err
 }
 
-func FuzzKernel(f *testing.F) {
-	f.Add(kallsyms, uint64(0xffffffff81000100))
-	f.Fuzz(func(t *testing.T, text string, address uint64) {
-		var k kernel
-		_ = k.parse(strings.NewReader(text))
-		assert.True(t, strings.HasSuffix(k.name(address), "_[k]"))
-	})
+func TestKernelNames(t *testing.T) {
+	k, err := loadKernel(
+		proc.KernelFunction{Address: 0x1100, Name: []byte("read")},
+		proc.KernelFunction{Address: 0x1000, Name: []byte("first")},
+		proc.KernelFunction{Address: 0xc00000, Name: []byte("ext4_sync"), Module: []byte("[ext4]")},
+		proc.KernelFunction{Address: 0xd00000, Name: []byte("bpf_prog_1"), Module: []byte("[bpf]")})
+	require.NoError(t, err)
+	for address, want := range map[uint64]string{1: unnamedKernel, 0x1190: "read_[k]", 0xa00000: unnamedKernel, 0xc00004: "ext4_sync_[k]", 0xd00004: "[bpf]_[k]"} {
+		assert.Equal(t, want, k.name(address))
+	}
+	_, err = loadKernel(proc.KernelFunction{Name: []byte("read")})
+	assert.ErrorContains(t, err, "CAP_SYSLOG")
 }
 
 // The whole layout points into the fuzzer's bytes.

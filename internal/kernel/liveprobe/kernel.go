@@ -11,22 +11,18 @@ import (
 	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 
-	"github.com/underspan/underspan/internal/host/addrspace"
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 // kernelFunctions lists those of the kernel and its modules.
-func kernelFunctions() ([]string, error) {
-	symbols, err := os.ReadFile(addrspace.KernelSymbols)
-	return parseKernelFunctions(string(symbols)), err
-}
-
-func parseKernelFunctions(symbols string) (names []string) {
-	for line := range strings.SplitSeq(symbols, "\n") {
-		if _, name, _ := addrspace.KernelFunction([]byte(line)); len(name) > 0 && !isCold(string(name)) {
-			names = append(names, string(name))
+func kernelFunctions() (names []string, err error) {
+	err = proc.KernelFunctions(func(f proc.KernelFunction) bool {
+		if name := string(f.Name); !isCold(name) {
+			names = append(names, name)
 		}
-	}
-	return names
+		return true
+	})
+	return names, err
 }
 
 func findKernelFunction(name string) error {

@@ -5,10 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 // adopt takes in the services that are already running, with their descendants. The kernel
@@ -63,5 +64,5 @@ func (r *Recorder) isWanted(p procfs.Proc, comm string) bool {
 		return false
 	}
 	path, _ := p.Executable()
-	return slices.Contains(r.Executables, comm) || slices.Contains(r.Executables, filepath.Base(strings.TrimSuffix(path, " (deleted)")))
+	return slices.Contains(r.Executables, comm) || slices.Contains(r.Executables, filepath.Base(proc.Undeleted(path)))
 }

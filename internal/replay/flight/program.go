@@ -9,12 +9,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/internal/host/proc"
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
@@ -55,7 +55,7 @@ func readProgram(pid uint32) (*program, error) {
 	} else if len(h.Args) == 0 {
 		return nil, errors.New("it has ended")
 	}
-	h.Path, h.UID, h.GID = strings.TrimSuffix(h.Path, " (deleted)"), int(status.UIDs[1]), int(status.GIDs[1])
+	h.Path, h.UID, h.GID = proc.Undeleted(h.Path), int(status.UIDs[1]), int(status.GIDs[1])
 	// In its container it may have been 1, which is the sandbox's own.
 	h.PID = max(2, int(pid))
 	root, err := os.OpenFile(fmt.Sprintf("/proc/%d/root", pid), unix.O_PATH|unix.O_DIRECTORY, 0)
@@ -69,11 +69,11 @@ func (p *program) isRetitled() bool {
 }
 
 func (p *program) isRunning(pid uint32) bool {
-	proc, err := procfs.NewProc(int(pid))
+	process, err := procfs.NewProc(int(pid))
 	if err != nil {
 		return false
 	}
-	stat, err := proc.Stat()
+	stat, err := process.Stat()
 	return err == nil && stat.Starttime == p.startTime && stat.State != "Z"
 }
 
@@ -94,11 +94,11 @@ func (v view) Stat(name string) (fs.FileInfo, error) {
 }
 
 func (v view) open(path string, flags uint64) (*os.File, error) {
-	fd, err := unix.Openat2(int(v.root.Fd()), path, &unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
+	file, err := proc.OpenIn(v.root, path, flags)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	return os.NewFile(uintptr(fd), path), nil
+	return file, nil
 }
 
 // regular opens a file only once it is known to be one: opening a device or a FIFO has effects.
@@ -112,7 +112,7 @@ func (v view) regular(path string) (*os.File, *recording.File, error) {
 	if err := unix.Fstat(int(handle.Fd()), &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, nil, errors.Join(fmt.Errorf("%s is no regular file", path), err)
 	}
-	file, err := os.Open("/proc/self/fd/" + strconv.Itoa(int(handle.Fd())))
+	file, err := os.Open(proc.DescriptorPath(handle))
 	return file, &recording.File{Path: path, Mode: stat.Mode, UID: int(stat.Uid), GID: int(stat.Gid), Size: stat.Size, Modified: stat.Mtim.Nano()}, err
 }
 

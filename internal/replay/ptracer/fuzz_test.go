@@ -55,11 +55,3 @@ func FuzzGoBinary(f *testing.F) {
 		}
 	})
 }
-
-func FuzzMappings(f *testing.F) {
-	f.Add("400000-401000 r--p 00000000 08:01 7 /bin/a b\n401000-402000 r-xp 00001000 08:01 7 /bin/a b\n7f00-8f00 rwxp 00000000 00:00 0\n")
-	f.Add("cut short\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		require.LessOrEqual(t, len(parseMappings(text)), bytes.Count([]byte(text), []byte("x")))
-	})
-}

@@ -3,9 +3,10 @@ package ptracer
 import (
 	"bytes"
 	"encoding/binary"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 const pageSize = 4096
@@ -22,19 +23,14 @@ func (t *Task) Read(address uint64, n int) []byte {
 }
 
 func (t *Task) readInto(data []byte, address uint64) []byte {
-	local := []unix.Iovec{{Base: unsafe.SliceData(data), Len: uint64(len(data))}}
-	n, _ := unix.ProcessVMReadv(t.ID, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
-	return data[:max(n, 0)]
+	n, _ := proc.Memory(t.ID).ReadAt(data, int64(address))
+	return data[:n]
 }
 
 // Write says whether all of the bytes could be written.
 func (t *Task) Write(address uint64, data []byte) bool {
-	if len(data) == 0 {
-		return true
-	}
-	local := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}
-	n, _ := unix.ProcessVMWritev(t.ID, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
-	return n == len(data)
+	_, err := proc.Memory(t.ID).WriteAt(data, int64(address))
+	return err == nil
 }
 
 // Words reads n words. What is not mapped reads as zero.

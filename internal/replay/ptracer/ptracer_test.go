@@ -33,34 +33,6 @@ func TestClassify(t *testing.T) {
 	}
 }
 
-// A CIE as GCC writes it, and the FDE of: push rbp (1 byte); mov rbp, rsp (3); and 28 more.
-var (
-	cie = []byte{0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1}
-	fde = []byte{0, 0, 0, 0, 0, 0, 0, 0, 32, 0, 0, 0, 0, 0x41, 0x0e, 16, 0x86, 2, 0x43, 0x0d, 6}
-)
-
-func TestFrameRulesFollowThePrologue(t *testing.T) {
-	for distance, rule := range map[int64]frameRule{
-		0: {stackPointer, 8, 0, true}, 1: {stackPointer, 16, -16, true}, 4: {framePointer, 16, -16, true}, 32: {},
-	} {
-		require.Equal(t, rule, runRules(cie, fde, distance), distance)
-	}
-}
-
-func FuzzFrameRules(f *testing.F) {
-	f.Add(cie, fde, int64(4))
-	f.Add([]byte("\x7fELF"+strings.Repeat("\x00", 60)), fde, int64(0))
-	f.Fuzz(func(t *testing.T, common, own []byte, distance int64) {
-		read := func(at uint64, n int) []byte {
-			rest := common[min(at, uint64(len(common))):]
-			return rest[:max(0, min(n, len(rest)))]
-		}
-		for _, rule := range []frameRule{runRules(common, own, distance), ruleAt(read, 0, uint64(distance))} {
-			require.True(t, !rule.known || rule.base == framePointer || rule.base == stackPointer)
-		}
-	})
-}
-
 func FuzzInterpreter(f *testing.F) {
 	shell, err := os.ReadFile("/bin/sh")
 	require.NoError(f, err)

@@ -1,13 +1,14 @@
 package ptracer
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 // Results that the kernel turns into a restart or EINTR before a program sees them.
@@ -173,8 +174,8 @@ func (t *Task) State() byte {
 	}
 	var line [96]byte
 	n, _ := unix.Pread(t.stat, line[:], 0)
-	if at := bytes.LastIndexByte(line[:max(n, 0)], ')'); at >= 0 && at+2 < n {
-		return line[at+2]
+	if state := proc.StatField(line[:max(n, 0)], proc.StatState); len(state) > 0 {
+		return state[0]
 	}
 	return 'X'
 }
@@ -192,10 +193,8 @@ func (t *Task) Asleep() bool {
 
 // CPU is how long the task has run.
 func (t *Task) CPU() time.Duration {
-	line, _ := os.ReadFile(t.dir + "schedstat")
-	first, _, _ := bytes.Cut(line, []byte(" "))
-	ns, _ := strconv.ParseInt(string(first), 10, 64)
-	return time.Duration(ns)
+	ran, _ := proc.SchedStat(t.dir)
+	return ran
 }
 
 // Link is what the kernel calls a descriptor: a path, or "socket:[12]". It is

@@ -1,21 +1,27 @@
 package ptracer
 
 import (
-	"fmt"
-	"os"
-	"strings"
+	"io"
+	"math"
+
+	"github.com/underspan/underspan/internal/host/elffile"
+	"github.com/underspan/underspan/internal/host/proc"
+	"github.com/underspan/underspan/internal/host/unwind"
 )
 
-// siteDepth reaches past the wrappers of a clock, to whoever wanted it.
+// siteDepth is how many frames name a call site: enough to get past the wrappers of a clock.
 const siteDepth = 5
 
 // code is what is known of an address that a task ran at.
 type code struct {
-	rule frameRule
-	// offset is its place in its file, which is the same wherever that is loaded.
+	// layout is zero where a walk ends.
+	layout unwind.Layout
+	// offset counts from the first page of the address's file, so it is the same wherever
+	// the file is loaded.
 	offset uint64
 }
 
+// mapping is an executable one.
 type mapping struct {
 	start, end uint64
 	// base is where the first page of its file is, or zero if it has none.
@@ -24,19 +30,21 @@ type mapping struct {
 
 // callers hashes the innermost of a task's native frames. It stops at code that
 // was compiled at run time, whose frames differ with what the compiler has
-// finished.
+// finished. Recordings hold these hashes, so a change here must keep their values.
 func (t *Task) callers(f *frame) (site uint64) {
 	pc, sp, fp := f.pc, f.sp, f.fp
 	for range siteDepth {
 		c := t.code(pc - 1) // a call may be its function's last instruction
-		if !c.rule.known {
+		if !c.layout.Known {
 			break
 		}
-		if site = site*31 + c.offset; c.rule.base == framePointer {
+		site = site*31 + c.offset
+		if c.layout.FromFP {
 			sp = fp
 		}
-		if sp += uint64(c.rule.offset); c.rule.saved != 0 {
-			fp = f.word(sp + uint64(c.rule.saved))
+		sp += uint64(c.layout.Size)
+		if c.layout.SavedFP != 0 {
+			fp = f.word(sp + uint64(c.layout.SavedFP))
 		}
 		pc = f.word(sp - 8)
 	}
@@ -51,17 +59,32 @@ func (t *Task) code(pc uint64) code {
 	}
 	m := p.mapping(pc)
 	if m.end == 0 && pc+1 != 0 { // a library may have been loaded there since
-		p.mappings = t.readMappings()
+		p.mappings = readMappings(t.ID)
 		m = p.mapping(pc)
 	}
 	if m.base != 0 {
-		c = code{ruleAt(t.Read, m.base, pc), pc - m.base}
+		loaded := io.NewSectionReader(proc.Memory(t.ID), int64(m.base), math.MaxInt64)
+		c = code{layoutAt(loaded, pc-m.base), pc - m.base}
 	}
 	if p.code == nil {
 		p.code = map[uint64]code{}
 	}
 	p.code[pc] = c
 	return c
+}
+
+// layoutAt reads a file's call frame information from memory, since the file may have been
+// replaced, or lie in another mount namespace. The offset counts from the file's first page.
+func layoutAt(loaded io.ReaderAt, offset uint64) unwind.Layout {
+	o, err := elffile.OpenLoaded(loaded)
+	if err != nil {
+		return unwind.Layout{}
+	}
+	address, ok := o.Address(offset)
+	if !ok {
+		return unwind.Layout{}
+	}
+	return unwind.LayoutOf(unwind.NewTable(o).Rule(address))
 }
 
 func (p *Process) mapping(pc uint64) mapping {
@@ -73,28 +96,18 @@ func (p *Process) mapping(pc uint64) mapping {
 	return mapping{}
 }
 
-func (t *Task) readMappings() []mapping {
-	text, _ := os.ReadFile(t.dir + "maps")
-	return parseMappings(string(text))
-}
-
-func parseMappings(text string) (executable []mapping) {
+// readMappings lists a task's executable mappings. A task that has ended has none.
+func readMappings(tid int) (executable []mapping) {
 	bases := map[string]uint64{}
-	for line := range strings.Lines(text) {
-		fields := strings.Fields(line)
-		if len(fields) < 5 {
-			continue
-		} else if len(fields) < 6 || !strings.HasPrefix(fields[5], "/") {
-			fields = append(fields[:5], "")
+	_ = proc.Mappings(tid, func(m proc.Mapping) bool {
+		path := m.Path()
+		if path != "" && m.Offset == 0 {
+			bases[path] = m.Start
 		}
-		var m mapping
-		_, _ = fmt.Sscanf(fields[0], "%x-%x", &m.start, &m.end)
-		if fields[5] != "" && strings.Trim(fields[2], "0") == "" {
-			bases[fields[5]] = m.start
+		if m.Executable {
+			executable = append(executable, mapping{m.Start, m.End, bases[path]})
 		}
-		if m.base = bases[fields[5]]; strings.Contains(fields[1], "x") {
-			executable = append(executable, m)
-		}
-	}
+		return true
+	})
 	return executable
 }

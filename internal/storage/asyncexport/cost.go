@@ -1,11 +1,10 @@
 package asyncexport
 
 import (
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/host/proc"
 )
 
 const (
@@ -34,8 +33,6 @@ func costOf(work func()) time.Duration {
 
 // runQueueTime is how long the calling thread has waited for a CPU, or 0 if the kernel does not say.
 func runQueueTime() (waited time.Duration) {
-	var ran time.Duration
-	text, _ := os.ReadFile("/proc/thread-self/schedstat")
-	_, _ = fmt.Sscan(string(text), &ran, &waited)
+	_, waited = proc.SchedStat("/proc/thread-self")
 	return waited
 }
