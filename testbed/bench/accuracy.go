@@ -122,7 +122,8 @@ func calibration(confidences []zoo.Confidence) {
 		for _, c := range confidences {
 			if c.Claimed >= band[0] && c.Claimed <= band[1] {
 				hundredths += int(math.Round(100 * c.Claimed))
-				if n++; c.Right {
+				n++
+				if c.Right {
 					right++
 				}
 			}

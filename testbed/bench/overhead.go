@@ -36,8 +36,8 @@ var workloads = []workload{
 	{"does nothing", "fault=none", 600},
 }
 
-// watcher is what the third side has and the other two lack. Probes tax every
-// process, so two watchers never run at the same time.
+// watcher is a collector or tool whose overhead is measured. The third side has it, and the other two are stock.
+// Probes cost every process something, so two watchers never run at the same time.
 type watcher struct {
 	name, keys string
 	tools      func(pid int) [][]string
@@ -79,7 +79,7 @@ func compare(watchers []watcher) error {
 	return nil
 }
 
-// served is a side whose program is the Go service.
+// served is a side of the comparison whose program is the Go service.
 type served struct {
 	side
 	url       string
@@ -108,7 +108,7 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	// play returns each side's CPU time once every span has been through.
 	play := func(n int) (costs [3]cost, err error) {
 		for i := 0; i < n*len(sides) && err == nil; i++ {
-			// The order turns, so that no side always follows the same other.
+			// The order rotates, so that no side always follows the same other side.
 			err = sides[(i+i/len(sides))%len(sides)].burst(w.burst)
 		}
 		time.Sleep(exportDelay + 400*time.Millisecond)

@@ -103,7 +103,7 @@ func switchesOf(p *harness.Process) (sum float64) {
 	return sum
 }
 
-// statusOf sums the fields whose name ends so.
+// statusOf sums the fields of /proc/PID/status whose names have a suffix.
 func statusOf(path, field string) (sum float64) {
 	text, _ := os.ReadFile(path)
 	for _, found := range regexp.MustCompile(field+`:\s+(\d+)`).FindAllSubmatch(text, -1) {

@@ -46,7 +46,8 @@ func throughput() error {
 		var status control.Status
 		for range *rounds {
 			var err error
-			if status, err = alternate(j.job, j.traced, c); err != nil {
+			status, err = alternate(j.job, j.traced, c)
+			if err != nil {
 				return fmt.Errorf("%s: %w", j.name, err)
 			}
 		}
@@ -86,7 +87,8 @@ func alternate(j job, traced bool, c columns) (status control.Status, err error)
 				setting = control.Auto
 			}
 			var now control.Status
-			if now, err = control.Ask(context.Background(), sockets[0], control.All, setting); err == nil {
+			now, err = control.Ask(context.Background(), sockets[0], control.All, setting)
+			if err == nil {
 				rates[which], err = burst()
 			}
 			if which == 2 {
@@ -122,7 +124,7 @@ func redis(s *side, dir string) (func() (float64, error), error) {
 		return nil, err
 	}
 	return func() (float64, error) {
-		// Its own figure is rounded to a quarter of a second.
+		// The benchmark's own figure is rounded to a quarter of a second.
 		const requests = 30_000
 		start := time.Now()
 		_, err := rateIn(`"SET","([\d.]+)"`, "redis-benchmark", "-h", host, "-p", port, "-t", "set", "--csv", "-n", strconv.Itoa(requests))

@@ -21,7 +21,7 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// side is some programs and the collector that they send to.
+// side is one side of a comparison: some programs, and the collector that they send to.
 type side struct {
 	programs  []*harness.Process
 	collector *harness.Process
@@ -73,7 +73,8 @@ func (s *side) collect(keys string) (err error) {
 	if s.otlp == "" {
 		s.otlp = harness.FreeAddress()
 	}
-	if s.control, err = os.MkdirTemp("", "underspan-"); err != nil {
+	s.control, err = os.MkdirTemp("", "underspan-")
+	if err != nil {
 		return err
 	}
 	keys = strings.NewReplacer("PIDS", pids, "DIRECTORY", s.control).Replace(keys)
@@ -108,7 +109,7 @@ func (c cost) total() float64 { return c.programs + c.collector + c.tools }
 
 func (s *side) cost() cost { return cost{cpuOf(s.programs...), cpuOf(s.collector), cpuOf(s.tools...)} }
 
-// since returns what each of n has cost since an earlier reading.
+// since returns the cost since an earlier reading, divided by n.
 func (c cost) since(before cost, n float64) cost {
 	return cost{(c.programs - before.programs) / n, (c.collector - before.collector) / n, (c.tools - before.tools) / n}
 }
@@ -204,7 +205,7 @@ func spread(values []float64) string {
 	return fmt.Sprintf("%+.1f (%+.1f to %+.1f)", median(values), slices.Min(values), slices.Max(values))
 }
 
-// change is from a base, in percent.
+// change returns the change from a base, in percent.
 func change(value, base float64) float64 { return 100 * (value/base - 1) }
 
 // columns collects each figure's value in every round.

@@ -26,7 +26,8 @@ func through(s storm.Storm, isStock bool) (storm.Result, error) {
 
 // paired sends a storm through a stock collector, and then through ours.
 func paired(s storm.Storm) (base, ours storm.Result, err error) {
-	if base, err = through(s, true); err == nil {
+	base, err = through(s, true)
+	if err == nil {
 		ours, err = through(s, false)
 	}
 	return base, ours, err
@@ -84,7 +85,8 @@ func storms() error {
 	return nil
 }
 
-// openRate is the same at each number of open requests. At 32, each still lasts over 100 ms.
+// openRate is the rate of requests, which is the same at each number of open requests. With 32 open, each request
+// still lasts over 100 ms.
 const openRate = 250
 
 // withOpen keeps so many requests open by the upstream's delay.

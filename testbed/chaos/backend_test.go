@@ -17,7 +17,7 @@ import (
 	"github.com/underspan/underspan/internal/model/explained"
 )
 
-// backEnd stands where Jaeger would, and counts the witness's spans.
+// backEnd takes the place of Jaeger, and counts the spans of the traced program.
 type backEnd struct {
 	*httptest.Server
 	mu       sync.Mutex
@@ -61,7 +61,8 @@ func (b *backEnd) count(traces ptrace.Traces) {
 			b.verdicts["unexplained: "+span.Text(attr.Unexplained)]++
 		default:
 			b.seen[span.SpanID()] = true
-			if b.verdicts[root]++; root == "sleep" {
+			b.verdicts[root]++
+			if root == "sleep" {
 				b.right = append(b.right, span.StartTimestamp().AsTime())
 			}
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// Most of these only wait, so at the small size they share the machine.
+// Most of these tests only wait, so at the small size they run in parallel.
 func together(t *testing.T) {
 	if !*full {
 		t.Parallel()
@@ -112,7 +112,7 @@ func TestTheStoresDiskIsFull(t *testing.T) {
 func TestWithin256MiB(t *testing.T) {
 	together(t)
 	harness.Need(t)
-	cramped, err := fault.Cramped(256 << 20)
+	cramped, err := fault.MemoryLimit(256 << 20)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, cramped.Close()) })
 	r := newRig(t, sized(2_000_000, "switches"), sized(10_000, "processes"), sized(10_000, "threads"), sized(10_000, "connections"))

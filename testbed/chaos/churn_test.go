@@ -49,7 +49,7 @@ func processes(n int) error {
 	return nil
 }
 
-// threads has them all alive at once, and each wakes a few times.
+// threads keeps all of its threads alive at once, and wakes each a few times.
 func threads(n int) error {
 	debug.SetMaxThreads(2*n + 100)
 	var started, ended sync.WaitGroup
@@ -68,8 +68,8 @@ func threads(n int) error {
 	return nil
 }
 
-// connections has them all open at once. Their other ends are a child's, since a
-// process may have only so many descriptors.
+// connections keeps all of its connections open at once. Their other ends belong to a child, since a process may
+// have only so many descriptors.
 func connections(n int) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -87,7 +87,8 @@ func connections(n int) error {
 func callers(n int) (err error) {
 	conns := make([]net.Conn, n)
 	for i := range conns {
-		if conns[i], err = net.Dial("tcp", os.Getenv("SERVER")); err != nil {
+		conns[i], err = net.Dial("tcp", os.Getenv("SERVER"))
+		if err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ func descriptors(p *harness.Process) []string {
 
 func openFiles(p *harness.Process) int { return len(descriptors(p)) }
 
-// objectsOf lists those that a process of ours holds.
+// objectsOf lists the BPF objects that a process of ours holds.
 func objectsOf(t *testing.T, p *harness.Process) (objects []object) {
 	for _, file := range descriptors(p) {
 		text, _ := os.ReadFile(file) // it may have been closed

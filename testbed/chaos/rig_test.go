@@ -83,13 +83,14 @@ func (r *rig) awaitExplained() {
 
 func (r *rig) signal(s syscall.Signal) { require.NoError(r.t, r.collector.Process.Signal(s)) }
 
-// churn may take longer than a harness waits.
+// churn may take longer than harness.MaxWait.
 func (r *rig) churn() {
 	before := strings.Count(r.witness.Output(), "churned")
 	require.NoError(r.t, r.witness.Process.Signal(syscall.SIGUSR1))
 	var err error
 	for range 5 {
-		if err = r.witness.Await(func() bool { return strings.Count(r.witness.Output(), "churned") > before }); err == nil {
+		err = r.witness.Await(func() bool { return strings.Count(r.witness.Output(), "churned") > before })
+		if err == nil {
 			return
 		}
 	}

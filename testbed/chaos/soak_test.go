@@ -36,8 +36,8 @@ func TestSoak(t *testing.T) {
 		resident, files, links = append(resident, status(r.collector, "RssAnon")>>10), append(files, open), append(links, attached)
 		maps = append(maps, contentsOf(t, r.collector))
 	}
-	// The baseline is the second sixth, when the caches are warm. The heap saws,
-	// so each figure is the median of its sixth.
+	// The baseline is the second sixth of the run, when the caches are warm. The heap rises and falls with each GC, so
+	// each figure is the median of its sixth.
 	sixth := max(1, len(resident)/6)
 	ends := func(series []int) (early, late int) {
 		median := func(part []int) int { return slices.Sorted(slices.Values(part))[len(part)/2] }
@@ -76,8 +76,8 @@ func filesAndLinks(p *harness.Process) (files, links int) {
 
 // contents is what a process's maps hold.
 type contents struct {
-	// entries are those of the hash maps, which only our code empties, and cached those of the
-	// maps that push out their oldest. Both are by name.
+	// entries counts the entries of the hash maps, which only our code empties. cached counts those of the LRU maps.
+	// Both are keyed by the map's name.
 	entries, cached map[string]int
 	bytes           uint64
 }

@@ -1,2 +1,3 @@
-// Package compatibility holds later releases to what earlier ones took, and the docs to the tests that they name.
+// Package compatibility checks that the configurations of earlier releases still load, and that the tests which
+// the docs name exist.
 package compatibility

@@ -63,12 +63,13 @@ func measure(b *testing.B, s store.Store, location string) {
 	}
 }
 
-// request is of one of 200 operations. One in five is slow, for one of six causes.
+// request makes a request of one of 200 operations. One in five is slow, for one of six causes.
 func request(random *rand.Rand, n int, start time.Time) st.Request {
 	r := st.Usual(n, start)
 	r.Service, r.Name, r.Events = fmt.Sprint("service-", random.IntN(10)), fmt.Sprint("GET /route/", random.IntN(20)), 0
 	r.Cause, r.Culprit, r.Baseline = "cpu.user", "", 20*time.Millisecond
-	if r.Duration = time.Duration(20e6 * math.Exp(random.NormFloat64()/4)); random.IntN(5) == 0 {
+	r.Duration = time.Duration(20e6 * math.Exp(random.NormFloat64()/4))
+	if random.IntN(5) == 0 {
 		r.Cause = []string{"disk.sync", "cpu.contention", "lock.futex", "net.peer", "runtime.gc", "cpu.throttled"}[random.IntN(6)]
 		r.Culprit, r.Duration = fmt.Sprint("culprit-", random.IntN(4)), time.Duration(float64(r.Duration)*math.Exp(3*random.Float64()))
 	}
@@ -90,7 +91,8 @@ func largeTrace(random *rand.Rand, start time.Time) *rows.Batch {
 	sample := st.NewSample()
 	for n := range traceSpans {
 		r := request(random, -1-n, start.Add(time.Duration(n)*time.Millisecond))
-		if r.Name, r.Events = fmt.Sprint("step ", n), 3; n == 0 {
+		r.Name, r.Events = fmt.Sprint("step ", n), 3
+		if n == 0 {
 			r.Duration = (traceSpans + 1000) * time.Millisecond
 		}
 		sample.Add(r)

@@ -46,7 +46,7 @@ func node(tb testing.TB, script string, env ...string) ([]byte, error) {
 	return command.CombinedOutput()
 }
 
-// atTerminal starts a command whose stdout is one.
+// atTerminal starts a command whose stdout is a terminal.
 func atTerminal(t *testing.T, command ...string) *harness.Process {
 	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	require.NoError(t, err)

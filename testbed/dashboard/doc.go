@@ -1,2 +1,3 @@
-// Package dashboard sets the scene for the tests and the benchmark in web/browser, and runs them.
+// Package dashboard starts the programs that the tests and the benchmark in web/browser need, and runs those
+// scripts.
 package dashboard

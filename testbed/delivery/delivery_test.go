@@ -17,7 +17,7 @@ import (
 
 var (
 	core = differential.Build{Path: harness.Underspan()}
-	full = differential.Build{Path: harness.Path("bin", "underspan")}
+	full = differential.Build{Path: harness.Full()}
 )
 
 func TestABatchThatJustFitsArrives(t *testing.T) {
@@ -64,7 +64,7 @@ func TestABatchThatJustFitsReachesKafka(t *testing.T) {
 }
 
 func mark(t *testing.T, client *kgo.Client, key string) {
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.MaxWait)
 	defer cancel()
 	require.NoError(t, client.ProduceSync(ctx, &kgo.Record{Key: []byte(key)}).FirstErr())
 	client.ForceMetadataRefresh()
@@ -72,7 +72,7 @@ func mark(t *testing.T, client *kgo.Client, key string) {
 
 func readToEnd(t *testing.T, client *kgo.Client, into *differential.BackEnd) {
 	mark(t, client, "end")
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.MaxWait)
 	defer cancel()
 	for ; ; require.NoError(t, ctx.Err()) {
 		for _, record := range client.PollFetches(ctx).Records() {

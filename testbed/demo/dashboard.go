@@ -17,7 +17,8 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// dashboard is what the collector needs to serve one, with every page at work.
+// dashboard holds the flags and environment with which the collector serves the dashboard, with data for every
+// page.
 type dashboard struct {
 	dir, url   string
 	flags, env []string

@@ -66,7 +66,8 @@ func run(out, config string, serve bool, store string) error {
 	command := []string{underspan, "run", "--out", out, "--config", "yaml:" + rules}
 	var d *dashboard
 	if serve {
-		if d, err = newDashboard(filepath.Dir(self), store); err != nil {
+		d, err = newDashboard(filepath.Dir(self), store)
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(d.dir)

@@ -26,13 +26,16 @@ type stage struct {
 
 func newStage() (s *stage, err error) {
 	s = &stage{}
-	if s.disk, err = fault.NewDisk(8 << 20); err != nil {
+	s.disk, err = fault.NewDisk(8 << 20)
+	if err != nil {
 		return nil, err
 	}
-	if s.io, err = s.disk.Throttle(0); err != nil {
+	s.io, err = s.disk.Throttle(0)
+	if err != nil {
 		return nil, errors.Join(err, s.disk.Close())
 	}
-	if s.dir, err = os.MkdirTemp("", "payments-"); err == nil {
+	s.dir, err = os.MkdirTemp("", "payments-")
+	if err == nil {
 		err = s.writeIndex()
 	}
 	if err != nil {

@@ -20,8 +20,8 @@ import (
 // The catalog guesses a missing component's package from its type. The types that are in show
 // that its rule holds.
 func TestTheTableTheCatalogAndTheBinaryAgree(t *testing.T) {
-	harness.Need(t, full())
-	output, status := offline(t, nil, full(), "components")
+	harness.Need(t, harness.Full())
+	output, status := offline(t, nil, harness.Full(), "components")
 	require.Zero(t, status, output)
 	var built map[string]yaml.Node
 	require.NoError(t, yaml.Unmarshal([]byte(output), &built))
@@ -48,7 +48,7 @@ func TestTheTableTheCatalogAndTheBinaryAgree(t *testing.T) {
 	}
 	text, err := yaml.Marshal(config)
 	require.NoError(t, err)
-	output, _ = offline(t, nil, full(), "validate", "--config", "yaml:"+string(text))
+	output, _ = offline(t, nil, harness.Full(), "validate", "--config", "yaml:"+string(text))
 	assert.NotContains(t, output, "unknown type")
 	assert.NotContains(t, output, "Note:")
 	assert.Contains(t, config["processors"], "k8sattributes")
@@ -56,14 +56,14 @@ func TestTheTableTheCatalogAndTheBinaryAgree(t *testing.T) {
 }
 
 func TestRetiredKeysAreRefusedAndTheirSuccessorsKnown(t *testing.T) {
-	harness.Need(t, full())
+	harness.Need(t, harness.Full())
 	for _, k := range catalog.RetiredKeys {
 		prefix := k.Section + "::" + k.Type + "::"
-		output, _ := offline(t, nil, full(), "validate", "--config", "yaml:"+prefix+k.Key+": 1")
+		output, _ := offline(t, nil, harness.Full(), "validate", "--config", "yaml:"+prefix+k.Key+": 1")
 		assert.Contains(t, output, "has invalid keys", k)
 		assert.Contains(t, output, "Note: '"+prefix+k.Key+"' was removed", k)
 		if k.Now != "" {
-			output, _ = offline(t, nil, full(), "validate", "--config", "yaml:"+prefix+k.Now+":")
+			output, _ = offline(t, nil, harness.Full(), "validate", "--config", "yaml:"+prefix+k.Now+":")
 			assert.NotContains(t, output, "has invalid keys", k)
 			assert.NotContains(t, output, "Note:", k)
 		}
@@ -97,17 +97,17 @@ func TestTheCoreFlavourPointsToTheFullOne(t *testing.T) {
 
 // These are many releases older than the Collector that they are built with.
 func TestTheOldestComponentsCarryData(t *testing.T) {
-	harness.Need(t, full())
+	harness.Need(t, harness.Full())
 	otlp, stef, syslog, out := harness.FreeAddress(), harness.FreeAddress(), harness.FreeAddress(), filepath.Join(t.TempDir(), "out.jsonl")
 	host, port, _ := strings.Cut(syslog, ":")
 	far := harness.Collector(t, fmt.Sprintf(`
 receivers: {stef: {endpoint: %q}, syslog: {protocol: rfc5424, tcp: {listen_address: %q}}}
 exporters: {file: {path: %q, flush_interval: 10ms}}
-service: {pipelines: {metrics: {receivers: [stef], exporters: [file]}, logs: {receivers: [syslog], exporters: [file]}}}`, stef, syslog, out), full())
+service: {pipelines: {metrics: {receivers: [stef], exporters: [file]}, logs: {receivers: [syslog], exporters: [file]}}}`, stef, syslog, out), harness.Full())
 	near := harness.Collector(t, fmt.Sprintf(`
 receivers: {otlp: {protocols: {http: {endpoint: %q}}}}
 exporters: {stef: {endpoint: %q, tls: {insecure: true}}, syslog: {endpoint: %s, port: %s, tls: {insecure: true}}}
-service: {pipelines: {metrics: {receivers: [otlp], exporters: [stef]}, logs: {receivers: [otlp], exporters: [syslog]}}}`, otlp, stef, host, port), full())
+service: {pipelines: {metrics: {receivers: [otlp], exporters: [stef]}, logs: {receivers: [otlp], exporters: [syslog]}}}`, otlp, stef, host, port), harness.Full())
 	exchange(t, http.MethodPost, "http://"+otlp+"/v1/metrics",
 		`{"resourceMetrics":[{"scopeMetrics":[{"metrics":[{"name":"queue.depth","gauge":{"dataPoints":[{"timeUnixNano":"1","asInt":"7"}]}}]}]}]}`)
 	exchange(t, http.MethodPost, "http://"+otlp+"/v1/logs",

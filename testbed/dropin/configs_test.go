@@ -18,8 +18,6 @@ import (
 var others = flag.String("configs", harness.Path("..", "shared", "configs"),
 	"a directory of further configs, whose README.md has a row `| FILE | loads…, needs… or stale… |` for each")
 
-func full() string { return harness.Path("bin", "underspan") }
-
 // offline runs a command that starts no component, and without a network all the same.
 func offline(t *testing.T, env []string, command ...string) (output string, status int) {
 	t.Helper()
@@ -37,7 +35,7 @@ func contents(t *testing.T, path string) string {
 	return string(text)
 }
 
-// variables gives each that a config refers to a value of the kind that its name suggests.
+// variables gives each environment variable that a config refers to a value of the kind that its name suggests.
 func variables(t *testing.T, config string) (env []string) {
 	values := [][2]string{{"_WAIT", "5s"}, {"_PERCENTAGE", "10"}, {"_LEVEL", "info"}, {"_PORT", "4317"}, {"_ENDPOINT", "http://localhost:4318"}, {"_DIR", t.TempDir()}, {"", "localhost"}}
 	for _, match := range regexp.MustCompile(`\$\{(?:env:)?([A-Z_0-9]+)`).FindAllStringSubmatch(config, -1) {
@@ -56,7 +54,7 @@ func check(t *testing.T, config string, loads bool) (notes string) {
 	env := variables(t, config)
 	crlf := strings.ReplaceAll(strings.ReplaceAll(config, "\r\n", "\n"), "\n", "\r\n")
 	for i, text := range []string{config, crlf, "\ufeff" + strings.TrimPrefix(crlf, "\ufeff")} {
-		output, status := offline(t, env, full(), "validate", "--config", harness.File(t, "config.yaml", text))
+		output, status := offline(t, env, harness.Full(), "validate", "--config", harness.File(t, "config.yaml", text))
 		if loads {
 			require.Zero(t, status, "form %d: %s", i, output)
 			require.Empty(t, output)
@@ -71,7 +69,7 @@ func check(t *testing.T, config string, loads bool) (notes string) {
 		assert.Equal(t, notes, these, "form %d", i)
 	}
 	if loads {
-		output, status := offline(t, env, full(), "validate", "--explain", "--config", harness.File(t, "config.yaml", config))
+		output, status := offline(t, env, harness.Full(), "validate", "--explain", "--config", harness.File(t, "config.yaml", config))
 		assert.Zero(t, status, "with --explain: %s", output)
 	}
 	return notes
@@ -79,7 +77,7 @@ func check(t *testing.T, config string, loads bool) (notes string) {
 
 // A config with "# note:" lines must be refused with those words, and any other must load.
 func TestConfigs(t *testing.T) {
-	harness.Need(t, full())
+	harness.Need(t, harness.Full())
 	files, _ := filepath.Glob("testdata/configs/*.yaml")
 	require.NotEmpty(t, files)
 	for _, file := range files {
@@ -104,10 +102,10 @@ func TestConfigs(t *testing.T) {
 }
 
 func TestWindowsLineEndsAndMarksChangeNoValue(t *testing.T) {
-	harness.Need(t, full())
+	harness.Need(t, harness.Full())
 	config := contents(t, "testdata/configs/gateway.yaml")
 	resolved := func(text string) string {
-		output, status := offline(t, variables(t, config), full(), "print-config", "--explain", "--config", harness.File(t, "config.yaml", text))
+		output, status := offline(t, variables(t, config), harness.Full(), "print-config", "--explain", "--config", harness.File(t, "config.yaml", text))
 		require.Zero(t, status, output)
 		return output
 	}
@@ -118,12 +116,12 @@ func TestWindowsLineEndsAndMarksChangeNoValue(t *testing.T) {
 }
 
 func TestTheGuidesConfigsLoad(t *testing.T) {
-	harness.Need(t, full())
+	harness.Need(t, harness.Full())
 	for _, page := range []string{"jaeger.md", "tempo.md", "builder.md"} {
 		configs := regexp.MustCompile("(?s)```yaml\n(receivers:\n  otlp:.*?)```").FindAllStringSubmatch(contents(t, harness.Path("docs", page)), -1)
 		require.NotEmpty(t, configs, page)
 		for _, config := range configs {
-			output, status := offline(t, nil, full(), "validate", "--config", "yaml:"+config[1])
+			output, status := offline(t, nil, harness.Full(), "validate", "--config", "yaml:"+config[1])
 			assert.Zero(t, status, page)
 			assert.Empty(t, output, page)
 		}

@@ -2,7 +2,6 @@ package dropin
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -21,16 +20,7 @@ import (
 
 func exchange(t *testing.T, method, url, json string) string {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(json))
-	require.NoError(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, response.StatusCode, "%s", body)
-	return string(body)
+	return harness.Request(t, method, url, "application/json", []byte(json))
 }
 
 // explaining is the command line of a collector that watches this test and its children.
@@ -54,7 +44,7 @@ func bpfObjects(t *testing.T, p *harness.Process) (n int) {
 // The filter would drop a timeline, the sampler keeps only what causal has judged, the spans
 // meet causal a second time behind the connector, and the program sends no pid.
 func TestExplainOnAStockConfig(t *testing.T) {
-	harness.Need(t, full(), harness.Python())
+	harness.Need(t, harness.Full(), harness.Python())
 	address, dir := harness.FreeAddress(), t.TempDir()
 	collector := harness.Collector(t, fmt.Sprintf(`
 receivers: {otlp: {protocols: {http: {endpoint: %q}}}, nop: }
@@ -68,7 +58,7 @@ exporters: {file: {path: %q, flush_interval: 10ms}, file/later: {path: %q, flush
 service:
   pipelines:
     traces: {receivers: [otlp], processors: [filter, memory_limiter, tail_sampling, batch], exporters: [file, forward]}
-    traces/later: {receivers: [forward, nop], exporters: [file/later]}`, address, dir+"/first", dir+"/later"), harness.Reloadable(explaining(full())...)...)
+    traces/later: {receivers: [forward, nop], exporters: [file/later]}`, address, dir+"/first", dir+"/later"), harness.Reloadable(explaining(harness.Full())...)...)
 	assert.Positive(t, bpfObjects(t, collector))
 
 	require.NoError(t, collector.Reload())
@@ -85,8 +75,8 @@ service:
 }
 
 func TestValidateShowsTheWarnings(t *testing.T) {
-	harness.Need(t, full())
-	output, status := offline(t, nil, full(), "validate", "--config", `yaml:
+	harness.Need(t, harness.Full())
+	output, status := offline(t, nil, harness.Full(), "validate", "--config", `yaml:
 receivers: {otlp: {protocols: {grpc: }}}
 processors: {causal: , tail_sampling: {policies: [{name: all, type: always_sample}]}}
 exporters: {nop: }
@@ -97,10 +87,10 @@ service: {pipelines: {traces: {receivers: [otlp], processors: [tail_sampling, ca
 }
 
 func TestAStockConfigNeedsNoPrivilegeAndLoadsNoProbe(t *testing.T) {
-	harness.Need(t, full())
+	harness.Need(t, harness.Full())
 	// The binary goes by descriptor, since its directory may be closed to others.
-	nobody := []string{"sh", "-c", `exec setpriv --reuid=65534 --regid=65534 --clear-groups --bounding-set=-all --no-new-privs /proc/self/fd/9 "$@" 9<"$0"`, full()}
-	for user, command := range map[string][]string{"0": {full()}, "65534": nobody} {
+	nobody := []string{"sh", "-c", `exec setpriv --reuid=65534 --regid=65534 --clear-groups --bounding-set=-all --no-new-privs /proc/self/fd/9 "$@" 9<"$0"`, harness.Full()}
+	for user, command := range map[string][]string{"0": {harness.Full()}, "65534": nobody} {
 		address := harness.FreeAddress()
 		collector := harness.Collector(t, fmt.Sprintf(`
 receivers: {otlp: {protocols: {http: {endpoint: %q}}}}

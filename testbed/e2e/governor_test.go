@@ -49,7 +49,7 @@ func (n *node) awaitStatus(holds func(control.Status) bool) {
 	}))
 }
 
-// links counts the collector's attached programs, by the kernel's word.
+// links counts the collector's attached programs, as the kernel lists them.
 func (n *node) links() (count int) {
 	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", n.Process.Process.Pid))
 	for _, file := range files {

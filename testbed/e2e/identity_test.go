@@ -205,7 +205,7 @@ func TestDoctorTurnsTheJoinMetricIntoAdvice(t *testing.T) {
 	_, port, _ := net.SplitHostPort(harness.FreeAddress())
 	n.metrics = "{readers: [{pull: {exporter: {prometheus: {host: 127.0.0.1, port: " + port + "}}}}]}"
 	n.start(ours())
-	// It stands for an agent that passes on another node's spans.
+	// This collector stands for an agent that passes on another node's spans.
 	require.NoError(t, n.program(fmt.Sprintf(strings.Replace(via, "TracerProvider()", `TracerProvider(resource=Resource({"host.name": "far", "process.pid": 1}))`, 1),
 		`OTLPSpanExporter(headers={"User-Agent": "Collector/1 (linux/amd64)"})`, `
 for _ in range(1000):

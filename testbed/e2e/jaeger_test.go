@@ -32,9 +32,9 @@ func query[T any](t *testing.T, address string) (data []T) {
 	return body.Data
 }
 
-func grounds(t *testing.T) *zoo.Grounds {
+func fixtures(t *testing.T) *zoo.Fixtures {
 	t.Helper()
-	g, err := zoo.Prepare(openDir(t))
+	g, err := zoo.BasicFixtures(openDir(t))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, g.Close()) })
 	return g
@@ -64,7 +64,7 @@ receivers:
 processors: {causal: {}}
 exporters: {otlp_grpc: {endpoint: %q, tls: {insecure: true}}}
 service: {pipelines: {traces: {receivers: [otlp, ebpf], processors: [causal], exporters: [otlp_grpc]}}}`, otlp, ours(), ingest))
-	env := append(grounds(t).Env, "ROUNDS=1", "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+otlp)
+	env := append(fixtures(t).Env, "ROUNDS=1", "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+otlp)
 	require.NoError(t, harness.Background(t, env, zoo.Command("slow_fsync", "hot_loop")...).Wait())
 	require.NoError(t, collector.Stop())
 

@@ -29,7 +29,7 @@ func record(t *testing.T, incidents ...string) (raw, explained string) {
 	t.Helper()
 	n := newNode(t)
 	raw = filepath.Join(n.dir, "raw.jsonl")
-	env := append(append(grounds(t).Env, n.env()...), "ROUNDS=1")
+	env := append(append(fixtures(t).Env, n.env()...), "ROUNDS=1")
 	app := harness.Background(t, env, append([]string{"sh", "-c", `cat "$GATE"; exec "$@"`, "sh"}, zoo.Command(incidents...)...)...)
 	n.Process = harness.Collector(t, fmt.Sprintf(`
 receivers:

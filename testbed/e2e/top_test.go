@@ -396,7 +396,7 @@ func TestTopRedrawsAtATerminalAndGivesItBack(t *testing.T) {
 		before, err := unix.IoctlGetTermios(fd, unix.TCGETS)
 		require.NoError(t, err)
 
-		top := exec.CommandContext(t.Context(), harness.Underspan(), append(topOf(p), "--duration", harness.Patience.String())...)
+		top := exec.CommandContext(t.Context(), harness.Underspan(), append(topOf(p), "--duration", harness.MaxWait.String())...)
 		top.Env, top.Stdin, top.Stdout, top.Stderr = []string{"TERM=xterm"}, terminal, terminal, terminal
 		top.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 		require.NoError(t, top.Start())

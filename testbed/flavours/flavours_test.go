@@ -21,7 +21,6 @@ import (
 	"github.com/underspan/underspan/testbed/zoo"
 )
 
-func full() string    { return harness.Path("bin", "underspan") }
 func builder() string { return harness.Path(".tools", "bin", "builder") }
 
 func in(dir string, command ...string) *exec.Cmd {
@@ -47,8 +46,8 @@ func contents(t *testing.T, path string) string {
 const blame = "attributes: {actions: [{key: blame, from_attribute: causal.root_cause, action: insert}]}"
 
 func TestMakeBuild(t *testing.T) {
-	harness.Need(t, full(), harness.Python())
-	assert.Equal(t, "sleep", explains(t, blame, "receivers: [otlp, ebpf], processors: [causal, attributes]", full()).Text("blame"))
+	harness.Need(t, harness.Full(), harness.Python())
+	assert.Equal(t, "sleep", explains(t, blame, "receivers: [otlp, ebpf], processors: [causal, attributes]", harness.Full()).Text("blame"))
 }
 
 func TestAStrangersManifest(t *testing.T) {

@@ -36,7 +36,7 @@ var buildStock sync.Once
 // stock is generated and compiled by the builder. It takes its libraries' versions from our
 // go.mod, so that they are compiled once and any difference is our doing.
 func stock(t *testing.T) string {
-	harness.Need(t, builder(), full())
+	harness.Need(t, builder(), harness.Full())
 	buildStock.Do(func() {
 		require.NoError(t, os.MkdirAll(harness.Path("_build"), 0o755))
 		succeed(t, in(harness.Path(), builder(), "--config", "testbed/flavours/testdata/stock.yaml", "--skip-get-modules"))
@@ -129,7 +129,7 @@ func post(t *testing.T, url string, r request, json bool) {
 }
 
 func TestTheSameTelemetryComesOut(t *testing.T) {
-	want, got := carry(t, stock(t)), carry(t, full())
+	want, got := carry(t, stock(t)), carry(t, harness.Full())
 	require.Len(t, want, 6)
 	for name, text := range want {
 		assert.Equal(t, rounds*(perBatch-1), strings.Count(text, "seen"), name)
@@ -137,7 +137,7 @@ func TestTheSameTelemetryComesOut(t *testing.T) {
 	}
 
 	// These spans come from no watched process, so all that the slow ones gain is a word on that.
-	got = carry(t, full(), "--explain", "--set", fmt.Sprintf("receivers.ebpf.targets.pids=[%d]", os.Getpid()))
+	got = carry(t, harness.Full(), "--explain", "--set", fmt.Sprintf("receivers.ebpf.targets.pids=[%d]", os.Getpid()))
 	ours := regexp.MustCompile(`\{"key":"(causal|kernel)\.[^"]*","value":\{[^{}]*\}\},`)
 	unexplained := strings.Count(got["traces"], `"causal.unexplained"`)
 	assert.Positive(t, unexplained)
@@ -194,7 +194,7 @@ func TestTheSameCommandLine(t *testing.T) {
 		{1, "not configured", []string{"validate", "--config", file, "--set", "service.pipelines.traces.exporters=[file]"}},
 	} {
 		want, wantStatus := outcome(stock(t), c.args)
-		got, status := outcome(full(), c.args)
+		got, status := outcome(harness.Full(), c.args)
 		assert.Equal(t, want, got, c.args)
 		assert.Equal(t, []int{c.status, c.status}, []int{wantStatus, status}, c.args)
 		assert.Contains(t, got, c.shows, c.args)
@@ -239,7 +239,7 @@ func distinct(pattern, text string) (list []string) {
 func TestTheSamePortsSignalsAndOwnTelemetry(t *testing.T) {
 	for _, end := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
 		wantPorts, wantSeries, wantMessages := live(t, stock(t), end)
-		ports, series, messages := live(t, full(), end)
+		ports, series, messages := live(t, harness.Full(), end)
 		assert.Equal(t, []string{"127.0.0.1:13133", "127.0.0.1:4317", "127.0.0.1:4318", "127.0.0.1:8888"}, wantPorts)
 		assert.Equal(t, wantPorts, ports)
 		assert.Equal(t, wantSeries, series)

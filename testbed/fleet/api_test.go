@@ -34,7 +34,7 @@ service:
   pipelines: {traces: {receivers: [otlp, ebpf], processors: [causal], exporters: [kernel_store]}}`, t.TempDir(), api, otlp, os.Getpid(), t.TempDir()))
 }
 
-// certificate returns the files of one for 127.0.0.1, and of its key.
+// certificate returns the files of a certificate for 127.0.0.1, and of its key.
 func certificate(t *testing.T) (cert, key string) {
 	server := httptest.NewTLSServer(nil)
 	defer server.Close()

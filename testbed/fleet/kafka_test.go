@@ -32,7 +32,7 @@ type fleet struct {
 }
 
 func newFleet(t *testing.T) *fleet {
-	harness.Need(t, full(), grpcurl(), harness.Python())
+	harness.Need(t, harness.Full(), grpcurl(), harness.Python())
 	f := &fleet{t: t, kafka: servers.Kafka(t), clickhouse: servers.OwnClickHouse(t), neo4j: servers.Neo4j(t), api: harness.FreeAddress()}
 	f.db = newDatabase(t, f.clickhouse)
 	return f
@@ -44,7 +44,7 @@ func (f *fleet) collector(role, queue, changes string, env ...string) *harness.P
 		"env", "UNDERSPAN_KAFKA_BROKERS=" + f.kafka.Address, "UNDERSPAN_QUEUE_DIR=" + queue, "UNDERSPAN_API=" + f.api,
 		"UNDERSPAN_CLICKHOUSE=" + f.clickhouse.URL + "/" + f.db.name, "UNDERSPAN_NEO4J=" + f.neo4j.URL,
 		"UNDERSPAN_NEO4J_USERNAME=" + servers.Neo4jUser, "UNDERSPAN_NEO4J_PASSWORD=" + servers.Neo4jPassword,
-	}, env...), full(), "--config", harness.Path("distro", "kafka", role+".yaml"))...)
+	}, env...), harness.Full(), "--config", harness.Path("distro", "kafka", role+".yaml"))...)
 }
 
 // node runs one role of the ledger under an agent that watches it alone, as if on a node of its own.

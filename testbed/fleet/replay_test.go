@@ -72,7 +72,8 @@ service: {extensions: [store, bearertokenauth, api, replay], pipelines: {traces:
 	}
 	finish := func(_ string, stream *connect.ServerStreamForClient[pb.FollowReplayResponse]) (text string) {
 		for stream.Receive() {
-			if text += string(stream.Msg().Output); stream.Msg().Replay != nil {
+			text += string(stream.Msg().Output)
+			if stream.Msg().Replay != nil {
 				text += fmt.Sprint(stream.Msg().Replay.State, " ", stream.Msg().Replay.ExitStatusAfter, stream.Msg().Replay.Problem)
 			}
 		}

@@ -25,15 +25,12 @@ import (
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
 
-// full is the flavour that has the Kafka components.
-func full() string { return harness.Path("bin", "underspan") }
-
 func started(s *servers.Server) *servers.Server {
 	s.Start()
 	return s
 }
 
-// database is one of the test's own on a ClickHouse server.
+// database is a database on a ClickHouse server that belongs to one test.
 type database struct {
 	tb testing.TB
 	ch.Conn
@@ -94,7 +91,8 @@ func becomes[V comparable](t *testing.T, p *harness.Process, want V, get func() 
 	t.Helper()
 	var got V
 	err := p.Await(func() bool {
-		if got = get(); got != want {
+		got = get()
+		if got != want {
 			time.Sleep(200 * time.Millisecond)
 		}
 		return got == want

@@ -139,7 +139,7 @@ func (db database) requireNoScan(q neo4j.Query) {
 
 func await(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(harness.Patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(harness.MaxWait); !holds(); time.Sleep(20 * time.Millisecond) {
 		require.True(tb, time.Now().Before(deadline), "waited in vain for %s", what)
 	}
 }

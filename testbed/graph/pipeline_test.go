@@ -68,7 +68,8 @@ func export(t *testing.T, endpoint string, layers ...keys) *pipelines {
 		}
 	})
 	t.Cleanup(func() {
-		if p.stop(); t.Failed() {
+		p.stop()
+		if t.Failed() {
 			for _, entry := range log.All()[max(0, log.Len()-10):] {
 				t.Log(entry.Message, entry.ContextMap())
 			}

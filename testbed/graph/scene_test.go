@@ -125,8 +125,8 @@ func business(event, id string) attributes {
 // The rows of a payment.
 const spansOfPayment, causesOfPayment, eventsOfPayment = 2, 4, 2
 
-// payment adds one whose ledger write waited for ledgerdb, which waited for a lock
-// that backup held through an fsync.
+// payment adds a payment whose ledger write waited for ledgerdb, which waited for a lock that backup held through
+// an fsync.
 func (s *scene) payment(id int, host string) place {
 	slow := []attributes{verdict(90, "net.peer", "lock.file", "disk.sync"), culprit("backup", 9), resource("/data/ledger")}
 	top := s.newTrace().on("payments", host).span("POST /payments", 120, append(slow, business("payment", strconv.Itoa(id)))...)

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// certificate makes one for loopback, and returns its file and the settings with
-// which the server takes TLS beside plain connections.
+// certificate makes a certificate for loopback. It returns the file, and the settings with which the server takes
+// TLS beside plain connections.
 func certificate(t *testing.T) (file string, settings []string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)

@@ -45,8 +45,8 @@ func TestMain(m *testing.M) {
 func inGuest() bool { return os.Getenv(role) == "init" && os.Getpid() == 1 }
 
 func boot() error {
-	errs := []error{machine.Furnish(), os.Chdir(os.Getenv("REPOSITORY")), os.Setenv("PATH", "/bin")}
-	// Each comes after those that it needs. One that is missing is built in.
+	errs := []error{machine.SetUp(), os.Chdir(os.Getenv("REPOSITORY")), os.Setenv("PATH", "/bin")}
+	// Each module comes after the modules that it needs. A module whose file is missing is built into the kernel.
 	for _, name := range []string{"loop", "fuse", "veth", "sch_tbf", "libcrc32c", "nfnetlink", "nf_tables"} {
 		module, err := os.ReadFile("/modules/" + name + ".ko")
 		if err == nil {

@@ -26,8 +26,8 @@ import (
 
 var inside = flag.String("inside", "", "run only the cases that match this `pattern` in the guests, as -run would")
 
-// mostWalked is a quarter of the verifier's limit.
-const mostWalked = 250_000
+// maxWalked is a quarter of the verifier's limit.
+const maxWalked = 250_000
 
 type kernel struct{ series, arch string }
 
@@ -44,7 +44,7 @@ func (k kernel) cannot(object, name string) bool {
 		(object == "flight" || name == "locks" || strings.HasPrefix(name, "on_contention"))
 }
 
-// boot returns what the guest printed. Its patience is for a host that is very busy.
+// boot returns what the guest printed. Its timeout allows for a host that is very busy.
 func (k kernel) boot(t *testing.T, m machine.Machine, show io.Writer) string {
 	m.Kernel, m.Arch = k.path("vmlinuz"), k.arch
 	require.FileExists(t, m.Kernel, "make fetches it")
@@ -117,13 +117,15 @@ func (k kernel) judge(t *testing.T, object string, all []inventory.Program) cell
 		if p.Object != object {
 			continue
 		}
-		if tried++; p.Error == "" {
+		tried++
+		if p.Error == "" {
 			loaded++
 		} else if !k.cannot(object, p.Name) {
 			t.Errorf("%s of %s: %s", p.Name, object, p.Error)
 		}
-		assert.Less(t, p.Walked, mostWalked, "%s of %s", p.Name, object)
-		if fmt.Fprintf(&counts, " %s=%d", p.Name, p.Walked); p.Walked > largest.Walked {
+		assert.Less(t, p.Walked, maxWalked, "%s of %s", p.Name, object)
+		fmt.Fprintf(&counts, " %s=%d", p.Name, p.Walked)
+		if p.Walked > largest.Walked {
 			largest = p
 		}
 	}
@@ -142,7 +144,7 @@ var outcome = regexp.MustCompile(`--- (PASS|FAIL): \S*/(\w+) `)
 func (k kernel) run(t *testing.T, test string, cpus int) (cells []cell) {
 	harness.Need(t, harness.Python())
 	console := k.boot(t, machine.Machine{
-		Image: furniture(t, k, cpus == 1), CPUs: cpus, Counted: cpus == 1,
+		Image: guestFiles(t, k, cpus == 1), CPUs: cpus, Counted: cpus == 1,
 		Env: []string{role + "=init", "GOGC=400", "REPOSITORY=" + harness.Path()}, Args: []string{"-test.v", "-test.run=^" + test + "$/" + *inside},
 	}, t.Output())
 	assert.True(t, strings.Contains(console, "the guest's status is 0"), "the guest's tests failed")

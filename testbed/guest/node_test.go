@@ -31,7 +31,8 @@ type node struct {
 // startNode sheds nothing: an emulated CPU is many times slower than any budget expects.
 func startNode(t *testing.T, n *node) *node {
 	const address = "127.0.0.1:4318"
-	if n.out = filepath.Join(t.TempDir(), "spans.jsonl"); n.within == nil {
+	n.out = filepath.Join(t.TempDir(), "spans.jsonl")
+	if n.within == nil {
 		n.within = func(command ...string) []string { return command }
 	}
 	n.metrics = filepath.Join(t.TempDir(), "metrics.jsonl")
@@ -62,7 +63,7 @@ func watchNode(t *testing.T) *node {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, z.Close()) })
 	n := &node{}
-	n.env, n.within = z.Stage()
+	n.env, n.within = z.Environment()
 	return startNode(t, n)
 }
 

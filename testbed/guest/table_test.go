@@ -13,7 +13,7 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// cell is one in a kernel's column.
+// cell is a cell in a kernel's column of the table.
 type cell struct{ row, text string }
 
 // publish writes cells into the table of their architecture in docs/kernels.md, which begins

@@ -25,7 +25,7 @@ var core = []string{
 // No span says its pid, so each needs the socket probes to find its process. Go gets the two
 // processors that its incidents were written for.
 func (n *node) coreOfTheZoo(t *testing.T) {
-	const rounds, perRun = 2, 9 // an emulated run of more incidents may outlast harness.Patience
+	const rounds, perRun = 2, 9 // an emulated run of more incidents may outlast harness.MaxWait
 	var spans []explained.Span
 	for range rounds {
 		for names := range slices.Chunk(core, perRun) {

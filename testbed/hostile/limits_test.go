@@ -30,7 +30,7 @@ const capMiB, capSeconds = 512, 30
 func capped(t *testing.T, mib int) []string {
 	t.Helper()
 	harness.Need(t)
-	group, err := fault.Cramped(mib << 20)
+	group, err := fault.MemoryLimit(mib << 20)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, group.Close()) })
 	return []string{"sh", "-c", `echo $$ >"$0" && ulimit -t ` + strconv.Itoa(capSeconds) + ` && exec "$@"`, filepath.Join(group.Dir, "cgroup.procs")}

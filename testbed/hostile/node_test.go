@@ -18,7 +18,7 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// Debian's own, which every user may run.
+// This is Debian's own Python, which every user may run.
 const python = "/usr/bin/python3"
 
 // Users that no machine has.
@@ -135,7 +135,7 @@ func post(t *testing.T, address string, traces ptrace.Traces) {
 
 func postBytes(t *testing.T, address, kind string, body []byte) int {
 	t.Helper()
-	response, err := (&http.Client{Timeout: harness.Patience}).Post("http://"+address+"/v1/traces", kind, bytes.NewReader(body))
+	response, err := (&http.Client{Timeout: harness.MaxWait}).Post("http://"+address+"/v1/traces", kind, bytes.NewReader(body))
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	return response.StatusCode

@@ -17,7 +17,7 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// usual is what the unit and the chart grant.
+// usual lists the capabilities that the systemd unit and the chart grant.
 var usual = []string{"bpf", "perfmon", "sys_ptrace"}
 
 func (n *node) underspan(args ...string) []string {

@@ -17,7 +17,7 @@ import (
 
 var (
 	chart = harness.Path("distro", "helm", "underspan")
-	full  = harness.Path("bin", "underspan")
+	full  = harness.Full()
 )
 
 // resolved returns a configuration as a collector takes it, once it has found it valid.
@@ -44,7 +44,8 @@ gateway: {enabled: true, podLabels: {team: "007"}}`, `app.kubernetes.io/version:
 			configs := map[string]string{}
 			for document := range strings.SplitSeq(rendered, "\n---\n") {
 				var m corev1.ConfigMap
-				if require.NoError(t, yaml.Unmarshal([]byte(document), &m)); m.Kind == "ConfigMap" {
+				require.NoError(t, yaml.Unmarshal([]byte(document), &m))
+				if m.Kind == "ConfigMap" {
 					configs[m.Name] = resolved(t, c.collector, "--config=yaml:"+m.Data["chart.yaml"], "--config=yaml:"+m.Data["values.yaml"])
 				}
 			}

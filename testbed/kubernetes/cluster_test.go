@@ -72,7 +72,7 @@ func newCluster(t *testing.T) *cluster {
 	require.NoError(t, err)
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM(c.ca))
-	c.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "kubernetes"}}, Timeout: harness.Patience}
+	c.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "kubernetes"}}, Timeout: harness.MaxWait}
 	require.NoError(t, c.server.Await(func() bool { return c.try(http.MethodGet, "/readyz", nil, nil) == nil }))
 	c.kubeconfig = harness.File(t, "kubeconfig", fmt.Sprintf(`
 clusters: [{name: c, cluster: {server: "https://%s", certificate-authority: %q, tls-server-name: kubernetes}}]
@@ -92,7 +92,8 @@ func (c *cluster) try(method, path string, in, out any) error {
 		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
-	if request.Header.Set("Content-Type", "application/json"); method == http.MethodPatch {
+	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}
 	response, err := c.client.Do(request)
@@ -100,7 +101,8 @@ func (c *cluster) try(method, path string, in, out any) error {
 		return err
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(response.Body); err != nil || response.StatusCode >= 300 {
+	body, err = io.ReadAll(response.Body)
+	if err != nil || response.StatusCode >= 300 {
 		return fmt.Errorf("%s %s: %s %s (%w)", method, path, response.Status, body, err)
 	}
 	if out == nil {
@@ -114,7 +116,7 @@ func (c *cluster) call(method, path string, in, out any) {
 	require.NoError(c.t, c.try(method, path, in, out))
 }
 
-// namespace makes one, with the account that a controller would give it.
+// namespace makes a namespace, with the service account that a controller would give it.
 func (c *cluster) namespace(name string) {
 	c.call(http.MethodPost, "/api/v1/namespaces", object{"metadata": object{"name": name}}, nil)
 	c.call(http.MethodPost, "/api/v1/namespaces/"+name+"/serviceaccounts", object{"metadata": object{"name": "default"}}, nil)

@@ -69,7 +69,7 @@ func (k *kubelet) run(namespace, name string, template corev1.PodTemplateSpec) *
 	k.pods++
 	repository, _, _ := strings.Cut(spec.Image, ":")
 	c := &machine.Container{
-		ID: machine.NewID(), Root: k.images[repository].root, Args: append(k.images[repository].entrypoint, spec.Args...),
+		ID: harness.NewContainerID(), Root: k.images[repository].root, Args: append(k.images[repository].entrypoint, spec.Args...),
 		Env:     []string{"KUBERNETES_SERVICE_HOST=" + nodeAddress, "KUBERNETES_SERVICE_PORT=" + relayPort},
 		HostPID: admitted.Spec.HostPID, Network: fmt.Sprint("pod", k.pods), MemoryBytes: spec.Resources.Limits.Memory().Value(),
 		Mounts: []machine.Mount{

@@ -22,7 +22,7 @@ import (
 
 type attributes = map[string]string
 
-// One story, since an API server takes seconds to start.
+// This is one long test, since an API server takes seconds to start.
 func TestTheChartsPodsExplainTheSpansOfOthers(t *testing.T) {
 	harness.Need(t, machine.Tenant(), machine.Program("kube-apiserver"))
 	k := newKubelet(newCluster(t))

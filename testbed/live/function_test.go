@@ -120,7 +120,7 @@ func TestAProbeIsDetachedAtItsLimits(t *testing.T) {
 
 func TestACallerThatOnlyRunningRevealsIsLearned(t *testing.T) {
 	s := start(t, native(t), "pointer")
-	probe, err := liveprobe.Start(s.pid, liveprobe.Request{Probe: "uprobe:tail", Duration: harness.Patience, Budget: 1})
+	probe, err := liveprobe.Start(s.pid, liveprobe.Request{Probe: "uprobe:tail", Duration: harness.MaxWait, Budget: 1})
 	require.NoError(t, err)
 	defer probe.Stop("")
 	s.open()

@@ -23,7 +23,8 @@ var built string
 
 func TestMain(m *testing.M) {
 	var err error
-	if built, err = os.MkdirTemp("", "live"); err != nil {
+	built, err = os.MkdirTemp("", "live")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(built)

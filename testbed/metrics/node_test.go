@@ -27,7 +27,7 @@ func TestAGroupThatIsSampledSaysSo(t *testing.T) {
 		last := first
 		for covered := (point{sum: 1}); covered.sum > 0; covered, _ = last.find("kernel.probe.coverage", syscalls) {
 			last = sink.after(s.T, last.at)
-			require.Less(s, last.at.Sub(first.at), harness.Patience, "the group is never detached")
+			require.Less(s, last.at.Sub(first.at), harness.MaxWait, "the group is never detached")
 		}
 		scheduler, _ := last.find("kernel.probe.coverage", "kernel.probe.group=scheduler")
 		assert.InDelta(s, 1, scheduler.sum, 0.001)
@@ -40,7 +40,7 @@ func TestAGroupThatIsSampledSaysSo(t *testing.T) {
 
 		for numbered := false; !numbered; {
 			last = sink.after(s.T, last.at)
-			require.Less(s, last.at.Sub(first.at), harness.Patience, "no series has the process's number")
+			require.Less(s, last.at.Sub(first.at), harness.MaxWait, "no series has the process's number")
 			for _, p := range last.points {
 				numbered = numbered || p.attributes["process.pid"] == int64(s.pid)
 			}

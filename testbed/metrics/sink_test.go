@@ -27,7 +27,7 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// point is a series' last. A sum or a gauge has only a sum.
+// point is the latest point of a series. A sum or a gauge has only the field sum.
 type point struct {
 	name       string
 	attributes map[string]any
@@ -99,7 +99,8 @@ func (s *sink) take(_ context.Context, batch pmetric.Metrics) error {
 		Timestamp() pcommon.Timestamp
 		Flags() pmetric.DataPointFlags
 	}, sum, count, median float64) {
-		if s.coming.at = p.Timestamp().AsTime(); !p.Flags().NoRecordedValue() {
+		s.coming.at = p.Timestamp().AsTime()
+		if !p.Flags().NoRecordedValue() {
 			s.coming.points = append(s.coming.points, point{m.Name(), p.Attributes().AsRaw(), sum, count, median})
 		}
 	}
@@ -133,7 +134,9 @@ func medianOf(p pmetric.ExponentialHistogramDataPoint) float64 {
 	for i, n := range p.Positive().BucketCounts().All() {
 		if 2*below > p.Count() {
 			break
-		} else if below += n; 2*below > p.Count() {
+		}
+		below += n
+		if 2*below > p.Count() {
 			return math.Exp2(math.Ldexp(float64(int(p.Positive().Offset())+i)+0.5, -int(p.Scale())))
 		}
 	}
@@ -148,6 +151,6 @@ func (s *sink) after(t *testing.T, when time.Time) reading {
 		defer s.mu.Unlock()
 		return s.last
 	}
-	require.Eventually(t, func() bool { return current().at.After(when) }, harness.Patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return current().at.After(when) }, harness.MaxWait, 10*time.Millisecond)
 	return current()
 }

@@ -23,7 +23,7 @@ func TestEachMetricIsWithinFivePercentOfTheTruth(t *testing.T) {
 		"syscalls": syscalls, "memory": memory, "locks": locks, "pools": pools, "files": files, "requests": requests,
 		"connections": connections, "paths": paths, "round trips": roundTrips, "container": container,
 	})
-	// These keep a CPU busy.
+	// These scenes keep a CPU busy.
 	perform(t, program, sinks, map[string]func(*stage){"crowded": crowded, "throttled": throttled, "heap": heap, "lossy": lossy})
 	perform(t, program, sinks, map[string]func(*stage){"cramped": cramped, "spinners": spinners, "churn": churn})
 }
@@ -151,7 +151,7 @@ func requests(s *stage) {
 }
 
 func cramped(s *stage) {
-	limit := closing(fault.Cramped(16 << 20))(s)
+	limit := closing(fault.MemoryLimit(16 << 20))(s)
 	// Pressure is kept for cgroup v2 alone, which may be mounted beside v1.
 	stalls := limit
 	if !unified() {

@@ -15,7 +15,7 @@ import (
 
 // No engine runs here, so Compose's loader only reads the file, and the collectors only validate what it would give them.
 func TestTheComposeFileIsValidAndSoAreItsCollectors(t *testing.T) {
-	full := harness.Path("bin", "underspan")
+	full := harness.Full()
 	harness.Need(t, machine.Program("compose-config"), full)
 	var project struct {
 		Services map[string]struct {

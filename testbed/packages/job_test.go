@@ -48,7 +48,7 @@ func place(t *testing.T, program string) string {
 	return path
 }
 
-// tenants starts the two, as a user that is not the collector's, and returns the holder.
+// tenants starts the lock's holder and its waiter, as a user that is not the collector's, and returns the holder.
 func tenants(t *testing.T, tenant string, wrapper ...string) (holder *harness.Process) {
 	start := func(role string) *harness.Process {
 		return harness.Background(t, nil, append(wrapper, "setpriv", "--reuid=4001", "--regid=4001", "--clear-groups",
@@ -66,7 +66,7 @@ func awaitMainJob(t *testing.T, sink *machine.Sink) explained.Span {
 	return span
 }
 
-// runMainJob does so with a collector that is started by hand, in an empty directory.
+// runMainJob checks the main job with a collector that is started by hand, in an empty directory.
 func runMainJob(t *testing.T, collector, config string) {
 	sink := machine.NewSink(t, "127.0.0.1")
 	p := harness.Collector(t, narrowed(t, sink, "kernel_store", "evidence"), "env", "-C", t.TempDir(), collector,

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/machine"
 )
 
@@ -46,7 +47,7 @@ func testService(t *testing.T, file string, m manager) {
 		grep -q ^OTELCOL_OPTIONS=.*narrowed /etc/underspan/underspan.conf`, installed)
 
 	host := &machine.Container{
-		ID: machine.NewID(), Root: root, Args: []string{systemd, "--unit=multi-user.target", "--log-target=null", "--default-standard-output=inherit"},
+		ID: harness.NewContainerID(), Root: root, Args: []string{systemd, "--unit=multi-user.target", "--log-target=null", "--default-standard-output=inherit"},
 		Env: []string{"container=runc"}, Escalates: true,
 		Mounts: []machine.Mount{{Destination: "/run", Type: "tmpfs", Source: "tmpfs"}, {Destination: "/sys/fs/cgroup", Type: "cgroup2", Source: "cgroup2"}},
 	}

@@ -28,7 +28,7 @@ func TestRuntimes(t *testing.T) {
 	t.Parallel()
 	type program struct {
 		command []string
-		// These match the heaviest stacks, with callers that only a sound walk finds.
+		// hot and blocker match the heaviest stacks, including callers that only a correct unwinder finds.
 		hot, blocker string
 	}
 	programs := map[string]program{

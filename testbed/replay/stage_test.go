@@ -38,7 +38,8 @@ var built string
 
 func TestMain(m *testing.M) {
 	var err error
-	if built, err = os.MkdirTemp("", "replay-programs"); err != nil {
+	built, err = os.MkdirTemp("", "replay-programs")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(built)
@@ -70,7 +71,7 @@ var (
 	compileJava = compile("javac", "-d", "BUILT", testdata("Scenes.java"))
 )
 
-// stage is the world of one recording. It is struck before any replay.
+// stage holds the servers and files of one recording. They are taken away before any replay.
 type stage struct {
 	*testing.T
 	dir, recording string
@@ -229,11 +230,11 @@ func (r *running) output() string {
 }
 
 func (s *stage) await(r *running, text string) {
-	require.Eventually(s, func() bool { return strings.Contains(r.output(), text) }, harness.Patience, 5*time.Millisecond)
+	require.Eventually(s, func() bool { return strings.Contains(r.output(), text) }, harness.MaxWait, 5*time.Millisecond)
 }
 
 func (s *stage) underspan(drive func(*running), args ...string) outcome {
-	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), harness.MaxWait)
 	defer cancel()
 	var stderr strings.Builder
 	r := &running{Cmd: exec.CommandContext(ctx, harness.Underspan(), args...)}

@@ -32,7 +32,8 @@ type shop struct {
 	visits           int
 }
 
-// patience is the service's for a price, and slow a price that takes longer. Both are far from what load does.
+// patience is how long the service waits for a price, and slow is the delay of a price that comes too late. Both
+// are far above the delays that load causes.
 const patience, slow = "1500ms", "?sleep=2500ms"
 
 func newShop(t *testing.T, language string) *shop {

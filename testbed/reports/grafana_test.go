@@ -104,7 +104,7 @@ func TestDashboardsFitGrafanasSchema(t *testing.T) {
 var quiet = []string{"Throttled", "fsync, p99", "Waits for files", "Block requests, p99", "Stalls for memory, p99", "TCP retransmits"}
 
 func TestDashboardsOnPrometheus(t *testing.T) {
-	full := harness.Path("bin", "underspan")
+	full := harness.Full()
 	harness.Need(t, full, harness.Python(), "/usr/bin/prometheus")
 	otlp, own := harness.FreeAddress(), harness.FreeAddress()
 	ownHost, ownPort, _ := strings.Cut(own, ":")
@@ -145,7 +145,7 @@ scrape_configs: [{job_name: underspan, honor_labels: true, static_configs: [{tar
 	harness.Collector(t, agent)
 	harness.Background(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, "OTEL_BSP_SCHEDULE_DELAY=200", "TMPDIR=" + t.TempDir()}, harness.Python(), "testdata/shop.py", "locked", "100000")
 
-	manual, deadline := read(t, "docs", "metrics.md"), time.Now().Add(harness.Patience)
+	manual, deadline := read(t, "docs", "metrics.md"), time.Now().Add(harness.MaxWait)
 	fill := strings.NewReplacer("$__rate_interval", "5m", "$service", ".*", "$node", ".*", "$collector", ".*")
 	check := func(title, query string, labels []string, mayBeEmpty bool) {
 		for _, server := range servers {
@@ -172,7 +172,8 @@ scrape_configs: [{job_name: underspan, honor_labels: true, static_configs: [{tar
 				for n := range labels {
 					labels[n] = strings.Trim(labels[n], "{}")
 				}
-				if check(panel.Title, target.Expr, labels, slices.Contains(quiet, panel.Title)); slices.Contains(quiet, panel.Title) {
+				check(panel.Title, target.Expr, labels, slices.Contains(quiet, panel.Title))
+				if slices.Contains(quiet, panel.Title) {
 					metric := regexp.MustCompile(`\((\w+){`).FindStringSubmatch(target.Expr)[1]
 					assert.Contains(t, manual, "`"+metric+"`")
 					for _, label := range labels {

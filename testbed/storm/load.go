@@ -20,7 +20,7 @@ type Load struct {
 	UserAgent string
 }
 
-// Requests is how many are sent.
+// Requests returns the number of requests in the load.
 func (l Load) Requests() int { return int(float64(l.Rate) * l.For.Seconds()) }
 
 // send returns when each request has been answered. A service that falls behind gets at most

@@ -33,7 +33,7 @@ func (s Storm) Open() int {
 	return max(s.Burst, int(float64(s.Rate)*s.Handler.lasts.Seconds()+0.5))
 }
 
-// Spans is how many the service makes.
+// Spans returns the number of spans that the service makes in the storm.
 func (s Storm) Spans() int { return s.Requests() * (s.Service.serverSpans + s.Handler.spans) }
 
 // Answers are the true root causes of a slow request.

@@ -45,9 +45,9 @@ func (s Service) start(address, upstream string, to receiver, maxOpen int) (*har
 // Handler is what a service does for each request.
 type Handler struct {
 	fault string
-	// wait is the length of each of its waits, and lasts is that of them all.
+	// wait is the length of each of the handler's waits, and lasts is their total.
 	wait, lasts time.Duration
-	// spans is how many it makes.
+	// spans is the number of spans that the handler makes.
 	spans int
 	// answer is the root cause of a slow request, while the upstream is not watched.
 	answer cause.Cause

@@ -18,7 +18,7 @@ const (
 	acceptQueueMS = "kernel.accept_queue_ms"
 )
 
-// holderTrace is where an incident notes the trace of the request in its way.
+// holderTrace is the attribute in which an incident notes the trace id of the request that held it up.
 const holderTrace = "zoo.holder_trace_id"
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1000 }
@@ -39,13 +39,13 @@ func namesTheHoldersTrace(slow explained.Span, _ []explained.Span) error {
 
 func exceedsItsBaseline(slow explained.Span, all []explained.Span) error {
 	usual := ms(median(slices.DeleteFunc(slices.Clone(all), func(s explained.Span) bool {
-		return s.Name() != slow.Name() || s.Text(rehearsal) == ""
+		return s.Name() != slow.Name() || s.Text(warmUp) == ""
 	})))
 	return errors.Join(near(slow, baselineMS, usual, usual/6), near(slow, excessMS, ms(slow.Duration())-usual, usual/6))
 }
 
-// serverKnowsOfTheQueue holds the server's span to the time by which it began
-// after the client's.
+// serverKnowsOfTheQueue checks that the server's span accounts for the time between the start of the client's span
+// and its own.
 func serverKnowsOfTheQueue(slow explained.Span, all []explained.Span) error {
 	for _, server := range all {
 		if !server.IsKernel && server.ParentSpanID() == slow.SpanID() {

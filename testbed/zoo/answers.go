@@ -4,7 +4,7 @@ import "slices"
 
 var families = [][]Incident{cpu, disk, memory, locks, processes, peers, packets, listeners, loops, servers, runtimes}
 
-// Incidents are all of them, in the order of their families.
+// Incidents lists every incident, family by family.
 var Incidents = slices.Concat(families...)
 
 // LookAlikes are pairs with the same symptom. Each is a control for the other.
@@ -29,8 +29,8 @@ const (
 	fifo       = `/.*/log\.fifo`
 )
 
-// maybe is for what a verdict may name or leave out, such as the resource of an
-// earlier link when the root has none.
+// maybe returns a pattern that also matches nothing. It is for what a verdict may name or leave out, such as the
+// resource of an earlier link when the root has none.
 func maybe(pattern string) string { return "(" + pattern + ")?" }
 
 var cpu = []Incident{
@@ -148,23 +148,23 @@ var servers = []Incident{
 
 // A runtime's threads serve all of its requests, so one of them may be named or not.
 var runtimes = []Incident{
-	{Name: "go_gc", Chain: "runtime.gc", Culprit: maybe("goscenes"), Blurred: true},
-	{Name: "go_run_queue", Chain: "runtime.scheduler", Culprit: maybe("goscenes"), Blurred: true},
-	{Name: "go_mutex", Chain: "lock.futex sleep", Culprit: "goscenes", Blurred: true},
-	{Name: "go_pool", Chain: "lock.futex", Culprit: maybe("goscenes"), Blurred: true},
-	{Name: "go_fan_out", Chain: "lock.futex net.peer cpu.user", AnyPath: true, Culprit: "peer", Resource: maybe(server), Blurred: true},
-	{Name: "go_busy_peer", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server), Blurred: true},
-	{Name: "go_slow_connect", Chain: "net.connect", Resource: farServer, Blurred: true},
-	{Name: "go_dropped_syn", Chain: "net.retransmit", Resource: server, Long: true, Blurred: true},
-	{Name: "go_lost_request", Chain: "net.retransmit", Resource: server, Blurred: true},
-	{Name: "node_gc", Chain: "runtime.gc", Culprit: maybe("node"), Blurred: true},
-	{Name: "node_loop_busy", Chain: "runtime.scheduler", Blurred: true},
-	{Name: "node_busy_peer", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server), Blurred: true},
-	{Name: "node_slow_connect", Chain: "net.connect", Resource: farServer, Blurred: true},
-	{Name: "node_dropped_syn", Chain: "net.retransmit", Resource: server, Long: true, Blurred: true},
-	{Name: "node_lost_answer", Chain: "net.retransmit", Culprit: maybe("peer"), Resource: eitherEnd, Blurred: true},
-	{Name: "node_child", Chain: "process.child sleep", Culprit: "sleep", Blurred: true},
-	{Name: "node_async_fsync", Chain: "lock.futex disk.sync", Culprit: "node|libuv-worker", Resource: journal, Blurred: true},
+	{Name: "go_gc", Chain: "runtime.gc", Culprit: maybe("goscenes"), SharedThread: true},
+	{Name: "go_run_queue", Chain: "runtime.scheduler", Culprit: maybe("goscenes"), SharedThread: true},
+	{Name: "go_mutex", Chain: "lock.futex sleep", Culprit: "goscenes", SharedThread: true},
+	{Name: "go_pool", Chain: "lock.futex", Culprit: maybe("goscenes"), SharedThread: true},
+	{Name: "go_fan_out", Chain: "lock.futex net.peer cpu.user", AnyPath: true, Culprit: "peer", Resource: maybe(server), SharedThread: true},
+	{Name: "go_busy_peer", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server), SharedThread: true},
+	{Name: "go_slow_connect", Chain: "net.connect", Resource: farServer, SharedThread: true},
+	{Name: "go_dropped_syn", Chain: "net.retransmit", Resource: server, Long: true, SharedThread: true},
+	{Name: "go_lost_request", Chain: "net.retransmit", Resource: server, SharedThread: true},
+	{Name: "node_gc", Chain: "runtime.gc", Culprit: maybe("node"), SharedThread: true},
+	{Name: "node_loop_busy", Chain: "runtime.scheduler", SharedThread: true},
+	{Name: "node_busy_peer", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server), SharedThread: true},
+	{Name: "node_slow_connect", Chain: "net.connect", Resource: farServer, SharedThread: true},
+	{Name: "node_dropped_syn", Chain: "net.retransmit", Resource: server, Long: true, SharedThread: true},
+	{Name: "node_lost_answer", Chain: "net.retransmit", Culprit: maybe("peer"), Resource: eitherEnd, SharedThread: true},
+	{Name: "node_child", Chain: "process.child sleep", Culprit: "sleep", SharedThread: true},
+	{Name: "node_async_fsync", Chain: "lock.futex disk.sync", Culprit: "node|libuv-worker", Resource: journal, SharedThread: true},
 	{Name: "jvm_gc", Chain: "runtime.gc", Culprit: maybe("VM Thread")},
 	{Name: "jvm_gc_log", Chain: "runtime.gc pipe.backpressure sleep", Culprit: "log-driver", Resource: maybe(fifo)},
 }

@@ -112,7 +112,8 @@ func (c *client) send(ctx context.Context, r Request) (trace pcommon.TraceID, er
 	return trace, nil
 }
 
-// obstruct holds the lock, or keeps the pipe empty, for as long as the request says.
+// obstruct holds the lock, or keeps the pipe empty, for as long as the request says. Java takes a record lock and
+// the other runtimes an flock, and the two kinds do not conflict with each other.
 func (c *client) obstruct(r Request, path string) (release func(), err error) {
 	if r.Fault == "pipe" {
 		err = unix.Mkfifo(path, 0o600)
@@ -120,7 +121,8 @@ func (c *client) obstruct(r Request, path string) (release func(), err error) {
 		return func() {}, nil
 	}
 	file, openErr := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err = errors.Join(err, openErr); err != nil {
+	err = errors.Join(err, openErr)
+	if err != nil {
 		return nil, err
 	}
 	if r.Fault == "pipe" {

@@ -14,24 +14,24 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// Incident is one of families/, with its answer.
+// Incident is the known answer for one of the incidents in families/.
 type Incident struct {
 	Name string
 	// Chain is the causes from the span's own wait to the root, with spaces between.
 	Chain string
-	// AnyPath is set if only the root of the chain is laid down.
+	// AnyPath is set if only the last cause of Chain is required.
 	AnyPath bool
 	// Culprit and Resource are patterns. An empty one matches only nothing.
 	Culprit, Resource string
-	// Child is the name of a kernel child span that it must have, or "".
+	// Child is the name of a kernel child span that the slow span must have, or "".
 	Child string
 	// Also returns what else is wrong with a slow span. It may be nil.
 	Also func(slow explained.Span, all []explained.Span) error
-	// Basic is set if the scheduler's probes alone can tell it.
+	// Basic is set if the scheduler's probes alone can explain the incident.
 	Basic bool
-	// Blurred is set if the runtime runs other work on the span's thread, so that
-	// the time between two looks at it may belong to nobody.
-	Blurred bool
+	// SharedThread is set if the runtime runs other work on the span's thread, so that more of the span may stay
+	// unattributed.
+	SharedThread bool
 	// Long is set if a round takes about a second.
 	Long bool
 }
@@ -46,15 +46,15 @@ type Grade int
 
 // The grades, from best to worst.
 const (
-	// Right is the whole chain.
+	// Right means that the whole chain is as in the answer.
 	Right Grade = iota
-	// Short is the start of it.
+	// Short means that the chain is a proper prefix of the answer.
 	Short
-	// Astray is its root cause, reached by other links.
-	Astray
-	// Unknown is no cause at all.
+	// OtherPath means that the root cause is right, but was reached by other links.
+	OtherPath
+	// Unknown means that the verdict names no cause.
 	Unknown
-	// Wrong is another root cause.
+	// Wrong means that the verdict names another root cause.
 	Wrong
 
 	Grades = int(Wrong) + 1
@@ -72,12 +72,12 @@ func (in Incident) grade(span explained.Span) Grade {
 	case len(got) > 0 && len(got) < len(want) && slices.Equal(got, want[:len(got)]):
 		return Short
 	case rooted:
-		return Astray
+		return OtherPath
 	}
 	return Wrong
 }
 
-// blames reports whether a control was given the wait that it does not have.
+// blames reports whether a healthy control was given the wait of its incident.
 func (in Incident) blames(control explained.Span) bool {
 	return control.Text(attr.Wait) == strings.Fields(in.Chain)[0]
 }
@@ -86,16 +86,16 @@ func matches(span explained.Span, key, pattern string) bool {
 	return regexp.MustCompile("^(?:" + pattern + ")$").MatchString(span.Text(key))
 }
 
-// rehearsal marks a healthy span that has the name of the slow ones.
-const rehearsal = "zoo.rehearsal"
+// warmUp is the attribute of a healthy span that has the name of the slow ones, and gives them a baseline.
+const warmUp = "zoo.rehearsal"
 
-// leastHarm is what every fault adds to its span, far above the scheduler's noise.
-const leastHarm = 20 * time.Millisecond
+// minSlowdown is the least that a fault adds to its span. It is far above the scheduler's noise.
+const minSlowdown = 20 * time.Millisecond
 
 // pick returns the incident's spans, and an error unless its fault took place.
 func (in Incident) pick(spans []explained.Span) (slow, controls []explained.Span, err error) {
 	for _, span := range spans {
-		if span.IsKernel || span.Text(rehearsal) != "" {
+		if span.IsKernel || span.Text(warmUp) != "" {
 			continue
 		}
 		switch span.Name() {
@@ -108,13 +108,13 @@ func (in Incident) pick(spans []explained.Span) (slow, controls []explained.Span
 	if len(slow) == 0 || len(controls) != len(slow) {
 		return slow, controls, fmt.Errorf("%s has %d spans and %d controls", in.Name, len(slow), len(controls))
 	}
-	if with, without := median(slow), durations(controls)[0]; with < without+leastHarm {
+	if with, without := median(slow), durations(controls)[0]; with < without+minSlowdown {
 		err = fmt.Errorf("%s took %s with its fault, and %s without", in.Name, with, without)
 	}
 	return slow, controls, err
 }
 
-// durations are in ascending order.
+// durations returns the spans' durations in ascending order.
 func durations(spans []explained.Span) (all []time.Duration) {
 	for _, span := range spans {
 		all = append(all, span.Duration())
@@ -197,7 +197,7 @@ func (in Incident) checkControl(span explained.Span) error {
 }
 
 func (in Incident) checkStates(span explained.Span) error {
-	if in.Blurred {
+	if in.SharedThread {
 		return checkStates(span, 0.75)
 	}
 	return CheckStates(span)
@@ -207,7 +207,7 @@ func (in Incident) checkStates(span explained.Span) error {
 // more than a twentieth of it unattributed.
 func CheckStates(span explained.Span) error { return checkStates(span, 0.95) }
 
-func checkStates(span explained.Span, leastAttributed float64) error {
+func checkStates(span explained.Span, minAttributed float64) error {
 	var sum float64
 	for _, key := range attr.Time {
 		sum += span.Number(key)
@@ -215,8 +215,8 @@ func checkStates(span explained.Span, leastAttributed float64) error {
 	if off := span.Duration() - time.Duration(sum*1e6); off.Abs() > time.Microsecond {
 		return fmt.Errorf("the states miss the duration by %s", off)
 	}
-	if span.Number(attr.Time[cause.Unattributed]) > (1-leastAttributed)*sum {
-		return fmt.Errorf("less than %.0f%% is attributed", 100*leastAttributed)
+	if span.Number(attr.Time[cause.Unattributed]) > (1-minAttributed)*sum {
+		return fmt.Errorf("less than %.0f%% is attributed", 100*minAttributed)
 	}
 	return nil
 }

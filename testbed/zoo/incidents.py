@@ -33,7 +33,7 @@ def main() -> None:
     elif arguments.outside:
         actors.serve_outside()
     else:
-        with actors.troupe(), tracing.started("zoo"), load.beside() if arguments.load else nullcontext():
+        with actors.spawner(), tracing.started("zoo"), load.beside() if arguments.load else nullcontext():
             for name in arguments.names:
                 run(name, ROUNDS)
 

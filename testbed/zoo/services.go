@@ -51,7 +51,7 @@ var Services = []Service{
 	{Name: "FastAPI, uvicorn", program: "fastapi", Waits: loopWaits},
 }
 
-// VirtualThreads is the Java service on them. Its verdicts may be unknown.
+// VirtualThreads is the Java service on virtual threads. Its verdicts may be unknown.
 var VirtualThreads = Service{Name: "Java, virtual threads", program: "java-virtual", Waits: threadWaits}
 
 // Concurrency is the number of requests in a wave.
@@ -67,10 +67,11 @@ type Running struct {
 	dir     string
 }
 
-// Start returns when the service is warm.
+// Start starts the service under `underspan run`, and returns when it has warmed up.
 func (s Service) Start() (r *Running, err error) {
 	r = &Running{}
-	if r.dir, err = os.MkdirTemp("", "underspan-"); err != nil {
+	r.dir, err = os.MkdirTemp("", "underspan-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -79,7 +80,8 @@ func (s Service) Start() (r *Running, err error) {
 			r, err = nil, errors.Join(err, stopErr)
 		}
 	}()
-	if r.client, err = newClient(s, r.dir); err != nil {
+	r.client, err = newClient(s, r.dir)
+	if err != nil {
 		return r, err
 	}
 	env, command := append(r.env(), "OTEL_SERVICE_NAME="+s.program), []string{harness.Path("bin", s.program)}
@@ -87,7 +89,8 @@ func (s Service) Start() (r *Running, err error) {
 		command = []string{harness.Path("testbed", "services", "start"), s.program, harness.Path(".tools")}
 	}
 	if s.contained {
-		if command, r.Container, err = harness.Container(filepath.Join(r.dir, "bundle"), env, command...); err != nil {
+		command, r.Container, err = harness.Container(filepath.Join(r.dir, "bundle"), env, command...)
+		if err != nil {
 			return r, err
 		}
 	}
@@ -98,7 +101,8 @@ func (s Service) Start() (r *Running, err error) {
 	if s.grpc {
 		run = append(run, "--protocol", "grpc")
 	}
-	if r.process, err = harness.Start(env, append(append(run, "--"), command...)...); err != nil {
+	r.process, err = harness.Start(env, append(append(run, "--"), command...)...)
+	if err != nil {
 		return r, err
 	}
 	if err := r.process.AwaitPort(r.address); err != nil {
@@ -113,20 +117,21 @@ func (s Service) Start() (r *Running, err error) {
 	return r, nil
 }
 
-// Stop returns every span.
+// Stop ends the service and its collector, and returns every span.
 func (r *Running) Stop() (spans []explained.Span, err error) {
 	if r.client != nil {
 		r.close()
 	}
 	if r.process != nil {
-		if err = r.process.Stop(); err == nil {
+		err = r.process.Stop()
+		if err == nil {
 			spans, err = harness.ReadSpans(filepath.Join(r.dir, "spans.jsonl"))
 		}
 	}
 	return spans, errors.Join(err, os.RemoveAll(r.dir))
 }
 
-// Request is one to a service.
+// Request is a request to a service, with the fault that it is to suffer.
 type Request struct {
 	Fault string
 	Lasts time.Duration
@@ -134,7 +139,7 @@ type Request struct {
 	After time.Duration
 }
 
-// mix is one wave. It has one request that computes: two would be each other's cause.
+// mix returns the requests of one wave. Only one of them computes, since two would be each other's cause.
 func (s Service) mix(random *rand.Rand, waitMS, cpuMS int) []Request {
 	wave := make([]Request, Concurrency)
 	for i := range wave {
@@ -147,7 +152,7 @@ func (s Service) mix(random *rand.Rand, waitMS, cpuMS int) []Request {
 
 // Wave sends requests all at once, and returns their trace ids.
 func (r *Running) Wave(requests []Request) ([]pcommon.TraceID, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), harness.MaxWait)
 	defer cancel()
 	traces, errs := make([]pcommon.TraceID, len(requests)), make([]error, len(requests))
 	var wg sync.WaitGroup
@@ -179,7 +184,7 @@ type Miss struct {
 	explained.Span
 }
 
-// Confidence is one verdict's.
+// Confidence is a verdict's confidence, with whether the verdict was right.
 type Confidence struct {
 	Claimed float64
 	Right   bool
@@ -196,7 +201,8 @@ func (s Score) Describe() (text string) {
 	return text
 }
 
-// The faults of a measurement, in milliseconds. A span of half the shorter is slow.
+// The shortest and longest faults of a measurement, in milliseconds. A span counts as slow from half of the
+// shortest.
 const waitMS, cpuMS = 240, 80
 
 // Measure sends waves of mixed faults, and scores the slow spans of those traces.
@@ -231,7 +237,7 @@ func (s Service) Exercise(waves int, seed uint64) ([]explained.Span, map[pcommon
 func ScoreOf(spans []explained.Span, faults map[pcommon.TraceID]Request) (score Score, err error) {
 	for _, span := range spans {
 		if request, ours := faults[span.TraceID()]; ours && !span.IsKernel && span.Duration() >= request.Lasts/2 {
-			// Held up for about as long again, by the JIT or the GIL say, it has no known answer.
+			// A span that something else, such as the JIT or the GIL, delayed about as long as its fault has no known answer.
 			if span.Duration() > request.Lasts*9/5 {
 				score.Outweighed++
 			} else {
@@ -260,7 +266,7 @@ func (s *Score) add(m Miss) {
 	s.Confidences = append(s.Confidences, Confidence{m.Number(attr.Confidence), right})
 }
 
-// HasVirtualThreads reports whether a JDK that has them is installed.
+// HasVirtualThreads reports whether make has provided a Java that has virtual threads.
 func HasVirtualThreads() bool {
 	_, err := os.Stat(newerJava())
 	return err == nil

@@ -10,8 +10,8 @@ type Tally struct {
 	// Slow is the number of slow spans, and of controls.
 	Slow   int
 	Graded [Grades]int
-	// Culprits and Resources count the right chains that also have those right.
-	// Where there is none, naming none is right.
+	// Culprits and Resources count the verdicts with a right chain whose culprit, or resource, is right too. Where the
+	// answer has none, naming none is right.
 	Culprits, Resources int
 	// Blamed counts the controls that were given their incident's wait.
 	Blamed int
@@ -53,7 +53,7 @@ func (in Incident) Tally(spans []explained.Span) (t Tally, err error) {
 	return t, err
 }
 
-// Add takes in another tally.
+// Add adds another tally's counts to t.
 func (t *Tally) Add(other Tally) {
 	t.Slow += other.Slow
 	for grade, n := range other.Graded {

@@ -38,7 +38,7 @@ func TestAChainIsGradedAgainstTheWholeAnswer(t *testing.T) {
 		"lock.futex net.peer sleep":    Right,
 		"lock.futex net.peer":          Short,
 		"lock.futex":                   Short,
-		"lock.futex sleep":             Astray,
+		"lock.futex sleep":             OtherPath,
 		"unknown":                      Unknown,
 		"net.peer":                     Wrong,
 		"lock.futex net.peer cpu.user": Wrong,

@@ -64,7 +64,8 @@ func run() (err error) {
 	} {
 		fmt.Printf("\n== %s\n\n$ underspan %s\n", step.title, strings.Join(step.args, " "))
 		out, err := exec.Command(harness.Underspan(), step.args...).CombinedOutput()
-		if fmt.Printf("%s", out); err != nil || !regexp.MustCompile(step.shows).Match(out) {
+		fmt.Printf("%s", out)
+		if err != nil || !regexp.MustCompile(step.shows).Match(out) {
 			return errors.Join(fmt.Errorf("that should have shown %q", step.shows), err)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// Outage is where it happens.
+// Outage holds the programs, directories and stores of the incident.
 type Outage struct {
 	// Bin has the programs, and Dir is for the service's files.
 	Bin, Dir, Name string
@@ -83,7 +83,7 @@ func (p *Outage) Play() (err error) {
 	if err := errors.Join(os.Mkdir(data, 0o700), os.WriteFile(data+"/index", nil, 0o600), os.WriteFile(data+"/ledger", nil, 0o600), unix.Mkfifo(gate, 0o600)); err != nil {
 		return err
 	}
-	// It waits at the gate, so that the collector can be told its pid.
+	// The service waits before it starts, so that the collector can be told its pid.
 	service, err := harness.Start(nil, append([]string{
 		"env", "-i", "OTEL_SERVICE_NAME=" + p.Name, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, "OTEL_BSP_SCHEDULE_DELAY=1000",
 		"ADDR=" + address, "RATES=" + data, "LEDGER=" + data + "/ledger", "/bin/sh", "-c", `read x <"$0"; exec "$@"`, gate,
@@ -126,7 +126,8 @@ func (p *Outage) pay(address string, n int) error {
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if fmt.Fprintf(p.Log, "  payment %d: %s %s\n", n, response.Status, strings.TrimSpace(string(body))); n == unlucky {
+	fmt.Fprintf(p.Log, "  payment %d: %s %s\n", n, response.Status, strings.TrimSpace(string(body)))
+	if n == unlucky {
 		p.Trace = trace
 	}
 	return err

@@ -34,7 +34,8 @@ func startDatabase(table, disk string) (*database, error) {
 	defer socket.Close()
 	d := &database{}
 	// Dialling first means that the database's accept never has to wait.
-	if d.conn, err = net.Dial("tcp", listener.Addr().String()); err != nil {
+	d.conn, err = net.Dial("tcp", listener.Addr().String())
+	if err != nil {
 		return nil, err
 	}
 	d.answers = bufio.NewReader(d.conn)

@@ -8,13 +8,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"net/http"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
@@ -39,25 +36,20 @@ const firstPayment, firstSettlement = 98_698, 4_818
 
 func main() {
 	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
+	tracing.Main(run)
 }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	defer stop()
-	flush, err := tracing.Start(ctx)
-	if err != nil {
-		return err
-	}
+func run(ctx context.Context) error {
 	s := &service{rates: os.Getenv("RATES")}
-	if s.ledger, err = os.OpenFile(os.Getenv("LEDGER"), os.O_WRONLY, 0); err != nil {
+	var err error
+	s.ledger, err = os.OpenFile(os.Getenv("LEDGER"), os.O_WRONLY, 0)
+	if err != nil {
 		return err
 	}
 	if *riskService == "" {
 		s.rounds = roundsIn(30 * time.Millisecond)
-		if s.database, err = startDatabase(os.Getenv("SETTLEMENTS"), os.Getenv("LEDGER")); err != nil {
+		s.database, err = startDatabase(os.Getenv("SETTLEMENTS"), os.Getenv("LEDGER"))
+		if err != nil {
 			return err
 		}
 		defer s.database.close()
@@ -70,7 +62,7 @@ func run() error {
 	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
-	return flush(context.Background())
+	return nil
 }
 
 func (s *service) pay(w http.ResponseWriter, r *http.Request) {

@@ -4,7 +4,7 @@ package inventory
 // Prefix begins the line of the console that holds an Inventory, as JSON.
 const Prefix = "inventory: "
 
-// Inventory is what one kernel took.
+// Inventory says which programs and features one kernel accepted.
 type Inventory struct {
 	Release  string
 	Programs []Program
@@ -12,12 +12,12 @@ type Inventory struct {
 	Features []Feature
 }
 
-// Program is one, as it was loaded and attached.
+// Program is the result of loading and attaching one BPF program.
 type Program struct {
 	Object, Name string
-	// Second is set if it is from the object's second build.
+	// Second is set if the program is from the object's fallback build.
 	Second bool
-	// Walked counts the instructions that the verifier did.
+	// Walked counts the instructions that the verifier processed.
 	Walked int
 	Error  string
 }

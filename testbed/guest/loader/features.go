@@ -53,7 +53,8 @@ func tryFeatures() (features []inventory.Feature) {
 		}
 	}
 	probes, err := probe.Open(probe.Options{Targets: probe.Targets{Node: true}, Groups: probe.Optional, BufferBytes: 4 << 20, ReadHeaders: true})
-	if add("self-test", "", err); err != nil {
+	add("self-test", "", err)
+	if err != nil {
 		return features
 	}
 	defer probes.Close()

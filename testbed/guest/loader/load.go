@@ -50,7 +50,8 @@ func loadObjects() (all []inventory.Program, err error) {
 	// Attaching comes last, since it slows the guest down.
 	for i, program := range loaded {
 		l, err := link.AttachTracing(link.TracingOptions{Program: program})
-		if kept = append(kept, l); err != nil {
+		kept = append(kept, l)
+		if err != nil {
 			all[i].Error = "attaching: " + err.Error()
 		}
 	}

@@ -34,14 +34,15 @@ func main() {
 }
 
 func run() (err error) {
-	if err := errors.Join(machine.Furnish(), rlimit.RemoveMemlock()); err != nil {
+	if err := errors.Join(machine.SetUp(), rlimit.RemoveMemlock()); err != nil {
 		return err
 	}
 	found := inventory.Inventory{Release: probe.KernelRelease()}
 	if slices.Contains(os.Args, "features") {
 		found.Features = tryFeatures()
 	}
-	if found.Programs, err = loadObjects(); err != nil {
+	found.Programs, err = loadObjects()
+	if err != nil {
 		return err
 	}
 	text, err := json.Marshal(found)

@@ -25,9 +25,10 @@ import (
 
 // BackEnd refuses requests over a limit, and counts the spans of the rest.
 type BackEnd struct {
-	// Type is that of the exporter that sends to it, and Keys are its settings, as a YAML map without braces.
+	// Type is the type of the exporter that sends to the back end. Keys are that exporter's settings, as a YAML map
+	// without braces.
 	Type, Keys string
-	// Limit is on the bytes that Encoding makes of a request.
+	// Limit is the largest request that is accepted, in bytes of Encoding.
 	Limit    int
 	Encoding ptrace.Marshaler
 	// Fetch, if set, is called once the collector has stopped.
@@ -97,7 +98,7 @@ func HTTP(t *testing.T) *BackEnd {
 	return serveHTTP(t, "proto", new(ptrace.ProtoMarshaler), new(ptrace.ProtoUnmarshaler))
 }
 
-// JSON is HTTP for that encoding.
+// JSON is [HTTP] with requests encoded as JSON.
 func JSON(t *testing.T) *BackEnd {
 	return serveHTTP(t, "json", new(ptrace.JSONMarshaler), new(ptrace.JSONUnmarshaler))
 }
@@ -110,7 +111,8 @@ func serveHTTP(t *testing.T, encoding string, encoder ptrace.Marshaler, decoder 
 			return
 		}
 		body, err := io.ReadAll(unpacked)
-		if assert.NoError(t, err); len(body) > b.Limit {
+		assert.NoError(t, err)
+		if len(body) > b.Limit {
 			w.WriteHeader(http.StatusRequestEntityTooLarge)
 			return
 		}

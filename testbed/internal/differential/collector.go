@@ -20,8 +20,8 @@ type Build struct {
 
 // Pipeline is a traces pipeline behind an OTLP receiver. Its fields are YAML.
 type Pipeline struct {
-	// Components has the config's sections processors, exporters and connectors. The first must be
-	// a block, and come last.
+	// Components has the config's sections processors, exporters and connectors. The processors section must be in
+	// block style and come last, so that causal can be added to it.
 	Components string
 	// Processors and Exporters are lists without their brackets.
 	Processors, Exporters string

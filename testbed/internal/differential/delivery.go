@@ -1,10 +1,8 @@
 package differential
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -18,8 +16,8 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// Batching says what merges the requests before they reach the back end. Whatever does flushes only when
-// the collector stops, so that the result does not depend on the machine's speed.
+// Batching says which component merges the requests before they reach the back end. That component flushes only
+// when the collector stops, so that the result does not depend on the machine's speed.
 type Batching int
 
 const (
@@ -131,13 +129,5 @@ func slowSpans(first, count int) ptrace.Traces {
 func post(t *testing.T, endpoint string, traces ptrace.Traces) {
 	body, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
 	require.NoError(t, err)
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, endpoint+"/v1/traces", bytes.NewReader(body))
-	require.NoError(t, err)
-	request.Header.Set("Content-Type", "application/x-protobuf")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, response.StatusCode, "%s", answer)
+	harness.Request(t, http.MethodPost, endpoint+"/v1/traces", "application/x-protobuf", body)
 }

@@ -23,7 +23,7 @@ import (
 type Counting struct {
 	// Connectors are defined beside span_metrics, as a YAML map without its braces.
 	Connectors string
-	// Exporters are those of the pipeline that spans enter. It, or one of Others, must lead to
+	// Exporters are the exporters of the pipeline that spans enter. That pipeline, or one of Others, must lead to
 	// span_metrics and to file/spans.
 	Exporters, Others string
 	// Counters are the receivers of the metrics pipeline. Each has one sum that counts spans.

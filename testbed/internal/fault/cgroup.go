@@ -19,7 +19,7 @@ const cgroupRoot = "/sys/fs/cgroup"
 // Cgroup is a group of our own, in one controller's hierarchy.
 type Cgroup struct {
 	Dir string
-	// Home is the group from which its members came, and to which they return.
+	// Home is the directory of the cgroup that the members came from. Close moves them back to it.
 	Home    string
 	unified bool
 }
@@ -50,7 +50,7 @@ func newCgroup(v1, v2 string) (*Cgroup, error) {
 	return c, err
 }
 
-// Quota returns a group that may use the CPU for only so long in each period.
+// Quota returns a cgroup that may use the CPU for a limited time in each period.
 func Quota(quota, period time.Duration) (*Cgroup, error) {
 	c, err := newCgroup("cpu", "cpu")
 	if err != nil {
@@ -64,8 +64,8 @@ func Quota(quota, period time.Duration) (*Cgroup, error) {
 	return c.unless(err)
 }
 
-// Throttle returns a group that may move only so many bytes a second to and from
-// the disk. In v2, a file's writeback belongs to the group that first wrote to it.
+// Throttle returns a cgroup whose reads and writes of the disk are limited to a number of bytes a second. In
+// cgroup v2, a file's writeback belongs to the cgroup that first wrote to the file.
 func (d *Disk) Throttle(bytesPerSecond int) (*Cgroup, error) {
 	c, err := newCgroup("blkio", "io +memory")
 	if err != nil {
@@ -74,7 +74,7 @@ func (d *Disk) Throttle(bytesPerSecond int) (*Cgroup, error) {
 	return c.unless(c.Limit(d, bytesPerSecond))
 }
 
-// Limit changes the rate of a group from Throttle. With 0 it has no limit.
+// Limit changes the rate of a cgroup that [Disk.Throttle] made. A rate of 0 removes the limit.
 func (c *Cgroup) Limit(d *Disk, bytesPerSecond int) error {
 	device := fmt.Sprintf("%d:%d", unix.Major(d.Number), unix.Minor(d.Number))
 	if c.unified {
@@ -100,14 +100,15 @@ func (c *Cgroup) set(file, value string) error { return write(filepath.Join(c.Di
 // Add moves a process into the group.
 func (c *Cgroup) Add(pid int) error { return c.set("cgroup.procs", strconv.Itoa(pid)) }
 
-// Close sends the members home, and removes the group.
+// Close moves the members back to Home, and removes the cgroup.
 func (c *Cgroup) Close() (err error) {
 	for range 100 {
 		members, _ := os.ReadFile(filepath.Join(c.Dir, "cgroup.procs"))
 		for pid := range strings.FieldsSeq(string(members)) {
 			_ = write(filepath.Join(c.Home, "cgroup.procs"), pid) // it may have exited
 		}
-		if err = os.Remove(c.Dir); !errors.Is(err, unix.EBUSY) {
+		err = os.Remove(c.Dir)
+		if !errors.Is(err, unix.EBUSY) {
 			break
 		}
 		time.Sleep(20 * time.Millisecond)

@@ -8,8 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Disk is a loop device over a file that has no name. The kernel takes it apart
-// when its last user goes, however that happens.
+// Disk is a loop device over an unlinked file. The kernel frees the device when its last user closes it or dies.
 type Disk struct {
 	Path   string
 	Number uint64
@@ -40,7 +39,7 @@ func attachFree(backing *os.File) (*Disk, error) {
 		if err != nil {
 			return nil, fmt.Errorf("finding a free loop device: %w", err)
 		}
-		// Somebody else may take the free device first.
+		// Another process may take the free device first.
 		if d, err := attach(fmt.Sprint("/dev/loop", n), backing); !errors.Is(err, unix.EBUSY) {
 			return d, err
 		}
@@ -60,5 +59,5 @@ func attach(path string, backing *os.File) (*Disk, error) {
 	return &Disk{path, stat.Rdev, device}, nil
 }
 
-// Close lets go of the device.
+// Close releases the device.
 func (d *Disk) Close() error { return d.device.Close() }

@@ -4,9 +4,8 @@ import (
 	"strconv"
 )
 
-// Favoured returns a group that gets so many times an ordinary share of a
-// contended CPU.
-func Favoured(times int) (*Cgroup, error) {
+// CPUWeight returns a cgroup whose share of a contended CPU is a multiple of the default share.
+func CPUWeight(times int) (*Cgroup, error) {
 	c, err := newCgroup("cpu", "cpu")
 	if err != nil {
 		return nil, err
@@ -17,9 +16,9 @@ func Favoured(times int) (*Cgroup, error) {
 	return c.unless(c.set("cpu.shares", strconv.Itoa(1024*times)))
 }
 
-// Cramped returns a group with only so much memory, page cache included. What a
-// member had before it joined does not count.
-func Cramped(bytes int) (*Cgroup, error) {
+// MemoryLimit returns a cgroup whose memory, page cache included, is limited. Memory that a process had before it
+// joined does not count.
+func MemoryLimit(bytes int) (*Cgroup, error) {
 	c, err := newCgroup("memory", "memory")
 	if err != nil {
 		return nil, err

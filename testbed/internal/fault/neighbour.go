@@ -35,7 +35,8 @@ func Crowd(victim, n int, name string) (*Neighbours, error) {
 	for i := 0; i < n && err == nil; i++ {
 		spinner := exec.Command("/bin/sh", "-c", `printf %s "$0" >/proc/$$/comm; while :; do :; done`, name)
 		spinner.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-		if err = spinner.Start(); err == nil {
+		err = spinner.Start()
+		if err == nil {
 			c.spinners = append(c.spinners, spinner)
 			err = pin(spinner.Process.Pid, &one)
 		}
@@ -46,7 +47,7 @@ func Crowd(victim, n int, name string) (*Neighbours, error) {
 	return c, nil
 }
 
-// Close ends the spinners, and gives the victim its CPUs back.
+// Close kills the spinning processes, and restores the victim's CPU affinity.
 func (c *Neighbours) Close() error {
 	for _, spinner := range c.spinners {
 		_ = spinner.Process.Kill()

@@ -11,15 +11,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Network is a network namespace that has no name and no way out. The kernel takes
-// it apart when its last user goes. It needs nsenter and iproute2.
+// Network is an unnamed network namespace with no route out. The kernel frees it when its last user has gone. It
+// needs nsenter and iproute2.
 type Network struct {
-	// Path names it to other processes for as long as it is open.
+	// Path lets other processes enter the namespace, until Close.
 	Path      string
 	namespace *os.File
 }
 
-// NewNetwork returns one with only loopback.
+// NewNetwork returns a namespace that has only loopback.
 func NewNetwork() (*Network, error) {
 	namespace, err := unshareNetwork()
 	if err != nil {
@@ -32,8 +32,8 @@ func NewNetwork() (*Network, error) {
 	return n, nil
 }
 
-// unshareNetwork sends the thread home rather than let it end, which would signal
-// every child that it had started with Pdeathsig.
+// unshareNetwork moves its thread back to the original namespace afterwards. Letting the thread end instead would
+// signal every child that the thread had started with Pdeathsig.
 func unshareNetwork() (*os.File, error) {
 	const own = "/proc/thread-self/ns/net"
 	runtime.LockOSThread()
@@ -53,7 +53,7 @@ func unshareNetwork() (*os.File, error) {
 	return namespace, err
 }
 
-// Command returns one that becomes the given command, inside the namespace.
+// Command wraps a command so that it runs inside the namespace, with the same pid as the wrapper.
 func (n *Network) Command(command ...string) []string {
 	return append([]string{"nsenter", "--net=" + n.Path}, command...)
 }
@@ -61,8 +61,8 @@ func (n *Network) Command(command ...string) []string {
 // Filter loads nftables rules. It needs nft.
 func (n *Network) Filter(rules string) error { return n.run(rules, "nft", "-f", "-") }
 
-// Link joins two namespaces, at two addresses of one /24. What this one sends is
-// held to a rate, and queues for up to a second before any is dropped.
+// Link joins two namespaces, at two addresses of one /24. Packets from n are limited to a rate, and queue for up
+// to a second before any is dropped.
 func (n *Network) Link(far *Network, nearAddress, farAddress string, bytesPerSecond int) error {
 	const up = "link set wire addrgenmode none\naddress add %s/24 dev wire\nlink set wire up"
 	return errors.Join(
@@ -82,5 +82,5 @@ func (n *Network) run(script string, command ...string) error {
 	return nil
 }
 
-// Close lets go of the namespace.
+// Close releases the namespace.
 func (n *Network) Close() error { return n.namespace.Close() }

@@ -14,8 +14,9 @@ import (
 // too, so that one process's writes can be in another's way.
 type SlowDisk struct {
 	*Disk
-	medium *medium
-	// former holds the settings that would outlive our use of the device, by file.
+	slowFile *slowFile
+	// former holds the original value of each sysfs file that was changed, since these settings outlive our use of the
+	// device.
 	former map[string][]byte
 }
 
@@ -25,15 +26,16 @@ type SlowDisk struct {
 // Leave its I/O to other processes, mounting included: a process that is killed
 // while it waits for its own disk can never exit.
 func NewSlowDisk(bytes, bytesPerSecond int) (*SlowDisk, error) {
-	m, backing, err := newMedium(bytes, bytesPerSecond)
+	m, backing, err := newSlowFile(bytes, bytesPerSecond)
 	if err != nil {
 		return nil, err
 	}
 	disk, err := attachFree(backing)
-	if err = errors.Join(err, backing.Close()); err != nil {
+	err = errors.Join(err, backing.Close())
+	if err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	d := &SlowDisk{Disk: disk, medium: m, former: map[string][]byte{}}
+	d := &SlowDisk{Disk: disk, slowFile: m, former: map[string][]byte{}}
 	// Writeback throttling would keep a flood out of the queue, by an amount that varies.
 	if err := errors.Join(d.tune("stable_writes", "1"), d.tune("wbt_lat_usec", "0")); err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -41,7 +43,7 @@ func NewSlowDisk(bytes, bytesPerSecond int) (*SlowDisk, error) {
 	return d, nil
 }
 
-// tune passes over a setting that this kernel does not have.
+// tune changes a setting of the device's queue. It ignores a setting that this kernel does not have.
 func (d *SlowDisk) tune(setting, value string) error {
 	file := fmt.Sprintf("/sys/dev/block/%d:%d/queue/%s", unix.Major(d.Number), unix.Minor(d.Number), setting)
 	former, err := os.ReadFile(file)
@@ -54,10 +56,10 @@ func (d *SlowDisk) tune(setting, value string) error {
 	return write(file, value)
 }
 
-// Close takes the disk apart. Unmount it first.
+// Close frees the disk. Unmount it first.
 func (d *SlowDisk) Close() (err error) {
 	for file, value := range d.former {
 		err = errors.Join(err, write(file, string(value)))
 	}
-	return errors.Join(err, d.Disk.Close(), d.medium.Close())
+	return errors.Join(err, d.Disk.Close(), d.slowFile.Close())
 }

@@ -8,19 +8,17 @@ import (
 	"path/filepath"
 )
 
-// Container returns a command that runs another under runc, as pid 1, with its
-// own cgroup and host name and this machine's files and network. dir takes the
-// bundle. The container also gets runc's OTLP endpoint.
+// Container wraps a command so that it runs under runc, as pid 1, with its own cgroup and host name but this
+// machine's files and network. The bundle is written to dir. The container inherits OTEL_EXPORTER_OTLP_ENDPOINT
+// from the wrapper's environment.
 func Container(dir string, env []string, command ...string) (wrapped []string, id string, err error) {
-	var random [32]byte
-	_, _ = rand.Read(random[:]) // never fails
-	id = hex.EncodeToString(random[:])
+	id = NewContainerID()
 	type object = map[string]any
 	mounts := []object{
 		{"destination": "/proc", "type": "proc", "source": "proc"},
 		{"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
 	}
-	// The repository and its tools may lie anywhere, so every directory comes along.
+	// The repository and its tools may lie anywhere, so every top-level directory is mounted.
 	top, err := os.ReadDir("/")
 	if err != nil {
 		return nil, "", err
@@ -54,4 +52,11 @@ func Container(dir string, env []string, command ...string) (wrapped []string, i
 	// The collector's address may be known only once the command runs.
 	script := `cd "$0" && sed "s|@ENDPOINT@|$OTEL_EXPORTER_OTLP_ENDPOINT|" spec.json >config.json && exec runc --root state run "$1"`
 	return []string{"sh", "-c", script, dir, id}, id, os.WriteFile(filepath.Join(dir, "spec.json"), spec, 0o644)
+}
+
+// NewContainerID returns a random id of the form that container runtimes use.
+func NewContainerID() string {
+	var random [32]byte
+	_, _ = rand.Read(random[:]) // never fails
+	return hex.EncodeToString(random[:])
 }

@@ -8,11 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These lie below the ports that the kernel picks from, so no client takes one meanwhile.
+// These ports lie below the kernel's ephemeral range, so no client takes one before its server listens.
 const firstPort, ports = 20_000, 12_000
 
-// FreeAddress returns one on loopback that nothing listens on, and that no process is
-// given again while this one lives.
+// FreeAddress returns a loopback address that nothing listens on. No other call returns the same address, in any
+// process, while this process lives.
 func FreeAddress() string {
 	for range ports {
 		if address := fmt.Sprint("127.0.0.1:", firstPort+rand.IntN(ports)); lease(address) && isFree(address) {
@@ -22,7 +22,8 @@ func FreeAddress() string {
 	panic("no port on loopback is free")
 }
 
-// lease takes a name in the abstract namespace, which ends with the process.
+// lease reserves an address by binding a Unix socket in the abstract namespace, which the kernel frees when this
+// process ends.
 func lease(address string) bool {
 	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

@@ -21,9 +21,8 @@ import (
 	"github.com/underspan/underspan/internal/present/terminal"
 )
 
-// Patience bounds every wait for a program. It is a guard against hangs, and far
-// above what anything needs.
-const Patience = 2 * time.Minute
+// MaxWait bounds every wait for a program. It guards against hangs, and is far above what anything needs.
+const MaxWait = 2 * time.Minute
 
 // Path returns a path inside the repository that holds the working directory.
 func Path(parts ...string) string {
@@ -36,10 +35,13 @@ func Path(parts ...string) string {
 	return filepath.Join(append([]string{dir}, parts...)...)
 }
 
-// Underspan is the core flavour, as `make build-core` leaves it.
+// Underspan returns the path of the core flavour, which `make build-core` builds.
 func Underspan() string { return Path("bin", "underspan-core") }
 
-// Python has the stock SDK, as `make tools` leaves it.
+// Full returns the path of the full flavour, which `make build` builds.
+func Full() string { return Path("bin", "underspan") }
+
+// Python returns the path of the interpreter that has the stock SDK, which `make services` installs.
 func Python() string { return Path(".tools", "python", "bin", "python3") }
 
 // Process is a program that we started.
@@ -51,8 +53,8 @@ type Process struct {
 	output strings.Builder
 }
 
-// Start runs a command with some more environment, and collects its output. The
-// program does not outlive us.
+// Start runs a command with env added to the environment, and collects its output. The program gets SIGTERM when
+// this process ends.
 func Start(env []string, command ...string) (*Process, error) {
 	p := &Process{Cmd: exec.Command(command[0], command[1:]...), ended: make(chan struct{})}
 	p.Env, p.Stdout, p.Stderr, p.WaitDelay = append(os.Environ(), env...), p, p, time.Second
@@ -82,7 +84,7 @@ func (p *Process) Output() string {
 
 // Await returns when a condition holds. It fails if the program ends first.
 func (p *Process) Await(holds func() bool) error {
-	for deadline := time.After(Patience); !holds(); {
+	for deadline := time.After(MaxWait); !holds(); {
 		select {
 		case <-p.ended:
 			if holds() {
@@ -110,11 +112,12 @@ func (p *Process) AwaitPort(address string) error {
 	})
 }
 
-// Wait returns when the program has ended, with an error unless its status was 0.
+// Wait returns when the program has ended, with an error unless its status was 0. It kills the program after
+// [MaxWait].
 func (p *Process) Wait() error {
 	select {
 	case <-p.ended:
-	case <-time.After(Patience):
+	case <-time.After(MaxWait):
 		_ = p.Process.Kill()
 		<-p.ended
 	}

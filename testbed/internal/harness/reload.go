@@ -8,15 +8,17 @@ import (
 	"syscall"
 )
 
-// Reloadable wraps the command of a collector that is to be reloaded. The Collector takes SIGHUP
-// only a moment after it says that it is ready. Until then it inherits ignoring it, which shows.
+// Reloadable wraps the command of a collector that is to be reloaded. The Collector installs its handler of SIGHUP
+// only a moment after it says that it is ready. The wrapper has it ignore the signal until then, which
+// [Process.Reload] can see in /proc/PID/status.
 func Reloadable(command ...string) []string {
 	return append([]string{"sh", "-c", `trap '' HUP && exec "$@"`, "sh"}, command...)
 }
 
 var ignoresHangUp = regexp.MustCompile(`SigIgn:\t\w*[13579bdf]\n`)
 
-// Reload has a collector that is ready and [Reloadable] read its configuration, and returns when it is ready again.
+// Reload makes a collector read its configuration again, and returns when the collector is ready. The collector
+// must be running and [Reloadable].
 func (p *Process) Reload() error {
 	err := p.Await(func() bool {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))

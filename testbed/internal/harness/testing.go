@@ -1,6 +1,9 @@
 package harness
 
 import (
+	"bytes"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,8 +46,8 @@ func CannotRun(tb testing.TB, why string) {
 	tb.Skip(why)
 }
 
-// Run returns the spans that `underspan run` explains for a command. Flags of run
-// may come before a "--" in it.
+// Run runs a command under `underspan run`, and returns the explained spans. The command may begin with flags of
+// `underspan run`, ended by "--".
 func Run(t *testing.T, env []string, command ...string) []explained.Span {
 	t.Helper()
 	out := filepath.Join(t.TempDir(), "spans.jsonl")
@@ -54,7 +57,7 @@ func Run(t *testing.T, env []string, command ...string) []explained.Span {
 	return Spans(t, out)
 }
 
-// Spans returns those in a file.
+// Spans returns the spans in a file of OTLP JSON lines.
 func Spans(t *testing.T, path string) []explained.Span {
 	t.Helper()
 	spans, err := ReadSpans(path)
@@ -71,8 +74,8 @@ func Background(t *testing.T, env []string, command ...string) *Process {
 	return p
 }
 
-// Collector starts one that is stopped, if it still runs, when the test ends.
-// With no command it is the core flavour.
+// Collector starts a collector that is stopped, if it still runs, when the test ends. Without a command, it runs
+// the core flavour.
 func Collector(t *testing.T, config string, command ...string) *Process {
 	t.Helper()
 	if len(command) == 0 {
@@ -84,6 +87,21 @@ func Collector(t *testing.T, config string, command ...string) *Process {
 	}
 	require.NoError(t, err)
 	return p
+}
+
+// Request sends an HTTP request, requires the status 200, and returns the body of the response.
+func Request(t *testing.T, method, url, contentType string, body []byte) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, url, bytes.NewReader(body))
+	require.NoError(t, err)
+	request.Header.Set("Content-Type", contentType)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, response.StatusCode, "%s", answer)
+	return string(answer)
 }
 
 // File writes a file in a directory of the test's, and returns its path.

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"crypto/rand"
-	"encoding/hex"
 	"encoding/json"
 	"io/fs"
 	"os"
@@ -18,7 +17,7 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// Mount is one of a container's.
+// Mount is an entry of a container's mounts, as the OCI runtime specification has it.
 type Mount struct {
 	Destination string   `json:"destination"`
 	Type        string   `json:"type,omitempty"`
@@ -26,18 +25,18 @@ type Mount struct {
 	Options     []string `json:"options,omitempty"`
 }
 
-// Container is one to run under runc. It has its own mounts, host name, IPC and view of the cgroups,
-// and the /proc, /dev and read-only /sys that every runtime gives.
+// Container describes a container to run under runc. It has its own mounts, host name, IPC and view of the
+// cgroups, and the /proc, /dev and read-only /sys that every runtime gives.
 type Container struct {
 	ID, Root string
-	// Cgroup is a path below one of the test's own.
+	// Cgroup is the container's cgroup, relative to a new one that Start makes.
 	Cgroup              string
 	Args, Env           []string
 	UID, GID            int64
 	Capabilities        []string
 	ReadOnly, Escalates bool
 	HostPID             bool
-	// Network names a network namespace. Without one, it is this machine's.
+	// Network names a network namespace in /run/netns. If it is empty, the container shares the test's network.
 	Network     string
 	Mounts      []Mount
 	MemoryBytes int64
@@ -46,14 +45,7 @@ type Container struct {
 	state string
 }
 
-// NewID returns one such as a runtime gives a container.
-func NewID() string {
-	var random [32]byte
-	_, _ = rand.Read(random[:]) // never fails
-	return hex.EncodeToString(random[:])
-}
-
-// Start runs it until the test ends.
+// Start runs the container until the test ends.
 func (c *Container) Start(t *testing.T) {
 	t.Helper()
 	type object = map[string]any
@@ -100,13 +92,13 @@ func (c *Container) Start(t *testing.T) {
 	require.NoError(t, c.Await(func() bool { return c.Pid() != 0 }))
 }
 
-// Kill returns when it has gone.
+// Kill kills the container, and returns when it has gone.
 func (c *Container) Kill() {
 	_, _ = Try(nil, "runc", "--root", c.state, "kill", c.ID, "KILL") // fails if it has ended
 	_ = c.Wait()                                                     // reports the signal
 }
 
-// Pid is that of its first process, or 0 if that does not run.
+// Pid returns the pid of the container's first process, or 0 if that process does not run.
 func (c *Container) Pid() int {
 	var state struct {
 		Pid    int
@@ -118,12 +110,13 @@ func (c *Container) Pid() int {
 	return state.Pid
 }
 
-// Exec returns a command that runs another inside.
+// Exec wraps a command so that it runs inside the container.
 func (c *Container) Exec(command ...string) []string {
 	return append([]string{"runc", "--root", c.state, "exec", c.ID}, command...)
 }
 
-// removeCgroups does so in every hierarchy, since runc removes only the container's own.
+// removeCgroups removes the cgroup top and all below it in every hierarchy, since runc removes only the
+// container's own.
 func removeCgroups(t *testing.T, top string) {
 	var ours []string
 	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, entry fs.DirEntry, err error) error {
@@ -133,6 +126,6 @@ func removeCgroups(t *testing.T, top string) {
 		return nil
 	})
 	for _, dir := range slices.Backward(ours) {
-		assert.Eventually(t, func() bool { err := os.Remove(dir); return err == nil || os.IsNotExist(err) }, harness.Patience, time.Millisecond, dir)
+		assert.Eventually(t, func() bool { err := os.Remove(dir); return err == nil || os.IsNotExist(err) }, harness.MaxWait, time.Millisecond, dir)
 	}
 }

@@ -34,7 +34,8 @@ func Main(m *testing.M) {
 	case os.Getpid() != 1:
 		err = errors.New(inside + " is set, but this is not the first process of a new namespace")
 	default:
-		if err = furnish(); err == nil {
+		err = setUp()
+		if err == nil {
 			os.Exit(m.Run())
 		}
 	}
@@ -46,7 +47,7 @@ func Main(m *testing.M) {
 
 const inside = "UNDERSPAN_TEST_MACHINE"
 
-func furnish() error {
+func setUp() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func Run(t *testing.T, env []string, command ...string) string {
 	return out
 }
 
-// Try returns what a command printed, and an error that has it too unless the command succeeded.
+// Try returns what a command printed. If the command failed, the error includes that output too.
 func Try(env []string, command ...string) (string, error) {
 	p, err := harness.Start(env, command...)
 	if err != nil {
@@ -72,7 +73,7 @@ func Try(env []string, command ...string) (string, error) {
 	return p.Output(), err
 }
 
-// Tenant is testbed/packages/tenant, as `make test` leaves it.
+// Tenant returns the path at which make builds testbed/packages/tenant.
 func Tenant() string { return harness.Path("bin", "tenant") }
 
 // Program returns the path of a program that make builds from the module tools/kubernetes.

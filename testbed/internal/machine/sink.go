@@ -18,7 +18,7 @@ import (
 
 // Sink is a tracing back end that keeps spans in memory.
 type Sink struct {
-	// Exporter has the keys of an otlp_http exporter that sends to it.
+	// Exporter holds the YAML settings of an otlp_http exporter that sends to the sink.
 	Exporter map[string]any
 
 	mu    sync.Mutex
@@ -50,18 +50,18 @@ func NewSink(t *testing.T, host string) *Sink {
 	return s
 }
 
-// Await returns the first span of a service that begins from now on and has a name and some
-// attributes. The value "" asks that there be none.
+// Await returns the first span of a service that begins after the call and has a given name and attributes. An
+// attribute whose value is "" must be absent.
 func (s *Sink) Await(t *testing.T, service, name string, attributes map[string]string) explained.Span {
 	t.Helper()
 	return s.AwaitSince(t, time.Now(), service, name, attributes)
 }
 
-// AwaitSince is Await for a span that begins after any moment.
+// AwaitSince is Await for a span that begins after a given time.
 func (s *Sink) AwaitSince(t *testing.T, since time.Time, service, name string, attributes map[string]string) explained.Span {
 	t.Helper()
 	began, last := time.Now(), "no such span came"
-	for seen := 0; time.Since(began) < harness.Patience; time.Sleep(10 * time.Millisecond) {
+	for seen := 0; time.Since(began) < harness.MaxWait; time.Sleep(10 * time.Millisecond) {
 		s.mu.Lock()
 		fresh := s.spans[seen:]
 		s.mu.Unlock()

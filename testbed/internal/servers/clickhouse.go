@@ -27,13 +27,14 @@ func ClickHouse(tb testing.TB) *Server {
 	return &Server{Address: parsed.Host, URL: dsn, tb: tb, program: &program{}}
 }
 
-// ClickHouseCommand runs it at an address on loopback, with its data in a directory.
+// ClickHouseCommand returns the command that runs chDB at an address on loopback, with its data in a directory.
 func ClickHouseCommand(address, dir string) []string {
 	_, port, _ := net.SplitHostPort(address)
 	return []string{installed("clickhouse", "bin", "python3"), "-B", harness.Path("testbed", "servers", "clickhouse", "front.py"), port, dir}
 }
 
-// OwnClickHouse is ClickHouse with no stand-in, for a test that needs its server down.
+// OwnClickHouse is [ClickHouse] but ignores UNDERSPAN_TEST_CLICKHOUSE. It is for a test that needs its server
+// down.
 func OwnClickHouse(tb testing.TB) *Server {
 	tb.Helper()
 	s := newServer(tb, "clickhouse")

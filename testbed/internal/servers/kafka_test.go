@@ -14,7 +14,7 @@ func TestKafkaKeepsARecordThroughAKill(t *testing.T) {
 	t.Parallel()
 	server := Kafka(t)
 	server.Start()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.MaxWait)
 	defer cancel()
 	producer, err := kgo.NewClient(kgo.SeedBrokers(server.Address), kgo.AllowAutoTopicCreation(), kgo.UnknownTopicRetries(-1))
 	require.NoError(t, err)

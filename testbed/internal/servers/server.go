@@ -14,15 +14,15 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// Server has its address and its data directory from the first, and runs between
-// Start and Kill. It is killed when its test ends. Call it from that test's
-// goroutine, or through For from a subtest's.
+// Server is a server that runs between Start and Kill, and is killed when its test ends. Its address and data
+// directory are known before it starts. Call its methods from that test's goroutine, or through For from a
+// subtest's.
 type Server struct {
 	// Address is host:port.
 	Address string
 	// URL is what a client is configured with: a DSN, a Bolt URI, or for Kafka the address.
 	URL string
-	// Dir holds its data.
+	// Dir holds the server's data.
 	Dir string
 
 	tb testing.TB

@@ -5,7 +5,10 @@ package tracing
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -14,6 +17,27 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
+
+// Main is the main function of a traced program. It calls run with a context that SIGTERM or an
+// interrupt cancels, and then flushes the spans. It exits with status 1 on any error.
+func Main(run func(context.Context) error) {
+	if err := traced(run); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func traced(run func(context.Context) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	shutdown, err := Start(ctx)
+	if err != nil {
+		return err
+	}
+	if err := run(ctx); err != nil {
+		return err
+	}
+	return shutdown(context.Background())
+}
 
 // Start installs the global tracer provider and propagator. The function it
 // returns flushes the remaining spans and stops the provider.

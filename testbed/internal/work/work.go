@@ -58,7 +58,8 @@ func (w *Worker) Do(ctx context.Context, rawQuery string) error {
 	}
 	ms := 0
 	if query.Has("ms") {
-		if ms, err = strconv.Atoi(query.Get("ms")); err != nil {
+		ms, err = strconv.Atoi(query.Get("ms"))
+		if err != nil {
 			return err
 		}
 	}
@@ -150,7 +151,7 @@ func readPipe(path string) error {
 	return errors.Join(os.NewSyscallError("read", err), syscall.Close(fd))
 }
 
-// spun takes spin's result, so that the compiler cannot drop the work.
+// spun receives spin's result, so that the compiler cannot drop the work.
 var spun atomic.Uint64
 
 func spin(n int) {

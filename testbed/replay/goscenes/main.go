@@ -121,7 +121,7 @@ func timeout(args []string) {
 	fmt.Println(get(&http.Client{Timeout: must(time.ParseDuration(args[1]))}, args[0]))
 }
 
-// busy needs its timers to fire, and its collector to run, while no thread blocks.
+// busy needs its timers to fire, and its GC to run, while no thread blocks.
 func busy([]string) {
 	var stop atomic.Bool
 	var wg sync.WaitGroup

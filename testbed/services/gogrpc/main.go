@@ -8,8 +8,6 @@ import (
 	"log"
 	"net"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
@@ -43,21 +41,13 @@ func handleWork(worker any, ctx context.Context, decode func(any) error, _ grpc.
 }
 
 func main() {
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
+	tracing.Main(run)
 }
 
-func run() error {
+func run(ctx context.Context) error {
 	addr := os.Getenv("ADDR")
 	if addr == "" {
 		return errors.New("set ADDR to a host:port on loopback")
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	defer stop()
-	stopTracing, err := tracing.Start(ctx)
-	if err != nil {
-		return err
 	}
 
 	server := grpc.NewServer(grpc.StatsHandler(otelgrpc.NewServerHandler()))
@@ -85,5 +75,5 @@ func run() error {
 	case <-time.After(5 * time.Second):
 		log.Print("abandoning open calls")
 	}
-	return stopTracing(context.Background())
+	return nil
 }

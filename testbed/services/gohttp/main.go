@@ -9,8 +9,6 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
@@ -20,21 +18,13 @@ import (
 )
 
 func main() {
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
+	tracing.Main(run)
 }
 
-func run() error {
+func run(ctx context.Context) error {
 	addr := os.Getenv("ADDR")
 	if addr == "" {
 		return errors.New("set ADDR to a host:port on loopback")
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	defer stop()
-	stopTracing, err := tracing.Start(ctx)
-	if err != nil {
-		return err
 	}
 
 	server := &http.Server{Addr: addr, Handler: otelhttp.NewHandler(routes(work.New()), "server")}
@@ -52,7 +42,7 @@ func run() error {
 	if err := server.Shutdown(grace); err != nil {
 		log.Printf("abandoning open requests: %v", err)
 	}
-	return stopTracing(context.Background())
+	return nil
 }
 
 func routes(worker *work.Worker) http.Handler {

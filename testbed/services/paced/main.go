@@ -9,10 +9,7 @@ import (
 	"io"
 	"log"
 	"net"
-	"os"
-	"os/signal"
 	"runtime"
-	"syscall"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -31,18 +28,10 @@ var (
 
 func main() {
 	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
+	tracing.Main(run)
 }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	defer stop()
-	flush, err := tracing.Start(ctx)
-	if err != nil {
-		return err
-	}
+func run(ctx context.Context) error {
 	pairs, err := work.Pairs(*connections)
 	if err != nil {
 		return err
@@ -56,7 +45,7 @@ func run() error {
 		go bounce(ctx)
 	}
 	pace(ctx, *spans, func(n int) { workers[n%len(workers)] <- pairs[n%len(pairs)] })
-	return flush(context.Background())
+	return nil
 }
 
 // pace wakes once for each call, or at high rates, every 2 ms.
@@ -75,7 +64,8 @@ func exchange(pairs <-chan [2]net.Conn) {
 		_, span := otel.Tracer("paced").Start(context.Background(), "exchange")
 		_, sendErr := pair[0].Write(one)
 		_, receiveErr := io.ReadFull(pair[1], one)
-		if span.End(); sendErr != nil || receiveErr != nil {
+		span.End()
+		if sendErr != nil || receiveErr != nil {
 			log.Fatal(errors.Join(sendErr, receiveErr))
 		}
 	}

@@ -3,8 +3,8 @@
 Each plays a role: a generator that gets ready, yields once to let the incident go on, and then
 does its harm. Each has a name of its own, by which a verdict can be checked.
 
-The processes are forked by a troupe, and not by the victim, so that they share no descriptor,
-page or cgroup with it. One troupe is a descendant of the victim's. The test starts another beside
+The processes are forked by a spawner, and not by the victim, so that they share no descriptor,
+page or cgroup with it. One spawner is a descendant of the victim's. The test starts another beside
 `underspan run`, for the culprits that nobody watches.
 """
 
@@ -99,7 +99,7 @@ def act(line: Connection) -> NoReturn:
 
 
 def serve(listener: socket.socket) -> NoReturn:
-    call_me("troupe")
+    call_me("spawner")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         with Connection(listener.accept()[0].detach()) as line:
@@ -115,11 +115,11 @@ def serve_outside() -> NoReturn:
 
 
 @contextmanager
-def troupe() -> Iterator[None]:
+def spawner() -> Iterator[None]:
     """Starts the watched one. No thread may have been started yet."""
     # Whoever can reach the socket can run code, so its directory is private.
     with tempfile.TemporaryDirectory() as private:
-        os.environ["INSIDE"] = private + "/troupe"
+        os.environ["INSIDE"] = private + "/spawner"
         with socket.create_server(os.environ["INSIDE"], family=socket.AF_UNIX) as listener:
             if (pid := os.fork()) == 0:
                 end_with_parent()

@@ -12,7 +12,7 @@ from stage.work import Work, libc, must, nothing
 # A host and port, or the path of a Unix socket.
 Address = tuple[str, int] | str
 
-# The rules in grounds.go give each of these hosts its fault.
+# The rules in fixtures.go give each of these hosts its fault.
 HEALTHY = "127.0.0.2"
 LOSES_SYN = "127.0.0.3"
 LOSES_REQUEST = "127.0.0.4"

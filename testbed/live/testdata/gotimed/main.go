@@ -13,7 +13,8 @@ import (
 //go:noinline
 func deepen(depth int) byte {
 	var frame [1024]byte
-	if frame[depth] = 1; depth > 0 {
+	frame[depth] = 1
+	if depth > 0 {
 		frame[0] = deepen(depth - 1)
 	}
 	return frame[depth/2]

@@ -17,8 +17,8 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// furniture is the files of a guest that runs this binary. The repository's keep their paths.
-func furniture(t *testing.T, k kernel, withZoo bool) machine.Image {
+// guestFiles returns the files of a guest that runs this binary. The repository's files keep their paths.
+func guestFiles(t *testing.T, k kernel, withZoo bool) machine.Image {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	image := machine.Image{"/init": self}

@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Furnish is the first thing that a guest's init does: it mounts the kernel's file systems,
-// and brings loopback up. The program then starts anew, since some packages read /proc as they begin.
-func Furnish() error {
+// SetUp is the first thing that a guest's init does: it mounts the kernel's file systems, and brings loopback up.
+// The program then starts anew, since some packages read /proc as they begin.
+func SetUp() error {
 	if _, err := os.Stat("/proc/self"); err == nil {
 		return nil
 	}
@@ -29,7 +29,7 @@ func Furnish() error {
 	return unix.Exec("/init", os.Args, os.Environ())
 }
 
-// TurnOff is the last thing that it does.
+// TurnOff powers the guest off. It is the last thing that a guest's init does.
 func TurnOff() {
 	_ = unix.IoctlSetInt(unix.Stdout, unix.TCSBRK, 1) // waits until the console has shown all
 	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_POWER_OFF)

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// medium is a FUSE file system that is a single slow file.
-type medium struct {
+// slowFile is a FUSE file system that consists of one file, which is slow to read and write.
+type slowFile struct {
 	connection     int
 	content        []byte
 	bytesPerSecond int
@@ -37,9 +37,9 @@ const (
 
 var native = binary.NativeEndian
 
-// newMedium also returns the file, which is mounted only while it is opened.
-func newMedium(bytes, bytesPerSecond int) (*medium, *os.File, error) {
-	point, err := os.CreateTemp("", "underspan-medium-")
+// newSlowFile mounts the file system just long enough to open its file, and returns both.
+func newSlowFile(bytes, bytesPerSecond int) (*slowFile, *os.File, error) {
+	point, err := os.CreateTemp("", "underspan-slowFile-")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -53,18 +53,19 @@ func newMedium(bytes, bytesPerSecond int) (*medium, *os.File, error) {
 	if err := unix.Mount("underspan", point.Name(), "fuse", 0, options); err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("mounting FUSE: %w", err), unix.Close(connection))
 	}
-	m := &medium{connection, make([]byte, bytes), bytesPerSecond, make(chan struct{})}
+	m := &slowFile{connection, make([]byte, bytes), bytesPerSecond, make(chan struct{})}
 	go m.serve()
-	// os.Open would have Go's poller ask us about the file, and that call cannot be preempted.
+	// os.Open would make Go's poller send this process a FUSE request, from a call that cannot be preempted.
 	fd, err := unix.Open(point.Name(), unix.O_RDWR|unix.O_CLOEXEC, 0)
 	// On an older kernel a loop device takes the size that is cached, which until now is 0.
-	if err = errors.Join(err, unix.Fstat(fd, new(unix.Stat_t)), unix.Unmount(point.Name(), unix.MNT_DETACH)); err != nil {
+	err = errors.Join(err, unix.Fstat(fd, new(unix.Stat_t)), unix.Unmount(point.Name(), unix.MNT_DETACH))
+	if err != nil {
 		return nil, nil, err
 	}
 	return m, os.NewFile(uintptr(fd), point.Name()), nil
 }
 
-func (m *medium) serve() {
+func (m *slowFile) serve() {
 	defer close(m.unused)
 	defer unix.Close(m.connection)
 	request := make([]byte, 2*fuseMaxWrite)
@@ -84,7 +85,7 @@ func (m *medium) serve() {
 	}
 }
 
-func (m *medium) answer(opcode uint32, in []byte) (out []byte, errno unix.Errno) {
+func (m *slowFile) answer(opcode uint32, in []byte) (out []byte, errno unix.Errno) {
 	switch opcode {
 	case fuseInit:
 		out = make([]byte, 64)
@@ -114,8 +115,8 @@ func (m *medium) answer(opcode uint32, in []byte) (out []byte, errno unix.Errno)
 	return out, errno
 }
 
-// reach returns the bytes that a read or a write names, after the time that they take.
-func (m *medium) reach(in []byte) []byte {
+// reach sleeps for as long as a read or a write should take, and returns the bytes that the request addresses.
+func (m *slowFile) reach(in []byte) []byte {
 	from := min(int(native.Uint64(in[8:])), len(m.content))
 	to := min(from+int(native.Uint32(in[16:])), len(m.content))
 	// Go's own timers would round a small request up to a millisecond.
@@ -127,7 +128,7 @@ func (m *medium) reach(in []byte) []byte {
 }
 
 // Close waits for the last user of the file to go.
-func (m *medium) Close() error {
+func (m *slowFile) Close() error {
 	select {
 	case <-m.unused:
 		return nil
