@@ -55,17 +55,6 @@ linters:
             - github.com/underspan/underspan/internal/model/
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
-        hub:
-          list-mode: lax
-          files: ["**/internal/hub/**", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/underspan/underspan/api/
-            - github.com/underspan/underspan/internal/base/
-            - github.com/underspan/underspan/internal/model/
-            - github.com/underspan/underspan/internal/host/
-            - github.com/underspan/underspan/internal/causal/
-            - github.com/underspan/underspan/internal/hub/
         kernel:
           list-mode: lax
           files: ["**/internal/kernel/**", "!$test"]
@@ -76,8 +65,19 @@ linters:
             - github.com/underspan/underspan/internal/model/
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
-            - github.com/underspan/underspan/internal/hub/
             - github.com/underspan/underspan/internal/kernel/
+        hub:
+          list-mode: lax
+          files: ["**/internal/hub/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/underspan/underspan/api/
+            - github.com/underspan/underspan/internal/base/
+            - github.com/underspan/underspan/internal/model/
+            - github.com/underspan/underspan/internal/host/
+            - github.com/underspan/underspan/internal/causal/
+            - github.com/underspan/underspan/internal/kernel/
+            - github.com/underspan/underspan/internal/hub/
         storage:
           list-mode: lax
           files: ["**/internal/storage/**", "!$test"]
@@ -88,8 +88,8 @@ linters:
             - github.com/underspan/underspan/internal/model/
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
-            - github.com/underspan/underspan/internal/hub/
             - github.com/underspan/underspan/internal/kernel/
+            - github.com/underspan/underspan/internal/hub/
             - github.com/underspan/underspan/internal/storage/
         present:
           list-mode: lax
@@ -102,8 +102,8 @@ linters:
             - github.com/underspan/underspan/internal/model/
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
-            - github.com/underspan/underspan/internal/hub/
             - github.com/underspan/underspan/internal/kernel/
+            - github.com/underspan/underspan/internal/hub/
             - github.com/underspan/underspan/internal/storage/
             - github.com/underspan/underspan/internal/present/
         replay:
@@ -116,8 +116,8 @@ linters:
             - github.com/underspan/underspan/internal/model/
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
-            - github.com/underspan/underspan/internal/hub/
             - github.com/underspan/underspan/internal/kernel/
+            - github.com/underspan/underspan/internal/hub/
             - github.com/underspan/underspan/internal/storage/
             - github.com/underspan/underspan/internal/present/
             - github.com/underspan/underspan/internal/replay/

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/follow"
-	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
@@ -56,10 +56,10 @@ type Targets struct {
 }
 
 const (
-	leastEvents, mostEvents = 2 * evidence.MaxPerSpan, 1 << 24
-	mostTargets             = 256
-	mostServices            = 10_000
-	commBytes               = 15
+	minEvents, maxEvents = 2 * hub.MaxEventsPerSpan, 1 << 24
+	maxTargets           = 256
+	maxServices          = 10_000
+	commBytes            = 15
 )
 
 // Validate reports every key that is wrong.
@@ -71,13 +71,13 @@ func (c *Config) Validate() error {
 		}
 	}
 	all := c.AllEvents
-	check(c.MaxEvents >= leastEvents && c.MaxEvents <= mostEvents, "max_events", fmt.Sprintf("from %d to %d", leastEvents, mostEvents), c.MaxEvents)
+	check(c.MaxEvents >= minEvents && c.MaxEvents <= maxEvents, "max_events", fmt.Sprintf("from %d to %d", minEvents, maxEvents), c.MaxEvents)
 	check(c.SlowEvents == 0 || c.SlowEvents >= time.Millisecond, "slow_events", "0, or 1ms or more", c.SlowEvents)
 	errs = append(errs, rows.CheckKeepAbove(c.KeepAbove))
 	check(c.Metrics.Interval >= time.Second && c.Metrics.Interval <= 10*time.Minute, "metrics.interval", "from 1s to 10m", c.Metrics.Interval)
-	check(c.Metrics.MaxServices >= 1 && c.Metrics.MaxServices <= mostServices, "metrics.max_services", fmt.Sprint("from 1 to ", mostServices), c.Metrics.MaxServices)
+	check(c.Metrics.MaxServices >= 1 && c.Metrics.MaxServices <= maxServices, "metrics.max_services", fmt.Sprint("from 1 to ", maxServices), c.Metrics.MaxServices)
 	count := len(all.PIDs) + len(all.Executables) + len(all.Cgroups)
-	check(count <= mostTargets, "all_events", fmt.Sprint("up to ", mostTargets, " targets"), count)
+	check(count <= maxTargets, "all_events", fmt.Sprint("up to ", maxTargets, " targets"), count)
 	for _, pid := range all.PIDs {
 		check(pid > 0, "all_events.pids", "positive", pid)
 	}

@@ -18,7 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
-	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/storage/asyncexport"
@@ -38,8 +38,9 @@ type evidenceConnector struct {
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
 	next      consumer.Logs
-	budget    *asyncexport.Budget
-	locker    *evidence.Locker
+	owner     *hub.Owner
+	hub       hub.Membership
+	buffer    *hub.EvidenceBuffer
 	// durable is set if the logs pipeline may have a queue on disk.
 	durable bool
 	// requests wait to be sent, and waiting counts their events.
@@ -62,7 +63,8 @@ func (c *evidenceConnector) Start(_ context.Context, host component.Host) error 
 			c.durable = true
 		}
 	}
-	c.locker = evidence.Open(c.config.MaxEvents, c.config.survey())
+	c.hub = c.owner.Join(host)
+	c.buffer = c.hub.Evidence.Open(c.config.MaxEvents, c.config.survey())
 	c.requests, c.quit = make(chan request, maxRequests), make(chan struct{})
 	c.sending.Go(c.sendInBackground)
 	return nil
@@ -70,18 +72,21 @@ func (c *evidenceConnector) Start(_ context.Context, host component.Host) error 
 
 func (c *evidenceConnector) Shutdown(context.Context) error {
 	if c.quit != nil {
-		c.locker.Close()
+		c.buffer.Close()
 		close(c.quit)
 		c.sending.Wait()
 		c.quit = nil
 	}
+	c.hub.Leave()
 	c.telemetry.Shutdown()
 	return nil
 }
 
 func (*evidenceConnector) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
-func (c *evidenceConnector) sheds() bool { return c.config.Shed && !c.budget.WantsEveryEvent() }
+func (c *evidenceConnector) sheds() bool {
+	return c.config.Shed && c.hub.LosslessEventExporters.Load() == 0
+}
 
 // ConsumeTraces never fails: an error would make the client send its spans again,
 // and the other exporters would have them twice.
@@ -113,9 +118,9 @@ func (c *evidenceConnector) claimEvents(ctx context.Context, traces ptrace.Trace
 				if !judged {
 					continue
 				}
-				key := evidence.Key{Trace: span.TraceID(), Span: span.SpanID()}
-				if file := c.locker.Take(key); file != nil {
-					one := claim{about(), key, time.Duration(span.EndTimestamp() - span.StartTimestamp()), businessOf(span), file}
+				key := hub.SpanKey{Trace: span.TraceID(), Span: span.SpanID()}
+				if evidence := c.buffer.Take(key); evidence != nil {
+					one := claim{about(), key, time.Duration(span.EndTimestamp() - span.StartTimestamp()), businessOf(span), evidence}
 					r.claims, r.events = append(r.claims, one), r.events+one.events()
 				} else if _, brief := span.Attributes().Get(attr.Brief); !brief && root.Str() != cause.Unknown.String() {
 					missing++
@@ -149,19 +154,19 @@ func (c *evidenceConnector) sendInBackground() {
 		case r := <-c.requests:
 			c.send(r.ctx, r.claims)
 			c.waiting.Add(-int64(r.events))
-		case <-c.locker.Arrived():
-			c.sendStrays()
+		case <-c.buffer.Arrived():
+			c.sendSpanless()
 		case <-c.quit:
 			stopping = true
-			c.sendStrays()
+			c.sendSpanless()
 		}
 	}
 }
 
-func (c *evidenceConnector) sendStrays() {
-	files, omitted := c.locker.TakeStrays()
-	for _, file := range files {
-		c.send(context.Background(), []claim{{resource: pcommon.NewResource(), business: pcommon.NewMap(), file: file}})
+func (c *evidenceConnector) sendSpanless() {
+	picked, omitted := c.buffer.TakeSpanless()
+	for _, evidence := range picked {
+		c.send(context.Background(), []claim{{resource: pcommon.NewResource(), business: pcommon.NewMap(), evidence: evidence}})
 	}
 	if omitted > 0 {
 		c.drop(context.Background(), noRoom, omitted)
@@ -178,8 +183,8 @@ func (c *evidenceConnector) send(ctx context.Context, claims []claim) {
 		return
 	}
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(b.duration, a.duration) })
-	for len(claims) > 0 && c.budget.Allows(asyncexport.EventsFloor(claims[0].duration), 0) {
-		c.budget.Run(func() { claims = c.sendSome(ctx, claims) })
+	for len(claims) > 0 && c.hub.ExportBudget.Allows(asyncexport.EventsFloor(claims[0].duration), 0) {
+		c.hub.ExportBudget.Charge(asyncexport.CostOf(func() { claims = c.sendSome(ctx, claims) }))
 	}
 	shed := 0
 	for _, one := range claims {

@@ -10,8 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componenttest"
-	"go.opentelemetry.io/collector/connector"
 	"go.opentelemetry.io/collector/connector/connectortest"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumertest"
@@ -23,56 +21,56 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
+	"github.com/underspan/underspan/internal/base/cpubudget"
 	"github.com/underspan/underspan/internal/causal/follow"
-	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/hub"
+	"github.com/underspan/underspan/internal/hub/hubtest"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
-	"github.com/underspan/underspan/internal/storage/asyncexport"
 )
 
-func start(t *testing.T, next consumer.Logs) (connector.Traces, *observer.ObservedLogs) {
-	return startWith(t, &Config{MaxEvents: leastEvents}, next, asyncexport.CPU)
+func start(t *testing.T, next consumer.Logs) (*evidenceConnector, *observer.ObservedLogs) {
+	return startWith(t, &Config{MaxEvents: minEvents}, next, hubtest.NewHost(t))
 }
 
-func startWith(t *testing.T, config *Config, next consumer.Logs, budget *asyncexport.Budget) (*evidenceConnector, *observer.ObservedLogs) {
+func startWith(t *testing.T, config *Config, next consumer.Logs, host *hubtest.Host) (*evidenceConnector, *observer.ObservedLogs) {
 	core, logged := observer.New(zap.WarnLevel)
 	settings := connectortest.NewNopSettings(metadata.Type)
 	settings.Logger = zap.New(core)
 	made, err := NewFactory().CreateTracesToLogs(t.Context(), settings, config, next)
 	require.NoError(t, err)
 	c := made.(*evidenceConnector)
-	c.budget = budget
-	require.NoError(t, c.Start(t.Context(), componenttest.NewNopHost()))
+	require.NoError(t, c.Start(t.Context(), host))
 	t.Cleanup(func() { require.NoError(t, c.Shutdown(context.Background())) })
 	return c, logged
 }
 
-// explained returns a span whose events have been deposited.
-func explained(t *testing.T, id byte, events int) ptrace.Traces {
+// explained returns a span whose events are in the connector's buffer.
+func explained(t *testing.T, c *evidenceConnector, id byte, events int) ptrace.Traces {
 	traces := ptrace.NewTraces()
 	span := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
 	span.SetTraceID(pcommon.TraceID{id})
 	span.SetSpanID(pcommon.SpanID{id})
 	require.NoError(t, span.Attributes().FromRaw(map[string]any{"causal.root_cause": "disk.sync", "domain.description": "settlement 4821", "card": "secret"}))
-	file := &evidence.File{WallOffset: time.Second}
+	evidence := &hub.Evidence{WallOffset: time.Second}
 	for range events {
-		file.Events = append(file.Events, follow.Event{
+		evidence.Events = append(evidence.Events, follow.Event{
 			Kind: "wait", Interval: timeline.Interval{From: 5, To: 2e6 + 5}, Time: 2 * time.Millisecond, Cause: cause.DiskSync, Depth: 1, Critical: true,
 			Site: follow.Site{Party: record.NewParty(9, 9, "backup"), Syscall: "fsync", FD: 3}, Resource: "/data/wal",
 		})
 	}
-	evidence.Deposit(evidence.Key{Trace: span.TraceID(), Span: span.SpanID()}, file)
+	c.hub.Evidence.Put(hub.SpanKey{Trace: span.TraceID(), Span: span.SpanID()}, evidence)
 	return traces
 }
 
 func TestEventsLeaveWithTheirSpanAndItsBusinessContext(t *testing.T) {
 	sink := new(consumertest.LogsSink)
 	c, logged := start(t, sink)
-	explained(t, 2, 1) // and sampled away
-	require.NoError(t, c.ConsumeTraces(t.Context(), explained(t, 1, 1)))
+	explained(t, c, 2, 1) // and sampled away
+	require.NoError(t, c.ConsumeTraces(t.Context(), explained(t, c, 1, 1)))
 	require.Equal(t, 1, sink.LogRecordCount())
 	r := sink.AllLogs()[0].ResourceLogs().At(0).ScopeLogs().At(0).LogRecords().At(0)
 	assert.Equal(t, []any{"kernel.wait", pcommon.TraceID{1}, pcommon.Timestamp(1e9 + 5), "wait disk.sync, 2.000 ms: settlement 4821"},
@@ -89,39 +87,40 @@ func TestEventsLeaveWithTheirSpanAndItsBusinessContext(t *testing.T) {
 func TestEventsThatWaitTooLongAreMissedAloud(t *testing.T) {
 	sink := new(consumertest.LogsSink)
 	c, logged := start(t, sink)
-	oldest, newest := explained(t, 1, evidence.MaxPerSpan), explained(t, 2, evidence.MaxPerSpan)
+	oldest, newest := explained(t, c, 1, hub.MaxEventsPerSpan), explained(t, c, 2, hub.MaxEventsPerSpan)
 	require.NoError(t, errors.Join(c.ConsumeTraces(t.Context(), oldest), c.ConsumeTraces(t.Context(), newest)))
-	assert.Equal(t, evidence.MaxPerSpan, sink.LogRecordCount())
+	assert.Equal(t, hub.MaxEventsPerSpan, sink.LogRecordCount())
 	assert.Equal(t, 1, logged.FilterMessageSnippet("max_events").Len())
 }
 
 func TestAFailingLogsPipelineFailsNoSpan(t *testing.T) {
 	c, logged := start(t, consumertest.NewErr(errors.New("disk full")))
-	assert.NoError(t, c.ConsumeTraces(t.Context(), explained(t, 1, 1)))
+	assert.NoError(t, c.ConsumeTraces(t.Context(), explained(t, c, 1, 1)))
 	assert.Equal(t, 1, logged.FilterMessageSnippet("refused").Len())
 }
 
 func TestNothingIsKeptOnceTheConnectorHasStopped(t *testing.T) {
+	host := hubtest.NewHost(t)
 	t.Run("running", func(t *testing.T) {
-		start(t, consumertest.NewNop())
-		assert.True(t, evidence.Wanted())
+		startWith(t, &Config{MaxEvents: minEvents}, consumertest.NewNop(), host)
+		assert.True(t, host.Evidence.Wanted())
 	})
-	assert.False(t, evidence.Wanted())
+	assert.False(t, host.Evidence.Wanted())
 	assert.ErrorContains(t, (&Config{MaxEvents: 1}).Validate(), "'max_events'")
 }
 
-func TestStraysLeaveByStreamWithTheirNode(t *testing.T) {
-	sink, config := new(consumertest.LogsSink), createDefaultConfig().(*Config)
+func TestSpanlessLeaveByStreamWithTheirNode(t *testing.T) {
+	host, sink, config := hubtest.NewHost(t), new(consumertest.LogsSink), createDefaultConfig().(*Config)
 	config.AllEvents.Cgroups = []string{"/sys/fs/cgroup/"}
 	c, err := NewFactory().CreateTracesToLogs(t.Context(), connectortest.NewNopSettings(metadata.Type), config, sink)
 	require.NoError(t, err)
-	require.NoError(t, c.Start(t.Context(), componenttest.NewNopHost()))
+	require.NoError(t, c.Start(t.Context(), host))
 	b := tt.New()
 	b.Thread(10, 10).Run(time.Millisecond).Sleep(time.Millisecond).Transfer(tt.Transfer{Socket: 1}).Wait(time.Millisecond, tt.Wait{Flags: record.IOWait})
 	chunk := b.Chunk(time.Second)
 	line := timeline.New(chunk.Source, timeline.Limits{Age: time.Hour, Bytes: 1 << 20})
 	require.NoError(t, line.Add(chunk))
-	evidence.Survey(line, chunk)
+	host.Evidence.Survey(line, chunk)
 	require.NoError(t, c.Shutdown(t.Context()))
 
 	var got []string
@@ -135,7 +134,8 @@ func TestStraysLeaveByStreamWithTheirNode(t *testing.T) {
 }
 
 func TestOnlySpansWorthKeepingGoOnAndTheirFailureFailsNone(t *testing.T) {
-	sink, traces := new(consumertest.TracesSink), explained(t, 1, 0)
+	logs, _ := start(t, consumertest.NewNop())
+	sink, traces := new(consumertest.TracesSink), explained(t, logs, 1, 0)
 	traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().AppendEmpty().SetName("short")
 	for _, next := range []consumer.Traces{sink, consumertest.NewErr(errors.New("the queue is full"))} {
 		c, err := NewFactory().CreateTracesToTraces(t.Context(), connectortest.NewNopSettings(metadata.Type), createDefaultConfig(), next)
@@ -146,7 +146,7 @@ func TestOnlySpansWorthKeepingGoOnAndTheirFailureFailsNone(t *testing.T) {
 }
 
 func TestABriefVerdictMissesNoEvents(t *testing.T) {
-	traces := explained(t, 1, 1) // before the connector starts, so it holds none
+	traces := explained(t, c, 1, 1) // before the connector starts, so it holds none
 	c, logged := start(t, consumertest.NewNop())
 	attributes := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes()
 	attributes.PutBool(attr.Brief, true)
@@ -161,33 +161,34 @@ func TestABriefVerdictMissesNoEvents(t *testing.T) {
 func startShedding(t *testing.T, maxEvents int, next consumer.ConsumeLogsFunc) (*evidenceConnector, *observer.ObservedLogs) {
 	logs, err := consumer.NewLogs(next)
 	require.NoError(t, err)
-	now := time.Now()
-	return startWith(t, &Config{MaxEvents: maxEvents, Shed: true}, logs, asyncexport.NewBudget(func() time.Time { return now }, func() float64 { return 10 }))
+	host, now := hubtest.NewHost(t), time.Now()
+	host.ExportBudget = cpubudget.NewBudget(0.1, func() time.Time { return now }, func() float64 { return 10 })
+	return startWith(t, &Config{MaxEvents: maxEvents, Shed: true}, logs, host)
 }
 
 func TestASlowLogsPipelineHoldsNoClient(t *testing.T) {
 	open, sent := make(chan struct{}), 0
-	c, logged := startShedding(t, leastEvents, func(ctx context.Context, logs plog.Logs) error {
+	c, logged := startShedding(t, minEvents, func(ctx context.Context, logs plog.Logs) error {
 		<-open
 		sent += logs.LogRecordCount()
 		return ctx.Err()
 	})
 	ctx, answered := context.WithCancel(t.Context())
 	for id := range byte(3) {
-		require.NoError(t, c.ConsumeTraces(ctx, explained(t, id, evidence.MaxPerSpan)))
+		require.NoError(t, c.ConsumeTraces(ctx, explained(t, c, id, hub.MaxEventsPerSpan)))
 	}
 	answered()
 	close(open)
 	require.NoError(t, c.Shutdown(t.Context()))
-	assert.Equal(t, []int{leastEvents, 1, 1}, []int{sent, logged.Len(), logged.FilterMessageSnippet("is slow").Len()})
+	assert.Equal(t, []int{minEvents, 1, 1}, []int{sent, logged.Len(), logged.FilterMessageSnippet("is slow").Len()})
 }
 
 func TestWhenCPUTimeIsShortTheSlowestSpansKeepTheirEvents(t *testing.T) {
-	const fit = sendEvents / evidence.MaxPerSpan
+	const fit = sendEvents / hub.MaxEventsPerSpan
 	var c *evidenceConnector
 	kept := map[byte]int{}
 	c, logged := startShedding(t, 4*sendEvents, func(_ context.Context, logs plog.Logs) error {
-		c.budget.Charge(time.Hour)
+		c.hub.ExportBudget.Charge(time.Hour)
 		for _, r := range logs.ResourceLogs().All() {
 			for _, record := range r.ScopeLogs().At(0).LogRecords().All() {
 				kept[record.TraceID()[0]]++
@@ -197,14 +198,14 @@ func TestWhenCPUTimeIsShortTheSlowestSpansKeepTheirEvents(t *testing.T) {
 	})
 	all := ptrace.NewTraces()
 	for id := range byte(2 * fit) {
-		one := explained(t, id, evidence.MaxPerSpan).ResourceSpans()
+		one := explained(t, c, id, hub.MaxEventsPerSpan).ResourceSpans()
 		one.At(0).ScopeSpans().At(0).Spans().At(0).SetEndTimestamp(pcommon.Timestamp(id) * 1e9)
 		one.MoveAndAppendTo(all.ResourceSpans())
 	}
 	require.NoError(t, errors.Join(c.ConsumeTraces(t.Context(), all), c.Shutdown(t.Context())))
 	require.Len(t, kept, fit)
 	for id := range byte(fit) {
-		assert.Equal(t, evidence.MaxPerSpan, kept[fit+id])
+		assert.Equal(t, hub.MaxEventsPerSpan, kept[fit+id])
 	}
 	require.Equal(t, 1, logged.FilterMessageSnippet("CPUs").Len())
 	assert.EqualValues(t, sendEvents, logged.All()[0].ContextMap()["events"])
@@ -221,7 +222,7 @@ func TestAQueueOnDiskHasTheEventsBeforeTheClientHasItsAnswer(t *testing.T) {
 	c, err := NewFactory().CreateTracesToLogs(t.Context(), connectortest.NewNopSettings(metadata.Type), createDefaultConfig(), sink)
 	require.NoError(t, err)
 	require.NoError(t, c.Start(t.Context(), storageHost{}))
-	require.NoError(t, c.ConsumeTraces(ctx, explained(t, 1, 1)))
+	require.NoError(t, c.ConsumeTraces(ctx, explained(t, c, 1, 1)))
 	assert.Equal(t, []context.Context{ctx}, sink.Contexts())
 	require.NoError(t, c.Shutdown(t.Context()))
 }

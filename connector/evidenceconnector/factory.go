@@ -12,17 +12,24 @@ import (
 
 	"github.com/underspan/underspan/connector/evidenceconnector/internal/metadata"
 	"github.com/underspan/underspan/internal/base/ratelog"
-	"github.com/underspan/underspan/internal/storage/asyncexport"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
+type factory struct {
+	xconnector.Factory
+	hub.Owner
+}
+
 // NewFactory returns the factory of the evidence connector.
 func NewFactory() connector.Factory {
-	return xconnector.NewFactory(metadata.Type, createDefaultConfig,
-		xconnector.WithTracesToLogs(createTracesToLogs, metadata.TracesToLogsStability),
+	f := new(factory)
+	f.Factory = xconnector.NewFactory(metadata.Type, createDefaultConfig,
+		xconnector.WithTracesToLogs(f.createTracesToLogs, metadata.TracesToLogsStability),
 		xconnector.WithTracesToMetrics(createTracesToMetrics, metadata.TracesToMetricsStability),
-		xconnector.WithTracesToProfiles(createTracesToProfiles, component.StabilityLevelAlpha),
+		xconnector.WithTracesToProfiles(f.createTracesToProfiles, component.StabilityLevelAlpha),
 		xconnector.WithTracesToTraces(createTracesToTraces, metadata.TracesToTracesStability))
+	return f
 }
 
 func createDefaultConfig() component.Config {
@@ -40,14 +47,14 @@ func createTracesToTraces(_ context.Context, settings connector.Settings, config
 	return &spansConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), next: next}, nil
 }
 
-func createTracesToLogs(_ context.Context, settings connector.Settings, config component.Config, next consumer.Logs) (connector.Traces, error) {
+func (f *factory) createTracesToLogs(_ context.Context, settings connector.Settings, config component.Config, next consumer.Logs) (connector.Traces, error) {
 	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
-	return &evidenceConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), telemetry: telemetry, next: next, budget: asyncexport.CPU}, nil
+	return &evidenceConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), telemetry: telemetry, next: next, owner: &f.Owner}, nil
 }
 
-func createTracesToProfiles(_ context.Context, settings connector.Settings, config component.Config, next xconsumer.Profiles) (connector.Traces, error) {
-	return &profilesConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), next: next}, nil
+func (f *factory) createTracesToProfiles(_ context.Context, settings connector.Settings, config component.Config, next xconsumer.Profiles) (connector.Traces, error) {
+	return &profilesConnector{config: config.(*Config), logger: ratelog.Logger(settings.Logger), next: next, owner: &f.Owner}, nil
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/causal/otlpform"
-	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/profile"
 )
 
@@ -21,18 +21,22 @@ type profilesConnector struct {
 	config *Config
 	logger *zap.Logger
 	next   xconsumer.Profiles
-	locker *evidence.Locker
+	owner  *hub.Owner
+	hub    hub.Membership
+	buffer *hub.EvidenceBuffer
 }
 
-func (c *profilesConnector) Start(context.Context, component.Host) error {
-	c.locker = evidence.Open(c.config.MaxEvents, follow.Survey{})
+func (c *profilesConnector) Start(_ context.Context, host component.Host) error {
+	c.hub = c.owner.Join(host)
+	c.buffer = c.hub.Evidence.Open(c.config.MaxEvents, follow.Survey{})
 	return nil
 }
 
 func (c *profilesConnector) Shutdown(context.Context) error {
-	if c.locker != nil {
-		c.locker.Close()
+	if c.buffer != nil {
+		c.buffer.Close()
 	}
+	c.hub.Leave()
 	return nil
 }
 
@@ -45,8 +49,8 @@ func (c *profilesConnector) ConsumeTraces(ctx context.Context, traces ptrace.Tra
 		var to *pprofile.ScopeProfiles
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
-				file := c.locker.Take(evidence.Key{Trace: span.TraceID(), Span: span.SpanID()})
-				if file == nil || len(file.Samples) == 0 {
+				evidence := c.buffer.Take(hub.SpanKey{Trace: span.TraceID(), Span: span.SpanID()})
+				if evidence == nil || len(evidence.Samples) == 0 {
 					continue
 				} else if to == nil {
 					about, profiles := batch.Resource()
@@ -54,7 +58,7 @@ func (c *profilesConnector) ConsumeTraces(ctx context.Context, traces ptrace.Tra
 					to = &profiles
 				}
 				start := span.StartTimestamp().AsTime()
-				own := profile.Profile{Start: start, Duration: span.EndTimestamp().AsTime().Sub(start), Samples: file.Samples}
+				own := profile.Profile{Start: start, Duration: span.EndTimestamp().AsTime().Sub(start), Samples: evidence.Samples}
 				batch.Append(*to, &own, batch.Link(span.TraceID(), span.SpanID()))
 			}
 		}

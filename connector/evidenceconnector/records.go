@@ -12,7 +12,7 @@ import (
 	"github.com/underspan/underspan/internal/base/units"
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/causal/otlpform"
-	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/domain"
 	"github.com/underspan/underspan/internal/model/profile"
@@ -20,16 +20,16 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// claim is a span's events, with what their records need of the span. Those of no span have only a resource and a file.
+// claim is a span's events, with what their records need of the span. A claim of spanless events has only a resource and evidence.
 type claim struct {
 	resource pcommon.Resource
-	key      evidence.Key
+	key      hub.SpanKey
 	duration time.Duration
 	business pcommon.Map
-	file     *evidence.File
+	evidence *hub.Evidence
 }
 
-func (c claim) events() int { return len(c.file.Events) + len(c.file.Samples) }
+func (c claim) events() int { return len(c.evidence.Events) + len(c.evidence.Samples) }
 
 func businessOf(span ptrace.Span) pcommon.Map {
 	business := pcommon.NewMap()
@@ -46,13 +46,13 @@ const usualAttributes = 14
 
 // appendRecords writes a claim's events as docs/graph.md describes them.
 func appendRecords(to *streams, c claim) {
-	business, file := c.business, c.file
+	business, evidence := c.business, c.evidence
 	add := func(e *follow.Event) pcommon.Map {
-		r := to.appendRecord(c.resource, file.Host, e)
+		r := to.appendRecord(c.resource, evidence.Host, e)
 		r.SetTraceID(c.key.Trace)
 		r.SetSpanID(c.key.Span)
 		r.SetEventName("kernel." + e.Kind)
-		r.SetTimestamp(pcommon.Timestamp(e.From.Add(file.WallOffset)))
+		r.SetTimestamp(pcommon.Timestamp(e.From.Add(evidence.WallOffset)))
 		r.SetSeverityNumber(plog.SeverityNumberInfo)
 		body := fmt.Sprintf("%s %s, %.3f ms", e.Kind, e.Cause, units.Milliseconds(e.Time))
 		if description, ok := business.Get(domain.AttrDescription); ok {
@@ -61,15 +61,15 @@ func appendRecords(to *streams, c claim) {
 		r.Body().SetStr(body)
 		business.CopyTo(r.Attributes())
 		r.Attributes().EnsureCapacity(business.Len() + usualAttributes)
-		if putEvent(r.Attributes(), e); file.Omitted > 0 {
-			r.Attributes().PutInt(attr.EventsOmitted, int64(file.Omitted))
+		if putEvent(r.Attributes(), e); evidence.Omitted > 0 {
+			r.Attributes().PutInt(attr.EventsOmitted, int64(evidence.Omitted))
 		}
 		return r.Attributes()
 	}
-	for i := range file.Events {
-		add(&file.Events[i])
+	for i := range evidence.Events {
+		add(&evidence.Events[i])
 	}
-	for _, s := range file.Samples {
+	for _, s := range evidence.Samples {
 		attributes := add(eventOf(&s))
 		otlpform.PutList(attributes, attr.SampleStack, s.Stack)
 		otlpform.PutList(attributes, attr.WakerStack, s.Waker)

@@ -7,18 +7,27 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 
 	"github.com/underspan/underspan/exporter/kernelstoreexporter/internal/metadata"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/storage/asyncexport"
 )
 
+type factory struct {
+	exporter.Factory
+	hub.Owner
+}
+
 // NewFactory returns the factory of the kernel_store exporter.
 func NewFactory() exporter.Factory {
-	return exporter.NewFactory(metadata.Type, func() component.Config { return &Config{Sending: asyncexport.DefaultConfig()} },
-		exporter.WithTraces(creator(asyncexport.Traces), metadata.TracesStability),
-		exporter.WithLogs(creator(asyncexport.Logs), metadata.LogsStability))
+	f := new(factory)
+	f.Factory = exporter.NewFactory(metadata.Type, func() component.Config { return &Config{Sending: asyncexport.DefaultConfig()} },
+		exporter.WithTraces(creator(&f.Owner, asyncexport.Traces), metadata.TracesStability),
+		exporter.WithLogs(creator(&f.Owner, asyncexport.Logs), metadata.LogsStability))
+	return f
 }
 
 func creator[E any](
-	path func(context.Context, exporter.Settings, *asyncexport.Config, asyncexport.Sink) (E, error),
+	owner *hub.Owner,
+	path func(context.Context, exporter.Settings, *hub.Owner, *asyncexport.Config, asyncexport.Sink) (E, error),
 ) func(context.Context, exporter.Settings, component.Config) (E, error) {
 	return func(ctx context.Context, settings exporter.Settings, config component.Config) (none E, _ error) {
 		telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
@@ -26,6 +35,6 @@ func creator[E any](
 			return none, err
 		}
 		c := config.(*Config)
-		return path(ctx, settings, &c.Sending, newSink(c.Store, telemetry))
+		return path(ctx, settings, owner, &c.Sending, newSink(c.Store, telemetry))
 	}
 }

@@ -16,20 +16,23 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/internal/app/api"
-	"github.com/underspan/underspan/internal/app/control"
 	"github.com/underspan/underspan/internal/app/dashboard"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/storage/storehost"
 )
 
 type apiExtension struct {
 	config   *Config
 	settings component.TelemetrySettings
+	owner    *hub.Owner
+	hub      hub.Membership
 	server   *http.Server
 	serving  sync.WaitGroup
 }
 
 func (e *apiExtension) Start(ctx context.Context, host component.Host) error {
-	sources := api.Sources{Boards: control.Listed, MaySwitch: e.config.AllowControl || e.config.authenticates(), TraceLinks: e.config.Dashboard.TraceLinks}
+	e.hub = e.owner.Join(host)
+	sources := api.Sources{Hub: e.hub.Hub, MaySwitch: e.config.AllowControl || e.config.authenticates(), TraceLinks: e.config.Dashboard.TraceLinks}
 	holder, err := storehost.Find(host, e.config.Store)
 	if err == nil {
 		sources.Store, sources.Feed = holder.Store(), holder.Feed()
@@ -97,6 +100,7 @@ func removeIfDead(path string) {
 
 // Shutdown does not wait for calls, since a watch never ends.
 func (e *apiExtension) Shutdown(context.Context) error {
+	defer e.hub.Leave()
 	if e.server == nil {
 		return nil
 	}

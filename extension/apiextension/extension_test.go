@@ -13,6 +13,8 @@ import (
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/confmap"
+
+	"github.com/underspan/underspan/internal/hub"
 )
 
 type doorman struct {
@@ -35,7 +37,7 @@ func serve(t *testing.T, keys map[string]any) (get func(path string, headers ...
 	socket, config := filepath.Join(t.TempDir(), "s"), createDefaultConfig().(*Config)
 	keys["endpoint"], keys["transport"] = socket, "unix"
 	require.NoError(t, confmap.NewFromStringMap(keys).Unmarshal(config))
-	e := &apiExtension{config: config, settings: componenttest.NewNopTelemetrySettings()}
+	e := &apiExtension{config: config, settings: componenttest.NewNopTelemetrySettings(), owner: new(hub.Owner)}
 	require.NoError(t, e.Start(t.Context(), doorman{}))
 	t.Cleanup(func() { assert.NoError(t, e.Shutdown(t.Context())) })
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}

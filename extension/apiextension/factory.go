@@ -8,11 +8,19 @@ import (
 	"go.opentelemetry.io/collector/extension"
 
 	"github.com/underspan/underspan/extension/apiextension/internal/metadata"
+	"github.com/underspan/underspan/internal/hub"
 )
+
+type factory struct {
+	extension.Factory
+	hub.Owner
+}
 
 // NewFactory returns the factory of the api extension.
 func NewFactory() extension.Factory {
-	return extension.NewFactory(metadata.Type, createDefaultConfig, create, metadata.ExtensionStability)
+	f := new(factory)
+	f.Factory = extension.NewFactory(metadata.Type, createDefaultConfig, f.create, metadata.ExtensionStability)
+	return f
 }
 
 func createDefaultConfig() component.Config {
@@ -22,6 +30,6 @@ func createDefaultConfig() component.Config {
 	return &Config{Server: server, Dashboard: Dashboard{Enabled: true}}
 }
 
-func create(_ context.Context, settings extension.Settings, config component.Config) (extension.Extension, error) {
-	return &apiExtension{config: config.(*Config), settings: settings.TelemetrySettings}, nil
+func (f *factory) create(_ context.Context, settings extension.Settings, config component.Config) (extension.Extension, error) {
+	return &apiExtension{config: config.(*Config), settings: settings.TelemetrySettings, owner: &f.Owner}, nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/baseline"
 	"github.com/underspan/underspan/internal/causal/join"
-	"github.com/underspan/underspan/internal/hub/deadline"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
@@ -63,7 +62,7 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 		}
 		c.unusual = isUnusual(latency, c.usual)
 		c.long = latency >= e.config.ExplainAbove
-		c.severe = c.long && (latency >= attr.AlwaysSlow || e.spans[i].Status().Code() == ptrace.StatusCodeError || deadline.IsLate(resource, e.spans[i]))
+		c.severe = c.long && (latency >= attr.AlwaysSlow || e.spans[i].Status().Code() == ptrace.StatusCodeError || e.hub.IsLate(resource, e.spans[i]))
 		c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
 		c.isEntry = rows.IsEntry(e.spans[i])
 		c.sampled = joined && attr.IsSampled(s.Trace)

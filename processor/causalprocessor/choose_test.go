@@ -173,9 +173,8 @@ func TestAFewSlowSpansGainEverything(t *testing.T) {
 
 func TestAdditionsGiveWayToMemory(t *testing.T) {
 	for level, want := range map[pressure][]any{tight: {"net.peer", true, nil}, exhausted: {nil, nil, "shed"}} {
-		var config *Config
-		s := newService(t, func(c *Config) { config = c })
-		shared.byConfig[config].memory.pressure.Store(uint32(level))
+		s := newService(t)
+		s.sources.memory.pressure.Store(uint32(level))
 		span := s.send(s.serve(request{call: 300 * ms}, request{call: 200 * ms}))[1]
 		assert.Equal(t, want, []any{get(span, "causal.root_cause"), get(span, "causal.brief"), get(span, "causal.unexplained")})
 	}

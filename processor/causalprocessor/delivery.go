@@ -54,29 +54,25 @@ func (d *Delivery) Validate() error {
 	return errors.Join(errs...)
 }
 
-// roles creates the processor in each of its roles, and holds the branches of one collector.
+// create makes the processor in any of its roles.
 //
 // A processor has one next consumer, which feeds all its pipeline's exporters alike. To give some
-// of them other spans, with no connector that a distribution might lack, it borrows the next
+// of them other spans, with no connector that a distribution might lack, a deliverer borrows the next
 // consumers of two branch pipelines that list those exporters again. Since its own pipeline
-// still lists them all, they start before it and stop after it.
-type roles struct {
-	branches sync.Map // the next consumer of each branch, by its id
-}
-
-func (r *roles) create(ctx context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
+// still lists all the exporters, they start before it and stop after it.
+func (f *factory) create(ctx context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
 	d := &config.(*Config).Delivery
 	splitter := delivery.NewSplitter(delivery.Limit{Bytes: d.RequestBytes, Measure: d.Measure}, settings.Logger)
 	switch d.Role {
 	case delivery.Explain:
-		return createTraces(ctx, settings, config, next)
+		return f.createExplaining(ctx, settings, config, next)
 	case delivery.Deliver:
-		return &deliverer{config: d, roles: r, splitter: splitter, next: next}, nil
+		return &deliverer{config: d, branches: &f.branches, splitter: splitter, next: next}, nil
 	case delivery.Branch:
-		r.branches.Store(settings.ID, next)
+		f.branches.Store(settings.ID, next)
 		return branch{}, nil
 	default:
-		return createTraces(ctx, settings, config, splitter.Before(next))
+		return f.createExplaining(ctx, settings, config, splitter.Before(next))
 	}
 }
 
@@ -93,7 +89,7 @@ func (branch) ConsumeTraces(context.Context, ptrace.Traces) error { return nil }
 type deliverer struct {
 	component.ShutdownFunc
 	config   *Delivery
-	roles    *roles
+	branches *sync.Map
 	splitter *delivery.Splitter
 	next     consumer.Traces
 	// counters and exporters are nil where the config names none.
@@ -102,7 +98,7 @@ type deliverer struct {
 
 func (d *deliverer) Start(context.Context, component.Host) error {
 	for to, id := range map[*consumer.Traces]component.ID{&d.counters: d.config.Counters, &d.exporters: d.config.Exporters} {
-		if next, found := d.roles.branches.Load(id); found {
+		if next, found := d.branches.Load(id); found {
 			*to = next.(consumer.Traces)
 		} else if id != (component.ID{}) {
 			return fmt.Errorf("'delivery' names %s, which no pipeline has in the role branch", id)

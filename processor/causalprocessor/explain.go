@@ -11,12 +11,14 @@ import (
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/causal/judge"
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
 // explainer holds the buffers for one resource's spans.
 type explainer struct {
 	config    *Config
+	hub       *hub.Hub
 	baselines *baseline.Table // nil if they are off
 	service   string
 	// local is set if the timeline is this collector's own.
@@ -46,8 +48,8 @@ type explainer struct {
 	stacks  stacks
 }
 
-func newExplainer(config *Config) *explainer {
-	e := &explainer{config: config, teachers: map[*baseline.Operation]int{}}
+func newExplainer(config *Config, h *hub.Hub) *explainer {
+	e := &explainer{config: config, hub: h, teachers: map[*baseline.Operation]int{}}
 	e.batch = join.Batch{Short: config.ExplainAbove, Admits: e.time.admitsJoin}
 	return e
 }
@@ -82,9 +84,9 @@ func (e *explainer) isJudged(i int) bool {
 	return e.choices[i].long && e.batch.Matches[i].Method != join.None
 }
 
-// explainAll goes through the chosen spans, the slowest first, so that the least slow
+// explainChosen goes through the chosen spans, the slowest first, so that the least slow
 // are those that time or bytes run out for.
-func (e *explainer) explainAll(resource ptrace.ResourceSpans) {
+func (e *explainer) explainChosen(resource ptrace.ResourceSpans) {
 	e.kernel.resource, e.explained, e.began = resource, 0, time.Now()
 	for _, i := range e.batch.SlowestFirst() {
 		if !e.isJudged(i) {

@@ -2,6 +2,7 @@ package causalprocessor
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -9,12 +10,23 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processorhelper"
 
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
 
+type factory struct {
+	processor.Factory
+	hub.Owner
+	shared sharedSources
+	// branches has the next consumer of each processor in the role branch, by its id.
+	branches sync.Map
+}
+
 // NewFactory returns the factory of the causal processor.
 func NewFactory() processor.Factory {
-	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithTraces(new(roles).create, metadata.TracesStability))
+	f := &factory{shared: sharedSources{byConfig: map[*Config]*sources{}}}
+	f.Factory = processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithTraces(f.create, metadata.TracesStability))
+	return f
 }
 
 func createDefaultConfig() component.Config {
@@ -30,8 +42,8 @@ func createDefaultConfig() component.Config {
 	}
 }
 
-func createTraces(ctx context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
-	p, err := newProcessor(settings, config.(*Config))
+func (f *factory) createExplaining(ctx context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
+	p, err := newProcessor(f, settings, config.(*Config))
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/internal/causal/join"
-	"github.com/underspan/underspan/internal/hub/vitals"
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
@@ -31,7 +30,7 @@ func (p *causalProcessor) count(ctx context.Context, matches []join.Match) {
 		}
 		batch[cause.Outcome{Method: matches[first].Method.String(), Reason: matches[first].Reason}] += int64(i - first)
 	}
-	vitals.Joined(batch)
+	p.hub.Counters.AddJoins(batch)
 	p.outcomes.Lock()
 	defer p.outcomes.Unlock()
 	if p.outcomes.tally == nil {

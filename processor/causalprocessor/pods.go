@@ -9,16 +9,13 @@ import (
 	"github.com/underspan/underspan/internal/host/kube"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
-	"github.com/underspan/underspan/internal/model/envelope"
 )
 
-// namePods adds to the written spans what the receiver knows of the node's pods, if it follows them.
-func (e *explainer) namePods(origin envelope.Origin, from *join.Sender) {
-	source, ok := origin.(interface{ Pods() *kube.Node })
-	if !ok || source.Pods() == nil {
+// namePods adds to the written spans what the receiver knows of the node's pods. node is nil if it does not follow them.
+func (e *explainer) namePods(node *kube.Node, from *join.Sender) {
+	if node == nil {
 		return
 	}
-	node := source.Pods()
 	// To the timeline, a pod that is no target looks like another host.
 	isLocal := !from.Relayed && node.HasAddress(from.Address.Addr())
 	for i, span := range e.spans {

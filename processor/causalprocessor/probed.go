@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/causal/join"
-	"github.com/underspan/underspan/internal/hub/probed"
+	"github.com/underspan/underspan/internal/causal/probed"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -22,7 +22,7 @@ func (e *explainer) addProbedCalls(i int) {
 	if !e.local || m.Method <= join.ByProcess || m.Alike {
 		return
 	}
-	calls, missed := probed.Local.Take(m.Actor, e.lane, m.Interval)
+	calls, missed := e.hub.ProbedCalls.Take(m.Actor, e.lane, m.Interval)
 	if missed || len(calls) > maxProbed {
 		owner.Attributes().PutBool(attr.ProbeIncomplete, true)
 	}

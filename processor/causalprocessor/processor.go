@@ -18,6 +18,7 @@ import (
 	"github.com/underspan/underspan/internal/base/cpubudget"
 	"github.com/underspan/underspan/internal/base/ratelog"
 	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/envelope"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -25,6 +26,8 @@ import (
 )
 
 type causalProcessor struct {
+	factory   *factory
+	hub       hub.Membership
 	config    *Config
 	logger    *zap.Logger // logs each message once a minute at most
 	telemetry *metadata.TelemetryBuilder
@@ -35,30 +38,32 @@ type causalProcessor struct {
 	outcomes   outcomes
 }
 
-func newProcessor(settings processor.Settings, config *Config) (*causalProcessor, error) {
+func newProcessor(f *factory, settings processor.Settings, config *Config) (*causalProcessor, error) {
 	telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
-	p := &causalProcessor{config: config, telemetry: telemetry}
+	p := &causalProcessor{factory: f, config: config, telemetry: telemetry}
 	if p.doorkeeper, err = config.Senders.read(); err != nil {
 		return nil, err
 	}
 	p.logger = ratelog.Logger(settings.Logger)
-	p.explainers.New = func() any { return newExplainer(config) }
+	p.explainers.New = func() any { return newExplainer(config, p.hub.Hub) }
 	return p, nil
 }
 
-func (p *causalProcessor) start(context.Context, component.Host) error {
-	p.sources = acquireSources(p.config)
+func (p *causalProcessor) start(_ context.Context, host component.Host) error {
+	p.hub = p.factory.Join(host)
+	p.sources = p.factory.shared.acquire(p.config, p.hub.Hub)
 	return nil
 }
 
 func (p *causalProcessor) shutdown(context.Context) error {
 	p.telemetry.Shutdown()
 	if p.sources != nil {
-		p.sources.release()
+		p.factory.shared.release(p.sources)
 	}
+	p.hub.Leave()
 	return nil
 }
 
@@ -93,14 +98,15 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 			}
 			p.sources.await(patience, &from, newest, delivered)
 		}
-		var origin envelope.Origin
-		if spent := cpubudget.CPUTime(func() { origin = p.explain(e, resource, from, deadline) }); origin != nil {
-			origin.Spent(spent)
+		var receiver hub.Receiver
+		spent := cpubudget.CPUTime(func() { receiver = p.explain(e, resource, from, deadline) })
+		if receiver != nil {
+			receiver.Charge(spent)
 		}
 		if e.batch.Refused {
 			p.warnOf(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
 		}
-		if !e.stacks.put(ctx, deadline) {
+		if !e.stacks.put(ctx, deadline, &p.hub.Evidence) {
 			p.logger.Warn("Some slow spans go without their stacks, because the profiler is busy")
 		}
 		p.count(ctx, e.batch.Matches)
@@ -111,7 +117,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 
 // explain uses the first source that knows any of the resource's spans, and returns
 // its receiver if that is in this collector.
-func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender, deadline time.Time) (origin envelope.Origin) {
+func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender, deadline time.Time) (receiver hub.Receiver) {
 	p.sources.mu.RLock()
 	defer p.sources.mu.RUnlock()
 	e.time = p.sources.time.open(deadline)
@@ -126,37 +132,38 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	}
 	for _, s := range suiting {
 		seen := from
-		if s.origin == nil {
+		if s.receiver == nil {
 			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on that node
 		}
-		if e.others, origin = &s.spans, s.origin; e.batch.Join(s.Timeline, seen) {
+		e.others, receiver = &s.spans, s.receiver
+		if e.batch.Join(s.Timeline, seen) {
 			break
 		}
 	}
 	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
-	e.local, e.stacks.sampler = origin != nil, samplerOf(origin)
+	e.local = receiver != nil
 	e.bytes = p.sources.added.open(resource, e.choose(resource.Resource()), pressure(p.sources.memory.pressure.Load()))
 	defer e.bytes.close()
-	if origin != nil {
+	if receiver != nil {
+		e.stacks.sampler = receiver.Sampler()
 		// It may be for want of its records that none of a sender's spans has joined.
 		for _, process := range e.batch.Thinned {
-			origin.Traced(process.PID, process.Started)
+			receiver.MarkTraced(process.PID, process.Started)
 		}
 		var last *timeline.Process
 		for i := range e.batch.Matches {
 			if process := e.batch.Matches[i].Process; process != nil && process != last {
 				last = process
-				origin.Traced(process.PID, process.Started)
-				if namer, ok := origin.(envelope.Namer); ok {
-					namer.Named(process.PID, process.Started, e.service)
-				}
+				receiver.MarkTraced(process.PID, process.Started)
+				receiver.NameService(process.PID, process.Started, e.service)
 			}
 		}
 	}
-	if e.explainAll(resource); origin != nil {
-		e.namePods(origin, &from)
+	e.explainChosen(resource)
+	if receiver != nil {
+		e.namePods(receiver.Pods(), &from)
 	}
-	return origin
+	return receiver
 }
 
 // takeChunks removes the timeline's spans from a batch, and reports whether there
@@ -187,8 +194,8 @@ func (p *causalProcessor) takeChunk(ctx context.Context, span ptrace.Span) {
 	refuse := func(fault string) {
 		p.telemetry.CausalRefusedChunks.Add(ctx, 1, metric.WithAttributes(attribute.String("fault", fault)))
 	}
-	origin := envelope.OriginOf(ctx)
-	if origin == nil && !p.config.Timeline.TrustRemote {
+	receiver := p.hub.Receivers.Get(envelope.OriginOf(ctx))
+	if receiver == nil && !p.config.Timeline.TrustRemote {
 		refuse("untrusted")
 		p.logger.Warn("Dropped a kernel.timeline span that did not come straight from this collector's ebpf receiver; " +
 			"put causal before batching and sampling, or on a gateway set 'timeline.trust_remote'")
@@ -197,7 +204,7 @@ func (p *causalProcessor) takeChunk(ctx context.Context, span ptrace.Span) {
 	chunk, err := envelope.Unwrap(span)
 	if err == nil {
 		var bytes int
-		bytes, err = p.sources.add(chunk, origin)
+		bytes, err = p.sources.add(chunk, receiver)
 		p.telemetry.CausalTimelineSize.Record(ctx, int64(bytes))
 	}
 	if err != nil {

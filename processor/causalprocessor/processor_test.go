@@ -15,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -23,6 +22,9 @@ import (
 	"go.opentelemetry.io/collector/processor/processortest"
 
 	"github.com/underspan/underspan/internal/causal/delivery"
+	"github.com/underspan/underspan/internal/host/kube"
+	"github.com/underspan/underspan/internal/hub/hubtest"
+	"github.com/underspan/underspan/internal/kernel/sampler"
 	"github.com/underspan/underspan/internal/model/envelope"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -39,6 +41,12 @@ const (
 type rig struct {
 	processor.Traces
 	t       testing.TB
+	factory *factory
+	host    *hubtest.Host
+	// sources are those of the processor.
+	sources *sources
+	// origin is the source id under which the rig is among the receivers of the hub.
+	origin  string
 	out     []ptrace.Traces
 	flushed chan struct{}
 }
@@ -49,27 +57,32 @@ func newRig(t testing.TB, changes ...func(*Config)) *rig {
 	for _, change := range changes {
 		change(config)
 	}
-	return rigOf(t, config)
+	return rigOf(t, NewFactory().(*factory), hubtest.NewHost(t), config)
 }
 
 func explainingAll(c *Config) { c.ExplainAll = true }
 
-func rigOf(t testing.TB, config *Config) *rig {
-	r := &rig{t: t, flushed: make(chan struct{}, 1)}
+func rigOf(t testing.TB, f *factory, host *hubtest.Host, config *Config) *rig {
+	r := &rig{t: t, factory: f, host: host, origin: rand.Text(), flushed: make(chan struct{}, 1)}
+	host.Receivers.Add(r.origin, r)
 	next, err := consumer.NewTraces(func(_ context.Context, traces ptrace.Traces) error {
 		r.out = append(r.out, traces)
 		return nil
 	})
 	require.NoError(t, err)
-	r.Traces, err = NewFactory().CreateTraces(t.Context(), processortest.NewNopSettings(metadata.Type), config, next)
+	r.Traces, err = f.CreateTraces(t.Context(), processortest.NewNopSettings(metadata.Type), config, next)
 	require.NoError(t, err)
-	require.NoError(t, r.Start(t.Context(), componenttest.NewNopHost()))
+	require.NoError(t, r.Start(t.Context(), host))
+	r.sources = f.shared.byConfig[config]
 	t.Cleanup(func() { require.NoError(t, r.Shutdown(context.Background())) })
 	return r
 }
 
-func (*rig) Spent(time.Duration)            {}
-func (*rig) Traced(record.PID, record.Time) {}
+func (*rig) Charge(time.Duration)                        {}
+func (*rig) MarkTraced(record.PID, record.Time)          {}
+func (*rig) NameService(record.PID, record.Time, string) {}
+func (*rig) Sampler() *sampler.Sampler                   { return nil }
+func (*rig) Pods() *kube.Node                            { return nil }
 
 func (r *rig) Flush() {
 	select {
@@ -79,7 +92,7 @@ func (r *rig) Flush() {
 }
 
 func (r *rig) feed(c timeline.Chunk) *rig {
-	require.NoError(r.t, r.ConsumeTraces(envelope.WithOrigin(r.t.Context(), r), envelope.Wrap(c)))
+	require.NoError(r.t, r.ConsumeTraces(envelope.WithOrigin(r.t.Context(), r.origin), envelope.Wrap(c)))
 	return r
 }
 
@@ -247,9 +260,15 @@ func TestAGatewayChoosesTheTimelineByHost(t *testing.T) {
 }
 
 func TestPipelinesShareATimeline(t *testing.T) {
-	config := createDefaultConfig().(*Config)
-	rigOf(t, config).feed(slowSync(tt.New()))
-	assert.Equal(t, "disk.sync", get(rigOf(t, config).send(batch(10, slow))[0], "causal.root_cause"))
+	first := newRig(t).feed(slowSync(tt.New()))
+	second := rigOf(t, first.factory, first.host, first.sources.config)
+	assert.Equal(t, "disk.sync", get(second.send(batch(10, slow))[0], "causal.root_cause"))
+}
+
+func TestAChunkFromAnotherCollectorsReceiverIsNotTrusted(t *testing.T) {
+	ours, theirs := newRig(t), newRig(t)
+	require.NoError(t, ours.ConsumeTraces(envelope.WithOrigin(t.Context(), theirs.origin), envelope.Wrap(slowSync(tt.New()))))
+	assert.Equal(t, "no_probes", get(ours.send(batch(10, slow))[0], "causal.unexplained"))
 }
 
 func TestKernelSpans(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/hub/deadline"
 	"github.com/underspan/underspan/internal/present/compare"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
@@ -52,8 +51,7 @@ func TestAUsualSpanThatMissesADeadlineGetsAVerdict(t *testing.T) {
 	s := newService(t)
 	in := s.serve(repeat(42, request{call: 20 * ms})...)
 	late := lateSpan(spansOf(in)[41].TraceID())
-	deadline.Register(late)
-	defer deadline.Unregister(late)
+	s.host.Deadlines.Add("domain", late)
 	out := s.send(in)
 	assert.Equal(t, []any{nil, "net.peer"}, []any{get(out[40], "causal.root_cause"), get(out[41], "causal.root_cause")})
 }

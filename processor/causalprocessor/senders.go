@@ -114,7 +114,7 @@ func (p *causalProcessor) believes(patience context.Context, from join.Sender) b
 	p.sources.mu.RLock()
 	defer p.sources.mu.RUnlock()
 	for _, s := range p.sources.list {
-		if s.origin != nil {
+		if s.receiver != nil {
 			return from.MayBringVerdicts(s.Timeline)
 		}
 	}

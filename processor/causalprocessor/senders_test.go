@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/client"
-	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor/processortest"
 
@@ -52,12 +51,10 @@ func TestOnlyNamesThatWouldPassForOursAreChanged(t *testing.T) {
 
 // A connector hands the application's connection on with the spans.
 func TestOurOwnVerdictsPassASecondPipelineUnchanged(t *testing.T) {
-	config := createDefaultConfig().(*Config)
-	config.MaxWait = 0
-	second := rigOf(t, config).feed(slowSync(tt.New()))
-	first, err := NewFactory().CreateTraces(t.Context(), processortest.NewNopSettings(metadata.Type), config, second)
+	second := newRig(t).feed(slowSync(tt.New()))
+	first, err := second.factory.CreateTraces(t.Context(), processortest.NewNopSettings(metadata.Type), second.sources.config, second)
 	require.NoError(t, err)
-	require.NoError(t, first.Start(t.Context(), componenttest.NewNopHost()))
+	require.NoError(t, first.Start(t.Context(), second.host))
 	defer func() { require.NoError(t, first.Shutdown(t.Context())) }()
 
 	in := batch(10, slow)

@@ -10,8 +10,7 @@ import (
 	"github.com/underspan/underspan/internal/causal/baseline"
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/causal/join"
-	"github.com/underspan/underspan/internal/hub/evidence"
-	"github.com/underspan/underspan/internal/model/envelope"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
@@ -24,14 +23,15 @@ const silence = 10 * time.Second
 
 type source struct {
 	*timeline.Timeline
-	origin envelope.Origin // nil for a remote one
-	heard  time.Time
-	spans  follow.Spans
+	receiver hub.Receiver // nil for a remote one
+	heard    time.Time
+	spans    follow.Spans
 }
 
 // sources holds the timelines, the baselines and the budgets. The pipelines that name the same processor share it.
 type sources struct {
 	config    *Config
+	hub       *hub.Hub
 	users     int
 	baselines *baseline.Table // nil if they are off
 
@@ -44,17 +44,19 @@ type sources struct {
 	advanced chan struct{} // closed, and replaced, at each chunk
 }
 
-var shared = struct {
+// sharedSources gives the processors that the Collector makes of one configuration, one for each
+// pipeline, the same sources.
+type sharedSources struct {
 	sync.Mutex
 	byConfig map[*Config]*sources
-}{byConfig: map[*Config]*sources{}}
+}
 
-func acquireSources(config *Config) *sources {
+func (shared *sharedSources) acquire(config *Config, h *hub.Hub) *sources {
 	shared.Lock()
 	defer shared.Unlock()
 	s := shared.byConfig[config]
 	if s == nil {
-		s = &sources{config: config, time: timeBudget{share: float64(config.CPUBudget)}, memory: memoryBudget{config: config}, advanced: make(chan struct{})}
+		s = &sources{config: config, hub: h, time: timeBudget{share: float64(config.CPUBudget)}, memory: memoryBudget{config: config}, advanced: make(chan struct{})}
 		if !config.ExplainAll {
 			s.added = new(byteBudget)
 		}
@@ -67,17 +69,18 @@ func acquireSources(config *Config) *sources {
 	return s
 }
 
-func (s *sources) release() {
+func (shared *sharedSources) release(s *sources) {
 	shared.Lock()
 	defer shared.Unlock()
-	if s.users--; s.users == 0 {
+	s.users--
+	if s.users == 0 {
 		delete(shared.byConfig, s.config)
 		s.memory.close()
 	}
 }
 
 // add takes a chunk, and returns the memory that all timelines then hold.
-func (s *sources) add(c timeline.Chunk, origin envelope.Origin) (bytes int, err error) {
+func (s *sources) add(c timeline.Chunk, receiver hub.Receiver) (bytes int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
@@ -90,7 +93,7 @@ func (s *sources) add(c timeline.Chunk, origin envelope.Origin) (bytes int, err 
 			stalest := slices.MinFunc(s.list, func(a, b *source) int { return a.heard.Compare(b.heard) })
 			s.list = slices.DeleteFunc(s.list, func(old *source) bool { return old == stalest })
 		}
-		i, s.list = 0, slices.Insert(s.list, 0, &source{Timeline: timeline.New(c.Source, timeline.Limits{}), origin: origin})
+		i, s.list = 0, slices.Insert(s.list, 0, &source{Timeline: timeline.New(c.Source, timeline.Limits{}), receiver: receiver})
 	}
 	room := s.memory.timelineBytes(s.bytes(), now)
 	for _, each := range s.list {
@@ -100,7 +103,7 @@ func (s *sources) add(c timeline.Chunk, origin envelope.Origin) (bytes int, err 
 	if err = s.list[i].Add(c); errors.Is(err, timeline.ErrRepeated) {
 		err = nil // it came by another pipeline too, or was sent again
 	} else if err == nil {
-		evidence.Survey(s.list[i].Timeline, c)
+		s.hub.Evidence.Survey(s.list[i].Timeline, c)
 	}
 	close(s.advanced)
 	s.advanced = make(chan struct{})
@@ -121,7 +124,7 @@ func (s *sources) suiting(sender *join.Sender) []*source {
 	}
 	for _, suits := range []func(*source) bool{
 		func(c *source) bool { return sender.IsOn(c.Source.Host) },
-		func(c *source) bool { return c.origin != nil },
+		func(c *source) bool { return c.receiver != nil },
 	} {
 		if slices.ContainsFunc(s.list, suits) {
 			return slices.DeleteFunc(slices.Clone(s.list), func(c *source) bool { return !suits(c) })
@@ -140,8 +143,8 @@ func (s *sources) knows(sender *join.Sender) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, c := range s.list {
-		if c.origin != nil && c.SentSince(sender.Address, c.Covered().To.Add(-time.Second)) {
-			c.origin.Flush()
+		if c.receiver != nil && c.SentSince(sender.Address, c.Covered().To.Add(-time.Second)) {
+			c.receiver.Flush()
 			return true
 		}
 	}
@@ -159,10 +162,10 @@ func (s *sources) await(ctx context.Context, sender *join.Sender, remote, local 
 		for _, c := range s.suiting(sender) {
 			switch {
 			case c.Ended():
-			case c.origin != nil && !c.Reaches(local):
+			case c.receiver != nil && !c.Reaches(local):
 				behind = true
-				c.origin.Flush()
-			case c.origin == nil && !c.Reaches(remote) && time.Since(c.heard) < silence:
+				c.receiver.Flush()
+			case c.receiver == nil && !c.Reaches(remote) && time.Since(c.heard) < silence:
 				behind = true
 			}
 		}

@@ -11,11 +11,10 @@ import (
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/causal/judge"
 	"github.com/underspan/underspan/internal/causal/otlpform"
-	"github.com/underspan/underspan/internal/hub/evidence"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/kernel/sampler"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
-	"github.com/underspan/underspan/internal/model/envelope"
 )
 
 // A span that is less surely joined gets no stack: it might be another request's.
@@ -26,21 +25,14 @@ const stackBytes = 2000
 
 // stacks holds one resource's claims until the timelines are let go: naming a stack may have to read files.
 type stacks struct {
-	sampler *sampler.Sampler // nil without one
-	claims  []sampler.Claim
-	spans   []ptrace.Span
-	files   []*evidence.File
+	sampler  *sampler.Sampler // nil without one
+	claims   []sampler.Claim
+	spans    []ptrace.Span
+	evidence []*hub.Evidence
 }
 
-func samplerOf(origin envelope.Origin) *sampler.Sampler {
-	if o, ok := origin.(interface{ Sampler() *sampler.Sampler }); ok {
-		return o.Sampler()
-	}
-	return nil
-}
-
-// claimStacks reports whether the span that has just been judged is to get its samples. Its file then waits for them.
-func (e *explainer) claimStacks(i int, verdict *judge.Verdict, file *evidence.File) bool {
+// claimStacks reports whether the span that has just been judged is to get its samples. Its evidence then waits for them.
+func (e *explainer) claimStacks(i int, verdict *judge.Verdict, evidence *hub.Evidence) bool {
 	s, m := &e.stacks, &e.batch.Matches[i]
 	if s.sampler == nil || m.Method <= join.ByProcess || m.Alike || m.Confidence < leastJoined {
 		return false
@@ -49,12 +41,12 @@ func (e *explainer) claimStacks(i int, verdict *judge.Verdict, file *evidence.Fi
 	if len(verdict.Chain) > 0 {
 		wait = verdict.Chain[0].Cause
 	}
-	s.claims, s.spans, s.files = append(s.claims, sampler.ClaimOf(&e.account, m.Actor, wait)), append(s.spans, e.spans[i]), append(s.files, file)
+	s.claims, s.spans, s.evidence = append(s.claims, sampler.ClaimOf(&e.account, m.Actor, wait)), append(s.spans, e.spans[i]), append(s.evidence, evidence)
 	return true
 }
 
 // put gives the spans what they have claimed, and reports whether the sampler answered.
-func (s *stacks) put(ctx context.Context, deadline time.Time) bool {
+func (s *stacks) put(ctx context.Context, deadline time.Time, buffers *hub.EvidenceBuffers) bool {
 	defer func() { *s = stacks{} }()
 	if len(s.claims) == 0 {
 		return true
@@ -67,12 +59,12 @@ func (s *stacks) put(ctx context.Context, deadline time.Time) bool {
 			otlpform.PutList(s.spans[i].Attributes(), attr.Stack, innermost(a.Stack))
 			otlpform.PutTime(s.spans[i].Attributes(), attr.StackTime, a.Time)
 		}
-		if s.files[i] != nil {
-			s.files[i].Samples = a.Samples
+		if s.evidence[i] != nil {
+			s.evidence[i].Samples = a.Samples
 		}
 	}
 	for i, span := range s.spans {
-		deposit(span, s.files[i])
+		putEvidence(buffers, span, s.evidence[i])
 	}
 	return answers != nil
 }
@@ -90,8 +82,8 @@ func innermost(stack []string) []string {
 	return stack
 }
 
-func deposit(span ptrace.Span, file *evidence.File) {
-	if file != nil {
-		evidence.Deposit(evidence.Key{Trace: span.TraceID(), Span: span.SpanID()}, file)
+func putEvidence(buffers *hub.EvidenceBuffers, span ptrace.Span, evidence *hub.Evidence) {
+	if evidence != nil {
+		buffers.Put(hub.SpanKey{Trace: span.TraceID(), Span: span.SpanID()}, evidence)
 	}
 }

@@ -9,12 +9,11 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/base/cpubudget"
 )
 
 const (
-	// SDKs send every five seconds, so that much unused budget can be saved up.
-	savedTime = 5 * time.Second
-
 	// A stock SDK sends this many spans at a time, one request after the other, and drops
 	// spans once three more such batches wait.
 	fullBatch = 512
@@ -37,36 +36,31 @@ type timeBudget struct {
 	share float64
 
 	mu sync.Mutex
-	// credit is what is left of the share, and innerCredit of innerShare of that. All time counts against both.
-	credit, innerCredit time.Duration
-	earned              time.Time
+	// all holds the whole share, and inner the innerShare of it. All time counts against both.
+	all, inner cpubudget.Bucket
 }
 
-// balance spends some time, and returns what is left and the most that can be saved up.
-func (b *timeBudget) balance(spent time.Duration, now time.Time) (credit, innerCredit, most time.Duration) {
+// balance spends some time, and returns what is left in both buckets, and the capacity of the whole share.
+func (b *timeBudget) balance(spent time.Duration, now time.Time) (credit, innerCredit, capacity time.Duration) {
 	rate := b.share * float64(runtime.GOMAXPROCS(0))
-	most = time.Duration(rate * float64(savedTime))
+	capacity = time.Duration(rate * float64(cpubudget.Burst))
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if elapsed := now.Sub(b.earned); elapsed > 0 {
-		earned := rate * float64(min(elapsed, 2*savedTime))
-		b.credit, b.earned = min(most, b.credit+time.Duration(earned)), now
-		b.innerCredit = min(most/2, b.innerCredit+time.Duration(innerShare*earned))
-	}
-	b.credit, b.innerCredit = max(-most, b.credit-spent), max(-most/10, b.innerCredit-spent)
-	return b.credit, b.innerCredit, most
+	credit = b.all.Spend(spent, now, cpubudget.Limits{Rate: rate, Capacity: capacity, MaxDebt: capacity})
+	innerCredit = b.inner.Spend(spent, now, cpubudget.Limits{Rate: innerShare * rate, Capacity: capacity / 2, MaxDebt: capacity / 10})
+	return credit, innerCredit, capacity
 }
 
 // timeAllowance is the time for one resource's spans.
 type timeAllowance struct {
-	budget                    *timeBudget
-	began, deadline           time.Time
-	credit, innerCredit, most time.Duration
+	budget                        *timeBudget
+	began, deadline               time.Time
+	credit, innerCredit, capacity time.Duration
 }
 
 func (b *timeBudget) open(deadline time.Time) timeAllowance {
 	a := timeAllowance{budget: b, began: time.Now(), deadline: deadline}
-	a.credit, a.innerCredit, a.most = b.balance(0, a.began)
+	a.credit, a.innerCredit, a.capacity = b.balance(0, a.began)
 	return a
 }
 
@@ -96,11 +90,11 @@ func (a *timeAllowance) has(spent, rank time.Duration) bool {
 	switch {
 	case spent >= a.deadline.Sub(a.began):
 		return false
-	case left >= a.most/2 || a.budget.share >= 1:
+	case left >= a.capacity/2 || a.budget.share >= 1:
 		return true
 	}
 	slowness := math.Log(float64(max(rank, leastRank))/float64(leastRank)) / math.Log(float64(greatestRank/leastRank))
-	return float64(left) > max(0, 1-slowness)*float64(a.most/2)
+	return float64(left) > max(0, 1-slowness)*float64(a.capacity/2)
 }
 
 // holdFor returns how long a request may be held in all.

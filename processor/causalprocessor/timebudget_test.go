@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/underspan/underspan/internal/base/cpubudget"
 )
 
 func TestExplainingKeepsToItsShare(t *testing.T) {
@@ -16,7 +18,7 @@ func TestExplainingKeepsToItsShare(t *testing.T) {
 	for range 6000 {
 		now = now.Add(10 * ms)
 		a := timeAllowance{budget: &b, began: now, deadline: now.Add(time.Hour)}
-		a.credit, a.innerCredit, a.most = b.balance(0, now)
+		a.credit, a.innerCredit, a.capacity = b.balance(0, now)
 		var work time.Duration
 		for a.has(work, time.Second) {
 			work += 100 * us
@@ -29,7 +31,7 @@ func TestExplainingKeepsToItsShare(t *testing.T) {
 
 func TestTheLeastSlowAreShedFirst(t *testing.T) {
 	now := time.Now()
-	a := timeAllowance{budget: &timeBudget{share: 0.1}, began: now, deadline: now.Add(time.Hour), credit: 300 * ms, most: time.Second}
+	a := timeAllowance{budget: &timeBudget{share: 0.1}, began: now, deadline: now.Add(time.Hour), credit: 300 * ms, capacity: time.Second}
 	assert.Equal(t, []bool{false, false, true, true}, []bool{a.has(0, ms), a.has(0, 100*ms), a.has(0, time.Second), a.has(0, time.Hour)})
 	assert.Equal(t, []bool{false, true}, []bool{a.has(200*ms, time.Second), a.has(200*ms, time.Minute)})
 	a.deadline = now.Add(ms)
@@ -37,10 +39,9 @@ func TestTheLeastSlowAreShedFirst(t *testing.T) {
 }
 
 func TestWhatThereIsNoTimeForPassesAsShed(t *testing.T) {
-	var config *Config
-	s := newService(t, func(c *Config) { c.CPUBudget, config = 0.1, c })
+	s := newService(t, func(c *Config) { c.CPUBudget = 0.1 })
 	in := s.serve(request{call: ms}, request{call: 200 * ms})
-	shared.byConfig[config].time.balance(time.Hour, time.Now().Add(time.Hour))
+	s.sources.time.balance(time.Hour, time.Now().Add(time.Hour))
 	spans := s.send(in)
 	assert.Equal(t, []any{nil, "shed"}, []any{get(spans[0], "causal.unexplained"), get(spans[1], "causal.unexplained")})
 }
@@ -63,8 +64,7 @@ func TestAClientIsHeldNoLongerThanItsQueueLasts(t *testing.T) {
 }
 
 func TestInAStormRequestsAreExplainedBeforeTheSpansInsideThem(t *testing.T) {
-	var config *Config
-	s := newService(t, func(c *Config) { c.CPUBudget, config = 0.1, c })
+	s := newService(t, func(c *Config) { c.CPUBudget = 0.99 })
 	in := s.serve(repeat(200, request{call: 100 * ms})...)
 	list := in.ResourceSpans().At(0).ScopeSpans().At(0).Spans()
 	for _, parent := range spansOf(in) {
@@ -77,9 +77,7 @@ func TestInAStormRequestsAreExplainedBeforeTheSpansInsideThem(t *testing.T) {
 		call.SetParentSpanID(parent.SpanID())
 	}
 	// With the clock ahead, nothing is earned meanwhile.
-	budget := &shared.byConfig[config].time
-	budget.balance(0, time.Now().Add(time.Hour))
-	budget.credit, budget.innerCredit = time.Hour, 0
+	s.sources.time.inner.Spend(time.Hour, time.Now().Add(time.Hour), cpubudget.Limits{Capacity: time.Hour})
 	counts := map[[3]any]int{}
 	for _, span := range s.send(in)[:400] {
 		counts[[3]any{span.Name(), get(span, "causal.root_cause"), get(span, "causal.unexplained")}]++

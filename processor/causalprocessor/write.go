@@ -12,8 +12,7 @@ import (
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/causal/judge"
 	"github.com/underspan/underspan/internal/causal/otlpform"
-	"github.com/underspan/underspan/internal/hub/evidence"
-	"github.com/underspan/underspan/internal/hub/trigger"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
@@ -160,15 +159,15 @@ func (e *explainer) writeDetail(i int, verdict *judge.Verdict) {
 	if e.config.KernelSpans.Enabled {
 		e.addKernelSpans(i, verdict)
 	}
-	var file *evidence.File
-	if evidence.Wanted() {
-		file = &evidence.File{Host: a.Timeline.Source.Host, WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
-		file.Events, file.Omitted = e.path.Events(verdict.Chain, evidence.MaxPerSpan)
+	var evidence *hub.Evidence
+	if e.hub.Evidence.Wanted() {
+		evidence = &hub.Evidence{Host: a.Timeline.Source.Host, WallOffset: time.Duration(e.batch.Spans[i].Start - int64(m.From))}
+		evidence.Events, evidence.Omitted = e.path.Events(verdict.Chain, hub.MaxEventsPerSpan)
 	}
-	if e.claimStacks(i, verdict, file) {
+	if e.claimStacks(i, verdict, evidence) {
 		e.bytes.spend(stackBytes / 2) // the stack itself comes later
 	} else {
-		deposit(e.spans[i], file)
+		putEvidence(&e.hub.Evidence, e.spans[i], evidence)
 	}
 }
 
@@ -177,8 +176,8 @@ func (e *explainer) tellRecorders(i int, verdict *judge.Verdict) {
 		return
 	}
 	s := e.spans[i]
-	for _, l := range trigger.Listeners() {
-		l.Hear(trigger.Verdict{
+	for _, recorder := range e.hub.Recorders.All() {
+		recorder.OnVerdict(hub.Verdict{
 			PID: uint32(e.batch.Matches[i].Process.PID), TraceID: s.TraceID().String(), Service: e.service, Span: s.Name(), RootCause: verdict.Root().Cause.String(),
 			Start: s.StartTimestamp().AsTime(), Duration: e.account.Duration, Failed: s.Status().Code() == ptrace.StatusCodeError,
 		})

@@ -8,18 +8,26 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processorhelper"
 
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/processor/domainprocessor/internal/metadata"
 )
 
+type factory struct {
+	processor.Factory
+	hub.Owner
+}
+
 // NewFactory returns the factory of the domain processor.
 func NewFactory() processor.Factory {
-	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithTraces(createTraces, metadata.TracesStability))
+	f := new(factory)
+	f.Factory = processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithTraces(f.createTraces, metadata.TracesStability))
+	return f
 }
 
 func createDefaultConfig() component.Config { return &Config{MemoryMiB: 16} }
 
-func createTraces(ctx context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
-	p, err := newProcessor(settings, config.(*Config))
+func (f *factory) createTraces(ctx context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
+	p, err := newProcessor(settings, &f.Owner, config.(*Config))
 	if err != nil {
 		return nil, err
 	}

@@ -11,17 +11,22 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/underspan/underspan/internal/hub/deadline"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/domain"
 	"github.com/underspan/underspan/processor/domainprocessor/internal/metadata"
 )
 
 type domainProcessor struct {
-	labeller  *domain.Labeller
-	telemetry *metadata.TelemetryBuilder
+	id    string
+	owner *hub.Owner
+	hub   hub.Membership
+	// unregister is nil until the processor starts.
+	unregister func()
+	labeller   *domain.Labeller
+	telemetry  *metadata.TelemetryBuilder
 }
 
-func newProcessor(settings processor.Settings, config *Config) (*domainProcessor, error) {
+func newProcessor(settings processor.Settings, owner *hub.Owner, config *Config) (*domainProcessor, error) {
 	rules, err := config.rules()
 	if err != nil {
 		return nil, err
@@ -30,15 +35,16 @@ func newProcessor(settings processor.Settings, config *Config) (*domainProcessor
 	if err != nil {
 		return nil, err
 	}
-	return &domainProcessor{domain.NewLabeller(rules, config.MemoryMiB<<20), telemetry}, nil
+	return &domainProcessor{id: settings.ID.String(), owner: owner, labeller: domain.NewLabeller(rules, config.MemoryMiB<<20), telemetry: telemetry}, nil
 }
 
-func (p *domainProcessor) start(context.Context, component.Host) error {
-	deadline.Register(p)
+func (p *domainProcessor) start(_ context.Context, host component.Host) error {
+	p.hub = p.owner.Join(host)
+	p.unregister = p.hub.Deadlines.Add(p.id, p)
 	return nil
 }
 
-// IsLate implements deadline.Checker.
+// IsLate implements hub.DeadlineChecker.
 func (p *domainProcessor) IsLate(resource pcommon.Resource, span ptrace.Span) bool {
 	return p.labeller.IsLate(&domain.Span{
 		Name: span.Name(), Start: timeOf(span.StartTimestamp()), End: timeOf(span.EndTimestamp()), Details: &source{span, resource.Attributes()},
@@ -46,7 +52,10 @@ func (p *domainProcessor) IsLate(resource pcommon.Resource, span ptrace.Span) bo
 }
 
 func (p *domainProcessor) shutdown(context.Context) error {
-	deadline.Unregister(p)
+	if p.unregister != nil {
+		p.unregister()
+	}
+	p.hub.Leave()
 	p.telemetry.Shutdown()
 	return nil
 }

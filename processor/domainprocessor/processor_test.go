@@ -17,7 +17,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata/metricdatatest"
 
-	"github.com/underspan/underspan/internal/hub/deadline"
+	"github.com/underspan/underspan/internal/hub"
+	"github.com/underspan/underspan/internal/hub/hubtest"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/processor/domainprocessor/internal/metadatatest"
 )
@@ -37,7 +38,7 @@ func newFixture(t *testing.T, yaml string) *fixture {
 	config, err := load(t, yaml)
 	require.NoError(t, err)
 	f := &fixture{T: t, telemetry: componenttest.NewTelemetry(), traces: ptrace.NewTraces()}
-	f.processor, err = newProcessor(metadatatest.NewSettings(f.telemetry), config)
+	f.processor, err = newProcessor(metadatatest.NewSettings(f.telemetry), new(hub.Owner), config)
 	require.NoError(t, err)
 	return f
 }
@@ -199,13 +200,14 @@ func TestARunningProcessorSaysWhichSpansAreLate(t *testing.T) {
 	f.add("", 1, 0, "pay", raw{"express": true})
 	f.add("", 2, 0, "pay", nil)
 	f.add("", 3, 0, "list", raw{"express": true})
+	host := hubtest.NewHost(t)
 	late := func() (list []bool) {
 		for _, resource := range f.traces.ResourceSpans().All() {
-			list = append(list, deadline.IsLate(resource.Resource(), resource.ScopeSpans().At(0).Spans().At(0)))
+			list = append(list, host.IsLate(resource.Resource(), resource.ScopeSpans().At(0).Spans().At(0)))
 		}
 		return list
 	}
-	require.NoError(t, f.processor.start(t.Context(), componenttest.NewNopHost()))
+	require.NoError(t, f.processor.start(t.Context(), host))
 	assert.Equal(t, []bool{true, false, false}, late())
 	require.NoError(t, f.processor.shutdown(t.Context()))
 	assert.Equal(t, []bool{false, false, false}, late())

@@ -4,33 +4,19 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
-	"sync"
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/hub/control"
 	"github.com/underspan/underspan/internal/kernel/probe"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// settings outlive their receiver, so that a reload does not undo the kill switch.
-var settings = struct {
-	sync.Mutex
-	byReceiver map[string]map[string]control.Setting
-}{byReceiver: map[string]map[string]control.Setting{}}
+func (c *controller) settings() map[string]control.Setting { return c.switches.Of(c.id) }
 
-func (b *board) settings() map[string]control.Setting { return settingsOf(b.id) }
-
-func settingsOf(id string) map[string]control.Setting {
-	settings.Lock()
-	defer settings.Unlock()
-	return maps.Clone(settings.byReceiver[id])
-}
-
-// Set implements control.Board.
-func (b *board) Set(group string, to control.Setting) error {
+// Set implements control.Controller.
+func (c *controller) Set(group string, to control.Setting) error {
 	switch {
 	case group != control.All && (timeline.DetailOf(group)&timeline.Groups&^timeline.Scheduler == 0):
 		return fmt.Errorf("%q cannot be switched: the groups are %s, and stop detaches the scheduler's too",
@@ -38,42 +24,37 @@ func (b *board) Set(group string, to control.Setting) error {
 	case to != control.On && to != control.Off && to != control.Auto:
 		return fmt.Errorf("%q is no setting: give on, off or auto", to)
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
 		return errors.New("the receiver is shutting down")
 	}
-	settings.Lock()
-	if settings.byReceiver[b.id] == nil {
-		settings.byReceiver[b.id] = map[string]control.Setting{}
-	}
-	settings.byReceiver[b.id][group] = to
-	settings.Unlock()
-	b.logger.Info("An operator has switched probes", zap.String("group", group), zap.String("to", string(to)))
+	c.switches.Set(c.id, group, to)
+	c.logger.Info("An operator has switched probes", zap.String("group", group), zap.String("to", string(to)))
 	var err error
 	if group == control.All {
-		if b.recorder != nil {
-			err = b.recorder.Pause(to == control.Off)
+		if c.recorder != nil {
+			err = c.recorder.Pause(to == control.Off)
 		}
 		group = probe.Scheduler.Name
 	}
-	delete(b.failures, group)
-	b.apply()
-	return errors.Join(err, b.failures[group])
+	delete(c.failures, group)
+	c.apply()
+	return errors.Join(err, c.failures[group])
 }
 
-// Status implements control.Board.
-func (b *board) Status() control.Status {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	set := b.settings()
+// Status implements control.Controller.
+func (c *controller) Status() control.Status {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	set := c.settings()
 	s := control.Status{
-		Budget: float64(b.config.OverheadBudget), Cost: b.cost(), Stopped: set[control.All] == control.Off,
-		Shed: append([]string{}, timeline.Detail(b.shed.Load()).Names()...),
+		Budget: float64(c.config.OverheadBudget), Cost: c.cost(), Stopped: set[control.All] == control.Off,
+		Shed: append([]string{}, timeline.Detail(c.shed.Load()).Names()...),
 	}
 	for i, g := range probe.Groups {
-		group := control.Group{Name: g.Name, Setting: cmp.Or(set[g.Name], control.Auto), Attached: b.attached&timeline.DetailOf(g.Name) != 0, Cost: b.costs[1<<i]}
-		group.Why, _ = b.whyNot(g.Name, set)
+		group := control.Group{Name: g.Name, Setting: cmp.Or(set[g.Name], control.Auto), Attached: c.attached&timeline.DetailOf(g.Name) != 0, Cost: c.costs[1<<i]}
+		group.Why, _ = c.whyNot(g.Name, set)
 		s.Groups = append(s.Groups, group)
 	}
 	return s

@@ -9,40 +9,40 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/hub/control"
 	"github.com/underspan/underspan/internal/kernel/liveprobe"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// liveRider has the configured live probes, and those of the API.
-type liveRider struct {
+// liveProbes has the configured live probes, and those of the API.
+type liveProbes struct {
 	*ebpfReceiver
-	roster  *liveprobe.Roster
-	shed    atomic.Bool
-	unlist  func()
-	quit    chan struct{}
-	seeking sync.WaitGroup
+	roster     *liveprobe.Roster
+	shed       atomic.Bool
+	unregister func()
+	quit       chan struct{}
+	seeking    sync.WaitGroup
 }
 
 // startLive attaches the configured live probes as their processes appear, and lets the API add others.
-func (r *ebpfReceiver) startLive() rider {
-	l := &liveRider{ebpfReceiver: r, unlist: func() {}, quit: make(chan struct{})}
-	l.roster = liveprobe.NewRoster(l.mayProbe, r.logLive)
+func (r *ebpfReceiver) startLive() feature {
+	l := &liveProbes{ebpfReceiver: r, unregister: func() {}, quit: make(chan struct{})}
+	l.roster = liveprobe.NewRoster(&r.hub.ProbedCalls, l.mayProbe, r.logLive)
 	if r.config.Control.Enabled {
-		l.unlist = liveprobe.Enlist(r.id, l.roster)
+		l.unregister = r.hub.LiveProbes.Add(r.id, l.roster)
 	}
 	if len(r.config.LiveProbes) > 0 {
-		s := &seeker{wanted: r.config.LiveProbes, roster: l.roster, allow: l.mayProbe, logger: r.logger, seldom: r.seldom}
+		s := &seeker{wanted: r.config.LiveProbes, roster: l.roster, allow: l.mayProbe, logger: r.logger, rateLimited: r.rateLimited}
 		l.seeking.Go(func() { s.run(l.quit) })
 	}
 	return l
 }
 
-func (l *liveRider) Detail() timeline.Detail { return timeline.LiveProbes }
+func (l *liveProbes) Detail() timeline.Detail { return timeline.LiveProbes }
 
-func (l *liveRider) Spent() time.Duration { return l.roster.Spent() }
+func (l *liveProbes) Spent() time.Duration { return l.roster.Spent() }
 
-func (l *liveRider) Steer(_, shed timeline.Detail) error {
+func (l *liveProbes) Adjust(_, shed timeline.Detail) error {
 	l.shed.Store(shed&timeline.LiveProbes != 0)
 	if why := l.whyNone(); why != nil {
 		l.roster.StopAll(why)
@@ -52,16 +52,16 @@ func (l *liveRider) Steer(_, shed timeline.Detail) error {
 	return nil
 }
 
-func (l *liveRider) Close() error {
-	l.unlist()
+func (l *liveProbes) Close() error {
+	l.unregister()
 	close(l.quit)
 	l.roster.Close()
 	l.seeking.Wait()
 	return nil
 }
 
-func (l *liveRider) whyNone() error {
-	if settingsOf(l.id)[control.All] == control.Off {
+func (l *liveProbes) whyNone() error {
+	if l.hub.Switches.Of(l.id)[control.All] == control.Off {
 		return errors.New("the kill switch is thrown")
 	} else if l.shed.Load() {
 		return errors.New("live probes are shed to keep within 'overhead_budget'")
@@ -69,7 +69,7 @@ func (l *liveRider) whyNone() error {
 	return nil
 }
 
-func (l *liveRider) mayProbe(pid int) error {
+func (l *liveProbes) mayProbe(pid int) error {
 	if why := l.whyNone(); why != nil {
 		return why
 	} else if !l.probes.Watches(pid) {

@@ -23,10 +23,10 @@ const (
 
 // seeker finds the processes for the configured live probes.
 type seeker struct {
-	wanted         []LiveProbe
-	roster         *liveprobe.Roster
-	allow          func(pid int) error
-	logger, seldom *zap.Logger
+	wanted              []LiveProbe
+	roster              *liveprobe.Roster
+	allow               func(pid int) error
+	logger, rateLimited *zap.Logger
 	// rounds counts how often each pairing has been seen.
 	rounds map[pairing]int
 }
@@ -95,10 +95,10 @@ func (s *seeker) try(key pairing, round int) int {
 		return lastRetry
 	case errors.Is(err, liveprobe.ErrForbidden):
 	case errors.Is(err, liveprobe.ErrFull):
-		s.seldom.Warn("A live probe waits for its turn", zap.String("probe", request.Probe), zap.Error(err))
+		s.rateLimited.Warn("A live probe waits for its turn", zap.String("probe", request.Probe), zap.Error(err))
 		return round - 1
 	default:
-		s.seldom.Warn("Live probe "+request.Probe+" could not be attached", zap.Int("pid", key.pid), zap.Error(err))
+		s.rateLimited.Warn("Live probe "+request.Probe+" could not be attached", zap.Int("pid", key.pid), zap.Error(err))
 	}
 	return round
 }

@@ -19,13 +19,13 @@ import (
 // leastGather spaces the readings of the kernel's table that come between intervals.
 const leastGather = 500 * time.Millisecond
 
-// meters is the rider that feeds a metrics pipeline. The counting itself is the groups' own
+// meters is the feature that feeds a metrics pipeline. The counting itself is the groups' own
 // work, and is shed with them.
 type meters struct {
-	meter  *metrics.Meter
-	next   consumer.Metrics
-	seldom *zap.Logger
-	spent  atomic.Int64
+	meter       *metrics.Meter
+	next        consumer.Metrics
+	rateLimited *zap.Logger
+	spent       atomic.Int64
 	// outbox keeps a slow pipeline from letting the kernel's table fill up.
 	outbox              chan []pmetric.Metrics
 	pressed, quit, done chan struct{}
@@ -38,7 +38,7 @@ func (r *ebpfReceiver) fitToSignals(o *probe.Options) {
 }
 
 // startMeters also runs without probes, to say that nothing is covered.
-func (r *ebpfReceiver) startMeters() rider {
+func (r *ebpfReceiver) startMeters() feature {
 	if r.metrics == nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (r *ebpfReceiver) startMeters() rider {
 	}
 	options := metrics.Options{Host: r.source.Host, Explicit: c.Histograms == explicit, ByPID: c.ByPID, MaxPrograms: c.MaxPrograms, MaxSeries: c.MaxSeries}
 	m := &meters{
-		meter: metrics.New(source, options, time.Now()), next: r.metrics, seldom: r.seldom,
+		meter: metrics.New(source, options, time.Now()), next: r.metrics, rateLimited: r.rateLimited,
 		outbox: make(chan []pmetric.Metrics, 1), pressed: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{}),
 	}
 	go m.run(c.Interval)
@@ -57,9 +57,9 @@ func (r *ebpfReceiver) startMeters() rider {
 	return m
 }
 
-// Named implements envelope.Namer.
-func (r *ebpfReceiver) Named(pid record.PID, started record.Time, service string) {
-	if m := riderOf[*meters](r); m != nil {
+// NameService implements hub.Receiver.
+func (r *ebpfReceiver) NameService(pid record.PID, started record.Time, service string) {
+	if m := featureOf[*meters](r); m != nil {
 		m.meter.Name(pid, started, service)
 	}
 }
@@ -82,7 +82,7 @@ func (m *meters) run(interval time.Duration) {
 			select {
 			case m.outbox <- m.step(true):
 			default:
-				m.seldom.Warn("The metrics pipeline is too slow, so an interval is left out; the next has its sums")
+				m.rateLimited.Warn("The metrics pipeline is too slow, so an interval is left out; the next has its sums")
 			}
 		}
 		gathered = time.Now()
@@ -99,7 +99,7 @@ func (m *meters) step(collect bool) (batches []pmetric.Metrics) {
 		}
 	})))
 	if err != nil {
-		m.seldom.Warn("Some metrics are missing", zap.String("reason", err.Error()))
+		m.rateLimited.Warn("Some metrics are missing", zap.String("reason", err.Error()))
 	}
 	return batches
 }
@@ -109,7 +109,7 @@ func (m *meters) send(ctx context.Context) {
 	for batches := range m.outbox {
 		for _, batch := range batches {
 			if err := m.next.ConsumeMetrics(ctx, batch); err != nil {
-				m.seldom.Warn("The pipeline refused some metrics", zap.Error(err))
+				m.rateLimited.Warn("The pipeline refused some metrics", zap.Error(err))
 			}
 		}
 	}
@@ -118,8 +118,8 @@ func (m *meters) send(ctx context.Context) {
 func (m *meters) Detail() timeline.Detail { return 0 }
 func (m *meters) Spent() time.Duration    { return time.Duration(m.spent.Swap(0)) }
 
-// Steer looks at the kernel's table. The collector is awake anyway, and the more often the busier the probes are.
-func (m *meters) Steer(_, _ timeline.Detail) error {
+// Adjust looks at the kernel's table. The collector is awake anyway, and the more often the busier the probes are.
+func (m *meters) Adjust(_, _ timeline.Detail) error {
 	if m.meter.Pressing() {
 		select {
 		case m.pressed <- struct{}{}:

@@ -7,10 +7,10 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// pods is the rider that follows the node's. It is never shed: it decides who is a target.
+// pods is the feature that follows the node's. It is never shed: it decides who is a target.
 type pods struct{ *kube.Node }
 
-func (r *ebpfReceiver) startPods() rider {
+func (r *ebpfReceiver) startPods() feature {
 	k := r.config.Kubernetes.Get()
 	if k == nil {
 		return nil
@@ -19,7 +19,7 @@ func (r *ebpfReceiver) startPods() rider {
 	options := kube.Options{
 		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Forsake: r.forsake,
 		Down: func(err error) {
-			r.seldom.Warn("The Kubernetes API server cannot be watched, so new pods are neither targets nor named; spans still pass", zap.String("reason", err.Error()))
+			r.rateLimited.Warn("The Kubernetes API server cannot be watched, so new pods are neither targets nor named; spans still pass", zap.String("reason", err.Error()))
 		},
 		Up: func(pods int) {
 			if pods == 0 {
@@ -28,7 +28,7 @@ func (r *ebpfReceiver) startPods() rider {
 			r.logger.Info("Following this node's pods", zap.String("node", k.Node), zap.Int("pods", pods))
 		},
 		Warn: func(err error) {
-			r.seldom.Warn("Some pods may go unwatched or unnamed", zap.String("reason", err.Error()))
+			r.rateLimited.Warn("Some pods may go unwatched or unnamed", zap.String("reason", err.Error()))
 		},
 	}
 	// The kernel does not keep why it watches a process, and another key may want it too.
@@ -44,11 +44,11 @@ func (r *ebpfReceiver) forsake(pids []uint32) error {
 	return r.probes.Forsake(pids)
 }
 
-// Pods returns the node's, or nil. The causal processor names culprits by them.
+// Pods implements hub.Receiver.
 func (r *ebpfReceiver) Pods() *kube.Node { return r.pods }
 
-func (pods) Detail() timeline.Detail          { return 0 }
-func (pods) Steer(_, _ timeline.Detail) error { return nil }
+func (pods) Detail() timeline.Detail           { return 0 }
+func (pods) Adjust(_, _ timeline.Detail) error { return nil }
 
 func (p pods) Close() error {
 	p.Node.Close()

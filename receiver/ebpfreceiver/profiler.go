@@ -27,14 +27,14 @@ type profiler struct {
 	spent   atomic.Int64
 }
 
-func (r *ebpfReceiver) startProfiler() rider {
+func (r *ebpfReceiver) startProfiler() feature {
 	c := &r.config.Profiles
 	if c.Enabled == nil && r.profiles == nil || c.Enabled != nil && !*c.Enabled {
 		return nil
 	}
 	p := &profiler{ebpfReceiver: r, reports: make(chan *profile.Profile, 2), quit: make(chan struct{})}
 	options := c.options()
-	options.Warn = func(err error) { r.seldom.Warn("Profiles lack some stacks", zap.String("reason", err.Error())) }
+	options.Warn = func(err error) { r.rateLimited.Warn("Profiles lack some stacks", zap.String("reason", err.Error())) }
 	options.Hint = func(err error) { r.logger.Info("Profiles lack some names", zap.String("reason", err.Error())) }
 	if options.ForSpans = r.traces != nil; r.profiles != nil {
 		options.Report = p.enqueue
@@ -48,9 +48,9 @@ func (r *ebpfReceiver) startProfiler() rider {
 	return p
 }
 
-// Sampler implements the causal processor's view of a receiver that takes stacks. It is nil if this one does not.
+// Sampler implements hub.Receiver.
 func (r *ebpfReceiver) Sampler() *sampler.Sampler {
-	if p := riderOf[*profiler](r); p != nil {
+	if p := featureOf[*profiler](r); p != nil {
 		return p.sampler
 	}
 	return nil
@@ -60,7 +60,7 @@ func (p *profiler) Detail() timeline.Detail { return timeline.Profiles }
 
 func (p *profiler) Spent() time.Duration { return p.sampler.Spent() + time.Duration(p.spent.Swap(0)) }
 
-func (p *profiler) Steer(attached, shed timeline.Detail) error {
+func (p *profiler) Adjust(attached, shed timeline.Detail) error {
 	if attached&timeline.Scheduler == 0 || shed&timeline.Profiles != 0 {
 		return p.sampler.Detach()
 	}
@@ -78,7 +78,7 @@ func (p *profiler) enqueue(report *profile.Profile) {
 	select {
 	case p.reports <- report:
 	default:
-		p.seldom.Warn("A profile was dropped, because its pipeline is busy with earlier ones")
+		p.rateLimited.Warn("A profile was dropped, because its pipeline is busy with earlier ones")
 	}
 }
 
@@ -94,7 +94,7 @@ func (p *profiler) send() {
 			var batch pprofile.Profiles
 			p.spent.Add(int64(cpubudget.CPUTime(func() { batch = batchOf(report, p.source.Host) })))
 			if err := p.profiles.ConsumeProfiles(p.sending, batch); err != nil {
-				p.seldom.Warn("The pipeline refused a profile", zap.Error(err))
+				p.rateLimited.Warn("The pipeline refused a profile", zap.Error(err))
 			}
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/xconsumer"
 	"go.opentelemetry.io/otel/attribute"
@@ -22,11 +21,11 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/app/control"
 	"github.com/underspan/underspan/internal/base/cpubudget"
 	"github.com/underspan/underspan/internal/base/ratelog"
 	"github.com/underspan/underspan/internal/host/kube"
-	"github.com/underspan/underspan/internal/hub/vitals"
+	"github.com/underspan/underspan/internal/hub"
+	"github.com/underspan/underspan/internal/hub/control"
 	"github.com/underspan/underspan/internal/kernel/probe"
 	"github.com/underspan/underspan/internal/model/envelope"
 	"github.com/underspan/underspan/internal/model/record"
@@ -47,6 +46,9 @@ type ebpfReceiver struct {
 	config    *Config
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
+	hub       hub.Membership
+	// expectedProgram is an executable that is about to be run, or "".
+	expectedProgram string
 	// Each is nil unless the receiver is in a pipeline of that signal.
 	traces   consumer.Traces
 	metrics  consumer.Metrics
@@ -56,36 +58,38 @@ type ebpfReceiver struct {
 	sending context.Context
 	abandon context.CancelFunc
 
-	// seldom logs each message once a minute at most.
-	seldom      *zap.Logger
+	// rateLimited logs each message once a minute at most.
+	rateLimited *zap.Logger
 	probes      *probe.Probes
 	source      timeline.Source
-	board       *board
+	controller  *controller
 	sequence    uint64
 	flush       chan struct{}
 	quit        chan struct{}
 	running     sync.WaitGroup
 	stopControl func() error
 	recorder    *flight.Recorder
-	stopHearing func()
-	uncovered   rider // the metrics of a receiver that has no probes
-	unlist      func()
+	uncovered   feature // the metrics of a receiver that has no probes
 	pods        *kube.Node
+	// Each of these takes a part of the receiver out of the hub, and is nil if that part was never added.
+	unregisterReceiver, unregisterController, unregisterRecorder func()
 	// targetsShrank is set when a pod has ceased to be a target, until its live probes are detached.
 	targetsShrank atomic.Bool
 }
 
-// Start never fails for want of probes: the applications' spans must get through.
-func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
-	r.seldom = ratelog.Logger(r.logger)
+// start never fails for want of probes: the applications' spans must get through.
+func (r *ebpfReceiver) start() error {
+	r.rateLimited = ratelog.Logger(r.logger)
 	r.source = timeline.Source{ID: rand.Text(), Host: r.config.nodeName(), Arch: runtime.GOARCH}
 	if err := r.checkRecorder(); err != nil {
 		return err
 	}
 	options := r.config.options()
 	r.fitToSignals(&options)
-	options.Warn = func(err error) { r.seldom.Warn("Some spans may go unexplained", zap.String("reason", err.Error())) }
-	set := settingsOf(r.id)
+	options.Warn = func(err error) {
+		r.rateLimited.Warn("Some spans may go unexplained", zap.String("reason", err.Error()))
+	}
+	set := r.hub.Switches.Of(r.id)
 	options.Alarm, options.Stopped = r.Flush, set[control.All] == control.Off
 	options.Groups = slices.DeleteFunc(options.Groups, func(g probe.Group) bool { return set[g.Name] == control.Off })
 	probes, err := probe.Open(options)
@@ -106,27 +110,28 @@ func (r *ebpfReceiver) Start(ctx context.Context, _ component.Host) error {
 		}
 	}
 	r.checkTargets()
-	probes.Prepare(ctx)
+	probes.Prepare(r.expectedProgram)
 
 	r.probes = probes
-	r.board = &board{id: r.id, config: r.config, logger: r.logger, seldom: r.seldom, telemetry: r.telemetry, probes: probes, flush: r.Flush, nudged: make(chan struct{}, 1)}
-	r.board.start(r.startRiders())
+	r.controller = &controller{id: r.id, switches: &r.hub.Switches, config: r.config, logger: r.logger, rateLimited: r.rateLimited, telemetry: r.telemetry, probes: probes, flush: r.Flush, nudged: make(chan struct{}, 1)}
+	r.controller.start(r.startFeatures())
 	r.startRecorder()
-	r.board.recorder = r.recorder
-	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.board.attached.Names()))
+	r.controller.recorder = r.recorder
+	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.controller.attached.Names()))
+	r.unregisterReceiver = r.hub.Receivers.Add(r.source.ID, r)
 	r.drain(false)
 	r.quit = make(chan struct{})
 	r.running.Go(r.run)
-	r.running.Go(func() { r.board.run(r.quit) })
+	r.running.Go(func() { r.controller.run(r.quit) })
 	if r.config.Control.Enabled {
-		r.unlist = control.List(r.id, r.board)
+		r.unregisterController = r.hub.Controllers.Add(r.id, r.controller)
 		// Containers that share the directory may share a pid.
 		name := fmt.Sprintf("%d-%s-%.4s", os.Getpid(), url.PathEscape(r.id), r.source.ID)
-		if r.stopControl, err = control.Serve(r.config.Control.Directory, name, r.board); err != nil {
+		if r.stopControl, err = control.Serve(r.config.Control.Directory, name, r.controller); err != nil {
 			r.logger.Info("`underspan control` cannot reach this collector; set 'control.directory' to one that it may write", zap.Error(err))
 		}
 	}
-	return r.board.observe()
+	return r.controller.observe()
 }
 
 func (r *ebpfReceiver) checkTargets() {
@@ -152,7 +157,7 @@ func (r *ebpfReceiver) checkTargets() {
 	}
 }
 
-// Flush implements envelope.Origin.
+// Flush implements hub.Receiver.
 func (r *ebpfReceiver) Flush() {
 	select {
 	case r.flush <- struct{}{}:
@@ -160,15 +165,15 @@ func (r *ebpfReceiver) Flush() {
 	}
 }
 
-// Spent implements envelope.Origin.
-func (r *ebpfReceiver) Spent(d time.Duration) {
-	r.board.spent.Add(int64(d))
-	r.board.spans.Store(true)
+// Charge implements hub.Receiver.
+func (r *ebpfReceiver) Charge(d time.Duration) {
+	r.controller.spent.Add(int64(d))
+	r.controller.spans.Store(true)
 }
 
-// Traced implements envelope.Origin.
-func (r *ebpfReceiver) Traced(pid record.PID, started record.Time) {
-	r.board.traced(pid, started)
+// MarkTraced implements hub.Receiver.
+func (r *ebpfReceiver) MarkTraced(pid record.PID, started record.Time) {
+	r.controller.traced(pid, started)
 }
 
 func (r *ebpfReceiver) run() {
@@ -189,18 +194,18 @@ func (r *ebpfReceiver) run() {
 		}
 		last = time.Now()
 		r.drain(false)
-		r.board.nudge()
+		r.controller.nudge()
 		timer.Reset(interval)
 	}
 }
 
 func (r *ebpfReceiver) drain(last bool) {
-	r.board.spent.Add(int64(cpubudget.CPUTime(func() { r.forward(last) })))
+	r.controller.spent.Add(int64(cpubudget.CPUTime(func() { r.forward(last) })))
 }
 
 func (r *ebpfReceiver) forward(last bool) {
-	shed := r.board.takeShed()
-	ctx := envelope.WithOrigin(r.sending, r)
+	shed := r.controller.takeShed()
+	ctx := envelope.WithOrigin(r.sending, r.source.ID)
 	drained, err := r.probes.Drain(func(c timeline.Chunk) {
 		if r.traces == nil {
 			return
@@ -209,24 +214,24 @@ func (r *ebpfReceiver) forward(last bool) {
 		c.Source, c.Sequence, c.Shed, c.Last = r.source, r.sequence, shed, last
 		// A refused chunk is not sent again: its missing number marks the gap.
 		if err := r.traces.ConsumeTraces(ctx, envelope.Wrap(c)); err != nil {
-			r.seldom.Warn("The pipeline refused part of the timeline", zap.Error(err))
+			r.rateLimited.Warn("The pipeline refused part of the timeline", zap.Error(err))
 		}
 	})
 	if err != nil {
-		r.seldom.Warn("The kernel's records could not be read", zap.Error(err))
+		r.rateLimited.Warn("The kernel's records could not be read", zap.Error(err))
 	}
 	if drained.Lost > 0 {
 		r.Flush() // more may have been lost meanwhile, and their gap ends with the next chunk
-		r.seldom.Warn("Kernel records were lost, so some spans go unexplained; raise 'buffer_kib'", zap.Uint64("records", drained.Lost))
+		r.rateLimited.Warn("Kernel records were lost, so some spans go unexplained; raise 'buffer_kib'", zap.Uint64("records", drained.Lost))
 	}
-	vitals.Drained(drained.Records, drained.Lost, drained.Unwatched)
+	r.hub.Counters.AddDrain(drained.Records, drained.Lost, drained.Unwatched)
 	r.telemetry.EbpfRecords.Add(ctx, int64(drained.Records))
 	r.telemetry.EbpfLostRecords.Add(ctx, int64(drained.Lost))
 	r.telemetry.EbpfUnwatchedThreads.Add(ctx, int64(drained.Unwatched))
 	r.telemetry.EbpfBufferFill.Record(ctx, drained.Fill)
 }
 
-func (r *ebpfReceiver) Shutdown(ctx context.Context) error {
+func (r *ebpfReceiver) shutdown(ctx context.Context) error {
 	defer context.AfterFunc(ctx, r.abandon)()
 	r.telemetry.Shutdown()
 	err := r.stopRecorder()
@@ -236,14 +241,15 @@ func (r *ebpfReceiver) Shutdown(ctx context.Context) error {
 	if r.quit == nil {
 		return err
 	}
-	if r.unlist != nil {
-		r.unlist()
+	if r.unregisterController != nil {
+		r.unregisterController()
 	}
 	if r.stopControl != nil {
 		err = errors.Join(err, r.stopControl())
 	}
 	close(r.quit)
 	r.running.Wait()
+	r.unregisterReceiver() // only now, since the last chunk must be trusted too
 	r.quit = nil
-	return errors.Join(err, r.board.close())
+	return errors.Join(err, r.controller.close())
 }

@@ -23,7 +23,7 @@ import (
 func startForMetrics(t *testing.T, yaml string, next consumer.Metrics) component.Component {
 	config, err := loadConfig(t, fmt.Sprintf("control: {enabled: false}, targets: {cgroups: [%q]}, %s", t.TempDir(), yaml))
 	require.NoError(t, err)
-	r, err := createMetrics(t.Context(), receivertest.NewNopSettings(metadata.Type), config, next)
+	r, err := NewFactory().CreateMetrics(t.Context(), receivertest.NewNopSettings(metadata.Type), config, next)
 	require.NoError(t, err)
 	require.NoError(t, r.Start(t.Context(), componenttest.NewNopHost()))
 	return r

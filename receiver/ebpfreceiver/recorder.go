@@ -8,8 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/app/control"
-	"github.com/underspan/underspan/internal/hub/trigger"
+	"github.com/underspan/underspan/internal/hub/control"
 	"github.com/underspan/underspan/internal/replay/flight"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
@@ -33,15 +32,15 @@ func (r *ebpfReceiver) startRecorder() {
 	}
 	options := config.options()
 	options.Targets = r.recordable()
-	options.Warn = func(err error) { r.seldom.Warn("The flight recorder is missing something", zap.Error(err)) }
+	options.Warn = func(err error) { r.rateLimited.Warn("The flight recorder is missing something", zap.Error(err)) }
 	options.Deliver = func(saved *flight.Saved) error { return r.deliver(config, saved) }
-	options.Host, options.Paused = r.source.Host, settingsOf(r.id)[control.All] == control.Off
+	options.Host, options.Paused = r.source.Host, r.hub.Switches.Of(r.id)[control.All] == control.Off
 	recorder, err := flight.Start(options)
 	if err != nil {
 		r.logger.Warn("Nothing is recorded", zap.Error(err))
 		return
 	}
-	r.recorder, r.stopHearing = recorder, trigger.Listen(recorder)
+	r.recorder, r.unregisterRecorder = recorder, r.hub.Recorders.Add(r.id, recorder)
 }
 
 // recordable is nil if the whole node is watched.
@@ -61,7 +60,7 @@ func (r *ebpfReceiver) stopRecorder() error {
 	if r.recorder == nil {
 		return nil
 	}
-	r.stopHearing()
+	r.unregisterRecorder()
 	recorder := r.recorder
 	r.recorder = nil
 	return recorder.Close()
@@ -90,10 +89,10 @@ func (r *ebpfReceiver) deliver(config *Recorder, saved *flight.Saved) (err error
 	return nil
 }
 
-// Save implements control.Board.
-func (b *board) Save(pid uint32) ([]*pb.Recording, error) {
-	if b.recorder == nil {
+// Save implements control.Controller.
+func (c *controller) Save(pid uint32) ([]*pb.Recording, error) {
+	if c.recorder == nil {
 		return nil, errors.New("it has no flight recorder: see the receiver's 'recorder' key, and its log")
 	}
-	return b.recorder.Save(pid)
+	return c.recorder.Save(pid)
 }

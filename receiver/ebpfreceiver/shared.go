@@ -2,7 +2,6 @@ package ebpfreceiver
 
 import (
 	"context"
-	"sync"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/receiver"
@@ -10,47 +9,45 @@ import (
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
 
-// The Collector makes a receiver for each signal. Those of one configuration are a
-// single one, with one set of probes.
-var instances = struct {
-	sync.Mutex
-	byConfig map[*Config]*shared
-}{byConfig: map[*Config]*shared{}}
-
-// shared starts with the last of its signals, when every pipeline is ready, and stops with the first.
+// shared is the one receiver of a configuration, with one set of probes, although the Collector asks for a
+// receiver for each signal. It starts with the last of its signals, when every pipeline is ready, and stops with the first.
 type shared struct {
 	*ebpfReceiver
+	factory   *factory
 	unstarted int
 	stopped   bool
 }
 
-// join adds a signal, whose consumer connect hands over.
-func join(settings receiver.Settings, config component.Config, connect func(*ebpfReceiver)) (component.Component, error) {
-	instances.Lock()
-	defer instances.Unlock()
+// addSignal returns the receiver of a configuration, after connect has given it one more signal's consumer.
+func (f *factory) addSignal(settings receiver.Settings, config component.Config, connect func(*ebpfReceiver)) (component.Component, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	c := config.(*Config)
-	s := instances.byConfig[c]
+	s := f.instances[c]
 	if s == nil {
 		telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
 		if err != nil {
 			return nil, err
 		}
-		s = &shared{ebpfReceiver: &ebpfReceiver{
+		s = &shared{factory: f, ebpfReceiver: &ebpfReceiver{
 			id: settings.ID.String(), config: c, logger: settings.Logger, telemetry: telemetry, flush: make(chan struct{}, 1),
+			expectedProgram: f.expectedProgram,
 		}}
 		s.sending, s.abandon = context.WithCancel(context.Background())
-		instances.byConfig[c] = s
+		f.instances[c] = s
 	}
 	s.unstarted++
 	connect(s.ebpfReceiver)
 	return s, nil
 }
 
-func (s *shared) Start(ctx context.Context, host component.Host) error {
-	if s.unstarted--; s.unstarted > 0 {
+func (s *shared) Start(_ context.Context, host component.Host) error {
+	s.unstarted--
+	if s.unstarted > 0 {
 		return nil
 	}
-	if err := s.ebpfReceiver.Start(ctx, host); err != nil {
+	s.hub = s.factory.Join(host)
+	if err := s.start(); err != nil {
 		return err
 	}
 	return s.dropCapabilities()
@@ -61,8 +58,9 @@ func (s *shared) Shutdown(ctx context.Context) error {
 		return nil
 	}
 	s.stopped = true
-	instances.Lock()
-	delete(instances.byConfig, s.config)
-	instances.Unlock()
-	return s.ebpfReceiver.Shutdown(ctx)
+	defer s.hub.Leave()
+	s.factory.mu.Lock()
+	delete(s.factory.instances, s.config)
+	s.factory.mu.Unlock()
+	return s.shutdown(ctx)
 }

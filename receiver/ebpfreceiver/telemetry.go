@@ -11,7 +11,7 @@ import (
 )
 
 // observe registers the metrics that are read when they are collected.
-func (b *board) observe() error {
+func (c *controller) observe() error {
 	with := func(key, value string) metric.ObserveOption {
 		return metric.WithAttributes(attribute.String(key, value))
 	}
@@ -22,23 +22,23 @@ func (b *board) observe() error {
 		return 0
 	}
 	return errors.Join(
-		b.telemetry.RegisterEbpfOverheadCallback(func(_ context.Context, o metric.Float64Observer) error {
-			b.mu.Lock()
-			defer b.mu.Unlock()
+		c.telemetry.RegisterEbpfOverheadCallback(func(_ context.Context, o metric.Float64Observer) error {
+			c.mu.Lock()
+			defer c.mu.Unlock()
 			for _, name := range (timeline.Groups | timeline.Riders).Names() {
-				o.Observe(b.costs[timeline.DetailOf(name)], with("part", name))
+				o.Observe(c.costs[timeline.DetailOf(name)], with("part", name))
 			}
-			o.Observe(b.costs[0], with("part", "collector"))
+			o.Observe(c.costs[0], with("part", "collector"))
 			return nil
 		}),
-		b.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
-			for _, g := range b.Status().Groups {
+		c.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
+			for _, g := range c.Status().Groups {
 				o.Observe(one(g.Attached), with("group", g.Name))
 			}
 			return nil
 		}),
-		b.telemetry.RegisterEbpfShedCallback(func(_ context.Context, o metric.Int64Observer) error {
-			shed := timeline.Detail(b.shed.Load())
+		c.telemetry.RegisterEbpfShedCallback(func(_ context.Context, o metric.Int64Observer) error {
+			shed := timeline.Detail(c.shed.Load())
 			for _, name := range timeline.Every.Names() {
 				o.Observe(one(shed&timeline.DetailOf(name) != 0), with("detail", name))
 			}

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/hub/control"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/hub/control"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )

@@ -12,7 +12,7 @@ import (
 	"connectrpc.com/grpcreflect"
 
 	"github.com/underspan/underspan/api/underspan/v1/underspanv1connect"
-	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/storage/feed"
 	"github.com/underspan/underspan/internal/storage/store"
 )
@@ -26,8 +26,8 @@ type Sources struct {
 	// does not write to the store.
 	Store store.Store
 	Feed  *feed.Feed
-	// Boards lists the receivers, and MaySwitch allows changing them.
-	Boards    func() map[string]control.Board
+	// Hub has the collector's receivers and counts, and MaySwitch allows changing the receivers.
+	Hub       *hub.Hub
 	MaySwitch bool
 	// Replays is nil without the replay extension.
 	Replays underspanv1connect.ReplayServiceHandler
@@ -49,8 +49,8 @@ func Handler(sources Sources) http.Handler {
 		options = append(options, connect.WithRequestGate(noStore))
 	}
 	mux.Handle(underspanv1connect.NewEvidenceServiceHandler(&evidenceService{sources.Store, sources.Feed}, options...))
-	mux.Handle(underspanv1connect.NewProbeServiceHandler(&probeService{sources.Boards, sources.MaySwitch}, limit))
-	mux.Handle(underspanv1connect.NewLiveProbeServiceHandler(&liveService{sources.MaySwitch}, limit))
+	mux.Handle(underspanv1connect.NewProbeServiceHandler(&probeService{sources.Hub, sources.MaySwitch}, limit))
+	mux.Handle(underspanv1connect.NewLiveProbeServiceHandler(&liveService{sources.Hub, sources.MaySwitch}, limit))
 	mux.Handle(underspanv1connect.NewRecordingServiceHandler(&recordingService{sources}, limit, timeout))
 	mux.Handle(underspanv1connect.NewDashboardServiceHandler(&dashboardService{sources}, limit, timeout))
 	names := []string{

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/hub/vitals"
 	"github.com/underspan/underspan/internal/present/perfetto"
 	"github.com/underspan/underspan/internal/present/runbook"
 	"github.com/underspan/underspan/internal/storage/store"
@@ -43,7 +42,7 @@ func (s *dashboardService) ExportTrace(ctx context.Context, r *pb.ExportTraceReq
 }
 
 func (s *dashboardService) GetHealth(context.Context, *pb.GetHealthRequest) (*pb.GetHealthResponse, error) {
-	c := vitals.Read()
+	c := s.Hub.Counters.Read()
 	response := &pb.GetHealthResponse{Since: timestamppb.New(c.Since), Records: c.Records, LostRecords: c.Lost, UnwatchedThreads: c.Unwatched}
 	for outcome, n := range c.Joins {
 		response.Joins = append(response.Joins, &pb.JoinCount{Join: outcome.Method, Unexplained: string(outcome.Reason), Spans: uint64(n)})

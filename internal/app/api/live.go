@@ -11,12 +11,16 @@ import (
 	"connectrpc.com/connect"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/kernel/liveprobe"
 )
 
 const maxProbePoints = 10000
 
-type liveService struct{ mayProbe bool }
+type liveService struct {
+	hub      *hub.Hub
+	mayProbe bool
+}
 
 func (s *liveService) guard() error {
 	if s.mayProbe {
@@ -30,7 +34,7 @@ func (s *liveService) onRoster(receiver string, do func(id string, r *liveprobe.
 	if err := s.guard(); err != nil {
 		return err
 	}
-	rosters := liveprobe.Rosters()
+	rosters := maps.Collect(s.hub.LiveProbes.All())
 	refused := connect.NewError(connect.CodeNotFound, errors.New("this collector has no such ebpf receiver with probes loaded and 'control.enabled'"))
 	for _, id := range slices.Sorted(maps.Keys(rosters)) {
 		if receiver != "" && receiver != id {
@@ -73,7 +77,7 @@ func (s *liveService) StopLiveProbe(_ context.Context, r *pb.StopLiveProbeReques
 	if err := s.guard(); err != nil {
 		return nil, err
 	}
-	for receiver, roster := range liveprobe.Rosters() {
+	for receiver, roster := range s.hub.LiveProbes.All() {
 		for _, entry := range roster.Entries() {
 			if entry.ID == r.Id {
 				entry.Stop("it was stopped through the API")
@@ -89,7 +93,7 @@ func noLiveProbe(id string) error {
 }
 
 func (s *liveService) ListLiveProbes(_ context.Context, r *pb.ListLiveProbesRequest) (*pb.ListLiveProbesResponse, error) {
-	rosters, response := liveprobe.Rosters(), &pb.ListLiveProbesResponse{}
+	rosters, response := maps.Collect(s.hub.LiveProbes.All()), &pb.ListLiveProbesResponse{}
 	for _, receiver := range slices.Sorted(maps.Keys(rosters)) {
 		for _, entry := range rosters[receiver].Entries() {
 			if r.Id == "" || r.Id == entry.ID {

@@ -36,8 +36,8 @@ func (s *recordingService) SaveRecordings(_ context.Context, r *pb.SaveRecording
 		return nil, errNoControl()
 	}
 	response := &pb.SaveRecordingsResponse{}
-	for id, board := range s.Boards() {
-		saved, failed := board.Save(r.Pid)
+	for id, controller := range s.Hub.Controllers.All() {
+		saved, failed := controller.Save(r.Pid)
 		response.Recordings = append(response.Recordings, saved...)
 		if failed != nil {
 			response.Failures = append(response.Failures, strings.ToValidUTF8(fmt.Sprintf("%s: %v", id, failed), "?"))

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/app/control"
+	"github.com/underspan/underspan/internal/hub/control"
 	"github.com/underspan/underspan/internal/present/terminal"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/underspan/underspan/internal/app/api"
-	"github.com/underspan/underspan/internal/app/control"
 	"github.com/underspan/underspan/internal/app/dashboard"
 	"github.com/underspan/underspan/internal/host/access"
+	"github.com/underspan/underspan/internal/hub"
 )
 
 func dashboardCommand() *cobra.Command {
@@ -33,7 +33,7 @@ func dashboardCommand() *cobra.Command {
 		Example: "  underspan dashboard --store /var/lib/underspan --link 'Jaeger=http://localhost:16686/trace/{trace_id}'",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			sources := api.Sources{Boards: control.Listed, TraceLinks: map[string]string{}}
+			sources := api.Sources{Hub: hub.New(), TraceLinks: map[string]string{}}
 			for _, link := range links {
 				name, pattern, _ := strings.Cut(link, "=")
 				if err := dashboard.CheckLink(name, pattern); err != nil {

@@ -17,7 +17,7 @@ import (
 	"go.opentelemetry.io/collector/otelcol"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/present/terminal"
 )
 
@@ -49,13 +49,21 @@ func tryCollector(settings otelcol.CollectorSettings, o Options, slowest *termin
 	resolver.ConverterFactories = slices.Concat([]confmap.ConverterFactory{
 		confmap.NewConverterFactory(func(confmap.ConverterSettings) confmap.Converter { return &c.overlay }),
 	}, resolver.ConverterFactories)
+	program, _ := exec.LookPath(o.Command[0]) // Run has checked it
 	stock := settings.Factories
 	settings.Factories = func() (otelcol.Factories, error) {
 		factories, err := stock()
-		if summary := summaryFactory(slowest); err == nil {
-			factories.Exporters[summary.Type()] = summary
+		if err != nil {
+			return factories, err
 		}
-		return factories, err
+		summary := summaryFactory(slowest)
+		factories.Exporters[summary.Type()] = summary
+		for _, factory := range factories.Receivers {
+			if ebpf, ok := factory.(hub.ReceiverFactory); ok {
+				ebpf.ExpectProgram(program)
+			}
+		}
+		return factories, nil
 	}
 	settings.DisableGracefulShutdown = true // signals are the program's
 
@@ -63,8 +71,7 @@ func tryCollector(settings otelcol.CollectorSettings, o Options, slowest *termin
 	if c.service, err = otelcol.NewCollector(settings); err != nil {
 		return nil, err
 	}
-	program, _ := exec.LookPath(o.Command[0]) // Run has checked it
-	go func() { c.ended <- c.service.Run(probe.Expecting(context.Background(), program)) }()
+	go func() { c.ended <- c.service.Run(context.Background()) }()
 	for c.service.GetState() != otelcol.StateRunning {
 		select {
 		case err := <-c.ended:

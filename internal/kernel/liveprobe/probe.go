@@ -11,8 +11,8 @@ import (
 
 	"github.com/cilium/ebpf"
 
+	"github.com/underspan/underspan/internal/causal/probed"
 	"github.com/underspan/underspan/internal/host/addrspace"
-	"github.com/underspan/underspan/internal/hub/probed"
 )
 
 const (
@@ -28,6 +28,7 @@ type Probe struct {
 	request Request
 	process *addrspace.Process
 	plan    *plan
+	calls   *probed.Buffer // nil outside a collector
 	started time.Time
 	stop    chan string
 	done    chan struct{}
@@ -43,7 +44,10 @@ type Probe struct {
 
 // Start attaches a probe, which detaches itself at its duration cap, over its budget, or
 // when the process exits.
-func Start(pid int, r Request) (*Probe, error) {
+func Start(pid int, r Request) (*Probe, error) { return start(pid, r, nil) }
+
+// start also takes the buffer for the calls that Request.SpansAbove turns into spans.
+func start(pid int, r Request, calls *probed.Buffer) (*Probe, error) {
 	if err := r.Validate(""); err != nil {
 		return nil, err
 	} else if pid == os.Getpid() {
@@ -54,7 +58,7 @@ func Start(pid int, r Request) (*Probe, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Probe{pid: pid, request: r, process: process, stop: make(chan string, 1), done: make(chan struct{})}
+	p := &Probe{pid: pid, request: r, process: process, calls: calls, stop: make(chan string, 1), done: make(chan struct{})}
 	if p.plan, p.session, err = open(process, r); err != nil {
 		if process.Exited() {
 			err = fmt.Errorf("process %d has exited", pid)
@@ -65,7 +69,7 @@ func Start(pid int, r Request) (*Probe, error) {
 	p.started, p.slowest = time.Now(), slowest{types: r.Arguments, operands: p.plan.operands, redactor: newRedactor(r.Redact)}
 	if r.SpansAbove > 0 && p.plan.measures == Gaps {
 		p.plan.notes = append(p.plan.notes, "gaps between events do not become spans")
-	} else if r.SpansAbove > 0 {
+	} else if r.SpansAbove > 0 && calls != nil {
 		p.offerSpans()
 	}
 	go p.run()

@@ -4,10 +4,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/underspan/underspan/internal/causal/probed"
 )
 
 // MaxRunning is how many probes a roster runs at once.
@@ -29,6 +30,7 @@ type Entry struct {
 
 // Roster holds the live probes of one receiver. It is safe for concurrent use.
 type Roster struct {
+	calls *probed.Buffer
 	allow func(pid int) error
 	ended func(id string, r Result)
 
@@ -42,8 +44,9 @@ type Roster struct {
 }
 
 // NewRoster takes what says why a process may not be probed, and what hears of each probe's end.
-func NewRoster(allow func(pid int) error, ended func(id string, r Result)) *Roster {
-	return &Roster{allow: allow, ended: ended}
+// The calls that are to become spans go to calls.
+func NewRoster(calls *probed.Buffer, allow func(pid int) error, ended func(id string, r Result)) *Roster {
+	return &Roster{calls: calls, allow: allow, ended: ended}
 }
 
 func (r *Roster) check(pid int) error {
@@ -74,7 +77,7 @@ func (r *Roster) Start(pid int, request Request) (Entry, error) {
 	if len(slices.DeleteFunc(r.Entries(), func(e Entry) bool { return !e.running() })) >= MaxRunning {
 		return Entry{}, ErrFull
 	}
-	probe, err := Start(pid, request)
+	probe, err := start(pid, request, r.calls)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -148,28 +151,4 @@ func (r *Roster) StopForbidden() {
 		}
 	}
 	stopping.Wait()
-}
-
-var enlisted = struct {
-	sync.Mutex
-	rosters map[string]*Roster
-}{rosters: map[string]*Roster{}}
-
-// Enlist makes a receiver's roster known in this process, until unlist is called.
-func Enlist(receiver string, r *Roster) (unlist func()) {
-	enlisted.Lock()
-	defer enlisted.Unlock()
-	enlisted.rosters[receiver] = r
-	return func() {
-		enlisted.Lock()
-		defer enlisted.Unlock()
-		delete(enlisted.rosters, receiver)
-	}
-}
-
-// Rosters returns those of this process, by their receivers' ids.
-func Rosters() map[string]*Roster {
-	enlisted.Lock()
-	defer enlisted.Unlock()
-	return maps.Clone(enlisted.rosters)
 }

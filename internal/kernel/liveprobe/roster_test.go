@@ -16,7 +16,7 @@ func TestOnlyTheProbesOfAFormerTargetAreDetached(t *testing.T) {
 		t.Skip("it needs root")
 	}
 	forbidden := map[int]error{}
-	roster := NewRoster(func(pid int) error { return forbidden[pid] }, func(string, Result) {})
+	roster := NewRoster(nil, func(pid int) error { return forbidden[pid] }, func(string, Result) {})
 	defer roster.Close()
 	var entries [2]Entry
 	for i := range entries {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/cilium/ebpf"
 
-	"github.com/underspan/underspan/internal/hub/probed"
+	"github.com/underspan/underspan/internal/causal/probed"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -20,7 +20,7 @@ func (p *Probe) offerSpans() {
 			_ = p.takeLongCalls() // the probe's own round fails alike, and ends it
 		}
 	}}
-	probed.Local.Open(p.source)
+	p.calls.Open(p.source)
 }
 
 // takeLongCalls empties the kernel's queue of them. The caller holds mu.
@@ -37,7 +37,7 @@ func (p *Probe) takeLongCalls() error {
 			return err
 		}
 		during := timeline.Interval{From: record.Time(c.Start), To: record.Time(c.End)}
-		probed.Local.Deposit(probed.Call{Interval: during, Source: p.source, TID: record.TID(c.Tid), Goroutine: record.Goroutine(c.Goroutine)})
+		p.calls.Add(probed.Call{Interval: during, Source: p.source, TID: record.TID(c.Tid), Goroutine: record.Goroutine(c.Goroutine)})
 	}
 	var missed uint64
 	err := p.session.Variables[programsVarLongCallMissed].Get(&missed)

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -113,20 +112,11 @@ func (b *inspector) readBinary(request probesQuestion) error {
 	return errors.Join(err, b.answer(b.layouts, request.Binary, layout))
 }
 
-type expectedKey struct{}
-
-// Expecting notes, in the context with which a receiver starts, a program that is
-// about to be run. If it is written in Go, its goroutines are then in view from
-// its first instruction and not only some milliseconds later.
-func Expecting(ctx context.Context, program string) context.Context {
-	return context.WithValue(ctx, expectedKey{}, program)
-}
-
-// Prepare reads the program that a context expects, if any. Where that fails, or
-// the file system hides the numbers by which the kernel knows it, the probes ask
-// about the program when they meet it.
-func (p *Probes) Prepare(ctx context.Context) {
-	program, _ := ctx.Value(expectedKey{}).(string)
+// Prepare reads an executable that is about to be run. If it is written in Go, its goroutines are then
+// in view from its first instruction, and not only some milliseconds later. Where the file cannot be
+// read, or the file system hides the numbers by which the kernel knows it, the probes ask about the
+// program when they meet it.
+func (p *Probes) Prepare(program string) {
 	file, err := os.Open(program)
 	if err != nil {
 		return

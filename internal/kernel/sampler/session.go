@@ -1,7 +1,6 @@
 package sampler
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -27,7 +26,7 @@ func During(pid uint32, program string, options Options, work func()) (_ *profil
 		return nil, fmt.Errorf("no kernel probes: %w", err)
 	}
 	defer func() { err = errors.Join(err, probes.Close()) }()
-	probes.Prepare(probe.Expecting(context.Background(), program))
+	probes.Prepare(program)
 
 	whole := &profile.Profile{Period: options.period()}
 	options.Interval, options.Report = time.Minute, func(part *profile.Profile) {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/hub/trigger"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
@@ -25,7 +25,7 @@ type Rule struct {
 	Failed                   bool
 }
 
-func (r Rule) matches(v *trigger.Verdict) bool {
+func (r Rule) matches(v *hub.Verdict) bool {
 	is := func(want, has string) bool { return want == "" || want == has }
 	return is(r.Service, v.Service) && is(r.Span, v.Span) && is(r.RootCause, v.RootCause) && v.Duration >= r.MinDuration && (v.Failed || !r.Failed)
 }
@@ -42,11 +42,11 @@ const mostVerdicts = 64
 // plan is a save that verdicts have asked for.
 type plan struct {
 	timer    *time.Timer
-	verdicts []trigger.Verdict
+	verdicts []hub.Verdict
 }
 
-// Hear implements trigger.Listener.
-func (r *Recorder) Hear(v trigger.Verdict) {
+// OnVerdict implements hub.VerdictListener.
+func (r *Recorder) OnVerdict(v hub.Verdict) {
 	if !slices.ContainsFunc(r.Rules, func(rule Rule) bool { return rule.matches(&v) }) {
 		return
 	}
@@ -134,7 +134,7 @@ func (r *Recorder) save(w *watched, planned bool) (*pb.Recording, error) {
 // records holds up the reading of notes only while it copies the window.
 func (r *Recorder) records(w *watched, planned bool) ([]recording.Record, *pb.Recording, error) {
 	r.mu.Lock()
-	var verdicts []trigger.Verdict
+	var verdicts []hub.Verdict
 	if planned {
 		verdicts, w.pending, w.lastSaved = w.pending.verdicts, nil, r.now()
 	}

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/hub/trigger"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
@@ -132,7 +132,7 @@ func TestNamesResolveToWhatWasDialled(t *testing.T) {
 }
 
 func TestARuleNeedsAllThatItNames(t *testing.T) {
-	v := &trigger.Verdict{Service: "shop", Span: "GET", RootCause: "net.peer", Duration: time.Second}
+	v := &hub.Verdict{Service: "shop", Span: "GET", RootCause: "net.peer", Duration: time.Second}
 	for rule, want := range map[Rule]bool{
 		{}: true, {Service: "shop", Span: "GET", RootCause: "net.peer", MinDuration: time.Second}: true,
 		{Service: "other"}: false, {Span: "PUT"}: false, {RootCause: "sleep"}: false, {MinDuration: time.Minute}: false, {Failed: true}: false,

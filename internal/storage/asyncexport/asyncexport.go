@@ -23,6 +23,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/underspan/underspan/internal/base/ratelog"
+	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
@@ -46,9 +47,11 @@ type path struct {
 	Sink
 	config *Config
 	logger *zap.Logger
-	// shedder is nil if no row may be given up for its cost.
+	owner  *hub.Owner
+	hub    hub.Membership
+	// shedder is nil until the exporter starts, and stays nil if no row may be given up for its cost.
 	shedder *shedder
-	// release ends the exporter's claim to every event.
+	// release takes the exporter out of the hub's LosslessEventExporters.
 	release func()
 	// patience ends when a shutdown gives up on the database.
 	patience context.Context
@@ -56,13 +59,18 @@ type path struct {
 	written  atomic.Int64
 }
 
-func newPath(settings exporter.Settings, config *Config, sink Sink) *path {
-	p := &path{Sink: sink, config: config, logger: ratelog.Logger(settings.Logger), release: func() {}}
+func newPath(settings exporter.Settings, owner *hub.Owner, config *Config, sink Sink) *path {
+	p := &path{Sink: sink, owner: owner, config: config, logger: ratelog.Logger(settings.Logger), release: func() {}}
 	p.patience, p.giveUp = context.WithCancel(context.Background())
-	if config.sheds() {
-		p.shedder = newShedder(CPU)
-	}
 	return p
+}
+
+// join must come before the queue starts, since a queue on disk begins to write at once.
+func (p *path) join(host component.Host) {
+	p.hub = p.owner.Join(host)
+	if p.config.sheds() {
+		p.shedder = newShedder(p.hub.ExportBudget)
+	}
 }
 
 func (p *path) options() []exporterhelper.Option {
@@ -127,8 +135,8 @@ func (p *path) lostToQueue(ctx context.Context, count int, err error) {
 }
 
 // Traces returns an exporter of explained spans and their causal graphs.
-func Traces(ctx context.Context, settings exporter.Settings, config *Config, sink Sink) (exporter.Traces, error) {
-	p := newPath(settings, config, sink)
+func Traces(ctx context.Context, settings exporter.Settings, owner *hub.Owner, config *Config, sink Sink) (exporter.Traces, error) {
+	p := newPath(settings, owner, config, sink)
 	queue, err := exporterhelper.NewTraces(ctx, settings, config, func(ctx context.Context, traces ptrace.Traces) error {
 		return p.export(ctx, traces.SpanCount(), func() *rows.Batch { return rows.FromTraces(traces) })
 	}, p.options()...)
@@ -139,6 +147,11 @@ type tracesPath struct {
 	exporter.Traces
 	path  *path
 	hosts *rows.Hosts
+}
+
+func (t tracesPath) Start(ctx context.Context, host component.Host) error {
+	t.path.join(host)
+	return t.Traces.Start(ctx, host)
 }
 
 // Capabilities spares the pipeline a copy of every span: the batcher changes only those that are kept.
@@ -178,8 +191,8 @@ func (t tracesPath) offer(ctx context.Context, kept ptrace.Traces, watched bool)
 }
 
 // Logs returns an exporter of kernel events.
-func Logs(ctx context.Context, settings exporter.Settings, config *Config, sink Sink) (exporter.Logs, error) {
-	p := newPath(settings, config.forEvents(), sink)
+func Logs(ctx context.Context, settings exporter.Settings, owner *hub.Owner, config *Config, sink Sink) (exporter.Logs, error) {
+	p := newPath(settings, owner, config.forEvents(), sink)
 	queue, err := exporterhelper.NewLogs(ctx, settings, config, func(ctx context.Context, logs plog.Logs) error {
 		return p.export(ctx, logs.LogRecordCount(), func() *rows.Batch { return rows.FromLogs(logs) })
 	}, p.options()...)
@@ -192,10 +205,11 @@ type logsPath struct {
 }
 
 func (l logsPath) Start(ctx context.Context, host component.Host) error {
-	if l.path.shedder == nil {
-		budget := CPU
-		budget.losslessLogs.Add(1)
-		l.path.release = sync.OnceFunc(func() { budget.losslessLogs.Add(-1) })
+	p := l.path
+	p.join(host)
+	if p.shedder == nil {
+		p.hub.LosslessEventExporters.Add(1)
+		p.release = sync.OnceFunc(func() { p.hub.LosslessEventExporters.Add(-1) })
 	}
 	return l.Logs.Start(ctx, host)
 }

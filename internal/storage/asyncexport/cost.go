@@ -19,9 +19,9 @@ func cpuCostOf(work func()) time.Duration {
 	return time.Duration(gcFactor * float64(cpubudget.CPUTime(work)))
 }
 
-// costOf adds the time for which the work waited for a CPU. On a busy node the collector has less than
+// CostOf adds the time for which the work waited for a CPU. On a busy node the collector has less than
 // its CPUs, and a thread that waits keeps one of Go's processors from the goroutines that carry spans.
-func costOf(work func()) time.Duration {
+func CostOf(work func()) time.Duration {
 	var waited time.Duration
 	cost := cpuCostOf(func() {
 		before := runQueueTime()

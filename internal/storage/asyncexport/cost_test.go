@@ -15,7 +15,7 @@ import (
 
 func TestWaitingForACPUIsChargedAndSleepingIsNot(t *testing.T) {
 	const work, rivals = 50 * time.Millisecond, 4
-	assert.Less(t, costOf(func() { time.Sleep(work) }), work/2)
+	assert.Less(t, CostOf(func() { time.Sleep(work) }), work/2)
 
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(rivals + 1))
 	var allowed, one unix.CPUSet
@@ -31,7 +31,7 @@ func TestWaitingForACPUIsChargedAndSleepingIsNot(t *testing.T) {
 		running.Go(func() {
 			runtime.LockOSThread() // the thread ends with the goroutine, and its affinity too
 			assert.NoError(t, unix.SchedSetaffinity(0, &one))
-			all[n] = costOf(func() {
+			all[n] = CostOf(func() {
 				own[n] = cpuCostOf(func() {
 					for spent := time.Duration(0); spent < work; {
 						spent += cpubudget.CPUTime(func() {})

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/underspan/underspan/internal/base/cpubudget"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
@@ -32,14 +33,16 @@ const (
 // shedder decides which of one exporter's rows get into its queue. Rows are written seconds after they are
 // let in, so they pay a price at once, and the write is charged the difference. It is safe for concurrent use.
 type shedder struct {
-	budget *Budget
+	budget *cpubudget.Budget
 
 	mu        sync.Mutex
 	price     time.Duration
 	fullUntil time.Time
 }
 
-func newShedder(budget *Budget) *shedder { return &shedder{budget: budget, price: firstPrice} }
+func newShedder(budget *cpubudget.Budget) *shedder {
+	return &shedder{budget: budget, price: firstPrice}
+}
 
 func (s *shedder) priceOf(count int) time.Duration {
 	s.mu.Lock()
@@ -48,7 +51,7 @@ func (s *shedder) priceOf(count int) time.Duration {
 }
 
 // admit pays for some rows, if the budget is above their floor.
-func (s *shedder) admit(floor Floor, count int) bool {
+func (s *shedder) admit(floor cpubudget.Floor, count int) bool {
 	if !s.budget.Allows(floor, 0) {
 		return false
 	}
@@ -69,7 +72,7 @@ func (s *shedder) admitTraces(traces ptrace.Traces, least time.Duration, count i
 		explained bool
 		sampled   bool
 		spans     int
-		floor     Floor
+		floor     cpubudget.Floor
 	}
 	byID := map[pcommon.TraceID]*trace{}
 	for span := range rows.WorthwhileSpans(traces, least) {
@@ -101,7 +104,7 @@ func (s *shedder) turnedAway(count int, full bool) {
 	if full {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.fullUntil = s.budget.now().Add(fullPause)
+		s.fullUntil = s.budget.Now().Add(fullPause)
 	}
 }
 
@@ -109,12 +112,12 @@ func (s *shedder) turnedAway(count int, full bool) {
 func (s *shedder) isFull() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.budget.now().Before(s.fullUntil)
+	return s.budget.Now().Before(s.fullUntil)
 }
 
 // write runs one try at writing some rows. One that fails is charged in full, as the rows' price is still owed a write.
 func (s *shedder) write(count int, try func() error) (err error) {
-	cost := costOf(func() { err = try() })
+	cost := CostOf(func() { err = try() })
 	if err != nil {
 		s.budget.Charge(cost)
 		return err

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"sync"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/exporter/exportertest"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -19,18 +17,20 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/hub"
+	"github.com/underspan/underspan/internal/hub/hubtest"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/domain"
 	"github.com/underspan/underspan/internal/storage/rows"
 	st "github.com/underspan/underspan/internal/storage/store/storetest"
 )
 
-// stoppedClock makes the process's budget one for a CPU, which only the test refills.
-func stoppedClock(t *testing.T) *time.Time {
-	now, before := time.Now(), CPU
-	CPU = NewBudget(func() time.Time { return now }, func() float64 { return 1 })
-	t.Cleanup(func() { CPU = before })
-	return &now
+// stoppedClock returns a host whose budget is a tenth of one CPU, and the clock that alone refills it.
+func stoppedClock(t *testing.T) (*hubtest.Host, *time.Time) {
+	host, now := hubtest.NewHost(t), time.Now()
+	host.ExportBudget = cpubudget.NewBudget(0.1, func() time.Time { return now }, func() float64 { return 1 })
+	return host, &now
 }
 
 func requestOf(n int, duration time.Duration, cause string) st.Request {
@@ -50,7 +50,8 @@ func tracesOf(requests ...st.Request) ptrace.Traces {
 
 // Each kind of work would take 0.4 of the share, so two and a half of them fit.
 func TestWhatIsWorthLeastGoesFirstAndTheRestFitsTheShare(t *testing.T) {
-	now, s := stoppedClock(t), newShedder(CPU)
+	host, now := stoppedClock(t)
+	s := newShedder(host.ExportBudget)
 	const seconds, spansPerRequest, requests = 120, 3, 4
 	s.price = 40 * time.Millisecond / (10 * spansPerRequest * requests)
 	samples := map[string]ptrace.Traces{}
@@ -82,36 +83,36 @@ func TestWhatIsWorthLeastGoesFirstAndTheRestFitsTheShare(t *testing.T) {
 	const offered = 10 * seconds / 2 * spansPerRequest * requests
 	assert.Equal(t, []int{0, 0, offered, offered}, []int{late["events"], late["no verdict"], late["100ms"], late["1s"]})
 	assert.InEpsilon(t, offered/2, late["10ms"], 0.02)
-	assert.LessOrEqual(t, s.priceOf(all), (seconds*time.Second+burst)/10)
+	assert.LessOrEqual(t, s.priceOf(all), (seconds*time.Second+cpubudget.Burst)/10)
 }
 
 func TestWithinARequestTheSlowestAreKept(t *testing.T) {
-	stoppedClock(t)
-	s := newShedder(CPU)
-	s.price = burst / 10 / 6 // two traces of three spans empty the budget
+	host, _ := stoppedClock(t)
+	s := newShedder(host.ExportBudget)
+	s.price = cpubudget.Burst / 10 / 6 // two traces of three spans empty the budget
 	traces := tracesOf(requestOf(0, time.Hour, ""), requestOf(1, time.Second, "sleep"), requestOf(2, 3*time.Second, "sleep"), requestOf(3, 2*time.Second, "sleep"))
 	chosen, spans := s.admitTraces(traces, 0, 12)
 	assert.Equal(t, []any{6, true, true}, []any{spans, chosen[st.TraceID(2)], chosen[st.TraceID(3)]})
 }
 
 func TestTheSampleIsNotShedByDuration(t *testing.T) {
-	stoppedClock(t)
-	CPU.Charge(burst / 10 * 63 / 100)
+	host, _ := stoppedClock(t)
+	host.ExportBudget.Charge(cpubudget.Burst / 10 * 63 / 100)
 	traces := tracesOf(requestOf(0, time.Second, ""), requestOf(1, 5*time.Millisecond, ""))
 	traces.ResourceSpans().At(1).ScopeSpans().At(0).Spans().At(0).Attributes().PutInt(attr.Sample, 64)
-	chosen, _ := newShedder(CPU).admitTraces(traces, 0, 6)
+	chosen, _ := newShedder(host.ExportBudget).admitTraces(traces, 0, 6)
 	assert.Equal(t, []bool{false, true}, []bool{chosen[st.TraceID(0)], chosen[st.TraceID(1)]})
 }
 
 func TestWritesAreChargedWhatTheyCost(t *testing.T) {
-	stoppedClock(t)
-	s := newShedder(CPU)
+	host, _ := stoppedClock(t)
+	s := newShedder(host.ExportBudget)
 	s.price = 200 * time.Microsecond
 	require.True(t, s.admit(exportedEvents, 2000))
 	require.Error(t, s.write(2000, func() error { return errors.New("down") }))
-	require.False(t, CPU.Allows(exportedEvents, 0))
+	require.False(t, host.ExportBudget.Allows(exportedEvents, 0))
 	require.NoError(t, s.write(2000, func() error { return nil }))
-	assert.True(t, CPU.Allows(0.9, 0), "the price was not given back")
+	assert.True(t, host.ExportBudget.Allows(0.9, 0), "the price was not given back")
 	assert.InEpsilon(t, 100*time.Microsecond, s.price, 0.1)
 }
 
@@ -141,15 +142,15 @@ func (d *database) write(_ context.Context, b *rows.Batch) error {
 }
 
 // export sends 10 requests of 3 spans and 3 events each, and a recording of one piece.
-func (d *database) export(t *testing.T, keys map[string]any) (wantedEveryEvent bool) {
+func (d *database) export(t *testing.T, host *hubtest.Host, keys map[string]any) (wantedEveryEvent bool) {
 	config, settings, sink := DefaultConfig(), exportertest.NewNopSettings(component.MustNewType("test")), Sink{Write: d.write, Refused: d}
 	require.NoError(t, confmap.NewFromStringMap(keys).Unmarshal(&config))
 	d.counts = map[string]int{}
-	traces, err := Traces(t.Context(), settings, &config, sink)
+	traces, err := Traces(t.Context(), settings, new(hub.Owner), &config, sink)
 	require.NoError(t, err)
-	logs, err := Logs(t.Context(), settings, &config, sink)
+	logs, err := Logs(t.Context(), settings, new(hub.Owner), &config, sink)
 	require.NoError(t, err)
-	require.NoError(t, errors.Join(traces.Start(t.Context(), componenttest.NewNopHost()), logs.Start(t.Context(), componenttest.NewNopHost())))
+	require.NoError(t, errors.Join(traces.Start(t.Context(), host), logs.Start(t.Context(), host)))
 	for piece := range rows.RecordingLogs(&pb.Recording{Id: "a", Bytes: 1}, []byte{1}, time.Now()) {
 		require.NoError(t, logs.ConsumeLogs(t.Context(), piece))
 	}
@@ -157,23 +158,23 @@ func (d *database) export(t *testing.T, keys map[string]any) (wantedEveryEvent b
 		sample := st.NewSample(st.Usual(n, time.Now()))
 		require.NoError(t, errors.Join(traces.ConsumeTraces(t.Context(), sample.Traces), logs.ConsumeLogs(t.Context(), sample.Logs)))
 	}
-	wantedEveryEvent = CPU.WantsEveryEvent()
+	wantedEveryEvent = host.LosslessEventExporters.Load() > 0
 	_, _ = traces.Shutdown(t.Context()), logs.Shutdown(t.Context()) // they fail if the database is down
-	assert.False(t, CPU.WantsEveryEvent())
+	assert.False(t, host.LosslessEventExporters.Load() > 0)
 	return wantedEveryEvent
 }
 
 func TestOnlyThoseWhoAskedForNoLossAreSpared(t *testing.T) {
-	stoppedClock(t)
-	CPU.Charge(time.Hour)
+	host, _ := stoppedClock(t)
+	host.ExportBudget.Charge(time.Hour)
 	var d database
-	assert.False(t, d.export(t, nil))
+	assert.False(t, d.export(t, host, nil))
 	assert.Equal(t, map[string]int{NoCPU: 60, "written": 1}, d.counts)
 	for _, keys := range []map[string]any{
 		{"shed": false}, {"sending_queue::block_on_overflow": true}, {"sending_queue::enabled": false},
 		{"sending_queue::wait_for_result": true, "sending_queue::batch::min_size": 1},
 	} {
-		assert.True(t, d.export(t, keys))
+		assert.True(t, d.export(t, host, keys))
 		assert.Equal(t, map[string]int{"written": 61}, d.counts, keys)
 	}
 	onDisk := DefaultConfig()
@@ -182,38 +183,10 @@ func TestOnlyThoseWhoAskedForNoLossAreSpared(t *testing.T) {
 }
 
 func TestEveryRowThatFindsTheQueueFullIsCounted(t *testing.T) {
-	stoppedClock(t)
+	host, _ := stoppedClock(t)
 	d := database{down: errors.New("down")}
-	d.export(t, map[string]any{"sending_queue::sizer": "requests", "sending_queue::queue_size": 2})
+	d.export(t, host, map[string]any{"sending_queue::sizer": "requests", "sending_queue::queue_size": 2})
 	assert.Equal(t, map[string]int{QueueFull: 3*8 + 3*9}, d.counts)
-}
-
-func TestTheLeastQuotaCounts(t *testing.T) {
-	for want, files := range map[float64]map[string]string{
-		4: {"proc/self/cgroup": "0::/a\n", "sys/fs/cgroup/a/cpu.max": "max 100000\n"},
-		2: {"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/cpu.max": "200000 100000\n"},
-		0.5: {
-			"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/b/cpu.max": "300000 100000\n", "sys/fs/cgroup/a/cpu.max": "50000 100000\n",
-		},
-		0.25: {
-			"proc/self/cgroup": "3:cpuset:/\n2:cpu,cpuacct:/a\n", "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us": "-1\n",
-			"sys/fs/cgroup/cpu,cpuacct/a/cpu.cfs_quota_us": "25000\n", "sys/fs/cgroup/cpu,cpuacct/a/cpu.cfs_period_us": "100000\n",
-		},
-	} {
-		root := fstest.MapFS{}
-		for name, content := range files {
-			root[name] = &fstest.MapFile{Data: []byte(content)}
-		}
-		assert.InDelta(t, want, withinQuota(root, 4), 0)
-	}
-}
-
-func FuzzQuota(f *testing.F) {
-	f.Add([]byte("0::/a/../..\n"), []byte("50000 100000\n"))
-	f.Fuzz(func(t *testing.T, cgroup, limit []byte) {
-		cpus := withinQuota(fstest.MapFS{"proc/self/cgroup": {Data: cgroup}, "sys/fs/cgroup/cpu.max": {Data: limit}}, 4)
-		assert.True(t, cpus > 0 && cpus <= 4, cpus)
-	})
 }
 
 func TestOnlyTheDefaultQueueIsSmallerForEvents(t *testing.T) {

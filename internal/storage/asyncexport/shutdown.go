@@ -25,6 +25,7 @@ func (p *path) progress() int64 {
 // answering. Left to itself, it would wait out the timeout of every batch, and during a reload
 // no receiver listens meanwhile. A queue on disk keeps what is not written.
 func (p *path) drain(ctx context.Context, queue component.Component) error {
+	defer p.hub.Leave()
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		defer p.giveUp()

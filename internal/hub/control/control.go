@@ -62,8 +62,8 @@ type Group struct {
 	Why string `json:"why,omitempty"`
 }
 
-// Board is what the commands act on. Set returns once it has taken effect.
-type Board interface {
+// Controller is the part of an ebpf receiver that the commands act on. Set returns once it has taken effect.
+type Controller interface {
 	Status() Status
 	Set(group string, to Setting) error
 	// Save has the flight recorder save the service that a process is part of, or every service if
@@ -74,7 +74,7 @@ type Board interface {
 const timeout = time.Minute // loading a group can take long on a slow machine
 
 // Serve listens on a socket in a directory until stop is called.
-func Serve(directory, name string, board Board) (stop func() error, err error) {
+func Serve(directory, name string, controller Controller) (stop func() error, err error) {
 	if err := os.MkdirAll(directory, 0o700); err != nil {
 		return nil, err
 	}
@@ -97,10 +97,10 @@ func Serve(directory, name string, board Board) (stop func() error, err error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	mux := http.NewServeMux()
-	status := func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(board.Status()) }
+	status := func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(controller.Status()) }
 	mux.HandleFunc("GET /v1/probes", status)
 	mux.HandleFunc("PUT /v1/probes/{group}/{setting}", func(w http.ResponseWriter, r *http.Request) {
-		if err := board.Set(r.PathValue("group"), Setting(r.PathValue("setting"))); err != nil {
+		if err := controller.Set(r.PathValue("group"), Setting(r.PathValue("setting"))); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
@@ -110,7 +110,7 @@ func Serve(directory, name string, board Board) (stop func() error, err error) {
 		var saved []*pb.Recording
 		pid, err := strconv.ParseUint(r.PathValue("pid"), 10, 32)
 		if err == nil {
-			saved, err = board.Save(uint32(pid))
+			saved, err = controller.Save(uint32(pid))
 		}
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)

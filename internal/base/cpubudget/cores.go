@@ -1,4 +1,4 @@
-package asyncexport
+package cpubudget
 
 import (
 	"fmt"
@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// cores returns the CPUs that this process has. GOMAXPROCS follows a cgroup's quota, but never to under two.
-func cores() float64 { return withinQuota(os.DirFS("/"), float64(runtime.GOMAXPROCS(0))) }
+// Cores returns the CPUs that this process has. GOMAXPROCS follows a cgroup's quota, but never to under two.
+func Cores() float64 { return withinQuota(os.DirFS("/"), float64(runtime.GOMAXPROCS(0))) }
 
 // withinQuota lowers a number of CPUs to the least quota of this process's cgroup and its ancestors.
 func withinQuota(root fs.FS, cpus float64) float64 {

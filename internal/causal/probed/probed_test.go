@@ -16,14 +16,14 @@ const ms = time.Millisecond
 
 var thread = &timeline.Thread{TID: 8, Process: &timeline.Process{PID: 7}}
 
-func open(s *Shelf, pid record.PID) *Source {
+func open(s *Buffer, pid record.PID) *Source {
 	source := &Source{PID: pid, Refresh: func() {}}
 	s.Open(source)
 	return source
 }
 
 func TestARequestTakesItsOwnCallsOnce(t *testing.T) {
-	var s Shelf
+	var s Buffer
 	ours, theirs := open(&s, 7), open(&s, 9)
 	// From 20 to 30 ms the event loop works for another request.
 	own := lane.Lane{
@@ -37,7 +37,7 @@ func TestARequestTakesItsOwnCallsOnce(t *testing.T) {
 		{tt.During(9*ms, 12*ms), ours, 8, 0}, {tt.During(35*ms, 41*ms), ours, 8, 0}, {tt.During(22*ms, 28*ms), ours, 8, 0},
 		{tt.During(11*ms, 12*ms), ours, 7, 0}, {tt.During(11*ms, 12*ms), theirs, 8, 0}, {tt.During(11*ms, 12*ms), ours, 8, 5},
 	} {
-		s.Deposit(c)
+		s.Add(c)
 	}
 	taken, missed := s.Take(lane.Actor{Thread: thread}, own, tt.During(10*ms, 40*ms))
 	assert.Equal(t, want, taken)
@@ -47,10 +47,10 @@ func TestARequestTakesItsOwnCallsOnce(t *testing.T) {
 }
 
 func TestCallsThatMadeRoomAreMissed(t *testing.T) {
-	var s Shelf
+	var s Buffer
 	source, actor := open(&s, 7), lane.Actor{Thread: thread, Goroutine: 5}
-	for i := range time.Duration(MaxWaiting + 1) {
-		s.Deposit(Call{tt.During(i*ms+1, i*ms+2), source, 8, 5})
+	for i := range time.Duration(maxWaiting + 1) {
+		s.Add(Call{tt.During(i*ms+1, i*ms+2), source, 8, 5})
 	}
 	taken, missed := s.Take(actor, nil, tt.During(0, 10*ms))
 	assert.Equal(t, []any{0, true}, []any{len(taken), missed})
@@ -59,7 +59,7 @@ func TestCallsThatMadeRoomAreMissed(t *testing.T) {
 }
 
 func TestAProbeThatRunsIsNeverForgotten(t *testing.T) {
-	var s Shelf
+	var s Buffer
 	running := open(&s, 7)
 	for range 3 * maxSources {
 		open(&s, 7).Ended.Store(true)

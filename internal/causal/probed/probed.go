@@ -13,46 +13,44 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// MaxWaiting is how many calls wait for their spans. The oldest make room.
-const MaxWaiting = 1 << 15
+// maxWaiting is how many calls wait for their spans. The oldest make room.
+const maxWaiting = 1 << 15
 
-// Source is a probe.
+// Source is the live probe that timed some calls.
 type Source struct {
 	PID record.PID
 	// Name is short, and Spec says what was probed in full.
 	Name, Spec string
-	// Refresh deposits the calls that the kernel still holds. It may be called after the probe's end.
+	// Refresh adds the calls that the kernel still holds to the Buffer. It may be called after the probe's end.
 	Refresh func()
 	Ended   atomic.Bool
 	// missedUntil is the end of the latest call that was not kept.
 	missedUntil atomic.Int64
 }
 
-// Call is one of a source's.
+// Call is one timed call of a probed function.
 type Call struct {
 	timeline.Interval
 	Source *Source
-	// TID is the thread on which it ended. Goroutine is 0 but for a Go function.
+	// TID is the thread on which the call ended. Goroutine is 0 unless the function is written in Go.
 	TID       record.TID
 	Goroutine record.Goroutine
 }
 
-// Shelf is safe for concurrent use.
-type Shelf struct {
+// Buffer holds calls until their spans take them. The zero value is empty. It is safe for concurrent use.
+type Buffer struct {
 	inUse   atomic.Bool
 	mu      sync.Mutex
 	sources []*Source
-	calls   []Call // in order of their ends; one that was taken has no Source
+	calls   []Call // in order of their ends; a call that was taken has no Source
 }
 
-// Local is this process's.
-var Local Shelf
-
-// maxSources are remembered, or more while more run, since spans come some time after their probe has ended.
+// maxSources is how many probes are remembered, since spans come some time after their probe has ended.
+// A probe that still runs is never forgotten.
 const maxSources = 64
 
 // Open makes a source known.
-func (s *Shelf) Open(source *Source) {
+func (s *Buffer) Open(source *Source) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sources = append(slices.Clone(s.sources), source)
@@ -67,28 +65,28 @@ func (s *Source) Miss(until record.Time) {
 	s.missedUntil.Store(max(s.missedUntil.Load(), int64(until)))
 }
 
-func (s *Shelf) after(moment record.Time) int {
+func (s *Buffer) after(moment record.Time) int {
 	return sort.Search(len(s.calls), func(i int) bool { return s.calls[i].To > moment })
 }
 
-// Deposit keeps a call until a span takes it.
-func (s *Shelf) Deposit(c Call) {
+// Add keeps a call until a span takes it.
+func (s *Buffer) Add(c Call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.calls) == MaxWaiting {
-		for _, old := range s.calls[:MaxWaiting/8] {
+	if len(s.calls) == maxWaiting {
+		for _, old := range s.calls[:maxWaiting/8] {
 			if old.Source != nil {
 				old.Source.Miss(old.To)
 			}
 		}
-		s.calls = slices.Delete(s.calls, 0, MaxWaiting/8)
+		s.calls = slices.Delete(s.calls, 0, maxWaiting/8)
 	}
 	s.calls = slices.Insert(s.calls, s.after(c.To), c)
 }
 
 // Take removes and returns the calls that a request made within an interval, so inner spans
 // must ask first. It also reports whether any may have been missed.
-func (s *Shelf) Take(actor lane.Actor, own lane.Lane, during timeline.Interval) (taken []Call, missed bool) {
+func (s *Buffer) Take(actor lane.Actor, own lane.Lane, during timeline.Interval) (taken []Call, missed bool) {
 	if !s.inUse.Load() {
 		return nil, false
 	}

@@ -1,0 +1,283 @@
+package ebpfreceiver
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/hub"
+	"github.com/underspan/underspan/internal/hub/control"
+	"github.com/underspan/underspan/internal/kernel/governor"
+	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+	"github.com/underspan/underspan/internal/replay/flight"
+	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
+)
+
+const (
+	// Waking the collector has a cost too, so a sample follows a drain, and is at least
+	// this long. Only sampling and rate limits need a timer.
+	leastSample, limitTick = 10 * time.Millisecond, 50 * time.Millisecond
+	// The cost that is reported is a running mean over about this long.
+	meanOver    = 5 * time.Second
+	retryAfter  = time.Minute
+	steadyAfter = time.Second
+	// warnAbove is the share of the node's CPU at which the cost is logged.
+	warnAbove = 0.05
+)
+
+// controller attaches the groups that the configuration, the operator, the limits and the
+// governor together allow.
+type controller struct {
+	id                  string
+	config              *Config
+	switches            *hub.Switches
+	logger, rateLimited *zap.Logger
+	telemetry           *metadata.TelemetryBuilder
+	probes              *probe.Probes
+	recorder            *flight.Recorder // nil without one
+	spans               atomic.Bool      // some have come since the last sample
+	flush               func()
+	nudged              chan struct{}
+	// spent is the collector's own CPU time since the last sample, and shed the
+	// timeline.Detail that is shed, or was since the last chunk.
+	spent         atomic.Int64
+	shed, wasShed atomic.Uint32
+
+	// closed is written under both locks.
+	closing sync.RWMutex
+	closed  bool
+
+	mu       sync.Mutex
+	features []feature
+	meter    *probe.Meter
+	governor *governor.Governor
+	limiter  *governor.Limiter
+	limited  timeline.Detail
+	attached timeline.Detail
+	failures map[string]error
+	// failed is when a group failed to be switched on. One that failed at the start is
+	// tried again only on an operator's word.
+	failed map[string]time.Time
+	// changed is when the details that are shed last did.
+	sampled, changed time.Time
+	// costs are running means, of each group and feature. The rest of the collector's is under 0.
+	costs map[timeline.Detail]float64
+}
+
+func (c *controller) start(features []feature) {
+	c.features, c.costs = features, map[timeline.Detail]float64{}
+	c.meter, c.sampled, c.failures = c.probes.Meter(), time.Now(), map[string]error{}
+	c.failed = map[string]time.Time{}
+	c.governor, c.limiter = governor.New(float64(c.config.OverheadBudget)), governor.NewLimiter(c.config.limits())
+	for _, status := range c.probes.Statuses {
+		if status.Err != nil {
+			c.failures[status.Group.Name] = status.Err
+		} else {
+			c.attached |= timeline.DetailOf(status.Group.Name)
+		}
+	}
+	_, _, _ = c.meter.Read() // loading is not the cost of watching
+	c.apply()
+}
+
+// nudge asks for a sample. Detaching takes long, so drains do not wait for it.
+func (c *controller) nudge() {
+	select {
+	case c.nudged <- struct{}{}:
+	default:
+	}
+}
+
+func (c *controller) run(quit <-chan struct{}) {
+	var tick <-chan time.Time
+	if c.config.hasLimits() {
+		tick = time.Tick(limitTick)
+	}
+	for {
+		select {
+		case <-quit:
+			return
+		case <-tick:
+		case <-c.nudged:
+		}
+		c.sample()
+	}
+}
+
+func (c *controller) sample() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.sampled) < leastSample {
+		return
+	}
+	usage, cpus, err := c.meter.Read()
+	if err != nil {
+		c.rateLimited.Warn("The probes' cost could not be read", zap.Error(err))
+		return
+	}
+	now := time.Now()
+	s := governor.Sample{Elapsed: now.Sub(c.sampled), CPUs: cpus, Collector: time.Duration(c.spent.Swap(0)), Spans: c.spans.Swap(false) || c.config.ExportTimeline}
+	c.sampled = now
+	for i, u := range usage {
+		s.Parts[i] = u
+		c.average(1<<i, u.Time, s)
+	}
+	for _, f := range c.features {
+		if spent := f.Spent(); f.Detail() == 0 {
+			s.Collector += spent
+		} else {
+			s.Parts[f.Detail().Index()].Time = spent
+			c.average(f.Detail(), spent, s)
+		}
+	}
+	c.average(0, s.Collector, s)
+	if cost := c.cost(); cost > warnAbove {
+		c.rateLimited.Warn("Watching costs over 5% of the node's CPU; narrow 'targets', or see `underspan control`", zap.String("cost", fmt.Sprintf("%.1f%%", 100*cost)))
+	}
+	// With the kill switch thrown, a low cost is no reason to restore anything.
+	if c.settings()[control.All] != control.Off {
+		c.governor.Observe(s)
+		c.limited = c.limiter.Observe(s)
+	}
+	shed := c.shed.Load()
+	c.spent.Add(int64(cpubudget.CPUTime(c.apply)))
+	if c.shed.Load() != shed {
+		c.changed = now
+	}
+	if now.Sub(c.changed) < steadyAfter {
+		usage = nil // the governor may have more steps to take
+	}
+	if err := c.meter.Expect(usage, s.Elapsed, c.config.DrainInterval); err != nil {
+		c.rateLimited.Warn("The probes could not be told what load to expect", zap.Error(err))
+	}
+}
+
+func (c *controller) average(part timeline.Detail, spent time.Duration, s governor.Sample) {
+	share := float64(spent) / float64(s.Elapsed) / float64(s.CPUs)
+	c.costs[part] += (share - c.costs[part]) * min(1, float64(s.Elapsed)/float64(meanOver))
+}
+
+func (c *controller) cost() (sum float64) {
+	for _, cost := range c.costs {
+		sum += cost
+	}
+	return sum
+}
+
+// whyNot says why a group must be detached, or is "". shed is set if that is for its cost.
+func (c *controller) whyNot(name string, set map[string]control.Setting) (why string, shed bool) {
+	group := timeline.DetailOf(name)
+	switch {
+	case set[control.All] == control.Off:
+		return "the kill switch is thrown", false
+	case set[name] == control.Off:
+		return "it is switched off", false
+	case c.failures[name] != nil:
+		return c.failures[name].Error(), false
+	case set[name] != control.On && !c.config.group(name).Enabled:
+		return "it is not enabled", false
+	case c.governor.Shed()&group != 0:
+		return "it is shed for the budget", true
+	case c.limited&timeline.Scheduler != 0 || c.limited&group != 0 && set[name] != control.On:
+		return "it is held to its sampling or its rate", true
+	}
+	return "", false
+}
+
+// apply brings the probes in line. The caller holds mu, or is alone.
+func (c *controller) apply() {
+	set := c.settings()
+	for name, at := range c.failed {
+		if time.Since(at) > retryAfter {
+			delete(c.failures, name)
+			delete(c.failed, name)
+		}
+	}
+	var pinned, wanted timeline.Detail
+	for name, to := range set {
+		if to == control.On {
+			pinned |= timeline.DetailOf(name)
+		}
+	}
+	if c.config.ExportTimeline {
+		pinned |= timeline.Untraced // a gateway does not say which processes send spans
+	}
+	c.governor.Pin(pinned)
+	shed := c.governor.Shed() &^ timeline.Groups
+	var leaving []probe.Group
+	for _, g := range probe.Groups {
+		group := timeline.DetailOf(g.Name)
+		why, forCost := c.whyNot(g.Name, set)
+		if forCost {
+			shed |= group
+		}
+		if why == "" {
+			wanted |= group
+		} else if c.attached&group != 0 {
+			leaving = append(leaving, g)
+		}
+	}
+	c.wasShed.Or(uint32(shed))
+	if was := timeline.Detail(c.shed.Swap(uint32(shed))); was != shed {
+		c.logger.Debug("The details that are shed have changed", zap.Strings("shed", shed.Names()))
+		if more := shed &^ was &^ c.limited &^ timeline.Syscalls; more != 0 {
+			c.rateLimited.Info("Shedding detail to keep within 'overhead_budget'", zap.Strings("shed", shed.Names()))
+		}
+	}
+	err := c.probes.Shed(shed&timeline.Untraced != 0, shed&timeline.GoQueues != 0)
+	if set[control.All] == control.Off {
+		err = errors.Join(err, c.probes.Stop())
+	} else if len(leaving) > 0 {
+		err = errors.Join(err, c.probes.Detach(leaving...))
+	}
+	c.attached &= wanted
+	for _, g := range probe.Groups {
+		if group := timeline.DetailOf(g.Name); wanted&^c.attached&group == 0 {
+			continue
+		} else if failed := c.probes.Attach(g); failed != nil {
+			c.failures[g.Name], c.failed[g.Name], err = failed, time.Now(), errors.Join(err, failed)
+		} else {
+			c.attached |= group
+			c.flush() // a chunk lacks a group that was detached for any part of it
+		}
+	}
+	for _, f := range c.features {
+		err = errors.Join(err, f.Adjust(c.attached, shed))
+	}
+	if err != nil {
+		c.rateLimited.Warn("A group of probes could not be switched", zap.Error(err))
+	}
+}
+
+// takeShed names the details that have been shed at any time since the last call.
+func (c *controller) takeShed() []string {
+	return (timeline.Detail(c.wasShed.Swap(c.shed.Load())|c.shed.Load()) &^ timeline.Riders).Names()
+}
+
+// traced notes that a process sends spans. It does not wait for a group to be switched.
+func (c *controller) traced(pid record.PID, started record.Time) {
+	c.closing.RLock()
+	defer c.closing.RUnlock()
+	if !c.closed {
+		_ = c.probes.Traced(pid, started) // a failure only thins its records
+	}
+}
+
+func (c *controller) close() (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.features {
+		err = errors.Join(err, f.Close())
+	}
+	c.closing.Lock()
+	defer c.closing.Unlock()
+	c.closed = true
+	return errors.Join(err, c.probes.Close())
+}
