@@ -6,6 +6,7 @@ web-packages:
 		{ npm --prefix web ci --include=dev --loglevel=error --no-audit --no-fund && cp web/package-lock.json web/node_modules/.installed; }
 
 web-sources: needs-protoc web-packages
+	go generate ./internal/model/cause
 	rm -rf web/src/gen && mkdir web/src/gen
 	protoc -I api --plugin=web/node_modules/.bin/protoc-gen-es --es_out=web/src/gen --es_opt=target=ts api/underspan/v1/*.proto
 

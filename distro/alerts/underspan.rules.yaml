@@ -1,5 +1,6 @@
 # Rules for the metrics of docs/metrics.md. They keep every label, so they work with or
 # without honor_labels.
+# go generate fills in the lists after causal_root_cause!~ from the table of causes.
 groups:
   # A histogram reaches Prometheus as one native series or as _sum and _count, by how it
   # is scraped. These take either.

@@ -5,3 +5,5 @@
 // list of its own. No column has a default: its zero value is invalid, and a test rejects it. So
 // a new cause cannot be added without deciding how it is followed, worded, shown and alerted on.
 package cause
+
+//go:generate go run ./generate ../../..
