@@ -8,7 +8,7 @@ import { currentRoute, go, link, traceLink } from "./route";
 
 type Key = keyof typeof NAMES;
 
-/** choicesFor offers the names on screen that hold a text, and then the text itself as each kind of name. */
+/** choicesFor offers the known names that contain the typed text, and then that text as a filter of each kind. */
 function choicesFor(text: string) {
   const overviews = queries.getQueriesData<GetOverviewResponse>({ queryKey: ["overview"] }).flatMap(([, o]) => o ?? []);
   const tallies = overviews.flatMap((o) => [...o.culprits, ...o.operations, ...o.businessEvents]);

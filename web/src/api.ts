@@ -37,7 +37,7 @@ export const queries = new QueryClient({
       refetchOnWindowFocus: false,
       // The server is on loopback or the intranet, whatever the browser thinks of the internet.
       networkMode: "always",
-      // Its comparison copies messages, and would walk a whole trace.
+      // Structural sharing compares answers by copying their messages, and would walk a whole trace.
       structuralSharing: false,
     },
     mutations: { networkMode: "always" },
@@ -51,7 +51,7 @@ export function signIn(secret: string, user = "") {
   void queries.resetQueries();
 }
 
-/** takeTokenFromAddress signs in with #/?token=…, which a browser never sends, and takes it out of the address. */
+/** takeTokenFromAddress signs in with #/?token=…, a fragment that browsers never send, and removes the token from the address. */
 export function takeTokenFromAddress() {
   const { path, params } = currentRoute();
   if (params.token) {

@@ -25,16 +25,16 @@ export const RANGES = new Map([
 ]);
 
 const TIMES = ["from", "to", "min", "max", "at", "until", "above", "below"];
-const LATEST = 9e12;
+const MAX_TIME_MS = 9e12;
 
 /** badTime names a parameter that should be milliseconds, and is not. */
 export const badTime = (params: Params) =>
-  TIMES.find((key) => params[key] && !(Number(params[key]) >= 0 && Number(params[key]) <= LATEST)) ??
+  TIMES.find((key) => params[key] && !(Number(params[key]) >= 0 && Number(params[key]) <= MAX_TIME_MS)) ??
   (params.last && !RANGES.has(params.last) ? "last" : undefined);
 
 export const numberOf = (text?: string | number) => (text === undefined || text === "" ? undefined : Number(text));
 
-/** shared keeps the parameters that choose spans. */
+/** shared keeps the parameters that filter spans, which carry over from page to page. */
 export const shared = (params: Params): Params =>
   Object.fromEntries(
     [...Object.keys(NAMES), "last", "from", "to", "min", "max"].flatMap((key) => (params[key] ? [[key, params[key]]] : [])),

@@ -13,7 +13,7 @@ import "./styles/pages.css";
 
 takeTokenFromAddress();
 addEventListener("hashchange", takeTokenFromAddress);
-// The store sums while the browser sets up the page.
+// Ask for the overview at once, so that the store works on it while the browser sets up the page.
 const { path, params } = currentRoute();
 if (path === "/" && !badTime(params)) queries.query(overviewQuery(params)).catch(noop); // the page shows a failure
 const root = document.getElementById("root");

@@ -21,9 +21,9 @@ export function Sureness({ change }: { change?: Change }) {
   );
 }
 
-/** Growth draws a change as a bar from zero, with its interval as a line, on a scale from least to most. */
-function Growth({ change, colour, least, most }: { change: Change; colour?: string; least: number; most: number }) {
-  const x = (ms: number) => (100 * (Math.max(least, Math.min(most, ms)) - least)) / (most - least || 1);
+/** Growth draws a change as a bar from zero, with its interval as a line, on a scale from min to max. */
+function Growth({ change, colour, min, max }: { change: Change; colour?: string; min: number; max: number }) {
+  const x = (ms: number) => (100 * (Math.max(min, Math.min(max, ms)) - min)) / (max - min || 1);
   const between = (a: number, b: number) => ({ left: `${Math.min(x(a), x(b))}%`, width: `${Math.abs(x(a) - x(b))}%` });
   return (
     <span className="growth" aria-hidden>
@@ -41,7 +41,7 @@ export function Changes(props: {
   rows: { change: Change; label: ReactNode; colour?: string }[];
 }) {
   const reach = props.rows.map(({ change }) => 1.5 * growthOf(change));
-  const [least, most] = [Math.min(0, ...reach), Math.max(0, ...reach)];
+  const [min, max] = [Math.min(0, ...reach), Math.max(0, ...reach)];
   return (
     <Card title={props.title} hint={props.hint}>
       {props.rows.length === 0 ? (
@@ -71,7 +71,7 @@ export function Changes(props: {
                     <b>{signed(growthOf(change))}</b>
                   </td>
                   <td>
-                    <Growth change={change} colour={colour} least={least} most={most} />
+                    <Growth change={change} colour={colour} min={min} max={max} />
                   </td>
                   <td>
                     <Sureness change={change} />

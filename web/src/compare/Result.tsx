@@ -15,14 +15,14 @@ import { Changes, growthOf, isSure, Sureness } from "./Changes";
 
 export type Sides = readonly [string, string];
 
-/** A part is named in the headline if it is this much of the growth. */
-const WORTH_NAMING = 0.2;
+/** A state, cause or culprit is named in the headline if it has this share of the growth. */
+const MIN_HEADLINE_SHARE = 0.2;
 /** A state under this share of the mean is not listed. */
-const TINY = 0.005;
-/** It is listed among the states, for the time of spans for which the sample has none to stand. */
+const MIN_STATE_SHARE = 0.005;
+/** The pseudo-state for time in spans that have no states, and no sampled span to estimate them from. */
 const UNSAMPLED = "unsampled";
 
-/** Estimates says how far the parts rest on the sample. */
+/** Estimates says how many spans' states are estimated from the sample. */
 function Estimates({ total, sides }: { total: Breakdown; sides: Sides }) {
   const bases = [total.basisBefore, total.basisAfter];
   const words = (b: Basis | undefined, i: number) =>
@@ -42,7 +42,7 @@ function Summary({ total, sides }: { total: Breakdown; sides: Sides }) {
   const growth = growthOf(total.mean);
   const main = (all: Change[]) => {
     const list = all.filter((c) => c.name !== UNSAMPLED && (c.judged || !total.mean?.judged));
-    return [growth < 0 ? list.at(-1) : list[0]].find((c) => growthOf(c) / growth >= WORTH_NAMING);
+    return [growth < 0 ? list.at(-1) : list[0]].find((c) => growthOf(c) / growth >= MIN_HEADLINE_SHARE);
   };
   const [state, cause, culprit] = [main(total.states), main(total.causes), main(total.culprits)];
   const whole = Math.max(total.mean?.beforeMs ?? 0, total.mean?.afterMs ?? 0);
@@ -117,7 +117,7 @@ export function Result({ result, total, sides, params }: { result: CompareSpansR
     }),
   );
   const longest = Math.max(total.mean?.beforeMs ?? 0, total.mean?.afterMs ?? 0);
-  const states = total.states.filter((c) => Math.max(c.beforeMs, c.afterMs) >= TINY * longest);
+  const states = total.states.filter((c) => Math.max(c.beforeMs, c.afterMs) >= MIN_STATE_SHARE * longest);
   const unpaired = result.operations.length - paired.length + result.operationsOmitted;
   const hasStacks = stacks.length > 0 && before?.profiled && after?.profiled;
   return (

@@ -25,12 +25,16 @@ const METHODS = new Map([
 
 export function Health() {
   const health = useQuery({ queryKey: ["health"], queryFn: ({ signal }) => dashboard.getHealth({}, { signal }), refetchInterval: REFRESH });
-  const boards = useQuery({ queryKey: ["probes"], queryFn: ({ signal }) => probes.listProbes({}, { signal }), refetchInterval: REFRESH });
+  const probeList = useQuery({
+    queryKey: ["probes"],
+    queryFn: ({ signal }) => probes.listProbes({}, { signal }),
+    refetchInterval: REFRESH,
+  });
   const mayControl = useSettings().data?.mayControl === true;
   return (
     <Loaded query={health} what="Asking the collector">
       {(counts) => (
-        <Loaded query={boards} what="Asking the collector">
+        <Loaded query={probeList} what="Asking the collector">
           {({ receivers }) =>
             receivers.length === 0 && counts.joins.length === 0 && counts.records === 0n ? (
               <Empty title="This server has no probes, and has joined no spans">

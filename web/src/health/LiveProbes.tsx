@@ -3,7 +3,7 @@ import { scaleLinear } from "@visx/scale";
 import { useState } from "react";
 import { liveProbes, queries } from "../api";
 import { count, duration, msOf, plural } from "../format";
-import { most } from "../lists";
+import { maxOf } from "../lists";
 import type { LiveProbe } from "../gen/underspan/v1/live_pb";
 import { Card, Figure } from "../ui/Card";
 import { useWidth } from "../ui/chart";
@@ -118,7 +118,7 @@ function Histogram({ probe: { buckets } }: { probe: LiveProbe }) {
     const bar = Math.floor(scale(log(bucket.fromNs)));
     bars.set(bar, (bars.get(bar) ?? 0) + Number(bucket.count));
   }
-  const tallest = most(bars.values(), Number);
+  const tallest = maxOf(bars.values(), Number);
   return (
     <div ref={ref} className="chart">
       <svg width={width} height={FLOOR + 16} role="img" aria-label="Histogram of its latency">

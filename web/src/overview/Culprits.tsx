@@ -7,7 +7,7 @@ import { link, traceLink, type Params } from "../route";
 import { Card } from "../ui/Card";
 import { Cause, Meter } from "../ui/Marks";
 import { Empty } from "../ui/States";
-import { LISTED } from "./data";
+import { MAX_LISTED } from "./data";
 
 export function Worst({ tally, of }: { tally: Tally; of: string }) {
   return (
@@ -23,7 +23,7 @@ export function Culprits({ tallies, params }: { tallies: Tally[]; params: Params
   return (
     <Card
       title="Top culprits"
-      hint={`${tallies.length >= LISTED ? `the worst ${LISTED}, ` : ""}by the time lost to them`}
+      hint={`${tallies.length >= MAX_LISTED ? `the worst ${MAX_LISTED}, ` : ""}by the time lost to them`}
       className="culprits"
     >
       {tallies.length === 0 && <Empty title="Nobody">No span lost time here.</Empty>}

@@ -20,7 +20,7 @@ function onVisibility(changed: () => void) {
   return () => document.removeEventListener("visibilitychange", changed);
 }
 
-/** useWatch follows the verdicts that some parameters choose. A hidden tab lets go, as a browser has few connections to a server. */
+/** useWatch streams the verdicts that match key, the JSON of a filter. A hidden tab closes its stream, as a browser allows few connections to a server. */
 function useWatch(key: string, wanted: boolean) {
   const visible = useSyncExternalStore(onVisibility, () => !document.hidden);
   const [state, setState] = useState({ key, open: false, spans: [] as Span[], missed: 0n });
@@ -36,7 +36,7 @@ function useWatch(key: string, wanted: boolean) {
           now = { key, open: true, spans: [...now.spans, ...spans].slice(-SHOWN), missed: now.missed + missed };
         }
       } catch {
-        // It shows as not live, and the store is still asked.
+        // The feed shows as not live, and goes on polling the store.
       }
       now = { ...now, open: false };
       if (!abort.signal.aborted) again = setTimeout(() => void watch(), REFRESH);
@@ -52,7 +52,7 @@ function useWatch(key: string, wanted: boolean) {
   return state.key === key ? state : { open: false, spans: [], missed: 0n };
 }
 
-/** recentOf is from when there are enough spans to show, so that the store need not search the whole window. */
+/** recentOf is the latest start time that leaves enough spans to show, so that the store need not search the whole window. */
 function recentOf({ columns, start, step, from }: Grid) {
   let spans = 0;
   return Math.max(0, from - 1, start + step * columns.findLastIndex((column) => (spans += column.spans) >= SHOWN));

@@ -6,10 +6,10 @@ import type { Tally } from "../gen/underspan/v1/dashboard_pb";
 import { traceLink } from "../route";
 import { Figure } from "../ui/Card";
 import { Chain } from "../ui/Marks";
-import { LISTED, type Grid } from "./data";
+import { MAX_LISTED, type Grid } from "./data";
 
-/** A list that is full may have left some out. */
-const total = (list: Tally[], key: "slowed" | "missed") => count(sum(list, (t) => Number(t[key]))) + (list.length >= LISTED ? "+" : "");
+/** total sums a list, and adds "+" if the API may have cut the list short. */
+const total = (list: Tally[], key: "slowed" | "missed") => count(sum(list, (t) => Number(t[key]))) + (list.length >= MAX_LISTED ? "+" : "");
 
 export function Headline({ grid: { overview, whole } }: { grid: Grid }) {
   const top = overview.culprits[0];

@@ -2,7 +2,7 @@ import { useMemo, useState, type KeyboardEvent, type PointerEvent } from "react"
 import { causeColour } from "../causes";
 import { NO_BOX, type Box } from "../filter";
 import { duration, moment } from "../format";
-import { most } from "../lists";
+import { maxOf } from "../lists";
 import { change } from "../route";
 import { clamp, pointOf, useTip, useWidth } from "../ui/chart";
 import { ranked, type Grid } from "./data";
@@ -17,7 +17,7 @@ interface Place {
   row: number;
 }
 
-/** Heatmap puts the box that is dragged over it into the address. With onlyTime, a box has every duration. */
+/** Heatmap puts the box that is dragged over it into the address. With onlyTime, a box selects a time and all durations. */
 export function Heatmap({ grid, box, height = 176, onlyTime }: { grid: Grid; box?: Box; height?: number; onlyTime?: boolean }) {
   const [ref, width] = useWidth();
   const [tip, showTip] = useTip();
@@ -31,7 +31,7 @@ export function Heatmap({ grid, box, height = 176, onlyTime }: { grid: Grid; box
 
   // Cells of one colour and shade are one path, as thousands of elements are slow to style.
   const cells = useMemo(() => {
-    const fullest = most(columns, (c) => most(c.cells.values(), (cell) => cell.spans));
+    const fullest = maxOf(columns, (c) => maxOf(c.cells.values(), (cell) => cell.spans));
     const [across, down] = [Math.max(1, column - 1), Math.max(1, rowHeight - 1)];
     const paths = new Map<string, { fill: string; opacity: number; d: string }>();
     for (const [i, c] of columns.entries()) {

@@ -2,7 +2,7 @@ import { AxisLeft } from "@visx/axis";
 import { scaleLinear } from "@visx/scale";
 import { causeColour } from "../causes";
 import { duration, moment } from "../format";
-import { most, sum } from "../lists";
+import { maxOf, sum } from "../lists";
 import { change } from "../route";
 import { AXIS, useTip, useWidth } from "../ui/chart";
 import { ranked, type Grid } from "./data";
@@ -14,7 +14,7 @@ export function LostChart({ grid }: { grid: Grid }) {
   const [ref, width] = useWidth();
   const [tip, showTip] = useTip();
   const { plot, column } = frameOf(grid, width);
-  const tallest = most(grid.columns, (c) => sum(c.lost.values(), Number)) || 1;
+  const tallest = maxOf(grid.columns, (c) => sum(c.lost.values(), Number)) || 1;
   // Ticks must be round in the unit that they are shown in.
   const unit = [3_600_000, 60_000].find((ms) => tallest >= 4 * ms) ?? 1;
   const y = scaleLinear({ domain: [0, tallest], range: [HEIGHT - BOTTOM, 8] });

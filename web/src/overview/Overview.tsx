@@ -14,7 +14,7 @@ import { Headline } from "./Headline";
 import { Heatmap } from "./Heatmap";
 import { LostChart } from "./LostChart";
 import { NoSpans } from "./NoSpans";
-import { Sufferers } from "./Sufferers";
+import { TallyTable } from "./TallyTable";
 
 export function Overview({ params }: { params: Params }) {
   const query = useOverview(params, true);
@@ -72,8 +72,8 @@ function Panels({ grid, params }: { grid: Grid; params: Params }) {
         <Culprits tallies={overview.culprits} params={params} />
       </div>
       <div className="halves">
-        <Sufferers tallies={overview.operations} params={params} />
-        <Sufferers tallies={overview.businessEvents} params={params} events />
+        <TallyTable tallies={overview.operations} params={params} />
+        <TallyTable tallies={overview.businessEvents} params={params} events />
       </div>
       <Feed grid={grid} params={params} />
     </>

@@ -7,8 +7,8 @@ import type { GetOverviewResponse } from "../gen/underspan/v1/dashboard_pb";
 import type { Params } from "../route";
 
 export const REFRESH = 5000;
-/** The most that the API puts in a list. */
-export const LISTED = 50;
+/** The API cuts each list to this length. */
+export const MAX_LISTED = 50;
 
 export function overviewQuery(params: Params) {
   const chosen = shared(params);
@@ -28,7 +28,7 @@ export function useOverview(params: Params, refresh: boolean) {
   });
 }
 
-/** Spot is the spans of a column, or of one of its cells. */
+/** Spot sums the spans of a heat map's column or cell, and their lost time by cause. */
 export interface Spot {
   spans: number;
   lost: Map<string, number>;

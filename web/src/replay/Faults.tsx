@@ -12,7 +12,7 @@ const KINDS = {
   fail: { label: "Fail", key: "errno", word: "with", example: "ECONNREFUSED" },
 };
 
-/** lineOf is a fault as a scenario file has it. */
+/** lineOf writes a fault as a line of a scenario file. */
 export const lineOf = ({ kind, match, value }: Fault) => `${kind} ${match.trim()},${KINDS[kind].key}=${value.trim()}`;
 
 export function Faults({ faults, peers, onChange }: { faults: Fault[]; peers: string[]; onChange: (faults: Fault[]) => void }) {

@@ -2,7 +2,7 @@ import type { Duration } from "@bufbuild/protobuf/wkt";
 import { useMutation } from "@tanstack/react-query";
 import { replays } from "../api";
 import { duration, msOfDuration, plural } from "../format";
-import { most } from "../lists";
+import { maxOf } from "../lists";
 import type { Replay } from "../gen/underspan/v1/replay_pb";
 import { Card } from "../ui/Card";
 import { Meter } from "../ui/Marks";
@@ -27,7 +27,7 @@ function Reply({ line, latency, longest }: { line: string; latency?: Duration; l
 export function Outcome({ id, replay, output }: { id: string; replay?: Replay; output: string }) {
   const cancel = useMutation({ mutationFn: () => replays.cancelReplay({ id }) });
   const requests = replay?.requests ?? [];
-  const longest = most(requests, (r) => Math.max(msOr0(r.latencyBefore), msOr0(r.latencyAfter)));
+  const longest = maxOf(requests, (r) => Math.max(msOr0(r.latencyBefore), msOr0(r.latencyAfter)));
   const served = requests.filter((r) => r.served);
   const changed = served.filter((r) => r.replyBefore !== r.replyAfter).length;
   const stop = (

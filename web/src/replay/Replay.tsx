@@ -40,7 +40,7 @@ export function Replay({ params }: { params: Params }) {
               </div>
             </Card>
             {chosen ? (
-              <Bench key={chosen.id} recording={chosen} run={params.run} />
+              <RecordingPanel key={chosen.id} recording={chosen} run={params.run} />
             ) : (
               <Empty title={all.length > 0 ? "The store does not have that recording" : "Nothing has been recorded"}>
                 Set <code>recorder</code> on the <code>ebpf</code> receiver, with a logs pipeline from it to <code>kernel_store</code>, to
@@ -70,7 +70,7 @@ function Save() {
   );
 }
 
-function Bench({ recording, run }: { recording: Recording; run?: string }) {
+function RecordingPanel({ recording, run }: { recording: Recording; run?: string }) {
   const enabled = useSettings().data?.replays === true;
   const known = useQuery({
     queryKey: ["replays"],

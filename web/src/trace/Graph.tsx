@@ -2,7 +2,7 @@ import { graphlib, layout } from "@dagrejs/dagre";
 import { useMemo } from "react";
 import { causeColour } from "../causes";
 import { plural } from "../format";
-import { most } from "../lists";
+import { maxOf } from "../lists";
 import { change } from "../route";
 import { Card } from "../ui/Card";
 import { clamp, useWidth } from "../ui/chart";
@@ -16,24 +16,24 @@ const GAP = 62;
 function place(links: Link[], room: number) {
   const rank = new Map<string | undefined, number>();
   for (const link of links) rank.set(link.id, (rank.get(link.parent) ?? 0) + 1);
-  const width = Math.floor(clamp((room - 4 + GAP) / most(rank.values(), Number) - GAP, 132, 220));
+  const width = Math.floor(clamp((room - 4 + GAP) / maxOf(rank.values(), Number) - GAP, 132, 220));
   const graph = new graphlib.Graph().setGraph({ rankdir: "LR", align: "UL", ranksep: GAP, nodesep: 12, marginx: 2, marginy: 2 });
   for (const link of links) {
     graph.setNode(link.id, { width, height: HEIGHT });
     if (link.parent) graph.setEdge(link.parent, link.id, { weight: link.critical ? 100 : 1 });
   }
-  // A tree has no crossings as it is, and so keeps the way to the root cause at the top.
+  // A tree's edges never cross, so reordering is off, which keeps the path to the root cause at the top.
   layout(graph as Parameters<typeof layout>[0], { disableOptimalOrderHeuristic: true });
   const at = (id: string) => graph.node(id) as { x: number; y: number };
   const nodes = links.map((link) => ({ link, ...at(link.id), from: link.parent ? at(link.parent) : undefined }));
-  return { nodes, width, right: most(nodes, (n) => n.x) + width / 2 + 2, bottom: most(nodes, (n) => n.y) + HEIGHT / 2 + 2 };
+  return { nodes, width, right: maxOf(nodes, (n) => n.x) + width / 2 + 2, bottom: maxOf(nodes, (n) => n.y) + HEIGHT / 2 + 2 };
 }
 
 export function Graph({ links, omitted, partial, focus }: ReturnType<typeof linksOf> & { focus: Row }) {
   const [ref, room] = useWidth();
 
   const { nodes, width, right, bottom } = useMemo(() => place(links, room), [links, room]);
-  const heaviest = most(links, (link) => link.ms ?? 0);
+  const heaviest = maxOf(links, (link) => link.ms ?? 0);
   return (
     <Card
       title="Causal graph"

@@ -4,7 +4,7 @@ import { ZoomIn, ZoomOut } from "lucide-react";
 import { useEffect, useMemo, useRef, useState, type KeyboardEvent, type PointerEvent } from "react";
 import { causeColour } from "../causes";
 import { bytes, duration, plural } from "../format";
-import { groupBy, most, sum } from "../lists";
+import { groupBy, maxOf, sum } from "../lists";
 import type { Event } from "../gen/underspan/v1/underspan_pb";
 import { AXIS, clamp, fit, pointOf, useTip, useWidth } from "../ui/chart";
 import { Cause, Dot } from "../ui/Marks";
@@ -14,10 +14,10 @@ import type { Row, Tree } from "./tree";
 
 const LEFT = 210;
 const LANE = 32;
-const MOST_LANES = 300;
-const MOST_ARROWS = 200;
-/** The least that the view shows, in milliseconds. */
-const CLOSEST = 0.002;
+const MAX_LANES = 300;
+const MAX_ARROWS = 200;
+/** The width of the view at full zoom, in milliseconds. */
+const MIN_VIEW_MS = 0.002;
 
 type View = [from: number, to: number];
 
@@ -25,9 +25,9 @@ const colourOf = ({ kind, cause }: Event) => causeColour(kind === "block" ? "dis
 const labelOf = (e: Event) =>
   e.kind === "block" ? "block request" : [e.cause, e.syscall, e.kind === "connection" && e.detail, e.resource].filter(Boolean).join("  ");
 
-/** moved zooms a view about a share of its width, and shifts it by another. */
+/** moved zooms a view by factor around the point about, and pans it by shift. Both are shares of the view's width. */
 function moved([from, to]: View, length: number, factor: number, about = 0.5, shift = 0): View {
-  const width = clamp((to - from) * factor, CLOSEST, length);
+  const width = clamp((to - from) * factor, MIN_VIEW_MS, length);
   const start = clamp(from + (to - from) * (about + shift) - width * about, 0, length - width);
   return [start, start + width];
 }
@@ -39,12 +39,12 @@ export function Timeline({ tree, events, focus }: { tree: Tree; events: Event[];
   const [view, setView] = useState<View>([0, length]);
   const [drag, setDrag] = useState<View>();
   const all = useMemo(() => lanesOf(events, tree.origin), [events, tree]);
-  const lanes = useMemo(() => all.lanes.slice(0, MOST_LANES), [all]);
+  const lanes = useMemo(() => all.lanes.slice(0, MAX_LANES), [all]);
   const plot = Math.max(1, width - LEFT - 16);
   const x = useMemo(() => scaleLinear({ domain: view, range: [LEFT, LEFT + plot], clamp: true }), [view, plot]);
   const height = lanes.length * LANE;
 
-  // React's own listener is passive, and could not keep the browser from zooming the page.
+  // React's own wheel listener is passive, and could not keep the browser from zooming the page.
   const svg = useRef<SVGSVGElement>(null);
   useEffect(() => {
     const element = svg.current;
@@ -88,7 +88,7 @@ export function Timeline({ tree, events, focus }: { tree: Tree; events: Event[];
     () => [...new Set(lanes.flatMap((lane) => lane.slices.map((s) => s.event.cause)))].filter(Boolean).sort(),
     [lanes],
   );
-  const omitted = useMemo(() => sum(groupBy(events, (e) => e.spanId).values(), (own) => most(own, (e) => e.omitted)), [events]);
+  const omitted = useMemo(() => sum(groupBy(events, (e) => e.spanId).values(), (own) => maxOf(own, (e) => e.omitted)), [events]);
   const zoomed = view[0] > 0;
   const ticks = scaleLinear({ domain: [0, view[1] - view[0]], range: [LEFT, LEFT + plot] });
   return (
@@ -139,7 +139,7 @@ export function Timeline({ tree, events, focus }: { tree: Tree; events: Event[];
           {drawn}
           {wakes
             .sort((a, b) => b.waited - a.waited)
-            .slice(0, MOST_ARROWS)
+            .slice(0, MAX_ARROWS)
             .map(({ from, to, at }, i) => {
               const [y0, y1] = [(from + 0.5) * LANE, (to + 0.5) * LANE];
               return (
@@ -162,14 +162,14 @@ export function Timeline({ tree, events, focus }: { tree: Tree; events: Event[];
           </span>
         ))}
         <span className="muted">
-          An arrow is a wake-up{wakes.length > MOST_ARROWS && `, for the longest ${MOST_ARROWS} waits in view`}. Drag or Ctrl-scroll to
-          zoom; W, A, S and D work too.
+          An arrow is a wake-up{wakes.length > MAX_ARROWS && `, for the longest ${MAX_ARROWS} waits in view`}. Drag or Ctrl-scroll to zoom;
+          W, A, S and D work too.
         </span>
       </div>
       {omitted > 0 && <Notice>The collector left out {plural(omitted, "short event")}, so a lane may have gaps.</Notice>}
-      {all.lanes.length > MOST_LANES && (
+      {all.lanes.length > MAX_LANES && (
         <Notice>
-          Only {MOST_LANES} of the {all.lanes.length} threads are shown.
+          Only {MAX_LANES} of the {all.lanes.length} threads are shown.
         </Notice>
       )}
       {tip}

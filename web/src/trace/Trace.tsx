@@ -3,8 +3,9 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Download, ExternalLink } from "lucide-react";
 import { useMemo } from "react";
 import { codeOf, dashboard, evidence, recordings, useSettings } from "../api";
+import type { CauseName } from "../causes";
 import { duration, moment, msOf, zone } from "../format";
-import { groupBy, most, sum } from "../lists";
+import { groupBy, maxOf, sum } from "../lists";
 import type { Event, GetGraphResponse, Span } from "../gen/underspan/v1/underspan_pb";
 import { link } from "../route";
 import { Card } from "../ui/Card";
@@ -18,14 +19,14 @@ import { treeOf, type Row } from "./tree";
 import { Verdict } from "./Verdict";
 import { Waterfall } from "./Waterfall";
 
-const AGAIN = 3000;
-/** For this long after a trace's last stored span, more of it may be on its way. */
-const FRESH = 30_000;
+const REFRESH = 3000;
+/** For this many milliseconds after a trace's last stored span ends, more spans may arrive. */
+const FRESH_MS = 30_000;
 const NONE: Event[] = [];
 
-const isFresh = (spans: Span[]) => Math.abs(Date.now() - most(spans, (s) => msOf(s.startTimeUnixNano + s.durationNano))) < FRESH;
+const isFresh = (spans: Span[]) => Math.abs(Date.now() - maxOf(spans, (s) => msOf(s.startTimeUnixNano + s.durationNano))) < FRESH_MS;
 
-/** unlessGrown keeps an answer, and so what is folded or zoomed in it, while a new one has no more rows. */
+/** unlessGrown keeps the old answer unless the new one has more rows, so that a refresh does not reset folds and zoom. */
 const unlessGrown = (was: unknown, now: unknown) => {
   const rows = (answer: unknown) => sum(Object.values(answer ?? {}), (field) => (Array.isArray(field) ? field.length : 0));
   return was && rows(was) === rows(now) ? was : now;
@@ -36,9 +37,9 @@ export function Trace({ id, chosen }: { id: string; chosen?: string }) {
     queryKey: ["graph", id],
     queryFn: ({ signal }) => evidence.getGraph({ traceId: id }, { signal }),
     refetchInterval: ({ state }) =>
-      (state.data ? isFresh(state.data.spans) : !state.error || codeOf(state.error) === Code.NotFound) && AGAIN,
+      (state.data ? isFresh(state.data.spans) : !state.error || codeOf(state.error) === Code.NotFound) && REFRESH,
     structuralSharing: unlessGrown,
-    staleTime: AGAIN,
+    staleTime: REFRESH,
   });
   const unknown = graph.data
     ? graph.data.spans.length === 0
@@ -67,7 +68,7 @@ function Evidence({ id, graph, chosen }: { id: string; graph: GetGraphResponse; 
   const explained = useQuery({
     queryKey: ["explanation", id, picked?.span.spanId, graph.spans.length],
     queryFn: ({ signal }) => evidence.explainTrace({ traceId: id, spanId: picked?.span.spanId, omitSpans: true }, { signal }),
-    enabled: !picked || picked.span.verdict?.chain.includes("net.peer") === true,
+    enabled: !picked || picked.span.verdict?.chain.includes("net.peer" satisfies CauseName) === true,
   });
   const timeline = useQuery({
     queryKey: ["timeline", id],
@@ -76,7 +77,7 @@ function Evidence({ id, graph, chosen }: { id: string; graph: GetGraphResponse; 
         if (codeOf(error) === Code.NotFound) return { events: NONE, truncated: false };
         throw error;
       }),
-    refetchInterval: () => isFresh(graph.spans) && AGAIN,
+    refetchInterval: () => isFresh(graph.spans) && REFRESH,
     structuralSharing: unlessGrown,
   });
   const events = timeline.data?.events ?? NONE;

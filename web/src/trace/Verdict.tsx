@@ -8,7 +8,7 @@ import { Chain } from "../ui/Marks";
 import { Notice } from "../ui/States";
 import { textOf, type Tree } from "./tree";
 
-/** Verdict gives a span's own verdict until the chain across nodes has come. */
+/** Verdict shows the chain across nodes, or the span's own verdict until that chain has loaded. */
 export function Verdict({ span, explanation, tree, rootPid }: { span: Span; explanation?: Explanation; tree: Tree; rootPid?: number }) {
   const verdict = explanation?.verdict ?? span.verdict;
   const why = textOf(span, "causal.unexplained");
@@ -107,7 +107,7 @@ export function Verdict({ span, explanation, tree, rootPid }: { span: Span; expl
   );
 }
 
-/** Runbook fills in the process that suffered the root cause, which may be far down the chain. */
+/** Runbook shows a cause's entry, with $PID replaced by the process that suffered the root cause, which may be far down the chain. */
 function Runbook({ cause, pid }: { cause: string; pid?: number }) {
   const entry = useSettings().data?.runbook.find((e) => e.cause === cause);
   const prose = (text: string) =>

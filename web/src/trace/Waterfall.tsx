@@ -12,7 +12,7 @@ import { backgroundOf } from "./bar";
 import { statesOf, type Row, type Tree } from "./tree";
 
 const HEIGHT = 30;
-const MOST_INDENT = 12;
+const MAX_INDENT = 12;
 
 const select = (row: Row) => change({ span: row.span.spanId }, true);
 
@@ -119,7 +119,7 @@ const Line = memo(function Line(props: {
     >
       <span
         className="label"
-        style={{ paddingLeft: 14 * Math.min(row.depth, MOST_INDENT) }}
+        style={{ paddingLeft: 14 * Math.min(row.depth, MAX_INDENT) }}
         title={`${row.span.name} in ${row.span.service}`}
       >
         <span className="fold" onClick={() => props.flip(row)}>

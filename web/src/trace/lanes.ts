@@ -1,4 +1,4 @@
-import { stateOf } from "../causes";
+import { stateOf, type StateName } from "../causes";
 import { msOf } from "../format";
 import type { Event, Task } from "../gen/underspan/v1/underspan_pb";
 
@@ -16,8 +16,8 @@ export interface Lane {
   slices: Slice[];
 }
 
-/** The waits that another task ends. For the rest, the culprit took something away. */
-const WOKEN = new Set(["lock", "network", "pipe", "child"]);
+/** The states in which the culprit wakes the waiter. In the others it only competes for a CPU, a disk or memory. */
+const WOKEN = new Set<StateName>(["lock", "network", "pipe", "child"]);
 
 const keyOf = (host: string, task?: Task) => `${host} ${task?.pid ?? 0} ${task?.tid ?? 0}`;
 
@@ -31,7 +31,7 @@ export function lanesOf(events: Event[], origin: bigint) {
     const lane = found.get(key) ?? { first: event, slices: new Map<string, Slice>() };
     found.set(key, lane);
     if (event.depth < lane.first.depth) lane.first = event;
-    // Each span around an event has a copy of it, and a run has one for each of its causes.
+    // An event is stored once for each span that it lies in, and a run once for each of its causes.
     const same = `${event.kind} ${String(event.startTimeUnixNano)} ${String(event.durationNano)}`;
     const start = msOf(event.startTimeUnixNano - origin);
     if (event.weightMs > (lane.slices.get(same)?.event.weightMs ?? -1))

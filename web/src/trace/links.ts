@@ -28,21 +28,21 @@ interface Wait {
   above: Wait[];
 }
 
-const MOST_WAITS = 12;
-const LEAST_SHARE = 0.02;
-/** A longer line of spans loses its middle. */
-const MOST_SPANS = 5;
+const MAX_WAITS = 12;
+const MIN_SHARE = 0.02;
+/** Of a longer line of nested spans, the middle is left out. */
+const MAX_SPANS = 5;
 
 const pidOf = (task?: Task) => (task?.pid ? `pid ${task.pid}` : "");
 
-/** waitsOf lists those below a span, the weightiest first. */
+/** waitsOf lists the waits below a span, the longest first. */
 function waitsOf(edges: Edge[], focus: Row) {
   const below = groupBy(edges, (edge) => edge.parentId);
   const waits = new Map<string, Wait>();
   const rows = new Set([focus]);
   const visit = (parentId: string, row: Row, above: Wait[]) => {
     const children = below.get(parentId) ?? [];
-    below.delete(parentId); // forged ids may make a ring
+    below.delete(parentId); // forged ids may make a cycle
     for (const edge of children) {
       const id = `${above.at(-1)?.id ?? row.span.spanId} ${edge.name} ${pidOf(edge.task)}`;
       const wait = waits.get(id) ?? { id, edge, ms: 0, count: 0, row, above };
@@ -57,17 +57,17 @@ function waitsOf(edges: Edge[], focus: Row) {
   return [...waits.values()].sort((a, b) => b.ms - a.ms);
 }
 
-/** linksOf gives the way from the business event, through a span, to the weightiest waits below it. */
+/** linksOf gives the path from the business event, through a span, to the longest waits below it. */
 export function linksOf(edges: Edge[], focus: Row, verdict?: Verdict) {
   const waits = waitsOf(edges, focus);
-  // The waits of a chain across nodes lie below the last node's span, so they are only its end.
+  // The waits of a chain across nodes lie below the last node's span, so they match only the end of the chain.
   const endsChain = ({ edge, above }: Wait) => {
     const causes = [...above.map((wait) => wait.edge.cause), edge.cause];
     return verdict?.chain.slice(-causes.length).join() === causes.join();
   };
   const rooted = waits.filter(endsChain);
   const root = rooted.find((wait) => wait.above.length + 1 === verdict?.chain.length) ?? rooted[0];
-  const shown = waits.filter((wait) => wait.ms >= LEAST_SHARE * focus.ms).slice(0, MOST_WAITS);
+  const shown = waits.filter((wait) => wait.ms >= MIN_SHARE * focus.ms).slice(0, MAX_WAITS);
 
   const links = new Map<string, Link>();
   for (const last of root ? [root, ...shown] : shown) {
@@ -84,7 +84,7 @@ export function linksOf(edges: Edge[], focus: Row, verdict?: Verdict) {
     }
     let skipped = 0;
     for (const [i, row] of line.entries()) {
-      if (line.length > MOST_SPANS && i > 0 && i < line.length - 2 && row !== focus) {
+      if (line.length > MAX_SPANS && i > 0 && i < line.length - 2 && row !== focus) {
         skipped++;
         continue;
       }
@@ -98,7 +98,7 @@ export function linksOf(edges: Edge[], focus: Row, verdict?: Verdict) {
       const kind = (wait === root ? "Root cause" : "Kernel") + (wait.count > 1 ? `, ${wait.count} times` : "");
       add({ id: wait.id, kind, title: name, note: [task?.name, pidOf(task)].filter(Boolean).join(", "), ms: wait.ms, cause, evidence });
     }
-    // A culprit that only took something away has no wait of its own.
+    // A culprit that only competed for a resource has no wait of its own.
     const culprit = verdict?.culprit;
     if (last === root && culprit && culprit.pid !== root.edge.task?.pid) {
       add({ id: "culprit", kind: "Culprit", title: culprit.name || "A task", note: pidOf(culprit) });

@@ -1,6 +1,6 @@
 import { STATES } from "../causes";
 import { msOf } from "../format";
-import { groupBy, most } from "../lists";
+import { groupBy, maxOf } from "../lists";
 import type { Span } from "../gen/underspan/v1/underspan_pb";
 
 /** Row is a span in its trace. Times are milliseconds from the trace's start. */
@@ -13,7 +13,7 @@ export interface Row {
   children: Row[];
 }
 
-/** treeOf lists each span once, after its parent. One whose parent is missing, or below it, is a root. */
+/** treeOf lists each span once, after its parent. A span whose parent is missing, or is its own descendant, is a root. */
 export function treeOf(spans: Span[]) {
   const origin = spans[0]?.startTimeUnixNano ?? 0n;
   const all = spans.map((span): Row => ({
@@ -35,7 +35,7 @@ export function treeOf(spans: Span[]) {
       for (const child of row.children.toReversed()) stack.push(Object.assign(child, { parent: row, depth: row.depth + 1 }));
     }
   }
-  return { origin, rows: [...rows], byId, length: most(all, (row) => row.start + row.ms) || 1 };
+  return { origin, rows: [...rows], byId, length: maxOf(all, (row) => row.start + row.ms) || 1 };
 }
 
 export type Tree = ReturnType<typeof treeOf>;

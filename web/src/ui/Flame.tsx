@@ -1,14 +1,14 @@
 import { hierarchy, partition, type HierarchyRectangularNode } from "d3-hierarchy";
 import { useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
 import { plural } from "../format";
-import { most } from "../lists";
+import { maxOf } from "../lists";
 import { fit, useTip, useWidth } from "./chart";
 import { merge, type Frame, type Stack } from "./stacks";
 
 const ROW = 20;
 const TRUNK = 0.98;
-/** Of the frames above the one in focus, only the root and so many others are drawn. */
-const ABOVE = 2;
+/** Of the frames above the one in focus, only the root and this many others are drawn. */
+const MAX_ANCESTORS = 2;
 const KERNEL = "_[k]";
 
 type Placed = HierarchyRectangularNode<Frame>;
@@ -34,7 +34,7 @@ export function Flame({ stacks, colour, describe }: { stacks: Stack[]; colour: (
 
   const picture = useMemo(() => {
     const x = (at: number) => (Math.max(0, Math.min(1, (at - focus.x0) / (focus.x1 - focus.x0))) || 0) * width;
-    const folded = Math.max(0, focus.depth - 1 - ABOVE);
+    const folded = Math.max(0, focus.depth - 1 - MAX_ANCESTORS);
     const rowOf = (node: Placed) => Math.max(0, node.depth - folded);
     const above = focus.ancestors().filter((node) => node !== focus && (node === root || node.depth > folded));
     const shown = [...above, ...focus.descendants()].filter((node) => x(node.x1) - x(node.x0) >= 1);
@@ -61,7 +61,7 @@ export function Flame({ stacks, colour, describe }: { stacks: Stack[]; colour: (
         </g>
       );
     });
-    return { frames, height: (most(shown, rowOf) + 1) * ROW };
+    return { frames, height: (maxOf(shown, rowOf) + 1) * ROW };
   }, [root, focus, width, colour, describe, showTip]);
 
   const walk = (event: KeyboardEvent) => {

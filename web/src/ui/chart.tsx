@@ -20,9 +20,9 @@ export function pointOf(event: PointerEvent) {
   return { x: event.clientX - box.left, y: event.clientY - box.top };
 }
 
-export const clamp = (value: number, least: number, most: number) => Math.max(least, Math.min(most, value));
+export const clamp = (value: number, min: number, max: number) => Math.max(min, Math.min(max, value));
 
-/** useTip gives a tooltip to draw, and a function that shows something in it, or with no content hides it. */
+/** useTip gives a tooltip to draw, and a function that shows content in it, or hides it if given none. */
 export function useTip() {
   const [tip, setTip] = useState<{ x: number; y: number; content: ReactNode }>();
   const show = useCallback((event?: PointerEvent, content?: ReactNode) => {

@@ -1,4 +1,4 @@
-/** Stack is the time under exactly these frames. One that is compared has a time before too. */
+/** Stack is the time under exactly these frames. In a comparison, before is its time on the first side. */
 export interface Stack {
   frames: string[];
   ms: number;

@@ -6,14 +6,14 @@ import { Card } from "../ui/Card";
 import { Cause } from "../ui/Marks";
 import { Empty } from "../ui/States";
 import { Worst } from "./Culprits";
-import { LISTED } from "./data";
+import { MAX_LISTED } from "./data";
 
-/** Sufferers lists operations, or business events. */
-export function Sufferers({ tallies, params, events }: { tallies: Tally[]; params: Params; events?: boolean }) {
+/** TallyTable lists the time that each operation lost, or with events, each business event. */
+export function TallyTable({ tallies, params, events }: { tallies: Tally[]; params: Params; events?: boolean }) {
   return (
     <Card
       title={events ? "Business events that suffer" : "Operations that suffer"}
-      hint={tallies.length >= LISTED && `the worst ${LISTED}`}
+      hint={tallies.length >= MAX_LISTED && `the worst ${MAX_LISTED}`}
     >
       {tallies.length === 0 ? (
         <Empty title="No business events">
@@ -21,7 +21,7 @@ export function Sufferers({ tallies, params, events }: { tallies: Tally[]; param
         </Empty>
       ) : (
         <div className="scroll short">
-          <table className="sufferers">
+          <table className="tallies">
             <thead>
               <tr>
                 <th>{events ? "Event" : "Operation"}</th>
