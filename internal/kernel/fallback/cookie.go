@@ -9,12 +9,14 @@ import (
 	"github.com/cilium/ebpf/asm"
 )
 
-// Cookies stands in for the number that a uprobe passes to its program, which kernels before
-// 5.15 lack. Each number gets a copy of the program. On later kernels it is nil.
+// Cookies emulates the attach cookie, the number that a uprobe passes to its program, on kernels
+// before 5.15. Each cookie gets a copy of the program with that number compiled in. On later
+// kernels a *Cookies is nil.
 type Cookies struct{ spec ebpf.CollectionSpec }
 
-// TakeCookies makes a spec loadable, and must come before that. The programs that it leaves
-// there get a random cookie, so that the verifier has walked them for every one.
+// TakeCookies makes a spec loadable without attach cookies. Call it before loading. The programs
+// left in the spec get a random number as their cookie, so that the verifier checks them for every
+// value.
 func TakeCookies(spec *ebpf.CollectionSpec) *Cookies {
 	if !lacks(ebpf.Kprobe, asm.FnGetAttachCookie) {
 		return nil
@@ -27,8 +29,8 @@ func TakeCookies(spec *ebpf.CollectionSpec) *Cookies {
 	return c
 }
 
-// For returns the program to attach, and with what in place of a cookie below 2^31. A copy
-// joins the loaded collection, and is closed with it.
+// For returns the program to attach for a cookie below 2^31, and the cookie to attach it with. Any
+// copy of the program is added to the loaded collection, and is closed with it.
 func (c *Cookies) For(loaded *ebpf.Collection, name string, cookie uint64) (*ebpf.Program, uint64, error) {
 	if c == nil {
 		return loaded.Programs[name], cookie, nil

@@ -1,8 +1,8 @@
-// Package fallback fits an object of bpf/ to a kernel that lacks part of what it uses.
+// Package fallback fits a BPF object of bpf/ to a kernel that lacks part of what it uses.
 //
-// There are two means, and a kernel that lacks nothing meets neither. Where helpers are
-// missing, it gets a second build of the object, made with -DFALLBACK (bpf/tasks.h). Where a
-// tracepoint is, other hooks stand in for it. The files named *.o are built by `make generate`.
+// If helpers are missing, the kernel gets a second build of the object, made with -DFALLBACK
+// (bpf/tasks.h). If a tracepoint is missing, other hooks stand in for it. A kernel that lacks
+// nothing gets the usual object unchanged. The files named *.o are built by `make generate`.
 package fallback
 
 import (
@@ -21,18 +21,18 @@ import (
 	"github.com/cilium/ebpf/link"
 )
 
-// Object is one that suits this kernel.
+// Object is a BPF object that suits this kernel.
 type Object struct {
 	*ebpf.CollectionSpec
-	// Second is set if it is the second build.
+	// Second is set if the object is the second build, made with -DFALLBACK.
 	Second bool
 
 	notes  map[string]string // by a program's usual name
 	fentry *bool             // nil until it is tried
 }
 
-// Fit returns the object that a package of that name holds, given the loader of its usual build.
-// What it cannot mend it leaves to fail at loading, which says why.
+// Fit returns the BPF object of the named package, fitted to this kernel. usual loads the usual
+// build. What Fit cannot replace it leaves as it is, so that loading fails and says why.
 func Fit(name string, usual func() (*ebpf.CollectionSpec, error), types *btf.Cache) (*Object, error) {
 	spec, err := usual()
 	if err != nil {
@@ -72,7 +72,8 @@ func lacksHelpers(spec *ebpf.CollectionSpec) bool {
 	})
 }
 
-// lacks tries a helper. A kernel that refuses the trial itself is not known to lack anything.
+// lacks reports whether the kernel is known to lack a helper. It is false if the kernel refuses the
+// trial itself.
 func lacks(kind ebpf.ProgramType, helper asm.BuiltinFunc) bool {
 	return errors.Is(features.HaveProgramHelper(kind, helper), ebpf.ErrNotSupported)
 }
@@ -81,7 +82,8 @@ func calls(helper asm.BuiltinFunc) func(asm.Instruction) bool {
 	return func(i asm.Instruction) bool { return i.IsBuiltinCall() && i.Constant == int64(helper) }
 }
 
-// Named lists the programs that do the work of those with these usual names, in their order.
+// Named returns the names of the programs that implement the given usual programs on this kernel,
+// in the same order.
 func (o *Object) Named(usual ...string) (names []string) {
 	all := slices.Sorted(maps.Keys(o.Programs))
 	for _, wanted := range usual {
@@ -94,7 +96,7 @@ func (o *Object) Named(usual ...string) (names []string) {
 	return names
 }
 
-// Note says what has become of the programs with these usual names, or is "".
+// Note describes the stand-ins for the given usual programs, or returns "" if there are none.
 func (o *Object) Note(usual ...string) string {
 	var notes []string
 	for _, name := range slices.Backward(usual) {
@@ -105,13 +107,14 @@ func (o *Object) Note(usual ...string) string {
 	return strings.Join(notes, "; ")
 }
 
-// Reapers lists the programs that free what the second build keeps in place of the kernel's own
-// storage.
+// Reapers lists the programs that free the state which the second build keeps in hash maps, in
+// place of the kernel's local storage.
 func (o *Object) Reapers() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(o.Programs)), func(name string) bool { return !strings.HasPrefix(name, "reap_") })
 }
 
-// Reap attaches them. That must come before any other program runs, and last as long as the maps.
+// Reap attaches the Reapers. Call it before any other program runs, and keep the links as long as
+// the maps.
 func (o *Object) Reap(loaded *ebpf.Collection) (links []link.Link, err error) {
 	for _, name := range o.Reapers() {
 		l, err := link.AttachTracing(link.TracingOptions{Program: loaded.Programs[name]})

@@ -15,8 +15,8 @@ import (
 
 // A standIn is a set of hooks that see what a tracepoint would have.
 type standIn struct {
-	// variant ends the name of the program that takes the hooks' arguments. With none,
-	// the tracepoint's own does.
+	// variant is the suffix of the program that takes the hooks' arguments. If it is empty, the
+	// tracepoint's own program does.
 	variant string
 	attach  ebpf.AttachType
 	hooks   []string
@@ -25,14 +25,14 @@ type standIn struct {
 
 const atFunction, atSyscall = "_at_function", "_at_syscall"
 
-// sleepingLocks are entered only by a task that has found the lock taken.
+// sleepingLocks are the kernel functions that a task enters only if it has found a lock taken.
 var sleepingLocks = []string{
 	"rwsem_down_read_slowpath", "rwsem_down_write_slowpath",
 	"__mutex_lock_slowpath", "__mutex_lock_killable_slowpath", "__mutex_lock_interruptible_slowpath",
 }
 
-// standIns are in the order of preference, by tracepoint. The sockets' functions are called
-// through pointers, so no compiler inlines them. A kretprobe would not do: it has a few
+// standIns lists the stand-ins for each tracepoint, the best first. The sockets' functions are
+// called through pointers, so no compiler inlines them. A kretprobe would not do: it has only a few
 // slots, and the threads that block in a read would hold them all.
 var standIns = map[string][]standIn{
 	"sock_send_length": {
@@ -51,7 +51,8 @@ var standIns = map[string][]standIn{
 	"contention_end":   {{"", ebpf.AttachTraceFExit, sleepingLocks, ""}},
 }
 
-// substitute names a stand-in's programs USUAL@HOOK, and removes the variants themselves.
+// substitute replaces each program whose tracepoint is missing with its stand-in's programs, named
+// USUAL@HOOK. It then removes the variants that those were copied from.
 func (o *Object) substitute(types *btf.Cache) error {
 	kernel, err := types.Kernel()
 	if err != nil {
@@ -64,7 +65,8 @@ func (o *Object) substitute(types *btf.Cache) error {
 		if arguments, exists := tracepoint(kernel, program.AttachTo); !exists {
 			o.standIn(name, program, types)
 		} else if slices.Contains(queueCameFirst, program.AttachTo) && arguments > 1 {
-			// The program would load, and take the queue for the request.
+			// The program would load, and mistake the queue for the request. Make it fail, with
+			// this text in the error.
 			program.AttachTo += " with the request as its first argument"
 		}
 	}
@@ -74,7 +76,7 @@ func (o *Object) substitute(types *btf.Cache) error {
 	return nil
 }
 
-// queueCameFirst in these, before 5.10.137.
+// queueCameFirst lists the tracepoints whose first argument was the request queue before 5.10.137.
 var queueCameFirst = []string{"block_rq_insert", "block_rq_issue", "block_rq_merge"}
 
 func tracepoint(kernel *btf.Spec, name string) (arguments int, exists bool) {
@@ -84,7 +86,7 @@ func tracepoint(kernel *btf.Spec, name string) (arguments int, exists bool) {
 	}
 	if pointer, ok := handler.Type.(*btf.Pointer); ok {
 		if prototype, ok := pointer.Target.(*btf.FuncProto); ok {
-			arguments = len(prototype.Params) - 1 // the first is the handler's own
+			arguments = len(prototype.Params) - 1 // the first parameter is the handler's private data
 		}
 	}
 	return arguments, true
@@ -99,7 +101,7 @@ func (o *Object) standIn(name string, usual *ebpf.ProgramSpec, types *btf.Cache)
 		delete(o.Programs, name)
 		for _, hook := range s.hooks {
 			if _, err := os.Stat("/proc/sys/net/ipv6"); err != nil && strings.HasPrefix(hook, "inet6_") && !hasFunction(types, hook) {
-				continue // no socket can be of that family
+				continue // without IPv6, no socket can be of that family
 			}
 			program := variant.Copy()
 			program.AttachType, program.AttachTo = s.attach, hook
@@ -117,7 +119,8 @@ func hasFunction(types *btf.Cache, name string) bool {
 	return err == nil && kernel.TypeByName(name, new(*btf.Func)) == nil
 }
 
-// hooksFunctions tries fentry. A kernel may load such a program and then have no way to call it.
+// hooksFunctions reports whether fentry works. It must attach a program to find out: a kernel may
+// load one and then have no way to call it.
 func (o *Object) hooksFunctions(types *btf.Cache) bool {
 	if o.fentry == nil {
 		o.fentry = new(tryFentry(types) == nil)

@@ -1,9 +1,9 @@
-// Package governor keeps the measured cost of watching within a budget, by saying
-// which details to do without. It only decides: its caller measures and acts.
+// Package governor keeps the measured cost of watching within a budget, by saying which details to
+// shed. It only decides: its caller measures and acts.
 //
-// Cost runs against a credit, so that a short burst sheds nothing. What is shed
-// cannot be measured, so it is restored on trial, and the trials grow rarer for as
-// long as they fail.
+// Cost is charged to a credit that refills at the rate of the budget, as in a token bucket, so that
+// a short burst sheds nothing. The cost of a shed detail cannot be measured, so the detail is
+// restored on trial, and the trials back off for as long as they fail.
 package governor
 
 import (
@@ -23,18 +23,19 @@ const details = 16
 type Sample struct {
 	Elapsed time.Duration
 	CPUs    int
-	// Parts has the groups and the riders, each at its timeline.Detail's index.
+	// Parts has the usage of the probe groups, the profiler and the live probes, each at its
+	// timeline.Detail's index.
 	Parts [details]probe.Usage
 	// Collector is the CPU time of reading the records and explaining the spans.
 	Collector time.Duration
-	// Spans is set if any came to be explained.
+	// Spans is set if any spans arrived to be explained.
 	Spans bool
 }
 
 // lastResort is the multiple of the budget at which every probe is detached.
 const lastResort = 20
 
-// The order of shedding. Slow spans keep their join until nothing else is left.
+// steps is the order of shedding. Slow spans can still be joined until the last step.
 var steps = [...]timeline.Detail{
 	timeline.Syscalls, timeline.LiveProbes, timeline.Profiles, timeline.Untraced, timeline.ShortSpans, timeline.GoQueues,
 	timeline.Locks, timeline.Memory, timeline.Block, timeline.TCP,
@@ -42,25 +43,28 @@ var steps = [...]timeline.Detail{
 }
 
 const (
-	// creditTime is how much unused budget can be saved up.
+	// creditTime is how much unused budget can be saved up, in time at the budget's rate.
 	creditTime = 2 * time.Second
-	// The profiler keeps this part of the budget however busy the node is, which is when it is
-	// wanted. It may spend a minute of the whole budget at once, as on a new program's symbols.
+	// The profiler keeps profilesShare of the budget however busy the node is, since that is when
+	// profiles are wanted. It may spend profilesCreditTime of the whole budget at once, as it does
+	// on a new program's symbols.
 	profilesShare, profilesCreditTime = 0.25, time.Minute
-	// A step is given this long to show its effect.
-	settle = 250 * time.Millisecond
-	// Detail is restored while the cost is under this part of what would shed it.
-	room = 0.7
-	// A group or a rider with less of the cost than this is not worth shedding.
+	// settleTime is how long a step is given to show its effect.
+	settleTime = 250 * time.Millisecond
+	// A detail is restored only while the cost is under restoreBelow of the cost that would shed
+	// it.
+	restoreBelow = 0.7
+	// worthShedding is the least share of the cost for which a group, the profiler or the live
+	// probes are shed.
 	worthShedding = 0.1
 
-	// A node that has had no spans for this long, since the start or since the last,
-	// has no join to keep, and its last resort is the budget itself.
+	// A node that has had no spans for firstSpans since the start, or for nextSpans since the last,
+	// has no joins to protect. It detaches every probe at the budget itself, not at lastResort.
 	firstSpans, nextSpans = 15 * time.Second, 10 * time.Minute
 
 	firstRetry, lastRetry = time.Second, 32 * time.Second
-	// What is shed again within this time has failed its trial.
-	trial = 5 * time.Second
+	// A restored detail that is shed again within trialTime has failed its trial.
+	trialTime = 5 * time.Second
 )
 
 // Governor holds one node to a budget. It is not safe for concurrent use.
@@ -68,18 +72,19 @@ type Governor struct {
 	budget float64
 	pinned timeline.Detail
 	now    time.Duration
-	// wanted is until when there is a join to keep.
-	wanted time.Duration
-	states [len(steps)]state
-	// The credits are in the node's time, for the budget and for the last resort, and
-	// in one CPU's for the syscall probes.
+	// expectSpansUntil is the time until which there are joins to protect.
+	expectSpansUntil time.Duration
+	states           [len(steps)]state
+	// credit and lastCredit are for the budget and for the last resort, in time of the whole node.
+	// syscallCredit is for the syscall probes, in time of one CPU.
 	credit, lastCredit, syscallCredit time.Duration
 	profilesCredit                    time.Duration
 	window                            window
 }
 
 type state struct {
-	shed             bool
+	shed bool
+	// changed is when the detail was last shed or restored, and backOff how long it stays shed.
 	changed, backOff time.Duration
 	// without is the cost that was first measured with the detail shed.
 	without float64
@@ -95,14 +100,14 @@ type window struct {
 func New(budget float64) *Governor {
 	full := scale(creditTime, budget)
 	return &Governor{
-		budget: budget, wanted: firstSpans, credit: full, lastCredit: lastResort * full, syscallCredit: full,
+		budget: budget, expectSpansUntil: firstSpans, credit: full, lastCredit: lastResort * full, syscallCredit: full,
 		profilesCredit: scale(profilesCreditTime, budget),
 	}
 }
 
 func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
 
-// Pin names the groups that an operator has switched on. They are shed only with
+// Pin sets the groups that an operator has switched on. They are shed only at the last resort, with
 // all the others.
 func (g *Governor) Pin(groups timeline.Detail) {
 	g.pinned = groups
@@ -117,9 +122,9 @@ func (g *Governor) isPinned(s timeline.Detail) bool {
 	return s != timeline.Groups && g.pinned&s != 0
 }
 
-// above is the share of the node beyond which a step is taken.
-func (g *Governor) above(step timeline.Detail) float64 {
-	if step == timeline.Groups && g.now <= g.wanted {
+// threshold is the share of the node's CPU above which a step is shed.
+func (g *Governor) threshold(step timeline.Detail) float64 {
+	if step == timeline.Groups && g.now <= g.expectSpansUntil {
 		return lastResort * g.budget
 	}
 	return g.budget
@@ -142,11 +147,11 @@ func (g *Governor) Observe(s Sample) {
 	}
 	g.now += s.Elapsed
 	if last := len(steps) - 1; s.Spans {
-		if g.now > g.wanted && g.states[last].shed {
+		if g.now > g.expectSpansUntil && g.states[last].shed {
 			g.change(last, false)
 			g.lastCredit = scale(creditTime, lastResort*g.budget)
 		}
-		g.wanted = g.now + nextSpans
+		g.expectSpansUntil = g.now + nextSpans
 	}
 	cpus, total := time.Duration(max(1, s.CPUs)), s.Collector
 	for i, u := range s.Parts {
@@ -156,17 +161,18 @@ func (g *Governor) Observe(s Sample) {
 	earn := func(credit, spent time.Duration, budget float64) time.Duration {
 		return min(scale(creditTime, budget), max(0, credit)+scale(s.Elapsed, budget)-spent)
 	}
-	g.credit, g.lastCredit = earn(g.credit, total/cpus, g.budget), earn(g.lastCredit, total/cpus, g.above(timeline.Groups))
-	// These probes tax processes that are not watched, and on a large node one of
-	// those could lose much of its CPU within the budget.
+	g.credit, g.lastCredit = earn(g.credit, total/cpus, g.budget), earn(g.lastCredit, total/cpus, g.threshold(timeline.Groups))
+	// The syscall probes also slow processes that are not watched. On a large node, one such
+	// process could lose much of its CPU within the node's budget, so the busiest CPU is held to
+	// the budget too.
 	g.syscallCredit = earn(g.syscallCredit, s.Parts[timeline.Syscalls.Index()].Busiest, g.budget)
 	g.profilesCredit = min(scale(profilesCreditTime, g.budget),
 		max(0, g.profilesCredit)+scale(s.Elapsed, profilesShare*g.budget)-s.Parts[timeline.Profiles.Index()].Time/cpus)
-	if last := len(steps) - 1; g.lastCredit < 0 && !g.states[last].shed && g.states[last].changed > 0 && g.now-g.states[last].changed < trial {
-		g.change(last, true) // the other steps have been tried
+	if last := len(steps) - 1; g.lastCredit < 0 && !g.states[last].shed && g.states[last].changed > 0 && g.now-g.states[last].changed < trialTime {
+		g.change(last, true) // a failed trial of the last resort: the other steps have been tried
 	} else if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
 		g.change(0, true)
-	} else if g.window.elapsed >= settle {
+	} else if g.window.elapsed >= settleTime {
 		g.decide(float64(g.window.total) / float64(g.window.elapsed))
 		g.window = window{}
 	}
@@ -180,7 +186,7 @@ func (g *Governor) decide(share float64) {
 		} else if s == timeline.Profiles && g.profilesCredit > 0 {
 			continue
 		}
-		if g.credit > 0 || s == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= g.above(s) {
+		if g.credit > 0 || s == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= g.threshold(s) {
 			continue
 		}
 		if s&(timeline.Groups|timeline.Riders) != s || s == timeline.Groups ||
@@ -195,21 +201,21 @@ func (g *Governor) decide(share float64) {
 			continue
 		}
 		if steps[i] == timeline.Groups {
-			// The probes take turns with a pause that earns the credit back. With none
-			// attached, the cost says nothing of the other steps.
-			if g.lastCredit >= scale(creditTime, g.above(timeline.Groups)) {
+			// At the last resort, the probes alternate with pauses that earn the credit back. With
+			// no probe attached, the cost says nothing about the other steps.
+			if g.lastCredit >= scale(creditTime, g.threshold(timeline.Groups)) {
 				g.change(i, false)
 			}
 			return
 		}
 		st.without = cmp.Or(st.without, share)
-		// A lull between two bursts is no room: each trial in one would cost, and fail.
+		// Wait for half of the credit: a trial in a lull between two bursts would cost, and fail.
 		if g.credit < scale(creditTime, g.budget)/2 {
 			return
 		}
-		// A load that has fallen by far need not sit out a long wait.
+		// If the load has fallen to a third, retry without waiting out a long back-off.
 		waited := g.now - st.changed
-		if due := waited >= st.backOff || waited >= firstRetry && share < st.without/3; due && share < room*g.above(steps[i]) {
+		if due := waited >= st.backOff || waited >= firstRetry && share < st.without/3; due && share < restoreBelow*g.threshold(steps[i]) {
 			g.change(i, false)
 			return
 		}
@@ -224,7 +230,7 @@ func (g *Governor) change(i int, shed bool) {
 			g.syscallCredit = 0 // a trial that is likely to fail must end soon
 		}
 	case !shed:
-	case st.backOff != 0 && g.now-st.changed < trial:
+	case st.backOff != 0 && g.now-st.changed < trialTime:
 		st.backOff = min(lastRetry, 4*st.backOff)
 	default:
 		st.backOff = firstRetry

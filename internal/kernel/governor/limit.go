@@ -6,15 +6,15 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// SamplingPeriod is the time of which a sampled group is attached for a part.
+// SamplingPeriod is the length of a sampled group's duty cycle.
 const SamplingPeriod = 10 * time.Second
 
 // Limit is an operator's own bound on one group, whatever the budget.
 type Limit struct {
-	// Sampling is the part of the time that the group is attached, up to 1.
+	// Sampling is the share of each SamplingPeriod for which the group is attached, up to 1.
 	Sampling float64
-	// Rate is the runs of its programs a second, on average, and Burst how many more
-	// it may make before it is detached. With a Rate of 0 there is no bound.
+	// Rate is the mean runs of the group's programs in a second, and Burst how many more it may
+	// make before it is detached. A Rate of 0 is no bound.
 	Rate, Burst float64
 }
 
@@ -35,8 +35,8 @@ func NewLimiter(limits [Groups]Limit) *Limiter {
 	return l
 }
 
-// Observe takes the next sample, and returns the groups that must be detached. One
-// that has overdrawn stays so until it has earned its whole burst again.
+// Observe takes the next sample, and returns the groups that must be detached. A group that has run
+// out of tokens stays detached until it has earned its whole burst again.
 func (l *Limiter) Observe(s Sample) (off timeline.Detail) {
 	l.now += s.Elapsed
 	for i, limit := range l.limits {

@@ -20,13 +20,13 @@ const (
 
 var argumentTypes = []string{"int", "int32", "uint", "hex", "str", skip}
 
-// Call is one of the slowest, with the arguments that were asked for.
+// Call is one of the slowest calls, with the arguments that were asked for.
 type Call struct {
 	Duration  uint64   `json:"duration_ns"`
 	Arguments []string `json:"args"`
 }
 
-// layout gives each type its operand. A Go string takes two.
+// layout assigns the operands to the argument types, in order. A Go string takes two operands.
 func layout(types []string, operands []operand, inGo bool) (l programsOperands, used []operand, err error) {
 	next := 0
 	for i, name := range types {
@@ -60,7 +60,8 @@ type slowest struct {
 	calls    []Call
 }
 
-// add returns how long a later call must take to be kept.
+// add keeps a call if it is among the slowest, and returns how long a later call must take to be
+// kept.
 func (s *slowest) add(sample *programsSample) uint64 {
 	if len(s.calls) < maxSlowest || sample.Duration > s.calls[maxSlowest-1].Duration {
 		call := Call{Duration: sample.Duration}

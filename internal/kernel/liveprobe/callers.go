@@ -13,18 +13,19 @@ import (
 
 const maxDirectCallers, maxCallers = 64, 256
 
-// callers probes the instructions to which a function returns, for one that may leave by
-// a tail call or could not be decoded. Those that its own file shows are probed from the
-// start; the kernel reports any other at its first call.
+// callers probes the instructions to which a function returns, if the function may leave by a tail
+// call or could not be decoded. The callers in its own file are probed from the start, and the
+// kernel reports any other at its first call.
 type callers struct {
 	process          *addrspace.Process
 	watched, refused int
 }
 
-// directCallers gives addresses in the process.
+// directCallers returns the addresses, in the process, to which the calls of some functions from
+// their own file return.
 func (f found) directCallers(o *elffile.Object, functions []elffile.Function) (addresses []uint64) {
-	const mostSearches = 4
-	for _, function := range functions[:min(len(functions), mostSearches)] {
+	const maxSearches = 4
+	for _, function := range functions[:min(len(functions), maxSearches)] {
 		for _, resume := range o.Resumes(f.all, function.Address, maxDirectCallers) {
 			offset, err := o.Offset(resume)
 			if address, mapped := f.file.Address(offset); err == nil && mapped && len(addresses) < maxDirectCallers {
@@ -67,7 +68,8 @@ func (c *callers) watch(s *session, addresses []uint64) {
 	}
 }
 
-// attach halves a set that the kernel refuses, to keep all but the instruction at fault.
+// attach probes some sites. If the kernel refuses the set, attach bisects it, to keep all but the
+// instruction at fault.
 func (c *callers) attach(s *session, file *addrspace.File, sites []site, addresses []uint64) {
 	half := len(sites) / 2
 	if (attachesMany() || half == 0) && s.uprobes(programsProgOnInstruction, file, sites) == nil {
@@ -82,7 +84,8 @@ func (c *callers) attach(s *session, file *addrspace.File, sites []site, address
 	}
 }
 
-// followsCall checks an address that was only read from the stack.
+// followsCall reports whether a call instruction ends at an offset. A return address that was read
+// from the stack must be checked so before it is probed.
 func followsCall(file *addrspace.File, offset uint64) bool {
 	var before [8]byte
 	o, err := file.Object()

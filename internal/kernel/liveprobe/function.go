@@ -20,7 +20,7 @@ const (
 	roleResume
 )
 
-// found is the functions that a name stands for, among all those of their file.
+// found holds the functions that a name stands for (named), and all the functions of their file.
 type found struct {
 	file       *addrspace.File
 	named, all []elffile.Function
@@ -28,13 +28,14 @@ type found struct {
 	others []string
 }
 
-// findFunction takes the first file that has the name, as the dynamic linker does.
+// findFunction searches the process's files in order and takes the first that has the name, as the
+// dynamic linker does.
 func findFunction(process *addrspace.Process, spec Spec) (found, error) {
 	files, err := process.Named(spec.Path)
 	if err != nil {
 		return found{}, err
 	}
-	near, hint := nearest{wanted: spec.Name}, ""
+	near, hint := suggestions{wanted: spec.Name}, ""
 	var unread []error
 	for i, file := range files {
 		f := found{file: file}
@@ -43,7 +44,7 @@ func findFunction(process *addrspace.Process, spec Spec) (found, error) {
 			continue
 		}
 		for _, function := range f.all {
-			if isCold(function.Name) { // it is jumped into, never called
+			if isCold(function.Name) { // a cold part is jumped into, never called
 				continue
 			} else if plain := plainName(function.Name); function.Name == spec.Name || plain == spec.Name {
 				f.named = append(f.named, function)
@@ -75,8 +76,8 @@ func alsoIn(files []*addrspace.File, symbol string) (paths []string) {
 	return paths
 }
 
-// exits finds the role of each instruction that matters, by address. open lists the
-// functions that may end somewhere else.
+// exits returns the role of each instruction to probe, by address. open lists the functions that
+// may end outside their own code, whose callers must be probed too.
 func (f found) exits(o *elffile.Object) (roles map[uint64]uint64, open []elffile.Function) {
 	roles = map[uint64]uint64{}
 	for _, function := range f.named {
@@ -85,7 +86,8 @@ func (f found) exits(o *elffile.Object) (roles map[uint64]uint64, open []elffile
 		for _, call := range decoded.Calls {
 			targets = append(targets, call.Target)
 		}
-		// Go's ABI wrappers and a library's old versions pass each call on to a namesake.
+		// Skip Go's ABI wrappers and a library's old versions, which pass each call on to a
+		// function of the same name.
 		if slices.ContainsFunc(f.named, func(other elffile.Function) bool {
 			return other.Address != function.Address && other.Name == function.Name && slices.Contains(targets, other.Address)
 		}) {
@@ -109,8 +111,9 @@ func (f found) exits(o *elffile.Object) (roles map[uint64]uint64, open []elffile
 	return roles, open
 }
 
-// chooses refuses an indirect function, whose own code runs once and does none of the work.
-func (f found) chooses(name string) error {
+// refuseIndirect fails for an indirect function (IFUNC), whose own code runs once and only chooses
+// an implementation.
+func (f found) refuseIndirect(name string) error {
 	if !slices.ContainsFunc(f.named, func(f elffile.Function) bool { return f.Indirect }) {
 		return nil
 	}
@@ -130,10 +133,10 @@ func planFunction(process *addrspace.Process, spec Spec, r Request) (*plan, erro
 	f, err := findFunction(process, spec)
 	if err != nil {
 		return nil, err
-	} else if err := f.chooses(spec.Name); err != nil {
+	} else if err := f.refuseIndirect(spec.Name); err != nil {
 		return nil, err
 	}
-	o, _ := f.file.Object() // its functions have been read
+	o, _ := f.file.Object() // cannot fail: the file's functions have been read
 	if len(f.named) > maxSites {
 		return nil, fmt.Errorf("%q stands for %d functions, over the limit of %d: give one symbol", spec.Name, len(f.named), maxSites)
 	}
@@ -157,7 +160,7 @@ func planFunction(process *addrspace.Process, spec Spec, r Request) (*plan, erro
 	spec.Path = f.file.Path
 	p := &plan{
 		attached: spec.String(), measures: Calls, hitCost: instructionCost,
-		programs: map[string]typing{programsProgOnInstruction: asUprobe()},
+		programs: map[string]programType{programsProgOnInstruction: asUprobe()},
 		settings: map[string]any{programsVarInGo: inGo, programsVarWatchesCallers: open != nil},
 	}
 	if inGo && r.SpansAbove > 0 {

@@ -15,8 +15,8 @@ type Bucket struct {
 	Count uint64 `json:"count"`
 }
 
-// Histogram holds times in nanoseconds. A bucket is at most a 64th of its value wide, and
-// only those in use are listed.
+// Histogram holds times in nanoseconds. A bucket is at most 1/64 of its value wide, and only the
+// buckets in use are listed.
 type Histogram struct {
 	Count   uint64   `json:"count"`
 	P50     uint64   `json:"p50_ns"`
@@ -36,7 +36,7 @@ func newHistogram(counts []uint64, sum, longest uint64) Histogram {
 			shift := max(i>>subBits, 1) - 1
 			from := uint64(i-shift<<subBits) << shift
 			h.Buckets = append(h.Buckets, Bucket{from, from + 1<<shift, count})
-			h.Count, h.Max = h.Count+count, max(h.Max, from) // two threads may race for the maximum
+			h.Count, h.Max = h.Count+count, max(h.Max, from) // two threads may have raced to set the maximum
 		}
 	}
 	h.P50, h.P90, h.P99, h.P999, h.P9999 = h.quantile(5000), h.quantile(9000), h.quantile(9900), h.quantile(9990), h.quantile(9999)
@@ -47,7 +47,8 @@ func newHistogram(counts []uint64, sum, longest uint64) Histogram {
 func (h Histogram) quantile(perTenThousand float64) uint64 {
 	rank, seen := uint64(math.Ceil(float64(h.Count)*perTenThousand/1e4)), uint64(0)
 	for _, b := range h.Buckets {
-		if seen += b.Count; seen >= rank && rank < h.Count {
+		seen += b.Count
+		if seen >= rank && rank < h.Count {
 			return min((b.From+b.To)/2, h.Max)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/underspan/underspan/internal/host/proc"
 )
 
-// kernelFunctions lists those of the kernel and its modules.
+// kernelFunctions lists the functions of the kernel and its modules.
 func kernelFunctions() (names []string, err error) {
 	err = proc.KernelFunctions(func(f proc.KernelFunction) bool {
 		if name := string(f.Name); !isCold(name) {
@@ -30,7 +30,7 @@ func findKernelFunction(name string) error {
 	if err != nil {
 		return fmt.Errorf("listing the kernel's functions: %w", err)
 	}
-	near := nearest{wanted: name}
+	near := suggestions{wanted: name}
 	for _, known := range names {
 		if known == name {
 			return nil
@@ -43,7 +43,7 @@ func findKernelFunction(name string) error {
 func planFentry(name string, r Request) (*plan, error) {
 	p := &plan{
 		attached: Spec{Kind: Fentry, Name: name}.String(), measures: Calls, hitCost: kernelCost,
-		programs: map[string]typing{
+		programs: map[string]programType{
 			programsProgOnOpen: {ebpf.Tracing, ebpf.AttachTraceFEntry, name}, programsProgOnClose: {ebpf.Tracing, ebpf.AttachTraceFExit, name},
 		},
 		attach: func(s *session) error {
@@ -59,7 +59,7 @@ func planFentry(name string, r Request) (*plan, error) {
 func planKprobe(name string, r Request) (*plan, error) {
 	p := &plan{
 		attached: Spec{Kind: Kprobe, Name: name}.String(), measures: Calls, hitCost: kernelCost,
-		programs: map[string]typing{programsProgOnOpen: {kind: ebpf.Kprobe}, programsProgOnClose: {kind: ebpf.Kprobe}},
+		programs: map[string]programType{programsProgOnOpen: {kind: ebpf.Kprobe}, programsProgOnClose: {kind: ebpf.Kprobe}},
 		attach: func(s *session) error {
 			if _, err := os.Stat("/sys/bus/event_source/devices/kprobe"); err != nil {
 				return errors.New("the kernel was built without CONFIG_KPROBE_EVENTS")
@@ -74,7 +74,8 @@ func planKprobe(name string, r Request) (*plan, error) {
 	return p, err
 }
 
-// parameters counts a function's. Of one that the kernel's own BTF lacks, any may be asked for.
+// parameters counts a kernel function's parameters. If the kernel's BTF lacks the function, it
+// returns maxArguments.
 func parameters(name string) int {
 	var function *btf.Func
 	if types, err := btf.LoadKernelSpec(); err == nil && types.TypeByName(name, &function) == nil {
@@ -85,7 +86,8 @@ func parameters(name string) int {
 	return maxArguments
 }
 
-// openKernelFunction tries the kind that was asked for, and then the other, which times the same.
+// openKernelFunction tries the kind that was asked for, fentry or kprobe, and then the other, which
+// times the same calls.
 func openKernelFunction(pid int, spec Spec, r Request) (*plan, *session, error) {
 	if err := findKernelFunction(spec.Name); err != nil {
 		return nil, nil, err
@@ -106,7 +108,7 @@ func openKernelFunction(pid int, spec Spec, r Request) (*plan, *session, error) 
 				p.notes = append(p.notes, fmt.Sprintf("%s, so %s stands in", failures[0], kind))
 			}
 			return p, s, nil
-		} else if refused := refusal(err); refused != nil {
+		} else if refused := explainRefusal(err); refused != nil {
 			return nil, nil, refused
 		} else if errors.Is(err, os.ErrPermission) {
 			err = errors.New("the kernel forbids it")
@@ -116,8 +118,8 @@ func openKernelFunction(pid int, spec Spec, r Request) (*plan, *session, error) 
 	return nil, nil, fmt.Errorf("%s; use a tracepoint instead, such as %s, or a uprobe on the caller", strings.Join(failures, ", and "), tracepointFor(spec.Name))
 }
 
-// tracepointFor drops words from the front of a function's name until one is called so:
-// vfs_read leads to the read syscall.
+// tracepointFor suggests a tracepoint for a function. It drops words from the front of the name
+// until a tracepoint or a syscall has the rest: vfs_read leads to the read syscall.
 func tracepointFor(function string) Spec {
 	all, _ := tracepoints()
 	for rest, more := function, true; more; _, rest, more = strings.Cut(rest, "_") {

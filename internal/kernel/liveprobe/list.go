@@ -11,9 +11,10 @@ import (
 	"github.com/underspan/underspan/internal/host/addrspace"
 )
 
-// List gives the probes that match a pattern: a spec in which * stands for anything, and
-// whose name may be any part of theirs. With no kind, it is of the process's functions
-// and USDT probes. Beside an error, there may be those of the files that could be read.
+// List returns the probe points that match a pattern. A pattern is a spec in which * stands for any
+// text, and whose name may match any part of a name. With no kind, it lists the process's functions
+// and USDT probes. With an error it may still return the probe points of the files that could be
+// read.
 func List(pid int, pattern string) (specs []string, err error) {
 	if len(pattern) > maxSpec {
 		return nil, fmt.Errorf("a pattern has at most %d bytes", maxSpec)
@@ -36,10 +37,10 @@ func List(pid int, pattern string) (specs []string, err error) {
 		return nil, fmt.Errorf("%q is no pattern: %w", pattern, err)
 	}
 	for _, kind := range kinds {
-		// What cannot be read for one kind cannot for the other.
+		// One error is enough: a file that cannot be read for one kind cannot for the other.
 		err = cmp.Or(err, each(kind, pid, strings.TrimSuffix(path, "*"), func(s Spec) {
 			name := strings.TrimPrefix(s.Group+":"+s.Name, ":")
-			if s.Group == anyGroup { // any that was asked for may be its own
+			if s.Group == anyGroup { // its group is unknown, so any group in the pattern may match
 				group, _, _ := strings.Cut(rest, ":")
 				if strings.Contains(rest, ":") && group != syscallGroup {
 					name = group + ":" + s.Name

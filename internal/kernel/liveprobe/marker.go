@@ -11,12 +11,12 @@ import (
 	"github.com/underspan/underspan/internal/host/elffile"
 )
 
-// closers gives the last words that may close an event, by its own last word.
+// closers maps the last word of an event's name to the last words that its closing event may have.
 var closers = map[string][]string{
 	"entry": {"return", "exit"}, "enter": {"exit", "return", "leave"}, "begin": {"end"}, "start": {"done", "end", "finish", "stop"},
 }
 
-// closerOf finds the event that closes one, among those that exist.
+// closerOf finds the event that closes the named event, among those that exist.
 func closerOf(name string, exists func(string) bool) (string, bool) {
 	cut := strings.LastIndexAny(name, "_-") + 1
 	for _, word := range closers[name[cut:]] {
@@ -27,7 +27,7 @@ func closerOf(name string, exists func(string) bool) (string, bool) {
 	return "", false
 }
 
-// markerSet is the sites of one USDT probe, among all those of their file.
+// markerSet holds the sites of one USDT probe (named), and all the sites in their file.
 type markerSet struct {
 	file       *addrspace.File
 	named, all []elffile.Marker
@@ -54,7 +54,7 @@ func findMarker(process *addrspace.Process, spec Spec) (markerSet, error) {
 	if err != nil {
 		return markerSet{}, err
 	}
-	near, total := nearest{wanted: spec.Name}, 0
+	near, total := suggestions{wanted: spec.Name}, 0
 	var unread []error
 	for _, file := range files {
 		all, err := markersOf(file)
@@ -80,12 +80,13 @@ func (m markerSet) String() string {
 	return Spec{USDT, m.file.Path, m.named[0].Provider, m.named[0].Name}.String()
 }
 
-// sites leave the semaphores to the kernel, which counts them down however we end.
+// sites returns the uprobe sites of the probe. The kernel raises the semaphores, and lowers them
+// again however this process ends.
 func (m markerSet) sites(p *plan, types []string) (sites []site, err error) {
 	if len(m.named) > maxSites {
 		return nil, fmt.Errorf("%q has %d sites, over the limit of %d", m, len(m.named), maxSites)
 	}
-	o, _ := m.file.Object() // its markers have been read
+	o, _ := m.file.Object() // cannot fail: the file's markers have been read
 	for _, marker := range m.named {
 		var at site
 		if at.offset, err = o.Offset(marker.Address); err == nil && marker.Semaphore != 0 {
@@ -108,7 +109,7 @@ func (m markerSet) sites(p *plan, types []string) (sites []site, err error) {
 	return sites, nil
 }
 
-// enabler gives the probe without which this one is never reached, if there is one.
+// enabler returns the USDT probe, if any, that must be enabled too for this one to fire.
 func (m markerSet) enabler() markerSet {
 	if at := m.named[0]; at.Provider == "python" && at.Name == "function__entry" && strings.Contains(m.file.Path, "python3.11") {
 		return m.called("python", "line")
@@ -123,7 +124,7 @@ func planMarker(process *addrspace.Process, spec Spec, r Request) (*plan, error)
 	}
 	var closer markerSet
 	if r.Until != "" {
-		until, _ := ParseSpec(r.Until) // validated
+		until, _ := ParseSpec(r.Until) // Validate has checked it
 		if closer, err = findMarker(process, until); err != nil {
 			return nil, err
 		}
@@ -132,7 +133,7 @@ func planMarker(process *addrspace.Process, spec Spec, r Request) (*plan, error)
 	}
 	p := &plan{
 		attached: opener.String(), measures: Gaps, hitCost: markerCost,
-		programs: map[string]typing{programsProgOnMarker: asUprobe(), programsProgOnClose: asUprobe()},
+		programs: map[string]programType{programsProgOnMarker: asUprobe(), programsProgOnClose: asUprobe()},
 	}
 	opening, err := opener.sites(p, r.Arguments)
 	var closing []site

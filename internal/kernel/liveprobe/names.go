@@ -13,7 +13,8 @@ import (
 const maxNear, maxCompared = 5, 128
 
 var (
-	// The compilers' whole copies of a function, unlike its .part and .cold.
+	// cloneSuffix matches a compiler's whole copy of a function. A .part or .cold is only a piece
+	// of one.
 	cloneSuffix = regexp.MustCompile(`(\.(constprop|isra|lto_priv|llvm|__uniq)\.\d+)+$`)
 	coldSuffix  = regexp.MustCompile(`\.cold(\.\d+)?$`)
 )
@@ -38,8 +39,8 @@ func isCold(symbol string) bool {
 	return strings.Contains(symbol, ".cold") && coldSuffix.MatchString(symbol)
 }
 
-// nearest collects the names most like one that was not found.
-type nearest struct {
+// suggestions collects the names that are most like a name that was not found.
+type suggestions struct {
 	wanted string
 	found  []near
 }
@@ -49,16 +50,16 @@ type near struct {
 	shown    string
 }
 
-// consider compares a name, which is suggested as shown.
-func (n *nearest) consider(name, shown string) {
+// consider compares a name with the wanted one, and may suggest it in the form shown.
+func (n *suggestions) consider(name, shown string) {
 	wanted, name := strings.ToLower(n.wanted), strings.ToLower(name)
-	most := max(2, len(wanted)/4)
+	limit := max(2, len(wanted)/4)
 	// A package or a namespace may have been left out.
-	d := min(distance(wanted, name, most), 1+distance(wanted, name[strings.LastIndexAny(name, ".:")+1:], most))
-	if d > most && (len(wanted) < 3 || !strings.Contains(name, wanted)) {
+	d := min(distance(wanted, name, limit), 1+distance(wanted, name[strings.LastIndexAny(name, ".:")+1:], limit))
+	if d > limit && (len(wanted) < 3 || !strings.Contains(name, wanted)) {
 		return
-	} else if d > most {
-		d = most + len(name) - len(wanted)
+	} else if d > limit {
+		d = limit + len(name) - len(wanted)
 	}
 	if !slices.ContainsFunc(n.found, func(f near) bool { return f.shown == shown }) {
 		n.found = append(n.found, near{d, shown})
@@ -67,7 +68,7 @@ func (n *nearest) consider(name, shown string) {
 	}
 }
 
-func (n *nearest) String() string {
+func (n *suggestions) String() string {
 	if len(n.found) == 0 {
 		return "nothing has a name like it, and `underspan probe --list` shows what there is"
 	}
@@ -78,10 +79,11 @@ func (n *nearest) String() string {
 	return "near matches: " + strings.Join(names, ", ")
 }
 
-// distance counts the edits between two names, or gives more than most.
-func distance(a, b string, most int) int {
-	if len(a) > len(b)+most || len(b) > len(a)+most || len(b) >= maxCompared {
-		return most + 1
+// distance returns the edit distance between two names, or any number above limit if it exceeds
+// that.
+func distance(a, b string, limit int) int {
+	if len(a) > len(b)+limit || len(b) > len(a)+limit || len(b) >= maxCompared {
+		return limit + 1
 	}
 	var row [maxCompared]int
 	for j := range len(b) + 1 {

@@ -24,7 +24,7 @@ func TestPlainName(t *testing.T) {
 func FuzzNames(f *testing.F) {
 	f.Add("_ZN4shop8checkoutEb", "checkout")
 	f.Fuzz(func(t *testing.T, symbol, wanted string) {
-		near := nearest{wanted: wanted}
+		near := suggestions{wanted: wanted}
 		near.consider(plainName(symbol), symbol)
 		if len(wanted) < maxCompared {
 			assert.Zero(t, distance(wanted, wanted, 2))

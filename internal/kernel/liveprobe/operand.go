@@ -21,7 +21,7 @@ type operand struct {
 	place, scale, bytes uint8
 	base, index         uint16
 	offset              int64
-	// signed is known only of a USDT argument.
+	// signed comes from a USDT argument's note. Any other operand counts as signed.
 	signed bool
 }
 
@@ -54,7 +54,7 @@ func registerOffset(arch, name string) (uint16, bool) {
 	return uint16(8 * at), at >= 0
 }
 
-// The registers of the first six arguments.
+// The registers that hold a call's arguments, in order.
 var (
 	cConvention       = map[string]string{"amd64": "di si dx cx r8 r9", "arm64": "x0 x1 x2 x3 x4 x5"}
 	goConvention      = map[string]string{"amd64": "ax bx cx di si r8 r9 r10 r11", "arm64": "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11"}
@@ -69,7 +69,8 @@ func inRegisters(arch string, convention map[string]string) (operands []operand)
 	return operands
 }
 
-// inArray is for fentry and raw tracepoints, whose context is their arguments.
+// inArray returns the operands for fentry and raw tracepoints, whose context is an array of their
+// arguments.
 func inArray(count int) (operands []operand) {
 	for i := range count {
 		operands = append(operands, operand{place: inRegister, base: uint16(8 * i), bytes: 8, signed: true})
@@ -77,7 +78,7 @@ func inArray(count int) (operands []operand) {
 	return operands
 }
 
-// markerOperands reads those of a USDT note that are wanted.
+// markerOperands parses the first len(types) operands of a USDT note.
 func markerOperands(arch, text string, types []string) (operands []operand, err error) {
 	sizes, places := operandSize.FindAllStringSubmatch(text, -1), operandSize.Split(text, -1)
 	for i, size := range sizes[:min(len(sizes), len(types))] {

@@ -16,13 +16,13 @@ import (
 	"github.com/underspan/underspan/internal/kernel/probe"
 )
 
-// A program cannot time the trap that leads to it, which is most of the cost. These are
-// what a hit takes on a virtual machine; bare metal is quicker.
+// The estimated cost of one hit, by kind of probe. A program cannot time the trap that leads to it,
+// which is most of the cost. These figures are from a virtual machine; bare metal is quicker.
 const (
 	instructionCost = 3 * time.Microsecond
 	markerCost      = 1500 * time.Nanosecond
 	kernelCost      = 300 * time.Nanosecond
-	// foreignCost is of a hit that the filter turns away.
+	// foreignCost is the cost of a hit that the filter rejects, such as another process's.
 	foreignCost = 100 * time.Nanosecond
 )
 
@@ -34,7 +34,7 @@ type plan struct {
 	notes    []string
 	hitCost  time.Duration
 
-	programs map[string]typing
+	programs map[string]programType
 	settings map[string]any
 	layouts  []programsOperands
 	operands []operand
@@ -43,14 +43,14 @@ type plan struct {
 	callers *callers
 }
 
-// typing is what a program is loaded as.
-type typing struct {
+// programType is the type and the attach point with which a program is loaded.
+type programType struct {
 	kind   ebpf.ProgramType
 	attach ebpf.AttachType
 	to     string
 }
 
-// capture adds a place where the arguments lie, and returns its number.
+// capture adds a layout of the arguments, and returns its index in the map layouts.
 func (p *plan) capture(types []string, operands []operand, inGo bool) (int, error) {
 	l, used, err := layout(types, operands, inGo)
 	if len(types) == 0 || err != nil {
@@ -60,12 +60,13 @@ func (p *plan) capture(types []string, operands []operand, inGo bool) (int, erro
 	return len(p.layouts) - 1, nil
 }
 
-// session is a plan in the kernel. Nothing is pinned, so it ends with our process at the latest.
+// session is a plan that is loaded in the kernel. Nothing is pinned, so it ends with this process
+// at the latest.
 type session struct {
 	*ebpf.Collection
 	pid   int
 	links []link.Link
-	// cookies makes the programs for uprobes.
+	// cookies emulates attach cookies on kernels that lack them.
 	cookies *fallback.Cookies
 }
 
@@ -110,7 +111,8 @@ func (p *plan) spec(pid int, r Request) (*ebpf.CollectionSpec, error) {
 			delete(spec.Programs, name)
 		}
 	}
-	if spec.Maps[programsMapLayouts].MaxEntries = uint32(max(1, len(p.layouts))); len(p.layouts) == 0 {
+	spec.Maps[programsMapLayouts].MaxEntries = uint32(max(1, len(p.layouts)))
+	if len(p.layouts) == 0 {
 		spec.Maps[programsMapCaptured].MaxEntries, spec.Maps[programsMapSamples].MaxEntries = 1, 1
 	}
 	namespace, err := probe.PIDNamespace()
@@ -143,8 +145,8 @@ func (s *session) detach() error {
 	return errors.Join(s.Variables[programsVarArmed].Set(false), probe.CloseAll(links))
 }
 
-// refusal explains a failure that no other kind of probe would escape, or gives nil.
-func refusal(err error) error {
+// explainRefusal explains a failure that every other kind of probe would meet too, or returns nil.
+func explainRefusal(err error) error {
 	if missing := probe.MissingCapabilities(); len(missing) > 0 {
 		return fmt.Errorf("this process lacks %s: run it as root", strings.Join(missing, " and "))
 	} else if probe.CheckBTF() != nil {

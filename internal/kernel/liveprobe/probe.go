@@ -18,11 +18,11 @@ import (
 const (
 	// tick is how soon an excess of cost, a new caller or the process's exit is noticed.
 	tick = 20 * time.Millisecond
-	// A burst may spend this long's budget at once.
+	// burst is how much budget can be saved up and spent at once, in time at the budget's rate.
 	burst = time.Second
 )
 
-// Probe is an attached one, and then its result. It is safe for concurrent use.
+// Probe is an attached probe, and after it ends its result. It is safe for concurrent use.
 type Probe struct {
 	pid     int
 	request Request
@@ -32,8 +32,8 @@ type Probe struct {
 	started time.Time
 	stop    chan string
 	done    chan struct{}
-	// unbilled is the cost that a roster has not yet passed on.
-	unbilled atomic.Int64
+	// unreportedCost is the cost, in nanoseconds, that Spent has not yet returned.
+	unreportedCost atomic.Int64
 
 	mu      sync.Mutex
 	session *session // nil once it has ended
@@ -77,7 +77,7 @@ func start(pid int, r Request, calls *probed.Buffer) (*Probe, error) {
 }
 
 func open(process *addrspace.Process, r Request) (p *plan, s *session, err error) {
-	spec, _ := ParseSpec(r.Probe) // validated
+	spec, _ := ParseSpec(r.Probe) // Validate has checked it
 	switch spec.Kind {
 	case Uprobe:
 		p, err = planFunction(process, spec, r)
@@ -92,7 +92,7 @@ func open(process *addrspace.Process, r Request) (p *plan, s *session, err error
 		return nil, nil, err
 	}
 	if s, err = p.open(process.PID, r); err != nil {
-		return nil, nil, cmp.Or(refusal(err), err)
+		return nil, nil, cmp.Or(explainRefusal(err), err)
 	}
 	return p, s, nil
 }
@@ -134,11 +134,11 @@ func (p *Probe) watch() (Ending, string) {
 		if p.process.Exited() {
 			return Exited, "the process exited"
 		}
-		cost, err := p.attend()
+		cost, err := p.poll()
 		if err != nil {
 			return Failed, err.Error()
 		}
-		p.unbilled.Add(int64(cost - spent))
+		p.unreportedCost.Add(int64(cost - spent))
 		now := time.Now()
 		used, passed := float64(cost-spent), float64(now.Sub(last))
 		if credit = min(credit+budget*passed-used, budget*float64(burst)); credit < 0 {
@@ -148,8 +148,8 @@ func (p *Probe) watch() (Ending, string) {
 	}
 }
 
-// attend empties the kernel's queues, and returns the cost so far.
-func (p *Probe) attend() (time.Duration, error) {
+// poll empties the kernel's queues, and returns the total cost so far.
+func (p *Probe) poll() (time.Duration, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	err := errors.Join(p.takeSamples(), p.takeLongCalls())
@@ -165,7 +165,7 @@ func (p *Probe) takeSamples() error {
 		return nil
 	}
 	queue := p.session.Maps[programsMapSamples]
-	for range queue.MaxEntries() { // the process may fill it as fast as we empty it
+	for range queue.MaxEntries() { // bounded, since the process may fill the queue as fast as it is emptied
 		var sample programsSample
 		if err := queue.LookupAndDelete(nil, &sample); errors.Is(err, ebpf.ErrKeyNotExist) {
 			break

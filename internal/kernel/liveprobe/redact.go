@@ -7,7 +7,7 @@ import (
 
 const mask = "[redacted]"
 
-// secrets are masked in every string. Where one has a group, only that is.
+// secrets are masked in every string. If a pattern has a group, only the group is masked.
 var secrets = redactor{
 	regexp.MustCompile(`(?is)(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?|authorization|cookie|session)[\w-]*["']?\s*[=:]\s*(.+)`),
 	regexp.MustCompile(`(?is)\b(?:bearer|basic|identified by|password)\s+(.+)`),

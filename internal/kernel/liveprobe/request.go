@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// The limits of a probe that sets none, and the longest that any may run.
+// The default limits of a probe, and the longest that any probe may run.
 const (
 	DefaultDuration = 10 * time.Second
 	DefaultBudget   = 0.1
@@ -18,20 +18,24 @@ const (
 // Request describes a probe.
 type Request struct {
 	Probe string
-	// Until names the USDT probe or tracepoint that closes Probe. By default its name tells.
+	// Until names the USDT probe or tracepoint that closes Probe. By default it is derived from
+	// Probe's name.
 	Until string
-	// Duration is its cap, and Budget the share of one CPU that it may cost. 0 is the default.
+	// Duration is how long the probe stays attached, and Budget the share of one CPU that it may
+	// cost. 0 means the default.
 	Duration time.Duration
 	Budget   float64
-	// Arguments has the type of each that is to be captured, in order.
+	// Arguments has the type of each argument to capture, in order.
 	Arguments []string
-	// Redact has regular expressions to mask in them, beside the built-in ones.
+	// Redact has regular expressions to mask in the arguments, beside the built-in ones.
 	Redact []string
-	// SpansAbove is the least duration of a call that is offered to a causal processor. With 0, none is.
+	// SpansAbove is the shortest call that is offered to a causal processor to become a span. With
+	// 0, no call is.
 	SpansAbove time.Duration
 }
 
-// Validate reports every field that is wrong, by its key after a prefix.
+// Validate reports every field that is wrong. It names a field by prefix and its key, as a flag or
+// in YAML.
 func (r Request) Validate(prefix string) error {
 	var errs []error
 	fault := func(key, format string, args ...any) {

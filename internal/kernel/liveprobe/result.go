@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Measure is what a histogram's times are of.
+// Measure says what a histogram's times measure.
 type Measure string
 
 // The measures.
@@ -34,7 +34,7 @@ const (
 type Result struct {
 	PID   int    `json:"pid"`
 	Probe string `json:"probe"`
-	// Attached is what Probe was found to mean.
+	// Attached is what Probe resolved to.
 	Attached string  `json:"attached"`
 	Measures Measure `json:"measures"`
 	Histogram
@@ -43,12 +43,12 @@ type Result struct {
 	Unmatched  uint64 `json:"unmatched"`
 	Unfinished uint64 `json:"unfinished"`
 	Lost       uint64 `json:"lost"`
-	// Hits counts the process's passes over any probed place.
+	// Hits counts the times that the process reached any probed site.
 	Hits    uint64        `json:"hits"`
 	Elapsed time.Duration `json:"elapsed_ns"`
 	// Cost is the estimated share of one CPU.
 	Cost float64 `json:"cost"`
-	// Ended is "" while it is attached, and Why puts it in words.
+	// Ended is "" while the probe is attached. Why gives the ending in words.
 	Ended   Ending   `json:"ended"`
 	Why     string   `json:"why"`
 	Notes   []string `json:"notes,omitempty"`
@@ -87,7 +87,7 @@ func (p *Probe) read(now time.Time) (Result, error) {
 	t, err := p.session.tally()
 	r.Histogram, r.Unmatched, r.Lost, r.Hits = newHistogram(counts, t.Sum, t.Max), t.Unmatched, t.Lost, t.Hits
 	r.Cost = float64(p.cost(t)) / float64(max(1, r.Elapsed))
-	if r.Measures != Gaps { // where each thread's last hit stays open
+	if r.Measures != Gaps { // with Gaps, each thread's last hit always stays open
 		r.Unfinished = t.Begun - min(t.Begun, r.Count+t.Lost)
 	}
 	if r.Unfinished > 0 && p.plan.callers != nil {

@@ -119,7 +119,7 @@ func (r *Roster) Entries() []Entry {
 // Spent returns the CPU time that the probes have cost since the last call.
 func (r *Roster) Spent() (sum time.Duration) {
 	for _, e := range r.Entries() {
-		sum += time.Duration(e.unbilled.Swap(0))
+		sum += time.Duration(e.unreportedCost.Swap(0))
 	}
 	return sum
 }

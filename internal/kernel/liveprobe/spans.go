@@ -12,18 +12,18 @@ import (
 
 // offerSpans lets the causal processor take the probe's long calls.
 func (p *Probe) offerSpans() {
-	spec, _ := ParseSpec(p.request.Probe) // validated
+	spec, _ := ParseSpec(p.request.Probe) // Validate has checked it
 	p.source = &probed.Source{PID: record.PID(p.pid), Name: spec.Name, Spec: p.plan.attached, Refresh: func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.session != nil {
-			_ = p.takeLongCalls() // the probe's own round fails alike, and ends it
+			_ = p.takeLongCalls() // the next poll fails in the same way, and ends the probe
 		}
 	}}
 	p.calls.Open(p.source)
 }
 
-// takeLongCalls empties the kernel's queue of them. The caller holds mu.
+// takeLongCalls empties the kernel's queue of long calls. The caller holds mu.
 func (p *Probe) takeLongCalls() error {
 	if p.source == nil {
 		return nil

@@ -23,7 +23,7 @@ const (
 	maxSpec = 4096
 )
 
-// Spec names what to probe. Group is a tracepoint's, or a USDT provider.
+// Spec names what to probe. Group is a tracepoint's group, or a USDT provider.
 type Spec struct {
 	Kind              Kind
 	Path, Group, Name string
@@ -53,8 +53,8 @@ func ParseSpec(text string) (Spec, error) {
 	return s, nil
 }
 
-// cutPath cuts at the first colon that stands alone, since C++ and Rust put two in a
-// name. One after a bracket is inside a name too.
+// cutPath splits PATH:SYMBOL at the first single colon, since C++ and Rust names contain "::". A
+// colon after a bracket is part of a name too.
 func cutPath(text string) (path, name string) {
 	masked := strings.ReplaceAll(text, "::", "..")
 	if at := strings.IndexAny(masked, ":[<"); at > 0 && masked[at] == ':' {

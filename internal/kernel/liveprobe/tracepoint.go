@@ -18,10 +18,10 @@ import (
 
 const syscallGroup, syscallPrefix, anyGroup = "syscalls", "sys_enter_", "*"
 
-// tracepoint is attached raw, by its name alone, which needs no tracefs. Those of the
-// syscalls are sys_enter and sys_exit, filtered by number.
+// tracepoint is attached as a raw tracepoint, by its name alone, which needs no tracefs. A
+// syscall's tracepoints are sys_enter and sys_exit, filtered by its number.
 type tracepoint struct {
-	// group is anyGroup unless tracefs, which alone knows it, is mounted.
+	// group is anyGroup unless tracefs is mounted, since only tracefs knows the groups.
 	group     string
 	arguments int
 	syscall   int64
@@ -49,7 +49,7 @@ func tracepoints() (map[string]tracepoint, error) {
 			}
 			if pointer, ok := btf.As[*btf.Pointer](t); ok {
 				if handler, ok := pointer.Target.(*btf.FuncProto); ok {
-					point.arguments = len(handler.Params) - 1 // the first is the handler's own
+					point.arguments = len(handler.Params) - 1 // the first parameter is the handler's private data
 				}
 			}
 			all[name] = point
@@ -63,8 +63,8 @@ func tracepoints() (map[string]tracepoint, error) {
 	return all, nil
 }
 
-func nearTracepoints(all map[string]tracepoint, wanted string) *nearest {
-	near := &nearest{wanted: wanted}
+func nearTracepoints(all map[string]tracepoint, wanted string) *suggestions {
+	near := &suggestions{wanted: wanted}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		shown := Spec{Kind: Tracepoint, Group: all[name].group, Name: name}.String()
 		near.consider(strings.TrimPrefix(name, syscallPrefix), shown)
@@ -86,7 +86,7 @@ func planTracepoint(spec Spec, r Request) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Either of a syscall's two stands for the pair.
+	// Either of a syscall's two tracepoints stands for the pair.
 	if call, ok := strings.CutPrefix(spec.Name, "sys_exit_"); ok {
 		spec.Name = syscallPrefix + call
 	}
@@ -94,7 +94,7 @@ func planTracepoint(spec Spec, r Request) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	until, _ := ParseSpec(r.Until) // validated, or empty
+	until, _ := ParseSpec(r.Until) // Validate has checked it, or it is empty
 	p := &plan{attached: spec.String(), measures: Pairs, hitCost: kernelCost}
 	events, operands := map[string]string{programsProgOnOpen: spec.Name}, inArray(point.arguments)
 	switch {
@@ -112,7 +112,8 @@ func planTracepoint(spec Spec, r Request) (*plan, error) {
 		}
 		events[programsProgOnClose] = until.Name
 	default:
-		// What the kernel calls done, such as a block request, ends on some other thread.
+		// A "_done" tracepoint, such as a block request's, fires on another thread, so it cannot
+		// close a pair.
 		name, paired := closerOf(spec.Name, func(name string) bool { _, ok := all[name]; return ok && !strings.HasSuffix(name, "_done") })
 		if paired {
 			events[programsProgOnClose] = name
@@ -126,9 +127,9 @@ func planTracepoint(spec Spec, r Request) (*plan, error) {
 	if point.group == anyGroup && spec.Group != anyGroup {
 		p.notes = append(p.notes, "without tracefs the group is not checked; a tracepoint's name is unique without it")
 	}
-	p.programs = map[string]typing{}
+	p.programs = map[string]programType{}
 	for program := range events {
-		p.programs[program] = typing{kind: ebpf.RawTracepoint}
+		p.programs[program] = programType{kind: ebpf.RawTracepoint}
 	}
 	p.attach = func(s *session) (err error) {
 		for program, event := range events {

@@ -19,11 +19,12 @@ import (
 
 const maxSites = 1024
 
-// site is an instruction to probe. Both offsets are in the file.
+// site is an instruction to probe. offset and semaphore are offsets in the file.
 type site struct{ offset, semaphore, cookie uint64 }
 
-// attachesMany reports whether one link can hold many uprobes, which then detach at once.
-// Its first kernels took the pid for one thread's; the fix also made a negative pid invalid.
+// attachesMany reports whether one link (uprobe_multi) can hold many uprobes, which then detach at
+// once. The first kernels with that link filtered by thread instead of by process. Their fix also
+// made a negative pid invalid, which is how it is detected.
 var attachesMany = sync.OnceValue(func() bool {
 	if features.HaveBPFLinkUprobeMulti() != nil {
 		return false
@@ -41,16 +42,16 @@ var attachesMany = sync.OnceValue(func() bool {
 	}
 	l, err := self.UprobeMulti(nil, program, &link.UprobeMultiOptions{Addresses: []uint64{1}, PID: math.MaxUint32})
 	if err == nil {
-		_ = l.Close() // no kernel has such a process
+		_ = l.Close() // unexpected: no process has that pid
 	}
 	return errors.Is(err, unix.EINVAL)
 })
 
-func asUprobe() typing {
+func asUprobe() programType {
 	if attachesMany() {
-		return typing{kind: ebpf.Kprobe, attach: ebpf.AttachTraceUprobeMulti}
+		return programType{kind: ebpf.Kprobe, attach: ebpf.AttachTraceUprobeMulti}
 	}
-	return typing{kind: ebpf.Kprobe}
+	return programType{kind: ebpf.Kprobe}
 }
 
 func probeable(file *addrspace.File, offset uint64) bool {
@@ -63,7 +64,8 @@ func probeable(file *addrspace.File, offset uint64) bool {
 	return codeflow.Probeable(o.Machine, code[:n], file.UnderShadowStack())
 }
 
-// uprobes puts breakpoints in the process's own copy of the pages, and in no other's.
+// uprobes attaches a program to some sites. The breakpoints go into this one process's copy of the
+// pages.
 func (s *session) uprobes(program string, file *addrspace.File, sites []site) error {
 	if len(sites) == 0 {
 		return nil

@@ -7,8 +7,8 @@ type kind uint8
 const (
 	counter kind = iota
 	histogram
-	// A level is measured anew in each interval. Of two in one series, a count is their
-	// sum, and a gauge the greater.
+	// A level and a gauge are measured anew in each interval. Two measurements for one series are
+	// added up for a level, and the greater is kept for a gauge.
 	level
 	gauge
 )
@@ -19,7 +19,8 @@ type metric struct {
 	unit        string // a time is kept in nanoseconds, and sent in seconds
 	keys        []string
 	description string
-	// ranked is set if its labels are without number, so that only the heaviest get a series.
+	// ranked is set if the metric's label values are unbounded, so that only the heaviest get a
+	// series.
 	ranked bool
 }
 

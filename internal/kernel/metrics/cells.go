@@ -15,7 +15,7 @@ import (
 
 var table = syscalls.For(runtime.GOARCH)
 
-// The words for the labels of bpf/metrics, by number.
+// The names of the label values of bpf/metrics, by number.
 var (
 	switchTypes  = []string{"voluntary", "involuntary"}
 	faultTypes   = []string{"minor", "major"}
@@ -39,7 +39,8 @@ func text(name [16]byte) string {
 	return strings.ToValidUTF8(unix.ByteSliceToString(name[:]), "\uFFFD")
 }
 
-// threadName has a # for each number. The probes have made every digit a 0.
+// threadName replaces each number in a thread's name with #. The probes have already made every
+// digit a 0.
 func threadName(name [16]byte) string {
 	s := text(name)
 	for strings.Contains(s, "00") {
@@ -48,9 +49,9 @@ func threadName(name [16]byte) string {
 	return strings.ReplaceAll(s, "0", "#")
 }
 
-// book adds a cell to the metrics that come of it.
-func (m *Meter) book(c probe.Cell) {
-	a, l := m.accountOf(c.Owner), m.ledger
+// addCell adds a cell to the metrics that are derived from its measure.
+func (m *Meter) addCell(c probe.Cell) {
+	a, l := m.resourceOf(c.Owner), m.seriesTable
 	observe := func(in *metric, with labels) { l.observe(a, in, with, c.Bucket, c.Count, c.Sum) }
 	switch c.Measure {
 	case probe.RunDelay:
@@ -58,13 +59,15 @@ func (m *Meter) book(c probe.Cell) {
 		l.add(a, switches, labels{word(switchTypes, c.Label)}, c.Count)
 	case probe.LockWait:
 		lock := word(lockTypes, c.Label&7)
-		if observe(lockWait, labels{lock}); c.Label>>3 != 0 {
+		observe(lockWait, labels{lock})
+		if c.Label>>3 != 0 {
 			l.add(a, lockPairs, labels{lock, threadName(c.Caption[0]), threadName(c.Caption[1])}, c.Sum)
 		}
 	case probe.Call:
 		nr := record.Syscall(c.Label)
 		observe(callDuration, labels{table.Name(nr)})
-		if l.add(a, calls, labels{table.Name(nr)}, c.Count); table.Class(nr) == syscalls.Sync {
+		l.add(a, calls, labels{table.Name(nr)}, c.Count)
+		if table.Class(nr) == syscalls.Sync {
 			observe(syncDuration, labels{})
 		}
 	case probe.CallError:

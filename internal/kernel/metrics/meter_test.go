@@ -142,8 +142,8 @@ func TestAProgramEndsWithItsLastProcess(t *testing.T) {
 	r.after(t, time.Second, "")
 	assert.Equal(t, []string{"gone minor ends", "idle minor 1"}, lines(r.after(t, forgetAfter+time.Second, faults.name)))
 	assert.Equal(t, []string{"idle minor 1"}, lines(r.after(t, time.Second, faults.name)))
-	assert.Len(t, r.ledger.accounts, 1)
-	assert.Equal(t, 1, r.ledger.open[faults])
+	assert.Len(t, r.seriesTable.resources, 1)
+	assert.Equal(t, 1, r.seriesTable.open[faults])
 }
 
 func TestShortLivedProgramsLeaveRoomForAService(t *testing.T) {

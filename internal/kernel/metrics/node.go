@@ -10,14 +10,15 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// cpus reads what the kernel keeps of its CPUs anyway. The tracepoints for idling and for
-// frequency are silent in a virtual machine, and where the processor sets its own pace.
+// cpus reads the CPUs' times and frequencies from /proc and /sys. The tracepoints for idling and
+// frequency would not do: they never fire in a virtual machine, nor where the processor sets its
+// own frequency.
 type cpus struct {
 	proc, sys string
 	before    map[string]float64
 }
 
-func (c *cpus) measure(l *ledger) error {
+func (c *cpus) measure(l *seriesTable) error {
 	proc, err := procfs.NewFS(c.proc)
 	if err != nil {
 		return err
@@ -37,16 +38,16 @@ func (c *cpus) measure(l *ledger) error {
 	}
 	c.before = modes
 
-	governed := false
+	hasCpufreq := false
 	for cpu := range stat.CPU {
 		written, _ := os.ReadFile(fmt.Sprintf("%s/devices/system/cpu/cpu%d/cpufreq/scaling_cur_freq", c.sys, cpu))
 		if kHz, err := strconv.ParseUint(strings.TrimSpace(string(written)), 10, 64); err == nil {
 			l.measure(l.node, cpuFrequency, labels{strconv.FormatInt(cpu, 10)}, 1e3*float64(kHz))
-			governed = true
+			hasCpufreq = true
 		}
 	}
-	if !governed {
-		infos, _ := proc.CPUInfo() // then there is no such metric
+	if !hasCpufreq {
+		infos, _ := proc.CPUInfo() // if this fails, there is no frequency metric
 		for _, info := range infos {
 			if info.CPUMHz > 0 {
 				l.measure(l.node, cpuFrequency, labels{strconv.Itoa(int(info.Processor))}, 1e6*info.CPUMHz)

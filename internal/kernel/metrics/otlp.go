@@ -10,7 +10,8 @@ import (
 	"github.com/underspan/underspan/internal/model/attr"
 )
 
-// Explicit histograms have a bound at each power of two, from about a microsecond to a minute, or from 1.
+// Explicit histograms have a bound at each power of two: from about a microsecond to a minute for
+// times, and from 1 for other values.
 const explicitBounds, lowestTimeBound = 27, -20
 
 // point is what the kinds of data point share.
@@ -36,11 +37,11 @@ func (p program) describe(into pcommon.Map) {
 	}
 }
 
-func (m *Meter) write(out pmetric.ResourceMetrics, a *account) {
-	resource := out.Resource().Attributes()
-	a.describe(resource)
-	putText(resource, "host.name", m.options.Host)
-	putText(resource, "service.instance.id", m.options.Host)
+func (m *Meter) write(out pmetric.ResourceMetrics, a *resource) {
+	about := out.Resource().Attributes()
+	a.describe(about)
+	putText(about, "host.name", m.options.Host)
+	putText(about, "service.instance.id", m.options.Host)
 	scope := out.ScopeMetrics().AppendEmpty()
 	scope.Scope().SetName(attr.Scope)
 	begun := map[*metric]pmetric.Metric{}
@@ -53,12 +54,14 @@ func (m *Meter) write(out pmetric.ResourceMetrics, a *account) {
 		}
 		p := appendPoint(into, key.metric, s)
 		p.SetStartTimestamp(pcommon.NewTimestampFromTime(s.opened))
-		p.SetTimestamp(pcommon.NewTimestampFromTime(m.ledger.now))
-		// Otherwise Prometheus would be shown its last value for five minutes more.
+		p.SetTimestamp(pcommon.NewTimestampFromTime(m.seriesTable.now))
+		// Without this flag, Prometheus would show a retired series' last value for five more
+		// minutes.
 		p.SetFlags(pmetric.DefaultDataPointFlags.WithNoRecordedValue(s.retired))
 		attributes := p.Attributes()
 		attributes.EnsureCapacity(3 + len(key.metric.keys))
-		if a.describe(attributes); a == m.ledger.overflow {
+		a.describe(attributes)
+		if a == m.seriesTable.overflow {
 			attributes.PutBool("otel.metric.overflow", true)
 			continue
 		}

@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	maxOwners = 16384
-	maxElders = 8
-	maxName   = 256
-	// A process of this age is there to stay, and may have its pid in its series.
-	lasting = 5 * time.Second
+	maxOwners    = 16384
+	maxAncestors = 8
+	maxName      = 256
+	// minAgeForPID is the age from which a process may have series of its own, with its pid.
+	minAgeForPID = 5 * time.Second
 )
 
 type process struct {
@@ -27,10 +27,11 @@ type process struct {
 type owner struct {
 	probe.Owner
 	container string
-	// declared is the service that its environment names.
+	// declared is the service that the process's environment names.
 	declared string
-	// lasts is set once a census has found it.
-	lasts, numbered bool
+	// longLived is set once a census has found the process a second old, and byPID once it has
+	// series of its own.
+	longLived, byPID bool
 }
 
 func (m *Meter) owner(id probe.OwnerID) *owner {
@@ -43,33 +44,33 @@ func (m *Meter) owner(id probe.OwnerID) *owner {
 	}
 	o := &owner{Owner: described, container: record.ContainerIn(described.Cgroups[1] + " " + described.Cgroups[0])}
 	if o.PID != 0 {
-		o.declared = tidy(proc.Node{}.Service(o.PID))
+		o.declared = sanitize(proc.Node{}.Service(o.PID))
 	}
 	m.owners.Add(id, o)
 	return o
 }
 
-func tidy(name string) string { return strings.ToValidUTF8(name[:min(len(name), maxName)], "") }
+func sanitize(name string) string { return strings.ToValidUTF8(name[:min(len(name), maxName)], "") }
 
-// Name gives a process the service that its spans have. It may be called from any goroutine.
+// Name sets a process's service to the one in its spans. It may be called from any goroutine.
 func (m *Meter) Name(pid record.PID, started record.Time, service string) {
 	// An SDK that is given no name makes one up.
 	if service != "" && !strings.HasPrefix(service, "unknown_service") {
-		m.named.Add(process{pid, started}, tidy(service))
+		m.named.Add(process{pid, started}, sanitize(service))
 	}
 }
 
 func (m *Meter) serviceOf(o *owner) string {
-	for elder, n := o, 0; elder != nil && elder.Cgroups == o.Cgroups && n < maxElders; elder, n = m.owner(elder.Elder), n+1 {
-		named, _ := m.named.Get(process{elder.PID, elder.Started})
-		if service := cmp.Or(named, elder.declared); service != "" {
+	for ancestor, n := o, 0; ancestor != nil && ancestor.Cgroups == o.Cgroups && n < maxAncestors; ancestor, n = m.owner(ancestor.Ancestor), n+1 {
+		named, _ := m.named.Get(process{ancestor.PID, ancestor.Started})
+		if service := cmp.Or(named, ancestor.declared); service != "" {
 			return service
-		} else if elder.Elder == 0 {
+		} else if ancestor.Ancestor == 0 {
 			break
 		}
 	}
 	if unit, ok := strings.CutSuffix(path.Base(o.Cgroups[0]), ".service"); ok && o.container == "" {
-		template, _, _ := strings.Cut(unit, "@") // an instance may last for one connection
+		template, _, _ := strings.Cut(unit, "@") // drop the instance, which may last for only one connection
 		return template
 	}
 	return o.Executable
@@ -77,33 +78,34 @@ func (m *Meter) serviceOf(o *owner) string {
 
 func (m *Meter) programOf(o *owner) program {
 	p := program{service: m.serviceOf(o), executable: o.Executable, container: o.container}
-	if o.numbered {
+	if o.byPID {
 		p.pid = o.PID
 	}
 	return p
 }
 
-func (m *Meter) accountOf(id probe.OwnerID) *account {
+func (m *Meter) resourceOf(id probe.OwnerID) *resource {
 	a := m.resolved[id]
 	if a != nil {
 		return a
 	}
-	if a = m.ledger.overflow; id == probe.Node {
-		a = m.ledger.node
+	a = m.seriesTable.overflow
+	if id == probe.Node {
+		a = m.seriesTable.node
 	} else if o := m.owner(id); o != nil {
-		a = m.ledger.account(m.programOf(o), o.lasts)
+		a = m.seriesTable.resource(m.programOf(o), o.longLived)
 	}
 	m.resolved[id] = a
 	return a
 }
 
-// notePresent keeps the program of a living process from being forgotten, and opens no account.
+// notePresent keeps the program of a live process from being forgotten. It creates no resource.
 func (m *Meter) notePresent(id probe.OwnerID, now record.Time) {
 	if o := m.owner(id); o != nil {
-		o.lasts = o.PID != 0 && now.Sub(o.Started) >= time.Second
-		o.numbered = m.options.ByPID && o.lasts && now.Sub(o.Started) >= lasting
-		if a := m.ledger.accounts[m.programOf(o)]; a != nil {
-			a.heard = m.ledger.now
+		o.longLived = o.PID != 0 && now.Sub(o.Started) >= time.Second
+		o.byPID = m.options.ByPID && o.longLived && now.Sub(o.Started) >= minAgeForPID
+		if a := m.seriesTable.resources[m.programOf(o)]; a != nil {
+			a.lastSeen = m.seriesTable.now
 		}
 	}
 }

@@ -18,10 +18,10 @@ func TestWhoseServiceAProcessIs(t *testing.T) {
 	for i, o := range []probe.Owner{
 		{PID: noPID, Executable: "python3"},
 		{PID: noPID + 1, Executable: "node"},
-		{Executable: "convert", Elder: 10},
-		{Executable: "redis", Elder: 10, Cgroups: [2]string{"/", "/docker/" + strings.Repeat("0", 64) + "/docker/" + id}},
+		{Executable: "convert", Ancestor: 10},
+		{Executable: "redis", Ancestor: 10, Cgroups: [2]string{"/", "/docker/" + strings.Repeat("0", 64) + "/docker/" + id}},
 		{Executable: "postgres", Cgroups: [2]string{"/system.slice/postgresql@15-main.service"}},
-		{Executable: "loop", Elder: 15},
+		{Executable: "loop", Ancestor: 15},
 	} {
 		r.kernel.owners[probe.OwnerID(10+i)] = o
 		r.count(probe.OwnerID(10+i), probe.TCPResent, 0, uint64(i))

@@ -19,7 +19,8 @@ type pool struct {
 	idle, time time.Duration
 }
 
-// measurePools takes a census, and the times of that and of the last.
+// measurePools measures the thread pools in a census. now is the time of that census, and last of
+// the one before.
 func (m *Meter) measurePools(threads []probe.Thread, last, now record.Time) {
 	type inProcess struct {
 		pid  record.PID
@@ -27,7 +28,8 @@ func (m *Meter) measurePools(threads []probe.Thread, last, now record.Time) {
 	}
 	pools, known := map[inProcess]pool{}, make(map[record.TID]idleness, len(m.idleness))
 	for _, t := range threads {
-		// Go's threads are no pool, and a first thread does other work than those that it starts.
+		// Go's threads are not a pool, and a main thread does other work than the threads that it
+		// starts.
 		if t.Go || uint32(t.TID) == uint32(t.PID) {
 			continue
 		}
@@ -41,12 +43,12 @@ func (m *Meter) measurePools(threads []probe.Thread, last, now record.Time) {
 		pools[key] = pool{t.Owner, p.threads + 1, p.idle + min(max(0, idle), lived), p.time + lived}
 	}
 	m.idleness = known
-	// Of a program's processes, the one that is nearest to starving speaks for all.
+	// A gauge keeps the maximum, so a program reports the utilization of its busiest process.
 	for key, p := range pools {
 		if p.threads >= 2 && p.time > 0 {
-			a := m.accountOf(p.owner)
-			m.ledger.measure(a, poolSize, labels{key.name}, float64(p.threads))
-			m.ledger.measure(a, poolUtilization, labels{key.name}, 1-float64(p.idle)/float64(p.time))
+			a := m.resourceOf(p.owner)
+			m.seriesTable.measure(a, poolSize, labels{key.name}, float64(p.threads))
+			m.seriesTable.measure(a, poolUtilization, labels{key.name}, 1-float64(p.idle)/float64(p.time))
 		}
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// A histogram has 2^scale buckets to a doubling, so a bucket's middle is within 4.5% of all in it.
+// A histogram has 2^scale buckets to a doubling, so a bucket's middle is within 4.5% of every value
+// in it.
 const (
 	scale     = 3
 	perOctave = 1 << scale
@@ -24,14 +25,14 @@ type seriesKey struct {
 type series struct {
 	opened, changed time.Time
 	count, sum      uint64
-	// buckets[0] is the probes' bucket number first.
+	// first is the probes' number for the bucket in buckets[0].
 	first   int
 	zeroes  uint64
 	buckets []uint64
 	level   float64
 	// recent is what sum has gained since the last ranking.
 	recent uint64
-	// retired is set once it has ended, until that has been said.
+	// retired is set once the series has ended, until it has been sent once more to say so.
 	retired bool
 }
 
@@ -61,7 +62,7 @@ func bucketOf(d time.Duration) int {
 	return int(math.Ceil(perOctave*(math.Log2(d.Seconds())+timeOctaves))) + 1
 }
 
-// index is a bucket's in OTLP, where number i lies above the base to the power of i.
+// index converts the probes' number of a bucket to OTLP's, where bucket i starts just above base^i.
 func index(m *metric, bucket int) int {
 	if m.isTime() {
 		return bucket - 2 - timeOctaves*perOctave

@@ -17,7 +17,7 @@ type Source interface {
 	Attached() (now record.Time, total []time.Duration)
 }
 
-// NoProbes is the source of a node on which none could be loaded. Its coverage is 0.
+// NoProbes is the source for a node on which no probe could be loaded. Its coverage is 0.
 var NoProbes Source = noProbes{}
 
 type noProbes struct{}

@@ -13,30 +13,32 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// Binary tells one executable file from another.
+// Binary identifies an executable file.
 type Binary = probesBinary
 
-// Thread is a target's, as a census found it.
+// Thread is a thread of a target, as a census found it.
 type Thread struct {
 	Owner   OwnerID
 	PID     record.PID
 	TID     record.TID
-	Started record.Time // its process
-	// Name has a 0 for each digit.
+	Started record.Time // when its process started
+	// Name is the thread's name with every digit replaced by 0, so that the threads of a pool
+	// agree.
 	Name [16]byte
-	// Idle is how long it has waited for work since Watched.
+	// Watched is when the probes began to watch the thread, and Idle how long it has waited for
+	// work since.
 	Watched record.Time
 	Idle    time.Duration
 	Binary  Binary
-	// Code is the address at which the program's begins.
+	// Code is the address at which the program's code begins.
 	Code uint64
 	Go   bool
-	// GStatus is where a goroutine has its status, or 0 if that is not known.
+	// GStatus is the offset of the status in a Go runtime's g, or 0 if that is not known.
 	GStatus uint64
 }
 
-// Census lists the targets' threads, and has their TCP sockets counted for the next
-// Take. It passes over either if its group is detached.
+// Census calls each for every thread of the targets, and has their TCP sockets counted for the next
+// Take. It skips the threads if Scheduler is detached, and the sockets if TCP is.
 func (c *Counter) Census(each func(Thread)) error {
 	p := c.probes
 	last := c.census
@@ -56,11 +58,12 @@ func (c *Counter) Census(each func(Thread)) error {
 	return err
 }
 
-// claimSockets gives an owner to those that the targets opened unseen. Without it, the
-// connections of a server that was listening already would not count until a census.
+// claimSockets gives an owner to the sockets that the targets opened while no probe watched.
+// Without it, the connections of a server that was already listening would not count until a
+// census.
 func (p *Probes) claimSockets() {
 	if p.options.Counting {
-		_ = p.visit(TCP, probesProgClaimSockets, io.Discard) // the census fails alike, and says so
+		_ = p.visit(TCP, probesProgClaimSockets, io.Discard) // Census would fail in the same way, and reports it
 	}
 }
 

@@ -16,15 +16,15 @@ import (
 // Measure is something that the probes add up.
 type Measure uint32
 
-// The measures, in the order of bpf/metrics/cells.h, each with what its label says.
+// The measures, in the order of bpf/metrics/cells.h. A comment says what the measure's Label holds.
 // Times are in nanoseconds.
 const (
 	RunDelay     Measure = iota // 1 if the switch was involuntary
-	LockWait                    // the type in 3 bits; more if the caption has waiter and holder
+	LockWait                    // the lock's type in 3 bits; higher bits are set if Caption has waiter and holder
 	Call                        // the syscall
 	SlowRead                    // the file
-	BlockQueue                  // the operation in 8 bits; the caption has the device
-	BlockService                // the same
+	BlockQueue                  // the operation in 8 bits; Caption has the device
+	BlockService                // as for BlockQueue
 	Reclaim                     // the type
 	UnixRTT
 	TCPRTT
@@ -32,26 +32,27 @@ const (
 	LargeAllocation
 	Throttled
 	Faults    // 1 if they were major
-	FileWait  // the operation in 2 bits, and the file of a slow one
+	FileWait  // the operation in 2 bits, and the file if the wait was slow
 	CallError // the syscall in 16 bits, then the errno
 	SharedMap // the type
 	Reclaimed
 	TCPResent
 	TCPEvent   // the event
 	TCPState   // the state, at a census
-	TCPBacklog // at a census
+	TCPBacklog // no label; counted at a census
 )
 
-// OwnerID stands for one process, or for short-lived ones that are alike.
+// OwnerID says whose metrics a Cell adds to: one process, or a set of similar short-lived
+// processes.
 type OwnerID uint64
 
-// The owners that are no process.
+// The owners that are not processes.
 const (
 	Overflow OwnerID = iota // the kernel's table was full, and the label is lost too
 	Node
 )
 
-// Cell is the events that have agreed in everything but their amount.
+// Cell sums the events that have the same owner, measure, label and bucket.
 type Cell struct {
 	Owner   OwnerID
 	Measure Measure
@@ -65,23 +66,25 @@ type Cell struct {
 
 // Owner describes an OwnerID.
 type Owner struct {
-	// PID is 0 if several processes share it.
+	// PID is 0 if several processes share the owner.
 	PID     record.PID
 	Started record.Time
-	// Elder is the process that it descends from or has replaced, or 0.
-	Elder      OwnerID
+	// Ancestor is the owner of the process that this one descends from or replaced by exec, or 0.
+	Ancestor   OwnerID
 	Executable string
 	Cgroups    [2]string
 }
 
 const (
-	// tickets is how many new processes get an owner of their own between two takings.
-	tickets = 32
-	// plenty is as many cells as there is room for files.
-	plenty = 2048
-	// A program that has chosen the map whose turn is over is done with it by then.
-	straggling = 2 * time.Millisecond
-	batch      = 1024
+	// ownerSlots is how many new processes get an owner of their own between two calls of Take.
+	ownerSlots = 32
+	// urgentCells is the number of cells at which a Take is urgent. The map of file paths holds as
+	// many.
+	urgentCells = 2048
+	// swapGrace is how long Take waits after swapping the two maps of cells, for programs that had
+	// already chosen the old map to finish.
+	swapGrace = 2 * time.Millisecond
+	batch     = 1024
 )
 
 // Counter reads what probes with Options.Counting add up. It is not safe for concurrent use.
@@ -94,9 +97,9 @@ type Counter struct {
 	cells     []probesCell
 }
 
-// Counter returns the reader of the sums. There must be only one.
+// Counter returns the reader of the sums. Call it only once.
 func (p *Probes) Counter() *Counter {
-	_ = p.core.Variables[probesVarTickets].Set(int32(tickets)) // Take reports a failure
+	_ = p.core.Variables[probesVarTickets].Set(int32(ownerSlots)) // Take reports a failure
 	return &Counter{probes: p, census: p.reader.now(), keys: make([]probesCellKey, batch), cells: make([]probesCell, batch)}
 }
 
@@ -106,18 +109,18 @@ func (c *Counter) Pressing() bool {
 	var made uint32
 	var left int32
 	variables := c.probes.core.Variables
-	return errors.Join(variables[probesVarCellsMade].Get(&made), variables[probesVarTickets].Get(&left)) != nil || made > plenty || left < tickets
+	return errors.Join(variables[probesVarCellsMade].Get(&made), variables[probesVarTickets].Get(&left)) != nil || made > urgentCells || left < ownerSlots
 }
 
-// Take passes on what has been counted since the last Take. It returns how many events
-// have found no cell at all.
+// Take calls each for every cell that has been counted since the last Take. It returns how many
+// events were not counted, because even the overflow table was full.
 func (c *Counter) Take(each func(Cell)) (uncounted uint64, err error) {
 	core := c.probes.core
 	table := core.Maps[[...]string{probesMapEvenCells, probesMapOddCells}[c.turn&1]]
 	c.turn++
-	err = errors.Join(core.Variables[probesVarTurn].Set(c.turn), core.Variables[probesVarTickets].Set(int32(tickets)),
+	err = errors.Join(core.Variables[probesVarTurn].Set(c.turn), core.Variables[probesVarTickets].Set(int32(ownerSlots)),
 		core.Variables[probesVarCellsMade].Set(uint32(0)))
-	time.Sleep(straggling)
+	time.Sleep(swapGrace)
 	before := c.uncounted
 	err = errors.Join(err, c.empty(table, each), c.empty(core.Maps[probesMapSpilledCells], each), core.Variables[probesVarUncounted].Get(&c.uncounted))
 	if err != nil {
@@ -141,7 +144,7 @@ func (c *Counter) empty(table *ebpf.Map, each func(Cell)) (err error) {
 	return err
 }
 
-// Owner reports false for one that the kernel has forgotten.
+// Owner describes an owner. It reports false if the kernel's LRU map has evicted it.
 func (c *Counter) Owner(id OwnerID) (Owner, bool) {
 	var o probesOwner
 	if c.probes.core.Maps[probesMapOwners].Lookup(uint64(id), &o) != nil {
@@ -149,7 +152,7 @@ func (c *Counter) Owner(id OwnerID) (Owner, bool) {
 	}
 	name := (*[len(o.Executable)]byte)(unsafe.Pointer(&o.Executable))
 	return Owner{
-		PID: record.PID(o.Pid), Started: record.Time(o.Started), Elder: OwnerID(o.Elder),
+		PID: record.PID(o.Pid), Started: record.Time(o.Started), Ancestor: OwnerID(o.Elder),
 		Executable: strings.ToValidUTF8(unix.ByteSliceToString(name[:]), "\uFFFD"),
 		Cgroups:    [2]string{c.path(probesMapCgroupPaths, o.Cgroups[0]), c.path(probesMapCgroupPaths, o.Cgroups[1])},
 	}, true
@@ -169,7 +172,8 @@ func (c *Counter) path(table string, object uint64) string {
 	return record.Name{Record: name}.Path()
 }
 
-// Attached returns the probes' clock, and how long each of Groups has been attached in all.
+// Attached returns the probes' clock, and for each of Groups the total time that it has been
+// attached.
 func (c *Counter) Attached() (now record.Time, total []time.Duration) {
 	p := c.probes
 	p.mu.Lock()

@@ -24,7 +24,8 @@ type Unavailable struct {
 func (u *Unavailable) Error() string { return u.Cause + "; " + u.Fix }
 func (u *Unavailable) Unwrap() error { return u.Err }
 
-// diagnose explains a failure that has happened. Nothing is refused on a guess.
+// diagnose finds the likely cause of a failure to load. It runs only after the kernel has refused,
+// so a wrong guess never keeps the probes from loading.
 func diagnose(err error) *Unavailable {
 	if said := (*Unavailable)(nil); errors.As(err, &said) {
 		return said
@@ -63,11 +64,12 @@ func diagnose(err error) *Unavailable {
 	}
 }
 
-// NeedsKernel is the fix for a group that the kernel did not take.
+// NeedsKernel is the advice for a group that the kernel refused.
 const NeedsKernel = "use Linux 5.10.137 or later, built with what docs/kernels.md lists"
 
-// chargesMemlock tells a kernel before 5.11 by a helper that came with that release. It looks
-// and does not try, since that very limit may stop the trial.
+// chargesMemlock reports whether the kernel is older than 5.11, and so charges maps to
+// RLIMIT_MEMLOCK. It looks in BTF for a helper that came with 5.11. It cannot try the helper, since
+// that very limit may stop the trial.
 func chargesMemlock() bool {
 	kernel, err := btf.LoadKernelSpec()
 	var helpers *btf.Enum
@@ -75,11 +77,13 @@ func chargesMemlock() bool {
 		!slices.ContainsFunc(helpers.Values, func(v btf.EnumValue) bool { return v.Name == "BPF_FUNC_task_storage_get" })
 }
 
-// LockedDown reports whether the kernel, for confidentiality, lets no program read its memory.
-// It also tries that, since a container seldom has the file that says so.
+// LockedDown reports whether the kernel is locked down for confidentiality, and so lets no program
+// read its memory. A container seldom has the file that says so, so it also tries the helper that
+// reads.
 func LockedDown() bool {
 	mode, _ := os.ReadFile("/sys/kernel/security/lockdown")
-	// The ring buffer's helpers came after that one, and lockdown leaves them.
+	// The ring buffer's helpers are newer than probe_read_kernel, and lockdown allows them. So a
+	// kernel that has them and lacks it is locked down.
 	reading := features.HaveProgramHelper(ebpf.RawTracepoint, asm.FnProbeReadKernel)
 	return strings.Contains(string(mode), "[confidentiality]") ||
 		(errors.Is(reading, ebpf.ErrNotSupported) || errors.Is(reading, unix.EINVAL)) &&
@@ -92,10 +96,10 @@ func CheckBTF() error {
 	return err
 }
 
-// MissingCapabilities names those that the probes need and this process lacks.
+// MissingCapabilities names the capabilities that the probes need and this process lacks.
 func MissingCapabilities() []string {
 	var missing []string
-	if !HasCapability(unix.CAP_SYS_ADMIN) { // which implies both
+	if !HasCapability(unix.CAP_SYS_ADMIN) { // CAP_SYS_ADMIN implies both
 		if !HasCapability(unix.CAP_BPF) {
 			missing = append(missing, "CAP_BPF")
 		}
@@ -120,7 +124,7 @@ func SeesWholeNode() bool {
 	return namespace == initialPIDNamespace
 }
 
-// PIDNamespace returns the number of this process's.
+// PIDNamespace returns the inode number of this process's PID namespace.
 func PIDNamespace() (uint32, error) {
 	var ns unix.Stat_t
 	if err := unix.Stat("/proc/self/ns/pid", &ns); err != nil {
@@ -139,10 +143,10 @@ func KernelRelease() string {
 // ReadsInInterrupts reports whether a program may read a process's memory in an interrupt, on this kernel.
 func ReadsInInterrupts() bool { return !readingInInterruptsCanHang(KernelRelease()) }
 
-// readingInInterruptsCanHang is the one fact that cannot be found by trying. From
-// 5.19, hardened usercopy took a lock when a program read user memory, and an
-// interrupt that came while it was held locked the machine up. 6.5 mended that.
-// Distributions' numbers do not show their backports, so the whole range counts.
+// readingInInterruptsCanHang is the one fact that is judged by version, since trying it could hang
+// the machine. From 5.19, hardened usercopy takes a lock when a program reads user memory, and
+// deadlocks if an interrupt comes while that lock is held. 6.5 fixed it. Distributions' version
+// numbers do not show their backports, so the whole range counts.
 func readingInInterruptsCanHang(release string) bool {
 	var major, minor int
 	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err != nil {

@@ -18,19 +18,20 @@ const (
 	// chunkBytes keeps a chunk under the default message sizes of Kafka and gRPC,
 	// also as base64.
 	chunkBytes = 512 << 10
-	// A program reads the clock a moment before it writes its record.
+	// inFlight is the time allowed between a program's reading of the clock and the writing of its
+	// record.
 	inFlight = 50 * time.Microsecond
-	// A CPU with no tick (nohz_full) can leave a run open for a second. The
-	// watermark does not wait for it, and the run's spans stay unjoined.
-	longestOpenRun = 100 * time.Millisecond
-	// The ring's own header, and its rounding.
+	// maxOpenRun bounds how long an open run holds the watermark back. A CPU with no tick
+	// (nohz_full) can leave a run open for a second, and the spans of such a run stay unjoined.
+	maxOpenRun = 100 * time.Millisecond
+	// The size of the ring buffer's own header on each record, and its alignment.
 	ringHeader, ringAlign = 8, 8
 )
 
 type reader struct {
 	ring   *ringbuf.Reader
 	cpuMap *ebpf.Map
-	// skew is the probes' clock less ours, which a time namespace shifts.
+	// skew is the probes' clock minus this process's, which a time namespace shifts.
 	skew time.Duration
 
 	cpus            []probesCpu
@@ -74,18 +75,18 @@ type Drained struct {
 	Fill float64
 }
 
-// Drain passes what has been recorded since the last Drain to send, in one chunk
-// or more. The caller gives them their source and sequence. A chunk's Records are
-// good only until send returns. Drain allocates nothing per record.
+// Drain passes the records since the last Drain to send, in one or more chunks. The caller sets
+// their source and sequence. A chunk's Records are valid only until send returns. Drain allocates
+// nothing per record.
 func (p *Probes) Drain(send func(timeline.Chunk)) (Drained, error) {
 	r := p.reader
-	// The order matters: what lies before the watermark is in the ring by the
-	// time that we measure how much to read.
+	// The order matters: the watermark is taken before the ring's fill is measured, so that every
+	// record before the watermark is among those that are read.
 	watermark := r.now().Add(-inFlight)
 	if err := r.cpuMap.Lookup(uint32(0), r.cpus); err != nil {
 		return Drained{}, fmt.Errorf("reading the probes' counters: %w", err)
 	}
-	earliest := watermark.Add(-longestOpenRun)
+	earliest := watermark.Add(-maxOpenRun)
 	var lost, unwatched uint64
 	running := p.isAttached(0)
 	for _, cpu := range r.cpus {
@@ -104,7 +105,7 @@ func (p *Probes) Drain(send func(timeline.Chunk)) (Drained, error) {
 	var err error
 	for pending > 0 && err == nil {
 		if err = r.ring.ReadInto(&r.sample); errors.Is(err, os.ErrDeadlineExceeded) {
-			err = nil // left over from the last Drain
+			err = nil // the ring reader still reports the deadline of the last Drain
 		} else if err == nil {
 			pending -= ringHeader + (len(r.sample.RawSample)+ringAlign-1)&^(ringAlign-1)
 			rec := record.Record(r.sample.RawSample)
@@ -134,35 +135,35 @@ func monotonic() record.Time {
 
 func (r *reader) now() record.Time { return monotonic().Add(r.skew) }
 
-// bracket reads another clock between two readings of ours, until the two are
-// close: a preemption between them would pass for a step of the clock. It returns
-// the other clock less ours, and the most by which that can be wrong.
-func bracket(other func() int64, enough time.Duration) (offset, doubt time.Duration) {
-	doubt = time.Hour
-	for try := 0; try < 64 && doubt > enough; try++ {
+// clockOffset reads another clock between two readings of the monotonic clock, and repeats until
+// the two are close enough: a preemption between them would look like a step of the clock. It
+// returns the other clock minus the monotonic clock, and a bound on the error.
+func clockOffset(other func() int64, enough time.Duration) (offset, maxError time.Duration) {
+	maxError = time.Hour
+	for try := 0; try < 64 && maxError > enough; try++ {
 		before := monotonic()
 		reading := other()
-		if half := monotonic().Sub(before) / 2; half < doubt {
-			offset, doubt = record.Time(reading).Sub(before.Add(half)), half
+		if half := monotonic().Sub(before) / 2; half < maxError {
+			offset, maxError = record.Time(reading).Sub(before.Add(half)), half
 		}
 	}
-	return offset, doubt
+	return offset, maxError
 }
 
 func (r *reader) readClocks() (record.Time, time.Duration) {
-	offset, _ := bracket(func() int64 { return time.Now().UnixNano() }, 500*time.Nanosecond)
+	offset, _ := clockOffset(func() int64 { return time.Now().UnixNano() }, 500*time.Nanosecond)
 	return r.now(), offset - r.skew
 }
 
 func measureSkew(core *ebpf.Collection) (time.Duration, error) {
 	var err error
-	skew, doubt := bracket(func() int64 {
+	skew, maxError := clockOffset(func() int64 {
 		var reading uint64
 		_, runErr := core.Programs[probesProgReadClock].Run(&ebpf.RunOptions{})
 		err = errors.Join(runErr, core.Variables[probesVarClockReading].Get(&reading))
 		return int64(reading)
 	}, 0)
-	if skew.Abs() <= doubt {
+	if skew.Abs() <= maxError {
 		skew = 0 // the same clock
 	}
 	return skew, err

@@ -27,7 +27,7 @@ func TestOnlyAnUnexpectedLoadSetsOffTheAlarm(t *testing.T) {
 	calls()
 	require.Eventually(t, func() bool { return alarms.Load() > 0 }, time.Minute, time.Millisecond)
 
-	require.NoError(t, meter.Expect(slices.Repeat([]Usage{{MostRuns: 1 << 29}}, len(Groups)), time.Second, time.Second))
+	require.NoError(t, meter.Expect(slices.Repeat([]Usage{{MaxRuns: 1 << 29}}, len(Groups)), time.Second, time.Second))
 	drainAll(t, p)
 	calls()
 	time.Sleep(100 * time.Millisecond)

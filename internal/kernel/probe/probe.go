@@ -1,5 +1,10 @@
-// Package probe loads the programs of bpf/ into the kernel and reads what they
-// record. The files named probes_* are built from there by `make generate`.
+// Package probe loads the programs of bpf/ into the kernel and reads what they record. The files
+// named probes_* are built from there by `make generate`.
+//
+// The programs are in groups that share their maps, but load, attach and fail separately, so that
+// the governor can shed a group and an old kernel can lack one. Records never wake the reader. It
+// drains the ring buffer on a timer, and gives each chunk a watermark: the time up to which the
+// records are complete.
 package probe
 
 import (
@@ -67,7 +72,7 @@ var Optional = Groups[1:]
 // Options say what to load and whom to watch.
 type Options struct {
 	Targets Targets
-	// Groups are those to load beside Scheduler.
+	// Groups lists the groups to load beside Scheduler.
 	Groups []Group
 	// Stopped leaves every group detached, and all but Scheduler unloaded.
 	Stopped bool
@@ -77,22 +82,22 @@ type Options struct {
 	ReadHeaders bool
 	// Counting turns on the sums that [Probes.Counter] reads.
 	Counting bool
-	// SlowFile is how long a read or a wait must be for those to name its file.
+	// SlowFile is how long a read or a wait must last for the sums to name its file.
 	SlowFile time.Duration
-	// NoTimeline leaves out the records, and the work that only they need.
+	// NoTimeline turns off the records, and the work that only they need.
 	NoTimeline bool
-	// Warn, if set, hears of what goes wrong after Open, from any goroutine.
+	// Warn, if set, gets the errors that arise after Open. Any goroutine may call it.
 	Warn func(error)
-	// Alarm, if set, hears that the probes have been busy, or that the buffer fills.
-	// It must not block, and is not called again before the next Drain.
+	// Alarm, if set, is called when the probes are busier than expected, or the ring buffer begins
+	// to fill. It must not block, and is not called again before the next Drain.
 	Alarm func()
 }
 
-// Status is how one group fared. Err is nil if it is attached.
+// Status is the outcome of attaching one group. Err is nil if the group is attached.
 type Status struct {
 	Group Group
 	Err   error
-	// Note says what stands in for a hook that this kernel lacks, if anything does.
+	// Note names the fallback, if any, for a hook that this kernel lacks.
 	Note string
 }
 
@@ -105,24 +110,24 @@ type Probes struct {
 	spec    *fallback.Object
 	core    *ebpf.Collection
 	// mu guards groups, which is in the order of Groups.
-	mu      sync.Mutex
-	groups  []group
-	lineage []link.Link
-	reapers []link.Link
-	tested  bool
-	// adoption orders the walks that take targets in.
+	mu       sync.Mutex
+	groups   []group
+	forkExec []link.Link
+	reapers  []link.Link
+	tested   bool
+	// adoption serializes the walks over all tasks that add or remove targets.
 	adoption  sync.Mutex
 	adopting  bool
 	adopted   func(pids []uint32)
-	entry     time.Duration // what the kernel takes to call a program
+	entry     time.Duration // the entry cost of a program; 0 until it is measured
 	adopter   *link.Iter
 	reader    *reader
 	inspector *inspector
 	cgroups   *cgroups
 }
 
-// Open attaches the probes and takes in the targets that are already running. It
-// fails, with an [Unavailable], only if Scheduler or the self-test does.
+// Open attaches the probes and starts watching the targets that are already running. It fails, with
+// an [Unavailable], only if Scheduler or the self-test fails. Statuses reports on the other groups.
 func Open(options Options) (*Probes, error) {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
@@ -185,7 +190,7 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 		probesVarCollectorPidNs:    namespace,
 		probesVarCollectorPid:      uint32(os.Getpid()),
 		probesVarRingBytes:         uint32(p.options.BufferBytes),
-		probesVarExpectedRuns:      leastExpected(),
+		probesVarExpectedRuns:      minExpectedRuns(),
 		probesVarWatchNode:         p.options.Targets.Node,
 		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
 		probesVarReadHeaders:       p.options.ReadHeaders,
@@ -203,7 +208,8 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 	return spec, nil
 }
 
-// trim takes out the programs, and shrinks the maps, that only an unwanted signal needs.
+// trim removes the programs, and shrinks the maps, that only the metrics or only the timeline need,
+// if those are turned off.
 func (o Options) trim(spec *fallback.Object) {
 	var programs, maps []string
 	if !o.Counting {
@@ -224,7 +230,7 @@ func (o Options) trim(spec *fallback.Object) {
 	}
 }
 
-// load loads some programs. All but the first that are loaded share their maps.
+// load loads some programs. The first call creates the maps, and later calls share them.
 func (p *Probes) load(types *btf.Cache, programs ...string) (*ebpf.Collection, error) {
 	options := ebpf.CollectionOptions{Cache: types}
 	if p.core != nil {
@@ -236,7 +242,7 @@ func (p *Probes) load(types *btf.Cache, programs ...string) (*ebpf.Collection, e
 // Close detaches everything. No other method may be running.
 func (p *Probes) Close() error {
 	p.cgroups.stop()
-	links := slices.Concat(p.lineage, p.reapers)
+	links := slices.Concat(p.forkExec, p.reapers)
 	if p.adopter != nil {
 		links = append(links, p.adopter)
 	}
@@ -255,8 +261,8 @@ func (p *Probes) Close() error {
 	return err
 }
 
-// CloseAll closes links in parallel, because each close waits for an RCU grace period.
-// It bounds the threads that this takes.
+// CloseAll closes links in parallel, because each close waits for an RCU grace period. It bounds
+// the number of threads that block at once.
 func CloseAll[L io.Closer](links []L) error {
 	errs := make([]error, len(links))
 	var closing sync.WaitGroup
@@ -269,7 +275,7 @@ func CloseAll[L io.Closer](links []L) error {
 	return errors.Join(errs...)
 }
 
-// shapes encodes the table as enum shape of bpf/state.h.
+// shapes encodes each syscall of the table as an enum shape of bpf/state.h.
 func shapes(table syscalls.Table) [512]uint8 {
 	waitsOn := map[syscalls.Class]uint8{
 		syscalls.Descriptor: 1, syscalls.Sync: 10, syscalls.Connect: 1, syscalls.Accept: 8,

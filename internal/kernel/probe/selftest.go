@@ -16,11 +16,11 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// ErrSelfTest is found in an [Unavailable] when the probes load, and what they tell is untrue.
+// ErrSelfTest is wrapped in an [Unavailable] when the probes load, but report something false.
 var ErrSelfTest = errors.New("the self-test failed")
 
-// selfTest has one of our threads sleep, and compares what a probe at the switch saw with what
-// the thread knows: its numbers, its syscall, and the time by the wall clock.
+// selfTest has one of this process's threads sleep, and compares what a probe saw at the context
+// switch with what the thread knows: its pid and tid, its syscall, and the time by the wall clock.
 func (p *Probes) selfTest(types *btf.Cache) error {
 	programs, err := p.load(types, probesProgCallWitness, probesProgOnWitness)
 	if err != nil {
@@ -37,14 +37,15 @@ func (p *Probes) selfTest(types *btf.Cache) error {
 	defer l.Close()
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	// A signal, a page fault, a missed switch or a step of the clock spoils one try.
-	for nap := time.Millisecond; ; nap *= 2 {
+	// Retry, since a signal, a page fault, a missed switch or a step of the clock can spoil one
+	// try.
+	for sleep := time.Millisecond; ; sleep *= 2 {
 		if _, err := programs.Programs[probesProgCallWitness].Run(&ebpf.RunOptions{}); err != nil {
 			return err
 		}
 		known := event{pid: os.Getpid(), tid: unix.Gettid(), from: time.Now()}
 		// A raw call, so that Go's scheduler adds no sleep of its own.
-		length := unix.NsecToTimespec(int64(nap))
+		length := unix.NsecToTimespec(int64(sleep))
 		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&length)), 0, 0)
 		known.to = time.Now()
 		var seen probesTestimony
@@ -54,7 +55,7 @@ func (p *Probes) selfTest(types *btf.Cache) error {
 		_, offset := p.reader.readClocks()
 		if wrong := known.compare(seen, offset); wrong == nil {
 			return nil
-		} else if nap > 100*time.Millisecond {
+		} else if sleep > 100*time.Millisecond {
 			return wrong
 		}
 	}
@@ -66,7 +67,7 @@ type event struct {
 	from, to time.Time
 }
 
-// clockSlack is for the error with which two clocks can be compared.
+// clockSlack allows for the error in comparing two clocks.
 const clockSlack = 100 * time.Microsecond
 
 func (e event) compare(seen probesTestimony, wallOffset time.Duration) *Unavailable {

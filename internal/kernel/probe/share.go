@@ -5,8 +5,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Shared returns the maps that another object must load in place of its own, to see the
-// same targets. They stay ours to close.
+// Shared returns the maps that another BPF object must use in place of its own, to see the same
+// targets. The caller must not close them.
 func (p *Probes) Shared() map[string]*ebpf.Map {
 	shared := map[string]*ebpf.Map{}
 	for name, m := range p.core.Maps {
@@ -17,5 +17,6 @@ func (p *Probes) Shared() map[string]*ebpf.Map {
 	return shared
 }
 
-// Threads returns the map that has an entry for each thread of a target. It stays ours to close.
+// Threads returns the map that has an entry for each thread of a target. The caller must not close
+// it.
 func (p *Probes) Threads() *ebpf.Map { return p.core.Maps[probesMapThreads] }

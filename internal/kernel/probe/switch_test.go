@@ -12,5 +12,5 @@ func TestAFailedAttachLeavesNoPartOfTheLineage(t *testing.T) {
 	require.NoError(t, p.Stop())
 	require.NoError(t, p.core.Programs[probesProgOnExec].Close())
 	require.ErrorContains(t, p.Attach(Scheduler), "sched_process_exec")
-	assert.Empty(t, p.lineage)
+	assert.Empty(t, p.forkExec)
 }

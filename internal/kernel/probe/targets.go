@@ -32,7 +32,7 @@ type Targets struct {
 	PIDs []uint32
 	// Executables are file names with no directory.
 	Executables []string
-	// Cgroups are directories. Those below them count too.
+	// Cgroups are directories of the cgroup file system. Their descendants count too.
 	Cgroups []string
 }
 
@@ -57,18 +57,18 @@ func (p *Probes) watchTargets() error {
 	return nil
 }
 
-// adopt starts watching the running targets, these processes among them. Their
-// numbers leave the map again, so that a later process cannot inherit one. The
-// collector's own stays: it stands for the children that it has yet to start.
+// adopt starts watching the targets that are running, including these processes. The pids are
+// removed from the map afterwards, so that a later process with the same pid is not watched. The
+// collector's own pid stays: it stands for the children that the collector has yet to start.
 func (p *Probes) adopt(pids []uint32) error {
 	p.adoption.Lock()
 	defer p.adoption.Unlock()
-	return p.adoptHolding(pids)
+	return p.adoptLocked(pids)
 }
 
 // Adopt makes targets of more processes. It walks over the tasks only if some may not be targets yet.
 func (p *Probes) Adopt(pids []uint32) error {
-	// Without task storage, to ask about one process is dearer than the walk.
+	// Without task storage, asking about one process costs more than the walk.
 	asks := p.core.Maps[probesMapThreads].Type() != ebpf.Hash
 	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() || asks && p.Watches(int(pid)) })
 	if len(pids) == 0 {
@@ -77,15 +77,17 @@ func (p *Probes) Adopt(pids []uint32) error {
 	return p.adopt(pids)
 }
 
-// OnAdopt has a function called, which must not block, after running processes have been made
-// targets. It gets their pids, or none if they may be any. Nil ends the calls.
+// OnAdopt sets a function that is called after running processes have become targets, or removes it
+// if adopted is nil. The function gets their pids, or nil if they may be any process. It must not
+// block.
 func (p *Probes) OnAdopt(adopted func(pids []uint32)) {
 	p.adoption.Lock()
 	defer p.adoption.Unlock()
 	p.adopted = adopted
 }
 
-// InCgroups reports whether a process is in one of the target cgroups now, watched yet or not.
+// InCgroups reports whether a process is in one of the target cgroups now, even if it is not yet
+// watched.
 func (p *Probes) InCgroups(pid uint32) bool { return membersOf(p.options.Targets.Cgroups)[pid] }
 
 // Forsake stops watching some processes, but not their children.
@@ -100,7 +102,7 @@ func (p *Probes) Forsake(pids []uint32) error {
 	return errors.Join(p.walkWith(forsaker, pids), forsaker.Close())
 }
 
-func (p *Probes) adoptHolding(pids []uint32) error {
+func (p *Probes) adoptLocked(pids []uint32) error {
 	defer p.claimSockets()
 	if p.adopted != nil {
 		defer p.adopted(pids)
@@ -117,8 +119,8 @@ func (p *Probes) walkWith(tasks *link.Iter, pids []uint32) error {
 			break
 		}
 	}
-	// The second pass catches the children that were forked during the first, by
-	// parents that it had not reached.
+	// The second pass catches the children that were forked during the first, by parents that the
+	// first had not yet reached.
 	errs = append(errs, walk(tasks, io.Discard), walk(tasks, io.Discard))
 	for _, pid := range pids {
 		if int(pid) != os.Getpid() {
@@ -154,7 +156,8 @@ func watchCgroups(dirs []string, adopt func([]uint32) error, warn func(error)) *
 				fresh = append(fresh, pid)
 			}
 		}
-		if known = members; len(fresh) > 0 {
+		known = members
+		if len(fresh) > 0 {
 			if err := adopt(fresh); err != nil {
 				warn(fmt.Errorf("watching the new members of a cgroup: %w", err))
 			}
@@ -184,7 +187,8 @@ func (c *cgroups) stop() {
 	}
 }
 
-// membersOf passes over what it cannot read: groups come and go.
+// membersOf returns the pids in some cgroups and their descendants. It skips what it cannot read,
+// since cgroups come and go.
 func membersOf(dirs []string) map[uint32]bool {
 	members := map[uint32]bool{}
 	for _, dir := range dirs {

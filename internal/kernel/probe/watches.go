@@ -13,7 +13,7 @@ func (p *Probes) Watches(pid int) bool {
 	}
 	defer unix.Close(process)
 	threads := p.core.Maps[probesMapThreads]
-	if threads.Type() == ebpf.Hash { // by the tasks' addresses, which only the kernel knows
+	if threads.Type() == ebpf.Hash { // keyed by the tasks' kernel addresses, so it must be scanned
 		var task uint64
 		var t probesThread
 		for all := threads.Iterate(); all.Next(&task, &t); {

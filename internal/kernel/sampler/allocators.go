@@ -13,20 +13,22 @@ import (
 	"github.com/underspan/underspan/internal/kernel/probe"
 )
 
-// sizings says how each allocator is told the size, as enum sizing of bpf/profile/profile.c. Go's
-// are met once for a whole span of small objects, and cost far less than one for each object would.
+// sizings says in which arguments each allocator takes the size, as enum sizing of
+// bpf/profile/profile.c. Go's two functions run once for a whole span of small objects, which costs
+// far less than a probe on each object.
 var sizings = map[string]uint64{
 	"malloc": 0, "calloc": 1, "realloc": 2, "aligned_alloc": 2, "memalign": 2,
 	"runtime.(*mcache).allocLarge": 3, "runtime.(*mcache).refill": 4,
 }
 
 const (
-	mostProbed = 32
-	// A process that is met in its first moments has yet to load its allocator.
+	maxProbed = 32
+	// A process that is first seen as it starts has yet to load its allocator, so the search is
+	// repeated, with back-off.
 	searches, searchEvery = 8, 20 * time.Millisecond
 )
 
-// allocators are the uprobes in each process.
+// allocators holds the uprobes on the allocator of each process.
 type allocators map[symbols.Image]*probed
 
 type probed struct {
@@ -35,22 +37,23 @@ type probed struct {
 	searched time.Time
 }
 
-// meet probes a process's allocator, unless that has been done.
-func (k *kernel) meet(image symbols.Image) {
+// ensureProbed attaches uprobes to a process's allocator, unless that has been done.
+func (k *kernel) ensureProbed(image symbols.Image) {
 	k.mu.Lock()
 	p, attached := k.allocators[image], k.attached
 	due := attached && (p == nil || len(p.links) == 0 && p.searches < searches && time.Since(p.searched) > searchEvery<<p.searches)
 	var ended []io.Closer
-	if due && p == nil && time.Since(k.crowded) < time.Second { // each look for room opens every probed process
+	if due && p == nil && time.Since(k.lastFull) < time.Second { // each search for room opens every probed process
 		due = false
 	} else if due && p == nil {
 		ended = k.allocators.forgetEnded(image)
-		if due = len(k.allocators) < mostProbed; due {
+		due = len(k.allocators) < maxProbed
+		if due {
 			p = &probed{}
 			k.allocators[image] = p
 		} else {
-			k.crowded = time.Now()
-			k.options.Warn(fmt.Errorf("the allocations of only %d processes are sampled", mostProbed))
+			k.lastFull = time.Now()
+			k.options.Warn(fmt.Errorf("the allocations of only %d processes are sampled", maxProbed))
 		}
 	}
 	k.mu.Unlock()
@@ -62,7 +65,8 @@ func (k *kernel) meet(image symbols.Image) {
 	}
 	links, err := k.probeAllocator(int(image.PID))
 	k.mu.Lock()
-	if p.searches, p.searched = p.searches+1, time.Now(); k.allocators[image] == p {
+	p.searches, p.searched = p.searches+1, time.Now()
+	if k.allocators[image] == p {
 		p.links, links = links, nil
 	}
 	k.mu.Unlock()
@@ -71,7 +75,8 @@ func (k *kernel) meet(image symbols.Image) {
 	}
 }
 
-// forgetEnded returns the links of those that have exited, or that next has replaced.
+// forgetEnded removes the processes that have exited, or that next has replaced by exec, and
+// returns their links.
 func (a allocators) forgetEnded(next symbols.Image) (links []io.Closer) {
 	for image, p := range a {
 		process, err := addrspace.Open(int(image.PID))
@@ -86,7 +91,8 @@ func (a allocators) forgetEnded(next symbols.Image) (links []io.Closer) {
 	return links
 }
 
-// probeAllocator takes the first file that has one, as the dynamic linker does.
+// probeAllocator probes the first of a process's files that has an allocator, which is the one that
+// the dynamic linker picks.
 func (k *kernel) probeAllocator(pid int) (links []io.Closer, err error) {
 	process, err := addrspace.Open(pid)
 	if err != nil {

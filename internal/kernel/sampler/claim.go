@@ -16,15 +16,17 @@ import (
 )
 
 const (
-	// A wrong stack is worse than none, so a stretch in more doubt than this claims nothing.
-	mostDoubt = 0.3
-	// MaxPerSpan is the most stacks of a span. The rest are summed under profile.Others.
+	// maxDoubt is the doubt above which a stretch gets no stacks: a wrong stack is worse than none.
+	maxDoubt = 0.3
+	// MaxPerSpan bounds the stacks of a span. The rest are summed under profile.Others.
 	MaxPerSpan = 128
-	// So many waits speak for the others of their cause, however small a part they are.
+	// enoughWaits sampled waits are taken as typical of their cause, however small a share of its
+	// time they are.
 	enoughWaits = 8
 )
 
-// Claim is the stretches of time that were one span's own. It holds nothing of the timeline.
+// Claim lists the stretches of time that were one span's own. It holds no reference to the
+// timeline.
 type Claim struct {
 	goroutine uint64
 	stretches []stretch
@@ -42,7 +44,8 @@ type stretch struct {
 	isWait bool
 }
 
-// ClaimOf takes a span's detailed account, who ran it, and the first link of its verdict.
+// ClaimOf makes a span's Claim from its detailed account, its actor, and the first link of its
+// verdict.
 func ClaimOf(a *account.Account, by lane.Actor, wait cause.Cause) Claim {
 	c := Claim{goroutine: uint64(by.Goroutine), wait: wait}
 	for i := range a.Entries {
@@ -53,10 +56,10 @@ func ClaimOf(a *account.Account, by lane.Actor, wait cause.Cause) Claim {
 			s.began = e.Wait.Start()
 		}
 		switch state := e.Cause.State(); {
-		case e.Doubt > mostDoubt, state == cause.RunQueue, state == cause.Throttled:
+		case e.Doubt > maxDoubt, state == cause.RunQueue, state == cause.Throttled:
 			continue
 		case e.IsWait && s.began == 0 && (c.goroutine == 0 || state == cause.Runtime):
-			continue // an event loop was at work for others, or the goroutine was only waiting its turn
+			continue // an event loop was working for other requests, or the goroutine was only waiting its turn
 		case c.goroutine == 0 && e.Thread == nil:
 			continue
 		case c.goroutine == 0:
@@ -67,7 +70,7 @@ func ClaimOf(a *account.Account, by lane.Actor, wait cause.Cause) Claim {
 	return c
 }
 
-// add joins the runs that follow each other, and the entries into which one run is cut.
+// add appends a stretch. It merges consecutive runs, and the entries into which one run was cut.
 func (c *Claim) add(s stretch) {
 	if !s.isWait && (s.cause == cause.CPUSyscall || s.cause == cause.MemoryFault) {
 		s.cause = cause.CPUUser // the stack tells these apart
@@ -84,14 +87,15 @@ func (c *Claim) add(s stretch) {
 // Answer is a span's own profile.
 type Answer struct {
 	Samples []profile.Sample
-	// Stack is where it spent most of the time of its verdict's first link, or nil. Time is how much.
+	// Stack is where the span spent most of the time of its verdict's first link, or nil. Time is
+	// how much it spent there.
 	Stack []string
 	Time  time.Duration
 }
 
 // Resolve answers each claim, or returns nil if that takes too long. The caller must not change the claims afterwards.
 func (s *Sampler) Resolve(request context.Context, claims []Claim) []Answer {
-	ctx, cancel := context.WithTimeout(request, s.options.patience())
+	ctx, cancel := context.WithTimeout(request, s.options.timeout())
 	defer cancel()
 	answers := make([]Answer, len(claims))
 	if !s.do(ctx, func() {
@@ -108,7 +112,8 @@ func (s *Sampler) Resolve(request context.Context, claims []Claim) []Answer {
 func (r *reader) within(s *stretch) (found []*sample) {
 	during, kind := s.Interval, profile.CPU
 	if s.isWait {
-		if kind = profile.OffCPU; s.began != 0 {
+		kind = profile.OffCPU
+		if s.began != 0 {
 			during = timeline.Interval{From: s.began, To: s.began + 1}
 		}
 	}
@@ -136,11 +141,13 @@ func (r *reader) answer(c *Claim) Answer {
 		var caught time.Duration
 		for n, taken := range found {
 			share := s.shareOf(taken, len(found) == 1, n == len(found)-1)
-			if caught += share; s.isWait && share == 0 {
+			caught += share
+			if s.isWait && share == 0 {
 				continue
 			}
 			named := taken.named(sum{1, int64(share)})
-			if named.Cause, named.Time = causeOf(s, named.Stack), max(named.Time, int64(s.From)); s.isWait {
+			named.Cause, named.Time = causeOf(s, named.Stack), max(named.Time, int64(s.From))
+			if s.isWait {
 				own.Add(named, MaxPerSpan/2)
 			} else {
 				onCPU = append(onCPU, named)
@@ -149,17 +156,19 @@ func (r *reader) answer(c *Claim) Answer {
 		if !s.isWait {
 			ran += s.time
 		} else if s.cause == c.wait {
-			if waited += s.time; caught > 0 {
+			waited += s.time
+			if caught > 0 {
 				seen, waits = seen+caught, waits+1
 			}
 		}
 	}
-	// The timeline knows how long the span ran, and the samples only where.
+	// The timeline knows how long the span ran, and the samples only where. So the samples share
+	// that time equally.
 	for _, s := range onCPU {
 		s.Value = int64(ran) / int64(len(onCPU))
 		own.Add(s, MaxPerSpan)
 	}
-	// Whoever waits for a CPU does so wherever they run.
+	// A wait for a CPU has no stack of its own: it can strike wherever the span runs.
 	anywhere := c.wait.State() == cause.RunQueue || c.wait.State() == cause.Throttled
 	sure := 2*seen >= waited || waits >= enoughWaits
 	stack, value := profile.Heaviest(slices.DeleteFunc(slices.Clone(own.Samples), func(s profile.Sample) bool {
@@ -168,8 +177,9 @@ func (r *reader) answer(c *Claim) Answer {
 	return Answer{own.Samples, stack, time.Duration(value)}
 }
 
-// shareOf is the part of a wait that was surely spent under one of its samples. What the timeline takes for
-// one wait of a goroutine may have been several, but for a sleep, which ends when it is due.
+// shareOf returns the part of a wait that was surely spent under one of its samples. What the
+// timeline sees as one wait of a goroutine may have been several, except for a sleep, which ends
+// only when it is due.
 func (s *stretch) shareOf(taken *sample, only, last bool) time.Duration {
 	switch {
 	case !taken.isParked, only && s.cause == cause.Sleep:
@@ -191,7 +201,7 @@ func causeOf(s *stretch, stack []string) cause.Cause {
 	case s.cause != cause.CPUUser:
 		return s.cause
 	}
-	// The outermost of the kernel's frames is its way in.
+	// The outermost kernel frame shows how the thread entered the kernel.
 	entry := stack[slices.IndexFunc(stack, func(name string) bool { return strings.HasSuffix(name, profile.Kernel) })]
 	if strings.Contains(entry, "page_fault") || slices.Contains(stack, "do_mem_abort"+profile.Kernel) {
 		return cause.MemoryFault

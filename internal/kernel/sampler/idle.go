@@ -8,9 +8,9 @@ import (
 	"github.com/underspan/underspan/internal/model/profile"
 )
 
-// idling lists parts of the stacks in which threads wait for work to come. Each pool's
-// thread does so all day, and would bury the waits that hold somebody up.
-var idling = map[string][]string{
+// idleFrames lists, by runtime, parts of the stacks in which threads wait for work. A pool's
+// threads do that all day, and would bury the waits that delay a request.
+var idleFrames = map[string][]string{
 	"": {"inet_csk_accept_[k]", "unix_accept_[k]", "sigtimedwait_[k]", "sigsuspend_[k]"},
 	symbols.Go: {
 		"internal/poll.(*FD).Accept", "os/signal.signal_recv", "batchSpanProcessor).processQueue;runtime.",
@@ -24,7 +24,8 @@ var idling = map[string][]string{
 	symbols.DotNet: {"LowLevelLifoSemaphore", "GateThread", "TimerQueue::TimerThread"},
 }
 
-// isIdle takes a wait, and whether its stack has code that the process compiled.
+// isIdle reports whether a sampled wait is only for work to come. compiled says whether its stack
+// has JIT-compiled code.
 func isIdle(s *profile.Sample, compiled bool) bool {
 	runtime := s.Process.Runtime
 	switch {
@@ -35,7 +36,7 @@ func isIdle(s *profile.Sample, compiled bool) bool {
 	}
 	stack := strings.Join(s.Stack, ";")
 	holds := func(part string) bool { return strings.Contains(stack, part) }
-	return slices.ContainsFunc(idling[""], holds) || slices.ContainsFunc(idling[runtime], holds)
+	return slices.ContainsFunc(idleFrames[""], holds) || slices.ContainsFunc(idleFrames[runtime], holds)
 }
 
 func isProgramsOwn(name string) bool {

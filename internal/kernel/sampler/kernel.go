@@ -21,13 +21,14 @@ import (
 	"github.com/underspan/underspan/internal/model/profile"
 )
 
-// faultsASample is a prime, so as not to keep step with a program's habits.
-const faultsASample = 31
+// faultsPerSample is a prime, so that the samples do not fall in step with a loop in the program.
+const faultsPerSample = 31
 
-// The programs time their stacks. These are about what it takes to get to one.
+// The programs time their own work. These estimate the cost of entering a program, by each kind of
+// hook.
 const hookCost, interruptCost, breakpointCost = 70 * time.Nanosecond, 4 * time.Microsecond, 3 * time.Microsecond
 
-// kernel is the programs, and what they are attached to.
+// kernel holds the loaded programs and their links.
 type kernel struct {
 	*ebpf.Collection
 	cookies *fallback.Cookies
@@ -40,7 +41,7 @@ type kernel struct {
 	links      []io.Closer
 	attached   bool
 	allocators allocators
-	crowded    time.Time     // when there was last no room among them
+	lastFull   time.Time     // when allocators last had no room
 	cost       time.Duration // up to the last reading
 }
 
@@ -54,7 +55,7 @@ func load(probes *probe.Probes, o *Options) (*kernel, error) {
 	if k.cpus, err = ebpf.PossibleCPU(); err != nil {
 		return nil, err
 	}
-	// It holds a quarter of a second of whole stacks.
+	// The ring buffer holds a quarter of a second of whole stacks.
 	ring := uint32(1) << min(25, max(21, bits.Len(uint((o.Frequency+o.StacksPerSecond)*k.cpus*o.StackBytes/4))))
 	spec.Maps[programsMapSamples].MaxEntries = ring
 	for name, value := range map[string]any{
@@ -85,7 +86,8 @@ func (k *kernel) programs() (names []string) {
 		names = append(names, programsProgOnClock)
 	}
 	if o.wants(profile.OffCPU) {
-		if names = append(names, programsProgOnWaking, programsProgOnSwitch); o.isDense() {
+		names = append(names, programsProgOnWaking, programsProgOnSwitch)
+		if o.isDense() {
 			names = append(names, programsProgOnSyscall)
 		}
 	}
@@ -99,7 +101,7 @@ func (k *kernel) programs() (names []string) {
 }
 
 func (k *kernel) attach() error {
-	// A counter is opened on a CPU that is online, and is lost if that goes.
+	// A perf event is opened only on a CPU that is online, and is lost if the CPU goes offline.
 	if k.cpusChanged() && k.detach() != nil {
 		k.options.Warn(errors.New("the programs could not be detached after the CPUs changed"))
 	}
@@ -115,8 +117,8 @@ func (k *kernel) attach() error {
 		case programsProgOnClock:
 			errs = append(errs, k.count(program, "time on the CPU", unix.PERF_COUNT_SW_CPU_CLOCK, uint64(k.options.period())))
 		case programsProgOnFault:
-			errs = append(errs, k.count(program, "page faults", unix.PERF_COUNT_SW_PAGE_FAULTS, faultsASample))
-		case programsProgOnAllocation: // as each process is met
+			errs = append(errs, k.count(program, "page faults", unix.PERF_COUNT_SW_PAGE_FAULTS, faultsPerSample))
+		case programsProgOnAllocation: // ensureProbed attaches it to each process
 		default:
 			if l, err := link.AttachTracing(link.TracingOptions{Program: program}); err != nil {
 				errs = append(errs, fmt.Errorf("waits cannot be sampled: %w", err))
@@ -134,7 +136,8 @@ func (k *kernel) attach() error {
 	return err
 }
 
-// cpusChanged looks every few seconds at most.
+// cpusChanged reports whether the set of online CPUs has changed. It looks at most every few
+// seconds.
 func (k *kernel) cpusChanged() bool {
 	if time.Since(k.looked) < 3*time.Second {
 		return false

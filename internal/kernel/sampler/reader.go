@@ -24,10 +24,10 @@ const (
 )
 
 const (
-	// A span can claim its samples for one of these at least, and for two at most.
+	// A span can claim its samples for at least one generationTime, and for at most two.
 	generationTime = time.Minute
 	sampleBytes    = 96
-	mostOpenWaits  = 1 << 14
+	maxOpenWaits   = 1 << 14
 )
 
 // actor is a thread, or a goroutine on whichever thread.
@@ -56,7 +56,8 @@ type sample struct {
 	isParked bool
 }
 
-// generation holds the sites of a while, and for spans its samples.
+// generation holds the sites of one period and, if they are kept for spans, its samples. The reader
+// keeps two, and drops the older one whole.
 type generation struct {
 	began   time.Time
 	sites   map[string]*site
@@ -71,10 +72,10 @@ func newGeneration() *generation {
 // reader turns the programs' records into samples.
 type reader struct {
 	*Options
-	stacks     *symbols.Library
-	meet       func(symbols.Image)
-	young, old *generation
-	// open are the waits that have not ended. A goroutine in a syscall is here as its thread.
+	stacks       *symbols.Library
+	ensureProbed func(symbols.Image)
+	young, old   *generation
+	// open holds the waits that have not ended. A goroutine in a syscall is keyed by its thread.
 	open   map[actor]*sample
 	totals totals
 
@@ -84,8 +85,8 @@ type reader struct {
 	lost      uint64
 }
 
-func newReader(o *Options, library *symbols.Library, meet func(symbols.Image)) reader {
-	return reader{Options: o, stacks: library, meet: meet, young: newGeneration(), old: newGeneration(), open: map[actor]*sample{}, totals: newTotals()}
+func newReader(o *Options, library *symbols.Library, ensureProbed func(symbols.Image)) reader {
+	return reader{Options: o, stacks: library, ensureProbed: ensureProbed, young: newGeneration(), old: newGeneration(), open: map[actor]*sample{}, totals: newTotals()}
 }
 
 func text(comm [16]uint8) string {
@@ -111,7 +112,7 @@ func (r *reader) sample(s *programsSample, copied []byte) {
 	}
 	kind := profile.Kind(s.Kind)
 	if r.wants(profile.Alloc) && s.Image != 0 {
-		r.meet(symbols.Image{PID: s.Pid, Started: s.Started, Stack: s.Image})
+		r.ensureProbed(symbols.Image{PID: s.Pid, Started: s.Started, Stack: s.Image})
 	}
 	if !r.wants(kind) {
 		return
@@ -121,9 +122,9 @@ func (r *reader) sample(s *programsSample, copied []byte) {
 	case profile.CPU:
 		r.total(taken, int64(r.period()))
 	case profile.OffCPU:
-		r.await(taken, s)
+		r.beginWait(taken, s)
 	case profile.Memory:
-		r.total(taken, int64(s.Weight)*faultsASample*int64(os.Getpagesize()))
+		r.total(taken, int64(s.Weight)*faultsPerSample*int64(os.Getpagesize()))
 	case profile.Alloc:
 		r.total(taken, int64(s.Weight))
 	}
@@ -160,9 +161,10 @@ func (r *reader) siteOf(s *programsSample, copied []byte) *site {
 	return found
 }
 
-func (r *reader) await(wait *sample, s *programsSample) {
-	// A process that is killed, or a goroutine that is never seen again, leaves its wait open.
-	if len(r.open) >= mostOpenWaits {
+func (r *reader) beginWait(wait *sample, s *programsSample) {
+	// A killed process, or a goroutine that is never seen again, leaves its wait open. At the
+	// limit, drop half of the waits.
+	if len(r.open) >= maxOpenWaits {
 		before, n := len(r.open), 0
 		maps.DeleteFunc(r.open, func(actor, *sample) bool { n++; return n%2 == 0 })
 		r.totals.unsure += uint64(before - len(r.open))
@@ -184,10 +186,12 @@ func (r *reader) end(e *programsEnding) {
 		return
 	}
 	delete(r.open, by)
-	if wait.wokenBy = text(e.Waker); e.Outcome == unseen {
+	wait.wokenBy = text(e.Waker)
+	if e.Outcome == unseen {
 		r.totals.unsure++
 	} else if e.Outcome == woken {
-		if wait.until = record.Time(max(e.Until, e.Since)); e.Until > e.Since {
+		wait.until = record.Time(max(e.Until, e.Since))
+		if e.Until > e.Since {
 			r.total(wait, int64((e.Until-e.Since)*wait.weight))
 		}
 	}
@@ -199,8 +203,9 @@ func (r *reader) total(s *sample, value int64) {
 	}
 }
 
-// settle ends a round.
-func (r *reader) settle(readLost func() uint64, last bool) {
+// endRound starts a new generation and makes a report, each if it is due, and warns of lost
+// samples.
+func (r *reader) endRound(readLost func() uint64, last bool) {
 	if r.young.bytes > r.MemoryBytes/6 || time.Since(r.young.began) > generationTime {
 		r.old, r.young = r.young, newGeneration()
 	}

@@ -110,7 +110,7 @@ func TestAWaitCountsAsItEndsForAllThatItStandsFor(t *testing.T) {
 		feed(s, &programsEnding{Kind: kindEnded, Outcome: outcome, Tid: wait.Tid, Since: wait.Time, Until: uint64(tt.At(5 * ms))})
 	}
 	feed(s, s.record(profile.OffCPU, 30, 0, strings.Repeat))
-	s.settle(func() uint64 { return 7 }, true)
+	s.endRound(func() uint64 { return 7 }, true)
 	p := s.reported[0]
 	require.Len(t, p.Samples, 1)
 	assert.Equal(t, []any{int64(20 * ms), "strings.Fields", uint64(7), uint64(1)}, []any{p.Samples[0].Value, leaf(p.Samples[0].Waker), p.Lost, p.Unsure})
@@ -123,7 +123,7 @@ func TestMemoryStaysBoundedAndNothingGoesUnreported(t *testing.T) {
 		r := s.record(profile.CPU, uint32(i), 0, time.Parse)
 		copy(r.Comm[:], fmt.Sprint(i))
 		if feed(s, r); i%10 == 9 {
-			s.settle(func() uint64 { return 0 }, i == samples-1)
+			s.endRound(func() uint64 { return 0 }, i == samples-1)
 			require.Less(t, s.young.bytes+s.old.bytes+s.totals.bytes, memory/2+8192)
 		}
 	}
@@ -159,7 +159,7 @@ func BenchmarkSample(b *testing.B) {
 	}
 	for b.Loop() {
 		feed(s, r)
-		s.settle(func() uint64 { return 0 }, false)
+		s.endRound(func() uint64 { return 0 }, false)
 	}
 }
 

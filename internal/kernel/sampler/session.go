@@ -11,15 +11,15 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// mostStacks bounds a session's profile.
-const mostStacks = 1 << 18
+// maxStacks bounds the profile that During returns.
+const maxStacks = 1 << 18
 
-// During samples a process and its descendants, with probes of its own, while work runs.
-// program, if it is not "", is about to be run.
+// During samples a process and its descendants, with probes of its own, while work runs. program,
+// if not "", is the path of a program that is about to be run.
 func During(pid uint32, program string, options Options, work func()) (_ *profile.Profile, err error) {
 	wanted := probe.Options{Targets: probe.Targets{PIDs: []uint32{pid}}, BufferBytes: 4 << 20, Warn: options.Warn}
 	if options.wants(profile.OffCPU) {
-		wanted.Groups = []probe.Group{probe.Syscalls} // by which goroutines are seen to park
+		wanted.Groups = []probe.Group{probe.Syscalls} // the syscall probes see goroutines park
 	}
 	probes, err := probe.Open(wanted)
 	if err != nil {
@@ -32,7 +32,7 @@ func During(pid uint32, program string, options Options, work func()) (_ *profil
 	options.Interval, options.Report = time.Minute, func(part *profile.Profile) {
 		whole.Lost, whole.Unsure = whole.Lost+part.Lost, whole.Unsure+part.Unsure
 		for _, s := range part.Samples {
-			whole.Add(s, mostStacks)
+			whole.Add(s, maxStacks)
 		}
 	}
 	s, err := Open(probes, options)
@@ -45,7 +45,7 @@ func During(pid uint32, program string, options Options, work func()) (_ *profil
 	quit := make(chan struct{})
 	var draining sync.WaitGroup
 	draining.Go(func() {
-		// Nobody needs the timeline, but its probes work harder at a full buffer.
+		// The timeline is not needed, but is drained because its probes cost more at a full buffer.
 		for tick := time.Tick(200 * time.Millisecond); ; {
 			select {
 			case <-quit:

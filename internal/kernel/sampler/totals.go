@@ -11,7 +11,7 @@ import (
 // totals are the sums since the last report.
 type totals struct {
 	began        time.Time
-	sums         map[sample]sum // with no times and no weight
+	sums         map[sample]sum // keyed by a sample with its times and weight zeroed
 	bytes        int
 	lost, unsure uint64
 }
@@ -24,7 +24,8 @@ func (t *totals) add(s *sample, value int64) {
 	key := *s
 	key.time, key.until, key.weight = 0, 0, 0
 	was, known := t.sums[key]
-	if t.sums[key] = (sum{was.count + 1, was.value + value}); !known {
+	t.sums[key] = (sum{was.count + 1, was.value + value})
+	if !known {
 		t.bytes += sampleBytes + s.site.Bytes()
 	}
 }

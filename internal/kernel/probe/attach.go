@@ -14,15 +14,16 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// group is the state of one. Its programs stay loaded once they are.
+// group is the state of one Group. Once loaded, its programs stay loaded.
 type group struct {
 	programs *ebpf.Collection
 	links    []link.Link
-	since    record.Time // 0 while it is detached
-	// before is how long it had been attached until since.
+	since    record.Time // when it was last attached; 0 while it is detached
+	// before is the total time that the group was attached before since.
 	before time.Duration
-	// lapsed is set if it has been detached since Attached last asked.
-	lapsed bool
+	// wasDetached is set if the group has been detached at any time since the last call of
+	// Attached.
+	wasDetached bool
 }
 
 func (g Group) index() int {
@@ -36,8 +37,8 @@ func (g *group) attachedFor(now record.Time) time.Duration {
 	return g.before + now.Sub(g.since)
 }
 
-// Attach attaches a group, all of it or none, and loads it first if need be. With
-// Scheduler, it takes in the targets afresh.
+// Attach attaches all of a group's programs or none, and loads them first if need be. Attaching
+// Scheduler also resets every target's state, which went stale while it was detached.
 func (p *Probes) Attach(g Group) error {
 	i := g.index()
 	if p.isAttached(i) {
@@ -62,7 +63,7 @@ func (p *Probes) Attach(g Group) error {
 		err = p.attach(0, nil)
 	}
 	if err == nil {
-		err = p.adoptHolding(nil)
+		err = p.adoptLocked(nil)
 	}
 	if err != nil {
 		return errors.Join(err, p.Detach(Scheduler))
@@ -70,25 +71,26 @@ func (p *Probes) Attach(g Group) error {
 	return nil
 }
 
-// setAdopting marks the time in which some threads are not on record yet.
+// setAdopting marks the time during which some of the targets' threads are not yet watched.
 func (p *Probes) setAdopting(is bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.adopting, p.groups[0].lapsed = is, true
+	p.adopting, p.groups[0].wasDetached = is, true
 }
 
-// lineage lists the programs that keep track of who is a target. They cost little, and
-// without them a process whose parent exits during a pause would be lost.
-var lineage = []string{probesProgOnFork, probesProgOnExec}
+// forkExec lists the programs that track which processes are targets. They stay attached during a
+// pause: they cost little, and without them a process whose parent exits meanwhile would be lost.
+var forkExec = []string{probesProgOnFork, probesProgOnExec}
 
-// Detach detaches groups, all at once, but for the lineage. Attach, Detach and Stop
-// must not run at the same time.
+// Detach detaches groups, all at once, except for the fork and exec programs. Attach, Detach and
+// Stop must not run at the same time.
 func (p *Probes) Detach(groups ...Group) error { return p.detach(nil, groups) }
 
-// Stop detaches everything, but what frees a thread's state where the kernel does not.
+// Stop detaches every program, except the one that frees a thread's state on kernels without task
+// storage.
 func (p *Probes) Stop() error {
-	links := p.lineage
-	p.lineage = nil
+	links := p.forkExec
+	p.forkExec = nil
 	return p.detach(links, Groups)
 }
 
@@ -97,7 +99,7 @@ func (p *Probes) detach(links []link.Link, groups []Group) error {
 	for _, each := range groups {
 		g := &p.groups[each.index()]
 		links = append(links, g.links...)
-		g.links, g.before, g.since, g.lapsed = nil, g.attachedFor(p.reader.now()), 0, true
+		g.links, g.before, g.since, g.wasDetached = nil, g.attachedFor(p.reader.now()), 0, true
 	}
 	err := p.publish()
 	p.mu.Unlock()
@@ -117,10 +119,10 @@ func (p *Probes) Attached() []string {
 	var names []string
 	for i := range p.groups {
 		g := &p.groups[i]
-		if g.since != 0 && !g.lapsed {
+		if g.since != 0 && !g.wasDetached {
 			names = append(names, Groups[i].Name)
 		}
-		g.lapsed = g.since == 0 || i == 0 && p.adopting
+		g.wasDetached = g.since == 0 || i == 0 && p.adopting
 	}
 	return names
 }
@@ -153,10 +155,10 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 	var links, lasting []link.Link
 	for _, name := range names {
 		if program := p.spec.Programs[name]; program.Type != ebpf.Tracing || program.AttachType == ebpf.AttachTraceIter {
-			continue // run on demand
+			continue // an iterator or a test program, which runs on demand
 		}
-		kept := slices.Contains(lineage, name)
-		if kept && p.lineage != nil {
+		kept := slices.Contains(forkExec, name)
+		if kept && p.forkExec != nil {
 			continue
 		}
 		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
@@ -169,19 +171,19 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 			links = append(links, l)
 		}
 	}
-	p.lineage = append(p.lineage, lasting...)
-	taxed := timeSyscall(measure)
+	p.forkExec = append(p.forkExec, lasting...)
+	probed := timeSyscall(measure)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if measure {
-		p.entry = max(leastEntry, (taxed-bare)/2)
+		p.entry = max(minEntryCost, (probed-bare)/2)
 	}
 	p.groups[i].links, p.groups[i].since = links, p.reader.now()
 	return p.publish()
 }
 
-// Shed says whether to leave out the short records of processes that send no spans,
-// and whether to stop reading Go's run queues.
+// Shed sets whether the probes leave out the short records of processes that send no spans, and
+// whether they stop reading Go's run queues.
 func (p *Probes) Shed(untraced, goQueues bool) error {
 	return errors.Join(p.core.Variables[probesVarShedsUntraced].Set(untraced), p.core.Variables[probesVarShedsGoQueues].Set(goQueues))
 }

@@ -10,10 +10,9 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// OpenWaits lists the waits of the targets' threads that have not ended, as records
-// that end now and name no party. One that began before its thread was watched
-// (record.Inherited) lasted at least as long as it says, and lacks the descriptor
-// of a poll or a select.
+// OpenWaits lists the waits of the targets' threads that have not ended, as records that end now
+// and name no waker. A wait that began before its thread was watched (record.Inherited) lasted at
+// least as long as it says, and lacks the descriptor of a poll or a select.
 func (p *Probes) OpenWaits() ([]record.Wait, error) {
 	lister, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgListOpen]})
 	if err != nil {
