@@ -65,7 +65,8 @@ func TestAComparisonSamplesALargeSideAndFindsTheStackThatGrew(t *testing.T) {
 	sample := st.NewSample()
 	for n := -2 * maxCompared; n < 100; n++ {
 		request := st.Usual(n, deploy.Add(time.Duration(n)*time.Millisecond))
-		if request.Events, request.Duration = 1, request.Duration+time.Duration(n%7)*time.Microsecond; n >= 0 {
+		request.Events, request.Duration = 1, request.Duration+time.Duration(n%7)*time.Microsecond
+		if n >= 0 {
 			request.Duration += 60 * time.Millisecond
 		}
 		sample.Add(request)

@@ -115,7 +115,8 @@ func (s *evidenceService) AggregateCauses(ctx context.Context, r *pb.AggregateCa
 	}
 	step := max(1, f.To-f.From)
 	if r.Step != nil {
-		if step = int64(r.Step.AsDuration()); step < int64(time.Second) || (f.To-f.From-1)/step >= maxSteps {
+		step = int64(r.Step.AsDuration())
+		if step < int64(time.Second) || (f.To-f.From-1)/step >= maxSteps {
 			return nil, invalidArgument("step must be a second or more, and cut the window into at most %d, which %v does not", maxSteps, r.Step.AsDuration())
 		}
 	}

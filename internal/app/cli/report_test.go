@@ -44,7 +44,8 @@ func output(cmd *cobra.Command, args string) (string, error) {
 func checkOutputs(t *testing.T, command func() *cobra.Command, cases map[string]struct{ out, err string }) {
 	for args, c := range cases {
 		out, err := output(command(), args)
-		if assert.Contains(t, out, c.out, args); c.err == "" {
+		assert.Contains(t, out, c.out, args)
+		if c.err == "" {
 			assert.NoError(t, err, args)
 		} else {
 			assert.ErrorContains(t, err, c.err, args)

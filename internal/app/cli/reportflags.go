@@ -134,11 +134,13 @@ func (f *formatFlags) resolve() error {
 	names := map[string]string{"html": "html", "htm": "html", "md": "markdown", "markdown": "markdown", "txt": "text", "text": "text", "json": "json"}
 	given := f.format
 	if given == "" {
-		if given = strings.TrimPrefix(filepath.Ext(f.out), "."); given == "" {
+		given = strings.TrimPrefix(filepath.Ext(f.out), ".")
+		if given == "" {
 			given = f.formats[0]
 		}
 	}
-	if f.format = names[strings.ToLower(given)]; !slices.Contains(f.formats, f.format) {
+	f.format = names[strings.ToLower(given)]
+	if !slices.Contains(f.formats, f.format) {
 		return fmt.Errorf("%.40q is no format: give --format with one of %s", given, strings.Join(f.formats, ", "))
 	}
 	return nil

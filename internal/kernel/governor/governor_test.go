@@ -12,14 +12,14 @@ import (
 
 const tick = 50 * time.Millisecond
 
-// node is a model of one: each detail costs a share of it while it is not shed. A
-// cost under the scheduler's name remains until the last resort.
+// node models a node: each detail costs a share of its CPU while that detail is not shed. The
+// scheduler's cost remains until the last resort.
 type node struct {
 	*Governor
 	cpus  int
 	costs map[timeline.Detail]float64
 	spans bool
-	order []string // of what was shed
+	order []string // the details in the order that they were shed
 }
 
 func newNode(costs map[timeline.Detail]float64) *node {
@@ -36,13 +36,15 @@ func (n *node) run(d time.Duration) float64 {
 				continue
 			}
 			spent := scale(tick*time.Duration(n.cpus), share)
-			if total += spent; detail&(timeline.Groups|timeline.Riders) == 0 {
+			total += spent
+			if detail&(timeline.Groups|timeline.Riders) == 0 {
 				s.Collector += spent
 			} else {
 				s.Parts[detail.Index()] = probe.Usage{Time: spent, Busiest: spent}
 			}
 		}
-		if n.Observe(s); n.Shed()&^shed != 0 {
+		n.Observe(s)
+		if n.Shed()&^shed != 0 {
 			n.order = append(n.order, (n.Shed() &^ shed).Names()[0])
 		}
 	}
@@ -151,7 +153,8 @@ func TestLimits(t *testing.T) {
 		} else if first == 0 {
 			first = n
 		}
-		if off = l.Observe(s); off&timeline.Syscalls == 0 {
+		off = l.Observe(s)
+		if off&timeline.Syscalls == 0 {
 			sampled++
 		}
 		assert.Zero(t, off&^(timeline.Block|timeline.Syscalls))

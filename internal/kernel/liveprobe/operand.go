@@ -110,7 +110,8 @@ func parseOperand(arch, text string) (o operand, ok bool) {
 		o.offset, err = strconv.ParseInt(m[0], 0, 64)
 	}
 	o.place = inMemory
-	if o.base, ok = registerOffset(arch, m[1]); ok && m[2] != "" {
+	o.base, ok = registerOffset(arch, m[1])
+	if ok && m[2] != "" {
 		o.index, ok = registerOffset(arch, m[2])
 		o.scale = (m[3] + "1")[0] - '0'
 	}

@@ -141,7 +141,8 @@ func (p *Probe) watch() (Ending, string) {
 		p.unreportedCost.Add(int64(cost - spent))
 		now := time.Now()
 		used, passed := float64(cost-spent), float64(now.Sub(last))
-		if credit = min(credit+budget*passed-used, budget*float64(burst)); credit < 0 {
+		credit = min(credit+budget*passed-used, budget*float64(burst))
+		if credit < 0 {
 			return OverBudget, fmt.Sprintf("it cost about %.3g%% of a CPU, over its budget of %.3g%%", 100*used/passed, 100*budget)
 		}
 		spent, last = cost, now

@@ -26,7 +26,8 @@ func TestNothingIsLostAndNoLimitIsPassed(t *testing.T) {
 			shown, open := ended, map[*metric]int{calls: 0, fileWait: 0}
 			l.collect(func(a *resource) {
 				for key, s := range a.series {
-					if shown += s.sum; s.retired {
+					shown += s.sum
+					if s.retired {
 						ended += s.sum
 					} else if l.isLimited(a) {
 						open[key.metric]++

@@ -55,9 +55,9 @@ func (p *Probes) Attach(g Group) error {
 	defer p.adoption.Unlock()
 	p.setAdopting(true)
 	defer p.setAdopting(false)
-	disowner, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgDisown]})
+	disowner, err := p.taskIterator(probesProgDisown)
 	if err != nil {
-		return fmt.Errorf("attaching the task iterator: %w", err)
+		return err
 	}
 	if err = errors.Join(walk(disowner, io.Discard), disowner.Close()); err == nil {
 		err = p.attach(0, nil)

@@ -38,7 +38,8 @@ func TestWhatFindsNoCellIsCountedAsOverflowAndNothingStaysBehind(t *testing.T) {
 	take := func() (calls, spilled uint64) {
 		uncounted, err := c.Take(func(cell Cell) {
 			if cell.Measure == Call {
-				if calls += cell.Count; cell.Owner == Overflow {
+				calls += cell.Count
+				if cell.Owner == Overflow {
 					spilled += cell.Count
 				}
 			}

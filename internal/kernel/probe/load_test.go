@@ -38,7 +38,7 @@ func TestOnlyAnUnexpectedLoadSetsOffTheAlarm(t *testing.T) {
 	assert.Eventually(t, func() bool { return alarms.Load() == 2 }, time.Minute, time.Millisecond)
 }
 
-// keepSysmonBusy has its only processor taken from a syscall, again and again.
+// keepSysmonBusy makes Go's sysmon retake the only processor from a syscall, again and again.
 func keepSysmonBusy() {
 	runtime.GOMAXPROCS(1)
 	go func() {

@@ -3,9 +3,6 @@ package probe
 import (
 	"bytes"
 	"errors"
-	"fmt"
-
-	"github.com/cilium/ebpf/link"
 
 	"github.com/underspan/underspan/internal/model/record"
 )
@@ -14,9 +11,9 @@ import (
 // and name no waker. A wait that began before its thread was watched (record.Inherited) lasted at
 // least as long as it says, and lacks the descriptor of a poll or a select.
 func (p *Probes) OpenWaits() ([]record.Wait, error) {
-	lister, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgListOpen]})
+	lister, err := p.taskIterator(probesProgListOpen)
 	if err != nil {
-		return nil, fmt.Errorf("attaching the task iterator: %w", err)
+		return nil, err
 	}
 	var records bytes.Buffer
 	if err := errors.Join(walk(lister, &records), lister.Close()); err != nil {

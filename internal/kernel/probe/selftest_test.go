@@ -41,11 +41,11 @@ func TestTheSelfTestFindsAWrongClock(t *testing.T) {
 }
 
 func TestAGroupThatTheKernelRefusesIsDroppedAlone(t *testing.T) {
-	open(t) // which needs the same privileges
+	open(t) // fails first if the privileges are lacking
 	p, err := Open(Options{Targets: Targets{PIDs: []uint32{uint32(os.Getpid())}}, BufferBytes: 1 << 20})
 	require.NoError(t, err)
 	defer p.Close()
-	p.spec.Programs[probesProgOnRetransmit].Instructions = asm.Instructions{asm.Return()} // with no result
+	p.spec.Programs[probesProgOnRetransmit].Instructions = asm.Instructions{asm.Return()} // the verifier rejects a return with no result
 	var want []string
 	for _, g := range Groups {
 		if err := p.Attach(g); g.Name == TCP.Name {
@@ -55,7 +55,7 @@ func TestAGroupThatTheKernelRefusesIsDroppedAlone(t *testing.T) {
 			want = append(want, g.Name)
 		}
 	}
-	p.Attached() // which starts the stretch that the next call is about
+	p.Attached() // the next call covers the time since this one
 	assert.Equal(t, want, p.Attached())
 
 	child := exec.Command("sleep", "0.01")

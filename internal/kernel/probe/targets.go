@@ -1,17 +1,11 @@
 package probe
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -38,8 +32,8 @@ type Targets struct {
 
 func (p *Probes) watchTargets() error {
 	var err error
-	if p.adopter, err = link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgAdopt]}); err != nil {
-		return fmt.Errorf("attaching the task iterator: %w", err)
+	if p.adopter, err = p.taskIterator(probesProgAdopt); err != nil {
+		return err
 	}
 	for _, name := range p.options.Targets.Executables {
 		var key [MaxExecutableName + 1]byte
@@ -93,9 +87,9 @@ func (p *Probes) InCgroups(pid uint32) bool { return membersOf(p.options.Targets
 // Forsake stops watching some processes, but not their children.
 func (p *Probes) Forsake(pids []uint32) error {
 	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() })
-	forsaker, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[probesProgForsake]})
+	forsaker, err := p.taskIterator(probesProgForsake)
 	if err != nil {
-		return fmt.Errorf("attaching the task iterator: %w", err)
+		return err
 	}
 	p.adoption.Lock()
 	defer p.adoption.Unlock()
@@ -130,6 +124,16 @@ func (p *Probes) walkWith(tasks *link.Iter, pids []uint32) error {
 	return errors.Join(errs...)
 }
 
+// taskIterator attaches one of the scheduler group's iterators. The caller closes it.
+func (p *Probes) taskIterator(program string) (*link.Iter, error) {
+	tasks, err := link.AttachIter(link.IterOptions{Program: p.core.Programs[program]})
+	if err != nil {
+		return nil, fmt.Errorf("attaching the task iterator: %w", err)
+	}
+	return tasks, nil
+}
+
+// walk runs an iterator once, and copies its output.
 func walk(tasks *link.Iter, to io.Writer) error {
 	pass, err := tasks.Open()
 	if err != nil {
@@ -137,73 +141,4 @@ func walk(tasks *link.Iter, to io.Writer) error {
 	}
 	_, err = io.Copy(to, pass)
 	return errors.Join(err, pass.Close())
-}
-
-const cgroupInterval = 500 * time.Millisecond
-
-// cgroups adopts the members of some cgroups as they appear. Reading cgroup.procs
-// works alike on v1, v2 and hybrid layouts, and for a group that is made later.
-type cgroups struct{ quit, done chan struct{} }
-
-func watchCgroups(dirs []string, adopt func([]uint32) error, warn func(error)) *cgroups {
-	c := &cgroups{make(chan struct{}), make(chan struct{})}
-	known := map[uint32]bool{}
-	scan := func() {
-		members := membersOf(dirs)
-		var fresh []uint32
-		for pid := range maps.Keys(members) {
-			if !known[pid] {
-				fresh = append(fresh, pid)
-			}
-		}
-		known = members
-		if len(fresh) > 0 {
-			if err := adopt(fresh); err != nil {
-				warn(fmt.Errorf("watching the new members of a cgroup: %w", err))
-			}
-		}
-	}
-	scan()
-	go func() {
-		defer close(c.done)
-		tick := time.NewTicker(cgroupInterval)
-		defer tick.Stop()
-		for {
-			select {
-			case <-c.quit:
-				return
-			case <-tick.C:
-				scan()
-			}
-		}
-	}()
-	return c
-}
-
-func (c *cgroups) stop() {
-	if c != nil {
-		close(c.quit)
-		<-c.done
-	}
-}
-
-// membersOf returns the pids in some cgroups and their descendants. It skips what it cannot read,
-// since cgroups come and go.
-func membersOf(dirs []string) map[uint32]bool {
-	members := map[uint32]bool{}
-	for _, dir := range dirs {
-		// The slash makes the walk follow a link such as cpu -> cpu,cpuacct.
-		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				list, _ := os.ReadFile(filepath.Join(path, "cgroup.procs"))
-				for field := range bytes.FieldsSeq(list) {
-					if pid, _ := strconv.ParseUint(string(field), 10, 32); pid != 0 && int(pid) != os.Getpid() {
-						members[uint32(pid)] = true
-					}
-				}
-			}
-			return nil
-		})
-	}
-	return members
 }

@@ -122,7 +122,8 @@ func TestMemoryStaysBoundedAndNothingGoesUnreported(t *testing.T) {
 	for i := range samples {
 		r := s.record(profile.CPU, uint32(i), 0, time.Parse)
 		copy(r.Comm[:], fmt.Sprint(i))
-		if feed(s, r); i%10 == 9 {
+		feed(s, r)
+		if i%10 == 9 {
 			s.endRound(func() uint64 { return 0 }, i == samples-1)
 			require.Less(t, s.young.bytes+s.old.bytes+s.totals.bytes, memory/2+8192)
 		}

@@ -33,20 +33,24 @@ func compileWindow(name string, spec WindowSpec, f configErrors) *window {
 		}
 	}
 	var ok bool
-	if w.open, ok = parseClock(spec.Open); !ok || w.open == day {
+	w.open, ok = parseClock(spec.Open)
+	if !ok || w.open == day {
 		f.add("open", "must be a time from 00:00 to 23:59:59, not %q", spec.Open)
 	}
-	if w.close, ok = parseClock(spec.Close); !ok {
+	w.close, ok = parseClock(spec.Close)
+	if !ok {
 		f.add("close", "must be a time from 00:00 to 24:00, not %q", spec.Close)
 	}
 	if w.close <= w.open {
 		w.close += day
 	}
 	// Without 'every', one cycle of 24 hours covers the day's opening, however short that is.
-	if w.every = cmp.Or(spec.Every, day); w.every < time.Second || w.every > day {
+	w.every = cmp.Or(spec.Every, day)
+	if w.every < time.Second || w.every > day {
 		f.add("every", "must be from 1s to 24h, not %v", spec.Every)
 	}
-	if w.length = cmp.Or(spec.Length, w.every); spec.Length != 0 && (w.length < time.Millisecond || w.length > spec.Every) {
+	w.length = cmp.Or(spec.Length, w.every)
+	if spec.Length != 0 && (w.length < time.Millisecond || w.length > spec.Every) {
 		f.add("length", "must be from 1ms to the value of 'every', not %v", spec.Length)
 	}
 	return w

@@ -23,7 +23,8 @@ var emptyContext = &spanContext{}
 func (h *spanContext) withValues(keys []string, s *Span, m match) *spanContext {
 	own := h
 	take := func(key, value string) {
-		if value = shorten(value, maxValue); value == "" || own.values[key] == value {
+		value = shorten(value, maxValue)
+		if value == "" || own.values[key] == value {
 			return
 		}
 		if own == h {

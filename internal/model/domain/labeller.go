@@ -11,8 +11,8 @@ const maxCachedNames = 4096
 
 // A Labeller applies rules to batches of spans. It is safe for concurrent use.
 type Labeller struct {
-	rules        *Rules
-	contextCache *contextCache
+	rules *Rules
+	cache *contextCache
 	// byName holds the candidates of the names that IsLate has seen.
 	byName *lru.Cache[string, []candidate]
 }
@@ -111,7 +111,7 @@ func (b *batch) contextOf(key Key) *spanContext {
 	if !key.valid() {
 		return emptyContext
 	}
-	return b.contextCache.get(key)
+	return b.cache.get(key)
 }
 
 func (b *batch) label(i int) {
@@ -127,7 +127,7 @@ func (b *batch) label(i int) {
 		}
 	}
 	if h != emptyContext && s.Key.valid() {
-		b.contextCache.put(s.Key, h)
+		b.cache.put(s.Key, h)
 	}
 	b.contexts[i] = h
 	if h.event == nil {

@@ -53,7 +53,7 @@ func span(id, parent int, name string, pairs ...string) Span {
 	return Span{Key: key(id), Parent: key(parent).Span, Name: name, Start: noon, End: noon.Add(ms), Details: d}
 }
 
-func depot(t require.TestingT, contextCache int) *Labeller {
+func depot(t require.TestingT, memoryBytes int) *Labeller {
 	rules, err := Compile(Spec{
 		Events: []EventSpec{
 			{Name: "order", Match: []MatchSpec{{Span: "order"}, {Span: `GET /buy/(?P<order>\d+)`}}, ID: new("{order}")},
@@ -67,7 +67,7 @@ func depot(t require.TestingT, contextCache int) *Labeller {
 		Windows: map[string]WindowSpec{"pickup": {TimeZone: "UTC", Open: "09:00", Close: "17:00"}},
 	})
 	require.NoError(t, err)
-	return NewLabeller(rules, contextCache)
+	return NewLabeller(rules, memoryBytes)
 }
 
 func describe(l *Labeller, spans ...Span) (list []string) {
@@ -138,7 +138,7 @@ func TestMemoryForgetsTheOldest(t *testing.T) {
 	for n := 1; n <= 1000; n++ {
 		describe(l, span(n, 0, "order", "order", strconv.Itoa(n)), span(n, 0, "order", "order", strconv.Itoa(n)))
 	}
-	assert.InDelta(t, 19<<10, l.contextCache.bytes, 1<<10)
+	assert.InDelta(t, 19<<10, l.cache.bytes, 1<<10)
 	assert.Equal(t, []string{"", "below order 990"}, describe(l, span(2001, 1, "call"), span(2002, 990, "call")))
 }
 

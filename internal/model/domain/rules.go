@@ -106,11 +106,13 @@ func (r *rule) compile(e EventSpec, events map[string]*rule, windows map[string]
 		}
 	}
 	// A bare number is read as nanoseconds, which nobody means.
-	if r.deadline = valueOf(e.Deadline); r.deadline != 0 && r.deadline < 10*time.Microsecond {
+	r.deadline = valueOf(e.Deadline)
+	if r.deadline != 0 && r.deadline < 10*time.Microsecond {
 		f.add("deadline", "must be 0, or 10us or more with a unit, such as 250ms, not %v", r.deadline)
 	}
 	if name := valueOf(e.Window); name != "" {
-		if r.window = windows[name]; r.window == nil {
+		r.window = windows[name]
+		if r.window == nil {
 			f.add("window", "must be one of 'windows' (%s), not %q", names(windows), name)
 		}
 	}

@@ -46,7 +46,8 @@ func summarize(l *Label, s *Span, v Verdict) string {
 	case !v.named():
 		return ""
 	default:
-		if verdict = v.Summary; verdict == "" {
+		verdict = v.Summary
+		if verdict == "" {
 			verdict = units.Overrun(v.Impact) + " on " + v.RootCause
 		}
 		if miss.Explained {

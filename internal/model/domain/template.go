@@ -68,7 +68,8 @@ func parsePlaceholder(text string) (keys []string, rest string, err error) {
 		return nil, "", errors.New("a { is never closed")
 	}
 	for key := range strings.SplitSeq(inside, "|") {
-		if key = strings.TrimSpace(key); key == "" {
+		key = strings.TrimSpace(key)
+		if key == "" {
 			return nil, "", fmt.Errorf("{%s} lacks an attribute's name", inside)
 		}
 		keys = append(keys, key)

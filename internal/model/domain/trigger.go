@@ -3,7 +3,8 @@ package domain
 // event makes a span's event, from the values and the events that the span inherits.
 func (b *batch) event(r *rule, s *Span, h *spanContext) *Event {
 	e := r.event(h.values)
-	if e.Trigger = b.trigger(r, e, s, h); e.Trigger != nil {
+	e.Trigger = b.trigger(r, e, s, h)
+	if e.Trigger != nil {
 		e.Description = shorten(e.phrase+", triggered by "+e.Trigger.phrase, maxValue)
 	}
 	return e

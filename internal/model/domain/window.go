@@ -48,7 +48,8 @@ func (w *window) closingOn(date, t time.Time) (end time.Time, opened bool) {
 	// Longer cycles keep their times of day when the clock changes.
 	for at := w.open + (w.close-w.open-1)/w.every*w.every; at >= w.open; at -= w.every {
 		if from := w.instantOf(date.Add(at)); !from.After(t) {
-			if end = w.instantOf(date.Add(min(at+w.length, w.close))); from.Before(end) {
+			end = w.instantOf(date.Add(min(at+w.length, w.close)))
+			if from.Before(end) {
 				return end, true
 			}
 		}

@@ -57,7 +57,8 @@ func TestRead(t *testing.T) {
 					assert.Equal(t, "café", span.Name(), name)
 				}
 			}, nil)
-			if assert.Equal(t, c.spans, spans, name); c.err == "" {
+			assert.Equal(t, c.spans, spans, name)
+			if c.err == "" {
 				assert.NoError(t, err, name)
 			} else {
 				assert.ErrorContains(t, err, c.err, name)

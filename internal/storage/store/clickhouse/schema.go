@@ -110,7 +110,8 @@ func (l layout) statements(from int) ([]string, error) {
 	}
 	var list []string
 	for statement := range strings.SplitSeq(script.String(), ";") {
-		if statement = strings.TrimSpace(statement); statement != "" {
+		statement = strings.TrimSpace(statement)
+		if statement != "" {
 			list = append(list, statement)
 		}
 	}

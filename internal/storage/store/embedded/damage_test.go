@@ -20,7 +20,7 @@ import (
 
 const page = 4096
 
-// files are a store's, by suffix.
+// files holds the contents of a store's files, by suffix.
 type files map[string][]byte
 
 func readFiles(t *testing.T, dir string) files {
@@ -46,7 +46,7 @@ func leftBehind(t *testing.T) (closed, killed files) {
 }
 
 // place writes the files into a new directory, with one of them changed.
-func (f files) spanKey(t *testing.T, suffix string, harm func([]byte) []byte) (dir string) {
+func (f files) place(t *testing.T, suffix string, harm func([]byte) []byte) (dir string) {
 	dir = t.TempDir()
 	for name, content := range f {
 		if name == suffix {
@@ -90,7 +90,7 @@ func TestADamagedStoreIsSetAsideAsItWasFound(t *testing.T) {
 	closed, killed := leftBehind(t)
 	check := func(name string, f files, suffix string, harm func([]byte) []byte) {
 		t.Run(name, func(t *testing.T) {
-			dir := f.spanKey(t, suffix, harm)
+			dir := f.place(t, suffix, harm)
 			found := readFiles(t, dir)
 			_, _ = open(t, Options{Directory: dir, ReadOnly: true}).Slowest(t.Context())
 			require.Empty(t, setAsideIn(t, dir), "a reader moved it")
@@ -121,17 +121,17 @@ func TestADamagedStoreIsSetAsideAsItWasFound(t *testing.T) {
 
 func TestALogWithATornEndCostsOnlyItsLastRows(t *testing.T) {
 	_, killed := leftBehind(t)
-	s, logged := observed(t, killed.spanKey(t, walSuffix, func(content []byte) []byte { return content[:len(content)-100] }))
+	s, logged := observed(t, killed.place(t, walSuffix, func(content []byte) []byte { return content[:len(content)-100] }))
 	fill(t, s, 9000, 9001)
 	assert.Equal(t, []int{6, 0, 6, 0}, []int{rowsOf(t, s, 0), rowsOf(t, s, 1505), rowsOf(t, s, 9000), logged.Len()})
 }
 
 func TestDamageIsSetAsideWhoeverFindsIt(t *testing.T) {
 	closed, _ := leftBehind(t)
-	intact := closed.spanKey(t, "none", nil)
+	intact := closed.place(t, "none", nil)
 	inTable := func(t *testing.T, name string) string {
 		root := int(count(t, open(t, Options{Directory: intact, ReadOnly: true}), "SELECT rootpage FROM sqlite_schema WHERE name = '"+name+"'"))
-		return closed.spanKey(t, "", garble((root-1)*page, root*page))
+		return closed.place(t, "", garble((root-1)*page, root*page))
 	}
 	t.Run("a write", func(t *testing.T) {
 		s, logged := observed(t, inTable(t, "traces"))
@@ -157,7 +157,7 @@ func TestDamageIsSetAsideWhoeverFindsIt(t *testing.T) {
 	})
 	for _, length := range []int64{0, page} {
 		t.Run(fmt.Sprint("cut to ", length, " while open"), func(t *testing.T) {
-			dir := closed.spanKey(t, "none", nil)
+			dir := closed.place(t, "none", nil)
 			s, logged := observed(t, dir)
 			other, reader := open(t, Options{Directory: dir, Limits: roomy}), open(t, Options{Directory: dir, ReadOnly: true})
 			fill(t, other, 2000, 2001)

@@ -139,7 +139,8 @@ func (s *Store) spans(ctx context.Context, from string, args []any) (found []*pb
 				held[spanKey{s.StartTimeUnixNano, s.TraceId, s.SpanId}] = s
 			}
 			for _, n := range wanted {
-				if found[n] = held[keys[n]]; found[n] == nil {
+				found[n] = held[keys[n]]
+				if found[n] == nil {
 					return fmt.Errorf("the index is corrupt: span %s is not in its block", keys[n].span)
 				}
 			}

@@ -37,7 +37,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"recordings come back whole or not at all": recordings, "too many kinds of span are cut, and say so": manyKinds,
 		"samples that differ only by their stacks are all kept": samples,
 		"the sample is found all over a window":                 sampled,
-		"events of no trace are listed in pages":                            untraced, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
+		"events of no trace are listed in pages":                untraced, "writers and readers run at once": concurrent, "a huge trace is cut, and says so": huge,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
