@@ -48,13 +48,18 @@ func startWith(t *testing.T, config *Config, next consumer.Logs, host *hubtest.H
 	return c, logged
 }
 
-// explained returns a span whose events are in the connector's buffer.
-func explained(t *testing.T, c *evidenceConnector, id byte, events int) ptrace.Traces {
+// judged returns a span with a verdict.
+func judged(t *testing.T, id byte) ptrace.Traces {
 	traces := ptrace.NewTraces()
 	span := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
 	span.SetTraceID(pcommon.TraceID{id})
 	span.SetSpanID(pcommon.SpanID{id})
 	require.NoError(t, span.Attributes().FromRaw(map[string]any{"causal.root_cause": "disk.sync", "domain.description": "settlement 4821", "card": "secret"}))
+	return traces
+}
+
+// explained returns a span with a verdict, whose events are in the connector's buffer.
+func explained(t *testing.T, c *evidenceConnector, id byte, events int) ptrace.Traces {
 	evidence := &hub.Evidence{WallOffset: time.Second}
 	for range events {
 		evidence.Events = append(evidence.Events, follow.Event{
@@ -62,8 +67,8 @@ func explained(t *testing.T, c *evidenceConnector, id byte, events int) ptrace.T
 			Site: follow.Site{Party: record.NewParty(9, 9, "backup"), Syscall: "fsync", FD: 3}, Resource: "/data/wal",
 		})
 	}
-	c.hub.Evidence.Put(hub.SpanKey{Trace: span.TraceID(), Span: span.SpanID()}, evidence)
-	return traces
+	c.hub.Evidence.Put(hub.SpanKey{Trace: [16]byte{id}, Span: [8]byte{id}}, evidence)
+	return judged(t, id)
 }
 
 func TestEventsLeaveWithTheirSpanAndItsBusinessContext(t *testing.T) {
@@ -134,8 +139,7 @@ func TestSpanlessLeaveByStreamWithTheirNode(t *testing.T) {
 }
 
 func TestOnlySpansWorthKeepingGoOnAndTheirFailureFailsNone(t *testing.T) {
-	logs, _ := start(t, consumertest.NewNop())
-	sink, traces := new(consumertest.TracesSink), explained(t, logs, 1, 0)
+	sink, traces := new(consumertest.TracesSink), judged(t, 1)
 	traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().AppendEmpty().SetName("short")
 	for _, next := range []consumer.Traces{sink, consumertest.NewErr(errors.New("the queue is full"))} {
 		c, err := NewFactory().CreateTracesToTraces(t.Context(), connectortest.NewNopSettings(metadata.Type), createDefaultConfig(), next)
@@ -146,7 +150,7 @@ func TestOnlySpansWorthKeepingGoOnAndTheirFailureFailsNone(t *testing.T) {
 }
 
 func TestABriefVerdictMissesNoEvents(t *testing.T) {
-	traces := explained(t, c, 1, 1) // before the connector starts, so it holds none
+	traces := judged(t, 1)
 	c, logged := start(t, consumertest.NewNop())
 	attributes := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Attributes()
 	attributes.PutBool(attr.Brief, true)
@@ -222,7 +226,7 @@ func TestAQueueOnDiskHasTheEventsBeforeTheClientHasItsAnswer(t *testing.T) {
 	c, err := NewFactory().CreateTracesToLogs(t.Context(), connectortest.NewNopSettings(metadata.Type), createDefaultConfig(), sink)
 	require.NoError(t, err)
 	require.NoError(t, c.Start(t.Context(), storageHost{}))
-	require.NoError(t, c.ConsumeTraces(ctx, explained(t, c, 1, 1)))
+	require.NoError(t, c.ConsumeTraces(ctx, explained(t, c.(*evidenceConnector), 1, 1)))
 	assert.Equal(t, []context.Context{ctx}, sink.Contexts())
 	require.NoError(t, c.Shutdown(t.Context()))
 }
