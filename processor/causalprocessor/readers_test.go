@@ -24,7 +24,7 @@ func TestAComparisonOfWhatLeavesByDefaultIsThatOfEverySpan(t *testing.T) {
 				sides[side] = rows.FromTraces(in).Spans
 				require.Len(t, sides[side], 512)
 			}
-			return compare.Spans(sides[0], sides[1]).Operations[0].Breakdown
+			return compare.Sets(compare.SetOf(sides[0]), compare.SetOf(sides[1])).Operations[0].Breakdown
 		}
 		want, got := compared(explainingAll), compared()
 		assert.Zero(t, want.BasisAfter, name)

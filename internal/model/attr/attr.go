@@ -7,7 +7,7 @@ import "github.com/underspan/underspan/internal/model/cause"
 // Scope is the instrumentation scope of the kernel child spans.
 const Scope = "underspan"
 
-// GraphVersion is that of the causal graph that the kernel child spans make.
+// GraphVersion is the version of the causal graph's format that the kernel child spans make.
 const GraphVersion = 1
 
 // The attributes of an application's span.
@@ -73,10 +73,10 @@ const (
 // EventScope is the instrumentation scope of the log records that are kernel events.
 const EventScope = "underspan.evidence"
 
-// EventVersion is that of those records.
+// EventVersion is the version of the kernel events' format.
 const EventVersion = 1
 
-// The attributes that only kernel events have. Stream is their resource's.
+// The attributes that only kernel events have. Stream is an attribute of their resource.
 const (
 	Event           = "kernel.event.version"
 	EventDuration   = "kernel.event.duration_ms"
@@ -93,7 +93,7 @@ const RecordingsStream = "kernel.recordings"
 // ProfileScope is the instrumentation scope of profiles.
 const ProfileScope = "underspan.profiles"
 
-// The attributes of samples, as events and in profiles. The last two are a scope's.
+// The attributes of samples, as events and in profiles. SamplesLost and SamplesUnsure are attributes of a scope.
 const (
 	SampleType    = "kernel.sample.type"
 	SampleStack   = "kernel.stack"

@@ -1,10 +1,10 @@
 package attr
 
-// The attributes that a receiver with the key kubernetes brings.
+// The attributes that spans gain when the ebpf receiver has its kubernetes key set.
 const (
 	CulpritPod           = "causal.culprit.pod"
 	CulpritNamespace     = "causal.culprit.namespace"
 	CulpritContainerName = "causal.culprit.container_name"
-	// PodWatch is "down" while the API server is not heard.
+	// PodWatch is "down" while the API server does not answer.
 	PodWatch = "causal.pod_watch"
 )

@@ -9,6 +9,6 @@ const AlwaysSlow = 100 * time.Millisecond
 // SampleEvery is the number of traces of which one is in the sample.
 const SampleEvery = 64
 
-// IsSampled reports whether a trace is in the sample. Every collector picks the same ones, and
-// samplers go by an id's higher bits.
+// IsSampled reports whether a trace is in the sample. Every collector picks the same traces. It goes by
+// the id's lowest bits, which are independent of a sampler's choice, since samplers go by the higher bits.
 func IsSampled(trace [16]byte) bool { return trace[len(trace)-1]%SampleEvery == 0 }

@@ -35,11 +35,7 @@ func FromTrace(spans []*pb.Span, events []*pb.Event) *Profile {
 			continue
 		}
 		s := Sample{Kind: OffCPU, Thread: e.GetTask().GetName(), Stack: e.Stack, Waker: e.WakerStack, Count: 1, Value: int64(1e6 * e.WeightMs)}
-		for c := range cause.Cause(cause.Causes) {
-			if c.String() == e.Cause {
-				s.Cause = c
-			}
-		}
+		s.Cause, _ = cause.Named(e.Cause) // a cause of a later release is Unknown
 		if e.Detail == CPU.String() {
 			s.Kind = CPU
 		}

@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// Level is the chance that a family of intervals all hold the truth.
+	// Level is the chance that a family of intervals all contain their true values.
 	Level = 0.95
-	// MinSpans is how many each side needs before anything is judged.
+	// MinSpans is how many spans each side needs before anything is judged.
 	MinSpans = 5
 )
 
@@ -19,7 +19,7 @@ type Change struct {
 	Name   string  `json:"name"`
 	Before float64 `json:"before_ms"`
 	After  float64 `json:"after_ms"`
-	// Judged is false if there are too few spans to say more, and the rest is then zero.
+	// Judged is false if there are too few spans to say more, and the fields below are then zero.
 	Judged bool `json:"judged"`
 	// Low and High bound the growth, at Level.
 	Low  float64 `json:"low_ms"`
@@ -29,16 +29,16 @@ type Change struct {
 	Confidence float64 `json:"confidence"`
 }
 
-// Growth is negative if it shrank.
+// Growth is After less Before, and so negative if the measure shrank.
 func (c Change) Growth() float64 { return c.After - c.Before }
 
-// Sure reports whether it moved by more than chance explains.
+// Sure reports whether the measure moved by more than chance explains.
 func (c Change) Sure() bool { return c.Confidence >= Level }
 
-// Exceeds reports whether it surely grew by more than both a share and a time.
+// Exceeds reports whether the measure surely grew by more than both a share of Before and a time.
 func (c Change) Exceeds(share, ms float64) bool { return c.Sure() && c.Low > max(share*c.Before, ms) }
 
-// interval bounds a growth, with a chance of alpha to miss it.
+// interval bounds a growth, and misses the true growth with probability alpha.
 type interval func(alpha float64) (low, high float64)
 
 // family is the changes whose intervals must all hold at once.
@@ -51,7 +51,7 @@ func (f *family) add(c *Change, i interval) {
 	f.changes, f.intervals = append(f.changes, c), append(f.intervals, i)
 }
 
-// resolution is that of a span's times.
+// resolution is the nanosecond of a span's times, in milliseconds.
 const resolution = 1e-6
 
 func (f *family) judge() {

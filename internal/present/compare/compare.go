@@ -5,14 +5,13 @@ import (
 	"maps"
 	"slices"
 
-	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
 // Result is a comparison.
 type Result struct {
 	// Total is over the entry operations that both sides have, since a parent's time
-	// repeats its children's; or if there is none, over all that both have.
+	// repeats its children's; or if there is none, over all operations that both have.
 	Total Breakdown `json:"total"`
 	// Operations has first what surely grew, and then by the time that each added.
 	Operations []*Operation `json:"operations"`
@@ -36,7 +35,7 @@ type Breakdown struct {
 // Operation compares the spans of one name. Either side may have none.
 type Operation struct {
 	Key
-	// Entry is set if work comes into its service with it.
+	// Entry is set if the operation's spans are those by which work enters their service.
 	Entry  bool   `json:"entry"`
 	Median Change `json:"median"`
 	P95    Change `json:"p95"`
@@ -46,17 +45,10 @@ type Operation struct {
 // Latency returns the median, the mean and the 95th percentile.
 func (o *Operation) Latency() []Change { return []Change{o.Median, o.Mean, o.P95} }
 
-// Exceeds reports whether any of these surely grew by more than both a share and a time.
+// Exceeds reports whether the median, the mean or the 95th percentile surely grew by more than both a share and a time.
 func (o *Operation) Exceeds(share, ms float64) bool {
 	return slices.ContainsFunc(o.Latency(), func(c Change) bool { return c.Exceeds(share, ms) })
 }
-
-// Spans compares before with after.
-func Spans(before, after []*pb.Span) *Result { return Sets(SetOf(before), SetOf(after)) }
-
-// Slow compares each operation's normal spans, as before, with its slowest tenth. That
-// these are longer goes without saying: the parts tell where.
-func Slow(spans []*pb.Span) *Result { return Sets(SetOf(spans).Split(SlowQuantile)) }
 
 // SlowQuantile is where an operation's slow spans begin.
 const SlowQuantile = 0.9
@@ -89,7 +81,8 @@ func Sets(before, after *Set) *Result {
 		}
 		at(&op.Median, "median", 0.5)
 		at(&op.P95, "p95", 0.95)
-		if all.add(found, &op.Breakdown); op.Entry {
+		all.add(found, &op.Breakdown)
+		if op.Entry {
 			entries.add(found, &op.Breakdown)
 		}
 	}
@@ -127,10 +120,10 @@ func (r *Result) sort() {
 // move is not judged: its figure for that side is no more than a lower bound.
 func (b *Breakdown) settle() {
 	sortByGrowth(b.States, b.Causes, b.Culprits)
-	const much = 0.05
+	const maxUnsampledShare = 0.05
 	var lacking bool
 	for _, c := range b.States {
-		lacking = lacking || c.Name == Unsampled && (c.Before > much*b.Mean.Before || c.After > much*b.Mean.After)
+		lacking = lacking || c.Name == Unsampled && (c.Before > maxUnsampledShare*b.Mean.Before || c.After > maxUnsampledShare*b.Mean.After)
 	}
 	for n, c := range b.States {
 		if c.Name == Unsampled || lacking && !c.Sure() {
@@ -239,7 +232,8 @@ func (b *Breakdown) fill(found map[part]means, latency, parts *family) {
 	b.States, b.Causes, b.Culprits = []Change{}, []Change{}, []Change{}
 	lists := map[aspect]*[]Change{ofState: &b.States, ofCause: &b.Causes, ofCulprit: &b.Culprits}
 	for p, m := range found {
-		if c := (Change{Name: p.name, Before: m.before, After: m.after}); p.aspect == whole {
+		c := Change{Name: p.name, Before: m.before, After: m.after}
+		if p.aspect == whole {
 			b.Mean = c
 			latency.add(&b.Mean, m.interval)
 		} else {
@@ -274,7 +268,7 @@ func (t *total) add(found map[part]means, op *Breakdown) {
 		if min(before, after) < MinSpans {
 			// So few spans do not show their own error: it may be as large as they are.
 			m.variance = max(m.variance, m.before*m.before/float64(before)+m.after*m.after/float64(after))
-			m.doubt = m.variance * m.variance / float64(min(before, after))
+			m.varianceTerm = m.variance * m.variance / float64(min(before, after))
 		}
 		sum := t.parts[p]
 		sum.add(m, float64(after))
@@ -284,7 +278,8 @@ func (t *total) add(found map[part]means, op *Breakdown) {
 
 func (t *total) fill(b *Breakdown, f *family) {
 	b.BasisBefore, b.BasisAfter = t.bases[0], t.bases[1]
-	if b.SpansBefore, b.SpansAfter = t.before, t.after; min(t.before, t.after) < MinSpans {
+	b.SpansBefore, b.SpansAfter = t.before, t.after
+	if min(t.before, t.after) < MinSpans {
 		f = &family{}
 	}
 	found := map[part]means{}

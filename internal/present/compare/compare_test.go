@@ -25,7 +25,8 @@ func spans(name string, count int, times func(n int) (user, lock float64)) (list
 		s.Attributes = &structpb.Struct{Fields: map[string]*structpb.Value{
 			attr.Time[cause.User]: structpb.NewNumberValue(user), attr.Time[cause.Lock]: structpb.NewNumberValue(lock),
 		}}
-		if s.Verdict = (&pb.Verdict{RootCause: "cpu.user", ImpactMs: user}); lock > user {
+		s.Verdict = (&pb.Verdict{RootCause: "cpu.user", ImpactMs: user})
+		if lock > user {
 			s.Verdict = &pb.Verdict{RootCause: "lock.file", ImpactMs: lock, Culprit: &pb.Task{Name: "backup", Pid: uint32(n)}}
 		}
 		list = append(list, s)
@@ -61,7 +62,7 @@ func TestTheSameThingTwiceIsRarelyAChange(t *testing.T) {
 				for _, op := range []string{"a", "b", "c"} {
 					before, after = append(before, spans(op, counts[0], draw)...), append(after, spans(op, counts[1], draw)...)
 				}
-				if slices.ContainsFunc(Spans(before, after).Operations, func(op *Operation) bool { return slices.ContainsFunc(op.Latency(), Change.Sure) }) {
+				if slices.ContainsFunc(compareSpans(before, after).Operations, func(op *Operation) bool { return slices.ContainsFunc(op.Latency(), Change.Sure) }) {
 					alarms++
 				}
 			}
@@ -74,7 +75,7 @@ func TestWhatGrewIsNamedAndBounded(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	calm := func(int) (float64, float64) { return skewed(r, 10, 0.3), 0 }
 	locked := func(n int) (float64, float64) { return skewed(r, 10, 0.3), 100 * float64(n%10/9) }
-	result := Spans(slices.Concat(spans("pay", 500, calm), spans("list", 500, calm), spans("old", 9, calm)), slices.Concat(spans("pay", 500, locked), spans("list", 500, calm)))
+	result := compareSpans(slices.Concat(spans("pay", 500, calm), spans("list", 500, calm), spans("old", 9, calm)), slices.Concat(spans("pay", 500, locked), spans("list", 500, calm)))
 
 	pay, list, old := result.Operations[0], result.Operations[1], result.Operations[2]
 	assert.Equal(t, []string{"pay", "list", "old"}, []string{pay.Name, list.Name, old.Name})
@@ -100,20 +101,20 @@ func TestOneHiccupNeitherMakesNorHidesAChange(t *testing.T) {
 			return skewed(r, median, 0.1), 0
 		})
 	}
-	assert.False(t, Spans(run(10, 0), run(10, 2000)).Operations[0].Exceeds(0.1, 0))
-	assert.True(t, Spans(run(10, 2000), run(15, 0)).Operations[0].Median.Exceeds(0.3, 0))
+	assert.False(t, compareSpans(run(10, 0), run(10, 2000)).Operations[0].Exceeds(0.1, 0))
+	assert.True(t, compareSpans(run(10, 2000), run(15, 0)).Operations[0].Median.Exceeds(0.3, 0))
 }
 
 func TestANewMixOfTrafficIsNoChange(t *testing.T) {
 	quick, long := func(int) (float64, float64) { return 1, 0 }, func(int) (float64, float64) { return 100, 0 }
-	total := Spans(append(spans("a", 90, quick), spans("b", 10, long)...), append(spans("a", 10, quick), spans("b", 90, long)...)).Total
+	total := compareSpans(append(spans("a", 90, quick), spans("b", 10, long)...), append(spans("a", 10, quick), spans("b", 90, long)...)).Total
 	assert.InDelta(t, 0, total.Mean.Growth(), 1e-9)
 	assert.True(t, total.Mean.Judged && !total.Mean.Sure())
 }
 
 func TestSlowSpansAreSetAgainstTheirOwnOperation(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 4))
-	result := Slow(append(
+	result := compareSlow(append(
 		spans("pay", 200, func(n int) (float64, float64) { return skewed(r, 10, 0.1), 50 * float64(n%5/4) }),
 		spans("export", 200, func(int) (float64, float64) { return skewed(r, 500, 0.001), 0 })...))
 	assert.Equal(t, []int{200, 40}, []int{result.Total.SpansBefore, result.Total.SpansAfter})
@@ -124,16 +125,16 @@ func TestSlowSpansAreSetAgainstTheirOwnOperation(t *testing.T) {
 
 func TestFewSpansAreNotJudged(t *testing.T) {
 	for count := range MinSpans {
-		result := Spans(spans("a", count, func(int) (float64, float64) { return 1, 0 }), spans("a", 50, func(int) (float64, float64) { return 99, 0 }))
+		result := compareSpans(spans("a", count, func(int) (float64, float64) { return 1, 0 }), spans("a", 50, func(int) (float64, float64) { return 99, 0 }))
 		assert.False(t, result.Operations[0].Mean.Judged || result.Operations[0].Exceeds(0, 0) || result.Total.Mean.Judged)
 		_, err := json.Marshal(result) // it refuses what is not finite
 		require.NoError(t, err)
 	}
-	assert.Empty(t, Slow(nil).Operations)
+	assert.Empty(t, compareSlow(nil).Operations)
 }
 
 func TestStudentsT(t *testing.T) {
-	_, high := means{variance: 1, doubt: 1.0 / 10}.interval(0.05)
+	_, high := means{variance: 1, varianceTerm: 1.0 / 10}.interval(0.05)
 	assert.InDelta(t, 2.228, high, 1e-3)
 }
 
@@ -160,7 +161,12 @@ func BenchmarkSpans(b *testing.B) {
 		sides[n%2] = append(sides[n%2], spans(fmt.Sprint(n/2), 1000, func(int) (float64, float64) { return skewed(r, 10, 1), skewed(r, 3, 1) })...)
 	}
 	for b.Loop() {
-		Spans(sides[0], sides[1])
+		compareSpans(sides[0], sides[1])
 	}
 	b.ReportMetric(float64(200_000*b.N)/b.Elapsed().Seconds(), "spans/s")
 }
+
+func compareSpans(before, after []*pb.Span) *Result { return Sets(SetOf(before), SetOf(after)) }
+
+// compareSlow compares each operation's faster half with its slowest tenth.
+func compareSlow(spans []*pb.Span) *Result { return Sets(SetOf(spans).Split(SlowQuantile)) }

@@ -2,12 +2,12 @@
 // and how sure that is.
 //
 // Latencies are skewed, neighbours in time resemble each other, and one comparison
-// asks hundreds of questions. Each of these makes a textbook test cry wolf, so:
+// asks hundreds of questions. Each of these makes a textbook test raise false alarms, so:
 //
 //   - Spans are compared only with those of their own operation. Totals weigh each
 //     operation by its count after, so a new mix of traffic is no change.
-//   - Each side is cut into twenty stretches of time. Where these differ by more than
-//     their spans would suggest, they give the error: one hiccup counts once.
+//   - Each side is cut into twenty stretches of time. Where the stretches differ by more than
+//     their spans would suggest, the error is taken from the stretches: one hiccup counts once.
 //   - A mean's error is the larger of Welch's and the pooled one, since a small sample
 //     that missed the tail understates its own.
 //   - Quantiles are bounded by order statistics, which assume no distribution.
@@ -15,7 +15,7 @@
 //     latencies, those of all the operations' parts, and those of the totals.
 //
 // Most healthy spans have only their durations, and a sample of traces has states too.
-// estimate.go says how the states of all are told from those, and usual.go how causes are
+// estimate.go says how the states of all spans are estimated from that sample, and usual.go how causes are
 // compared when healthy spans have no verdict.
 //
 // What moves a whole run, such as a slower machine, is a change like any other.

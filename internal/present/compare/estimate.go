@@ -15,7 +15,7 @@ import (
 // weighted by causal.sample (a ratio estimator). So the states still sum to the durations, and
 // a slow span that has states of its own never stands for a healthy one.
 
-// Unsampled is listed among the states, for the time of spans for which the sample has none to stand.
+// Unsampled is a pseudo-state, for time in spans that have no states and no sampled span to estimate them from.
 const Unsampled = "unsampled"
 
 // kind is the stratum of a span.
@@ -35,14 +35,14 @@ const (
 
 // Basis says how far the states of some spans rest on the sample. It is zero if they do not.
 type Basis struct {
-	// Estimated counts the spans whose states are estimated, and Sampled those that they are estimated from.
+	// Estimated counts the spans whose states are estimated, and Sampled the spans on which the estimates rest.
 	Estimated int `json:"estimated"`
 	Sampled   int `json:"sampled"`
 	// Unsure counts the estimated spans for which the sample has under MinSpans traces.
 	Unsure int `json:"unsure"`
 }
 
-// Add counts some more spans.
+// Add adds the counts of o to b.
 func (b *Basis) Add(o Basis) {
 	b.Estimated, b.Sampled, b.Unsure = b.Estimated+o.Estimated, b.Sampled+o.Sampled, b.Unsure+o.Unsure
 }
@@ -57,9 +57,10 @@ func (o *observation) known() float64 {
 	return o.impact
 }
 
+// rest is the part of a span's duration whose states are to be estimated.
 func (o *observation) rest() float64 { return max(o.duration-o.known(), 0) }
 
-// restIn is the part of rest that a span with states spent in one.
+// restIn is the part of [observation.rest] that a span spent in a state. The span must have states.
 func (o *observation) restIn(state cause.State) float64 {
 	if state == o.wait {
 		return float64(o.states[state]) - o.known()
@@ -68,12 +69,12 @@ func (o *observation) restIn(state cause.State) float64 {
 }
 
 type stratum struct {
-	// spans counts the members, and ms sums their rest.
+	// spans counts the stratum's members, and ms sums their [observation.rest].
 	spans int
 	ms    float64
 	// donors are the spans whose states stand for the members', in order of their traces.
 	donors []observation
-	// sampled counts the donors that are in the sample, and traces the traces of those.
+	// sampled counts the donors that are in the sample, and traces the distinct traces of those donors.
 	sampled, traces int
 	// missed is the variance of the members' rest that the donors do not show. It may lie in any state.
 	missed float64
@@ -109,7 +110,8 @@ func stratumOf(k kind, list, extra []observation) (s stratum) {
 			shortest, longest = min(shortest, o.duration), max(longest, o.duration)
 		}
 	}
-	if s.spans = len(rests); s.spans == 0 {
+	s.spans = len(rests)
+	if s.spans == 0 {
 		return s
 	}
 	traces := map[uint32]bool{}
@@ -120,7 +122,8 @@ func stratumOf(k kind, list, extra []observation) (s stratum) {
 			}
 		}
 	}
-	if s.sampled, s.traces = len(s.donors), len(traces); s.traces < MinSpans {
+	s.sampled, s.traces = len(s.donors), len(traces)
+	if s.traces < MinSpans {
 		s.borrow(k, list, shortest, longest)
 	}
 	slices.SortStableFunc(s.donors, func(a, b observation) int { return cmp.Compare(a.trace, b.trace) })
@@ -139,8 +142,8 @@ func stratumOf(k kind, list, extra []observation) (s stratum) {
 }
 
 // borrow adds to too small a sample the complete spans that last as long as the members, such as
-// those from before the operation had a baseline. They are no random choice, so they give the
-// likeliest figure and narrow no interval.
+// spans from before the operation had a baseline. Borrowed spans are not a random sample, so they give
+// the likeliest figure but narrow no interval.
 func (s *stratum) borrow(k kind, list []observation, shortest, longest float64) {
 	for n := range s.donors {
 		s.donors[n].weight = 1
@@ -178,26 +181,26 @@ func (s *stratum) ratio(measure func(*observation) float64) (share float64, e sa
 			squares += square(parts[n] - share*wholes[n])
 		}
 		e.variance = squares*draws/(draws-1)*square(s.ms/whole) + s.missed/draws*square(float64(s.spans))
-		e.doubt = e.variance * e.variance / (draws - 1)
+		e.varianceTerm = e.variance * e.variance / (draws - 1)
 	}
 	return share, e
 }
 
 func square(x float64) float64 { return x * x }
 
-// sampleError is what the sample adds to the error of a side's figure. Its fields are those of means.
-type sampleError struct{ variance, doubt, below, above float64 }
+// sampleError is what the sample adds to the error of a side's figure. Its fields mean the same as in [means].
+type sampleError struct{ variance, varianceTerm, below, above float64 }
 
-// add takes the error of a sum over some of so many spans.
+// add adds the error of a sum over one stratum, scaled to a mean over all the side's spans.
 func (e *sampleError) add(sum sampleError, spans int) {
 	n := float64(spans)
-	e.variance, e.doubt = e.variance+sum.variance/(n*n), e.doubt+sum.doubt/math.Pow(n, 4)
+	e.variance, e.varianceTerm = e.variance+sum.variance/(n*n), e.varianceTerm+sum.varianceTerm/math.Pow(n, 4)
 	e.below, e.above = e.below+sum.below/n, e.above+sum.above/n
 }
 
 func (m *means) addErrors(before, after sampleError) {
 	m.add(means{
-		variance: before.variance + after.variance, doubt: before.doubt + after.doubt,
+		variance: before.variance + after.variance, varianceTerm: before.varianceTerm + after.varianceTerm,
 		below: before.above + after.below, above: before.below + after.above,
 	}, 1)
 }
@@ -214,13 +217,14 @@ func (e *estimate) statesOf(o *observation) (states [cause.States]float64, unsam
 	for state, share := range s.shares {
 		states[state] = share * o.rest()
 	}
-	if states[o.wait] += o.known(); !s.shared {
+	states[o.wait] += o.known()
+	if !s.shared {
 		unsampled = o.rest()
 	}
 	return states, unsampled
 }
 
-// stateError is that of a state's mean. With too small a sample, the state may have none of a stratum's time, or all.
+// stateError is the sampling error of a state's mean. With too small a sample, the state may have none of a stratum's time, or all.
 func (e *estimate) stateError(state cause.State) (total sampleError) {
 	for k := range e.strata {
 		if s := &e.strata[k]; !s.sure() {
@@ -244,7 +248,7 @@ func (e *estimate) ignoredRest(o *observation) (ms float64) {
 
 func (e *estimate) ignoresAny() bool { return slices.Contains(e.ignored[:], true) }
 
-// ignoredError is that of the mean duration, which is exact unless states are taken out of it.
+// ignoredError is the sampling error of the mean duration, which is exact unless states are taken out of it.
 func (e *estimate) ignoredError() (total sampleError) {
 	for k := range e.strata {
 		if s := &e.strata[k]; s.shared && e.ignoresAny() {
@@ -255,7 +259,7 @@ func (e *estimate) ignoredError() (total sampleError) {
 	return total
 }
 
-// quantiles gives those of the durations, less the ignored states. A span without states loses the
+// quantiles gives the quantiles of the durations, less the ignored states. A span without states loses the
 // same share as the donor nearest in duration: the stratum's share would leave the tail in place.
 func (e *estimate) quantiles() func(q float64) quantile {
 	var donors [kinds][]observation
@@ -285,7 +289,7 @@ func (e *estimate) quantiles() func(q float64) quantile {
 	return func(q float64) quantile { return quantileOf(list, sorted, limit, q) }
 }
 
-// nearest takes donors in order of their rest.
+// nearest returns the donor whose rest is closest to the given one. The donors must be sorted by rest.
 func nearest(donors []observation, rest float64) *observation {
 	at, _ := slices.BinarySearchFunc(donors, rest, func(o observation, rest float64) int { return cmp.Compare(o.rest(), rest) })
 	if at == len(donors) || at > 0 && rest-donors[at-1].rest() < donors[at].rest()-rest {
@@ -297,7 +301,8 @@ func nearest(donors []observation, rest float64) *observation {
 func (e *estimate) basis() (b Basis) {
 	for k := range e.strata {
 		s := &e.strata[k]
-		if b.Add(Basis{Estimated: s.spans, Sampled: s.sampled}); !s.sure() {
+		b.Add(Basis{Estimated: s.spans, Sampled: s.sampled})
+		if !s.sure() {
 			b.Unsure += s.spans
 		}
 	}

@@ -67,11 +67,11 @@ func TestThinnedSpansGiveTheAnswerOfAll(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			b, a := ct.Explained(r, 0, 2000, usually(r, c.before)), ct.Explained(r, 0, 2000, usually(r, c.after))
-			truth, learning := Spans(b, a).Total, c.collector
+			truth, learning := compareSpans(b, a).Total, c.collector
 			learning.Learning = 30
 			for range 10 {
 				trials++
-				op := Spans(learning.Thin(r, b), c.collector.Thin(r, a)).Operations[0]
+				op := compareSpans(learning.Thin(r, b), c.collector.Thin(r, a)).Operations[0]
 				assert.InDelta(t, truth.Mean.Growth(), op.Mean.Growth(), 1e-6)
 				assert.Equal(t, c.state != "", op.Exceeds(0.2, 1))
 				assert.InDelta(t, op.Mean.Before, sumOf(op.States).Before, 1e-3)
@@ -89,7 +89,8 @@ func TestThinnedSpansGiveTheAnswerOfAll(t *testing.T) {
 					misses++
 				}
 				for name, list := range map[string][2][]Change{c.state: {op.States, truth.States}, c.cause: {op.Causes, truth.Causes}} {
-					if got, want := list[0], named(list[1], name); name != "" {
+					if name != "" {
+						got, want := list[0], named(list[1], name)
 						assert.Equal(t, name, got[0].Name)
 						assert.True(t, got[0].Sure(), got[0])
 						assert.InEpsilon(t, want.Growth(), got[0].Growth(), 0.2)
@@ -104,7 +105,7 @@ func TestThinnedSpansGiveTheAnswerOfAll(t *testing.T) {
 
 func TestARunThatExplainsAllDiffersInNothingFromOneThatDoesNot(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 7))
-	op := Spans(ct.Explained(r, 0, 3000, usually(r, nil)), ct.Collector{UsualMs: 20}.Thin(r, ct.Explained(r, 0, 3000, usually(r, nil)))).Operations[0]
+	op := compareSpans(ct.Explained(r, 0, 3000, usually(r, nil)), ct.Collector{UsualMs: 20}.Thin(r, ct.Explained(r, 0, 3000, usually(r, nil)))).Operations[0]
 	for _, c := range slices.Concat(op.Latency(), op.States, op.Causes) {
 		assert.False(t, c.Sure(), c)
 		assert.InDelta(t, 0, c.Growth(), 1, c)
@@ -121,7 +122,7 @@ func TestIntervalsRestOnTheSampledTracesAndNotOnTheirWeight(t *testing.T) {
 	}
 	b, a := ct.Explained(r, 0, 4000, either), ct.Explained(r, 0, 4000, either)
 	width := func(b, a []*pb.Span) float64 {
-		c := named(Spans(b, a).Total.States, "user")
+		c := named(compareSpans(b, a).Total.States, "user")
 		return c.High - c.Low
 	}
 	full := width(b, a)
@@ -137,7 +138,7 @@ func TestTooSmallASampleClaimsOnlyWhatTheDurationsProve(t *testing.T) {
 		spans := ct.Collector{UsualMs: 20, Learning: learning}.Thin(r, ct.Explained(r, 0, 100, usually(r, func(int) ct.Work { return more })))
 		return slices.DeleteFunc(spans, func(s *pb.Span) bool { return rows.SampleWeight(s) > 0 })
 	}
-	result := Spans(run(0, nil), run(0, ct.Work{cause.LockFile: 200}))
+	result := compareSpans(run(0, nil), run(0, ct.Work{cause.LockFile: 200}))
 	op := result.Operations[0]
 	assert.True(t, op.States[0].Name == "lock" && op.States[0].Sure() && op.Causes[0].Sure(), op)
 	assert.False(t, named(op.States, "user").Judged || named(op.States, Unsampled).Judged)
@@ -146,7 +147,7 @@ func TestTooSmallASampleClaimsOnlyWhatTheDurationsProve(t *testing.T) {
 	_, err := json.Marshal(result) // it refuses what is not finite
 	require.NoError(t, err)
 
-	op = Spans(run(30, nil), run(30, ct.Work{cause.Sleep: 6})).Operations[0]
+	op = compareSpans(run(30, nil), run(30, ct.Work{cause.Sleep: 6})).Operations[0]
 	assert.True(t, op.Exceeds(0.2, 1))
 	assert.Equal(t, []any{"sleep", false}, []any{op.States[0].Name, op.States[0].Sure()})
 	assert.InDelta(t, 6, op.States[0].Growth(), 0.5)

@@ -8,7 +8,7 @@ import (
 
 const stretches = 20
 
-// series sums one measure over spans in order of time. A span that adds nothing has zero.
+// series sums one measure over spans in order of time. A span for which nothing is added counts as zero.
 type series struct {
 	sums    [stretches]float64
 	squares float64
@@ -36,7 +36,8 @@ func (s *series) moments(count int) (m moments) {
 	for _, sum := range s.sums {
 		m.mean += sum
 	}
-	if m.mean /= float64(count); count == 1 {
+	m.mean /= float64(count)
+	if count == 1 {
 		return m
 	}
 	k := min(count, stretches)
@@ -54,8 +55,8 @@ func (s *series) moments(count int) (m moments) {
 	return m
 }
 
-// variance is that of one span, as it bears on the mean. A drift that outlasts a stretch
-// widens it if the other side drifts too: on one side alone, it is the change.
+// variance is the effective variance of one span, for the error of the mean. A drift that outlasts a
+// stretch widens it only if the other side drifts too: a drift on one side alone is the change being sought.
 func (m moments) variance(other moments) float64 {
 	drift := 0.0
 	if m.stretched > 2*m.plain && other.stretched > 2*other.plain {
@@ -69,15 +70,16 @@ func (m moments) variance(other moments) float64 {
 type means struct {
 	before, after float64
 	variance      float64
-	// doubt is the variance squared over its degrees of freedom, which add up in this form (Satterthwaite).
-	doubt float64
+	// varianceTerm is the variance squared over its degrees of freedom, which add up in this form (Satterthwaite).
+	varianceTerm float64
 	// below and above widen the interval of the difference, for what no sample shows.
 	below, above float64
 }
 
 func meansOf(before, after *series, countBefore, countAfter int) (m means) {
 	mb, ma := before.moments(countBefore), after.moments(countAfter)
-	if m.before, m.after = mb.mean, ma.mean; min(countBefore, countAfter) < 2 {
+	m.before, m.after = mb.mean, ma.mean
+	if min(countBefore, countAfter) < 2 {
 		return m
 	}
 	b, a := mb.variance(ma), ma.variance(mb)
@@ -87,7 +89,7 @@ func meansOf(before, after *series, countBefore, countAfter int) (m means) {
 	if welch > 0 {
 		m.variance = max(welch, pooled)
 		scale := m.variance / welch
-		m.doubt = (b*b/(nb*nb*freeB) + a*a/(na*na*freeA)) * scale * scale
+		m.varianceTerm = (b*b/(nb*nb*freeB) + a*a/(na*na*freeA)) * scale * scale
 	}
 	return m
 }
@@ -96,16 +98,16 @@ func (m *means) add(o means, weight float64) {
 	m.before += weight * o.before
 	m.after += weight * o.after
 	m.variance += weight * weight * o.variance
-	m.doubt += math.Pow(weight, 4) * o.doubt
+	m.varianceTerm += math.Pow(weight, 4) * o.varianceTerm
 	m.below += weight * o.below
 	m.above += weight * o.above
 }
 
 func (m means) interval(alpha float64) (low, high float64) {
 	margin := 0.0
-	if m.doubt > 0 {
+	if m.varianceTerm > 0 {
 		// Student's t, from the beta function that gives its two tails.
-		free := m.variance * m.variance / m.doubt
+		free := m.variance * m.variance / m.varianceTerm
 		x := mathext.InvRegIncBeta(free/2, 0.5, alpha)
 		margin = math.Sqrt(m.variance * free * (1 - x) / x)
 	}

@@ -7,25 +7,25 @@ import (
 	"gonum.org/v1/gonum/mathext"
 )
 
-// rank is the index of a quantile among so many sorted values.
+// rank is the index of a quantile among count sorted values.
 func rank(count int, q float64) int {
 	return min(max(int(math.Ceil(q*float64(count)-1e-9))-1, 0), count-1)
 }
 
-// quantile is one of a side's durations.
+// quantile is the q-th quantile of a side's durations, with what its interval needs.
 type quantile struct {
 	q, value float64
 	sorted   []float64
-	// above describes which spans lie above it.
+	// above describes the series that is 1 for each span above the quantile, and 0 for the others.
 	above moments
-	// limit is the most independent spans that the durations are worth.
+	// limit bounds the effective sample size.
 	limit float64
 }
 
-// mostWorth keeps the beta function where it converges. More would narrow nothing that matters.
-const mostWorth = 20_000
+// maxEffectiveSize bounds the effective sample size, to keep the beta function where it converges. A larger size would hardly narrow an interval.
+const maxEffectiveSize = 20_000
 
-// quantileOf takes the durations in order of time, and sorted.
+// quantileOf takes the same durations twice: list in order of time, and sorted in order of size.
 func quantileOf(list, sorted []float64, limit, q float64) quantile {
 	if len(list) == 0 {
 		return quantile{}
@@ -44,14 +44,14 @@ func quantileOf(list, sorted []float64, limit, q float64) quantile {
 // margins says how far below and above its value the true quantile may lie.
 func (q quantile) margins(alpha float64, other quantile) (below, above float64) {
 	count := len(q.sorted)
-	worth := float64(count) // so many independent spans would tell as much
+	effective := float64(count) // the number of independent spans that would tell as much
 	if q.above.plain > 0 {
-		worth *= q.above.plain / q.above.variance(other.above)
+		effective *= q.above.plain / q.above.variance(other.above)
 	}
-	worth = min(worth, q.limit, mostWorth)
+	effective = min(effective, q.limit, maxEffectiveSize)
 	under := func(n int) float64 { // the chance that value number n lies under the true quantile
-		k := float64(n+1) * (worth + 1) / float64(count+1)
-		return mathext.RegIncBeta(k, worth+1-k, q.q)
+		k := float64(n+1) * (effective + 1) / float64(count+1)
+		return mathext.RegIncBeta(k, effective+1-k, q.q)
 	}
 	below, above = q.value, math.Inf(1)
 	if n := sort.Search(count, func(n int) bool { return under(n) < 1-alpha/2 }); n > 0 {

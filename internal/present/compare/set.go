@@ -65,13 +65,13 @@ func SetOf(spans []*pb.Span) *Set {
 // Len is the number of spans.
 func (s *Set) Len() int { return s.count }
 
-// Operations is the number of these.
+// Operations is the number of distinct operations.
 func (s *Set) Operations() int { return len(s.operations) }
 
 // Add takes spans in any order.
 func (s *Set) Add(span *pb.Span) { s.add(Key{span.Service, span.Name}, observe(span)) }
 
-// AddSample takes a span that only tells where the time of those like it goes, and is not
+// AddSample takes a sampled span that serves only to estimate the states of others, and is not
 // counted. It is for a set that holds a part of a side, and so only a part of that side's sample.
 func (s *Set) AddSample(span *pb.Span) { s.addExtra(Key{span.Service, span.Name}, observe(span)) }
 
@@ -121,7 +121,7 @@ func (s *Set) addExtra(key Key, o observation) {
 // Time is where the time of some spans went, in milliseconds.
 type Time struct {
 	States [cause.States]float64
-	// Unsampled is the time of spans without states for which the sample has none to stand.
+	// Unsampled is the time in spans that have no states, and no sampled span to estimate them from.
 	Unsampled float64
 	Basis
 }
@@ -147,7 +147,7 @@ func (s *Set) Time(entryOnly bool) (t Time) {
 }
 
 // States returns a span's milliseconds in each state. They sum to its duration: the
-// whole of a span that has none is unattributed, which is true only of one whose join failed.
+// whole of a span without states comes back as unattributed, which is right only if its join failed.
 func States(span *pb.Span) (states [cause.States]float64) {
 	fields, left := span.GetAttributes().GetFields(), float64(span.DurationNano)/1e6
 	for state := range cause.Unattributed {

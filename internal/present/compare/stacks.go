@@ -9,7 +9,7 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 )
 
-// Stack is the time under exactly these frames, for each span that has samples. Its
+// Stack is the mean time under exactly these frames, over the spans that have samples. Its
 // Name is the frames with semicolons between.
 type Stack struct {
 	// Frames has the outermost first.

@@ -17,12 +17,12 @@ import (
 
 // unjudged is the time that verdicts on a side's healthy spans would have been about.
 type unjudged struct {
-	// ms is by state, and for each span of the side. each is for each healthy span.
+	// Both are by state: ms is the mean over all the side's spans, and each the mean over its healthy spans.
 	ms, each [cause.States]float64
 	errors   [cause.States]sampleError
 }
 
-// unjudged puts all the healthy time in every state if the sample is not to be used.
+// unjudged estimates that time from the sample. Without bySample, it counts all the healthy time in every state.
 func (e *estimate) unjudged(bySample bool) (u unjudged) {
 	spans := float64(e.strata[healthy].spans + e.strata[long].spans)
 	for _, s := range []*stratum{&e.strata[healthy], &e.strata[long]} {
@@ -50,7 +50,7 @@ func (e *estimate) unjudged(bySample bool) (u unjudged) {
 
 // usualCost is what the verdicts that name one cause or culprit say of its usual time.
 type usualCost struct {
-	// impact is by the state of their wait.
+	// impact sums the verdicts' impacts, by the state of each chain's first link.
 	impact [cause.States]float64
 	usual  float64
 }

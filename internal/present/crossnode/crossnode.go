@@ -1,7 +1,7 @@
 // Package crossnode joins the verdicts of one trace, made on several nodes, into one chain.
 //
 // A node's chain ends at a peer that it cannot see. The peer's own span, a child of the
-// call to it, says what that did meanwhile. Only durations are compared, never the nodes' clocks.
+// call to it, says what the peer did meanwhile. Only durations are compared, never the nodes' clocks.
 package crossnode
 
 import (
@@ -23,23 +23,25 @@ import (
 const maxHops = 32
 
 // Focus returns the longest span with a verdict, or the outermost of its callers that have
-// one: a peer may go on for longer than it was waited for. It is nil if there is none.
+// a verdict: a peer may go on for longer than it was waited for. It returns nil if no span has a verdict.
 func Focus(spans []*pb.Span) (focus *pb.Span) {
 	byID := map[string]*pb.Span{}
 	for _, s := range spans {
-		if byID[s.SpanId] = s; s.Verdict != nil && (focus == nil || s.DurationNano > focus.DurationNano) {
+		byID[s.SpanId] = s
+		if s.Verdict != nil && (focus == nil || s.DurationNano > focus.DurationNano) {
 			focus = s
 		}
 	}
 	for at := focus; at != nil && at.Kind != "Consumer"; at = byID[at.ParentSpanId] {
-		if delete(byID, at.SpanId); at.Verdict != nil {
+		delete(byID, at.SpanId)
+		if at.Verdict != nil {
 			focus = at
 		}
 	}
 	return focus
 }
 
-// Explain follows the verdict of one of a trace's spans. It returns nil if that has none.
+// Explain follows the verdict of one of a trace's spans. It returns nil if that span has no verdict.
 func Explain(spans []*pb.Span, from *pb.Span) *pb.Explanation {
 	if from.GetVerdict() == nil {
 		return nil
@@ -51,10 +53,12 @@ func Explain(spans []*pb.Span, from *pb.Span) *pb.Explanation {
 	x := &pb.Explanation{Verdict: proto.CloneOf(from.Verdict), Hops: []*pb.Hop{hopOf(from)}}
 	for at := from; at.Verdict.RootCause == cause.NetPeer.String(); {
 		var next *pb.Span
-		if next, x.StoppedBecause = t.peerOf(at); next == nil {
+		next, x.StoppedBecause = t.peerOf(at)
+		if next == nil {
 			break
 		}
-		if x.StoppedBecause = unfit(x, next); x.StoppedBecause != "" {
+		x.StoppedBecause = unfit(x, next)
+		if x.StoppedBecause != "" {
 			break
 		}
 		extend(x, next)
@@ -95,8 +99,9 @@ func extend(x *pb.Explanation, peer *pb.Span) {
 	v, theirs := x.Verdict, peer.Verdict
 	v.Chain, v.RootCause, v.Resource = append(v.Chain, theirs.Chain...), theirs.RootCause, theirs.Resource
 	v.ImpactMs, v.Confidence = min(v.ImpactMs, theirs.ImpactMs), math.Round(100*v.Confidence*theirs.Confidence)/100
-	// With nobody behind it, the peer itself is the last on the chain.
-	if v.Culprit = theirs.Culprit; v.Culprit == nil {
+	// If the peer's verdict has no culprit, the peer itself is the last task on the chain.
+	v.Culprit = theirs.Culprit
+	if v.Culprit == nil {
 		v.Culprit = peer.Task
 	}
 	v.Summary += "; in " + name(peer) + ", " + theirs.Summary
@@ -105,15 +110,15 @@ func extend(x *pb.Explanation, peer *pb.Span) {
 
 type tree struct {
 	children map[string][]*pb.Span
-	seen     map[*pb.Span]bool // ids may make a ring
-	// unjudged counts the calls that were passed over for want of a verdict, which names their peer.
+	seen     map[*pb.Span]bool // parent ids may make a cycle
+	// unjudged counts the calls that were passed over because they have no verdict, and so no known peer.
 	unjudged *int
 }
 
-// call is a client's span that another process served. A consumer of its message did not hold it up.
+// call is a client's span that another process served. The consumer of a message is no server: the producer did not wait for it.
 type call struct{ client, server *pb.Span }
 
-// calls lists those below a span that ended in a wait for a peer, and goes on into a
+// calls lists the calls below a span that ended in a wait for a peer, and goes on into a
 // local peer whose waits the span's own chain has already followed.
 func (t tree) calls(s *pb.Span, root *pb.Verdict, list []call) []call {
 	for _, child := range t.children[s.SpanId] {
@@ -133,7 +138,7 @@ func (t tree) calls(s *pb.Span, root *pb.Verdict, list []call) []call {
 	return list
 }
 
-// mayShareNode is true too if either span has a brief verdict that does not name its node.
+// mayShareNode reports whether two spans have the same host. It is also true if either span has a brief verdict that does not name its node.
 func mayShareNode(a, b *pb.Span) bool {
 	unnamed := func(s *pb.Span) bool {
 		return rows.IsBrief(s) && s.GetAttributes().GetFields()[attr.Host] == nil && s.GetResourceAttributes().GetFields()[attr.Host] == nil

@@ -27,7 +27,7 @@ type Block struct {
 	List      []Text
 	Facts     []Fact
 	Table     *Table
-	// Only HTML shows these, so the other blocks must tell the story without them.
+	// Only HTML shows the fields below, so the other blocks must be complete without them.
 	Chart  *Chart
 	Legend []Share
 	// SVG is written as it is.
@@ -55,13 +55,13 @@ type Table struct {
 	Rows    [][]Cell
 }
 
-// Column is a table's.
+// Column describes one column of a table.
 type Column struct {
 	Title string
 	Kind  ColumnKind
 }
 
-// ColumnKind says how a column is set.
+// ColumnKind says how a column is aligned, and where it is shown.
 type ColumnKind string
 
 // The kinds.
@@ -91,7 +91,7 @@ type Share struct {
 // Chart is columns of stacked shares.
 type Chart struct {
 	Title string
-	// Top is the label of a full column, and Ticks those spread along the foot.
+	// Top is the label of a full column, and Ticks are the labels along the time axis.
 	Top     string
 	Ticks   []string
 	Columns [][]Share
@@ -119,11 +119,11 @@ const (
 	Quote
 )
 
-const longestPiece = 300
+const maxPieceRunes = 300
 
 func piece(text string, style Style) Text {
-	if letters := []rune(text); len(letters) > longestPiece {
-		text = string(letters[:longestPiece]) + "…"
+	if letters := []rune(text); len(letters) > maxPieceRunes {
+		text = string(letters[:maxPieceRunes]) + "…"
 	}
 	if strings.TrimSpace(text) == "" {
 		return Text{{"(no name)", Plain}}
@@ -131,16 +131,16 @@ func piece(text string, style Style) Text {
 	return Text{{strings.NewReplacer("\u2028", `\u2028`, "\u2029", `\u2029`).Replace(terminal.Plain(text)), style}}
 }
 
-// Name is a user's text, as code. Control characters are spelt out, and a long one is cut.
+// Name is a user's text, as code. Control characters are spelt out, and a long text is cut.
 func Name(text string) Text { return piece(text, Code) }
 
 // Sentence is a user's text, as prose where that is safe.
 func Sentence(text string) Text { return piece(text, Quote) }
 
-// Bold is our own text.
+// Bold is strong text. It must be Underspan's own, never a user's.
 func Bold(text string) Text { return Text{{text, Strong}} }
 
-// Ticked is our own text, in which backticks enclose code.
+// Ticked is text in which backticks enclose code. It must be Underspan's own, never a user's.
 func Ticked(text string) (t Text) {
 	for n, part := range strings.Split(text, "`") {
 		if part != "" {
@@ -150,7 +150,7 @@ func Ticked(text string) (t Text) {
 	return t
 }
 
-// Line joins Texts, and our own words and numbers as Ticked takes them.
+// Line joins its parts. A part that is not a Text is printed and passed to Ticked, so it must not be a user's.
 func Line(parts ...any) (t Text) {
 	for _, part := range parts {
 		if text, ok := part.(Text); ok {
@@ -178,7 +178,7 @@ func (t *Table) Row(parts ...any) {
 	t.Rows = append(t.Rows, row)
 }
 
-// NewTable takes the columns' titles. One that begins with # holds numbers, and one with = bars.
+// NewTable takes the columns' titles. A column whose title begins with # holds numbers, and with =, bars.
 func NewTable(titles ...string) *Table {
 	t := &Table{}
 	for _, title := range titles {

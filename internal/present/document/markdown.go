@@ -90,7 +90,7 @@ func codeSpan(text string) string {
 		fence += "`"
 	}
 	if strings.Trim(text, "` ") != text {
-		text = " " + text + " " // a reader takes these off
+		text = " " + text + " " // a Markdown parser strips one space from each end
 	}
 	return fence + text + fence
 }

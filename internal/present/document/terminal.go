@@ -46,7 +46,8 @@ func textTable(b *strings.Builder, t *Table) {
 		for _, row := range rows {
 			widths[n] = max(widths[n], utf8.RuneCountInString(row[n]))
 		}
-		if widths[n] = min(widths[n], 48); c.Kind == Words { // a longer name pushes only its own row
+		widths[n] = min(widths[n], 48) // a longer cell pushes only its own row
+		if c.Kind == Words {           // a negative width aligns left
 			widths[n] = -widths[n]
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-// event is one of the format's. Times are microseconds from the trace's start. They are whole,
+// event is an event of the Trace Event Format. Times are microseconds from the trace's start. They are whole,
 // since a reader's rounding of fractions makes slices overlap that only touch.
 type event struct {
 	Phase    string         `json:"ph"`
@@ -77,7 +77,7 @@ func Write(w io.Writer, b *rows.Batch) error {
 	}{list, about})
 }
 
-// pidsOf gives each service on a node its pid, or 0 if it has several. A healthy span, or a brief one, names none.
+// pidsOf gives each service on a node its pid, or 0 if it has several. That places the healthy spans and brief verdicts, which have no pid.
 func pidsOf(list []*pb.Span) map[process]uint32 {
 	pids := map[process]uint32{}
 	for _, s := range list {
@@ -121,7 +121,8 @@ func (t *timeline) trackOf(host, service string, task *pb.Task, k kind) track {
 func (t *timeline) add(on track, name string, start, duration int64, args map[string]any) *event {
 	from := start - t.origin
 	e := &event{Phase: "X", Name: name, Category: on.kind.String(), Time: from / 1000, Args: args}
-	if e.Duration = (from%1000 + duration) / 1000; e.Duration <= 0 {
+	e.Duration = (from%1000 + duration) / 1000
+	if e.Duration <= 0 {
 		e.Phase, e.Scope, e.Duration = "i", "t", 0
 	}
 	t.tracks[on] = append(t.tracks[on], e)

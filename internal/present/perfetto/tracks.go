@@ -17,7 +17,7 @@ const (
 
 func (k kind) String() string { return [...]string{"spans", "waits", "states", "io"}[k] }
 
-// process goes by its service if its pid is not known.
+// process identifies a process by its pid, or by its service if the pid is not known.
 type process struct {
 	host, service string
 	pid           uint32
@@ -36,7 +36,7 @@ func compareTracks(a, b track) int {
 }
 
 // numbers gives out ids. The format knows of one host and one track to a thread, so
-// where the real id is taken, one is made up from above any that Linux gives.
+// where the real id is taken, a new id is made up, above any that Linux gives.
 type numbers struct {
 	taken map[uint32]bool
 	last  uint32
@@ -52,7 +52,7 @@ func (n *numbers) take(id uint32) uint32 {
 	return id
 }
 
-// layOut gives each slice its process and thread, and returns them after the names of those.
+// layOut gives each slice its process and thread, and returns the metadata events that name them, followed by the slices.
 func (t *timeline) layOut() []*event {
 	names, all := []*event{}, []*event{}
 	pids, tids, known := numbers{taken: map[uint32]bool{}}, numbers{taken: map[uint32]bool{}}, map[process]uint32{}
@@ -85,7 +85,7 @@ func (t *timeline) layOut() []*event {
 // lanes parts slices so that those of one lane nest or lie apart: a reader drops any that merely overlap.
 func lanes(list []*event) (parted [][]*event) {
 	slices.SortStableFunc(list, func(a, b *event) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(b.Duration, a.Duration)) })
-	const deepest = 200 // readers limit it
+	const maxDepth = 200 // viewers limit the nesting of slices
 	var open [][]*event
 	for _, e := range list {
 		n := 0
@@ -93,7 +93,7 @@ func lanes(list []*event) (parted [][]*event) {
 			for len(open[n]) > 0 && open[n][len(open[n])-1].end() <= e.Time {
 				open[n] = open[n][:len(open[n])-1]
 			}
-			if depth := len(open[n]); depth == 0 || depth < deepest && e.end() <= open[n][depth-1].end() {
+			if depth := len(open[n]); depth == 0 || depth < maxDepth && e.end() <= open[n][depth-1].end() {
 				break
 			}
 		}

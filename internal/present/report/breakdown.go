@@ -13,7 +13,7 @@ import (
 	doc "github.com/underspan/underspan/internal/present/document"
 )
 
-// colours gives each chain that of the state in which the span waited, hatched where a costlier one has that.
+// colours gives each chain the colour of the state of its first link, hatched if a costlier chain has that colour already.
 func (t *tally) colours() map[chain]string {
 	colours, used := map[chain]string{}, map[cause.State]int{}
 	for _, name := range t.causes.ranked() {
@@ -27,9 +27,9 @@ func (t *tally) colours() map[chain]string {
 func (r *report) chart() {
 	const columns = 60
 	ranked, colours := r.sum.causes.ranked(), r.sum.colours()
-	const mostShown, others = 10, chain("others")
-	if len(ranked) > mostShown {
-		ranked = append(ranked[:mostShown], others)
+	const maxShown, others = 10, chain("others")
+	if len(ranked) > maxShown {
+		ranked = append(ranked[:maxShown], others)
 	}
 	step := (r.last-r.first)/columns + 1
 	var sums [columns]map[chain]float64
@@ -105,14 +105,14 @@ func (r *report) byCause() {
 		bar := []doc.Share{{Label: units.Readable(c.ms), Colour: colours[name], Size: share(c.ms, r.sum.ms)}}
 		t.Row(name.text(), number(c.spans), units.Readable(c.ms), units.Readable(c.worstMs), fmt.Sprintf("%.2f", c.confidence/float64(c.spans)), percent(c.ms, r.sum.ms), bar)
 	}
-	addTable(r.Document, "By cause", t, mostRows)
+	addTable(r.Document, "By cause", t, maxRows)
 
 	t = doc.NewTable("Culprit", "Cause", "Resource, in the worst case", spans, "#Cost")
 	for _, b := range r.sum.culprits.ranked() {
 		c := r.sum.culprits[b]
 		t.Row(doc.Name(b.culprit), b.text(), optional(c.resource), number(c.spans), units.Readable(c.ms))
 	}
-	addTable(r.Document, "By culprit", t, mostRows)
+	addTable(r.Document, "By culprit", t, maxRows)
 }
 
 func (r *report) byState() {
@@ -136,7 +136,8 @@ func (r *report) byState() {
 	addList(r.Document, basisNotes(r.time.Basis, ""))
 }
 
-// stateBar lays states end to end, from a share of the bar, with so many milliseconds to the whole.
+// stateBar lays states end to end, beginning at the share from of a bar that stands for whole milliseconds.
+// It marks in used the states that it draws.
 func stateBar(states [cause.States]float64, from, whole float64, used *[cause.States]bool) (bar []doc.Share) {
 	for state, ms := range states {
 		if size := min(share(ms, whole), 1-from); size >= 0.002 {
@@ -151,7 +152,8 @@ func stateBar(states [cause.States]float64, from, whole float64, used *[cause.St
 func stateLegend(used [cause.States]bool) doc.Block {
 	legend := []doc.Share{}
 	for state, shown := range used {
-		if name := cause.State(state).String(); shown {
+		if shown {
+			name := cause.State(state).String()
 			legend = append(legend, doc.Share{Label: name, Colour: name})
 		}
 	}
@@ -164,7 +166,7 @@ func (r *report) byOperation() {
 	for n, op := range compare.Sets(&compare.Set{}, &r.set).Operations { // the most time first
 		var states [cause.States]float64
 		for state := range states {
-			if at := slices.IndexFunc(op.States, func(c compare.Change) bool { return c.Name == cause.State(state).String() }); at >= 0 && n < mostRows {
+			if at := slices.IndexFunc(op.States, func(c compare.Change) bool { return c.Name == cause.State(state).String() }); at >= 0 && n < maxRows {
 				states[state] = op.States[at].After
 			}
 		}
@@ -175,7 +177,7 @@ func (r *report) byOperation() {
 		t.Row(operation(op.Key), number(op.SpansAfter), units.Readable(op.Median.After), units.Readable(op.P95.After), units.Readable(op.Mean.After*float64(op.SpansAfter)),
 			costliest, stateBar(states, 0, op.Mean.After, &used))
 	}
-	addTable(r.Document, "By operation", t, mostRows)
+	addTable(r.Document, "By operation", t, maxRows)
 	r.Add(stateLegend(used))
 
 	t = doc.NewTable("Business event", "#Events", "#Missed", "Costliest cause", "#Its cost")
@@ -189,5 +191,5 @@ func (r *report) byOperation() {
 			t.Row(doc.Name(name), number(b.events), number(b.missed), "", "")
 		}
 	}
-	addTable(r.Document, "By business event", t, mostRows)
+	addTable(r.Document, "By business event", t, maxRows)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // chain is a verdict's causes, from the span's own wait down to the root. Costs are summed by
-// it: a request's own sleep and that of its lock's holder have one root, and nothing else in common.
+// chain and not by root: a request's own sleep and that of its lock's holder have one root, and nothing else in common.
 type chain string
 
 const arrow = " → "
@@ -22,7 +22,7 @@ func chainOf(v *pb.Verdict) chain {
 }
 
 func (c chain) links() []string { return strings.Split(string(c), arrow) }
-func (c chain) text() doc.Text  { return some(c.links(), arrow, mostRows) }
+func (c chain) text() doc.Text  { return some(c.links(), arrow, maxRows) }
 func (c chain) isUnknown() bool { return string(c) == cause.Unknown.String() }
 
 func (c chain) root() string {

@@ -16,8 +16,8 @@ import (
 
 const (
 	intervals = "The intervals allow for drift in time, and for the number of comparisons."
-	// mostDetailed is how many operations get a table of their own, and mostParts how many states, causes and culprits each has.
-	mostDetailed, mostParts = 5, 4
+	// maxDetailed is how many operations get a table of their own, and maxParts how many states, causes and culprits each has.
+	maxDetailed, maxParts = 5, 4
 )
 
 // Document is the comparison for a person.
@@ -106,15 +106,16 @@ func (d *Diff) write(out *doc.Document) {
 		}
 		t.Row(operation(op.Key), number(op.SpansBefore)+" -> "+number(op.SpansAfter), both(op.Median), both(op.Mean), both(op.P95), d.status(op))
 	}
-	addTable(out, "", t, 3*mostRows)
+	addTable(out, "", t, 3*maxRows)
 
 	detailed := 0
 	for _, op := range d.Operations {
 		// With no regression, what moved by less is still of interest.
 		shown := op.Exceeds(d.Rule.Share, d.Rule.Ms) || len(d.Regressed) == 0 && (op.Exceeds(noticeable, 0) || slices.ContainsFunc(op.Latency(), isFaster))
-		if shown && detailed < mostDetailed {
+		if shown && detailed < maxDetailed {
 			out.Add(doc.Block{Subheading: operation(op.Key)}, doc.Block{Table: changes("Before", "After", op.Latency(), op.Breakdown)})
-			if detailed++; detailed == 1 {
+			detailed++
+			if detailed == 1 {
 				d.writeStacks(out)
 			}
 		}
@@ -125,7 +126,7 @@ func (d *Diff) write(out *doc.Document) {
 
 func (d *Diff) notes() (notes []doc.Text) {
 	if len(d.Rule.Ignored) > 0 {
-		notes = append(notes, doc.Line("Time in ", some(d.Rule.Ignored, ", ", mostRows), " is taken out of every joined span, and by an estimate out of those without states."))
+		notes = append(notes, doc.Line("Time in ", some(d.Rule.Ignored, ", ", maxRows), " is taken out of every joined span, and by an estimate out of those without states."))
 	}
 	if len(d.Regressed) > 0 && len(d.Operations[0].States) > 0 && d.Operations[0].States[0].Name == cause.RunQueue.String() {
 		notes = append(notes, doc.Line("What grew most is the wait for a CPU. If the culprit is no part of what is tested, `diff --ignore runqueue` takes it out."))
@@ -170,11 +171,11 @@ func changeRow(t *doc.Table, name doc.Text, c compare.Change) {
 	t.Row(name, units.Readable(c.Before), units.Readable(c.After), signed(c.Growth()), interval, sure)
 }
 
-// moved returns the few that moved most, either way, by a fiftieth of a whole or more.
+// moved returns the few changes that are largest in either direction, and at least a fiftieth of whole.
 func moved[C interface{ Growth() float64 }](list []C, whole float64) []C {
 	list = slices.DeleteFunc(slices.Clone(list), func(c C) bool { return math.Abs(c.Growth()) < max(whole/50, 0.005) })
 	slices.SortStableFunc(list, func(a, b C) int { return cmp.Compare(math.Abs(b.Growth()), math.Abs(a.Growth())) })
-	return list[:min(len(list), mostParts)]
+	return list[:min(len(list), maxParts)]
 }
 
 func changes(before, after string, latency []compare.Change, b compare.Breakdown) *doc.Table {

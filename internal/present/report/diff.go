@@ -33,7 +33,7 @@ type Diff struct {
 	Judged    int           `json:"judged"`
 	Regressed []compare.Key `json:"regressed"`
 	*compare.Result
-	// Stacks are those of the first operation that regressed, if both sides have samples of it.
+	// Stacks compares the stacks of the first operation that regressed, if both sides have samples of it.
 	Stacks []compare.Stack `json:"stacks,omitempty"`
 	// Notes say what was left out, and what may mislead.
 	Notes []string `json:"notes"`
@@ -49,7 +49,7 @@ type Overview struct {
 	Spans  int       `json:"spans"`
 	Failed int       `json:"failed"`
 	Joined int       `json:"joined"`
-	// Passed counts the spans that have nothing of ours, as most healthy ones do. They do not say whether they were joined.
+	// Passed counts the spans without any attribute from Underspan, as most healthy spans are. They do not say whether they were joined.
 	Passed int `json:"passed"`
 }
 
@@ -67,11 +67,11 @@ func Compare(ctx context.Context, before, after Side, rule Rule) (*Diff, error) 
 		}
 		ignored[at] = true
 	}
-	b, err := take(ctx, before, ignored)
+	b, err := surveyOf(ctx, before, ignored)
 	if err != nil {
 		return nil, fmt.Errorf("before: %w", err)
 	}
-	a, err := take(ctx, after, ignored)
+	a, err := surveyOf(ctx, after, ignored)
 	if err != nil {
 		return nil, fmt.Errorf("after: %w", err)
 	}
@@ -91,7 +91,7 @@ func diffOf(ctx context.Context, before, after *survey, rule Rule) (*Diff, error
 		switch {
 		case !op.Exceeds(rule.Share, rule.Ms):
 			others = append(others, op)
-		case op.Entry: // it is what a user sees
+		case op.Entry: // entry operations come first, since users see their latency
 			entries = append(entries, op)
 		default:
 			inner = append(inner, op)

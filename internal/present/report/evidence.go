@@ -57,7 +57,7 @@ func (r *report) evidence(ctx context.Context) error {
 		if worst != r.sum.causes[name].worst {
 			r.gaps = append(r.gaps, doc.Line("The worst case of ", name.text(), " has only a brief verdict, so the evidence is that of the worst with a full one."))
 		}
-		r.exhibit(t, t.Spans[at])
+		r.worstCase(t, t.Spans[at])
 		if !r.flame(t, r.waterfall(t, t.Spans[at])) {
 			unsampled++
 		}
@@ -77,7 +77,7 @@ func task(t *pb.Task) doc.Text {
 	return doc.Line(doc.Name(t.Name), " (pid ", t.Pid, ")")
 }
 
-func (r *report) exhibit(t *store.Trace, span *pb.Span) {
+func (r *report) worstCase(t *store.Trace, span *pb.Span) {
 	x := crossnode.Explain(t.Spans, span)
 	v := x.Verdict
 	r.Add(doc.Block{Subheading: doc.Line(chainOf(span.Verdict).text(), ": ", operation(compare.Key{Service: span.Service, Name: span.Name}), " took ", units.Readable(durationOf(span)))})
@@ -96,7 +96,7 @@ func (r *report) exhibit(t *store.Trace, span *pb.Span) {
 		for _, hop := range x.Hops {
 			services = append(services, hop.Service)
 		}
-		fact("Across", some(services, arrow, mostRows))
+		fact("Across", some(services, arrow, maxRows))
 	}
 	if x.StoppedBecause != "" {
 		fact("No further", doc.Sentence(x.StoppedBecause))

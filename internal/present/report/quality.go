@@ -42,7 +42,7 @@ func (r *report) quality() {
 		row(doc.Line("Missing: ", doc.Name(group)), r.missing[group], "The verdict was made without these probes, or this detail")
 	}
 	r.Add(doc.Block{Heading: "Data quality"})
-	addTable(r.Document, "", t, 3*mostRows)
+	addTable(r.Document, "", t, 3*maxRows)
 	unattributed := r.time.States[cause.Unattributed]
 	notes := []doc.Text{doc.Line(units.Readable(unattributed), " of the ", r.noun, "s' time, or ", percent(unattributed, r.sum.ms), ", is unattributed. It is never spread over the other states.")}
 	notes = append(append(notes, r.losses()...), r.gaps...)

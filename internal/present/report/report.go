@@ -15,21 +15,21 @@ import (
 	"github.com/underspan/underspan/internal/present/runbook"
 )
 
-// mostCauses is how many get their evidence and their next steps.
-const mostCauses = 5
+// maxCauses is how many causes get a section of evidence, and next steps.
+const maxCauses = 5
 
 type report struct {
 	*survey
 	*doc.Document
 	sum  *tally
 	noun string
-	// time is where that of the summed spans went.
+	// time is the summed spans' time by state.
 	time compare.Time
 	// slow compares the normal spans with the slowest.
 	slow *compare.Result
 	// diff is nil if there is no baseline.
 	diff *Diff
-	// causes are those that are looked into, the main one first. why says what makes it that.
+	// causes are the chains that the report examines, the main one first. why begins the sentence that names the main one.
 	causes []chain
 	why    string
 	// gaps is what the evidence turned out to lack.
@@ -38,7 +38,7 @@ type report struct {
 
 // Report looks into an incident's spans. The baseline may be nil.
 func Report(ctx context.Context, incident Side, baseline *Side, version string) (*doc.Document, error) {
-	s, err := take(ctx, incident, [cause.States]bool{})
+	s, err := surveyOf(ctx, incident, [cause.States]bool{})
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func Report(ctx context.Context, incident Side, baseline *Side, version string) 
 		r.time.States[state] = exact(ms)
 	}
 	if baseline != nil {
-		before, err := take(ctx, *baseline, [cause.States]bool{})
+		before, err := surveyOf(ctx, *baseline, [cause.States]bool{})
 		if err == nil {
 			r.diff, err = diffOf(ctx, before, s, DefaultRule)
 		}
@@ -99,7 +99,7 @@ func (r *report) choose() {
 	if r.diff != nil {
 		lead(r.diff.Total, "What grew most since the baseline is ", true)
 	}
-	r.causes = r.causes[:min(len(r.causes), mostCauses)]
+	r.causes = r.causes[:min(len(r.causes), maxCauses)]
 	for len(r.causes) > 1 && r.sum.causes[r.causes[len(r.causes)-1]].ms < r.sum.ms/100 {
 		r.causes = r.causes[:len(r.causes)-1]
 	}
@@ -191,7 +191,7 @@ func (r *report) method(version string) {
 		v := r.services[name]
 		t.Row(doc.Name(name), number(v.spans), some(v.hosts.ranked(), ", ", 3), some(v.versions.ranked(), ", ", 3), some(v.runtimes.ranked(), ", ", 3))
 	}
-	addTable(r.Document, "", t, mostRows)
+	addTable(r.Document, "", t, maxRows)
 }
 
 func (r *report) steps() {

@@ -26,7 +26,7 @@ func sampleNotes(b compare.Breakdown, before, after string) []doc.Text {
 	return notes
 }
 
-// joinRate is of the spans that say how they were joined, which most healthy ones do not.
+// joinRate is the percentage that were joined, of the spans that say so either way. Most healthy spans do not say.
 func (t *tally) joinRate() string {
 	if told := len(t.durations) - t.passed; told > 0 {
 		return percent(t.joined, told)

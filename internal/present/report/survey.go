@@ -31,7 +31,7 @@ type Side struct {
 	Filter store.SpanFilter
 }
 
-// survey is all that is kept of a side's spans. Of their attributes it reads ours, and those that serviceOf names.
+// survey is all that is kept of a side's spans. Of their attributes it reads only Underspan's, and those in serviceOf.
 type survey struct {
 	Side
 	source.Reading
@@ -54,7 +54,7 @@ type counts map[string]int
 type tally struct {
 	durations      []float64
 	failed, joined int
-	// passed counts those that have nothing of ours, and brief the brief verdicts.
+	// passed counts the spans without any attribute from Underspan, and brief the brief verdicts.
 	passed, brief int
 	ms            float64
 	causes        costs[chain]
@@ -73,13 +73,13 @@ type verdict struct {
 	cause unique.Handle[chain]
 }
 
-// cost is that of some verdicts, with the worst of them.
+// cost sums the impacts of some verdicts, and keeps the worst verdict.
 type cost struct {
 	spans          int
 	ms, confidence float64
 	worst          ref
 	worstMs        float64
-	// example is the worst that has its evidence, or else the worst.
+	// example is the worst span with a full verdict, or else the worst span.
 	example           ref
 	exampleMs         float64
 	resource, summary string
@@ -97,7 +97,7 @@ type business struct {
 	causes         costs[chain]
 }
 
-func take(ctx context.Context, side Side, ignored [cause.States]bool) (s *survey, err error) {
+func surveyOf(ctx context.Context, side Side, ignored [cause.States]bool) (s *survey, err error) {
 	s = &survey{
 		Side: side, set: compare.Set{Ignored: ignored}, first: math.MaxInt64, services: map[string]*service{}, business: map[string]*business{},
 		joins: counts{}, unexplained: counts{}, missing: counts{}, picks: map[compare.Key][]ref{},
@@ -136,11 +136,13 @@ func impactOf(span *pb.Span) float64 { return exact(store.ImpactMs(span)) }
 func exact(n float64) float64 { return math.Round(n*(1<<20)) / (1 << 20) }
 
 func (s *survey) add(span *pb.Span) error {
-	if s.set.Add(span); s.set.Operations() > MaxOperations {
+	s.set.Add(span)
+	if s.set.Operations() > MaxOperations {
 		return fmt.Errorf("it has over %d operations, which is the limit: if span names hold ids, choose a service or an operation", MaxOperations)
 	}
 	s.first, s.last = min(s.first, span.StartTimeUnixNano), max(s.last, span.StartTimeUnixNano+span.DurationNano)
-	if s.all.add(span); span.Entry {
+	s.all.add(span)
+	if span.Entry {
 		s.entries.add(span)
 	}
 	s.joins[text(span.Attributes, attr.Join)]++
@@ -154,7 +156,8 @@ func (s *survey) add(span *pb.Span) error {
 			s.business[b.Event] = &business{}
 		}
 		event := s.business[b.Event]
-		if event.events++; store.Missed(span) {
+		event.events++
+		if store.Missed(span) {
 			event.missed++
 		}
 		event.causes.add(chainOf(span.Verdict), span)
@@ -184,11 +187,11 @@ func (s *survey) serviceOf(span *pb.Span) {
 
 // pick keeps the lowest span ids, which are random, so that the order of reading does not matter.
 func (s *survey) pick(span *pb.Span) {
-	const most = 50
+	const maxPicks = 50
 	key := compare.Key{Service: span.Service, Name: span.Name}
 	list, r := s.picks[key], ref{span.TraceId, span.SpanId}
-	if at, _ := slices.BinarySearchFunc(list, r, ref.compare); at < most {
-		s.picks[key] = slices.Insert(list[:min(len(list), most-1)], at, r)
+	if at, _ := slices.BinarySearchFunc(list, r, ref.compare); at < maxPicks {
+		s.picks[key] = slices.Insert(list[:min(len(list), maxPicks-1)], at, r)
 	}
 }
 
@@ -255,7 +258,7 @@ func (c counts) ranked() []string {
 }
 
 // counted gives the spans that are summed, and what they are called. A parent's verdict
-// repeats its children's, so they are the entry spans, unless only others have verdicts.
+// repeats its children's, so only entry spans are summed, unless only inner spans have verdicts.
 func (s *survey) counted() (_ *tally, noun string) {
 	if len(s.entries.verdicts) > 0 || len(s.all.verdicts) == 0 && len(s.entries.durations) > 0 {
 		return &s.entries, "request"

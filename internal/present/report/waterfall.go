@@ -48,20 +48,22 @@ func (r *report) waterfall(t *store.Trace, root *pb.Span) map[string]bool {
 		w.children[e.ParentId] = append(w.children[e.ParentId], step{e.Id, e.StartTimeUnixNano, e.DurationNano, doc.Name(e.Name), waiter(e), nil, e})
 	}
 	w.visit([]step{spanStep(root)}, 0, true)
-	if r.Add(doc.Block{Table: w.table}, stateLegend(w.used)); w.left > 0 {
+	r.Add(doc.Block{Table: w.table}, stateLegend(w.used))
+	if w.left > 0 {
 		r.Add(doc.Block{Paragraph: doc.Line(units.Plural(w.left, "minor row"), " left out.")})
 	}
 	return w.under
 }
 
 func (w *waterfall) visit(alike []step, depth int, shown bool) {
-	if shown = shown && w.row(alike, depth); !shown {
+	shown = shown && w.row(alike, depth)
+	if !shown {
 		w.left += len(alike)
 	}
 	var children []step
 	for _, s := range alike {
 		for _, child := range w.children[s.id] {
-			if !w.under[child.id] { // parents may make a ring
+			if !w.under[child.id] { // parent ids may make a cycle
 				w.under[child.id], children = true, append(children, child)
 			}
 		}
@@ -81,19 +83,19 @@ func (w *waterfall) visit(alike []step, depth int, shown bool) {
 	}
 }
 
-// row adds one if it is worth its room.
+// row adds one row for steps that read alike. It returns false if the table is full, or they are too minor to show.
 func (w *waterfall) row(alike []step, depth int) bool {
 	whole, sum, critical := durationOf(w.root), 0.0, false
 	at := func(s step) float64 { return float64(s.start-w.root.StartTimeUnixNano) / 1e6 }
 	for _, s := range alike {
 		sum, critical = sum+cmp.Or(s.edge.GetWeightMs(), float64(s.duration)/1e6), critical || s.edge.GetCritical()
 	}
-	if len(w.table.Rows) == 2*mostRows || sum < whole/50 && !critical {
+	if len(w.table.Rows) == 2*maxRows || sum < whole/50 && !critical {
 		return false
 	}
 	var bar []doc.Share
 	for _, s := range alike {
-		from := min(max(share(at(s), whole), 0), 1) // another node's clock may put it outside
+		from := min(max(share(at(s), whole), 0), 1) // another node's clock may put the step outside the root span
 		if s.span != nil && rows.OmitsStates(s.span) {
 			bar = append(bar, doc.Share{Label: "no states: " + units.Readable(durationOf(s.span)), From: from, Size: min(share(durationOf(s.span), whole), 1-from)})
 			continue

@@ -13,8 +13,8 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// mostRows is the length of a table.
-const mostRows = 15
+// maxRows bounds the rows of a table.
+const maxRows = 15
 
 func signed(ms float64) string {
 	if ms >= 0.005 {
@@ -53,7 +53,7 @@ func operation(k compare.Key) doc.Text {
 	return doc.Line(doc.Name(k.Name), " in ", doc.Name(k.Service))
 }
 
-// optional is empty for no name.
+// optional is [doc.Name], but empty for an empty name.
 func optional(name string) doc.Text {
 	if name == "" {
 		return nil
@@ -62,26 +62,28 @@ func optional(name string) doc.Text {
 }
 
 // some lists the first few names.
-func some(names []string, separator string, most int) (t doc.Text) {
-	for n, name := range names[:min(len(names), most)] {
+func some(names []string, separator string, limit int) (t doc.Text) {
+	for n, name := range names[:min(len(names), limit)] {
 		if n > 0 {
 			t = doc.Line(t, separator)
 		}
 		t = doc.Line(t, doc.Name(name))
 	}
-	if len(names) > most {
-		t = doc.Line(t, " and ", number(len(names)-most), " more")
+	if len(names) > limit {
+		t = doc.Line(t, " and ", number(len(names)-limit), " more")
 	}
 	return t
 }
 
-// addTable says how many rows it leaves out.
-func addTable(d *doc.Document, title string, t *doc.Table, most int) {
-	left := len(t.Rows) - most
-	if t.Rows = t.Rows[:min(len(t.Rows), most)]; title != "" && len(t.Rows) > 0 {
+// addTable adds a table cut to limit rows, and says how many rows are left out.
+func addTable(d *doc.Document, title string, t *doc.Table, limit int) {
+	left := len(t.Rows) - limit
+	t.Rows = t.Rows[:min(len(t.Rows), limit)]
+	if title != "" && len(t.Rows) > 0 {
 		d.Add(doc.Block{Subheading: doc.Line(title)})
 	}
-	if d.Add(doc.Block{Table: t}); left > 0 {
+	d.Add(doc.Block{Table: t})
+	if left > 0 {
 		d.Add(doc.Block{Paragraph: doc.Line(units.Plural(left, "more row"), " left out.")})
 	}
 }

@@ -1,4 +1,4 @@
-// Package runbook gives each cause's entry in docs/runbook.md, which is their one source.
+// Package runbook gives each cause's entry in docs/runbook.md, which is the only source of these texts.
 package runbook
 
 import (

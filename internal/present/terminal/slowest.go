@@ -12,7 +12,7 @@ import (
 	"github.com/underspan/underspan/internal/model/explained"
 )
 
-// maxOperations bounds the distinct span names that are kept. The fastest make room.
+// maxOperations bounds the distinct span names that are kept. When it is reached, the faster half is dropped.
 const maxOperations = 1024
 
 // Slowest keeps the slowest span of each operation. It is safe for concurrent use.
@@ -38,7 +38,8 @@ func (s *Slowest) Add(traces ptrace.Traces) {
 		if span.IsKernel {
 			continue
 		}
-		if s.spans++; span.Text(attr.PID) != "" || span.HasVerdict() {
+		s.spans++
+		if span.Text(attr.PID) != "" || span.HasVerdict() {
 			s.joined++
 		}
 		op := s.operations[[2]string{span.Service, span.Name()}]
@@ -49,7 +50,10 @@ func (s *Slowest) Add(traces ptrace.Traces) {
 				}
 			}
 			s.operations[[2]string{span.Service, span.Name()}] = &operation{span.Clone(), 1}
-		} else if op.count++; span.Outranks(op.slowest) {
+			continue
+		}
+		op.count++
+		if span.Outranks(op.slowest) {
 			op.slowest = span.Clone()
 		}
 	}

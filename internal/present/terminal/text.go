@@ -29,7 +29,7 @@ const (
 	maxIndent = 8
 )
 
-// BriefMeaning says what causal.brief does.
+// BriefMeaning explains causal.brief to a reader.
 const BriefMeaning = "its waits, events and stacks were left out, since a span below it has them or to bound their cost"
 
 // Text writes for a terminal. Colour only adds emphasis: nothing depends on it.
@@ -205,7 +205,8 @@ func (t *Text) bar(share float64) string {
 	return t.style("36", strings.Repeat(full, n)) + t.style("2", strings.Repeat(empty, barWidth-n))
 }
 
-// Innermost turns a stack round. It leaves out the kernel's frames if there are others, as those are much the same for any wait.
+// Innermost returns a stack with its innermost frame first. It leaves out the kernel's frames if there are others,
+// as the kernel's are much the same for any wait.
 func Innermost(stack []string) []string {
 	own := slices.DeleteFunc(slices.Clone(stack), func(frame string) bool { return strings.HasSuffix(frame, profile.Kernel) })
 	if len(own) == 0 {

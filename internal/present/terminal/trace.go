@@ -17,11 +17,11 @@ import (
 type node struct {
 	explained.Span
 	depth  int
-	kernel []node // each before those that lie in it
+	kernel []node // each kernel span before its children
 }
 
 // arrange puts a trace's spans in the order of a waterfall. A span that was sent
-// twice counts once; one whose parent is missing, or in a ring, becomes a root.
+// twice counts once; a span whose parent is missing, or in a cycle, becomes a root.
 func arrange(spans []explained.Span) []node {
 	spans = slices.Clone(spans)
 	slices.SortStableFunc(spans, func(a, b explained.Span) int { return cmp.Compare(a.StartTimestamp(), b.StartTimestamp()) })
@@ -74,7 +74,7 @@ func arrange(spans []explained.Span) []node {
 	return nodes
 }
 
-// WriteJSON writes one trace as an object. Each span has our attributes under
+// WriteJSON writes one trace as an object. Each span has Underspan's attributes under
 // their own names.
 func WriteJSON(w io.Writer, id pcommon.TraceID, spans []explained.Span) error {
 	list := []map[string]any{}

@@ -12,12 +12,12 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// Any working program has younger waits open at any moment.
-const leastAge = 100 * time.Millisecond
+// minAge is the age under which an open wait is folded: any working program has younger waits open at any moment.
+const minAge = 100 * time.Millisecond
 
 // OpenWait stands for the threads of a process that wait alike.
 type OpenWait struct {
-	// Chain is that of the thread that has waited longest. It begins with its own wait.
+	// Chain is the chain of the thread that has waited longest. It begins with that thread's own wait.
 	Chain []Link
 	TIDs  []record.TID
 	Rank  openwait.Rank
@@ -39,7 +39,7 @@ type Link struct {
 }
 
 func isFolded(w *openwait.Wait) bool {
-	return w.Rank == openwait.Idle || w.Age < leastAge && w.Cycle == nil
+	return w.Rank == openwait.Idle || w.Age < minAge && w.Cycle == nil
 }
 
 func (f *framer) openWaits() (open []*OpenWait) {
@@ -65,7 +65,7 @@ func (f *framer) openWaits() (open []*OpenWait) {
 	return open
 }
 
-// weight orders waits by rank, and among the unsure puts first those with a holder.
+// weight orders waits by rank. Among the unsure waits, those with a known holder come first.
 func weight(w *openwait.Wait) int {
 	switch {
 	case isFolded(w):
@@ -88,7 +88,7 @@ func (f *framer) linkOf(w *openwait.Wait) Link {
 }
 
 // chain goes from holder to holder while their waits are open, and ends with what
-// the last one did in the interval.
+// the last holder did in the interval.
 func (f *framer) chain(w *openwait.Wait) []Link {
 	chain := []Link{f.linkOf(w)}
 	for w.Next != nil {
@@ -106,7 +106,8 @@ func (f *framer) chain(w *openwait.Wait) []Link {
 		next, holder := f.waits[w.Next.TID], f.threads[w.Next.TID]
 		// A wait that has only just begun says less than the rest of the interval.
 		if next == nil || next.Cycle == nil && next.Age < f.during.Duration()/2 {
-			if f.judge(holder); holder.Verdict != nil {
+			f.judge(holder)
+			if holder.Verdict != nil {
 				chain = append(chain, ran(holder)...)
 				return chain[:min(len(chain), follow.MaxDepth)]
 			}

@@ -3,5 +3,5 @@
 //
 // A [Watch] drains probes of its own into a timeline, and cuts that into frames.
 // What finished in a frame is judged as a span would be; what is still open is
-// left to package hang.
+// left to package openwait.
 package top

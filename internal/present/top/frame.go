@@ -19,7 +19,7 @@ import (
 const (
 	// maxWork bounds the slices that a frame's verdicts go through together.
 	maxWork = 1_000_000
-	// A thread whose finished work and waits, but for sleep, make less than this part
+	// A thread whose finished work and waits, but for sleep, make less than 1/idleShare
 	// of the interval is idle.
 	idleShare = 50
 )
@@ -59,7 +59,7 @@ type Thread struct {
 	// States sum to the part of the interval in which it lived.
 	States States
 	Idle   bool
-	// Verdict is on what it finished, which leaves out an open wait. It may be nil.
+	// Verdict is on the work and waits that the thread finished, which leaves out an open wait. It may be nil.
 	Verdict *judge.Verdict
 
 	rank     openwait.Rank
@@ -80,7 +80,7 @@ type framer struct {
 	work    int
 }
 
-func newFrame(t *timeline.Timeline, during timeline.Interval, threads roster, found openwait.Result) *Frame {
+func newFrame(t *timeline.Timeline, during timeline.Interval, threads threadSet, found openwait.Result) *Frame {
 	f := &framer{timeline: t, during: during, waits: found.Waits, threads: map[record.TID]*Thread{}}
 	for tid, thread := range threads {
 		f.threads[tid] = f.settle(thread)
@@ -101,7 +101,8 @@ func newFrame(t *timeline.Timeline, during timeline.Interval, threads roster, fo
 			processes[p.PID], frame.Processes = p, append(frame.Processes, p)
 		}
 		p.Threads = append(p.Threads, thread)
-		if p.States.add(&thread.States); !thread.Idle {
+		p.States.add(&thread.States)
+		if !thread.Idle {
 			f.judge(thread)
 		}
 	}
@@ -123,11 +124,12 @@ func (f *framer) settle(thread *openwait.Thread) *Thread {
 		blocked := timeline.Interval{From: open.From, To: w.Record.Runnable()}.Clip(open).Duration()
 		why := w.Cause
 		if why == cause.CPUContention {
-			why = account.Classify(f.timeline, w.Record) // before it was woken
+			why = account.Classify(f.timeline, w.Record) // the cause for which it was blocked before it was woken
 		}
 		t.States[why.State()] += blocked
 		t.States[cause.RunQueue] += open.Duration() - blocked
-		if t.finished.To = min(open.From, f.during.To); !isFolded(w) {
+		t.finished.To = min(open.From, f.during.To)
+		if !isFolded(w) {
 			t.rank = w.Rank
 		}
 	}
@@ -136,7 +138,7 @@ func (f *framer) settle(thread *openwait.Thread) *Thread {
 	} else {
 		f.lane = f.lane[:0]
 	}
-	// Unless records are missing, it was not alive outside its slices.
+	// Unless records are missing, the thread was not alive outside its slices.
 	if whole := !f.timeline.HasGap(f.during) && f.timeline.Covered().From <= f.during.From; whole && len(f.lane) > 0 {
 		t.finished = timeline.Interval{From: f.lane[0].From, To: f.lane[len(f.lane)-1].To}
 	} else if whole {

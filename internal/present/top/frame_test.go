@@ -21,12 +21,12 @@ const ms = time.Millisecond
 // scene is the second second of process 10.
 type scene struct {
 	*timelinetest.Builder
-	threads roster
+	threads threadSet
 	waits   map[record.TID]*openwait.Wait
 }
 
 func newScene(threads int) *scene {
-	s := &scene{timelinetest.New(), roster{}, map[record.TID]*openwait.Wait{}}
+	s := &scene{timelinetest.New(), threadSet{}, map[record.TID]*openwait.Wait{}}
 	for tid := record.TID(10); len(s.threads) < threads; tid++ {
 		s.threads[tid] = &openwait.Thread{PID: 10, TID: tid, Name: fmt.Sprint("t", tid)}
 	}
@@ -37,7 +37,8 @@ func (s *scene) blocks(tid record.TID, age time.Duration, holder record.TID) {
 	b := timelinetest.New()
 	b.Unannounced(10, tid).At(2*time.Second-age).Wait(age, timelinetest.Wait{Syscall: "futex"})
 	w := &openwait.Wait{Thread: s.threads[tid], Record: record.Wait{Record: b.Records()}, Finding: openwait.Finding{Cause: cause.LockFutex, Rank: openwait.Unsure, Age: age}}
-	if w.Next = s.threads[holder]; w.Next != nil {
+	w.Next = s.threads[holder]
+	if w.Next != nil {
 		w.Rank, w.Role, w.Holder = openwait.Blocked, "held by", w.Next.Party()
 	}
 	s.waits[tid] = w
@@ -104,10 +105,10 @@ func TestWideCharactersTakeTwoColumns(t *testing.T) {
 }
 
 func TestTheRosterFollowsTasksAndExits(t *testing.T) {
-	b, r, exited := timelinetest.New(), roster{}, map[record.TID]bool{}
+	b, r, exited := timelinetest.New(), threadSet{}, map[record.TID]bool{}
 	b.Thread(10, 10).Task(timelinetest.Task{Name: "renamed", OwnTID: 1})
 	b.Thread(10, 11).Exit()
 	r.read(b.Records(), exited)
 	assert.Len(t, r, 2)
-	assert.Equal(t, roster{10: {PID: 10, TID: 10, Name: "renamed", OwnTID: 1}}, r.without(exited))
+	assert.Equal(t, threadSet{10: {PID: 10, TID: 10, Name: "renamed", OwnTID: 1}}, r.without(exited))
 }

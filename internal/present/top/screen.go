@@ -40,7 +40,7 @@ type Screen struct {
 // pressed, if in is a terminal too.
 func OpenScreen(in, out *os.File, all bool, quit func()) (*Screen, error) {
 	s := &Screen{in: in, out: out, all: all, resized: make(chan os.Signal, 1)}
-	// Outside the foreground, as under timeout(1), touching the keyboard would stop us.
+	// Outside the foreground process group, as under timeout(1), reading the terminal or setting its mode would stop this process.
 	if group, err := unix.IoctlGetInt(int(in.Fd()), unix.TIOCGPGRP); err == nil && group == unix.Getpgrp() {
 		if s.cooked, err = term.MakeRaw(int(in.Fd())); err != nil {
 			return nil, fmt.Errorf("setting up the terminal: %w", err)
@@ -60,7 +60,7 @@ func OpenScreen(in, out *os.File, all bool, quit func()) (*Screen, error) {
 	signal.Notify(s.resized, unix.SIGWINCH)
 	go func() {
 		for range s.resized {
-			_ = s.Show(nil) // the next frame meets the same error
+			_ = s.Show(nil) // the next frame's Show returns the same error
 		}
 	}()
 	return s, nil
@@ -106,21 +106,21 @@ func (s *Screen) Close() error {
 
 // fit shortens the longest sections until all have room, and cuts the lines.
 func fit(sections []section, columns, rows int) []string {
-	height := func(most int) int {
+	height := func(limit int) int {
 		lines := len(sections) - 1
 		for _, s := range sections {
-			lines += min(len(s), most)
+			lines += min(len(s), limit)
 		}
 		return lines
 	}
-	most := max(rows, 2)
-	for most > 2 && height(most) > rows {
-		most--
+	limit := max(rows, 2)
+	for limit > 2 && height(limit) > rows {
+		limit--
 	}
 	sections = slices.Clone(sections)
 	for i, s := range sections {
-		if len(s) > most {
-			sections[i] = append(slices.Clone(s[:most-1]), fmt.Sprintf("%9s(%d more lines)", "", len(s)-most+1))
+		if len(s) > limit {
+			sections[i] = append(slices.Clone(s[:limit-1]), fmt.Sprintf("%9s(%d more lines)", "", len(s)-limit+1))
 		}
 	}
 	lines := join(sections)
@@ -132,7 +132,8 @@ func cut(line string, columns int) string {
 		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
 			columns--
 		}
-		if columns--; columns < 0 {
+		columns--
+		if columns < 0 {
 			return line[:i]
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/underspan/underspan/internal/present/terminal"
 )
 
-// What is shown of each list, unless all is asked for.
+// How many entries of each list are shown, unless --all is given.
 const (
 	shownWaits, shownProcesses, shownThreads, shownRing = 20, 20, 8, 16
 
@@ -160,7 +160,8 @@ func (f *Frame) times(all bool) (s section) {
 			s.add("%17sand %s", "", units.Plural(len(f.Processes)-i, "more process"))
 			break
 		}
-		if t := p.Threads[0]; len(p.Threads) == 1 {
+		if len(p.Threads) == 1 {
+			t := p.Threads[0]
 			s.add(rowFormat, p.PID, t.TID, p.Name, t.States.shares(), t.chain())
 			continue
 		}

@@ -21,20 +21,20 @@ const (
 	bufferBytes   = 16 << 20
 	timelineBytes = 256 << 20
 	drainEvery    = 20 * time.Millisecond
-	// A wait that ends in a frame is followed from its start, which may lie before.
-	hindsight = 5 * time.Second
+	// lookBack is how much of the timeline is kept from before a frame: a wait that ends in the frame may begin earlier.
+	lookBack = 5 * time.Second
 )
 
 // Watch is a set of probes, and what they have recorded.
 type Watch struct {
 	probes   *probe.Probes
 	timeline *timeline.Timeline
-	roster   roster
+	threads  threadSet
 	exited   map[record.TID]bool
 	pids     []uint32
 	interval time.Duration
 
-	// lasting holds for every frame, and warnings come from the probes' goroutines.
+	// lasting holds the problems that every frame repeats, and warnings come from the probes' goroutines.
 	lasting  []openwait.Problem
 	warnings chan error
 
@@ -52,8 +52,8 @@ func Open(pids []uint32, interval time.Duration) (*Watch, error) {
 			return nil, err
 		}
 	}
-	w := &Watch{roster: roster{}, exited: map[record.TID]bool{}, pids: pids, interval: interval, warnings: make(chan error, 1)}
-	w.timeline = timeline.New(timeline.Source{Arch: runtime.GOARCH}, timeline.Limits{Age: interval + hindsight, Bytes: timelineBytes})
+	w := &Watch{threads: threadSet{}, exited: map[record.TID]bool{}, pids: pids, interval: interval, warnings: make(chan error, 1)}
+	w.timeline = timeline.New(timeline.Source{Arch: runtime.GOARCH}, timeline.Limits{Age: interval + lookBack, Bytes: timelineBytes})
 	var err error
 	w.probes, err = probe.Open(probe.Options{
 		Targets: probe.Targets{Node: len(pids) == 0, PIDs: pids}, Groups: probe.Optional, BufferBytes: bufferBytes,
@@ -110,7 +110,7 @@ func (w *Watch) Close() error { return w.probes.Close() }
 
 // Gone reports whether the targets, and all of their descendants, had exited by the
 // last frame.
-func (w *Watch) Gone() bool { return len(w.pids) > 0 && len(w.roster) == 0 }
+func (w *Watch) Gone() bool { return len(w.pids) > 0 && len(w.threads) == 0 }
 
 func (w *Watch) drain() error {
 	var corrupt error
@@ -118,7 +118,7 @@ func (w *Watch) drain() error {
 		w.sequence++
 		c.Sequence, c.Records = w.sequence, bytes.Clone(c.Records)
 		w.now, w.wallOffset = c.Read, c.WallOffset
-		w.roster.read(c.Records, w.exited)
+		w.threads.read(c.Records, w.exited)
 		corrupt = errors.Join(corrupt, w.timeline.Add(c))
 	})
 	w.lost, w.unwatched = w.lost+drained.Lost, w.unwatched+drained.Unwatched
@@ -137,14 +137,14 @@ func (w *Watch) Next(ctx context.Context) (*Frame, error) {
 		if err := w.drain(); err != nil {
 			return nil, err
 		}
-		if w.now >= end || len(w.pids) > 0 && len(w.exited) >= len(w.roster) && len(w.roster.without(w.exited)) == 0 {
+		if w.now >= end || len(w.pids) > 0 && len(w.exited) >= len(w.threads) && len(w.threads.without(w.exited)) == 0 {
 			return w.cut()
 		}
 	}
 }
 
 // cut ends the frame at the last drain. A wait that was open then is either still
-// listed after it, or has its record in the next.
+// listed as open afterwards, or has its record in the next drain.
 func (w *Watch) cut() (*Frame, error) {
 	during := timeline.Interval{From: w.from, To: w.now}
 	open, err := w.probes.OpenWaits()
@@ -155,14 +155,14 @@ func (w *Watch) cut() (*Frame, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.roster.mend(proc.Node{}, open, w.exited)
-	live := w.roster.without(w.exited)
+	w.threads.reconcile(proc.Node{}, open, w.exited)
+	live := w.threads.without(w.exited)
 	found := openwait.Examine(proc.Node{}, openwait.Snapshot{Timeline: w.timeline, Threads: live, Open: open, Relist: w.probes.OpenWaits})
 
-	frame := newFrame(w.timeline, during, w.roster, found)
+	frame := newFrame(w.timeline, during, w.threads, found)
 	frame.End, frame.Lost = time.Unix(0, int64(during.To.Add(w.wallOffset))), w.lost
 	frame.Problems = slices.Concat(w.problems(during), frame.Problems, w.lasting)
-	w.from, w.roster, w.lost = during.To, live, 0
+	w.from, w.threads, w.lost = during.To, live, 0
 	clear(w.exited)
 	return frame, nil
 }

@@ -22,12 +22,12 @@ const (
 )
 
 const (
-	// A service that sends no verdict for this long gives up its place.
+	// A service that sends no verdict for this long is forgotten, which frees its place under the limit.
 	forgetAfter = time.Hour
 	maxName     = 256
 )
 
-// service is the zero value for those beyond the limit.
+// service identifies a service. The zero value stands for all services beyond the limit.
 type service struct{ namespace, name string }
 
 type total struct {
@@ -49,7 +49,7 @@ type account struct {
 	totals        [cause.Causes]total
 }
 
-// Ledger is safe for concurrent use.
+// Ledger sums lost time by service and root cause. It is safe for concurrent use.
 type Ledger struct {
 	host  string
 	limit int
@@ -59,15 +59,7 @@ type Ledger struct {
 	accounts  map[service]*account
 }
 
-var causes = func() map[string]cause.Cause {
-	byName := map[string]cause.Cause{}
-	for c := range cause.Cause(cause.Causes) {
-		byName[c.String()] = c
-	}
-	return byName
-}()
-
-// NewLedger returns one with series for up to limit services, and one more for all the rest.
+// NewLedger returns a Ledger with series for up to limit services, and one overflow series for all the rest.
 func NewLedger(host string, limit int, now time.Time) *Ledger {
 	return &Ledger{host: host, limit: limit, collected: now, accounts: map[service]*account{}}
 }
@@ -94,7 +86,7 @@ func text(attributes pcommon.Map, key string) string {
 }
 
 func (l *Ledger) add(resource pcommon.Resource, span ptrace.Span) {
-	root, judged := causes[text(span.Attributes(), attr.RootCause)]
+	root, judged := cause.Named(text(span.Attributes(), attr.RootCause))
 	if !judged {
 		return
 	}

@@ -48,8 +48,8 @@ func (last *ids) of(r plog.LogRecord) (trace, span string) {
 	return last.traceText, last.spanText
 }
 
-// whole makes one allocation of an event and its parts.
-type whole struct {
+// eventParts holds an event and the parts that it points to, so that they take one allocation.
+type eventParts struct {
 	event         pb.Event
 	task, culprit pb.Task
 	business      pb.Business
@@ -57,7 +57,7 @@ type whole struct {
 }
 
 func (b *Batch) addEvent(r plog.LogRecord, service, host string, last *ids) {
-	w, version := &whole{}, uint32(0)
+	w, version := &eventParts{}, uint32(0)
 	e := &w.event
 	for key, v := range r.Attributes().All() {
 		if key == attr.Event {
@@ -77,14 +77,15 @@ func (b *Batch) addEvent(r plog.LogRecord, service, host string, last *ids) {
 		e.TraceId, e.SpanId = last.of(r)
 		e.StartTimeUnixNano = int64(r.Timestamp())
 		e.Service, e.Host, e.Kind = service, host, text(strings.TrimPrefix(r.EventName(), "kernel."))
-		if e.Task, e.Culprit = Known(&w.task), Known(&w.culprit); w.business.Event != "" {
+		e.Task, e.Culprit = Known(&w.task), Known(&w.culprit)
+		if w.business.Event != "" {
 			e.Business, w.business.Inherited = &w.business, true
 		}
 		b.Events = append(b.Events, e)
 	}
 }
 
-func (w *whole) set(key string, v pcommon.Value) {
+func (w *eventParts) set(key string, v pcommon.Value) {
 	switch e := &w.event; key {
 	case attr.EventDuration:
 		e.DurationNano = int64(math.Round(1e6 * number(v)))
@@ -135,17 +136,17 @@ func (w *whole) set(key string, v pcommon.Value) {
 	}
 }
 
-const mostFrames, longestFrame = 512, 512
+const maxFrames, maxFrameBytes = 512, 512
 
-// frames keeps the innermost.
+// frames reads a stack. Of a stack that is too deep, it keeps the innermost frames.
 func frames(v pcommon.Value) (names []string) {
 	if v.Type() != pcommon.ValueTypeSlice {
 		return nil
 	}
 	list := v.Slice()
-	for i := max(0, list.Len()-mostFrames); i < list.Len(); i++ {
+	for i := max(0, list.Len()-maxFrames); i < list.Len(); i++ {
 		name := list.At(i).Str()
-		names = append(names, text(name[:min(len(name), longestFrame)]))
+		names = append(names, text(name[:min(len(name), maxFrameBytes)]))
 	}
 	return names
 }

@@ -17,7 +17,7 @@ func HasStates(s *pb.Span) bool {
 }
 
 // IsPassed reports whether a span is as its application sent it. The causal processor leaves
-// a healthy span so, unless its trace is in the sample.
+// a healthy span unchanged, unless its trace is in the sample.
 func IsPassed(s *pb.Span) bool {
 	return s.GetVerdict() == nil && fields(s.GetAttributes().GetFields()).text(attr.Join) == "" && !HasStates(s)
 }

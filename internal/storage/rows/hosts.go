@@ -14,7 +14,7 @@ import (
 // maxResources bounds the resources whose node is remembered.
 const maxResources = 1 << 14
 
-// Hosts remembers the node of each resource. Only full verdicts name it, and a container's
+// Hosts remembers the node of each resource. Only full verdicts name the node, and a container's
 // host.name is not the node's, so a filter by host would miss the resource's other spans.
 // Its zero value is ready, and it is safe for concurrent use.
 type Hosts struct {
@@ -63,7 +63,7 @@ func (h *Hosts) learn(key uint64, resource ptrace.ResourceSpans) {
 	}
 }
 
-// judgedOn passes over a kernel.host that is the application's own.
+// judgedOn returns the kernel.host of a span with a verdict. On any other span, the attribute may be the application's own.
 func judgedOn(attributes pcommon.Map) string {
 	if _, judged := attributes.Get(attr.RootCause); !judged {
 		return ""

@@ -25,9 +25,9 @@ const (
 )
 
 const (
-	// PieceBytes fits in a message to a Kafka broker with its defaults.
+	// PieceBytes is the size of a piece, which fits in a message to a Kafka broker with its defaults.
 	PieceBytes = 512 << 10
-	// MaxRecordingBytes is the largest that a store takes.
+	// MaxRecordingBytes is the largest recording that a store takes.
 	MaxRecordingBytes = 1 << 30
 	maxAboutBytes     = 256 << 10
 )
@@ -50,7 +50,8 @@ func RecordingLogs(about *pb.Recording, file []byte, saved time.Time) iter.Seq[p
 			r.Body().SetEmptyBytes().FromRaw(piece)
 			r.Attributes().PutInt(keyVersion, pieceVersion)
 			r.Attributes().PutStr(keyAbout, string(description))
-			if r.Attributes().PutInt(keyOffset, int64(offset)); !yield(logs) {
+			r.Attributes().PutInt(keyOffset, int64(offset))
+			if !yield(logs) {
 				return
 			}
 			offset += len(piece)

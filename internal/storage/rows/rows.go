@@ -48,16 +48,16 @@ func (b *Batch) Refuse(reason string) {
 	b.Refused[reason]++
 }
 
-// Row is any of them.
+// Row is a span, an edge, an event or a piece of a recording.
 type Row interface{ GetStartTimeUnixNano() int64 }
 
-// mostAhead allows for a clock that is wrong. A row from further on would outlive
+// maxAhead is how far in the future a row may begin, to allow for a wrong clock. A later row would outlive
 // its retention.
-const mostAhead = 24 * time.Hour
+const maxAhead = 24 * time.Hour
 
 // Expire refuses the rows that a retention would remove at once, or too late.
 func (b *Batch) Expire(now time.Time, maxAge time.Duration) {
-	oldest, newest := now.Add(-maxAge).UnixNano(), now.Add(mostAhead).UnixNano()
+	oldest, newest := now.Add(-maxAge).UnixNano(), now.Add(maxAhead).UnixNano()
 	b.Spans, b.Edges, b.Events = within(b, b.Spans, oldest, newest), within(b, b.Edges, oldest, newest), within(b, b.Events, oldest, newest)
 	b.Pieces = within(b, b.Pieces, oldest, newest)
 }
@@ -76,7 +76,7 @@ func within[R Row](b *Batch, list []R, oldest, newest int64) []R {
 	})
 }
 
-// ParseTraceID takes one as Jaeger shows it too, without its leading zeros.
+// ParseTraceID reads a trace id in hexadecimal. Leading zeros may be missing, as in Jaeger's UI.
 func ParseTraceID(text string) (id pcommon.TraceID, err error) {
 	digits := strings.TrimSpace(text)
 	if len(digits) >= len(id) && len(digits) <= 2*len(id) {
@@ -98,7 +98,7 @@ func origin(resource pcommon.Resource) (service, host string) {
 	return service, hostOf(resource.Attributes(), host)
 }
 
-// hostOf prefers the node that numbers the pids to what a container calls itself.
+// hostOf returns kernel.host, or otherwise. kernel.host is the node that numbers the pids, whereas host.name may be a container's.
 func hostOf(attributes pcommon.Map, otherwise string) string {
 	if v, ok := attributes.Get(attr.Host); ok {
 		return text(v.AsString())

@@ -67,14 +67,15 @@ func TestSiftFindsTheBadRowsOrGivesUp(t *testing.T) {
 		var b Batch
 		written, tries := 0, 0
 		require.NoError(t, Sift(t.Context(), &b, list, func(err error) bool { return errors.Is(err, bad) }, func(part []int) error {
-			if tries++; slices.ContainsFunc(part, func(n int) bool { return n%every == 0 }) {
+			tries++
+			if slices.ContainsFunc(part, func(n int) bool { return n%every == 0 }) {
 				return bad
 			}
 			written += len(part)
 			return nil
 		}))
 		assert.Equal(t, []int{refused, len(list) - refused}, []int{b.Refused[Rejected], written})
-		assert.LessOrEqual(t, tries, mostTries+1)
+		assert.LessOrEqual(t, tries, maxTries+1)
 	}
 	assert.ErrorIs(t, Sift(t.Context(), &Batch{}, list, func(error) bool { return false }, func([]int) error { return bad }), bad)
 }

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// mostTries bounds the writes that go into finding the bad rows of one list. It
-// is enough for a hundred of them among ten thousand.
-const mostTries = 2048
+// maxTries bounds the writes that go into finding the bad rows of one list. It
+// is enough for a hundred bad rows among ten thousand.
+const maxTries = 2048
 
 // Sift writes rows. If the database blames their values, it writes each half apart,
 // and so on down to the rows that are refused. It gives up on the parts that still fail
@@ -15,7 +15,7 @@ const mostTries = 2048
 // other error is returned.
 func Sift[R any](ctx context.Context, b *Batch, list []R, blamesRow func(error) bool, write func([]R) error) error {
 	pending, began := [][]R{list}, time.Now()
-	deadline, hurried := ctx.Deadline()
+	deadline, hasDeadline := ctx.Deadline()
 	for tries := 1; len(pending) > 0; tries++ {
 		part := pending[0]
 		pending = pending[1:]
@@ -26,7 +26,7 @@ func Sift[R any](ctx context.Context, b *Batch, list []R, blamesRow func(error) 
 		case err == nil:
 		case !blamesRow(err):
 			return err
-		case len(part) > 1 && tries+len(pending) < mostTries && (!hurried || 2*needed < deadline.Sub(began)):
+		case len(part) > 1 && tries+len(pending) < maxTries && (!hasDeadline || 2*needed < deadline.Sub(began)):
 			pending = append(pending, part[:len(part)/2], part[len(part)/2:])
 		default:
 			for range part {

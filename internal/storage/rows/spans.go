@@ -15,7 +15,7 @@ import (
 	"github.com/underspan/underspan/internal/model/domain"
 )
 
-// remoteParent is the pair of OTLP span flags that says so.
+// remoteParent is the pair of OTLP span flags that marks a span's parent as remote.
 const remoteParent = 0x300
 
 // FromTraces makes an edge of each kernel child span, and a span of any other.
@@ -35,7 +35,8 @@ func FromTraces(traces ptrace.Traces) *Batch {
 
 func (b *Batch) addSpan(span ptrace.Span, isKernel bool, service, host string, about *structpb.Struct, values recent) {
 	start, end := span.StartTimestamp(), span.EndTimestamp()
-	switch host = hostOf(span.Attributes(), host); {
+	host = hostOf(span.Attributes(), host)
+	switch {
 	case span.TraceID().IsEmpty() || span.SpanID().IsEmpty():
 		b.Refuse(NoID)
 	case start == 0 || end < start || end > math.MaxInt64:

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// The limits of one row's attributes. What lies past one is replaced by an ellipsis.
+// The limits of one row's attributes. What lies past a limit is replaced by an ellipsis.
 const (
 	maxText  = 4 << 10
 	maxBytes = 64 << 10
@@ -35,15 +35,16 @@ type allowance int
 // valueCost is what a value takes beside its text.
 const valueCost = 8
 
-// IsOurs tells the attributes that spans gain from the application's.
+// IsOurs reports whether an attribute is one that Underspan adds, and not the application's.
 func IsOurs(key string) bool {
 	return strings.HasPrefix(key, "kernel.") || strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "domain.")
 }
 
-// recent holds the latest value of each attribute. Rows share those that repeat, as most do.
+// recent holds the latest value of each attribute. Rows share the values that repeat, as most do.
 type recent map[string]*structpb.Value
 
-// structOf gives our own attributes room before the application's, which come first in a span.
+// structOf converts attributes within the limits. Underspan's have an allowance of their own, since the
+// application's come first in a span and could use it all up.
 func (r recent) structOf(attributes pcommon.Map) *structpb.Struct {
 	fields := make(map[string]*structpb.Value, attributes.Len())
 	ours, theirs := allowance(maxBytes), allowance(maxBytes)
@@ -67,7 +68,7 @@ func (r recent) structOf(attributes pcommon.Map) *structpb.Struct {
 	return &structpb.Struct{Fields: fields}
 }
 
-// repeats reports whether a plain value would become one that there is already.
+// repeats reports whether a string, number or boolean would convert to the same value as last.
 func repeats(v pcommon.Value, last *structpb.Value) bool {
 	switch kind := last.GetKind().(type) {
 	case *structpb.Value_StringValue:
@@ -81,7 +82,7 @@ func repeats(v pcommon.Value, last *structpb.Value) bool {
 	return false
 }
 
-// isExact reports whether a float64 holds an integer.
+// isExact reports whether a float64 can hold n exactly.
 func isExact(n int64) bool { return n >= -1<<53 && n <= 1<<53 }
 
 func (a *allowance) put(fields map[string]*structpb.Value, key string, v pcommon.Value, depth int) {
@@ -99,7 +100,8 @@ func (a *allowance) text(s string) string {
 }
 
 func (a *allowance) value(v pcommon.Value, depth int) *structpb.Value {
-	if *a -= valueCost; depth > maxDepth {
+	*a -= valueCost
+	if depth > maxDepth {
 		return structpb.NewStringValue(ellipsis)
 	}
 	switch v.Type() {
@@ -137,13 +139,13 @@ func (a *allowance) value(v pcommon.Value, depth int) *structpb.Value {
 	return structpb.NewStringValue(a.text(v.AsString()))
 }
 
-// fields reads attributes, and gives zero for one of another type than it should have.
+// fields reads attributes, and gives zero for an attribute of the wrong type.
 type fields map[string]*structpb.Value
 
 func (f fields) text(key string) string { return f[key].GetStringValue() }
 func (f fields) flag(key string) bool   { return f[key].GetBoolValue() }
 
-// number is bounded, so that no sum of them overflows.
+// number gives 0 for a value outside 0 to 2^32, so that no sum of such numbers overflows.
 func (f fields) number(key string) float64 { return bounded(f[key].GetNumberValue()) }
 func (f fields) count(key string) uint32   { return uint32(f.number(key)) }
 

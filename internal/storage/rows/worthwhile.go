@@ -13,32 +13,32 @@ import (
 	"github.com/underspan/underspan/internal/model/envelope"
 )
 
-// DefaultKeepAbove is the duration from which a span may have a verdict.
+// DefaultKeepAbove is the default of keep_above. It equals that of explain_above, from which a span may have a verdict.
 const DefaultKeepAbove = 5 * time.Millisecond
 
 // CheckKeepAbove refuses a bare number, which is read as nanoseconds.
-func CheckKeepAbove(least time.Duration) error {
-	if least != 0 && least < time.Microsecond {
-		return fmt.Errorf("'keep_above' must be 0, or a duration with a unit such as 5ms, not %v", least)
+func CheckKeepAbove(keepAbove time.Duration) error {
+	if keepAbove != 0 && keepAbove < time.Microsecond {
+		return fmt.Errorf("'keep_above' must be 0, or a duration with a unit such as 5ms, not %v", keepAbove)
 	}
 	return nil
 }
 
 // Worthwhile returns a copy of the spans that a database should have: those with a
 // verdict, their kernel spans, business events, and any other that lasts long enough.
-func Worthwhile(traces ptrace.Traces, least time.Duration) ptrace.Traces {
-	return WorthwhileOf(traces, least, nil)
+func Worthwhile(traces ptrace.Traces, keepAbove time.Duration) ptrace.Traces {
+	return WorthwhileOf(traces, keepAbove, nil)
 }
 
-// WorthwhileOf is Worthwhile for some traces alone, or with nil for all.
-func WorthwhileOf(traces ptrace.Traces, least time.Duration, chosen map[pcommon.TraceID]bool) ptrace.Traces {
+// WorthwhileOf is like Worthwhile, but copies only the chosen traces. A nil map chooses all.
+func WorthwhileOf(traces ptrace.Traces, keepAbove time.Duration, chosen map[pcommon.TraceID]bool) ptrace.Traces {
 	kept := ptrace.NewTraces()
 	for _, resource := range traces.ResourceSpans().All() {
 		scopes := ptrace.NewScopeSpansSlice()
 		for _, scope := range resource.ScopeSpans().All() {
 			spans := ptrace.NewSpanSlice()
 			for _, span := range scope.Spans().All() {
-				if (chosen == nil || chosen[span.TraceID()]) && isWorthwhile(scope, span, least) {
+				if (chosen == nil || chosen[span.TraceID()]) && isWorthwhile(scope, span, keepAbove) {
 					span.CopyTo(spans.AppendEmpty())
 				}
 			}
@@ -58,12 +58,12 @@ func WorthwhileOf(traces ptrace.Traces, least time.Duration, chosen map[pcommon.
 }
 
 // WorthwhileSpans yields the spans that Worthwhile would copy.
-func WorthwhileSpans(traces ptrace.Traces, least time.Duration) iter.Seq[ptrace.Span] {
+func WorthwhileSpans(traces ptrace.Traces, keepAbove time.Duration) iter.Seq[ptrace.Span] {
 	return func(yield func(ptrace.Span) bool) {
 		for _, resource := range traces.ResourceSpans().All() {
 			for _, scope := range resource.ScopeSpans().All() {
 				for _, span := range scope.Spans().All() {
-					if isWorthwhile(scope, span, least) && !yield(span) {
+					if isWorthwhile(scope, span, keepAbove) && !yield(span) {
 						return
 					}
 				}
@@ -72,9 +72,9 @@ func WorthwhileSpans(traces ptrace.Traces, least time.Duration) iter.Seq[ptrace.
 	}
 }
 
-func isWorthwhile(scope ptrace.ScopeSpans, span ptrace.Span, least time.Duration) bool {
+func isWorthwhile(scope ptrace.ScopeSpans, span ptrace.Span, keepAbove time.Duration) bool {
 	return !envelope.Is(span) &&
-		(scope.Scope().Name() == attr.Scope || span.EndTimestamp()-span.StartTimestamp() >= pcommon.Timestamp(least) || IsExplained(span))
+		(scope.Scope().Name() == attr.Scope || span.EndTimestamp()-span.StartTimestamp() >= pcommon.Timestamp(keepAbove) || IsExplained(span))
 }
 
 // IsExplained reports whether a span has a verdict, or is a business event.

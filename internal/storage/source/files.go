@@ -30,7 +30,7 @@ type Files struct {
 	hosts rows.Hosts
 }
 
-// OpenFiles takes "-" for standard input.
+// OpenFiles opens files of OTLP JSON, with "-" for standard input. The caller closes the result.
 func OpenFiles(paths []string, meter *progress.Meter) (*Files, error) {
 	f := &Files{paths: paths, meter: meter}
 	for _, path := range paths {
@@ -53,8 +53,8 @@ func OpenFiles(paths []string, meter *progress.Meter) (*Files, error) {
 
 const maxPipeBytes = 4 << 30
 
-// openSeekable copies a pipe to a file that has no name.
-func openSeekable(path string, most int64) (*os.File, error) {
+// openSeekable opens a file that can be read more than once. It copies a pipe, of up to limit bytes, to an unlinked temporary file.
+func openSeekable(path string, limit int64) (*os.File, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -71,9 +71,9 @@ func openSeekable(path string, most int64) (*os.File, error) {
 		return nil, err
 	}
 	if err = os.Remove(spool.Name()); err == nil {
-		_, err = io.CopyN(spool, file, most+1)
+		_, err = io.CopyN(spool, file, limit+1)
 		if err == nil {
-			err = fmt.Errorf("%s gives over %d MiB, which is the limit for a pipe: save it, and name the file", path, most>>20)
+			err = fmt.Errorf("%s gives over %d MiB, which is the limit for a pipe: save it, and name the file", path, limit>>20)
 		} else if errors.Is(err, io.EOF) {
 			err = nil
 		}
@@ -128,7 +128,7 @@ type readerFunc func([]byte) (int, error)
 
 func (r readerFunc) Read(p []byte) (int, error) { return r(p) }
 
-// rowsOf converts the spans that are wanted. A saved timeline's are not the application's.
+// rowsOf converts the spans that are wanted. It drops the spans that carry a saved timeline, which are not the application's.
 func (f *Files) rowsOf(traces ptrace.Traces, wanted func(span ptrace.Span, isKernel bool) bool) *rows.Batch {
 	f.hosts.Fill(traces)
 	for _, resource := range traces.ResourceSpans().All() {
@@ -145,7 +145,7 @@ func (f *Files) rowsOf(traces ptrace.Traces, wanted func(span ptrace.Span, isKer
 func (f *Files) Spans(ctx context.Context, filter store.SpanFilter, visit func(*pb.Span) error) (_ Reading, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	s := newSieve(visit)
+	s := newDeduplicator(visit)
 	s.Cuts, err = f.Scan(ctx, "Reading spans", func(traces ptrace.Traces) {
 		b := f.rowsOf(traces, func(_ ptrace.Span, isKernel bool) bool { return !isKernel })
 		s.Invalid += b.Refused[rows.NoID] + b.Refused[rows.BadTime]

@@ -10,7 +10,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// MaxSpans is the most that one reading takes. Each costs about 200 bytes.
+// MaxSpans is the most spans that one call of Spans passes on. Each costs about 200 bytes.
 const MaxSpans = 5_000_000
 
 // Source holds spans.
@@ -20,12 +20,12 @@ type Source interface {
 	// Spans passes on each of the application's spans that a filter chooses, once, in no
 	// order. It stops at visit's first error.
 	Spans(ctx context.Context, f store.SpanFilter, visit func(*pb.Span) error) (Reading, error)
-	// Traces returns all the parts of some traces. One that is not known is empty.
+	// Traces returns all the parts of some traces. A trace that is not found is empty.
 	Traces(ctx context.Context, ids []string) (map[string]*store.Trace, error)
 	Close() error
 }
 
-// Reading is what a source could not pass on.
+// Reading says what a call of Spans could not pass on.
 type Reading struct {
 	// Stored is set for a store, which may not have been given the fast spans.
 	Stored bool
@@ -35,19 +35,19 @@ type Reading struct {
 	Cuts []string
 }
 
-// sieve passes on each span once.
-type sieve struct {
+// deduplicator passes on each span once, and counts the repeats.
+type deduplicator struct {
 	Reading
 	seed  maphash.Seed
 	seen  map[uint64]struct{}
 	visit func(*pb.Span) error
 }
 
-func newSieve(visit func(*pb.Span) error) *sieve {
-	return &sieve{seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}, visit: visit}
+func newDeduplicator(visit func(*pb.Span) error) *deduplicator {
+	return &deduplicator{seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}, visit: visit}
 }
 
-func (s *sieve) pass(span *pb.Span) error {
+func (s *deduplicator) pass(span *pb.Span) error {
 	type identity struct {
 		trace, span string
 		start       int64

@@ -78,7 +78,8 @@ func TestAPipeHasALimit(t *testing.T) {
 		os.Stdin = r
 		require.NoError(t, w.Close())
 		file, err := openSeekable("-", most)
-		if os.Stdin = stdin; want {
+		os.Stdin = stdin
+		if want {
 			require.NoError(t, errors.Join(err, file.Close()))
 		} else {
 			assert.ErrorContains(t, err, "the limit for a pipe")

@@ -19,12 +19,13 @@ type stored struct {
 	meter *progress.Meter
 }
 
-// FromStore reads the store that was opened at a directory or URL, and closes it.
+// FromStore reads the store that was opened at a directory or URL, and closes the store when it is closed itself.
 func FromStore(s store.Store, location string, meter *progress.Meter) Source {
 	if strings.Contains(location, "://") {
 		// A DSN may hold a password in its user or in its parameters.
 		u, err := url.Parse(location)
-		if location = "ClickHouse"; err == nil {
+		location = "ClickHouse"
+		if err == nil {
 			location += " at " + u.Host + u.Path
 		}
 	}
@@ -33,10 +34,10 @@ func FromStore(s store.Store, location string, meter *progress.Meter) Source {
 
 func (s *stored) Name() string { return s.name }
 
-// Spans walks back in time. An offset from the latest would grow dear, and would shift under a collector's writes.
+// Spans pages back by start time. Paging by an offset from the latest span would grow slow, and would shift under a collector's writes.
 func (s *stored) Spans(ctx context.Context, f store.SpanFilter, visit func(*pb.Span) error) (Reading, error) {
 	defer s.meter.Clear()
-	once, page := newSieve(visit), store.Page{Limit: pageSize}
+	once, page := newDeduplicator(visit), store.Page{Limit: pageSize}
 	for {
 		spans, err := s.Store.Spans(ctx, f, page)
 		if err != nil {
@@ -62,7 +63,8 @@ func (s *stored) Traces(ctx context.Context, ids []string) (_ map[string]*store.
 	defer s.meter.Clear()
 	found := map[string]*store.Trace{}
 	for n, id := range ids {
-		if s.meter.Show("Reading evidence: trace %d of %d", n+1, len(ids)); found[id] != nil {
+		s.meter.Show("Reading evidence: trace %d of %d", n+1, len(ids))
+		if found[id] != nil {
 			continue
 		} else if found[id], err = s.Trace(ctx, id, store.Spans|store.Edges|store.Events); err != nil {
 			return nil, err

@@ -39,9 +39,10 @@ func ParseWindow(text string, now time.Time) (store.Window, error) {
 	return Between(from, to, now)
 }
 
-// Between reads the ends of a window. One that is empty is open.
+// Between reads the ends of a window. An empty end leaves the window open on that side.
 func Between(from, to string, now time.Time) (w store.Window, err error) {
-	if w = store.Always; strings.TrimSpace(from) != "" {
+	w = store.Always
+	if strings.TrimSpace(from) != "" {
 		w.From, err = ParseTime(from, now)
 	}
 	if err == nil && strings.TrimSpace(to) != "" {

@@ -14,14 +14,14 @@ import (
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-// OneIn is the share of traces that are in the sample.
+// OneIn is the number of traces of which one is in the sample.
 const OneIn = 64
 
 // Work is the milliseconds that a request spends on each cause.
 type Work map[cause.Cause]float64
 
 // Explained returns requests a millisecond apart, each with its states and a verdict on its largest cause.
-// A file lock is held by backup.
+// The culprit of a lock.file verdict is named "backup".
 func Explained(r *rand.Rand, start int64, count int, work func(n int) Work) (list []*pb.Span) {
 	for n := range count {
 		attributes := map[string]any{attr.Join: "thread", attr.PID: 10, attr.Host: "node-1", attr.Confidence: 0.9, attr.Time[cause.Unattributed]: 0.0}
@@ -35,7 +35,8 @@ func Explained(r *rand.Rand, start int64, count int, work func(n int) Work) (lis
 			}
 		}
 		attributes[attr.RootCause], attributes[attr.Chain], attributes[attr.Impact] = root.String(), []any{root.String()}, w[root]
-		if attributes[attr.Summary] = "in full"; root == cause.LockFile {
+		attributes[attr.Summary] = "in full"
+		if root == cause.LockFile {
 			attributes[attr.CulpritName] = "backup"
 		}
 		fields, _ := structpb.NewStruct(attributes) // it takes every type that is used here
@@ -47,9 +48,9 @@ func Explained(r *rand.Rand, start int64, count int, work func(n int) Work) (lis
 	return list
 }
 
-// Collector says how spans are thinned.
+// Collector models which attributes the causal processor leaves out of healthy spans and brief verdicts.
 type Collector struct {
-	// UsualMs is the operation's baseline, and Learning the number of spans that come before it has one.
+	// UsualMs is the operation's baseline, and Learning the number of spans that come before it has a baseline.
 	UsualMs  float64
 	Learning int
 	// BriefUnderMs is the duration under which a verdict is brief.

@@ -9,19 +9,20 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// roster is the live threads of the targets. A timeline would not do: it forgets a
-// thread that makes no records, as a hung one does.
-type roster map[record.TID]*openwait.Thread
+// threadSet holds the live threads of the targets. A timeline would not do: it forgets a
+// thread that makes no records, as a hung thread does.
+type threadSet map[record.TID]*openwait.Thread
 
 // read takes in a chunk's records, and notes the threads that exited. They stay
 // listed until the frame in which they last ran is made.
-func (r roster) read(records []byte, exited map[record.TID]bool) {
+func (r threadSet) read(records []byte, exited map[record.TID]bool) {
 	for len(records) > 0 {
 		rec, rest, err := record.Next(records)
 		if err != nil {
 			return // the timeline reports it
 		}
-		switch records = rest; rec.Type() {
+		records = rest
+		switch rec.Type() {
 		case record.TypeTask:
 			task := record.Task{Record: rec}
 			r[rec.TID()] = &openwait.Thread{PID: rec.PID(), TID: rec.TID(), Name: task.Name(), OwnTID: task.OwnTID(), IsGo: task.IsGo()}
@@ -33,12 +34,13 @@ func (r roster) read(records []byte, exited map[record.TID]bool) {
 	}
 }
 
-// mend squares the roster with the kernel, since records can be lost. Only the
+// reconcile corrects the set from /proc, since records can be lost. Only the
 // threads on a CPU lack an open wait, so few are looked up.
-func (r roster) mend(system openwait.System, open []record.Wait, exited map[record.TID]bool) {
+func (r threadSet) reconcile(system openwait.System, open []record.Wait, exited map[record.TID]bool) {
 	waiting := make(map[record.TID]bool, len(open))
 	for _, w := range open {
-		if waiting[w.TID()] = true; r[w.TID()] != nil && r[w.TID()].PID == w.PID() {
+		waiting[w.TID()] = true
+		if r[w.TID()] != nil && r[w.TID()].PID == w.PID() {
 			continue
 		}
 		if s, err := system.Status(w.TID()); err == nil && !s.Exited() {
@@ -55,7 +57,7 @@ func (r roster) mend(system openwait.System, open []record.Wait, exited map[reco
 	}
 }
 
-func (r roster) without(exited map[record.TID]bool) roster {
+func (r threadSet) without(exited map[record.TID]bool) threadSet {
 	live := maps.Clone(r)
 	maps.DeleteFunc(live, func(tid record.TID, _ *openwait.Thread) bool { return exited[tid] })
 	return live
