@@ -31,7 +31,7 @@ type Hub struct {
 	// Controllers and LiveProbes belong to the ebpf receivers that have probes and 'control.enabled',
 	// by component id. The API calls them.
 	Controllers Registry[control.Controller]
-	LiveProbes  Registry[*liveprobe.Roster]
+	LiveProbes  Registry[*liveprobe.Manager]
 	// ProbedCalls carries the calls that live probes have timed to the causal processor.
 	ProbedCalls probed.Buffer
 

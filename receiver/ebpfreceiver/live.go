@@ -17,7 +17,7 @@ import (
 // liveProbes has the configured live probes, and those of the API.
 type liveProbes struct {
 	*ebpfReceiver
-	roster     *liveprobe.Roster
+	manager    *liveprobe.Manager
 	shed       atomic.Bool
 	unregister func()
 	quit       chan struct{}
@@ -27,12 +27,12 @@ type liveProbes struct {
 // startLive attaches the configured live probes as their processes appear, and lets the API add others.
 func (r *ebpfReceiver) startLive() feature {
 	l := &liveProbes{ebpfReceiver: r, unregister: func() {}, quit: make(chan struct{})}
-	l.roster = liveprobe.NewRoster(&r.hub.ProbedCalls, l.mayProbe, r.logLive)
+	l.manager = liveprobe.NewManager(&r.hub.ProbedCalls, l.mayProbe, r.logLive)
 	if r.config.Control.Enabled {
-		l.unregister = r.hub.LiveProbes.Add(r.id, l.roster)
+		l.unregister = r.hub.LiveProbes.Add(r.id, l.manager)
 	}
 	if len(r.config.LiveProbes) > 0 {
-		s := &seeker{wanted: r.config.LiveProbes, roster: l.roster, allow: l.mayProbe, logger: r.logger, rateLimited: r.rateLimited}
+		s := &seeker{wanted: r.config.LiveProbes, manager: l.manager, allow: l.mayProbe, logger: r.logger, rateLimited: r.rateLimited}
 		l.seeking.Go(func() { s.run(l.quit) })
 	}
 	return l
@@ -40,14 +40,14 @@ func (r *ebpfReceiver) startLive() feature {
 
 func (l *liveProbes) Detail() timeline.Detail { return timeline.LiveProbes }
 
-func (l *liveProbes) Spent() time.Duration { return l.roster.Spent() }
+func (l *liveProbes) Spent() time.Duration { return l.manager.Spent() }
 
 func (l *liveProbes) Adjust(_, shed timeline.Detail) error {
 	l.shed.Store(shed&timeline.LiveProbes != 0)
 	if why := l.whyNone(); why != nil {
-		l.roster.StopAll(why)
+		l.manager.StopAll(why)
 	} else if l.targetsShrank.Swap(false) {
-		l.roster.StopForbidden()
+		l.manager.StopForbidden()
 	}
 	return nil
 }
@@ -55,7 +55,7 @@ func (l *liveProbes) Adjust(_, shed timeline.Detail) error {
 func (l *liveProbes) Close() error {
 	l.unregister()
 	close(l.quit)
-	l.roster.Close()
+	l.manager.Close()
 	l.seeking.Wait()
 	return nil
 }

@@ -24,7 +24,7 @@ const (
 // seeker finds the processes for the configured live probes.
 type seeker struct {
 	wanted              []LiveProbe
-	roster              *liveprobe.Roster
+	manager             *liveprobe.Manager
 	allow               func(pid int) error
 	logger, rateLimited *zap.Logger
 	// rounds counts how often each pairing has been seen.
@@ -88,7 +88,7 @@ func (s *seeker) try(key pairing, round int) int {
 		return round
 	}
 	request, _ := s.wanted[key.probe].request()
-	entry, err := s.roster.Start(key.pid, request)
+	entry, err := s.manager.Start(key.pid, request)
 	switch {
 	case err == nil:
 		s.logger.Info("A live probe is attached", zap.String("id", entry.ID), zap.String("probe", entry.Result().Attached), zap.Int("pid", key.pid))

@@ -120,7 +120,7 @@ func (m *meters) Spent() time.Duration    { return time.Duration(m.spent.Swap(0)
 
 // Adjust looks at the kernel's table. The collector is awake anyway, and the more often the busier the probes are.
 func (m *meters) Adjust(_, _ timeline.Detail) error {
-	if m.meter.Pressing() {
+	if m.meter.Urgent() {
 		select {
 		case m.pressed <- struct{}{}:
 		default:

@@ -41,7 +41,7 @@ func (r *ebpfReceiver) startPods() feature {
 
 func (r *ebpfReceiver) forsake(pids []uint32) error {
 	defer r.targetsShrank.Store(true)
-	return r.probes.Forsake(pids)
+	return r.probes.Unwatch(pids)
 }
 
 // Pods implements hub.Receiver.

@@ -49,7 +49,7 @@ func flightRecorder(t *testing.T) {
 	})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, recorder.Close()) }()
-	require.NoError(t, probes.Forsake(pids[1:]))
+	require.NoError(t, probes.Unwatch(pids[1:]))
 	open(t, gate)
 	require.NoError(t, former.AwaitOutput("got "))
 	require.NoError(t, probes.Adopt(pids[1:]))

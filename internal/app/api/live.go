@@ -29,18 +29,19 @@ func (s *liveService) guard() error {
 	return errNoControl()
 }
 
-// onRoster does something on the first receiver that allows it.
-func (s *liveService) onRoster(receiver string, do func(id string, r *liveprobe.Roster) error) error {
+// onFirstAllowed calls do with each receiver's manager, or only the named receiver's, until one
+// does not forbid the call.
+func (s *liveService) onFirstAllowed(receiver string, do func(id string, r *liveprobe.Manager) error) error {
 	if err := s.guard(); err != nil {
 		return err
 	}
-	rosters := maps.Collect(s.hub.LiveProbes.All())
+	managers := maps.Collect(s.hub.LiveProbes.All())
 	refused := connect.NewError(connect.CodeNotFound, errors.New("this collector has no such ebpf receiver with probes loaded and 'control.enabled'"))
-	for _, id := range slices.Sorted(maps.Keys(rosters)) {
+	for _, id := range slices.Sorted(maps.Keys(managers)) {
 		if receiver != "" && receiver != id {
 			continue
 		}
-		switch err := do(id, rosters[id]); {
+		switch err := do(id, managers[id]); {
 		case err == nil:
 			return nil
 		case errors.Is(err, liveprobe.ErrForbidden):
@@ -64,8 +65,8 @@ func (s *liveService) StartLiveProbe(_ context.Context, r *pb.StartLiveProbeRequ
 		return nil, connect.NewError(connect.CodeInvalidArgument, err)
 	}
 	response := &pb.StartLiveProbeResponse{}
-	return response, s.onRoster(r.Receiver, func(id string, roster *liveprobe.Roster) error {
-		entry, err := roster.Start(int(r.Pid), request)
+	return response, s.onFirstAllowed(r.Receiver, func(id string, manager *liveprobe.Manager) error {
+		entry, err := manager.Start(int(r.Pid), request)
 		if err == nil {
 			response.Probe = s.describe(id, entry)
 		}
@@ -77,8 +78,8 @@ func (s *liveService) StopLiveProbe(_ context.Context, r *pb.StopLiveProbeReques
 	if err := s.guard(); err != nil {
 		return nil, err
 	}
-	for receiver, roster := range s.hub.LiveProbes.All() {
-		for _, entry := range roster.Entries() {
+	for receiver, manager := range s.hub.LiveProbes.All() {
+		for _, entry := range manager.Entries() {
 			if entry.ID == r.Id {
 				entry.Stop("it was stopped through the API")
 				return &pb.StopLiveProbeResponse{Probe: s.describe(receiver, entry)}, nil
@@ -93,9 +94,9 @@ func noLiveProbe(id string) error {
 }
 
 func (s *liveService) ListLiveProbes(_ context.Context, r *pb.ListLiveProbesRequest) (*pb.ListLiveProbesResponse, error) {
-	rosters, response := maps.Collect(s.hub.LiveProbes.All()), &pb.ListLiveProbesResponse{}
-	for _, receiver := range slices.Sorted(maps.Keys(rosters)) {
-		for _, entry := range rosters[receiver].Entries() {
+	managers, response := maps.Collect(s.hub.LiveProbes.All()), &pb.ListLiveProbesResponse{}
+	for _, receiver := range slices.Sorted(maps.Keys(managers)) {
+		for _, entry := range managers[receiver].Entries() {
 			if r.Id == "" || r.Id == entry.ID {
 				response.Probes = append(response.Probes, s.describe(receiver, entry))
 			}
@@ -109,8 +110,8 @@ func (s *liveService) ListLiveProbes(_ context.Context, r *pb.ListLiveProbesRequ
 
 func (s *liveService) ListProbePoints(_ context.Context, r *pb.ListProbePointsRequest) (*pb.ListProbePointsResponse, error) {
 	response := &pb.ListProbePointsResponse{}
-	return response, s.onRoster(r.Receiver, func(_ string, roster *liveprobe.Roster) error {
-		specs, err := roster.List(int(r.Pid), r.Pattern)
+	return response, s.onFirstAllowed(r.Receiver, func(_ string, manager *liveprobe.Manager) error {
+		specs, err := manager.List(int(r.Pid), r.Pattern)
 		if len(specs) == 0 {
 			return err
 		} else if err != nil {

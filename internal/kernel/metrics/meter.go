@@ -32,7 +32,7 @@ type Options struct {
 	MaxPrograms, MaxSeries int
 }
 
-// Meter keeps the series. Only Name and Pressing are safe for concurrent use.
+// Meter keeps the series. Only Name and Urgent are safe for concurrent use.
 type Meter struct {
 	source      Source
 	options     Options
@@ -73,8 +73,8 @@ func New(source Source, options Options, now time.Time) *Meter {
 	return m
 }
 
-// Pressing reports whether a Gather should not wait for the next Collect.
-func (m *Meter) Pressing() bool { return m.source.Pressing() }
+// Urgent reports whether a Gather should not wait for the next Collect.
+func (m *Meter) Urgent() bool { return m.source.Urgent() }
 
 // Gather empties the kernel's table into the series.
 func (m *Meter) Gather(now time.Time) error {

@@ -30,7 +30,7 @@ type kernel struct {
 
 const noPID = 1 << 23
 
-func (k *kernel) Pressing() bool { return false }
+func (k *kernel) Urgent() bool { return false }
 
 func (k *kernel) Take(each func(probe.Cell)) (uint64, error) {
 	for _, c := range k.cells {

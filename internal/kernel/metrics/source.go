@@ -9,7 +9,7 @@ import (
 
 // Source is a [probe.Counter].
 type Source interface {
-	Pressing() bool
+	Urgent() bool
 	Take(func(probe.Cell)) (uncounted uint64, err error)
 	Census(func(probe.Thread)) error
 	Owner(probe.OwnerID) (probe.Owner, bool)
@@ -22,7 +22,7 @@ var NoProbes Source = noProbes{}
 
 type noProbes struct{}
 
-func (noProbes) Pressing() bool                          { return false }
+func (noProbes) Urgent() bool                            { return false }
 func (noProbes) Take(func(probe.Cell)) (uint64, error)   { return 0, nil }
 func (noProbes) Census(func(probe.Thread)) error         { return nil }
 func (noProbes) Owner(probe.OwnerID) (probe.Owner, bool) { return probe.Owner{}, false }

@@ -103,9 +103,9 @@ func (p *Probes) Counter() *Counter {
 	return &Counter{probes: p, census: p.reader.now(), keys: make([]probesCellKey, batch), cells: make([]probesCell, batch)}
 }
 
-// Pressing reports whether a Take should come soon: the table is filling, or there is a new
+// Urgent reports whether a Take should come soon: the table is filling, or there is a new
 // process that may not last. It makes no syscall, and may be called from any goroutine.
-func (c *Counter) Pressing() bool {
+func (c *Counter) Urgent() bool {
 	var made uint32
 	var left int32
 	variables := c.probes.core.Variables

@@ -17,7 +17,7 @@ func TestMetricsAloneWriteNoRecord(t *testing.T) {
 	c := p.Counter()
 	require.NoError(t, exec.Command("dd", "if=/dev/zero", "of="+t.TempDir()+"/file", "bs=4096", "count=50", "conv=fsync", "status=none").Run())
 	assert.Empty(t, drainAll(t, p))
-	assert.True(t, c.Pressing(), "a process is new")
+	assert.True(t, c.Urgent(), "a process is new")
 	var writes uint64
 	_, err := c.Take(func(cell Cell) {
 		if o, _ := c.Owner(cell.Owner); cell.Measure == Call && cell.Label == unix.SYS_WRITE && o.Executable == "dd" {
@@ -26,7 +26,7 @@ func TestMetricsAloneWriteNoRecord(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.EqualValues(t, 50, writes)
-	assert.False(t, c.Pressing())
+	assert.False(t, c.Urgent())
 }
 
 // Programs of different names share no owner, so enough of them fill the table.

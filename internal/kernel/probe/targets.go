@@ -84,8 +84,8 @@ func (p *Probes) OnAdopt(adopted func(pids []uint32)) {
 // watched.
 func (p *Probes) InCgroups(pid uint32) bool { return membersOf(p.options.Targets.Cgroups)[pid] }
 
-// Forsake stops watching some processes, but not their children.
-func (p *Probes) Forsake(pids []uint32) error {
+// Unwatch stops watching some processes, but not their children.
+func (p *Probes) Unwatch(pids []uint32) error {
 	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() })
 	forsaker, err := p.taskIterator(probesProgForsake)
 	if err != nil {
