@@ -10,12 +10,22 @@ formatters:
       local-prefixes: [github.com/underspan/underspan]
 
 linters:
-  enable: [bodyclose, depguard, errorlint, exhaustive, misspell, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, errorlint, exhaustive, forbidigo, misspell, mnd, revive, unconvert, unparam, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # In the packages that decide a verdict, every tuned number has a name and a source in rules.go.
+      - linters: [mnd, forbidigo]
+        path-except: internal/causal/(lane|join|account|follow|baseline|judge|runtimes/\w+)/\w+\.go
+      - linters: [mnd, forbidigo]
+        path: (/rules|_test|/account/calls)\.go
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid: [{pattern: ^time\.(Micro|Milli)second$, msg: name this tolerance in rules.go}]
+    mnd:
+      ignored-numbers: ["2"] # a half, or both ends
     misspell:
       ignore-rules: [rela]
     depguard:
@@ -126,10 +136,15 @@ linters:
           deny:
             - {pkg: github.com/underspan/underspan/internal/app/cli, desc: the commands are built on the components}
             - {pkg: github.com/underspan/underspan/testbed, desc: it is for tests}
+        runtimes:
+          list-mode: lax
+          files: ["**/*.go", "!**/internal/causal/runtimes/**"]
+          deny: [{pkg: github.com/underspan/underspan/internal/causal/runtimes/, desc: only the registry names a runtime}]
+          allow: [github.com/underspan/underspan/internal/causal/runtimes/registry]
         verdict:
           files:
             - "**/internal/model/{record,syscalls,cause,timeline,domain}/**"
-            - "**/internal/causal/{lane,join,account,follow,baseline,judge}/**"
+            - "**/internal/causal/{rule,lane,runtimes,join,account,follow,baseline,judge}/**"
             - "**/internal/kernel/probe/**"
             - "!$test"
           deny:

@@ -95,7 +95,7 @@ func putEvent(to pcommon.Map, e *follow.Event) {
 	otlpform.PutTime(to, attr.EdgeWeight, e.Time)
 	to.PutBool(attr.EdgeCritical, e.Critical)
 	otlpform.PutSite(to, &e.Site)
-	otlpform.PutEvidence(to, e.Resource, follow.Task{Party: e.Other})
+	otlpform.PutEvidence(to, e.Resource, follow.Culprit{Party: e.Other})
 	switch e.Kind {
 	case "block":
 		to.PutStr(attr.BlockDevice, e.Detail)

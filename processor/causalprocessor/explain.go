@@ -93,7 +93,7 @@ func (e *explainer) explainChosen(resource ptrace.ResourceSpans) {
 			continue
 		}
 		if m := &e.batch.Matches[i]; m.Method > join.ByProcess && !m.Alike {
-			e.others.Serve(e.spanAt(i))
+			e.others.NoteActor(e.spanAt(i))
 		}
 		if parent := e.batch.Parent(i); parent >= 0 && e.isJudged(parent) {
 			e.choices[i].nextSibling, e.choices[parent].firstChild = e.choices[parent].firstChild, i+1
@@ -221,7 +221,7 @@ func (e *explainer) explain(i int, most form) {
 			usual = c.operation.Breakdown()
 		}
 		verdict = judge.Weigh(&e.path, &breakdown, usual)
-		e.others.Tell(span, follow.Verdict{Chain: verdict.Chain, Confidence: verdict.Confidence, Said: c.slow})
+		e.others.NoteVerdict(span, follow.Verdict{Chain: verdict.Chain, Confidence: verdict.Confidence, IsWritten: c.slow})
 	}
 	// A span whose time is not on record would teach that the operation's is unknown.
 	isWhole := m.Method > join.ByProcess && m.Reason == ""

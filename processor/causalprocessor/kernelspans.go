@@ -48,7 +48,7 @@ func (e *explainer) noteWait(i int, verdict *judge.Verdict) (repeats bool) {
 			k.inner = append(k.inner, wait)
 		}
 	}
-	for link := range e.path.SaidByChildren(e.batch.Matches[i].Process.PID) { // those of earlier batches too
+	for link := range e.path.ChildLinks(e.batch.Matches[i].Process.PID) { // those of earlier batches too
 		k.inner = append(k.inner, toldWait{Interval: link.Interval, cause: link.Cause})
 	}
 	if len(verdict.Chain) == 0 {
@@ -83,7 +83,7 @@ func (k *kernelSpans) isTold(c cause.Cause, during timeline.Interval) bool {
 // addKernelSpans writes a span's causal graph, as docs/graph.md describes it.
 func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
 	k, config := &e.kernel, e.config.KernelSpans
-	nodes := judge.Graph(&e.path, verdict, judge.Limits{Least: config.MinDuration, Nodes: config.MaxPerSpan, Shown: k.isTold})
+	nodes := judge.Graph(&e.path, verdict, judge.Limits{MinTime: config.MinDuration, MaxNodes: config.MaxPerSpan, Shown: k.isTold})
 	if len(nodes) > 0 && !k.begun {
 		scope := k.resource.ScopeSpans().AppendEmpty()
 		scope.Scope().SetName(attr.Scope)

@@ -222,8 +222,8 @@ func putStates(to pcommon.Map, a *account.Account) {
 func putThread(to pcommon.Map, m *join.Match, a *account.Account) {
 	if m.Method > join.ByProcess {
 		to.PutInt(attr.TID, int64(m.Actor.Thread.TID))
-		if m.Actor.Goroutine != 0 && !m.Alike {
-			to.PutInt(attr.Goroutine, int64(m.Actor.Goroutine))
+		if m.Actor.Task != 0 && !m.Alike {
+			to.PutInt(attr.Goroutine, int64(m.Actor.Task))
 		}
 	}
 	if a.Faults > 0 {
@@ -256,7 +256,7 @@ func putVerdict(to pcommon.Map, v *judge.Verdict, f form, isEntry bool) {
 	culprit, impact := v.Culprit(), v.Impact
 	if f == bare {
 		// Times that repeat take less to compress, and compress better.
-		culprit.TID, culprit.Goroutine, impact = 0, 0, impact.Truncate(bareResolution)
+		culprit.TID, culprit.Task, impact = 0, 0, impact.Truncate(bareResolution)
 	}
 	otlpform.PutTime(to, attr.Impact, impact)
 	if f > bare || isEntry {

@@ -258,7 +258,7 @@ func (c *controller) apply() {
 
 // takeShed names the details that have been shed at any time since the last call.
 func (c *controller) takeShed() []string {
-	return (timeline.Detail(c.wasShed.Swap(c.shed.Load())|c.shed.Load()) &^ timeline.Riders).Names()
+	return (timeline.Detail(c.wasShed.Swap(c.shed.Load())|c.shed.Load()) &^ timeline.OutsideTimeline).Names()
 }
 
 // traced notes that a process sends spans. It does not wait for a group to be switched.

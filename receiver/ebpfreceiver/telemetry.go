@@ -25,7 +25,7 @@ func (c *controller) observe() error {
 		c.telemetry.RegisterEbpfOverheadCallback(func(_ context.Context, o metric.Float64Observer) error {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			for _, name := range (timeline.Groups | timeline.Riders).Names() {
+			for _, name := range (timeline.Groups | timeline.OutsideTimeline).Names() {
 				o.Observe(c.costs[timeline.DetailOf(name)], with("part", name))
 			}
 			o.Observe(c.costs[0], with("part", "collector"))

@@ -1,37 +1,43 @@
-// Package account cuts a span's time into states, and books each stretch to a
-// cause. What a lane does not cover is unattributed: it is never spread over the
-// rest.
+// Package account cuts a span's time into states, and charges each stretch to a cause.
+// Time that the span's lane does not cover is unattributed: it is never spread over the rest.
 package account
 
 import (
+	"math"
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/rule"
+	"github.com/underspan/underspan/internal/causal/runtimes"
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/syscalls"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// Entry is time that is booked to one cause.
+// Entry is time that is charged to one cause.
 type Entry struct {
 	timeline.Interval
 	// Time is the part of the interval that the entry stands for: all of it for a
 	// wait, and one kind of work's share for a run.
-	Time  time.Duration
-	Cause cause.Cause
+	Time time.Duration
+	// Rule is the last inference behind the entry. Doubt combines the doubts of all of them.
+	Rule  *rule.Rule
 	Doubt float64
+	Cause cause.Cause
 	// IsWait is set for time off the CPU.
 	IsWait bool
 	// Timeout is set for a sleep that something other than its timer could have ended.
 	Timeout bool
 
-	// The rest says more about a wait, where it is known.
-	Thread  *timeline.Thread
-	Wait    record.Wait
+	// The remaining fields say more about a wait, where it is known.
 	Kind    record.ObjectKind
 	Object  record.Object
+	Thread  *timeline.Thread
+	Wait    record.Wait
 	Culprit record.Party
+	// Readier and Behind are those of [lane.Piece].
 	Readier lane.Actor
 	Behind  [16]byte
 }
@@ -44,30 +50,33 @@ type Account struct {
 	Duration time.Duration
 	// States sum to Duration exactly.
 	States [cause.States]time.Duration
-	// Causes do too: the time with no cause is cause.Unknown's.
+	// Causes sum to Duration too. Time with no cause is that of cause.Unknown.
 	Causes  [cause.Causes]time.Duration
 	Entries []Entry
 	Faults  int
-	// Timed is set if the syscall probes were on for all of the span's runs; only
-	// then is Calls whole.
+	// Timed is set if the syscall probes were on for all of the span's runs. Only then is Calls complete.
 	Timed bool
 	Calls []Call
-	// Ticks counts the samples behind the split of time on the CPU, and Collections
+	// Ticks counts the scheduler ticks that sampled the span's time on the CPU, and GCTicks
 	// those that found a garbage collector.
-	Ticks, Collections int
+	Ticks, GCTicks int
 
 	// Missing is what the timeline lacked meanwhile. Only a detailed account has it.
 	Missing timeline.Detail
 
-	Timeline   *timeline.Timeline
-	table      syscalls.Table
-	faults     float64
-	polled     *timeline.Thread // the child that the span polled for
-	detailed   bool
-	samples    []sample
-	hindrances []hindrance
+	Timeline *timeline.Timeline
+	table    syscalls.Table
+	faults   float64
+	polled   *timeline.Thread // the child that the span polled for, or its own thread if that is unknown
+	detailed bool
+	ticks    []tick
+	delays   []connectionDelay
 	// onDisk lists the syscalls in which the span waited for the disk.
 	onDisk []diskCall
+	// runtimes are those of process, and futexWait is what they are asked about.
+	process   *timeline.Process
+	runtimes  registry.Set
+	futexWait runtimes.FutexWait
 }
 
 type diskCall struct {
@@ -76,13 +85,14 @@ type diskCall struct {
 	cause   cause.Cause
 }
 
-// Settle accounts for a lane over an interval. It lists Entries only if detailed.
+// Settle fills the account from a lane and the interval that the lane lies in. It lists Entries only if detailed.
 func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Interval, detailed bool) {
 	*a = Account{
 		Language: a.Language, Duration: during.Duration(), Timed: len(l) > 0, Timeline: t, table: t.Syscalls, detailed: detailed,
-		Entries: a.Entries[:0], Calls: a.Calls[:0], onDisk: a.onDisk[:0], samples: a.samples[:0], hindrances: a.hindrances[:0],
+		Entries: a.Entries[:0], Calls: a.Calls[:0], onDisk: a.onDisk[:0], ticks: a.ticks[:0], delays: a.delays[:0],
 	}
-	if a.sample(l); detailed {
+	a.findTicks(l)
+	if detailed {
 		a.Missing, _ = t.Missing(during)
 	}
 	// Waits come first: they decide what the work around them was for.
@@ -94,11 +104,11 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 		}
 	}
 	for i := range l {
-		if p := &l[i]; p.Slice != nil && p.Slice.Type() == record.TypeRun {
+		if p := &l[i]; p.IsRun() {
 			a.ran(p)
 		}
 	}
-	a.Faults = int(a.faults + 0.5)
+	a.Faults = int(math.Round(a.faults))
 	a.States[cause.Unattributed] = a.Duration
 	for _, d := range a.States[:cause.Unattributed] {
 		a.States[cause.Unattributed] -= d
@@ -109,40 +119,39 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 	}
 }
 
-// Release drops the account's hold on a timeline.
+// Release drops the account's references to the timeline.
 func (a *Account) Release() {
 	clear(a.Entries[:cap(a.Entries)])
-	a.Timeline, a.polled = nil, nil
+	a.Timeline, a.polled, a.process, a.futexWait = nil, nil, nil, runtimes.FutexWait{}
 }
 
-func (a *Account) book(state cause.State, e Entry) {
+// charge adds an entry's time to a state, and to the entry's cause.
+func (a *Account) charge(state cause.State, e Entry) {
 	if e.Time <= 0 {
 		return
 	}
 	a.States[state] += e.Time
 	a.Causes[e.Cause] += e.Time
 	if a.detailed && e.Cause != cause.Unknown {
-		e.Doubt = Either(e.Doubt, a.doubtWithout(&e))
+		e.Doubt = rule.Either(e.Doubt, a.missingProbes(&e).Doubt())
 		a.Entries = append(a.Entries, e)
 	}
 }
 
-// doubtWithout is the chance that a missing group of probes would have told of
-// another cause.
-func (a *Account) doubtWithout(e *Entry) float64 {
+// missingProbes returns the rule for a group of probes that was off, and could have shown another
+// cause than the entry's. It is nil if there is no such group.
+func (a *Account) missingProbes(e *Entry) *rule.Rule {
 	switch {
 	case a.Missing&timeline.TCP != 0 && e.Cause.State() == cause.Network,
 		a.Missing&timeline.Memory != 0 && e.Cause == cause.MemoryFault:
-		return 0.15
-	case a.Missing&timeline.Sockets != 0 && e.Cause == cause.Sleep && e.Wait.Record == nil:
-		return 0.3 // a timer beside a call that was not seen
-	case a.Missing&timeline.Sockets != 0 && e.Cause == cause.NetRetransmit:
-		return 0.3 // a full accept queue
+		return withoutFinerProbes
+	case a.Missing&timeline.Sockets != 0 && (e.Cause == cause.Sleep && e.Wait.Record == nil || e.Cause == cause.NetRetransmit):
+		return withoutSocketProbes
 	}
-	return 0
+	return nil
 }
 
-// Resource names the file, peer or cgroup of an entry, or is "".
+// Resource names the file, peer or cgroup that an object is, or returns "".
 func (a *Account) Resource(kind record.ObjectKind, object record.Object) string {
 	switch kind {
 	case record.File, record.Cgroup:
@@ -152,25 +161,4 @@ func (a *Account) Resource(kind record.ObjectKind, object record.Object) string 
 	default:
 		return ""
 	}
-}
-
-func (a *Account) parked(p *lane.Piece) {
-	e := Entry{Interval: p.Interval, Time: p.Duration(), Doubt: p.Doubt, IsWait: true, Thread: p.Thread, Readier: p.Readier, Behind: p.Behind}
-	switch p.Park {
-	case record.ParkNetwork:
-		e.Kind, e.Object = record.Socket, p.Socket
-		if e.Cause = a.forPeer(p.Socket); p.Sending {
-			e.Cause = cause.NetBackpressure
-		}
-	case record.ParkSleep:
-		e.Cause, e.Timeout = cause.Sleep, p.Timeout
-	case record.ParkLock:
-		e.Cause = cause.LockFutex
-	case record.ParkGC:
-		e.Cause = cause.RuntimeGC
-	case record.ParkRunnable:
-		e.Cause = cause.RuntimeScheduler
-	default:
-	}
-	a.bookWait(e)
 }

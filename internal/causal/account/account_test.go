@@ -21,7 +21,7 @@ func settle(a *account.Account, from, to time.Duration, write func(*tt.Thread)) 
 	b := tt.New()
 	write(b.Thread(10, 10))
 	tl, during := b.Timeline(time.Second), tt.During(from, to)
-	a.Settle(tl, lane.Lane{}.Thread(tl.Process(10, during.From).Thread(10), during, 0), during, true)
+	a.Settle(tl, lane.Lane{}.Thread(tl.Process(10, during.From).Thread(10), during), during, true)
 }
 
 func TestStates(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 )
 
 // pollsChild reports whether the i-th piece, a sleep, lies between two calls that ask
-// whether a child has ended. That is how Python waits for one with a timeout.
+// whether a child has ended. That is how a program waits for a child with a timeout.
 func (a *Account) pollsChild(l lane.Lane, i int) bool {
 	asks := func(j int) bool {
-		if j < 0 || j >= len(l) || l[j].Slice == nil || l[j].Slice.Type() != record.TypeRun {
+		if j < 0 || j >= len(l) || !l[j].IsRun() {
 			return false
 		}
 		run := record.Run{Record: l[j].Slice}
@@ -26,10 +26,11 @@ func (a *Account) pollsChild(l lane.Lane, i int) bool {
 	return asks(i-1) && asks(i+1)
 }
 
-// polledChild is the only one that ended during the lane, or nobody.
+// polledChild returns the only child of a thread's process that ended during a lane, or nobody.
 func (a *Account) polledChild(l lane.Lane, parent *timeline.Thread) record.Party {
 	if a.polled == nil && a.detailed {
-		if a.polled = parent.Process.OnlyChildToEnd(timeline.Interval{From: l[0].From, To: l[len(l)-1].To}); a.polled == nil {
+		a.polled = parent.Process.OnlyChildToEnd(timeline.Interval{From: l[0].From, To: l[len(l)-1].To})
+		if a.polled == nil {
 			a.polled = parent
 		}
 	}

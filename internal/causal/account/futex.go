@@ -4,54 +4,49 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/rule"
+	"github.com/underspan/underspan/internal/causal/runtimes"
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/record"
-	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// SameFutex reports whether two addresses are one lock's: glibc's condition
-// variables alternate between two adjacent words.
-func SameFutex(a, b record.Object) bool {
-	const near = 8
-	return a-b+near <= 2*near
+// maxRetryPieces bounds the pieces that are searched for the end of a series of waits on one futex.
+const maxRetryPieces = 256
+
+// SameFutex reports whether two addresses are words of one lock.
+func SameFutex(a, b record.Object) bool { return a-b+futexPairDistance <= 2*futexPairDistance }
+
+// refineFutexWait returns the rule and the culprit of the i-th piece, a wait on a futex, given those
+// that its record alone suggests. The process's runtimes know what their futexes are for.
+func (a *Account) refineFutexWait(l lane.Lane, i int, by *rule.Rule, culprit record.Party) (*rule.Rule, record.Party) {
+	p, wait := &l[i], &a.futexWait
+	if p.Thread.Process != a.process {
+		a.process, a.runtimes = p.Thread.Process, registry.Of(p.Thread.Process, a.Language)
+	}
+	*wait = runtimes.FutexWait{Wait: record.Wait{Record: p.Slice}, Thread: p.Thread, InGC: a.isInGC(p.Interval), Rule: by, Culprit: culprit}
+	a.runtimes.RefineFutexWait(wait)
+	if wait.Rule == futexTimedOut {
+		if waker, ok := wakerOfRetries(l, i); ok {
+			wait.Rule, wait.Culprit = futexRetried, waker
+			a.runtimes.RefineFutexWait(wait)
+		}
+	}
+	return wait.Rule, wait.Culprit
 }
 
-// holderOf returns whom the i-th piece, a futex wait that timed out, was waiting
-// for. If there is nobody, it was a sleep.
-func (a *Account) holderOf(l lane.Lane, i int) (record.Party, bool) {
-	if holder, ok := a.gilHolder(l[i].Thread.Process, record.Wait{Record: l[i].Slice}); ok {
-		return holder, true
-	}
-	return retried(l, i)
-}
-
-// gilHolder returns the thread that was most at work during a futex wait that timed
-// out, if that has the length of CPython's default switch interval, after which a
-// thread demands the GIL.
-func (a *Account) gilHolder(p *timeline.Process, w record.Wait) (record.Party, bool) {
-	const interval, timerSlack = 5 * time.Millisecond, 400 * time.Microsecond
-	if a.Language != "python" || (w.Runnable().Sub(w.Start())-interval).Abs() > timerSlack {
-		return record.Party{}, false
-	}
-	if busiest, ran := p.Busiest(timeline.Interval{From: w.Start(), To: w.Runnable()}); ran > interval/10 {
-		return busiest.Party(), true
-	}
-	return record.Party{}, false
-}
-
-// retried returns who ended a row of waits on the same futex, of which the i-th
-// piece timed out: the GIL at any interval, or a polled condition.
-func retried(l lane.Lane, i int) (record.Party, bool) {
-	const pause, most = 200 * time.Microsecond, 256
+// wakerOfRetries returns the task that ended a series of waits on one futex, of which the i-th piece
+// timed out. A thread makes such a series when it polls a condition.
+func wakerOfRetries(l lane.Lane, i int) (record.Party, bool) {
 	address := record.Wait{Record: l[i].Slice}.Object()
-	// Code that runs seldom runs slowly.
-	mostBusy := max(pause, l[i].Slice.Duration()/30)
+	maxBusy := max(maxRetryPause, rule.Part(maxRetryShare, l[i].Slice.Duration()))
 	var busy time.Duration
-	for _, p := range l[i+1 : min(len(l), i+1+most)] {
+	for _, p := range l[i+1 : min(len(l), i+1+maxRetryPieces)] {
 		if p.Slice == nil {
 			return record.Party{}, false
 		}
-		if p.Slice.Type() == record.TypeRun {
-			if busy += p.Duration(); busy > mostBusy {
+		if p.IsRun() {
+			busy += p.Duration()
+			if busy > maxBusy {
 				return record.Party{}, false
 			}
 			continue
@@ -63,13 +58,13 @@ func retried(l lane.Lane, i int) (record.Party, bool) {
 		if w.Kind() != record.Futex {
 			return record.Party{}, false
 		}
-		// The mutex that guards the condition may come in between.
+		// A short wait on another futex may be for the mutex that guards the condition.
 		switch same := SameFutex(w.Object(), address); {
 		case same && w.Is(record.HasWaker):
 			return w.Waker()
 		case same:
 			busy = 0
-		case p.Duration() >= pause:
+		case p.Duration() >= maxRetryPause:
 			return record.Party{}, false
 		}
 	}

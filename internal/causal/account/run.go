@@ -9,20 +9,6 @@ import (
 	"github.com/underspan/underspan/internal/model/syscalls"
 )
 
-// In a storm of syscalls, most of the user time goes into making them: an
-// interpreter takes longer to wrap a stat than the kernel takes to do it. A run
-// is a storm if its calls come this close together and the kernel has this share.
-const (
-	stormGap   = 20 * time.Microsecond
-	stormShare = 0.2
-	stormCalls = 8
-)
-
-// The time in faults is learnt from ticks, and runs that each end in a major fault are
-// too short to teach it. Such a fault finds a page, starts a read, and switches twice,
-// so up to this much of a run is taken to be its work.
-const majorFaultCost = 30 * time.Microsecond
-
 // Call is one syscall's share of a span. A run that lies partly outside the span
 // counts in proportion, so Count is not always whole.
 type Call struct {
@@ -32,9 +18,10 @@ type Call struct {
 	Time    time.Duration // on the CPU and off it
 }
 
-// maxCalls bounds the distinct calls of a span. Further ones merge their descriptors.
+// maxCalls bounds the distinct calls of a span. Beyond it, calls that differ only in their descriptor are merged.
 const maxCalls = 32
 
+// call returns the total of a syscall on a descriptor, which it adds if need be.
 func (a *Account) call(nr record.Syscall, fd int32) *Call {
 	if a.table.Lookup(nr).Buffer == syscalls.NoBuffer {
 		fd = -1
@@ -51,15 +38,16 @@ func (a *Account) call(nr record.Syscall, fd int32) *Call {
 	return &a.Calls[len(a.Calls)-1]
 }
 
+// ran charges a run. It divides the time among the hypervisor, reclaim, faults, syscalls and user code.
 func (a *Account) ran(p *lane.Piece) {
 	run := record.Run{Record: p.Slice}
 	stolen, reclaiming, cgroup := stalls(p.Thread, p.Interval)
-	share, had := float64(p.Duration())/float64(run.Duration()), p.Duration()-stolen
+	share, unstolen := float64(p.Duration())/float64(run.Duration()), p.Duration()-stolen
 	part := func(d time.Duration) time.Duration {
-		return time.Duration(float64(d) * float64(had) / float64(run.Duration()))
+		return time.Duration(float64(d) * float64(unstolen) / float64(run.Duration()))
 	}
 	entry := func(c cause.Cause, d time.Duration) Entry {
-		return Entry{Interval: p.Interval, Time: d, Cause: c, Doubt: p.Doubt, Thread: p.Thread}
+		return Entry{Interval: p.Interval, Time: d, Cause: c, Rule: p.Rule, Doubt: p.Rule.Doubt(), Thread: p.Thread}
 	}
 	a.Timed = a.Timed && run.Timed()
 	a.faults += share * float64(run.Faults())
@@ -68,9 +56,9 @@ func (a *Account) ran(p *lane.Piece) {
 	}
 
 	system, faulting := part(run.System()), part(run.Faulting())
-	faulting = max(faulting, min(had-system, part(time.Duration(run.MajorFaults())*majorFaultCost)))
-	user := had - system - faulting
-	a.book(cause.RunQueue, entry(cause.CPUSteal, stolen))
+	faulting = max(faulting, min(unstolen-system, part(time.Duration(run.MajorFaults())*majorFaultCost)))
+	user := unstolen - system - faulting
+	a.charge(cause.RunQueue, entry(cause.CPUSteal, stolen))
 	if reclaiming > 0 {
 		e := entry(cause.MemoryReclaim, 0)
 		e.Kind, e.Object = record.Cgroup, cgroup
@@ -78,7 +66,7 @@ func (a *Account) ran(p *lane.Piece) {
 			d := min(*from, reclaiming-e.Time)
 			*from, e.Time = *from-d, e.Time+d
 		}
-		a.book(cause.System, e)
+		a.charge(cause.System, e)
 	}
 	inFaults := cause.MemoryFault
 	if reclaiming > 0 || a.Causes[cause.MemoryReclaim] > 0 && a.diskCause(record.NoSyscall, -1) == cause.MemoryReclaim {
@@ -92,33 +80,34 @@ func (a *Account) ran(p *lane.Piece) {
 		total.Time += part(c.OnCPU)
 		if disk := a.diskCause(c.Syscall, c.FD); disk != cause.Unknown {
 			d := min(part(c.OnCPU), system)
-			a.book(cause.System, entry(disk, d))
+			a.charge(cause.System, entry(disk, d))
 			system -= d
 		} else {
 			calls += c.Count
 		}
 	}
-	if a.collects(p.Interval) {
-		a.book(cause.Runtime, entry(cause.RuntimeGC, user+system+faulting))
+	if a.isInGC(p.Interval) {
+		a.charge(cause.Runtime, entry(cause.RuntimeGC, user+system+faulting))
 		return
 	}
 	inUser := cause.CPUUser
-	if calls >= stormCalls && run.Duration() < time.Duration(calls)*stormGap && float64(system) >= stormShare*float64(p.Duration()) {
+	if calls >= minStormCalls && run.Duration() < time.Duration(calls)*maxStormGap && float64(system) >= minStormShare*float64(p.Duration()) {
 		inUser = cause.CPUSyscall
 	}
-	a.book(cause.System, entry(cause.CPUSyscall, system))
-	a.book(cause.System, entry(inFaults, faulting))
-	a.book(cause.User, entry(inUser, user))
+	a.charge(cause.System, entry(cause.CPUSyscall, system))
+	a.charge(cause.System, entry(inFaults, faulting))
+	a.charge(cause.User, entry(inUser, user))
 }
 
-// MayBeStorm reports whether the kernel has a storm's share of the CPU, while no calls were counted to tell.
+// MayBeStorm reports whether the kernel had as much of the span's CPU time as in a storm of
+// syscalls, while the probes that count them were off.
 func (a *Account) MayBeStorm() bool {
 	system := a.Causes[cause.CPUSyscall]
-	return !a.Timed && system > 0 && float64(system) >= stormShare*float64(system+a.Causes[cause.CPUUser])
+	return !a.Timed && system > 0 && float64(system) >= minStormShare*float64(system+a.Causes[cause.CPUUser])
 }
 
-// diskCause returns the cause of a syscall whose work on the CPU is the disk's:
-// building the requests of an fsync, or filling the pages that a read waited for.
+// diskCause returns the cause to which a syscall's CPU time belongs, if that time serves the disk:
+// building the requests of an fsync, or filling the pages that a read waited for. Otherwise it returns Unknown.
 func (a *Account) diskCause(nr record.Syscall, fd int32) cause.Cause {
 	if class := a.table.Class(nr); class == syscalls.Sync || class == syscalls.SyncAll {
 		return cause.DiskSync

@@ -10,10 +10,10 @@ import (
 // stalls returns how much of an interval the hypervisor took from a thread, and how
 // much the thread spent reclaiming, in which cgroup.
 func stalls(thread *timeline.Thread, during timeline.Interval) (stolen, reclaiming time.Duration, cgroup record.Object) {
-	// A steal is noticed at the next tick, after some shorter stalls.
-	const lookAhead = 8
+	// Stolen time is recorded only at the next tick, so its record can follow some shorter stalls.
+	const maxBeyond = 8
 	list, beyond := thread.Stalls(), 0
-	for i := list.Search(during.From + 1); i < list.Len() && beyond < lookAhead; i++ {
+	for i := list.Search(during.From + 1); i < list.Len() && beyond < maxBeyond; i++ {
 		s := record.Stall{Record: list.At(i)}
 		shared := timeline.Of(s.Record).Clip(during).Duration()
 		if s.End() > during.To {

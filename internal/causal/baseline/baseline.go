@@ -1,5 +1,5 @@
 // Package baseline learns how long each operation usually takes, from every span, and
-// where that time goes, from a few.
+// where that time goes, from a sample of them.
 //
 // An operation's spans are taken in blocks, and each median over a block pulls on the
 // baseline: hard if it is far lower, since a first block may hold a cold start, and
@@ -13,25 +13,18 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/underspan/underspan/internal/causal/rule"
 )
 
-const (
-	// Block is the number of spans after which a baseline is usable.
-	Block = 30
-
-	// A baseline takes about this many blocks to rise, and however many it has, this long.
-	riseBlocks = 8
-	riseTime   = 10 * time.Minute
-)
-
-// Usual is an operation's baseline, as a span met it.
+// Usual is an operation's baseline, as it stood when a span arrived.
 type Usual struct {
 	// Known is set once the operation has had a block of spans.
 	Known bool
-	// Duration is that of its spans, and Latency adds the time that they spent queued before they began.
+	// Duration is the usual duration of its spans. Latency adds the time that they spent queued before they began.
 	Duration, Latency time.Duration
-	// Lacking is the number of breakdowns that the operation needs at once: it has none, or
-	// only one from when it took another time.
+	// Lacking is the number of breakdowns that the operation needs at once: it has no usual
+	// breakdown, or one from when its duration was different.
 	Lacking int
 }
 
@@ -42,9 +35,9 @@ type Operation struct {
 	durations, latencies [Block]float32
 	timed                series
 
-	breakdown *Breakdown // never changed, so that it can be handed out
-	samples   []sample
-	taught    series
+	breakdown  *Breakdown // never changed, so that it can be handed out
+	samples    []sample
+	brokenDown series
 }
 
 // series is the progress of one thing that is learned in blocks.
@@ -53,12 +46,13 @@ type series struct {
 	learned       time.Duration // when the last block ended
 }
 
-// pulled returns a baseline's value after a block with a median has ended.
+// pulled moves a baseline's value towards the median of a block that has just ended.
 func (s *series) pulled(was, median, now time.Duration) time.Duration {
 	pull := min(1.0/riseBlocks, max(0, float64(now-s.learned)/float64(riseTime)))
-	if s.blocks == 0 || median < was*2/3 {
+	if s.blocks == 0 || median < rule.Part(dropShare, was) {
 		return median
-	} else if median < was*5/4 { // the noise of a median, which averages out
+	}
+	if median < rule.Part(noiseShare, was) {
 		pull = max(pull, 1/float64(s.blocks+1))
 	}
 	return was + time.Duration(pull*float64(median-was))
@@ -113,14 +107,16 @@ func (t *Table) Observe(service, name string, end, duration, queued time.Duratio
 	defer op.mu.Unlock()
 	before, s := op.usual, &op.timed
 	if op.isOutdated() {
-		before.Lacking = Block - op.taught.spans
+		before.Lacking = Block - op.brokenDown.spans
 	}
 	op.durations[s.spans], op.latencies[s.spans] = float32(duration), float32(duration+queued)
-	if s.spans++; s.spans == Block {
+	s.spans++
+	if s.spans == Block {
 		op.usual = Usual{
 			Known: true, Duration: s.pulled(before.Duration, median(op.durations), end), Latency: s.pulled(before.Latency, median(op.latencies), end),
 		}
-		if s.endBlock(end); !before.Known {
+		s.endBlock(end)
+		if !before.Known {
 			t.fresh.Remove(key)
 			t.established.Add(key, op)
 		}

@@ -3,6 +3,7 @@ package baseline
 import (
 	"time"
 
+	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
@@ -13,6 +14,7 @@ type Breakdown struct {
 	Own, Others [cause.Causes]time.Duration
 }
 
+// shares is the number of durations in a breakdown, which share numbers from 0.
 const shares = 1 + 2*cause.Causes
 
 func (b *Breakdown) share(i int) *time.Duration {
@@ -25,7 +27,7 @@ func (b *Breakdown) share(i int) *time.Duration {
 	return &b.Others[i-1-cause.Causes]
 }
 
-// sample is one span's share that is not zero, as most are.
+// sample is one share of one span. Most shares are zero, and have no sample.
 type sample struct {
 	share uint8
 	time  float32
@@ -38,13 +40,13 @@ func (op *Operation) Breakdown() *Breakdown {
 	return op.breakdown
 }
 
-// isOutdated reports whether the breakdown is missing, or is a quarter off the usual duration.
+// isOutdated reports whether the breakdown is missing, or has drifted from the usual duration.
 func (op *Operation) isOutdated() bool {
-	return op.breakdown == nil || op.usual.Known && 4*(op.breakdown.Duration-op.usual.Duration).Abs() > op.usual.Duration
+	return op.breakdown == nil || op.usual.Known && (op.breakdown.Duration-op.usual.Duration).Abs() > rule.Part(maxDriftShare, op.usual.Duration)
 }
 
-// Teach learns from the breakdown of a span that ended at a time. Which spans teach must not
-// depend on where their time went.
+// Teach learns from the breakdown of a span that ended at a time. The caller must
+// not choose those spans by where their time went.
 func (op *Operation) Teach(end time.Duration, span *Breakdown) {
 	op.mu.Lock()
 	defer op.mu.Unlock()
@@ -53,7 +55,8 @@ func (op *Operation) Teach(end time.Duration, span *Breakdown) {
 			op.samples = append(op.samples, sample{uint8(i), float32(d)})
 		}
 	}
-	if op.taught.spans++; op.taught.spans < Block {
+	op.brokenDown.spans++
+	if op.brokenDown.spans < Block {
 		return
 	}
 	var (
@@ -66,15 +69,15 @@ func (op *Operation) Teach(end time.Duration, span *Breakdown) {
 	}
 	was, usual := op.breakdown, new(Breakdown)
 	if op.isOutdated() {
-		was, op.taught.blocks = usual, 0
+		was, op.brokenDown.blocks = usual, 0
 	}
 	for i := range shares {
 		var middle time.Duration
 		if counts[i] > Block/2 {
 			middle = median(times[i])
 		}
-		*usual.share(i) = op.taught.pulled(*was.share(i), middle, end)
+		*usual.share(i) = op.brokenDown.pulled(*was.share(i), middle, end)
 	}
 	op.breakdown, op.samples = usual, op.samples[:0]
-	op.taught.endBlock(end)
+	op.brokenDown.endBlock(end)
 }

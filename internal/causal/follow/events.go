@@ -11,7 +11,7 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// Event is one thing on record along a path. It holds nothing of the timeline.
+// Event is one record along a path, copied out of the timeline.
 type Event struct {
 	// Kind is "run", "wait", "block", "connection" or "transfer".
 	Kind string
@@ -31,23 +31,25 @@ type Event struct {
 	Bytes  int
 }
 
-// Events returns up to most of a path's, in order of time, and how many it left
+// Events returns at most limit of a path's events, in order of time, and how many it left
 // out. Those on the chain are kept first, then the longest.
-func (p *Path) Events(chain []Link, most int) (events []Event, omitted int) {
+func (p *Path) Events(chain []Link, limit int) (events []Event, omitted int) {
 	critical := make([]bool, len(p.Steps))
 	for i := range p.Steps {
 		s := &p.Steps[i]
 		critical[i] = s.Depth < len(chain) && chain[s.Depth].Cause == s.Cause && (s.Parent < 0 || critical[s.Parent])
-		if s.told != nil && s.Thread == nil && s.Actor.Thread == nil {
+		if s.inherited != nil && s.Thread == nil && s.Actor.Thread == nil {
 			continue // it is among a child span's events
 		}
 		e := eventOf(p.Account, s)
 		e.Critical = critical[i]
-		if events = append(events, e); s.IsWait && critical[i] && len(events) < maxWork {
-			events = p.during(events, s, e)
+		events = append(events, e)
+		if s.IsWait && critical[i] && len(events) < maxWork {
+			events = p.appendDuring(events, s, e)
 		}
 	}
-	if omitted = len(events) - most; omitted > 0 {
+	omitted = len(events) - limit
+	if omitted > 0 {
 		rank := func(e Event) time.Duration {
 			if e.Critical {
 				return e.Time + p.Account.Duration
@@ -55,7 +57,7 @@ func (p *Path) Events(chain []Link, most int) (events []Event, omitted int) {
 			return e.Time
 		}
 		slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(rank(b), rank(a)) })
-		events = slices.Clone(events[:most])
+		events = slices.Clone(events[:limit])
 	}
 	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.From, b.From) })
 	return events, max(0, omitted)
@@ -72,12 +74,12 @@ func eventOf(a *account.Account, s *Step) Event {
 	return e
 }
 
-// during appends what the device or the connection did during a wait.
-func (p *Path) during(events []Event, s *Step, wait Event) []Event {
+// appendDuring appends what the device or the connection did during a wait.
+func (p *Path) appendDuring(events []Event, s *Step, wait Event) []Event {
 	t := p.Account.Timeline
 	each := func(list timeline.Records, kind string, fill func(*Event, record.Record)) {
 		first := list.Search(s.From)
-		for i := first; i < min(list.Len(), first+mostTransfers) && list.Time(i) <= s.To; i++ {
+		for i := first; i < min(list.Len(), first+maxTransfers) && list.Time(i) <= s.To; i++ {
 			e, r := wait, list.At(i)
 			e.Kind, e.Interval, e.Time, e.Other = kind, timeline.Of(r), r.Duration(), record.Party{}
 			fill(&e, r)
@@ -85,7 +87,7 @@ func (p *Path) during(events []Event, s *Step, wait Event) []Event {
 		}
 	}
 	if socket := t.Socket(s.Object); s.Kind == record.Socket && socket != nil {
-		for _, end := range []*timeline.Socket{socket, socket.Mate()} {
+		for _, end := range []*timeline.Socket{socket, socket.OtherEnd()} {
 			if end != nil {
 				each(end.Events(), "connection", func(e *Event, r record.Record) {
 					e.Resource, e.Detail = end.Peer(), record.Connection{Record: r}.Event().String()

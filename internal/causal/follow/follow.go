@@ -1,10 +1,9 @@
 // Package follow walks from a span's waits into the timelines of those it waited
 // for, and on from theirs: the critical path.
 //
-// An edge needs evidence: a wake-up that the kernel saw a task make, or the other
-// end of a local socket. Over the stretch of the wait, the time of whoever is at
-// the edge's far end is accounted for as a span's is, and its own waits are
-// followed in turn. Where the evidence ends, the time stays with the last wait.
+// An edge needs evidence: a wake-up that the kernel saw a task make, or the other end of a
+// local socket. The awaited actor's time during the wait is accounted for as a span's is, and its
+// own waits are followed in turn. Where the evidence ends, the time stays with the last wait.
 package follow
 
 import (
@@ -12,6 +11,8 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/account"
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/rule"
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -20,35 +21,31 @@ import (
 const (
 	// MaxDepth is the most links that a chain has.
 	MaxDepth = 8
-	// maxHops also counts the successive holders of one lock.
+	// maxHops bounds the edges below a wait. Unlike links, they include the successive holders of one lock.
 	maxHops = 64
 	// maxWork bounds the slices and requests that one span's walk goes through.
 	maxWork = 50_000
-	// peerWork is what finding the turns of a peer's request counts for.
+	// peerWork is how many slices it counts for to find the part of a peer's time that served a request.
 	peerWork = 16
-	// A cause with a smaller part of the span than this is not followed.
-	leastShare = 50
-	// Nor is one of the many short turns that a busy loop gives to others.
-	leastTurn = 256
 )
 
-// Edge is the evidence that ties a wait to whoever is at its far end.
+// Edge is the evidence that ties a wait to the actor that was awaited.
 type Edge uint8
 
 // The kinds of evidence.
 const (
 	Own     Edge = iota // the span's own time
-	Waker               // it ended the wait
-	Socket              // it is at the other end of the connection
-	Runtime             // it had the event loop
-	Child               // it ran a child span on the critical path
+	Waker               // the actor ended the wait
+	Socket              // the actor has the other end of the connection
+	Runtime             // the actor is the event loop that the waiter was ready for
+	Child               // the actor ran a child span on the critical path
 )
 
 func (e Edge) String() string {
 	return [...]string{"span", "waker", "socket", "runtime", "child_span"}[e]
 }
 
-// Step is time that the span, or somebody whom it waited for, spent on one cause.
+// Step is time that the span, or an actor that it waited for, spent on one cause.
 type Step struct {
 	account.Entry
 	// Actor spent the time.
@@ -58,16 +55,16 @@ type Step struct {
 	Parent, Depth int
 	Edge          Edge
 
-	// holder is at the far end of the step's own edge.
+	// holder is the actor that the step waited for.
 	holder lane.Actor
-	// A spliced step is a holder's wait for the very lock: its time passes to the
+	// spliced is set if the step is a holder's wait for the same lock. Its time passes to the
 	// holder before, at the same depth.
 	spliced bool
-	// below is the time in the steps that lie in this one, and passed the spliced part.
+	// below is the time of the steps that lie in this one, and passed is the part of that in spliced steps.
 	below, passed time.Duration
 	hops, group   int
-	// told is what a child span's verdict says, for a step that comes from one.
-	told *Link
+	// inherited is the link of a child span's verdict that the step is made from, or nil.
+	inherited *Link
 }
 
 // Path is the steps of one span. It keeps its buffers from one use to the next.
@@ -82,51 +79,53 @@ type Path struct {
 	spans    *Spans
 	trace    [16]byte
 	lane     lane.Lane
-	theirs   account.Account
+	awaited  lane.Awaited
+	theirs   account.Account // the awaited actor's
 	groups   []Group
 	children []child
 }
 
-// Span is what the walk needs of one.
+// Span is the part of a joined span that the walk reads.
 type Span struct {
 	timeline.Interval
 	Trace      [16]byte
 	ID, Parent [8]byte
-	// Actor is zero if it is not known, and Joined the confidence in it.
+	// Actor is zero if it is not known, and Joined is the confidence of the join.
 	Actor  lane.Actor
 	Joined float64
 }
 
-// Walk follows the waits of a span's detailed account. others may be nil.
+// Walk follows the waits of a span's detailed account. others has the verdicts of its children, and may be nil.
 func (p *Path) Walk(span Span, a *account.Account, others *Spans) {
 	p.Account, p.Steps, p.Work, p.spans, p.trace = a, p.Steps[:0], 0, others, span.Trace
 	for i := range a.Entries {
 		step := Step{Entry: a.Entries[i], Actor: span.Actor, Parent: -1}
-		step.Doubt = account.Either(step.Doubt, 1-span.Joined)
+		step.Doubt = rule.Either(step.Doubt, 1-span.Joined)
 		p.Steps = append(p.Steps, step)
 	}
 	for i := 0; i < len(p.Steps) && p.Work < maxWork; i++ {
-		if s := &p.Steps[i]; s.IsWait && (s.Parent >= 0 || a.Causes[s.Cause] >= a.Duration/leastShare) {
+		if s := &p.Steps[i]; s.IsWait && (s.Parent >= 0 || a.Causes[s.Cause] >= rule.Part(minFollowedShare, a.Duration)) {
 			p.follow(i)
 		}
 	}
 	p.inherit(span)
 }
 
-// Release drops the path's hold on a timeline.
+// Release drops the path's references to the timeline.
 func (p *Path) Release() {
 	clear(p.Steps[:cap(p.Steps)])
 	clear(p.lane[:cap(p.lane)])
-	p.Account, p.spans = nil, nil
+	p.Account, p.spans, p.awaited = nil, nil, lane.Awaited{}
 	p.theirs.Release()
 }
 
+// follow finds who was awaited in the i-th step, and adds their steps.
 func (p *Path) follow(i int) {
 	s, t := &p.Steps[i], p.Account.Timeline
 	if t.HasGap(s.Interval) {
 		return
 	}
-	var to far
+	var to awaited
 	switch s.Cause.Follow() {
 	case cause.ToWaker:
 		p.passOverEarlierJoins(i)
@@ -134,13 +133,13 @@ func (p *Path) follow(i int) {
 	case cause.ToPeer:
 		to = p.peer(s)
 	case cause.ToEventLoop:
-		if s.Thread != nil && s.Time >= p.Account.Duration/leastTurn && mayBeHeldUp(s.Thread, s.Interval) {
-			to = far{Actor: lane.Actor{Thread: s.Thread}, edge: Runtime}
+		if s.Thread != nil && s.Time >= rule.Part(minTurnShare, p.Account.Duration) && mayBeHeldUp(s.Thread, s.Interval) {
+			to = awaitedBy(Runtime, lane.Actor{Thread: s.Thread})
 		}
 	case cause.BlameDiskUser:
-		s.Culprit = p.flooder(s)
+		s.Culprit = p.diskRival(s)
 	case cause.BlameQuotaUser:
-		s.Culprit = p.spender(s)
+		s.Culprit = p.quotaRival(s)
 	case cause.EndChain:
 	}
 	if to.Thread == nil {
@@ -151,7 +150,8 @@ func (p *Path) follow(i int) {
 			s.Culprit = record.Party{} // they wait for each other
 			return
 		}
-		if s.holder = to.Actor; s.Culprit.TID != to.Thread.TID {
+		s.holder = to.Actor
+		if s.Culprit.TID != to.Thread.TID {
 			s.Culprit = to.Thread.Party()
 		}
 	}
@@ -160,18 +160,19 @@ func (p *Path) follow(i int) {
 	}
 }
 
-// far is the far end of an edge.
-type far struct {
-	lane.Actor
+// awaited is the actor at the far end of an edge.
+type awaited struct {
+	lane.Awaited
 	edge Edge
-	// opaque is set if it is known who, and not what they were doing for us.
+	// opaque is set if it is known who was awaited, but not what they did for the waiter.
 	opaque bool
-	// serving is the socket by which they took our request, at asked, and answered
-	// it at answered.
-	serving         record.Object
-	asked, answered record.Time
 }
 
+func awaitedBy(edge Edge, actor lane.Actor) awaited {
+	return awaited{Awaited: lane.Awaited{Actor: actor, IsPeer: edge == Socket, IsOwnThread: edge == Runtime}, edge: edge}
+}
+
+// isOnPath reports whether an actor has the i-th step, or any step above it.
 func (p *Path) isOnPath(i int, actor lane.Actor) bool {
 	for ; i >= 0; i = p.Steps[i].Parent {
 		if on := p.Steps[i].Actor; on.Thread != nil && on.Is(actor) {
@@ -181,21 +182,25 @@ func (p *Path) isOnPath(i int, actor lane.Actor) bool {
 	return false
 }
 
-// enter adds the steps that lie in the i-th.
-func (p *Path) enter(i int, to far) {
+// enter adds the steps that an awaited actor took during the i-th.
+func (p *Path) enter(i int, to awaited) {
 	wait := p.Steps[i]
-	p.lane = laneOf(p.lane, to, wait.Interval, maxWork-p.Work)
-	p.Work += 1 + len(p.lane)
-	if to.asked != 0 {
-		p.Work += peerWork
-	}
-	if p.theirs.Language = ""; wait.Actor.Thread != nil && to.Thread.Process == wait.Actor.Thread.Process {
+	// Only the language of the span's own process is known.
+	p.theirs.Language = ""
+	if wait.Actor.Thread != nil && to.Thread.Process == wait.Actor.Thread.Process {
 		p.theirs.Language = p.Account.Language
+	}
+	p.awaited = to.Awaited
+	set := registry.Of(to.Thread.Process, p.theirs.Language)
+	p.lane = set.AwaitedLane(p.lane, &p.awaited, wait.Interval, maxWork-p.Work)
+	p.Work += 1 + len(p.lane)
+	if to.Asked != 0 {
+		p.Work += peerWork
 	}
 	p.theirs.Settle(p.Account.Timeline, p.lane, wait.Interval, true)
 	for j := range p.theirs.Entries {
 		step := Step{Entry: p.theirs.Entries[j], Actor: to.Actor, Parent: i, Depth: wait.Depth + 1, Edge: to.edge, hops: wait.hops + 1}
-		step.Doubt = account.Either(step.Doubt, wait.Doubt)
+		step.Doubt = rule.Either(step.Doubt, wait.Doubt)
 		switch {
 		case isRuntimesOwn(&wait, &step), p.isAccepting(&step), isTicker(&wait, p.theirs.Entries, j):
 			continue

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/syscalls"
@@ -17,17 +19,17 @@ type Group struct {
 	// Parent is the position of the group above, or -1.
 	Parent, Depth int
 	Cause         cause.Cause
-	// Time weighs the edge from above, and Self is the part that no group below explains.
+	// Time is the sum of its steps, and Self is the part of that which no group below explains.
 	Time, Self time.Duration
 
-	doubted float64
+	doubted float64 // the sum of each step's doubt times its time
 }
 
 // Doubt is the chance that the group's time is not as it seems.
 func (g *Group) Doubt() float64 { return g.doubted / float64(max(1, g.Time)) }
 
-// Group sorts the span's own steps that wanted reports, and those that lie in them,
-// into groups. They have their parents before them, and are good until the next call.
+// Group sorts into groups the span's own steps that are wanted, and all steps that lie in those.
+// The groups have their parents before them, and are good until the next call.
 func (p *Path) Group(wanted func(*Step) bool) []Group {
 	p.groups = p.groups[:0]
 	for i := range p.Steps {
@@ -39,7 +41,8 @@ func (p *Path) Group(wanted func(*Step) bool) []Group {
 			s.group = -1
 			continue
 		}
-		if s.group = above; !s.spliced {
+		s.group = above
+		if !s.spliced {
 			s.group = slices.IndexFunc(p.groups, func(g Group) bool { return g.Parent == above && g.Cause == s.Cause })
 			if s.group < 0 {
 				s.group, p.groups = len(p.groups), append(p.groups, Group{Parent: above, Depth: s.Depth, Cause: s.Cause})
@@ -52,7 +55,7 @@ func (p *Path) Group(wanted func(*Step) bool) []Group {
 	return p.groups
 }
 
-// Link describes a group. It holds nothing of the timeline.
+// Link describes a group. It has no references to the timeline, and so can outlive it.
 type Link struct {
 	Cause cause.Cause
 	Edge  Edge
@@ -61,29 +64,31 @@ type Link struct {
 	timeline.Interval
 	Time  time.Duration
 	Count int
-	// Site is that of the longest step.
+	// Site is where the longest step took place.
 	Site     Site
 	Resource string
 	Block    Block
-	// Culprit is the other task that cost most of the time.
-	Culprit Task
+	// Culprit is the other thread that caused most of the time.
+	Culprit Culprit
 }
 
 // Site is where a step took place. Its TID is 0 for a wait in user space.
 type Site struct {
 	record.Party
 	CPU int
-	// Syscall is the one that it was blocked in, or "". Known is set if that is one of
-	// the few in the table.
+	// Syscall is the one that the thread was blocked in, or "". Known is set if package
+	// syscalls has a class for it.
 	Syscall string
 	Known   bool
 	FD      int32
 }
 
-// Task is a thread, with what it worked for. Its zero value is nobody.
-type Task struct {
+// Culprit is a thread that a link blames, with the trace that it worked for. Its zero value is nobody.
+type Culprit struct {
 	record.Party
-	Goroutine record.Goroutine
+	// Task is the task on the thread, or 0. TaskNoun is what its runtime calls one.
+	Task      lane.Task
+	TaskNoun  string
 	Container string
 	Trace     [16]byte
 }
@@ -129,10 +134,11 @@ func (p *Path) Describe(group int) Link {
 		}
 		traces.add(s.Behind, s.Time)
 	}
-	if link.Edge = longest.Edge; longest.told != nil {
-		told := *longest.told
-		told.Edge, told.Interval, told.Time = link.Edge, link.Interval, link.Time
-		return told
+	link.Edge = longest.Edge
+	if longest.inherited != nil {
+		inherited := *longest.inherited
+		inherited.Edge, inherited.Interval, inherited.Time = link.Edge, link.Interval, link.Time
+		return inherited
 	}
 	a := p.Account
 	if link.Cause == cause.MemoryReclaim {
@@ -142,15 +148,17 @@ func (p *Path) Describe(group int) Link {
 		return x == y || x.kind == record.Socket && a.Resource(x.kind, x.id) == a.Resource(y.kind, y.id)
 	})
 	link.Site, link.Resource = siteOf(a, longest), a.Resource(top.kind, top.id)
-	kin := sameProcess
+	same := sameProcess
 	if link.Cause.State() == cause.RunQueue {
-		kin = sameProgram
+		same = sameProgram
 	}
-	if link.Culprit = p.taskOf(group, parties.top(waited, kin)); link.Cause.Follow() == cause.ToEventLoop {
-		link.Culprit.Trace = traces.top(waited, same)
+	link.Culprit = p.culpritOf(group, parties.top(waited, same))
+	if link.Cause.Follow() == cause.ToEventLoop {
+		link.Culprit.Trace = traces.top(waited, equal)
 	}
 	if state := link.Cause.State(); longest.IsWait && longest.Thread != nil && (state == cause.Disk || state == cause.Memory) {
-		if link.Block = blocks(longest.Thread, link.Interval); link.Resource == "" && link.Block.Device != "" {
+		link.Block = blocks(longest.Thread, link.Interval)
+		if link.Resource == "" && link.Block.Device != "" {
 			link.Resource = "/dev/" + link.Block.Device
 		}
 	}
@@ -175,7 +183,8 @@ func siteOf(a *account.Account, s *Step) Site {
 		site.Party = record.NewParty(s.Actor.Thread.Process.PID, 0, s.Actor.Thread.Name)
 	}
 	if w := s.Wait; w.Record != nil {
-		if site.CPU = w.CPU(); s.Cause.State() != cause.RunQueue && w.Syscall() != record.NoSyscall {
+		site.CPU = w.CPU()
+		if s.Cause.State() != cause.RunQueue && w.Syscall() != record.NoSyscall {
 			table := a.Timeline.Syscalls
 			site.Syscall, site.Known, site.FD = table.Name(w.Syscall()), table.Class(w.Syscall()) != syscalls.Other, w.FD()
 		}
@@ -185,9 +194,9 @@ func siteOf(a *account.Account, s *Step) Site {
 	return site
 }
 
-// taskOf adds what is known of a group's culprit, if it is watched.
-func (p *Path) taskOf(group int, party record.Party) Task {
-	task := Task{Party: party}
+// culpritOf adds what is known of a group's culprit, if it is watched.
+func (p *Path) culpritOf(group int, party record.Party) Culprit {
+	culprit := Culprit{Party: party}
 	var longest *Step
 	for s := range p.stepsOf(group) {
 		if s.Culprit == party && (longest == nil || s.Time-s.passed > longest.Time-longest.passed) {
@@ -195,23 +204,27 @@ func (p *Path) taskOf(group int, party record.Party) Task {
 		}
 	}
 	if party.PID == 0 || longest == nil {
-		return task
+		return culprit
 	}
 	thread := p.Account.Timeline.Thread(party.PID, party.TID, longest.To)
 	if thread == nil || !thread.Process.ActiveIn(longest.Interval) {
-		return task
+		return culprit
 	}
-	task.Container = thread.Process.Container
+	culprit.Container = thread.Process.Container
 	// A holder has the lock at the end of the wait.
 	held := timeline.Interval{From: longest.From.Add(longest.passed), To: longest.To}
 	actor := longest.holder
-	if actor.Thread == nil && !thread.Process.IsGo {
+	if tasks := registry.TasksOf(thread.Process); tasks != nil {
+		if actor.Task == 0 {
+			return culprit // the thread ran many tasks, and it is not known which one is to blame
+		}
+		culprit.TaskNoun = tasks.Noun()
+	}
+	if actor.Thread == nil {
 		actor.Thread = thread
 	}
-	if actor.Goroutine != 0 || !thread.Process.IsGo {
-		task.Goroutine, task.Trace = actor.Goroutine, p.traceOf(actor, held)
-	}
-	return task
+	culprit.Task, culprit.Trace = actor.Task, p.traceOf(actor, held)
+	return culprit
 }
 
 func blocks(thread *timeline.Thread, during timeline.Interval) (sum Block) {

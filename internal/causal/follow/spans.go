@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	// generation is how many spans are noted before the older half is forgotten.
-	generation = 8192
-	// mostPerKey bounds the spans of one actor, and the children of one span.
-	mostPerKey = 256
+	// maxPerGeneration is how many spans are noted before the older generation is forgotten.
+	maxPerGeneration = 8192
+	// maxPerKey bounds the spans of one actor, and the children of one span.
+	maxPerKey = 256
+	// evictedPerKey is how many of the oldest make room at a time.
+	evictedPerKey = maxPerKey / 4
 )
 
 // Spans remembers the latest slow spans of one timeline: who was serving which
@@ -21,19 +23,19 @@ const (
 // is safe for concurrent use.
 type Spans struct {
 	mu         sync.Mutex
-	now, older memory
+	now, older generation
 }
 
-type memory struct {
+type generation struct {
 	count    int
-	served   map[actorKey][]service
+	served   map[actorKey][]servedTrace
 	children map[spanKey][]child
 }
 
 type actorKey struct {
-	pid       record.PID
-	tid       record.TID
-	goroutine record.Goroutine
+	pid  record.PID
+	tid  record.TID
+	task lane.Task
 }
 
 type spanKey struct {
@@ -41,68 +43,69 @@ type spanKey struct {
 	id    [8]byte
 }
 
-type service struct {
+type servedTrace struct {
 	timeline.Interval
 	trace [16]byte
 }
 
-// Verdict is what a parent takes from a child's. Its chain may be empty.
+// Verdict is what a parent takes from a child span's verdict. Its chain may be empty.
 type Verdict struct {
 	Chain      []Link
 	Confidence float64
-	// Said is set if the child has the verdict in its attributes.
-	Said bool
+	// IsWritten is set if the child has the verdict in its attributes.
+	IsWritten bool
 }
 
 type child struct {
 	timeline.Interval
 	Verdict
 	actor actorKey
-	task  Task
+	// culprit is the child's thread, as its parent would blame it.
+	culprit Culprit
 }
 
 func keyOf(a lane.Actor) actorKey {
 	switch {
 	case a.Thread == nil:
 		return actorKey{}
-	case a.Goroutine != 0:
-		return actorKey{pid: a.Thread.Process.PID, goroutine: a.Goroutine}
+	case a.Task != 0:
+		return actorKey{pid: a.Thread.Process.PID, task: a.Task}
 	}
 	return actorKey{pid: a.Thread.Process.PID, tid: a.Thread.TID}
 }
 
 // current returns the generation to write in. The caller holds mu.
-func (s *Spans) current() *memory {
-	if s.now.count >= generation || s.now.served == nil {
-		s.older, s.now = s.now, memory{served: map[actorKey][]service{}, children: map[spanKey][]child{}}
+func (s *Spans) current() *generation {
+	if s.now.count >= maxPerGeneration || s.now.served == nil {
+		s.older, s.now = s.now, generation{served: map[actorKey][]servedTrace{}, children: map[spanKey][]child{}}
 	}
 	s.now.count++
 	return &s.now
 }
 
 func appendWithin[T any](list []T, item T) []T {
-	if len(list) == mostPerKey {
-		list = slices.Delete(list, 0, mostPerKey/4)
+	if len(list) == maxPerKey {
+		list = slices.Delete(list, 0, evictedPerKey)
 	}
 	return append(list, item)
 }
 
-// Serve notes that a span's actor worked for its trace.
-func (s *Spans) Serve(span Span) {
+// NoteActor notes that a span's actor worked for its trace.
+func (s *Spans) NoteActor(span Span) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m, key := s.current(), keyOf(span.Actor)
-	m.served[key] = appendWithin(m.served[key], service{span.Interval, span.Trace})
+	m.served[key] = appendWithin(m.served[key], servedTrace{span.Interval, span.Trace})
 }
 
-// Tell notes the verdict on a span, for its parent.
-func (s *Spans) Tell(span Span, verdict Verdict) {
+// NoteVerdict notes the verdict on a span, for its parent.
+func (s *Spans) NoteVerdict(span Span, verdict Verdict) {
 	if span.Parent == [8]byte{} {
 		return
 	}
 	c := child{Interval: span.Interval, Verdict: verdict, actor: keyOf(span.Actor)}
 	if thread := span.Actor.Thread; thread != nil {
-		c.task = Task{Party: thread.Party(), Container: thread.Process.Container}
+		c.culprit = Culprit{Party: thread.Party(), Container: thread.Process.Container}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -118,7 +121,7 @@ func (s *Spans) traceOf(actor lane.Actor, during timeline.Interval) (trace [16]b
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, m := range []*memory{&s.older, &s.now} {
+	for _, m := range []*generation{&s.older, &s.now} {
 		for _, served := range m.served[keyOf(actor)] {
 			if 2*served.Clip(during).Duration() <= during.Duration() {
 				continue

@@ -13,7 +13,7 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// Survey picks events from the records themselves, whether or not a span passed by.
+// Survey picks events from the records themselves, whether or not any span covers them.
 type Survey struct {
 	// Slow is the least duration of an event that is picked for being slow, or 0 for none.
 	Slow time.Duration
@@ -27,8 +27,8 @@ type Survey struct {
 // On a node that is starved of CPU, every thread has some.
 const MaxSlow = 256
 
-// mostAncestors bounds the walk up a process's parents, which a forged timeline can make a ring.
-const mostAncestors = 32
+// maxAncestors bounds the walk up a process's parents, which a forged timeline can make a cycle.
+const maxAncestors = 32
 
 type surveyor struct {
 	*Survey
@@ -36,18 +36,18 @@ type surveyor struct {
 	chosen  map[record.PID]bool
 	account account.Account
 	lane    lane.Lane
-	// room is left for the events of the chosen processes.
+	// room is the most events of the chosen processes that are kept.
 	room, omitted int
 	every, slow   []Event
 }
 
 // Pick returns the events among the records that a timeline has just taken, in no
-// order, and how many it left out. most bounds those of the chosen processes.
-func (s *Survey) Pick(t *timeline.Timeline, records []byte, most int) (events []Event, omitted int) {
-	v := surveyor{Survey: s, t: t, chosen: map[record.PID]bool{}, room: most}
-	choosy := len(s.PIDs)+len(s.Names)+len(s.Cgroups) > 0
+// order, and how many it left out. limit bounds those of the chosen processes.
+func (s *Survey) Pick(t *timeline.Timeline, records []byte, limit int) (events []Event, omitted int) {
+	v := surveyor{Survey: s, t: t, chosen: map[record.PID]bool{}, room: limit}
+	hasChosen := len(s.PIDs)+len(s.Names)+len(s.Cgroups) > 0
 	for r, rest, err := record.Next(records); err == nil; r, rest, err = record.Next(rest) {
-		if every := choosy && v.isChosen(r); every || s.Slow > 0 && r.Duration() >= s.Slow {
+		if every := hasChosen && v.isChosen(r); every || s.Slow > 0 && r.Duration() >= s.Slow {
 			v.consider(r, every)
 		}
 	}
@@ -58,9 +58,9 @@ func (s *Survey) Pick(t *timeline.Timeline, records []byte, most int) (events []
 	return slices.Concat(v.every, v.slow), v.omitted
 }
 
-// processOf returns whose record it is, or nil.
+// processOf returns the process that a record is about, or nil.
 func (v *surveyor) processOf(r record.Record) *timeline.Process {
-	if r.Type() == record.TypeConnection && r.PID() == 0 { // it happened in an interrupt
+	if r.Type() == record.TypeConnection && r.PID() == 0 { // it happened in an interrupt, so the socket's last user stands in
 		if s := v.t.Socket(record.Connection{Record: r}.Socket()); s != nil && s.Transfers().Len() > 0 {
 			r = s.Transfers().At(s.Transfers().Len() - 1)
 		}
@@ -74,7 +74,7 @@ func (v *surveyor) isChosen(r record.Record) bool {
 		return false
 	}
 	chosen, known := v.chosen[p.PID]
-	for up, n := p, 0; !known && !chosen && up != nil && n < mostAncestors; up, n = v.t.Process(up.Parent, up.Started), n+1 {
+	for up, n := p, 0; !known && !chosen && up != nil && n < maxAncestors; up, n = v.t.Process(up.Parent, up.Started), n+1 {
 		chosen = slices.Contains(v.PIDs, up.PID) || slices.Contains(v.PIDs, up.Parent) || slices.Contains(v.Names, up.Name) ||
 			slices.ContainsFunc(v.Cgroups, func(path string) bool { return strings.HasPrefix(up.Cgroup()+"/", path+"/") })
 	}
@@ -101,11 +101,12 @@ func (v *surveyor) consider(r record.Record, every bool) {
 		v.keep(e, every)
 	case record.TypeConnection:
 		c := record.Connection{Record: r}
-		e.Kind, e.Cause, e.Resource, e.Detail = "connection", hindrances[c.Event()], v.t.Socket(c.Socket()).Peer(), c.Event().String()
+		e.Kind, e.Cause, e.Resource, e.Detail = "connection", connectionCauses[c.Event()], v.t.Socket(c.Socket()).Peer(), c.Event().String()
 		v.keep(e, every)
 	case record.TypeTransfer:
 		x := record.Transfer{Record: r}
-		if e.Kind, e.Resource, e.Detail, e.Bytes = "transfer", v.t.Socket(x.Socket()).Peer(), "receive", max(0, x.Bytes()); x.IsSend() {
+		e.Kind, e.Resource, e.Detail, e.Bytes = "transfer", v.t.Socket(x.Socket()).Peer(), "receive", max(0, x.Bytes())
+		if x.IsSend() {
 			e.Detail = "send"
 		}
 		v.keep(e, every)
@@ -113,7 +114,7 @@ func (v *surveyor) consider(r record.Record, every bool) {
 	}
 }
 
-var hindrances = map[record.ConnectionEvent]cause.Cause{
+var connectionCauses = map[record.ConnectionEvent]cause.Cause{
 	record.Opened: cause.NetConnect, record.Accepted: cause.NetAcceptQueue, record.Overflowed: cause.NetAcceptQueue,
 	record.Resent: cause.NetRetransmit, record.Nagled: cause.NetNagle, record.WindowShut: cause.NetBackpressure,
 }
@@ -125,7 +126,8 @@ func (v *surveyor) slice(thread *timeline.Thread, r record.Record, whole Event, 
 	for _, entry := range v.account.Entries {
 		v.keep(eventOf(&v.account, &Step{Entry: entry}), every)
 	}
-	if whole.Kind, whole.Time = "wait", v.account.Causes[cause.Unknown]; r.Type() == record.TypeWait && whole.Time > 0 {
+	whole.Kind, whole.Time = "wait", v.account.Causes[cause.Unknown]
+	if r.Type() == record.TypeWait && whole.Time > 0 {
 		v.keep(whole, every)
 	}
 }

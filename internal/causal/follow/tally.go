@@ -3,6 +3,7 @@ package follow
 import (
 	"time"
 
+	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/record"
 )
 
@@ -31,30 +32,30 @@ func (t *tally[K]) add(key K, d time.Duration) {
 	}
 }
 
-// top returns the zero key unless the winner and its kin have a quarter of a
-// total: a name that stands for a sliver of the time would mislead.
-func (t *tally[K]) top(total time.Duration, kin func(a, b K) bool) (key K) {
-	var most, share time.Duration
+// top returns the key with the most time. It returns the zero key if that key, and those that count
+// as the same, have too small a share of a total.
+func (t *tally[K]) top(total time.Duration, same func(a, b K) bool) (key K) {
+	var longest, share time.Duration
 	for i, d := range t.times[:t.n] {
-		if d > most {
-			key, most = t.keys[i], d
+		if d > longest {
+			key, longest = t.keys[i], d
 		}
 	}
 	for i, d := range t.times[:t.n] {
-		if kin(t.keys[i], key) {
+		if same(t.keys[i], key) {
 			share += d
 		}
 	}
-	if share < total/4 {
+	if share < rule.Part(minNamedShare, total) {
 		var zero K
 		return zero
 	}
 	return key
 }
 
-func same[K comparable](a, b K) bool { return a == b }
+func equal[K comparable](a, b K) bool { return a == b }
 
 func sameProcess(a, b record.Party) bool { return a.PID == b.PID && (a.PID != 0 || a == b) }
 
-// The workers of one program that crowd a CPU or a disk are one culprit.
+// sameProgram makes one culprit of the worker processes of a program, which share a name.
 func sameProgram(a, b record.Party) bool { return a.PID == b.PID && a.PID != 0 || a.Name() == b.Name() }

@@ -1,30 +1,29 @@
 package follow
 
 import (
-	"time"
-
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // waker returns the task that ended a wait, if it is watched.
-func (p *Path) waker(s *Step) far {
+func (p *Path) waker(s *Step) awaited {
 	if s.Readier.Thread != nil {
-		return far{Actor: s.Readier, edge: Waker}
+		return awaitedBy(Waker, s.Readier)
 	}
 	thread := p.Account.Timeline.Thread(s.Culprit.PID, s.Culprit.TID, s.To)
 	if thread == nil {
-		return far{}
+		return awaited{}
 	}
 	if s.Cause == cause.ProcessChild {
-		// Whichever thread exits last tells the parent.
-		if main := thread.Process.Thread(record.TID(thread.Process.PID)); main != nil {
+		// The parent is woken by whichever thread exits last, and the child's work is its main thread's.
+		if main := thread.Process.MainThread(); main != nil {
 			thread = main
 		}
-		if thread.Process.IsGo {
-			return far{Actor: lane.Actor{Thread: thread, Goroutine: 1}, edge: Waker}
+		if tasks := registry.TasksOf(thread.Process); tasks != nil {
+			return awaitedBy(Waker, tasks.Main(thread))
 		}
 	}
 	woke := s.To
@@ -34,13 +33,14 @@ func (p *Path) waker(s *Step) far {
 	return actorAt(thread, woke, Waker)
 }
 
-// actorAt returns the thread, or in a Go program the goroutine that it was running.
-func actorAt(thread *timeline.Thread, at record.Time, edge Edge) far {
-	to := far{Actor: lane.Actor{Thread: thread}, edge: edge}
-	if !thread.Process.IsGo {
+// actorAt returns a thread, or the task that it was running at a moment if its runtime has tasks.
+func actorAt(thread *timeline.Thread, at record.Time, edge Edge) awaited {
+	to := awaitedBy(edge, lane.Actor{Thread: thread})
+	tasks := registry.TasksOf(thread.Process)
+	if tasks == nil {
 		return to
 	}
-	if running := lane.GoroutinesAt(nil, thread, at); len(running) == 1 {
+	if running := tasks.On(nil, thread, at); len(running) == 1 {
 		to.Actor = running[0]
 	} else {
 		to.opaque = true
@@ -48,10 +48,10 @@ func actorAt(thread *timeline.Thread, at record.Time, edge Edge) far {
 	return to
 }
 
-// passOverEarlierJoins gives the i-th step, if it joins one of several tasks in a row,
-// to the last of them that was already running: the others kept nobody waiting.
+// passOverEarlierJoins changes the culprit of the i-th step, if the step is one of several waits in a row
+// for tasks to exit. The culprit is the last of those tasks that was already running: had the others
+// exited sooner, the waiter would still have waited for that one.
 func (p *Path) passOverEarlierJoins(i int) {
-	const pause = time.Millisecond
 	joined := func(s *Step) *timeline.Thread {
 		if thread := p.Account.Timeline.Thread(s.Culprit.PID, s.Culprit.TID, s.To); s.Wait.Record != nil && thread.EndedAt(s.Wait.Runnable()) {
 			return thread
@@ -65,7 +65,7 @@ func (p *Path) passOverEarlierJoins(i int) {
 	until := s.To
 	for j := i + 1; j < min(len(p.Steps), i+maxHops); j++ {
 		next := &p.Steps[j]
-		if next.Parent != s.Parent || next.IsWait && next.From.Sub(until) > pause {
+		if next.Parent != s.Parent || next.IsWait && next.From.Sub(until) > maxJoinPause {
 			return
 		}
 		if next.Cause.State() == cause.RunQueue && next.From <= until {

@@ -26,30 +26,29 @@ func (b *Batch) AcceptQueue(i int) time.Duration {
 	if accept.Event() != record.Accepted || accept.End() > m.To {
 		return 0
 	}
-	// A TLS handshake has sends of its own, so they rule out only an HTTP request before.
-	const handshake = 8
+	// A TLS handshake makes socket calls too, so only an earlier HTTP request, or many calls, rule the connection out.
 	transfers, requests := socket.Transfers(), 0
 	before := transfers.Search(m.From.Add(m.slack))
-	for j := range min(before, handshake) {
+	for j := range min(before, maxHandshakeCalls) {
 		if (record.Transfer{Record: transfers.At(j)}).IsRequest() {
 			requests++
 		}
 	}
-	if before > handshake || requests > 1 || requests == 0 && m.From.Sub(accept.End()) > 10*time.Millisecond {
+	if before > maxHandshakeCalls || requests > 1 || requests == 0 && m.From.Sub(accept.End()) > maxAcceptToSpan {
 		return 0
 	}
 	return accept.Duration()
 }
 
-// inboundSocket is the one that the span names, or else the one that its thread
-// read just before it began.
+// inboundSocket returns the socket on which a span's request was seen to come, or else the socket that
+// its thread read just before it began, or nil.
 func (m *Match) inboundSocket() *timeline.Socket {
 	t := m.Process.Timeline()
 	if m.inbound != 0 {
 		return t.Socket(m.inbound)
 	}
 	transfers := m.Actor.Thread.Transfers()
-	if i := transfers.Search(m.From+1) - 1; i >= 0 && m.From.Sub(transfers.Time(i)) < 2*time.Millisecond {
+	if i := transfers.Search(m.From+1) - 1; i >= 0 && m.From.Sub(transfers.Time(i)) < maxReadToSpan {
 		if last := (record.Transfer{Record: transfers.At(i)}); !last.IsSend() {
 			return t.Socket(last.Socket())
 		}

@@ -14,9 +14,9 @@ func FuzzHome(f *testing.F) {
 	f.Add(theirs + "/" + id)
 	f.Add("/a\n" + id)
 	f.Fuzz(func(t *testing.T, below string) {
-		require.Equal(t, theirs, homeOf(theirs+"/"+id))
+		require.Equal(t, theirs, tenantCgroup(theirs+"/"+id))
 		for _, own := range []string{"/user.slice", "/docker/" + id} {
-			if home := homeOf(own + "/" + below); home != "" || own != "/user.slice" {
+			if home := tenantCgroup(own + "/" + below); home != "" || own != "/user.slice" {
 				require.True(t, strings.HasPrefix(home, own), home)
 			}
 		}

@@ -1,8 +1,8 @@
-// Package join finds the process, and the thread or goroutine, that ran a span.
+// Package join finds the process, and the thread or task, that ran a span.
 //
-// Whoever opened and closed a span read the clock at both instants, so it was on
-// a CPU at both. That leaves a few candidates, usually one; sockets, thread ids and
-// related spans choose among them. Where they cannot, the join says so.
+// The code that opened and closed a span read the clock at both instants, so it was on a CPU at
+// both. That leaves a few candidates, usually one. Sockets, thread ids and related spans choose
+// among them. Where they cannot, the span's match gives the reason.
 package join
 
 import (
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/runtimes"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -43,7 +44,7 @@ const (
 	Client
 )
 
-// Span is what the join needs of one.
+// Span is the part of an OTLP span that the join reads.
 type Span struct {
 	Trace      [16]byte
 	ID, Parent [8]byte
@@ -67,13 +68,13 @@ type Match struct {
 	Process *timeline.Process
 	// Actor is set if Method is above ByProcess.
 	Actor lane.Actor
-	// Alike is set if Actor stands for one of several goroutines that did the same.
+	// Alike is set if Actor stands for one of several tasks that waited for the same reason.
 	Alike bool
 
-	slack   time.Duration // how much later the span may really lie
-	inbound record.Object
-	unread  time.Duration
-	rivals  []candidate // all the candidates, where none stood out
+	slack     time.Duration // how much later the span may really lie
+	inbound   record.Object // the socket on which its request came
+	unread    time.Duration // how long the request lay in that socket
+	undecided []candidate   // all the candidates, where none stood out
 }
 
 // Batch joins the spans of one resource. It keeps its buffers from one use to the
@@ -85,26 +86,31 @@ type Batch struct {
 	Short time.Duration
 	// Admits, if set, is asked whether there is time to join a span of some duration.
 	Admits func(time.Duration) bool
-	// Thinned lists the senders whose records were too few to join some of the spans by.
+	// Thinned lists the processes whose short records were left out, because they were not known to
+	// send spans, and for which some spans therefore went unjoined.
 	Thinned []*timeline.Process
 	// Refused is set if spans went unjoined because their sender named another tenant's process.
 	Refused bool
 
 	timeline *timeline.Timeline
 	sender   Sender
-	fit      fit
-	family   family
-	order    []int
+	search   search
+	tree     spanTree
+	// others and request are what a runtime is given for one span.
+	others  others
+	request runtimes.Request
+	order   []int
 }
 
 // Join fills Matches, one for each of Spans, and reports whether any span joined.
 func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
 	b.timeline, b.sender, b.Matches = t, sender, slices.Grow(b.Matches[:0], len(b.Spans))[:len(b.Spans)]
-	if !b.admits(1 << 62) {
+	if !b.admits(maxDuration) {
 		b.decline(t)
 		return false
 	}
-	b.family.reset()
+	b.tree.reset()
+	b.search.process, b.search.view.Language = nil, sender.Language
 	who := sender.resolve(t)
 	who.narrow(t, b.Spans)
 	who.proven = who.named || who.ranMost(t, b.Spans)
@@ -112,14 +118,14 @@ func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
 		b.Matches[i] = b.match(&b.Spans[i], who)
 		joined = joined || b.Matches[i].Method != None
 	}
-	b.consultRelatives()
+	b.decideByRelatives()
 	b.Refused = who.reason == cause.Refused && !joined
 	return joined
 }
 
 func (b *Batch) admits(duration time.Duration) bool { return b.Admits == nil || b.Admits(duration) }
 
-// decline fills Matches for spans that there is no time for.
+// decline fills Matches when there is no time to join any span.
 func (b *Batch) decline(t *timeline.Timeline) {
 	b.Refused = false
 	for i := range b.Spans {
@@ -136,14 +142,14 @@ func (b *Batch) Decline(reason cause.Reason) {
 	}
 }
 
-// Release drops the batch's hold on a timeline.
+// Release empties the batch, and drops its references to the timeline.
 func (b *Batch) Release() {
 	clear(b.Matches)
 	clear(b.Spans)
-	b.Thinned = nil
+	b.Thinned, b.request = nil, runtimes.Request{}
 	b.Spans, b.order, b.timeline = b.Spans[:0], b.order[:0], nil
-	b.fit.release()
-	b.family.reset()
+	b.search.release()
+	b.tree.reset()
 }
 
 // Plausible reports whether a span's times could be real.
@@ -151,21 +157,26 @@ func (s *Span) Plausible() bool {
 	return s.Start > 0 && s.End >= s.Start && s.End < 2*int64(record.MaxTime)
 }
 
-// slack is how much earlier than the truth a span's times may be: Node cuts a
-// start to the millisecond, and keeps the duration exact.
+// isCoarse reports whether an SDK has cut a time to the millisecond.
+func isCoarse(unixNano int64) bool { return unixNano%int64(runtimes.MaxSlack) == 0 }
+
+// slack is how much earlier than the truth a span's times may be. An SDK that cuts the start keeps
+// the duration exact, so both ends are early alike.
 func (s *Span) slack() time.Duration {
-	if s.Start%int64(time.Millisecond) == 0 {
-		return time.Millisecond
+	if isCoarse(s.Start) {
+		return runtimes.MaxSlack
 	}
 	return 0
 }
 
-// isSample picks one trace in 16, whose short spans are joined in full regardless. They include
-// those that attr.IsSampled picks.
-func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%16 == 0 }
+// sampleEvery is one in how many traces have even their short spans joined in full, while those are
+// shed. They include the traces that attr.IsSampled picks.
+const sampleEvery = 16
+
+func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%sampleEvery == 0 }
 
 // Latest is the moment that a timeline must reach before the span is joined.
-func (s *Span) Latest() int64 { return s.End + int64(s.slack()+tolerance) }
+func (s *Span) Latest() int64 { return s.End + int64(s.slack()+clockTolerance) }
 
 // place returns a span's interval in kernel time, or why the timeline has nothing on it.
 func place(t *timeline.Timeline, s *Span) (timeline.Interval, cause.Reason) {
@@ -179,11 +190,11 @@ func place(t *timeline.Timeline, s *Span) (timeline.Interval, cause.Reason) {
 	case !unique:
 		return during, cause.Gap // the wall clock was stepped
 	case during.To < t.Began() && during.From > covered.To.Add(-t.MaxAge()):
-		return during, cause.NoProbes // it was over before they were attached
+		return during, cause.NoProbes // the span was over before the probes were attached
 	case during.To < covered.From || during.From < covered.To.Add(-t.MaxAge()) && during.From < covered.From:
 		return during, cause.Expired
-	case during.To > covered.To.Add(time.Second):
-		return during, cause.Expired // it has yet to happen
+	case during.To > covered.To.Add(maxFutureEnd):
+		return during, cause.Expired // the span ends in the future
 	case during.To > covered.To:
 		return during, cause.Gap // the timeline is late
 	case shed&timeline.Scheduler != 0:
@@ -194,7 +205,7 @@ func place(t *timeline.Timeline, s *Span) (timeline.Interval, cause.Reason) {
 	return during, ""
 }
 
-func (b *Batch) match(s *Span, who suspects) Match {
+func (b *Batch) match(s *Span, who processCandidates) Match {
 	if who.reason != "" && len(who.processes) == 0 {
 		return Match{Reason: who.reason}
 	}
@@ -212,18 +223,17 @@ func (b *Batch) match(s *Span, who suspects) Match {
 
 	m := Match{Interval: during}
 	lossy := b.timeline.HasGap(during)
-	b.fit.begin(s, during, b.sender.Language)
-	b.fit.seesQueues = missing&timeline.GoQueues == 0
+	b.search.begin(s, during, missing)
 	active := 0
 	for _, p := range who.processes {
-		if p.ActiveIn(during) && p.Started <= during.From.Add(b.fit.slack+tolerance) {
+		if p.ActiveIn(during) && p.Started <= during.From.Add(b.search.slack+clockTolerance) {
 			m.Process = p
 			active++
-			b.fit.consider(p)
+			b.search.consider(p)
 		}
 	}
-	if !lossy || !b.timeline.HasGap(around(during.From, b.fit.slack)) && !b.timeline.HasGap(around(during.To, b.fit.slack)) {
-		b.fit.choose(&m)
+	if !lossy || !b.timeline.HasGap(around(during.From, b.search.slack)) && !b.timeline.HasGap(around(during.To, b.search.slack)) {
+		b.search.choose(&m)
 	}
 	switch {
 	case m.Method > ByProcess:
@@ -233,18 +243,18 @@ func (b *Batch) match(s *Span, who suspects) Match {
 		return m
 	case b.isThinned(who, during):
 		m.Reason = cause.Shed
-	case active == 1 && (who.proven || b.fit.ranAtBothEnds), active > 1:
+	case active == 1 && (who.proven || b.search.ranAtBothEnds), active > 1:
 		m.Reason = cause.Ambiguous
 	default:
 		return Match{Reason: cmp.Or(who.reason, b.whyUnseen(who, during))}
 	}
-	if active == 1 && (who.proven || b.fit.ranAtBothEnds) {
+	if active == 1 && (who.proven || b.search.ranAtBothEnds) {
 		m.Method = ByProcess
 	} else {
 		m = Match{Reason: m.Reason}
 	}
 	if lossy {
-		m.Reason, m.rivals = cause.Gap, nil
+		m.Reason, m.undecided = cause.Gap, nil
 	}
 	return m
 }

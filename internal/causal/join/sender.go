@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
@@ -21,8 +20,9 @@ type Sender struct {
 	Language  string // telemetry.sdk.language
 	// Address is where the OTLP request came from. Its port may be 0.
 	Address netip.AddrPort
-	// Path is the Unix socket to which it came instead, at Arrived in Unix nanoseconds.
-	Path    string
+	// Path is the Unix socket on which the request came, if it has no Address.
+	Path string
+	// Arrived is when the request reached the processor, in Unix nanoseconds.
 	Arrived int64
 	// Relayed is set if the client says that it is another collector.
 	Relayed bool
@@ -33,49 +33,53 @@ type Sender struct {
 	Policy  Policy
 }
 
-type suspects struct {
+// processCandidates are the processes that may have run a batch's spans.
+type processCandidates struct {
 	processes []*timeline.Process
-	// named is set if the spans name the process themselves. One that merely
-	// delivered them has to fit their timing too.
+	// named is set if the spans name the process themselves. A process that merely
+	// delivered them may be a proxy, and has to fit their timing too.
 	named bool
-	// proven is set if they do, or if it was on a CPU when a sample of them began and ended.
+	// proven is set if the process is named, or was on a CPU at both ends of a sample of the spans.
 	proven bool
-	// reason is what to say of a span that fits none of them.
+	// reason is what to say of a span that fits none of the processes.
 	reason cause.Reason
 }
 
+// maxAncestors bounds the walk from a forked worker up to the process whose pid it reports.
 const maxAncestors = 4
 
-func (s *Sender) resolve(t *timeline.Timeline) suspects {
-	couriers := s.couriers(t)
-	publishers, refused := s.permitted(couriers, s.publishers(t, couriers))
+// resolve goes by the instance id that a process publishes, or else by numbers. It keeps the processes that the sender may speak for.
+func (s *Sender) resolve(t *timeline.Timeline) processCandidates {
+	clients := s.clients(t)
+	publishers, refused := s.permitted(clients, s.publishers(t, clients))
 	if len(publishers) > 0 {
-		if len(couriers) == 1 && !s.Relayed { // it may be the publisher's fork, or a proxy
-			return suspects{processes: append(publishers, couriers[0])}
+		if len(clients) == 1 && !s.Relayed { // the client may be the publisher's fork, or a proxy
+			return processCandidates{processes: append(publishers, clients[0])}
 		}
-		return suspects{processes: publishers, named: true}
+		return processCandidates{processes: publishers, named: true}
 	}
-	who := s.byNumber(t, couriers)
-	kept, denied := s.permitted(couriers, who.processes)
-	if who.processes = kept; who.reason == "" && (refused || denied && (len(kept) == 0 || !who.named)) {
+	who := s.byNumber(t, clients)
+	kept, denied := s.permitted(clients, who.processes)
+	who.processes = kept
+	if who.reason == "" && (refused || denied && (len(kept) == 0 || !who.named)) {
 		who.reason = cause.Refused
 	}
 	return who
 }
 
 // byNumber goes by the connection, the pid and the container's id.
-func (s *Sender) byNumber(t *timeline.Timeline, couriers []*timeline.Process) suspects {
-	var delivered suspects
-	for _, courier := range couriers {
+func (s *Sender) byNumber(t *timeline.Timeline, clients []*timeline.Process) processCandidates {
+	var delivered processCandidates
+	for _, client := range clients {
 		switch {
-		case s.Relayed || !s.fits(courier):
-		case s.PID == 0 || s.PID == int64(courier.OwnPID) || s.PID == int64(courier.PID):
-			delivered.processes, delivered.named = append(delivered.processes, courier), s.PID != 0
+		case s.Relayed || !s.fits(client):
+		case s.PID == 0 || s.PID == int64(client.OwnPID) || s.PID == int64(client.PID):
+			delivered.processes, delivered.named = append(delivered.processes, client), s.PID != 0
 		default:
 			// A forked worker reports the pid that its parent read at start.
-			if ancestor := ancestorCalling(courier, s.PID); ancestor != nil {
-				delivered.processes = append(delivered.processes, courier)
-				if !slices.Contains(delivered.processes, ancestor) && !slices.Contains(couriers, ancestor) {
+			if ancestor := ancestorCalling(client, s.PID); ancestor != nil {
+				delivered.processes = append(delivered.processes, client)
+				if !slices.Contains(delivered.processes, ancestor) && !slices.Contains(clients, ancestor) {
 					delivered.processes = append(delivered.processes, ancestor)
 				}
 			}
@@ -96,26 +100,26 @@ func (s *Sender) byNumber(t *timeline.Timeline, couriers []*timeline.Process) su
 		}
 	}
 	// Pids repeat across containers and hosts. The names that came with the spans
-	// must not contradict one, and must back it if they came from elsewhere.
-	near := couriers != nil || !s.Address.IsValid() || s.Address.Addr().IsLoopback()
+	// must not contradict a process, and must confirm it if the spans came from another host.
+	near := clients != nil || !s.Address.IsValid() || s.Address.Addr().IsLoopback()
 	onNode := sameHost(s.Host, t.Source.Host)
-	backed := func(p *timeline.Process) bool { return s.inContainerOf(p) || sameHost(s.Host, p.Host) }
-	if slices.ContainsFunc(found, backed) {
-		found = slices.DeleteFunc(found, func(p *timeline.Process) bool { return !backed(p) })
+	confirmed := func(p *timeline.Process) bool { return s.inContainerOf(p) || sameHost(s.Host, p.Host) }
+	if slices.ContainsFunc(found, confirmed) {
+		found = slices.DeleteFunc(found, func(p *timeline.Process) bool { return !confirmed(p) })
 	} else if !onNode && (!near || s.Host != "") {
 		if near && len(found) == 0 && s.Address.IsValid() && !s.Relayed {
-			return suspects{} // a local container that is not watched
+			return processCandidates{} // a local container that is not watched
 		}
-		return suspects{reason: cause.Remote}
+		return processCandidates{reason: cause.Remote}
 	}
-	return suspects{processes: slices.DeleteFunc(found, func(p *timeline.Process) bool { return !s.fits(p) }), named: true}
+	return processCandidates{processes: slices.DeleteFunc(found, func(p *timeline.Process) bool { return !s.fits(p) }), named: true}
 }
 
 // publishers returns the processes that publish the sender's instance id. It
 // does not search where the connection has answered already.
-func (s *Sender) publishers(t *timeline.Timeline, couriers []*timeline.Process) (found []*timeline.Process) {
+func (s *Sender) publishers(t *timeline.Timeline, clients []*timeline.Process) (found []*timeline.Process) {
 	instance := record.InstanceOf(s.Instance)
-	if instance == 0 || len(couriers) == 1 && !s.Relayed && (couriers[0].Instance == instance || s.PID != 0) {
+	if instance == 0 || len(clients) == 1 && !s.Relayed && (clients[0].Instance == instance || s.PID != 0) {
 		return nil
 	}
 	for p := range t.Processes() {
@@ -126,39 +130,40 @@ func (s *Sender) publishers(t *timeline.Timeline, couriers []*timeline.Process) 
 	return found
 }
 
-// inTransit is how long before it reaches the processor a request may have been sent.
-const inTransit = 100 * time.Millisecond
-
-// couriers returns the process that delivered the request, or for a Unix socket
-// those that may have.
-func (s *Sender) couriers(t *timeline.Timeline) []*timeline.Process {
+// clients returns the watched process that delivered the OTLP request. For a Unix socket, whose
+// clients have no address, it returns all that may have.
+func (s *Sender) clients(t *timeline.Timeline) []*timeline.Process {
 	if p := t.Sender(s.Address); p != nil && s.couldOwn(p) {
 		return []*timeline.Process{p}
 	}
 	if arrived, ok := t.KernelTime(s.Arrived, s.Arrived); ok && s.Path != "" {
-		return t.SendersTo(s.Path, arrived.From.Add(-inTransit))
+		return t.SendersTo(s.Path, arrived.From.Add(-maxTransit))
 	}
 	return nil
 }
 
+// ancestorCalling returns the nearest ancestor to which getpid returns a number, or nil.
 func ancestorCalling(p *timeline.Process, pid int64) *timeline.Process {
 	for range maxAncestors {
-		if p = p.Timeline().Process(p.Parent, p.Started); p == nil || pid == int64(p.OwnPID) {
+		p = p.Timeline().Process(p.Parent, p.Started)
+		if p == nil || pid == int64(p.OwnPID) {
 			return p
 		}
 	}
 	return nil
 }
 
-func (who *suspects) isSure() bool { return len(who.processes) == 1 && who.proven }
+func (who *processCandidates) isSure() bool { return len(who.processes) == 1 && who.proven }
 
-// ranMost reports whether the only suspect fits a few of the spans. A proxy would not.
-func (who *suspects) ranMost(t *timeline.Timeline, spans []Span) bool {
+// ranMost reports whether there is one candidate, and it fits most of a sample of the spans. A proxy would not.
+func (who *processCandidates) ranMost(t *timeline.Timeline, spans []Span) bool {
 	const voters = 8
 	lead := 0
 	for i := 0; i < len(spans) && len(who.processes) == 1; i += 1 + len(spans)/voters {
-		if lead--; ranAtBothEnds(t, who.processes[0], &spans[i]) {
-			lead += 2
+		if ranAtBothEnds(t, who.processes[0], &spans[i]) {
+			lead++
+		} else {
+			lead--
 		}
 	}
 	return lead > 0
@@ -178,9 +183,10 @@ func ranAtBothEnds(t *timeline.Timeline, p *timeline.Process, s *Span) bool {
 // maxVoters bounds the spans by which a process is chosen.
 const maxVoters = 64
 
-// narrow drops the suspects that were on a CPU for far fewer of the spans than
-// another. One resource is one process, but for a pid that was reused.
-func (who *suspects) narrow(t *timeline.Timeline, spans []Span) {
+// narrow drops the candidates that fit far fewer of the spans than another does. A resource's
+// spans all come from one process, unless its pid was reused, so each candidate is scored only on
+// the spans of its own lifetime.
+func (who *processCandidates) narrow(t *timeline.Timeline, spans []Span) {
 	if len(who.processes) < 2 {
 		return
 	}
@@ -190,14 +196,16 @@ func (who *suspects) narrow(t *timeline.Timeline, spans []Span) {
 		during, ok := t.KernelTime(s.Start, s.End)
 		for _, p := range who.processes {
 			if ok && s.Plausible() && p.ActiveIn(during) {
-				if alive[p]++; ranAtBothEnds(t, p, s) {
+				alive[p]++
+				if ranAtBothEnds(t, p, s) {
 					votes[p]++
 				}
 			}
 		}
 	}
-	if slices.ContainsFunc(who.processes, func(p *timeline.Process) bool { return alive[p] > 0 && 10*votes[p] >= 9*alive[p] }) {
-		who.processes = slices.DeleteFunc(who.processes, func(p *timeline.Process) bool { return 4*votes[p] < 3*alive[p] })
+	const percent = 100
+	if slices.ContainsFunc(who.processes, func(p *timeline.Process) bool { return alive[p] > 0 && percent*votes[p] >= minWinnerPercent*alive[p] }) {
+		who.processes = slices.DeleteFunc(who.processes, func(p *timeline.Process) bool { return percent*votes[p] < minKeptPercent*alive[p] })
 	}
 }
 
@@ -216,7 +224,7 @@ func (s *Sender) inContainerOf(p *timeline.Process) bool {
 // IsOn reports whether the sender says that it runs on a host.
 func (s *Sender) IsOn(host string) bool { return sameHost(s.Host, host) }
 
-// sameHost takes a bare name and a qualified one as the same.
+// sameHost takes a bare host name and a qualified one for the same.
 func sameHost(a, b string) bool {
 	a, b = strings.ToLower(a), strings.ToLower(b)
 	return a != "" && b != "" && (a == b || strings.HasPrefix(a, b+".") || strings.HasPrefix(b, a+"."))

@@ -15,7 +15,7 @@ import (
 
 // Policy is the operator's part of that rule.
 type Policy struct {
-	// Users, outside containers, and whatever runs in or below Cgroups may speak for any process.
+	// Users may speak for any process, from outside containers. So may whatever runs in or below Cgroups.
 	Users   []uint32
 	Cgroups []string // patterns for path.Match
 	// Strict lets a sender that cannot be identified speak for nobody.
@@ -32,25 +32,25 @@ type Owner struct {
 	Gone bool
 }
 
-// speaker is one that may have delivered a request.
-type speaker struct {
+// principal is the identity of a process that may have delivered an OTLP request.
+type principal struct {
 	process *timeline.Process // nil if only its socket is known
 	record.Standing
 	cgroup    string
 	contained bool
 }
 
-// speakers reports false if nothing is known of who delivered the request.
-func (s *Sender) speakers(couriers []*timeline.Process) (list []speaker, known bool) {
-	for _, p := range couriers {
+// principals lists those that may have delivered the request. It reports false if nothing is known of them.
+func (s *Sender) principals(clients []*timeline.Process) (list []principal, known bool) {
+	for _, p := range clients {
 		if p.OwnPID != 0 { // else its task record was lost, and it would look like root
-			list = append(list, speaker{p, p.Standing, p.Cgroup(), isContained(p)})
+			list = append(list, principal{p, p.Standing, p.Cgroup(), isContained(p)})
 		}
 	}
 	if o := s.Owner; list == nil && o != nil && !o.Gone {
-		list = []speaker{{Standing: record.Standing{User: o.User}, cgroup: o.Cgroup, contained: homeOf(o.Cgroup) != ""}}
+		list = []principal{{Standing: record.Standing{User: o.User}, cgroup: o.Cgroup, contained: tenantCgroup(o.Cgroup) != ""}}
 	}
-	return list, couriers != nil || s.Owner != nil
+	return list, clients != nil || s.Owner != nil
 }
 
 func isContained(p *timeline.Process) bool { return p.Container != "" || p.Standing.PIDs != 0 }
@@ -61,28 +61,29 @@ func (s *Sender) couldOwn(p *timeline.Process) bool {
 	o, t := s.Owner, p.Timeline()
 	if o != nil && o.Gone {
 		arrived, ok := t.KernelTime(s.Arrived, s.Arrived)
-		return ok && t.SentSince(s.Address, arrived.From.Add(-inTransit))
+		return ok && t.SentSince(s.Address, arrived.From.Add(-maxTransit))
 	}
 	if o == nil {
 		return true
-	} else if id := record.ContainerIn(o.Cgroup); id != "" && !isIn(o.Cgroup, p.Container) &&
-		(id != p.Container || homeOf(o.Cgroup) != homeOf(p.Cgroup())) {
+	}
+	if id := record.ContainerIn(o.Cgroup); id != "" && !isIn(o.Cgroup, p.Container) &&
+		(id != p.Container || tenantCgroup(o.Cgroup) != tenantCgroup(p.Cgroup())) {
 		return false // users' numbers repeat across containers
 	}
 	return o.User == 0 || o.User == p.Standing.User || o.User == p.Standing.EffectiveUser
 }
 
 // permitted drops the processes that the sender may not speak for, and reports whether there were any.
-func (s *Sender) permitted(couriers, named []*timeline.Process) (kept []*timeline.Process, refused bool) {
+func (s *Sender) permitted(clients, named []*timeline.Process) (kept []*timeline.Process, refused bool) {
 	if s.Trusted || len(named) == 0 {
 		return named, false
 	}
-	speakers, known := s.speakers(couriers)
-	if !known && !s.Policy.Strict || slices.ContainsFunc(speakers, s.Policy.trusts) {
+	principals, known := s.principals(clients)
+	if !known && !s.Policy.Strict || slices.ContainsFunc(principals, s.Policy.trusts) {
 		return named, false
 	}
 	kept = slices.DeleteFunc(slices.Clone(named), func(p *timeline.Process) bool {
-		return !slices.Contains(couriers, p) && !slices.ContainsFunc(speakers, func(by speaker) bool { return by.sharesTenantWith(p) })
+		return !slices.Contains(clients, p) && !slices.ContainsFunc(principals, func(by principal) bool { return by.sharesTenantWith(p) })
 	})
 	return kept, len(kept) < len(named)
 }
@@ -98,17 +99,17 @@ func (s *Sender) MayBringVerdicts(t *timeline.Timeline) bool {
 	case !s.Relayed:
 		return false
 	}
-	var couriers []*timeline.Process
+	var clients []*timeline.Process
 	if t != nil {
-		couriers = s.couriers(t)
+		clients = s.clients(t)
 	}
-	speakers, known := s.speakers(couriers)
-	return !known && !s.Policy.Strict || slices.ContainsFunc(speakers, func(by speaker) bool {
+	principals, known := s.principals(clients)
+	return !known && !s.Policy.Strict || slices.ContainsFunc(principals, func(by principal) bool {
 		return s.Policy.trusts(by) || !by.contained && by.User == s.Policy.Self
 	})
 }
 
-func (p *Policy) trusts(by speaker) bool {
+func (p *Policy) trusts(by principal) bool {
 	if !by.contained && (by.User == 0 || slices.Contains(p.Users, by.User)) {
 		return true
 	}
@@ -123,25 +124,25 @@ func (p *Policy) trusts(by speaker) bool {
 	return false
 }
 
-func (by *speaker) sharesTenantWith(p *timeline.Process) bool {
-	its := p.Standing
-	sameUser := by.User == its.User && by.User == its.EffectiveUser
-	if !by.contained { // the kernel shows it the descriptors of just these
+func (by *principal) sharesTenantWith(p *timeline.Process) bool {
+	target := p.Standing
+	sameUser := by.User == target.User && by.User == target.EffectiveUser
+	if !by.contained { // /proc shows a user the descriptors of just that user's processes
 		return sameUser
 	}
 	if by.process == nil && sameUser && isIn(by.cgroup, p.Container) {
 		return true
 	}
-	if home := homeOf(by.cgroup); home != "" && home == homeOf(p.Cgroup()) {
+	if tenant := tenantCgroup(by.cgroup); tenant != "" && tenant == tenantCgroup(p.Cgroup()) {
 		return true
 	}
-	// The number of a namespace that has ended goes to the next.
-	coeval := by.process != nil && p.ActiveIn(timeline.Interval{From: by.process.Started, To: record.MaxTime})
-	return coeval && isContained(p) && (by.PIDs != 0 && by.PIDs == its.PIDs || by.Network != 0 && by.Network == its.Network)
+	// A namespace's number is reused once it has ended, so both processes must have lived at the same time.
+	concurrent := by.process != nil && p.ActiveIn(timeline.Interval{From: by.process.Started, To: record.MaxTime})
+	return concurrent && isContained(p) && (by.PIDs != 0 && by.PIDs == target.PIDs || by.Network != 0 && by.Network == target.Network)
 }
 
-// isIn takes a socket's cgroup, which is known only as far up as the collector's mount reaches. The
-// outermost id counts, since a container can name the groups below its own as it likes.
+// isIn reports whether a socket's cgroup lies in a container. That path is known only as far up as
+// the collector's mount reaches. The outermost container id in it counts, since a container can name the groups below its own as it likes.
 func isIn(cgroup, id string) bool {
 	above, _, named := strings.Cut(cgroup, id)
 	return id != "" && named && record.ContainerIn(above) == ""
@@ -152,9 +153,9 @@ var (
 	pod       = regexp.MustCompile(`pod[0-9a-f_-]{32,36}(\.slice)?$`)
 )
 
-// homeOf cuts a cgroup's path after its pod, or else its container, and is "" if it has
+// tenantCgroup cuts a cgroup's path after its pod, or else its container, and is "" if it has
 // neither. An id alone would not do: whoever may make a cgroup may give it any name.
-func homeOf(cgroup string) string {
+func tenantCgroup(cgroup string) string {
 	parts := container.FindStringSubmatch(cgroup)
 	switch {
 	case parts == nil:

@@ -2,18 +2,19 @@ package join
 
 import (
 	"slices"
-	"time"
 
+	"github.com/underspan/underspan/internal/causal/runtimes"
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// whyUnseen says why no process fits a span. Only where the timeline could have shown one is it
-// that the process is not watched.
-func (b *Batch) whyUnseen(who suspects, during timeline.Interval) cause.Reason {
+// whyUnseen says why no process fits a span. It says that the process is not watched only if
+// the timeline would have shown a watched one.
+func (b *Batch) whyUnseen(who processCandidates, during timeline.Interval) cause.Reason {
 	t := b.timeline
-	began := func(p *timeline.Process) bool { return p.Started <= during.From.Add(time.Millisecond) }
+	began := func(p *timeline.Process) bool { return p.Started <= during.From.Add(runtimes.MaxSlack) }
 	switch {
 	case t.HasGap(during):
 		return cause.Gap
@@ -28,14 +29,14 @@ func (b *Batch) whyUnseen(who suspects, during timeline.Interval) cause.Reason {
 	case during.From < t.Covered().From && t.Covered().From > t.Began():
 		return cause.Expired
 	case slices.ContainsFunc(who.processes, func(p *timeline.Process) bool { return began(p) && during.From < p.Followed }):
-		return cause.NoProbes // they were not yet on it
+		return cause.NoProbes // the probes did not follow it yet
 	}
 	return cause.NotWatched
 }
 
-// isThinned reports whether a suspect's short records were left out round either end of a span,
-// because it was not known to send spans.
-func (b *Batch) isThinned(who suspects, during timeline.Interval) bool {
+// isThinned reports whether a candidate process's short records were left out around either end of a span,
+// because the process was not known to send spans.
+func (b *Batch) isThinned(who processCandidates, during timeline.Interval) bool {
 	if _, shed := b.timeline.Missing(during); shed&timeline.Untraced == 0 {
 		return false
 	}
@@ -50,16 +51,19 @@ func (b *Batch) isThinned(who suspects, during timeline.Interval) bool {
 	return false
 }
 
+// maxThinnedRuns bounds the runs that isThinnedAt looks at.
+const maxThinnedRuns = 64
+
 func isThinnedAt(p *timeline.Process, at record.Time) bool {
-	const reach, most = 20 * time.Millisecond, 64
-	n := 0
-	for run := range p.Runs(timeline.Interval{From: at.Add(-reach), To: at.Add(reach)}) {
-		if n++; n > most {
-			break
-		}
-		// Go's sysmon is always thinned out, and runs no goroutine.
-		if thread := p.Thread(run.TID()); run.Sparse() && thread != nil && (!p.IsGo || thread.Sightings().Len() > 0) {
+	tasks, left := registry.TasksOf(p), maxThinnedRuns
+	for run := range p.Runs(timeline.Around(at, thinningReach)) {
+		// A runtime's helper thread can always be thinned out, and runs no span.
+		if thread := p.Thread(run.TID()); run.Sparse() && thread != nil && (tasks == nil || tasks.AreRunBy(thread)) {
 			return true
+		}
+		left--
+		if left == 0 {
+			break
 		}
 	}
 	return false

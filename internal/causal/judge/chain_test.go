@@ -61,7 +61,7 @@ func play(write func(scene), change ...func(*timeline.Chunk)) *follow.Path {
 		panic(err)
 	}
 	during, a := tt.During(0, s.victim.Now), new(account.Account)
-	a.Settle(t, lane.Lane{}.Thread(t.Thread(10, 10, during.From), during, 0), during, true)
+	a.Settle(t, lane.Lane{}.Thread(t.Thread(10, 10, during.From), during), during, true)
 	return walk(a, 0.99)
 }
 
@@ -274,7 +274,7 @@ func TestAChainIsToldInOneSentenceAndOneGraph(t *testing.T) {
 	assert.Equal(t, "38 of 40 ms: waited for an answer from ledgerdb (pid 20) at 127.0.0.1:5432, "+
 		"which waited for a file lock on /data/wal, held by backup (pid 30), which was in fsync on /data/wal", v.Summary)
 	var got []string
-	for _, n := range judge.Graph(p, v, judge.Limits{Least: ms, Nodes: 16, Shown: never}) {
+	for _, n := range judge.Graph(p, v, judge.Limits{MinTime: ms, MaxNodes: 16, Shown: never}) {
 		got = append(got, fmt.Sprint(n.Parent, " ", n.Edge, " ", n.Site.Name(), " ", n.Name(), " ", n.Time, " ", n.Critical))
 	}
 	assert.Equal(t, []string{
@@ -365,7 +365,7 @@ func TestAnyTangleOfWakersIsWalkedWithinBounds(t *testing.T) {
 		require.LessOrEqual(t, v.Impact, span.Duration)
 		require.Less(t, len(v.Summary), 256)
 		require.NotEqual(t, record.TID(10), v.Culprit().TID, "nobody is their own culprit")
-		nodes := judge.Graph(p, v, judge.Limits{Nodes: 16, Shown: never})
+		nodes := judge.Graph(p, v, judge.Limits{MaxNodes: 16, Shown: never})
 		for i, n := range nodes {
 			if n.Parent >= 0 {
 				require.Less(t, n.Parent, i)

@@ -38,7 +38,7 @@ func TestAParentTakesTheVerdictsOnItsCriticalPath(t *testing.T) {
 		parent := follow.Span{Interval: tt.During(0, 100*ms), ID: [8]byte{1}, Actor: lane.Actor{Thread: tl.Thread(10, 10, tt.Origin)}, Joined: 0.99}
 		for _, each := range c.children {
 			during := tt.During(each.from, each.to)
-			spans.Tell(follow.Span{Interval: during, Parent: parent.ID, Actor: lane.Actor{Thread: tl.Thread(10, 11, tt.Origin)}},
+			spans.NoteVerdict(follow.Span{Interval: during, Parent: parent.ID, Actor: lane.Actor{Thread: tl.Thread(10, 11, tt.Origin)}},
 				follow.Verdict{Confidence: 0.95, Chain: []follow.Link{{Cause: each.why, Interval: during, Time: during.Duration(), Count: 1}}})
 		}
 		a, p := new(account.Account), new(follow.Path)

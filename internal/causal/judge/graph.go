@@ -8,16 +8,13 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// The waits for one file or peer get a node of their own if they are this part of their cause's time.
-const ownNodeShare = 5
-
-// Node is a wait of the span's, or all its like waits, or what somebody did
-// during one.
+// Node is a span's waits for one cause and resource, or what an awaited actor did during them.
 type Node struct {
 	follow.Link
 	// Parent is the position of the node that it lies in, or -1 for the span.
@@ -37,14 +34,14 @@ func (n *Node) Name() string {
 
 // Limits bound a span's graph.
 type Limits struct {
-	// Least is the least time that a node stands for.
-	Least time.Duration
-	Nodes int
+	// MinTime is the least time that a node stands for.
+	MinTime  time.Duration
+	MaxNodes int
 	// Shown reports a wait that is in the graph of a span inside this one.
 	Shown func(cause.Cause, timeline.Interval) bool
 }
 
-// subject is what some waits were for. With only a cause, it stands for all the rest of those.
+// subject is what some waits were for. With only a cause set, it stands for that cause's remaining waits.
 type subject struct {
 	cause cause.Cause
 	file  record.Object
@@ -65,7 +62,7 @@ func subjectOf(p *follow.Path, s *follow.Step) subject {
 // Graph returns the nodes worth showing, each after its parent: the verdict's chain,
 // then the longest of the rest.
 func Graph(p *follow.Path, v *Verdict, limits Limits) (nodes []Node) {
-	// A step that a child span told of is in that span's graph.
+	// A step that is inherited from a child span is in that span's graph.
 	isShown := func(s *follow.Step) bool {
 		return s.IsWait && s.Edge == follow.Own && !limits.Shown(s.Cause, s.Interval)
 	}
@@ -78,13 +75,13 @@ func Graph(p *follow.Path, v *Verdict, limits Limits) (nodes []Node) {
 		}
 	}
 	for of, d := range times {
-		if rest := (subject{cause: of.cause}); of != rest && (ownNodeShare*d < totals[of.cause] || d < limits.Least) {
+		if rest := (subject{cause: of.cause}); of != rest && (d < rule.Part(minOwnNodeShare, totals[of.cause]) || d < limits.MinTime) {
 			times[rest] += d
 			delete(times, of)
 		}
 	}
-	for _, of := range mostTellingFirst(times, v) {
-		if len(nodes) >= limits.Nodes || times[of] < max(1, limits.Least) {
+	for _, of := range byImportance(times, v) {
+		if len(nodes) >= limits.MaxNodes || times[of] < max(1, limits.MinTime) {
 			continue
 		}
 		groups := p.Group(func(s *follow.Step) bool {
@@ -95,14 +92,14 @@ func Graph(p *follow.Path, v *Verdict, limits Limits) (nodes []Node) {
 			_, apart := times[own]
 			return own == of || !apart && of == subject{cause: of.cause}
 		})
-		nodes = grow(nodes, p, groups, v.Chain, limits)
+		nodes = appendNodes(nodes, p, groups, v.Chain, limits)
 	}
 	return nodes
 }
 
-// mostTellingFirst puts the verdict's first link before the others, and the longer before the shorter.
+// byImportance puts the verdict's first link before the others, and the longer before the shorter.
 // Ties are broken alike each time, since a node's id follows from its place.
-func mostTellingFirst(times map[subject]time.Duration, v *Verdict) []subject {
+func byImportance(times map[subject]time.Duration, v *Verdict) []subject {
 	rank := func(of subject) int {
 		if len(v.Chain) > 0 && of.cause == v.Chain[0].Cause {
 			return 0
@@ -115,20 +112,20 @@ func mostTellingFirst(times map[subject]time.Duration, v *Verdict) []subject {
 	})
 }
 
-// grow adds the groups of one subject.
-func grow(nodes []Node, p *follow.Path, groups []follow.Group, chain []follow.Link, limits Limits) []Node {
+// appendNodes adds a node for each group of one subject, those on the chain first.
+func appendNodes(nodes []Node, p *follow.Path, groups []follow.Group, chain []follow.Link, limits Limits) []Node {
 	placed := make([]int, len(groups)) // one more than the position of each group's node
 	for _, critical := range []bool{true, false} {
 		for i := range groups {
 			g, parent := &groups[i], -1
 			if g.Parent >= 0 {
-				// A sliver of its parent's time is noise.
-				if parent = placed[g.Parent] - 1; parent < 0 || !critical && (g.Time < limits.Least || 10*g.Time < groups[g.Parent].Time) {
+				parent = placed[g.Parent] - 1
+				if parent < 0 || !critical && (g.Time < limits.MinTime || g.Time < rule.Part(minNodeShare, groups[g.Parent].Time)) {
 					continue
 				}
 			}
 			onChain := g.Depth < len(chain) && chain[g.Depth].Cause == g.Cause && (parent < 0 || nodes[parent].Critical)
-			if onChain != critical || len(nodes) >= limits.Nodes {
+			if onChain != critical || len(nodes) >= limits.MaxNodes {
 				continue
 			}
 			node := Node{Link: p.Describe(i), Parent: parent, Depth: g.Depth, Critical: critical}

@@ -10,26 +10,21 @@ import (
 	"github.com/underspan/underspan/internal/causal/account"
 	"github.com/underspan/underspan/internal/causal/baseline"
 	"github.com/underspan/underspan/internal/causal/follow"
+	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// LeastConfidence is that below which the root cause is unknown.
-const LeastConfidence = 0.5
-
-// A root that explains less of the first link than this leaves the chain at that link.
-const leastRoot = 0.4
-
 // Verdict is the answer for one span.
 type Verdict struct {
-	// Chain runs from the span's own wait to the root. It is empty if that is unknown.
+	// Chain runs from the span's own wait to the root cause. It is empty if the root cause is unknown.
 	Chain      []follow.Link
 	Impact     time.Duration
 	Confidence float64
 	Summary    string
 }
 
-// Root is the last link, whose cause may be unknown.
+// Root is the last link. Its cause is unknown if the chain is empty.
 func (v *Verdict) Root() follow.Link {
 	if len(v.Chain) == 0 {
 		return follow.Link{}
@@ -37,11 +32,11 @@ func (v *Verdict) Root() follow.Link {
 	return v.Chain[len(v.Chain)-1]
 }
 
-// Culprit is the last other task on the chain. If it has no trace, but was working
-// for somebody further up who has, it takes theirs.
-func (v *Verdict) Culprit() (culprit follow.Task) {
+// Culprit is the last culprit on the chain. If it has no trace of its own, but was working
+// for a culprit further up the chain, it takes that one's trace.
+func (v *Verdict) Culprit() (culprit follow.Culprit) {
 	for _, link := range v.Chain {
-		if link.Culprit == (follow.Task{}) {
+		if link.Culprit == (follow.Culprit{}) {
 			continue
 		}
 		above := culprit.Trace
@@ -97,7 +92,7 @@ func Judge(p *follow.Path, span, usual *baseline.Breakdown) Verdict {
 // Weigh is [Judge] without the summary.
 func Weigh(p *follow.Path, span, usual *baseline.Breakdown) Verdict {
 	s, a := scale{span, usual}, p.Account
-	if usual != nil && span.Duration-usual.Duration < usual.Duration/5 {
+	if usual != nil && span.Duration-usual.Duration < rule.Part(minExcessShare, usual.Duration) {
 		s.usual = nil
 	}
 	groups := p.Group(everything)
@@ -114,15 +109,20 @@ func Weigh(p *follow.Path, span, usual *baseline.Breakdown) Verdict {
 	v := Verdict{Impact: unexplained}
 	if weights[first] > 0 {
 		rest := s.weigh(&follow.Group{Self: unexplained})
-		v.Confidence = (1 - groups[at[first]].Doubt()) * lead(weights[first], weights[second]) * despite(weights[first], rest) * sampling(a, first, second)
+		v.Confidence = (1 - groups[at[first]].Doubt()) * leadFactor(weights[first], weights[second]) * unexplainedFactor(weights[first], rest) * samplingFactor(a, first, second)
 	}
-	if v.Confidence = round(v.Confidence); v.Confidence >= LeastConfidence {
+	v.Confidence = round(v.Confidence)
+	if v.Confidence >= MinConfidence {
 		v.descend(p, groups, at[first], s)
 	}
 	return v
 }
 
-func round(confidence float64) float64 { return math.Round(confidence*100) / 100 }
+// round keeps two decimals.
+func round(confidence float64) float64 {
+	const hundredths = 100
+	return math.Round(confidence*hundredths) / hundredths
+}
 
 func firstLink(groups []follow.Group, i int) int {
 	for groups[i].Parent >= 0 {
@@ -131,8 +131,8 @@ func firstLink(groups []follow.Group, i int) int {
 	return i
 }
 
-// descend finds the root under a first link: the cause with most weight by whichever
-// way, and then the heaviest way to it. Unless that is sure, the chain ends at once.
+// descend finds the root under a first link. That is the cause with the most weight over all paths
+// to it, and the chain is the heaviest of those paths. If that root is unsure, the chain ends at the first link.
 func (v *Verdict) descend(p *follow.Path, groups []follow.Group, first int, s scale) {
 	var weights, times [cause.Causes]time.Duration
 	var heaviest [cause.Causes]int
@@ -140,7 +140,8 @@ func (v *Verdict) descend(p *follow.Path, groups []follow.Group, first int, s sc
 	for i := first; i < len(groups); i++ {
 		if g := &groups[i]; firstLink(groups, i) == first {
 			weight := s.weigh(g)
-			if whole += weight; i == first {
+			whole += weight
+			if i == first {
 				continue
 			}
 			if weights[g.Cause] == 0 || weight > s.weigh(&groups[heaviest[g.Cause]]) {
@@ -152,9 +153,9 @@ func (v *Verdict) descend(p *follow.Path, groups []follow.Group, first int, s sc
 	last := first
 	v.Impact = groups[first].Time
 	root, second := twoLargest(p, &weights, 1)
-	if own := s.weigh(&groups[first]); weights[root] > own && float64(weights[root]+tied(root, second, &weights)) >= leastRoot*float64(whole) {
+	if own := s.weigh(&groups[first]); weights[root] > own && float64(weights[root]+tied(root, second, &weights)) >= minRootShare*float64(whole) {
 		sure := (1 - groups[heaviest[root]].Doubt()) / (1 - groups[first].Doubt())
-		if deeper := round(v.Confidence * min(1, sure) * lead(weights[root], max(own, weights[second]))); deeper >= LeastConfidence {
+		if deeper := round(v.Confidence * min(1, sure) * leadFactor(weights[root], max(own, weights[second]))); deeper >= MinConfidence {
 			last, v.Impact, v.Confidence = heaviest[root], times[root], deeper
 		}
 	}
@@ -164,12 +165,12 @@ func (v *Verdict) descend(p *follow.Path, groups []follow.Group, first int, s sc
 	slices.Reverse(v.Chain)
 }
 
-// tied is the weight of a runner-up that lost only by the rule for neighbours.
+// tied is the weight by which the second cause exceeds the first, where minNeighbourShare has swapped them.
 func tied(first, second cause.Cause, weights *[cause.Causes]time.Duration) time.Duration {
 	return max(0, weights[second]-weights[first])
 }
 
-// twoLargest ranks the causes of the span's own time, or with a depth of 1, of others'.
+// twoLargest returns the two causes with the most weight. depth is 0 for the span's own time, and 1 for that of the actors it awaited.
 func twoLargest(p *follow.Path, weights *[cause.Causes]time.Duration, depth int) (first, second cause.Cause) {
 	for c, d := range weights {
 		if d > weights[first] {
@@ -181,51 +182,51 @@ func twoLargest(p *follow.Path, weights *[cause.Causes]time.Duration, depth int)
 	if first != cause.CPUUser || second != cause.CPUContention && second != cause.CPUThrottled {
 		return first, second
 	}
-	// Beside one busy neighbour, a thread runs exactly as long as it waits.
 	var fromOutside time.Duration
 	for i := range p.Steps {
 		if s := &p.Steps[i]; min(s.Depth, 1) == depth && (s.Cause == cause.CPUThrottled || s.Cause == cause.CPUContention && isOutside(s)) {
 			fromOutside += s.Time
 		}
 	}
-	if min(fromOutside, weights[second]) >= weights[first]*85/100 {
+	if min(fromOutside, weights[second]) >= rule.Part(minNeighbourShare, weights[first]) {
 		return second, first
 	}
 	return first, second
 }
 
+// isOutside reports whether a wait for a CPU was not for a thread of the same process.
 func isOutside(s *follow.Step) bool {
 	return s.Wait.Record == nil || s.Culprit == record.Party{} || s.Culprit.PID != s.Wait.PID()
 }
 
-// lead is 1 for a cause a third larger than the next, and 0.8 for a tie.
-func lead(first, second time.Duration) float64 {
-	return min(1, max(0.8, 0.8+0.8*float64(first-second)/float64(first)))
+// leadFactor lowers the confidence in a cause that is not much larger than the next.
+func leadFactor(first, second time.Duration) float64 {
+	return min(1, max(tieConfidence, tieConfidence+tieConfidence*float64(first-second)/float64(first)))
 }
 
-// despite weighs the time that has no cause, any of which may be another's.
-func despite(first, unexplained time.Duration) float64 {
+// unexplainedFactor lowers the confidence in a cause for the time that has none, which may all belong to another cause.
+func unexplainedFactor(first, unexplained time.Duration) float64 {
 	ratio := float64(unexplained) / float64(first)
 	if ratio >= 1 {
-		return 0.45 / ratio
+		return outweighedConfidence / ratio
 	}
-	return 1 - 0.4*ratio*ratio
+	return 1 - unexplainedPenalty*ratio*ratio
 }
 
-// sampling weighs a verdict on the CPU that rests on a few ticks. Time in faults
-// and in a collector is always sampled, and system time when the syscall probes are off.
-func sampling(a *account.Account, first, second cause.Cause) float64 {
+// samplingFactor lowers the confidence in a cause whose time on the CPU was sampled by only a few ticks. Time
+// in faults and in the gc is always sampled. System time is sampled while the syscall probes are off.
+func samplingFactor(a *account.Account, first, second cause.Cause) float64 {
 	sampled := first == cause.MemoryFault && a.States[cause.Memory] < a.States[cause.System] ||
-		first == cause.RuntimeGC && a.Collections > 0 ||
+		first == cause.RuntimeGC && a.GCTicks > 0 ||
 		!a.Timed && a.Causes[first] > 0 && (first == cause.CPUUser || first == cause.CPUSyscall)
 	if !sampled {
 		return 1
 	}
 	if first == cause.CPUUser && a.MayBeStorm() {
-		return 0.6
+		return maybeStormConfidence
 	}
 	if second == cause.CPUSyscall && !a.Timed {
-		return 0.9 - 0.35/float64(1+a.Ticks) // a storm's user time cannot be told apart
+		return uncountedConfidence - uncountedTickPenalty/float64(1+a.Ticks)
 	}
-	return 1 - 0.4/float64(1+a.Ticks)
+	return 1 - fewTicksPenalty/float64(1+a.Ticks)
 }

@@ -49,7 +49,7 @@ func settle(margin time.Duration, write func(*tt.Thread)) *account.Account {
 		Endpoints(database, "10.0.0.1:40000", "10.0.0.2:5432").Endpoints(resolver, "10.0.0.1:40001", "10.0.0.3:53")
 	write(th)
 	tl, during, a := b.Timeline(th.Now), tt.During(margin, max(margin, th.Now-margin)), new(account.Account)
-	a.Settle(tl, lane.Lane{}.Thread(tl.Process(10, during.From).Thread(10), during, 0), during, true)
+	a.Settle(tl, lane.Lane{}.Thread(tl.Process(10, during.From).Thread(10), during), during, true)
 	return a
 }
 
@@ -71,7 +71,7 @@ func judgeOf(p *follow.Path, usual *baseline.Breakdown) *judge.Verdict {
 
 func graphOf(a *account.Account, least time.Duration, nodes int) []judge.Node {
 	p := walk(a, 0.99)
-	return judge.Graph(p, judgeOf(p, nil), judge.Limits{Least: least, Nodes: nodes, Shown: never})
+	return judge.Graph(p, judgeOf(p, nil), judge.Limits{MinTime: least, MaxNodes: nodes, Shown: never})
 }
 
 func TestVerdictOnAWait(t *testing.T) {
@@ -236,7 +236,7 @@ func TestAnyThreadIsAccountedFor(t *testing.T) {
 		v := verdictOn(a, 0.99)
 		require.True(t, 0 <= v.Impact && v.Impact <= a.Duration, v.Impact)
 		require.True(t, 0 <= v.Confidence && v.Confidence <= 1, v.Confidence)
-		require.Equal(t, v.Confidence < judge.LeastConfidence, v.Root().Cause == cause.Unknown)
+		require.Equal(t, v.Confidence < judge.MinConfidence, v.Root().Cause == cause.Unknown)
 		for _, value := range []string{v.Summary, judge.Shorten(v.Root().Resource)} {
 			require.True(t, len(value) < 256 && utf8.ValidString(value), "%d bytes: %q", len(value), value)
 		}

@@ -11,26 +11,28 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// Jaeger's usual stores do not index a value of 256 bytes or more.
 const (
-	maxValue    = 255
-	maxResource = 120
+	// maxValue is the longest attribute that Jaeger's usual stores index.
+	maxValue = 255
+	// maxResource is the longest resource in a summary, and maxShortResource the longest in one that would not fit.
+	maxResource, maxShortResource = 120, 40
 )
 
 // Shorten keeps the end of a text, which for a path says most, within the size
 // that back ends index.
 func Shorten(text string) string { return tail(text, maxValue) }
 
-func tail(text string, most int) string {
-	if len(text) <= most {
+func tail(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	return "..." + strings.ToValidUTF8(text[len(text)-most+3:], "")
+	const dots = "..."
+	return dots + strings.ToValidUTF8(text[len(text)-limit+len(dots):], "")
 }
 
 const notAttributed = "not attributed; the kernel's evidence does not single out a cause"
 
-// Summarize words a verdict. It says it all if that fits, and otherwise leaves out the resources of the
+// Summarize words a verdict. If the whole sentence is too long, it leaves out the resources of the
 // links before the root, and then the links in the middle.
 func Summarize(a *account.Account, v *Verdict) string {
 	head := units.SummaryMs(v.Impact) + " of " + units.SummaryMs(a.Duration) + " ms: "
@@ -48,7 +50,7 @@ func Summarize(a *account.Account, v *Verdict) string {
 			if i < root && brevity > 0 {
 				link.Resource = ""
 			} else if brevity > root {
-				link.Resource = tail(link.Resource, maxResource/3)
+				link.Resource = tail(link.Resource, maxShortResource)
 			}
 			own := a
 			if link.Edge != follow.Own {
@@ -76,8 +78,8 @@ func culpritOf(link *follow.Link) string {
 	switch culprit := &link.Culprit; {
 	case culprit.Party == record.Party{}:
 		return ""
-	case culprit.Goroutine != 0 && culprit.PID == link.Site.PID:
-		return fmt.Sprint("goroutine ", culprit.Goroutine)
+	case culprit.Task != 0 && culprit.PID == link.Site.PID:
+		return fmt.Sprint(culprit.TaskNoun, " ", culprit.Task)
 	default:
 		return withPID(culprit.Name(), uint32(culprit.PID))
 	}

@@ -1,53 +1,61 @@
-// Package lane works out which parts of a timeline are one request's own.
+// Package lane describes which parts of a timeline are one request's own.
 //
-// A request with a thread to itself owns all of that thread's slices. A goroutine
-// owns those of whichever thread it is on, and a request on an event loop those of
-// its turns; in between, they wait in ways that no thread does. What a lane cannot
-// vouch for it leaves out, and that time ends up unattributed.
+// A request with a thread to itself owns all of that thread's runs and waits. Where a runtime
+// shares threads among requests, its package under runtimes/ builds the lane: from the stretches
+// in which the request had a thread, and from the waits in user space between them. Time that
+// cannot be shown to be the request's is left out of the lane, and ends up unattributed.
 package lane
 
 import (
 	"iter"
 
+	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/syscalls"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// Actor is what ran a request: a thread, or a goroutine that began it on that thread.
+// Task identifies, within a process, a unit of work that a runtime moves between threads, such as a goroutine.
+type Task uint64
+
+// Actor is what ran a request: a thread, or a task that was first seen on that thread.
 type Actor struct {
-	Thread    *timeline.Thread
-	Goroutine record.Goroutine
+	Thread *timeline.Thread
+	// Task is 0 if the actor is the thread itself.
+	Task Task
 }
 
-// Is reports whether two actors are the same, wherever a goroutine has moved.
+// Is reports whether two actors are the same, even if a task has moved to another thread.
 func (a Actor) Is(b Actor) bool {
-	if a.Goroutine != 0 {
-		return a.Goroutine == b.Goroutine && a.Thread.Process == b.Thread.Process
+	if a.Task != 0 {
+		return a.Task == b.Task && a.Thread.Process == b.Thread.Process
 	}
 	return a == b
 }
 
-// Piece is a stretch of a lane: part of a slice, or a wait in user space.
+// Piece is a stretch of a lane: part of a thread's run or wait, or a wait in user space.
 type Piece struct {
 	timeline.Interval
 	Thread *timeline.Thread
-	// Slice is the run or wait that the piece is cut from, or nil.
+	// Slice is the run or wait that the piece is cut from. It is nil for a wait in user space.
 	Slice record.Record
 	// Park is why the request waited in user space, where Slice is nil.
-	Park   record.Park
-	Socket record.Object
-	// Sending is set if it waited for room in Socket, and not for bytes.
+	Park record.Park
+	// Sending is set if the request waited for room in Socket, and not for bytes from it.
 	Sending bool
-	// Timeout is set if the sleep was one case of a select.
+	// Timeout is set for a sleep that another event could have ended, as in a select.
 	Timeout bool
-	// Readier is the goroutine that ended a goroutine's wait, where known.
+	Socket  record.Object
+	// Readier is the task that ended the wait, where that is known.
 	Readier Actor
-	// Behind is the trace that the event loop was working for, where known.
+	// Behind is the trace that the thread worked for while the request was ready, where that is known.
 	Behind [16]byte
-	// Doubt is the chance that the piece is not the request's, or not as it seems.
-	Doubt float64
+	// Rule is the inference that put the piece into the lane.
+	Rule *rule.Rule
 }
+
+// IsRun reports whether the piece is time on a CPU.
+func (p *Piece) IsRun() bool { return p.Slice != nil && p.Slice.Type() == record.TypeRun }
 
 // IsBlocked reports whether the piece is a thread's wait for anything but a CPU.
 func (p *Piece) IsBlocked() bool {
@@ -80,16 +88,22 @@ func (p *Piece) class() syscalls.Class {
 // Lane is a list of pieces in order of time. They do not overlap.
 type Lane []Piece
 
-// Thread appends the slices that a thread has in an interval.
-func (l Lane) Thread(thread *timeline.Thread, during timeline.Interval, doubt float64) Lane {
-	for p := range piecesOf(thread, during) {
-		p.Doubt = doubt
-		l = l.add(p)
+// Thread appends the runs and waits that a thread has in an interval.
+func (l Lane) Thread(thread *timeline.Thread, during timeline.Interval) Lane {
+	return l.ThreadByRule(thread, during, nil)
+}
+
+// ThreadByRule is [Lane.Thread] for an interval that only a rule shows to be the request's.
+func (l Lane) ThreadByRule(thread *timeline.Thread, during timeline.Interval, by *rule.Rule) Lane {
+	for p := range PiecesOf(thread, during) {
+		p.Rule = by
+		l = l.Add(p)
 	}
 	return l
 }
 
-func piecesOf(thread *timeline.Thread, during timeline.Interval) iter.Seq[Piece] {
+// PiecesOf yields a thread's runs and waits, cut to an interval.
+func PiecesOf(thread *timeline.Thread, during timeline.Interval) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
 		list := thread.Slices()
 		for i := list.Search(during.From + 1); i < list.Len(); i++ {
@@ -104,7 +118,8 @@ func piecesOf(thread *timeline.Thread, during timeline.Interval) iter.Seq[Piece]
 	}
 }
 
-func (l Lane) add(p Piece) Lane {
+// Add appends the part of a piece that lies after the lane's end, if there is any.
+func (l Lane) Add(p Piece) Lane {
 	if len(l) > 0 {
 		p.From = max(p.From, l[len(l)-1].To)
 	}
@@ -114,32 +129,18 @@ func (l Lane) add(p Piece) Lane {
 	return append(l, p)
 }
 
-// Clip keeps the parts of a lane that lie in an interval, in its own memory.
+// Clip keeps the parts of a lane that lie in an interval. It overwrites the lane.
 func (l Lane) Clip(during timeline.Interval) Lane {
 	kept := l[:0]
 	for _, p := range l {
 		p.Interval = p.Clip(during)
-		kept = kept.add(p)
+		kept = kept.Add(p)
 	}
 	return kept
 }
 
-// IsSparse reports whether short slices and socket calls were left out of a thread's records in an
-// interval. Where those are many, so are the runs that say so, and a part of them is looked at.
-func IsSparse(thread *timeline.Thread, during timeline.Interval) bool {
-	const most = 128
-	list := thread.Slices()
-	first, end := list.Search(during.From+1), min(list.Len(), list.Search(during.To)+1)
-	for i, step := first, (end-first)/most|1; i < end; i += step { // runs and waits alternate, so the step is odd
-		if slice := list.At(i); slice.Type() == record.TypeRun && (record.Run{Record: slice}).Sparse() {
-			return true
-		}
-	}
-	return false
-}
-
-// Holes reports whether pieces are missing from an interval.
-func (l Lane) Holes(during timeline.Interval) bool {
+// HasHoles reports whether the lane leaves part of an interval uncovered.
+func (l Lane) HasHoles(during timeline.Interval) bool {
 	left := during.Duration()
 	for i := range l {
 		left -= l[i].Duration()

@@ -54,8 +54,8 @@ func (e *examiner) socket(t *Thread, inode uint64, writing bool) Finding {
 	if !writing {
 		f.Rank = rank
 	}
-	if seen := e.Timeline.Socket(record.Object(inode)); seen != nil && seen.Outsider.PID != 0 && f.Role == "" {
-		f.Role, f.Holder, f.Note = "for", seen.Outsider, notWatched(seen.Outsider.PID)
+	if seen := e.Timeline.Socket(record.Object(inode)); seen != nil && seen.UnwatchedPeer.PID != 0 && f.Role == "" {
+		f.Role, f.Holder, f.Note = "for", seen.UnwatchedPeer, notWatched(seen.UnwatchedPeer.PID)
 	}
 	return f
 }

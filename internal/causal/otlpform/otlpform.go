@@ -19,7 +19,7 @@ import (
 func PutTime(to pcommon.Map, key string, d time.Duration) { to.PutDouble(key, units.Milliseconds(d)) }
 
 // PutEvidence writes a resource and a culprit, as far as they are known.
-func PutEvidence(to pcommon.Map, resource string, culprit follow.Task) {
+func PutEvidence(to pcommon.Map, resource string, culprit follow.Culprit) {
 	if resource != "" {
 		to.PutStr(attr.Resource, judge.Shorten(resource))
 	}
@@ -32,8 +32,8 @@ func PutEvidence(to pcommon.Map, resource string, culprit follow.Task) {
 	if culprit.TID != 0 {
 		to.PutInt(attr.CulpritTID, int64(culprit.TID))
 	}
-	if culprit.Goroutine != 0 {
-		to.PutInt(attr.CulpritGoroutine, int64(culprit.Goroutine))
+	if culprit.Task != 0 {
+		to.PutInt(attr.CulpritGoroutine, int64(culprit.Task))
 	}
 	if culprit.Container != "" {
 		to.PutStr(attr.CulpritContainer, culprit.Container)

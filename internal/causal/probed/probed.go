@@ -112,11 +112,11 @@ func (s *Buffer) Take(actor lane.Actor, own lane.Lane, during timeline.Interval)
 
 func (c *Call) isBy(actor lane.Actor, own lane.Lane) bool {
 	if c.Goroutine != 0 {
-		return c.Goroutine == actor.Goroutine
+		return lane.Task(c.Goroutine) == actor.Task
 	}
 	ranAt := func(moment record.Time) bool {
 		i := sort.Search(len(own), func(i int) bool { return own[i].To >= moment })
-		return i < len(own) && own[i].From <= moment && own[i].Slice != nil && own[i].Thread.TID == c.TID && own[i].Doubt < 0.5
+		return i < len(own) && own[i].From <= moment && own[i].Slice != nil && own[i].Thread.TID == c.TID
 	}
 	return ranAt(c.From) && ranAt(c.To)
 }

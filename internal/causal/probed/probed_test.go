@@ -42,13 +42,13 @@ func TestARequestTakesItsOwnCallsOnce(t *testing.T) {
 	taken, missed := s.Take(lane.Actor{Thread: thread}, own, tt.During(10*ms, 40*ms))
 	assert.Equal(t, want, taken)
 	assert.False(t, missed)
-	taken, _ = s.Take(lane.Actor{Thread: thread, Goroutine: 5}, own, tt.During(10*ms, 40*ms))
+	taken, _ = s.Take(lane.Actor{Thread: thread, Task: 5}, own, tt.During(10*ms, 40*ms))
 	assert.Equal(t, []Call{{tt.During(11*ms, 12*ms), ours, 8, 5}}, taken)
 }
 
 func TestCallsThatMadeRoomAreMissed(t *testing.T) {
 	var s Buffer
-	source, actor := open(&s, 7), lane.Actor{Thread: thread, Goroutine: 5}
+	source, actor := open(&s, 7), lane.Actor{Thread: thread, Task: 5}
 	for i := range time.Duration(maxWaiting + 1) {
 		s.Add(Call{tt.During(i*ms+1, i*ms+2), source, 8, 5})
 	}

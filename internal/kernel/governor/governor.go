@@ -189,7 +189,7 @@ func (g *Governor) decide(share float64) {
 		if g.credit > 0 || s == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= g.threshold(s) {
 			continue
 		}
-		if s&(timeline.Groups|timeline.Riders) != s || s == timeline.Groups ||
+		if s&(timeline.Groups|timeline.OutsideTimeline) != s || s == timeline.Groups ||
 			g.window.groups[s.Index()] > scale(g.window.total, worthShedding) {
 			g.change(i, true)
 			return

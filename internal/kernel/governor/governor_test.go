@@ -37,7 +37,7 @@ func (n *node) run(d time.Duration) float64 {
 			}
 			spent := scale(tick*time.Duration(n.cpus), share)
 			total += spent
-			if detail&(timeline.Groups|timeline.Riders) == 0 {
+			if detail&(timeline.Groups|timeline.OutsideTimeline) == 0 {
 				s.Collector += spent
 			} else {
 				s.Parts[detail.Index()] = probe.Usage{Time: spent, Busiest: spent}

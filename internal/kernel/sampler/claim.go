@@ -47,7 +47,7 @@ type stretch struct {
 // ClaimOf makes a span's Claim from its detailed account, its actor, and the first link of its
 // verdict.
 func ClaimOf(a *account.Account, by lane.Actor, wait cause.Cause) Claim {
-	c := Claim{goroutine: uint64(by.Goroutine), wait: wait}
+	c := Claim{goroutine: uint64(by.Task), wait: wait}
 	for i := range a.Entries {
 		e := &a.Entries[i]
 		s := stretch{Interval: e.Interval, time: e.Time, cause: e.Cause, isWait: e.IsWait}

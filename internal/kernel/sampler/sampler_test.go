@@ -16,6 +16,7 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/account"
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/host/symbols"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/profile"
@@ -68,7 +69,7 @@ func claim(wait cause.Cause, doubt float64, write func(*tt.Thread)) *Claim {
 	tl, during := b.Timeline(time.Second), tt.During(0, 100*ms)
 	thread := tl.Process(record.PID(self), during.From).Thread(10)
 	var a account.Account
-	a.Settle(tl, lane.Lane{}.Thread(thread, during, doubt), during, true)
+	a.Settle(tl, lane.Lane{}.ThreadByRule(thread, during, rule.New("test", doubt)), during, true)
 	c := ClaimOf(&a, lane.Actor{Thread: thread}, wait)
 	return &c
 }

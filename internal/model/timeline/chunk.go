@@ -60,5 +60,13 @@ func (i Interval) Clip(j Interval) Interval {
 	return Interval{from, max(from, min(i.To, j.To))}
 }
 
+// Clamp returns the moment of the interval that is nearest to t.
+func (i Interval) Clamp(t record.Time) record.Time { return max(i.From, min(t, i.To)) }
+
+// Around returns the interval that reaches as far before a moment as after it.
+func Around(at record.Time, reach time.Duration) Interval {
+	return Interval{at.Add(-reach), at.Add(reach)}
+}
+
 // Of returns the time that a record covers.
 func Of(r record.Record) Interval { return Interval{r.Start(), r.End()} }

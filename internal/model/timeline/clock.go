@@ -7,30 +7,31 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// NTP slews both clocks alike, so their offset changes only when the wall clock
-// is stepped or the machine is suspended. Less than this is error of measurement.
-const leastStep = 20 * time.Microsecond
+// minStep is the least change in the offset between the wall clock and the kernel's that is taken for a
+// step, and not for error of measurement. NTP slews both clocks alike, so the offset changes only when
+// the wall clock is set or the machine is suspended.
+const minStep = 20 * time.Microsecond
 
-// era is a stretch in which the offset was seen to hold. A step lies somewhere
-// between two eras.
-type era struct {
+// period is a stretch in which one offset was seen to hold. A step lies somewhere between two periods.
+type period struct {
 	Interval
 	offset time.Duration
 }
 
-type clock []era
+// clock lists the periods in order.
+type clock []period
 
 func (c *clock) observe(at record.Time, offset time.Duration) {
-	if n := len(*c); n > 0 && (offset-(*c)[n-1].offset).Abs() < leastStep {
+	if n := len(*c); n > 0 && (offset-(*c)[n-1].offset).Abs() < minStep {
 		(*c)[n-1].To = max(at, (*c)[n-1].To)
 		return
 	}
-	*c = append(*c, era{Interval{at, at}, offset})
+	*c = append(*c, period{Interval{at, at}, offset})
 }
 
 func (c *clock) trim(horizon record.Time) {
 	last := len(*c) - 1
-	keep := slices.IndexFunc(*c, func(e era) bool { return e.To >= horizon })
+	keep := slices.IndexFunc(*c, func(e period) bool { return e.To >= horizon })
 	if keep < 0 {
 		keep = last
 	}
@@ -38,13 +39,13 @@ func (c *clock) trim(horizon record.Time) {
 }
 
 // KernelTime maps an interval of Unix nanoseconds to the kernel's clock. It fails
-// if a step of the wall clock leaves that interval with no reading, or with two.
-// Times before the first era and after the last take those eras' offsets.
+// if a step of the wall clock leaves that interval with no mapping, or with two.
+// Times before the first period and after the last take those periods' offsets.
 func (t *Timeline) KernelTime(start, end int64) (Interval, bool) {
 	var found Interval
-	readings, sure := 0, false
+	mappings, sure := 0, false
 	for i, e := range t.clock {
-		// The offset is known to have held in the era, and may have held up to its
+		// The offset is known to have held in the period, and may have held up to its
 		// neighbours' edges.
 		known, possible := Interval{-2 * record.MaxTime, 2 * record.MaxTime}, Interval{-2 * record.MaxTime, 2 * record.MaxTime}
 		if i > 0 {
@@ -55,15 +56,15 @@ func (t *Timeline) KernelTime(start, end int64) (Interval, bool) {
 		}
 		mapped := Interval{record.Time(start).Add(-e.offset), record.Time(end).Add(-e.offset)}
 		if possible.Contains(mapped.From) && possible.Contains(mapped.To) {
-			// The first era reaches back no further than the timeline does.
-			if readings > 0 && found.To < t.horizon {
-				readings--
+			// The first period reaches back no further than the timeline does.
+			if mappings > 0 && found.To < t.oldest {
+				mappings--
 			}
 			found, sure = mapped, known.Contains(mapped.From) && known.Contains(mapped.To)
-			readings++
+			mappings++
 		}
 	}
-	return found, readings == 1 && sure
+	return found, mappings == 1 && sure
 }
 
 // Reaches reports whether the timeline is complete up to a moment of Unix time,

@@ -8,8 +8,8 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// Detail is a set of things that a timeline can be without: groups of probes, and
-// what else the governor sheds.
+// Detail is a set of things that a timeline can lack: groups of probes, and the other details
+// that the governor sheds.
 type Detail uint16
 
 // The details. The groups come first, in the order of bpf/state.h.
@@ -27,10 +27,10 @@ const (
 	Profiles
 	LiveProbes
 
-	// Every is all of them.
+	// Every is the set of all details.
 	Every = LiveProbes<<1 - 1
-	// Riders are shed like the rest, but are no part of a timeline.
-	Riders = Profiles | LiveProbes
+	// OutsideTimeline are the details that are shed like the rest, but add no records to a timeline.
+	OutsideTimeline = Profiles | LiveProbes
 	// Groups are all the groups of probes.
 	Groups = Untraced - 1
 )
@@ -47,10 +47,10 @@ func DetailOf(names ...string) (d Detail) {
 	return d
 }
 
-// Index is the place of a single one among them all.
+// Index is the position of a single detail in the list of constants.
 func (d Detail) Index() int { return bits.TrailingZeros16(uint16(d)) }
 
-// Names lists the set's.
+// Names lists the names of the details in the set.
 func (d Detail) Names() (names []string) {
 	for ; d != 0; d &= d - 1 {
 		names = append(names, detailNames[d.Index()])

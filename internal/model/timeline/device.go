@@ -5,8 +5,8 @@ import "github.com/underspan/underspan/internal/model/record"
 // maxDevices is far more than a node has. Requests to further ones are not listed.
 const maxDevices = 1024
 
-// Requests lists those that a block device completed: all of the targets', and
-// others' while a target waited for it.
+// Requests lists the requests that a block device completed: all those of watched processes, and
+// those of others while a watched process waited for the device.
 func (t *Timeline) Requests(device string) Records {
 	if x := t.devices[device]; x != nil {
 		return Records{*x, t}
@@ -17,13 +17,13 @@ func (t *Timeline) Requests(device string) Records {
 func (t *Timeline) addBlock(b record.Block, e entry) {
 	// A request can complete after its thread has gone.
 	if thread := t.threads[b.TID()]; thread != nil && b.TID() != 0 {
-		t.list(&thread.blocks, e)
+		t.addEntry(&thread.blocks, e)
 	}
 	device := b.Device()
 	if t.devices[device] == nil && len(t.devices) < maxDevices {
 		t.devices[device] = new(index)
 	}
 	if x := t.devices[device]; x != nil {
-		t.list(x, e)
+		t.addEntry(x, e)
 	}
 }

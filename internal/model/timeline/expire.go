@@ -8,7 +8,7 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// What each thing costs in memory, map entries included.
+// The bytes that each thing costs in memory, map entries included.
 const (
 	chunkCost     = 128
 	processCost   = 768
@@ -19,8 +19,8 @@ const (
 	nameCost      = 96
 )
 
-// AnnounceEvery is how long after the last time the probes announce a name, a socket or a task
-// again when they use it. So one outlives its record by that much.
+// AnnounceEvery is how often the probes repeat the record of a name, a socket or a task that is in use.
+// So the timeline must remember each of those for that long after its record.
 const AnnounceEvery = 5 * time.Second
 
 // Bytes is the memory that the timeline is reckoned to hold.
@@ -43,29 +43,29 @@ func (t *Timeline) charge(bytes int) {
 // expire drops an eighth of the timeline at a time, because each sweep walks
 // every index.
 func (t *Timeline) expire() {
-	oldest := t.watermark.Add(-t.limits.Age)
-	if len(t.chunks) == 0 || t.Bytes() <= t.limits.Bytes && t.chunks[0].read >= oldest.Add(-t.limits.Age/8) {
+	tooOld := t.watermark.Add(-t.limits.Age)
+	if len(t.chunks) == 0 || t.Bytes() <= t.limits.Bytes && t.chunks[0].read >= tooOld.Add(-t.limits.Age/8) {
 		return
 	}
-	// What the chunks' records brought is taken to go with them, in proportion.
+	// The processes, sockets and names are assumed to shrink in proportion with the chunks.
 	keep := int(float64(t.bytes) * min(1, 0.875*float64(t.limits.Bytes)/float64(t.Bytes())))
 	n := 0
-	for ; n < len(t.chunks) && (t.bytes > keep || t.chunks[n].read < oldest); n++ {
+	for ; n < len(t.chunks) && (t.bytes > keep || t.chunks[n].read < tooOld); n++ {
 		t.bytes -= t.chunks[n].cost
-		t.horizon, t.dropped = max(t.horizon, t.chunks[n].read), max(t.dropped, t.chunks[n].latest)
+		t.oldest, t.dropped = max(t.oldest, t.chunks[n].read), max(t.dropped, t.chunks[n].latest)
 	}
 	t.chunks = slices.Delete(t.chunks, 0, n)
 	t.firstChunk += uint32(n)
-	t.gaps = slices.DeleteFunc(t.gaps, func(gap Interval) bool { return gap.To < t.horizon })
-	t.clock.trim(t.horizon)
-	t.trimPhases(t.horizon)
+	t.gaps = slices.DeleteFunc(t.gaps, func(gap Interval) bool { return gap.To < t.oldest })
+	t.clock.trim(t.oldest)
+	t.trimPhases(t.oldest)
 	t.sweep()
 }
 
 func (t *Timeline) sweep() {
 	// A thread or socket is kept until it would be announced anew, however short the timeline is:
-	// without it, nobody would know who sent a batch. Only where they crowd out the records do they go sooner.
-	idle, dropped := t.horizon, cut{t.firstChunk, t.dropped}
+	// without it, nobody would know who sent a batch. They go sooner only if they crowd out the records.
+	idle, dropped := t.oldest, cut{t.firstChunk, t.dropped}
 	if t.Bytes()-t.bytes < t.limits.Bytes/2 {
 		idle = min(idle, t.watermark.Add(-AnnounceEvery))
 	}
@@ -87,7 +87,7 @@ func (t *Timeline) sweep() {
 	dropFromLists(t.byAddress, unused)
 	dropFromLists(t.byRemote, unused)
 	dropFromLists(t.byPath, unused)
-	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < t.horizon.Add(-AnnounceEvery) })
+	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < t.oldest.Add(-AnnounceEvery) })
 
 	t.processCount, t.threadCount, t.goroutineCount, t.nameBytes = 0, 0, 0, 0
 	for p := range t.Processes() {

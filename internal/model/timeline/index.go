@@ -21,12 +21,12 @@ const entryCost = 3 * int(unsafe.Sizeof(entry{})) / 2
 // index lists records in order of time.
 type index []entry
 
-// mostOvertaken bounds the later records that one may come behind.
-const mostOvertaken = 4096
+// maxOvertaken bounds the later records that may have been added before a record.
+const maxOvertaken = 4096
 
-// add is quick because records come almost in order. It refuses one that does not.
+// add is quick because records come almost in order. It reports false for a record that is too far out of order.
 func (x *index) add(e entry) bool {
-	if n := len(*x) - mostOvertaken; n > 0 && (*x)[n].at > e.at {
+	if n := len(*x) - maxOvertaken; n > 0 && (*x)[n].at > e.at {
 		return false
 	}
 	if len(*x) == cap(*x) { // append grows a long list by a quarter, and so copies it five times over
@@ -76,6 +76,9 @@ func (r Records) At(i int) record.Record {
 // Time is the time by which the i-th record is ordered: its end, unless the list
 // says otherwise.
 func (r Records) Time(i int) record.Time { return r.index[i].at }
+
+// Count is the number of records whose time lies in an interval, but not at its end.
+func (r Records) Count(during Interval) int { return r.Search(during.To) - r.Search(during.From) }
 
 // Search returns the position of the first record whose time is t or later.
 func (r Records) Search(t record.Time) int {

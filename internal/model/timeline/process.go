@@ -18,13 +18,13 @@ type Process struct {
 	Started record.Time
 	Name    string // its main thread's
 	Host    string // in its UTS namespace
-	// Instance stands for the service.instance.id that it publishes, or is 0.
+	// Instance is a hash of the service.instance.id that it publishes, or is 0.
 	Instance uint64
 	// Container is the id of its container, or "".
 	Container string
 	IsGo      bool
 	Standing  record.Standing
-	// Followed is when its threads came into view, or a Go program's goroutines.
+	// Followed is when the probes began to follow its threads, or for a Go program its goroutines.
 	Followed record.Time
 
 	timeline       *Timeline
@@ -32,7 +32,7 @@ type Process struct {
 	seen           record.Time
 	threads        map[record.TID]*Thread
 	cpus           []cpuRuns
-	passers        [2]index // in a brief stretch, and in a longer
+	passes         [2]index // see Passes
 	readied, dials index
 	goroutines     map[record.Goroutine]index
 	sends          map[[16]byte]index
@@ -71,10 +71,10 @@ func (t *Thread) Sightings() Records { return Records{t.sightings, t.Process.tim
 // Contexts lists the spans that the thread's SDK said it was in.
 func (t *Thread) Contexts() Records { return Records{t.contexts, t.Process.timeline} }
 
-// Stalls lists what held the thread up, beside its slices.
+// Stalls lists the thread's time in reclaim, its time taken by the hypervisor, and the devices of its waits.
 func (t *Thread) Stalls() Records { return Records{t.stalls, t.Process.timeline} }
 
-// Party is the thread as a wait would name it.
+// Party is the thread in the form in which a wait's record names another task.
 func (t *Thread) Party() record.Party { return record.NewParty(t.Process.PID, t.TID, t.Name) }
 
 // EndedAt reports whether the thread ended just after a moment.
@@ -86,7 +86,7 @@ func (t *Thread) EndedAt(at record.Time) bool {
 // interval, or nil.
 func (p *Process) OnlyChildToEnd(during Interval) (child *Thread) {
 	for other := range p.timeline.Processes() {
-		if main := other.threads[record.TID(other.PID)]; other.Parent == p.PID && main != nil && during.Contains(main.Exited) {
+		if main := other.MainThread(); other.Parent == p.PID && main != nil && during.Contains(main.Exited) {
 			if child != nil {
 				return nil
 			}
@@ -102,11 +102,14 @@ func (p *Process) Dials() Records { return Records{p.dials, p.timeline} }
 // Sends lists the requests that the process sent with a trace's id, unless it is a Go program.
 func (p *Process) Sends(trace [16]byte) Records { return Records{p.sends[trace], p.timeline} }
 
-// Timeline is the one that holds the process.
+// Timeline returns the timeline that holds the process.
 func (p *Process) Timeline() *Timeline { return p.timeline }
 
 // Thread returns a thread of the process, or nil.
 func (p *Process) Thread(tid record.TID) *Thread { return p.threads[tid] }
+
+// MainThread returns the thread whose id is the process's, or nil.
+func (p *Process) MainThread() *Thread { return p.threads[record.TID(p.PID)] }
 
 // Sightings lists where a goroutine was seen. A departure is ordered by the start
 // of its stretch, when the goroutine was last there: it may be noticed only after
@@ -115,16 +118,17 @@ func (p *Process) Sightings(g record.Goroutine) Records {
 	return Records{p.goroutines[g], p.timeline}
 }
 
-// BriefPassing is the length under which most stretches between two looks lie.
-const BriefPassing = 200 * time.Microsecond
+// BriefPass is longer than most stretches between two looks at a thread. Indexing the
+// few longer ones apart keeps a search by time short.
+const BriefPass = 200 * time.Microsecond
 
-// Passers lists the goroutines that ran between two looks, on whichever thread: those
-// whose stretch is under BriefPassing, and the others.
-func (p *Process) Passers() [2]Records {
-	return [2]Records{{p.passers[0], p.timeline}, {p.passers[1], p.timeline}}
+// Passes lists the goroutines that came and went between two looks, on any thread, in two lists: those
+// whose stretch is under BriefPass, and the others.
+func (p *Process) Passes() [2]Records {
+	return [2]Records{{p.passes[0], p.timeline}, {p.passes[1], p.timeline}}
 }
 
-// Readied lists the goroutines that another was seen to have woken.
+// Readied lists the sightings of one goroutine making another ready.
 func (p *Process) Readied() Records { return Records{p.readied, p.timeline} }
 
 // Runs yields the runs of the process's threads that touch an interval.
@@ -147,15 +151,15 @@ func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
 
 // Busiest returns the thread that ran longest in an interval, and for how long. It
 // is nil if none ran.
-func (p *Process) Busiest(during Interval) (busiest *Thread, most time.Duration) {
+func (p *Process) Busiest(during Interval) (busiest *Thread, longest time.Duration) {
 	ran := map[record.TID]time.Duration{}
 	for run := range p.Runs(during) {
 		ran[run.TID()] += Of(run.Record).Clip(during).Duration()
-		if thread := p.threads[run.TID()]; thread != nil && ran[run.TID()] > most {
-			busiest, most = thread, ran[run.TID()]
+		if thread := p.threads[run.TID()]; thread != nil && ran[run.TID()] > longest {
+			busiest, longest = thread, ran[run.TID()]
 		}
 	}
-	return busiest, most
+	return busiest, longest
 }
 
 // Cgroup is the path of the process's group: the CPU controller's, where that is
@@ -195,8 +199,8 @@ func (p *Process) trim(dropped cut, idle record.Time) {
 		}
 		return t.seen < idle && len(t.slices) == 0
 	})
-	p.passers[0].trim(dropped)
-	p.passers[1].trim(dropped)
+	p.passes[0].trim(dropped)
+	p.passes[1].trim(dropped)
 	p.readied.trim(dropped)
 	p.dials.trim(dropped)
 	for i := range p.cpus {
@@ -210,7 +214,8 @@ func (p *Process) trim(dropped cut, idle record.Time) {
 func trimEach[K comparable](lists map[K]index, dropped cut) {
 	for key, x := range lists {
 		before := len(x)
-		if x.trim(dropped); len(x) == 0 {
+		x.trim(dropped)
+		if len(x) == 0 {
 			delete(lists, key)
 		} else if len(x) != before {
 			lists[key] = x
@@ -253,7 +258,7 @@ func (t *Timeline) Processes() iter.Seq[*Process] {
 	}
 }
 
-// ActiveIn reports whether the process existed, and was heard of, from a time on.
+// ActiveIn reports whether the process had started by an interval's end, and has a record from its start on.
 func (p *Process) ActiveIn(during Interval) bool {
 	return p.Started <= during.To && p.seen >= during.From
 }

@@ -7,11 +7,12 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// Accepted connections all have their listener's address. Only a client's, which
-// few sockets share, is ever looked up.
-const socketsPerAddress = 4
+// maxPerAddress bounds the sockets that are indexed under one address. All of a listener's connections
+// share its address, but the join looks up only a client's, which few sockets share.
+const maxPerAddress = 4
 
-const socketsPerPath = 1024
+// maxPerPath bounds the clients of one Unix socket that are indexed.
+const maxPerPath = 1024
 
 // Socket is one end of a connection.
 type Socket struct {
@@ -23,15 +24,15 @@ type Socket struct {
 	// request, or it received before it sent.
 	Serves bool
 
-	// Outsider is the task at the other end, if that is on this node and no target.
-	Outsider record.Party
+	// UnwatchedPeer is the task at the other end, if that is on this node and not watched.
+	UnwatchedPeer record.Party
 
 	timeline          *Timeline
 	used              bool
 	born, seen        record.Time
 	sender            *Process
 	sent              record.Time
-	mate              record.Object
+	otherEnd          record.Object // for a Unix socket
 	transfers, events index
 }
 
@@ -41,11 +42,11 @@ func (s *Socket) Transfers() Records { return Records{s.transfers, s.timeline} }
 // Events lists what happened to its connection.
 func (s *Socket) Events() Records { return Records{s.events, s.timeline} }
 
-// Mate returns the other end, if a target has it, or nil. A client's address
+// OtherEnd returns the other end, if a watched process has it, or nil. A client's address
 // survives the translation of its server's, as by a Kubernetes service.
-func (s *Socket) Mate() (mate *Socket) {
-	if s.mate != 0 {
-		return s.timeline.sockets[s.mate]
+func (s *Socket) OtherEnd() (other *Socket) {
+	if s.otherEnd != 0 {
+		return s.timeline.sockets[s.otherEnd]
 	}
 	if s.Remote.Port() == 0 {
 		return nil
@@ -53,13 +54,13 @@ func (s *Socket) Mate() (mate *Socket) {
 	for _, list := range [][]*Socket{s.timeline.byRemote[s.Local], s.timeline.byAddress[s.Remote]} {
 		for _, c := range list {
 			fits := c.Local == s.Remote && c.Remote == s.Local || c.serves(s) || s.serves(c)
-			// Ports are used again.
-			if fits && c != s && (mate == nil || c.born.Sub(s.born).Abs() < mate.born.Sub(s.born).Abs()) {
-				mate = c
+			// Ports are reused, so the socket that was made nearest in time wins.
+			if fits && c != s && (other == nil || c.born.Sub(s.born).Abs() < other.born.Sub(s.born).Abs()) {
+				other = c
 			}
 		}
 	}
-	return mate
+	return other
 }
 
 func (s *Socket) serves(client *Socket) bool {
@@ -69,16 +70,17 @@ func (s *Socket) serves(client *Socket) bool {
 // IsPair reports whether the socket is known to be one end of a socket pair.
 func (s *Socket) IsPair() bool { return s != nil && !s.Local.IsValid() && s.Path == "" }
 
-// Converses reports whether a process has sent on the socket, or another process on its other end.
-func (s *Socket) Converses(pid record.PID) bool {
-	if mate := s.Mate(); mate != nil && mate.sender != nil && mate.sender.PID != pid {
+// IsInUse reports whether the socket carries messages for the process with a pid: something has
+// been sent on it, or another process has sent on its other end.
+func (s *Socket) IsInUse(pid record.PID) bool {
+	if other := s.OtherEnd(); other != nil && other.sender != nil && other.sender.PID != pid {
 		return true
 	}
-	return s.sender != nil || s.Outsider != record.Party{}
+	return s.sender != nil || s.UnwatchedPeer != record.Party{}
 }
 
-// Siblings returns the latest connections that the listener of its peer accepted.
-func (s *Socket) Siblings() []*Socket { return s.timeline.byAddress[s.Remote] }
+// AcceptedByPeer returns the latest connections that the listener of its peer accepted.
+func (s *Socket) AcceptedByPeer() []*Socket { return s.timeline.byAddress[s.Remote] }
 
 // HasPeer reports whether the other end has a name.
 func (s *Socket) HasPeer() bool { return s != nil && (s.Remote.Port() != 0 || s.Path != "") }
@@ -134,31 +136,31 @@ func (t *Timeline) SendersTo(path string, since record.Time) (senders []*Process
 	return senders
 }
 
-func appendSocket(list []*Socket, s *Socket, most int) []*Socket {
-	return append(slices.Delete(list, 0, max(0, len(list)+1-most)), s)
+func appendSocket(list []*Socket, s *Socket, limit int) []*Socket {
+	return append(slices.Delete(list, 0, max(0, len(list)+1-limit)), s)
 }
 
 func (t *Timeline) addEndpoints(e record.Endpoints) {
 	s := t.sockets[e.Object()]
-	// One that is connecting gets its port, or its path, later.
+	// A socket that is connecting gets its port, or its path, later.
 	if s == nil || s.Remote != e.Remote() || s.Local != e.Local() && s.Local.Port() != 0 {
 		s = &Socket{Object: e.Object(), Remote: e.Remote(), IsStream: e.IsStream(), timeline: t, born: e.End()}
 		t.sockets[e.Object()] = s
 	}
 	path := e.Path()
 	if s.Remote.Port() != 0 && s.Local != e.Local() {
-		t.byAddress[e.Local()] = appendSocket(t.byAddress[e.Local()], s, socketsPerAddress)
+		t.byAddress[e.Local()] = appendSocket(t.byAddress[e.Local()], s, maxPerAddress)
 		if e.Local().Port() != 0 {
-			t.byRemote[s.Remote] = appendSocket(t.byRemote[s.Remote], s, socketsPerAddress)
+			t.byRemote[s.Remote] = appendSocket(t.byRemote[s.Remote], s, maxPerAddress)
 		}
 	} else if path != "" && path != s.Path {
-		t.byPath[path] = appendSocket(t.byPath[path], s, socketsPerPath)
+		t.byPath[path] = appendSocket(t.byPath[path], s, maxPerPath)
 	}
 	s.Local, s.Path, s.seen = e.Local(), path, e.End()
 	if e.Mate() != 0 {
-		s.mate = e.Mate()
-		if mate := t.sockets[s.mate]; mate != nil {
-			mate.mate = s.Object
+		s.otherEnd = e.Mate()
+		if other := t.sockets[s.otherEnd]; other != nil {
+			other.otherEnd = s.Object
 		}
 	}
 }
@@ -171,15 +173,15 @@ func (t *Timeline) addConnection(c record.Connection, e entry) {
 	s.seen = max(s.seen, c.End())
 	switch c.Event() {
 	case record.Answered:
-		s.Outsider = c.Peer()
+		s.UnwatchedPeer = c.Peer()
 		return
 	case record.Opened:
 		if p := t.Process(c.PID(), c.Start()); p != nil {
-			t.list(&p.dials, e)
+			t.addEntry(&p.dials, e)
 		}
 	default:
 	}
-	t.list(&s.events, e)
+	t.addEntry(&s.events, e)
 }
 
 func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
@@ -187,7 +189,7 @@ func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
 	if s == nil {
 		return
 	}
-	t.list(&s.transfers, e)
+	t.addEntry(&s.transfers, e)
 	if !s.used || r.IsRequest() {
 		s.Serves = !r.IsSend()
 	}
@@ -195,4 +197,9 @@ func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
 	if r.IsSend() {
 		s.sender, s.sent = thread.Process, r.End()
 	}
+}
+
+// SentSince reports whether a target has sent from an address since a time.
+func (t *Timeline) SentSince(from netip.AddrPort, since record.Time) bool {
+	return slices.ContainsFunc(t.byAddress[from], func(s *Socket) bool { return s.sender != nil && s.sent >= since })
 }

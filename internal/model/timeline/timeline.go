@@ -28,17 +28,17 @@ type Timeline struct {
 	dropped    record.Time // the latest end of a record that is gone
 	firstChunk uint32      // the number by which entries refer to chunks[0]
 	bytes      int         // of the chunks and their entries
-	// These count what the maps' lengths do not show.
+	// These are for Bytes, and count what the maps' lengths do not show.
 	processCount, threadCount, goroutineCount, nameBytes int
 
-	sequence                  uint64
-	began, horizon, watermark record.Time
-	phases                    []phase
-	ended                     bool
-	disordered                bool        // the chunk has a record that came far too late
-	missed                    [][2]uint64 // the latest ranges of numbers that did not come
-	gaps                      []Interval
-	clock                     clock
+	sequence                 uint64
+	began, oldest, watermark record.Time
+	phases                   []phase
+	ended                    bool
+	disordered               bool        // the chunk has a record that came far too late
+	missed                   [][2]uint64 // the latest ranges of sequence numbers that did not come
+	gaps                     []Interval
+	clock                    clock
 
 	processes map[record.PID][]*Process // in order of start
 	byOwnPID  map[uint32][]*Process
@@ -80,7 +80,10 @@ func New(source Source, limits Limits) *Timeline {
 	}
 }
 
-// ErrRepeated is Add's answer to a chunk that it has had.
+// maxMissed bounds the ranges of missing chunks that are remembered.
+const maxMissed = 16
+
+// ErrRepeated is Add's answer to a chunk that it has had before.
 var ErrRepeated = errors.New("the chunk is a repeat")
 
 // ErrOvertaken is Add's answer to a chunk that comes after a later one has left
@@ -97,11 +100,11 @@ func (t *Timeline) Add(c Chunk) error {
 		return ErrRepeated
 	}
 	if t.sequence == 0 {
-		t.began, t.horizon, t.watermark = c.From, c.From, c.From
+		t.began, t.oldest, t.watermark = c.From, c.From, c.From
 	}
 	missed := t.sequence != 0 && c.Sequence != t.sequence+1
 	if missed {
-		t.missed = append(t.missed[max(0, len(t.missed)-15):], [2]uint64{t.sequence + 1, c.Sequence - 1})
+		t.missed = append(t.missed[max(0, len(t.missed)+1-maxMissed):], [2]uint64{t.sequence + 1, c.Sequence - 1})
 	}
 	t.chunks = append(t.chunks, stored{records: c.Records, read: c.Read})
 	t.charge(cap(c.Records) + chunkCost)
@@ -132,10 +135,10 @@ func (t *Timeline) addGap(gap Interval) {
 	t.gaps = append(t.gaps, gap)
 }
 
-// Covered is the time of which the timeline has everything, gaps aside.
-func (t *Timeline) Covered() Interval { return Interval{t.horizon, t.watermark} }
+// Covered is the time for which the timeline has every record, apart from gaps.
+func (t *Timeline) Covered() Interval { return Interval{t.oldest, t.watermark} }
 
-// Began is when the first chunk did.
+// Began is when the first chunk began.
 func (t *Timeline) Began() record.Time { return t.began }
 
 // MaxAge is how far back the timeline reaches at best.
@@ -171,25 +174,25 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 	switch r.Type() {
 	case record.TypeRun:
 		thread := t.threadOf(r)
-		t.list(&thread.slices, e)
-		t.list(thread.Process.runsOn(r.CPU()), e)
+		t.addEntry(&thread.slices, e)
+		t.addEntry(thread.Process.runsOn(r.CPU()), e)
 	case record.TypeWait:
-		t.list(&t.threadOf(r).slices, e)
+		t.addEntry(&t.threadOf(r).slices, e)
 	case record.TypeTransfer:
 		thread := t.threadOf(r)
-		t.list(&thread.transfers, e)
+		t.addEntry(&thread.transfers, e)
 		t.addTransfer(thread, record.Transfer{Record: r}, e)
 		t.addSend(thread.Process, record.Transfer{Record: r}, e)
 	case record.TypeBlock:
 		t.addBlock(record.Block{Record: r}, e)
 	case record.TypeStall:
-		t.list(&t.threadOf(r).stalls, e)
+		t.addEntry(&t.threadOf(r).stalls, e)
 	case record.TypeConnection:
 		t.addConnection(record.Connection{Record: r}, e)
 	case record.TypeGoroutine:
 		t.addSighting(record.Sighting{Record: r}, e)
 	case record.TypeContext:
-		t.list(&t.threadOf(r).contexts, e)
+		t.addEntry(&t.threadOf(r).contexts, e)
 	case record.TypeTask:
 		t.addTask(record.Task{Record: r})
 	case record.TypeExit:
@@ -207,7 +210,7 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 	}
 }
 
-func (t *Timeline) list(x *index, e entry) {
+func (t *Timeline) addEntry(x *index, e entry) {
 	if !x.add(e) {
 		t.disordered = true
 		return
@@ -230,7 +233,7 @@ func (t *Timeline) addSend(p *Process, r record.Transfer, e entry) {
 	if len(x) == 0 {
 		t.charge(traceCost)
 	}
-	t.list(&x, e)
+	t.addEntry(&x, e)
 	p.sends[trace] = x
 }
 
@@ -238,7 +241,7 @@ func (t *Timeline) addSighting(s record.Sighting, e entry) {
 	thread := t.threadOf(s.Record)
 	p := thread.Process
 	if s.Event() == record.Readied {
-		t.list(&p.readied, e)
+		t.addEntry(&p.readied, e)
 		return
 	}
 	if p.goroutines == nil {
@@ -246,11 +249,11 @@ func (t *Timeline) addSighting(s record.Sighting, e entry) {
 	}
 	x := p.goroutines[s.Goroutine()]
 	if s.Event() != record.Passed {
-		t.list(&thread.sightings, e)
+		t.addEntry(&thread.sightings, e)
 	} else if len(x) > 0 && repeats(s, record.Sighting{Record: Records{x, t}.At(len(x) - 1)}) {
 		return
 	} else {
-		t.list(&p.passers[min(1, s.Duration()/BriefPassing)], e)
+		t.addEntry(&p.passes[min(1, s.Duration()/BriefPass)], e)
 	}
 	if s.Event() == record.Left {
 		e.at = s.Start()
@@ -259,12 +262,12 @@ func (t *Timeline) addSighting(s record.Sighting, e entry) {
 		x = make(index, 0, 4) // most goroutines come and leave twice
 		t.goroutineCount++
 	}
-	t.list(&x, e)
+	t.addEntry(&x, e)
 	p.goroutines[s.Goroutine()] = x
 }
 
-// repeats reports whether a goroutine's passing is known already. The probes have
-// several ways to notice one.
+// repeats reports whether a sighting of a goroutine that came and went says the same as its last
+// sighting. The probes have several ways to notice such a run.
 func repeats(passed, last record.Sighting) bool {
 	switch last.Event() {
 	case record.Left, record.Passed:
@@ -289,10 +292,11 @@ func (t *Timeline) addTask(task record.Task) {
 		p.OwnPID, p.Started, p.Standing = task.OwnPID(), task.Started(), task.Standing()
 		t.byOwnPID[p.OwnPID] = append(t.byOwnPID[p.OwnPID], p)
 	}
-	if p.Parent = task.Parent(); task.Instance() != 0 {
+	p.Parent = task.Parent()
+	if task.Instance() != 0 {
 		p.Instance = task.Instance()
 	}
-	if p.cgroups != task.Cgroups() || p.Container == "" { // a name can be lost
+	if p.cgroups != task.Cgroups() || p.Container == "" { // the record with the cgroup's name may have come late
 		p.cgroups, p.Container = task.Cgroups(), t.containerOf(task.Cgroups())
 	}
 	if task.IsGo() && !p.IsGo {
@@ -322,7 +326,8 @@ func (t *Timeline) threadOf(r record.Record) *Thread {
 		if len(p.threads) == 0 {
 			p.Followed = r.Start()
 		}
-		if thread = p.threads[r.TID()]; thread == nil {
+		thread = p.threads[r.TID()]
+		if thread == nil {
 			thread = &Thread{Process: p, TID: r.TID()}
 			p.threads[r.TID()] = thread
 			t.threadCount++

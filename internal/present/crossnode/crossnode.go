@@ -87,7 +87,7 @@ func unfit(x *pb.Explanation, peer *pb.Span) string {
 		return "the time went by in " + name(peer) + ", which has no cause for it: that may be its usual time"
 	case v == nil || v.RootCause == cause.Unknown.String():
 		return "the time went by in " + name(peer) + ", which has no cause for it"
-	case v.Confidence*x.Verdict.Confidence < judge.LeastConfidence:
+	case v.Confidence*x.Verdict.Confidence < judge.MinConfidence:
 		return "the time went by in " + name(peer) + ", but the verdicts together are too unsure"
 	case len(x.Hops) == maxHops:
 		return fmt.Sprint("a chain has at most ", maxHops, " hops")

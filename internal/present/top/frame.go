@@ -134,7 +134,7 @@ func (f *framer) settle(thread *openwait.Thread) *Thread {
 		}
 	}
 	if recorded := f.timeline.Thread(t.PID, t.TID, record.MaxTime); recorded != nil {
-		f.lane = f.lane[:0].Thread(recorded, t.finished, 0)
+		f.lane = f.lane[:0].Thread(recorded, t.finished)
 	} else {
 		f.lane = f.lane[:0]
 	}
@@ -166,7 +166,7 @@ func (f *framer) judge(t *Thread) {
 	if t.judged || f.work > maxWork || recorded == nil || t.finished.Duration() < f.during.Duration()/idleShare {
 		return
 	}
-	t.judged, f.lane = true, f.lane[:0].Thread(recorded, t.finished, 0)
+	t.judged, f.lane = true, f.lane[:0].Thread(recorded, t.finished)
 	f.account.Settle(f.timeline, f.lane, t.finished, true)
 	f.path.Walk(follow.Span{Interval: t.finished, Actor: lane.Actor{Thread: recorded}, Joined: 1}, &f.account, nil)
 	f.work += len(f.lane) + f.path.Work

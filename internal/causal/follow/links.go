@@ -1,0 +1,87 @@
+package follow
+
+import (
+	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/causal/rule"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/syscalls"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// Not all that an awaited actor did is a further link of the chain. These functions find the steps that are not.
+
+// isSameLock reports whether a holder's step is a wait for the lock that it was awaited for.
+func isSameLock(wait, holders *Step) bool {
+	switch {
+	case !holders.IsWait:
+		return false
+	case wait.Cause == cause.RuntimeGC: // the gc's threads wait for each other
+		return holders.Kind == record.Futex
+	case holders.Cause != wait.Cause || holders.Kind != wait.Kind:
+		return false
+	case wait.Readier.Thread != nil: // a wait in user space does not say for which lock
+		return holders.Wait.Record == nil
+	case wait.Kind == record.Futex:
+		return account.SameFutex(wait.Object, holders.Object) && wait.Thread.Process == holders.Thread.Process
+	}
+	return wait.Cause == cause.LockFile && wait.Object == holders.Object ||
+		wait.Cause == cause.LockKernel && wait.Object == holders.Object && wait.Wait.Syscall() == holders.Wait.Syscall()
+}
+
+// isRuntimesOwn reports whether a step is what a wait for the gc or an event
+// loop means anyway: that it worked, or slept. Only what held it up is a further link.
+func isRuntimesOwn(wait, step *Step) bool {
+	if wait.Cause.State() != cause.Runtime {
+		return false
+	}
+	switch step.Cause.InRuntime() {
+	case cause.OwnWork:
+		return true
+	case cause.OwnWorkOnCPU:
+		return !step.IsWait
+	case cause.OwnWorkAmongSiblings:
+		return step.Culprit.PID == step.Actor.Thread.Process.PID
+	case cause.HoldsUp:
+	}
+	return false
+}
+
+// mayBeHeldUp reports whether an event loop may have done more than work in an interval. A long
+// interval is judged by a sample of moments, so that a long queue of requests does not make each of them dearer.
+func mayBeHeldUp(loop *timeline.Thread, during timeline.Interval) bool {
+	const samples, maxUnsampled = 16, 64
+	list, stalls := loop.Slices(), loop.Stalls()
+	if list.Count(during) <= maxUnsampled || stalls.Count(during) > 0 {
+		return true
+	}
+	held, every := 0, during.Duration()/samples
+	for at := during.From.Add(every / 2); at < during.To && every > 0; at = at.Add(every) {
+		if i := list.Search(at); i < list.Len() && (list.At(i).Type() == record.TypeWait || record.Run{Record: list.At(i)}.Collecting()) {
+			held++
+		}
+	}
+	return held >= minHeldUpShare*samples
+}
+
+// isTicker reports whether the j-th entry is a timeout that may only have interrupted
+// a longer wait for something else: it is short, or another wait of its kind follows.
+func isTicker(wait *Step, entries []account.Entry, j int) bool {
+	e := &entries[j]
+	if !e.Timeout || e.Time < rule.Part(minTimeoutShare, wait.Time) {
+		return e.Timeout
+	}
+	for _, later := range entries[j+1:] {
+		alike := later.Wait.Record == nil == (e.Wait.Record == nil) && (e.Wait.Record == nil || later.Wait.Syscall() == e.Wait.Syscall())
+		if later.IsWait && later.Cause.State() != cause.RunQueue && alike && later.Time > rule.Part(minLaterWaitShare, wait.Time) {
+			return true
+		}
+	}
+	return false
+}
+
+// isAccepting reports whether a step is a server's wait for its next client, which
+// holds nobody up.
+func (p *Path) isAccepting(s *Step) bool {
+	return s.IsWait && s.Cause == cause.NetPeer && s.Wait.Record != nil && p.Account.Timeline.Syscalls.Class(s.Wait.Syscall()) == syscalls.Accept
+}

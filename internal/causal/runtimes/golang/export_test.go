@@ -1,0 +1,3 @@
+package golang
+
+var Walk = walkGoroutine

@@ -1,0 +1,58 @@
+package golang
+
+import (
+	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// onReadier covers a wait for a lock or on a channel with the goroutine that ended it. It reports
+// false, and adds nothing, if that goroutine is not known.
+func (w *walk) onReadier(back record.Sighting, away timeline.Interval, unseen uint8) bool {
+	if unseen > stackGrowths {
+		return false
+	}
+	wait := lane.Piece{Interval: away, Park: record.ParkLock, Rule: awaitedReadier}
+	list := w.process.Readied()
+	last := list.Search(back.End()+1) - 1
+	for i := last; i >= max(0, last-maxSightings) && list.Time(i) >= away.From && wait.Readier.Thread == nil; i-- {
+		if s := sightingAt(list, i); s.Goroutine() == back.Goroutine() {
+			wait.To, wait.Readier = min(s.End(), away.To), actor(w.process.Thread(s.TID()), s.Readier())
+		}
+	}
+	if wait.Readier.Thread == nil {
+		wait.Readier, wait.Rule = w.exitedBefore(back), awaitedExiting
+	}
+	if wait.Readier.Thread == nil {
+		return false
+	}
+	// A goroutine that was born just before is a timer's, such as that of a context's deadline. It was not waited for.
+	if seen := sightingsOf(wait.Readier); seen.Len() == 0 || seen.Time(0) > wait.To.Add(-min(lane.HandOff, away.Duration()/2)) {
+		return false
+	}
+	w.waitThenQueue(wait, back, away.To, queuedAfterReadier)
+	return true
+}
+
+// exitedBefore returns the only goroutine that exited on a thread just before another arrived there,
+// or nobody. A goroutine whose last act is to wake another leaves the probes no time to see the wake-up.
+func (w *walk) exitedBefore(back record.Sighting) (found lane.Actor) {
+	thread := w.process.Thread(back.TID())
+	if thread == nil || back.Event() == record.Passed && back.Roaming() {
+		return lane.Actor{}
+	}
+	passes := w.process.Passes()
+	for _, seen := range []timeline.Records{thread.Sightings(), passes[0], passes[1]} {
+		for i := seen.Search(back.End()); i < seen.Len() && seen.Time(i) == back.End(); i++ {
+			s := sightingAt(seen, i)
+			if s.TID() != back.TID() || s.Park() != record.ParkDead || s.Goroutine() == back.Goroutine() || lane.Task(s.Goroutine()) == found.Task {
+				continue
+			}
+			if found.Thread != nil {
+				return lane.Actor{}
+			}
+			found = actor(thread, s.Goroutine())
+		}
+	}
+	return found
+}
