@@ -29,7 +29,7 @@ RERUNS ?= 2
 timed = tools/test-timed $(RERUNS) '$(1)' $(2)
 
 # Without root the tests that need it are skipped, and what only they use is not installed.
-ROOT := $(filter 0,$(shell id -u))
+ROOT := $(filter 0,$(shell id -u 2>/dev/null))
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy bench-storms bench-bytes
 
