@@ -116,7 +116,7 @@ func TestARunFailsBeforeItsCollectorStarts(t *testing.T) {
 	for want, o := range map[int]Options{
 		statusNotFound:      {Command: []string{filepath.Join(dir, "absent")}},
 		statusNotExecutable: {Command: []string{dir}},
-		statusFailed:        {Command: []string{"true"}, Out: dir},
+		statusFailed:        {Command: []string{"/bin/true"}, Out: dir},
 	} {
 		status, err := Run(otelcol.CollectorSettings{}, o)
 		require.ErrorContains(t, err, dir)
