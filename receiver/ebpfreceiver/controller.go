@@ -55,6 +55,7 @@ type controller struct {
 	closed  bool
 
 	mu       sync.Mutex
+	status   *statusReporter
 	features []feature
 	meter    *probe.Meter
 	governor *governor.Governor
@@ -248,6 +249,7 @@ func (c *controller) apply() {
 			c.flush() // a chunk lacks a group that was detached for any part of it
 		}
 	}
+	c.status.reportGroups(c.failures)
 	for _, f := range c.features {
 		err = errors.Join(err, f.Adjust(c.attached, shed))
 	}

@@ -47,6 +47,7 @@ type ebpfReceiver struct {
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
 	hub       hub.Membership
+	status    statusReporter
 	// expectedProgram is an executable that is about to be run, or "".
 	expectedProgram string
 	// Each is nil unless the receiver is in a pipeline of that signal.
@@ -96,6 +97,7 @@ func (r *ebpfReceiver) start() error {
 	if err != nil {
 		r.logger.Warn("No kernel probes, so spans are forwarded unexplained: " + err.Error())
 		r.logger.Debug("The probes' failure in full", zap.Error(errors.Unwrap(err)))
+		r.status.reportNoProbes(err)
 		r.uncovered = r.startMeters()
 		r.startRecorder()
 		return r.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
@@ -113,7 +115,10 @@ func (r *ebpfReceiver) start() error {
 	probes.Prepare(r.expectedProgram)
 
 	r.probes = probes
-	r.controller = &controller{id: r.id, switches: &r.hub.Switches, config: r.config, logger: r.logger, rateLimited: r.rateLimited, telemetry: r.telemetry, probes: probes, flush: r.Flush, nudged: make(chan struct{}, 1)}
+	r.controller = &controller{
+		id: r.id, status: &r.status, switches: &r.hub.Switches, config: r.config, logger: r.logger, rateLimited: r.rateLimited, telemetry: r.telemetry,
+		probes: probes, flush: r.Flush, nudged: make(chan struct{}, 1),
+	}
 	r.controller.start(r.startFeatures())
 	r.startRecorder()
 	r.controller.recorder = r.recorder

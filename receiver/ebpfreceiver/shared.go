@@ -42,6 +42,7 @@ func (f *factory) addSignal(settings receiver.Settings, config component.Config,
 }
 
 func (s *shared) Start(_ context.Context, host component.Host) error {
+	s.status.hosts = append(s.status.hosts, host)
 	s.unstarted--
 	if s.unstarted > 0 {
 		return nil
