@@ -22,12 +22,12 @@ func NewFactory() extension.Factory {
 func create(_ context.Context, _ extension.Settings, config component.Config) (extension.Extension, error) {
 	c := config.(*Config)
 	programs, err := c.programs()
-	return &replayExtension{c.Store, &service.Service{Programs: programs, MaxRunning: c.MaxRunning, Timeout: c.Timeout}}, err
+	return &replayExtension{c.Store, &service.Handler{Programs: programs, MaxRunning: c.MaxRunning, Timeout: c.Timeout}}, err
 }
 
 type replayExtension struct {
 	store   *component.ID
-	service *service.Service
+	service *service.Handler
 }
 
 var _ api.Replayer = (*replayExtension)(nil)

@@ -11,7 +11,7 @@ import (
 )
 
 // after is what to do with a call's result.
-type after = func(result int64)
+type onReturn = func(result int64)
 
 // call is one with its resource found.
 type call struct {
@@ -31,7 +31,7 @@ type call struct {
 }
 
 // entered returns what to do once the call has run, or else sees to the task itself.
-func (r *recorder) entered(entered *ptracer.Call) after {
+func (r *capturer) entered(entered *ptracer.Call) onReturn {
 	c, t := r.identify(entered), entered.Task
 	if s := c.stream; c.standard && s != nil && c.Family == "write" {
 		// The kernel could take two writes in another order than we saw them begin.
@@ -44,7 +44,7 @@ func (r *recorder) entered(entered *ptracer.Call) after {
 	}
 	step := &recording.Step{Actor: t.Actor(), Time: c.time, Clock: c.Kind == ptracer.Clock, Polled: c.Kind.Waits()}
 	if !c.Resumed {
-		step.Key, step.Firm = c.Step(c.resource, c.stream != nil && !c.stream.Internal || c.standard)
+		step.Key, step.Deterministic = c.Step(c.resource, c.stream != nil && !c.stream.Internal || c.standard)
 	}
 	if c.Kind.Waits() {
 		return func(result int64) {
@@ -82,7 +82,7 @@ func (r *recorder) entered(entered *ptracer.Call) after {
 	return then
 }
 
-func (r *recorder) identify(entered *ptracer.Call) *call {
+func (r *capturer) identify(entered *ptracer.Call) *call {
 	c := &call{Call: entered, time: r.now()}
 	r.callTime = c.time
 	c.target, c.named = c.Target()
@@ -100,7 +100,7 @@ func (r *recorder) identify(entered *ptracer.Call) *call {
 	return c
 }
 
-func (r *recorder) observe(c *call) after {
+func (r *capturer) observe(c *call) onReturn {
 	switch c.Kind {
 	case ptracer.Clock, ptracer.Query:
 		if c.Name != "prlimit64" || c.Arg(3) == 0 {
@@ -136,7 +136,7 @@ func (r *recorder) observe(c *call) after {
 	return nil
 }
 
-func (r *recorder) answer(c *call) after {
+func (r *capturer) answer(c *call) onReturn {
 	question := c.Question(c.resource)
 	return func(result int64) {
 		if !ptracer.Interrupted(result) {
@@ -145,7 +145,7 @@ func (r *recorder) answer(c *call) after {
 	}
 }
 
-func (r *recorder) random(c *call, room int, data func(int64) []byte) after {
+func (r *capturer) random(c *call, room int, data func(int64) []byte) onReturn {
 	return func(result int64) {
 		if result <= 0 {
 			return
@@ -159,7 +159,7 @@ func (r *recorder) random(c *call, room int, data func(int64) []byte) after {
 	}
 }
 
-func (r *recorder) read(c *call) after {
+func (r *capturer) read(c *call) onReturn {
 	if c.stream != nil {
 		return r.receive(c)
 	}

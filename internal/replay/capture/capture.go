@@ -37,7 +37,7 @@ type Options struct {
 // ErrNotStarted marks the error of a command that never ran.
 var ErrNotStarted = errors.New("cannot run the command")
 
-type recorder struct {
+type capturer struct {
 	Options
 	tracer *ptracer.Tracer
 	// began is start by Go's clock, which is the same one and needs no syscall.
@@ -76,7 +76,7 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a collection stops the program too
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	r := &recorder{
+	r := &capturer{
 		Options: o, files: map[string]*file{}, sockets: newSockets(), signals: newSignals(),
 		pending: map[*ptracer.Task]func(int64){}, pseudo: map[opening]*stream{}, noted: map[string]bool{},
 	}
@@ -112,9 +112,9 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	r.spool = newSpool(sink)
 	r.emit(header)
 	r.openStdio()
-	r.save(dir, look)
+	r.save(dir, useMetadata)
 	r.saveProgram(path)
-	r.save(stdin, read)
+	r.save(stdin, useContent)
 	err = r.run()
 	end := &recording.End{Time: r.now(), Status: r.tracer.Status}
 	if err != nil {
@@ -128,7 +128,7 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	return end.Status, err
 }
 
-func (r *recorder) run() error {
+func (r *capturer) run() error {
 	for len(r.tracer.Tasks) > 0 {
 		stop, err := r.tracer.Next(true)
 		if err != nil {
@@ -169,7 +169,7 @@ func (r *recorder) run() error {
 	return nil
 }
 
-func (r *recorder) begin(t *ptracer.Task) {
+func (r *capturer) begin(t *ptracer.Task) {
 	if after := r.entered(&t.Call); after != nil {
 		r.pending[t] = after
 		t.Follow()
@@ -194,9 +194,9 @@ func clock(id int) time.Duration {
 	return time.Duration(ts.Nano())
 }
 
-func (r *recorder) now() recording.Time { return time.Since(r.began) }
+func (r *capturer) now() recording.Time { return time.Since(r.began) }
 
-func (r *recorder) note(format string, args ...any) {
+func (r *capturer) note(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !r.noted[text] {
 		r.noted[text] = true
 		r.emit(&recording.Note{Text: text})

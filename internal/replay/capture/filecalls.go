@@ -15,10 +15,10 @@ type opening struct {
 	link        string
 }
 
-func (r *recorder) fileCall(c *call) after {
-	how := look
+func (r *capturer) fileCall(c *call) onReturn {
+	how := useMetadata
 	if c.NoFollow || c.Kind == ptracer.Stat && c.Int(c.Flags)&unix.AT_SYMLINK_NOFOLLOW != 0 {
-		how = link
+		how = useNoFollow
 	}
 	switch c.Kind {
 	case ptracer.Open:
@@ -35,7 +35,7 @@ func (r *recorder) fileCall(c *call) after {
 	case ptracer.List:
 		if f := r.files[c.target]; f != nil && !f.listed && !f.own {
 			f.listed = true
-			r.saveEntries(c.target, look)
+			r.saveEntries(c.target, useMetadata)
 		}
 		return r.answer(c)
 	default:
@@ -51,30 +51,30 @@ func (r *recorder) fileCall(c *call) after {
 	return nil
 }
 
-func (r *recorder) change(c *call, how use) {
+func (r *capturer) change(c *call, how use) {
 	if c.Path2 != 0 || c.Family == "truncate" || c.Family == "utimensat" {
 		// Its bytes may be read later, when they are no longer as we found them.
-		if path, f := r.save(c.target, how|read); f != nil && f.is(unix.S_IFDIR) && c.Path2 != 0 {
-			r.saveEntries(path, read)
+		if path, f := r.save(c.target, how|useContent); f != nil && f.is(unix.S_IFDIR) && c.Path2 != 0 {
+			r.saveEntries(path, useContent)
 		}
 	}
 	if _, f := r.save(c.target, how); f != nil && f.is(unix.S_IFDIR) && c.Path2 == 0 {
 		// A mkdir of what exists fails, and leaves what is in there as others' files.
 		return
 	}
-	r.save(c.target, how|change)
+	r.save(c.target, how|useChange)
 	if c.Path2 != 0 {
-		r.save(c.Target2(), how|change)
+		r.save(c.Target2(), how|useChange)
 	}
 }
 
-func (r *recorder) open(c *call) after {
-	flags, how := c.OpenFlags(), read
+func (r *capturer) open(c *call) onReturn {
+	flags, how := c.OpenFlags(), useContent
 	if flags&(unix.O_TRUNC|unix.O_PATH) != 0 {
-		how = look
+		how = useMetadata
 	}
 	if flags&unix.O_ACCMODE != unix.O_RDONLY {
-		how |= change
+		how |= useChange
 	}
 	path, f := r.save(c.target, how)
 	if f != nil && f.stat.Mode == 0 && flags&unix.O_CREAT != 0 {
@@ -110,7 +110,7 @@ func (r *recorder) open(c *call) after {
 	}
 }
 
-func (r *recorder) pseudoStream(c *call) *stream {
+func (r *capturer) pseudoStream(c *call) *stream {
 	if s := r.pseudo[opening{c.Task.Process.ID, c.Int(c.FD), c.target}]; s != nil {
 		return s
 	}

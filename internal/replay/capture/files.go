@@ -19,10 +19,10 @@ import (
 type use uint8
 
 const (
-	look   use = 0
-	read   use = 1 << iota // needs its bytes
-	change                 // makes it the program's own
-	link                   // stops at a symbolic link
+	useMetadata use = 0
+	useContent  use = 1 << iota // needs its bytes
+	useChange                   // makes it the program's own
+	useNoFollow                 // stops at a symbolic link
 )
 
 const (
@@ -49,7 +49,7 @@ func (f *file) is(kind uint32) bool { return f.stat.Mode&unix.S_IFMT == kind }
 
 // save records a path and all that leads to it. It returns the path without
 // symbolic links, and its file unless that is nothing for a replay to put back.
-func (r *recorder) save(path string, how use) (string, *file) {
+func (r *capturer) save(path string, how use) (string, *file) {
 	if !strings.HasPrefix(path, "/") {
 		return path, nil
 	}
@@ -71,7 +71,7 @@ func (r *recorder) save(path string, how use) (string, *file) {
 		if f.own {
 			target, _ = os.Readlink(at)
 		}
-		if target != "" && (len(rest) > 0 || how&link == 0) && links < maxLinks {
+		if target != "" && (len(rest) > 0 || how&useNoFollow == 0) && links < maxLinks {
 			if links, at = links+1, filepath.Dir(at); strings.HasPrefix(target, "/") {
 				at = "/"
 			}
@@ -83,15 +83,15 @@ func (r *recorder) save(path string, how use) (string, *file) {
 	if f == nil || f.own {
 		return at, nil
 	}
-	if how&read != 0 && f.content == recording.Unopened && f.is(unix.S_IFREG) {
+	if how&useContent != 0 && f.content == recording.Unopened && f.is(unix.S_IFREG) {
 		r.snapshot(at, f, f.changed, true)
 	}
-	f.own = how&change != 0 && (!f.is(unix.S_IFDIR) || how&link != 0)
+	f.own = how&useChange != 0 && (!f.is(unix.S_IFDIR) || how&useNoFollow != 0)
 	return at, f
 }
 
 // file returns what is known of a path that has no links in its directories.
-func (r *recorder) file(path string) *file {
+func (r *capturer) file(path string) *file {
 	f := r.files[path]
 	if f == nil {
 		parent := r.files[filepath.Dir(path)]
@@ -107,7 +107,7 @@ func (r *recorder) file(path string) *file {
 }
 
 // refresh records what an outsider has done to a path since it was saved.
-func (r *recorder) refresh(path string, at recording.Time) {
+func (r *capturer) refresh(path string, at recording.Time) {
 	f := r.files[path]
 	if f == nil || f.own || f.is(unix.S_IFDIR) {
 		return
@@ -125,7 +125,7 @@ func (r *recorder) refresh(path string, at recording.Time) {
 	r.snapshot(path, f, at, opened)
 }
 
-func (r *recorder) snapshot(path string, f *file, at recording.Time, opened bool) {
+func (r *capturer) snapshot(path string, f *file, at recording.Time, opened bool) {
 	record := recording.File{
 		Path: path, Time: at, Mode: f.stat.Mode, UID: int(f.stat.Uid), GID: int(f.stat.Gid),
 		Size: f.stat.Size, Modified: f.stat.Mtim.Nano(),
@@ -146,7 +146,7 @@ func (r *recorder) snapshot(path string, f *file, at recording.Time, opened bool
 }
 
 // embed writes a file's bytes, or else says in the record why not.
-func (r *recorder) embed(in *os.File, f *file, record *recording.File) bool {
+func (r *capturer) embed(in *os.File, f *file, record *recording.File) bool {
 	switch {
 	case r.omitted(record.Path):
 		f.content = recording.LeftOut
@@ -179,7 +179,7 @@ func (r *recorder) embed(in *os.File, f *file, record *recording.File) bool {
 	}
 }
 
-func (r *recorder) omitted(path string) bool {
+func (r *capturer) omitted(path string) bool {
 	return slices.ContainsFunc(r.OmitPaths, func(glob string) bool { return ptracer.Matches(glob, path) })
 }
 
@@ -194,9 +194,9 @@ func installed(in io.ReaderAt, f *recording.File) bool {
 }
 
 // saveProgram saves one with its interpreters, which the kernel opens unseen.
-func (r *recorder) saveProgram(path string) {
+func (r *capturer) saveProgram(path string) {
 	for range 5 { // as deep as the kernel goes
-		resolved, _ := r.save(path, read)
+		resolved, _ := r.save(path, useContent)
 		if info, err := os.Stat(resolved); err != nil || !info.Mode().IsRegular() || ptracer.Classify(resolved) != ptracer.Ordinary {
 			return
 		}
@@ -207,13 +207,13 @@ func (r *recorder) saveProgram(path string) {
 }
 
 // saveEntries saves what a directory holds; with read, all the way down.
-func (r *recorder) saveEntries(dir string, how use) {
+func (r *capturer) saveEntries(dir string, how use) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if how == look {
+		if how == useMetadata {
 			r.file(path)
-		} else if r.save(path, how|link); entry.IsDir() {
+		} else if r.save(path, how|useNoFollow); entry.IsDir() {
 			r.saveEntries(path, how)
 		}
 	}

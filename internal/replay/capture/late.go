@@ -34,38 +34,38 @@ type lateReplies struct {
 
 func newLateReplies() *lateReplies { return &lateReplies{stop: make(chan struct{})} }
 
-func (l *lateReplies) finish(patience time.Duration) {
-	timer := time.AfterFunc(patience, func() { close(l.stop) })
+func (l *lateReplies) finish(linger time.Duration) {
+	timer := time.AfterFunc(linger, func() { close(l.stop) })
 	defer timer.Stop()
 	l.listening.Wait()
 }
 
-func (r *recorder) closing(c *call) after {
-	own := r.keep(c.Task, c.Int(c.FD), c.socket)
+func (r *capturer) closing(c *call) onReturn {
+	own := r.dupIfUnread(c.Task, c.Int(c.FD), c.socket)
 	if own < 0 {
 		if s := c.stream; s != nil {
 			r.transfer(s, recording.Event{Time: c.time, Op: recording.Closed}, nil, 0)
 		}
 		return nil
 	}
-	return func(int64) { r.leave(own, c.socket, c.target, nil) }
+	return func(int64) { r.takeOver(own, c.socket, c.target, nil) }
 }
 
-func (r *recorder) exiting(t *ptracer.Task) {
+func (r *capturer) exiting(t *ptracer.Task) {
 	if len(r.sockets.open) == 0 {
 		return
 	}
 	for fd, link := range t.Descriptors() {
 		if k := r.sockets.open[link]; k != nil {
-			if own := r.keep(t, fd, k); own >= 0 {
-				r.leave(own, k, link, t.Process)
+			if own := r.dupIfUnread(t, fd, k); own >= 0 {
+				r.takeOver(own, k, link, t.Process)
 			}
 		}
 	}
 }
 
 // keep copies a socket that has more to say, or else returns -1.
-func (r *recorder) keep(t *ptracer.Task, fd int, k *socket) int {
+func (r *capturer) dupIfUnread(t *ptracer.Task, fd int, k *socket) int {
 	s := k.stream
 	if s == nil || s.Internal || s.Omitted || s.ended || s.connecting || k.datagram {
 		return -1
@@ -80,7 +80,7 @@ func (r *recorder) keep(t *ptracer.Task, fd int, k *socket) int {
 
 // leave takes over a socket, unless a process other than the one that is exiting
 // still has it.
-func (r *recorder) leave(own int, k *socket, link string, exiting *ptracer.Process) {
+func (r *capturer) takeOver(own int, k *socket, link string, exiting *ptracer.Process) {
 	for _, t := range r.tracer.Tasks {
 		if t.Leads() && t.Process != exiting && t.Holds(link) {
 			unix.Close(own)

@@ -10,7 +10,7 @@ import (
 
 // proxy makes a plain TCP read or write for the program, if it need not wait.
 // That is cheaper than stopping the program again for the result.
-func (r *recorder) proxy(c *call) (result int64, done bool) {
+func (r *capturer) proxy(c *call) (result int64, done bool) {
 	s := c.stream
 	if s == nil || c.socket == nil || c.socket.datagram || s.connecting || !ptracer.Endpoint(s.Peer).IsValid() ||
 		c.Kind != ptracer.Read && c.Kind != ptracer.Write || c.Layout > ptracer.Vector || c.Offset != 0 ||

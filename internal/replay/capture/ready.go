@@ -10,12 +10,12 @@ import (
 )
 
 // watch is an entry of an epoll set, as its events name it.
-type watch struct {
+type epollKey struct {
 	process, set int
 	data         uint64
 }
 
-type watched struct {
+type epollEntry struct {
 	fd   int
 	link string
 }
@@ -33,7 +33,7 @@ func (s *sockets) watch(c *call) {
 		k.polled = c.Int(2) != unix.EPOLL_CTL_DEL
 	}
 	if c.Int(2) != unix.EPOLL_CTL_DEL {
-		s.watched[watch{t.Process.ID, c.Int(1), t.Word(c.Arg(4) + 4)}] = watched{fd, link}
+		s.watched[epollKey{t.Process.ID, c.Int(1), t.Word(c.Arg(4) + 4)}] = epollEntry{fd, link}
 	}
 }
 
@@ -47,7 +47,7 @@ func hasInput(t *ptracer.Task, fd int) (has bool) {
 
 // ready notes which streams a poll reported, and returns the time. A replay
 // must make them ready then, and not when they were read.
-func (r *recorder) ready(c *call, count int) recording.Time {
+func (r *capturer) ready(c *call, count int) recording.Time {
 	t, now := c.Task, r.now()
 	report := func(fd int, link string, events int) {
 		var s *stream
@@ -63,7 +63,7 @@ func (r *recorder) ready(c *call, count int) recording.Time {
 		}
 		if s.connecting {
 			if _, peer := t.Addresses(fd); peer != nil {
-				r.settle(s, now, 0)
+				r.recordConnect(s, now, 0)
 			}
 		}
 		// Another thread may have read it all since the poll saw it.
@@ -74,7 +74,7 @@ func (r *recorder) ready(c *call, count int) recording.Time {
 	switch c.Kind {
 	case ptracer.Epoll:
 		for events := t.Read(c.Arg(2), count*epollEventSize); len(events) >= epollEventSize; events = events[epollEventSize:] {
-			if w, ok := r.sockets.watched[watch{t.Process.ID, c.Int(1), binary.LittleEndian.Uint64(events[4:])}]; ok {
+			if w, ok := r.sockets.watched[epollKey{t.Process.ID, c.Int(1), binary.LittleEndian.Uint64(events[4:])}]; ok {
 				report(w.fd, w.link, int(ptracer.Int32(events)))
 			}
 		}

@@ -72,7 +72,7 @@ const (
 	sentByKernel = 0x80
 )
 
-func (r *recorder) signalled(t *ptracer.Task, number unix.Signal, info *ptracer.SignalInfo) {
+func (r *capturer) signalled(t *ptracer.Task, number unix.Signal, info *ptracer.SignalInfo) {
 	switch info.Code() {
 	case sentByUser, sentByQueue, sentToThread:
 		if r.signals.inside(info.Sender()) {
@@ -92,7 +92,7 @@ func (r *recorder) signalled(t *ptracer.Task, number unix.Signal, info *ptracer.
 }
 
 // awaitedSignal and readSignals see the signals that stop no task.
-func (r *recorder) awaitedSignal(c *call) after {
+func (r *capturer) awaitedSignal(c *call) onReturn {
 	return func(result int64) {
 		var info ptracer.SignalInfo
 		if result > 0 && copy(info[:], c.Task.Read(c.Arg(2), len(info))) > 0 {
@@ -101,7 +101,7 @@ func (r *recorder) awaitedSignal(c *call) after {
 	}
 }
 
-func (r *recorder) readSignals(c *call) after {
+func (r *capturer) readSignals(c *call) onReturn {
 	return func(result int64) {
 		var info ptracer.SignalInfo
 		for data := c.Gather(0, int(result)); len(data) >= len(info); data = data[len(info):] {
@@ -112,7 +112,7 @@ func (r *recorder) readSignals(c *call) after {
 	}
 }
 
-func (r *recorder) kill(c *call) after {
+func (r *capturer) kill(c *call) onReturn {
 	target := c.Int(1)
 	if unix.Signal(c.Int(2)) == unix.SIGKILL {
 		for _, t := range r.tracer.Tasks {
@@ -127,7 +127,7 @@ func (r *recorder) kill(c *call) after {
 	return nil
 }
 
-func (r *recorder) ended(t *ptracer.Task, status unix.WaitStatus) {
+func (r *capturer) ended(t *ptracer.Task, status unix.WaitStatus) {
 	if !t.Leads() {
 		return
 	}

@@ -32,7 +32,7 @@ type sockets struct {
 	// and from has the addresses of those that have.
 	dialing map[*ptracer.Task]int
 	from    map[string]bool
-	watched map[watch]watched
+	watched map[epollKey]epollEntry
 	late    *lateReplies
 	// sweepAt is how many may be in open before the next sweep.
 	sweepAt int
@@ -41,17 +41,17 @@ type sockets struct {
 func newSockets() sockets {
 	return sockets{
 		open: map[string]*socket{}, dialing: map[*ptracer.Task]int{}, from: map[string]bool{},
-		watched: map[watch]watched{}, late: newLateReplies(), sweepAt: sweepEvery,
+		watched: map[epollKey]epollEntry{}, late: newLateReplies(), sweepAt: sweepEvery,
 	}
 }
 
-func (r *recorder) socketCall(c *call) after {
+func (r *capturer) socketCall(c *call) onReturn {
 	t, k, fd := c.Task, c.socket, c.Int(c.FD)
 	switch {
 	case c.Kind == ptracer.Socket:
 		return func(result int64) {
 			if result >= 0 {
-				r.sockets.add(t.Link(int(result)), &socket{datagram: c.Int(2)&0xf != unix.SOCK_STREAM}, r.tracer.Held)
+				r.sockets.add(t.Link(int(result)), &socket{datagram: c.Int(2)&0xf != unix.SOCK_STREAM}, r.tracer.OpenLinks)
 			} else {
 				r.answer(c)(result)
 			}
@@ -71,7 +71,7 @@ func (r *recorder) socketCall(c *call) after {
 				r.attach(c, recording.Datagram, address, nil)
 			} else if result == 0 {
 				k.name = ptracer.AddressName(local)
-				r.save(k.name, change)
+				r.save(k.name, useChange)
 			}
 		}
 	case ptracer.Listen:
@@ -97,7 +97,7 @@ func (r *recorder) socketCall(c *call) after {
 		if s := c.stream; s != nil && s.connecting {
 			return func(int64) {
 				if errno := t.Int(c.Arg(4)); errno != 0 {
-					r.settle(s, cmp.Or(s.ready, c.time), -int64(errno))
+					r.recordConnect(s, cmp.Or(s.ready, c.time), -int64(errno))
 					s.ready = 0
 				}
 			}
@@ -114,7 +114,7 @@ func (r *recorder) socketCall(c *call) after {
 }
 
 // attach starts the stream of a call's socket.
-func (r *recorder) attach(c *call, role recording.Role, address []byte, adjust func(*recording.Stream)) {
+func (r *capturer) attach(c *call, role recording.Role, address []byte, adjust func(*recording.Stream)) {
 	s := &recording.Stream{Time: c.time, Role: role, Name: ptracer.AddressName(address), Process: c.Task.Process.ID, Peer: address}
 	if s.Local, _ = c.Task.Addresses(c.Int(c.FD)); adjust != nil {
 		adjust(s)
@@ -123,7 +123,7 @@ func (r *recorder) attach(c *call, role recording.Role, address []byte, adjust f
 	c.socket.stream, c.socket.name = c.stream, s.Name
 }
 
-func (r *recorder) connect(c *call) after {
+func (r *capturer) connect(c *call) onReturn {
 	address := c.Destination()
 	if c.socket.datagram {
 		// A resolver connects one socket to many addresses, to learn its own.
@@ -138,9 +138,9 @@ func (r *recorder) connect(c *call) after {
 	if s := c.stream; s != nil && !s.ended {
 		return func(result int64) {
 			if errno := unix.Errno(-result); errno == unix.EISCONN {
-				r.settle(s, c.time, 0)
+				r.recordConnect(s, c.time, 0)
 			} else if errno != unix.EALREADY && !ptracer.Interrupted(result) {
-				r.settle(s, r.now(), result)
+				r.recordConnect(s, r.now(), result)
 			}
 		}
 	}
@@ -157,12 +157,12 @@ func (r *recorder) connect(c *call) after {
 		if c.stream.connecting = !c.stream.Internal; c.stream.Internal {
 			r.sockets.from[ptracer.AddressName(c.stream.Local)] = true
 		} else if !pending {
-			r.settle(c.stream, r.now(), result)
+			r.recordConnect(c.stream, r.now(), result)
 		}
 	}
 }
 
-func (r *recorder) accept(c *call) after {
+func (r *capturer) accept(c *call) onReturn {
 	return func(result int64) {
 		k, t, fd := c.socket, c.Task, int(result)
 		arrived := k.ready
@@ -180,12 +180,12 @@ func (r *recorder) accept(c *call) after {
 			s.Peer = c.Source(unix.SizeofSockaddrAny)
 		}
 		s.Internal = r.fromWithin(t, fd, s.Peer)
-		r.sockets.add(t.Link(fd), &socket{name: k.name, stream: r.newStream(s)}, r.tracer.Held)
+		r.sockets.add(t.Link(fd), &socket{name: k.name, stream: r.newStream(s)}, r.tracer.OpenLinks)
 	}
 }
 
 // fromWithin says whether the program itself is the client of a connection.
-func (r *recorder) fromWithin(t *ptracer.Task, fd int, peer []byte) (within bool) {
+func (r *capturer) fromWithin(t *ptracer.Task, fd int, peer []byte) (within bool) {
 	if ptracer.Family(peer) == unix.AF_UNIX {
 		t.Borrow(fd, func(own int) {
 			credentials, err := unix.GetsockoptUcred(own, unix.SOL_SOCKET, unix.SO_PEERCRED)

@@ -40,7 +40,7 @@ func (s *stdio) describe(h *recording.Header) {
 	}
 }
 
-func (r *recorder) openStdio() {
+func (r *capturer) openStdio() {
 	for fd, name := range recording.StandardNames {
 		r.stdio.streams[fd] = r.newStream(&recording.Stream{Role: recording.Standard, Name: name})
 	}
@@ -50,7 +50,7 @@ func (r *recorder) openStdio() {
 // the call can read or write, the stream.
 func (s *stdio) find(c *call) (string, *stream, bool) {
 	fd := slices.Index(s.links[:], c.target)
-	if fd < 0 || c.target == os.DevNull && !shares(c, 1) && !shares(c, 2) {
+	if fd < 0 || c.target == os.DevNull && !sharesFile(c, 1) && !sharesFile(c, 2) {
 		return c.target, nil, false
 	}
 	if c.Kind == ptracer.Write || c.Kind == ptracer.Sendfile {
@@ -64,7 +64,7 @@ func (s *stdio) find(c *call) (string, *stream, bool) {
 }
 
 // nextWriter is called when a task is no longer in a call.
-func (r *recorder) nextWriter(t *ptracer.Task) {
+func (r *capturer) nextWriter(t *ptracer.Task) {
 	for _, s := range r.stdio.streams {
 		if i := slices.Index(s.writers, t); i >= 0 {
 			if s.writers = slices.Delete(s.writers, i, i+1); i == 0 && len(s.writers) > 0 {
@@ -75,7 +75,7 @@ func (r *recorder) nextWriter(t *ptracer.Task) {
 }
 
 // shares tells our /dev/null from one that the program opened.
-func shares(c *call, own uintptr) bool {
+func sharesFile(c *call, own uintptr) bool {
 	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(os.Getpid()), uintptr(c.Task.ID), 0, own, uintptr(c.Int(c.FD)), 0)
 	return order == 0 || errno != 0 && c.Int(c.FD) == int(own)
 }

@@ -24,7 +24,7 @@ type stream struct {
 	writers []*ptracer.Task
 }
 
-func (r *recorder) newStream(s *recording.Stream) *stream {
+func (r *capturer) newStream(s *recording.Stream) *stream {
 	r.streams++
 	s.ID = r.streams
 	if port := func(address []byte) bool { return slices.Contains(r.OmitPorts, int(ptracer.Endpoint(address).Port())) }; port(s.Peer) || port(s.Local) {
@@ -35,7 +35,7 @@ func (r *recorder) newStream(s *recording.Stream) *stream {
 }
 
 // transfer records a read or write, in as many events as it needs.
-func (r *recorder) transfer(s *stream, e recording.Event, data []byte, result int64) {
+func (r *capturer) transfer(s *stream, e recording.Event, data []byte, result int64) {
 	if ptracer.Interrupted(result) || s.Internal || s.Omitted {
 		return
 	}
@@ -52,11 +52,11 @@ func (r *recorder) transfer(s *stream, e recording.Event, data []byte, result in
 
 // misuse says whether a call failed for what the program did, which a replay's
 // kernel will say too.
-func misuse(result int64) bool {
+func isMisuse(result int64) bool {
 	return slices.Contains([]unix.Errno{unix.EFAULT, unix.EINVAL, unix.EBADF, unix.ENOTCONN, unix.ENOTSOCK, unix.ESPIPE}, unix.Errno(-result))
 }
 
-func (r *recorder) receive(c *call) after {
+func (r *capturer) receive(c *call) onReturn {
 	s, room, flags := c.stream, c.AddressRoom(), c.Int(c.Flags)
 	if s.Internal || flags&unix.MSG_ERRQUEUE != 0 {
 		return nil
@@ -64,7 +64,7 @@ func (r *recorder) receive(c *call) after {
 	return func(result int64) {
 		e := recording.Event{Time: s.ready, Op: recording.Received}
 		s.ready, s.read = 0, r.now()
-		if ptracer.Interrupted(result) || result == ptracer.Failure(unix.EAGAIN) || misuse(result) || result == 0 && (s.ended || !c.proxied && c.Room() == 0) {
+		if ptracer.Interrupted(result) || result == ptracer.Failure(unix.EAGAIN) || isMisuse(result) || result == 0 && (s.ended || !c.proxied && c.Room() == 0) {
 			return
 		}
 		if e.Time == 0 {
@@ -73,7 +73,7 @@ func (r *recorder) receive(c *call) after {
 				e.Time = s.read
 			}
 		}
-		r.settle(s, e.Time, result)
+		r.recordConnect(s, e.Time, result)
 		data := c.bytes(result)
 		if s.Role == recording.Datagram {
 			if flags&unix.MSG_PEEK != 0 && result >= 0 {
@@ -99,7 +99,7 @@ func (r *recorder) receive(c *call) after {
 	}
 }
 
-func (r *recorder) write(c *call) after {
+func (r *capturer) write(c *call) onReturn {
 	if k := c.socket; k != nil && k.datagram && k.stream == nil {
 		r.attach(c, recording.Datagram, c.Destination(), nil)
 	}
@@ -114,10 +114,10 @@ func (r *recorder) write(c *call) after {
 	}
 	return func(result int64) {
 		full := result == ptracer.Failure(unix.EAGAIN)
-		if ptracer.Interrupted(result) || misuse(result) || full && (s.connecting || c.standard) || result == 0 {
+		if ptracer.Interrupted(result) || isMisuse(result) || full && (s.connecting || c.standard) || result == 0 {
 			return
 		}
-		if r.settle(s, c.time, result) && result < 0 {
+		if r.recordConnect(s, c.time, result) && result < 0 {
 			return
 		}
 		e := recording.Event{Time: c.time, Op: recording.Sent, Full: full}
@@ -141,7 +141,7 @@ func (r *recorder) write(c *call) after {
 }
 
 // settle records the outcome of a pending connect, which a call has shown.
-func (r *recorder) settle(s *stream, at recording.Time, result int64) bool {
+func (r *capturer) recordConnect(s *stream, at recording.Time, result int64) bool {
 	if !s.connecting {
 		return false
 	}

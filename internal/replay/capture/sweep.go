@@ -23,6 +23,6 @@ func (s *sockets) sweep(held map[string]bool) {
 		}
 		k.missed = !held[link]
 	}
-	maps.DeleteFunc(s.watched, func(_ watch, w watched) bool { return !held[w.link] && s.open[w.link] == nil })
+	maps.DeleteFunc(s.watched, func(_ epollKey, w epollEntry) bool { return !held[w.link] && s.open[w.link] == nil })
 	s.sweepAt = len(s.open) + max(sweepEvery, len(held))
 }

@@ -10,7 +10,7 @@ type item struct {
 	time time.Duration
 	// world is set on what the outside does. It comes before a thread's turn at
 	// the same time, and need not wait for the threads to block.
-	world bool
+	external bool
 	// rank orders items of one time.
 	rank int
 	do   func()
@@ -33,8 +33,8 @@ func (a agenda) Less(i, j int) bool {
 	if a[i].time != a[j].time {
 		return a[i].time < a[j].time
 	}
-	if a[i].world != a[j].world {
-		return a[i].world
+	if a[i].external != a[j].external {
+		return a[i].external
 	}
 	return a[i].rank < a[j].rank
 }

@@ -9,27 +9,27 @@ import (
 // maxRandom is the most that the kernel gives in one call.
 const maxRandom = 1<<25 - 1
 
-type asked struct {
+type questionKey struct {
 	asker    int
 	question string
 }
 
 type answers struct {
-	queues map[asked][]*recording.Answer
+	queues map[questionKey][]*recording.Answer
 	// all has every answer to a question, and given has the latest that an asker got.
-	all   map[string][]*recording.Answer
-	given map[asked]*recording.Answer
-	used  map[*recording.Answer]bool
-	spare *rand.ChaCha8
+	all      map[string][]*recording.Answer
+	given    map[questionKey]*recording.Answer
+	used     map[*recording.Answer]bool
+	fallback *rand.ChaCha8
 }
 
 func newAnswers(recorded []*recording.Answer) answers {
 	a := answers{
-		queues: map[asked][]*recording.Answer{}, all: map[string][]*recording.Answer{},
-		given: map[asked]*recording.Answer{}, used: map[*recording.Answer]bool{}, spare: rand.NewChaCha8([32]byte{}),
+		queues: map[questionKey][]*recording.Answer{}, all: map[string][]*recording.Answer{},
+		given: map[questionKey]*recording.Answer{}, used: map[*recording.Answer]bool{}, fallback: rand.NewChaCha8([32]byte{}),
 	}
 	for _, answer := range recorded {
-		key := asked{answer.Asker, answer.Question}
+		key := questionKey{answer.Asker, answer.Question}
 		a.queues[key], a.all[key.question] = append(a.queues[key], answer), append(a.all[key.question], answer)
 	}
 	return a
@@ -37,7 +37,7 @@ func newAnswers(recorded []*recording.Answer) answers {
 
 // take returns the asker's next answer. With again, it falls back on one that was given before.
 func (a *answers) take(asker int, question string, again bool) *recording.Answer {
-	key := asked{asker, question}
+	key := questionKey{asker, question}
 	for len(a.queues[key]) > 0 {
 		answer := a.queues[key][0]
 		if a.queues[key] = a.queues[key][1:]; !a.used[answer] {
@@ -81,6 +81,6 @@ func (e *engine) randomBytes(t *thread, question string, n int) (data []byte) {
 		a = e.answers.take(a.Asker, question, false)
 	}
 	data = make([]byte, n)
-	_, _ = e.answers.spare.Read(data)
+	_, _ = e.answers.fallback.Read(data)
 	return data
 }

@@ -67,7 +67,7 @@ func (e *engine) entered(t *thread) {
 		}
 		// What a poll reported is due when it returned, so one that may not block must look then.
 		if s := c.step; s.Polled && !s.TimedOut {
-			if patience, timed := c.Patience(); s.Took < shortPoll || timed && patience == 0 {
+			if timeout, timed := c.TimeoutValue(); s.Took < shortPoll || timed && timeout == 0 {
 				until += s.Took
 			}
 		}
@@ -79,7 +79,7 @@ func (e *engine) entered(t *thread) {
 			c.time = c.step.Time
 		}
 		e.catchUp()
-		e.strike(c)
+		e.applyFaults(c)
 	})
 }
 
@@ -132,7 +132,7 @@ func (e *engine) perform(c *call) {
 	case ptracer.Clone:
 		e.clone(c)
 	case ptracer.Exit:
-		e.doom(t.Process)
+		e.markExiting(t.Process)
 		t.Resume()
 	case ptracer.Kill:
 		e.kill(c)
@@ -176,8 +176,8 @@ func (e *engine) read(c *call) {
 		e.readPseudo(c)
 	case c.class == ptracer.Ordinary:
 		c.thread.Resume()
-	case c.socket != nil && c.socket.line != nil:
-		e.receive(c, c.socket.line)
+	case c.socket != nil && c.socket.conn != nil:
+		e.receive(c, c.socket.conn)
 	case c.standard == 0:
 		e.receive(c, e.stdio.input)
 	default:

@@ -28,9 +28,9 @@ type clock struct {
 	ranks  int
 	began  time.Time
 	// wakes counts the jumps since the last traffic, and patience the fruitless looks since the last stop.
-	wakes, patience int
+	wakes, idleChecks int
 	// unheard counts the ticks with nothing on the agenda.
-	unheard int
+	emptyTicks int
 	// late is the furthest that an answer has been behind its recorded time.
 	late time.Duration
 	// epoch changes when every thread has blocked, and charged is when CPU was last counted.
@@ -43,8 +43,8 @@ func (e *engine) at(time time.Duration, do func()) *item {
 	return e.agenda.add(&item{time: time, rank: e.ranks, do: do})
 }
 
-func (e *engine) worldAt(time time.Duration, rank int, do func()) {
-	e.agenda.add(&item{time: time, world: true, rank: rank, do: do})
+func (e *engine) externalAt(time time.Duration, rank int, do func()) {
+	e.agenda.add(&item{time: time, external: true, rank: rank, do: do})
 }
 
 // hold keeps a thread stopped until a time.
@@ -103,29 +103,29 @@ func (e *engine) blocked() bool {
 // idle is called when no thread has anything to report.
 func (e *engine) idle() {
 	if !e.blocked() {
-		if e.patience++; e.patience > 20 && !e.busy() {
+		if e.idleChecks++; e.idleChecks > 20 && !e.busy() {
 			_ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil)
 		} else {
 			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		}
 		return
 	}
-	if e.pumpAll() {
+	if e.flushAll() {
 		return
 	}
 	e.epoch++
 	next := e.agenda.first()
 	switch {
 	case next != nil && e.windowEnds(next.time), next == nil && e.windowEnds(ptracer.Forever):
-	case next == nil && e.unheard < deadlockGrace && len(e.withheld) == 0:
-		e.unheard++
+	case next == nil && e.emptyTicks < deadlockGrace && len(e.withheld) == 0:
+		e.emptyTicks++
 		time.Sleep(tick)
 	case next == nil || e.overdue(next.time):
 		if !e.releaseWithheld() {
-			e.stop("the program waits for what the recording does not hold: %s", e.awaited())
+			e.fail("the program waits for what the recording does not hold: %s", e.awaited())
 		}
 	default:
-		e.wakes, e.unheard = e.wakes+1, 0
+		e.wakes, e.emptyTicks = e.wakes+1, 0
 		e.jump(next)
 	}
 }
@@ -141,7 +141,7 @@ func (e *engine) jump(next *item) {
 	if e.plan.Paced {
 		time.Sleep(next.time - time.Since(e.began))
 	}
-	if e.now = max(e.now, next.time); next.world {
+	if e.now = max(e.now, next.time); next.external {
 		e.catchUp()
 	} else {
 		e.agenda.take()()
@@ -152,7 +152,7 @@ func (e *engine) jump(next *item) {
 // reported by one poll, so the pollers are taken out of their calls meanwhile.
 func (e *engine) catchUp() {
 	var due []func()
-	for next := e.agenda.first(); next != nil && next.world && next.time <= e.now; next = e.agenda.first() {
+	for next := e.agenda.first(); next != nil && next.external && next.time <= e.now; next = e.agenda.first() {
 		due = append(due, e.agenda.take())
 	}
 	if len(due) == 0 {
@@ -181,8 +181,8 @@ func (e *engine) awaited() string {
 		}
 	}
 	for _, k := range e.sockets {
-		if l := k.line; l != nil && l.fd >= 0 && !l.ended {
-			waits = append(waits, l.describe())
+		if conn := k.conn; conn != nil && conn.fd >= 0 && !conn.ended {
+			waits = append(waits, conn.describe())
 		} else if k.listening {
 			waits = append(waits, fmt.Sprintf("no more clients come to %s", k.name))
 		}

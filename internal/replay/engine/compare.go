@@ -57,9 +57,9 @@ func label(data []byte) string {
 }
 
 func (e *engine) requests() (all []Request) {
-	for _, talk := range e.all {
-		for t := talk.opening; t != nil; t = t.next {
-			if t.used && t.warp > 0 && len(e.listeners) > 0 {
+	for _, conv := range e.conversations {
+		for t := conv.opening; t != nil; t = t.next {
+			if t.used && t.frozen > 0 && len(e.listeners) > 0 {
 				e.note("--timeout stops the program's clock, so the latency of a request that it served leaves those waits out")
 			}
 			var got []*recording.Event
@@ -68,7 +68,7 @@ func (e *engine) requests() (all []Request) {
 					got = append(got, event)
 				}
 			}
-			r := Request{Served: talk.Role == recording.Accepted, Peer: talk.Name, time: t.time, Before: Reply{Latency: -1}, After: Reply{Latency: -1}}
+			r := Request{Served: conv.Role == recording.Accepted, Peer: conv.Name, time: t.time, Before: Reply{Latency: -1}, After: Reply{Latency: -1}}
 			if response := t.next; r.Served && len(got) > 0 {
 				arrived := got[len(got)-1].Time
 				if r.Line, r.time = label(head(got)), arrived; response != nil && len(response.sent) > 0 {
@@ -77,12 +77,12 @@ func (e *engine) requests() (all []Request) {
 						r.After = Reply{max(0, response.finished-t.replied), label(response.actual)}
 					}
 				}
-			} else if !r.Served && len(t.sent) > 0 && talk.Name != "netlink" && (e.window == nil || t.used && t.time >= 0) {
+			} else if !r.Served && len(t.sent) > 0 && conv.Name != "netlink" && (e.window == nil || t.used && t.time >= 0) {
 				if r.Line = label(t.sent); len(got) > 0 && !got[0].Unread {
 					r.Before = Reply{got[len(got)-1].Time - t.time, label(head(got))}
 				}
 				if t.used && t.replied >= 0 && len(got) > 0 {
-					r.After = Reply{t.replied - t.finished + t.warp, label(head(got))}
+					r.After = Reply{t.replied - t.finished + t.frozen, label(head(got))}
 				}
 			} else {
 				continue
@@ -95,10 +95,10 @@ func (e *engine) requests() (all []Request) {
 }
 
 // madeUpID matches trace ids, span ids and UUIDs.
-var madeUpID = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b(?:[0-9a-f]{16}){1,2}\b`)
+var volatileID = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b(?:[0-9a-f]{16}){1,2}\b`)
 
 func lines(output []byte) []string {
-	return slices.Collect(strings.Lines(madeUpID.ReplaceAllStringFunc(string(output[:min(len(output), maxOutput)]), func(id string) string {
+	return slices.Collect(strings.Lines(volatileID.ReplaceAllStringFunc(string(output[:min(len(output), maxOutput)]), func(id string) string {
 		if strings.Trim(id, "0123456789") == "" { // more likely a number
 			return id
 		}
@@ -134,11 +134,11 @@ func (e *engine) checkOutcome(before, after Outcome) {
 		case slices.Equal(slices.Sorted(slices.Values(lines(pair[0]))), slices.Sorted(slices.Values(lines(pair[1])))):
 			e.note("%s has the recorded lines, in another order", name)
 		default:
-			e.stop("write(%s): %s", name, difference)
+			e.fail("write(%s): %s", name, difference)
 		}
 	}
 	if before.Status != after.Status {
-		e.stop("exit_group: the status is %d; expected %d", after.Status, before.Status)
+		e.fail("exit_group: the status is %d; expected %d", after.Status, before.Status)
 	}
 }
 

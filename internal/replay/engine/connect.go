@@ -11,7 +11,7 @@ import (
 
 func (e *engine) connect(c *call) {
 	k, address := c.socket, c.Destination()
-	if k.line != nil || k.internal {
+	if k.conn != nil || k.internal {
 		c.reconnect()
 		return
 	}
@@ -23,44 +23,44 @@ func (e *engine) connect(c *call) {
 		}
 		return
 	}
-	t := e.claim(key)
-	if (t == nil || t.Internal || !e.onScript) && e.connectWithin(c, address, t) {
+	conv := e.claim(key)
+	if (conv == nil || conv.Internal || !e.onScript) && e.connectWithin(c, address, conv) {
 		return
 	}
-	switch talks := e.talks[key]; {
-	case t != nil && t.Internal: // its listener is not there yet
-		t.claimed = false
+	switch convs := e.byPeer[key]; {
+	case conv != nil && conv.Internal: // its listener is not there yet
+		conv.claimed = false
 		c.fail(unix.ECONNREFUSED)
-	case t != nil:
-		if e.hasPayload(c, t) {
-			e.dial(c, t, true)
+	case conv != nil:
+		if e.hasPayload(c, conv) {
+			e.dial(c, conv, true)
 		}
-	case ptracer.Family(address) == unix.AF_UNIX && (len(talks) == 0 || talks[0].refused() == unix.ENOENT) && unix.Access(k.name, unix.F_OK) != nil:
+	case ptracer.Family(address) == unix.AF_UNIX && (len(convs) == 0 || convs[0].refused() == unix.ENOENT) && unix.Access(k.name, unix.F_OK) != nil:
 		c.fail(unix.ENOENT) // as the C library finds for its name cache
-	case slices.ContainsFunc(talks, func(t *talk) bool { return t.Internal }):
+	case slices.ContainsFunc(convs, func(conv *conversation) bool { return conv.Internal }):
 		c.fail(unix.ECONNREFUSED)
 	default:
 		// A pool may open more connections for the same requests, and Go's leaves some unused.
-		i := slices.IndexFunc(talks, func(t *talk) bool {
-			return t.connected != nil && t.refused() == 0 && (t.unfinished() || c.Task.Process.IsGo())
+		i := slices.IndexFunc(convs, func(conv *conversation) bool {
+			return conv.connected != nil && conv.refused() == 0 && (conv.unfinished() || c.Task.Process.IsGo())
 		})
 		if i < 0 {
-			e.diverge(c, "expected no more connections to it: the recording has %d%s", len(talks), e.expectedPeers())
+			e.diverge(c, "expected no more connections to it: the recording has %d%s", len(convs), e.expectedPeers())
 			return
 		}
-		e.dial(c, talks[i], false)
+		e.dial(c, convs[i], false)
 	}
 }
 
-func (t *talk) refused() unix.Errno {
-	if t.connected == nil {
+func (conv *conversation) refused() unix.Errno {
+	if conv.connected == nil {
 		return 0
 	}
-	return unix.Errno(t.connected.Errno)
+	return unix.Errno(conv.connected.Errno)
 }
 
-func (t *talk) unfinished() bool {
-	for turn := t.opening.next; turn != nil; turn = turn.next {
+func (conv *conversation) unfinished() bool {
+	for turn := conv.opening.next; turn != nil; turn = turn.next {
 		if !turn.used && len(turn.sent) > 0 {
 			return true
 		}
@@ -69,9 +69,9 @@ func (t *talk) unfinished() bool {
 }
 
 func (e *engine) expectedPeers() string {
-	for _, t := range e.all {
-		if t.Role == recording.Dialed && !t.claimed && t.refused() != unix.ENOENT {
-			return ", and its next is to " + t.Name
+	for _, conv := range e.conversations {
+		if conv.Role == recording.Dialed && !conv.claimed && conv.refused() != unix.ENOENT {
+			return ", and its next is to " + conv.Name
 		}
 	}
 	return ""
@@ -79,12 +79,12 @@ func (e *engine) expectedPeers() string {
 
 // reconnect answers a program that asks after a connection by connecting again.
 func (c *call) reconnect() {
-	switch l := c.socket.line; {
-	case l != nil && l.connecting:
+	switch conn := c.socket.conn; {
+	case conn != nil && conn.connecting:
 		c.fail(unix.EALREADY)
-	case l != nil && l.errno != 0:
-		c.fail(l.errno)
-		l.errno = 0
+	case conn != nil && conn.errno != 0:
+		c.fail(conn.errno)
+		conn.errno = 0
 	case c.socket.confirmed:
 		c.fail(unix.EISCONN)
 	default:
@@ -94,48 +94,48 @@ func (c *call) reconnect() {
 }
 
 // dial connects as a talk did and, if it is the call's own, begins it.
-func (e *engine) dial(c *call, t *talk, own bool) {
+func (e *engine) dial(c *call, conv *conversation, own bool) {
 	k, blocks, took := c.socket, c.Blocks(), ptracer.Forever
-	if t.connected != nil {
-		took = t.connected.Time - t.Time
+	if conv.connected != nil {
+		took = conv.connected.Time - conv.Time
 	}
-	change := e.retimeCall(c, t.ID)
+	change := e.retimeCall(c, conv.ID)
 	took, inTime := change.apply(took)
-	if !inTime || t.connected == nil {
+	if !inTime || conv.connected == nil {
 		took = ptracer.Forever
 	}
-	pending := !blocks && (t.Pending || change.changed || ptracer.Family(t.Peer) != unix.AF_UNIX && t.refused() == 0)
-	if k.local = t.Local; !pending && t.refused() != 0 && took != ptracer.Forever {
-		e.hold(c.thread, c.time+took, func() { c.fail(t.refused()) })
+	pending := !blocks && (conv.Pending || change.changed || ptracer.Family(conv.Peer) != unix.AF_UNIX && conv.refused() == 0)
+	if k.local = conv.Local; !pending && conv.refused() != 0 && took != ptracer.Forever {
+		e.hold(c.thread, c.time+took, func() { c.fail(conv.refused()) })
 		return
 	}
-	l := &line{fd: e.wire(c, c.Int(c.FD), unix.SOCK_STREAM), role: recording.Dialed, name: k.name, connecting: true}
-	k.line, k.peer = l, t.Peer
+	conn := &peerConn{fd: e.connectToEngine(c, c.Int(c.FD), unix.SOCK_STREAM), role: recording.Dialed, name: k.name, connecting: true}
+	k.conn, k.peer = conn, conv.Peer
 	at := c.time + took
 	connected := func() {
-		if l.connecting, l.errno = false, t.refused(); l.errno != 0 {
+		if conn.connecting, conn.errno = false, conv.refused(); conn.errno != 0 {
 			k.peer = nil
-			e.hangUp(l)
+			e.hangUp(conn)
 		} else {
-			l.unplug()
+			conn.drainSendBuffer()
 		}
 	}
 	if took != ptracer.Forever {
-		e.worldAt(at, t.ID, connected)
-		if own && t.refused() == 0 {
-			e.begin(l, t, at)
+		e.externalAt(at, conv.ID, connected)
+		if own && conv.refused() == 0 {
+			e.begin(conn, conv, at)
 		}
 	}
 	if pending {
-		e.plug(c, l)
+		e.fillSendBuffer(c, conn)
 		c.fail(unix.EINPROGRESS)
 		return
 	}
 	// It sleeps where a signal can reach it, as an alarm may be its timeout.
 	result := int64(0)
 	c.timed, c.deadline = took != ptracer.Forever, at
-	if patience := e.timeouts[timeoutKey{c.target, true}]; patience > 0 && patience < took {
-		c.timed, c.deadline, result = true, c.time+patience, ptracer.Failure(unix.EINPROGRESS)
+	if timeout := e.timeouts[timeoutKey{c.target, true}]; timeout > 0 && timeout < took {
+		c.timed, c.deadline, result = true, c.time+timeout, ptracer.Failure(unix.EINPROGRESS)
 	}
 	c.again = func() {
 		c.thread.Replace("pause")
@@ -145,10 +145,10 @@ func (e *engine) dial(c *call, t *talk, own bool) {
 }
 
 // connectWithin joins two of the program's own sockets, if one listens there.
-func (e *engine) connectWithin(c *call, address []byte, t *talk) bool {
+func (e *engine) connectWithin(c *call, address []byte, conv *conversation) bool {
 	k, from, joined := c.socket, e.newAddress(), false
-	if k.local == nil && t != nil {
-		k.local = t.Local
+	if k.local == nil && conv != nil {
+		k.local = conv.Local
 	}
 	for _, listener := range slices.Backward(e.listeners) {
 		if !ptracer.Reaches(address, listener.local) {
@@ -159,12 +159,12 @@ func (e *engine) connectWithin(c *call, address []byte, t *talk) bool {
 				name, _ := unix.Getsockname(own)
 				from, _ = name.(*unix.SockaddrUnix)
 			}
-			joined = from != nil && unix.Connect(own, listener.door) == nil
+			joined = from != nil && unix.Connect(own, listener.realAddress) == nil
 		})
 		if joined {
 			k.internal, k.peer = true, address
 			e.arriving[from.Name] = listener.accepted(address, k.localAddress(), nil)
-			if t != nil && t.Pending {
+			if conv != nil && conv.Pending {
 				c.fail(unix.EINPROGRESS)
 			} else {
 				k.confirmed = true

@@ -35,7 +35,7 @@ type thread struct {
 	current, interrupted *call
 	// spins counts its calls since it last got anywhere.
 	spins int
-	burn  burn
+	burst cpuBurst
 }
 
 type engine struct {
@@ -46,7 +46,7 @@ type engine struct {
 	threads map[*ptracer.Task]*thread
 
 	clock
-	family
+	taskIDs
 	network
 	scripts map[int]*script
 	answers answers
@@ -68,12 +68,12 @@ type engine struct {
 func newEngine(r *recording.Recording, plan Plan, box *sandbox.Sandbox) *engine {
 	e := &engine{
 		Recording: r, plan: plan, box: box, threads: map[*ptracer.Task]*thread{},
-		family: newFamily(r), network: newNetwork(r), scripts: newScripts(r.Steps), answers: newAnswers(r.Answers),
+		taskIDs: newTaskIDs(r), network: newNetwork(r), scripts: newScripts(r.Steps), answers: newAnswers(r.Answers),
 		faults: newFaults(plan.Faults), timers: map[timerKey]*timer{}, infos: map[signalKey]ptracer.SignalInfo{},
 		onScript: len(plan.Command) == 0 && !r.Window,
 	}
 	if r.Window {
-		e.window = newWindow(e.all, r.End.Time)
+		e.window = newWindow(e.conversations, r.End.Time)
 	}
 	e.exact = e.onScript && len(plan.Faults) == 0 && plan.Seed == 0
 	if r.End.Incomplete != "" {
@@ -107,7 +107,7 @@ func (e *engine) start() (err error) {
 		e.scheduleSignal(signal)
 	}
 	unix.Umask(e.Umask)
-	e.box.ReserveThreads(e.spare - 100)
+	e.box.ReserveThreads(e.sparePID - 100)
 	e.box.NextPID(e.PID)
 	if e.tracer, err = ptracer.Start(program); err != nil {
 		return err
@@ -132,7 +132,7 @@ func (e *engine) run() error {
 			return err
 		}
 		if stop.Cause != ptracer.None {
-			e.patience = 0
+			e.idleChecks = 0
 			e.handle(stop)
 		} else {
 			e.idle()
@@ -188,19 +188,19 @@ func (e *engine) note(format string, args ...any) {
 
 // diverge ends the replay at a call, which stays unanswered.
 func (e *engine) diverge(c *call, format string, args ...any) {
-	e.stop("%s: %s", c, fmt.Sprintf(format, args...))
+	e.fail("%s: %s", c, fmt.Sprintf(format, args...))
 }
 
-func (e *engine) stop(format string, args ...any) {
+func (e *engine) fail(format string, args ...any) {
 	if e.divergence == "" {
 		e.divergence = fmt.Sprintf("at %v, %s", e.now.Round(time.Microsecond), fmt.Sprintf(format, args...))
 	}
 }
 
 // must ends the replay if the sandbox itself fails, as when it runs out of descriptors.
-func (e *engine) must(what string, err error) bool {
+func (e *engine) checkSandbox(what string, err error) bool {
 	if err != nil {
-		e.stop("the sandbox failed: %v", os.NewSyscallError(what, err))
+		e.fail("the sandbox failed: %v", os.NewSyscallError(what, err))
 	}
 	return err == nil
 }
@@ -215,7 +215,7 @@ func (e *engine) result() Result {
 		e.checkOutcome(r.Before, r.After)
 	}
 	for _, f := range e.faults {
-		if !f.struck {
+		if !f.triggered {
 			e.note("%v changed nothing: %d calls or answers matched it", f.Fault, f.matched)
 		}
 	}

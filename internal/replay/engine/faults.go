@@ -11,35 +11,35 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-type armed struct {
+type plannedFault struct {
 	fault.Fault
-	matched int
-	struck  bool
+	matched   int
+	triggered bool
 }
 
-type faults []*armed
+type faults []*plannedFault
 
 func newFaults(planned []fault.Fault) (all faults) {
 	for _, f := range planned {
-		all = append(all, &armed{Fault: f})
+		all = append(all, &plannedFault{Fault: f})
 	}
 	return all
 }
 
 // trap says whether a fault names a call that would otherwise run unseen.
 func (all faults) trap(row *ptracer.Row) bool {
-	return slices.ContainsFunc(all, func(f *armed) bool { return f.Syscall == row.Name || f.Syscall == row.Family })
+	return slices.ContainsFunc(all, func(f *plannedFault) bool { return f.Syscall == row.Name || f.Syscall == row.Family })
 }
 
 // strikes counts a match, and says whether it is one to act on.
-func (e *engine) strikes(f *armed, s fault.Subject) bool {
+func (e *engine) triggers(f *plannedFault, s fault.Subject) bool {
 	if !f.Matches(s) {
 		return false
 	}
 	if f.matched++; f.Nth != 0 && f.matched != f.Nth {
 		return false
 	}
-	f.struck, e.onScript = true, false
+	f.triggered, e.onScript = true, false
 	return true
 }
 
@@ -63,13 +63,13 @@ func (c *call) subject() fault.Subject {
 
 // strike performs a call, unless a fault fails it or makes it wait. What a peer
 // does is made late where it is scheduled, and not here.
-func (e *engine) strike(c *call) {
+func (e *engine) applyFaults(c *call) {
 	if len(e.faults) == 0 {
 		e.perform(c)
 		return
 	}
 	var delay time.Duration
-	var failure *armed
+	var failure *plannedFault
 	subject := c.subject()
 	carries := c.Kind == ptracer.Connect || c.Family == "read" || c.Family == "write"
 	peers := c.standard == 0 || c.socket != nil && !c.socket.internal && (c.Kind == ptracer.Read || c.Kind == ptracer.Connect || c.Kind == ptracer.Accept)
@@ -77,7 +77,7 @@ func (e *engine) strike(c *call) {
 		switch unnamed := f.Syscall == ""; {
 		case f.Action == fault.Timeout, unnamed && (c.Kind == ptracer.Close || c.socket != nil && !carries):
 		case f.Action == fault.Delay && (peers || unnamed && c.socket != nil && c.Kind != ptracer.Read):
-		case !e.strikes(f, subject):
+		case !e.triggers(f, subject):
 		case f.Action == fault.Delay:
 			delay += f.Duration
 		case failure == nil:
@@ -95,7 +95,7 @@ func (e *engine) strike(c *call) {
 }
 
 // change is what the plan does to the time of one answer.
-type change struct {
+type retiming struct {
 	delay, timeout   time.Duration
 	limited, changed bool
 }
@@ -103,7 +103,7 @@ type change struct {
 // apply turns a recorded wait into the program's. Where a timeout is set, the
 // program's own is not known, and need not be: for an answer that comes in time
 // its clock stands still, and for one that does not, it runs until it gives up.
-func (c change) apply(wait time.Duration) (time.Duration, bool) {
+func (c retiming) apply(wait time.Duration) (time.Duration, bool) {
 	if wait += c.delay; !c.limited {
 		return wait, true
 	}
@@ -116,13 +116,13 @@ var (
 )
 
 // changeFor finds the change to an answer. A fault that names no call is for replies.
-func (e *engine) changeFor(s fault.Subject, reply bool, talk, turn int) (c change) {
+func (e *engine) retimingFor(s fault.Subject, reply bool, stream, turn int) (c retiming) {
 	for _, f := range e.faults {
 		subject := s
 		if f.Action == fault.Timeout && reply {
 			subject.Syscalls = slices.Concat(pollNames, s.Syscalls)
 		}
-		if f.Action == fault.Fail || f.Syscall == "" && !reply || !e.strikes(f, subject) {
+		if f.Action == fault.Fail || f.Syscall == "" && !reply || !e.triggers(f, subject) {
 			continue
 		}
 		if c.changed = true; f.Action == fault.Delay {
@@ -132,26 +132,26 @@ func (e *engine) changeFor(s fault.Subject, reply bool, talk, turn int) (c chang
 		}
 	}
 	// An answer's share depends on the seed and on which answer it is, never on the order of asking.
-	if dice := rand.New(rand.NewPCG(e.plan.Seed, uint64(talk)<<32|uint64(uint32(turn)))); e.plan.Seed != 0 && dice.IntN(2) == 0 {
-		c.delay += time.Duration(dice.Int64N(int64(e.plan.Jitter) + 1))
+	if random := rand.New(rand.NewPCG(e.plan.Seed, uint64(stream)<<32|uint64(uint32(turn)))); e.plan.Seed != 0 && random.IntN(2) == 0 {
+		c.delay += time.Duration(random.Int64N(int64(e.plan.Jitter) + 1))
 		c.changed, e.onScript = true, false
 	}
 	return c
 }
 
-func (e *engine) retime(l *line, t *turn) change {
+func (e *engine) retime(conn *peerConn, t *turn) retiming {
 	// The end of a stream is no answer of its own.
-	if len(t.replies) > 0 && len(t.replies[0].Data) == 0 && l.role != recording.Dialed {
-		return change{}
+	if len(t.replies) > 0 && len(t.replies[0].Data) == 0 && conn.role != recording.Dialed {
+		return retiming{}
 	}
-	return e.changeFor(fault.Subject{Syscalls: readNames, Resources: []string{l.name, l.peer}}, true, t.talk.ID, t.index)
+	return e.retimingFor(fault.Subject{Syscalls: readNames, Resources: []string{conn.name, conn.peer}}, true, t.conversation.ID, t.index)
 }
 
-func (e *engine) retimeCall(c *call, talk int) change {
-	return e.changeFor(c.subject(), false, talk, -1)
+func (e *engine) retimeCall(c *call, stream int) retiming {
+	return e.retimingFor(c.subject(), false, stream, -1)
 }
 
-func (e *engine) retimeArrival(t *talk) change {
-	c := e.changeFor(fault.Subject{Syscalls: []string{"accept", "accept4"}, Resources: []string{t.Name, ptracer.AddressName(t.Peer)}}, false, t.ID, -1)
-	return change{delay: c.delay}
+func (e *engine) retimeArrival(conv *conversation) retiming {
+	c := e.retimingFor(fault.Subject{Syscalls: []string{"accept", "accept4"}, Resources: []string{conv.Name, ptracer.AddressName(conv.Peer)}}, false, conv.ID, -1)
+	return retiming{delay: c.delay}
 }

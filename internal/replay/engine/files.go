@@ -12,15 +12,15 @@ import (
 )
 
 // standInLink is that of the nameless memfd that stands in for a file of /proc or /sys.
-const standInLink = "/memfd: (deleted)"
+const memfdLink = "/memfd: (deleted)"
 
 type files struct {
 	// hollow says why a path has the right size and the wrong bytes.
-	hollow map[string]string
+	placeholders map[string]string
 	// covered has the files that differ on this machine.
-	covered []string
+	overwritten []string
 	// openings has those of pseudo files by process and name; under process 0, the first by any.
-	openings map[asked][]*recording.Conversation
+	openings map[questionKey][]*recording.Conversation
 	pseudo   map[uint64]*pseudoFile
 }
 
@@ -31,10 +31,10 @@ type pseudoFile struct {
 }
 
 func newFiles(conversations []*recording.Conversation) files {
-	f := files{hollow: map[string]string{}, openings: map[asked][]*recording.Conversation{}, pseudo: map[uint64]*pseudoFile{}}
+	f := files{placeholders: map[string]string{}, openings: map[questionKey][]*recording.Conversation{}, pseudo: map[uint64]*pseudoFile{}}
 	for _, c := range conversations {
 		if c.Role == recording.Pseudo && !c.Omitted {
-			key, anyone := asked{c.Process, c.Name}, asked{0, c.Name}
+			key, anyone := questionKey{c.Process, c.Name}, questionKey{0, c.Name}
 			if f.openings[key] = append(f.openings[key], c); f.openings[anyone] == nil {
 				f.openings[anyone] = f.openings[key][:1]
 			}
@@ -50,7 +50,7 @@ func inode(path string) uint64 {
 }
 
 func (e *engine) findPseudo(c *call) {
-	if rest, ok := strings.CutPrefix(c.target, standInLink); ok {
+	if rest, ok := strings.CutPrefix(c.target, memfdLink); ok {
 		if p := e.files.pseudo[inode(c.Task.FDPath(c.Int(c.FD)))]; p != nil {
 			if c.target = p.link + rest; !c.named {
 				c.pseudo = p
@@ -75,7 +75,7 @@ func (e *engine) fileCall(c *call) {
 
 func (e *engine) open(c *call) {
 	t := c.thread
-	key := asked{e.processes[t.Process], c.target}
+	key := questionKey{e.processes[t.Process], c.target}
 	if len(e.files.openings[key]) == 0 {
 		key.asker = 0
 	}
@@ -93,11 +93,11 @@ func (e *engine) open(c *call) {
 		e.diverge(c, "a device cannot be replayed")
 		return
 	}
-	if len(e.files.hollow) > 0 && c.class == ptracer.Ordinary {
+	if len(e.files.placeholders) > 0 && c.class == ptracer.Ordinary {
 		path, _ := filepath.EvalSymlinks(c.target)
 		if flags := c.OpenFlags(); flags&unix.O_TRUNC != 0 {
-			delete(e.files.hollow, path)
-		} else if why := e.files.hollow[path]; why != "" && flags&unix.O_PATH == 0 && flags&unix.O_ACCMODE != unix.O_WRONLY {
+			delete(e.files.placeholders, path)
+		} else if why := e.files.placeholders[path]; why != "" && flags&unix.O_PATH == 0 && flags&unix.O_ACCMODE != unix.O_WRONLY {
 			e.diverge(c, "%s", why)
 			return
 		}

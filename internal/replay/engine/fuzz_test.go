@@ -22,9 +22,9 @@ func FuzzAgrees(f *testing.F) {
 	f.Add([]byte("GET / HTTP/1.1\r\nDate: 1\r\n\r\nbody"), []byte("GET / HTTP/1.1\r\nDate: 2\r\n\r\nbody"), uint8(0))
 	f.Fuzz(func(t *testing.T, sent, data []byte, offset uint8) {
 		e := &engine{Recording: &recording.Recording{}}
-		turn := &turn{talk: &talk{Conversation: &recording.Conversation{Stream: &recording.Stream{}}}, sent: sent}
-		n := e.agrees(turn, int(offset), data)
+		turn := &turn{conversation: &conversation{Conversation: &recording.Conversation{Stream: &recording.Stream{}}}, sent: sent}
+		n := e.matchLength(turn, int(offset), data)
 		require.LessOrEqual(t, n, min(len(data), max(0, len(sent)-int(offset))))
-		require.True(t, n == 0 || len(turn.madeUp) > 0 || bytes.Equal(data[:n], sent[offset:][:n]))
+		require.True(t, n == 0 || len(turn.volatile) > 0 || bytes.Equal(data[:n], sent[offset:][:n]))
 	})
 }

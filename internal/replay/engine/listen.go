@@ -47,57 +47,59 @@ func (e *engine) listen(c *call) {
 	if a := e.answers.take(e.processes[c.Task.Process], c.Question(k.name), false); a != nil {
 		k.local, began = a.Data, time.Duration(a.Result)
 	}
-	k.name, k.listening, k.door = ptracer.AddressName(k.localAddress()), true, e.newAddress()
-	c.Task.Borrow(c.Int(c.FD), func(own int) { e.must("listen", errors.Join(unix.Bind(own, k.door), unix.Listen(own, 4096))) })
+	k.name, k.listening, k.realAddress = ptracer.AddressName(k.localAddress()), true, e.newAddress()
+	c.Task.Borrow(c.Int(c.FD), func(own int) {
+		e.checkSandbox("listen", errors.Join(unix.Bind(own, k.realAddress), unix.Listen(own, 4096)))
+	})
 	e.listeners = append(e.listeners, k)
-	for _, t := range e.all {
+	for _, conv := range e.conversations {
 		// Another program may listen on the same port in another way.
-		if t.Role != recording.Accepted || t.Internal || t.claimed || !e.comesTo(k, t) {
+		if conv.Role != recording.Accepted || conv.Internal || conv.claimed || !e.comesTo(k, conv) {
 			continue
 		}
-		if t.claimed = true; e.window != nil {
+		if conv.claimed = true; e.window != nil {
 			began = e.window.open(c.time)
 		} else if began < 0 {
-			began = t.Time
+			began = conv.Time
 		}
-		gap, _ := e.retimeArrival(t).apply(max(0, t.Time-began))
-		e.worldAt(c.time+gap, t.ID, func() { e.arrive(t, k.name, c.time+gap) })
+		gap, _ := e.retimeArrival(conv).apply(max(0, conv.Time-began))
+		e.externalAt(c.time+gap, conv.ID, func() { e.arrive(conv, k.name, c.time+gap) })
 	}
 }
 
-func (e *engine) comesTo(k *socket, t *talk) bool {
+func (e *engine) comesTo(k *socket, conv *conversation) bool {
 	if e.window != nil {
-		return listensFor(k, t)
+		return listensFor(k, conv)
 	}
-	return t.Name == k.name || !e.onScript && ptracer.Reaches(t.Local, k.local)
+	return conv.Name == k.name || !e.onScript && ptracer.Reaches(conv.Local, k.local)
 }
 
 // arrive has a client connect, unless the program no longer listens.
-func (e *engine) arrive(t *talk, name string, at time.Duration) {
-	if t.Omitted {
-		e.stop("accept(%s): a rule left its traffic out of the recording", name)
+func (e *engine) arrive(conv *conversation, name string, at time.Duration) {
+	if conv.Omitted {
+		e.fail("accept(%s): a rule left its traffic out of the recording", name)
 		return
 	}
 	fd, err := ownSocket(unix.SOCK_STREAM)
 	from := e.newAddress()
-	if !e.must("socket", cmp.Or(err, unix.Bind(fd, from))) {
+	if !e.checkSandbox("socket", cmp.Or(err, unix.Bind(fd, from))) {
 		return
 	}
-	t.line = &line{fd: fd, role: recording.Accepted, name: name, peer: ptracer.AddressName(t.Peer)}
+	conv.conn = &peerConn{fd: fd, role: recording.Accepted, name: name, peer: ptracer.AddressName(conv.Peer)}
 	for _, listener := range slices.Backward(e.listeners) {
-		if listener.name == name && unix.Connect(fd, listener.door) == nil {
-			e.arriving[from.Name] = listener.accepted(t.Local, t.Peer, t.line)
-			e.begin(t.line, t, at)
+		if listener.name == name && unix.Connect(fd, listener.realAddress) == nil {
+			e.arriving[from.Name] = listener.accepted(conv.Local, conv.Peer, conv.conn)
+			e.begin(conv.conn, conv, at)
 			return
 		}
 	}
-	e.hangUp(t.line)
+	e.hangUp(conv.conn)
 }
 
-func (k *socket) accepted(local, peer []byte, l *line) *socket {
+func (k *socket) accepted(local, peer []byte, conn *peerConn) *socket {
 	return &socket{
-		domain: k.domain, kind: k.kind, name: k.name, local: local, peer: peer, line: l, spare: -1,
-		internal: l == nil, confirmed: true, options: map[[2]int][]byte{},
+		domain: k.domain, kind: k.kind, name: k.name, local: local, peer: peer, conn: conn, spareFD: -1,
+		internal: conn == nil, confirmed: true, options: map[[2]int][]byte{},
 	}
 }
 

@@ -13,40 +13,40 @@ import (
 
 // What a program makes up afresh in each run. The first group is the part that may differ.
 var (
-	madeUpHeader = regexp.MustCompile(`(?i)\n(?:traceparent|tracestate|b3|x-b3-\w+|uber-trace-id|x-amzn-trace-id|sentry-trace|` +
+	volatileHeader = regexp.MustCompile(`(?i)\n(?:traceparent|tracestate|b3|x-b3-\w+|uber-trace-id|x-amzn-trace-id|sentry-trace|` +
 		`x-cloud-trace-context|(?:x-)?(?:request|correlation|trace|span)-id|idempotency-key|date): ?([^\r\n]+)`)
 	traceparent = regexp.MustCompile(`00-([0-9a-f]{32}-[0-9a-f]{16})-0[0-9a-f]`)
 	uuid        = regexp.MustCompile(`(?i)([0-9a-f]{8}-[0-9a-f]{4}-[1467][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12})`)
 )
 
 // queryID returns where a datagram has the number that its reply repeats.
-func (t *talk) queryID() (from, to int) {
-	if t.Role == recording.Datagram && ptracer.Endpoint(t.Peer).Port() == 53 {
+func (conv *conversation) queryID() (from, to int) {
+	if conv.Role == recording.Datagram && ptracer.Endpoint(conv.Peer).Port() == 53 {
 		return 0, 2
-	} else if t.Name == "netlink" {
+	} else if conv.Name == "netlink" {
 		return 8, 12
 	}
 	return 0, 0
 }
 
 // mask finds the spans of a turn that may differ.
-func (e *engine) mask(t *turn) {
-	t.masked = true
-	if from, to := t.talk.queryID(); to > 0 {
-		t.madeUp = append(t.madeUp, [2]int{from, to})
+func (e *engine) findVolatile(t *turn) {
+	t.scanned = true
+	if from, to := t.conversation.queryID(); to > 0 {
+		t.volatile = append(t.volatile, [2]int{from, to})
 	}
-	for _, pattern := range []*regexp.Regexp{madeUpHeader, traceparent, uuid} {
+	for _, pattern := range []*regexp.Regexp{volatileHeader, traceparent, uuid} {
 		for _, at := range pattern.FindAllSubmatchIndex(t.sent, -1) {
 			// A UUID that the program was given names something, and another would have another answer.
-			if pattern != uuid || !e.given(t.sent[at[2]:at[3]], t) {
-				t.madeUp = append(t.madeUp, [2]int{at[2], at[3]})
+			if pattern != uuid || !e.wasInput(t.sent[at[2]:at[3]], t) {
+				t.volatile = append(t.volatile, [2]int{at[2], at[3]})
 			}
 		}
 	}
 }
 
 // given says whether some bytes had come to the program before a turn.
-func (e *engine) given(id []byte, t *turn) bool {
+func (e *engine) wasInput(id []byte, t *turn) bool {
 	if slices.ContainsFunc(slices.Concat(e.Args, e.Env), func(s string) bool { return strings.Contains(s, string(id)) }) ||
 		slices.ContainsFunc(e.Files, func(f *recording.File) bool { return bytes.Contains(f.Data, id) }) {
 		return true
@@ -59,18 +59,18 @@ func (e *engine) given(id []byte, t *turn) bool {
 }
 
 // agrees returns how many bytes are those of a turn, from an offset on.
-func (e *engine) agrees(t *turn, offset int, data []byte) int {
+func (e *engine) matchLength(t *turn, offset int, data []byte) int {
 	expected := t.sent[min(offset, len(t.sent)):]
 	n := min(len(expected), len(data))
 	if bytes.Equal(expected[:n], data[:n]) || offset == 0 && wire.SameLogin(expected, data) {
 		return n
 	}
-	if !t.masked {
-		e.mask(t)
+	if !t.scanned {
+		e.findVolatile(t)
 	}
 	for i := range n {
 		if expected[i] != data[i] && (!e.Redacted || expected[i] != recording.Filler) &&
-			!slices.ContainsFunc(t.madeUp, func(span [2]int) bool { return span[0] <= offset+i && offset+i < span[1] }) {
+			!slices.ContainsFunc(t.volatile, func(span [2]int) bool { return span[0] <= offset+i && offset+i < span[1] }) {
 			return i
 		}
 	}
@@ -78,25 +78,25 @@ func (e *engine) agrees(t *turn, offset int, data []byte) int {
 }
 
 func (e *engine) fits(t *turn, offset int, data []byte) bool {
-	if t == nil || t.used || len(t.sent) <= offset || t.talk.Role == recording.Datagram && len(data) != len(t.sent) {
+	if t == nil || t.used || len(t.sent) <= offset || t.conversation.Role == recording.Datagram && len(data) != len(t.sent) {
 		return false
 	}
-	return e.agrees(t, offset, data) == min(len(data), len(t.sent)-offset)
+	return e.matchLength(t, offset, data) == min(len(data), len(t.sent)-offset)
 }
 
 // search finds a request among all that the peer was sent, since a pool may use
 // its connections in another order. It prefers the same place in a conversation.
 // A first request is only taken for a first, as it may be a login, except in HTTP.
-func (e *engine) search(l *line, request []byte) (found *turn) {
+func (e *engine) search(conn *peerConn, request []byte) (found *turn) {
 	if e.window != nil {
-		return e.find(l, request)
+		return e.searchWindow(conn, request)
 	}
-	anywhere := l.role == recording.Datagram || wire.IsHTTP(request)
-	for _, talk := range e.talks[peerKey{l.role, l.name}] {
-		for t := talk.opening.next; t != nil; t = t.next {
-			better := found == nil || (t.index == l.turns+1) != (found.index == l.turns+1) && t.index == l.turns+1 ||
-				(t.index == l.turns+1) == (found.index == l.turns+1) && t.time < found.time
-			if better && (anywhere || (t.index == 1) == (l.turns == 0)) && e.fits(t, 0, request) {
+	anywhere := conn.role == recording.Datagram || wire.IsHTTP(request)
+	for _, conv := range e.byPeer[peerKey{conn.role, conn.name}] {
+		for t := conv.opening.next; t != nil; t = t.next {
+			better := found == nil || (t.index == conn.turns+1) != (found.index == conn.turns+1) && t.index == conn.turns+1 ||
+				(t.index == conn.turns+1) == (found.index == conn.turns+1) && t.time < found.time
+			if better && (anywhere || (t.index == 1) == (conn.turns == 0)) && e.fits(t, 0, request) {
 				found = t
 			}
 		}

@@ -18,18 +18,18 @@ type socket struct {
 	local, peer []byte
 	options     map[[2]int][]byte
 	// line is nil until it connects, and for a connection within the program.
-	line *line
+	conn *peerConn
 	// spare is our end of a datagram socket that has no line yet.
-	spare int
+	spareFD int
 	// door is where a listener really listens.
-	door                *unix.SockaddrUnix
+	realAddress         *unix.SockaddrUnix
 	listening, internal bool
 	// confirmed is set once connect has returned success.
 	confirmed bool
 }
 
 func (k *socket) datagram() bool { return k.kind != unix.SOCK_STREAM }
-func (k *socket) outside() bool  { return k.line != nil }
+func (k *socket) outside() bool  { return k.conn != nil }
 
 type peerKey struct {
 	role recording.Role
@@ -42,38 +42,38 @@ type timeoutKey struct {
 }
 
 type network struct {
-	talks     map[peerKey][]*talk
-	all       []*talk
-	sockets   map[string]*socket
-	listeners []*socket
+	byPeer        map[peerKey][]*conversation
+	conversations []*conversation
+	sockets       map[string]*socket
+	listeners     []*socket
 	// arriving has the sockets that accept will return, by the names of their other ends.
 	arriving map[string]*socket
 	timeouts map[timeoutKey]time.Duration
 	// backlog has the lines with more due than fits.
-	backlog, withheld map[*line]bool
+	backlog, withheld map[*peerConn]bool
 	names             int
 }
 
 func newNetwork(r *recording.Recording) network {
 	n := network{
-		talks: map[peerKey][]*talk{}, sockets: map[string]*socket{}, arriving: map[string]*socket{},
-		timeouts: map[timeoutKey]time.Duration{}, backlog: map[*line]bool{}, withheld: map[*line]bool{},
+		byPeer: map[peerKey][]*conversation{}, sockets: map[string]*socket{}, arriving: map[string]*socket{},
+		timeouts: map[timeoutKey]time.Duration{}, backlog: map[*peerConn]bool{}, withheld: map[*peerConn]bool{},
 	}
 	for _, c := range r.Conversations {
 		if key := (peerKey{c.Role, c.Name}); c.Role != recording.Standard && c.Role != recording.Pseudo {
-			t := newTalk(c)
-			n.talks[key], n.all = append(n.talks[key], t), append(n.all, t)
+			conv := newConversation(c)
+			n.byPeer[key], n.conversations = append(n.byPeer[key], conv), append(n.conversations, conv)
 		}
 	}
 	return n
 }
 
 // claim returns the next talk with a peer that has not begun.
-func (n *network) claim(key peerKey) *talk {
-	for _, t := range n.talks[key] {
-		if !t.claimed {
-			t.claimed = true
-			return t
+func (n *network) claim(key peerKey) *conversation {
+	for _, conv := range n.byPeer[key] {
+		if !conv.claimed {
+			conv.claimed = true
+			return conv
 		}
 	}
 	return nil
@@ -88,42 +88,42 @@ func (n *network) newAddress() *unix.SockaddrUnix {
 // ownSocket returns one with room for any single read that was recorded.
 func ownSocket(kind int) (int, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	widen(fd)
+	growSendBuffer(fd)
 	return fd, err
 }
 
-func widen(fd int) {
+func growSendBuffer(fd int) {
 	if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, 4*recording.MaxData) != nil {
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 4*recording.MaxData)
 	}
 }
 
 // wire connects one of the program's sockets to us, and returns our end.
-func (e *engine) wire(c *call, fd, kind int) int {
+func (e *engine) connectToEngine(c *call, fd, kind int) int {
 	address := e.newAddress()
-	door, err := ownSocket(kind)
-	if !e.must("socket", err) {
+	listener, err := ownSocket(kind)
+	if !e.checkSandbox("socket", err) {
 		return -1
 	}
-	defer unix.Close(door)
-	err = errors.Join(unix.Bind(door, address), unix.Listen(door, 1))
+	defer unix.Close(listener)
+	err = errors.Join(unix.Bind(listener, address), unix.Listen(listener, 1))
 	c.Task.Borrow(fd, func(own int) { err = errors.Join(err, unix.Connect(own, address)) })
-	end, _, accepting := unix.Accept4(door, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+	end, _, accepting := unix.Accept4(listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 	if errors.Is(accepting, unix.EAGAIN) && err == nil { // the task has been killed
 		return -1
 	}
-	e.must("connect", errors.Join(err, accepting))
-	widen(end)
+	e.checkSandbox("connect", errors.Join(err, accepting))
+	growSendBuffer(end)
 	return end
 }
 
 // owesAnswers says whether a client that was answered before some time is still to be.
 func (e *engine) owesAnswers(before time.Duration) bool {
-	for _, t := range e.all {
-		if t.Role != recording.Accepted || t.Internal || !t.claimed || t.line != nil && t.line.fd < 0 {
+	for _, conv := range e.conversations {
+		if conv.Role != recording.Accepted || conv.Internal || !conv.claimed || conv.conn != nil && conv.conn.fd < 0 {
 			continue
 		}
-		for turn := t.opening; turn != nil && turn.time < before; turn = turn.next {
+		for turn := conv.opening; turn != nil && turn.time < before; turn = turn.next {
 			if !turn.used && !turn.shutdown {
 				return true
 			}

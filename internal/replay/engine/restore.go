@@ -30,7 +30,7 @@ func (e *engine) restoreFiles() error {
 			return fmt.Errorf("%w: it holds the file %q", recording.ErrCorrupt, f.Path)
 		case e.live(f), e.Window && f.Mode&unix.S_IFMT == unix.S_IFDIR && isDirectory(f.Path):
 		case f.Time > 0:
-			e.worldAt(f.Time, 0, func() { _ = e.restore(f) }) // a running program cannot be written to
+			e.externalAt(f.Time, 0, func() { _ = e.restore(f) }) // a running program cannot be written to
 		case f.Content == recording.Unopened && opened[f.Path]:
 		default:
 			if err := e.restore(f); err != nil {
@@ -44,9 +44,9 @@ func (e *engine) restoreFiles() error {
 	for _, dir := range dirs { // filling them changed their times
 		setAttributes(dir)
 	}
-	if covered := slices.Compact(e.files.covered); len(e.plan.Command) > 0 && len(covered) > 0 {
+	if overwritten := slices.Compact(e.files.overwritten); len(e.plan.Command) > 0 && len(overwritten) > 0 {
 		e.note("these files have changed here, and the program gets the recorded ones unless --live names them: %s",
-			strings.Join(covered[:min(len(covered), 10)], ", "))
+			strings.Join(overwritten[:min(len(overwritten), 10)], ", "))
 	}
 	return nil
 }
@@ -95,14 +95,14 @@ func (e *engine) restore(f *recording.File) error {
 }
 
 func (e *engine) restoreRegular(f *recording.File, present bool, size int64) error {
-	delete(e.files.hollow, f.Path)
+	delete(e.files.placeholders, f.Path)
 	switch f.Content {
 	case recording.Embedded:
 		if present && size == f.Size && holds(f) {
 			setAttributes(f)
 			return nil
 		} else if present && f.Offset == 0 && (!e.Window || f.Path != "/etc/hosts") {
-			e.files.covered = append(e.files.covered, f.Path)
+			e.files.overwritten = append(e.files.overwritten, f.Path)
 		}
 	case recording.Unopened:
 		if present && len(e.plan.Command) > 0 {
@@ -111,7 +111,7 @@ func (e *engine) restoreRegular(f *recording.File, present bool, size int64) err
 			setAttributes(f)
 			return nil
 		}
-		e.files.hollow[f.Path] = "the recorded program never opened it, so the recording lacks its bytes"
+		e.files.placeholders[f.Path] = "the recorded program never opened it, so the recording lacks its bytes"
 	default:
 		if present {
 			if f.Content == recording.Installed && !isInstalled(f, size) {
@@ -119,7 +119,7 @@ func (e *engine) restoreRegular(f *recording.File, present bool, size int64) err
 			}
 			return nil
 		}
-		e.files.hollow[f.Path] = "the recording leaves its bytes out, and this machine lacks it"
+		e.files.placeholders[f.Path] = "the recording leaves its bytes out, and this machine lacks it"
 	}
 	out, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {

@@ -24,11 +24,11 @@ type purpose uint8
 
 const (
 	// shown readings may reach the output, and are as many in every run.
-	shown purpose = iota
+	forOutput purpose = iota
 	// looped readings follow a poll, and an event loop may turn more or less often.
-	looped
+	forEventLoop
 	// locked readings set the timeout of a futex, and are made only under contention.
-	locked
+	forLockTimeout
 )
 
 // script is an actor's steps. A call takes the earliest unused step with its key,
@@ -37,7 +37,7 @@ type script struct {
 	all   []*recording.Step
 	byKey map[uint32][]*recording.Step
 	// The firm steps, the long polls, and all but the readings of clocks.
-	firm, long, calls []*recording.Step
+	deterministic, long, calls []*recording.Step
 	// floor is the time of the last firm step, woken that at which the thread last
 	// left a wait, and latest that of the furthest step that it has waited for.
 	floor, woken, latest time.Duration
@@ -61,13 +61,13 @@ func newScripts(steps []*recording.Step) map[int]*script {
 		switch {
 		case step.Key == ptracer.LockKey:
 			if before.Clock {
-				purposes[before.Key] = locked
+				purposes[before.Key] = forLockTimeout
 			}
 			continue
-		case step.Clock && before.Polled && purposes[step.Key] == shown:
-			purposes[step.Key] = looped
-		case step.Firm:
-			s.firm = append(s.firm, step)
+		case step.Clock && before.Polled && purposes[step.Key] == forOutput:
+			purposes[step.Key] = forEventLoop
+		case step.Deterministic:
+			s.deterministic = append(s.deterministic, step)
 		case step.Took > longPoll:
 			s.long = append(s.long, step)
 		}
@@ -93,7 +93,7 @@ func since(steps []*recording.Step, time time.Duration) []*recording.Step {
 // for another call's step would make the thread late, perhaps with a lock held.
 func (s *script) take(key uint32, now time.Duration) (step *recording.Step, wait bool) {
 	steps, purpose := since(s.byKey[key], s.floor), s.purposes[key]
-	exact := len(steps) > 0 && (steps[0].Firm || steps[0].Clock && purpose == shown)
+	exact := len(steps) > 0 && (steps[0].Deterministic || steps[0].Clock && purpose == forOutput)
 	if !exact {
 		steps = since(steps, s.woken)
 	}
@@ -101,11 +101,11 @@ func (s *script) take(key uint32, now time.Duration) (step *recording.Step, wait
 		return nil, false
 	}
 	switch step = steps[0]; {
-	case step.Firm:
+	case step.Deterministic:
 		s.floor = step.Time
-	case s.skips(s.firm, s.floor, step), !exact && s.skips(s.long, max(s.floor, s.woken), step):
+	case s.skips(s.deterministic, s.floor, step), !exact && s.skips(s.long, max(s.floor, s.woken), step):
 		return nil, false
-	case purpose == locked && step.Time > now+lockSlack:
+	case purpose == forLockTimeout && step.Time > now+lockSlack:
 		return nil, false
 	}
 	s.byKey[key] = steps[1:]

@@ -13,7 +13,7 @@ func TestAScriptSurvivesACallMoreOrLess(t *testing.T) {
 	const lock, clock, write = 1, 3, 5
 	var steps []*recording.Step
 	for i, key := range []uint32{lock, clock, lock, write, lock, clock, write} {
-		steps = append(steps, &recording.Step{Key: key, Time: time.Duration(i + 1), Firm: key == write, Clock: key != write})
+		steps = append(steps, &recording.Step{Key: key, Time: time.Duration(i + 1), Deterministic: key == write, Clock: key != write})
 	}
 	s := newScripts(steps)[0]
 	var times []time.Duration

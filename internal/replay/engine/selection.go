@@ -23,14 +23,14 @@ type Selection struct {
 func (s Selection) isSet() bool { return len(s.TraceIDs) > 0 || !s.From.IsZero() || !s.To.IsZero() }
 
 // served is the events of one request to the service, up to the next.
-type served []*recording.Event
+type servedRequest []*recording.Event
 
 func hasData(op recording.Op) func(*recording.Event) bool {
 	return func(e *recording.Event) bool { return e.Op == op && len(e.Data) > 0 }
 }
 
 // end returns when it was answered or given up on.
-func (r served) end() (at time.Duration, ended bool) {
+func (r servedRequest) end() (at time.Duration, ended bool) {
 	for _, e := range r {
 		if hasData(recording.Sent)(e) || !ended && len(e.Data) == 0 {
 			at, ended = e.Time, true
@@ -40,7 +40,7 @@ func (r served) end() (at time.Duration, ended bool) {
 }
 
 // head joins the first reads: a server may take a request's first byte alone, as Go's does.
-func (r served) head() (data []byte) {
+func (r servedRequest) head() (data []byte) {
 	for _, e := range r {
 		if !hasData(recording.Received)(e) || len(data) >= wire.HeadBytes {
 			break
@@ -51,11 +51,11 @@ func (r served) head() (data []byte) {
 }
 
 // requestsOf cuts a client's conversation. What lies before its first whole request is left out.
-func requestsOf(c *recording.Conversation) (requests []served) {
+func requestsOf(c *recording.Conversation) (requests []servedRequest) {
 	var starts, httpStarts []int
 	for i, e := range c.Events {
 		if brings := hasData(recording.Received); brings(e) && (i == 0 || !brings(c.Events[i-1])) {
-			if starts = append(starts, i); wire.IsHTTP(served(c.Events[i:]).head()) {
+			if starts = append(starts, i); wire.IsHTTP(servedRequest(c.Events[i:]).head()) {
 				httpStarts = append(httpStarts, i)
 			}
 		}
@@ -75,7 +75,7 @@ func requestsOf(c *recording.Conversation) (requests []served) {
 
 // traceOf returns the one of some ids that a request belongs to, or "". A trace that began
 // in the service is in no header, so it goes by the times of its span.
-func traceOf(r *recording.Recording, request served, ids []string) string {
+func traceOf(r *recording.Recording, request servedRequest, ids []string) string {
 	const slack = 2 * time.Millisecond // some SDKs round a span's start
 	if id := wire.TraceID(request.head()); id != "" {
 		if slices.Contains(ids, id) {

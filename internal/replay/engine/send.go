@@ -15,47 +15,47 @@ import (
 
 // send checks what the program sends against the recording. The bytes go nowhere.
 func (e *engine) send(c *call) {
-	if c.socket.line == nil && !e.attachDatagram(c, c.Destination()) {
+	if c.socket.conn == nil && !e.attachDatagram(c, c.Destination()) {
 		return
 	}
-	l := c.socket.line
-	if next := l.expect; l.errno == 0 && next != nil && next.errno != 0 && len(l.sent) == 0 {
-		e.finish(l, next, c.time)
+	conn := c.socket.conn
+	if next := conn.expect; conn.errno == 0 && next != nil && next.errno != 0 && len(conn.sent) == 0 {
+		e.finishTurn(conn, next, c.time)
 		c.fail(next.errno)
 		return
 	}
 	switch {
-	case l.errno != 0:
-		c.fail(l.errno)
-		l.errno = 0
-	case l.plugged && !c.Blocks():
+	case conn.errno != 0:
+		c.fail(conn.errno)
+		conn.errno = 0
+	case conn.full && !c.Blocks():
 		c.fail(unix.EAGAIN)
-	case l.fd < 0:
+	case conn.fd < 0:
 		c.fail(unix.EPIPE)
 	case c.Layout == ptracer.Messages:
 		count := min(c.Int(3), 1024)
 		for i := range count {
 			data := c.Gather(i, recording.MaxData)
-			if c.SetSent(i, len(data)); !e.hear(c, l, data) {
+			if c.SetSent(i, len(data)); !e.matchSent(c, conn, data) {
 				return
 			}
 		}
 		c.wrote(count)
 	default:
-		limit, stalled := e.room(c, l)
+		limit, stalled := e.sendLimit(c, conn)
 		data := c.payload(limit)
 		if len(data) == 0 && stalled {
 			c.fail(unix.EAGAIN)
-		} else if e.hear(c, l, data) {
+		} else if e.matchSent(c, conn, data) {
 			c.wrote(len(data))
 		}
 	}
 }
 
 // room returns how much a send may take, and plugs the socket where it was full.
-func (e *engine) room(c *call, l *line) (limit int, stalled bool) {
-	t := l.expect
-	for t != nil && len(t.stalls) > 0 && t.stalls[0].offset < len(l.sent) {
+func (e *engine) sendLimit(c *call, conn *peerConn) (limit int, stalled bool) {
+	t := conn.expect
+	for t != nil && len(t.stalls) > 0 && t.stalls[0].offset < len(conn.sent) {
 		t.stalls = t.stalls[1:]
 	}
 	if t == nil || len(t.stalls) == 0 {
@@ -66,47 +66,47 @@ func (e *engine) room(c *call, l *line) (limit int, stalled bool) {
 		offered = len(c.payload(1 << 30))
 	}
 	// A call that blocks was cut short only by a timeout, after which nothing was sent.
-	if limit = s.offset - len(l.sent); offered <= limit || c.Blocks() && s.length != ptracer.Forever && !e.onScript {
+	if limit = s.offset - len(conn.sent); offered <= limit || c.Blocks() && s.length != ptracer.Forever && !e.onScript {
 		return 1 << 30, false
 	}
 	if t.stalls = t.stalls[1:]; len(t.sent) == 0 && t.next != nil {
-		defer e.finish(l, t, c.time)
+		defer e.finishTurn(conn, t, c.time)
 	}
-	if e.plug(c, l); s.length != ptracer.Forever {
-		e.worldAt(c.time+s.length, t.talk.ID, l.unplug)
+	if e.fillSendBuffer(c, conn); s.length != ptracer.Forever {
+		e.externalAt(c.time+s.length, t.conversation.ID, conn.drainSendBuffer)
 	}
 	return limit, true
 }
 
 // hear says whether the replay goes on.
-func (e *engine) hear(c *call, l *line, data []byte) bool {
-	if e.window != nil && l.role == recording.Datagram {
-		return e.dropDatagram(c, l, data)
+func (e *engine) matchSent(c *call, conn *peerConn, data []byte) bool {
+	if e.window != nil && conn.role == recording.Datagram {
+		return e.dropDatagram(c, conn, data)
 	}
 	for len(data) > 0 {
-		t := l.expect
-		if !l.loose && !e.fits(t, len(l.sent), data) && l.role != recording.Accepted {
-			if other := e.search(l, slices.Concat(l.sent, data)); other != nil {
-				t, l.expect = other, other
+		t := conn.expect
+		if !conn.unchecked && !e.fits(t, len(conn.sent), data) && conn.role != recording.Accepted {
+			if other := e.search(conn, slices.Concat(conn.sent, data)); other != nil {
+				t, conn.expect = other, other
 			}
 		}
-		if l.loose || !e.fits(t, len(l.sent), data) {
-			if !e.unchecked(l, data) {
-				e.diverge(c, "%s", e.mismatch(l, data))
+		if conn.unchecked || !e.fits(t, len(conn.sent), data) {
+			if !e.isUnchecked(conn, data) {
+				e.diverge(c, "%s", e.mismatch(conn, data))
 				return false
 			}
-			e.hearLoosely(l, data)
+			e.acceptUnchecked(conn, data)
 			return true
 		}
-		n := min(len(data), len(t.sent)-len(l.sent))
-		if l.sent, data = append(l.sent, data[:n]...), data[n:]; len(l.sent) < len(t.sent) {
+		n := min(len(data), len(t.sent)-len(conn.sent))
+		if conn.sent, data = append(conn.sent, data[:n]...), data[n:]; len(conn.sent) < len(t.sent) {
 			break
 		}
-		if from, to := t.talk.queryID(); to > 0 && len(t.sent) >= to {
-			l.ids[string(t.sent[from:to])] = l.sent[from:to]
+		if from, to := t.conversation.queryID(); to > 0 && len(t.sent) >= to {
+			conn.ids[string(t.sent[from:to])] = conn.sent[from:to]
 		}
-		t.actual = firstLine(l.sent)
-		e.finish(l, t, c.time)
+		t.actual = firstLine(conn.sent)
+		e.finishTurn(conn, t, c.time)
 	}
 	return true
 }
@@ -114,40 +114,40 @@ func (e *engine) hear(c *call, l *line, data []byte) bool {
 // unchecked says whether the program may send what it did not. A server's
 // responses are its output, which a changed run is expected to change. Telemetry is
 // all ids and times, and its reply does not depend on them.
-func (e *engine) unchecked(l *line, data []byte) bool {
-	if l.loose || l.role == recording.Accepted && !e.onScript || wire.IsTelemetry(slices.Concat(l.sent, data)) ||
-		l.last != nil && wire.IsTelemetry(l.last.sent) {
+func (e *engine) isUnchecked(conn *peerConn, data []byte) bool {
+	if conn.unchecked || conn.role == recording.Accepted && !e.onScript || wire.IsTelemetry(slices.Concat(conn.sent, data)) ||
+		conn.last != nil && wire.IsTelemetry(conn.last.sent) {
 		return true
 	}
 	return slices.ContainsFunc(e.plan.Unchecked, func(peer string) bool {
 		host, port, _ := fault.ParsePeer(peer)
-		return fault.IsPeer(host, port, l.name)
+		return fault.IsPeer(host, port, conn.name)
 	})
 }
 
 // hearLoosely takes a turn to be over once the program has nothing else to do.
-func (e *engine) hearLoosely(l *line, data []byte) {
-	t := l.expect
-	if l.loose {
+func (e *engine) acceptUnchecked(conn *peerConn, data []byte) {
+	t := conn.expect
+	if conn.unchecked {
 		return
 	}
 	// Until the peer has spoken again, this is more of the last turn.
-	if last := l.last; t == nil || t.shutdown || last != nil && last.index > 0 && len(l.sent) == 0 && last.replied < 0 && len(last.replies) > 0 {
+	if last := conn.last; t == nil || t.shutdown || last != nil && last.index > 0 && len(conn.sent) == 0 && last.replied < 0 && len(last.replies) > 0 {
 		if last != nil && last.index > 0 {
 			last.finished = e.now
 		}
 		return
 	}
-	l.loose, t.actual = true, firstLine(slices.Concat(l.sent, data))
-	e.at(e.now, func() { e.finish(l, t, e.now) })
+	conn.unchecked, t.actual = true, firstLine(slices.Concat(conn.sent, data))
+	e.at(e.now, func() { e.finishTurn(conn, t, e.now) })
 }
 
-func (e *engine) mismatch(l *line, data []byte) string {
-	t, sent := l.expect, slices.Concat(l.sent, data)
+func (e *engine) mismatch(conn *peerConn, data []byte) string {
+	t, sent := conn.expect, slices.Concat(conn.sent, data)
 	if t == nil || t.used || len(t.sent) == 0 {
 		return fmt.Sprintf("the program sent %s; expected nothing more", excerpt(sent, 0))
 	}
-	at := e.agrees(t, 0, sent)
+	at := e.matchLength(t, 0, sent)
 	return fmt.Sprintf("the program sent %s; expected %s (they differ from byte %d)", excerpt(sent, at), excerpt(t.sent, at), at)
 }
 

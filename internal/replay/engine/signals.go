@@ -48,12 +48,12 @@ func (e *engine) signal(p *ptracer.Process, tid int, number unix.Signal, info pt
 		_ = unix.Kill(p.ID, number)
 	}
 	if number == unix.SIGKILL {
-		e.doom(p)
+		e.markExiting(p)
 	}
 }
 
 // disguise makes a signal that we sent, and the program waited for, look as it should.
-func (e *engine) disguise(t *thread, number unix.Signal, at uint64) {
+func (e *engine) rewriteSignalInfo(t *thread, number unix.Signal, at uint64) {
 	if info, ok := e.infos[signalKey{t.Process, number}]; ok && t.Int(at+16) == 1 {
 		t.Write(at, info[:])
 	}

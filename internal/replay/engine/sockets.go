@@ -29,9 +29,9 @@ func (e *engine) socketCall(c *call) {
 	case c.Kind == ptracer.Accept:
 		e.accept(c)
 	case c.Kind == ptracer.Connect && k.datagram() && e.window != nil:
-		e.aimInWindow(c)
+		e.connectDatagramInWindow(c)
 	case c.Kind == ptracer.Connect && k.datagram():
-		e.aim(c)
+		e.connectDatagram(c)
 	case c.Kind == ptracer.Connect:
 		e.connect(c)
 	case c.Kind == ptracer.SockName:
@@ -39,15 +39,15 @@ func (e *engine) socketCall(c *call) {
 			c.SetOutput(k.localAddress())
 			t.Answer(0)
 		}
-	case c.Kind == ptracer.PeerName && (k.peer == nil || k.line != nil && k.line.connecting):
+	case c.Kind == ptracer.PeerName && (k.peer == nil || k.conn != nil && k.conn.connecting):
 		c.fail(unix.ENOTCONN)
 	case c.Kind == ptracer.PeerName:
 		c.SetOutput(k.peer)
 		t.Answer(0)
 	case c.Kind == ptracer.GetOption:
 		e.getOption(c)
-	case c.Kind == ptracer.Shutdown && k.line != nil && k.line.expect != nil && k.line.expect.shutdown && c.Int(2) != unix.SHUT_RD:
-		e.finish(k.line, k.line.expect, c.time)
+	case c.Kind == ptracer.Shutdown && k.conn != nil && k.conn.expect != nil && k.conn.expect.shutdown && c.Int(2) != unix.SHUT_RD:
+		e.finishTurn(k.conn, k.conn.expect, c.time)
 		t.Resume()
 	default:
 		t.Resume()
@@ -68,7 +68,7 @@ func (e *engine) newSocket(c *call) {
 	}
 	const kindMask = 0xf
 	t, kind := c.thread, unix.SOCK_STREAM
-	k := &socket{domain: c.Int(1), kind: c.Int(2) & kindMask, protocol: c.Int(3), options: map[[2]int][]byte{}, spare: -1}
+	k := &socket{domain: c.Int(1), kind: c.Int(2) & kindMask, protocol: c.Int(3), options: map[[2]int][]byte{}, spareFD: -1}
 	if k.datagram() {
 		kind = unix.SOCK_SEQPACKET
 	}
@@ -76,7 +76,7 @@ func (e *engine) newSocket(c *call) {
 	t.follow(func(result int64) {
 		if result >= 0 {
 			if e.sockets[t.Link(int(result))] = k; k.datagram() {
-				k.spare = e.wire(c, int(result), kind)
+				k.spareFD = e.connectToEngine(c, int(result), kind)
 			}
 		}
 	})
@@ -90,19 +90,19 @@ func (e *engine) close(c *call) {
 		return
 	}
 	c.thread.follow(func(int64) {
-		end := k.spare
-		if k.line != nil {
-			end = k.line.fd
+		end := k.spareFD
+		if k.conn != nil {
+			end = k.conn.fd
 		}
 		// Another descriptor may still have the socket.
 		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(end)}}, 0); n == 0 || end < 0 {
 			return
 		}
-		if k.line != nil {
-			e.hangUp(k.line)
+		if k.conn != nil {
+			e.hangUp(k.conn)
 		} else {
 			unix.Close(end)
-			k.spare = -1
+			k.spareFD = -1
 		}
 	})
 }
@@ -126,8 +126,8 @@ func (e *engine) getOption(c *call) {
 	k, level, name := c.socket, c.Int(2), c.Int(3)
 	facts := map[int]int{unix.SO_ERROR: 0, unix.SO_TYPE: k.kind, unix.SO_DOMAIN: k.domain}
 	value, known := facts[name]
-	if known = known && level == unix.SOL_SOCKET; known && name == unix.SO_ERROR && k.line != nil {
-		value, k.line.errno = int(k.line.errno), 0
+	if known = known && level == unix.SOL_SOCKET; known && name == unix.SO_ERROR && k.conn != nil {
+		value, k.conn.errno = int(k.conn.errno), 0
 	}
 	switch set := k.options[[2]int{level, name}]; {
 	case known:
@@ -153,26 +153,26 @@ func (e *engine) attachDatagram(c *call, address []byte) bool {
 		c.fail(unix.EDESTADDRREQ)
 		return false
 	}
-	k.name, k.line = name, &line{fd: k.spare, role: recording.Datagram, name: name, ids: map[string][]byte{}}
-	if t := e.claim(peerKey{recording.Datagram, name}); t != nil {
+	k.name, k.conn = name, &peerConn{fd: k.spareFD, role: recording.Datagram, name: name, ids: map[string][]byte{}}
+	if conv := e.claim(peerKey{recording.Datagram, name}); conv != nil {
 		if k.local == nil {
-			k.local = t.Local
+			k.local = conv.Local
 		}
-		e.begin(k.line, t, c.time)
-		return e.hasPayload(c, t)
+		e.begin(k.conn, conv, c.time)
+		return e.hasPayload(c, conv)
 	}
 	return true
 }
 
-func (e *engine) hasPayload(c *call, t *talk) bool {
-	if t.Omitted {
-		e.diverge(c, "a rule left the traffic of %s out of the recording", t.Name)
+func (e *engine) hasPayload(c *call, conv *conversation) bool {
+	if conv.Omitted {
+		e.diverge(c, "a rule left the traffic of %s out of the recording", conv.Name)
 	}
-	return !t.Omitted
+	return !conv.Omitted
 }
 
 // aim is connect on a datagram socket.
-func (e *engine) aim(c *call) {
+func (e *engine) connectDatagram(c *call) {
 	k, address := c.socket, c.Destination()
 	a := e.answers.take(e.processes[c.Task.Process], c.Question(ptracer.AddressName(address)), true)
 	switch {
@@ -182,7 +182,7 @@ func (e *engine) aim(c *call) {
 		c.fail(unix.ENETUNREACH)
 	case a.Result < 0:
 		c.thread.Answer(a.Result)
-	case k.line != nil || e.attachDatagram(c, address):
+	case k.conn != nil || e.attachDatagram(c, address):
 		k.local, k.peer = a.Data, address
 		c.thread.Answer(0)
 	}

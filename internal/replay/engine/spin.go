@@ -19,7 +19,7 @@ const (
 )
 
 // burn is a thread's CPU time when its burst began, and when it was last charged.
-type burn struct {
+type cpuBurst struct {
 	epoch       int
 	first, last time.Duration
 }
@@ -49,31 +49,31 @@ func (e *engine) chargeCPU() {
 		return
 	}
 	e.charged = time.Now()
-	var most time.Duration
+	var maxUsed time.Duration
 	limit := ptracer.Forever
 	for _, t := range e.threads {
 		if t.state != running {
 			continue
 		}
-		cpu, b := t.CPU(), &t.burn
+		cpu, b := t.CPU(), &t.burst
 		if b.epoch != e.epoch+1 {
-			*b = burn{e.epoch + 1, cpu, cpu}
+			*b = cpuBurst{e.epoch + 1, cpu, cpu}
 		}
 		burst, used := cpu-b.first, cpu-b.last
 		if b.last = cpu; burst > maxBurst+10*e.End.Time {
-			e.stop("thread %d has computed for %v without waiting, and the whole recording took %v", t.ID, burst.Round(time.Second), e.End.Time)
+			e.fail("thread %d has computed for %v without waiting, and the whole recording took %v", t.ID, burst.Round(time.Second), e.End.Time)
 		}
 		// On its script, a thread is known to have computed until its next step.
 		if s := e.script(t); s != nil && burst < 2*time.Second+2*(s.next(e.now, e.End.Time)-s.latest) {
 			limit = min(limit, s.next(e.now, e.End.Time))
 		}
 		if burst > freeBurst {
-			most = max(most, used)
+			maxUsed = max(maxUsed, used)
 		}
 	}
-	until := min(e.now+most, limit-1)
+	until := min(e.now+maxUsed, limit-1)
 	// One item at a time, so that whoever it wakes can run before the next.
-	if next := e.agenda.first(); most > 0 && next != nil && next.time <= until {
+	if next := e.agenda.first(); maxUsed > 0 && next != nil && next.time <= until {
 		if !e.anyWoken() {
 			e.jump(next)
 		}

@@ -18,7 +18,7 @@ const maxOutput = 256 << 20
 // stdio gives the program pipes, so that it never holds a file of the host's.
 type stdio struct {
 	links   [3]string
-	input   *line
+	input   *peerConn
 	written [3][]byte
 	// failures has the error that each output ended with, and after how many bytes.
 	failures [3]struct{ after, errno int }
@@ -37,19 +37,19 @@ func (e *engine) openStdio() (fds [3]uintptr, err error) {
 		if fds[fd] = uintptr(ends[min(fd, 1)]); fd == 0 {
 			_, _ = unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, 1<<20)
 			_ = unix.SetNonblock(ends[1], true)
-			e.stdio.input = &line{fd: ends[1], name: "stdin", role: recording.Standard}
+			e.stdio.input = &peerConn{fd: ends[1], name: "stdin", role: recording.Standard}
 		}
 	}
 	for _, c := range e.Conversations {
 		if fd := slices.Index(recording.StandardNames[:], c.Name); c.Role == recording.Standard && fd == 0 {
-			e.begin(e.stdio.input, newTalk(c), 0)
+			e.begin(e.stdio.input, newConversation(c), 0)
 		} else if c.Role == recording.Standard && fd > 0 && len(c.Events) > 0 {
 			e.stdio.failures[fd].after, e.stdio.failures[fd].errno = len(e.Output(c.Name)), c.Events[len(c.Events)-1].Errno
 		}
 	}
 	if e.StdinPath != "" {
 		file, err := unix.Open(e.StdinPath, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-		if why := e.files.hollow[e.StdinPath]; err != nil || why != "" {
+		if why := e.files.placeholders[e.StdinPath]; err != nil || why != "" {
 			return fds, fmt.Errorf("cannot open standard input, %s: %w", e.StdinPath, errors.Join(err, errors.New(why)))
 		}
 		_, _ = unix.Seek(file, e.StdinOffset, unix.SEEK_SET)

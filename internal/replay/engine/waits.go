@@ -45,7 +45,7 @@ func (e *engine) wait(c *call, expire func() int64, done func(result int64)) {
 			}
 		}
 		if c.Name == "rt_sigtimedwait" && result > 0 {
-			e.disguise(t, unix.Signal(result), c.Arg(2))
+			e.rewriteSignalInfo(t, unix.Signal(result), c.Arg(2))
 		}
 		if done != nil {
 			done(result)
@@ -56,7 +56,7 @@ func (e *engine) wait(c *call, expire func() int64, done func(result int64)) {
 // timedWait moves a call's timeout to the agenda.
 func (e *engine) timedWait(c *call) {
 	t := c.thread
-	patience, timed := c.Patience()
+	timeout, timed := c.TimeoutValue()
 	clock, absolute := unix.CLOCK_MONOTONIC, false
 	switch c.Name {
 	case "clock_nanosleep":
@@ -66,13 +66,13 @@ func (e *engine) timedWait(c *call) {
 			clock = unix.CLOCK_REALTIME
 		}
 	}
-	if !timed || patience == 0 || !ptracer.TellsTime(clock) {
+	if !timed || timeout == 0 || !ptracer.TellsTime(clock) {
 		e.wait(c, nil, nil)
 		return
 	}
 	if !c.timed { // or else it is being made again
-		if c.timed, c.deadline = true, c.time+min(patience, ptracer.Forever); absolute {
-			c.deadline = patience - time.Duration(e.Clocks[clock])
+		if c.timed, c.deadline = true, c.time+min(timeout, ptracer.Forever); absolute {
+			c.deadline = timeout - time.Duration(e.Clocks[clock])
 		}
 		if c.step != nil && c.step.Took > 0 && !c.step.TimedOut { // it did not time out, however narrowly
 			c.deadline = max(c.deadline, c.step.Time+c.step.Took+1)
@@ -115,8 +115,8 @@ func (c *call) timeOut() int64 {
 
 // socketWait is wait with the timeout that SO_RCVTIMEO or SO_SNDTIMEO has set.
 func (e *engine) socketWait(c *call, done func(result int64)) {
-	if patience := e.timeouts[timeoutKey{c.target, c.Family == "write"}]; patience > 0 && !c.timed {
-		c.timed, c.deadline = true, c.time+patience
+	if timeout := e.timeouts[timeoutKey{c.target, c.Family == "write"}]; timeout > 0 && !c.timed {
+		c.timed, c.deadline = true, c.time+timeout
 	}
 	e.wait(c, func() int64 { return ptracer.Failure(unix.EAGAIN) }, done)
 }

@@ -18,7 +18,7 @@ import (
 
 const (
 	// settling is how long a service may go on with a response that it has begun.
-	settling = time.Second
+	settleTime = time.Second
 	// sameAttempt is how near in time a recorded connect must be, to be taken for the program's.
 	sameAttempt = 100 * time.Millisecond
 	dnsPort     = 53
@@ -33,10 +33,10 @@ type window struct {
 	first, last time.Duration
 	// opened is the virtual time of first, once the service listens. ahead is how far
 	// virtual time was past recorded time when the latest request came.
-	opened, ahead   time.Duration
-	serves, serving bool
+	opened, ahead         time.Duration
+	hasClients, listening bool
 	// inHand has when each request came, as recorded, that has yet to be answered.
-	inHand     map[*line]time.Duration
+	inFlight   map[*peerConn]time.Duration
 	answeredAt time.Duration
 	over       bool
 }
@@ -48,19 +48,19 @@ type peer struct {
 	greeting         []*recording.Event
 }
 
-func newWindow(talks []*talk, end time.Duration) *window {
-	w := &window{peers: map[string]*peer{}, inHand: map[*line]time.Duration{}, first: end}
-	for _, t := range talks {
-		if t.Role == recording.Accepted {
-			w.serves, w.first, w.last = true, min(w.first, t.Time), max(w.last, t.Events[len(t.Events)-1].Time)
+func newWindow(convs []*conversation, end time.Duration) *window {
+	w := &window{peers: map[string]*peer{}, inFlight: map[*peerConn]time.Duration{}, first: end}
+	for _, conv := range convs {
+		if conv.Role == recording.Accepted {
+			w.hasClients, w.first, w.last = true, min(w.first, conv.Time), max(w.last, conv.Events[len(conv.Events)-1].Time)
 			continue
 		}
-		p := cmp.Or(w.peers[t.Name], &peer{byTrace: map[string][]*turn{}})
-		if w.peers[t.Name] = p; t.Reusable && len(t.opening.replies) > 0 && !t.Midway {
-			p.greeting = t.opening.replies
+		p := cmp.Or(w.peers[conv.Name], &peer{byTrace: map[string][]*turn{}})
+		if w.peers[conv.Name] = p; conv.Reusable && len(conv.opening.replies) > 0 && !conv.Midway {
+			p.greeting = conv.opening.replies
 		}
-		for turn := t.opening.next; turn != nil; turn = turn.next {
-			if t.Reusable {
+		for turn := conv.opening.next; turn != nil; turn = turn.next {
+			if conv.Reusable {
 				p.reusable = append(p.reusable, turn)
 			} else if p.byTime = append(p.byTime, turn); wire.TraceID(turn.sent) != "" {
 				p.byTrace[wire.TraceID(turn.sent)] = append(p.byTrace[wire.TraceID(turn.sent)], turn)
@@ -70,7 +70,7 @@ func newWindow(talks []*talk, end time.Duration) *window {
 	for _, p := range w.peers {
 		slices.SortStableFunc(p.byTime, func(a, b *turn) int { return cmp.Compare(a.time, b.time) })
 	}
-	if !w.serves {
+	if !w.hasClients {
 		w.first, w.last = 0, end
 	}
 	return w
@@ -78,33 +78,33 @@ func newWindow(talks []*talk, end time.Duration) *window {
 
 // open returns the recorded time that a listener begins at. The first to have clients begins the window.
 func (w *window) open(now time.Duration) time.Duration {
-	if !w.serving {
-		w.serving, w.opened, w.ahead = true, now, now-w.first
+	if !w.listening {
+		w.listening, w.opened, w.ahead = true, now, now-w.first
 	}
 	return w.first + now - w.opened
 }
 
 // listensFor reports whether a client came to a listener's address, on whichever machine.
-func listensFor(k *socket, t *talk) bool {
-	on, to := ptracer.Endpoint(k.local), ptracer.Endpoint(t.Local)
-	return t.Name == k.name || on.IsValid() && to.IsValid() && on.Port() == to.Port()
+func listensFor(k *socket, conv *conversation) bool {
+	on, to := ptracer.Endpoint(k.local), ptracer.Endpoint(conv.Local)
+	return conv.Name == k.name || on.IsValid() && to.IsValid() && on.Port() == to.Port()
 }
 
 // floor is the recorded time from which the program's calls may be: when the oldest request
 // that it has yet to answer came. Virtual time is no guide, since computing is free in it.
 func (w *window) floor(now time.Duration) time.Duration {
-	if !w.serving {
+	if !w.listening {
 		return -ptracer.Forever
-	} else if len(w.inHand) == 0 {
+	} else if len(w.inFlight) == 0 {
 		return now - w.ahead - sameAttempt
 	}
-	return slices.Min(slices.Collect(maps.Values(w.inHand)))
+	return slices.Min(slices.Collect(maps.Values(w.inFlight)))
 }
 
 // took notes that some bytes of a request have come.
-func (w *window) took(l *line, recorded, now time.Duration) {
-	if _, ok := w.inHand[l]; !ok {
-		w.inHand[l] = recorded
+func (w *window) requestArrived(conn *peerConn, recorded, now time.Duration) {
+	if _, ok := w.inFlight[conn]; !ok {
+		w.inFlight[conn] = recorded
 	}
 	w.ahead = now - recorded
 }
@@ -112,8 +112,8 @@ func (w *window) took(l *line, recorded, now time.Duration) {
 // find returns the turn that answers a request: of the same trace; or else the first from the
 // floor on, or the last before it; or else one that only sets a connection up. With none, it
 // returns the most alike.
-func (e *engine) find(l *line, request []byte) (found *turn) {
-	p := e.window.peers[l.name]
+func (e *engine) searchWindow(conn *peerConn, request []byte) (found *turn) {
+	p := e.window.peers[conn.name]
 	if p == nil {
 		return nil
 	}
@@ -132,8 +132,8 @@ func (e *engine) find(l *line, request []byte) (found *turn) {
 		}
 		if !e.fits(t, 0, request) || ofTrace != nil && wire.TraceID(t.sent) != "" { // that one is another trace's
 			continue
-		} else if t.time < floor && e.window.serving && !wire.IsSetUp(t.sent) {
-			e.note("%s had nothing later for %s, and gave an answer from before the request", l.name, excerpt(t.sent, 0))
+		} else if t.time < floor && e.window.listening && !wire.IsSetUp(t.sent) {
+			e.note("%s had nothing later for %s, and gave an answer from before the request", conn.name, excerpt(t.sent, 0))
 		}
 		return t
 	}
@@ -142,10 +142,10 @@ func (e *engine) find(l *line, request []byte) (found *turn) {
 			return new(*t)
 		}
 	}
-	most := 0
+	longest := 0
 	for _, t := range slices.Concat(p.byTime, p.reusable) {
-		if n := e.agrees(t, 0, request); !t.used && n > most && !e.fits(t, 0, request) {
-			found, most = t, n
+		if n := e.matchLength(t, 0, request); !t.used && n > longest && !e.fits(t, 0, request) {
+			found, longest = t, n
 		}
 	}
 	return found
@@ -154,51 +154,51 @@ func (e *engine) find(l *line, request []byte) (found *turn) {
 // connectInWindow connects as the service did at that moment, or else at once.
 func (e *engine) connectInWindow(c *call) {
 	name, now := c.socket.name, c.time-e.window.ahead
-	talks := e.talks[peerKey{recording.Dialed, name}]
-	var nearest, reached *talk
-	for _, t := range talks {
-		if t.Midway || t.connected != nil && t.refused() == 0 {
-			reached = t
+	convs := e.byPeer[peerKey{recording.Dialed, name}]
+	var nearest, reached *conversation
+	for _, conv := range convs {
+		if conv.Midway || conv.connected != nil && conv.refused() == 0 {
+			reached = conv
 		}
-		if !t.Midway && !t.Reusable && (nearest == nil || nearest.claimed && !t.claimed || t.claimed == nearest.claimed && (t.Time-now).Abs() < (nearest.Time-now).Abs()) {
-			nearest = t
+		if !conv.Midway && !conv.Reusable && (nearest == nil || nearest.claimed && !conv.claimed || conv.claimed == nearest.claimed && (conv.Time-now).Abs() < (nearest.Time-now).Abs()) {
+			nearest = conv
 		}
 	}
 	switch {
-	case e.isTelemetry(c, talks):
+	case e.isTelemetry(c, convs):
 		e.note("the service's telemetry is not replayed: its connections to %s are refused", name)
 		c.fail(unix.ECONNREFUSED)
-	case len(talks) == 0 && ptracer.Family(c.Destination()) == unix.AF_UNIX && (strings.Contains(name, "nscd") || strings.HasPrefix(name, "/run/systemd/")):
+	case len(convs) == 0 && ptracer.Family(c.Destination()) == unix.AF_UNIX && (strings.Contains(name, "nscd") || strings.HasPrefix(name, "/run/systemd/")):
 		c.fail(unix.ENOENT) // the C library does without its name caches
-	case len(talks) == 0:
+	case len(convs) == 0:
 		e.diverge(c, "expected no connection to it: the window has none%s", e.expectedPeers())
 	default:
 		took, outcome := time.Duration(0), &recording.Event{}
-		if nearest != nil && (reached == nil || e.window.serving && !nearest.claimed && (nearest.Time-now).Abs() <= sameAttempt) {
+		if nearest != nil && (reached == nil || e.window.listening && !nearest.claimed && (nearest.Time-now).Abs() <= sameAttempt) {
 			if nearest.claimed, outcome = true, nearest.connected; outcome != nil {
 				took = outcome.Time - nearest.Time
 			}
 		}
-		e.dial(c, e.window.freshTalk(cmp.Or(reached, nearest), outcome, took), true)
+		e.dial(c, e.window.freshConversation(cmp.Or(reached, nearest), outcome, took), true)
 	}
 }
 
 // freshTalk is a connection that has only its outcome and the peer's greeting.
-func (w *window) freshTalk(like *talk, outcome *recording.Event, took time.Duration) *talk {
-	t := &talk{Conversation: &recording.Conversation{Stream: new(*like.Stream)}}
-	if t.Time, t.opening = 0, (&turn{talk: t}); outcome != nil {
-		t.connected = &recording.Event{Time: took, Errno: outcome.Errno}
+func (w *window) freshConversation(like *conversation, outcome *recording.Event, took time.Duration) *conversation {
+	conv := &conversation{Conversation: &recording.Conversation{Stream: new(*like.Stream)}}
+	if conv.Time, conv.opening = 0, (&turn{conversation: conv}); outcome != nil {
+		conv.connected = &recording.Event{Time: took, Errno: outcome.Errno}
 	}
 	for _, greeting := range w.peers[like.Name].greeting {
-		t.opening.replies = append(t.opening.replies, &recording.Event{Data: greeting.Data})
+		conv.opening.replies = append(conv.opening.replies, &recording.Event{Data: greeting.Data})
 	}
-	return t
+	return conv
 }
 
 // isTelemetry goes by the address too, since a window may hold no export, or only one in gRPC.
-func (e *engine) isTelemetry(c *call, talks []*talk) bool {
-	if len(talks) > 0 {
-		return slices.ContainsFunc(talks, func(t *talk) bool { return t.Telemetry })
+func (e *engine) isTelemetry(c *call, convs []*conversation) bool {
+	if len(convs) > 0 {
+		return slices.ContainsFunc(convs, func(conv *conversation) bool { return conv.Telemetry })
 	}
 	ports := []string{"4317", "4318"}
 	for _, entry := range e.Env {
@@ -211,25 +211,25 @@ func (e *engine) isTelemetry(c *call, talks []*talk) bool {
 }
 
 // aimInWindow is connect on a datagram socket. A window has no datagrams, and so what is sent goes nowhere.
-func (e *engine) aimInWindow(c *call) {
+func (e *engine) connectDatagramInWindow(c *call) {
 	k, address := c.socket, c.Destination()
-	if k.line != nil || e.attachDatagram(c, address) {
+	if k.conn != nil || e.attachDatagram(c, address) {
 		k.peer = address
 		c.thread.Answer(0)
 	}
 }
 
 // dropDatagram reports whether the send is to succeed.
-func (e *engine) dropDatagram(c *call, l *line, data []byte) bool {
+func (e *engine) dropDatagram(c *call, conn *peerConn, data []byte) bool {
 	switch {
-	case l.name == "netlink": // the C library asks for the machine's addresses, and does without
+	case conn.name == "netlink": // the C library asks for the machine's addresses, and does without
 		c.fail(unix.EPERM)
 		return false
-	case ptracer.Endpoint(c.socket.peer).Port() == dnsPort || strings.HasSuffix(l.name, ":53"):
+	case ptracer.Endpoint(c.socket.peer).Port() == dnsPort || strings.HasSuffix(conn.name, ":53"):
 		e.diverge(c, "the program looks up %s, which the service did not while it was recorded: put the name in /etc/hosts, and give --live /etc/hosts", excerpt(data[min(len(data), 12):], 0))
 		return false
 	default:
-		e.note("datagrams are not part of a window: those to %s went nowhere", l.name)
+		e.note("datagrams are not part of a window: those to %s went nowhere", conn.name)
 	}
 	return true
 }
@@ -237,21 +237,21 @@ func (e *engine) dropDatagram(c *call, l *line, data []byte) bool {
 // windowEnds reports whether there is nothing more to see before a time. A service never exits by itself.
 func (e *engine) windowEnds(next time.Duration) bool {
 	w := e.window
-	if w == nil || w.serves && !w.serving {
+	if w == nil || w.hasClients && !w.listening {
 		return false
 	}
-	quiet := max(w.opened+w.last-w.first, w.answeredAt) + settling
+	quiet := max(w.opened+w.last-w.first, w.answeredAt) + settleTime
 	if next <= max(quiet, e.now) {
 		return false
 	}
 	unanswered := 0
-	for _, t := range e.all {
-		if t.Role == recording.Accepted && (t.line == nil || t.line.fd >= 0 && t.line.expect != nil) {
+	for _, conv := range e.conversations {
+		if conv.Role == recording.Accepted && (conv.conn == nil || conv.conn.fd >= 0 && conv.conn.expect != nil) {
 			unanswered++
 		}
 	}
 	if w.over = unanswered == 0 || next > quiet+overtime; w.over && unanswered > 0 {
-		e.stop("%d clients still wait, and the program waits for what the window does not hold: %s", unanswered, e.awaited())
+		e.fail("%d clients still wait, and the program waits for what the window does not hold: %s", unanswered, e.awaited())
 	}
 	return w.over
 }

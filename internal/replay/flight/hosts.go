@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	mostNames     = 256
-	mostAddresses = 16
+	maxNames     = 256
+	maxAddresses = 16
 )
 
 // hosts has what names resolved to. A replay finds them in /etc/hosts, since a fresh
@@ -23,7 +23,7 @@ type hosts struct {
 }
 
 func newHosts() *hosts {
-	names, _ := simplelru.NewLRU[string, []netip.Addr](mostNames, nil)
+	names, _ := simplelru.NewLRU[string, []netip.Addr](maxNames, nil)
 	return &hosts{names}
 }
 
@@ -57,7 +57,7 @@ func (h *hosts) learn(datagram []byte) {
 	if len(found) > 0 && hostName.MatchString(name) {
 		known, _ := h.Get(name)
 		found = append(found, slices.DeleteFunc(known, func(a netip.Addr) bool { return slices.Contains(found, a) })...)
-		h.Add(name, found[:min(len(found), mostAddresses)])
+		h.Add(name, found[:min(len(found), maxAddresses)])
 	}
 }
 

@@ -30,7 +30,7 @@ type kernel struct {
 	object   *fallback.Object
 	reapers  []link.Link
 	links    []link.Link
-	notes    *ringbuf.Reader
+	ring     *ringbuf.Reader
 	segments *perf.Reader
 }
 
@@ -76,7 +76,7 @@ func (k *kernel) load(o *Options) error {
 	if err != nil {
 		return err
 	}
-	if k.notes, err = ringbuf.NewReader(k.Maps[programsMapNotes]); err != nil {
+	if k.ring, err = ringbuf.NewReader(k.Maps[programsMapNotes]); err != nil {
 		return err
 	}
 	if k.segments, err = perf.NewReaderWithOptions(k.Maps[programsMapSegments], segmentBytes, perf.ReaderOptions{Watermark: segmentBytes / 4}); err != nil {
@@ -152,8 +152,8 @@ func (k *kernel) now() (time.Duration, error) {
 func (k *kernel) close() error {
 	k.links = append(k.links, k.reapers...)
 	err := k.detach()
-	if k.notes != nil {
-		err = errors.Join(err, k.notes.Close())
+	if k.ring != nil {
+		err = errors.Join(err, k.ring.Close())
 	}
 	if k.segments != nil {
 		err = errors.Join(err, k.segments.Close())

@@ -19,7 +19,7 @@ import (
 )
 
 // mostFileBytes bounds the files of one recording.
-const mostFileBytes = 64 << 20
+const maxFileBytes = 64 << 20
 
 const (
 	hostsFile    = "/etc/hosts"
@@ -129,7 +129,7 @@ func (v view) text(path string) []byte {
 // files returns the records of the program's directory and executable, of its hosts file,
 // and of the files that fit some globs, as they are now.
 func (p *program) files(globs []string, hosts []byte) (records []recording.Record) {
-	v, room, made := view{p.root}, int64(mostFileBytes), map[string]bool{}
+	v, room, made := view{p.root}, int64(maxFileBytes), map[string]bool{}
 	directory := func(path string) {
 		if !made[path] {
 			made[path], records = true, append(records, &recording.File{Path: path, Mode: unix.S_IFDIR | 0o755, UID: p.header.UID, GID: p.header.GID})
@@ -150,7 +150,7 @@ func (p *program) files(globs []string, hosts []byte) (records []recording.Recor
 			continue
 		}
 		if directory(filepath.Dir(path)); about.Size > room {
-			records = append(records, &recording.Note{Text: fmt.Sprintf("%s was left out: a recording holds %d MiB of files", path, mostFileBytes>>20)})
+			records = append(records, &recording.Note{Text: fmt.Sprintf("%s was left out: a recording holds %d MiB of files", path, maxFileBytes>>20)})
 		} else {
 			data, _ := io.ReadAll(io.LimitReader(file, about.Size))
 			records, room = append(records, embed(*about, data)...), room-about.Size

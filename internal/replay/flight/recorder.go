@@ -58,7 +58,7 @@ type Recorder struct {
 	newTargets newTargets
 
 	mu       sync.Mutex
-	services map[uint32]*watched
+	services map[uint32]*recordedService
 	// refused has the processes that were not made services since the last tidy, so that not every note asks again.
 	refused map[uint32]bool
 	lost    uint64
@@ -71,9 +71,9 @@ type Recorder struct {
 }
 
 // watched is a service with what is planned for it.
-type watched struct {
+type recordedService struct {
 	*service
-	pending   *plan
+	pending   *pendingSave
 	lastSaved time.Duration
 	endedAt   time.Duration
 	// survivor is a descendant that has outlived it.
@@ -82,7 +82,7 @@ type watched struct {
 
 // Start loads the probes, and records until Close.
 func Start(options Options) (*Recorder, error) {
-	r := &Recorder{Options: options, services: map[uint32]*watched{}, refused: map[uint32]bool{}, drained: make(chan struct{})}
+	r := &Recorder{Options: options, services: map[uint32]*recordedService{}, refused: map[uint32]bool{}, drained: make(chan struct{})}
 	var err error
 	if r.kernel, err = load(&r.Options); err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func Start(options Options) (*Recorder, error) {
 func (r *Recorder) now() time.Duration { return r.skew + time.Since(r.began) }
 
 // serviceOf returns nil for a process that is no target, and when there is no room for another.
-func (r *Recorder) serviceOf(pid uint32, now time.Duration) *watched {
+func (r *Recorder) serviceOf(pid uint32, now time.Duration) *recordedService {
 	if w := r.services[pid]; w != nil {
 		return w
 	} else if r.refused[pid] && r.newTargets.isEmpty() {
@@ -117,7 +117,7 @@ func (r *Recorder) serviceOf(pid uint32, now time.Duration) *watched {
 		r.Warn(fmt.Errorf("some targets are not recorded: the most is %d at once", MaxServices))
 		return nil
 	}
-	w := &watched{service: newService(pid, now), lastSaved: -r.Interval}
+	w := &recordedService{service: newService(pid, now), lastSaved: -r.Interval}
 	var err error
 	if w.program, err = readProgram(pid); err != nil {
 		r.Warn(fmt.Errorf("process %d cannot be saved, as its command cannot be read: %w", pid, err))
@@ -148,14 +148,14 @@ func (r *Recorder) drop(pid uint32) {
 
 func (r *Recorder) read() {
 	var sample ringbuf.Record
-	for r.kernel.notes.SetDeadline(time.Now().Add(drainEvery)); ; {
-		err := r.kernel.notes.ReadInto(&sample)
+	for r.kernel.ring.SetDeadline(time.Now().Add(drainEvery)); ; {
+		err := r.kernel.ring.ReadInto(&sample)
 		switch {
 		case err == nil:
 			r.take(sample.RawSample)
 		case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, ringbuf.ErrFlushed):
-			r.tidy()
-			r.kernel.notes.SetDeadline(time.Now().Add(drainEvery))
+			r.maintain()
+			r.kernel.ring.SetDeadline(time.Now().Add(drainEvery))
 		default:
 			return
 		}
@@ -163,7 +163,7 @@ func (r *Recorder) read() {
 }
 
 func (r *Recorder) take(raw []byte) {
-	n, ok := parseNote(raw)
+	n, ok := parseRecord(raw)
 	if !ok {
 		return
 	}
@@ -185,7 +185,7 @@ func (r *Recorder) take(raw []byte) {
 }
 
 // tidy is called when every note so far has been taken.
-func (r *Recorder) tidy() {
+func (r *Recorder) maintain() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now, lost := r.now(), r.lost
@@ -211,8 +211,8 @@ func (r *Recorder) tidy() {
 		if !sweep {
 			continue
 		}
-		w.forget(w.horizon - forgetAfter)
-		if r.swept = now; w.endedAt == 0 && !r.lives(w) {
+		w.forget(w.windowStart - forgetAfter)
+		if r.swept = now; w.endedAt == 0 && !r.isAlive(w) {
 			w.endedAt = now
 		} else if w.endedAt != 0 && w.pending == nil && now-w.endedAt > r.Window && w.first == len(w.events) {
 			r.drop(pid)
@@ -223,7 +223,7 @@ func (r *Recorder) tidy() {
 }
 
 // lives reports whether any process of a service does. One that puts itself in the background leaves only descendants.
-func (r *Recorder) lives(w *watched) bool {
+func (r *Recorder) isAlive(w *recordedService) bool {
 	if w.program != nil && w.program.isRunning(w.pid) || w.survivor != 0 && r.isMember(w.survivor, w.pid) {
 		return true
 	}
@@ -248,7 +248,7 @@ func (r *Recorder) drain() {
 		r.mu.Lock()
 		drained := r.drained
 		r.mu.Unlock()
-		if r.kernel.notes.Flush() != nil {
+		if r.kernel.ring.Flush() != nil {
 			return
 		}
 		select {
@@ -290,7 +290,7 @@ func (r *Recorder) Close() error {
 	if r.Targets != nil {
 		r.Targets.Probes.OnAdopt(nil)
 	}
-	err := errors.Join(r.kernel.notes.Close(), r.kernel.segments.Close())
+	err := errors.Join(r.kernel.ring.Close(), r.kernel.segments.Close())
 	r.reading.Wait()
 	for pid := range r.services {
 		r.drop(pid)

@@ -37,10 +37,10 @@ type Saved struct {
 }
 
 // mostVerdicts bounds those that one recording names.
-const mostVerdicts = 64
+const maxVerdicts = 64
 
 // plan is a save that verdicts have asked for.
-type plan struct {
+type pendingSave struct {
 	timer    *time.Timer
 	verdicts []hub.Verdict
 }
@@ -52,26 +52,26 @@ func (r *Recorder) OnVerdict(v hub.Verdict) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w := r.having(v.PID)
+	w := r.serviceWith(v.PID)
 	if w == nil || r.closing {
 		return
 	}
 	if w.pending == nil && r.now()-w.lastSaved >= r.Interval {
 		r.saving.Add(1)
-		w.pending = &plan{timer: time.AfterFunc(r.Linger, func() {
+		w.pending = &pendingSave{timer: time.AfterFunc(r.Linger, func() {
 			defer r.saving.Done()
 			if _, err := r.save(w, true); err != nil {
 				r.Warn(err)
 			}
 		})}
 	}
-	if w.pending != nil && len(w.pending.verdicts) < mostVerdicts {
+	if w.pending != nil && len(w.pending.verdicts) < maxVerdicts {
 		w.pending.verdicts = append(w.pending.verdicts, v)
 	}
 }
 
 // having returns the service that a process is part of, or nil.
-func (r *Recorder) having(pid uint32) *watched {
+func (r *Recorder) serviceWith(pid uint32) *recordedService {
 	if w := r.services[pid]; w != nil {
 		return w
 	}
@@ -96,7 +96,7 @@ func (r *Recorder) Save(pid uint32) (saved []*pb.Recording, err error) {
 	r.dropFormerTargets()
 	chosen := slices.Collect(maps.Values(r.services))
 	if pid != 0 {
-		chosen = slices.DeleteFunc([]*watched{r.having(pid)}, func(w *watched) bool { return w == nil })
+		chosen = slices.DeleteFunc([]*recordedService{r.serviceWith(pid)}, func(w *recordedService) bool { return w == nil })
 	}
 	r.mu.Unlock()
 	if len(chosen) == 0 {
@@ -111,7 +111,7 @@ func (r *Recorder) Save(pid uint32) (saved []*pb.Recording, err error) {
 	return saved, err
 }
 
-func (r *Recorder) save(w *watched, planned bool) (*pb.Recording, error) {
+func (r *Recorder) save(w *recordedService, planned bool) (*pb.Recording, error) {
 	r.drain()
 	records, about, err := r.records(w, planned)
 	if err != nil {
@@ -132,7 +132,7 @@ func (r *Recorder) save(w *watched, planned bool) (*pb.Recording, error) {
 }
 
 // records holds up the reading of notes only while it copies the window.
-func (r *Recorder) records(w *watched, planned bool) ([]recording.Record, *pb.Recording, error) {
+func (r *Recorder) records(w *recordedService, planned bool) ([]recording.Record, *pb.Recording, error) {
 	r.mu.Lock()
 	var verdicts []hub.Verdict
 	if planned {
@@ -142,8 +142,8 @@ func (r *Recorder) records(w *watched, planned bool) ([]recording.Record, *pb.Re
 		r.mu.Unlock()
 		return nil, nil, fmt.Errorf("process %d was not saved: its command could not be read, or it has started another", w.pid)
 	}
-	p, length, end := w.snapshot(), r.now()-w.horizon, &recording.End{}
-	if end.Time = length; w.lossAt >= w.horizon || r.kernel.links == nil {
+	p, length, end := w.snapshot(), r.now()-w.windowStart, &recording.End{}
+	if end.Time = length; w.lossAt >= w.windowStart || r.kernel.links == nil {
 		end.Incomplete = "some of the window's traffic was lost, as when the kernel's buffer overflows or the probes are stopped"
 	}
 	if w.mayLackLateReplies() {

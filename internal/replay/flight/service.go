@@ -16,10 +16,10 @@ import (
 const eventCost = 80
 
 // mostRemarks bounds the peers of which something is said.
-const mostRemarks = 256
+const maxLimitations = 256
 
 // mostStreams bounds those of a service that are open, or in its window.
-const mostStreams = 1 << 15
+const maxStreams = 1 << 15
 
 // service is a process and its descendants. Its times are the kernel's.
 type service struct {
@@ -30,12 +30,12 @@ type service struct {
 	first  int
 	bytes  int
 	// horizon is the time from which the window is whole, and lossAt that of the last note to be lost.
-	horizon, lossAt time.Duration
-	streams         map[uint64]*stream
-	earlier         *earlier
-	hosts           *hosts
+	windowStart, lossAt time.Duration
+	streams             map[uint64]*stream
+	prior               *priorExchanges
+	hosts               *hosts
 	// remarks say, by peer, what a replay cannot do.
-	remarks map[string]string
+	limitations map[string]string
 	// telemetry has the peers that are sent OTLP.
 	telemetry map[string][]byte
 	// starting is set from its exec until it first serves.
@@ -65,29 +65,29 @@ type stream struct {
 	writing, reading bool
 	// ahead has what was received after a send whose own note has yet to come: the
 	// reply can overtake a sender that is preempted as it leaves the call.
-	ahead []event
+	overtaking []event
 	// unread has segments that may never have been read.
-	unread []piece
-	login  wire.Login
-	talk   talk
-	muted  bool
-	begun  bool
+	unread  []unreadSegment
+	login   wire.Login
+	turn    turnState
+	ignored bool
+	begun   bool
 }
 
 func newService(pid uint32, now time.Duration) *service {
 	return &service{
-		pid: pid, horizon: now, lossAt: -1, streams: map[uint64]*stream{}, earlier: newEarlier(), hosts: newHosts(),
-		remarks: map[string]string{}, telemetry: map[string][]byte{},
+		pid: pid, windowStart: now, lossAt: -1, streams: map[uint64]*stream{}, prior: newPriorExchanges(), hosts: newHosts(),
+		limitations: map[string]string{}, telemetry: map[string][]byte{},
 	}
 }
 
-func (s *service) remark(c *stream, format string, args ...any) {
-	if len(s.remarks) < mostRemarks {
-		s.remarks[c.Name] = fmt.Sprintf(format, args...)
+func (s *service) addLimitation(c *stream, format string, args ...any) {
+	if len(s.limitations) < maxLimitations {
+		s.limitations[c.Name] = fmt.Sprintf(format, args...)
 	}
 }
 
-func (s *service) take(n *note) {
+func (s *service) take(n *kernelRecord) {
 	c := s.streams[n.stream]
 	switch {
 	case n.flags&isDatagram != 0:
@@ -101,7 +101,7 @@ func (s *service) take(n *note) {
 	case n.kind == connected:
 		c.written, c.writing = n.written, true
 		s.add(c, event{time: n.time, op: recording.Connected, errno: int32(-n.result)})
-	case n.kind == closed && (c.muted || c.Omitted):
+	case n.kind == closed && (c.ignored || c.Omitted):
 		delete(s.streams, n.stream)
 	case n.kind == closed:
 		s.add(c, event{time: n.time, op: recording.Closed})
@@ -110,8 +110,8 @@ func (s *service) take(n *note) {
 	}
 }
 
-func (s *service) describe(c *stream, n *note) {
-	if c == nil && len(s.streams) >= mostStreams {
+func (s *service) describe(c *stream, n *kernelRecord) {
+	if c == nil && len(s.streams) >= maxStreams {
 		s.lossAt = n.time
 		return
 	} else if c == nil {
@@ -125,9 +125,9 @@ func (s *service) describe(c *stream, n *note) {
 		if c.Role, c.Name = recording.Accepted, ptracer.AddressName(c.Local); n.flags&isDialed != 0 {
 			c.Role, c.Name = recording.Dialed, ptracer.AddressName(c.Peer)
 		}
-		c.talk.fromStart = c.fresh || !c.tcp && s.sawStart && n.flags&isFirst != 0
+		c.turn.fromStart = c.fresh || !c.tcp && s.sawStart && n.flags&isFirst != 0
 		if s.streams[n.stream] = c; c.Omitted {
-			s.remark(c, "a rule left out the traffic of %s", c.Name)
+			s.addLimitation(c, "a rule left out the traffic of %s", c.Name)
 		}
 	} else if c.tcp {
 		c.Local, _ = n.addresses()
@@ -135,7 +135,7 @@ func (s *service) describe(c *stream, n *note) {
 	c.seen = n.time
 }
 
-func (s *service) transfer(c *stream, n *note) {
+func (s *service) transfer(c *stream, n *kernelRecord) {
 	e := event{time: n.time, op: recording.Received, errno: int32(max(0, -n.result))}
 	if c.seen = n.time; n.kind == sent {
 		e.op = recording.Sent
@@ -143,19 +143,19 @@ func (s *service) transfer(c *stream, n *note) {
 	if c.tcp && n.result > 0 && !c.advance(n) {
 		s.lossAt = n.time
 	}
-	if n.result > 0 && !s.screen(c, n) {
+	if n.result > 0 && !s.filter(c, n) {
 		return
 	}
 	e.data = bytes.Clone(n.data)
-	if n.kind == sent && len(c.ahead) > 0 {
-		e.time = min(e.time, c.ahead[0].time-1)
+	if n.kind == sent && len(c.overtaking) > 0 {
+		e.time = min(e.time, c.overtaking[0].time-1)
 		s.keep(c, e)
-		s.earlier.take(c, e, s.starting)
+		s.prior.take(c, e, s.starting)
 		return
 	}
-	if n.kind == received && c.tcp && c.writing && int32(n.written-c.written) > 0 && len(c.ahead) < 64 && len(e.data) > 0 {
+	if n.kind == received && c.tcp && c.writing && int32(n.written-c.written) > 0 && len(c.overtaking) < 64 && len(e.data) > 0 {
 		e.time = max(e.time, c.last+2)
-		c.ahead, c.last = append(c.ahead, e), e.time
+		c.overtaking, c.last = append(c.overtaking, e), e.time
 		s.keep(c, e)
 		return
 	}
@@ -163,7 +163,7 @@ func (s *service) transfer(c *stream, n *note) {
 }
 
 // advance reports whether a note's bytes follow on from the last.
-func (c *stream) advance(n *note) (whole bool) {
+func (c *stream) advance(n *kernelRecord) (whole bool) {
 	at, known, to := &c.read, &c.reading, n.read
 	if n.kind == sent {
 		at, known, to = &c.written, &c.writing, n.written
@@ -175,26 +175,26 @@ func (c *stream) advance(n *note) (whole bool) {
 }
 
 // screen reports whether a note's bytes are kept, and may change them.
-func (s *service) screen(c *stream, n *note) bool {
+func (s *service) filter(c *stream, n *kernelRecord) bool {
 	if n.flags&isOpaque != 0 {
 		// What a service answers is only compared, so it may have holes.
 		if n.data = []byte("(a file)"); c.Role == recording.Accepted && n.kind == sent {
-			return !c.muted
+			return !c.ignored
 		}
-		s.remark(c, "some traffic of %s did not pass through the program's memory, as with sendfile or io_uring, and is missing", c.Name)
+		s.addLimitation(c, "some traffic of %s did not pass through the program's memory, as with sendfile or io_uring, and is missing", c.Name)
 		return false
 	}
 	asks := (n.kind == sent) == (c.Role == recording.Dialed)
 	if asks && !c.begun {
 		if c.begun = true; wire.Stateful(n.data) != "" {
-			c.muted = true
-			s.remark(c, "the traffic of %s is %s, which a fresh process cannot take up", c.Name, wire.Stateful(n.data))
-		} else if c.Role == recording.Dialed && wire.IsTelemetry(n.data) && len(s.telemetry) < mostRemarks {
-			c.muted, s.telemetry[c.Name] = true, c.Peer
+			c.ignored = true
+			s.addLimitation(c, "the traffic of %s is %s, which a fresh process cannot take up", c.Name, wire.Stateful(n.data))
+		} else if c.Role == recording.Dialed && wire.IsTelemetry(n.data) && len(s.telemetry) < maxLimitations {
+			c.ignored, s.telemetry[c.Name] = true, c.Peer
 		}
 	}
 	switch {
-	case c.muted:
+	case c.ignored:
 		return false
 	case c.Role == recording.Accepted:
 		s.starting = false
@@ -210,21 +210,21 @@ func (s *service) screen(c *stream, n *note) bool {
 
 // add takes an event that comes after all of its stream's others.
 func (s *service) add(c *stream, e event) {
-	if c.muted || c.Omitted {
+	if c.ignored || c.Omitted {
 		return
 	}
 	s.catchUp(c)
 	e.time = max(e.time, c.last+1)
 	c.last, c.seen = e.time, max(c.seen, e.time)
 	s.keep(c, e)
-	s.earlier.take(c, e, s.starting)
+	s.prior.take(c, e, s.starting)
 }
 
 func (s *service) catchUp(c *stream) {
-	for _, e := range c.ahead {
-		s.earlier.take(c, e, s.starting)
+	for _, e := range c.overtaking {
+		s.prior.take(c, e, s.starting)
 	}
-	c.ahead = nil
+	c.overtaking = nil
 }
 
 func (s *service) keep(c *stream, e event) {
@@ -236,15 +236,15 @@ func (s *service) keep(c *stream, e event) {
 func (s *service) trim(oldest time.Duration, limit int) {
 	for ; s.first < len(s.events) && (s.events[s.first].time < oldest || s.bytes > limit); s.first++ {
 		e := &s.events[s.first]
-		s.bytes, s.horizon = s.bytes-eventCost-len(e.data), max(s.horizon, e.time+1)
+		s.bytes, s.windowStart = s.bytes-eventCost-len(e.data), max(s.windowStart, e.time+1)
 		if e.op == recording.Closed && e.stream.last == e.time {
 			s.catchUp(e.stream)
-			s.earlier.finish(e.stream)
+			s.prior.finish(e.stream)
 			delete(s.streams, e.stream.cookie)
 		}
 		*e = event{}
 	}
-	if s.horizon = max(s.horizon, oldest); s.first > len(s.events)/2 {
+	if s.windowStart = max(s.windowStart, oldest); s.first > len(s.events)/2 {
 		s.events, s.first = slices.Delete(s.events, 0, s.first), 0
 	}
 }
@@ -255,7 +255,7 @@ func (s *service) forget(idle time.Duration) {
 	maps.DeleteFunc(s.streams, func(_ uint64, c *stream) bool {
 		if s.unreadBytes += c.unreadBytes(); c.seen < idle {
 			s.catchUp(c)
-			s.earlier.finish(c)
+			s.prior.finish(c)
 		}
 		return c.seen < idle
 	})

@@ -32,24 +32,24 @@ func dial() *dialog {
 	description := make([]byte, descriptionSize)
 	native.PutUint16(description[2:], 6379)
 	copy(description[24:], []byte{10, 0, 0, 7})
-	d.note(described, string(description))
-	d.note(connected, "")
+	d.record(described, string(description))
+	d.record(connected, "")
 	return d
 }
 
-func (d *dialog) note(kind uint8, data string) {
+func (d *dialog) record(kind uint8, data string) {
 	d.now += time.Second
-	d.take(&note{time: d.now, stream: 1, kind: kind, flags: isDialed | isFirst | isConnected | isTCP, family: unix.AF_INET, written: d.written, read: d.read, result: len(data), data: []byte(data)})
+	d.take(&kernelRecord{time: d.now, stream: 1, kind: kind, flags: isDialed | isFirst | isConnected | isTCP, family: unix.AF_INET, written: d.written, read: d.read, result: len(data), data: []byte(data)})
 }
 
 func (d *dialog) send(data string) {
 	d.written += uint32(len(data))
-	d.note(sent, data)
+	d.record(sent, data)
 }
 
 func (d *dialog) receive(data string) {
 	d.read += uint32(len(data))
-	d.note(received, data)
+	d.record(received, data)
 }
 
 // said lists the window's data in order of time, and then each earlier stream's.
@@ -90,7 +90,7 @@ func TestAReplyThatOvertakesItsRequestsNoteIsPutBehindIt(t *testing.T) {
 	d := dial()
 	d.written += uint32(len(hello))
 	d.receive("+hi")
-	d.note(sent, hello)
+	d.record(sent, hello)
 	assert.Equal(t, []string{"1 " + hello, "1 +hi", "2 " + hello, "2 +hi"}, d.said())
 }
 
@@ -105,8 +105,8 @@ func TestAHoleInTheSequenceIsALoss(t *testing.T) {
 func TestUnreadBytesAreThoseAfterTheLastRead(t *testing.T) {
 	d := dial()
 	d.send("GET / HTTP/1.1")
-	for _, p := range []piece{{6, 0, []byte("ghi")}, {0, 0, []byte("abcd")}, {2, 0, []byte("cdef")}, {20, 0, []byte("beyond a hole")}} {
-		d.addSegment(d.streams[1], &note{time: time.Minute, read: p.number, data: p.data})
+	for _, p := range []unreadSegment{{6, 0, []byte("ghi")}, {0, 0, []byte("abcd")}, {2, 0, []byte("cdef")}, {20, 0, []byte("beyond a hole")}} {
+		d.addSegment(d.streams[1], &kernelRecord{time: time.Minute, read: p.sequence, data: p.data})
 	}
 	d.receive("ab")
 	assert.Equal(t, []string{"1 GET / HTTP/1.1", "1 ab", "1 cd", "1 ef", "1 ghi"}, d.said())
@@ -171,11 +171,11 @@ func TestAServicesLinksLeadNowhereOutsideItsRoot(t *testing.T) {
 }
 
 func FuzzNotes(f *testing.F) {
-	f.Add(make([]byte, noteSize+descriptionSize), answer(f, "db.", [4]byte{1}))
+	f.Add(make([]byte, recordSize+descriptionSize), answer(f, "db.", [4]byte{1}))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		d := dial()
 		for _, raw := range [][]byte{first, second} {
-			if n, ok := parseNote(raw); ok {
+			if n, ok := parseRecord(raw); ok {
 				d.take(&n)
 				d.addSegment(d.streams[1], &n)
 			}

@@ -54,33 +54,33 @@ func (s *service) snapshot() *snapshot {
 	own := s.ownClients()
 	for _, e := range s.events[s.first:] {
 		c := e.stream
-		if c.muted || e.time < s.horizon || c.Role == recording.Accepted && own[ptracer.Endpoint(c.Peer)] {
+		if c.ignored || e.time < s.windowStart || c.Role == recording.Accepted && own[ptracer.Endpoint(c.Peer)] {
 			continue
 		}
 		if opened[c] == nil {
 			about := c.Stream
-			if about.Time, about.Pending = max(0, c.Time-s.horizon), c.tcp; !c.fresh || c.Time < s.horizon {
-				about.Time, about.Midway = e.time-s.horizon, true
+			if about.Time, about.Pending = max(0, c.Time-s.windowStart), c.tcp; !c.fresh || c.Time < s.windowStart {
+				about.Time, about.Midway = e.time-s.windowStart, true
 			}
 			opened[c] = p.open(about)
 		}
-		p.event(opened[c], recording.Event{Time: e.time - s.horizon, Op: e.op, Data: e.data, Errno: int(e.errno)})
+		p.event(opened[c], recording.Event{Time: e.time - s.windowStart, Op: e.op, Data: e.data, Errno: int(e.errno)})
 	}
 	for _, c := range s.streams {
 		if s.catchUp(c); opened[c] != nil {
-			p.addUnread(c, opened[c], s.horizon)
-		} else if c.fresh && c.last == 0 && c.Time >= s.horizon && !c.muted && !c.Omitted { // its connect has had no answer
+			p.addUnread(c, opened[c], s.windowStart)
+		} else if c.fresh && c.last == 0 && c.Time >= s.windowStart && !c.ignored && !c.Omitted { // its connect has had no answer
 			about := c.Stream
-			about.Time, about.Pending = c.Time-s.horizon, true
+			about.Time, about.Pending = c.Time-s.windowStart, true
 			p.open(about)
 		}
 	}
-	p.addEarlier(s)
+	p.addPrior(s)
 	for _, name := range slices.Sorted(maps.Keys(s.telemetry)) {
 		p.open(recording.Stream{Role: recording.Dialed, Name: name, Peer: s.telemetry[name], Telemetry: true})
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.remarks)) {
-		p.note(s.remarks[name])
+	for _, name := range slices.Sorted(maps.Keys(s.limitations)) {
+		p.note(s.limitations[name])
 	}
 	return p
 }
@@ -91,33 +91,33 @@ func (p *snapshot) addUnread(c *stream, to *recording.Stream, start time.Duratio
 	if len(pieces) == 0 {
 		return
 	}
-	next := pieces[0].number
+	next := pieces[0].sequence
 	if c.reading {
 		next = c.read
 	}
-	slices.SortStableFunc(pieces, func(a, b piece) int { return cmp.Compare(int32(a.number-next), int32(b.number-next)) })
+	slices.SortStableFunc(pieces, func(a, b unreadSegment) int { return cmp.Compare(int32(a.sequence-next), int32(b.sequence-next)) })
 	for _, piece := range pieces {
-		if had := int(int32(next - piece.number)); had >= 0 && had < len(piece.data) {
+		if had := int(int32(next - piece.sequence)); had >= 0 && had < len(piece.data) {
 			p.event(to, recording.Event{Time: piece.time - start, Op: recording.Received, Data: piece.data[had:], Unread: true})
-			next = piece.number + uint32(len(piece.data))
+			next = piece.sequence + uint32(len(piece.data))
 		}
 	}
 }
 
 // addEarlier makes a stream of each exchange, at its own time before the window.
-func (p *snapshot) addEarlier(s *service) {
+func (p *snapshot) addPrior(s *service) {
 	postgres := map[string]exchange{}
-	for _, x := range s.earlier.all(s.streams) {
+	for _, x := range s.prior.all(s.streams) {
 		reusable := x.isReusable()
-		if !reusable && x.asked >= s.horizon {
+		if !reusable && x.asked >= s.windowStart {
 			continue // the window has it
 		}
-		at := x.asked - s.horizon
+		at := x.asked - s.windowStart
 		stream := p.open(recording.Stream{Time: at, Role: recording.Dialed, Name: x.name, Local: x.local, Peer: x.peer, Midway: len(x.request) > 0, Reusable: reusable})
 		if len(x.request) > 0 {
 			p.event(stream, recording.Event{Time: at, Op: recording.Sent, Data: x.request})
 		}
-		p.event(stream, recording.Event{Time: max(at, x.replied-s.horizon), Op: recording.Received, Data: x.reply})
+		p.event(stream, recording.Event{Time: max(at, x.replied-s.windowStart), Op: recording.Received, Data: x.reply})
 		if reusable && len(x.request) > 0 && x.request[0] == 0 {
 			postgres[x.name] = x
 		}

@@ -92,7 +92,7 @@ func (r *Recorder) hasNewServices() bool {
 	pids, unnamed := r.newTargets.take()
 	return unnamed || slices.ContainsFunc(pids, func(pid uint32) bool {
 		p, err := procfs.NewProc(int(pid))
-		if err != nil || r.having(pid) != nil {
+		if err != nil || r.serviceWith(pid) != nil {
 			return false
 		}
 		comm, _ := p.Comm() // it may have ended

@@ -13,23 +13,23 @@ import (
 
 // The most bytes of segments that a stream holds, that a service does, and that wait to be sorted.
 const (
-	mostOfStream  = 256 << 10
-	mostOfService = 2 << 20
-	mostWaiting   = 16 << 20
+	maxStreamUnread  = 256 << 10
+	maxServiceUnread = 2 << 20
+	maxWaitingBytes  = 16 << 20
 )
 
 // piece is a segment that may never have been read.
-type piece struct {
-	number uint32
-	time   time.Duration
-	data   []byte
+type unreadSegment struct {
+	sequence uint32
+	time     time.Duration
+	data     []byte
 }
 
 // segments takes them from the kernel as its buffer fills. They are sorted later, once the
 // notes that describe their streams have been taken.
 type segments struct {
 	mu      sync.Mutex
-	waiting []note
+	waiting []kernelRecord
 	bytes   int
 	missed  bool
 }
@@ -44,9 +44,9 @@ func (q *segments) read(from *perf.Reader) {
 		} else if err != nil {
 			return
 		}
-		n, ok := parseNote(sample.RawSample)
+		n, ok := parseRecord(sample.RawSample)
 		q.mu.Lock()
-		if q.missed = q.missed || sample.LostSamples > 0 || q.bytes > mostWaiting; ok && sample.LostSamples == 0 && q.bytes <= mostWaiting {
+		if q.missed = q.missed || sample.LostSamples > 0 || q.bytes > maxWaitingBytes; ok && sample.LostSamples == 0 && q.bytes <= maxWaitingBytes {
 			n.data = bytes.Clone(n.data)
 			q.waiting, q.bytes = append(q.waiting, n), q.bytes+len(n.data)
 		}
@@ -54,15 +54,15 @@ func (q *segments) read(from *perf.Reader) {
 	}
 }
 
-func (q *segments) take() (waiting []note, missed bool) {
+func (q *segments) take() (waiting []kernelRecord, missed bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	waiting, missed, q.waiting, q.bytes, q.missed = q.waiting, q.missed, nil, 0, false
 	return waiting, missed
 }
 
-func (c *stream) hasRead(p piece) bool {
-	return c.reading && int32(p.number+uint32(len(p.data))-c.read) <= 0
+func (c *stream) hasRead(p unreadSegment) bool {
+	return c.reading && int32(p.sequence+uint32(len(p.data))-c.read) <= 0
 }
 
 func (c *stream) unreadBytes() (sum int) {
@@ -73,10 +73,10 @@ func (c *stream) unreadBytes() (sum int) {
 	return sum
 }
 
-func (s *service) addSegment(c *stream, n *note) {
-	switch p := (piece{n.read, n.time, n.data}); {
-	case c.muted || c.hasRead(p):
-	case c.unreadBytes()+len(p.data) > mostOfStream || s.unreadBytes+len(p.data) > mostOfService:
+func (s *service) addSegment(c *stream, n *kernelRecord) {
+	switch p := (unreadSegment{n.read, n.time, n.data}); {
+	case c.ignored || c.hasRead(p):
+	case c.unreadBytes()+len(p.data) > maxStreamUnread || s.unreadBytes+len(p.data) > maxServiceUnread:
 		s.segmentLossAt = n.time
 	default:
 		c.unread, s.unreadBytes = append(c.unread, p), s.unreadBytes+len(p.data)
@@ -86,7 +86,7 @@ func (s *service) addSegment(c *stream, n *note) {
 // mayLackLateReplies reports whether segments were lost while a request of the window was unanswered.
 func (s *service) mayLackLateReplies() bool {
 	for _, c := range s.streams {
-		if c.talk.asking && !c.muted && c.last >= s.horizon && c.talk.asked < s.segmentLossAt {
+		if c.turn.asking && !c.ignored && c.last >= s.windowStart && c.turn.asked < s.segmentLossAt {
 			return true
 		}
 	}

@@ -169,7 +169,7 @@ func (t *Task) SetDuration(address uint64, unit Unit, d time.Duration) bool {
 }
 
 // Patience returns the call's timeout, if it has one.
-func (c *Call) Patience() (time.Duration, bool) {
+func (c *Call) TimeoutValue() (time.Duration, bool) {
 	if c.Unit == Millis {
 		return time.Duration(c.Int(c.Timeout)) * time.Millisecond, c.Int(c.Timeout) >= 0
 	}
@@ -216,7 +216,7 @@ func (c *Call) AnswerClock(ns int64) {
 // Step returns the key by which a call on a resource is found again in another
 // run, and whether it is made however the threads interleave. A call that is not
 // worth finding has no key.
-func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
+func (c *Call) Step(resource string, outside bool) (key uint32, deterministic bool) {
 	isGo := c.Task.Process.IsGo()
 	switch c.Kind {
 	case Clock:
@@ -225,11 +225,11 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 		}
 		return 0, false
 	case Write, Sendfile:
-		firm = outside
+		deterministic = outside
 	case Connect, Listen, Exit, Exec, Shutdown:
-		firm = true
+		deterministic = true
 	case Open, Change:
-		firm = Classify(resource) == Ordinary
+		deterministic = Classify(resource) == Ordinary
 	case Clone:
 		if isGo && !c.MakesThread() {
 			return hash("fork"), true
@@ -243,7 +243,7 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 	default:
 		return 0, false
 	}
-	if isGo && !firm {
+	if isGo && !deterministic {
 		return 0, false
 	}
 	if c.Kind == Connect {
@@ -252,7 +252,7 @@ func (c *Call) Step(resource string, outside bool) (key uint32, firm bool) {
 	if !outside && !strings.HasPrefix(resource, "/") {
 		resource, _, _ = strings.Cut(resource, "[") // the inode of a pipe differs from run to run
 	}
-	return hash(c.Name + filepath.Clean(resource)), firm
+	return hash(c.Name + filepath.Clean(resource)), deterministic
 }
 
 // LockKey is that of every futex wait with a timeout. No other key is even.

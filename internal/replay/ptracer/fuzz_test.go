@@ -36,22 +36,22 @@ func smallGo() []byte {
 }
 
 func TestAGoProgramsClockAndDrawsAreFound(t *testing.T) {
-	require.Equal(t, &goBinary{entry: 256, readers: spans{{256, 264}}, draws: draws{calls: [2][]uint64{1: {261}}, slack: 1344}}, readGoBinary(bytes.NewReader(smallGo())))
+	require.Equal(t, &goBinary{entry: 256, readers: spans{{256, 264}}, random: randomCalls{calls: [2][]uint64{1: {261}}, padding: 1344}}, readGoBinary(bytes.NewReader(smallGo())))
 	for path, isGo := range map[string]bool{"/proc/self/exe": true, "/bin/sh": false} {
 		file, err := os.Open(path)
 		require.NoError(t, err)
 		defer file.Close()
 		b := readGoBinary(file)
-		require.Equal(t, isGo, b != nil && len(b.readers) > 0 && len(b.timers) > 0 && len(b.collector) == 1, path)
+		require.Equal(t, isGo, b != nil && len(b.readers) > 0 && len(b.timers) > 0 && len(b.gc) == 1, path)
 	}
 }
 
 func FuzzGoBinary(f *testing.F) {
 	f.Add(smallGo())
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if b := readGoBinary(bytes.NewReader(file)); b != nil && len(slices.Concat(b.draws.calls[:]...)) > 0 {
+		if b := readGoBinary(bytes.NewReader(file)); b != nil && len(slices.Concat(b.random.calls[:]...)) > 0 {
 			require.Contains(t, string(file), "runtime.rand")
-			require.NotZero(t, b.draws.slack)
+			require.NotZero(t, b.random.padding)
 		}
 	})
 }

@@ -35,26 +35,26 @@ var generator = []byte{
 const callInstruction, callSize = 0xe8, 5
 
 // draws lists, for each generator, the ends of the calls that are sent to it.
-type draws struct {
-	calls [2][]uint64
-	slack uint64
+type randomCalls struct {
+	calls   [2][]uint64
+	padding uint64
 }
 
-func findDraws(o *elffile.Object, functions []elffile.Function) (d draws) {
+func findRandomCalls(o *elffile.Object, functions []elffile.Function) (d randomCalls) {
 	source := slices.IndexFunc(functions, func(f elffile.Function) bool { return f.Name == "runtime.rand" })
-	if d.slack = o.CodeEnd(); source < 0 || -d.slack%pageSize < uint64(2*len(generator)) {
-		return draws{}
+	if d.padding = o.CodeEnd(); source < 0 || -d.padding%pageSize < uint64(2*len(generator)) {
+		return randomCalls{}
 	}
 	first, last := functions[0], functions[len(functions)-1]
 	text, err := o.Read(first.Address, last.Address+last.Size-first.Address)
 	if err != nil {
-		return draws{}
+		return randomCalls{}
 	}
 	for _, f := range functions {
 		calls, start := &d.calls[1], f.Address-first.Address
 		switch {
 		case start > uint64(len(text)) || f.Size > uint64(len(text))-start:
-			return draws{}
+			return randomCalls{}
 		case strings.HasPrefix(f.Name, "runtime.") && !strings.HasPrefix(f.Name, "runtime.makemap"):
 			continue
 		case strings.HasPrefix(f.Name, "math/rand") || strings.HasPrefix(f.Name, "os."):
@@ -80,9 +80,9 @@ func (s *Stop) Seed(seed []byte) {
 	if t.Write(s.random, seed); b == nil || len(seed) < 16 || !s.mapped {
 		return
 	}
-	for i, calls := range b.draws.calls {
+	for i, calls := range b.random.calls {
 		state := vdsoAddress + atRandomStates + 8*uint64(i)
-		at, code := b.draws.slack+uint64(i*len(generator)), bytes.Clone(generator)
+		at, code := b.random.padding+uint64(i*len(generator)), bytes.Clone(generator)
 		binary.LittleEndian.PutUint64(code[2:], state)
 		if len(calls) == 0 || !t.Write(state, seed[8*i:][:8]) {
 			continue

@@ -52,9 +52,9 @@ type Tracer struct {
 	buffer *ClockBuffer
 	queue  []Stop
 	// early has the stops of children whose parents have yet to report them.
-	early    map[int]unix.WaitStatus
-	unborn   []int
-	binaries map[binaryID]*goBinary
+	earlyStops  map[int]unix.WaitStatus
+	newChildren []int
+	binaries    map[binaryID]*goBinary
 }
 
 func (tr *Tracer) add(tid int, process *Process) *Task {
@@ -64,7 +64,7 @@ func (tr *Tracer) add(tid int, process *Process) *Task {
 	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1, syscall: -1, fds: -1}
 	tr.Tasks[tid] = t
 	if process.tasks++; tr.buffer != nil {
-		tr.buffer.threads[tid] = &reader{process: process.ID}
+		tr.buffer.threads[tid] = &clockThread{process: process.ID}
 	}
 	return t
 }
@@ -85,10 +85,10 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 		var status unix.WaitStatus
 		var tid int
 		var err error
-		if len(tr.unborn) > 0 {
-			tid, tr.unborn = tr.unborn[0], tr.unborn[1:]
-			status = tr.early[tid]
-			delete(tr.early, tid)
+		if len(tr.newChildren) > 0 {
+			tid, tr.newChildren = tr.newChildren[0], tr.newChildren[1:]
+			status = tr.earlyStops[tid]
+			delete(tr.earlyStops, tid)
 		} else if tid, err = unix.Wait4(-1, &status, flags, nil); tid == 0 || errors.Is(err, unix.EINTR) {
 			return Stop{}, nil
 		} else if err != nil {
@@ -96,10 +96,10 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 		}
 		if t := tr.Tasks[tid]; t == nil {
 			// One that is killed as it is born may have a parent that never reports it.
-			if delete(tr.early, tid); status>>16 == unix.PTRACE_EVENT_EXIT {
+			if delete(tr.earlyStops, tid); status>>16 == unix.PTRACE_EVENT_EXIT {
 				_ = ptrace(unix.PTRACE_CONT, tid, 0)
 			} else if status.Stopped() {
-				tr.early[tid] = status
+				tr.earlyStops[tid] = status
 			}
 		} else if stop := tr.decode(t, status); stop.Cause != None {
 			return stop, nil
@@ -120,7 +120,7 @@ func (tr *Tracer) NextOf(t *Task) Stop {
 }
 
 // Held returns the links of every descriptor that the program has open.
-func (tr *Tracer) Held() map[string]bool {
+func (tr *Tracer) OpenLinks() map[string]bool {
 	held, listed := map[string]bool{}, map[*Process]bool{}
 	for _, t := range tr.Tasks {
 		if !listed[t.Process] { // a thread that is leaving lists none
@@ -165,7 +165,7 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 			tr.Defer(tr.ended(tr.Tasks[int(former)], 0))
 		}
 		// No call can be made in it until it has returned from this one.
-		if t.following, t.rewritten, t.exiting, t.Process.tasks = false, false, false, 1; t.cross(1) == nil && t.load() == nil {
+		if t.following, t.rewritten, t.exiting, t.Process.tasks = false, false, false, 1; t.stepSyscalls(1) == nil && t.load() == nil {
 			if stop := tr.executed(t); t.end == nil {
 				return stop
 			}
@@ -201,8 +201,8 @@ func (tr *Tracer) spawned(parent *Task, tid int) Stop {
 		child = tr.add(tid, nil)
 		child.Process.binary, child.Process.bias = parent.Process.binary, parent.Process.bias
 	}
-	if _, ok := tr.early[tid]; ok {
-		tr.unborn = append(tr.unborn, tid)
+	if _, ok := tr.earlyStops[tid]; ok {
+		tr.newChildren = append(tr.newChildren, tid)
 	}
 	return Stop{Cause: Spawned, Task: parent, Child: child}
 }
@@ -260,24 +260,24 @@ func (tr *Tracer) executed(t *Task) Stop {
 			}
 		}
 	}
-	for _, signal := range t.putOff {
+	for _, signal := range t.deferredSignals {
 		_ = unix.Kill(t.ID, signal)
 	}
-	t.putOff = nil
+	t.deferredSignals = nil
 	return stop
 }
 
 // Kill ends every task, and waits until they are gone.
 func (tr *Tracer) Kill() {
-	for len(tr.Tasks)+len(tr.early) > 0 {
+	for len(tr.Tasks)+len(tr.earlyStops) > 0 {
 		for tid := range tr.Tasks {
 			_ = unix.Kill(tid, unix.SIGKILL)
 		}
-		for tid := range tr.early {
+		for tid := range tr.earlyStops {
 			_ = unix.Kill(tid, unix.SIGKILL)
 		}
-		clear(tr.early)
-		tr.unborn = nil
+		clear(tr.earlyStops)
+		tr.newChildren = nil
 		if _, err := tr.Next(len(tr.Tasks) > 0); err != nil {
 			return
 		}

@@ -13,9 +13,9 @@ import (
 
 // goBinary says where a Go program's time package reads the clock, and where it draws random numbers.
 type goBinary struct {
-	entry                      uint64
-	readers, timers, collector spans
-	draws                      draws
+	entry               uint64
+	readers, timers, gc spans
+	random              randomCalls
 }
 
 // spans are those of some functions' code.
@@ -58,13 +58,13 @@ func readGoBinary(file io.ReaderAt) *goBinary {
 	if functions == nil && err == nil {
 		return nil
 	}
-	b := &goBinary{entry: o.Entry(), draws: findDraws(o, functions)}
+	b := &goBinary{entry: o.Entry(), random: findRandomCalls(o, functions)}
 	for _, f := range functions {
 		switch code := [2]uint64{f.Address, f.Address + f.Size}; f.Name {
 		case "time.now", "time.runtimeNow", "time.runtimeNano":
 			b.readers = append(b.readers, code)
 		case "runtime.gcMarkTermination":
-			b.collector = append(b.collector, code)
+			b.gc = append(b.gc, code)
 		case "time.Sleep":
 			b.readers = append(b.readers, code)
 			fallthrough
@@ -86,7 +86,7 @@ func (t *Task) site(f *frame) (site uint64, ok, timer bool) {
 	}
 	pc, fp := f.pc, f.fp
 	for depth := 0; depth < 8 && (ok || depth < 3) && pc != 0; depth++ {
-		if pc -= t.Process.bias; b.collector.contain(pc) { // it reads time.now, with the world stopped
+		if pc -= t.Process.bias; b.gc.contain(pc) { // it reads time.now, with the world stopped
 			return 0, false, false
 		}
 		ok, timer = ok || b.readers.contain(pc), timer || b.timers.contain(pc)

@@ -55,7 +55,7 @@ func Start(p Program) (*Tracer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", p.Path, err)
 	}
-	tr := &Tracer{buffer: p.Buffer, Tasks: map[int]*Task{}, early: map[int]unix.WaitStatus{}, binaries: map[binaryID]*goBinary{}}
+	tr := &Tracer{buffer: p.Buffer, Tasks: map[int]*Task{}, earlyStops: map[int]unix.WaitStatus{}, binaries: map[binaryID]*goBinary{}}
 	tr.Root = tr.add(pid, nil)
 	if err = tr.Root.seize(p.Buffer != nil); err == nil {
 		err = tr.Root.install(filter(p.Traps, p.Buffer != nil))
@@ -143,7 +143,7 @@ func (t *Task) inject(nr uint64, args ...uint64) error {
 		*t.regs.args()[i] = arg
 	}
 	t.store()
-	if err := t.cross(2); err != nil { // its entry and its exit
+	if err := t.stepSyscalls(2); err != nil { // its entry and its exit
 		return err
 	}
 	err := t.load()
@@ -157,7 +157,7 @@ func (t *Task) inject(nr uint64, args ...uint64) error {
 }
 
 // cross runs a task past some entries or exits of calls. Signals are put off.
-func (t *Task) cross(stops int) error {
+func (t *Task) stepSyscalls(stops int) error {
 	for stops > 0 {
 		if err := ptrace(unix.PTRACE_SYSCALL, t.ID, 0); err != nil {
 			return err
@@ -167,7 +167,7 @@ func (t *Task) cross(stops int) error {
 		} else if status.StopSignal() == syscallStop {
 			stops--
 		} else if status>>16 == 0 {
-			t.putOff = append(t.putOff, status.StopSignal())
+			t.deferredSignals = append(t.deferredSignals, status.StopSignal())
 		}
 	}
 	return nil

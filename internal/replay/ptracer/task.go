@@ -55,7 +55,7 @@ type Task struct {
 	dirty, rewritten, following bool
 	// end is set if the task ended while we made a call in it, and putOff has the signals that came meanwhile.
 	end                *unix.WaitStatus
-	putOff             []unix.Signal
+	deferredSignals    []unix.Signal
 	exiting            bool
 	dir                string
 	stat, syscall, fds int

@@ -33,11 +33,11 @@ const (
 type ClockBuffer struct {
 	clocks  []int64
 	read    func(actor int, key uint32, monotonic time.Duration)
-	threads map[int]*reader
+	threads map[int]*clockThread
 	copy    [slots * slotSize]byte
 }
 
-type reader struct {
+type clockThread struct {
 	process int
 	// latest is its last reading to be passed on. A fork copies the buffer, so one may be seen twice.
 	latest uint64
@@ -46,7 +46,7 @@ type reader struct {
 // NewClockBuffer takes each clock's reading at one instant, by its id. Readings
 // are passed on late, and in order only for each thread.
 func NewClockBuffer(clocks []int64, read func(actor int, key uint32, monotonic time.Duration)) *ClockBuffer {
-	return &ClockBuffer{clocks: clocks, read: read, threads: map[int]*reader{}}
+	return &ClockBuffer{clocks: clocks, read: read, threads: map[int]*clockThread{}}
 }
 
 func (t *Task) mapVDSO(b *ClockBuffer) bool {

@@ -29,7 +29,7 @@ func sample() []Record {
 		&Event{Stream: 1, Time: 5, Op: Sent, Data: []byte("ping"), Full: true},
 		&File{Path: "/etc/app", Mode: 0o100644, Size: 2, Modified: -1, Content: Embedded, Data: []byte("on")},
 		&Answer{Asker: 7, Question: "uname", Result: -2},
-		&Step{Actor: 7, Key: 1<<32 - 1, Time: 3, Firm: true},
+		&Step{Actor: 7, Key: 1<<32 - 1, Time: 3, Deterministic: true},
 		&Task{ID: 8, Parent: 7, Thread: true},
 		&Signal{Time: 10, Process: 7, Number: 15},
 		&Note{Text: "io_uring"},
@@ -139,9 +139,9 @@ func TestASecretIsBlankedHoweverItIsSplit(t *testing.T) {
 	text := bytes.Repeat([]byte("some text, a secret-1; "), 15_000)
 	for seed := range uint64(6) {
 		var file bytes.Buffer
-		records, dice := []Record{header(), &Stream{ID: 1, Role: Standard, Name: "stdout"}}, rand.New(rand.NewPCG(seed, 0))
+		records, random := []Record{header(), &Stream{ID: 1, Role: Standard, Name: "stdout"}}, rand.New(rand.NewPCG(seed, 0))
 		for rest := bytes.Clone(text); len(rest) > 0; {
-			n := min(len(rest), 1+dice.IntN(10<<(3*seed)))
+			n := min(len(rest), 1+random.IntN(10<<(3*seed)))
 			records, rest = append(records, &Event{Stream: 1, Op: Sent, Data: rest[:n]}), rest[n:]
 		}
 		write(t, NewRedactor(NewWriter(&file, MaxSize), []*regexp.Regexp{pattern}), append(records, &End{}))

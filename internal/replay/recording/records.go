@@ -214,15 +214,15 @@ type Step struct {
 	// Took is how long it lasted, if it Polled.
 	Took                    time.Duration
 	Clock, Polled, TimedOut bool
-	// Firm is set on calls that the program makes however its threads interleave.
-	Firm bool
+	// Deterministic is set on calls that the program makes however its threads interleave.
+	Deterministic bool
 }
 
 func (s *Step) fields(c *codec) Kind {
 	number(c, &s.Actor)
 	number(c, &s.Key)
 	number(c, &s.Time, &s.Took)
-	flag(c, &s.Firm, &s.Clock, &s.Polled, &s.TimedOut)
+	flag(c, &s.Deterministic, &s.Clock, &s.Polled, &s.TimedOut)
 	return 6
 }
 

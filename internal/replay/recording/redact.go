@@ -19,7 +19,7 @@ const MaxSecret = 64 << 10
 type Redactor struct {
 	next     Sink
 	patterns []*regexp.Regexp
-	held     map[flow]*run
+	held     map[flow]*heldRun
 	// bytes is how many are held.
 	bytes int64
 }
@@ -32,7 +32,7 @@ type flow struct {
 }
 
 // run is records with their bytes joined, as yet unblanked.
-type run struct {
+type heldRun struct {
 	records []Record
 	pieces  []*[]byte
 	joined  []byte
@@ -41,7 +41,7 @@ type run struct {
 
 // NewRedactor returns one that passes its records on to next.
 func NewRedactor(next Sink, patterns []*regexp.Regexp) *Redactor {
-	return &Redactor{next: next, patterns: patterns, held: map[flow]*run{}}
+	return &Redactor{next: next, patterns: patterns, held: map[flow]*heldRun{}}
 }
 
 // Write changes the record in place.
@@ -108,7 +108,7 @@ func (r *Redactor) hold(key flow, record Record, data *[]byte) error {
 	h := r.held[key]
 	if h == nil {
 		// Blanking machine code would change what it does.
-		h = &run{program: key.path != "" && bytes.HasPrefix(*data, []byte("\x7fELF"))}
+		h = &heldRun{program: key.path != "" && bytes.HasPrefix(*data, []byte("\x7fELF"))}
 		r.held[key] = h
 	}
 	h.records, h.pieces, h.joined = append(h.records, record), append(h.pieces, data), append(h.joined, *data...)
@@ -142,7 +142,7 @@ func (r *Redactor) release(key flow) error {
 }
 
 // pass blanks a run, and sends on all but the records that hold its last bytes.
-func (r *Redactor) pass(h *run, keep int) error {
+func (r *Redactor) pass(h *heldRun, keep int) error {
 	var blanked []byte
 	for _, piece := range h.pieces {
 		blanked = append(blanked, *piece...)

@@ -28,8 +28,8 @@ const (
 	maxRecordingBytes = 512 << 20
 )
 
-// Service implements the API's ReplayService.
-type Service struct {
+// Handler implements the API's ReplayService.
+type Handler struct {
 	Programs   map[string]Program
 	MaxRunning int
 	Timeout    time.Duration
@@ -40,24 +40,24 @@ type Service struct {
 }
 
 // Open lets replays start.
-func (s *Service) Open(from store.Store) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.store = from
+func (h *Handler) Open(from store.Store) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.store = from
 }
 
 func refuse(code connect.Code, format string, args ...any) error {
 	return connect.NewError(code, fmt.Errorf(format, args...))
 }
 
-func (s *Service) names() []string { return slices.Sorted(maps.Keys(s.Programs)) }
+func (h *Handler) names() []string { return slices.Sorted(maps.Keys(h.Programs)) }
 
 // ListReplays implements the API.
-func (s *Service) ListReplays(context.Context, *pb.ListReplaysRequest) (*pb.ListReplaysResponse, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	response := &pb.ListReplaysResponse{Programs: s.names()}
-	for _, r := range s.runs {
+func (h *Handler) ListReplays(context.Context, *pb.ListReplaysRequest) (*pb.ListReplaysResponse, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	response := &pb.ListReplaysResponse{Programs: h.names()}
+	for _, r := range h.runs {
 		about := r.state()
 		about.Requests, response.Replays = nil, append(response.Replays, about)
 	}
@@ -81,18 +81,18 @@ func planOf(request *pb.StartReplayRequest, program Program) (plan engine.Plan, 
 }
 
 // StartReplay implements the API.
-func (s *Service) StartReplay(ctx context.Context, request *pb.StartReplayRequest) (*pb.StartReplayResponse, error) {
-	program, allowed := s.Programs[request.Program]
+func (h *Handler) StartReplay(ctx context.Context, request *pb.StartReplayRequest) (*pb.StartReplayResponse, error) {
+	program, allowed := h.Programs[request.Program]
 	if !allowed {
-		return nil, refuse(connect.CodePermissionDenied, "program %.80q is not one of the replay extension's: %s", request.Program, strings.Join(s.names(), ", "))
+		return nil, refuse(connect.CodePermissionDenied, "program %.80q is not one of the replay extension's: %s", request.Program, strings.Join(h.names(), ", "))
 	}
 	plan, err := planOf(request, program)
 	if err != nil {
 		return nil, connect.NewError(connect.CodeInvalidArgument, err)
 	}
-	life, cancel := context.WithTimeout(context.Background(), s.Timeout)
+	life, cancel := context.WithTimeout(context.Background(), h.Timeout)
 	r := &run{cancel: cancel, done: make(chan struct{}), grown: make(chan struct{}), about: &pb.Replay{Id: strings.ToLower(rand.Text()[:12]), Request: request, State: running}}
-	from, err := s.admit(r)
+	from, err := h.admit(r)
 	if err != nil {
 		cancel()
 		return nil, err
@@ -119,25 +119,25 @@ func (s *Service) StartReplay(ctx context.Context, request *pb.StartReplayReques
 	return response, nil
 }
 
-func (s *Service) admit(r *run) (store.Store, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	busy := slices.DeleteFunc(slices.Clone(s.runs), func(other *run) bool { return other.state().State != running })
-	if s.store == nil {
+func (h *Handler) admit(r *run) (store.Store, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	busy := slices.DeleteFunc(slices.Clone(h.runs), func(other *run) bool { return other.state().State != running })
+	if h.store == nil {
 		return nil, refuse(connect.CodeUnavailable, "the collector is starting or stopping")
-	} else if len(busy) >= s.MaxRunning {
-		return nil, refuse(connect.CodeResourceExhausted, "'max_running' allows %d replays at once", s.MaxRunning)
+	} else if len(busy) >= h.MaxRunning {
+		return nil, refuse(connect.CodeResourceExhausted, "'max_running' allows %d replays at once", h.MaxRunning)
 	}
-	if s.runs = slices.Insert(s.runs, 0, r); len(s.runs) > maxKept {
-		s.runs = append(s.runs[:maxKept], slices.DeleteFunc(s.runs[maxKept:], func(old *run) bool { return !slices.Contains(busy, old) })...)
+	if h.runs = slices.Insert(h.runs, 0, r); len(h.runs) > maxKept {
+		h.runs = append(h.runs[:maxKept], slices.DeleteFunc(h.runs[maxKept:], func(old *run) bool { return !slices.Contains(busy, old) })...)
 	}
-	return s.store, nil
+	return h.store, nil
 }
 
-func (s *Service) find(id string) (*run, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, r := range s.runs {
+func (h *Handler) find(id string) (*run, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.runs {
 		if r.about.Id == id {
 			return r, nil
 		}
@@ -146,8 +146,8 @@ func (s *Service) find(id string) (*run, error) {
 }
 
 // FollowReplay implements the API.
-func (s *Service) FollowReplay(ctx context.Context, request *pb.FollowReplayRequest, stream *connect.ServerStream[pb.FollowReplayResponse]) error {
-	r, err := s.find(request.Id)
+func (h *Handler) FollowReplay(ctx context.Context, request *pb.FollowReplayRequest, stream *connect.ServerStream[pb.FollowReplayResponse]) error {
+	r, err := h.find(request.Id)
 	for sent := 0; err == nil; {
 		output, grown := r.since(sent)
 		if sent += len(output); len(output) > 0 {
@@ -167,8 +167,8 @@ func (s *Service) FollowReplay(ctx context.Context, request *pb.FollowReplayRequ
 }
 
 // CancelReplay implements the API.
-func (s *Service) CancelReplay(_ context.Context, request *pb.CancelReplayRequest) (*pb.CancelReplayResponse, error) {
-	r, err := s.find(request.Id)
+func (h *Handler) CancelReplay(_ context.Context, request *pb.CancelReplayRequest) (*pb.CancelReplayResponse, error) {
+	r, err := h.find(request.Id)
 	if err != nil {
 		return nil, err
 	}
@@ -178,11 +178,11 @@ func (s *Service) CancelReplay(_ context.Context, request *pb.CancelReplayReques
 }
 
 // Close cancels every replay, and waits for them.
-func (s *Service) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.store = nil
-	for _, r := range s.runs {
+func (h *Handler) Close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.store = nil
+	for _, r := range h.runs {
 		r.cancel()
 		<-r.done
 	}

@@ -12,11 +12,11 @@ import (
 
 const (
 	// openingTurns is how many of a connection's exchanges may be its handshake.
-	openingTurns = 8
-	exchangeCost = 400
-	mostExchange = 256 << 10
+	openingTurns     = 8
+	exchangeCost     = 400
+	maxExchangeBytes = 256 << 10
 	// shelfBytes is the room for each of the three kinds of exchange.
-	shelfBytes = 1 << 20
+	maxCacheBytes = 1 << 20
 )
 
 // exchange is a request to a peer and its reply. One with no request is the peer's greeting.
@@ -32,7 +32,7 @@ type exchange struct {
 func (x *exchange) cost() int { return exchangeCost + len(x.request) + len(x.reply) }
 
 // talk is where a stream stands among its exchanges.
-type talk struct {
+type turnState struct {
 	// fromStart is set if its first exchange was seen.
 	fromStart bool
 	turns     int
@@ -44,39 +44,41 @@ type talk struct {
 }
 
 // shelf keeps the latest exchange for each peer and request.
-type shelf struct {
+type exchangeCache struct {
 	*simplelru.LRU[[2]string, *exchange]
 	bytes int
 }
 
-func newShelf() *shelf {
-	s := &shelf{}
+func newExchangeCache() *exchangeCache {
+	s := &exchangeCache{}
 	s.LRU, _ = simplelru.NewLRU(math.MaxInt, func(_ [2]string, x *exchange) { s.bytes -= x.cost() })
 	return s
 }
 
-func (s *shelf) put(x *exchange) {
+func (s *exchangeCache) put(x *exchange) {
 	key := [2]string{x.name, string(x.request)}
 	s.Remove(key)
 	s.Add(key, x)
-	for s.bytes += x.cost(); s.bytes > shelfBytes; {
+	for s.bytes += x.cost(); s.bytes > maxCacheBytes; {
 		s.RemoveOldest()
 	}
 }
 
 // earlier has the exchanges that a fresh process will repeat.
-type earlier struct {
+type priorExchanges struct {
 	// setUps may be answered any number of times, and the others once.
-	setUps, openings *shelf
+	setUps, openings *exchangeCache
 	start            []*exchange
 	startBytes       int
 }
 
-func newEarlier() *earlier { return &earlier{setUps: newShelf(), openings: newShelf()} }
+func newPriorExchanges() *priorExchanges {
+	return &priorExchanges{setUps: newExchangeCache(), openings: newExchangeCache()}
+}
 
 // take follows a stream's events, in their order.
-func (a *earlier) take(c *stream, e event, starting bool) {
-	t := &c.talk
+func (a *priorExchanges) take(c *stream, e event, starting bool) {
+	t := &c.turn
 	if c.Role != recording.Dialed || len(e.data) == 0 {
 		return
 	}
@@ -93,7 +95,7 @@ func (a *earlier) take(c *stream, e event, starting bool) {
 	}
 	if x := t.open; x == nil {
 		return
-	} else if x.cost()+len(e.data) > mostExchange {
+	} else if x.cost()+len(e.data) > maxExchangeBytes {
 		t.open = nil
 	} else if t.asking {
 		x.request, x.asked = append(x.request, e.data...), e.time
@@ -103,13 +105,13 @@ func (a *earlier) take(c *stream, e event, starting bool) {
 }
 
 // finish shelves a stream's current exchange.
-func (a *earlier) finish(c *stream) {
-	x := c.talk.open
-	switch c.talk.open = nil; {
+func (a *priorExchanges) finish(c *stream) {
+	x := c.turn.open
+	switch c.turn.open = nil; {
 	case x == nil || len(x.reply) == 0:
 	case x.isReusable():
 		a.setUps.put(x)
-	case x.atStart && a.startBytes+x.cost() <= shelfBytes:
+	case x.atStart && a.startBytes+x.cost() <= maxCacheBytes:
 		a.start, a.startBytes = append(a.start, x), a.startBytes+x.cost()
 	case x.opening:
 		a.openings.put(x)
@@ -119,13 +121,13 @@ func (a *earlier) finish(c *stream) {
 func (x *exchange) isReusable() bool { return len(x.request) == 0 || wire.IsSetUp(x.request) }
 
 // all returns what is shelved, and what would be if its stream went on.
-func (a *earlier) all(streams map[uint64]*stream) []exchange {
+func (a *priorExchanges) all(streams map[uint64]*stream) []exchange {
 	var list []exchange
 	for _, x := range append(append(a.setUps.Values(), a.openings.Values()...), a.start...) {
 		list = append(list, *x)
 	}
 	for _, c := range streams {
-		if x := c.talk.open; x != nil && len(x.reply) > 0 && (x.atStart || x.opening || x.isReusable()) {
+		if x := c.turn.open; x != nil && len(x.reply) > 0 && (x.atStart || x.opening || x.isReusable()) {
 			list = append(list, *x)
 		}
 	}

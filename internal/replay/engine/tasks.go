@@ -7,39 +7,39 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-type offspring struct {
+type childKey struct {
 	parent int
 	thread bool
 }
 
 // family gives each task the id that it was recorded with: the nth that an actor
 // starts is the nth that it started then.
-type family struct {
-	children map[offspring][]int
+type taskIDs struct {
+	children map[childKey][]int
 	// processOf maps recorded tasks, and processes live ones, to recorded processes.
 	processOf map[int]int
 	processes map[*ptracer.Process]int
 	exiting   map[*ptracer.Process]bool
 	// cloning has the calls that wait to start a task, after the one that is. The
 	// kernel takes a wish for only the next id.
-	cloning []*call
-	wanted  int
-	spare   int
+	cloning  []*call
+	wantedID int
+	sparePID int
 }
 
-func newFamily(r *recording.Recording) family {
-	f := family{
-		children: map[offspring][]int{}, processOf: map[int]int{r.PID: r.PID},
+func newTaskIDs(r *recording.Recording) taskIDs {
+	f := taskIDs{
+		children: map[childKey][]int{}, processOf: map[int]int{r.PID: r.PID},
 		processes: map[*ptracer.Process]int{}, exiting: map[*ptracer.Process]bool{},
 	}
 	for _, task := range r.Tasks {
-		key := offspring{task.Parent, task.Thread}
+		key := childKey{task.Parent, task.Thread}
 		if f.children[key], f.processOf[task.ID] = append(f.children[key], task.ID), task.ID; task.Thread {
 			f.processOf[task.ID] = f.processOf[task.Parent]
 		}
 	}
-	if f.spare = 1000; r.PID < 16000 {
-		f.spare = r.PID + 8000
+	if f.sparePID = 1000; r.PID < 16000 {
+		f.sparePID = r.PID + 8000
 	}
 	return f
 }
@@ -58,8 +58,8 @@ func (e *engine) adopt(task *ptracer.Task, recorded int) {
 			e.note("process %d has the id %d here", recorded, task.ID)
 		}
 	}
-	e.spare = 1000 + (e.spare-990)%30000
-	e.box.NextPID(e.spare)
+	e.sparePID = 1000 + (e.sparePID-990)%30000
+	e.box.NextPID(e.sparePID)
 }
 
 func (e *engine) clone(c *call) {
@@ -73,9 +73,9 @@ func (e *engine) clone(c *call) {
 func (e *engine) nextClone() {
 	c := e.cloning[0]
 	t := c.thread
-	if e.wanted = 0; len(e.children[offspring{e.actor(t), c.MakesThread()}]) > 0 {
-		e.wanted = e.children[offspring{e.actor(t), c.MakesThread()}][0]
-		e.box.NextPID(e.wanted)
+	if e.wantedID = 0; len(e.children[childKey{e.actor(t), c.MakesThread()}]) > 0 {
+		e.wantedID = e.children[childKey{e.actor(t), c.MakesThread()}][0]
+		e.box.NextPID(e.wantedID)
 	}
 	t.state = running
 	t.follow(func(int64) { e.cloned(t) })
@@ -93,10 +93,10 @@ func (e *engine) cloned(t *thread) {
 }
 
 func (e *engine) spawned(t *thread, child *ptracer.Task) {
-	if key := (offspring{e.actor(t), !child.Leads()}); e.wanted != 0 && len(e.children[key]) > 0 {
+	if key := (childKey{e.actor(t), !child.Leads()}); e.wantedID != 0 && len(e.children[key]) > 0 {
 		e.children[key] = e.children[key][1:]
 	}
-	e.adopt(child, e.wanted)
+	e.adopt(child, e.wantedID)
 	if len(e.cloning) > 0 && e.cloning[0].Suspends() {
 		t.current, t.state = e.cloning[0], waiting
 	}
@@ -105,7 +105,7 @@ func (e *engine) spawned(t *thread, child *ptracer.Task) {
 }
 
 // doom keeps the clock still until a process that is ending has.
-func (e *engine) doom(p *ptracer.Process) {
+func (e *engine) markExiting(p *ptracer.Process) {
 	e.exiting[p] = true
 	for _, t := range e.threads {
 		if t.Process == p {
@@ -137,7 +137,7 @@ func (e *engine) kill(c *call) {
 	c.thread.follow(func(result int64) {
 		for p := range e.processes {
 			if result == 0 && p.ID == c.Int(1) && unix.Signal(c.Int(2)) == unix.SIGKILL {
-				e.doom(p)
+				e.markExiting(p)
 			}
 		}
 	})

@@ -10,7 +10,7 @@ import (
 )
 
 // talk is a recorded conversation, cut into turns. It knows nothing of protocols.
-type talk struct {
+type conversation struct {
 	*recording.Conversation
 	// opening is the turn with no request: what the peer says first.
 	opening *turn
@@ -18,13 +18,13 @@ type talk struct {
 	connected *recording.Event
 	claimed   bool
 	// line is that of an accepted talk, once its client has come.
-	line *line
+	conn *peerConn
 }
 
 // turn is what the program sent without a pause for an answer, and all that came
 // before it sent more. For a server, that is a response and the next request.
 type turn struct {
-	talk           *talk
+	conversation   *conversation
 	index          int
 	previous, next *turn
 	sent           []byte
@@ -36,15 +36,15 @@ type turn struct {
 	time    time.Duration
 	replies []*recording.Event
 	// madeUp has the spans of sent that may differ.
-	madeUp [][2]int
-	masked bool
+	volatile [][2]int
+	scanned  bool
 
 	used bool
 	// What the replay saw: the first bytes sent, and when the turn and its replies ended.
 	actual            []byte
 	finished, replied time.Duration
 	// warp is the recorded time for which the program's clock stood still.
-	warp time.Duration
+	frozen time.Duration
 }
 
 // stall is a place at which the socket was full, and for how long.
@@ -53,16 +53,16 @@ type stall struct {
 	length time.Duration
 }
 
-func newTalk(c *recording.Conversation) *talk {
-	t := &talk{Conversation: c}
-	last := &turn{talk: t, time: c.Time}
-	t.opening = last
+func newConversation(c *recording.Conversation) *conversation {
+	conv := &conversation{Conversation: c}
+	last := &turn{conversation: conv, time: c.Time}
+	conv.opening = last
 	var full *turn
 	var fullAt time.Duration
 	for _, e := range c.Events {
 		switch e.Op {
 		case recording.Connected:
-			if t.connected = e; last == t.opening {
+			if conv.connected = e; last == conv.opening {
 				last.time = e.Time
 			}
 		case recording.Received:
@@ -72,8 +72,8 @@ func newTalk(c *recording.Conversation) *talk {
 				full.stalls[len(full.stalls)-1].length, full = e.Time-fullAt, nil
 			}
 			alone := e.Op == recording.Shutdown || e.Errno != 0 || c.Role == recording.Datagram
-			if alone || last == t.opening || len(last.replies) > 0 || last.shutdown || last.errno != 0 {
-				last.next = &turn{talk: t, index: last.index + 1, previous: last, errno: unix.Errno(e.Errno), shutdown: e.Op == recording.Shutdown}
+			if alone || last == conv.opening || len(last.replies) > 0 || last.shutdown || last.errno != 0 {
+				last.next = &turn{conversation: conv, index: last.index + 1, previous: last, errno: unix.Errno(e.Errno), shutdown: e.Op == recording.Shutdown}
 				last = last.next
 			}
 			if last.sent, last.time = append(last.sent, e.Data...), e.Time; e.Full {
@@ -82,5 +82,5 @@ func newTalk(c *recording.Conversation) *talk {
 		case recording.Closed:
 		}
 	}
-	return t
+	return conv
 }

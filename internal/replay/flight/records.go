@@ -29,12 +29,12 @@ const (
 )
 
 const (
-	noteSize        = 40
+	recordSize      = 40
 	descriptionSize = 8 + 2*16 + 112
 )
 
 // note is one from the kernel. Its data is good until the next is read.
-type note struct {
+type kernelRecord struct {
 	time          time.Duration // by the kernel's clock
 	stream        uint64
 	service       uint32
@@ -47,14 +47,14 @@ type note struct {
 
 var native = binary.NativeEndian
 
-func parseNote(b []byte) (n note, ok bool) {
-	if len(b) < noteSize {
+func parseRecord(b []byte) (n kernelRecord, ok bool) {
+	if len(b) < recordSize {
 		return n, false
 	}
-	n = note{
+	n = kernelRecord{
 		time: time.Duration(native.Uint64(b)), stream: native.Uint64(b[8:]), service: native.Uint32(b[16:]),
 		written: native.Uint32(b[24:]), read: native.Uint32(b[28:]), result: int(int32(native.Uint32(b[32:]))),
-		kind: b[36], flags: b[37], family: native.Uint16(b[38:]), data: b[noteSize:],
+		kind: b[36], flags: b[37], family: native.Uint16(b[38:]), data: b[recordSize:],
 	}
 	switch n.kind {
 	case described:
@@ -69,7 +69,7 @@ func parseNote(b []byte) (n note, ok bool) {
 }
 
 // addresses returns a description's, as the kernel lays them out for a program.
-func (n *note) addresses() (local, peer []byte) {
+func (n *kernelRecord) addresses() (local, peer []byte) {
 	family := native.AppendUint16(nil, n.family)
 	if n.family == unix.AF_UNIX {
 		listener := append(family[:2:2], n.data[40:40+native.Uint32(n.data[4:])]...)
