@@ -48,7 +48,8 @@ func (r *capturer) entered(entered *ptracer.Call) onReturn {
 	}
 	if c.Kind.Waits() {
 		return func(result int64) {
-			if step.Took, step.TimedOut = r.now()-c.time, result <= 0; result > 0 {
+			step.Took, step.TimedOut = r.now()-c.time, result <= 0
+			if result > 0 {
 				step.Took = r.ready(c, int(result)) - c.time
 			}
 			if step.Key != 0 {
@@ -86,13 +87,16 @@ func (r *capturer) identify(entered *ptracer.Call) *call {
 	c := &call{Call: entered, time: r.now()}
 	r.callTime = c.time
 	c.target, c.named = c.Target()
-	if c.resource = c.target; c.named || c.target == "" {
+	c.resource = c.target
+	if c.named || c.target == "" {
 		return c
 	}
-	if c.resource, c.stream, c.standard = r.stdio.find(c); c.standard {
+	c.resource, c.stream, c.standard = r.stdio.find(c)
+	if c.standard {
 		return c
 	}
-	if c.socket = r.sockets.open[c.target]; c.socket != nil {
+	c.socket = r.sockets.open[c.target]
+	if c.socket != nil {
 		c.resource, c.stream = c.socket.name, c.socket.stream
 	} else if r.stdio.inherited[c.target] && c.Kind != ptracer.Close {
 		r.note("the program used %s through an inherited descriptor, which a replay lacks", c.target)

@@ -122,7 +122,8 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	}
 	r.sockets.late.finish(o.Linger)
 	r.emit(end)
-	if err = errors.Join(err, r.finish()); end.Incomplete != "" {
+	err = errors.Join(err, r.finish())
+	if end.Incomplete != "" {
 		o.Warn("the recording is incomplete: " + end.Incomplete)
 	}
 	return end.Status, err

@@ -57,10 +57,12 @@ func (r *capturer) save(path string, how use) (string, *file) {
 	var f *file
 	for len(rest) > 0 {
 		name := rest[0]
-		if rest = rest[1:]; name == "" {
+		rest = rest[1:]
+		if name == "" {
 			continue
 		}
-		if at = filepath.Join(at, name); ptracer.Classify(at) != ptracer.Ordinary {
+		at = filepath.Join(at, name)
+		if ptracer.Classify(at) != ptracer.Ordinary {
 			if at == "/dev" && len(rest) > 0 && rest[0] == "shm" {
 				continue
 			}
@@ -72,7 +74,8 @@ func (r *capturer) save(path string, how use) (string, *file) {
 			target, _ = os.Readlink(at)
 		}
 		if target != "" && (len(rest) > 0 || how&useNoFollow == 0) && links < maxLinks {
-			if links, at = links+1, filepath.Dir(at); strings.HasPrefix(target, "/") {
+			links, at = links+1, filepath.Dir(at)
+			if strings.HasPrefix(target, "/") {
 				at = "/"
 			}
 			rest = append(strings.Split(target, "/"), rest...)
@@ -96,7 +99,8 @@ func (r *capturer) file(path string) *file {
 	if f == nil {
 		parent := r.files[filepath.Dir(path)]
 		f = &file{own: parent != nil && parent.own}
-		if r.files[path] = f; !f.own {
+		r.files[path] = f
+		if !f.own {
 			_ = unix.Lstat(path, &f.stat)
 			r.snapshot(path, f, 0, false)
 		}
@@ -130,7 +134,8 @@ func (r *capturer) snapshot(path string, f *file, at recording.Time, opened bool
 		Path: path, Time: at, Mode: f.stat.Mode, UID: int(f.stat.Uid), GID: int(f.stat.Gid),
 		Size: f.stat.Size, Modified: f.stat.Mtim.Nano(),
 	}
-	if f.target, f.content = "", recording.Unopened; f.is(unix.S_IFLNK) {
+	f.target, f.content = "", recording.Unopened
+	if f.is(unix.S_IFLNK) {
 		f.target, _ = os.Readlink(path)
 		record.Target = f.target
 	}
@@ -159,7 +164,8 @@ func (r *capturer) embed(in *os.File, f *file, record *recording.File) bool {
 	default:
 		f.content = recording.Embedded
 	}
-	if record.Content = f.content; f.content != recording.Embedded {
+	record.Content = f.content
+	if f.content != recording.Embedded {
 		return false
 	}
 	if old := make([]byte, len(f.tail)); len(old) > 0 {
@@ -173,7 +179,8 @@ func (r *capturer) embed(in *os.File, f *file, record *recording.File) bool {
 		n, err := in.ReadAt(piece.Data, piece.Offset)
 		piece.Data, f.tail = piece.Data[:n], bytes.Clone(piece.Data[max(0, n-256):n])
 		r.emit(&piece)
-		if record.Offset += int64(n); err != nil || record.Offset >= record.Size {
+		record.Offset += int64(n)
+		if err != nil || record.Offset >= record.Size {
 			return true
 		}
 	}
@@ -200,7 +207,8 @@ func (r *capturer) saveProgram(path string) {
 		if info, err := os.Stat(resolved); err != nil || !info.Mode().IsRegular() || ptracer.Classify(resolved) != ptracer.Ordinary {
 			return
 		}
-		if path = ptracer.Interpreter(resolved); path == "" {
+		path = ptracer.Interpreter(resolved)
+		if path == "" {
 			return
 		}
 	}
@@ -213,7 +221,10 @@ func (r *capturer) saveEntries(dir string, how use) {
 		path := filepath.Join(dir, entry.Name())
 		if how == useMetadata {
 			r.file(path)
-		} else if r.save(path, how|useNoFollow); entry.IsDir() {
+			continue
+		}
+		r.save(path, how|useNoFollow)
+		if entry.IsDir() {
 			r.saveEntries(path, how)
 		}
 	}

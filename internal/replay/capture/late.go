@@ -90,8 +90,9 @@ func (r *capturer) takeOver(own int, k *socket, link string, exiting *ptracer.Pr
 	s, now := k.stream, r.now()
 	delete(r.sockets.open, link)
 	arrived := s.ready
-	if info, err := unix.GetsockoptTCPInfo(own, unix.IPPROTO_TCP, unix.TCP_INFO); arrived == 0 {
-		if arrived = now; err == nil {
+	if arrived == 0 {
+		arrived = now
+		if info, err := unix.GetsockoptTCPInfo(own, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
 			arrived = max(s.latest+1, now-time.Duration(info.Last_data_recv)*time.Millisecond)
 		}
 	}
@@ -108,7 +109,8 @@ func (r *capturer) takeOver(own int, k *socket, link string, exiting *ptracer.Pr
 				return errors.Is(err, unix.EAGAIN)
 			}
 			known := min(s.peeked, n)
-			if s.peeked, total = s.peeked-known, total+n; known < n {
+			s.peeked, total = s.peeked-known, total+n
+			if known < n {
 				r.transfer(s, recording.Event{Time: at, Op: recording.Received, Unread: true}, bytes.Clone(buffer[known:n]), 0)
 			}
 		}

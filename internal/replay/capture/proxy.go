@@ -28,13 +28,16 @@ func (r *capturer) proxy(c *call) (result int64, done bool) {
 		var n int
 		var err error
 		if c.Kind == ptracer.Read {
-			if n, err = unix.Read(own, r.scratch[:room]); n > 0 {
+			n, err = unix.Read(own, r.scratch[:room])
+			if n > 0 {
 				c.Scatter(r.scratch[:n])
 				c.moved = append(c.moved, r.scratch[:n]...)
 			}
-		} else if c.moved = c.Gather(0, room); len(c.moved) < room {
-			return
 		} else {
+			c.moved = c.Gather(0, room)
+			if len(c.moved) < room {
+				return
+			}
 			n, err = unix.SendmsgN(own, c.moved, nil, nil, unix.MSG_NOSIGNAL)
 		}
 		// EPIPE comes with a signal, and comes again when the program tries.

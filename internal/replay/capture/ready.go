@@ -52,7 +52,8 @@ func (r *capturer) ready(c *call, count int) recording.Time {
 	report := func(fd int, link string, events int) {
 		var s *stream
 		if k := r.sockets.open[link]; k != nil {
-			if s = k.stream; k.address != nil && k.ready == 0 {
+			s = k.stream
+			if k.address != nil && k.ready == 0 {
 				k.ready = now
 			}
 		} else if link == r.stdio.links[0] {

@@ -28,7 +28,8 @@ func newSignals() *signals { return &signals{alive: map[int]bool{}, killed: map[
 func (s *signals) started(pid int, root bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.alive[pid] = true; root {
+	s.alive[pid] = true
+	if root {
 		s.root = pid
 	}
 }

@@ -116,7 +116,8 @@ func (r *capturer) socketCall(c *call) onReturn {
 // attach starts the stream of a call's socket.
 func (r *capturer) attach(c *call, role recording.Role, address []byte, adjust func(*recording.Stream)) {
 	s := &recording.Stream{Time: c.time, Role: role, Name: ptracer.AddressName(address), Process: c.Task.Process.ID, Peer: address}
-	if s.Local, _ = c.Task.Addresses(c.Int(c.FD)); adjust != nil {
+	s.Local, _ = c.Task.Addresses(c.Int(c.FD))
+	if adjust != nil {
 		adjust(s)
 	}
 	c.stream = r.newStream(s)
@@ -154,7 +155,8 @@ func (r *capturer) connect(c *call) onReturn {
 		r.attach(c, recording.Dialed, address, func(s *recording.Stream) {
 			s.Pending, s.Internal = pending, own && (pending || result == 0)
 		})
-		if c.stream.connecting = !c.stream.Internal; c.stream.Internal {
+		c.stream.connecting = !c.stream.Internal
+		if c.stream.Internal {
 			r.sockets.from[ptracer.AddressName(c.stream.Local)] = true
 		} else if !pending {
 			r.recordConnect(c.stream, r.now(), result)
@@ -166,11 +168,13 @@ func (r *capturer) accept(c *call) onReturn {
 	return func(result int64) {
 		k, t, fd := c.socket, c.Task, int(result)
 		arrived := k.ready
-		if k.ready = 0; result < 0 {
+		k.ready = 0
+		if result < 0 {
 			return
 		}
 		if arrived == 0 {
-			if arrived = c.time; c.Blocks() {
+			arrived = c.time
+			if c.Blocks() {
 				arrived = r.now()
 			}
 		}

@@ -48,7 +48,8 @@ func (s *spool) emit(record recording.Record) {
 	case *recording.Answer:
 		s.bytes += len(record.Data)
 	}
-	if s.batch = append(s.batch, record); len(s.batch) >= batchRecords || s.bytes >= batchBytes {
+	s.batch = append(s.batch, record)
+	if len(s.batch) >= batchRecords || s.bytes >= batchBytes {
 		s.batches <- s.batch
 		s.batch, s.bytes = nil, 0
 	}

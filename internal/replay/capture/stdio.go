@@ -67,7 +67,8 @@ func (s *stdio) find(c *call) (string, *stream, bool) {
 func (r *capturer) nextWriter(t *ptracer.Task) {
 	for _, s := range r.stdio.streams {
 		if i := slices.Index(s.writers, t); i >= 0 {
-			if s.writers = slices.Delete(s.writers, i, i+1); i == 0 && len(s.writers) > 0 {
+			s.writers = slices.Delete(s.writers, i, i+1)
+			if i == 0 && len(s.writers) > 0 {
 				r.begin(s.writers[0])
 			}
 		}

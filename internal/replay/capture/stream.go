@@ -39,12 +39,14 @@ func (r *capturer) transfer(s *stream, e recording.Event, data []byte, result in
 	if ptracer.Interrupted(result) || s.Internal || s.Omitted {
 		return
 	}
-	for e.Stream, e.Errno = s.ID, int(max(0, -result)); ; {
+	e.Stream, e.Errno = s.ID, int(max(0, -result))
+	for {
 		piece, n := e, min(len(data), recording.MaxData)
 		piece.Data, data = data[:n], data[n:]
 		piece.Full = e.Full && len(data) == 0
 		r.emit(&piece)
-		if e.Offset += int64(n); len(data) == 0 {
+		e.Offset += int64(n)
+		if len(data) == 0 {
 			return
 		}
 	}
@@ -69,7 +71,8 @@ func (r *capturer) receive(c *call) onReturn {
 		}
 		if e.Time == 0 {
 			// What another thread has sent since the call began may be what this answers.
-			if e.Time = c.time; s.latest > c.time || !c.proxied && c.Blocks() {
+			e.Time = c.time
+			if s.latest > c.time || !c.proxied && c.Blocks() {
 				e.Time = s.read
 			}
 		}
@@ -81,11 +84,14 @@ func (r *capturer) receive(c *call) onReturn {
 				return
 			}
 			e.From = c.Source(room)
-		} else if known := min(s.peeked, len(data)); len(data) > 0 {
-			if s.peeked -= known; flags&unix.MSG_PEEK != 0 {
+		} else if len(data) > 0 {
+			known := min(s.peeked, len(data))
+			s.peeked -= known
+			if flags&unix.MSG_PEEK != 0 {
 				s.peeked += len(data)
 			}
-			if data = data[known:]; len(data) == 0 {
+			data = data[known:]
+			if len(data) == 0 {
 				return
 			}
 		} else {

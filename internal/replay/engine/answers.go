@@ -40,7 +40,8 @@ func (a *answers) take(asker int, question string, again bool) *recording.Answer
 	key := questionKey{asker, question}
 	for len(a.queues[key]) > 0 {
 		answer := a.queues[key][0]
-		if a.queues[key] = a.queues[key][1:]; !a.used[answer] {
+		a.queues[key] = a.queues[key][1:]
+		if !a.used[answer] {
 			a.given[key], a.used[answer] = answer, true
 			return answer
 		}
@@ -75,7 +76,8 @@ func (e *engine) randomBytes(t *thread, question string, n int) (data []byte) {
 		}
 	}
 	for a != nil {
-		if data = append(data, a.Data...); int64(len(data)) >= a.Result {
+		data = append(data, a.Data...)
+		if int64(len(data)) >= a.Result {
 			return data[:min(len(data), n)]
 		}
 		a = e.answers.take(a.Asker, question, false)

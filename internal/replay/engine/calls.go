@@ -43,7 +43,8 @@ func (c *call) String() string {
 
 func (e *engine) entered(t *thread) {
 	if c := t.interrupted; c != nil && c.Same(&t.Call) {
-		if t.interrupted, c.repeat, c.slept = nil, false, false; c.again != nil {
+		t.interrupted, c.repeat, c.slept = nil, false, false
+		if c.again != nil {
 			c.again()
 		} else {
 			e.perform(c)
@@ -55,14 +56,16 @@ func (e *engine) entered(t *thread) {
 	until, wait := e.now, true
 	if s := e.script(t); s != nil {
 		outside := c.standard >= 0 || c.socket != nil && c.socket.outside()
-		if c.key, _ = c.Step(c.resource, outside); c.key != 0 && t.Process.IsGo() {
+		c.key, _ = c.Step(c.resource, outside)
+		if c.key != 0 && t.Process.IsGo() {
 			c.step, wait = s.takeAny(c.key, e.now)
 		} else if c.key != 0 {
 			c.step, wait = s.take(c.key, e.now)
 		}
 	}
 	if c.step != nil {
-		if t.spins = 0; wait {
+		t.spins = 0
+		if wait {
 			until = c.step.Time
 		}
 		// What a poll reported is due when it returned, so one that may not block must look then.
@@ -75,7 +78,8 @@ func (e *engine) entered(t *thread) {
 		until += t.spinCost(c)
 	}
 	e.hold(t, until, func() {
-		if c.time = e.now; c.step != nil {
+		c.time = e.now
+		if c.step != nil {
 			c.time = c.step.Time
 		}
 		e.catchUp()
@@ -87,13 +91,15 @@ func (e *engine) identify(t *thread) *call {
 	c := &call{Call: t.Call, thread: t, standard: -1}
 	c.target, c.named = c.Target()
 	e.findPseudo(c)
-	if c.resource, c.class = c.target, ptracer.Classify(c.target); c.named || c.target == "" {
+	c.resource, c.class = c.target, ptracer.Classify(c.target)
+	if c.named || c.target == "" {
 		return c
 	}
-	if c.standard = e.stdio.find(c.target); c.standard >= 0 {
+	c.standard = e.stdio.find(c.target)
+	if c.standard >= 0 {
 		c.resource = e.Stdio[c.standard]
-	} else if c.socket = e.sockets[c.target]; c.socket != nil {
-		c.resource = c.socket.name
+	} else if k := e.sockets[c.target]; k != nil {
+		c.socket, c.resource = k, k.name
 	}
 	return c
 }

@@ -92,7 +92,8 @@ func (e *engine) blocked() bool {
 			} else if c != nil {
 				c.slept = true
 			}
-			if t.state = waiting; c == nil || c.Kind == ptracer.Write || c.Kind == ptracer.Read {
+			t.state = waiting
+			if c == nil || c.Kind == ptracer.Write || c.Kind == ptracer.Read {
 				passes = 2
 			}
 		}
@@ -103,7 +104,8 @@ func (e *engine) blocked() bool {
 // idle is called when no thread has anything to report.
 func (e *engine) idle() {
 	if !e.blocked() {
-		if e.idleChecks++; e.idleChecks > 20 && !e.busy() {
+		e.idleChecks++
+		if e.idleChecks > 20 && !e.busy() {
 			_ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil)
 		} else {
 			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
@@ -141,7 +143,8 @@ func (e *engine) jump(next *item) {
 	if e.plan.Paced {
 		time.Sleep(next.time - time.Since(e.began))
 	}
-	if e.now = max(e.now, next.time); next.external {
+	e.now = max(e.now, next.time)
+	if next.external {
 		e.catchUp()
 	} else {
 		e.agenda.take()()
@@ -188,7 +191,8 @@ func (e *engine) awaited() string {
 		}
 	}
 	slices.Sort(waits)
-	if waits = slices.Compact(waits); len(waits) == 0 {
+	waits = slices.Compact(waits)
+	if len(waits) == 0 {
 		return "its threads wait for each other, or for timers alone"
 	}
 	return strings.Join(waits[:min(len(waits), 8)], "; ")

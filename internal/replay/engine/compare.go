@@ -69,16 +69,19 @@ func (e *engine) requests() (all []Request) {
 				}
 			}
 			r := Request{Served: conv.Role == recording.Accepted, Peer: conv.Name, time: t.time, Before: Reply{Latency: -1}, After: Reply{Latency: -1}}
-			if response := t.next; r.Served && len(got) > 0 {
+			if r.Served && len(got) > 0 {
+				response := t.next
 				arrived := got[len(got)-1].Time
-				if r.Line, r.time = label(head(got)), arrived; response != nil && len(response.sent) > 0 {
+				r.Line, r.time = label(head(got)), arrived
+				if response != nil && len(response.sent) > 0 {
 					r.Before = Reply{response.time - arrived, label(response.sent)}
 					if response.used && t.replied >= 0 {
 						r.After = Reply{max(0, response.finished-t.replied), label(response.actual)}
 					}
 				}
 			} else if !r.Served && len(t.sent) > 0 && conv.Name != "netlink" && (e.window == nil || t.used && t.time >= 0) {
-				if r.Line = label(t.sent); len(got) > 0 && !got[0].Unread {
+				r.Line = label(t.sent)
+				if len(got) > 0 && !got[0].Unread {
 					r.Before = Reply{got[len(got)-1].Time - t.time, label(head(got))}
 				}
 				if t.used && t.replied >= 0 && len(got) > 0 {
@@ -149,7 +152,8 @@ func (r *Result) Compare(out io.Writer) {
 		status = "diverged"
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if fmt.Fprint(table, "\tbefore\tafter\n"); !r.Window {
+	fmt.Fprint(table, "\tbefore\tafter\n")
+	if !r.Window {
 		fmt.Fprintf(table, "exit status\t%d\t%s\n", r.Before.Status, status)
 		fmt.Fprintf(table, "duration\t%s\t%s\n", milliseconds(r.Before.Duration), milliseconds(r.After.Duration))
 	}

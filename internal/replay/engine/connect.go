@@ -105,7 +105,8 @@ func (e *engine) dial(c *call, conv *conversation, own bool) {
 		took = ptracer.Forever
 	}
 	pending := !blocks && (conv.Pending || change.changed || ptracer.Family(conv.Peer) != unix.AF_UNIX && conv.refused() == 0)
-	if k.local = conv.Local; !pending && conv.refused() != 0 && took != ptracer.Forever {
+	k.local = conv.Local
+	if !pending && conv.refused() != 0 && took != ptracer.Forever {
 		e.hold(c.thread, c.time+took, func() { c.fail(conv.refused()) })
 		return
 	}
@@ -113,7 +114,8 @@ func (e *engine) dial(c *call, conv *conversation, own bool) {
 	k.conn, k.peer = conn, conv.Peer
 	at := c.time + took
 	connected := func() {
-		if conn.connecting, conn.errno = false, conv.refused(); conn.errno != 0 {
+		conn.connecting, conn.errno = false, conv.refused()
+		if conn.errno != 0 {
 			k.peer = nil
 			e.hangUp(conn)
 		} else {

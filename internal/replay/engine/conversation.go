@@ -62,7 +62,8 @@ func newConversation(c *recording.Conversation) *conversation {
 	for _, e := range c.Events {
 		switch e.Op {
 		case recording.Connected:
-			if conv.connected = e; last == conv.opening {
+			conv.connected = e
+			if last == conv.opening {
 				last.time = e.Time
 			}
 		case recording.Received:
@@ -76,7 +77,8 @@ func newConversation(c *recording.Conversation) *conversation {
 				last.next = &turn{conversation: conv, index: last.index + 1, previous: last, errno: unix.Errno(e.Errno), shutdown: e.Op == recording.Shutdown}
 				last = last.next
 			}
-			if last.sent, last.time = append(last.sent, e.Data...), e.Time; e.Full {
+			last.sent, last.time = append(last.sent, e.Data...), e.Time
+			if e.Full {
 				last.stalls, full, fullAt = append(last.stalls, stall{len(last.sent), ptracer.Forever}), last, e.Time
 			}
 		case recording.Closed:

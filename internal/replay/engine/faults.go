@@ -36,7 +36,8 @@ func (e *engine) triggers(f *plannedFault, s fault.Subject) bool {
 	if !f.Matches(s) {
 		return false
 	}
-	if f.matched++; f.Nth != 0 && f.matched != f.Nth {
+	f.matched++
+	if f.Nth != 0 && f.matched != f.Nth {
 		return false
 	}
 	f.triggered, e.onScript = true, false
@@ -86,7 +87,8 @@ func (e *engine) applyFaults(c *call) {
 	}
 	e.late += delay
 	e.hold(c.thread, e.now+delay, func() {
-		if c.time += delay; failure != nil {
+		c.time += delay
+		if failure != nil {
 			c.fail(failure.Errno)
 		} else {
 			e.perform(c)
@@ -104,7 +106,8 @@ type retiming struct {
 // program's own is not known, and need not be: for an answer that comes in time
 // its clock stands still, and for one that does not, it runs until it gives up.
 func (c retiming) apply(wait time.Duration) (time.Duration, bool) {
-	if wait += c.delay; !c.limited {
+	wait += c.delay
+	if !c.limited {
 		return wait, true
 	}
 	return 0, wait <= c.timeout
@@ -125,7 +128,8 @@ func (e *engine) retimingFor(s fault.Subject, reply bool, stream, turn int) (c r
 		if f.Action == fault.Fail || f.Syscall == "" && !reply || !e.triggers(f, subject) {
 			continue
 		}
-		if c.changed = true; f.Action == fault.Delay {
+		c.changed = true
+		if f.Action == fault.Delay {
 			c.delay += f.Duration
 		} else {
 			c.timeout, c.limited = f.Duration, true

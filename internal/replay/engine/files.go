@@ -35,7 +35,8 @@ func newFiles(conversations []*recording.Conversation) files {
 	for _, c := range conversations {
 		if c.Role == recording.Pseudo && !c.Omitted {
 			key, anyone := questionKey{c.Process, c.Name}, questionKey{0, c.Name}
-			if f.openings[key] = append(f.openings[key], c); f.openings[anyone] == nil {
+			f.openings[key] = append(f.openings[key], c)
+			if f.openings[anyone] == nil {
 				f.openings[anyone] = f.openings[key][:1]
 			}
 		}
@@ -52,7 +53,8 @@ func inode(path string) uint64 {
 func (e *engine) findPseudo(c *call) {
 	if rest, ok := strings.CutPrefix(c.target, memfdLink); ok {
 		if p := e.files.pseudo[inode(c.Task.FDPath(c.Int(c.FD)))]; p != nil {
-			if c.target = p.link + rest; !c.named {
+			c.target = p.link + rest
+			if !c.named {
 				c.pseudo = p
 			}
 		}

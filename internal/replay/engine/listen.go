@@ -20,10 +20,12 @@ func (e *engine) bind(c *call) {
 		return
 	}
 	// An address that the recording lacks is free, as all are in the sandbox.
-	if k.local = address; a != nil {
+	k.local = address
+	if a != nil {
 		k.local = a.Data
 	}
-	if k.name = ptracer.AddressName(k.local); k.datagram() && !e.attachDatagram(c, address) {
+	k.name = ptracer.AddressName(k.local)
+	if k.datagram() && !e.attachDatagram(c, address) {
 		return
 	}
 	if path := ptracer.AddressName(address); ptracer.Family(address) == unix.AF_UNIX && path != "" && path[0] != '@' {
@@ -57,7 +59,8 @@ func (e *engine) listen(c *call) {
 		if conv.Role != recording.Accepted || conv.Internal || conv.claimed || !e.comesTo(k, conv) {
 			continue
 		}
-		if conv.claimed = true; e.window != nil {
+		conv.claimed = true
+		if e.window != nil {
 			began = e.window.open(c.time)
 		} else if began < 0 {
 			began = conv.Time

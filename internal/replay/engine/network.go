@@ -60,7 +60,8 @@ func newNetwork(r *recording.Recording) network {
 		timeouts: map[timeoutKey]time.Duration{}, backlog: map[*peerConn]bool{}, withheld: map[*peerConn]bool{},
 	}
 	for _, c := range r.Conversations {
-		if key := (peerKey{c.Role, c.Name}); c.Role != recording.Standard && c.Role != recording.Pseudo {
+		if c.Role != recording.Standard && c.Role != recording.Pseudo {
+			key := peerKey{c.Role, c.Name}
 			conv := newConversation(c)
 			n.byPeer[key], n.conversations = append(n.byPeer[key], conv), append(n.conversations, conv)
 		}

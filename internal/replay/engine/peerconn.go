@@ -87,7 +87,8 @@ func (e *engine) finishTurn(conn *peerConn, t *turn, at time.Duration) {
 		r := &reply{Event: event, turn: t, rest: event.Data}
 		gap, ok := change.apply(max(0, event.Time-t.time))
 		t.frozen = max(0, event.Time-t.time) + change.delay - gap
-		if conn.pending = append(conn.pending, r); !ok || conn.withheld {
+		conn.pending = append(conn.pending, r)
+		if !ok || conn.withheld {
 			r.withheld, conn.withheld, e.withheld[conn] = true, true, true
 			continue
 		}
@@ -140,7 +141,8 @@ func (e *engine) flushAll() (moved bool) {
 func (e *engine) flush(conn *peerConn) (moved bool) {
 	for ; conn.due > 0 && conn.fd >= 0; conn.due, conn.pending, moved = conn.due-1, conn.pending[1:], true {
 		r := conn.pending[0]
-		if e.wakes = 0; e.window != nil && conn.role == recording.Accepted && len(r.Data) > 0 {
+		e.wakes = 0
+		if e.window != nil && conn.role == recording.Accepted && len(r.Data) > 0 {
 			e.window.requestArrived(conn, r.Time, e.now)
 		}
 		switch {
@@ -150,11 +152,13 @@ func (e *engine) flush(conn *peerConn) (moved bool) {
 				e.hangUp(conn)
 				return moved
 			}
-			if r.rest = r.rest[max(n, 0):]; err != nil || len(r.rest) > 0 {
+			r.rest = r.rest[max(n, 0):]
+			if err != nil || len(r.rest) > 0 {
 				e.backlog[conn] = true
 				return moved || n > 0
 			}
-			if r.turn.replied = e.now; conn.role == recording.Datagram {
+			r.turn.replied = e.now
+			if conn.role == recording.Datagram {
 				conn.datagrams = append(conn.datagrams, r)
 			}
 		case r.Errno != 0 || conn.role == recording.Standard:
@@ -192,7 +196,8 @@ func (e *engine) hangUp(conn *peerConn) {
 	if conn.fd >= 0 {
 		unix.Close(conn.fd)
 	}
-	if conn.fd = -1; e.window != nil {
+	conn.fd = -1
+	if e.window != nil {
 		delete(e.window.inFlight, conn)
 	}
 	delete(e.backlog, conn)
@@ -230,7 +235,8 @@ func (e *engine) receive(c *call, conn *peerConn) {
 			if c.Int(c.Flags)&unix.MSG_PEEK == 0 || r.Errno != 0 {
 				conn.datagrams = conn.datagrams[1:]
 			}
-			if c.SetAddress(r.From, room); r.Errno != 0 {
+			c.SetAddress(r.From, room)
+			if r.Errno != 0 {
 				c.thread.SetResult(-int64(r.Errno))
 			}
 		} else if result >= 0 {

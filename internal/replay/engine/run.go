@@ -100,7 +100,8 @@ func Run(ctx context.Context, file io.Reader, plan Plan, stdout, stderr io.Write
 	runtime.LockOSThread() // the sandbox dies with the thread that starts it
 	defer runtime.UnlockOSThread()
 	err = inside.Start()
-	if resultsEnd.Close(); errors.Is(err, unix.EPERM) {
+	resultsEnd.Close()
+	if errors.Is(err, unix.EPERM) {
 		return nil, fmt.Errorf("a replay needs root for its sandbox: %w", err)
 	} else if err != nil {
 		return nil, err

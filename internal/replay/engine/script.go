@@ -71,7 +71,8 @@ func newScripts(steps []*recording.Step) map[int]*script {
 		case step.Took > longPoll:
 			s.long = append(s.long, step)
 		}
-		if s.all, s.byKey[step.Key] = append(s.all, step), append(s.byKey[step.Key], step); !step.Clock {
+		s.all, s.byKey[step.Key] = append(s.all, step), append(s.byKey[step.Key], step)
+		if !step.Clock {
 			s.calls = append(s.calls, step)
 		}
 	}
@@ -100,7 +101,8 @@ func (s *script) take(key uint32, now time.Duration) (step *recording.Step, wait
 	if len(steps) == 0 {
 		return nil, false
 	}
-	switch step = steps[0]; {
+	step = steps[0]
+	switch {
 	case step.Deterministic:
 		s.floor = step.Time
 	case s.skips(s.deterministic, s.floor, step), !exact && s.skips(s.long, max(s.floor, s.woken), step):
@@ -109,7 +111,8 @@ func (s *script) take(key uint32, now time.Duration) (step *recording.Step, wait
 		return nil, false
 	}
 	s.byKey[key] = steps[1:]
-	if wait = !step.Clock || !exact || !s.skips(s.calls, max(now, s.latest), step); wait {
+	wait = !step.Clock || !exact || !s.skips(s.calls, max(now, s.latest), step)
+	if wait {
 		s.latest = max(s.latest, step.Time)
 	}
 	return step, wait
@@ -136,7 +139,8 @@ func (s *script) takeAny(key uint32, now time.Duration) (step *recording.Step, w
 	}
 	// A goroutine that is held in its clock keeps the collector, and so all the others, waiting.
 	step, s.byKey[key] = steps[0], steps[1:]
-	if wait = !step.Clock || ptracer.SetsTimer(key) || step.Time < now+shortPoll || !s.skips(s.calls, now, step); wait {
+	wait = !step.Clock || ptracer.SetsTimer(key) || step.Time < now+shortPoll || !s.skips(s.calls, now, step)
+	if wait {
 		s.latest = max(s.latest, step.Time)
 	}
 	return step, wait

@@ -55,7 +55,8 @@ func requestsOf(c *recording.Conversation) (requests []servedRequest) {
 	var starts, httpStarts []int
 	for i, e := range c.Events {
 		if brings := hasData(recording.Received); brings(e) && (i == 0 || !brings(c.Events[i-1])) {
-			if starts = append(starts, i); wire.IsHTTP(servedRequest(c.Events[i:]).head()) {
+			starts = append(starts, i)
+			if wire.IsHTTP(servedRequest(c.Events[i:]).head()) {
 				httpStarts = append(httpStarts, i)
 			}
 		}
@@ -104,7 +105,8 @@ func (s Selection) cut(r *recording.Recording) error {
 	found, all, chosen := map[string]bool{}, 0, 0
 	for _, c := range r.Conversations {
 		if c.Role != recording.Accepted {
-			if first := slices.IndexFunc(c.Events, hasData(recording.Sent)); c.Midway {
+			if c.Midway {
+				first := slices.IndexFunc(c.Events, hasData(recording.Sent))
 				c.Events = c.Events[max(0, first):] // the answer to what the window lacks
 			}
 			kept = append(kept, c)
@@ -113,7 +115,8 @@ func (s Selection) cut(r *recording.Recording) error {
 		var run *recording.Conversation
 		for _, request := range requestsOf(c) {
 			_, wanted := request.end()
-			if all++; len(s.TraceIDs) > 0 {
+			all++
+			if len(s.TraceIDs) > 0 {
 				id := traceOf(r, request, s.TraceIDs)
 				found[id], wanted = true, id != ""
 			}
@@ -121,7 +124,8 @@ func (s Selection) cut(r *recording.Recording) error {
 				run = nil
 				continue
 			}
-			if chosen++; run == nil {
+			chosen++
+			if run == nil {
 				run = &recording.Conversation{Stream: new(*c.Stream)}
 				run.Time, kept = request[0].Time, append(kept, run)
 			}

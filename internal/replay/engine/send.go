@@ -36,7 +36,8 @@ func (e *engine) send(c *call) {
 		count := min(c.Int(3), 1024)
 		for i := range count {
 			data := c.Gather(i, recording.MaxData)
-			if c.SetSent(i, len(data)); !e.matchSent(c, conn, data) {
+			c.SetSent(i, len(data))
+			if !e.matchSent(c, conn, data) {
 				return
 			}
 		}
@@ -66,13 +67,16 @@ func (e *engine) sendLimit(c *call, conn *peerConn) (limit int, stalled bool) {
 		offered = len(c.payload(1 << 30))
 	}
 	// A call that blocks was cut short only by a timeout, after which nothing was sent.
-	if limit = s.offset - len(conn.sent); offered <= limit || c.Blocks() && s.length != ptracer.Forever && !e.onScript {
+	limit = s.offset - len(conn.sent)
+	if offered <= limit || c.Blocks() && s.length != ptracer.Forever && !e.onScript {
 		return 1 << 30, false
 	}
-	if t.stalls = t.stalls[1:]; len(t.sent) == 0 && t.next != nil {
+	t.stalls = t.stalls[1:]
+	if len(t.sent) == 0 && t.next != nil {
 		defer e.finishTurn(conn, t, c.time)
 	}
-	if e.fillSendBuffer(c, conn); s.length != ptracer.Forever {
+	e.fillSendBuffer(c, conn)
+	if s.length != ptracer.Forever {
 		e.externalAt(c.time+s.length, t.conversation.ID, conn.drainSendBuffer)
 	}
 	return limit, true
@@ -99,7 +103,8 @@ func (e *engine) matchSent(c *call, conn *peerConn, data []byte) bool {
 			return true
 		}
 		n := min(len(data), len(t.sent)-len(conn.sent))
-		if conn.sent, data = append(conn.sent, data[:n]...), data[n:]; len(conn.sent) < len(t.sent) {
+		conn.sent, data = append(conn.sent, data[:n]...), data[n:]
+		if len(conn.sent) < len(t.sent) {
 			break
 		}
 		if from, to := t.conversation.queryID(); to > 0 && len(t.sent) >= to {

@@ -42,7 +42,8 @@ func (e *engine) scheduleSignal(s *recording.Signal) {
 }
 
 func (e *engine) signal(p *ptracer.Process, tid int, number unix.Signal, info ptracer.SignalInfo) {
-	if e.infos[signalKey{p, number}] = info; tid != 0 {
+	e.infos[signalKey{p, number}] = info
+	if tid != 0 {
 		_ = unix.Tgkill(p.ID, tid, number)
 	} else {
 		_ = unix.Kill(p.ID, number)

@@ -75,7 +75,8 @@ func (e *engine) newSocket(c *call) {
 	t.Replace("socket", unix.AF_UNIX, uint64(c.Int(2)&^kindMask|kind), 0)
 	t.follow(func(result int64) {
 		if result >= 0 {
-			if e.sockets[t.Link(int(result))] = k; k.datagram() {
+			e.sockets[t.Link(int(result))] = k
+			if k.datagram() {
 				k.spareFD = e.connectToEngine(c, int(result), kind)
 			}
 		}
@@ -126,7 +127,8 @@ func (e *engine) getOption(c *call) {
 	k, level, name := c.socket, c.Int(2), c.Int(3)
 	facts := map[int]int{unix.SO_ERROR: 0, unix.SO_TYPE: k.kind, unix.SO_DOMAIN: k.domain}
 	value, known := facts[name]
-	if known = known && level == unix.SOL_SOCKET; known && name == unix.SO_ERROR && k.conn != nil {
+	known = known && level == unix.SOL_SOCKET
+	if known && name == unix.SO_ERROR && k.conn != nil {
 		value, k.conn.errno = int(k.conn.errno), 0
 	}
 	switch set := k.options[[2]int{level, name}]; {

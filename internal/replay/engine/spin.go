@@ -38,7 +38,8 @@ func (t *thread) spinCost(c *call) time.Duration {
 	default:
 		return 0
 	}
-	if t.spins++; t.spins < freeSpins {
+	t.spins++
+	if t.spins < freeSpins {
 		return 0
 	}
 	return min(2*time.Microsecond+time.Duration(max(0, t.spins-cheapSpins))*200, time.Millisecond)
@@ -60,7 +61,8 @@ func (e *engine) chargeCPU() {
 			*b = cpuBurst{e.epoch + 1, cpu, cpu}
 		}
 		burst, used := cpu-b.first, cpu-b.last
-		if b.last = cpu; burst > maxBurst+10*e.End.Time {
+		b.last = cpu
+		if burst > maxBurst+10*e.End.Time {
 			e.fail("thread %d has computed for %v without waiting, and the whole recording took %v", t.ID, burst.Round(time.Second), e.End.Time)
 		}
 		// On its script, a thread is known to have computed until its next step.

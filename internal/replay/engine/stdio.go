@@ -34,7 +34,8 @@ func (e *engine) openStdio() (fds [3]uintptr, err error) {
 		}
 		_ = unix.Fchown(ends[0], e.UID, e.GID) // for /dev/stdout
 		e.stdio.links[fd], _ = os.Readlink("/proc/self/fd/" + strconv.Itoa(ends[0]))
-		if fds[fd] = uintptr(ends[min(fd, 1)]); fd == 0 {
+		fds[fd] = uintptr(ends[min(fd, 1)])
+		if fd == 0 {
 			_, _ = unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, 1<<20)
 			_ = unix.SetNonblock(ends[1], true)
 			e.stdio.input = &peerConn{fd: ends[1], name: "stdin", role: recording.Standard}
@@ -64,7 +65,8 @@ func (e *engine) writeStandard(c *call) {
 		kept = 1
 	}
 	if failure := e.stdio.failures[kept]; failure.errno != 0 && e.onScript {
-		if data = data[:min(len(data), failure.after-len(e.stdio.written[kept]))]; len(data) == 0 {
+		data = data[:min(len(data), failure.after-len(e.stdio.written[kept]))]
+		if len(data) == 0 {
 			c.fail(unix.Errno(failure.errno))
 			return
 		}

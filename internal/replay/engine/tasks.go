@@ -34,11 +34,13 @@ func newTaskIDs(r *recording.Recording) taskIDs {
 	}
 	for _, task := range r.Tasks {
 		key := childKey{task.Parent, task.Thread}
-		if f.children[key], f.processOf[task.ID] = append(f.children[key], task.ID), task.ID; task.Thread {
+		f.children[key], f.processOf[task.ID] = append(f.children[key], task.ID), task.ID
+		if task.Thread {
 			f.processOf[task.ID] = f.processOf[task.Parent]
 		}
 	}
-	if f.sparePID = 1000; r.PID < 16000 {
+	f.sparePID = 1000
+	if r.PID < 16000 {
 		f.sparePID = r.PID + 8000
 	}
 	return f
@@ -54,7 +56,8 @@ func (e *engine) actor(t *thread) int {
 func (e *engine) adopt(task *ptracer.Task, recorded int) {
 	e.threads[task] = &thread{Task: task, recorded: recorded}
 	if task.Leads() {
-		if e.processes[task.Process] = recorded; recorded != 0 && recorded != task.ID {
+		e.processes[task.Process] = recorded
+		if recorded != 0 && recorded != task.ID {
 			e.note("process %d has the id %d here", recorded, task.ID)
 		}
 	}
@@ -63,7 +66,8 @@ func (e *engine) adopt(task *ptracer.Task, recorded int) {
 }
 
 func (e *engine) clone(c *call) {
-	if e.cloning = append(e.cloning, c); len(e.cloning) == 1 {
+	e.cloning = append(e.cloning, c)
+	if len(e.cloning) == 1 {
 		e.nextClone()
 	} else {
 		c.thread.state = held
@@ -73,7 +77,8 @@ func (e *engine) clone(c *call) {
 func (e *engine) nextClone() {
 	c := e.cloning[0]
 	t := c.thread
-	if e.wantedID = 0; len(e.children[childKey{e.actor(t), c.MakesThread()}]) > 0 {
+	e.wantedID = 0
+	if len(e.children[childKey{e.actor(t), c.MakesThread()}]) > 0 {
 		e.wantedID = e.children[childKey{e.actor(t), c.MakesThread()}][0]
 		e.box.NextPID(e.wantedID)
 	}
@@ -84,7 +89,8 @@ func (e *engine) nextClone() {
 func (e *engine) cloned(t *thread) {
 	for i, c := range e.cloning {
 		if c.thread == t {
-			if e.cloning = append(e.cloning[:i], e.cloning[i+1:]...); i == 0 && len(e.cloning) > 0 {
+			e.cloning = append(e.cloning[:i], e.cloning[i+1:]...)
+			if i == 0 && len(e.cloning) > 0 {
 				e.nextClone()
 			}
 			return

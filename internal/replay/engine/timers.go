@@ -28,7 +28,8 @@ type timer struct {
 
 func (e *engine) arm(m *timer, at time.Duration) {
 	m.alarm = e.at(at, func() {
-		if m.alarm = nil; m.interval > 0 {
+		m.alarm = nil
+		if m.interval > 0 {
 			e.arm(m, at+m.interval)
 		}
 		m.fire()
@@ -86,7 +87,8 @@ func (e *engine) dropTimer(key timerKey) {
 
 func (e *engine) setTimer(m *timer, from, value, interval time.Duration) {
 	m.alarm.cancel()
-	if m.alarm, m.interval = nil, min(interval, ptracer.Forever); m.clear != nil {
+	m.alarm, m.interval = nil, min(interval, ptracer.Forever)
+	if m.clear != nil {
 		m.clear()
 	}
 	if value > 0 {
@@ -107,7 +109,8 @@ func (e *engine) exchangeTimer(c *call, m *timer, unit ptracer.Unit, setting, ol
 		t.SetDuration(old, unit, m.interval)
 		t.SetDuration(old+16, unit, m.left(c.time))
 	}
-	if from := c.time; setting != 0 {
+	if setting != 0 {
+		from := c.time
 		if absolute {
 			from = -time.Duration(e.Clocks[m.clock])
 		}
@@ -125,7 +128,8 @@ func (e *engine) createTimer(c *call, key timerKey) {
 	if key.family == "timerfd" { // an eventfd reads and polls alike
 		t.Replace("eventfd2", 0, c.Arg(2))
 		t.follow(func(result int64) {
-			if key.id = int(result); result >= 0 {
+			key.id = int(result)
+			if result >= 0 {
 				e.timers[key] = e.descriptorTimer(m, key)
 			}
 		})

@@ -12,7 +12,8 @@ import (
 // interrupts it at its deadline. It then returns what expire does.
 func (e *engine) wait(c *call, expire func() int64, done func(result int64)) {
 	t, began := c.thread, e.now
-	if t.current, t.state = c, waiting; c.timed {
+	t.current, t.state = c, waiting
+	if c.timed {
 		t.alarm = e.at(c.deadline, func() {
 			c.expired, t.state = true, running
 			t.Interrupt()
@@ -30,7 +31,8 @@ func (e *engine) wait(c *call, expire func() int64, done func(result int64)) {
 			return
 		case result != ptracer.Failure(unix.EINTR):
 			// Without its timeout, the kernel would restart the call where it should not.
-			if t.interrupted = c; c.timed || c.Kind == ptracer.Poll {
+			t.interrupted = c
+			if c.timed || c.Kind == ptracer.Poll {
 				t.SetResult(ptracer.RestartUnlessHandled)
 			}
 		}
@@ -62,7 +64,8 @@ func (e *engine) timedWait(c *call) {
 	case "clock_nanosleep":
 		clock, absolute = c.Int(1), c.Int(c.Flags)&unix.TIMER_ABSTIME != 0
 	case "futex":
-		if absolute = c.Int(2)&ptracer.FutexCommand == ptracer.FutexWaitBitset; c.Int(2)&ptracer.FutexRealtime != 0 {
+		absolute = c.Int(2)&ptracer.FutexCommand == ptracer.FutexWaitBitset
+		if c.Int(2)&ptracer.FutexRealtime != 0 {
 			clock = unix.CLOCK_REALTIME
 		}
 	}
@@ -71,7 +74,8 @@ func (e *engine) timedWait(c *call) {
 		return
 	}
 	if !c.timed { // or else it is being made again
-		if c.timed, c.deadline = true, c.time+min(timeout, ptracer.Forever); absolute {
+		c.timed, c.deadline = true, c.time+min(timeout, ptracer.Forever)
+		if absolute {
 			c.deadline = timeout - time.Duration(e.Clocks[clock])
 		}
 		if c.step != nil && c.step.Took > 0 && !c.step.TimedOut { // it did not time out, however narrowly

@@ -56,14 +56,18 @@ func newWindow(convs []*conversation, end time.Duration) *window {
 			continue
 		}
 		p := cmp.Or(w.peers[conv.Name], &peer{byTrace: map[string][]*turn{}})
-		if w.peers[conv.Name] = p; conv.Reusable && len(conv.opening.replies) > 0 && !conv.Midway {
+		w.peers[conv.Name] = p
+		if conv.Reusable && len(conv.opening.replies) > 0 && !conv.Midway {
 			p.greeting = conv.opening.replies
 		}
 		for turn := conv.opening.next; turn != nil; turn = turn.next {
 			if conv.Reusable {
 				p.reusable = append(p.reusable, turn)
-			} else if p.byTime = append(p.byTime, turn); wire.TraceID(turn.sent) != "" {
-				p.byTrace[wire.TraceID(turn.sent)] = append(p.byTrace[wire.TraceID(turn.sent)], turn)
+				continue
+			}
+			p.byTime = append(p.byTime, turn)
+			if id := wire.TraceID(turn.sent); id != "" {
+				p.byTrace[id] = append(p.byTrace[id], turn)
 			}
 		}
 	}
@@ -175,7 +179,8 @@ func (e *engine) connectInWindow(c *call) {
 	default:
 		took, outcome := time.Duration(0), &recording.Event{}
 		if nearest != nil && (reached == nil || e.window.listening && !nearest.claimed && (nearest.Time-now).Abs() <= sameAttempt) {
-			if nearest.claimed, outcome = true, nearest.connected; outcome != nil {
+			nearest.claimed, outcome = true, nearest.connected
+			if outcome != nil {
 				took = outcome.Time - nearest.Time
 			}
 		}
@@ -186,7 +191,8 @@ func (e *engine) connectInWindow(c *call) {
 // freshTalk is a connection that has only its outcome and the peer's greeting.
 func (w *window) freshConversation(like *conversation, outcome *recording.Event, took time.Duration) *conversation {
 	conv := &conversation{Conversation: &recording.Conversation{Stream: new(*like.Stream)}}
-	if conv.Time, conv.opening = 0, (&turn{conversation: conv}); outcome != nil {
+	conv.Time, conv.opening = 0, (&turn{conversation: conv})
+	if outcome != nil {
 		conv.connected = &recording.Event{Time: took, Errno: outcome.Errno}
 	}
 	for _, greeting := range w.peers[like.Name].greeting {
@@ -250,7 +256,8 @@ func (e *engine) windowEnds(next time.Duration) bool {
 			unanswered++
 		}
 	}
-	if w.over = unanswered == 0 || next > quiet+overtime; w.over && unanswered > 0 {
+	w.over = unanswered == 0 || next > quiet+overtime
+	if w.over && unanswered > 0 {
 		e.fail("%d clients still wait, and the program waits for what the window does not hold: %s", unanswered, e.awaited())
 	}
 	return w.over

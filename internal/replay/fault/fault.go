@@ -62,7 +62,8 @@ func Parse(action Action, text string) (Fault, error) {
 		default:
 			err = f.set(key, value)
 		}
-		if seen[key] = true; err != nil {
+		seen[key] = true
+		if err != nil {
 			return Fault{}, fmt.Errorf("%v: %w", f, err)
 		}
 	}
@@ -95,7 +96,8 @@ func (f *Fault) set(key, value string) (err error) {
 	case key == "peer":
 		f.Host, f.Port, err = ParsePeer(value)
 	case key == "nth":
-		if f.Nth, err = strconv.Atoi(value); err != nil || f.Nth < 1 {
+		f.Nth, err = strconv.Atoi(value)
+		if err != nil || f.Nth < 1 {
 			return fmt.Errorf("nth counts from 1, and cannot be %q", value)
 		}
 	case key != amounts[f.Action]:
@@ -103,7 +105,8 @@ func (f *Fault) set(key, value string) (err error) {
 	case key == "errno":
 		f.Errno, err = parseErrno(strings.ToUpper(value))
 	default:
-		if f.Duration, err = time.ParseDuration(strings.ToLower(value)); err != nil || f.Duration < 0 || f.Duration > MaxDuration {
+		f.Duration, err = time.ParseDuration(strings.ToLower(value))
+		if err != nil || f.Duration < 0 || f.Duration > MaxDuration {
 			return fmt.Errorf("%s=%s is not a duration from 0s to 24h, such as 250ms", key, value)
 		}
 	}

@@ -25,7 +25,8 @@ func ReadScenario(in io.Reader) (faults []Fault, err error) {
 	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ", "\u00a0", " ").Replace(string(text))
 	for n, line := range strings.Split(lines, "\n") {
 		line, _, _ = strings.Cut(" "+line, " #")
-		if line = strings.Trim(line, " -"); line == "" {
+		line = strings.Trim(line, " -")
+		if line == "" {
 			continue
 		}
 		end := strings.IndexAny(line+" ", " =:")

@@ -59,7 +59,8 @@ func (s *exchangeCache) put(x *exchange) {
 	key := [2]string{x.name, string(x.request)}
 	s.Remove(key)
 	s.Add(key, x)
-	for s.bytes += x.cost(); s.bytes > maxCacheBytes; {
+	s.bytes += x.cost()
+	for s.bytes > maxCacheBytes {
 		s.RemoveOldest()
 	}
 }
@@ -90,7 +91,8 @@ func (a *priorExchanges) take(c *stream, e event, starting bool) {
 			t.open = &exchange{name: c.Name, local: c.Local, peer: c.Peer, asked: e.time, atStart: starting, opening: opening}
 		}
 	}
-	if t.asking = e.op == recording.Sent; t.asking {
+	t.asking = e.op == recording.Sent
+	if t.asking {
 		t.asked = e.time
 	}
 	if x := t.open; x == nil {
@@ -107,7 +109,8 @@ func (a *priorExchanges) take(c *stream, e event, starting bool) {
 // finish shelves a stream's current exchange.
 func (a *priorExchanges) finish(c *stream) {
 	x := c.turn.open
-	switch c.turn.open = nil; {
+	c.turn.open = nil
+	switch {
 	case x == nil || len(x.reply) == 0:
 	case x.isReusable():
 		a.setUps.put(x)

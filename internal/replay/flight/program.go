@@ -149,7 +149,8 @@ func (p *program) files(globs []string, hosts []byte) (records []recording.Recor
 		if err != nil {
 			continue
 		}
-		if directory(filepath.Dir(path)); about.Size > room {
+		directory(filepath.Dir(path))
+		if about.Size > room {
 			records = append(records, &recording.Note{Text: fmt.Sprintf("%s was left out: a recording holds %d MiB of files", path, maxFileBytes>>20)})
 		} else {
 			data, _ := io.ReadAll(io.LimitReader(file, about.Size))
@@ -159,7 +160,8 @@ func (p *program) files(globs []string, hosts []byte) (records []recording.Recor
 	}
 	if file, about, err := v.regular(p.header.Path); err == nil {
 		defer file.Close()
-		if about.Sum, err = recording.Fingerprint(file, about.Size); err == nil && !slices.Contains(paths, about.Path) {
+		about.Sum, err = recording.Fingerprint(file, about.Size)
+		if err == nil && !slices.Contains(paths, about.Path) {
 			directory(filepath.Dir(about.Path))
 			about.Content, records = recording.Installed, append(records, about)
 		}

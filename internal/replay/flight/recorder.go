@@ -88,7 +88,8 @@ func Start(options Options) (*Recorder, error) {
 		return nil, err
 	}
 	r.skew, err = r.kernel.now()
-	if r.began = time.Now(); err != nil {
+	r.began = time.Now()
+	if err != nil {
 		return nil, errors.Join(err, r.kernel.close())
 	}
 	if r.Targets != nil {
@@ -148,7 +149,8 @@ func (r *Recorder) drop(pid uint32) {
 
 func (r *Recorder) read() {
 	var sample ringbuf.Record
-	for r.kernel.ring.SetDeadline(time.Now().Add(drainEvery)); ; {
+	r.kernel.ring.SetDeadline(time.Now().Add(drainEvery))
+	for {
 		err := r.kernel.ring.ReadInto(&sample)
 		switch {
 		case err == nil:
@@ -178,7 +180,8 @@ func (r *Recorder) take(raw []byte) {
 	if w := r.serviceOf(n.service, n.time); w != nil && n.kind == started {
 		w.starting, w.sawStart = true, true
 	} else if w != nil {
-		if w.take(&n); w.bytes > r.MaxBytes {
+		w.take(&n)
+		if w.bytes > r.MaxBytes {
 			w.trim(0, r.MaxBytes)
 		}
 	}
@@ -197,7 +200,8 @@ func (r *Recorder) maintain() {
 	segments, missed := r.segments.take()
 	sweep := now-r.swept > time.Second
 	for pid, w := range r.services {
-		if w.trim(now-r.Window, r.MaxBytes); r.lost != lost {
+		w.trim(now-r.Window, r.MaxBytes)
+		if r.lost != lost {
 			w.lossAt = now
 		}
 		if missed {
@@ -212,7 +216,8 @@ func (r *Recorder) maintain() {
 			continue
 		}
 		w.forget(w.windowStart - forgetAfter)
-		if r.swept = now; w.endedAt == 0 && !r.isAlive(w) {
+		r.swept = now
+		if w.endedAt == 0 && !r.isAlive(w) {
 			w.endedAt = now
 		} else if w.endedAt != 0 && w.pending == nil && now-w.endedAt > r.Window && w.first == len(w.events) {
 			r.drop(pid)
@@ -229,7 +234,8 @@ func (r *Recorder) isAlive(w *recordedService) bool {
 	}
 	all, _ := procfs.AllProcs()
 	for _, p := range all {
-		if w.survivor = uint32(p.PID); w.survivor != w.pid && r.isMember(w.survivor, w.pid) {
+		w.survivor = uint32(p.PID)
+		if w.survivor != w.pid && r.isMember(w.survivor, w.pid) {
 			return true
 		}
 	}

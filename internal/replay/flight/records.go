@@ -60,7 +60,8 @@ func parseRecord(b []byte) (n kernelRecord, ok bool) {
 	case described:
 		return n, len(n.data) >= descriptionSize && native.Uint32(n.data[4:]) <= 108
 	case segment:
-		if ok = int(n.written) < n.result && n.result <= len(n.data); ok {
+		ok = int(n.written) < n.result && n.result <= len(n.data)
+		if ok {
 			n.data = n.data[n.written:n.result]
 		}
 		return n, ok

@@ -104,7 +104,8 @@ func (r *Recorder) Save(pid uint32) (saved []*pb.Recording, err error) {
 	}
 	for _, w := range chosen {
 		about, failed := r.save(w, false)
-		if err = errors.Join(err, failed); failed == nil {
+		err = errors.Join(err, failed)
+		if failed == nil {
 			saved = append(saved, about)
 		}
 	}
@@ -143,7 +144,8 @@ func (r *Recorder) records(w *recordedService, planned bool) ([]recording.Record
 		return nil, nil, fmt.Errorf("process %d was not saved: its command could not be read, or it has started another", w.pid)
 	}
 	p, length, end := w.snapshot(), r.now()-w.windowStart, &recording.End{}
-	if end.Time = length; w.lossAt >= w.windowStart || r.kernel.links == nil {
+	end.Time = length
+	if w.lossAt >= w.windowStart || r.kernel.links == nil {
 		end.Incomplete = "some of the window's traffic was lost, as when the kernel's buffer overflows or the probes are stopped"
 	}
 	if w.mayLackLateReplies() {
@@ -155,7 +157,8 @@ func (r *Recorder) records(w *recordedService, planned bool) ([]recording.Record
 	program, names := *w.program, w.hosts.clone()
 	root, err := view{program.root}.open("/", unix.O_PATH) // the service may be dropped meanwhile
 	r.mu.Unlock()
-	if program.root = root; err != nil {
+	program.root = root
+	if err != nil {
 		return nil, nil, err
 	}
 	defer root.Close()
@@ -170,7 +173,8 @@ func (r *Recorder) records(w *recordedService, planned bool) ([]recording.Record
 	}
 	for _, v := range slices.Backward(verdicts) {
 		about.Service = strings.ToValidUTF8(v.Service, "?")
-		if about.Reason = strings.ToValidUTF8(fmt.Sprintf("%.200s took %v: %s", v.Span, v.Duration.Round(time.Millisecond), v.RootCause), "?"); !slices.Contains(about.TraceIds, v.TraceID) {
+		about.Reason = strings.ToValidUTF8(fmt.Sprintf("%.200s took %v: %s", v.Span, v.Duration.Round(time.Millisecond), v.RootCause), "?")
+		if !slices.Contains(about.TraceIds, v.TraceID) {
 			about.TraceIds = append(about.TraceIds, v.TraceID)
 		}
 		p.records = append(p.records, &recording.Mark{TraceID: v.TraceID, From: v.Start.Sub(start), To: v.Start.Add(v.Duration).Sub(start)})

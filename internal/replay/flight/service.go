@@ -122,11 +122,13 @@ func (s *service) describe(c *stream, n *kernelRecord) {
 		}
 		c.Time, c.Omitted = n.time, n.flags&isOmitted != 0
 		c.Local, c.Peer = n.addresses()
-		if c.Role, c.Name = recording.Accepted, ptracer.AddressName(c.Local); n.flags&isDialed != 0 {
+		c.Role, c.Name = recording.Accepted, ptracer.AddressName(c.Local)
+		if n.flags&isDialed != 0 {
 			c.Role, c.Name = recording.Dialed, ptracer.AddressName(c.Peer)
 		}
 		c.turn.fromStart = c.fresh || !c.tcp && s.sawStart && n.flags&isFirst != 0
-		if s.streams[n.stream] = c; c.Omitted {
+		s.streams[n.stream] = c
+		if c.Omitted {
 			s.addLimitation(c, "a rule left out the traffic of %s", c.Name)
 		}
 	} else if c.tcp {
@@ -137,7 +139,8 @@ func (s *service) describe(c *stream, n *kernelRecord) {
 
 func (s *service) transfer(c *stream, n *kernelRecord) {
 	e := event{time: n.time, op: recording.Received, errno: int32(max(0, -n.result))}
-	if c.seen = n.time; n.kind == sent {
+	c.seen = n.time
+	if n.kind == sent {
 		e.op = recording.Sent
 	}
 	if c.tcp && n.result > 0 && !c.advance(n) {
@@ -178,7 +181,8 @@ func (c *stream) advance(n *kernelRecord) (whole bool) {
 func (s *service) filter(c *stream, n *kernelRecord) bool {
 	if n.flags&isOpaque != 0 {
 		// What a service answers is only compared, so it may have holes.
-		if n.data = []byte("(a file)"); c.Role == recording.Accepted && n.kind == sent {
+		n.data = []byte("(a file)")
+		if c.Role == recording.Accepted && n.kind == sent {
 			return !c.ignored
 		}
 		s.addLimitation(c, "some traffic of %s did not pass through the program's memory, as with sendfile or io_uring, and is missing", c.Name)
@@ -186,7 +190,8 @@ func (s *service) filter(c *stream, n *kernelRecord) bool {
 	}
 	asks := (n.kind == sent) == (c.Role == recording.Dialed)
 	if asks && !c.begun {
-		if c.begun = true; wire.Stateful(n.data) != "" {
+		c.begun = true
+		if wire.Stateful(n.data) != "" {
 			c.ignored = true
 			s.addLimitation(c, "the traffic of %s is %s, which a fresh process cannot take up", c.Name, wire.Stateful(n.data))
 		} else if c.Role == recording.Dialed && wire.IsTelemetry(n.data) && len(s.telemetry) < maxLimitations {
@@ -244,7 +249,8 @@ func (s *service) trim(oldest time.Duration, limit int) {
 		}
 		*e = event{}
 	}
-	if s.windowStart = max(s.windowStart, oldest); s.first > len(s.events)/2 {
+	s.windowStart = max(s.windowStart, oldest)
+	if s.first > len(s.events)/2 {
 		s.events, s.first = slices.Delete(s.events, 0, s.first), 0
 	}
 }
@@ -253,7 +259,8 @@ func (s *service) trim(oldest time.Duration, limit int) {
 func (s *service) forget(idle time.Duration) {
 	s.unreadBytes = 0
 	maps.DeleteFunc(s.streams, func(_ uint64, c *stream) bool {
-		if s.unreadBytes += c.unreadBytes(); c.seen < idle {
+		s.unreadBytes += c.unreadBytes()
+		if c.seen < idle {
 			s.catchUp(c)
 			s.prior.finish(c)
 		}

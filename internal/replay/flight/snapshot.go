@@ -24,7 +24,8 @@ type snapshot struct {
 
 func (p *snapshot) open(s recording.Stream) *recording.Stream {
 	p.streams++
-	if s.ID, p.records = p.streams, append(p.records, &s); s.Role == recording.Dialed {
+	s.ID, p.records = p.streams, append(p.records, &s)
+	if s.Role == recording.Dialed {
 		p.dialed[ptracer.Endpoint(s.Peer).Addr()] = true
 	}
 	return &s
@@ -59,7 +60,8 @@ func (s *service) snapshot() *snapshot {
 		}
 		if opened[c] == nil {
 			about := c.Stream
-			if about.Time, about.Pending = max(0, c.Time-s.windowStart), c.tcp; !c.fresh || c.Time < s.windowStart {
+			about.Time, about.Pending = max(0, c.Time-s.windowStart), c.tcp
+			if !c.fresh || c.Time < s.windowStart {
 				about.Time, about.Midway = e.time-s.windowStart, true
 			}
 			opened[c] = p.open(about)
@@ -67,7 +69,8 @@ func (s *service) snapshot() *snapshot {
 		p.event(opened[c], recording.Event{Time: e.time - s.windowStart, Op: e.op, Data: e.data, Errno: int(e.errno)})
 	}
 	for _, c := range s.streams {
-		if s.catchUp(c); opened[c] != nil {
+		s.catchUp(c)
+		if opened[c] != nil {
 			p.addUnread(c, opened[c], s.windowStart)
 		} else if c.fresh && c.last == 0 && c.Time >= s.windowStart && !c.ignored && !c.Omitted { // its connect has had no answer
 			about := c.Stream

@@ -36,7 +36,8 @@ type segments struct {
 
 func (q *segments) read(from *perf.Reader) {
 	var sample perf.Record
-	for from.SetDeadline(time.Now().Add(drainEvery)); ; {
+	from.SetDeadline(time.Now().Add(drainEvery))
+	for {
 		err := from.ReadInto(&sample)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			from.SetDeadline(time.Now().Add(drainEvery))
@@ -46,7 +47,8 @@ func (q *segments) read(from *perf.Reader) {
 		}
 		n, ok := parseRecord(sample.RawSample)
 		q.mu.Lock()
-		if q.missed = q.missed || sample.LostSamples > 0 || q.bytes > maxWaitingBytes; ok && sample.LostSamples == 0 && q.bytes <= maxWaitingBytes {
+		q.missed = q.missed || sample.LostSamples > 0 || q.bytes > maxWaitingBytes
+		if ok && sample.LostSamples == 0 && q.bytes <= maxWaitingBytes {
 			n.data = bytes.Clone(n.data)
 			q.waiting, q.bytes = append(q.waiting, n), q.bytes+len(n.data)
 		}

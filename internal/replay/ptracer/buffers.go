@@ -129,7 +129,8 @@ func (c *Call) Blocks() (blocks bool) {
 
 // Position is where in its file a read begins.
 func (c *Call) Position() (offset int64) {
-	if offset = int64(c.Arg(c.Offset)); c.Offset == 0 || offset < 0 {
+	offset = int64(c.Arg(c.Offset))
+	if c.Offset == 0 || offset < 0 {
 		c.Task.Borrow(c.Int(c.FD), func(own int) { offset, _ = unix.Seek(own, 0, unix.SEEK_CUR) })
 	}
 	return max(offset, 0)

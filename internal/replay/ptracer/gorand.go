@@ -42,7 +42,8 @@ type randomCalls struct {
 
 func findRandomCalls(o *elffile.Object, functions []elffile.Function) (d randomCalls) {
 	source := slices.IndexFunc(functions, func(f elffile.Function) bool { return f.Name == "runtime.rand" })
-	if d.padding = o.CodeEnd(); source < 0 || -d.padding%pageSize < uint64(2*len(generator)) {
+	d.padding = o.CodeEnd()
+	if source < 0 || -d.padding%pageSize < uint64(2*len(generator)) {
 		return randomCalls{}
 	}
 	first, last := functions[0], functions[len(functions)-1]
@@ -62,7 +63,8 @@ func findRandomCalls(o *elffile.Object, functions []elffile.Function) (d randomC
 		}
 		for code, at := text[start:][:f.Size], 0; ; at++ {
 			skip := bytes.IndexByte(code[at:], callInstruction)
-			if at += skip; skip < 0 || at+callSize > len(code) {
+			at += skip
+			if skip < 0 || at+callSize > len(code) {
 				break
 			}
 			if end := f.Address + uint64(at) + callSize; end+uint64(Int32(code[at+1:])) == functions[source].Address {
@@ -77,7 +79,8 @@ func findRandomCalls(o *elffile.Object, functions []elffile.Function) (d randomC
 func (s *Stop) Seed(seed []byte) {
 	t := s.Task
 	b := t.Process.binary
-	if t.Write(s.random, seed); b == nil || len(seed) < 16 || !s.mapped {
+	t.Write(s.random, seed)
+	if b == nil || len(seed) < 16 || !s.mapped {
 		return
 	}
 	for i, calls := range b.random.calls {

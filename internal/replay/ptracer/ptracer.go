@@ -63,7 +63,8 @@ func (tr *Tracer) add(tid int, process *Process) *Task {
 	}
 	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1, syscall: -1, fds: -1}
 	tr.Tasks[tid] = t
-	if process.tasks++; tr.buffer != nil {
+	process.tasks++
+	if tr.buffer != nil {
 		tr.buffer.threads[tid] = &clockThread{process: process.ID}
 	}
 	return t
@@ -89,14 +90,18 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 			tid, tr.newChildren = tr.newChildren[0], tr.newChildren[1:]
 			status = tr.earlyStops[tid]
 			delete(tr.earlyStops, tid)
-		} else if tid, err = unix.Wait4(-1, &status, flags, nil); tid == 0 || errors.Is(err, unix.EINTR) {
-			return Stop{}, nil
-		} else if err != nil {
-			return Stop{}, os.NewSyscallError("wait4", err)
+		} else {
+			tid, err = unix.Wait4(-1, &status, flags, nil)
+			if tid == 0 || errors.Is(err, unix.EINTR) {
+				return Stop{}, nil
+			} else if err != nil {
+				return Stop{}, os.NewSyscallError("wait4", err)
+			}
 		}
 		if t := tr.Tasks[tid]; t == nil {
 			// One that is killed as it is born may have a parent that never reports it.
-			if delete(tr.earlyStops, tid); status>>16 == unix.PTRACE_EVENT_EXIT {
+			delete(tr.earlyStops, tid)
+			if status>>16 == unix.PTRACE_EVENT_EXIT {
 				_ = ptrace(unix.PTRACE_CONT, tid, 0)
 			} else if status.Stopped() {
 				tr.earlyStops[tid] = status
@@ -143,13 +148,15 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 	switch event := int(status >> 16); {
 	case event == unix.PTRACE_EVENT_SECCOMP:
 		if t.load() == nil { // or else it has been killed
-			if t.enter(); t.Call.Kind == Exec || t.Call.Kind == Exit || t.Call.Kind == Clock && t.Call.pc == trapReturn {
+			t.enter()
+			if t.Call.Kind == Exec || t.Call.Kind == Exit || t.Call.Kind == Clock && t.Call.pc == trapReturn {
 				tr.buffer.drain(t)
 			}
 			return Stop{Cause: Entered, Task: t}
 		}
 	case signal == syscallStop:
-		if t.following = false; t.load() == nil {
+		t.following = false
+		if t.load() == nil {
 			t.restore()
 			return Stop{Cause: Returned, Task: t}
 		}
@@ -165,8 +172,10 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 			tr.Defer(tr.ended(tr.Tasks[int(former)], 0))
 		}
 		// No call can be made in it until it has returned from this one.
-		if t.following, t.rewritten, t.exiting, t.Process.tasks = false, false, false, 1; t.stepSyscalls(1) == nil && t.load() == nil {
-			if stop := tr.executed(t); t.end == nil {
+		t.following, t.rewritten, t.exiting, t.Process.tasks = false, false, false, 1
+		if t.stepSyscalls(1) == nil && t.load() == nil {
+			stop := tr.executed(t)
+			if t.end == nil {
 				return stop
 			}
 		}
@@ -219,7 +228,8 @@ func (tr *Tracer) ended(t *Task, status unix.WaitStatus) Stop {
 		p.pidfd = -1
 	}
 	if t == tr.Root {
-		if tr.Done, tr.Status = true, status.ExitStatus(); status.Signaled() {
+		tr.Done, tr.Status = true, status.ExitStatus()
+		if status.Signaled() {
 			tr.Status = 128 + int(status.Signal())
 		}
 	}
@@ -238,7 +248,8 @@ const (
 func (tr *Tracer) executed(t *Task) Stop {
 	stop := Stop{Cause: Executed, Task: t}
 	at := t.regs.stack()
-	for at += 8 * (t.Word(at) + 2); t.Word(at) != 0; { // past the arguments, then the environment
+	at += 8 * (t.Word(at) + 2)
+	for t.Word(at) != 0 { // past the arguments, then the environment
 		at += 8
 	}
 	t.Process.code, t.Process.mappings = nil, nil

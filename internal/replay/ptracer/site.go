@@ -86,7 +86,8 @@ func (t *Task) site(f *frame) (site uint64, ok, timer bool) {
 	}
 	pc, fp := f.pc, f.fp
 	for depth := 0; depth < 8 && (ok || depth < 3) && pc != 0; depth++ {
-		if pc -= t.Process.bias; b.gc.contain(pc) { // it reads time.now, with the world stopped
+		pc -= t.Process.bias
+		if b.gc.contain(pc) { // it reads time.now, with the world stopped
 			return 0, false, false
 		}
 		ok, timer = ok || b.readers.contain(pc), timer || b.timers.contain(pc)
@@ -134,8 +135,10 @@ func (t *Task) frame() *frame {
 	if t.Process.IsGo() { // it calls from the thread's own stack
 		f.top = f.fp
 	}
-	if f.stack = t.Read(f.top, slotSize-atSlotStack); f.pc == trapReturn {
-		if f.pc = f.word(f.sp); t.Process.IsGo() {
+	f.stack = t.Read(f.top, slotSize-atSlotStack)
+	if f.pc == trapReturn {
+		f.pc = f.word(f.sp)
+		if t.Process.IsGo() {
 			f.pc = t.Word(f.sp)
 		}
 		f.sp += 8

@@ -101,7 +101,8 @@ func (t *Task) seize(atExit bool) error {
 }
 
 func (t *Task) await() (status unix.WaitStatus, err error) {
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+	err = unix.EINTR
+	for errors.Is(err, unix.EINTR) {
 		_, err = unix.Wait4(t.ID, &status, unix.WALL|unix.WUNTRACED, nil)
 	}
 	if err == nil && !status.Stopped() {

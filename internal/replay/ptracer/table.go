@@ -253,7 +253,8 @@ var table, numbers = func() ([]Row, map[string]int) {
 	table, numbers := make([]Row, len(known)), map[string]int{}
 	for nr, info := range known {
 		row := byName[info.Name]
-		if row.Name = info.Name; row.Family == "" {
+		row.Name = info.Name
+		if row.Family == "" {
 			row.Family = row.Name
 		}
 		table[nr], numbers[row.Name] = row, nr

@@ -119,7 +119,8 @@ func (t *Task) Deliver(signal unix.Signal) {
 		t.store()
 	}
 	request := unix.PTRACE_CONT
-	if t.Suspended = false; t.following {
+	t.Suspended = false
+	if t.following {
 		request = unix.PTRACE_SYSCALL
 	}
 	_ = ptrace(request, t.ID, uintptr(signal))

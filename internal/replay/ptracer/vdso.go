@@ -59,7 +59,8 @@ func (t *Task) mapVDSO(b *ClockBuffer) bool {
 		settings[2] = 1
 	}
 	for id := 0; b != nil && id < len(b.clocks); id++ {
-		if settings = append(settings, uint64(b.clocks[id]-b.clocks[unix.CLOCK_MONOTONIC])); TellsTime(id) {
+		settings = append(settings, uint64(b.clocks[id]-b.clocks[unix.CLOCK_MONOTONIC]))
+		if TellsTime(id) {
 			settings[1] |= 1 << id
 		}
 	}
@@ -80,11 +81,13 @@ func (b *ClockBuffer) drain(t *Task) {
 		}
 		actor := int(word(4))
 		r := b.threads[actor]
-		if done++; r == nil || word(0) <= r.latest {
+		done++
+		if r == nil || word(0) <= r.latest {
 			continue
 		}
 		f := frame{pc: word(6), sp: word(2) + 8, fp: word(3), top: word(2)}
-		if r.latest = word(0); t.Process.IsGo() {
+		r.latest = word(0)
+		if t.Process.IsGo() {
 			f.top, actor = f.fp, r.process
 		}
 		if word(5) <= slotSize-atSlotStack {

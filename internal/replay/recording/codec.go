@@ -28,7 +28,8 @@ func Unmarshal(kind Kind, bytes []byte) (Record, error) {
 		return nil, fmt.Errorf("%w: it has a record of the unknown kind %d", ErrCorrupt, kind)
 	}
 	c := codec{bytes: bytes, reading: true}
-	if r.fields(&c); c.broken {
+	r.fields(&c)
+	if c.broken {
 		return nil, fmt.Errorf("%w: a record of kind %d is malformed", ErrCorrupt, kind)
 	}
 	return r, nil
@@ -48,7 +49,8 @@ func number[T ~int | ~int64 | ~uint8 | ~uint32](c *codec, fields ...*T) {
 
 // length visits a count of things that each take a byte or more.
 func length(c *codec, n int) int {
-	if number(c, &n); c.reading && (n < 0 || n > len(c.bytes)) {
+	number(c, &n)
+	if c.reading && (n < 0 || n > len(c.bytes)) {
 		c.broken = true
 		return 0
 	}
@@ -57,7 +59,8 @@ func length(c *codec, n int) int {
 
 func blob(c *codec, fields ...*[]byte) {
 	for _, field := range fields {
-		if n := length(c, len(*field)); !c.reading {
+		n := length(c, len(*field))
+		if !c.reading {
 			c.bytes = append(c.bytes, *field...)
 		} else if n > 0 {
 			*field, c.bytes = c.bytes[:n:n], c.bytes[n:]
@@ -67,7 +70,8 @@ func blob(c *codec, fields ...*[]byte) {
 
 func text(c *codec, fields ...*string) {
 	for _, field := range fields {
-		if n := length(c, len(*field)); !c.reading {
+		n := length(c, len(*field))
+		if !c.reading {
 			c.bytes = append(c.bytes, *field...)
 		} else {
 			*field, c.bytes = string(c.bytes[:n]), c.bytes[n:]
@@ -81,7 +85,8 @@ func flag(c *codec, fields ...*bool) {
 		if *field {
 			n = 1
 		}
-		if number(c, &n); c.reading {
+		number(c, &n)
+		if c.reading {
 			*field = n != 0
 		}
 	}

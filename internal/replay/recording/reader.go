@@ -94,11 +94,13 @@ func (r *Reader) fill() error {
 	if err := r.read(packed); err != nil {
 		return err
 	}
-	if r.sum = crc32.Update(r.sum, castagnoli, packed); r.sum != binary.LittleEndian.Uint32(head[4:]) {
+	r.sum = crc32.Update(r.sum, castagnoli, packed)
+	if r.sum != binary.LittleEndian.Uint32(head[4:]) {
 		return r.corrupt("a checksum is wrong")
 	}
 	n, err := s2.DecodedLen(packed)
-	if r.size += int64(n); err != nil || n > maxBlock || r.size > 2*MaxSize {
+	r.size += int64(n)
+	if err != nil || n > maxBlock || r.size > 2*MaxSize {
 		return r.corrupt("a block is too long")
 	}
 	if r.block, err = s2.Decode(nil, packed); err != nil {
@@ -109,7 +111,8 @@ func (r *Reader) fill() error {
 
 func (r *Reader) read(into []byte) error {
 	n, err := io.ReadFull(r.in, into)
-	if r.offset += int64(n); short(err) {
+	r.offset += int64(n)
+	if short(err) {
 		return fmt.Errorf("%w after %d bytes", ErrTruncated, r.offset)
 	}
 	return err

@@ -66,12 +66,14 @@ func (w *Writer) Write(r Record) error {
 		return w.err
 	}
 	first := w.size == 0
-	if w.size += int64(len(w.record)) + 2; w.size > w.limit && !first && !last {
+	w.size += int64(len(w.record)) + 2
+	if w.size > w.limit && !first && !last {
 		w.full = true
 		return nil
 	}
 	w.block = binary.AppendUvarint(append(w.block, byte(kind)), uint64(len(w.record)))
-	if w.block = append(w.block, w.record...); last || len(w.block) >= blockSize {
+	w.block = append(w.block, w.record...)
+	if last || len(w.block) >= blockSize {
 		w.flush()
 	}
 	return w.err
@@ -85,7 +87,8 @@ func (w *Writer) flush() {
 	w.packed = s2.Encode(w.packed[:cap(w.packed)], w.block)
 	w.block, w.sum = w.block[:0], crc32.Update(w.sum, castagnoli, w.packed)
 	head = binary.LittleEndian.AppendUint32(head, uint32(len(w.packed)))
-	if _, w.err = w.out.Write(binary.LittleEndian.AppendUint32(head, w.sum)); w.err == nil {
+	_, w.err = w.out.Write(binary.LittleEndian.AppendUint32(head, w.sum))
+	if w.err == nil {
 		_, w.err = w.out.Write(w.packed)
 	}
 }

@@ -65,7 +65,8 @@ func (h *Handler) ListReplays(context.Context, *pb.ListReplaysRequest) (*pb.List
 }
 
 func planOf(request *pb.StartReplayRequest, program Program) (plan engine.Plan, err error) {
-	if plan.Command = program.Command; len(request.Faults) > 0 {
+	plan.Command = program.Command
+	if len(request.Faults) > 0 {
 		if plan.Faults, err = fault.ReadScenario(strings.NewReader(strings.Join(request.Faults, "\n"))); err != nil {
 			return plan, fmt.Errorf("faults: %w", err)
 		}
@@ -101,7 +102,8 @@ func (h *Handler) StartReplay(ctx context.Context, request *pb.StartReplayReques
 	file, err := store.Recording(ctx, from, request.RecordingId)
 	if err != nil {
 		r.finish(life, nil, err)
-		if cancel(); errors.Is(err, store.ErrNoRecording) {
+		cancel()
+		if errors.Is(err, store.ErrNoRecording) {
 			return nil, connect.NewError(connect.CodeNotFound, err)
 		}
 		return nil, connect.NewError(connect.CodeUnavailable, err)
@@ -128,7 +130,8 @@ func (h *Handler) admit(r *run) (store.Store, error) {
 	} else if len(busy) >= h.MaxRunning {
 		return nil, refuse(connect.CodeResourceExhausted, "'max_running' allows %d replays at once", h.MaxRunning)
 	}
-	if h.runs = slices.Insert(h.runs, 0, r); len(h.runs) > maxKept {
+	h.runs = slices.Insert(h.runs, 0, r)
+	if len(h.runs) > maxKept {
 		h.runs = append(h.runs[:maxKept], slices.DeleteFunc(h.runs[maxKept:], func(old *run) bool { return !slices.Contains(busy, old) })...)
 	}
 	return h.store, nil
@@ -150,7 +153,8 @@ func (h *Handler) FollowReplay(ctx context.Context, request *pb.FollowReplayRequ
 	r, err := h.find(request.Id)
 	for sent := 0; err == nil; {
 		output, grown := r.since(sent)
-		if sent += len(output); len(output) > 0 {
+		sent += len(output)
+		if len(output) > 0 {
 			err = stream.Send(&pb.FollowReplayResponse{Output: output})
 			continue
 		}

@@ -55,7 +55,8 @@ func nextMessage(data []byte) (message, rest []byte) {
 func postgresKinds(data []byte) (kinds []byte) {
 	for len(data) > 0 {
 		var message []byte
-		if message, data = nextMessage(data); message == nil {
+		message, data = nextMessage(data)
+		if message == nil {
 			return nil
 		}
 		kinds = append(kinds, message[0])
@@ -81,7 +82,8 @@ func (l *Login) Sent(data []byte) (keep bool) {
 func (l *Login) Received(data []byte) []byte {
 	for l.underWay && len(data) > 0 {
 		message, rest := nextMessage(data)
-		if l.underWay = len(message) >= 9 && message[0] == 'R' && binary.BigEndian.Uint32(message[5:]) != 0; l.underWay {
+		l.underWay = len(message) >= 9 && message[0] == 'R' && binary.BigEndian.Uint32(message[5:]) != 0
+		if l.underWay {
 			data = rest
 		}
 	}
