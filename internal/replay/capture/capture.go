@@ -59,6 +59,13 @@ type capturer struct {
 	streams  int
 }
 
+func newCapturer(o Options) *capturer {
+	return &capturer{
+		Options: o, files: map[string]*file{}, sockets: newSockets(), signals: newSignals(),
+		pending: map[*ptracer.Task]func(int64){}, pseudo: map[opening]*stream{}, noted: map[string]bool{},
+	}
+}
+
 // Record runs the command with this process's environment and standard streams,
 // until it and all of its descendants have ended. It returns the exit status.
 func Record(sink recording.Sink, o Options) (status int, err error) {
@@ -76,10 +83,7 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a collection stops the program too
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	r := &capturer{
-		Options: o, files: map[string]*file{}, sockets: newSockets(), signals: newSignals(),
-		pending: map[*ptracer.Task]func(int64){}, pseudo: map[opening]*stream{}, noted: map[string]bool{},
-	}
+	r := newCapturer(o)
 	header := &recording.Header{
 		Arch: runtime.GOARCH, Path: path, Args: o.Command, Env: os.Environ(), Dir: dir,
 		UID: os.Geteuid(), GID: os.Getegid(), Umask: unix.Umask(0),
@@ -135,39 +139,43 @@ func (r *capturer) run() error {
 		if err != nil {
 			return err
 		}
-		switch t := stop.Task; stop.Cause {
-		case ptracer.Entered:
-			r.begin(t)
-		case ptracer.Returned:
-			if after := r.pending[t]; after != nil {
-				delete(r.pending, t)
-				after(t.Result())
-			}
-			r.nextWriter(t)
-			t.Resume()
-		case ptracer.Spawned:
-			r.emit(&recording.Task{ID: stop.Child.ID, Parent: t.Actor(), Thread: !stop.Child.Leads()})
-			if stop.Child.Leads() {
-				r.signals.started(stop.Child.ID, false)
-			}
-			t.Resume()
-		case ptracer.Executed:
-			seed := stop.KernelSeed()
-			stop.Seed(seed)
-			r.emit(&recording.Answer{Asker: t.Actor(), Question: ptracer.SeedQuestion, Data: seed})
-			t.Resume()
-		case ptracer.Signalled:
-			info := t.SignalInfo()
-			r.signalled(t, stop.Signal, &info)
-			t.Deliver(stop.Signal)
-		case ptracer.Ended:
-			delete(r.pending, t)
-			r.ended(t, stop.Status)
-			r.nextWriter(t)
-		case ptracer.None:
-		}
+		r.handle(stop)
 	}
 	return nil
+}
+
+func (r *capturer) handle(stop ptracer.Stop) {
+	switch t := stop.Task; stop.Cause {
+	case ptracer.Entered:
+		r.begin(t)
+	case ptracer.Returned:
+		if after := r.pending[t]; after != nil {
+			delete(r.pending, t)
+			after(t.Result())
+		}
+		r.nextWriter(t)
+		t.Resume()
+	case ptracer.Spawned:
+		r.emit(&recording.Task{ID: stop.Child.ID, Parent: t.Actor(), Thread: !stop.Child.Leads()})
+		if stop.Child.Leads() {
+			r.signals.started(stop.Child.ID, false)
+		}
+		t.Resume()
+	case ptracer.Executed:
+		seed := stop.KernelSeed()
+		stop.Seed(seed)
+		r.emit(&recording.Answer{Asker: t.Actor(), Question: ptracer.SeedQuestion, Data: seed})
+		t.Resume()
+	case ptracer.Signalled:
+		info := t.SignalInfo()
+		r.signalled(t, stop.Signal, &info)
+		t.Deliver(stop.Signal)
+	case ptracer.Ended:
+		delete(r.pending, t)
+		r.ended(t, stop.Status)
+		r.nextWriter(t)
+	case ptracer.None:
+	}
 }
 
 func (r *capturer) begin(t *ptracer.Task) {

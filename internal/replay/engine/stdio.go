@@ -20,6 +20,8 @@ type stdio struct {
 	links   [3]string
 	input   *peerConn
 	written [3][]byte
+	// outputs has the engine's own descriptors, to which it passes the program's output.
+	outputs [3]int
 	// failures has the error that each output ended with, and after how many bytes.
 	failures [3]struct{ after, errno int }
 }
@@ -27,6 +29,7 @@ type stdio struct {
 func (s *stdio) find(link string) int { return slices.Index(s.links[:], link) }
 
 func (e *engine) openStdio() (fds [3]uintptr, err error) {
+	e.stdio.outputs = [3]int{1: unix.Stdout, 2: unix.Stderr}
 	for fd := range fds {
 		var ends [2]int
 		if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
@@ -72,11 +75,12 @@ func (e *engine) writeStandard(c *call) {
 		}
 	}
 	e.stdio.written[kept] = append(e.stdio.written[kept], data[:min(len(data), maxOutput-len(e.stdio.written[kept]))]...)
+	out := e.stdio.outputs[c.standard]
 	for rest := data; len(rest) > 0; {
-		if n, err := unix.Write(c.standard, rest); err == nil {
+		if n, err := unix.Write(out, rest); err == nil {
 			rest = rest[n:]
 		} else if errors.Is(err, unix.EAGAIN) {
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(c.standard), Events: unix.POLLOUT}}, -1)
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(out), Events: unix.POLLOUT}}, -1)
 		} else if !errors.Is(err, unix.EINTR) {
 			break // that our reader has left is no event of the recording's
 		}

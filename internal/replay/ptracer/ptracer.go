@@ -6,7 +6,6 @@ package ptracer
 import (
 	"errors"
 	"os"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -58,14 +57,11 @@ type Tracer struct {
 }
 
 func (tr *Tracer) add(tid int, process *Process) *Task {
-	if process == nil {
-		process = &Process{ID: tid, pidfd: -1}
-	}
-	t := &Task{ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", stat: -1, syscall: -1, fds: -1}
-	tr.Tasks[tid] = t
-	process.tasks++
+	thread := &liveTracee{stat: -1, syscall: -1}
+	t := NewTask(tid, process, thread)
+	thread.task, tr.Tasks[tid] = t, t
 	if tr.buffer != nil {
-		tr.buffer.threads[tid] = &clockThread{process: process.ID}
+		tr.buffer.threads[tid] = &clockThread{process: t.Process.ID}
 	}
 	return t
 }
@@ -147,17 +143,14 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 	signal := status.StopSignal()
 	switch event := int(status >> 16); {
 	case event == unix.PTRACE_EVENT_SECCOMP:
-		if t.load() == nil { // or else it has been killed
-			t.enter()
+		if t.Enter() == nil {
 			if t.Call.Kind == Exec || t.Call.Kind == Exit || t.Call.Kind == Clock && t.Call.pc == trapReturn {
 				tr.buffer.drain(t)
 			}
 			return Stop{Cause: Entered, Task: t}
 		}
 	case signal == syscallStop:
-		t.following = false
-		if t.load() == nil {
-			t.restore()
+		if t.Leave() == nil {
 			return Stop{Cause: Returned, Task: t}
 		}
 	case event == unix.PTRACE_EVENT_CLONE, event == unix.PTRACE_EVENT_FORK, event == unix.PTRACE_EVENT_VFORK:
@@ -218,11 +211,7 @@ func (tr *Tracer) spawned(parent *Task, tid int) Stop {
 
 func (tr *Tracer) ended(t *Task, status unix.WaitStatus) Stop {
 	delete(tr.Tasks, t.ID)
-	for _, fd := range []int{t.stat, t.syscall, t.fds} {
-		if fd >= 0 {
-			unix.Close(fd)
-		}
-	}
+	t.Close()
 	if p := t.Process; t.Leads() && p.pidfd >= 0 {
 		unix.Close(p.pidfd)
 		p.pidfd = -1

@@ -10,14 +10,15 @@ const (
 // syscallInstruction is what a task must run to make a call for us.
 var syscallInstruction = []byte{0x0f, 0x05}
 
-type registers struct{ unix.PtraceRegs }
+// Registers are a stopped thread's, as ptrace lays them out.
+type Registers struct{ unix.PtraceRegs }
 
-func (r *registers) number() *uint64 { return &r.Orig_rax }
-func (r *registers) result() *uint64 { return &r.Rax }
-func (r *registers) pc() *uint64     { return &r.Rip }
-func (r *registers) stack() uint64   { return r.Rsp }
-func (r *registers) frame() uint64   { return r.Rbp }
+func (r *Registers) number() *uint64 { return &r.Orig_rax }
+func (r *Registers) result() *uint64 { return &r.Rax }
+func (r *Registers) pc() *uint64     { return &r.Rip }
+func (r *Registers) stack() uint64   { return r.Rsp }
+func (r *Registers) frame() uint64   { return r.Rbp }
 
-func (r *registers) args() [6]*uint64 {
+func (r *Registers) args() [6]*uint64 {
 	return [6]*uint64{&r.Rdi, &r.Rsi, &r.Rdx, &r.R10, &r.R8, &r.R9}
 }

@@ -10,11 +10,12 @@ const (
 
 var syscallInstruction []byte
 
-type registers struct{ words [64]uint64 }
+// Registers are a stopped thread's, as ptrace lays them out.
+type Registers struct{ words [64]uint64 }
 
-func (r *registers) number() *uint64  { return &r.words[0] }
-func (r *registers) result() *uint64  { return &r.words[0] }
-func (r *registers) pc() *uint64      { return &r.words[0] }
-func (r *registers) stack() uint64    { return 0 }
-func (r *registers) frame() uint64    { return 0 }
-func (r *registers) args() [6]*uint64 { return [6]*uint64{} }
+func (r *Registers) number() *uint64  { return &r.words[0] }
+func (r *Registers) result() *uint64  { return &r.words[0] }
+func (r *Registers) pc() *uint64      { return &r.words[0] }
+func (r *Registers) stack() uint64    { return 0 }
+func (r *Registers) frame() uint64    { return 0 }
+func (r *Registers) args() [6]*uint64 { return [6]*uint64{} }

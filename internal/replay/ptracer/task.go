@@ -3,12 +3,8 @@ package ptracer
 import (
 	"os"
 	"strconv"
-	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/underspan/underspan/internal/host/proc"
 )
 
 // Results that the kernel turns into a restart or EINTR before a program sees them.
@@ -44,6 +40,7 @@ func (p *Process) IsGo() bool { return p.binary != nil }
 // Task is a thread. A task can be killed at any time, so what acts on one fails
 // quietly: its end is the next thing heard of it.
 type Task struct {
+	Tracee
 	ID      int
 	Process *Process
 	// Call is the latest that was trapped.
@@ -51,14 +48,32 @@ type Task struct {
 	// Suspended is set while a stop signal holds the task.
 	Suspended bool
 
-	regs                        registers
+	regs                        Registers
 	dirty, rewritten, following bool
 	// end is set if the task ended while we made a call in it, and putOff has the signals that came meanwhile.
-	end                *unix.WaitStatus
-	deferredSignals    []unix.Signal
-	exiting            bool
-	dir                string
-	stat, syscall, fds int
+	end             *unix.WaitStatus
+	deferredSignals []unix.Signal
+	exiting         bool
+	dir             string
+	// fds is the open directory /proc/TID/fd, or -1.
+	fds int
+}
+
+// NewTask returns the task of a thread. With a nil process, the thread is the first of a new one.
+func NewTask(tid int, process *Process, tracee Tracee) *Task {
+	if process == nil {
+		process = &Process{ID: tid, pidfd: -1}
+	}
+	process.tasks++
+	return &Task{Tracee: tracee, ID: tid, Process: process, dir: "/proc/" + strconv.Itoa(tid) + "/", fds: -1}
+}
+
+// Close releases the descriptors that were opened to inspect a task that has ended.
+func (t *Task) Close() {
+	t.Tracee.Close()
+	if t.fds >= 0 {
+		unix.Close(t.fds)
+	}
 }
 
 // Leads says whether the task is its process's first.
@@ -74,17 +89,21 @@ func (t *Task) Actor() int {
 
 func (t *Task) load() error {
 	t.dirty = false
-	return ptraceAt(unix.PTRACE_GETREGS, t.ID, unsafe.Pointer(&t.regs))
+	return t.LoadRegisters(&t.regs)
 }
 
 func (t *Task) store() {
 	t.dirty = false
-	_ = ptraceAt(unix.PTRACE_SETREGS, t.ID, unsafe.Pointer(&t.regs))
+	t.StoreRegisters(&t.regs)
 }
 
 var unknown = Row{Name: "syscall"}
 
-func (t *Task) enter() {
+// Enter reads into Call the syscall that the task has stopped at. It fails if the task has been killed.
+func (t *Task) Enter() error {
+	if err := t.load(); err != nil {
+		return err
+	}
 	nr := *t.regs.number()
 	row := &unknown // the program's own filter may trap more
 	if nr < uint64(len(table)) {
@@ -92,22 +111,29 @@ func (t *Task) enter() {
 	}
 	if row.Name == "restart_syscall" && t.Call.Row != nil && t.Call.pc == *t.regs.pc() {
 		t.Call.Resumed = true
-		return
+		return nil
 	}
 	t.Call = Call{Row: row, Task: t, number: nr, pc: *t.regs.pc()}
 	for i, arg := range t.regs.args() {
 		t.Call.Args[i] = *arg
 	}
+	return nil
 }
 
-// restore undoes SetArg and Replace: compilers count on a call to keep its registers.
-func (t *Task) restore() {
+// Leave reads the result of a followed call that has returned. It undoes SetArg and Replace, since
+// compilers count on a syscall to keep its registers. It fails if the task has been killed.
+func (t *Task) Leave() error {
+	t.following = false
+	if err := t.load(); err != nil {
+		return err
+	}
 	if t.rewritten {
 		for i, arg := range t.regs.args() {
 			*arg = t.Call.Args[i]
 		}
 		*t.regs.number(), t.rewritten, t.dirty = t.Call.number, false, true
 	}
+	return nil
 }
 
 // Resume lets the task run on.
@@ -118,12 +144,8 @@ func (t *Task) Deliver(signal unix.Signal) {
 	if t.dirty {
 		t.store()
 	}
-	request := unix.PTRACE_CONT
 	t.Suspended = false
-	if t.following {
-		request = unix.PTRACE_SYSCALL
-	}
-	_ = ptrace(request, t.ID, uintptr(signal))
+	t.Continue(t.following, signal)
 }
 
 // Follow lets the call run, and stops the task again when it returns.
@@ -162,40 +184,6 @@ func (t *Task) Replace(name string, args ...uint64) {
 	for i, arg := range args {
 		t.SetArg(Arg(i+1), arg)
 	}
-}
-
-// Interrupt cuts a followed call short.
-func (t *Task) Interrupt() { _ = ptrace(unix.PTRACE_INTERRUPT, t.ID, 0) }
-
-// State is the scheduler's letter for the task, or X if it is gone.
-func (t *Task) State() byte {
-	if t.stat < 0 {
-		// That of /proc/TID sums over the whole process, which is slower.
-		t.stat, _ = unix.Open(t.dir+"task/"+strconv.Itoa(t.ID)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	}
-	var line [96]byte
-	n, _ := unix.Pread(t.stat, line[:], 0)
-	if state := proc.StatField(line[:max(n, 0)], proc.StatState); len(state) > 0 {
-		return state[0]
-	}
-	return 'X'
-}
-
-// Asleep says whether a task whose state is S has really left the CPU. A call
-// sets that state first, and only then looks for a reason not to sleep.
-func (t *Task) Asleep() bool {
-	if t.syscall < 0 {
-		t.syscall, _ = unix.Open(t.dir+"syscall", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	}
-	var line [1]byte
-	_, _ = unix.Pread(t.syscall, line[:], 0)
-	return line[0] != 'r' && t.State() == 'S' // "running"
-}
-
-// CPU is how long the task has run.
-func (t *Task) CPU() time.Duration {
-	ran, _ := proc.SchedStat(t.dir)
-	return ran
 }
 
 // Link is what the kernel calls a descriptor: a path, or "socket:[12]". It is
@@ -242,24 +230,6 @@ func readlink(dir int, path string) string {
 	var buffer [unix.PathMax]byte
 	n, _ := unix.Readlinkat(dir, path, buffer[:])
 	return string(buffer[:max(n, 0)])
-}
-
-// Dup copies one of the task's descriptors, or returns -1. While the copy is
-// open, the program's close neither ends a connection nor leaves an epoll set.
-func (t *Task) Dup(fd int) int {
-	p := t.Process
-	if p.pidfd < 0 {
-		p.pidfd, _ = unix.PidfdOpen(p.ID, 0)
-	}
-	own, err := unix.PidfdGetfd(p.pidfd, fd, 0)
-	if err != nil {
-		const pidfdThread = unix.O_EXCL // for when the first thread has left
-		if thread, err := unix.PidfdOpen(t.ID, pidfdThread); err == nil {
-			own, _ = unix.PidfdGetfd(thread, fd, 0)
-			unix.Close(thread)
-		}
-	}
-	return own
 }
 
 // Borrow calls use with a copy of a descriptor, if it is open.
