@@ -16,4 +16,40 @@
 const struct question *question_type __attribute__((unused));
 const volatile struct headcount headcount_type;
 
+// The types of records.h, from which internal/kernel/generate writes Go's constants. The
+// function is never loaded: it only keeps them in the object's BTF.
+struct record_types {
+	enum record_type record_type;
+	struct header header;
+	struct party party;
+	struct call call;
+	enum run_flags run_flags;
+	struct run_record run;
+	enum wait_flags wait_flags;
+	enum object_kind object_kind;
+	struct wait_record wait;
+	enum task_flags task_flags;
+	struct task_record task;
+	enum name_flags name_flags;
+	struct name_record name;
+	struct endpoints_record endpoints;
+	enum transfer_flags transfer_flags;
+	struct transfer_record transfer;
+	enum block_flags block_flags;
+	struct block_record block;
+	enum sighting sighting;
+	enum sighting_flags sighting_flags;
+	enum park park;
+	struct goroutine_record goroutine;
+	struct context_record context;
+	enum stall stall_kind;
+	struct stall_record stall;
+	enum connection_event connection_event;
+	struct connection_record connection;
+};
+
+static __attribute__((used)) void keep_record_types(struct record_types *types)
+{
+}
+
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,19 +1,21 @@
 package record
 
-const connectionSize = 48
+import (
+	"github.com/underspan/underspan/internal/model/record/layout"
+)
 
 // ConnectionEvent is something that happened to a connection.
 type ConnectionEvent uint8
 
-// The events. Only the first two have a pid and a tid.
+// The events. Only the records of Opened and Accepted have a pid and a tid.
 const (
-	Opened     ConnectionEvent = iota + 1 // it took from Start to succeed or fail
-	Accepted                              // it lay in the accept queue from Start, where that is known
-	Resent                                // no segment had come since Start, where that is known
-	Overflowed                            // the local listener that it goes to had a full queue
-	Nagled                                // a short segment was held from Start, for an ACK
-	WindowShut                            // the peer had no room from Start
-	Answered                              // by Peer, which is no target
+	Opened     ConnectionEvent = layout.ConnectionOpened     // the connect began at Start, and has succeeded or failed
+	Accepted   ConnectionEvent = layout.ConnectionAccepted   // the connection lay in the accept queue from Start, where that is known
+	Resent     ConnectionEvent = layout.ConnectionResent     // a segment was sent again; none had come since Start, where that is known
+	Overflowed ConnectionEvent = layout.ConnectionOverflowed // the local listener that the connection goes to had a full queue
+	Nagled     ConnectionEvent = layout.ConnectionNagled     // a short segment was held from Start, for an ACK
+	WindowShut ConnectionEvent = layout.ConnectionWindowShut // the peer had no room from Start
+	Answered   ConnectionEvent = layout.ConnectionAnswered   // Peer, which is not a target, answered
 )
 
 func (e ConnectionEvent) String() string {
@@ -29,11 +31,13 @@ type Connection struct{ Record }
 // Event is what happened.
 func (c Connection) Event() ConnectionEvent { return ConnectionEvent(c.detail()) }
 
-// Socket is the one that it happened to.
-func (c Connection) Socket() Object { return Object(le.Uint64(c.Record[32:])) }
+// Socket is the socket that the event happened to.
+func (c Connection) Socket() Object { return Object(le.Uint64(c.Record[layout.AtConnectionObject:])) }
 
-// Listener is the socket that accepted it, or that was full.
-func (c Connection) Listener() Object { return Object(le.Uint64(c.Record[40:])) }
+// Listener is the socket that accepted the connection, or whose queue was full.
+func (c Connection) Listener() Object {
+	return Object(le.Uint64(c.Record[layout.AtConnectionListener:]))
+}
 
 // Peer is the local task at the other end, for Answered.
-func (c Connection) Peer() Party { return partyAt(c.Record[40:]) }
+func (c Connection) Peer() Party { return partyAt(c.Record[layout.AtConnectionPeer:]) }

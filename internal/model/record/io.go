@@ -1,18 +1,9 @@
 package record
 
-import "encoding/hex"
+import (
+	"encoding/hex"
 
-const (
-	transferSize = 48
-	traceIDsSize = 48
-	blockSize    = 56
-
-	transferSend    = 1
-	transferRequest = 2
-	transferTrace   = 4
-
-	blockOwned   = 1
-	blockCarried = 2
+	"github.com/underspan/underspan/internal/model/record/layout"
 )
 
 // Transfer is one send or receive on a socket. For a receive, Start is when the
@@ -20,24 +11,24 @@ const (
 type Transfer struct{ Record }
 
 // Socket is the socket that was used.
-func (t Transfer) Socket() Object { return Object(le.Uint64(t.Record[32:])) }
+func (t Transfer) Socket() Object { return Object(le.Uint64(t.Record[layout.AtTransferObject:])) }
 
 // Bytes is the number moved, or a negative errno.
-func (t Transfer) Bytes() int { return int(int32(le.Uint32(t.Record[40:]))) }
+func (t Transfer) Bytes() int { return int(int32(le.Uint32(t.Record[layout.AtTransferResult:]))) }
 
 // IsSend tells a send from a receive.
-func (t Transfer) IsSend() bool { return t.flags()&transferSend != 0 }
+func (t Transfer) IsSend() bool { return t.flags()&layout.TransferSend != 0 }
 
 // IsRequest reports whether the bytes open an HTTP/1 request.
-func (t Transfer) IsRequest() bool { return t.flags()&transferRequest != 0 }
+func (t Transfer) IsRequest() bool { return t.flags()&layout.TransferRequest != 0 }
 
 // Traceparent returns the ids in the request's traceparent header.
 func (t Transfer) Traceparent() (trace [16]byte, span [8]byte, ok bool) {
-	if t.flags()&transferTrace == 0 {
+	if t.flags()&layout.TransferTrace == 0 {
 		return trace, span, false
 	}
-	_, traceErr := hex.Decode(trace[:], t.Record[48:80])
-	_, spanErr := hex.Decode(span[:], t.Record[80:96])
+	_, traceErr := hex.Decode(trace[:], t.Record[layout.AtTransferTraceID:][:layout.SizeofTransferTraceID])
+	_, spanErr := hex.Decode(span[:], t.Record[layout.AtTransferSpanID:][:layout.SizeofTransferSpanID])
 	return trace, span, traceErr == nil && spanErr == nil
 }
 
@@ -45,19 +36,21 @@ func (t Transfer) Traceparent() (trace [16]byte, span [8]byte, ok bool) {
 type Block struct{ Record }
 
 // Bytes is the request's size.
-func (b Block) Bytes() int { return int(le.Uint32(b.Record[32:])) }
+func (b Block) Bytes() int { return int(le.Uint32(b.Record[layout.AtBlockBytes:])) }
 
 // Device is the disk's name under /dev.
-func (b Block) Device() string { return text(b.Record[40:56]) }
-
-// Owner returns whose request it was, if no target submitted it: the task that
-// did, or the one that dirtied the file that a kernel thread wrote back.
-func (b Block) Owner() (Party, bool) {
-	if b.flags()&blockOwned == 0 {
-		return Party{}, false
-	}
-	return partyAt(b.Record[blockSize:]), true
+func (b Block) Device() string {
+	return text(b.Record[layout.AtBlockDevice:][:layout.SizeofBlockDevice])
 }
 
-// Carried reports whether a kernel thread submitted it.
-func (b Block) Carried() bool { return b.flags()&blockCarried != 0 }
+// Owner returns the task behind a request that no target submitted: the task that
+// submitted it, or the task that dirtied the file that a kernel thread wrote back.
+func (b Block) Owner() (Party, bool) {
+	if b.flags()&layout.BlockOwned == 0 {
+		return Party{}, false
+	}
+	return partyAt(b.Record[layout.AtBlockOwner:]), true
+}
+
+// Carried reports whether a kernel thread submitted the request for its owner.
+func (b Block) Carried() bool { return b.flags()&layout.BlockCarried != 0 }

@@ -5,14 +5,12 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/underspan/underspan/internal/model/record/layout"
 )
 
+// Address families, as Linux numbers them.
 const (
-	nameSize      = 40
-	endpointsSize = 80
-
-	nameTruncated = 1
-
 	familyUnix  = 1
 	familyInet  = 2
 	familyInet6 = 10
@@ -22,20 +20,20 @@ const (
 type Name struct{ Record }
 
 // Object is what the record names.
-func (n Name) Object() Object { return Object(le.Uint64(n.Record[32:])) }
+func (n Name) Object() Object { return Object(le.Uint64(n.Record[layout.AtNameObject:])) }
 
-// Path is as the task's mount namespace sees it. One too deep or too long for
+// Path is as the task's mount namespace sees it. A path too deep or too long for
 // the probe keeps its end, after "...".
 func (n Name) Path() string {
 	var parts []string
-	for part := range bytes.SplitSeq(n.Record[nameSize:], []byte{0}) {
+	for part := range bytes.SplitSeq(n.Record[layout.AtNameParts:], []byte{0}) {
 		if len(part) > 0 {
 			parts = append(parts, text(part))
 		}
 	}
 	slices.Reverse(parts)
 	path := "/" + strings.Join(parts, "/")
-	if n.flags()&nameTruncated != 0 {
+	if n.flags()&layout.NameTruncated != 0 {
 		return "..." + path
 	}
 	return path
@@ -45,13 +43,17 @@ func (n Name) Path() string {
 type Endpoints struct{ Record }
 
 // Object is the socket.
-func (e Endpoints) Object() Object { return Object(le.Uint64(e.Record[32:])) }
+func (e Endpoints) Object() Object { return Object(le.Uint64(e.Record[layout.AtEndpointsObject:])) }
 
 // Local is the socket's own address. It is invalid for a Unix socket.
-func (e Endpoints) Local() netip.AddrPort { return e.address(48, 40) }
+func (e Endpoints) Local() netip.AddrPort {
+	return e.address(layout.AtEndpointsIPLocal, layout.AtEndpointsLocalPort)
+}
 
 // Remote is the peer's address. Its port is 0 for a socket that is not connected.
-func (e Endpoints) Remote() netip.AddrPort { return e.address(64, 42) }
+func (e Endpoints) Remote() netip.AddrPort {
+	return e.address(layout.AtEndpointsIPRemote, layout.AtEndpointsRemotePort)
+}
 
 // IsStream reports whether the socket carries a stream of bytes, and not datagrams.
 func (e Endpoints) IsStream() bool {
@@ -59,13 +61,13 @@ func (e Endpoints) IsStream() bool {
 	return e.flags() == sockStream
 }
 
-// Path is the name of a Unix socket or of its peer; an abstract one starts with "@".
+// Path is the name of a Unix socket or of its peer; an abstract name starts with "@".
 func (e Endpoints) Path() string {
 	if e.detail() != familyUnix {
 		return ""
 	}
-	path := e.Record[48:]
-	path = path[:min(uint32(len(path)), le.Uint32(e.Record[44:]))]
+	path := e.Record[layout.AtEndpointsPath:]
+	path = path[:min(uint32(len(path)), le.Uint32(e.Record[layout.AtEndpointsPathLen:]))]
 	if len(path) > 0 && path[0] == 0 {
 		return "@" + text(path[1:])
 	}
@@ -74,11 +76,10 @@ func (e Endpoints) Path() string {
 
 // Mate is the other end of a Unix socket, or 0.
 func (e Endpoints) Mate() Object {
-	const at = 160
-	if e.detail() != familyUnix || len(e.Record) < at+8 {
+	if e.detail() != familyUnix || len(e.Record) < layout.AtEndpointsMate+8 {
 		return 0
 	}
-	return Object(le.Uint64(e.Record[at:]))
+	return Object(le.Uint64(e.Record[layout.AtEndpointsMate:]))
 }
 
 func (e Endpoints) address(ip, port int) netip.AddrPort {

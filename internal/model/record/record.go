@@ -2,7 +2,7 @@
 //
 // A record is never copied into a struct: each type is a view of its bytes, and
 // reads a field when asked. [Next] checks a record once, so that no view can read
-// past its end.
+// past its end. The offsets come from package layout, which is generated from the probes.
 package record
 
 import (
@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/underspan/underspan/internal/model/record/layout"
 )
 
 // Time is the kernel's monotonic clock, in nanoseconds. It is not wall time.
@@ -25,13 +27,13 @@ func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
 // MaxTime bounds every time in a timeline, so that sums of two cannot overflow.
 const MaxTime Time = 1 << 61
 
-// PID is a process's id, as the collector's PID namespace numbers it.
+// PID is a process's id, as the Collector's PID namespace numbers it.
 type PID uint32
 
 // TID is a thread's id, numbered as a [PID] is.
 type TID uint32
 
-// Object stands for a file, socket, pipe, futex or cgroup.
+// Object is the id of a file, socket, pipe, futex or cgroup.
 type Object uint64
 
 // Type tells the records apart.
@@ -39,22 +41,22 @@ type Type uint8
 
 // The types of format 1. Readers skip any other.
 const (
-	TypeRun Type = iota + 1
-	TypeWait
-	TypeTask
-	TypeExit
-	TypeName
-	TypeEndpoints
-	TypeTransfer
-	TypeBlock
-	TypeGoroutine
-	TypeContext
-	TypeStall
-	TypeConnection
+	TypeRun        Type = layout.RecordRun
+	TypeWait       Type = layout.RecordWait
+	TypeTask       Type = layout.RecordTask
+	TypeExit       Type = layout.RecordExit
+	TypeName       Type = layout.RecordName
+	TypeEndpoints  Type = layout.RecordEndpoints
+	TypeTransfer   Type = layout.RecordTransfer
+	TypeBlock      Type = layout.RecordBlock
+	TypeGoroutine  Type = layout.RecordGoroutine
+	TypeContext    Type = layout.RecordContext
+	TypeStall      Type = layout.RecordStall
+	TypeConnection Type = layout.RecordConnection
 )
 
 // HeaderSize is the length of the part that every record has.
-const HeaderSize = 32
+const HeaderSize = layout.SizeofHeader
 
 var le = binary.LittleEndian
 
@@ -62,42 +64,44 @@ var le = binary.LittleEndian
 type Record []byte
 
 // Size is the record's length, by its own header.
-func (r Record) Size() int { return int(le.Uint16(r)) }
+func (r Record) Size() int { return int(le.Uint16(r[layout.AtHeaderSize:])) }
 
 // Type says which view fits the record.
-func (r Record) Type() Type { return Type(r[2]) }
+func (r Record) Type() Type { return Type(r[layout.AtHeaderType]) }
 
-// CPU is where the record was written.
-func (r Record) CPU() int { return int(le.Uint16(r[4:])) }
+// CPU is the one on which the probe wrote the record.
+func (r Record) CPU() int { return int(le.Uint16(r[layout.AtHeaderCPU:])) }
 
 // PID is the process that the record is about.
-func (r Record) PID() PID { return PID(le.Uint32(r[8:])) }
+func (r Record) PID() PID { return PID(le.Uint32(r[layout.AtHeaderPID:])) }
 
 // TID is the thread that the record is about.
-func (r Record) TID() TID { return TID(le.Uint32(r[12:])) }
+func (r Record) TID() TID { return TID(le.Uint32(r[layout.AtHeaderTID:])) }
 
 // End is when the record was written.
-func (r Record) End() Time { return Time(le.Uint64(r[16:])) }
+func (r Record) End() Time { return Time(le.Uint64(r[layout.AtHeaderTime:])) }
 
 // Duration is how long before End the record's subject began.
-func (r Record) Duration() time.Duration { return time.Duration(le.Uint64(r[24:])) }
+func (r Record) Duration() time.Duration {
+	return time.Duration(le.Uint64(r[layout.AtHeaderDuration:]))
+}
 
 // Start is End less Duration.
 func (r Record) Start() Time { return r.End().Add(-r.Duration()) }
 
-func (r Record) detail() uint8 { return r[3] }
-func (r Record) flags() uint16 { return le.Uint16(r[6:]) }
+func (r Record) detail() uint8 { return r[layout.AtHeaderDetail] }
+func (r Record) flags() uint16 { return le.Uint16(r[layout.AtHeaderFlags:]) }
 
-// Next splits the first record off a run of them.
+// Next splits the first record off a sequence of records, and returns the rest too.
 func Next(records []byte) (Record, []byte, error) {
 	if len(records) < HeaderSize {
 		return nil, nil, fmt.Errorf("%d bytes are too few for a record", len(records))
 	}
 	r := Record(records)
 	size := r.Size()
-	if size > len(records) || size < r.leastSize() {
+	if size > len(records) || size < r.minSize() {
 		return nil, nil, fmt.Errorf("a record of type %d claims %d bytes: it needs %d, and %d remain",
-			r.Type(), size, r.leastSize(), len(records))
+			r.Type(), size, r.minSize(), len(records))
 	}
 	if r.End() < 0 || r.End() > MaxTime || r.Duration() < 0 || r.Start() < 0 {
 		return nil, nil, fmt.Errorf("a record of type %d has impossible times", r.Type())
@@ -105,39 +109,41 @@ func Next(records []byte) (Record, []byte, error) {
 	return r[:size:size], records[size:], nil
 }
 
-func (r Record) leastSize() int {
+// minSize is the length that the record's view needs. A field that is added to a struct in
+// bpf/records.h must not raise it, since stored records lack that field.
+func (r Record) minSize() int {
 	switch r.Type() {
 	case TypeRun:
-		return runSize + callSize*int(r.detail())
+		return layout.AtRunCalls + layout.SizeofCall*int(r.detail())
 	case TypeWait:
-		return waitSize + partySize*Wait{r}.parties()
+		return layout.AtWaitParties + layout.SizeofParty*Wait{r}.parties()
 	case TypeTask:
-		return taskSize
+		return layout.AtTaskInstance
 	case TypeName:
-		return nameSize
+		return layout.AtNameParts
 	case TypeEndpoints:
-		return endpointsSize
+		return layout.AtEndpointsIPRemote + layout.SizeofEndpointsIPRemote
 	case TypeTransfer:
-		if r.flags()&transferTrace != 0 {
-			return transferSize + traceIDsSize
+		if r.flags()&layout.TransferTrace != 0 {
+			return layout.AtTransferSpanID + layout.SizeofTransferSpanID
 		}
-		return transferSize
+		return layout.AtTransferTraceID
 	case TypeBlock:
-		if r.flags()&blockOwned != 0 {
-			return blockSize + partySize
+		if r.flags()&layout.BlockOwned != 0 {
+			return layout.AtBlockOwner + layout.SizeofParty
 		}
-		return blockSize
+		return layout.AtBlockOwner
 	case TypeGoroutine:
-		return sightingSize
+		return layout.SizeofGoroutine
 	case TypeContext:
-		return contextSize
+		return layout.SizeofContext
 	case TypeStall:
-		return stallSize
+		return layout.SizeofStall
 	case TypeConnection:
 		if (Connection{r}).Event() == Answered {
-			return connectionSize - 8 + partySize
+			return layout.AtConnectionPeer + layout.SizeofParty
 		}
-		return connectionSize
+		return layout.AtConnectionListener + 8
 	default:
 		return HeaderSize
 	}

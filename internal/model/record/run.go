@@ -1,15 +1,9 @@
 package record
 
-import "time"
+import (
+	"time"
 
-const (
-	runSize  = 52
-	callSize = 12
-
-	runTimed      = 1
-	runTick       = 2
-	runCollecting = 4
-	runSparse     = 8
+	"github.com/underspan/underspan/internal/model/record/layout"
 )
 
 // Syscall is a syscall's number on the recording machine's architecture.
@@ -31,36 +25,38 @@ type Call struct {
 
 // Timed reports whether the syscall probes were on. If not, System is sampled
 // and there are no calls.
-func (r Run) Timed() bool { return r.flags()&runTimed != 0 }
+func (r Run) Timed() bool { return r.flags()&layout.RunTimed != 0 }
 
 // EndsAtTick reports whether a scheduler tick sampled the run.
-func (r Run) EndsAtTick() bool { return r.flags()&runTick != 0 }
+func (r Run) EndsAtTick() bool { return r.flags()&layout.RunTick != 0 }
 
-// Collecting reports whether that tick found the thread in a garbage collector.
-func (r Run) Collecting() bool { return r.flags()&runCollecting != 0 }
+// Collecting reports whether the tick that sampled the run found the thread in a garbage collector.
+func (r Run) Collecting() bool { return r.flags()&layout.RunCollecting != 0 }
 
-// Sparse reports whether short slices and socket calls around it were left out.
-func (r Run) Sparse() bool { return r.flags()&runSparse != 0 }
+// Sparse reports whether short slices and socket calls around the run were left out.
+func (r Run) Sparse() bool { return r.flags()&layout.RunSparse != 0 }
 
 // System is the time in syscalls.
 func (r Run) System() time.Duration {
-	return min(time.Duration(le.Uint32(r.Record[32:])), r.Duration())
+	return min(time.Duration(le.Uint32(r.Record[layout.AtRunSystemNs:])), r.Duration())
 }
 
 // Faulting is the sampled time in page faults, outside syscalls.
 func (r Run) Faulting() time.Duration {
-	return min(time.Duration(le.Uint32(r.Record[36:])), r.Duration()-r.System())
+	return min(time.Duration(le.Uint32(r.Record[layout.AtRunFaultNs:])), r.Duration()-r.System())
 }
 
 // Faults counts the page faults, minor and major.
-func (r Run) Faults() int { return int(le.Uint32(r.Record[40:])) + r.MajorFaults() }
+func (r Run) Faults() int {
+	return int(le.Uint32(r.Record[layout.AtRunMinorFaults:])) + r.MajorFaults()
+}
 
-// MajorFaults counts those of them that had to read their page.
-func (r Run) MajorFaults() int { return int(le.Uint32(r.Record[44:])) }
+// MajorFaults counts the faults that had to read their page from a disk.
+func (r Run) MajorFaults() int { return int(le.Uint32(r.Record[layout.AtRunMajorFaults:])) }
 
-// Polled returns when the run's last epoll call returned, if it had one.
+// Polled returns when the run's last epoll call returned, if the run had such a call.
 func (r Run) Polled() (Time, bool) {
-	offset := le.Uint32(r.Record[48:])
+	offset := le.Uint32(r.Record[layout.AtRunPolled:])
 	return min(r.Start()+Time(offset), r.End()), offset != 0
 }
 
@@ -69,11 +65,11 @@ func (r Run) Calls() int { return int(r.detail()) }
 
 // Call returns the i-th distinct call.
 func (r Run) Call(i int) Call {
-	b := r.Record[runSize+i*callSize:]
+	b := r.Record[layout.AtRunCalls+i*layout.SizeofCall:]
 	return Call{
-		Syscall: Syscall(le.Uint16(b)),
-		Count:   int(le.Uint16(b[2:])),
-		FD:      int32(le.Uint32(b[4:])),
-		OnCPU:   time.Duration(le.Uint32(b[8:])),
+		Syscall: Syscall(le.Uint16(b[layout.AtCallNr:])),
+		Count:   int(le.Uint16(b[layout.AtCallCount:])),
+		FD:      int32(le.Uint32(b[layout.AtCallFD:])),
+		OnCPU:   time.Duration(le.Uint32(b[layout.AtCallNs:])),
 	}
 }

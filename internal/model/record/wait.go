@@ -3,11 +3,8 @@ package record
 import (
 	"math/bits"
 	"time"
-)
 
-const (
-	waitSize  = 56
-	partySize = 24
+	"github.com/underspan/underspan/internal/model/record/layout"
 )
 
 // WaitFlag is a fact about a wait.
@@ -15,21 +12,21 @@ type WaitFlag uint16
 
 // The flags of a wait.
 const (
-	Preempted WaitFlag = 1 << iota // runnable throughout
-	Throttled                      // held by a CPU quota, not blocked
-	Uninterruptible
-	IOWait
-	Stopped      // by a signal, a tracer or the freezer
-	EndedByTimer // nothing came: its timer woke it
-	SyncFile     // the file is open with O_SYNC or O_DSYNC
-	HasWaker
-	HasRival
-	KernelRival // the rival is a kernel thread
-	Inherited   // it began before the thread was watched
-	Output      // a poll for room to write
-	Connecting  // the socket is not connected yet
-	KernelLock  // for a mutex or a semaphore of the kernel's
-	Reclaim     // for want of memory
+	Preempted       WaitFlag = layout.WaitPreempted // runnable throughout
+	Throttled       WaitFlag = layout.WaitThrottled // held by a CPU quota, not blocked
+	Uninterruptible WaitFlag = layout.WaitUninterruptible
+	IOWait          WaitFlag = layout.WaitIO
+	Stopped         WaitFlag = layout.WaitStopped  // by a signal, a tracer or the freezer
+	EndedByTimer    WaitFlag = layout.WaitTimer    // no event came, and the thread's timer woke it
+	SyncFile        WaitFlag = layout.WaitSyncFile // the file is open with O_SYNC or O_DSYNC
+	HasWaker        WaitFlag = layout.WaitWaker
+	HasRival        WaitFlag = layout.WaitRival
+	KernelRival     WaitFlag = layout.WaitKernelRival // the rival is a kernel thread
+	Inherited       WaitFlag = layout.WaitInherited   // the wait began before the thread was watched
+	Output          WaitFlag = layout.WaitOutput      // a poll for room to write
+	Connecting      WaitFlag = layout.WaitConnecting  // the socket is not connected yet
+	KernelLock      WaitFlag = layout.WaitKernelLock  // for a mutex or a semaphore of the kernel's
+	Reclaim         WaitFlag = layout.WaitReclaim     // a wait for memory
 )
 
 // ObjectKind says what a thread waited on.
@@ -37,26 +34,26 @@ type ObjectKind uint8
 
 // The kinds of object.
 const (
-	UnknownObject ObjectKind = iota
-	Nothing                  // a poll of no descriptors
-	File
-	Socket
-	Pipe
-	OtherObject // an eventfd, a terminal, or descriptors of several kinds
-	Futex
-	Cgroup
+	UnknownObject ObjectKind = layout.ObjectUnknown
+	Nothing       ObjectKind = layout.ObjectNothing // a poll of no descriptors
+	File          ObjectKind = layout.ObjectFile
+	Socket        ObjectKind = layout.ObjectSocket
+	Pipe          ObjectKind = layout.ObjectPipe
+	OtherObject   ObjectKind = layout.ObjectOther // an eventfd, a terminal, or descriptors of several kinds
+	Futex         ObjectKind = layout.ObjectFutex
+	Cgroup        ObjectKind = layout.ObjectCgroup
 )
 
 // Wait is a slice of time that a thread spent off the CPU: first blocked or
 // throttled, then runnable.
 type Wait struct{ Record }
 
-// Party is another task that had a part in a wait. PID and TID are 0 for one
-// outside the collector's PID namespace.
+// Party is another task that had a part in a wait. PID and TID are 0 for a task
+// outside the Collector's PID namespace.
 type Party struct {
 	PID  PID
 	TID  TID
-	comm [16]byte
+	comm [layout.SizeofPartyComm]byte
 }
 
 // NewParty returns a party that no record names.
@@ -74,25 +71,25 @@ func (w Wait) Is(flags WaitFlag) bool { return WaitFlag(w.flags())&flags != 0 }
 
 // Runnable is when the thread joined a run queue.
 func (w Wait) Runnable() Time {
-	return w.End() - Time(min(le.Uint64(w.Record[32:]), uint64(w.Duration())))
+	return w.End() - Time(min(le.Uint64(w.Record[layout.AtWaitQueued:]), uint64(w.Duration())))
 }
 
 // Kind is the kind of Object.
 func (w Wait) Kind() ObjectKind { return ObjectKind(w.detail()) }
 
 // Object is what the thread waited on, or 0.
-func (w Wait) Object() Object { return Object(le.Uint64(w.Record[40:])) }
+func (w Wait) Object() Object { return Object(le.Uint64(w.Record[layout.AtWaitObject:])) }
 
-// Syscall is the one in which the thread left the CPU.
-func (w Wait) Syscall() Syscall { return Syscall(le.Uint16(w.Record[48:])) }
+// Syscall is the call in which the thread left the CPU.
+func (w Wait) Syscall() Syscall { return Syscall(le.Uint16(w.Record[layout.AtWaitNr:])) }
 
-// Timeout is an epoll wait's, or 0 if it has none of 65 seconds or less.
+// Timeout is that of an epoll wait. It is 0 if there is none, or if it is over 65 seconds.
 func (w Wait) Timeout() time.Duration {
-	return time.Duration(le.Uint16(w.Record[50:])) * time.Millisecond
+	return time.Duration(le.Uint16(w.Record[layout.AtWaitTimeoutMs:])) * time.Millisecond
 }
 
 // FD is the descriptor of Object, or -1.
-func (w Wait) FD() int32 { return int32(le.Uint32(w.Record[52:])) }
+func (w Wait) FD() int32 { return int32(le.Uint32(w.Record[layout.AtWaitFD:])) }
 
 // Waker returns the task that ended the wait, where a task did. For a throttled
 // thread it is the other process that spent the quota.
@@ -113,8 +110,14 @@ func (w Wait) Rival() (Party, bool) {
 
 func (w Wait) parties() int { return bits.OnesCount16(w.flags() & uint16(HasWaker|HasRival)) }
 
-func (w Wait) party(i int) Party { return partyAt(w.Record[waitSize+i*partySize:]) }
+func (w Wait) party(i int) Party {
+	return partyAt(w.Record[layout.AtWaitParties+i*layout.SizeofParty:])
+}
 
 func partyAt(b []byte) Party {
-	return Party{PID: PID(le.Uint32(b)), TID: TID(le.Uint32(b[4:])), comm: [16]byte(b[8:])}
+	return Party{
+		PID:  PID(le.Uint32(b[layout.AtPartyPID:])),
+		TID:  TID(le.Uint32(b[layout.AtPartyTID:])),
+		comm: [layout.SizeofPartyComm]byte(b[layout.AtPartyComm:]),
+	}
 }

@@ -5,8 +5,7 @@
 //	b.Thread(10, 10).Run(time.Millisecond).Wait(30*time.Millisecond, timelinetest.Wait{Syscall: "fsync"})
 //	t := b.Timeline(time.Second)
 //
-// Moments are durations since [Origin]. The layouts are written out here and not
-// taken from package record, so that each checks the other.
+// Moments are durations since [Origin].
 package timelinetest
 
 import (
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/record/layout"
 	"github.com/underspan/underspan/internal/model/syscalls"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -31,6 +31,9 @@ const (
 	Host = "node-1"
 
 	arch = "amd64"
+
+	familyUnix, familyInet, familyInet6 = 1, 2, 10
+	sockStream                          = 1
 )
 
 // At returns the kernel time of a moment.
@@ -101,26 +104,18 @@ func (b *Builder) Timeline(to time.Duration) *timeline.Timeline {
 	return t
 }
 
-// header is struct header. write fills in the size.
-type header struct {
-	size           uint16
-	kind           record.Type
-	detail         uint8
-	cpu, flags     uint16
-	pid            record.PID
-	tid            record.TID
-	time, duration int64
-}
+// fields are the values of a record, or of a struct in one, by offset.
+type fields map[int]any
 
-func (b *Builder) write(h header, fields ...any) {
-	start := len(b.records)
-	for _, field := range append([]any{h}, fields...) {
-		var err error
-		if b.records, err = binary.Append(b.records, binary.LittleEndian, field); err != nil {
+// put writes the fields into b, and extends b with zeros as far as they reach.
+func (f fields) put(b []byte) []byte {
+	for at, value := range f {
+		b = append(b, make([]byte, max(0, at+binary.Size(value)-len(b)))...)
+		if _, err := binary.Encode(b[at:], binary.LittleEndian, value); err != nil {
 			panic(err)
 		}
 	}
-	binary.LittleEndian.PutUint16(b.records[start:], uint16(len(b.records)-start))
+	return b
 }
 
 func chars(text string, size int) []byte {
@@ -141,26 +136,36 @@ func (t *Thread) Name(object record.Object, path string) *Thread {
 	path, truncated := strings.CutPrefix(path, "...")
 	parts := strings.Split(strings.TrimPrefix(path, "/"), "/")
 	slices.Reverse(parts)
-	return t.write(record.TypeName, 0, flag(truncated, 1), 0, object, []byte(strings.Join(parts, "\x00")+"\x00"))
+	return t.write(record.TypeName, 0, flag(truncated, layout.NameTruncated), 0,
+		fields{layout.AtNameObject: object, layout.AtNameParts: []byte(strings.Join(parts, "\x00") + "\x00")})
 }
 
 // Endpoints gives a TCP socket its addresses, each as "host:port".
 func (t *Thread) Endpoints(socket record.Object, local, remote string) *Thread {
 	l, r := netip.MustParseAddrPort(local), netip.MustParseAddrPort(remote)
-	family := uint8(10)
+	family := uint8(familyInet6)
 	if l.Addr().Is4() {
-		family = 2
+		family = familyInet
 	}
-	return t.write(record.TypeEndpoints, family, 1, 0, socket, l.Port(), r.Port(), uint32(0),
-		chars(string(l.Addr().AsSlice()), 16), chars(string(r.Addr().AsSlice()), 16))
+	return t.write(record.TypeEndpoints, family, sockStream, 0, fields{
+		layout.AtEndpointsObject: socket, layout.AtEndpointsLocalPort: l.Port(), layout.AtEndpointsRemotePort: r.Port(),
+		layout.AtEndpointsIPLocal:  chars(string(l.Addr().AsSlice()), layout.SizeofEndpointsIPLocal),
+		layout.AtEndpointsIPRemote: chars(string(r.Addr().AsSlice()), layout.SizeofEndpointsIPRemote),
+	})
 }
 
-// UnixEndpoints gives a Unix socket its path. An abstract one starts with a NUL.
+func unixEndpoints(socket record.Object, path string) fields {
+	return fields{layout.AtEndpointsObject: socket, layout.AtEndpointsPathLen: uint32(len(path)), layout.AtEndpointsPath: chars(path, layout.SizeofEndpointsPath)}
+}
+
+// UnixEndpoints gives a Unix socket its path. An abstract path starts with a NUL.
 func (t *Thread) UnixEndpoints(socket record.Object, path string) *Thread {
-	return t.write(record.TypeEndpoints, 1, 1, 0, socket, uint32(0), uint32(len(path)), chars(path, 108))
+	return t.write(record.TypeEndpoints, familyUnix, sockStream, 0, unixEndpoints(socket, path))
 }
 
 // UnixMate gives a Unix socket its path and its other end.
 func (t *Thread) UnixMate(socket, mate record.Object, path string) *Thread {
-	return t.write(record.TypeEndpoints, 1, 1, 0, socket, uint32(0), uint32(len(path)), chars(path, 112), mate)
+	f := unixEndpoints(socket, path)
+	f[layout.AtEndpointsMate] = mate
+	return t.write(record.TypeEndpoints, familyUnix, sockStream, 0, f)
 }

@@ -2,10 +2,12 @@ package timelinetest
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/hex"
 	"time"
 
 	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/record/layout"
 )
 
 // Thread writes the records of one thread. Runs and waits advance its clock; the
@@ -31,8 +33,14 @@ func (b *Builder) Unannounced(pid record.PID, tid record.TID) *Thread {
 	return &Thread{CPU: uint16(tid), builder: b, pid: pid, tid: tid}
 }
 
-func (t *Thread) write(kind record.Type, detail uint8, flags uint16, duration time.Duration, fields ...any) *Thread {
-	t.builder.write(header{0, kind, detail, t.CPU, flags, t.pid, t.tid, int64(At(t.Now)), int64(duration)}, fields...)
+func (t *Thread) write(kind record.Type, detail uint8, flags uint16, duration time.Duration, body fields) *Thread {
+	b := fields{
+		layout.AtHeaderType: kind, layout.AtHeaderDetail: detail, layout.AtHeaderCPU: t.CPU, layout.AtHeaderFlags: flags,
+		layout.AtHeaderPID: t.pid, layout.AtHeaderTID: t.tid, layout.AtHeaderTime: At(t.Now), layout.AtHeaderDuration: duration,
+	}.put(make([]byte, 0, layout.SizeofRun))
+	b = body.put(b)
+	binary.LittleEndian.PutUint16(b[layout.AtHeaderSize:], uint16(len(b)))
+	t.builder.records = append(t.builder.records, b...)
 	return t
 }
 
@@ -57,13 +65,16 @@ type Task struct {
 
 // Task announces the thread.
 func (t *Thread) Task(k Task) *Thread {
-	return t.write(record.TypeTask, 0, flag(k.Go, 1)|flag(k.Exec, 2)|flag(k.PIDs != 0, 4), 0, At(k.Started), k.Cgroup, k.CPUCgroup, k.Parent,
-		cmp.Or(k.OwnPID, uint32(t.pid)), cmp.Or(k.OwnTID, uint32(t.tid)), k.PIDs,
-		chars(cmp.Or(k.Name, "app"), 16), chars(cmp.Or(k.Host, Host), 64), record.InstanceOf(k.Instance), k.User, k.EffectiveUser, uint64(k.Network))
+	return t.write(record.TypeTask, 0, flag(k.Go, layout.TaskGo)|flag(k.Exec, layout.TaskExec)|flag(k.PIDs != 0, layout.TaskNested), 0, fields{
+		layout.AtTaskStarted: At(k.Started), layout.AtTaskCgroup: k.Cgroup, layout.AtTaskCPUCgroup: k.CPUCgroup, layout.AtTaskParent: k.Parent,
+		layout.AtTaskOwnPID: cmp.Or(k.OwnPID, uint32(t.pid)), layout.AtTaskOwnTID: cmp.Or(k.OwnTID, uint32(t.tid)), layout.AtTaskPIDNs: k.PIDs,
+		layout.AtTaskComm: chars(cmp.Or(k.Name, "app"), layout.SizeofTaskComm), layout.AtTaskHost: chars(cmp.Or(k.Host, Host), layout.SizeofTaskHost),
+		layout.AtTaskInstance: record.InstanceOf(k.Instance), layout.AtTaskUID: k.User, layout.AtTaskEUID: k.EffectiveUser, layout.AtTaskNetNs: uint64(k.Network),
+	})
 }
 
 // Exit ends the thread.
-func (t *Thread) Exit() *Thread { return t.write(record.TypeExit, 0, 0, 0) }
+func (t *Thread) Exit() *Thread { return t.write(record.TypeExit, 0, 0, 0, nil) }
 
 // Work describes a run. Its zero value is user time, with the syscall probes on.
 type Work struct {
@@ -88,12 +99,18 @@ func (t *Thread) Run(d time.Duration) *Thread { return t.Work(d, Work{}) }
 
 // Work writes a run.
 func (t *Thread) Work(d time.Duration, w Work) *Thread {
-	fields := []any{[]uint32{uint32(w.System), uint32(w.Faulting), w.Minor, w.Major, uint32(w.Polled)}}
+	var calls []byte
 	for _, c := range w.Calls {
-		fields = append(fields, Syscall(c.Syscall), c.Count, cmp.Or(c.FD, -1), uint32(c.OnCPU))
+		calls = append(calls, fields{
+			layout.AtCallNr: Syscall(c.Syscall), layout.AtCallCount: c.Count, layout.AtCallFD: cmp.Or(c.FD, -1), layout.AtCallNs: uint32(c.OnCPU),
+		}.put(nil)...)
 	}
 	t.Now += d
-	return t.write(record.TypeRun, uint8(len(w.Calls)), flag(!w.Untimed, 1)|flag(w.Tick, 2)|flag(w.Collecting, 4)|flag(w.Sparse, 8), d, fields...)
+	flags := flag(!w.Untimed, layout.RunTimed) | flag(w.Tick, layout.RunTick) | flag(w.Collecting, layout.RunCollecting) | flag(w.Sparse, layout.RunSparse)
+	return t.write(record.TypeRun, uint8(len(w.Calls)), flags, d, fields{
+		layout.AtRunSystemNs: uint32(w.System), layout.AtRunFaultNs: uint32(w.Faulting), layout.AtRunMinorFaults: w.Minor, layout.AtRunMajorFaults: w.Major,
+		layout.AtRunPolled: uint32(w.Polled), layout.AtRunCalls: calls,
+	})
 }
 
 // Wait describes time off the CPU. An FD of 0 stands for none.
@@ -116,20 +133,27 @@ type Party struct {
 	Name string
 }
 
+func (p Party) encode() []byte {
+	return fields{layout.AtPartyPID: p.PID, layout.AtPartyTID: p.TID, layout.AtPartyComm: chars(p.Name, layout.SizeofPartyComm)}.put(nil)
+}
+
 // Wait writes a wait.
 func (t *Thread) Wait(d time.Duration, w Wait) *Thread {
 	if w.Flags&record.Preempted != 0 {
 		w.Queued = d
 	}
-	fields := []any{w.Queued, w.Object, Syscall(w.Syscall), uint16(w.Timeout.Milliseconds()), cmp.Or(w.FD, -1)}
+	var parties []byte
 	for i, p := range []Party{w.Waker, w.Rival} {
 		if p != (Party{}) {
 			w.Flags |= record.HasWaker << i
-			fields = append(fields, p.PID, p.TID, chars(p.Name, 16))
+			parties = append(parties, p.encode()...)
 		}
 	}
 	t.Now += d
-	return t.write(record.TypeWait, uint8(w.Kind), uint16(w.Flags), d, fields...)
+	return t.write(record.TypeWait, uint8(w.Kind), uint16(w.Flags), d, fields{
+		layout.AtWaitQueued: w.Queued, layout.AtWaitObject: w.Object, layout.AtWaitNr: Syscall(w.Syscall),
+		layout.AtWaitTimeoutMs: uint16(w.Timeout.Milliseconds()), layout.AtWaitFD: cmp.Or(w.FD, -1), layout.AtWaitParties: parties,
+	})
 }
 
 // Sleep writes a wait in nanosleep.
@@ -155,34 +179,36 @@ func (t *Thread) Transfer(x Transfer) *Thread {
 	if x.Trace != [16]byte{} {
 		ids = hex.AppendEncode(hex.AppendEncode(nil, x.Trace[:]), x.Span[:])
 	}
-	flags := flag(x.Send, 1) | flag(x.Request, 2) | flag(ids != nil, 4)
-	return t.write(record.TypeTransfer, 0, flags, x.Unread, x.Socket, x.Bytes, uint32(0), ids)
+	flags := flag(x.Send, layout.TransferSend) | flag(x.Request, layout.TransferRequest) | flag(ids != nil, layout.TransferTrace)
+	return t.write(record.TypeTransfer, 0, flags, x.Unread, fields{layout.AtTransferObject: x.Socket, layout.AtTransferResult: x.Bytes, layout.AtTransferTraceID: ids})
 }
 
 // Block writes a block request that took d, and completes now.
 func (t *Thread) Block(d time.Duration, device string, bytes uint32) *Thread {
-	return t.write(record.TypeBlock, 0, 0, d, bytes, uint32(0), chars(device, 16))
+	return t.write(record.TypeBlock, 0, 0, d, fields{layout.AtBlockBytes: bytes, layout.AtBlockDevice: chars(device, layout.SizeofBlockDevice)})
 }
 
 // OthersBlock writes such a request of a task that is no target.
 func (t *Thread) OthersBlock(d time.Duration, device string, bytes uint32, owner Party, carried bool) *Thread {
 	return t.builder.Unannounced(0, 0).At(t.Now).
-		write(record.TypeBlock, 1, 1|flag(carried, 2), d, bytes, uint32(0), chars(device, 16), owner.PID, owner.TID, chars(owner.Name, 16))
+		write(record.TypeBlock, 1, layout.BlockOwned|flag(carried, layout.BlockCarried), d,
+			fields{layout.AtBlockBytes: bytes, layout.AtBlockDevice: chars(device, layout.SizeofBlockDevice), layout.AtBlockOwner: owner.encode()})
 }
 
-// Stall writes one that took amount of the last d.
+// Stall writes a stall that took amount of the last d.
 func (t *Thread) Stall(kind record.StallKind, d, amount time.Duration, cgroup record.Object, device string) *Thread {
-	return t.write(record.TypeStall, uint8(kind), 0, d, amount, cgroup, chars(device, 16))
+	return t.write(record.TypeStall, uint8(kind), 0, d,
+		fields{layout.AtStallAmount: amount, layout.AtStallCgroup: cgroup, layout.AtStallDevice: chars(device, layout.SizeofStallDevice)})
 }
 
 // Connection writes an event that took d. Every connection has the same listener.
 func (t *Thread) Connection(socket record.Object, event record.ConnectionEvent, d time.Duration) *Thread {
-	return t.write(record.TypeConnection, uint8(event), 0, d, socket, record.Object(99))
+	return t.write(record.TypeConnection, uint8(event), 0, d, fields{layout.AtConnectionObject: socket, layout.AtConnectionListener: record.Object(99)})
 }
 
 // Answered names the other end of a socket.
 func (t *Thread) Answered(socket record.Object, peer Party) *Thread {
-	return t.write(record.TypeConnection, uint8(record.Answered), 0, 0, socket, peer.PID, peer.TID, chars(peer.Name, 16))
+	return t.write(record.TypeConnection, uint8(record.Answered), 0, 0, fields{layout.AtConnectionObject: socket, layout.AtConnectionPeer: peer.encode()})
 }
 
 // Sighting describes what a goroutine did in the Stretch that ends now.
@@ -199,8 +225,10 @@ type Sighting struct {
 
 // Sighting writes a sighting.
 func (t *Thread) Sighting(s Sighting) *Thread {
-	return t.write(record.TypeGoroutine, uint8(s.Event), flag(s.Prompt, 1)|flag(s.Owns, 2), s.Stretch,
-		s.Goroutine, s.Object, s.Park, s.Switches, [6]byte{})
+	return t.write(record.TypeGoroutine, uint8(s.Event), flag(s.Prompt, layout.SightingPrompt)|flag(s.Owns, layout.SightingOwns), s.Stretch, fields{
+		layout.AtGoroutineID: s.Goroutine, layout.AtGoroutineObject: s.Object, layout.AtGoroutinePark: s.Park,
+		layout.AtGoroutineSwitches: s.Switches, layout.AtGoroutineReserved: [layout.SizeofGoroutineReserved]byte{},
+	})
 }
 
 // Sample returns records of every type, as a seed for fuzzing. Thread 10 of
