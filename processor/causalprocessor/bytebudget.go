@@ -7,22 +7,24 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
-// What spans gain is held under what they brought, so that an incident at most doubles the bytes
-// that are exported, and the jitter of healthy traffic adds a tenth at most. The span by which a slow
-// request came always gets its verdict. The rest goes to the slowest first.
+// The bytes that a batch gains are held under the bytes that it came with, so that an incident at most doubles
+// what is exported, and the jitter of healthy traffic adds a tenth at most. A slow entry span always gets
+// its verdict. The remaining bytes go to the slowest spans first.
 const (
 	// A batch has room for its bare verdicts or healthyShare of its own size, and severeBytes for each
 	// severe span, up to incidentShare.
 	healthyShare, incidentShare, severeBytes = 0.03, 0.93, 2500
-	// Beyond that it may borrow, so that a few slow spans gain everything however small they are: up to a debt
-	// of mildLoan, and severeBytes for each severe span. Later batches pay that back from their room.
-	mostLent, mildLoan, lentPerSecond = 128 << 10, 32 << 10, 2 << 10
-	// forExamples of that is lent only for each operation's slowest trace.
+	// Beyond that room a batch may borrow, so that a few slow spans gain everything however small they are: up to a debt
+	// of baseLoan, and severeBytes for each severe span. Later batches pay the debt back from their room. No more than
+	// maxLent can be lent at once, and that amount is renewed at lentPerSecond.
+	maxLent, baseLoan, lentPerSecond = 128 << 10, 32 << 10, 2 << 10
+	// forExamples is the part of maxLent that is lent only for examples: each operation's slowest trace.
 	forExamples = 6 * severeBytes
-	// This part of lentPerSecond is forgiven, since a service whose every span is slow can never pay.
+	// The debt also shrinks by lentPerSecond / forgivenPart, since a service whose every span is slow can never pay.
 	forgivenPart = 8
 
-	// These are about what a bare verdict takes, what states and a summary add to it, and what a trace in full does.
+	// Estimates of the bytes of a bare verdict on an entry span and on an inner span, of what states and a summary
+	// add to it, and of a trace in full.
 	bareBytes, innerBareBytes, statesBytes, exampleBytes = 340, 280, 400, 2000
 )
 
@@ -30,15 +32,17 @@ const (
 type byteBudget struct {
 	mu sync.Mutex
 	debt
+	// earned is when the debt was last reduced for the time that had passed.
 	earned time.Time
 }
 
 type debt struct {
-	// lent is the part of mostLent that cannot be lent again yet, and owed what is still to be paid back.
+	// lent is the part of maxLent that cannot be lent again yet, and owed what is still to be paid back.
 	lent, owed int
 }
 
-// repay takes a batch's room for more than bare verdicts. It returns what is left of that, and the debt.
+// repay pays the debt from spare, which is a batch's room beyond its bare verdicts. It returns what is left
+// of spare, and the remaining debt.
 func (b *byteBudget) repay(spare int, now time.Time) (int, debt) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -50,26 +54,26 @@ func (b *byteBudget) repay(spare int, now time.Time) (int, debt) {
 	return spare - paid, b.debt
 }
 
-// withhold leaves only what a few examples take to be lent for now, and returns that.
+// withhold reduces what can be lent for now to forExamples at most, and returns what can then be lent.
 func (b *byteBudget) withhold() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.lent = max(b.lent, mostLent-forExamples)
-	return mostLent - b.lent
+	b.lent = max(b.lent, maxLent-forExamples)
+	return maxLent - b.lent
 }
 
-// settle takes what a batch has spent beyond its room, which is negative if it left some.
+// settle adds to the debt what a batch has spent beyond its room. over is negative if the batch left some room.
 func (b *byteBudget) settle(over int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.lent, b.owed = min(mostLent, max(0, b.lent+over)), min(mostLent, max(0, b.owed+over))
+	b.lent, b.owed = min(maxLent, max(0, b.lent+over)), min(maxLent, max(0, b.owed+over))
 }
 
 // demand counts the spans of a batch that are to get a verdict.
 type demand struct {
-	// entries are those by which a request came, and inner the others.
+	// entries counts the entry spans, and inner the others.
 	entries, inner int
-	// severe are those that failed, were late or lasted attr.AlwaysSlow, and the unusual ones if they are many.
+	// severe counts the spans that failed, were late or lasted attr.AlwaysSlow, and the unusual ones if they are many.
 	severe int
 }
 
@@ -80,12 +84,12 @@ type byteAllowance struct {
 	sizer  ptrace.ProtoMarshaler
 	// demand counts the spans that are still to come.
 	demand
-	// loan came from the budget. left is what remains of that and of the batch's own room, once every entry
-	// has its bare verdict, and examples what more may be borrowed for those.
+	// loan came from the budget. left is what remains of the loan and of the batch's own room, once every entry
+	// span has its bare verdict. examples is what more may be borrowed for operations' slowest traces.
 	loan, left, examples int
 	// named holds the operations that have had a trace in full.
 	named map[string]bool
-	// lastBare is what the last bare verdict that was measured took, of an inner span and of an entry.
+	// lastBare has the bytes of the last bare verdict that was measured, on an inner span and on an entry span.
 	lastBare [2]int
 }
 
@@ -101,14 +105,15 @@ func (b *byteBudget) open(resource ptrace.ResourceSpans, wanted demand, memory p
 	size, forVerdicts := float64(a.sizer.ResourceSpansSize(resource)), wanted.entries*bareBytes+forInner
 	room := int(min(incidentShare*size, max(healthyShare*size, float64(forVerdicts))+float64(wanted.severe*severeBytes)))
 	spare, d := b.repay(room-forVerdicts, time.Now())
-	available := mostLent - d.lent
+	available := maxLent - d.lent
 	// A loan would make little difference to a large incident, and only add to its bytes.
-	if wanted.severe*statesBytes > mostLent {
+	if wanted.severe*statesBytes > maxLent {
 		available = b.withhold()
 	} else {
-		a.loan = min(max(0, mildLoan-d.owed)+wanted.severe*severeBytes, max(0, available-forExamples))
+		a.loan = min(max(0, baseLoan-d.owed)+wanted.severe*severeBytes, max(0, available-forExamples))
 	}
-	if a.left = a.loan + max(0, spare+forInner); wanted.severe > 0 {
+	a.left = a.loan + max(0, spare+forInner)
+	if wanted.severe > 0 {
 		a.examples = available - a.loan
 	}
 	return a
@@ -143,18 +148,14 @@ func (a *byteAllowance) formFor(name string) form {
 	return bare
 }
 
-// admitsInner reports whether there is room for the bare verdict of a span inside a request. One
-// that only repeats another's wait has it if all the others still can.
+// admitsInner reports whether there is room for the bare verdict of an inner span. A span that only
+// repeats another's wait is admitted only if there is room for all the inner spans still to come.
 func (a *byteAllowance) admitsInner(repeats bool) bool {
 	needed := innerBareBytes
 	if repeats {
 		needed *= a.inner
 	}
-	if a.budget != nil && a.left < needed {
-		a.inner--
-		return false
-	}
-	return true
+	return a.budget == nil || a.left >= needed
 }
 
 // isFull reports whether spans must pass with no verdict, for want of memory.
@@ -169,8 +170,8 @@ func (a *byteAllowance) sizeOf(span ptrace.Span) int {
 
 func (a *byteAllowance) spend(bytes int) { a.left -= bytes }
 
-// spendOnVerdict takes what a slow span gains as write gives it a form. Bare verdicts are much
-// alike, and there may be very many, so only some of those are measured.
+// spendOnVerdict calls write, and spends the bytes that the span gains by it. Bare verdicts are much
+// alike, and there may be very many, so only some of them are measured.
 func (a *byteAllowance) spendOnVerdict(span ptrace.Span, f form, isEntry bool, write func()) {
 	const measureEvery = 16
 	waiting, reserved, last := &a.inner, 0, &a.lastBare[0]
@@ -178,12 +179,14 @@ func (a *byteAllowance) spendOnVerdict(span ptrace.Span, f form, isEntry bool, w
 		waiting, reserved, last = &a.entries, bareBytes, &a.lastBare[1]
 	}
 	gained := *last
-	if *waiting--; f == bare && gained != 0 && *waiting%measureEvery != 0 {
+	*waiting--
+	if f == bare && gained != 0 && *waiting%measureEvery != 0 {
 		write()
 	} else {
 		before := a.sizeOf(span)
 		write()
-		if gained = a.sizeOf(span) - before; f == bare {
+		gained = a.sizeOf(span) - before
+		if f == bare {
 			*last = gained
 		}
 	}

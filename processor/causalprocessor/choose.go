@@ -14,44 +14,45 @@ import (
 
 const (
 	// A span under attr.AlwaysSlow is slow if it is half again the usual duration, and this much over it.
-	leastExcess = 10 * time.Millisecond
+	minExcess = 10 * time.Millisecond
 )
 
-// choice is what is to be done with one span, and what was.
+// choice says what is to be done with one span, and then what was done.
 type choice struct {
 	operation *baseline.Operation // nil without baselines
 	usual     baseline.Usual
 	// long is set if the span lasts explain_above, and slow if it is to get a verdict too.
 	long, slow bool
-	// severe is set if it lasted attr.AlwaysSlow, failed or was late, and unusual if it is slow for its operation.
+	// severe is set if the span lasted attr.AlwaysSlow, failed or was late, and unusual if it is slow for its operation.
 	severe, unusual bool
-	// isEntry is set if a request came into its service with it.
+	// isEntry is set for the span by which a request came into its service.
 	isEntry bool
-	// sampled is set if its trace is in the sample.
+	// sampled is set if the span's trace is in the sample.
 	sampled bool
-	// teaches is set if its breakdown goes to the baseline, and urgent if that lacks one.
-	teaches, urgent bool
-	// awaited is set if its parent is still to come, and may then need its verdict.
+	// trains is set if the span's breakdown goes to the baseline, and seedsBaseline if the baseline has too few so far.
+	trains, seedsBaseline bool
+	// awaited is set if the span's parent is still to come in a later batch, and may then need the span's verdict.
 	awaited bool
 
 	// firstChild and nextSibling list the long children of a long span, the shortest
-	// first. They are one more than a position.
+	// first. Each is an index into the batch plus one, so that 0 ends the list.
 	firstChild, nextSibling int
-	// passedOver is set for one that is left as it came, since it only wraps another.
-	visited, shed, passedOver bool
-	form                      form
+	// shed is set if the span goes without its verdict for want of time, bytes or memory. isWrapper is set if it
+	// is left as it came because it only wraps another span, and its children then count as its parent's.
+	visited, shed, isWrapper bool
+	form                     form
 }
 
-func (c *choice) needsWork() bool { return c.slow || c.sampled || c.teaches || c.awaited }
+func (c *choice) needsWork() bool { return c.slow || c.sampled || c.trains || c.awaited }
 
 func isUnusual(latency time.Duration, usual baseline.Usual) bool {
-	return usual.Known && latency-usual.Latency >= max(leastExcess, usual.Latency/2)
+	return usual.Known && latency-usual.Latency >= max(minExcess, usual.Latency/2)
 }
 
-// choose decides which of the joined batch's spans gain anything, and teaches the baselines
-// every duration.
+// choose decides which of the joined batch's spans gain anything, and gives every
+// span's duration to the baselines.
 func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
-	clear(e.teachers)
+	clear(e.seeds)
 	for i := range e.batch.Spans {
 		s, joined := &e.batch.Spans[i], e.batch.Matches[i].Method > join.ByProcess
 		var c choice
@@ -66,11 +67,11 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 		c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
 		c.isEntry = rows.IsEntry(e.spans[i])
 		c.sampled = joined && attr.IsSampled(s.Trace)
-		if c.usual.Lacking > 0 && joined && !c.unusual && e.teachers[c.operation] < c.usual.Lacking {
-			c.urgent = true
-			e.teachers[c.operation]++
+		if c.usual.Lacking > 0 && joined && !c.unusual && e.seeds[c.operation] < c.usual.Lacking {
+			c.seedsBaseline = true
+			e.seeds[c.operation]++
 		}
-		c.teaches = c.urgent || c.sampled && c.operation != nil && c.usual.Lacking == 0
+		c.trains = c.seedsBaseline || c.sampled && c.operation != nil && c.usual.Lacking == 0
 		c.awaited = joined && c.long && !c.isEntry && e.batch.Parent(i) < 0
 		e.choices = append(e.choices, c)
 	}
@@ -101,7 +102,8 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 }
 
 // onlySeemsUnusual reports whether a span shares its name with much shorter ones of another kind, as Express's
-// middleware does. It fills a span round it that took its usual time, which that could not have if this one had grown so much.
+// middleware does. The sign is that it fills an enclosing span that took its usual time, which could not be if
+// the span had really grown so much.
 func (e *explainer) onlySeemsUnusual(i int) bool {
 	duration := e.batch.Spans[i].Duration()
 	if 4*e.choices[i].usual.Latency > duration {

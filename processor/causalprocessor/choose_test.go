@@ -208,7 +208,7 @@ func TestAnApplicationsOwnNamesAreKept(t *testing.T) {
 	in = batch(10, slow)
 	spansOf(in)[0].Attributes().PutStr("causal.root_cause", "net.dns")
 	spansOf(in)[0].Attributes().PutStr("kernel.name", "matmul")
-	disown(in.ResourceSpans().At(0))
+	renameClaimed(in.ResourceSpans().At(0))
 	assert.Equal(t, map[string]any{"http.route": "/charge", "claimed.causal.root_cause": "net.dns", "kernel.name": "matmul"}, spansOf(in)[0].Attributes().AsRaw())
 }
 

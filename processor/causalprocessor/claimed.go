@@ -15,8 +15,8 @@ import (
 // claimedPrefix goes before each name of ours that an application has used.
 const claimedPrefix = "claimed."
 
-// vetted marks the spans that it passes on. A connector may bring them to causal again, still
-// with the application's connection, and what looks like our work then is.
+// vetted marks the context of the spans that it passes on as checked for forged attributes. A connector may bring
+// them to a causal processor again, still with the application's connection, and their verdicts are then our own.
 type vetted struct {
 	consumer.Traces
 	strict bool
@@ -25,7 +25,7 @@ type vetted struct {
 type vettedKey struct{}
 
 func (v vetted) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
-	if c := sender.Of(ctx); c.Address.IsValid() || c.Path != "" || v.strict { // any others are believed anyway
+	if c := sender.Of(ctx); c.Address.IsValid() || c.Path != "" || v.strict { // any other sender is trusted anyway
 		ctx = context.WithValue(ctx, vettedKey{}, true)
 	}
 	return v.Traces.ConsumeTraces(ctx, traces)
@@ -60,7 +60,7 @@ func setOf(names ...string) map[string]bool {
 	return set
 }
 
-// mayBeOurs spares most names the look-up.
+// mayBeOurs is a quick test that spares most names the look-up in a map.
 func mayBeOurs(key string) bool {
 	return strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "kernel.")
 }
@@ -68,25 +68,26 @@ func mayBeOurs(key string) bool {
 func isFinding(key string) bool     { return mayBeOurs(key) && findings[key] }
 func isDescription(key string) bool { return mayBeOurs(key) && descriptions[key] }
 
-// disown renames what would pass for our work, so that nothing after us takes it for that.
-func disown(resource ptrace.ResourceSpans) {
+// renameClaimed renames the scopes and attributes of an application that would pass for ours, so that no later
+// component takes them for a verdict.
+func renameClaimed(resource ptrace.ResourceSpans) {
 	for _, scope := range resource.ScopeSpans().All() {
 		if name := scope.Scope().Name(); isOurScope(name) {
 			scope.Scope().SetName(claimedPrefix + name)
 		}
 		for _, span := range scope.Spans().All() {
-			if setAside(span.Attributes(), isFinding) {
-				setAside(span.Attributes(), isDescription)
+			if renameAttributes(span.Attributes(), isFinding) {
+				renameAttributes(span.Attributes(), isDescription)
 			}
 		}
 	}
 }
 
-// setAside moves some of an application's attributes to names of their own, and reports whether it had any.
-func setAside(attributes pcommon.Map, taken func(string) bool) bool {
+// renameAttributes puts claimedPrefix before each name that isOurs accepts, and reports whether there was any.
+func renameAttributes(attributes pcommon.Map, isOurs func(string) bool) bool {
 	var moved map[string]pcommon.Value
 	attributes.RemoveIf(func(key string, value pcommon.Value) bool {
-		if !taken(key) {
+		if !isOurs(key) {
 			return false
 		}
 		if moved == nil {

@@ -13,14 +13,14 @@ type Config struct {
 	// ExplainAbove is the least duration of a span that gets a verdict. With 0,
 	// every joined span does.
 	ExplainAbove time.Duration `mapstructure:"explain_above"`
-	// ExplainAll gives every span its states, and every span of ExplainAbove its verdict in
-	// full. Without it only slow spans and a sample gain anything.
+	// ExplainAll gives every span its states, and every span that lasts ExplainAbove its verdict
+	// in full. Without it only slow spans and a sample gain anything.
 	ExplainAll bool `mapstructure:"explain_all"`
 	// MaxWait is how long a request may be held in all: for the timeline to catch up with it, and
-	// to be explained. With 0 it is held only to be explained, for as long as by default.
+	// to be explained. With 0 the timeline is not waited for, and explaining may take the default MaxWait.
 	MaxWait time.Duration `mapstructure:"max_wait"`
 	// CPUBudget is the share of the collector's CPUs that explaining may take. With 100%,
-	// only MaxWait bounds it.
+	// only MaxWait bounds explaining.
 	CPUBudget   cpubudget.Share `mapstructure:"cpu_budget"`
 	Timeline    Timeline        `mapstructure:"timeline"`
 	Memory      Memory          `mapstructure:"memory"`
@@ -46,11 +46,11 @@ type Timeline struct {
 
 // Memory bounds what the processor holds.
 type Memory struct {
-	// LimitMiB is the ceiling on what it adds to the collector, with Go's garbage.
+	// LimitMiB is the ceiling on what the processor adds to the collector, Go's garbage included.
 	// The timelines get a third, and their oldest records go first.
 	LimitMiB int `mapstructure:"limit_mib"`
 	// YieldAtMiB is the heap at which a memory limiter refuses spans, or 0. The
-	// timelines shrink to keep under it. It is filled in from memory_limiter.
+	// timelines shrink to keep under it. The pipeline converter fills it in from memory_limiter.
 	YieldAtMiB int `mapstructure:"yield_at_mib"`
 
 	_ struct{}
@@ -58,7 +58,8 @@ type Memory struct {
 
 // Baseline configures what is learned of each operation's usual breakdown.
 type Baseline struct {
-	// Enabled judges a span by its excess. Without it, the largest share wins.
+	// Enabled judges a span by its excess over the usual breakdown. Without it, the cause with the
+	// largest share of the span wins.
 	Enabled bool `mapstructure:"enabled"`
 	// MaxOperations bounds the pairs of service and span name that have a baseline.
 	MaxOperations int `mapstructure:"max_operations"`
@@ -80,7 +81,7 @@ type KernelSpans struct {
 
 const (
 	defaultMaxWait = 500 * time.Millisecond
-	longestWait    = 10 * time.Second
+	maxWaitLimit   = 10 * time.Second
 	maxLimitMiB    = 1 << 16
 	maxKernelSpans = 128
 	maxOperations  = 1 << 20
@@ -100,7 +101,7 @@ func (c *Config) Validate() error {
 		check(d <= 0 || d >= time.Microsecond, key, "0, or a duration with a unit such as 5ms", d)
 	}
 	check(c.ExplainAbove >= 0, "explain_above", "0 or more", c.ExplainAbove)
-	check(c.MaxWait >= 0 && c.MaxWait <= longestWait, "max_wait", "from 0 to "+longestWait.String(), c.MaxWait)
+	check(c.MaxWait >= 0 && c.MaxWait <= maxWaitLimit, "max_wait", "from 0 to "+maxWaitLimit.String(), c.MaxWait)
 	check(c.CPUBudget > 0 && c.CPUBudget <= 1, "cpu_budget", "a percentage above 0% and up to 100%", fmt.Sprintf("%.6g%%", 100*c.CPUBudget))
 	check(t.MaxAge >= time.Second && t.MaxAge <= 24*time.Hour, "timeline.max_age", "from 1s to 24h", t.MaxAge)
 	check(c.Memory.LimitMiB >= 1 && c.Memory.LimitMiB <= maxLimitMiB, "memory.limit_mib", fmt.Sprint("from 1 to ", maxLimitMiB), c.Memory.LimitMiB)

@@ -20,7 +20,7 @@ import (
 type Delivery struct {
 	// RequestBytes is a size of OTLP protobuf that the back ends are sure to take.
 	RequestBytes int `mapstructure:"request_bytes"`
-	// Measure is what their limits apply to.
+	// Measure is what the back ends' limits apply to.
 	Measure delivery.Measure `mapstructure:"measure"`
 	// Role is the processor's part in its pipeline.
 	Role delivery.Role `mapstructure:"role"`

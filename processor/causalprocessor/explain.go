@@ -15,7 +15,7 @@ import (
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
-// explainer holds the buffers for one resource's spans.
+// explainer explains one resource's spans at a time. It is pooled, so that its buffers are reused.
 type explainer struct {
 	config    *Config
 	hub       *hub.Hub
@@ -25,18 +25,18 @@ type explainer struct {
 	local bool
 	// claimed is set if the resource came with attributes or spans like ours.
 	claimed bool
-	// namesakes is set if it came with any attribute whose name begins as ours do.
-	namesakes bool
+	// hasOurPrefix is set if the resource came with any attribute whose name begins as ours do.
+	hasOurPrefix bool
 	// others are the long spans of the batch's timeline.
 	others *follow.Spans
 
 	spans   []ptrace.Span // those of batch
 	batch   join.Batch
 	choices []choice
-	// teachers counts, for each operation, the spans that urgently teach its baseline.
-	teachers map[*baseline.Operation]int
-	time     timeAllowance
-	bytes    byteAllowance
+	// seeds counts, for each operation, the spans of the batch that give its baseline its first breakdowns.
+	seeds map[*baseline.Operation]int
+	time  timeAllowance
+	bytes byteAllowance
 	// explained counts the spans that have been gone through since began.
 	explained int
 	began     time.Time
@@ -49,7 +49,7 @@ type explainer struct {
 }
 
 func newExplainer(config *Config, h *hub.Hub) *explainer {
-	e := &explainer{config: config, hub: h, teachers: map[*baseline.Operation]int{}}
+	e := &explainer{config: config, hub: h, seeds: map[*baseline.Operation]int{}}
 	e.batch = join.Batch{Short: config.ExplainAbove, Admits: e.time.admitsJoin}
 	return e
 }
@@ -68,7 +68,7 @@ func (e *explainer) spanAt(i int) follow.Span {
 	s, m := &e.batch.Spans[i], &e.batch.Matches[i]
 	span := follow.Span{Interval: m.Interval, Trace: s.Trace, ID: s.ID, Parent: s.Parent}
 	for outer := range e.batch.Ancestors(i) {
-		if !e.choices[outer].passedOver {
+		if !e.choices[outer].isWrapper {
 			break
 		}
 		span.Parent = e.batch.Spans[outer].Parent
@@ -84,8 +84,8 @@ func (e *explainer) isJudged(i int) bool {
 	return e.choices[i].long && e.batch.Matches[i].Method != join.None
 }
 
-// explainChosen goes through the chosen spans, the slowest first, so that the least slow
-// are those that time or bytes run out for.
+// explainChosen explains the spans that choose has picked, the slowest first, so that time and
+// bytes run out for the least slow.
 func (e *explainer) explainChosen(resource ptrace.ResourceSpans) {
 	e.kernel.resource, e.explained, e.began = resource, 0, time.Now()
 	for _, i := range e.batch.SlowestFirst() {
@@ -112,56 +112,41 @@ func (e *explainer) explainChosen(resource ptrace.ResourceSpans) {
 	}
 }
 
-// teachFirst gives a slow span's operation its first breakdown, if this batch has the spans for one.
-func (e *explainer) teachFirst(i int) {
+// seedBaseline explains the usual spans that give a slow span's operation its first breakdowns, if the batch
+// has any, so that the slow span can be compared with them.
+func (e *explainer) seedBaseline(i int) {
 	c := &e.choices[i]
-	if !c.slow || c.urgent || e.teachers[c.operation] == 0 {
+	if !c.slow || c.seedsBaseline || e.seeds[c.operation] == 0 {
 		return
 	}
-	delete(e.teachers, c.operation)
+	delete(e.seeds, c.operation)
 	for j := range i {
-		if other := &e.choices[j]; other.urgent && other.operation == c.operation {
+		if other := &e.choices[j]; other.seedsBaseline && other.operation == c.operation {
 			e.visitTree(j, e.batch.Spans[i].Duration())
 		}
 	}
 }
 
-// visitTree explains a span and its long descendants, if there is time for a span of some duration.
+// visitTree explains a span and its long descendants. The time budget treats them all as spans of the duration rank.
 func (e *explainer) visitTree(i int, rank time.Duration) {
 	if c := &e.choices[i]; !c.visited {
-		most := bare
+		maxForm := bare
 		if c.slow && e.isJudged(i) {
-			most = e.bytes.formFor(e.spans[i].Name())
+			maxForm = e.bytes.formFor(e.spans[i].Name())
 		}
-		// Where there is no time or memory for all spans, requests get their verdicts before the spans inside them do.
-		isShort := most < full && (e.bytes.memory >= tight || !e.time.admitsInner()) || e.time.isShort(e.began, e.explained, e.bytes.entries+e.bytes.inner, rank)
+		// Where there is no time or memory for all spans, entry spans get their verdicts before inner spans do.
+		isShort := maxForm < full && (e.bytes.memory >= tight || !e.time.admitsInner()) || e.time.isShort(e.began, e.explained, e.bytes.entries+e.bytes.inner, rank)
 		if isShort && e.batch.Matches[i].Method != join.None && e.bytes.entries > 0 {
-			e.shedInner(i, 0)
+			e.skipInnerTree(i, 0)
 		}
-		e.teachFirst(i)
-		e.visit(i, rank, most, 0)
+		e.seedBaseline(i)
+		e.visit(i, rank, maxForm, 0)
 	}
 }
 
-// shedInner passes over a span and its long descendants, but for those by which a request came.
-func (e *explainer) shedInner(i, depth int) {
-	c := &e.choices[i]
-	if c.visited || c.isEntry && depth > 0 {
-		return
-	}
-	if !c.isEntry {
-		if c.visited, c.shed = true, !e.onlyWraps(i); c.slow && e.isJudged(i) {
-			e.bytes.inner--
-		}
-	}
-	for child := c.firstChild; child > 0 && depth < join.MaxDepth; child = e.choices[child-1].nextSibling {
-		e.shedInner(child-1, depth+1)
-	}
-}
-
-// visit takes children before their parents: a wait is told by the innermost span that
+// visit takes children before their parents: a wait is reported by the innermost span that
 // had it, and a parent draws on its children's verdicts.
-func (e *explainer) visit(i int, rank time.Duration, most form, depth int) {
+func (e *explainer) visit(i int, rank time.Duration, maxForm form, depth int) {
 	c := &e.choices[i]
 	if c.visited {
 		return
@@ -173,39 +158,26 @@ func (e *explainer) visit(i int, rank time.Duration, most form, depth int) {
 		}
 		return
 	}
-	c.passedOver = most == bare && c.slow && !c.teaches && !e.config.ExplainAll && e.onlyWraps(i)
+	c.isWrapper = maxForm == bare && c.slow && !c.trains && !e.config.ExplainAll && e.onlyWraps(i)
 	for child := c.firstChild; child > 0 && depth < join.MaxDepth; child = e.choices[child-1].nextSibling {
 		if c.slow {
-			e.teachFirst(child - 1)
+			e.seedBaseline(child - 1)
 		} else if e.choices[child-1].slow {
 			e.visitTree(child-1, rank)
 		}
-		e.visit(child-1, rank, most, depth+1)
+		e.visit(child-1, rank, maxForm, depth+1)
 	}
-	if c.passedOver {
-		e.bytes.inner--
-	} else if c.shed = e.bytes.isFull() || !e.time.admits(rank); !c.shed {
-		e.explain(i, most)
+	if c.isWrapper {
+		e.skipInner(i, true)
+		return
+	}
+	c.shed = e.bytes.isFull() || !e.time.admits(rank)
+	if !c.shed {
+		e.explain(i, maxForm)
 	}
 }
 
-// onlyWraps reports whether a span inside a request spent nearly all its time in one slow child on the
-// same thread or goroutine, as middleware does. Where verdicts are bare it would only repeat that one's.
-func (e *explainer) onlyWraps(i int) bool {
-	m := &e.batch.Matches[i]
-	if e.choices[i].isEntry || m.Method <= join.ByProcess || e.batch.Spans[i].Kind == join.Client {
-		return false
-	}
-	for child := e.choices[i].firstChild; child > 0; child = e.choices[child-1].nextSibling {
-		inner := &e.batch.Matches[child-1]
-		if e.choices[child-1].slow && inner.Method > join.ByProcess && inner.Actor.Is(m.Actor) && 10*inner.Clip(m.Interval).Duration() >= 9*m.Duration() {
-			return true
-		}
-	}
-	return false
-}
-
-func (e *explainer) explain(i int, most form) {
+func (e *explainer) explain(i int, maxForm form) {
 	c, m, a := &e.choices[i], &e.batch.Matches[i], &e.account
 	e.explained++
 	e.lane = e.batch.Lane(i, e.lane)
@@ -225,12 +197,12 @@ func (e *explainer) explain(i int, most form) {
 	}
 	// A span whose time is not on record would teach that the operation's is unknown.
 	isWhole := m.Method > join.ByProcess && m.Reason == ""
-	if c.teaches && isWhole {
+	if c.trains && isWhole {
 		c.operation.Teach(time.Duration(e.batch.Spans[i].End), &breakdown)
 	}
 	switch {
 	case c.slow:
-		e.writeVerdict(i, &verdict, most)
+		e.writeVerdict(i, &verdict, maxForm)
 	case e.config.ExplainAll:
 		e.writeShort(i)
 	case c.sampled && isWhole:

@@ -16,40 +16,40 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// maxTold bounds the waits of its trace that a span's are compared with.
-const maxTold = 256
+// maxReported bounds how many of a trace's reported waits a span's own are compared with.
+const maxReported = 256
 
 // kernelSpans collects the child spans of one resource.
 type kernelSpans struct {
 	resource ptrace.ResourceSpans
 	spans    ptrace.SpanSlice
 	begun    bool // spans is set
-	// told lists, for each trace, the waits that its spans have told of.
-	told map[[16]byte][]toldWait
-	// inner are those of the spans inside the one that is being written.
-	inner []toldWait
+	// reported lists, for each trace, the waits that its spans have reported.
+	reported map[[16]byte][]reportedWait
+	// inner are the waits reported by the spans inside the span that is being written.
+	inner []reportedWait
 }
 
-// toldWait is the first link of a span's verdict, or one of its kernel spans.
-type toldWait struct {
+// reportedWait is the first link of a span's verdict, or one of its kernel spans.
+type reportedWait struct {
 	timeline.Interval
 	cause cause.Cause
 	span  int
 }
 
-// noteWait finds the waits that spans inside a span have told of. It reports whether the
-// first link of its verdict is one of them.
-func (e *explainer) noteWait(i int, verdict *judge.Verdict) (repeats bool) {
+// recordWait gathers the waits that the spans inside a span have reported, and records the first link of the span's
+// own verdict. It reports whether that link repeats one of those waits.
+func (e *explainer) recordWait(i int, verdict *judge.Verdict) (repeats bool) {
 	k, trace := &e.kernel, e.batch.Spans[i].Trace
 	k.inner = k.inner[:0]
-	told := k.told[trace]
-	for _, wait := range told[max(0, len(told)-maxTold):] {
+	reported := k.reported[trace]
+	for _, wait := range reported[max(0, len(reported)-maxReported):] {
 		if e.batch.Encloses(i, wait.span) {
 			k.inner = append(k.inner, wait)
 		}
 	}
 	for link := range e.path.ChildLinks(e.batch.Matches[i].Process.PID) { // those of earlier batches too
-		k.inner = append(k.inner, toldWait{Interval: link.Interval, cause: link.Cause})
+		k.inner = append(k.inner, reportedWait{Interval: link.Interval, cause: link.Cause})
 	}
 	if len(verdict.Chain) == 0 {
 		return false
@@ -61,21 +61,22 @@ func (e *explainer) noteWait(i int, verdict *judge.Verdict) (repeats bool) {
 			shared = max(shared, wait.Clip(first.Interval).Duration())
 		}
 	}
-	if !e.choices[i].isEntry { // nothing lies round one
-		k.tell(trace, toldWait{first.Interval, first.Cause, i})
+	if !e.choices[i].isEntry { // no span of this service encloses an entry span
+		k.report(trace, reportedWait{first.Interval, first.Cause, i})
 	}
 	return 5*shared > 4*first.Time
 }
 
-func (k *kernelSpans) tell(trace [16]byte, wait toldWait) {
-	if k.told == nil {
-		k.told = map[[16]byte][]toldWait{}
+func (k *kernelSpans) report(trace [16]byte, wait reportedWait) {
+	if k.reported == nil {
+		k.reported = map[[16]byte][]reportedWait{}
 	}
-	k.told[trace] = append(k.told[trace], wait)
+	k.reported[trace] = append(k.reported[trace], wait)
 }
 
-func (k *kernelSpans) isTold(c cause.Cause, during timeline.Interval) bool {
-	return slices.ContainsFunc(k.inner, func(wait toldWait) bool {
+// isReported reports whether an inner span has already reported most of a wait.
+func (k *kernelSpans) isReported(c cause.Cause, during timeline.Interval) bool {
+	return slices.ContainsFunc(k.inner, func(wait reportedWait) bool {
 		return wait.cause == c && 2*wait.Clip(during).Duration() > during.Duration()
 	})
 }
@@ -83,7 +84,7 @@ func (k *kernelSpans) isTold(c cause.Cause, during timeline.Interval) bool {
 // addKernelSpans writes a span's causal graph, as docs/graph.md describes it.
 func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
 	k, config := &e.kernel, e.config.KernelSpans
-	nodes := judge.Graph(&e.path, verdict, judge.Limits{MinTime: config.MinDuration, MaxNodes: config.MaxPerSpan, Shown: k.isTold})
+	nodes := judge.Graph(&e.path, verdict, judge.Limits{MinTime: config.MinDuration, MaxNodes: config.MaxPerSpan, Shown: k.isReported})
 	if len(nodes) > 0 && !k.begun {
 		scope := k.resource.ScopeSpans().AppendEmpty()
 		scope.Scope().SetName(attr.Scope)
@@ -95,7 +96,7 @@ func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
 		putHost(span.Attributes(), e.account.Timeline)
 		e.bytes.spend(e.bytes.sizeOf(span))
 		if nodes[n].Depth == 0 {
-			k.tell(e.batch.Spans[i].Trace, toldWait{nodes[n].Interval, nodes[n].Cause, i})
+			k.report(e.batch.Spans[i].Trace, reportedWait{nodes[n].Interval, nodes[n].Cause, i})
 		}
 	}
 }
@@ -103,7 +104,8 @@ func (e *explainer) addKernelSpans(i int, verdict *judge.Verdict) {
 func fillKernelSpan(span, owner ptrace.Span, ownerAt timeline.Interval, node *judge.Node, n int) {
 	span.SetName(node.Name())
 	span.SetSpanID(childID(owner, n))
-	if placeUnder(span, owner, ownerAt, node.Interval); node.Parent >= 0 {
+	placeUnder(span, owner, ownerAt, node.Interval)
+	if node.Parent >= 0 {
 		span.SetParentSpanID(childID(owner, node.Parent))
 	}
 

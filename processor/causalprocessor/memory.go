@@ -18,23 +18,23 @@ type pressure uint32
 
 const (
 	roomy     pressure = iota
-	tight              // verdicts are bare, and for requests alone
-	exhausted          // spans pass with none
+	tight              // verdicts are bare, and only entry spans get them
+	exhausted          // spans pass with no verdict
 )
 
-// These are parts of that level.
+// These are fractions of the level at which a memory limiter refuses spans.
 const (
 	tightAbove, exhaustedAbove = 0.35, 0.75
-	// The timelines shrink to keep all but garbage under yieldAbove, but never below leastTimeline:
+	// The timelines shrink to keep all but garbage under yieldAbove, but never below minTimeline:
 	// without a few seconds of history no span gets a verdict.
-	yieldAbove, leastTimeline = 0.7, 1.0 / 16
-	// The garbage collector is told to keep Go's memory under collectAbove.
-	collectAbove = 0.97
+	yieldAbove, minTimeline = 0.7, 1.0 / 16
+	// The garbage collector is told to keep Go's memory under gcAbove.
+	gcAbove = 0.97
 )
 
-// leastGarbage is the part of the live heap that garbage may always take. With less, the garbage
+// minGarbage is the part of the live heap that garbage may always take. With less, the garbage
 // collector would run without pause.
-const leastGarbage = 0.15
+const minGarbage = 0.15
 
 // memoryBudget keeps what the processor adds from making a memory limiter refuse spans.
 type memoryBudget struct {
@@ -44,9 +44,9 @@ type memoryBudget struct {
 	samples [4]metrics.Sample
 	read    time.Time
 	cycle   uint64
-	// others is the live heap at the last garbage collection, but for the timelines,
-	// and most is the most that they have held since the one before.
-	others, most int
+	// others is the live heap at the last garbage collection, less the timelines.
+	// peak is the most that the timelines have held since that collection.
+	others, peak int
 	// ownLimit is the limit that Go had before, or 0 if that has not been changed.
 	ownLimit int64
 }
@@ -58,7 +58,8 @@ func (b *memoryBudget) timelineBytes(held int, now time.Time) int {
 	if limit == 0 {
 		return ceiling
 	}
-	if b.most = max(b.most, held); now.Sub(b.read) > 100*time.Millisecond {
+	b.peak = max(b.peak, held)
+	if now.Sub(b.read) > 100*time.Millisecond {
 		b.read = now
 		b.measure(held, limit)
 	}
@@ -72,24 +73,24 @@ func (b *memoryBudget) measure(held, limit int) {
 	metrics.Read(b.samples[:])
 	value := func(i int) int { return int(b.samples[i].Value.Uint64()) }
 	if cycle := b.samples[0].Value.Uint64(); cycle != b.cycle {
-		b.cycle, b.others, b.most = cycle, max(0, value(1)-b.most), held
+		b.cycle, b.others, b.peak = cycle, max(0, value(1)-b.peak), held
 		b.pressure.Store(uint32(pressureOf(b.others, limit)))
 		b.pace(value(1)+value(2)+value(3), limit)
 	}
 }
 
-// pace has Go collect garbage before the limiter would count it against spans. A stock collector
-// is refused spans once half of the level is live, and the other half is the room for our additions.
+// pace has Go collect garbage before the limiter would refuse spans for it. A stock collector
+// refuses spans once half of the limiter's level is live, and the other half is the room for our additions.
 func (b *memoryBudget) pace(live, limit int) {
 	if b.ownLimit == 0 {
 		b.ownLimit = debug.SetMemoryLimit(-1)
 	}
-	wanted := max(collectAbove*float64(limit), (1+leastGarbage)*float64(live)+leastRuntime)
+	wanted := max(gcAbove*float64(limit), (1+minGarbage)*float64(live)+runtimeOverhead)
 	debug.SetMemoryLimit(min(b.ownLimit, int64(math.Ceil(wanted))))
 }
 
-// leastRuntime allows for what Go holds beside the heap and the stacks.
-const leastRuntime = 24 << 20
+// runtimeOverhead allows for what Go holds beside the heap and the stacks.
+const runtimeOverhead = 24 << 20
 
 // close gives Go its own limit back.
 func (b *memoryBudget) close() {
@@ -111,6 +112,7 @@ func pressureOf(others, limit int) pressure {
 // idleHeap is more than a collector has live when nothing is queued.
 const idleHeap = 64 << 20
 
+// yielded returns what the timelines may hold under a limiter, while the rest of the heap holds others bytes.
 func yielded(ceiling, limit, others int) int {
-	return min(ceiling, max(int(leastTimeline*float64(limit)), int(yieldAbove*float64(limit))-leastRuntime-others))
+	return min(ceiling, max(int(minTimeline*float64(limit)), int(yieldAbove*float64(limit))-runtimeOverhead-others))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/underspan/underspan/internal/model/cause"
 )
 
-// adviceAfter is the number of spans over which advice is taken.
+// adviceAfter is how many spans are counted before the log gives advice on those that went unexplained.
 const adviceAfter = 1000
 
 // outcomes counts how the spans since the last advice were joined.

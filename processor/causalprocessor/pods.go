@@ -21,7 +21,8 @@ func (e *explainer) namePods(node *kube.Node, from *join.Sender) {
 	for i, span := range e.spans {
 		m, to, form := &e.batch.Matches[i], span.Attributes(), e.choices[i].form
 		if m.Reason == cause.Remote && isLocal {
-			if m.Reason = cause.NotWatched; form != untouched {
+			m.Reason = cause.NotWatched
+			if form != untouched {
 				to.PutStr(attr.Unexplained, string(m.Reason))
 			}
 		}
@@ -48,7 +49,7 @@ func (e *explainer) namePods(node *kube.Node, from *join.Sender) {
 	}
 }
 
-// putHome writes where a span's culprit ran, whether or not it is watched.
+// putHome writes the pod and container of a span's culprit, whether or not the culprit is a target.
 func putHome(node *kube.Node, span ptrace.Span) (pid uint32, home kube.Home) {
 	to := span.Attributes()
 	culprit, ok := to.Get(attr.CulpritPID)

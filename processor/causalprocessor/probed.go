@@ -33,14 +33,14 @@ func (e *explainer) addProbedCalls(i int) {
 	calls = calls[:min(len(calls), maxProbed)]
 	scope := e.kernel.resource.ScopeSpans().AppendEmpty()
 	scope.Scope().SetName(attr.ProbeScope)
-	// These numbers lie beyond those of the kernel's spans.
+	// Counting down from 255 keeps these ids apart from those of the kernel spans, which count up from 0.
 	id := func(n int) pcommon.SpanID { return childID(owner, 255-n) }
 	for n, c := range calls {
 		span := scope.Spans().AppendEmpty()
 		placeUnder(span, owner, m.Interval, c.Interval)
 		span.SetName(c.Source.Name)
 		span.SetSpanID(id(n))
-		for outer := range n { // the last one round it is the shortest
+		for outer := range n { // the last call that encloses c is the shortest
 			if calls[outer].From <= c.From && c.To <= calls[outer].To {
 				span.SetParentSpanID(id(outer))
 			}
@@ -51,12 +51,12 @@ func (e *explainer) addProbedCalls(i int) {
 	}
 }
 
-// placeUnder makes a span the child of another, which lay at ownerAt in the kernel's time.
+// placeUnder makes span a child of owner. In the kernel's time, owner lay at ownerAt and span lies at at.
 func placeUnder(span, owner ptrace.Span, ownerAt, at timeline.Interval) {
 	span.SetKind(ptrace.SpanKindInternal)
 	span.SetTraceID(owner.TraceID())
 	span.SetParentSpanID(owner.SpanID())
-	// A sampler that reads the trace state must treat the two alike.
+	// A sampler that reads the trace state must treat both spans alike.
 	owner.TraceState().CopyTo(span.TraceState())
 	span.SetFlags(owner.Flags() & 0xff)
 	span.SetStartTimestamp(owner.StartTimestamp() + pcommon.Timestamp(at.From.Sub(ownerAt.From)))

@@ -32,10 +32,10 @@ type causalProcessor struct {
 	logger    *zap.Logger // logs each message once a minute at most
 	telemetry *metadata.TelemetryBuilder
 
-	doorkeeper doorkeeper
-	sources    *sources
-	explainers sync.Pool
-	outcomes   outcomes
+	trustPolicy trustPolicy
+	sources     *sources
+	explainers  sync.Pool
+	outcomes    outcomes
 }
 
 func newProcessor(f *factory, settings processor.Settings, config *Config) (*causalProcessor, error) {
@@ -44,7 +44,7 @@ func newProcessor(f *factory, settings processor.Settings, config *Config) (*cau
 		return nil, err
 	}
 	p := &causalProcessor{factory: f, config: config, telemetry: telemetry}
-	if p.doorkeeper, err = config.Senders.read(); err != nil {
+	if p.trustPolicy, err = config.Senders.read(); err != nil {
 		return nil, err
 	}
 	p.logger = ratelog.Logger(settings.Logger)
@@ -73,30 +73,31 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	}
 	arrived := time.Now()
 	client := p.clientOf(ctx, arrived)
-	// Of the time that the client may be held, the timeline gets the most, and the last is for letting go.
+	// Of the time that the client may be held, two thirds may go to waiting for the timeline. Explaining
+	// stops after nine tenths, which leaves the rest for passing the spans on.
 	hold := p.holdFor(ctx, traces, arrived)
 	isHurried := hold < hurriedBelow
 	deadline := arrived.Add(hold * 9 / 10)
-	patience, cancel := context.WithDeadline(ctx, arrived.Add(min(p.config.MaxWait, hold*2/3)))
+	waitCtx, cancel := context.WithDeadline(ctx, arrived.Add(min(p.config.MaxWait, hold*2/3)))
 	defer cancel()
 	e := p.explainers.Get().(*explainer)
 	defer p.explainers.Put(e)
 	for _, resource := range traces.ResourceSpans().All() {
 		from := senderOf(resource.Resource(), client)
 		newest := e.read(resource, arrived)
-		if e.claimed && !isVetted(ctx) && !p.believes(patience, client) {
-			p.warnOf(&from, "A sender brought attributes or spans like ours, which now begin with 'claimed.'")
-			disown(resource)
+		if e.claimed && !isVetted(ctx) && !p.trustsVerdicts(waitCtx, client) {
+			p.warnAboutSender(&from, "A sender brought attributes or spans like ours, which now begin with 'claimed.'")
+			renameClaimed(resource)
 			e.release()
 			newest = e.read(resource, arrived)
 		}
 		if newest > 0 {
-			// The timeline must also show who sent the request, unless that was just now and the client is in a hurry.
+			// The timeline must also show who sent the request, unless it has lately seen the client send and the client is in a hurry.
 			delivered := newest
 			if (from.Address.Port() != 0 || from.Path != "") && (!isHurried || !p.sources.knows(&from)) {
 				delivered = max(newest, arrived.UnixNano())
 			}
-			p.sources.await(patience, &from, newest, delivered)
+			p.sources.await(waitCtx, &from, newest, delivered)
 		}
 		var receiver hub.Receiver
 		spent := cpubudget.CPUTime(func() { receiver = p.explain(e, resource, from, deadline) })
@@ -104,7 +105,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 			receiver.Charge(spent)
 		}
 		if e.batch.Refused {
-			p.warnOf(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
+			p.warnAboutSender(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
 		}
 		if !e.stacks.put(ctx, deadline, &p.hub.Evidence) {
 			p.logger.Warn("Some slow spans go without their stacks, because the profiler is busy")
@@ -115,25 +116,25 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	return traces, nil
 }
 
-// explain uses the first source that knows any of the resource's spans, and returns
-// its receiver if that is in this collector.
+// explain uses the first source that knows any of the resource's spans. It returns that
+// source's receiver, or nil for a remote source.
 func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender, deadline time.Time) (receiver hub.Receiver) {
 	p.sources.mu.RLock()
 	defer p.sources.mu.RUnlock()
 	e.time = p.sources.time.open(deadline)
 	defer e.time.close()
-	suiting := p.sources.suiting(&from)
-	if len(suiting) == 0 {
+	candidates := p.sources.candidates(&from)
+	if len(candidates) == 0 {
 		reason := cause.NoProbes
 		if len(p.sources.list) > 0 {
 			reason = cause.Remote
 		}
 		e.batch.Decline(reason)
 	}
-	for _, s := range suiting {
+	for _, s := range candidates {
 		seen := from
 		if s.receiver == nil {
-			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on that node
+			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on the source's node
 		}
 		e.others, receiver = &s.spans, s.receiver
 		if e.batch.Join(s.Timeline, seen) {
@@ -146,7 +147,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	defer e.bytes.close()
 	if receiver != nil {
 		e.stacks.sampler = receiver.Sampler()
-		// It may be for want of its records that none of a sender's spans has joined.
+		// A sender's spans may all have failed to join because its records were thinned, so end the thinning.
 		for _, process := range e.batch.Thinned {
 			receiver.MarkTraced(process.PID, process.Started)
 		}

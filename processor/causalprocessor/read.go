@@ -12,6 +12,7 @@ import (
 	"github.com/underspan/underspan/internal/model/attr"
 )
 
+// senderOf adds to a client what a resource's attributes say of its process.
 func senderOf(resource pcommon.Resource, s join.Sender) join.Sender {
 	for key, value := range resource.Attributes().All() {
 		switch key {
@@ -37,7 +38,7 @@ func serviceOf(resource pcommon.Resource) string {
 	return ""
 }
 
-// number also takes a string, which is all that OTEL_RESOURCE_ATTRIBUTES can
+// number reads an integer, or returns 0. It also takes a string, which is all that OTEL_RESOURCE_ATTRIBUTES can
 // give, and a double, which is all that JavaScript has.
 func number(v pcommon.Value) int64 {
 	switch v.Type() {
@@ -58,7 +59,7 @@ func number(v pcommon.Value) int64 {
 // read collects the spans of a resource that are ours to explain. It returns the
 // moment that the timeline must reach for them, or 0 if there is none to wait for.
 func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest int64) {
-	e.claimed, e.namesakes = false, false
+	e.claimed, e.hasOurPrefix = false, false
 	for n, scope := range resource.ScopeSpans().All() {
 		if isOurScope(scope.Scope().Name()) {
 			e.claimed = true
@@ -79,7 +80,7 @@ func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest i
 	return newest
 }
 
-// spanOf reports false for a span that an earlier collector has explained.
+// spanOf reads what the join needs of a span. fresh is false for a span that an earlier collector has explained.
 func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 	s = join.Span{
 		Trace: span.TraceID(), ID: span.SpanID(), Parent: span.ParentSpanID(),
@@ -95,7 +96,8 @@ func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 	for key, value := range span.Attributes().All() {
 		switch key {
 		case attr.Join:
-			if e.claimed = true; value.Str() != join.None.String() {
+			e.claimed = true
+			if value.Str() != join.None.String() {
 				return s, false
 			}
 		case "thread.id":
@@ -110,7 +112,7 @@ func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 			}
 		default:
 			if mayBeOurs(key) {
-				e.claimed, e.namesakes = e.claimed || isFinding(key), true
+				e.claimed, e.hasOurPrefix = e.claimed || isFinding(key), true
 			}
 		}
 	}

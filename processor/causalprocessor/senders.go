@@ -19,10 +19,10 @@ import (
 	"github.com/underspan/underspan/internal/causal/sender"
 )
 
-// Senders says who may name a process that is not its own, and bring verdicts.
+// Senders says which senders may name a process that is not their own, and which may bring verdicts.
 type Senders struct {
 	Trusted Trusted `mapstructure:"trusted"`
-	// Strict lets a sender that cannot be identified do neither.
+	// Strict forbids both to a sender that cannot be identified.
 	Strict bool `mapstructure:"strict"`
 
 	_ struct{}
@@ -32,7 +32,7 @@ type Senders struct {
 type Trusted struct {
 	// Users are names or numbers. They count only outside containers.
 	Users []any `mapstructure:"users"`
-	// Cgroups are paths as kernel.cgroup gives them, with those below. They may have wildcards.
+	// Cgroups are paths as kernel.cgroup gives them. The cgroups below them count too. They may have wildcards.
 	Cgroups []string `mapstructure:"cgroups"`
 	// Networks hold the client's address.
 	Networks []string `mapstructure:"networks"`
@@ -42,16 +42,16 @@ type Trusted struct {
 	_ struct{}
 }
 
-// doorkeeper is Senders, read.
-type doorkeeper struct {
+// trustPolicy is the parsed form of Senders.
+type trustPolicy struct {
 	policy   join.Policy
 	networks []netip.Prefix
 	ports    []int
 }
 
-func (s *Senders) read() (doorkeeper, error) {
+func (s *Senders) read() (trustPolicy, error) {
 	t := &s.Trusted
-	d := doorkeeper{policy: join.Policy{Strict: s.Strict, Self: uint32(os.Getuid())}, ports: t.Ports}
+	d := trustPolicy{policy: join.Policy{Strict: s.Strict, Self: uint32(os.Getuid())}, ports: t.Ports}
 	var errs []error
 	wrong := func(key, rule string, value any) {
 		errs = append(errs, fmt.Errorf("'senders.trusted.%s' must list %s, not %q", key, rule, fmt.Sprint(value)))
@@ -64,7 +64,8 @@ func (s *Senders) read() (doorkeeper, error) {
 				id, err = strconv.ParseUint(account.Uid, 10, 32)
 			}
 		}
-		if d.policy.Users = append(d.policy.Users, uint32(id)); err != nil {
+		d.policy.Users = append(d.policy.Users, uint32(id))
+		if err != nil {
 			wrong("users", "numbers, or names from /etc/passwd", name)
 		}
 	}
@@ -77,7 +78,8 @@ func (s *Senders) read() (doorkeeper, error) {
 	}
 	for _, text := range t.Networks {
 		network, err := netip.ParsePrefix(text)
-		if d.networks = append(d.networks, network); err != nil {
+		d.networks = append(d.networks, network)
+		if err != nil {
 			wrong("networks", "prefixes such as 10.0.0.0/8", text)
 		}
 	}
@@ -91,7 +93,7 @@ func (s *Senders) read() (doorkeeper, error) {
 
 // clientOf returns what is known of a request before any of its spans is read.
 func (p *causalProcessor) clientOf(ctx context.Context, arrived time.Time) join.Sender {
-	c, d := sender.Of(ctx), &p.doorkeeper
+	c, d := sender.Of(ctx), &p.trustPolicy
 	s := join.Sender{Address: c.Address, Path: c.Path, Arrived: arrived.UnixNano(), Relayed: c.Relayed, Policy: d.policy}
 	s.Trusted = slices.Contains(d.ports, int(c.Server.Port())) ||
 		slices.ContainsFunc(d.networks, func(n netip.Prefix) bool { return n.Contains(c.Address.Addr()) })
@@ -105,11 +107,11 @@ func (p *causalProcessor) clientOf(ctx context.Context, arrived time.Time) join.
 	return s
 }
 
-// believes reports whether the verdicts that a sender brings are an earlier collector's.
-func (p *causalProcessor) believes(patience context.Context, from join.Sender) bool {
-	from.Host = "" // it must not choose who judges it
+// trustsVerdicts reports whether the verdicts that a sender brings can be taken for an earlier collector's.
+func (p *causalProcessor) trustsVerdicts(waitCtx context.Context, from join.Sender) bool {
+	from.Host = "" // a sender must not choose which timeline it is checked against
 	if from.Relayed && !from.Trusted {
-		p.sources.await(patience, &from, 0, from.Arrived)
+		p.sources.await(waitCtx, &from, 0, from.Arrived)
 	}
 	p.sources.mu.RLock()
 	defer p.sources.mu.RUnlock()
@@ -121,7 +123,7 @@ func (p *causalProcessor) believes(patience context.Context, from join.Sender) b
 	return from.MayBringVerdicts(nil)
 }
 
-func (p *causalProcessor) warnOf(from *join.Sender, message string) {
+func (p *causalProcessor) warnAboutSender(from *join.Sender, message string) {
 	entry := p.logger.Check(zap.WarnLevel, message+"; if it is a relay of yours, list it under 'senders.trusted'")
 	if entry == nil {
 		return

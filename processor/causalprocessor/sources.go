@@ -14,18 +14,19 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// maxSources bounds the timelines of a gateway. The one heard from longest ago
-// makes room.
+// maxSources bounds the timelines of a gateway. The source that has been silent
+// the longest makes room.
 const maxSources = 64
 
 // A remote source that has been silent this long is not waited for.
-const silence = 10 * time.Second
+const maxSilence = 10 * time.Second
 
+// source is the timeline of one ebpf receiver.
 type source struct {
 	*timeline.Timeline
-	receiver hub.Receiver // nil for a remote one
-	heard    time.Time
-	spans    follow.Spans
+	receiver  hub.Receiver // nil if the receiver is in another collector
+	lastChunk time.Time
+	spans     follow.Spans
 }
 
 // sources holds the timelines, the baselines and the budgets. The pipelines that name the same processor share it.
@@ -85,12 +86,12 @@ func (s *sources) add(c timeline.Chunk, receiver hub.Receiver) (bytes int, err e
 	defer s.mu.Unlock()
 	now := time.Now()
 	s.list = slices.DeleteFunc(s.list, func(old *source) bool {
-		return old.Source.ID != c.Source.ID && now.Sub(old.heard) > s.config.Timeline.MaxAge
+		return old.Source.ID != c.Source.ID && now.Sub(old.lastChunk) > s.config.Timeline.MaxAge
 	})
 	i := slices.IndexFunc(s.list, func(old *source) bool { return old.Source.ID == c.Source.ID })
 	if i < 0 {
 		if len(s.list) == maxSources {
-			stalest := slices.MinFunc(s.list, func(a, b *source) int { return a.heard.Compare(b.heard) })
+			stalest := slices.MinFunc(s.list, func(a, b *source) int { return a.lastChunk.Compare(b.lastChunk) })
 			s.list = slices.DeleteFunc(s.list, func(old *source) bool { return old == stalest })
 		}
 		i, s.list = 0, slices.Insert(s.list, 0, &source{Timeline: timeline.New(c.Source, timeline.Limits{}), receiver: receiver})
@@ -99,9 +100,9 @@ func (s *sources) add(c timeline.Chunk, receiver hub.Receiver) (bytes int, err e
 	for _, each := range s.list {
 		each.Limit(timeline.Limits{Age: s.config.Timeline.MaxAge, Bytes: room / len(s.list)})
 	}
-	s.list[i].heard = now
+	s.list[i].lastChunk = now
 	if err = s.list[i].Add(c); errors.Is(err, timeline.ErrRepeated) {
-		err = nil // it came by another pipeline too, or was sent again
+		err = nil // the chunk came by another pipeline too, or was sent again
 	} else if err == nil {
 		s.hub.Evidence.Survey(s.list[i].Timeline, c)
 	}
@@ -117,8 +118,8 @@ func (s *sources) bytes() (sum int) {
 	return sum
 }
 
-// suiting lists the sources that may have seen a sender. The caller holds mu.
-func (s *sources) suiting(sender *join.Sender) []*source {
+// candidates lists the sources that may have seen a sender. The caller holds mu.
+func (s *sources) candidates(sender *join.Sender) []*source {
 	if len(s.list) < 2 {
 		return s.list
 	}
@@ -138,7 +139,7 @@ func (s *sources) suiting(sender *join.Sender) []*source {
 }
 
 // knows reports whether a local timeline has lately seen a target send from a sender's address. If
-// so it asks for more of that timeline, which the sender's next request then need not wait for.
+// so it asks the receiver for a chunk, so that the sender's next request need not wait for one.
 func (s *sources) knows(sender *join.Sender) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -151,21 +152,21 @@ func (s *sources) knows(sender *join.Sender) bool {
 	return false
 }
 
-// await returns when the sources that suit a sender reach a moment of Unix time,
-// or when ctx ends. Waiting here keeps the client waiting too, so that nothing is
+// await returns when a sender's candidate sources reach a moment of Unix time, which is local for this collector's
+// own sources and remote for the others, or when ctx ends. Waiting here keeps the client waiting too, so that nothing is
 // acknowledged that could still be lost.
 func (s *sources) await(ctx context.Context, sender *join.Sender, remote, local int64) {
 	for {
 		behind := false
 		s.mu.RLock()
 		advanced := s.advanced
-		for _, c := range s.suiting(sender) {
+		for _, c := range s.candidates(sender) {
 			switch {
 			case c.Ended():
 			case c.receiver != nil && !c.Reaches(local):
 				behind = true
 				c.receiver.Flush()
-			case c.receiver == nil && !c.Reaches(remote) && time.Since(c.heard) < silence:
+			case c.receiver == nil && !c.Reaches(remote) && time.Since(c.lastChunk) < maxSilence:
 				behind = true
 			}
 		}

@@ -18,23 +18,25 @@ import (
 )
 
 // A span that is less surely joined gets no stack: it might be another request's.
-const leastJoined = 0.7
+const minJoinConfidence = 0.7
 
 // Tempo cuts an attribute at 2,048 bytes, and some back ends keep an array as its JSON.
 const stackBytes = 2000
 
-// stacks holds one resource's claims until the timelines are let go: naming a stack may have to read files.
+// stacks holds one resource's requests for stacks until the lock on the timelines is released, since naming a
+// stack may have to read files.
 type stacks struct {
-	sampler  *sampler.Sampler // nil without one
+	sampler  *sampler.Sampler // nil if the receiver takes no stacks
 	claims   []sampler.Claim
 	spans    []ptrace.Span
 	evidence []*hub.Evidence
 }
 
-// claimStacks reports whether the span that has just been judged is to get its samples. Its evidence then waits for them.
+// claimStacks asks for the samples of the span that has just been judged, and reports whether it did. If so, put
+// passes the span's evidence on once the samples are in it.
 func (e *explainer) claimStacks(i int, verdict *judge.Verdict, evidence *hub.Evidence) bool {
 	s, m := &e.stacks, &e.batch.Matches[i]
-	if s.sampler == nil || m.Method <= join.ByProcess || m.Alike || m.Confidence < leastJoined {
+	if s.sampler == nil || m.Method <= join.ByProcess || m.Alike || m.Confidence < minJoinConfidence {
 		return false
 	}
 	wait := cause.Unknown
@@ -45,7 +47,7 @@ func (e *explainer) claimStacks(i int, verdict *judge.Verdict, evidence *hub.Evi
 	return true
 }
 
-// put gives the spans what they have claimed, and reports whether the sampler answered.
+// put gives the spans their stacks, and reports whether the sampler answered.
 func (s *stacks) put(ctx context.Context, deadline time.Time, buffers *hub.EvidenceBuffers) bool {
 	defer func() { *s = stacks{} }()
 	if len(s.claims) == 0 {
@@ -69,13 +71,14 @@ func (s *stacks) put(ctx context.Context, deadline time.Time, buffers *hub.Evide
 	return answers != nil
 }
 
-// innermost keeps as many frames as fit, after one that stands for the rest.
+// innermost keeps as many of the innermost frames as fit in stackBytes, after a frame that stands for the rest.
 func innermost(stack []string) []string {
 	const rest = "[...]"
 	room := stackBytes - len(`["`+rest+`"]`)
 	for i, name := range slices.Backward(stack) {
-		quoted, _ := json.Marshal(name) // any string can be
-		if room -= len(quoted) + 1; room < 0 {
+		quoted, _ := json.Marshal(name) // it never fails for a string
+		room -= len(quoted) + 1
+		if room < 0 {
 			return slices.Concat([]string{rest}, stack[i+1:])
 		}
 	}

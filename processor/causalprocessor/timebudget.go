@@ -17,17 +17,18 @@ const (
 	// A stock SDK sends this many spans at a time, one request after the other, and drops
 	// spans once three more such batches wait.
 	fullBatch = 512
-	// leastHold is how long a full batch may always be held.
-	leastHold = 8 * time.Millisecond
+	// minHold is how long a full batch may always be held.
+	minHold = 8 * time.Millisecond
 
 	// A client that can be held for less than this is in a hurry.
 	hurriedBelow = 50 * time.Millisecond
 
-	// The spans inside a request are explained only while all explaining takes under this part of the budget.
+	// Inner spans are explained only while all explaining takes under this part of the budget.
 	innerShare = 0.4
 
-	// The last half of the savings is kept for slow spans: the slower, the more of it they may use.
-	leastRank, greatestRank = 5 * time.Millisecond, time.Minute
+	// The last half of the savings is kept for slow spans: the slower, the more of it they may use. A span's rank is
+	// its duration: at minRank it may use none of that half, and at maxRank all.
+	minRank, maxRank = 5 * time.Millisecond, time.Minute
 )
 
 // timeBudget holds explaining to a share of the collector's CPUs. It counts the time that passes,
@@ -66,7 +67,7 @@ func (b *timeBudget) open(deadline time.Time) timeAllowance {
 
 func (a *timeAllowance) close() { a.budget.balance(time.Since(a.began), time.Now()) }
 
-// admitsInner reports whether there is time for the spans inside requests too.
+// admitsInner reports whether there is time for inner spans too.
 func (a *timeAllowance) admitsInner() bool {
 	return a.budget.share >= 1 || time.Since(a.began) < a.innerCredit
 }
@@ -74,17 +75,19 @@ func (a *timeAllowance) admitsInner() bool {
 // admits reports whether there is time for a span of some duration.
 func (a *timeAllowance) admits(rank time.Duration) bool { return a.has(time.Since(a.began), rank) }
 
-// isShort reports whether the time would run out before some more spans, at the pace of those that are done.
+// isShort reports whether the time would run out before more spans are explained, given that done spans
+// have been explained since a moment.
 func (a *timeAllowance) isShort(since time.Time, done, more int, rank time.Duration) bool {
-	const leastDone = 4
-	return done >= leastDone && !a.has(time.Since(a.began)+time.Since(since)/time.Duration(done)*time.Duration(more), rank)
+	const minDone = 4
+	return done >= minDone && !a.has(time.Since(a.began)+time.Since(since)/time.Duration(done)*time.Duration(more), rank)
 }
 
-// admitsJoin leaves half of the time for explaining the spans that have been joined.
+// admitsJoin reports whether there is time to join a span. It leaves half of the time for explaining the spans that have been joined.
 func (a *timeAllowance) admitsJoin(rank time.Duration) bool {
 	return a.has(2*time.Since(a.began), rank)
 }
 
+// has reports whether a span of some rank may still be worked on, once the resource has taken spent.
 func (a *timeAllowance) has(spent, rank time.Duration) bool {
 	left := a.credit - spent
 	switch {
@@ -93,7 +96,7 @@ func (a *timeAllowance) has(spent, rank time.Duration) bool {
 	case left >= a.capacity/2 || a.budget.share >= 1:
 		return true
 	}
-	slowness := math.Log(float64(max(rank, leastRank))/float64(leastRank)) / math.Log(float64(greatestRank/leastRank))
+	slowness := math.Log(float64(max(rank, minRank))/float64(minRank)) / math.Log(float64(maxRank/minRank))
 	return float64(left) > max(0, 1-slowness)*float64(a.capacity/2)
 }
 
@@ -127,5 +130,5 @@ func slackOf(traces ptrace.Traces, arrived time.Time) time.Duration {
 		}
 	}
 	filling, waited := time.Duration(last-first), time.Duration(arrived.UnixNano()-last)
-	return max(leastHold*time.Duration(count)/fullBatch, min(filling/3, (2*filling-waited)/4))
+	return max(minHold*time.Duration(count)/fullBatch, min(filling/3, (2*filling-waited)/4))
 }

@@ -23,38 +23,38 @@ import (
 const topCalls = 3
 
 // A shorter time in an accept queue is not worth an attribute.
-const leastAcceptQueue = time.Millisecond
+const minAcceptQueue = time.Millisecond
 
-// bareResolution is that of the impact in a bare verdict.
+// bareResolution is what a bare verdict rounds its impact down to.
 const bareResolution = 100 * time.Microsecond
 
-// form is how much a span gains. Each has what those before it have.
+// form is how much a span gains. Each form includes the forms before it.
 type form uint8
 
 const (
 	untouched  form = iota
-	noVerdict       // states, or the reason why it has none
+	noVerdict       // the states, or the reason why the span is unexplained
 	bare            // the verdict and its culprit
 	withStates      // the states, the process and the summary
 	full            // the thread, its syscalls, kernel child spans, events and a stack
 )
 
-// attributesOf returns those of a span that is about to gain some more.
+// attributesOf records a span's form, and returns its attributes with room for some more.
 func (e *explainer) attributesOf(i int, f form, more int) pcommon.Map {
 	to := e.spans[i].Attributes()
 	e.choices[i].form = f
-	if e.namesakes {
-		setAside(to, isDescription)
+	if e.hasOurPrefix {
+		renameAttributes(to, isDescription)
 		to.Remove(attr.Unexplained)
 	}
-	// Growing the attributes is dear, and so is room that stays empty.
+	// Growing the attributes costs time, and room that stays empty costs memory.
 	to.EnsureCapacity(to.Len() + more)
 	return to
 }
 
 func (e *explainer) writeUnjoined(i int) {
 	// An earlier collector's reason was given nearer the source.
-	if _, told := e.spans[i].Attributes().Get(attr.Join); told {
+	if _, hasReason := e.spans[i].Attributes().Get(attr.Join); hasReason {
 		return
 	}
 	to := e.spans[i].Attributes()
@@ -87,23 +87,24 @@ func (e *explainer) writeShort(i int) {
 	putThread(to, m, &e.account)
 }
 
-// writeVerdict gives a slow span at most a form.
+// writeVerdict writes the verdict of a slow span, in the form f or a smaller one.
 func (e *explainer) writeVerdict(i int, verdict *judge.Verdict, f form) {
 	c, m := &e.choices[i], &e.batch.Matches[i]
-	// The span by which a request came says it all, and so does the one that waited. Those between need not.
-	repeats := e.noteWait(i, verdict) && !c.isEntry && !e.config.ExplainAll
+	// The entry span and the innermost span that had a wait report it in full. The spans between them need not.
+	repeats := e.recordWait(i, verdict) && !c.isEntry && !e.config.ExplainAll
 	if repeats {
 		f = min(f, withStates)
 	}
 	if f == bare && !c.isEntry && !e.bytes.admitsInner(repeats) {
-		if c.shed = !repeats; repeats && c.sampled && m.Reason == "" {
+		e.skipInner(i, repeats)
+		if repeats && c.sampled && m.Reason == "" {
 			e.writeSample(i)
 		}
 		return
 	}
 	e.bytes.spendOnVerdict(e.spans[i], f, c.isEntry, func() { e.writeForm(i, verdict, f, repeats) })
 	e.addProbedCalls(i)
-	e.tellRecorders(i, verdict)
+	e.notifyRecorders(i, verdict)
 }
 
 func (e *explainer) writeForm(i int, verdict *judge.Verdict, f form, repeats bool) {
@@ -171,7 +172,7 @@ func (e *explainer) writeDetail(i int, verdict *judge.Verdict) {
 	}
 }
 
-func (e *explainer) tellRecorders(i int, verdict *judge.Verdict) {
+func (e *explainer) notifyRecorders(i int, verdict *judge.Verdict) {
 	if !e.local {
 		return
 	}
@@ -190,7 +191,7 @@ func (e *explainer) putProcess(to pcommon.Map, i int) {
 	if p.Container != "" {
 		to.PutStr(attr.Container, p.Container)
 	}
-	if queued := e.batch.AcceptQueue(i); queued >= leastAcceptQueue {
+	if queued := e.batch.AcceptQueue(i); queued >= minAcceptQueue {
 		otlpform.PutTime(to, attr.AcceptQueue, queued)
 	}
 }
