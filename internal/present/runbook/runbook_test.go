@@ -11,16 +11,16 @@ import (
 )
 
 func TestEveryCauseHasOneWholeEntry(t *testing.T) {
-	require.Len(t, All(), cause.Causes)
 	for c := range cause.Cause(cause.Causes) {
 		e, ok := For(c.String())
-		require.True(t, ok, c)
+		require.True(t, ok, "docs/runbook.md has no entry for %v", c)
 		for _, text := range []string{e.Meaning, e.Confirm, e.Fix} {
 			assert.True(t, strings.HasSuffix(text, "."), text)
 			assert.Zero(t, strings.Count(text, "`")%2, text)
 			assert.NotRegexp(t, `\n|\*\*|\]\(`, text)
 		}
 	}
+	assert.Len(t, All(), cause.Causes, "docs/runbook.md has an entry twice, or one for no cause")
 	_, ok := For("cpu")
 	assert.False(t, ok)
 }
