@@ -32,41 +32,41 @@ func (e *explainer) namePods(node *kube.Node, from *join.Sender) {
 		if form < bare {
 			continue
 		}
-		pid, home := putHome(node, span)
+		pid, location := putLocation(node, span)
 		summary := textOf(to, attr.Summary)
-		if home.Pod == "" || summary == "" {
+		if location.Pod == "" || summary == "" {
 			continue
 		}
-		own := node.HomeOf(uint32(m.Process.PID), m.Process.Container, span.StartTimestamp().AsTime(), span.EndTimestamp().AsTime())
-		if own.Pod != home.Pod || own.Namespace != home.Namespace {
-			to.PutStr(attr.Summary, judge.InPod(summary, pid, home.Namespace+"/"+home.Pod))
+		own := node.LocationOf(uint32(m.Process.PID), m.Process.Container, span.StartTimestamp().AsTime(), span.EndTimestamp().AsTime())
+		if own.Pod != location.Pod || own.Namespace != location.Namespace {
+			to.PutStr(attr.Summary, judge.InPod(summary, pid, location.Namespace+"/"+location.Pod))
 		}
 	}
 	if e.kernel.begun {
 		for _, span := range e.kernel.spans.All() {
-			putHome(node, span)
+			putLocation(node, span)
 		}
 	}
 }
 
-// putHome writes the pod and container of a span's culprit, whether or not the culprit is a target.
-func putHome(node *kube.Node, span ptrace.Span) (pid uint32, home kube.Home) {
+// putLocation writes the pod and container of a span's culprit, whether or not the culprit is a target.
+func putLocation(node *kube.Node, span ptrace.Span) (pid uint32, location kube.Location) {
 	to := span.Attributes()
 	culprit, ok := to.Get(attr.CulpritPID)
 	if !ok {
-		return 0, home
+		return 0, location
 	}
 	pid = uint32(culprit.Int())
-	home = node.HomeOf(pid, textOf(to, attr.CulpritContainer), span.StartTimestamp().AsTime(), span.EndTimestamp().AsTime())
+	location = node.LocationOf(pid, textOf(to, attr.CulpritContainer), span.StartTimestamp().AsTime(), span.EndTimestamp().AsTime())
 	for _, each := range [...][2]string{
-		{attr.CulpritContainer, home.Container}, {attr.CulpritContainerName, home.ContainerName},
-		{attr.CulpritPod, home.Pod}, {attr.CulpritNamespace, home.Namespace},
+		{attr.CulpritContainer, location.Container}, {attr.CulpritContainerName, location.ContainerName},
+		{attr.CulpritPod, location.Pod}, {attr.CulpritNamespace, location.Namespace},
 	} {
 		if each[1] != "" {
 			to.PutStr(each[0], each[1])
 		}
 	}
-	return pid, home
+	return pid, location
 }
 
 func textOf(attributes pcommon.Map, key string) string {

@@ -17,7 +17,7 @@ func (r *ebpfReceiver) startPods() feature {
 	}
 	selectors, _ := r.config.podSelectors() // Validate has seen them
 	options := kube.Options{
-		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Forsake: r.forsake,
+		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Remove: r.forsake,
 		Down: func(err error) {
 			r.rateLimited.Warn("The Kubernetes API server cannot be watched, so new pods are neither targets nor named; spans still pass", zap.String("reason", err.Error()))
 		},
@@ -33,7 +33,7 @@ func (r *ebpfReceiver) startPods() feature {
 	}
 	// The kernel does not keep why it watches a process, and another key may want it too.
 	if t := r.config.Targets; t != nil && len(t.PIDs)+len(t.Executables)+len(t.Cgroups) > 0 {
-		options.Forsake = func([]uint32) error { return nil }
+		options.Remove = func([]uint32) error { return nil }
 	}
 	r.pods = kube.Follow(options)
 	return pods{r.pods}

@@ -18,8 +18,8 @@ type tick struct {
 func (a *Account) findTicks(l lane.Lane) {
 	for i := range l {
 		if run := (record.Run{Record: l[i].Slice}); l[i].IsRun() && run.EndsAtTick() {
-			a.ticks = append(a.ticks, tick{l[i].To, run.Collecting()})
-			if run.Collecting() {
+			a.ticks = append(a.ticks, tick{l[i].To, run.InGC()})
+			if run.InGC() {
 				a.GCTicks++
 			}
 		}

@@ -55,7 +55,7 @@ func (p *Path) diskRival(s *Step) (nobody record.Party) {
 			// A limit on the waiter's own cgroup holds a request back before the queue,
 			// and a kernel thread then submits it.
 			own += b.Bytes()
-			if b.Carried() && s.To.Sub(b.Start()) < rule.Part(maxQueuedShare, s.Duration()) {
+			if b.ByKernelThread() && s.To.Sub(b.Start()) < rule.Part(maxQueuedShare, s.Duration()) {
 				return nobody
 			}
 			continue

@@ -35,7 +35,7 @@ type Owner struct {
 // principal is the identity of a process that may have delivered an OTLP request.
 type principal struct {
 	process *timeline.Process // nil if only its socket is known
-	record.Standing
+	record.Credentials
 	cgroup    string
 	contained bool
 }
@@ -44,16 +44,16 @@ type principal struct {
 func (s *Sender) principals(clients []*timeline.Process) (list []principal, known bool) {
 	for _, p := range clients {
 		if p.OwnPID != 0 { // else its task record was lost, and it would look like root
-			list = append(list, principal{p, p.Standing, p.Cgroup(), isContained(p)})
+			list = append(list, principal{p, p.Credentials, p.Cgroup(), isContained(p)})
 		}
 	}
 	if o := s.Owner; list == nil && o != nil && !o.Gone {
-		list = []principal{{Standing: record.Standing{User: o.User}, cgroup: o.Cgroup, contained: tenantCgroup(o.Cgroup) != ""}}
+		list = []principal{{Credentials: record.Credentials{User: o.User}, cgroup: o.Cgroup, contained: tenantCgroup(o.Cgroup) != ""}}
 	}
 	return list, clients != nil || s.Owner != nil
 }
 
-func isContained(p *timeline.Process) bool { return p.Container != "" || p.Standing.PIDs != 0 }
+func isContained(p *timeline.Process) bool { return p.Container != "" || p.Credentials.PIDs != 0 }
 
 // couldOwn reports whether the process that last sent from the client's address may be the
 // client. If not, somebody has taken a port that it used before.
@@ -70,7 +70,7 @@ func (s *Sender) couldOwn(p *timeline.Process) bool {
 		(id != p.Container || tenantCgroup(o.Cgroup) != tenantCgroup(p.Cgroup())) {
 		return false // users' numbers repeat across containers
 	}
-	return o.User == 0 || o.User == p.Standing.User || o.User == p.Standing.EffectiveUser
+	return o.User == 0 || o.User == p.Credentials.User || o.User == p.Credentials.EffectiveUser
 }
 
 // permitted drops the processes that the sender may not speak for, and reports whether there were any.
@@ -125,7 +125,7 @@ func (p *Policy) trusts(by principal) bool {
 }
 
 func (by *principal) sharesTenantWith(p *timeline.Process) bool {
-	target := p.Standing
+	target := p.Credentials
 	sameUser := by.User == target.User && by.User == target.EffectiveUser
 	if !by.contained { // /proc shows a user the descriptors of just that user's processes
 		return sameUser

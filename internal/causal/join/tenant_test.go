@@ -17,18 +17,18 @@ import (
 )
 
 type resident struct {
-	record.Standing
+	record.Credentials
 	cgroup  string
 	started time.Duration
 }
 
 func user(id uint32) resident {
-	return resident{Standing: record.Standing{User: id, EffectiveUser: id}, cgroup: "/system.slice/app.service"}
+	return resident{Credentials: record.Credentials{User: id, EffectiveUser: id}, cgroup: "/system.slice/app.service"}
 }
 
 // boxed is root in a container, whose id is one digit repeated.
 func boxed(parent, digit string, pids, network uint32) resident {
-	return resident{Standing: record.Standing{PIDs: pids, Network: network}, cgroup: parent + "/cri-" + strings.Repeat(digit, 64) + ".scope"}
+	return resident{Credentials: record.Credentials{PIDs: pids, Network: network}, cgroup: parent + "/cri-" + strings.Repeat(digit, 64) + ".scope"}
 }
 
 const (
@@ -41,8 +41,8 @@ var courierAt = netip.MustParseAddrPort("127.0.0.1:40000")
 // neighbours has process 10 work for 50 ms, and its child 20 send a request after that.
 func neighbours(subject, courier resident) *timeline.Timeline {
 	b := tt.New()
-	b.Unannounced(10, 10).Name(1, subject.cgroup).Task(tt.Task{Standing: subject.Standing, Cgroup: 1, Host: "victim", Instance: "instance"}).Run(50 * ms)
-	b.Unannounced(20, 20).At(70*ms).Name(2, courier.cgroup).Task(tt.Task{Standing: courier.Standing, Cgroup: 2, Parent: 10, Started: courier.started}).
+	b.Unannounced(10, 10).Name(1, subject.cgroup).Task(tt.Task{Credentials: subject.Credentials, Cgroup: 1, Host: "victim", Instance: "instance"}).Run(50 * ms)
+	b.Unannounced(20, 20).At(70*ms).Name(2, courier.cgroup).Task(tt.Task{Credentials: courier.Credentials, Cgroup: 2, Parent: 10, Started: courier.started}).
 		Endpoints(9, courierAt.String(), "127.0.0.1:4318").Run(ms).Transfer(tt.Transfer{Socket: 9, Send: true})
 	return b.Timeline(time.Second)
 }
@@ -74,7 +74,7 @@ func TestASenderSpeaksOnlyForItsTenant(t *testing.T) {
 		"root, as docker-proxy is":              {subject: a, courier: user(0), want: true},
 		"a user, for a container":               {subject: a, courier: user(1000)},
 		"root in a container, for the host":     {subject: user(0), courier: a},
-		"root in a bare PID namespace":          {subject: user(0), courier: resident{Standing: record.Standing{PIDs: 7}}},
+		"root in a bare PID namespace":          {subject: user(0), courier: resident{Credentials: record.Credentials{PIDs: 7}}},
 		"root in a container with hostPID":      {subject: user(0), courier: boxed(podB, "b", 0, 0)},
 		"the same container":                    {subject: a, courier: a, want: true},
 		"a sidecar":                             {subject: a, courier: boxed(podA, "b", 8, 70), want: true},

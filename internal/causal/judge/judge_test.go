@@ -166,7 +166,7 @@ func TestVerdictOnSeveralSlices(t *testing.T) {
 			th.Work(30*ms, tt.Work{System: 28 * ms}).Stall(record.Reclaiming, 30*ms, 20*ms, cgroup, "")
 		}, cause.MemoryReclaim},
 		"a collector that waits for its workers": {func(th *tt.Thread) {
-			th.Work(4*ms, tt.Work{Tick: true, Collecting: true}).Wait(20*ms, futex).Run(ms).Work(3*ms, tt.Work{Tick: true, Collecting: true})
+			th.Work(4*ms, tt.Work{Tick: true, InGC: true}).Wait(20*ms, futex).Run(ms).Work(3*ms, tt.Work{Tick: true, InGC: true})
 		}, cause.RuntimeGC},
 		"mostly a hole": {func(th *tt.Thread) { th.Sleep(10 * ms).At(30 * ms).Run(ms) }, cause.Unknown},
 	} {

@@ -82,9 +82,9 @@ func (e *examiner) unixPeer(f *Finding, n *network, s *proc.Socket) {
 		e.bySockets(f, "not yet accepted by", listener)
 		return
 	}
-	peer := cmp.Or(n.byInode[s.Mate], &proc.Socket{Inode: s.Mate})
+	peer := cmp.Or(n.byInode[s.PeerInode], &proc.Socket{Inode: s.PeerInode})
 	f.Resource = cmp.Or(peer.Path, s.Path)
-	if s.Mate != 0 {
+	if s.PeerInode != 0 {
 		e.bySockets(f, "for", peer)
 	}
 }

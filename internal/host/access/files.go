@@ -13,8 +13,8 @@ import (
 	"github.com/underspan/underspan/internal/host/proc"
 )
 
-// OpenPrivate opens a file for writing, with more flags, and leaves what it holds. Only its
-// owner can read it, even if it was there before. A pipe or a device keeps its mode.
+// OpenPrivate opens a file for writing, with more flags, and does not truncate it. Only its
+// owner can read the file, even if it existed before. A pipe or a device keeps its mode.
 func OpenPrivate(path string, flags int) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|flags, 0o600)
 	if err != nil {
@@ -49,8 +49,8 @@ func OpenOutput(path string) (*os.File, error) {
 	return file, err
 }
 
-// mayReplace reports whether a file is a plain one of ours, in a directory where a user may write.
-// To own any other, such as one in /etc, would give the user more than the result.
+// mayReplace reports whether a file is a regular file that we own, in a directory where a user may write.
+// To own any other file, such as one in /etc, would give the user more than the result.
 func mayReplace(uid uint32, file *os.File) bool {
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() || !IsOurs(info) || info.Sys().(*syscall.Stat_t).Nlink != 1 {
@@ -72,7 +72,7 @@ func CreateOutput(path string) (*os.File, error) {
 	return file, nil
 }
 
-// WriteOutput makes some bytes all that a command's result holds.
+// WriteOutput writes a command's whole result to a file, as CreateOutput opens it.
 func WriteOutput(path string, content []byte) error {
 	file, err := CreateOutput(path)
 	if err != nil {

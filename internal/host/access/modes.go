@@ -65,7 +65,7 @@ func groupsOf(uid uint32) []string {
 	if err != nil {
 		return nil
 	}
-	groups, _ := account.GroupIds() // the primary one is listed even if /etc/group cannot be read
+	groups, _ := account.GroupIds() // the primary group is listed even if /etc/group cannot be read
 	return append(groups, account.Gid)
 }
 

@@ -13,12 +13,12 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// Process is a running one. It is not safe for concurrent use.
+// Process is a running process. It is not safe for concurrent use.
 type Process struct {
 	PID    int
 	handle int
 	files  []*File
-	// root, if it is held, outlasts the process.
+	// root is the process's root directory, or nil. It stays usable after the process has exited.
 	root *os.File
 
 	shadowStack bool
@@ -54,7 +54,7 @@ func (p *Process) Exited() bool {
 	return n > 0
 }
 
-// Close closes its files too.
+// Close releases the process, and closes its Files.
 func (p *Process) Close() {
 	for _, f := range p.files {
 		if f.file != nil {
@@ -90,7 +90,7 @@ func (p *Process) mappings(visit func(proc.Mapping) bool) error {
 	return err
 }
 
-// Files lists those with code in the process now, much as the dynamic linker searches
+// Files lists the files with code in the process now, much as the dynamic linker searches
 // them: the executable, the libraries as they were loaded, which is from the top of
 // memory down, and the linker itself.
 func (p *Process) Files() ([]*File, error) {

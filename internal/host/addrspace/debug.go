@@ -15,7 +15,7 @@ const (
 	maxSummedBytes = 2 << 30
 )
 
-// Functions lists the file's by address, with those that only its debug file names.
+// Functions lists the file's functions by address, with those that only its debug file names.
 func (f *File) Functions() ([]elffile.Function, error) {
 	o, err := f.Object()
 	if err != nil {
@@ -33,7 +33,8 @@ func (f *File) Functions() ([]elffile.Function, error) {
 }
 
 // debugFile looks where GDB does, in the process's file system and then in ours. Another
-// build's symbols would put breakpoints inside instructions, so it must prove to match.
+// build's symbols would put breakpoints inside instructions, so the build id or
+// the checksum must match.
 func (f *File) debugFile(o *elffile.Object) (*elffile.Object, *os.File) {
 	if !o.Stripped() {
 		return nil, nil

@@ -27,6 +27,7 @@ type File struct {
 	object     *elffile.Object
 }
 
+// rank sorts the executable first and the dynamic linker last.
 func (f *File) rank() int {
 	if f.executable {
 		return -1
@@ -36,7 +37,8 @@ func (f *File) rank() int {
 	return 0
 }
 
-// openRegular follows no link out of root, unless that is "", and opens no device or pipe.
+// openRegular opens a regular file, and never a device or a pipe. Unless root is "", the path
+// is resolved inside root, and no link leads out.
 func openRegular(root, path string) (*os.File, error) {
 	if root == "" {
 		return proc.OpenRegular(path)
@@ -77,7 +79,7 @@ func (f *File) open() (err error) {
 	return nil
 }
 
-// Object opens the file.
+// Object opens the file as ELF. The Process closes it.
 func (f *File) Object() (*elffile.Object, error) {
 	err := f.open()
 	if err == nil && f.object == nil {
@@ -146,5 +148,5 @@ func sameFile(a, b *os.File) bool {
 	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
-// IsLinker reports whether it is the dynamic linker.
+// IsLinker reports whether the file is the dynamic linker.
 func (f *File) IsLinker() bool { return f.rank() > 0 }

@@ -37,7 +37,7 @@ func regionOf(m proc.Mapping) Region {
 	return r
 }
 
-// Regions lists all that can run, by address. From the first call on, the process's file
+// Regions lists the executable mappings, by address. From the first call on, the process's file
 // system is held, so that its files can be read after it has exited.
 func (p *Process) Regions() (regions []Region, err error) {
 	err = p.mappings(func(m proc.Mapping) bool {
@@ -55,7 +55,7 @@ func (p *Process) Regions() (regions []Region, err error) {
 	return slices.Clip(regions), nil
 }
 
-// OpenRegion opens the file of one. The caller closes it.
+// OpenRegion opens a region's file. The caller closes it.
 func (p *Process) OpenRegion(r Region) (*os.File, error) {
 	f := p.fileIn(r)
 	err := f.open()
@@ -75,7 +75,7 @@ func (p *Process) OpenDebug(r Region, file *os.File) *os.File {
 }
 
 func (p *Process) fileIn(r Region) *File {
-	executable, _ := proc.Executable(p.PID) // it may have exited
+	executable, _ := proc.Executable(p.PID) // the process may have exited
 	return &File{
 		Path: r.Name, process: p, inode: r.mapping.Inode, mappings: []proc.Mapping{r.mapping},
 		executable: r.Name == executable,

@@ -12,18 +12,18 @@ import (
 	"slices"
 )
 
-// Call is a direct one. Resume is the address to which it returns.
+// Call is a direct call. Resume is the address to which it returns.
 type Call struct{ Target, Resume uint64 }
 
 // Flow is how control leaves one function.
 type Flow struct {
 	Returns []uint64
-	// Restarts jump to its first instruction.
+	// Restarts are the addresses of jumps to the function's first instruction.
 	Restarts []uint64
 	// Leaves are the targets of its direct jumps to other code.
 	Leaves []uint64
-	// Computed is set if it has an indirect jump, which may be a tail call, and
-	// Indexed if it has one through a table, which in Go is a switch.
+	// Computed is set if the function has an indirect jump, which may be a tail call.
+	// Indexed is set if it has a jump through a table, which in Go is a switch.
 	Computed, Indexed bool
 	Calls             []Call
 }
@@ -44,9 +44,9 @@ const (
 type instruction struct {
 	length int
 	kind   kind
-	// distance leads from its first byte to its target.
+	// distance leads from the instruction's first byte to its target.
 	distance int64
-	// loaded is at least the size of the literal that it loads.
+	// loaded is at least the size of the literal that the instruction loads.
 	loaded uint64
 }
 
@@ -113,7 +113,7 @@ func FollowsCall(machine elf.Machine, before []byte) bool {
 }
 
 // Probeable reports whether a uprobe may sit on the instruction that code begins with.
-// The kernel may step over a call without mending a shadow stack.
+// The kernel may step over a call without updating a shadow stack.
 func Probeable(machine elf.Machine, code []byte, shadowStack bool) bool {
 	if machine == elf.EM_AARCH64 {
 		return len(code) > 0

@@ -69,8 +69,8 @@ func decodeLegacy(code []byte) (in x86asm.Inst, ok bool) {
 }
 
 // measureVector measures a VEX or EVEX instruction, of which x86asm knows only some.
-// None is a branch, and all are laid out alike. It gives 0 for one that it cannot measure.
-// relative is where it has a displacement from RIP, or 0.
+// None is a branch, and all are laid out alike. length is 0 if it cannot be measured.
+// relative is where the instruction has a displacement from RIP, or 0.
 func measureVector(code []byte) (length, relative int) {
 	var b [8]byte
 	copy(b[:], code)
@@ -87,7 +87,8 @@ func measureVector(code []byte) (length, relative int) {
 	} else if table == 1 && opcode == 0x77 { // vzeroupper has no operands
 		return at + 1, 0
 	}
-	if at += 2; mod == 0 && base == 5 {
+	at += 2
+	if mod == 0 && base == 5 {
 		relative = at
 	}
 	if mod != 3 && base == 4 {

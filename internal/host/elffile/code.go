@@ -14,7 +14,8 @@ func (o *Object) Flow(f Function) (codeflow.Flow, error) {
 	if f.Size == 0 || f.Size > maxFunctionBytes {
 		return codeflow.Flow{}, errors.New("its symbol gives no usable size")
 	}
-	if o.decoded += f.Size; o.decoded > maxDecodedBytes {
+	o.decoded += f.Size
+	if o.decoded > maxDecodedBytes {
 		return codeflow.Flow{}, errors.New("too much of its file has been decoded")
 	}
 	code, err := o.Read(f.Address, f.Size)
@@ -25,22 +26,23 @@ func (o *Object) Flow(f Function) (codeflow.Flow, error) {
 }
 
 // Resumes gives the addresses to which the functions' direct calls of a target return,
-// up to a number of them.
-func (o *Object) Resumes(functions []Function, target uint64, most int) (resumes []uint64) {
+// up to limit of them.
+func (o *Object) Resumes(functions []Function, target uint64, limit int) (resumes []uint64) {
 	var last uint64
 	for _, f := range functions {
 		if f.Address == last || f.Size > maxFunctionBytes {
 			continue
 		}
 		last = f.Address
-		// Decoding is slow, so it only confirms what a search finds.
+		// Decoding is slow, so only functions whose bytes look like such a call are decoded.
 		if code, err := o.Read(f.Address, f.Size); err != nil || !o.mayCall(code, target-f.Address) {
 			continue
 		}
 		decoded, _ := o.Flow(f)
 		for _, call := range decoded.Calls {
 			if call.Target == target {
-				if resumes = append(resumes, call.Resume); len(resumes) >= most {
+				resumes = append(resumes, call.Resume)
+				if len(resumes) >= limit {
 					return resumes
 				}
 			}
@@ -49,6 +51,7 @@ func (o *Object) Resumes(functions []Function, target uint64, most int) (resumes
 	return resumes
 }
 
+// mayCall reports whether code has the bytes of a call to a distance from its start.
 func (o *Object) mayCall(code []byte, distance uint64) bool {
 	if o.Machine == elf.EM_AARCH64 {
 		for at := 0; at+4 <= len(code); at += 4 {

@@ -21,7 +21,7 @@ const (
 	// maxReadBytes is for one file, over all reads.
 	maxReadBytes = 2 << 30
 	maxFunctions = 2 << 20
-	maxName      = 2048
+	maxNameBytes = 2048
 )
 
 var le = binary.LittleEndian
@@ -166,5 +166,5 @@ func nameAt(table string, at uint64) string {
 		return ""
 	}
 	rest := table[at:]
-	return rest[:max(0, strings.IndexByte(rest[:min(len(rest), maxName)], 0))]
+	return rest[:max(0, strings.IndexByte(rest[:min(len(rest), maxNameBytes)], 0))]
 }

@@ -106,7 +106,7 @@ func FuzzObject(f *testing.F) {
 		o.BuildID()
 		o.Exported("work")
 		if code, _ := o.GoCode(); code.Holds(256) {
-			assert.LessOrEqual(t, len(code.Names(256)), mostInlined+1)
+			assert.LessOrEqual(t, len(code.Names(256)), maxInlined+1)
 			code.Frameless(256)
 		}
 		if place, ok := o.Frames().Find(300); ok {

@@ -12,8 +12,8 @@ const (
 	usualEncodings   = "\x01\x1b\x03\x3b"
 
 	maxEntryBytes = 256 << 10
-	// maxUnindexedBytes is the most call frame information that is read whole. A static
-	// program has no index to it.
+	// maxUnindexedBytes bounds an .eh_frame that is read whole. That is needed for a static
+	// program, which has no index.
 	maxUnindexedBytes = 8 << 20
 )
 
@@ -74,8 +74,8 @@ func (f *Frames) Find(address uint64) (place uint64, ok bool) {
 	return f.word(2*next - 1), true
 }
 
-// Read returns an .eh_frame of just the entry at a place, and the address that this must
-// have. The common part that the entry refers to is moved to lie right before it.
+// Read returns an .eh_frame of just the entry at a place, and the address at which that
+// section must be taken to lie. The CIE that the entry refers to is moved to lie right before it.
 func (f *Frames) Read(place uint64) (section []byte, address uint64, err error) {
 	if place == 0 {
 		whole := f.o.file.Section(".eh_frame")

@@ -16,7 +16,7 @@ const (
 	callName, callParent, callBytes                            = 4, 8, 16
 )
 
-const mostInlined = 32
+const maxInlined = 32
 
 // GoCode answers for single addresses from Go's own tables, and reads little else of them.
 type GoCode struct {
@@ -47,10 +47,11 @@ func (o *Object) GoCode() (*GoCode, error) {
 	return g, nil
 }
 
-// Bytes is the memory that it holds.
+// Bytes is the memory that g holds.
 func (g *GoCode) Bytes() int { return len(g.index) }
 
-// findTrees tries the words in which one release or another keeps it, on the first functions.
+// findTrees sets g.trees. Go releases keep that address in different words of the module's
+// data, so each word is tried on the first functions' trees.
 func (g *GoCode) findTrees() {
 	var roots []uint64
 	for i := 0; i < min(len(g.index)/8-1, 512) && len(roots) < 8; i++ {
@@ -97,7 +98,7 @@ func (g *GoCode) inlining(record []byte) (table uint32, tree uint64, ok bool) {
 	return le.Uint32(record[funcBytes+4*inlineTable:]), uint64(data), data != ^uint32(0)
 }
 
-// value looks an offset up in a table of steps of the value and of the offset. It is -1 if there is none.
+// value looks an offset up in one of Go's pc-value tables. It is -1 if the table has no value there.
 func (g *GoCode) value(table uint32, offset uint64) int64 {
 	from, err := g.o.Offset(g.module[wordSteps] + uint64(table))
 	if table == 0 || err != nil {
@@ -113,24 +114,26 @@ func (g *GoCode) value(table uint32, offset uint64) int64 {
 		if err != nil || otherErr != nil || change == 0 && end > 0 {
 			return -1
 		}
-		if value, end = value+change, end+quantum*length; offset < end {
+		value, end = value+change, end+quantum*length
+		if offset < end {
 			return value
 		}
 	}
 }
 
-// Frameless reports whether the function at an address that it holds has no frame there, so
-// that the frame pointer is still its caller's.
+// Frameless reports whether the function at an address has no frame there, so that the frame
+// pointer is still its caller's. Holds must be true of the address.
 func (g *GoCode) Frameless(address uint64) bool {
 	record, offset := g.function(address)
 	return g.value(le.Uint32(record[funcFrameSizes:]), offset) == 0
 }
 
-// Names lists the function at an address that it holds, after those inlined there, the innermost first.
+// Names lists the functions inlined at an address, the innermost first, and then the function
+// that they are inlined in. Holds must be true of the address.
 func (g *GoCode) Names(address uint64) (names []string) {
 	record, offset := g.function(address)
 	table, tree, ok := g.inlining(record)
-	for ok && g.trees != 0 && len(names) < mostInlined {
+	for ok && g.trees != 0 && len(names) < maxInlined {
 		i := g.value(table, offset)
 		if i < 0 {
 			break

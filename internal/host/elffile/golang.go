@@ -26,7 +26,7 @@ func (o *Object) isGo() bool {
 // GoFunctions reads the table that the runtime needs for tracebacks, and so survives
 // stripping. Only the module's data says what its offsets count from: with cgo, that is
 // not the start of .text. The list is by address. A program in another language has
-// none, and that is no error.
+// no such table, and that is no error.
 func (o *Object) GoFunctions() ([]Function, error) {
 	if !o.isGo() {
 		return nil, nil
@@ -43,7 +43,7 @@ func (o *Object) GoFunctions() ([]Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	// It begins with pairs of a function's offset and its record's. The last only marks the end.
+	// The table begins with pairs of a function's offset and its record's. The last only marks the end.
 	count, names := module[wordIndexLength]-1, string(text)
 	if count > maxFunctions || 8*count+4 > uint64(len(table)) || module[wordText]+uint64(le.Uint32(table)) != module[wordLowestPC] {
 		return nil, errors.New("it does not agree with the module's data")

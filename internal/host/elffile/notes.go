@@ -47,7 +47,8 @@ func (o *Object) Markers() (markers []Marker, err error) {
 		m := Marker{words[0], words[1], le.Uint64(note), le.Uint64(note[16:]), words[2]}
 		if base != nil { // a tool that moves the code leaves the notes as they were
 			moved := base.Addr - le.Uint64(note[8:])
-			if m.Address += moved; m.Semaphore != 0 {
+			m.Address += moved
+			if m.Semaphore != 0 {
 				m.Semaphore += moved
 			}
 		}
@@ -69,7 +70,7 @@ func (o *Object) BuildID() string {
 
 // DebugLink gives the name of the debug file, or "", and its CRC-32.
 func (o *Object) DebugLink() (name string, crc uint32) {
-	b, _ := o.section(o.file.Section(".gnu_debuglink"), maxName)
+	b, _ := o.section(o.file.Section(".gnu_debuglink"), maxNameBytes)
 	end := bytes.IndexByte(b, 0)
 	if end < 0 || end+4 >= len(b) || bytes.ContainsRune(b[:end], '/') {
 		return "", 0

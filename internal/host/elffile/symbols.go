@@ -20,7 +20,7 @@ type Function struct {
 	Indirect bool
 }
 
-// Functions lists them by address, from Go's own table and from the symbols of this file
+// Functions lists the file's functions by address, from Go's own table and from the symbols of this file
 // and of its debug file, which may be nil.
 func (o *Object) Functions(debug *Object) ([]Function, error) {
 	functions, err := o.GoFunctions()
@@ -48,7 +48,8 @@ func (o *Object) Functions(debug *Object) ([]Function, error) {
 	}
 	nameBytes := 0
 	for _, f := range functions {
-		if nameBytes += len(f.Name); nameBytes > maxTableBytes {
+		nameBytes += len(f.Name)
+		if nameBytes > maxTableBytes {
 			return nil, fmt.Errorf("its functions' names come to over %d bytes", maxTableBytes)
 		}
 	}
@@ -58,7 +59,7 @@ func (o *Object) Functions(debug *Object) ([]Function, error) {
 		}
 		if a.Name != b.Name || a.Go == b.Go {
 			return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(b.Size, a.Size))
-		} else if a.Go { // of two that are alike, the first is kept
+		} else if a.Go { // of two with the same name and address, the first is kept
 			return -1
 		}
 		return 1
@@ -87,17 +88,17 @@ func (o *Object) DynamicSymbols(maxBytes uint64) (iter.Seq2[int, Symbol], error)
 
 // symbols reads the table of one type. The sequence is empty if the file has no such
 // table, and after an error.
-func (o *Object) symbols(kind elf.SectionType, maxEntryBytes, maxNameBytes uint64) (iter.Seq2[int, Symbol], error) {
+func (o *Object) symbols(kind elf.SectionType, maxSymbolBytes, maxStringBytes uint64) (iter.Seq2[int, Symbol], error) {
 	none := func(func(int, Symbol) bool) {}
 	section := o.file.SectionByType(kind)
 	if section == nil || int(section.Link) >= len(o.file.Sections) {
 		return none, nil
 	}
-	table, err := o.section(section, maxEntryBytes)
+	table, err := o.section(section, maxSymbolBytes)
 	if err != nil {
 		return none, err
 	}
-	text, err := o.section(o.file.Sections[section.Link], maxNameBytes)
+	text, err := o.section(o.file.Sections[section.Link], maxStringBytes)
 	if err != nil {
 		return none, err
 	}
@@ -126,7 +127,7 @@ func (o *Object) functionSymbols(kind elf.SectionType) (functions []Function, er
 	return functions, err
 }
 
-// SymbolBytes is the size of its symbol tables, with their names.
+// SymbolBytes is the size of the file's symbol tables, with their names.
 func (o *Object) SymbolBytes() (sum uint64) {
 	for _, name := range []string{".symtab", ".strtab", ".dynsym", ".dynstr"} {
 		if s := o.file.Section(name); s != nil && s.Type != elf.SHT_NOBITS {
@@ -150,7 +151,7 @@ func (o *Object) Exported(name string) uint64 {
 // Demangled is a C++ or Rust name without its parameters, cut at 2^bits bytes. Any other symbol stays as it is.
 func Demangled(symbol string, bits int) (name string) {
 	defer func() {
-		if recover() != nil { // the symbol is any process's to choose
+		if recover() != nil { // any process can present a malformed symbol
 			name = symbol
 		}
 	}()

@@ -69,7 +69,7 @@ func TestTheCountsOfARunningProgram(t *testing.T) {
 			assert.Len(t, heap.Pauses(0), keptPauses)
 			live, _, err := p.Goroutines()
 			require.NoError(t, err)
-			assert.InDelta(t, 1001, live, 300) // the collector has one for each CPU
+			assert.InDelta(t, 1001, live, 300) // the garbage collector has one for each CPU
 			assert.Greater(t, live, 1001)
 
 			p.Code += 4096

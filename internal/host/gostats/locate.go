@@ -1,9 +1,9 @@
-// Package gostats reads the collector's and the scheduler's own counts from the memory of
+// Package gostats reads the garbage collector's and the scheduler's own counts from the memory of
 // a running Go program, which costs the program nothing.
 //
 // A stripped binary does not name its variables, but it does name its functions. So each
 // variable is found among the addresses that a few of the runtime's functions refer to,
-// by how those lie to each other. What fits in no way, or in two, is not read.
+// by how those lie to each other. A variable is not read unless exactly one address fits.
 package gostats
 
 import (
@@ -19,7 +19,7 @@ import (
 const (
 	// The runtime keeps so many pauses, and then as many times at which they ended.
 	keptPauses = 256
-	// From memstats.pause_total_ns.
+	// The offsets of pause_ns, pause_end and numgc from memstats.pause_total_ns.
 	toPauses, toEnds, toCycles = 8, 8 + 8*keptPauses, 8 + 16*keptPauses
 
 	maxFunctionBytes = 64 << 10
@@ -34,7 +34,7 @@ type Layout struct {
 	lists     []uint64 // one of them is allgs, which only a running program shows
 }
 
-// Locate reads a binary.
+// Locate finds the counts in a Go binary.
 func Locate(r io.ReaderAt) (*Layout, error) {
 	o, err := elffile.Open(r)
 	if err != nil {
@@ -56,7 +56,7 @@ func Locate(r io.ReaderAt) (*Layout, error) {
 	l := &Layout{
 		code:   o.CodeStart(),
 		paused: ending.only(func(a uint64) bool { return ending[a+toPauses] && ending[a+toEnds] && ending[a+toCycles] }),
-		// totalFree follows it.
+		// totalFree follows totalAlloc.
 		allocated: large.only(func(a uint64) bool { return refill[a] && sweep[a+8] && !sweep[a] && !large[a+8] }),
 		lists:     slices.Sorted(maps.Keys(in("runtime.allgadd"))),
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// Of more goroutines than this, as many are looked at.
-	sampled       = 4096
+	// maxSampled is how many goroutines are looked at. The counts of more are estimates.
+	maxSampled    = 4096
 	maxGoroutines = 1 << 26
 
 	statusRunnable, statusDead, statusSpare, statusScanned = 1, 6, 11, 0x1000
@@ -26,7 +26,7 @@ type Process struct {
 	Code, GStatus uint64
 }
 
-// Heap is what the collector has done since the program began.
+// Heap is what the garbage collector has done since the program began.
 type Heap struct {
 	Allocated uint64
 	Cycles    uint32
@@ -34,7 +34,7 @@ type Heap struct {
 	pauses    [keptPauses]uint64
 }
 
-// Pauses returns those of the cycles after some, as far as the runtime still has them.
+// Pauses returns the pause of each cycle that came after the first after cycles, as far as the runtime still has them.
 func (h *Heap) Pauses(after uint32) (pauses []time.Duration) {
 	for back := min(h.Cycles-after, keptPauses); back > 0; back-- {
 		pauses = append(pauses, time.Duration(h.pauses[(h.Cycles-back)%keptPauses]))
@@ -49,7 +49,7 @@ func (p Process) gather(into []uint64, from ...uint64) error {
 	return proc.Memory(p.PID).Gather(into, from...)
 }
 
-// Heap reads the collector's counts.
+// Heap reads the garbage collector's counts.
 func (p Process) Heap() (*Heap, error) {
 	var words [toCycles/8 + 1]uint64
 	var allocated [1]uint64
@@ -59,19 +59,20 @@ func (p Process) Heap() (*Heap, error) {
 	return &Heap{allocated[0], uint32(words[toCycles/8]), time.Duration(words[0]), [keptPauses]uint64(words[toPauses/8:])}, nil
 }
 
-// Goroutines counts those that live, and those among them that wait for a processor.
+// Goroutines counts the live goroutines, and those among them that wait for a processor.
 func (p Process) Goroutines() (live, runnable int, err error) {
 	list, length, err := p.goroutineList()
 	if err != nil {
 		return 0, 0, err
 	}
-	gs := make([]uint64, min(length, sampled))
-	if length <= sampled {
+	gs := make([]uint64, min(length, maxSampled))
+	if length <= maxSampled {
 		err = p.gather(gs, list)
 	} else {
-		// One from each stretch, at a place that keeps step with no pattern in the list.
-		for i := range uint64(sampled) {
-			from, to := i*length/sampled, (i+1)*length/sampled
+		// Take one from each equal part of the list, at a pseudo-random place, so that a
+		// pattern in the list cannot bias the sample.
+		for i := range uint64(maxSampled) {
+			from, to := i*length/maxSampled, (i+1)*length/maxSampled
 			gs[i] = list + 8*(from+(i*0x9e3779b97f4a7c15>>40)*(to-from)>>24)
 		}
 		err = p.gather(gs, slices.Clone(gs)...)

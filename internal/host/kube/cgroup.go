@@ -10,7 +10,7 @@ import (
 
 // place is what a process's cgroups say of it.
 type place struct {
-	// pods has their uids, the outermost first. There are several where the node is itself in a pod.
+	// pods has the uids of the process's pods, the outermost first. There are several where the node is itself in a pod.
 	pods      []string
 	container string
 }

@@ -17,22 +17,23 @@ import (
 
 const (
 	roundInterval = 500 * time.Millisecond
-	// leastInterval spaces the rounds that changes to pods bring about.
-	leastInterval = 50 * time.Millisecond
-	// After so many rounds with pods that run and no process of theirs, it is no accident.
-	blindRounds = 20
+	// minInterval spaces the rounds that changes to pods bring about.
+	minInterval = 50 * time.Millisecond
+	// After so many rounds in which pods run but none of their processes is seen, the
+	// configuration must be wrong.
+	maxRoundsUnseen = 20
 )
 
-// Options say which node it is, and who hears of it. The functions are called from the Node's goroutines.
+// Options name the node, and the functions that hear of its changes. The functions are called from the Node's goroutines.
 type Options struct {
 	// Name is the node's, as the API server knows it.
 	Name string
-	// Kubeconfig is a file. Without one, the service account of the collector's pod is used.
+	// Kubeconfig is a file. If it is "", the service account of the Collector's pod is used.
 	Kubeconfig string
 	// Selectors choose the pods whose processes are targets.
 	Selectors []Selector
-	// Adopt gets the processes that have become targets, and Forsake those that have ceased to be.
-	Adopt, Forsake func(pids []uint32) error
+	// Adopt gets the processes that have become targets, and Remove those that have ceased to be.
+	Adopt, Remove func(pids []uint32) error
 	// Down hears of each failure to reach the API server. Up hears that the pods are current, and
 	// how many they are, at first and after a failure.
 	Down func(error)
@@ -41,7 +42,7 @@ type Options struct {
 	Warn func(error)
 }
 
-// Node follows the pods of one, and their processes. Its methods are safe for concurrent use.
+// Node follows the pods of one Kubernetes node, and their processes. Its methods are safe for concurrent use.
 type Node struct {
 	options Options
 	stop    context.CancelFunc
@@ -49,12 +50,14 @@ type Node struct {
 	changed chan struct{}
 	current atomic.Bool
 	spent   atomic.Int64
-	blind   int
+	// roundsUnseen counts the rounds since a process of another pod was seen.
+	roundsUnseen int
 
-	// mu guards the roster, and the census against all but its one writer, which makes the rounds.
-	mu     sync.RWMutex
-	roster roster
-	census *census
+	// mu guards pods and processes. The goroutine that runs the rounds is the only writer of
+	// processes, and reads it without the lock.
+	mu        sync.RWMutex
+	pods      podTable
+	processes *processTable
 }
 
 // Follow returns at once, and never gives up on the API server. While that is down, the pods are
@@ -64,14 +67,14 @@ func Follow(options Options) *Node {
 	ctx, stop := context.WithCancel(context.Background())
 	n.stop = stop
 	n.running.Go(func() { n.watch(ctx) })
-	n.running.Go(func() { n.patrol(ctx) })
+	n.running.Go(func() { n.runRounds(ctx) })
 	return n
 }
 
 func newNode(options Options, proc string) *Node {
 	return &Node{
-		options: options, changed: make(chan struct{}, 1), census: newCensus(proc),
-		roster: roster{selectors: options.Selectors, entries: map[types.UID]*entry{}},
+		options: options, changed: make(chan struct{}, 1), processes: newProcessTable(proc),
+		pods: podTable{selectors: options.Selectors, entries: map[types.UID]*entry{}},
 	}
 }
 
@@ -81,7 +84,7 @@ func (n *Node) Close() {
 	n.running.Wait()
 }
 
-// IsCurrent reports whether the API server is being heard.
+// IsCurrent reports whether the last request to the API server succeeded.
 func (n *Node) IsCurrent() bool { return n.current.Load() }
 
 // Spent returns the CPU time of the rounds since the last call.
@@ -91,37 +94,38 @@ func (n *Node) Spent() time.Duration { return time.Duration(n.spent.Swap(0)) }
 func (n *Node) HasAddress(address netip.Addr) bool {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	return n.roster.addresses[address]
+	return n.pods.addresses[address]
 }
 
 // Selects reports whether a process is in a pod that the selectors choose, even before a round has found it.
 func (n *Node) Selects(pid uint32) bool {
-	at, _ := n.census.placeOf(pid) // one that has gone is nowhere
+	at, _ := n.processes.placeOf(pid) // a process that has ended has the zero place
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	e := n.roster.at(at)
+	e := n.pods.at(at)
 	return e != nil && e.selected
 }
 
-// Home is where a process ran. What is not known is empty.
-type Home struct {
+// Location is where a process ran. What is not known is empty.
+type Location struct {
 	Namespace, Pod, ContainerName string
 	// Container is an id.
 	Container string
 }
 
-// HomeOf places the process that had a pid between two moments. Its container's id may be known or "".
-func (n *Node) HomeOf(pid uint32, container string, from, to time.Time) Home {
+// LocationOf locates the process that had a pid between two moments. container is the id of
+// its container, or "" if the caller does not know it.
+func (n *Node) LocationOf(pid uint32, container string, from, to time.Time) Location {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	at := n.census.during(pid, from, to)
+	at := n.processes.during(pid, from, to)
 	if container != "" && at.container != container {
 		at = place{container: container}
 	}
-	if e := n.roster.at(at); e != nil {
-		return Home{e.namespace, e.name, e.containers[at.container], at.container}
+	if e := n.pods.at(at); e != nil {
+		return Location{e.namespace, e.name, e.containers[at.container], at.container}
 	}
-	return Home{Container: at.container}
+	return Location{Container: at.container}
 }
 
 func (n *Node) report(ctx context.Context, err error) {
@@ -132,16 +136,16 @@ func (n *Node) report(ctx context.Context, err error) {
 		n.options.Down(err)
 	} else if !was {
 		n.mu.RLock()
-		pods := n.roster.present
+		pods := n.pods.present
 		n.mu.RUnlock()
 		n.options.Up(pods)
 	}
 }
 
-func (n *Node) change(edit func(*roster)) {
+func (n *Node) change(edit func(*podTable)) {
 	n.mu.Lock()
-	edit(&n.roster)
-	n.roster.index(time.Now())
+	edit(&n.pods)
+	n.pods.index(time.Now())
 	n.mu.Unlock()
 	select {
 	case n.changed <- struct{}{}:
@@ -149,7 +153,7 @@ func (n *Node) change(edit func(*roster)) {
 	}
 }
 
-func (n *Node) patrol(ctx context.Context) {
+func (n *Node) runRounds(ctx context.Context) {
 	tick := time.NewTicker(roundInterval)
 	defer tick.Stop()
 	for {
@@ -163,18 +167,18 @@ func (n *Node) patrol(ctx context.Context) {
 			return
 		case <-tick.C:
 		case <-n.changed:
-			time.Sleep(leastInterval)
+			time.Sleep(minInterval)
 		}
 	}
 }
 
-// round takes the census, and hands over the processes whose pods have become targets, or ceased to be.
+// round scans /proc, and passes on the processes whose pods have become targets, or ceased to be.
 func (n *Node) round(now time.Time) error {
 	// A process is read afresh before it is adopted, in case its pid has been used again.
-	survey, err := n.census.survey(now, func(p *process) bool {
+	scan, err := n.processes.scan(now, func(p *process) bool {
 		n.mu.RLock()
 		defer n.mu.RUnlock()
-		e := n.roster.at(p.place)
+		e := n.pods.at(p.place)
 		return e != nil && e.selected && !p.watched
 	})
 	if err != nil {
@@ -182,48 +186,49 @@ func (n *Node) round(now time.Time) error {
 	}
 	var coming, going []uint32
 	n.mu.Lock()
-	n.census.take(survey)
-	n.blind++
-	var own *entry // its processes are seen even without hostPID
-	if self := n.census.live[uint32(os.Getpid())]; self != nil {
-		own = n.roster.at(self.place)
+	n.processes.apply(scan)
+	n.roundsUnseen++
+	var own *entry // the Collector's pod, whose processes are seen even without hostPID
+	if self := n.processes.live[uint32(os.Getpid())]; self != nil {
+		own = n.pods.at(self.place)
 	}
-	for pid, p := range n.census.live {
-		e := n.roster.at(p.place)
+	for pid, p := range n.processes.live {
+		e := n.pods.at(p.place)
 		if e == nil {
 			continue
 		}
 		if e != own {
-			n.blind = 0
+			n.roundsUnseen = 0
 		}
-		if e.selected && !p.watched && p.read == n.census.round {
-			coming, p.watched, p.forsaken = append(coming, pid), true, false
-		} else if !e.selected && e.wasSelected && !p.forsaken { // a child is watched from its birth, before any round
-			going, p.watched, p.forsaken = append(going, pid), false, true
+		if e.selected && !p.watched && p.read == n.processes.round {
+			coming, p.watched, p.removed = append(coming, pid), true, false
+		} else if !e.selected && e.wasSelected && !p.removed { // a child is watched from its birth, before any round
+			going, p.watched, p.removed = append(going, pid), false, true
 		}
 	}
-	if n.roster.running < 2 { // the one may be the collector's own
-		n.blind = 0
+	if n.pods.running < 2 { // a single pod may be the Collector's own
+		n.roundsUnseen = 0
 	}
 	n.mu.Unlock()
 
-	if n.blind >= blindRounds {
+	if n.roundsUnseen >= maxRoundsUnseen {
 		err = fmt.Errorf("pods run on node %q, but no process of theirs can be seen: set hostPID, and check 'kubernetes.node'", n.options.Name)
 	}
 	return errors.Join(err,
-		n.hand(going, n.options.Forsake, func(p *process) { p.forsaken = false }),
-		n.hand(coming, n.options.Adopt, func(p *process) { p.watched = false }))
+		n.notify(going, n.options.Remove, func(p *process) { p.removed = false }),
+		n.notify(coming, n.options.Adopt, func(p *process) { p.watched = false }))
 }
 
-// hand undoes the marks of the processes if it fails, so that the next round tries again.
-func (n *Node) hand(pids []uint32, to func([]uint32) error, undo func(*process)) error {
+// notify passes pids to one of the Options' functions. If that fails, notify undoes the
+// processes' marks, so that the next round tries again.
+func (n *Node) notify(pids []uint32, to func([]uint32) error, undo func(*process)) error {
 	if pids == nil {
 		return nil
 	}
 	err := to(pids)
 	if err != nil {
 		for _, pid := range pids {
-			undo(n.census.live[pid]) // no lookup reads the marks
+			undo(n.processes.live[pid]) // no lookup reads the marks
 		}
 	}
 	return err

@@ -35,11 +35,13 @@ func newScene(t testing.TB) *scene {
 			return nil
 		}
 	}
-	s.Node = newNode(Options{Name: "here", Selectors: []Selector{shop}, Adopt: mark(true), Forsake: mark(false)}, t.TempDir())
+	s.Node = newNode(Options{Name: "here", Selectors: []Selector{shop}, Adopt: mark(true), Remove: mark(false)}, t.TempDir())
 	return s
 }
 
-func (s *scene) dir(pid uint32) string { return filepath.Join(s.census.proc, strconv.Itoa(int(pid))) }
+func (s *scene) dir(pid uint32) string {
+	return filepath.Join(s.processes.proc, strconv.Itoa(int(pid)))
+}
 
 func (s *scene) run(pid uint32, cgroup string) {
 	require.NoError(s.t, os.MkdirAll(s.dir(pid), 0o700))
@@ -62,7 +64,7 @@ func (s *scene) put(object *unstructured.Unstructured) {
 	require.NoError(s.t, store{s.Node}.Update(object))
 }
 
-func (s *scene) podAt(pid uint32, at time.Time) string { return s.HomeOf(pid, "", at, at).Pod }
+func (s *scene) podAt(pid uint32, at time.Time) string { return s.LocationOf(pid, "", at, at).Pod }
 
 func in(uid string) string { return "/kubepods/pod" + uid + "/" + id }
 
@@ -166,7 +168,7 @@ func TestAPodCannotPassForAnother(t *testing.T) {
 	assert.Equal(t, "web-1", s.podAt(8, s.now))
 }
 
-func TestHomeOf(t *testing.T) {
+func TestLocationOf(t *testing.T) {
 	s := newScene(t)
 	mirror := object(otherUID, "kube-system", "etcd")
 	mirror.SetAnnotations(map[string]string{"kubernetes.io/config.mirror": static})
@@ -179,9 +181,9 @@ func TestHomeOf(t *testing.T) {
 	s.put(web)
 	s.run(7, in(uid))
 	s.rounds(2)
-	first, want := s.now, Home{"shop", "web-1", "server", id}
-	assert.Equal(t, want, s.HomeOf(7, "", first, first))
-	assert.Equal(t, want, s.HomeOf(99, id, first, first), "it was too brief for any round")
+	first, want := s.now, Location{"shop", "web-1", "server", id}
+	assert.Equal(t, want, s.LocationOf(7, "", first, first))
+	assert.Equal(t, want, s.LocationOf(99, id, first, first), "it was too brief for any round")
 	assert.True(t, s.HasAddress(netip.MustParseAddr("192.0.2.7")))
 
 	s.exit(7)
@@ -193,24 +195,24 @@ func TestHomeOf(t *testing.T) {
 	s.rounds(2)
 	assert.Equal(t, "web-1", s.podAt(7, first), "both the process and the pod have gone")
 	assert.Equal(t, "etcd", s.podAt(7, s.now))
-	assert.Zero(t, s.HomeOf(7, "", first, s.now), "either had the pid")
+	assert.Zero(t, s.LocationOf(7, "", first, s.now), "either had the pid")
 
-	s.rounds(int(memory/roundInterval) + maxRest)
+	s.rounds(int(retention/roundInterval) + maxRereadRounds)
 	assert.Empty(t, s.podAt(7, first))
-	assert.Empty(t, s.census.departed)
+	assert.Empty(t, s.processes.departed)
 }
 
 func TestDeletedPodsAreBounded(t *testing.T) {
 	s := newScene(t)
 	for i := range 2 * maxDeleted {
 		o := object(strconv.Itoa(i), "a", "b")
-		s.roster.put(o)
-		s.roster.remove(o.GetUID(), s.now)
+		s.pods.put(o)
+		s.pods.remove(o.GetUID(), s.now)
 	}
 	s.put(object(uid, "a", "lives"))
-	assert.Len(t, s.roster.entries, maxDeleted+1)
-	s.roster.index(s.now.Add(2 * memory))
-	assert.Len(t, s.roster.entries, 1)
+	assert.Len(t, s.pods.entries, maxDeleted+1)
+	s.pods.index(s.now.Add(2 * retention))
+	assert.Len(t, s.pods.entries, 1)
 }
 
 func TestPodsWithNoProcessInSightAreReported(t *testing.T) {
@@ -218,20 +220,20 @@ func TestPodsWithNoProcessInSightAreReported(t *testing.T) {
 	s.put(object(uid, "a", "b"))
 	s.put(object(otherUID, "a", "c"))
 	s.run(uint32(os.Getpid()), "/")
-	s.rounds(blindRounds - 1)
+	s.rounds(maxRoundsUnseen - 1)
 	require.ErrorContains(t, s.round(s.now), "set hostPID")
 	s.run(uint32(os.Getpid())+1, in(uid))
 	s.rounds(1)
 }
 
-// With no cgroup namespace, as is usual with cgroup v1, the collector can tell its own pod.
+// With no cgroup namespace, as is usual with cgroup v1, the Collector can tell its own pod.
 func TestTheCollectorsOwnPodIsNoProofOfSight(t *testing.T) {
 	s, self := newScene(t), uint32(os.Getpid())
 	s.put(object(uid, "watch", "agent"))
 	s.put(object(otherUID, "a", "c"))
 	s.run(self, in(uid))
 	s.run(self+1, in(uid))
-	s.rounds(blindRounds - 1)
+	s.rounds(maxRoundsUnseen - 1)
 	require.ErrorContains(t, s.round(s.now), "set hostPID")
 	s.run(self+2, in(otherUID))
 	s.rounds(1)
@@ -262,7 +264,7 @@ func BenchmarkRound(b *testing.B) {
 		s.put(object(pod, "shop", pod, "app", "web"))
 		s.run(pid+1, in(pod))
 	}
-	s.rounds(2 * maxRest)
+	s.rounds(2 * maxRereadRounds)
 	for b.Loop() {
 		s.rounds(1)
 	}

@@ -7,14 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// pod is the little that is kept of one. Its spec, which may hold secrets, is not.
+// pod is what is kept of a Pod object. Its spec, which may hold secrets, is not kept.
 type pod struct {
 	// uid is the one in its cgroup's name.
 	uid             string
 	namespace, name string
 	labels          map[string]string
 	running         bool
-	// addresses are its own: one on the host's network has none, and nor has one that has ended.
+	// addresses are the pod's own. A pod on the host's network has none, nor has a pod that has ended.
 	addresses []netip.Addr
 	// containers has the name for each id.
 	containers map[string]string
@@ -32,7 +32,7 @@ func podOf(object *unstructured.Unstructured) *pod {
 	}
 	phase := text(object.Object, "status", "phase")
 	p.running = phase == "Running"
-	// The status of a pod that has ended keeps an address which another, on any node, may have by now.
+	// The status of a pod that has ended keeps an address which another pod, on any node, may have by now.
 	ended := phase == "Succeeded" || phase == "Failed"
 	if onHost, _, _ := unstructured.NestedBool(object.Object, "spec", "hostNetwork"); !onHost && !ended {
 		for _, entry := range statuses(object, "podIPs") {
@@ -56,7 +56,7 @@ func text(object map[string]any, path ...string) string {
 	return s
 }
 
-// statuses joins some lists of the status.
+// statuses joins some lists of a pod's status.
 func statuses(object *unstructured.Unstructured, lists ...string) (entries []map[string]any) {
 	for _, name := range lists {
 		field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", name)

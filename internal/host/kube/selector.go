@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// AnyNamespace stands for every one.
+// AnyNamespace selects every namespace.
 const AnyNamespace = "*"
 
 // Selector chooses pods.
@@ -18,7 +18,7 @@ type Selector struct {
 	labels    labels.Selector
 }
 
-// NewSelector returns one for the pods that fit all that is given: a namespace, labels, and an
+// NewSelector selects the pods that fit all that is given: a namespace, labels, and an
 // expression such as kubectl's --selector takes. To give nothing is an error.
 func NewSelector(namespace string, equal map[string]string, expression string) (Selector, error) {
 	if namespace == "" && len(equal) == 0 && strings.TrimSpace(expression) == "" {

@@ -77,7 +77,7 @@ func (n *Node) connect() (*dynamic.DynamicClient, error) {
 		return nil, err
 	}
 	config.UserAgent, config.WarningHandler = "underspan", rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return witness{next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return errorRecorder{next} })
 	return dynamic.NewForConfig(config)
 }
 
@@ -92,9 +92,9 @@ type attempt struct{ err error }
 
 type attemptKey struct{}
 
-type witness struct{ next http.RoundTripper }
+type errorRecorder struct{ next http.RoundTripper }
 
-func (w witness) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w errorRecorder) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := w.next.RoundTrip(request)
 	if a, ok := request.Context().Value(attemptKey{}).(*attempt); ok {
 		a.err = err
@@ -102,23 +102,23 @@ func (w witness) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// store takes what the reflector hears.
+// store applies the reflector's events to the Node.
 type store struct{ *Node }
 
 func (s store) Add(object any) error { return s.Update(object) }
 
 func (s store) Update(object any) error {
-	s.change(func(r *roster) { r.put(object.(*unstructured.Unstructured)) })
+	s.change(func(r *podTable) { r.put(object.(*unstructured.Unstructured)) })
 	return nil
 }
 
 func (s store) Delete(object any) error {
-	s.change(func(r *roster) { r.remove(object.(*unstructured.Unstructured).GetUID(), time.Now()) })
+	s.change(func(r *podTable) { r.remove(object.(*unstructured.Unstructured).GetUID(), time.Now()) })
 	return nil
 }
 
 func (s store) Replace(objects []any, _ string) error {
-	s.change(func(r *roster) {
+	s.change(func(r *podTable) {
 		for uid := range r.entries {
 			r.remove(uid, time.Now())
 		}

@@ -29,9 +29,9 @@ var le = binary.LittleEndian
 
 // Context is what one process publishes.
 type Context struct {
-	// Instance is its service.instance.id, or "".
+	// Instance is the process's service.instance.id, or "".
 	Instance string
-	// Thread is nil if it publishes no thread context.
+	// Thread is nil if the process publishes no thread context.
 	Thread *Variable
 }
 
@@ -76,7 +76,7 @@ func Read(pid int) (Context, error) {
 	return c, err
 }
 
-// readPayload fails during an update. The publisher signals again when it is done.
+// readPayload returns ErrNone while the context is being updated. The publisher signals again when it is done.
 func readPayload(memory io.ReaderAt, at int64) ([]byte, error) {
 	var header, again [headerSize]byte
 	if _, err := memory.ReadAt(header[:], at); err != nil {
@@ -113,7 +113,8 @@ func decode(payload []byte) (instance, schema string, err error) {
 			case 1:
 				err = proto.Unmarshal(message, &own)
 			case 2:
-				if err = proto.Unmarshal(message, &extra); extra.GetKey() == "threadlocal.schema_version" {
+				err = proto.Unmarshal(message, &extra)
+				if extra.GetKey() == "threadlocal.schema_version" {
 					schema = extra.GetValue().GetStringValue()
 				}
 			default:

@@ -22,7 +22,7 @@ const (
 // Variable is where each thread keeps the pointer to its context.
 type Variable struct {
 	// Slot is the byte offset of the module's block in the thread's vector of
-	// them. With 0, the variable is in the static block.
+	// TLS blocks (the DTV). With 0, the variable is in the static block.
 	Slot uint32
 	// Offset is from the module's block, or from the thread pointer.
 	Offset int64
@@ -44,7 +44,8 @@ func findVariable(pid int, mappings []proc.Mapping, memory io.ReaderAt) (*Variab
 		}
 		m.base, m.isProgram = mapping.Start, mapping.Name == program
 		found, err := m.variable(file)
-		if err = errors.Join(err, file.Close()); found != nil || err != nil {
+		err = errors.Join(err, file.Close())
+		if found != nil || err != nil {
 			return found, err
 		}
 	}
@@ -56,7 +57,7 @@ type module struct {
 	memory    io.ReaderAt
 	base      uint64
 	isProgram bool
-	slotSize  uint64 // of the C library's vector of blocks
+	slotSize  uint64 // of an entry in the C library's DTV
 }
 
 // variable returns nil if the module does not define the symbol, or cannot be read as ELF.
@@ -82,7 +83,7 @@ func (m module) variable(r io.ReaderAt) (*Variable, error) {
 	return nil, nil
 }
 
-// inProgram is where the ABI puts a program's own block: below the thread pointer
+// inProgram is where the ABI puts a program's own TLS block: below the thread pointer
 // on x86-64, and after a header of two words on AArch64.
 func inProgram(machine elf.Machine, block *elf.Prog) int64 {
 	align := max(1, block.Align)
@@ -117,7 +118,8 @@ func (m module) relocated(file *elffile.Object, index uint32, value int64) (*Var
 				v = Variable{uint32(word(at) * m.slotSize), value}
 			case uint32(elf.R_X86_64_TLSDESC), uint32(elf.R_AARCH64_TLSDESC):
 				// A descriptor's argument is a small offset, or points at a module's number.
-				if v.Offset = int64(word(at + 8)); v.Offset > 1<<24 {
+				v.Offset = int64(word(at + 8))
+				if v.Offset > 1<<24 {
 					v = Variable{uint32(word(uint64(v.Offset)) * m.slotSize), value}
 				}
 			default:

@@ -34,13 +34,13 @@ func Parse(list []string) (s Set, err error) {
 	return s, nil
 }
 
-// MayAttach reports whether they are enough to load and attach probes.
+// MayAttach reports whether the capabilities are enough to load and attach probes.
 func (s Set) MayAttach() bool {
 	const both = 1<<unix.CAP_BPF | 1<<unix.CAP_PERFMON
 	return s&both == both || s&(1<<unix.CAP_SYS_ADMIN) != 0
 }
 
-// Names lists the members.
+// Names lists the capabilities, without CAP_.
 func (s Set) Names() (list []string) {
 	for bit, name := range names {
 		if s&(1<<bit) != 0 {
@@ -51,7 +51,8 @@ func (s Set) Names() (list []string) {
 }
 
 // Keep gives up every other capability, in all threads and for good: nothing that the
-// process runs can gain one, even as root. It returns those of keep that it does not have.
+// process runs can gain one, even as root. It returns the capabilities in keep that the
+// process does not have.
 func Keep(keep Set) (lacking Set, err error) {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var sets [2]unix.CapUserData
@@ -64,7 +65,7 @@ func Keep(keep Set) (lacking Set, err error) {
 		s.Effective, s.Permitted, s.Inheritable = s.Effective&word, s.Permitted&word, s.Inheritable&word
 		lacking &^= Set(s.Effective) << (32 * i)
 	}
-	// Both belong to a thread, and not to its process.
+	// no_new_privs and the capabilities belong to a thread, and not to its process.
 	_, _, errno := syscall.AllThreadsSyscall6(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0)
 	if errno == 0 {
 		_, _, errno = syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets[0])), 0)

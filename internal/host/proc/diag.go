@@ -18,9 +18,9 @@ const maxSockets = 100_000
 // Network names a thread's network namespace.
 func (Node) Network(tid record.TID) (string, error) { return os.Readlink(path(tid, "ns/net")) }
 
-// Sockets lists those of a thread's network namespace; with an error, those that
-// could be had. Another namespace than ours takes CAP_SYS_ADMIN. /proc/net would
-// not, but it lacks a Unix socket's mate, and when a connection last spoke.
+// Sockets lists the sockets of a thread's network namespace. With an error it returns those
+// that it could list. Another namespace than ours takes CAP_SYS_ADMIN. /proc/net would not,
+// but it lacks a Unix socket's peer, and the times of a connection's last bytes.
 func (n Node) Sockets(tid record.TID) (sockets []Socket, err error) {
 	diag, err := n.openDiag(tid)
 	if err != nil {
@@ -71,7 +71,7 @@ func (n Node) openDiag(tid record.TID) (diag int, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		runtime.LockOSThread() // for good, so that nothing else runs in that namespace
+		runtime.LockOSThread() // never unlocked, so that nothing else runs in that namespace
 		if err = os.NewSyscallError("setns", unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)); err == nil {
 			diag, err = diagSocket()
 		}

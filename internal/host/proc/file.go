@@ -13,11 +13,11 @@ import (
 type File struct {
 	Inode         uint64
 	Reads, Writes bool
-	// Locks are those held through it.
+	// Locks are the locks held through this open file.
 	Locks []Lock
 	// Polled are an epoll's descriptors.
 	Polled []Polled
-	// Process is a pidfd's.
+	// Process is the process that a pidfd refers to.
 	Process record.PID
 }
 

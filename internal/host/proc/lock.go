@@ -11,7 +11,7 @@ import (
 type Lock struct {
 	// Kind is FLOCK, POSIX or OFDLCK, or that of a lease.
 	Kind string
-	// PID asked for it, and is 0 for an OFD lock. A flock belongs to the open file,
+	// PID asked for the lock, and is 0 for an OFD lock. A flock belongs to the open file,
 	// so it can outlive that process.
 	PID    record.PID
 	Device string

@@ -13,7 +13,7 @@ import (
 // Owner is who made a socket.
 type Owner struct {
 	User uint32
-	// Cgroup is the inode of its group in the unified hierarchy, or 0.
+	// Cgroup is the inode of the socket's group in the unified hierarchy, or 0.
 	Cgroup uint64
 }
 
@@ -51,7 +51,8 @@ func OwnerOf(local, remote netip.AddrPort) (Owner, error) {
 	}
 	owner, err := parseOwner(answer[:n])
 	if errors.Is(err, unix.ENOENT) {
-		// A kernel without tcp_diag says the same, but also to a list of no sockets.
+		// A kernel without tcp_diag answers ENOENT too. Only such a kernel also fails to list
+		// an empty set of sockets.
 		nothing := inetRequest(unix.AF_INET, unix.IPPROTO_TCP)
 		native.PutUint32(nothing[4:], 0)
 		if err = os.NewSyscallError("sock_diag", dump(diag, nothing, answer, func([]byte) bool { return true })); err == nil {
@@ -75,7 +76,7 @@ func parseOwner(answer []byte) (Owner, error) {
 	if !ok {
 		return Owner{}, errors.New("sock_diag's answer is cut short")
 	}
-	// One that was closed reads as root's, and the lookup falls back to a listener on the port.
+	// A socket that was closed reads as root's, and the lookup falls back to a listener on the port.
 	if s.Inode == 0 || s.Listening {
 		return Owner{}, ErrNoOwner
 	}

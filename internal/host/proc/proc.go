@@ -30,14 +30,14 @@ func read(path string) (string, error) {
 	return string(text), err
 }
 
-// Descriptors lists a thread's open descriptors, or the first most of them.
-func (Node) Descriptors(tid record.TID, most int) ([]int32, error) {
+// Descriptors lists a thread's open descriptors, up to limit of them.
+func (Node) Descriptors(tid record.TID, limit int) ([]int32, error) {
 	dir, err := os.Open(path(tid, "fd"))
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
-	names, err := dir.Readdirnames(most)
+	names, err := dir.Readdirnames(limit)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}

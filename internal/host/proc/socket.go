@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Protocol is a socket's.
+// Protocol is a socket's protocol.
 type Protocol uint8
 
 // The protocols that are listed.
@@ -30,17 +30,17 @@ type Socket struct {
 	Local, Remote netip.AddrPort
 	// Unsent counts the bytes that a TCP socket still has to send.
 	Unsent uint32
-	// Sent and Received count its bytes. The times since the last of each are as
+	// Sent and Received count a TCP socket's bytes. The times since the last of each are as
 	// coarse as the kernel's tick.
 	Sent, Received           uint64
 	SinceSent, SinceReceived time.Duration
 
-	// Path is a Unix socket's name, which an accepted one has from its listener.
+	// Path is a Unix socket's name, which an accepted socket has from its listener.
 	Path string
-	// Mate is the inode of its other end, and Pending those of a listener's clients
+	// PeerInode is the inode of a Unix socket's other end, and Pending those of a listener's clients
 	// that it has yet to accept.
-	Mate    uint64
-	Pending []uint64
+	PeerInode uint64
+	Pending   []uint64
 }
 
 // From linux/inet_diag.h, linux/unix_diag.h and linux/tcp.h.
@@ -103,7 +103,7 @@ func parseUnix(message []byte) (Socket, bool) {
 			}
 			s.Path = strings.ToValidUTF8(name, "\uFFFD")
 		case kind == unixPeer && len(value) >= 4:
-			s.Mate = uint64(native.Uint32(value))
+			s.PeerInode = uint64(native.Uint32(value))
 		case kind == unixIcons:
 			for ; len(value) >= 4; value = value[4:] {
 				s.Pending = append(s.Pending, uint64(native.Uint32(value)))

@@ -26,7 +26,7 @@ type Status struct {
 // Exited reports whether the thread only waits to be reaped.
 func (s Status) Exited() bool { return s.State == 'Z' || s.State == 'X' }
 
-// Status returns a thread's.
+// Status reads a thread's status file.
 func (Node) Status(tid record.TID) (Status, error) {
 	text, err := read(path(tid, "status"))
 	if err != nil {
@@ -35,7 +35,7 @@ func (Node) Status(tid record.TID) (Status, error) {
 	return parseStatus(text)
 }
 
-// The kernel escapes just these two in a name.
+// The kernel escapes only line feeds and backslashes in a name.
 var unescapeName = strings.NewReplacer(`\n`, "\n", `\\`, `\`)
 
 func parseStatus(text string) (s Status, err error) {
@@ -56,7 +56,7 @@ func parseStatus(text string) (s Status, err error) {
 			s.Tracer = record.TID(id(value))
 		case "x86_Thread_features":
 			s.ShadowStack = strings.HasPrefix(value, "shstk")
-		case "Pid", "NSpid": // the second is missing without PID namespaces
+		case "Pid", "NSpid": // NSpid is missing without PID namespaces
 			s.IDs = nil
 			for field := range strings.FieldsSeq(value) {
 				s.IDs = append(s.IDs, id(field))

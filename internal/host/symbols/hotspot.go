@@ -24,25 +24,26 @@ type hotspot struct {
 type javaCode struct {
 	name string
 	rule unwind.Rule
-	// whole is the address from which the frame is built.
-	whole uint64
+	// frameComplete is the address from which the code's frame has been built.
+	frameComplete uint64
 }
 
 const (
-	mostEntries, mostKnown = 4096, 1 << 15
-	fieldBytes, typeBytes  = 48, 40
+	maxEntries, maxKnown  = 4096, 1 << 15
+	fieldBytes, typeBytes = 48, 40
 )
 
-// newHotspot takes the addresses of gHotSpotVMStructs and gHotSpotVMTypes. It is nil if they lack anything.
+// newHotspot takes the addresses of gHotSpotVMStructs and gHotSpotVMTypes. It returns nil if
+// those tables lack a field that is needed.
 func newHotspot(memory io.ReaderAt, fields, types uint64) *hotspot {
 	h := &hotspot{memory, map[string]uint64{}, map[uint64]javaCode{}}
 	fields, types = h.word(fields), h.word(types)
-	for at := fields; at-fields < mostEntries*fieldBytes && h.word(at) != 0; at += fieldBytes {
+	for at := fields; at-fields < maxEntries*fieldBytes && h.word(at) != 0; at += fieldBytes {
 		entry := h.read(at, fieldBytes)
 		word := func(i int) uint64 { return binary.LittleEndian.Uint64(entry[8*i:]) }
 		h.layout[h.text(word(0))+"::"+h.text(word(1))] = cmp.Or(word(5), word(4))
 	}
-	for at := types; at-types < mostEntries*typeBytes && h.word(at) != 0; at += typeBytes {
+	for at := types; at-types < maxEntries*typeBytes && h.word(at) != 0; at += typeBytes {
 		h.layout[h.text(h.word(at))] = h.word(at + 32)
 	}
 	// These have moved between releases.
@@ -77,7 +78,7 @@ func (h *hotspot) text(address uint64) string {
 
 // symbol is "" for what is no name. The address may come from a frame that was only half built.
 func (h *hotspot) symbol(address uint64) string {
-	name := string(h.read(address+h.layout["Symbol::_body"], min(longestName, int(uint16(h.field(address, "Symbol::_length"))))))
+	name := string(h.read(address+h.layout["Symbol::_body"], min(maxNameBytes, int(uint16(h.field(address, "Symbol::_length"))))))
 	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) || r == ' ' || r == unicode.ReplacementChar }) {
 		return ""
 	}
@@ -87,7 +88,8 @@ func (h *hotspot) symbol(address uint64) string {
 func (h *hotspot) remember(address uint64, find func() javaCode) javaCode {
 	code, known := h.known[address]
 	if !known {
-		if code = find(); len(h.known) >= mostKnown {
+		code = find()
+		if len(h.known) >= maxKnown {
 			clear(h.known)
 		}
 		h.known[address] = code
@@ -95,7 +97,7 @@ func (h *hotspot) remember(address uint64, find func() javaCode) javaCode {
 	return code
 }
 
-// method returns the name of one, or "".
+// method returns the name of the Method at an address, or "".
 func (h *hotspot) method(address uint64) string {
 	return h.remember(address|unwind.Method, func() javaCode {
 		constant := h.field(address, "Method::_constMethod")
@@ -111,7 +113,7 @@ func (h *hotspot) method(address uint64) string {
 	}).name
 }
 
-// code has no name if the JVM knows none at the address.
+// code describes the code at an address. Its name is "" if the JVM knows no code there.
 func (h *hotspot) code(address uint64) javaCode {
 	return h.remember(address, func() javaCode {
 		interpreter := h.field(0, "AbstractInterpreter::_code")
@@ -131,7 +133,7 @@ func (h *hotspot) code(address uint64) javaCode {
 			if h.layout["CodeBlob::_code_begin"] != 0 {
 				start = h.field(blob, "CodeBlob::_code_begin")
 			}
-			code.rule, code.whole = unwind.Sized(8*words), start+uint64(max(0, int16(h.field(blob, "CodeBlob::_frame_complete_offset"))))
+			code.rule, code.frameComplete = unwind.Sized(8*words), start+uint64(max(0, int16(h.field(blob, "CodeBlob::_frame_complete_offset"))))
 		}
 		return code
 	})
@@ -140,9 +142,9 @@ func (h *hotspot) code(address uint64) javaCode {
 // blob finds the piece of code that holds an address, or 0. A heap has a byte for each of its
 // segments, which says how far to go back towards the piece's first.
 func (h *hotspot) blob(address uint64) uint64 {
-	const mostHeaps, mostHops, free = 8, 256, 0xff
+	const maxHeaps, maxHops, free = 8, 256, 0xff
 	heaps := h.field(0, "CodeCache::_heaps")
-	for i := range min(mostHeaps, uint64(uint32(h.word(heaps)))) {
+	for i := range min(maxHeaps, uint64(uint32(h.word(heaps)))) {
 		heap := h.word(h.field(heaps, "data") + 8*i)
 		memory := heap + h.layout["CodeHeap::_memory"]
 		low := h.field(memory, "VirtualSpace::_low")
@@ -150,7 +152,7 @@ func (h *hotspot) blob(address uint64) uint64 {
 			continue
 		}
 		shift, segments := uint8(h.field(heap, "CodeHeap::_log2_segment_size")), h.field(heap+h.layout["CodeHeap::_segmap"], "VirtualSpace::_low")
-		for segment, hops := (address-low)>>shift, 0; hops < mostHops; hops++ {
+		for segment, hops := (address-low)>>shift, 0; hops < maxHops; hops++ {
 			back := h.read(segments+segment, 1)[0]
 			if back == free {
 				break

@@ -9,12 +9,15 @@ import (
 	"github.com/underspan/underspan/internal/host/unwind"
 )
 
-// A JVM uses the memory of discarded code again.
+// rereadJava is how long names of code are cached: a JVM reuses the memory of discarded code.
 const rereadJava = 5 * time.Second
+
+// maxJavaTries bounds the attempts to read the tables of a JVM, which may still be starting.
+const maxJavaTries = 3
 
 // java is a process's JVM.
 type java struct {
-	*hotspot // nil if it cannot be read
+	*hotspot // nil if the JVM cannot be read
 	file     *os.File
 	read     time.Time
 	tries    int
@@ -26,9 +29,11 @@ func (p *Process) hotspot() *hotspot {
 	if p.runtime == nil || p.runtime.name != JVM || p.space == nil || p.library.now.Sub(j.read) < rereadJava {
 		return j.hotspot
 	}
-	if j.read = p.library.now; j.hotspot != nil {
+	j.read = p.library.now
+	if j.hotspot != nil {
 		clear(j.known)
-	} else if j.tries++; j.tries <= 3 {
+	} else if j.tries < maxJavaTries {
+		j.tries++
 		p.openJava()
 	}
 	return j.hotspot
@@ -45,7 +50,8 @@ func (p *Process) openJava() {
 			continue
 		}
 		if p.java.file == nil {
-			if p.java.file, _ = proc.OpenMemory(int(p.PID)); p.java.file == nil {
+			p.java.file, _ = proc.OpenMemory(int(p.PID))
+			if p.java.file == nil {
 				return
 			}
 		}
@@ -73,13 +79,13 @@ func (p *Process) javaRule(address uint64, leaf bool) (unwind.Rule, bool) {
 		return unwind.Rule{}, false
 	}
 	code := h.code(address)
-	if leaf && address < code.whole {
+	if leaf && address < code.frameComplete {
 		return unwind.Frameless, true // right for the longest part of a prologue, its touch of the stack
 	}
 	return code.rule, code.name != ""
 }
 
-// javaName takes what unwind.Walk has found. It must be asked while the process lives.
+// javaName names an address that unwind.Walk has found. It must be called while the process lives.
 func (p *Process) javaName(address uint64) string {
 	switch h := p.hotspot(); {
 	case h == nil:

@@ -27,7 +27,7 @@ type kernelFunction struct {
 const (
 	maxKernelNames = 32 << 20
 	// An address further from a symbol lies in a module that was loaded since.
-	largestKernelFunction = 64 << 10
+	maxKernelFunctionBytes = 64 << 10
 )
 
 // load takes proc.KernelFunctions, or a test's list.
@@ -57,13 +57,14 @@ const unnamedKernel = "[kernel]" + profile.Kernel
 
 func (k *kernel) name(address uint64) string {
 	next := sort.Search(len(k.functions), func(i int) bool { return k.functions[i].address > address })
-	if next == 0 || address-k.functions[next-1].address > largestKernelFunction {
+	if next == 0 || address-k.functions[next-1].address > maxKernelFunctionBytes {
 		return unnamedKernel
 	}
 	return k.names[k.functions[next-1].from:k.functions[next-1].to]
 }
 
-// kernelNames appends those of a stack, the innermost first, without the probe that took it.
+// kernelNames appends the names of a kernel stack, the innermost first, without the frames of
+// the probe that took the stack.
 func (l *Library) kernelNames(names []string, stack []uint64) []string {
 	if len(stack) > 0 && !l.kernel.read {
 		l.kernel.read = true

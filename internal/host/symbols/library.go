@@ -19,7 +19,8 @@ import (
 
 const (
 	maxModules, maxProcesses = 1024, 1024
-	// An open file keeps its file system mounted. This outlasts the stacks that are yet to be named.
+	// keepUnused is how long unused files stay open: longer than a stack waits to be named,
+	// but not for good, since an open file keeps its file system mounted.
 	keepUnused = 150 * time.Second
 )
 
@@ -29,12 +30,13 @@ type Library struct {
 	warn, hint func(error)
 
 	processes map[Image]*Process
-	// retired are those that were let go, whose perf maps may still be needed.
+	// retired are closed processes whose perf maps may still be needed.
 	retired []*Process
 	modules map[identity]*module
 	kernel  kernel
 	hinted  map[string]bool
-	// now moves only at Tidy, so that what is done once in a round is done once.
+	// now moves only at Tidy, so it also identifies the round. swept is when Tidy last
+	// looked for what to close.
 	now, swept time.Time
 }
 
@@ -43,7 +45,7 @@ type identity struct {
 	size, changed int64
 }
 
-// New returns one whose tables take about a number of bytes at most. warn hears of what
+// New returns a Library whose tables take about limit bytes at most. warn hears of what
 // cannot be read, and hint of a runtime that could name its code and does not.
 func New(limit int, warn, hint func(error)) *Library {
 	return &Library{
@@ -52,14 +54,15 @@ func New(limit int, warn, hint func(error)) *Library {
 	}
 }
 
-// Tidy begins a round, and lets go of what has ended or lain unused.
+// Tidy begins a round, and closes the processes and files that have ended or lain unused.
 func (l *Library) Tidy() {
-	if l.now = time.Now(); l.now.Sub(l.swept) < time.Second {
+	l.now = time.Now()
+	if l.now.Sub(l.swept) < time.Second {
 		return
 	}
 	l.swept = l.now
 	maps.DeleteFunc(l.processes, func(_ Image, p *Process) bool {
-		// Its last samples come in the round after its exit.
+		// A process's last samples come in the round after its exit.
 		gone := p.ended || l.now.Sub(p.used) > keepUnused
 		if gone {
 			p.close()
@@ -80,7 +83,7 @@ func (l *Library) Tidy() {
 // Close closes every file.
 func (l *Library) Close() {
 	for _, p := range l.processes {
-		p.jit.lookedAt = l.now // nobody will ask
+		p.jit.lookedAt = l.now // so that close skips the perf map, which nobody will ask for
 		p.close()
 	}
 	for _, m := range l.modules {
@@ -99,21 +102,21 @@ func (l *Library) Bytes() (sum int) {
 	return sum
 }
 
-// isSwollen reports whether so much was read in this round that the next one's trim comes too late.
-func (l *Library) isSwollen() bool { return l.Bytes() > 2*l.limit }
+// isFarOverLimit reports whether so much was read in this round that a trim in the next round would be too late.
+func (l *Library) isFarOverLimit() bool { return l.Bytes() > 2*l.limit }
 
 func (l *Library) allProcesses() []*Process {
 	return slices.AppendSeq(slices.Clone(l.retired), maps.Values(l.processes))
 }
 
 // trim drops tables, those that have lain unused longest first, until the rest are within the limit.
-func (l *Library) trim(spared *module) {
+func (l *Library) trim(except *module) {
 	over := l.Bytes() - l.limit
 	if over <= 0 {
 		return
 	}
 	for _, m := range slices.SortedFunc(maps.Values(l.modules), func(a, b *module) int { return a.used.Compare(b.used) }) {
-		if over > 0 && m != spared {
+		if over > 0 && m != except {
 			over -= m.bytes()
 			m.forget()
 		}
@@ -121,7 +124,8 @@ func (l *Library) trim(spared *module) {
 	for _, p := range slices.SortedFunc(slices.Values(l.allProcesses()), func(a, b *Process) int { return cmp.Compare(b.jit.bytes, a.jit.bytes) }) {
 		if over > 0 {
 			over -= p.jit.bytes + p.java.bytes()
-			if p.jit.forget(); p.java.hotspot != nil {
+			p.jit.forget()
+			if p.java.hotspot != nil {
 				p.java.known = map[uint64]javaCode{}
 			}
 		}
@@ -129,8 +133,8 @@ func (l *Library) trim(spared *module) {
 }
 
 // evict closes the entry that has lain unused longest, if there is no room for another.
-func evict[K comparable, V interface{ close() }](all map[K]V, most int, used func(V) time.Time) {
-	if len(all) >= most {
+func evict[K comparable, V interface{ close() }](all map[K]V, limit int, used func(V) time.Time) {
+	if len(all) >= limit {
 		oldest := slices.MinFunc(slices.Collect(maps.Keys(all)), func(a, b K) int { return used(all[a]).Compare(used(all[b])) })
 		all[oldest].close()
 		delete(all, oldest)

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	longestName = 256
+	maxNameBytes = 256
 	// A function whose symbol has no size is taken to reach this far at most.
-	usualSize = 4096
+	maxUnsizedBytes = 4096
 )
 
 // module is an executable or a library.
@@ -26,8 +26,8 @@ type module struct {
 	path        string
 	file, debug *os.File
 	used        time.Time
-	// foreign is set for a file that is no ELF, as .NET's are.
-	foreign bool
+	// notELF is set for a file in another format, such as a .NET assembly.
+	notELF bool
 	tables
 }
 
@@ -58,18 +58,21 @@ func (m *module) close() {
 
 // open reports whether the file can be read.
 func (m *module) open() bool {
-	if m.used = m.library.now; m.object != nil || m.file == nil || m.foreign {
+	m.used = m.library.now
+	if m.object != nil || m.file == nil || m.notELF {
 		return m.object != nil
 	}
 	o, err := elffile.Open(m.file)
-	if m.foreign = err != nil; m.foreign {
+	m.notELF = err != nil
+	if m.notELF {
 		return false
 	}
 	m.object, m.named = o, map[uint64][]string{}
 	if m.golang, err = o.GoCode(); err != nil {
 		m.library.warn(fmt.Errorf("%q: its Go function table: %w", m.path, err))
 	} else if m.golang != nil {
-		if m.size += m.golang.Bytes(); m.library.isSwollen() {
+		m.size += m.golang.Bytes()
+		if m.library.isFarOverLimit() {
 			m.library.trim(m)
 		}
 	}
@@ -111,9 +114,10 @@ func (m *module) names(address uint64) []string {
 
 func unnamed(path string) string { return "[" + shorten(filepath.Base(path)) + "]" }
 
-// shorten also frees a name from the table that it was cut from.
+// shorten bounds a name and makes it valid UTF-8. It returns a copy, so that the table that
+// the name was cut from can be freed.
 func shorten(name string) string {
-	return strings.Clone(strings.ToValidUTF8(name[:min(len(name), longestName)], "?"))
+	return strings.Clone(strings.ToValidUTF8(name[:min(len(name), maxNameBytes)], "?"))
 }
 
 func (m *module) function(address uint64) string {
@@ -129,7 +133,7 @@ func (m *module) function(address uint64) string {
 	for _, f := range slices.Backward(m.functions[:end]) {
 		if f.Address != m.functions[end-1].Address {
 			break
-		} else if address-f.Address < cmp.Or(f.Size, usualSize) && (best == "" || isPlainer(f.Name, best)) {
+		} else if address-f.Address < cmp.Or(f.Size, maxUnsizedBytes) && (best == "" || isPlainer(f.Name, best)) {
 			best = f.Name
 		}
 	}
@@ -143,7 +147,8 @@ func isPlainer(a, b string) bool {
 }
 
 func (m *module) list() error {
-	// Each object may be read only so much, and this may be done again and again.
+	// An elffile.Object bounds the bytes read over its life, and a module may be listed many
+	// times, so the file is opened anew.
 	o, err := elffile.Open(m.file)
 	if err != nil {
 		return err

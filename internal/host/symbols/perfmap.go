@@ -16,11 +16,11 @@ import (
 
 const (
 	// Of a larger map only the end is read. Later lines are about the code that is there now.
-	maxMapBytes = 32 << 20
-	longestLine = 4096
+	maxMapBytes  = 32 << 20
+	maxLineBytes = 4096
 	// Entries are found by the pieces of memory that they touch.
-	pieceBits, largestCompiled = 12, 16 << 20
-	tailBytes                  = 64
+	pieceBits, maxCompiledBytes = 12, 16 << 20
+	tailBytes                   = 64
 )
 
 // perfMap is /tmp/perf-PID.map, in which a runtime names the code that it has written.
@@ -31,7 +31,7 @@ type perfMap struct {
 	entries
 }
 
-// entries is what has been read of one: so many bytes, which ended in tail.
+// entries is what has been read of a perf map: its first read bytes, which ended in tail.
 type entries struct {
 	list   []compiled
 	pieces map[uint64][]int32
@@ -84,14 +84,15 @@ func (m *perfMap) refresh() {
 
 func (m *perfMap) readFile(file *os.File) error {
 	info, err := file.Stat()
-	if err != nil || info.ModTime().Before(m.process.born) {
+	if err != nil || info.ModTime().Before(m.process.startedAt) {
 		return err // an earlier process with that pid left it
 	}
 	// Anybody can write to /tmp.
 	if owner := info.Sys().(*syscall.Stat_t).Uid; owner != 0 && owner != m.process.user {
 		return fmt.Errorf("it belongs to user %d, and the process to %d", owner, m.process.user)
 	}
-	if m.found = true; info.Size() != m.read && m.process.library.isSwollen() {
+	m.found = true
+	if info.Size() != m.read && m.process.library.isFarOverLimit() {
 		return nil // a later round reads it
 	}
 	return m.update(file, info.Size(), min(maxMapBytes, m.process.library.limit/2))
@@ -112,16 +113,18 @@ func (e *entries) update(file io.ReaderAt, size int64, limit int) (err error) {
 		tooLarge()
 	}
 	from := e.read
-	lines := bufio.NewReaderSize(io.NewSectionReader(file, from, size-from), longestLine)
+	lines := bufio.NewReaderSize(io.NewSectionReader(file, from, size-from), maxLineBytes)
 	for work := 0; work < 8*limit; {
 		line, failed := lines.ReadSlice('\n')
 		if failed != nil && !errors.Is(failed, bufio.ErrBufferFull) {
 			break // a line without its end is still being written
 		}
-		if e.read += int64(len(line)); !skipping {
+		e.read += int64(len(line))
+		if !skipping {
 			work += e.add(line)
 		}
-		if skipping = failed != nil; e.bytes > limit {
+		skipping = failed != nil
+		if e.bytes > limit {
 			tooLarge()
 		}
 	}
@@ -143,7 +146,8 @@ func (e *entries) add(line []byte) (size int) {
 	}
 	line = bytes.TrimPrefix(line, []byte("\ufeff"))
 	c := compiled{start: number(), size: number()}
-	if c.name = shorten(string(bytes.TrimSpace(line[len(tier.Find(line)):]))); c.start == 0 || c.size == 0 || c.size > largestCompiled || c.name == "" {
+	c.name = shorten(string(bytes.TrimSpace(line[len(tier.Find(line)):])))
+	if c.start == 0 || c.size == 0 || c.size > maxCompiledBytes || c.name == "" {
 		return 0
 	}
 	if e.pieces == nil {
@@ -151,7 +155,8 @@ func (e *entries) add(line []byte) (size int) {
 	}
 	size = 48 + len(c.name)
 	for piece := c.start >> pieceBits; piece <= (c.start+c.size-1)>>pieceBits; piece++ {
-		if size += 8; e.pieces[piece] == nil {
+		size += 8
+		if e.pieces[piece] == nil {
 			size += 56
 		}
 		e.pieces[piece] = append(e.pieces[piece], int32(len(e.list)))

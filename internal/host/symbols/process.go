@@ -22,7 +22,7 @@ import (
 // Image is one program in one process: an exec begins another.
 type Image struct {
 	PID uint32
-	// Started is when the process did, on the monotonic clock, and Stack where the program's first stack begins.
+	// Started is when the process began, on the monotonic clock, and Stack where the program's first stack begins.
 	Started, Stack uint64
 }
 
@@ -33,25 +33,26 @@ type Process struct {
 	Image
 
 	library      *Library
-	space        *addrspace.Process // nil if it cannot be read, or has been let go
+	space        *addrspace.Process // nil if it cannot be read, or has been closed
 	regions      []region
 	runtime      *runtime
 	jit          perfMap
 	java         java
 	ownPID, user uint32
-	born         time.Time
-	// mapped is when the regions were read. fruitless is set if they had not changed.
-	used, mapped     time.Time
-	fruitless, ended bool
+	startedAt    time.Time
+	// mapped is when the regions were read. regionsUnchanged is set if that found nothing new.
+	used, mapped            time.Time
+	regionsUnchanged, ended bool
 	// compiles is set once a stack has had code that the process wrote.
 	compiles bool
 	// readsJava is set once its JVM's tables have been read.
 	readsJava bool
-	// lost stands for its stacks if it cannot be read.
+	// lost is the frame shown in place of its user stacks if the process cannot be read.
 	lost string
 }
 
-// Process looks one up, or reads it. name is the fallback for its executable's.
+// Process returns the process of an image, and reads it from /proc if it is new. name is used
+// if its executable's name cannot be read.
 func (l *Library) Process(image Image, name string, isGo bool) *Process {
 	p := l.processes[image]
 	if p == nil {
@@ -65,7 +66,8 @@ func (l *Library) Process(image Image, name string, isGo bool) *Process {
 			p.lost, p.ended = "[exited]", true
 		}
 	}
-	if p.used = l.now; isGo && p.About.Runtime == Native {
+	p.used = l.now
+	if isGo && p.About.Runtime == Native {
 		p.setRuntime(Go)
 	}
 	return p
@@ -91,7 +93,7 @@ func (p *Process) open() (err error) {
 	}
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
-	p.born = time.Now().Add(-time.Duration(now.Nano()-int64(p.Started)) - time.Second)
+	p.startedAt = time.Now().Add(-time.Duration(now.Nano()-int64(p.Started)) - time.Second)
 	if info, err := os.Stat(p.path("")); err == nil {
 		p.user = info.Sys().(*syscall.Stat_t).Uid
 	}
@@ -105,7 +107,7 @@ func (p *Process) open() (err error) {
 
 func (p *Process) path(name string) string { return fmt.Sprintf("/proc/%d/%s", p.PID, name) }
 
-// read is "" where it fails.
+// read returns a file of the process's in /proc, or "" if it cannot be read.
 func (p *Process) read(name string) string {
 	file, err := os.Open(p.path(name))
 	if err != nil {
@@ -122,7 +124,7 @@ func (p *Process) isCurrent() bool {
 }
 
 func (p *Process) readRegions() error {
-	p.mapped, p.fruitless = p.library.now, true
+	p.mapped, p.regionsUnchanged = p.library.now, true
 	found, err := p.space.Regions()
 	if err != nil {
 		return err
@@ -135,10 +137,12 @@ func (p *Process) readRegions() error {
 			regions[i] = *old
 			continue
 		}
-		if regions[i].Region, p.fruitless = r, false; !r.IsFile() {
+		regions[i].Region, p.regionsUnchanged = r, false
+		if !r.IsFile() {
 			continue
 		}
-		if regions[i].runtime = runtimeOf(r.Name); regions[i].runtime != nil && p.runtime == nil {
+		regions[i].runtime = runtimeOf(r.Name)
+		if regions[i].runtime != nil && p.runtime == nil {
 			p.runtime = regions[i].runtime
 			p.setRuntime(p.runtime.name)
 		}

@@ -20,7 +20,8 @@ const (
 type runtime struct {
 	name  string
 	files *regexp.Regexp
-	// advice says how it is made to write a perf map, and variables do that.
+	// advice says how to make the runtime write a perf map. variables are environment
+	// variables that do so.
 	advice    string
 	variables []string
 }
@@ -49,8 +50,8 @@ func runtimeOf(path string) *runtime {
 	return nil
 }
 
-// WithPerfMaps returns an environment in which every runtime that needs one writes its perf map. What the
-// environment had set comes after ours, or stays alone, and so prevails.
+// WithPerfMaps returns an environment in which every runtime that needs one writes its perf map. The
+// environment's own settings prevail: its variables are kept, and its options come after ours.
 func WithPerfMaps(env []string) []string {
 	env = slices.Clone(env)
 	for _, r := range runtimes {

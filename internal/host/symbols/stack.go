@@ -12,15 +12,16 @@ import (
 	"github.com/underspan/underspan/internal/host/unwind"
 )
 
-// Truncated is the outermost frame of a stack whose real ones could not be reached.
+// Truncated is the outermost frame of a stack whose outer frames could not be reached.
 const Truncated = "[truncated]"
 
 const (
 	regionBytes = 160
 	// A library can be unloaded, and another loaded in its place.
 	remapEvery = 30 * time.Second
-	// An address that is in no region is most often no return address at all.
-	remapInVain = time.Second
+	// An address that is in no region is most often no return address at all, so after a
+	// reading of the regions that found nothing new, the next waits this long.
+	remapAfterNoChange = time.Second
 )
 
 type region struct {
@@ -44,9 +45,9 @@ type frame struct {
 	interpreter bool
 }
 
-// Stack is one that has been walked, and not yet named.
+// Stack is a stack that has been walked, and not yet named.
 type Stack struct {
-	// Compiled is set if it has code that its process wrote.
+	// Compiled is set if the stack has code that its process compiled at run time.
 	Compiled bool
 
 	process *Process
@@ -56,14 +57,15 @@ type Stack struct {
 	named   time.Time
 }
 
-// Bytes is about the memory that it holds, once it is named too.
+// Bytes is about the memory that the stack holds, with its names.
 func (s *Stack) Bytes() int { return 128 + 24*len(s.kernel) + 48*len(s.user) }
 
 // locate returns the file that holds an address of a region, and the address that it was linked at.
 func (p *Process) locate(r *region, address uint64) (m *module, linked uint64) {
 	if r.IsFile() && !r.failed && (r.module == nil || r.module.file == nil) {
 		file, err := p.space.OpenRegion(r.Region)
-		if r.failed = err != nil; err == nil {
+		r.failed = err != nil
+		if err == nil {
 			r.module = p.library.moduleOf(p.space, r.Region, file)
 		} else if errors.Is(err, os.ErrPermission) {
 			p.library.warn(fmt.Errorf("%q of pid %d cannot be read, so stacks end in it: %w", r.Name, p.PID, err))
@@ -80,8 +82,8 @@ func (p *Process) locate(r *region, address uint64) (m *module, linked uint64) {
 // Rule implements unwind.Code.
 func (p *Process) Rule(address uint64, leaf bool) (unwind.Rule, bool) {
 	r, age := p.regionAt(address), p.library.now.Sub(p.mapped)
-	if p.space != nil && (age > remapEvery || r == nil && age > 0 && (leaf || !p.fruitless || age > remapInVain)) {
-		_ = p.readRegions() // the old ones stay
+	if p.space != nil && (age > remapEvery || r == nil && age > 0 && (leaf || !p.regionsUnchanged || age > remapAfterNoChange)) {
+		_ = p.readRegions() // if that fails, the old regions stay
 		r = p.regionAt(address)
 	}
 	if r == nil {
@@ -118,7 +120,7 @@ func (p *Process) Stack(kernel, user []uint64, whole bool) *Stack {
 		switch m, linked := p.locate(r, address); {
 		case m != nil:
 			s.user = append(s.user, frame{m, linked, r.runtime != nil && r.runtime.name == Python})
-		case r.Name != "" && (r.module == nil || !r.module.foreign):
+		case r.Name != "" && (r.module == nil || !r.module.notELF):
 			s.user = append(s.user, frame{source: fixed(unnamed(strings.Trim(r.Name, "[]")))})
 		default:
 			s.user, s.Compiled, p.compiles = append(s.user, frame{source: &p.jit, address: address}), true, true
@@ -132,14 +134,14 @@ func (p *Process) Stack(kernel, user []uint64, whole bool) *Stack {
 	return s
 }
 
-// Names lists its functions, the outermost first. The list is shared, and never changed.
+// Names lists the stack's functions, the outermost first. The list is shared, and never changed.
 func (s *Stack) Names() []string {
 	p := s.process
 	if s.names != nil && (s.named.Equal(p.library.now) || !slices.Contains(s.names, unnamedCompiled)) {
 		return s.names
 	}
 	names := p.library.kernelNames(make([]string, 0, len(s.kernel)+len(s.user)), s.kernel)
-	// Between the functions of a Python program, its interpreter's say nothing.
+	// Between the functions of a Python program, the interpreter's own frames are left out.
 	inPython := false
 	for _, f := range s.user {
 		if inPython && f.interpreter {

@@ -27,7 +27,7 @@ func read(t *testing.T, e *entries, text string) {
 
 func TestAPerfMapIsFollowedAsItGrowsAndIsRewritten(t *testing.T) {
 	var e entries
-	text := "\ufeff1000 2000 JS:*old a.js:1:1\r\nnonsense\n0x0000000000005000 0x10 void A.b(int)\n" + strings.Repeat("x", 3*longestLine) + "9000 10 cut\n2000 10 py::ha"
+	text := "\ufeff1000 2000 JS:*old a.js:1:1\r\nnonsense\n0x0000000000005000 0x10 void A.b(int)\n" + strings.Repeat("x", 3*maxLineBytes) + "9000 10 cut\n2000 10 py::ha"
 	read(t, &e, text)
 	assert.Equal(t, []string{"old a.js:1:1", "void A.b(int)", "[jit]", "[jit]"}, []string{e.find(0x2008), e.find(0x500f), e.find(0x5010), e.find(0x9000)})
 	read(t, &e, text+"lf\n")
@@ -89,7 +89,7 @@ func FuzzHotspot(f *testing.F) {
 	f.Fuzz(func(t *testing.T, memory []byte, address uint64) {
 		newHotspot(bytes.NewReader(memory), 0, 8)
 		h := hotspot{bytes.NewReader(memory), map[string]uint64{"data": 8, "VirtualSpace::_high": 8, "CodeHeap::_segmap": 16, "Symbol::_body": 2}, map[uint64]javaCode{}}
-		assert.LessOrEqual(t, max(len(h.code(address).name), len(h.method(address))), longestName)
+		assert.LessOrEqual(t, max(len(h.code(address).name), len(h.method(address))), maxNameBytes)
 	})
 }
 

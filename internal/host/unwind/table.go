@@ -14,8 +14,8 @@ import (
 	"github.com/underspan/underspan/internal/host/elffile"
 )
 
-// Table has the rules of one file. It works out a function's when that is first met: all of
-// a large program's would take a second, and tens of megabytes.
+// Table has the rules of one file. It works out a function's rules when the function is first
+// met: all of a large program's would take a second, and tens of megabytes.
 type Table struct {
 	machine elf.Machine
 	frames  *elffile.Frames
@@ -29,10 +29,10 @@ func NewTable(o *elffile.Object) *Table {
 	return &Table{o.Machine, frames, map[uint64]*deltas.IntervalData{}, frames.Bytes()}
 }
 
-// Bytes is about the memory that it holds.
+// Bytes is about the memory that the table holds.
 func (t *Table) Bytes() int { return t.bytes }
 
-// Rule is Framed where the file has none.
+// Rule returns the rule for an address, or Framed where the file has none.
 func (t *Table) Rule(address uint64) Rule {
 	place, ok := t.frames.Find(address)
 	if !ok {
@@ -60,8 +60,8 @@ func (t *Table) Rule(address uint64) Rule {
 	return block.Deltas[next-1].Info
 }
 
-// interpret has the OpenTelemetry profiler run call frame information. That takes only
-// whole files, so it gets one with nothing else in it.
+// interpret has the OpenTelemetry profiler run call frame information. The profiler takes
+// only whole files, so it gets an ELF file that holds nothing but the section.
 func interpret(machine elf.Machine, section []byte, address uint64) (rules *deltas.IntervalData, err error) {
 	defer func() {
 		if p := recover(); p != nil {

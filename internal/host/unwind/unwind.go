@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/ebpf-profiler/support"
 )
 
-// MaxDepth is the most frames of a walk.
+// MaxDepth bounds the frames of a walk.
 const MaxDepth = 256
 
 const arm = runtime.GOARCH == "arm64"
@@ -53,18 +53,18 @@ type Snapshot struct {
 	Stack []byte
 	// Chain, if the kernel has followed FP, is PC and the return addresses that it found.
 	Chain []uint64
-	// Cut is set if the chain goes on.
+	// Cut is set if the stack has more frames than Chain.
 	Cut bool
 }
 
-// Code is a process's.
+// Code gives the rules for one process's code.
 type Code interface {
 	// Rule reports false for an address that is not code. leaf is set for the innermost frame.
 	Rule(address uint64, leaf bool) (Rule, bool)
 }
 
 // Walk appends an address inside each frame's current instruction, the innermost first. It
-// reports whether it got to the outermost.
+// reports whether it got to the outermost frame.
 func Walk(addresses []uint64, s *Snapshot, code Code) (_ []uint64, whole bool) {
 	f := frame{s, s.PC, s.SP, s.FP}
 	for depth := range MaxDepth {
@@ -122,7 +122,7 @@ func (f *frame) word(address uint64) (uint64, bool) {
 
 // step moves to the caller, or changes nothing and reports false.
 func (f *frame) step(rule Rule, leaf bool) bool {
-	// top is the caller's stack pointer. The others are where its registers were saved, or 0.
+	// top is the caller's stack pointer. pcAt and fpAt are where its registers were saved, or 0.
 	var top, pcAt, fpAt uint64
 	switch {
 	case rule == Framed:
@@ -132,23 +132,30 @@ func (f *frame) step(rule Rule, leaf bool) bool {
 		top, _ = f.word(f.fp - 8)
 		pcAt, fpAt = f.fp+8, f.fp
 	case rule == Trampoline:
-		if top, pcAt = f.sp+16, f.sp+8; f.fp == f.sp {
+		top, pcAt = f.sp+16, f.sp+8
+		if f.fp == f.sp {
 			fpAt = f.sp
 		}
 	case rule.Flags&support.UnwindFlagCommand != 0:
 		if rule.Param != support.UnwindCommandPLT {
 			return false
 		}
-		if top = f.sp + 8; f.pc&15 >= 11 { // a stub pushes its number at its end
+		top = f.sp + 8
+		if f.pc&15 >= 11 { // a stub pushes its number at its end
 			top += 8
 		}
 		pcAt = top - 8
 	default:
-		if top = f.top(rule); arm {
+		top = f.top(rule)
+		if arm {
 			pcAt, fpAt = savedOnArm(rule, top)
-		} else if pcAt = top - 8; rule.AuxBaseReg == support.UnwindRegCfa {
+			break
+		}
+		pcAt = top - 8
+		switch rule.AuxBaseReg {
+		case support.UnwindRegCfa:
 			fpAt = top + uint64(rule.AuxParam)
-		} else if rule.AuxBaseReg == support.UnwindRegFp {
+		case support.UnwindRegFp:
 			fpAt = f.fp + uint64(rule.AuxParam)
 		}
 	}
@@ -167,7 +174,7 @@ func (f *frame) step(rule Rule, leaf bool) bool {
 	return true
 }
 
-// top is 0 if the rule needs a register that a snapshot lacks.
+// top returns the caller's stack pointer, or 0 if the rule needs a register that a snapshot lacks.
 func (f *frame) top(rule Rule) uint64 {
 	base := f.sp
 	if rule.BaseReg == support.UnwindRegFp {
@@ -189,7 +196,8 @@ func savedOnArm(rule Rule, top uint64) (pcAt, fpAt uint64) {
 	if rule.AuxBaseReg != support.UnwindRegCfa {
 		return 0, 0
 	}
-	if pcAt = top + uint64(rule.AuxParam); rule.Flags&support.UnwindFlagFrame != 0 {
+	pcAt = top + uint64(rule.AuxParam)
+	if rule.Flags&support.UnwindFlagFrame != 0 {
 		fpAt = pcAt - 8
 	}
 	return pcAt, fpAt

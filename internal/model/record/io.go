@@ -52,5 +52,5 @@ func (b Block) Owner() (Party, bool) {
 	return partyAt(b.Record[layout.AtBlockOwner:]), true
 }
 
-// Carried reports whether a kernel thread submitted the request for its owner.
-func (b Block) Carried() bool { return b.flags()&layout.BlockCarried != 0 }
+// ByKernelThread reports whether a kernel thread submitted the request for its owner.
+func (b Block) ByKernelThread() bool { return b.flags()&layout.BlockCarried != 0 }

@@ -74,8 +74,8 @@ func (e Endpoints) Path() string {
 	return text(path)
 }
 
-// Mate is the other end of a Unix socket, or 0.
-func (e Endpoints) Mate() Object {
+// OtherEnd is the other end of a Unix socket, or 0.
+func (e Endpoints) OtherEnd() Object {
 	if e.detail() != familyUnix || len(e.Record) < layout.AtEndpointsMate+8 {
 		return 0
 	}

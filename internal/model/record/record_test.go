@@ -158,7 +158,7 @@ func FuzzNext(f *testing.F) {
 			values = []any{waker.Name(), rival.Name(), v.Kind(), v.Object(), v.Syscall(), v.Timeout(), v.FD()}
 		case record.TypeTask:
 			v := record.Task{Record: r}
-			v.Standing()
+			v.Credentials()
 			values = []any{v.Name(), v.Host(), v.Started(), v.Cgroups(), v.Parent(), v.OwnPID(), v.OwnTID(), v.IsGo(), v.IsExec()}
 		case record.TypeName:
 			v := record.Name{Record: r}

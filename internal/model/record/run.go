@@ -30,8 +30,8 @@ func (r Run) Timed() bool { return r.flags()&layout.RunTimed != 0 }
 // EndsAtTick reports whether a scheduler tick sampled the run.
 func (r Run) EndsAtTick() bool { return r.flags()&layout.RunTick != 0 }
 
-// Collecting reports whether the tick that sampled the run found the thread in a garbage collector.
-func (r Run) Collecting() bool { return r.flags()&layout.RunCollecting != 0 }
+// InGC reports whether the tick that sampled the run found the thread in a garbage collector.
+func (r Run) InGC() bool { return r.flags()&layout.RunCollecting != 0 }
 
 // Sparse reports whether short slices and socket calls around the run were left out.
 func (r Run) Sparse() bool { return r.flags()&layout.RunSparse != 0 }

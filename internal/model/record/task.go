@@ -50,8 +50,8 @@ func (t Task) Instance() uint64 {
 	return le.Uint64(t.Record[layout.AtTaskInstance:])
 }
 
-// Standing holds the ids that decide whose spans a task may send.
-type Standing struct {
+// Credentials holds the ids that decide whose spans a task may send.
+type Credentials struct {
 	// User is the task's real user id.
 	User, EffectiveUser uint32
 	// PIDs and Network number the task's namespaces. They are 0 for the Collector's PID
@@ -59,8 +59,8 @@ type Standing struct {
 	PIDs, Network uint32
 }
 
-// Standing returns zero for an older record, which ends before these fields.
-func (t Task) Standing() (s Standing) {
+// Credentials returns zero for an older record, which ends before these fields.
+func (t Task) Credentials() (s Credentials) {
 	if len(t.Record) < layout.AtTaskNetNs+8 {
 		return s
 	}

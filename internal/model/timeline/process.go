@@ -21,9 +21,9 @@ type Process struct {
 	// Instance is a hash of the service.instance.id that it publishes, or is 0.
 	Instance uint64
 	// Container is the id of its container, or "".
-	Container string
-	IsGo      bool
-	Standing  record.Standing
+	Container   string
+	IsGo        bool
+	Credentials record.Credentials
 	// Followed is when the probes began to follow its threads, or for a Go program its goroutines.
 	Followed record.Time
 

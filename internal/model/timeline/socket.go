@@ -157,8 +157,8 @@ func (t *Timeline) addEndpoints(e record.Endpoints) {
 		t.byPath[path] = appendSocket(t.byPath[path], s, maxPerPath)
 	}
 	s.Local, s.Path, s.seen = e.Local(), path, e.End()
-	if e.Mate() != 0 {
-		s.otherEnd = e.Mate()
+	if e.OtherEnd() != 0 {
+		s.otherEnd = e.OtherEnd()
 		if other := t.sockets[s.otherEnd]; other != nil {
 			other.otherEnd = s.Object
 		}

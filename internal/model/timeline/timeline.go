@@ -289,7 +289,7 @@ func (t *Timeline) addTask(task record.Task) {
 		p.Name = thread.Name
 	}
 	if p.OwnPID == 0 {
-		p.OwnPID, p.Started, p.Standing = task.OwnPID(), task.Started(), task.Standing()
+		p.OwnPID, p.Started, p.Credentials = task.OwnPID(), task.Started(), task.Credentials()
 		t.byOwnPID[p.OwnPID] = append(t.byOwnPID[p.OwnPID], p)
 	}
 	p.Parent = task.Parent()
@@ -304,7 +304,7 @@ func (t *Timeline) addTask(task record.Task) {
 	}
 	p.IsGo = task.IsGo() || p.IsGo && !task.IsExec()
 	if host := task.Host(); host != "" { // an exiting task has no namespaces
-		p.Host, p.Standing = host, task.Standing()
+		p.Host, p.Credentials = host, task.Credentials()
 	}
 }
 

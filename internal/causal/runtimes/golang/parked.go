@@ -100,7 +100,7 @@ func (w *walk) queued(back record.Sighting, during timeline.Interval, by *rule.R
 func isMostlyInGC(p *timeline.Process, during timeline.Interval) bool {
 	var lead int
 	for run := range p.Runs(during) {
-		if run.Collecting() {
+		if run.InGC() {
 			lead++
 		} else if run.EndsAtTick() {
 			lead--

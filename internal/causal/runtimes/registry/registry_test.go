@@ -37,7 +37,7 @@ func TestWhichRuleReadsAFutexWait(t *testing.T) {
 		"in the middle of Go's collection": {isGo: true, inGC: true, lasts: 5 * ms, wait: wokenBy(10, "shop"), want: "account.futex_woken"},
 	} {
 		b := tt.New()
-		b.Unannounced(10, 10).Task(tt.Task{Go: c.isGo}).Work(ms, tt.Work{Tick: true, Collecting: c.inGC}).Wait(c.lasts, c.wait).Run(ms)
+		b.Unannounced(10, 10).Task(tt.Task{Go: c.isGo}).Work(ms, tt.Work{Tick: true, InGC: c.inGC}).Wait(c.lasts, c.wait).Run(ms)
 		b.Thread(10, 11).Run(10 * ms)
 		line, during := b.Timeline(time.Second), tt.During(0, c.lasts+2*ms)
 		a := account.Account{Language: c.language}

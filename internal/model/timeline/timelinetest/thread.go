@@ -60,7 +60,7 @@ type Task struct {
 	OwnPID, OwnTID    uint32
 	Go, Exec          bool
 	Instance          string
-	record.Standing
+	record.Credentials
 }
 
 // Task announces the thread.
@@ -81,9 +81,9 @@ type Work struct {
 	System, Faulting time.Duration
 	Minor, Major     uint32
 	// Polled is how far into the run the last epoll call returned.
-	Polled                            time.Duration
-	Calls                             []Call
-	Untimed, Tick, Collecting, Sparse bool
+	Polled                      time.Duration
+	Calls                       []Call
+	Untimed, Tick, InGC, Sparse bool
 }
 
 // Call is one syscall's share of a run. An FD of 0 stands for none.
@@ -106,7 +106,7 @@ func (t *Thread) Work(d time.Duration, w Work) *Thread {
 		}.put(nil)...)
 	}
 	t.Now += d
-	flags := flag(!w.Untimed, layout.RunTimed) | flag(w.Tick, layout.RunTick) | flag(w.Collecting, layout.RunCollecting) | flag(w.Sparse, layout.RunSparse)
+	flags := flag(!w.Untimed, layout.RunTimed) | flag(w.Tick, layout.RunTick) | flag(w.InGC, layout.RunCollecting) | flag(w.Sparse, layout.RunSparse)
 	return t.write(record.TypeRun, uint8(len(w.Calls)), flags, d, fields{
 		layout.AtRunSystemNs: uint32(w.System), layout.AtRunFaultNs: uint32(w.Faulting), layout.AtRunMinorFaults: w.Minor, layout.AtRunMajorFaults: w.Major,
 		layout.AtRunPolled: uint32(w.Polled), layout.AtRunCalls: calls,

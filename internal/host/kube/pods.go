@@ -16,12 +16,12 @@ const maxDeleted = 1024
 type entry struct {
 	*pod
 	deleted time.Time
-	// selected is set while it is a target, and wasSelected ever after.
+	// selected is set while the pod is a target, and wasSelected ever after.
 	selected, wasSelected bool
 }
 
-// roster has the node's pods, and those that it lately had.
-type roster struct {
+// podTable has the node's pods, and its recently deleted ones.
+type podTable struct {
 	selectors []Selector
 	entries   map[types.UID]*entry
 	// The rest is derived by index.
@@ -30,7 +30,7 @@ type roster struct {
 	present, running   int
 }
 
-func (r *roster) put(object *unstructured.Unstructured) {
+func (r *podTable) put(object *unstructured.Unstructured) {
 	e := r.entries[object.GetUID()]
 	if e == nil {
 		e = &entry{}
@@ -41,20 +41,20 @@ func (r *roster) put(object *unstructured.Unstructured) {
 	e.wasSelected = e.wasSelected || e.selected
 }
 
-func (r *roster) remove(uid types.UID, now time.Time) {
+func (r *podTable) remove(uid types.UID, now time.Time) {
 	if e := r.entries[uid]; e != nil && e.deleted.IsZero() {
 		e.deleted, e.selected = now, false
 	}
 }
 
-// index follows every change. A node has a few hundred pods at most.
-func (r *roster) index(now time.Time) {
+// index rebuilds the derived fields, and must be called after every change. A node has a few hundred pods at most.
+func (r *podTable) index(now time.Time) {
 	r.byUID, r.byContainer, r.addresses = map[string]*entry{}, map[string]*entry{}, map[netip.Addr]bool{}
 	r.present, r.running = 0, 0
 	latestFirst := slices.SortedFunc(maps.Keys(r.entries), func(a, b types.UID) int { return r.entries[b].deleted.Compare(r.entries[a].deleted) })
 	for i, uid := range latestFirst { // the deleted come first, so a new mirror of a static pod wins
 		e := r.entries[uid]
-		if !e.deleted.IsZero() && (i >= maxDeleted || now.Sub(e.deleted) > memory) {
+		if !e.deleted.IsZero() && (i >= maxDeleted || now.Sub(e.deleted) > retention) {
 			delete(r.entries, uid)
 			continue
 		}
@@ -65,7 +65,8 @@ func (r *roster) index(now time.Time) {
 		if !e.deleted.IsZero() {
 			continue
 		}
-		if r.present++; e.running {
+		r.present++
+		if e.running {
 			r.running++
 		}
 		for _, address := range e.addresses {
@@ -74,13 +75,13 @@ func (r *roster) index(now time.Time) {
 	}
 }
 
-// at returns the pod of a place, or nil. The outermost that this cluster knows counts, since a
+// at returns the pod of a place, or nil. The outermost pod that this cluster knows counts, since a
 // pod can name the groups below its own as it likes.
-func (r *roster) at(p place) *entry {
+func (r *podTable) at(p place) *entry {
 	for _, uid := range p.pods {
 		if e := r.byUID[uid]; e != nil {
 			return e
 		}
 	}
-	return r.byContainer[p.container] // a cgroup namespace hides the name of the collector's own pod
+	return r.byContainer[p.container] // a cgroup namespace hides the name of the Collector's own pod
 }
