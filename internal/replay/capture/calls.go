@@ -10,10 +10,10 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// after is what to do with a call's result.
+// onReturn is what to do with a call's result.
 type onReturn = func(result int64)
 
-// call is one with its resource found.
+// call is a trapped syscall, with the file, socket or stream that it acts on.
 type call struct {
 	*ptracer.Call
 	time recording.Time
@@ -30,11 +30,13 @@ type call struct {
 	proxied bool
 }
 
-// entered returns what to do once the call has run, or else sees to the task itself.
+// entered records the start of a call, and returns what to do with its result. If it returns nil,
+// it has resumed the task, answered the call, or queued the task behind another writer.
 func (r *capturer) entered(entered *ptracer.Call) onReturn {
 	c, t := r.identify(entered), entered.Task
 	if s := c.stream; c.standard && s != nil && c.Family == "write" {
-		// The kernel could take two writes in another order than we saw them begin.
+		// The kernel could take two writes in another order than they began in, so they run one at
+		// a time.
 		if !slices.Contains(s.writers, t) {
 			s.writers = append(s.writers, t)
 		}
@@ -61,7 +63,8 @@ func (r *capturer) entered(entered *ptracer.Call) onReturn {
 		r.emit(step)
 	}
 	if id, ok := c.ClockID(); ok && c.Kind == ptracer.Clock {
-		// The replay works out each clock from the step's time, and so must we.
+		// The replay works out each clock from the step's time, so the capture must answer in the
+		// same way.
 		c.AnswerClock(r.clocks[id] + int64(c.time))
 		return nil
 	}

@@ -1,5 +1,5 @@
-// Package capture runs a program under the tracer, and writes down what it
-// learns from the outside.
+// Package capture runs a program under ptrace, and records all that the program learns from the
+// outside.
 package capture
 
 import (
@@ -40,7 +40,8 @@ var ErrNotStarted = errors.New("cannot run the command")
 type capturer struct {
 	Options
 	tracer *ptracer.Tracer
-	// began is start by Go's clock, which is the same one and needs no syscall.
+	// began and start are the start of the recording by Go's clock and by the kernel's monotonic
+	// clock. Both are one clock, and Go reads it without a syscall.
 	began  time.Time
 	start  time.Duration
 	clocks []int64
@@ -48,7 +49,7 @@ type capturer struct {
 	*spool
 	stdio stdio
 	files map[string]*file
-	// callTime is that of the call in hand.
+	// callTime is when the call that is being handled began.
 	callTime recording.Time
 	sockets  sockets
 	signals  *signals
@@ -80,7 +81,7 @@ func Record(sink recording.Sink, o Options) (status int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot find the working directory: %w", err)
 	}
-	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a collection stops the program too
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // a garbage collection here holds up the program too
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	r := newCapturer(o)
@@ -185,7 +186,8 @@ func (r *capturer) begin(t *ptracer.Task) {
 	}
 }
 
-// monotonic reads Go's clock and the kernel's as one instant, however we are preempted.
+// monotonic reads Go's clock and the kernel's at one instant. It takes the closest of several
+// tries, since the thread may be preempted between the two.
 func monotonic() (at time.Time, ns int64) {
 	best := time.Hour
 	for range 20 {

@@ -9,7 +9,8 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// opening is an open file of /proc or /sys. With only a link, it is the latest.
+// opening is an open file of /proc or /sys. A key with only a link stands for the latest opening of
+// that file.
 type opening struct {
 	process, fd int
 	link        string
@@ -53,13 +54,14 @@ func (r *capturer) fileCall(c *call) onReturn {
 
 func (r *capturer) change(c *call, how use) {
 	if c.Path2 != 0 || c.Family == "truncate" || c.Family == "utimensat" {
-		// Its bytes may be read later, when they are no longer as we found them.
+		// The file's bytes may be read later, when they are no longer as the program found them.
 		if path, f := r.save(c.target, how|useContent); f != nil && f.is(unix.S_IFDIR) && c.Path2 != 0 {
 			r.saveEntries(path, useContent)
 		}
 	}
 	if _, f := r.save(c.target, how); f != nil && f.is(unix.S_IFDIR) && c.Path2 == 0 {
-		// A mkdir of what exists fails, and leaves what is in there as others' files.
+		// A mkdir of a directory that exists fails, so the files in it do not become the program's
+		// own.
 		return
 	}
 	r.save(c.target, how|useChange)
@@ -101,7 +103,7 @@ func (r *capturer) open(c *call) onReturn {
 		return func(result int64) {
 			if result < 0 {
 				r.answer(c)(result)
-			} else if path != "/dev/tty" { // shells open it, and leave it
+			} else if path != "/dev/tty" { // shells open it, and never read it
 				r.note("the program opened the device %s, which cannot be replayed", path)
 			}
 		}

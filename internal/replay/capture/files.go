@@ -20,14 +20,15 @@ type use uint8
 
 const (
 	useMetadata use = 0
-	useContent  use = 1 << iota // needs its bytes
-	useChange                   // makes it the program's own
+	useContent  use = 1 << iota // needs the file's bytes
+	useChange                   // makes the path the program's own
 	useNoFollow                 // stops at a symbolic link
 )
 
 const (
 	maxLinks = 40
-	// largeFile is the size from which a system's file is taken to be installed, though not a program.
+	// largeFile is the size from which a file in a system directory counts as installed, even if it
+	// is no program.
 	largeFile = 4 << 20
 )
 
@@ -40,15 +41,16 @@ type file struct {
 	// tail is the last of the saved bytes, to tell a file that grew from one that was rewritten.
 	tail        []byte
 	own, listed bool
-	// changed is when an outsider last changed it, and saved is its size until then.
+	// changed is when an outsider last changed the file, and saved is the size that the file had
+	// before.
 	changed recording.Time
 	saved   int64
 }
 
 func (f *file) is(kind uint32) bool { return f.stat.Mode&unix.S_IFMT == kind }
 
-// save records a path and all that leads to it. It returns the path without
-// symbolic links, and its file unless that is nothing for a replay to put back.
+// save records a path, with each directory and symbolic link on the way to it. It returns the path
+// without symbolic links, and the path's file, or nil if a replay has nothing to put back.
 func (r *capturer) save(path string, how use) (string, *file) {
 	if !strings.HasPrefix(path, "/") {
 		return path, nil
@@ -140,7 +142,7 @@ func (r *capturer) snapshot(path string, f *file, at recording.Time, opened bool
 		record.Target = f.target
 	}
 	if opened && f.is(unix.S_IFREG) {
-		if in, err := os.Open(path); err == nil { // or else the program cannot either
+		if in, err := os.Open(path); err == nil { // if this fails, the program cannot open the file either
 			defer in.Close()
 			if r.embed(in, f, &record) {
 				return
@@ -150,7 +152,8 @@ func (r *capturer) snapshot(path string, f *file, at recording.Time, opened bool
 	r.emit(&record)
 }
 
-// embed writes a file's bytes, or else says in the record why not.
+// embed writes the records of a file's bytes, and says whether it did. If not, it sets in the
+// record why the bytes are left out.
 func (r *capturer) embed(in *os.File, f *file, record *recording.File) bool {
 	switch {
 	case r.omitted(record.Path):
@@ -200,7 +203,7 @@ func installed(in io.ReaderAt, f *recording.File) bool {
 	return string(head[:]) == elf.ELFMAG || f.Size >= largeFile
 }
 
-// saveProgram saves one with its interpreters, which the kernel opens unseen.
+// saveProgram saves a program with its interpreters, which the kernel opens unseen.
 func (r *capturer) saveProgram(path string) {
 	for range 5 { // as deep as the kernel goes
 		resolved, _ := r.save(path, useContent)
@@ -214,7 +217,7 @@ func (r *capturer) saveProgram(path string) {
 	}
 }
 
-// saveEntries saves what a directory holds; with read, all the way down.
+// saveEntries saves what a directory holds; with useContent, also the bytes and every subdirectory.
 func (r *capturer) saveEntries(dir string, how use) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

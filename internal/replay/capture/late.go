@@ -14,7 +14,7 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// Bounds on listening to connections that the program has left.
+// Bounds on listening for replies on connections that the program has closed.
 const (
 	maxLate      = 256
 	maxLateBytes = 16 << 20
@@ -64,7 +64,8 @@ func (r *capturer) exiting(t *ptracer.Task) {
 	}
 }
 
-// keep copies a socket that has more to say, or else returns -1.
+// dupIfUnread copies a socket that has unread bytes or still owes a reply. For any other socket it
+// returns -1.
 func (r *capturer) dupIfUnread(t *ptracer.Task, fd int, k *socket) int {
 	s := k.stream
 	if s == nil || s.Internal || s.Omitted || s.ended || s.connecting || k.datagram {
@@ -78,8 +79,9 @@ func (r *capturer) dupIfUnread(t *ptracer.Task, fd int, k *socket) int {
 	return -1
 }
 
-// leave takes over a socket, unless a process other than the one that is exiting
-// still has it.
+// takeOver records what is left in a socket that the program has closed, and listens on for a late
+// reply. It does nothing if a process that is not exiting still holds the socket. It owns the
+// descriptor own.
 func (r *capturer) takeOver(own int, k *socket, link string, exiting *ptracer.Process) {
 	for _, t := range r.tracer.Tasks {
 		if t.Leads() && t.Process != exiting && t.Holds(link) {
@@ -97,12 +99,13 @@ func (r *capturer) takeOver(own int, k *socket, link string, exiting *ptracer.Pr
 		}
 	}
 	buffer, total := make([]byte, 64<<10), 0
-	// drain says whether more may come.
+	// drain records the bytes that have arrived, and says whether more may come.
 	drain := func(at recording.Time) bool {
 		for total < maxLateBytes {
 			n, _, err := unix.Recvfrom(own, buffer, unix.MSG_DONTWAIT)
 			if n <= 0 {
-				// An end that follows our own says nothing of what the peer would have done.
+				// An end of stream that follows the capture's own shutdown says nothing of what the
+				// peer would have done.
 				if n == 0 && (total > 0 || at <= now) {
 					r.transfer(s, recording.Event{Time: at, Op: recording.Received, Unread: true}, nil, 0)
 				}
@@ -118,7 +121,7 @@ func (r *capturer) takeOver(own int, k *socket, link string, exiting *ptracer.Pr
 	}
 	more := drain(arrived)
 	r.transfer(s, recording.Event{Time: now, Op: recording.Closed}, nil, 0)
-	// An epoll set would go on reporting a socket that we kept open.
+	// An epoll set would go on reporting a socket that the capture kept open.
 	l := r.sockets.late
 	if !more || !s.awaiting || r.Linger == 0 || k.polled && exiting == nil || l.count.Load() >= maxLate {
 		unix.Close(own)

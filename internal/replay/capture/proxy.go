@@ -51,7 +51,7 @@ func (r *capturer) proxy(c *call) (result int64, done bool) {
 	return result, done
 }
 
-// bytes returns those that a call has read or written.
+// bytes returns the bytes that a call has read or written.
 func (c *call) bytes(result int64) []byte {
 	if c.proxied {
 		return c.moved[:max(0, result)]

@@ -9,7 +9,7 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// watch is an entry of an epoll set, as its events name it.
+// epollKey names an entry of an epoll set by the data that its events carry.
 type epollKey struct {
 	process, set int
 	data         uint64

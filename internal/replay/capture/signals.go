@@ -17,7 +17,7 @@ import (
 // is sent again in a replay.
 type signals struct {
 	mu sync.Mutex
-	// alive has every process that there has been.
+	// alive has every process that the program has ever had, and says whether it still runs.
 	alive  map[int]bool
 	root   int
 	killed map[int]bool
@@ -41,14 +41,15 @@ func (s *signals) inside(pid int) bool {
 	return ok
 }
 
-// listen passes our signals on to the command or, once that has ended, to what it left behind.
+// listen passes this process's signals on to the command or, once that has ended, to the
+// descendants that still run.
 func (s *signals) listen() (stop func()) {
 	received := make(chan os.Signal, 8)
 	signal.Notify(received, unix.SIGTERM, unix.SIGINT, unix.SIGQUIT, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2)
 	go func() {
 		for got := range received {
 			if (got == unix.SIGINT || got == unix.SIGQUIT) && proc.InForeground() {
-				continue // the terminal has sent it to the whole group
+				continue // the terminal has sent the signal to the whole group
 			}
 			s.mu.Lock()
 			for pid, alive := range s.alive {
@@ -86,13 +87,14 @@ func (r *capturer) signalled(t *ptracer.Task, number unix.Signal, info *ptracer.
 	default:
 		return
 	}
-	// A pause shows in the times of what follows it.
+	// A stop signal needs no record: the pause shows in the times of the later records.
 	if number != unix.SIGSTOP && number != unix.SIGTSTP {
 		r.emit(&recording.Signal{Time: r.now(), Process: t.Process.ID, Number: int(number), Info: info[:]})
 	}
 }
 
-// awaitedSignal and readSignals see the signals that stop no task.
+// awaitedSignal and readSignals record the signals that the program takes without a handler, for
+// which ptrace makes no stop.
 func (r *capturer) awaitedSignal(c *call) onReturn {
 	return func(result int64) {
 		var info ptracer.SignalInfo

@@ -10,14 +10,15 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// socket is one that the program made with socket or accept. A pair is its own affair.
+// socket is a socket that the program made with socket or accept. A socket pair stays within the
+// program, and is not tracked.
 type socket struct {
-	// name is what it last connected or bound to.
+	// name is the address that the socket last connected or bound to.
 	name     string
 	datagram bool
-	// polled is set while an epoll set has it.
+	// polled is set while an epoll set has the socket.
 	polled bool
-	// missed is set if no descriptor led to it at the last sweep.
+	// missed is set if no descriptor led to the socket at the last sweep.
 	missed bool
 	stream *stream
 	// address is set on a listener, and ready is when a poll reported a client.
@@ -28,13 +29,13 @@ type socket struct {
 type sockets struct {
 	open      map[string]*socket
 	listeners []*socket
-	// dialing has the sockets that are connecting to the program's own listeners,
-	// and from has the addresses of those that have.
+	// dialing has the sockets that are connecting to the program's own listeners, and from has the
+	// addresses of the sockets that have connected.
 	dialing map[*ptracer.Task]int
 	from    map[string]bool
 	watched map[epollKey]epollEntry
 	late    *lateReplies
-	// sweepAt is how many may be in open before the next sweep.
+	// sweepAt is how many sockets may be in open before the next sweep.
 	sweepAt int
 }
 
@@ -127,7 +128,8 @@ func (r *capturer) attach(c *call, role recording.Role, address []byte, adjust f
 func (r *capturer) connect(c *call) onReturn {
 	address := c.Destination()
 	if c.socket.datagram {
-		// A resolver connects one socket to many addresses, to learn its own.
+		// A resolver connects one socket to many addresses, to learn which local address each would
+		// use.
 		return func(result int64) {
 			local, _ := c.Task.Addresses(c.Int(c.FD))
 			r.emit(&recording.Answer{Asker: c.Task.Process.ID, Question: c.Question(ptracer.AddressName(address)), Result: result, Data: local})
@@ -180,7 +182,7 @@ func (r *capturer) accept(c *call) onReturn {
 		}
 		s := &recording.Stream{Time: arrived, Role: recording.Accepted, Name: k.name, Process: t.Process.ID}
 		s.Local, s.Peer = t.Addresses(fd)
-		if s.Peer == nil { // it has been reset already
+		if s.Peer == nil { // the connection has been reset already
 			s.Peer = c.Source(unix.SizeofSockaddrAny)
 		}
 		s.Internal = r.fromWithin(t, fd, s.Peer)

@@ -63,7 +63,8 @@ func (s *stdio) find(c *call) (string, *stream, bool) {
 	return s.names[fd], nil, true
 }
 
-// nextWriter is called when a task is no longer in a call.
+// nextWriter is called when a task has left a call or has ended. If the task was writing to a
+// standard stream, the next writer starts.
 func (r *capturer) nextWriter(t *ptracer.Task) {
 	for _, s := range r.stdio.streams {
 		if i := slices.Index(s.writers, t); i >= 0 {
@@ -75,7 +76,8 @@ func (r *capturer) nextWriter(t *ptracer.Task) {
 	}
 }
 
-// shares tells our /dev/null from one that the program opened.
+// sharesFile says whether a call's descriptor is the same open file as one of this process's. It
+// tells an inherited /dev/null from one that the program opened.
 func sharesFile(c *call, own uintptr) bool {
 	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(os.Getpid()), uintptr(c.Task.ID), 0, own, uintptr(c.Int(c.FD)), 0)
 	return order == 0 || errno != 0 && c.Int(c.FD) == int(own)

@@ -20,7 +20,7 @@ type stream struct {
 	// peeked counts the bytes that are recorded and still in the socket.
 	peeked                      int
 	connecting, awaiting, ended bool
-	// writers has the tasks that wait to write to a standard stream, after the one that is.
+	// writers has the task that is writing to a standard stream, and then the tasks that wait to.
 	writers []*ptracer.Task
 }
 
@@ -52,8 +52,8 @@ func (r *capturer) transfer(s *stream, e recording.Event, data []byte, result in
 	}
 }
 
-// misuse says whether a call failed for what the program did, which a replay's
-// kernel will say too.
+// isMisuse says whether a call failed by the program's own mistake. The kernel fails it again in a
+// replay, so it needs no record.
 func isMisuse(result int64) bool {
 	return slices.Contains([]unix.Errno{unix.EFAULT, unix.EINVAL, unix.EBADF, unix.ENOTCONN, unix.ENOTSOCK, unix.ESPIPE}, unix.Errno(-result))
 }
@@ -70,7 +70,7 @@ func (r *capturer) receive(c *call) onReturn {
 			return
 		}
 		if e.Time == 0 {
-			// What another thread has sent since the call began may be what this answers.
+			// These bytes may answer what another thread has sent since the call began.
 			e.Time = c.time
 			if s.latest > c.time || !c.proxied && c.Blocks() {
 				e.Time = s.read
@@ -146,7 +146,8 @@ func (r *capturer) write(c *call) onReturn {
 	}
 }
 
-// settle records the outcome of a pending connect, which a call has shown.
+// recordConnect records the outcome of a pending connect, which a later call has shown. It says
+// whether the connect was pending.
 func (r *capturer) recordConnect(s *stream, at recording.Time, result int64) bool {
 	if !s.connecting {
 		return false

@@ -14,8 +14,8 @@ func (s *sockets) add(link string, k *socket, held func() map[string]bool) {
 	s.open[link] = k
 }
 
-// sweep forgets a socket that is missed twice running: once, it may have been on
-// its way to another descriptor or process.
+// sweep forgets a socket that is missed twice in a row. A socket that is missed once may have been
+// on its way to another descriptor or process.
 func (s *sockets) sweep(held map[string]bool) {
 	for link, k := range s.open {
 		if k.missed && !held[link] {

@@ -8,10 +8,10 @@ import (
 // item is something to do at a virtual time.
 type item struct {
 	time time.Duration
-	// world is set on what the outside does. It comes before a thread's turn at
-	// the same time, and need not wait for the threads to block.
+	// external is set on an event of the outside world, such as a reply. It comes before a thread's
+	// item of the same time, and need not wait for the threads to block.
 	external bool
-	// rank orders items of one time.
+	// rank orders the items that have the same time.
 	rank int
 	do   func()
 }
@@ -22,7 +22,8 @@ func (i *item) cancel() {
 	}
 }
 
-// agenda is a heap.
+// agenda is a heap of items, the earliest first. A cancelled item stays in it until it reaches the
+// top.
 type agenda []*item
 
 func (a agenda) Len() int      { return len(a) }

@@ -6,7 +6,7 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// maxRandom is the most that the kernel gives in one call.
+// maxRandom is the most random bytes that the kernel gives in one call.
 const maxRandom = 1<<25 - 1
 
 type questionKey struct {
@@ -16,7 +16,8 @@ type questionKey struct {
 
 type answers struct {
 	queues map[questionKey][]*recording.Answer
-	// all has every answer to a question, and given has the latest that an asker got.
+	// all has every answer to a question, whoever asked. given has the latest answer that each
+	// asker got.
 	all      map[string][]*recording.Answer
 	given    map[questionKey]*recording.Answer
 	used     map[*recording.Answer]bool
@@ -35,7 +36,8 @@ func newAnswers(recorded []*recording.Answer) answers {
 	return a
 }
 
-// take returns the asker's next answer. With again, it falls back on one that was given before.
+// take returns the asker's next recorded answer, or nil. With again, an asker that has run out gets
+// its latest answer once more, or else the first answer that anyone got.
 func (a *answers) take(asker int, question string, again bool) *recording.Answer {
 	key := questionKey{asker, question}
 	for len(a.queues[key]) > 0 {
@@ -54,7 +56,7 @@ func (a *answers) take(asker int, question string, again bool) *recording.Answer
 	return nil
 }
 
-// answer answers a call from the log, if it can.
+// answer answers a call from the recording, and says whether the recording had an answer.
 func (e *engine) answer(c *call, again bool) bool {
 	a := e.answers.take(e.processes[c.Task.Process], c.Question(c.resource), again)
 	if a != nil {
@@ -66,8 +68,9 @@ func (e *engine) answer(c *call, again bool) bool {
 	return a != nil
 }
 
-// randomBytes gives an actor its own bytes; then those of others, since a pool may
-// have moved the job; then bytes from a fixed seed, since any are a true answer.
+// randomBytes gives an actor the bytes that it drew when it was recorded. After those come the
+// bytes of its process's other threads, since a pool may have moved the job, and last bytes from a
+// fixed seed, since any bytes are a true answer.
 func (e *engine) randomBytes(t *thread, question string, n int) (data []byte) {
 	a := e.answers.take(e.actor(t), question, false)
 	for all := e.answers.all; a == nil && len(all[question]) > 0; all[question] = all[question][1:] {

@@ -10,11 +10,11 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// call is one with its resource found.
+// call is a trapped syscall, with the file, socket or stream that it acts on.
 type call struct {
 	ptracer.Call
 	thread *thread
-	// time is when it is made, which on a script may be a little before now.
+	// time is when the call is made. For a call with a step, that may be a little before now.
 	time time.Duration
 	key  uint32
 	step *recording.Step
@@ -26,10 +26,10 @@ type call struct {
 	pseudo           *pseudoFile
 	// standard is the number of a standard stream, or -1.
 	standard int
-	// deadline ends its wait, if timed is set.
+	// deadline ends the call's wait, if timed is set.
 	deadline                      time.Duration
 	timed, expired, repeat, slept bool
-	// again, if it is set, takes the call up after a signal.
+	// again, if it is set, continues the call after a signal.
 	again func()
 }
 
@@ -68,7 +68,8 @@ func (e *engine) entered(t *thread) {
 		if wait {
 			until = c.step.Time
 		}
-		// What a poll reported is due when it returned, so one that may not block must look then.
+		// The bytes that a recorded poll reported are due at the time when it returned. A poll that
+		// may not block is held until then, or it would miss them.
 		if s := c.step; s.Polled && !s.TimedOut {
 			if timeout, timed := c.TimeoutValue(); s.Took < shortPoll || timed && timeout == 0 {
 				until += s.Took
@@ -117,7 +118,8 @@ func (e *engine) perform(c *call) {
 		}
 		t.Answer(int64(len(data)))
 	case ptracer.Query:
-		// Setting a limit must take effect, and those of other processes are the sandbox's.
+		// Setting a limit must take effect, and the limits of other processes come from the
+		// sandbox.
 		if c.Name == "prlimit64" && c.Arg(3) != 0 || !e.answer(c, true) {
 			t.Resume()
 		}
@@ -160,7 +162,7 @@ func (e *engine) readClock(c *call) {
 		return
 	}
 	reading := c.time
-	// Timers that were set from a time gone by would all fire at once, in any order.
+	// Timers that were set from a reading in the past would all fire at once, in any order.
 	if c.step == nil || ptracer.SetsTimer(c.key) && c.time < e.now {
 		e.now++ // no two readings are alike
 		reading = e.now
@@ -212,7 +214,7 @@ func (c *call) payload(limit int) []byte {
 	return c.Gather(0, limit)
 }
 
-// wrote answers a write or sendfile.
+// wrote answers a write or sendfile with the number of bytes that it took.
 func (c *call) wrote(n int) {
 	if c.Kind == ptracer.Sendfile {
 		c.SkipFileBytes(n)
@@ -220,7 +222,7 @@ func (c *call) wrote(n int) {
 	c.thread.Answer(int64(n))
 }
 
-// fail answers a call with an error, and the signal that goes with it.
+// fail answers a call with an error, and raises SIGPIPE where the kernel would.
 func (c *call) fail(errno unix.Errno) {
 	if errno == unix.EPIPE && c.Family == "write" && c.Int(c.Flags)&unix.MSG_NOSIGNAL == 0 {
 		_ = unix.Tgkill(c.Task.Process.ID, c.Task.ID, unix.SIGPIPE)

@@ -12,13 +12,14 @@ import (
 )
 
 const (
-	// tick is how often threads that make no trapped call are looked at.
+	// tick is how often the engine checks on threads that make no trapped call.
 	tick = 2 * time.Millisecond
-	// A program is taken to wait for what will never come once it is overtime past
-	// the recording's end, and has woken maxIdleWakes times with no traffic.
+	// A program counts as waiting forever once the clock is overtime past the recording's end. In a
+	// changed run, it must also have woken maxIdleWakes times with no traffic.
 	overtime     = 2 * time.Minute
 	maxIdleWakes = 5000
-	// deadlockGrace lets a timeout of the kernel's own, which we do not see, run out.
+	// deadlockGrace is how many ticks the engine waits with an empty agenda before it reports a
+	// deadlock. The kernel may be running a timeout that the engine does not see.
 	deadlockGrace = 100
 )
 
@@ -27,13 +28,15 @@ type clock struct {
 	agenda agenda
 	ranks  int
 	began  time.Time
-	// wakes counts the jumps since the last traffic, and patience the fruitless looks since the last stop.
+	// wakes counts the clock's jumps since the last traffic. idleChecks counts the checks since the
+	// last stop that found a thread still running.
 	wakes, idleChecks int
-	// unheard counts the ticks with nothing on the agenda.
+	// emptyTicks counts the ticks with nothing on the agenda.
 	emptyTicks int
 	// late is the furthest that an answer has been behind its recorded time.
 	late time.Duration
-	// epoch changes when every thread has blocked, and charged is when CPU was last counted.
+	// epoch goes up each time that every thread has blocked. charged is the real time of the last
+	// chargeCPU.
 	epoch   int
 	charged time.Time
 }
@@ -59,7 +62,8 @@ func (e *engine) hold(t *thread, until time.Duration, then func()) {
 	})
 }
 
-// busy says whether some thread is sure to be heard from, or to need a tick.
+// busy says whether some thread is running, so that the engine may sleep until the next stop or
+// tick.
 func (e *engine) busy() bool {
 	for _, t := range e.threads {
 		if t.state == running && !t.Suspended {
@@ -69,10 +73,9 @@ func (e *engine) busy() bool {
 	return false
 }
 
-// blocked says whether no thread can do anything until time passes. A thread that
-// is woken stops for us before it can wake another, or sleep again, so the states
-// need not be read at one instant; the second pass is for a writer that wakes its
-// reader and then blocks.
+// blocked says whether no thread can do anything until time passes. A woken thread stops for the
+// engine before it can wake another or sleep again, so the threads' states need not be read at one
+// instant. The second pass is for a writer that wakes its reader and then blocks.
 func (e *engine) blocked() bool {
 	for pass, passes := 0, 1; pass < passes; pass++ {
 		for _, t := range e.threads {
@@ -86,7 +89,7 @@ func (e *engine) blocked() bool {
 				}
 				return false
 			}
-			// A futex sleeps only once, so it need be seen to only once.
+			// A futex wait sleeps only once, so one check that it has left the CPU is enough.
 			if state == 'S' && (c == nil || c.Kind != ptracer.Futex || !c.slept) && !t.Asleep() {
 				return false
 			} else if c != nil {
@@ -101,7 +104,8 @@ func (e *engine) blocked() bool {
 	return true
 }
 
-// idle is called when no thread has anything to report.
+// idle is called when no thread has a stop to report. If all are blocked, it moves the clock to the
+// next item, or ends the replay.
 func (e *engine) idle() {
 	if !e.blocked() {
 		e.idleChecks++
@@ -151,8 +155,8 @@ func (e *engine) jump(next *item) {
 	}
 }
 
-// catchUp does what the outside has done by now. What came together must be
-// reported by one poll, so the pollers are taken out of their calls meanwhile.
+// catchUp runs the external items that are due. One poll must report all the events that came
+// together, so polling threads are interrupted first, and repeat their calls afterwards.
 func (e *engine) catchUp() {
 	var due []func()
 	for next := e.agenda.first(); next != nil && next.external && next.time <= e.now; next = e.agenda.first() {

@@ -13,9 +13,9 @@ import (
 
 var scriptSuffixes = []string{".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".pl", ".rb", ".php", ".lua", ".jar", ".java"}
 
-// locate finds the plan's program and scripts from here, since it will run in the
-// recorded directory. They come from this machine, or else a fix made in place
-// would be covered by the recorded copy.
+// locate makes the paths of the plan's program and scripts absolute, since the program will run in
+// the recorded directory. It also marks them as live, or the recorded copy would replace a file
+// that was fixed in place.
 func (p *Plan) locate() error {
 	if len(p.Command) == 0 {
 		return nil

@@ -16,17 +16,18 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// Request is one that the program served or made.
+// Request is a request that the program served or made, with its reply in the recording and in the
+// replay.
 type Request struct {
 	Served bool
 	Peer   string
-	// Line is its first line, and time when it was recorded.
+	// Line is the request's first line, and time is when it was recorded.
 	Line          string
 	Before, After Reply
 	time          time.Duration
 }
 
-// Reply is how a request ended. The Latency of one that got none is negative.
+// Reply is how a request ended. The Latency of a request that got no reply is negative.
 type Reply struct {
 	Latency time.Duration
 	Line    string
@@ -39,7 +40,7 @@ func firstLine(data []byte) []byte {
 	return line
 }
 
-// head joins enough of some reads to label them.
+// head joins the first bytes of some events, enough for a label.
 func head(events []*recording.Event) (data []byte) {
 	for ; len(events) > 0 && len(data) < 40; events = events[1:] {
 		data = append(data, events[0].Data[:min(len(events[0].Data), 40)]...)
@@ -97,7 +98,7 @@ func (e *engine) requests() (all []Request) {
 	return all
 }
 
-// madeUpID matches trace ids, span ids and UUIDs.
+// volatileID matches trace ids, span ids and UUIDs.
 var volatileID = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b(?:[0-9a-f]{16}){1,2}\b`)
 
 func lines(output []byte) []string {
@@ -109,7 +110,8 @@ func lines(output []byte) []string {
 	})))
 }
 
-// Difference describes the first line at which two outputs differ, ids aside. It is empty if none does.
+// Difference describes the first line at which two outputs differ, ids aside. It returns "" if no
+// line does.
 func Difference(before, after []byte) string {
 	if bytes.Equal(before, after) {
 		return ""
@@ -127,7 +129,8 @@ func Difference(before, after []byte) string {
 	return ""
 }
 
-// checkOutcome holds an unchanged replay to its recording.
+// checkOutcome ends an unchanged replay with a divergence if its output or status is not the
+// recorded one.
 func (e *engine) checkOutcome(before, after Outcome) {
 	for i, pair := range [][2][]byte{{before.Stdout, after.Stdout}, {before.Stderr, after.Stderr}} {
 		name, difference := recording.StandardNames[1+i], Difference(pair[0], pair[1])

@@ -28,7 +28,7 @@ func (e *engine) connect(c *call) {
 		return
 	}
 	switch convs := e.byPeer[key]; {
-	case conv != nil && conv.Internal: // its listener is not there yet
+	case conv != nil && conv.Internal: // the program's own listener is not there yet
 		conv.claimed = false
 		c.fail(unix.ECONNREFUSED)
 	case conv != nil:
@@ -36,11 +36,11 @@ func (e *engine) connect(c *call) {
 			e.dial(c, conv, true)
 		}
 	case ptracer.Family(address) == unix.AF_UNIX && (len(convs) == 0 || convs[0].refused() == unix.ENOENT) && unix.Access(k.name, unix.F_OK) != nil:
-		c.fail(unix.ENOENT) // as the C library finds for its name cache
+		c.fail(unix.ENOENT) // as when the C library looks for a name cache that is not running
 	case slices.ContainsFunc(convs, func(conv *conversation) bool { return conv.Internal }):
 		c.fail(unix.ECONNREFUSED)
 	default:
-		// A pool may open more connections for the same requests, and Go's leaves some unused.
+		// A pool may open more connections for the same requests, and Go's pool leaves some unused.
 		i := slices.IndexFunc(convs, func(conv *conversation) bool {
 			return conv.connected != nil && conv.refused() == 0 && (conv.unfinished() || c.Task.Process.IsGo())
 		})
@@ -77,7 +77,7 @@ func (e *engine) expectedPeers() string {
 	return ""
 }
 
-// reconnect answers a program that asks after a connection by connecting again.
+// reconnect answers a program that asks for the state of a connection by connecting again.
 func (c *call) reconnect() {
 	switch conn := c.socket.conn; {
 	case conn != nil && conn.connecting:
@@ -93,7 +93,8 @@ func (c *call) reconnect() {
 	}
 }
 
-// dial connects as a talk did and, if it is the call's own, begins it.
+// dial gives a connect the outcome and the duration that a recorded conversation's connect had.
+// With own, the conversation also begins on the new connection.
 func (e *engine) dial(c *call, conv *conversation, own bool) {
 	k, blocks, took := c.socket, c.Blocks(), ptracer.Forever
 	if conv.connected != nil {
@@ -133,7 +134,8 @@ func (e *engine) dial(c *call, conv *conversation, own bool) {
 		c.fail(unix.EINPROGRESS)
 		return
 	}
-	// It sleeps where a signal can reach it, as an alarm may be its timeout.
+	// The thread sleeps in the kernel, where a signal can reach it, since an alarm may be the
+	// connect's timeout.
 	result := int64(0)
 	c.timed, c.deadline = took != ptracer.Forever, at
 	if timeout := e.timeouts[timeoutKey{c.target, true}]; timeout > 0 && timeout < took {
@@ -146,7 +148,8 @@ func (e *engine) dial(c *call, conv *conversation, own bool) {
 	c.again()
 }
 
-// connectWithin joins two of the program's own sockets, if one listens there.
+// connectWithin connects a socket to one of the program's own listeners, and says whether any
+// listens on the address.
 func (e *engine) connectWithin(c *call, address []byte, conv *conversation) bool {
 	k, from, joined := c.socket, e.newAddress(), false
 	if k.local == nil && conv != nil {
@@ -157,7 +160,7 @@ func (e *engine) connectWithin(c *call, address []byte, conv *conversation) bool
 			continue
 		}
 		c.Task.Borrow(c.Int(c.FD), func(own int) {
-			if unix.Bind(own, from) != nil { // an earlier try has named it
+			if unix.Bind(own, from) != nil { // an earlier connect has bound the socket
 				name, _ := unix.Getsockname(own)
 				from, _ = name.(*unix.SockaddrUnix)
 			}

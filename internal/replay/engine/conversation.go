@@ -9,33 +9,34 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// talk is a recorded conversation, cut into turns. It knows nothing of protocols.
+// conversation is a recorded conversation, cut into turns. It knows nothing of protocols.
 type conversation struct {
 	*recording.Conversation
 	// opening is the turn with no request: what the peer says first.
 	opening *turn
-	// connected is nil if the connection was never made, nor refused.
+	// connected is nil if the connection was never made, and never refused.
 	connected *recording.Event
 	claimed   bool
-	// line is that of an accepted talk, once its client has come.
+	// conn is the connection of an accepted conversation, once its client has come.
 	conn *peerConn
 }
 
-// turn is what the program sent without a pause for an answer, and all that came
-// before it sent more. For a server, that is a response and the next request.
+// turn is the bytes that the program sent without waiting for an answer, and all that it received
+// before it sent more. For a server, a turn is a response and the next request.
 type turn struct {
 	conversation   *conversation
 	index          int
 	previous, next *turn
 	sent           []byte
-	// errno is set if the send failed, and shutdown if the turn is that call.
+	// errno is set if the send failed. shutdown is set if the turn is a call of shutdown, and sends
+	// nothing.
 	errno    unix.Errno
 	shutdown bool
 	stalls   []stall
-	// time is that of its last send.
+	// time is when the turn's last send was recorded.
 	time    time.Duration
 	replies []*recording.Event
-	// madeUp has the spans of sent that may differ.
+	// volatile has the ranges of sent that may differ from run to run, once scanned is set.
 	volatile [][2]int
 	scanned  bool
 
@@ -43,11 +44,11 @@ type turn struct {
 	// What the replay saw: the first bytes sent, and when the turn and its replies ended.
 	actual            []byte
 	finished, replied time.Duration
-	// warp is the recorded time for which the program's clock stood still.
+	// frozen is the part of the recorded wait for which --timeout stopped the program's clock.
 	frozen time.Duration
 }
 
-// stall is a place at which the socket was full, and for how long.
+// stall is an offset in a turn's bytes at which the socket was full, and how long it stayed full.
 type stall struct {
 	offset int
 	length time.Duration

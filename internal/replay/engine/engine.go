@@ -18,22 +18,23 @@ type state uint8
 
 const (
 	running state = iota
-	held          // stopped by us
-	waiting       // in a call that may block; only the kernel knows if it has
+	held          // stopped by the engine
+	waiting       // in a call that may block; only the kernel knows whether it has
 )
 
 type thread struct {
 	*ptracer.Task
 	state state
-	// recorded is its id in the recording, or zero.
+	// recorded is the thread's id in the recording, or zero.
 	recorded int
 	// after takes the result of the call that is being followed.
 	after func(result int64)
 	// alarm ends a hold or a wait.
 	alarm *item
-	// current is the call that it waits in; interrupted is one that will be made again.
+	// current is the call that the thread waits in. interrupted is a call that was cut short, and
+	// will be made again.
 	current, interrupted *call
-	// spins counts its calls since it last got anywhere.
+	// spins counts the thread's calls since it last waited or made progress.
 	spins int
 	burst cpuBurst
 }
@@ -56,10 +57,12 @@ type engine struct {
 	timers  map[timerKey]*timer
 	// window is nil for a whole run.
 	window *window
-	// infos has what the signals that we have sent are to look like.
+	// infos has the siginfo that the program is to see for each signal that the engine has sent.
 	infos map[signalKey]ptracer.SignalInfo
 
-	// exact is set if nothing was planned to differ, and onScript until something has.
+	// exact is set if the plan changes nothing. onScript is set while calls are held until their
+	// recorded steps: in a whole run of the recorded command, until the first fault or seeded
+	// delay.
 	exact, onScript bool
 	divergence      string
 	notes           []string
@@ -174,7 +177,7 @@ func (e *engine) handle(stop ptracer.Stop) {
 	}
 }
 
-// follow lets a call run that does not block.
+// follow lets a call run that does not block, and passes its result to after.
 func (t *thread) follow(after func(result int64)) {
 	t.after = after
 	t.Follow()
@@ -197,7 +200,8 @@ func (e *engine) fail(format string, args ...any) {
 	}
 }
 
-// must ends the replay if the sandbox itself fails, as when it runs out of descriptors.
+// checkSandbox says whether err is nil. It ends the replay if the sandbox itself fails, as when it
+// runs out of descriptors.
 func (e *engine) checkSandbox(what string, err error) bool {
 	if err != nil {
 		e.fail("the sandbox failed: %v", os.NewSyscallError(what, err))

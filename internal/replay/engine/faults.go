@@ -31,7 +31,7 @@ func (all faults) trap(row *ptracer.Row) bool {
 	return slices.ContainsFunc(all, func(f *plannedFault) bool { return f.Syscall == row.Name || f.Syscall == row.Family })
 }
 
-// strikes counts a match, and says whether it is one to act on.
+// triggers says whether a fault acts on a call or an answer. It counts the matches, for nth.
 func (e *engine) triggers(f *plannedFault, s fault.Subject) bool {
 	if !f.Matches(s) {
 		return false
@@ -62,8 +62,8 @@ func (c *call) subject() fault.Subject {
 	return s
 }
 
-// strike performs a call, unless a fault fails it or makes it wait. What a peer
-// does is made late where it is scheduled, and not here.
+// applyFaults performs a call, unless a fault fails it or delays it. The delays of a peer's answers
+// are applied where those are scheduled, by retimingFor.
 func (e *engine) applyFaults(c *call) {
 	if len(e.faults) == 0 {
 		e.perform(c)
@@ -96,15 +96,15 @@ func (e *engine) applyFaults(c *call) {
 	})
 }
 
-// change is what the plan does to the time of one answer.
+// retiming is what the plan does to the time of one answer.
 type retiming struct {
 	delay, timeout   time.Duration
 	limited, changed bool
 }
 
-// apply turns a recorded wait into the program's. Where a timeout is set, the
-// program's own is not known, and need not be: for an answer that comes in time
-// its clock stands still, and for one that does not, it runs until it gives up.
+// apply turns a recorded wait into the wait that the program sees, and says whether the answer
+// comes in time. Under --timeout the program's own timeout need not be known: its clock stands
+// still for an answer that comes in time, and otherwise runs until the program gives up.
 func (c retiming) apply(wait time.Duration) (time.Duration, bool) {
 	wait += c.delay
 	if !c.limited {
@@ -118,7 +118,8 @@ var (
 	pollNames = []string{"poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2"}
 )
 
-// changeFor finds the change to an answer. A fault that names no call is for replies.
+// retimingFor returns the retiming of an answer. A fault that names no syscall acts on replies
+// alone.
 func (e *engine) retimingFor(s fault.Subject, reply bool, stream, turn int) (c retiming) {
 	for _, f := range e.faults {
 		subject := s
@@ -135,7 +136,8 @@ func (e *engine) retimingFor(s fault.Subject, reply bool, stream, turn int) (c r
 			c.timeout, c.limited = f.Duration, true
 		}
 	}
-	// An answer's share depends on the seed and on which answer it is, never on the order of asking.
+	// An answer's delay depends on the seed and on which answer it is, never on the order of
+	// asking.
 	if random := rand.New(rand.NewPCG(e.plan.Seed, uint64(stream)<<32|uint64(uint32(turn)))); e.plan.Seed != 0 && random.IntN(2) == 0 {
 		c.delay += time.Duration(random.Int64N(int64(e.plan.Jitter) + 1))
 		c.changed, e.onScript = true, false
@@ -144,7 +146,7 @@ func (e *engine) retimingFor(s fault.Subject, reply bool, stream, turn int) (c r
 }
 
 func (e *engine) retime(conn *peerConn, t *turn) retiming {
-	// The end of a stream is no answer of its own.
+	// The end of a stream does not count as an answer.
 	if len(t.replies) > 0 && len(t.replies[0].Data) == 0 && conn.role != recording.Dialed {
 		return retiming{}
 	}

@@ -11,22 +11,25 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// standInLink is that of the nameless memfd that stands in for a file of /proc or /sys.
+// memfdLink is the descriptor link of the nameless memfd that stands in for a file of /proc or
+// /sys.
 const memfdLink = "/memfd: (deleted)"
 
 type files struct {
-	// hollow says why a path has the right size and the wrong bytes.
+	// placeholders has the files that have the recorded size but not the bytes, each with the
+	// reason.
 	placeholders map[string]string
-	// covered has the files that differ on this machine.
+	// overwritten has the files whose bytes on this machine were replaced by the recorded ones.
 	overwritten []string
-	// openings has those of pseudo files by process and name; under process 0, the first by any.
+	// openings has the recorded openings of pseudo files, by process and path. Under process 0 is
+	// each path's first opening by any process.
 	openings map[questionKey][]*recording.Conversation
 	pseudo   map[uint64]*pseudoFile
 }
 
 type pseudoFile struct {
 	link string
-	// unread has the reads that have yet to be put in the stand-in.
+	// unread has the reads that have yet to be put in the memfd.
 	unread []*recording.Event
 }
 
@@ -125,7 +128,7 @@ func (e *engine) openPseudo(c *call, opening *recording.Conversation) {
 	})
 }
 
-// readPseudo refills the stand-in at each read from the start, as the kernel would.
+// readPseudo refills the memfd at each read from the start, as the kernel would.
 func (e *engine) readPseudo(c *call) {
 	p := c.pseudo
 	if len(p.unread) == 0 || c.Position() > 0 && p.unread[0].Offset == 0 {

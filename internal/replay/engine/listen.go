@@ -19,7 +19,7 @@ func (e *engine) bind(c *call) {
 		c.thread.Answer(a.Result)
 		return
 	}
-	// An address that the recording lacks is free, as all are in the sandbox.
+	// Every address is free in the sandbox, so a bind that the recording lacks succeeds.
 	k.local = address
 	if a != nil {
 		k.local = a.Data
@@ -55,7 +55,7 @@ func (e *engine) listen(c *call) {
 	})
 	e.listeners = append(e.listeners, k)
 	for _, conv := range e.conversations {
-		// Another program may listen on the same port in another way.
+		// A changed program may listen on the same port by another address: see comesTo.
 		if conv.Role != recording.Accepted || conv.Internal || conv.claimed || !e.comesTo(k, conv) {
 			continue
 		}

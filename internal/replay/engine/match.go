@@ -11,7 +11,8 @@ import (
 	"github.com/underspan/underspan/internal/replay/wire"
 )
 
-// What a program makes up afresh in each run. The first group is the part that may differ.
+// These match the values that a program makes up afresh in each run. The first group is the part
+// that may differ.
 var (
 	volatileHeader = regexp.MustCompile(`(?i)\n(?:traceparent|tracestate|b3|x-b3-\w+|uber-trace-id|x-amzn-trace-id|sentry-trace|` +
 		`x-cloud-trace-context|(?:x-)?(?:request|correlation|trace|span)-id|idempotency-key|date): ?([^\r\n]+)`)
@@ -19,7 +20,8 @@ var (
 	uuid        = regexp.MustCompile(`(?i)([0-9a-f]{8}-[0-9a-f]{4}-[1467][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12})`)
 )
 
-// queryID returns where a datagram has the number that its reply repeats.
+// queryID returns the range of a datagram's bytes that its reply repeats: the id of a DNS query, or
+// the sequence number of a netlink message.
 func (conv *conversation) queryID() (from, to int) {
 	if conv.Role == recording.Datagram && ptracer.Endpoint(conv.Peer).Port() == 53 {
 		return 0, 2
@@ -29,7 +31,7 @@ func (conv *conversation) queryID() (from, to int) {
 	return 0, 0
 }
 
-// mask finds the spans of a turn that may differ.
+// findVolatile finds the ranges of a turn that may differ.
 func (e *engine) findVolatile(t *turn) {
 	t.scanned = true
 	if from, to := t.conversation.queryID(); to > 0 {
@@ -37,7 +39,8 @@ func (e *engine) findVolatile(t *turn) {
 	}
 	for _, pattern := range []*regexp.Regexp{volatileHeader, traceparent, uuid} {
 		for _, at := range pattern.FindAllSubmatchIndex(t.sent, -1) {
-			// A UUID that the program was given names something, and another would have another answer.
+			// A UUID that the program was given names something, so a request with another UUID
+			// would have another answer.
 			if pattern != uuid || !e.wasInput(t.sent[at[2]:at[3]], t) {
 				t.volatile = append(t.volatile, [2]int{at[2], at[3]})
 			}
@@ -45,7 +48,8 @@ func (e *engine) findVolatile(t *turn) {
 	}
 }
 
-// given says whether some bytes had come to the program before a turn.
+// wasInput says whether an id had reached the program before a turn: in its arguments, its
+// environment, a file or a stream.
 func (e *engine) wasInput(id []byte, t *turn) bool {
 	if slices.ContainsFunc(slices.Concat(e.Args, e.Env), func(s string) bool { return strings.Contains(s, string(id)) }) ||
 		slices.ContainsFunc(e.Files, func(f *recording.File) bool { return bytes.Contains(f.Data, id) }) {
@@ -58,7 +62,8 @@ func (e *engine) wasInput(id []byte, t *turn) bool {
 	})
 }
 
-// agrees returns how many bytes are those of a turn, from an offset on.
+// matchLength returns how many leading bytes of data match a turn's bytes from an offset on.
+// Volatile and redacted bytes match anything.
 func (e *engine) matchLength(t *turn, offset int, data []byte) int {
 	expected := t.sent[min(offset, len(t.sent)):]
 	n := min(len(expected), len(data))
@@ -84,9 +89,9 @@ func (e *engine) fits(t *turn, offset int, data []byte) bool {
 	return e.matchLength(t, offset, data) == min(len(data), len(t.sent)-offset)
 }
 
-// search finds a request among all that the peer was sent, since a pool may use
-// its connections in another order. It prefers the same place in a conversation.
-// A first request is only taken for a first, as it may be a login, except in HTTP.
+// search finds a request among all that the peer was sent, since a pool may use its connections in
+// another order. It prefers the same place in a conversation. Except in HTTP, a connection's first
+// request matches only a first request, since it may be a login.
 func (e *engine) search(conn *peerConn, request []byte) (found *turn) {
 	if e.window != nil {
 		return e.searchWindow(conn, request)

@@ -10,18 +10,18 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// socket is a local one that the program takes for the one it asked for.
+// socket is a Unix socket that stands in for the socket that the program asked for.
 type socket struct {
 	domain, kind, protocol int
-	// name is what it last connected or bound to.
+	// name is the address that the socket last connected or bound to.
 	name        string
 	local, peer []byte
 	options     map[[2]int][]byte
-	// line is nil until it connects, and for a connection within the program.
+	// conn is nil until the socket connects, and for a connection within the program.
 	conn *peerConn
-	// spare is our end of a datagram socket that has no line yet.
+	// spareFD is the engine's end of a datagram socket that has no conn yet, or -1.
 	spareFD int
-	// door is where a listener really listens.
+	// realAddress is the abstract Unix address on which a listener really listens.
 	realAddress         *unix.SockaddrUnix
 	listening, internal bool
 	// confirmed is set once connect has returned success.
@@ -49,7 +49,8 @@ type network struct {
 	// arriving has the sockets that accept will return, by the names of their other ends.
 	arriving map[string]*socket
 	timeouts map[timeoutKey]time.Duration
-	// backlog has the lines with more due than fits.
+	// backlog has the connections with more bytes due than their sockets take. withheld has the
+	// connections with replies that --timeout holds back.
 	backlog, withheld map[*peerConn]bool
 	names             int
 }
@@ -69,7 +70,8 @@ func newNetwork(r *recording.Recording) network {
 	return n
 }
 
-// claim returns the next talk with a peer that has not begun.
+// claim takes the next conversation with a peer that has not begun. It returns nil if there is
+// none.
 func (n *network) claim(key peerKey) *conversation {
 	for _, conv := range n.byPeer[key] {
 		if !conv.claimed {
@@ -80,13 +82,13 @@ func (n *network) claim(key peerKey) *conversation {
 	return nil
 }
 
-// newAddress returns one in the abstract space of the sandbox's own network.
+// newAddress returns an unused abstract Unix address in the sandbox's network namespace.
 func (n *network) newAddress() *unix.SockaddrUnix {
 	n.names++
 	return &unix.SockaddrUnix{Name: fmt.Sprint("@underspan-", n.names)}
 }
 
-// ownSocket returns one with room for any single read that was recorded.
+// ownSocket returns a Unix socket for the engine, with room for any single read that was recorded.
 func ownSocket(kind int) (int, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	growSendBuffer(fd)
@@ -99,7 +101,8 @@ func growSendBuffer(fd int) {
 	}
 }
 
-// wire connects one of the program's sockets to us, and returns our end.
+// connectToEngine connects one of the program's sockets to the engine. It returns the engine's end,
+// or -1.
 func (e *engine) connectToEngine(c *call, fd, kind int) int {
 	address := e.newAddress()
 	listener, err := ownSocket(kind)
@@ -118,7 +121,7 @@ func (e *engine) connectToEngine(c *call, fd, kind int) int {
 	return end
 }
 
-// owesAnswers says whether a client that was answered before some time is still to be.
+// owesAnswers says whether a client still waits for an answer that was recorded before a time.
 func (e *engine) owesAnswers(before time.Duration) bool {
 	for _, conv := range e.conversations {
 		if conv.Role != recording.Accepted || conv.Internal || !conv.claimed || conv.conn != nil && conv.conn.fd < 0 {

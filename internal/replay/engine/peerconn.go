@@ -13,27 +13,31 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// line is our end of one of the program's connections, where we play the peer.
+// peerConn is the engine's end of one of the program's connections, where the engine plays the
+// peer.
 type peerConn struct {
 	// fd is -1 once either end has closed.
 	fd         int
 	role       recording.Role
 	name, peer string
-	// expect is the turn that should come next, and sent is how much of it has.
+	// expect is the turn that should come next, and sent is the part of it that the program has
+	// sent.
 	expect, last *turn
 	sent         []byte
 	turns        int
-	// loose is set while what is sent goes unchecked.
+	// unchecked is set while the program's bytes are accepted without comparing them.
 	unchecked bool
-	// coming has the replies that are not yet in the socket, of which the first few are due.
+	// pending has the replies that are not yet in the socket. The first due of them have reached
+	// their time, and latest is the time of the last that is scheduled.
 	pending  []*reply
 	due      int
 	latest   time.Duration
 	withheld bool
-	// datagrams has those that are in the socket, and ids the queries' numbers: recorded, and now.
+	// datagrams has the replies that are in the socket and unread. ids maps a recorded query's id
+	// to the id that the query has in this run.
 	datagrams []*reply
 	ids       map[string][]byte
-	// errno is for the next call to report.
+	// errno is the error for the next call to report.
 	errno       unix.Errno
 	full, ended bool
 	// connecting is set until a connection is made or refused.
@@ -44,7 +48,7 @@ type reply struct {
 	*recording.Event
 	turn *turn
 	rest []byte
-	// withheld is set until the program has given up on it.
+	// withheld is set while --timeout holds the reply back, until the program has given up on it.
 	withheld bool
 }
 
@@ -59,12 +63,13 @@ func (conn *peerConn) describe() string {
 	}
 }
 
-// begin starts a talk on a line.
+// begin starts a conversation on a connection, with whatever the peer said first.
 func (e *engine) begin(conn *peerConn, conv *conversation, at time.Duration) {
 	e.finishTurn(conn, conv.opening, at)
 }
 
-// finish has a turn's replies come, as long after it as they did.
+// finishTurn marks a turn as sent, and schedules each of its replies as long after it as in the
+// recording.
 func (e *engine) finishTurn(conn *peerConn, t *turn, at time.Duration) {
 	if t.index > 0 {
 		conn.turns++
@@ -98,7 +103,7 @@ func (e *engine) finishTurn(conn *peerConn, t *turn, at time.Duration) {
 	}
 }
 
-// nextDue has one more of a line's replies fall due, at its latest time.
+// nextDue makes one more of a connection's pending replies due, at the connection's latest time.
 func (e *engine) nextDue(conn *peerConn, rank int) {
 	e.externalAt(conn.latest, rank, func() {
 		conn.due++
@@ -106,7 +111,7 @@ func (e *engine) nextDue(conn *peerConn, rank int) {
 	})
 }
 
-// release lets what a shortened timeout has held back come at last.
+// release schedules the replies that --timeout has withheld.
 func (e *engine) release(conn *peerConn) {
 	if !conn.withheld {
 		return
@@ -137,7 +142,8 @@ func (e *engine) flushAll() (moved bool) {
 	return moved
 }
 
-// pump writes what is due, as far as there is room.
+// flush writes the replies that are due to the socket, as far as there is room. It says whether it
+// wrote any.
 func (e *engine) flush(conn *peerConn) (moved bool) {
 	for ; conn.due > 0 && conn.fd >= 0; conn.due, conn.pending, moved = conn.due-1, conn.pending[1:], true {
 		r := conn.pending[0]
@@ -174,7 +180,7 @@ func (e *engine) flush(conn *peerConn) (moved bool) {
 	return moved
 }
 
-// withOwnID gives a reply the number that its query had this time.
+// withOwnID returns a reply's bytes, with the id that its query has in this run.
 func (conn *peerConn) withOwnID(r *reply) []byte {
 	from, to := r.turn.conversation.queryID()
 	if to == 0 {
@@ -184,7 +190,7 @@ func (conn *peerConn) withOwnID(r *reply) []byte {
 	for message := data; len(message) >= to; {
 		copy(message[from:to], conn.ids[string(message[from:to])])
 		length := (int(ptracer.Int32(append(message[:2:2], 0, 0))) + 3) &^ 3
-		if from == 0 || length == 0 || length > len(message) { // only netlink has several to a datagram
+		if from == 0 || length == 0 || length > len(message) { // only netlink has several messages in a datagram
 			break
 		}
 		message = message[length:]
@@ -204,7 +210,7 @@ func (e *engine) hangUp(conn *peerConn) {
 	delete(e.withheld, conn)
 }
 
-// plug fills the program's socket, so that it is not writable.
+// fillSendBuffer fills the program's socket with junk, so that it is not writable.
 func (e *engine) fillSendBuffer(c *call, conn *peerConn) {
 	conn.full = true
 	c.Task.Borrow(c.Int(c.FD), func(own int) {

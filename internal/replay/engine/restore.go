@@ -30,7 +30,7 @@ func (e *engine) restoreFiles() error {
 			return fmt.Errorf("%w: it holds the file %q", recording.ErrCorrupt, f.Path)
 		case e.live(f), e.Window && f.Mode&unix.S_IFMT == unix.S_IFDIR && isDirectory(f.Path):
 		case f.Time > 0:
-			e.externalAt(f.Time, 0, func() { _ = e.restore(f) }) // a running program cannot be written to
+			e.externalAt(f.Time, 0, func() { _ = e.restore(f) }) // it fails for the executable of a running program
 		case f.Content == recording.Unopened && opened[f.Path]:
 		default:
 			if err := e.restore(f); err != nil {
@@ -41,7 +41,7 @@ func (e *engine) restoreFiles() error {
 			}
 		}
 	}
-	for _, dir := range dirs { // filling them changed their times
+	for _, dir := range dirs { // making their entries changed their times
 		setAttributes(dir)
 	}
 	if overwritten := slices.Compact(e.files.overwritten); len(e.plan.Command) > 0 && len(overwritten) > 0 {
@@ -78,7 +78,7 @@ func (e *engine) restore(f *recording.File) error {
 	switch {
 	case kind == unix.S_IFREG:
 		if !present { // a replay for the API takes no directories from its recording
-			_ = os.MkdirAll(filepath.Dir(f.Path), 0o755) // making the file says so, if this fails
+			_ = os.MkdirAll(filepath.Dir(f.Path), 0o755) // if this fails, so does making the file
 		}
 		return e.restoreRegular(f, present, here.Size)
 	case present || kind == 0:
@@ -152,7 +152,7 @@ func isInstalled(f *recording.File, size int64) bool {
 	return err == nil && size == f.Size && sum == f.Sum
 }
 
-// setAttributes changes only what differs: any change has the whole file copied.
+// setAttributes changes only what differs: any change makes the overlay copy the whole file.
 func setAttributes(f *recording.File) {
 	var here unix.Stat_t
 	if unix.Lstat(f.Path, &here) != nil {

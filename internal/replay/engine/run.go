@@ -1,16 +1,15 @@
 // Package engine runs a program against a recording, in a sandbox and in virtual time.
 //
-// The kernel still does most of the work. Recorded files are put back, and file
-// calls run. Each socket is swapped for a local one whose other end we hold, and
-// recorded bytes are written there when they are due, so reads and polls run too.
-// What we take over is time: every timeout is removed from its call and kept on
-// an agenda, and the clock jumps to the next item only when every thread is
-// blocked.
+// The kernel still does most of the work. Recorded files are put back, and file calls run. Each
+// socket is swapped for a Unix socket whose other end the engine holds, and recorded bytes are
+// written there when they are due, so reads and polls run too. What the engine takes over is time:
+// every timeout is removed from its call and kept on an agenda, and the clock jumps to the next
+// item only when every thread is blocked.
 //
-// That is enough for any program to face the same world. To make the recorded
-// program see the very same times, each of its calls is also held until the time
-// of its step in the recording, which puts the threads in their recorded order
-// without requiring it of them. Steps are dropped once a fault has struck.
+// That is enough for any program to face the same world. To make the recorded program see the very
+// same times, each of its calls is also held until the time of its step in the recording, which
+// puts the threads in their recorded order without requiring it of them. Steps are dropped once a
+// fault has triggered.
 package engine
 
 import (
@@ -52,11 +51,11 @@ type Plan struct {
 	Jitter time.Duration
 	// Paced keeps virtual time from running ahead of real time.
 	Paced bool
-	// Requests chooses among a window's.
+	// Requests chooses among the requests of a flight recorder's window.
 	Requests Selection
 }
 
-// Outcome is what a run showed of itself.
+// Outcome is the exit status, duration and output of a run.
 type Outcome struct {
 	Status   int
 	Duration time.Duration
@@ -64,14 +63,15 @@ type Outcome struct {
 	Stdout, Stderr []byte
 }
 
-// Result is that of a replay that started.
+// Result compares a replay with its recording.
 type Result struct {
 	Before, After Outcome
 	Requests      []Request
 	// Divergence is empty if the recording answered all that was asked.
 	Divergence string
 	Notes      []string
-	// Window is set if the recording was one, and so has no output or status to compare.
+	// Window is set if the recording is a flight recorder's window, which has no output or status
+	// to compare.
 	Window bool
 }
 
@@ -117,13 +117,14 @@ func Run(ctx context.Context, file io.Reader, plan Plan, stdout, stderr io.Write
 	return &r.Result, nil
 }
 
-// Inside is the other half of Run.
+// Inside is the part of Run that runs in the sandbox. It reads the plan and the recording from
+// standard input, and writes the result to descriptor 3.
 func Inside() error {
 	if os.Getpid() != 1 {
 		return errors.New("only `replay` runs this command")
 	}
 	_ = unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)
-	// The program may signal its process group, which we are in.
+	// The program may signal its process group, which this process is in.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGABRT)
 	var r report
 	if err := r.fill(bufio.NewReader(os.Stdin)); err != nil {

@@ -11,35 +11,36 @@ import (
 const (
 	// goSlack is how far behind the clock a goroutine's step may be and still be its own.
 	goSlack = time.Second
-	// longPoll is one that the thread is sure to make again.
+	// longPoll is the duration above which a poll is sure to be made again in a replay.
 	longPoll = 50 * time.Millisecond
-	// shortPoll is one that may not have blocked at all.
+	// shortPoll is the duration below which a poll may not have blocked at all.
 	shortPoll = 20 * time.Millisecond
-	// lockSlack is how far ahead a reading for a lock's timeout may be.
+	// lockSlack is how far ahead of the clock the step of a reading for a lock's timeout may be.
 	lockSlack = time.Millisecond
 )
 
-// purpose is what the clock is read for at some site.
+// purpose is what the program reads the clock for, at one call site.
 type purpose uint8
 
 const (
-	// shown readings may reach the output, and are as many in every run.
+	// forOutput readings may reach the output, and are as many in every run.
 	forOutput purpose = iota
-	// looped readings follow a poll, and an event loop may turn more or less often.
+	// forEventLoop readings follow a poll, and an event loop may turn more or less often.
 	forEventLoop
-	// locked readings set the timeout of a futex, and are made only under contention.
+	// forLockTimeout readings set the timeout of a futex, and are made only under contention.
 	forLockTimeout
 )
 
-// script is an actor's steps. A call takes the earliest unused step with its key,
-// so a call more or less, as locks and thread pools cause, costs only itself.
+// script is an actor's steps. A call takes the earliest unused step with its key, so an extra or a
+// missing call, such as locks and thread pools cause, leaves the other calls their steps.
 type script struct {
 	all   []*recording.Step
 	byKey map[uint32][]*recording.Step
-	// The firm steps, the long polls, and all but the readings of clocks.
+	// These are subsets of all: the deterministic steps, the long polls, and every step that is no
+	// clock reading.
 	deterministic, long, calls []*recording.Step
-	// floor is the time of the last firm step, woken that at which the thread last
-	// left a wait, and latest that of the furthest step that it has waited for.
+	// floor is the time of the last deterministic step that was taken. woken is when the thread
+	// last left a wait. latest is the time of the furthest step that the thread has waited for.
 	floor, woken, latest time.Duration
 	// readings has the latest reading of the clock at each site.
 	readings map[uint32]time.Duration
@@ -118,7 +119,7 @@ func (s *script) take(key uint32, now time.Duration) (step *recording.Step, wait
 	return step, wait
 }
 
-// skips says whether any of some steps is unused, and lies between a time and a step.
+// skips says whether any of some steps is still unused, and lies between a time and the step to.
 func (s *script) skips(steps []*recording.Step, from time.Duration, to *recording.Step) bool {
 	for _, step := range since(steps, from) {
 		if step.Time >= to.Time {
@@ -137,7 +138,8 @@ func (s *script) takeAny(key uint32, now time.Duration) (step *recording.Step, w
 	if len(steps) == 0 {
 		return nil, false
 	}
-	// A goroutine that is held in its clock keeps the collector, and so all the others, waiting.
+	// A goroutine that is held in a clock reading keeps the garbage collector waiting, and with it
+	// every other goroutine.
 	step, s.byKey[key] = steps[0], steps[1:]
 	wait = !step.Clock || ptracer.SetsTimer(key) || step.Time < now+shortPoll || !s.skips(s.calls, now, step)
 	if wait {
@@ -146,7 +148,7 @@ func (s *script) takeAny(key uint32, now time.Duration) (step *recording.Step, w
 	return step, wait
 }
 
-// next is the time of the actor's next step, or else the end.
+// next is the time of the actor's next step, or else the recording's end.
 func (s *script) next(now, end time.Duration) time.Duration {
 	if steps := since(s.all, max(s.latest, now)+1); len(steps) > 0 {
 		return steps[0].Time

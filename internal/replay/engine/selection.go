@@ -12,8 +12,8 @@ import (
 	"github.com/underspan/underspan/internal/replay/wire"
 )
 
-// Selection chooses among the requests that a window has. Its zero value takes all
-// that had ended when it was saved.
+// Selection chooses among the requests of a window. Its zero value takes every request that had
+// ended when the window was saved.
 type Selection struct {
 	TraceIDs []string
 	// From and To bound when a request came, where they are set.
@@ -22,14 +22,14 @@ type Selection struct {
 
 func (s Selection) isSet() bool { return len(s.TraceIDs) > 0 || !s.From.IsZero() || !s.To.IsZero() }
 
-// served is the events of one request to the service, up to the next.
+// servedRequest is the events of one request to the service, up to the next request.
 type servedRequest []*recording.Event
 
 func hasData(op recording.Op) func(*recording.Event) bool {
 	return func(e *recording.Event) bool { return e.Op == op && len(e.Data) > 0 }
 }
 
-// end returns when it was answered or given up on.
+// end returns when the request was answered or given up on.
 func (r servedRequest) end() (at time.Duration, ended bool) {
 	for _, e := range r {
 		if hasData(recording.Sent)(e) || !ended && len(e.Data) == 0 {
@@ -50,7 +50,8 @@ func (r servedRequest) head() (data []byte) {
 	return data
 }
 
-// requestsOf cuts a client's conversation. What lies before its first whole request is left out.
+// requestsOf cuts a client's conversation into requests. What lies before its first whole request
+// is left out.
 func requestsOf(c *recording.Conversation) (requests []servedRequest) {
 	var starts, httpStarts []int
 	for i, e := range c.Events {
@@ -74,8 +75,8 @@ func requestsOf(c *recording.Conversation) (requests []servedRequest) {
 	return requests
 }
 
-// traceOf returns the one of some ids that a request belongs to, or "". A trace that began
-// in the service is in no header, so it goes by the times of its span.
+// traceOf returns which of some trace ids a request belongs to, or "". A trace that began in the
+// service is in no header, so the request is then matched by the times of the trace's span.
 func traceOf(r *recording.Recording, request servedRequest, ids []string) string {
 	const slack = 2 * time.Millisecond // some SDKs round a span's start
 	if id := wire.TraceID(request.head()); id != "" {
@@ -93,7 +94,8 @@ func traceOf(r *recording.Recording, request servedRequest, ids []string) string
 	return ""
 }
 
-// cut leaves a window the chosen requests, each run of them on a connection of its own.
+// cut removes from a window the requests that were not chosen. Each run of consecutive chosen
+// requests gets a connection of its own.
 func (s Selection) cut(r *recording.Recording) error {
 	if !r.Window && s.isSet() {
 		return errors.New("--trace, --from and --to choose among the requests of a flight recorder's window, and this is a whole run")
@@ -107,7 +109,7 @@ func (s Selection) cut(r *recording.Recording) error {
 		if c.Role != recording.Accepted {
 			if c.Midway {
 				first := slices.IndexFunc(c.Events, hasData(recording.Sent))
-				c.Events = c.Events[max(0, first):] // the answer to what the window lacks
+				c.Events = c.Events[max(0, first):] // drop the reply to a request from before the window
 			}
 			kept = append(kept, c)
 			continue

@@ -53,7 +53,8 @@ func (e *engine) send(c *call) {
 	}
 }
 
-// room returns how much a send may take, and plugs the socket where it was full.
+// sendLimit returns how many bytes a send may take. Where the recorded socket became full, it fills
+// this one for as long, and stalled is set.
 func (e *engine) sendLimit(c *call, conn *peerConn) (limit int, stalled bool) {
 	t := conn.expect
 	for t != nil && len(t.stalls) > 0 && t.stalls[0].offset < len(conn.sent) {
@@ -82,7 +83,8 @@ func (e *engine) sendLimit(c *call, conn *peerConn) (limit int, stalled bool) {
 	return limit, true
 }
 
-// hear says whether the replay goes on.
+// matchSent matches the bytes that the program sent to recorded turns. It says whether the send
+// succeeds; if not, the call has failed or the replay has diverged.
 func (e *engine) matchSent(c *call, conn *peerConn, data []byte) bool {
 	if e.window != nil && conn.role == recording.Datagram {
 		return e.dropDatagram(c, conn, data)
@@ -116,9 +118,9 @@ func (e *engine) matchSent(c *call, conn *peerConn, data []byte) bool {
 	return true
 }
 
-// unchecked says whether the program may send what it did not. A server's
-// responses are its output, which a changed run is expected to change. Telemetry is
-// all ids and times, and its reply does not depend on them.
+// isUnchecked says whether the program may send other bytes than the recorded ones. A server's
+// responses are its output, which a changed run is expected to change. Telemetry is all ids and
+// times, and its reply does not depend on them.
 func (e *engine) isUnchecked(conn *peerConn, data []byte) bool {
 	if conn.unchecked || conn.role == recording.Accepted && !e.onScript || wire.IsTelemetry(slices.Concat(conn.sent, data)) ||
 		conn.last != nil && wire.IsTelemetry(conn.last.sent) {
@@ -130,7 +132,8 @@ func (e *engine) isUnchecked(conn *peerConn, data []byte) bool {
 	})
 }
 
-// hearLoosely takes a turn to be over once the program has nothing else to do.
+// acceptUnchecked accepts bytes without comparing them. The turn then ends once every thread is
+// blocked.
 func (e *engine) acceptUnchecked(conn *peerConn, data []byte) {
 	t := conn.expect
 	if conn.unchecked {
@@ -156,7 +159,7 @@ func (e *engine) mismatch(conn *peerConn, data []byte) string {
 	return fmt.Sprintf("the program sent %s; expected %s (they differ from byte %d)", excerpt(sent, at), excerpt(t.sent, at), at)
 }
 
-// excerpt quotes the bytes around a place.
+// excerpt quotes the bytes around an offset.
 func excerpt(data []byte, at int) string {
 	from, to := max(0, min(at, len(data))-40), min(len(data), at+60)
 	text := strconv.Quote(string(data[from:to]))

@@ -14,8 +14,8 @@ type signalKey struct {
 	number  unix.Signal
 }
 
-// scheduleSignal sends an outsider's signal. It is often what stops a server, so
-// it waits, within reason, for the requests that were answered before it.
+// scheduleSignal sends a signal that came from outside the program. Such a signal often stops a
+// server, so it waits, for up to overtime, for the answers that were recorded before it.
 func (e *engine) scheduleSignal(s *recording.Signal) {
 	var try func()
 	try = func() {
@@ -53,7 +53,8 @@ func (e *engine) signal(p *ptracer.Process, tid int, number unix.Signal, info pt
 	}
 }
 
-// disguise makes a signal that we sent, and the program waited for, look as it should.
+// rewriteSignalInfo gives the recorded siginfo to a thread that waited for a signal which the
+// engine sent. The engine is process 1.
 func (e *engine) rewriteSignalInfo(t *thread, number unix.Signal, at uint64) {
 	if info, ok := e.infos[signalKey{t.Process, number}]; ok && t.Int(at+16) == 1 {
 		t.Write(at, info[:])

@@ -63,7 +63,7 @@ func (k *socket) localAddress() []byte {
 }
 
 func (e *engine) newSocket(c *call) {
-	if e.answer(c, true) { // it failed
+	if e.answer(c, true) { // only a failure is recorded
 		return
 	}
 	const kindMask = 0xf
@@ -148,7 +148,7 @@ func (e *engine) getOption(c *call) {
 	c.thread.Answer(0)
 }
 
-// attachDatagram gives a datagram socket its line, and says whether the replay goes on.
+// attachDatagram gives a datagram socket its connection, and says whether the replay goes on.
 func (e *engine) attachDatagram(c *call, address []byte) bool {
 	k, name := c.socket, ptracer.AddressName(address)
 	if address == nil {
@@ -173,7 +173,7 @@ func (e *engine) hasPayload(c *call, conv *conversation) bool {
 	return !conv.Omitted
 }
 
-// aim is connect on a datagram socket.
+// connectDatagram is connect on a datagram socket.
 func (e *engine) connectDatagram(c *call) {
 	k, address := c.socket, c.Destination()
 	a := e.answers.take(e.processes[c.Task.Process], c.Question(ptracer.AddressName(address)), true)

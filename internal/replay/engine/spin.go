@@ -6,25 +6,26 @@ import (
 	"github.com/underspan/underspan/internal/replay/ptracer"
 )
 
-// A thread that never blocks would stop the clock, though it may be spinning
-// until a timer fires. So its fruitless calls cost time, and so does a long burst
-// of CPU. Real time never counts: a loaded machine must give the same replay.
+// A thread that never blocks would stop the clock, though it may be spinning until a timer fires.
+// So its calls that make no progress cost virtual time, and so does a long burst of CPU. Real time
+// never counts: a loaded machine must give the same replay.
 const (
 	freeSpins  = 50
 	cheapSpins = 5000
-	// freeBurst is the CPU that a thread may use before the clock runs with it.
+	// freeBurst is the CPU time that a thread may use before the clock advances with it.
 	freeBurst = 250 * time.Millisecond
 	// maxBurst, with ten times the recording's length, ends a program that only computes.
 	maxBurst = 30 * time.Second
 )
 
-// burn is a thread's CPU time when its burst began, and when it was last charged.
+// cpuBurst has a thread's CPU time when it last began to compute, and when that was last charged to
+// the clock.
 type cpuBurst struct {
 	epoch       int
 	first, last time.Duration
 }
 
-// spinCost is the time that a call takes which has no step.
+// spinCost is the virtual time that a call with no step takes.
 func (t *thread) spinCost(c *call) time.Duration {
 	switch c.Kind {
 	case ptracer.Clock, ptracer.Yield, ptracer.Poll, ptracer.Select, ptracer.Epoll, ptracer.Wait, ptracer.Accept:
@@ -84,7 +85,7 @@ func (e *engine) chargeCPU() {
 	}
 }
 
-// anyWoken says whether a thread has left its wait, and has yet to be heard of.
+// anyWoken says whether a thread has left its wait, and has yet to report a stop.
 func (e *engine) anyWoken() bool {
 	for _, t := range e.threads {
 		if t.state == waiting && t.current != nil && t.current.Kind != ptracer.Clone && t.State() != 'S' {

@@ -82,7 +82,7 @@ func (e *engine) writeStandard(c *call) {
 		} else if errors.Is(err, unix.EAGAIN) {
 			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(out), Events: unix.POLLOUT}}, -1)
 		} else if !errors.Is(err, unix.EINTR) {
-			break // that our reader has left is no event of the recording's
+			break // a reader of the engine's output that has left is no concern of the program's
 		}
 	}
 	c.wrote(len(data))

@@ -7,9 +7,9 @@ import (
 	"io"
 )
 
-// Sweep replays a plan under one seed after another, from its own on, and returns
-// the first whose outcome is not that of the plan with no seed, and how it
-// differs. It returns zero if there is none.
+// Sweep replays a plan under one seed after another, starting from the plan's own. It returns the
+// first seed whose outcome differs from the outcome with no seed, and says how. It returns zero if
+// no seed does.
 func Sweep(ctx context.Context, file io.ReadSeeker, plan Plan, runs int, statusOnly bool) (seed uint64, how string, err error) {
 	run := func(seed uint64) (*Result, error) {
 		if _, err := file.Seek(0, io.SeekStart); err != nil {
@@ -46,7 +46,8 @@ func Sweep(ctx context.Context, file io.ReadSeeker, plan Plan, runs int, statusO
 	return 0, "", nil
 }
 
-// responses has the first line of each that a window's service gave. It has no exit status to go by.
+// responses returns the first line of each response that a window's service gave. A sweep compares
+// those, since a window has no exit status.
 func (r *Result) responses() (text []byte) {
 	for _, request := range r.Requests {
 		if r.Window && request.Served {

@@ -12,16 +12,17 @@ type childKey struct {
 	thread bool
 }
 
-// family gives each task the id that it was recorded with: the nth that an actor
-// starts is the nth that it started then.
+// taskIDs gives each task the id that it was recorded with. The nth child that an actor starts gets
+// the id of the nth child that it started in the recording.
 type taskIDs struct {
 	children map[childKey][]int
-	// processOf maps recorded tasks, and processes live ones, to recorded processes.
+	// processOf maps a recorded task, and processes maps a live process, to the id of the recorded
+	// process.
 	processOf map[int]int
 	processes map[*ptracer.Process]int
 	exiting   map[*ptracer.Process]bool
-	// cloning has the calls that wait to start a task, after the one that is. The
-	// kernel takes a wish for only the next id.
+	// cloning has the clone that is running, and then the clones that wait for it. They run one at
+	// a time, since the kernel can be asked only for the very next id.
 	cloning  []*call
 	wantedID int
 	sparePID int
@@ -110,7 +111,7 @@ func (e *engine) spawned(t *thread, child *ptracer.Task) {
 	t.Resume()
 }
 
-// doom keeps the clock still until a process that is ending has.
+// markExiting keeps the clock still until a process that is exiting has gone.
 func (e *engine) markExiting(p *ptracer.Process) {
 	e.exiting[p] = true
 	for _, t := range e.threads {
@@ -137,7 +138,7 @@ func (e *engine) ended(t *thread) {
 }
 
 func (e *engine) kill(c *call) {
-	if e.answer(c, true) { // it went to an outsider
+	if e.answer(c, true) { // the signal went to a process outside the program
 		return
 	}
 	c.thread.follow(func(result int64) {

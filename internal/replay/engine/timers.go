@@ -59,7 +59,7 @@ func (e *engine) timerCall(c *call) {
 	case m == nil && family == "timerfd" && t.Link(key.id) == "anon_inode:[eventfd]":
 		e.diverge(c, "a timerfd cannot be replayed through a copy of its descriptor")
 	case m == nil, strings.HasSuffix(c.Name, "itimer") && c.Int(1) != unix.ITIMER_REAL:
-		t.Resume() // it counts CPU time, or is not there
+		t.Resume() // the timer counts CPU time, or does not exist
 	case c.Name == "alarm":
 		left := (m.left(c.time) + time.Second - 1) / time.Second
 		e.setTimer(m, c.time, time.Duration(uint32(c.Arg(1)))*time.Second, 0)
@@ -125,7 +125,7 @@ func (e *engine) createTimer(c *call, key timerKey) {
 		t.Resume()
 		return
 	}
-	if key.family == "timerfd" { // an eventfd reads and polls alike
+	if key.family == "timerfd" { // an eventfd is read and polled as a timerfd is
 		t.Replace("eventfd2", 0, c.Arg(2))
 		t.follow(func(result int64) {
 			key.id = int(result)

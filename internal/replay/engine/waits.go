@@ -8,8 +8,9 @@ import (
 	"github.com/underspan/underspan/internal/replay/ptracer"
 )
 
-// wait lets a call block in the kernel, where signals reach it as usual, and
-// interrupts it at its deadline. It then returns what expire does.
+// wait lets a call block in the kernel, where signals reach it as usual, and interrupts it at its
+// deadline. The call then has the result that expire returns. done, if it is set, is given the
+// final result.
 func (e *engine) wait(c *call, expire func() int64, done func(result int64)) {
 	t, began := c.thread, e.now
 	t.current, t.state = c, waiting
@@ -73,12 +74,12 @@ func (e *engine) timedWait(c *call) {
 		e.wait(c, nil, nil)
 		return
 	}
-	if !c.timed { // or else it is being made again
+	if !c.timed { // a repeated call keeps its deadline
 		c.timed, c.deadline = true, c.time+min(timeout, ptracer.Forever)
 		if absolute {
 			c.deadline = timeout - time.Duration(e.Clocks[clock])
 		}
-		if c.step != nil && c.step.Took > 0 && !c.step.TimedOut { // it did not time out, however narrowly
+		if c.step != nil && c.step.Took > 0 && !c.step.TimedOut { // the recorded call did not time out, however narrowly
 			c.deadline = max(c.deadline, c.step.Time+c.step.Took+1)
 		}
 	}

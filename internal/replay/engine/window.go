@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// settling is how long a service may go on with a response that it has begun.
+	// settleTime is how long a replay goes on after the last response, which the service may still
+	// be writing.
 	settleTime = time.Second
 	// sameAttempt is how near in time a recorded connect must be, to be taken for the program's.
 	sameAttempt = 100 * time.Millisecond
@@ -31,11 +32,11 @@ type window struct {
 	peers map[string]*peer
 	// first and last are when the first request came and the last one ended, as recorded.
 	first, last time.Duration
-	// opened is the virtual time of first, once the service listens. ahead is how far
-	// virtual time was past recorded time when the latest request came.
+	// opened is the virtual time that corresponds to first, once the service listens. ahead is how
+	// far virtual time was past recorded time when the latest request came.
 	opened, ahead         time.Duration
 	hasClients, listening bool
-	// inHand has when each request came, as recorded, that has yet to be answered.
+	// inFlight has the recorded arrival time of each request that has yet to be answered.
 	inFlight   map[*peerConn]time.Duration
 	answeredAt time.Duration
 	over       bool
@@ -80,7 +81,8 @@ func newWindow(convs []*conversation, end time.Duration) *window {
 	return w
 }
 
-// open returns the recorded time that a listener begins at. The first to have clients begins the window.
+// open returns the recorded time that corresponds to a listener's start. The first listener with
+// clients begins the window.
 func (w *window) open(now time.Duration) time.Duration {
 	if !w.listening {
 		w.listening, w.opened, w.ahead = true, now, now-w.first
@@ -94,8 +96,8 @@ func listensFor(k *socket, conv *conversation) bool {
 	return conv.Name == k.name || on.IsValid() && to.IsValid() && on.Port() == to.Port()
 }
 
-// floor is the recorded time from which the program's calls may be: when the oldest request
-// that it has yet to answer came. Virtual time is no guide, since computing is free in it.
+// floor is the earliest recorded time that the program's calls may belong to: the arrival of the
+// oldest request in flight. Virtual time is no guide, since computing is free in it.
 func (w *window) floor(now time.Duration) time.Duration {
 	if !w.listening {
 		return -ptracer.Forever
@@ -105,7 +107,7 @@ func (w *window) floor(now time.Duration) time.Duration {
 	return slices.Min(slices.Collect(maps.Values(w.inFlight)))
 }
 
-// took notes that some bytes of a request have come.
+// requestArrived notes that some bytes of a request have come.
 func (w *window) requestArrived(conn *peerConn, recorded, now time.Duration) {
 	if _, ok := w.inFlight[conn]; !ok {
 		w.inFlight[conn] = recorded
@@ -113,9 +115,9 @@ func (w *window) requestArrived(conn *peerConn, recorded, now time.Duration) {
 	w.ahead = now - recorded
 }
 
-// find returns the turn that answers a request: of the same trace; or else the first from the
-// floor on, or the last before it; or else one that only sets a connection up. With none, it
-// returns the most alike.
+// searchWindow returns the recorded turn that answers a request. It prefers a turn of the same
+// trace; then the first from the floor on; then the last before the floor; then a reusable one. If
+// none fits, it returns the most alike, for the divergence report, or nil.
 func (e *engine) searchWindow(conn *peerConn, request []byte) (found *turn) {
 	p := e.window.peers[conn.name]
 	if p == nil {
@@ -134,7 +136,7 @@ func (e *engine) searchWindow(conn *peerConn, request []byte) (found *turn) {
 		if next+n < len(p.byTime) {
 			t = p.byTime[next+n]
 		}
-		if !e.fits(t, 0, request) || ofTrace != nil && wire.TraceID(t.sent) != "" { // that one is another trace's
+		if !e.fits(t, 0, request) || ofTrace != nil && wire.TraceID(t.sent) != "" { // or the turn is another trace's
 			continue
 		} else if t.time < floor && e.window.listening && !wire.IsSetUp(t.sent) {
 			e.note("%s had nothing later for %s, and gave an answer from before the request", conn.name, excerpt(t.sent, 0))
@@ -188,7 +190,8 @@ func (e *engine) connectInWindow(c *call) {
 	}
 }
 
-// freshTalk is a connection that has only its outcome and the peer's greeting.
+// freshConversation returns a conversation that has only the outcome of its connect and the peer's
+// greeting.
 func (w *window) freshConversation(like *conversation, outcome *recording.Event, took time.Duration) *conversation {
 	conv := &conversation{Conversation: &recording.Conversation{Stream: new(*like.Stream)}}
 	conv.Time, conv.opening = 0, (&turn{conversation: conv})
@@ -201,7 +204,8 @@ func (w *window) freshConversation(like *conversation, outcome *recording.Event,
 	return conv
 }
 
-// isTelemetry goes by the address too, since a window may hold no export, or only one in gRPC.
+// isTelemetry says whether a connect goes to a telemetry endpoint. It goes by the port too, since a
+// window may hold no export, or only exports in gRPC.
 func (e *engine) isTelemetry(c *call, convs []*conversation) bool {
 	if len(convs) > 0 {
 		return slices.ContainsFunc(convs, func(conv *conversation) bool { return conv.Telemetry })
@@ -216,7 +220,8 @@ func (e *engine) isTelemetry(c *call, convs []*conversation) bool {
 	return slices.ContainsFunc(ports, func(port string) bool { return strings.HasSuffix(c.socket.name, ":"+port) })
 }
 
-// aimInWindow is connect on a datagram socket. A window has no datagrams, and so what is sent goes nowhere.
+// connectDatagramInWindow is connect on a datagram socket. A window has no datagrams, and so what
+// is sent goes nowhere.
 func (e *engine) connectDatagramInWindow(c *call) {
 	k, address := c.socket, c.Destination()
 	if k.conn != nil || e.attachDatagram(c, address) {
@@ -225,7 +230,7 @@ func (e *engine) connectDatagramInWindow(c *call) {
 	}
 }
 
-// dropDatagram reports whether the send is to succeed.
+// dropDatagram discards a datagram, and says whether its send succeeds.
 func (e *engine) dropDatagram(c *call, conn *peerConn, data []byte) bool {
 	switch {
 	case conn.name == "netlink": // the C library asks for the machine's addresses, and does without

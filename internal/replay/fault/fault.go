@@ -1,4 +1,4 @@
-// Package fault is the changes that a replay can make to what was recorded.
+// Package fault parses and matches the changes that a replay can make to what was recorded.
 package fault
 
 import (
@@ -146,7 +146,7 @@ func ParsePeer(text string) (host, port string, err error) {
 	return host, port, nil
 }
 
-// Subject is what a fault is held against.
+// Subject is a call or an answer, as a fault is matched against it.
 type Subject struct {
 	// Syscalls has each name that the call goes by.
 	Syscalls []string
@@ -154,7 +154,8 @@ type Subject struct {
 	Resources []string
 }
 
-// Matches leaves Nth to the caller, who counts.
+// Matches says whether the fault applies to a subject. It ignores Nth: the caller counts the
+// matches.
 func (f *Fault) Matches(s Subject) bool {
 	named := f.Syscall == "" || slices.Contains(s.Syscalls, f.Syscall)
 	if !named || f.Path == "" && f.Host == "" {
@@ -168,7 +169,7 @@ func (f *Fault) Matches(s Subject) bool {
 	return false
 }
 
-// IsPeer says whether an address is one that ParsePeer's results stand for.
+// IsPeer says whether an address fits a host and a port that ParsePeer has returned.
 func IsPeer(host, port, address string) bool {
 	peer, err := netip.ParseAddrPort(address)
 	return err == nil && (port == "*" || port == strconv.Itoa(int(peer.Port()))) &&

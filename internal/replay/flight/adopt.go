@@ -12,8 +12,8 @@ import (
 	"github.com/underspan/underspan/internal/host/proc"
 )
 
-// adopt takes in the services that are already running, with their descendants. The kernel
-// takes in those that come later.
+// adopt enrols the services that are already running, with their descendants. The probes enrol the
+// services that start later.
 func (r *Recorder) adopt(now time.Duration) {
 	all, err := procfs.AllProcs()
 	if err != nil {
@@ -27,7 +27,8 @@ func (r *Recorder) adopt(now time.Duration) {
 	}
 	for pid := range parents {
 		root := 0
-		// The collector never records itself, nor what it starts by way of itself.
+		// The collector never records itself, and its own children do not join the service of one
+		// of its ancestors.
 		for up, n := pid, 0; up != 0 && up != os.Getpid() && n < len(parents); up, n = parents[up], n+1 {
 			if chosen[up] {
 				root = up

@@ -11,7 +11,8 @@ import (
 
 var savedName = regexp.MustCompile(`^\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{16}\.rec$`)
 
-// WriteTo adds the recording to a directory, whole or not at all, and leaves only the latest there.
+// WriteTo adds the recording to a directory, whole or not at all, and removes all but the latest
+// keep recordings there.
 func (s *Saved) WriteTo(directory string, keep int) (path string, err error) {
 	if err := os.MkdirAll(directory, 0o700); err != nil {
 		return "", err
@@ -32,7 +33,7 @@ func (s *Saved) WriteTo(directory string, keep int) (path string, err error) {
 	entries, err := os.ReadDir(directory)
 	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !savedName.MatchString(e.Name()) })
 	for _, old := range entries[:max(0, len(entries)-keep)] {
-		_ = os.Remove(filepath.Join(directory, old.Name())) // another save may have
+		_ = os.Remove(filepath.Join(directory, old.Name())) // another save may have removed it
 	}
 	return path, err
 }

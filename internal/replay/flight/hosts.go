@@ -16,8 +16,9 @@ const (
 	maxAddresses = 16
 )
 
-// hosts has what names resolved to. A replay finds them in /etc/hosts, since a fresh
-// process looks up what the recorded one had long known, and every resolver reads that file.
+// hosts has the addresses that names resolved to. A replay finds them in /etc/hosts, since a fresh
+// process looks up names that the recorded process had long known, and every resolver reads that
+// file.
 type hosts struct {
 	*simplelru.LRU[string, []netip.Addr]
 }
@@ -61,8 +62,9 @@ func (h *hosts) learn(datagram []byte) {
 	}
 }
 
-// lines gives each name the addresses that were dialled, or else all of them. A name
-// also goes by what the program may have asked for, before a search domain was added.
+// lines returns lines for /etc/hosts. Each name gets those of its addresses that were dialled, or
+// all if none was. Its aliases are the names that the program may have asked for, before a search
+// domain was added.
 func (h *hosts) lines(resolvConf string, dialed map[netip.Addr]bool) (text []byte) {
 	var domains []string
 	for line := range strings.Lines(strings.ToLower(resolvConf)) {

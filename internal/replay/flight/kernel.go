@@ -24,7 +24,7 @@ const (
 	segmentBytes = 512 << 10
 )
 
-// kernel is the loaded programs. Nothing is pinned.
+// kernel is the loaded BPF programs and their maps. Nothing is pinned.
 type kernel struct {
 	*ebpf.Collection
 	object   *fallback.Object
@@ -117,10 +117,11 @@ func (k *kernel) enrol(pid, service uint32) error {
 	if !k.object.Second {
 		return members.Update(int32(fd), member, ebpf.UpdateAny)
 	}
-	// If it has exited meanwhile, nothing else would keep its number from the next process.
+	// If the process has exited meanwhile, its entry must go, or the next process with its pid
+	// would be recorded.
 	err = members.Update(pid, member, ebpf.UpdateAny)
 	if exited, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); exited > 0 {
-		_ = members.Delete(pid) // unless the kernel was first
+		_ = members.Delete(pid) // the exit probe may have deleted it
 	}
 	return err
 }
@@ -141,7 +142,7 @@ func (k *kernel) serviceOf(pid uint32) (service uint32, ok bool) {
 	return member[0], err == nil
 }
 
-// now reads the clock that the notes go by, which a time namespace does not shift.
+// now reads the clock that the kernel's records go by, which a time namespace does not shift.
 func (k *kernel) now() (time.Duration, error) {
 	var reading uint64
 	_, err := k.Programs[programsProgReadClock].Run(&ebpf.RunOptions{})

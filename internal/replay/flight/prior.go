@@ -15,35 +15,37 @@ const (
 	openingTurns     = 8
 	exchangeCost     = 400
 	maxExchangeBytes = 256 << 10
-	// shelfBytes is the room for each of the three kinds of exchange.
+	// maxCacheBytes is the room for each of the three kinds of exchange.
 	maxCacheBytes = 1 << 20
 )
 
-// exchange is a request to a peer and its reply. One with no request is the peer's greeting.
+// exchange is a request to a peer and its reply. An exchange with no request is the peer's
+// greeting.
 type exchange struct {
 	name           string
 	local, peer    []byte
 	request, reply []byte
 	asked, replied time.Duration
-	// atStart and opening say why it may be wanted, beside being a set-up.
+	// Besides set-ups, two kinds of exchange are kept. atStart is set if the service had yet to
+	// serve a client, and opening if the exchange may be part of its connection's handshake.
 	atStart, opening bool
 }
 
 func (x *exchange) cost() int { return exchangeCost + len(x.request) + len(x.reply) }
 
-// talk is where a stream stands among its exchanges.
+// turnState is where a stream stands among its exchanges.
 type turnState struct {
-	// fromStart is set if its first exchange was seen.
+	// fromStart is set if the stream's first exchange was seen.
 	fromStart bool
 	turns     int
 	// asking is set while a request has had no answer, and asked is when it was sent.
 	asking bool
 	asked  time.Duration
-	// open is the current exchange, if that may be wanted.
+	// open is the current exchange, if it may be worth keeping.
 	open *exchange
 }
 
-// shelf keeps the latest exchange for each peer and request.
+// exchangeCache keeps the latest exchange for each peer and request.
 type exchangeCache struct {
 	*simplelru.LRU[[2]string, *exchange]
 	bytes int
@@ -65,7 +67,8 @@ func (s *exchangeCache) put(x *exchange) {
 	}
 }
 
-// earlier has the exchanges that a fresh process will repeat.
+// priorExchanges has the exchanges that a fresh process will repeat, however long before the window
+// they were.
 type priorExchanges struct {
 	// setUps may be answered any number of times, and the others once.
 	setUps, openings *exchangeCache
@@ -106,7 +109,7 @@ func (a *priorExchanges) take(c *stream, e event, starting bool) {
 	}
 }
 
-// finish shelves a stream's current exchange.
+// finish ends a stream's current exchange, and keeps it if a fresh process may repeat it.
 func (a *priorExchanges) finish(c *stream) {
 	x := c.turn.open
 	c.turn.open = nil
@@ -123,7 +126,7 @@ func (a *priorExchanges) finish(c *stream) {
 
 func (x *exchange) isReusable() bool { return len(x.request) == 0 || wire.IsSetUp(x.request) }
 
-// all returns what is shelved, and what would be if its stream went on.
+// all returns the kept exchanges, and the open ones that would be kept if they ended now.
 func (a *priorExchanges) all(streams map[uint64]*stream) []exchange {
 	var list []exchange
 	for _, x := range append(append(a.setUps.Values(), a.openings.Values()...), a.start...) {

@@ -18,7 +18,7 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// mostFileBytes bounds the files of one recording.
+// maxFileBytes bounds the files of one recording.
 const maxFileBytes = 64 << 20
 
 const (
@@ -26,12 +26,13 @@ const (
 	resolverFile = "/etc/resolv.conf"
 )
 
-// program is how a service was started. It is read at once, since some programs write over it.
+// program is how a service was started. It is read as soon as the service is found, since some
+// programs write over their command line.
 type program struct {
 	header recording.Header
-	// root is its view of the files, which stays good after it has ended.
+	// root is the service's root directory, which stays usable after the service has ended.
 	root *os.File
-	// startTime tells it from a later process with its pid.
+	// startTime tells the process from a later process with its pid.
 	startTime uint64
 }
 
@@ -56,13 +57,14 @@ func readProgram(pid uint32) (*program, error) {
 		return nil, errors.New("it has ended")
 	}
 	h.Path, h.UID, h.GID = proc.Undeleted(h.Path), int(status.UIDs[1]), int(status.GIDs[1])
-	// In its container it may have been 1, which is the sandbox's own.
+	// In its container the process may have had the id 1, which in a replay is the engine's.
 	h.PID = max(2, int(pid))
 	root, err := os.OpenFile(fmt.Sprintf("/proc/%d/root", pid), unix.O_PATH|unix.O_DIRECTORY, 0)
 	return &program{h, root, stat.Starttime}, err
 }
 
-// isRetitled reports a command line that no shell would have made.
+// isRetitled says whether the process seems to have written over its command line: no shell would
+// have made this one.
 func (p *program) isRetitled() bool {
 	name := p.header.Args[0]
 	return strings.Contains(name, " ") || len(p.header.Args) == 1 && !strings.Contains(name, "/") && name != filepath.Base(p.header.Path)
@@ -77,7 +79,7 @@ func (p *program) isRunning(pid uint32) bool {
 	return err == nil && stat.Starttime == p.startTime && stat.State != "Z"
 }
 
-// view is a program's files. Its symbolic links cannot lead out of it.
+// view is a program's files. Symbolic links cannot lead out of its root.
 type view struct{ root *os.File }
 
 func (v view) Open(name string) (fs.File, error) {
@@ -101,7 +103,8 @@ func (v view) open(path string, flags uint64) (*os.File, error) {
 	return file, nil
 }
 
-// regular opens a file only once it is known to be one: opening a device or a FIFO has effects.
+// regular opens a file only once it is known to be a regular file: opening a device or a FIFO has
+// effects.
 func (v view) regular(path string) (*os.File, *recording.File, error) {
 	handle, err := v.open(path, unix.O_PATH)
 	if err != nil {

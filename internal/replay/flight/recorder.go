@@ -23,13 +23,13 @@ type Options struct {
 	// Window and MaxBytes bound what is kept of each service.
 	Window   time.Duration
 	MaxBytes int
-	// Linger is how long a save waits after a verdict, for late replies, and Interval the
-	// least time between two of a service's that verdicts bring about.
+	// Linger is how long a save waits after a verdict, for late replies. Interval is the least time
+	// between two saves of one service that verdicts cause.
 	Linger, Interval time.Duration
 	Rules            []Rule
 	OmitPorts        []uint16
 	OmitPatterns     []*regexp.Regexp
-	// Files has globs of those that a recording is to hold.
+	// Files has globs of the files that a recording is to hold.
 	Files []string
 	// Paused leaves the probes detached.
 	Paused bool
@@ -39,7 +39,7 @@ type Options struct {
 }
 
 const (
-	// MaxServices is the most that are recorded at once.
+	// MaxServices is the most services that are recorded at once.
 	MaxServices = 16
 	drainEvery  = 200 * time.Millisecond
 	// A stream is forgotten this long after it has left the window, which is well after the
@@ -59,7 +59,8 @@ type Recorder struct {
 
 	mu       sync.Mutex
 	services map[uint32]*recordedService
-	// refused has the processes that were not made services since the last tidy, so that not every note asks again.
+	// refused has the processes that were not made services since the last maintain, so that they
+	// are not checked again for every record.
 	refused map[uint32]bool
 	lost    uint64
 	swept   time.Duration
@@ -70,13 +71,13 @@ type Recorder struct {
 	reading, saving sync.WaitGroup
 }
 
-// watched is a service with what is planned for it.
+// recordedService is a service, with the state of its saves and of its processes.
 type recordedService struct {
 	*service
 	pending   *pendingSave
 	lastSaved time.Duration
 	endedAt   time.Duration
-	// survivor is a descendant that has outlived it.
+	// survivor is a descendant that has outlived the service's first process.
 	survivor uint32
 }
 
@@ -170,11 +171,11 @@ func (r *Recorder) take(raw []byte) {
 		return
 	}
 	if n.kind == started {
-		r.decide(n.service) // it can be slow, and verdicts wait for the lock
+		r.decide(n.service) // outside the lock, since it can be slow and verdicts wait for the lock
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n.kind == started { // it is another program now, or another process
+	if n.kind == started { // the pid is another program's now, or another process's
 		r.drop(n.service)
 	}
 	if w := r.serviceOf(n.service, n.time); w != nil && n.kind == started {
@@ -187,7 +188,8 @@ func (r *Recorder) take(raw []byte) {
 	}
 }
 
-// tidy is called when every note so far has been taken.
+// maintain trims the windows, sorts the segments into their streams, and drops ended services. It
+// is called when every record so far has been taken.
 func (r *Recorder) maintain() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -196,7 +198,7 @@ func (r *Recorder) maintain() {
 	if r.hasNewServices() && r.kernel.links != nil {
 		r.adopt(now)
 	}
-	_ = r.kernel.Variables[programsVarLost].Get(&r.lost) // it is mapped
+	_ = r.kernel.Variables[programsVarLost].Get(&r.lost) // the variable is mapped, so this cannot fail
 	segments, missed := r.segments.take()
 	sweep := now-r.swept > time.Second
 	for pid, w := range r.services {
@@ -227,7 +229,8 @@ func (r *Recorder) maintain() {
 	r.drained = make(chan struct{})
 }
 
-// lives reports whether any process of a service does. One that puts itself in the background leaves only descendants.
+// isAlive reports whether any process of a service still runs. A service that puts itself in the
+// background leaves only descendants.
 func (r *Recorder) isAlive(w *recordedService) bool {
 	if w.program != nil && w.program.isRunning(w.pid) || w.survivor != 0 && r.isMember(w.survivor, w.pid) {
 		return true
@@ -248,9 +251,9 @@ func (r *Recorder) isMember(pid, service uint32) bool {
 	return ok && found == service
 }
 
-// drain returns when what the kernel has noted so far has been taken.
+// drain returns once every record that the kernel has written so far has been taken.
 func (r *Recorder) drain() {
-	for range 2 { // the first may have been under way
+	for range 2 { // the first pass may have begun before the call
 		r.mu.Lock()
 		drained := r.drained
 		r.mu.Unlock()

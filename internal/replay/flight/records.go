@@ -33,7 +33,8 @@ const (
 	descriptionSize = 8 + 2*16 + 112
 )
 
-// note is one from the kernel. Its data is good until the next is read.
+// kernelRecord is a struct record of bpf/flight/types.h. Its data is valid until the next record is
+// read.
 type kernelRecord struct {
 	time          time.Duration // by the kernel's clock
 	stream        uint64
@@ -69,7 +70,8 @@ func parseRecord(b []byte) (n kernelRecord, ok bool) {
 	return n, true
 }
 
-// addresses returns a description's, as the kernel lays them out for a program.
+// addresses returns the socket addresses in a description, as the kernel lays them out for a
+// program.
 func (n *kernelRecord) addresses() (local, peer []byte) {
 	family := native.AppendUint16(nil, n.family)
 	if n.family == unix.AF_UNIX {

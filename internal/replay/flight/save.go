@@ -36,10 +36,10 @@ type Saved struct {
 	Data  []byte
 }
 
-// mostVerdicts bounds those that one recording names.
+// maxVerdicts bounds the verdicts that one recording names.
 const maxVerdicts = 64
 
-// plan is a save that verdicts have asked for.
+// pendingSave is a save that verdicts have asked for.
 type pendingSave struct {
 	timer    *time.Timer
 	verdicts []hub.Verdict
@@ -70,7 +70,7 @@ func (r *Recorder) OnVerdict(v hub.Verdict) {
 	}
 }
 
-// having returns the service that a process is part of, or nil.
+// serviceWith returns the service that a process is part of, or nil.
 func (r *Recorder) serviceWith(pid uint32) *recordedService {
 	if w := r.services[pid]; w != nil {
 		return w
@@ -81,7 +81,7 @@ func (r *Recorder) serviceWith(pid uint32) *recordedService {
 	return nil
 }
 
-// Save saves now the service that a process is part of, or with 0 every one.
+// Save saves now the service that a process is part of, or every service if pid is 0.
 func (r *Recorder) Save(pid uint32) (saved []*pb.Recording, err error) {
 	r.mu.Lock()
 	if r.closing {
@@ -132,7 +132,8 @@ func (r *Recorder) save(w *recordedService, planned bool) (*pb.Recording, error)
 	return about, r.Deliver(&Saved{about, file.Bytes()})
 }
 
-// records holds up the reading of notes only while it copies the window.
+// records returns a service's window as the records of a recording. It holds the lock, and so stops
+// the reading of the kernel's records, only while it copies the window.
 func (r *Recorder) records(w *recordedService, planned bool) ([]recording.Record, *pb.Recording, error) {
 	r.mu.Lock()
 	var verdicts []hub.Verdict

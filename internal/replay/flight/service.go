@@ -15,32 +15,35 @@ import (
 // eventCost is what an event takes of a window's bytes, beside its data.
 const eventCost = 80
 
-// mostRemarks bounds the peers of which something is said.
+// maxLimitations bounds the peers that a service notes a limitation or telemetry for.
 const maxLimitations = 256
 
-// mostStreams bounds those of a service that are open, or in its window.
+// maxStreams bounds the streams of a service that are open, or have events in its window.
 const maxStreams = 1 << 15
 
 // service is a process and its descendants. Its times are the kernel's.
 type service struct {
 	pid     uint32
 	program *program
-	// events is the window, in the order of their notes. Those before first are gone.
+	// events is the window, in the order of the kernel's records. The events before first are gone.
 	events []event
 	first  int
 	bytes  int
-	// horizon is the time from which the window is whole, and lossAt that of the last note to be lost.
+	// windowStart is the time from which the window has every event. lossAt is when a record was
+	// last lost.
 	windowStart, lossAt time.Duration
 	streams             map[uint64]*stream
 	prior               *priorExchanges
 	hosts               *hosts
-	// remarks say, by peer, what a replay cannot do.
+	// limitations say, by peer, what a replay cannot do.
 	limitations map[string]string
 	// telemetry has the peers that are sent OTLP.
 	telemetry map[string][]byte
-	// starting is set from its exec until it first serves.
+	// starting is set from the service's exec until it first serves a client. sawStart is set if
+	// that exec was seen.
 	starting, sawStart bool
-	// unreadBytes is what its streams hold of segments, and segmentLossAt when one was last lost.
+	// unreadBytes is the size of the segments that the streams hold. segmentLossAt is when a
+	// segment was last lost.
 	unreadBytes   int
 	segmentLossAt time.Duration
 }
@@ -53,18 +56,19 @@ type event struct {
 	op     recording.Op
 }
 
-// stream is a connection. It outlives its place in the map for as long as it has events.
+// stream is a connection. Its events in the window keep it alive after it has left service.streams.
 type stream struct {
 	recording.Stream // with the time of its connect, if that was seen
 	cookie           uint64
 	tcp, fresh       bool
-	// last is the time of its latest event, and seen that of its latest note.
+	// last is the time of the stream's latest event, and seen is the time of its latest kernel
+	// record.
 	last, seen time.Duration
 	// written and read are the sequence numbers that its events have reached.
 	written, read    uint32
 	writing, reading bool
-	// ahead has what was received after a send whose own note has yet to come: the
-	// reply can overtake a sender that is preempted as it leaves the call.
+	// overtaking has the events that were received after a send whose own record has yet to come:
+	// the reply can overtake a sender that is preempted as it leaves the call.
 	overtaking []event
 	// unread has segments that may never have been read.
 	unread  []unreadSegment
@@ -165,19 +169,20 @@ func (s *service) transfer(c *stream, n *kernelRecord) {
 	s.add(c, e)
 }
 
-// advance reports whether a note's bytes follow on from the last.
+// advance reports whether a record's bytes follow the stream's earlier bytes without a hole.
 func (c *stream) advance(n *kernelRecord) (whole bool) {
 	at, known, to := &c.read, &c.reading, n.read
 	if n.kind == sent {
 		at, known, to = &c.written, &c.writing, n.written
 	}
-	// The end of the peer's stream takes a number too, and may be read with the last bytes.
+	// The end of the peer's stream takes a sequence number too, and may be read with the last
+	// bytes.
 	skipped := to - uint32(n.result) - *at
 	whole, *at, *known = !*known || skipped == 0 || skipped == 1 && n.kind == received, to, true
 	return whole
 }
 
-// screen reports whether a note's bytes are kept, and may change them.
+// filter reports whether a record's bytes are kept, and may change them.
 func (s *service) filter(c *stream, n *kernelRecord) bool {
 	if n.flags&isOpaque != 0 {
 		// What a service answers is only compared, so it may have holes.

@@ -20,7 +20,7 @@ import (
 	"github.com/underspan/underspan/internal/replay/recording"
 )
 
-// dialog feeds a service the notes of one connection that it makes.
+// dialog feeds a service the kernel's records of one connection that it makes.
 type dialog struct {
 	*service
 	now           time.Duration

@@ -15,7 +15,8 @@ import (
 	"github.com/underspan/underspan/internal/replay/wire"
 )
 
-// snapshot is a window as records, which share nothing with it. Their times count from its start.
+// snapshot is a window as records, which share no memory with the window. Their times count from
+// the window's start.
 type snapshot struct {
 	records []recording.Record
 	streams int
@@ -88,7 +89,7 @@ func (s *service) snapshot() *snapshot {
 	return p
 }
 
-// addUnread adds what reached a socket after the last byte that was read of it.
+// addUnread adds what reached a socket after the last byte that the service read from it.
 func (p *snapshot) addUnread(c *stream, to *recording.Stream, start time.Duration) {
 	pieces := slices.Clone(c.unread)
 	if len(pieces) == 0 {
@@ -107,13 +108,13 @@ func (p *snapshot) addUnread(c *stream, to *recording.Stream, start time.Duratio
 	}
 }
 
-// addEarlier makes a stream of each exchange, at its own time before the window.
+// addPrior makes a stream of each prior exchange, at its own time before the window.
 func (p *snapshot) addPrior(s *service) {
 	postgres := map[string]exchange{}
 	for _, x := range s.prior.all(s.streams) {
 		reusable := x.isReusable()
 		if !reusable && x.asked >= s.windowStart {
-			continue // the window has it
+			continue // the window has this exchange
 		}
 		at := x.asked - s.windowStart
 		stream := p.open(recording.Stream{Time: at, Role: recording.Dialed, Name: x.name, Local: x.local, Peer: x.peer, Midway: len(x.request) > 0, Reusable: reusable})

@@ -45,7 +45,7 @@ func (t *Targets) limit(spec *ebpf.CollectionSpec) (map[string]*ebpf.Map, error)
 func (t *Targets) has(pid uint32) bool { return t == nil || t.Probes.Watches(int(pid)) }
 
 // decide has the probes watch a service that has just started, if it is in a target cgroup or pod.
-// From then on, the kernel records it only if they do.
+// From then on, the kernel records it only if the probes watch it.
 func (r *Recorder) decide(pid uint32) {
 	t := r.Targets
 	if t == nil || t.Includes == nil {
@@ -56,7 +56,7 @@ func (r *Recorder) decide(pid uint32) {
 			r.Warn(err)
 		}
 	}
-	_ = r.kernel.Maps[programsMapUndecided].Delete(pid) // absent if it was a target from the start
+	_ = r.kernel.Maps[programsMapUndecided].Delete(pid) // absent if the service was a target from the start
 }
 
 // newTargets holds the processes that have become targets since the recorder last looked. It has a lock
@@ -64,7 +64,7 @@ func (r *Recorder) decide(pid uint32) {
 type newTargets struct {
 	mu   sync.Mutex
 	pids []uint32
-	// unnamed is set if any process may have become one.
+	// unnamed is set if the probes named no pids, so that any process may have become a target.
 	unnamed bool
 }
 

@@ -11,22 +11,23 @@ import (
 	"github.com/cilium/ebpf/perf"
 )
 
-// The most bytes of segments that a stream holds, that a service does, and that wait to be sorted.
+// The most bytes of segments that one stream holds, that one service holds, and that wait to be
+// sorted into their streams.
 const (
 	maxStreamUnread  = 256 << 10
 	maxServiceUnread = 2 << 20
 	maxWaitingBytes  = 16 << 20
 )
 
-// piece is a segment that may never have been read.
+// unreadSegment is a TCP segment that the service may never have read.
 type unreadSegment struct {
 	sequence uint32
 	time     time.Duration
 	data     []byte
 }
 
-// segments takes them from the kernel as its buffer fills. They are sorted later, once the
-// notes that describe their streams have been taken.
+// segments is the queue of TCP segments from the kernel's perf buffer. They are sorted into their
+// streams later, once the records that describe those streams have been taken.
 type segments struct {
 	mu      sync.Mutex
 	waiting []kernelRecord

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Family returns that of a socket address.
+// Family returns the address family of a socket address.
 func Family(address []byte) int {
 	if len(address) < 2 {
 		return unix.AF_UNSPEC
@@ -18,7 +18,7 @@ func Family(address []byte) int {
 	return int(binary.LittleEndian.Uint16(address))
 }
 
-// Endpoint decodes an internet socket address. That of any other is not valid.
+// Endpoint decodes an internet socket address. For any other family, the result is not valid.
 func Endpoint(address []byte) netip.AddrPort {
 	var ip netip.Addr
 	switch family := Family(address); {
@@ -59,7 +59,7 @@ func Reaches(destination, listener []byte) bool {
 	return to == on || to.Port() == on.Port() && on.Addr().IsUnspecified() && local && (to.Addr().Is4() || on.Addr().Is6())
 }
 
-// Addresses returns those of the two ends of one of the task's sockets.
+// Addresses returns the socket addresses of the two ends of one of the task's sockets.
 func (t *Task) Addresses(fd int) (local, peer []byte) {
 	t.Borrow(fd, func(own int) {
 		local, peer = address(unix.SYS_GETSOCKNAME, own), address(unix.SYS_GETPEERNAME, own)

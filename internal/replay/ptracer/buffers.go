@@ -84,7 +84,8 @@ func (c *Call) addressPlace() (at, length uint64) {
 	return c.Arg(c.Address), c.Arg(c.Address + 1)
 }
 
-// AddressRoom is how long an address the call can take. The kernel overwrites it.
+// AddressRoom is the size of the call's buffer for an address. It must be read before the call
+// runs, since the kernel overwrites it.
 func (c *Call) AddressRoom() int {
 	_, length := c.addressPlace()
 	return c.Task.Int(length)
@@ -107,7 +108,7 @@ func (c *Call) SetAddress(address []byte, room int) {
 	}
 }
 
-// PassedDescriptors says whether a message that was received came with any.
+// PassedDescriptors says whether a message that was received came with descriptors.
 func (c *Call) PassedDescriptors() bool {
 	if c.Layout != Message || c.Task.Word(c.Arg(2)+atControlLength) < unix.SizeofCmsghdr {
 		return false
@@ -127,7 +128,7 @@ func (c *Call) Blocks() (blocks bool) {
 	return blocks
 }
 
-// Position is where in its file a read begins.
+// Position is the offset in its file at which a read begins.
 func (c *Call) Position() (offset int64) {
 	offset = int64(c.Arg(c.Offset))
 	if c.Offset == 0 || offset < 0 {
@@ -136,8 +137,7 @@ func (c *Call) Position() (offset int64) {
 	return max(offset, 0)
 }
 
-// FileBytes returns up to n of the bytes that sendfile takes, from a distance
-// after its current place.
+// FileBytes returns up to n bytes of a sendfile's input, from a distance after its current offset.
 func (c *Call) FileBytes(distance int64, n int) (data []byte) {
 	c.Task.Borrow(c.Int(2), func(own int) {
 		offset := int64(c.Task.Word(c.Arg(3)))
@@ -151,7 +151,7 @@ func (c *Call) FileBytes(distance int64, n int) (data []byte) {
 	return data
 }
 
-// SkipFileBytes moves sendfile's place on.
+// SkipFileBytes advances the offset of a sendfile's input.
 func (c *Call) SkipFileBytes(n int) {
 	if at := c.Arg(3); at != 0 {
 		c.Task.SetWords(at, c.Task.Word(at)+uint64(n))

@@ -15,7 +15,7 @@ type Call struct {
 	*Row
 	Task *Task
 	Args [6]uint64
-	// Resumed is set if the kernel is taking the call up again after a signal.
+	// Resumed is set if the kernel is restarting the call after a signal.
 	Resumed bool
 
 	number, pc uint64
@@ -32,7 +32,8 @@ func (c *Call) Arg(arg Arg) uint64 {
 // Int returns an argument that is a C int.
 func (c *Call) Int(arg Arg) int { return int(int32(c.Arg(arg))) }
 
-// Same says whether two calls are one, made again.
+// Same says whether a call repeats another: the same syscall, from the same instruction, with the
+// same arguments.
 func (c *Call) Same(other *Call) bool {
 	return c.Row == other.Row && c.pc == other.pc && c.Args == other.Args
 }
@@ -62,7 +63,7 @@ func (c *Call) resolve(fd, path Arg) (target string, named bool) {
 	return "", false
 }
 
-// OpenFlags returns those of a call of the kind Open.
+// OpenFlags returns the flags of a call of the kind Open.
 func (c *Call) OpenFlags() int {
 	switch c.Name {
 	case "creat":
@@ -73,7 +74,7 @@ func (c *Call) OpenFlags() int {
 	return c.Int(c.Flags)
 }
 
-// Question names what a call asks about a resource, alike in every run.
+// Question names what a call asks about a resource, in the same words in every run.
 func (c *Call) Question(resource string) string {
 	question := c.Name
 	for _, arg := range c.Asks {
@@ -159,7 +160,8 @@ func (t *Task) Duration(address uint64, unit Unit) (time.Duration, bool) {
 	return time.Duration(words[0])*time.Second + time.Duration(words[1])*scale, true
 }
 
-// SetDuration writes one, if there is an address.
+// SetDuration writes a timespec or timeval, unless the address is zero. It fails if the memory
+// cannot be written.
 func (t *Task) SetDuration(address uint64, unit Unit, d time.Duration) bool {
 	fraction := d % time.Second
 	if unit == Timeval {
@@ -168,7 +170,7 @@ func (t *Task) SetDuration(address uint64, unit Unit, d time.Duration) bool {
 	return address == 0 || t.SetWords(address, uint64(d/time.Second), uint64(fraction))
 }
 
-// Patience returns the call's timeout, if it has one.
+// TimeoutValue returns the call's timeout, if it has one.
 func (c *Call) TimeoutValue() (time.Duration, bool) {
 	if c.Unit == Millis {
 		return time.Duration(c.Int(c.Timeout)) * time.Millisecond, c.Int(c.Timeout) >= 0
@@ -188,7 +190,7 @@ func (c *Call) ClockID() (id int, ok bool) {
 	return id, TellsTime(id)
 }
 
-// TellsTime says whether a clock runs whatever the program does.
+// TellsTime says whether a clock counts elapsed time, and not CPU time.
 func TellsTime(id int) bool {
 	return id == unix.CLOCK_REALTIME || id == unix.CLOCK_MONOTONIC || id == unix.CLOCK_TAI ||
 		id >= unix.CLOCK_MONOTONIC_RAW && id <= unix.CLOCK_BOOTTIME_ALARM
@@ -213,9 +215,8 @@ func (c *Call) AnswerClock(ns int64) {
 	t.Answer(result)
 }
 
-// Step returns the key by which a call on a resource is found again in another
-// run, and whether it is made however the threads interleave. A call that is not
-// worth finding has no key.
+// Step returns the key by which a call on a resource is found again in another run, and whether the
+// call is made however the threads interleave. A call that is not worth finding has the key zero.
 func (c *Call) Step(resource string, outside bool) (key uint32, deterministic bool) {
 	isGo := c.Task.Process.IsGo()
 	switch c.Kind {
@@ -255,7 +256,7 @@ func (c *Call) Step(resource string, outside bool) (key uint32, deterministic bo
 	return hash(c.Name + filepath.Clean(resource)), deterministic
 }
 
-// LockKey is that of every futex wait with a timeout. No other key is even.
+// LockKey is the key of every futex wait with a timeout. No other key is even.
 const LockKey = 2
 
 func hash(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) | 1 }

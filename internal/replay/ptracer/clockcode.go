@@ -1,10 +1,10 @@
 package ptracer
 
-// clockCode is our vDSO's clock_gettime(edi, rsi). It claims a slot, fills it, and
-// writes the time last. The kernel copies a stack that crosses a page, since a
-// plain copy could run off its end. So it does for C code in a Go program, whose
-// rbp may be anything; Go's own callers have their stack pointer in r12. The
-// names are the places in vdso.go.
+// clockCode is the replacement vDSO's clock_gettime(edi, rsi). It claims a slot, fills it, and
+// writes the time last. The kernel copies a stack that crosses a page, since a plain copy could run
+// off its end. The kernel also copies the stack of C code in a Go program, whose rbp may be
+// anything; Go's own callers have their stack pointer in r12. The names in the assembly stand for
+// the offsets in vdso.go.
 var clockCode = []byte{
 	0x83, 0xff, 0x0c, // cmp edi, 12
 	0x0f, 0x83, 0xf7, 0x03, 0x00, 0x00, // jae trap
@@ -84,7 +84,7 @@ var clockCode = []byte{
 	0xc3, // ret
 }
 
-// trapCode is where it goes when the clock is not buffered, or the buffer is full.
+// trapCode is where clockCode jumps when the clock is not buffered, or the buffer is full.
 var trapCode = []byte{
 	0xb8, 0xe4, 0x00, 0x00, 0x00, // mov eax, SYS_clock_gettime
 	0x0f, 0x05, // syscall

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Places in struct seccomp_data.
+// Offsets in struct seccomp_data.
 const (
 	atNumber = 0
 	atArch   = 4
@@ -43,7 +43,7 @@ func filter(traps func(*Row) bool, recording bool) (program []byte) {
 	for nr := range table {
 		switch row := &table[nr]; {
 		case !traps(row) && row.Name != "restart_syscall":
-		case row.Name == "clock_gettime": // unless clockCode makes it
+		case row.Name == "clock_gettime": // not trapped when clockCode makes the call
 			jump(unix.BPF_JEQ, uint32(nr), 0, 6)
 			load(atPC + 4)
 			jump(unix.BPF_JEQ, vdsoAddress>>32, 0, 3)
@@ -52,8 +52,8 @@ func filter(traps func(*Row) bool, recording bool) (program []byte) {
 			answer(unix.SECCOMP_RET_ALLOW)
 			answer(unix.SECCOMP_RET_TRACE)
 		case recording && (row.Kind == Futex || row.Kind == Sleep):
-			// Go's scheduler makes these all the time, from the low addresses where Go
-			// is linked, and they have no steps. Nor has a futex with no timeout.
+			// Go's scheduler makes these calls all the time, from the low addresses where Go is
+			// linked, and they have no steps. A futex wait with no timeout has no step either.
 			jump(unix.BPF_JEQ, uint32(nr), 0, 6)
 			load(atPC + 4)
 			jump(unix.BPF_JEQ, 0, 2, 0)

@@ -11,14 +11,13 @@ import (
 	"github.com/underspan/underspan/internal/host/elffile"
 )
 
-// Go keeps a random generator for each thread, so what a goroutine draws depends
-// on where it was scheduled. Calls of it from outside the runtime are sent to one
-// of two generators for the whole process, seeded by the kernel's bytes: one for
-// math/rand and temporary names, and one for the rest, which is mostly maps.
-// crypto/rand does not use it.
+// Go keeps a random generator for each thread, so what a goroutine draws depends on where it was
+// scheduled. Calls of runtime.rand from outside the runtime are sent to one of two generators for
+// the whole process, seeded by the kernel's bytes: one for math/rand and temporary names, and one
+// for the rest, which is mostly maps. crypto/rand does not use runtime.rand.
 //
-// The code goes in the slack after the text, where Go will not preempt it, and
-// each state in our vDSO.
+// The generators' code goes in the padding after the text, where Go will not preempt it. Their
+// states go in the replacement vDSO.
 
 // generator is wyrand, with its state's address at byte 2.
 var generator = []byte{
@@ -34,7 +33,8 @@ var generator = []byte{
 
 const callInstruction, callSize = 0xe8, 5
 
-// draws lists, for each generator, the ends of the calls that are sent to it.
+// randomCalls lists, for each generator, the addresses just after the call instructions that are
+// redirected to it. padding is where the generators' code goes.
 type randomCalls struct {
 	calls   [2][]uint64
 	padding uint64
@@ -99,5 +99,6 @@ func (s *Stop) Seed(seed []byte) {
 	}
 }
 
-// KernelSeed returns those that the kernel gave it.
+// KernelSeed returns the 16 random bytes that the kernel gave a program that has just been
+// executed.
 func (s *Stop) KernelSeed() []byte { return s.Task.Read(s.random, 16) }

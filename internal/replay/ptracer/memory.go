@@ -42,7 +42,7 @@ func (t *Task) Words(address uint64, n int) []uint64 {
 	return words
 }
 
-// Word reads one.
+// Word reads one word.
 func (t *Task) Word(address uint64) uint64 { return t.Words(address, 1)[0] }
 
 // SetWords writes words, and says whether it could.
@@ -62,7 +62,7 @@ func (t *Task) Int(address uint64) int {
 	return 0
 }
 
-// SetInt writes one.
+// SetInt writes a C int.
 func (t *Task) SetInt(address uint64, value int) {
 	t.Write(address, binary.LittleEndian.AppendUint32(nil, uint32(value)))
 }

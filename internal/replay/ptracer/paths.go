@@ -18,7 +18,7 @@ const (
 	Device // cannot be replayed
 )
 
-// Classify returns the class of an absolute path. All else is Own.
+// Classify returns the class of an absolute path. Any other name, such as a pipe's link, is Own.
 func Classify(path string) Class {
 	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "/memfd:") {
 		return Own
@@ -51,8 +51,8 @@ func Classify(path string) Class {
 	return Ordinary
 }
 
-// Matches says whether a path or a directory above it fits a glob. A glob with
-// no slash is held against each name alone, and ** stands for any names.
+// Matches says whether a path or a directory above it fits a glob. A glob that does not start with
+// a slash may begin at any depth, and ** stands for any number of names.
 func Matches(glob, path string) bool {
 	if !strings.HasPrefix(glob, "/") {
 		glob = "**/" + glob

@@ -1,6 +1,6 @@
-// Package ptracer runs a program and its descendants under ptrace, and stops them
-// at the syscalls that its table lists. The recorder and the replay share it, so
-// that they name every call and resource alike.
+// Package ptracer runs a program and its descendants under ptrace, and stops them at the syscalls
+// that its table lists. Packages capture and engine share it, so that they name every call and
+// resource alike.
 package ptracer
 
 import (
@@ -19,9 +19,9 @@ type Cause uint8
 // The causes. After all but None and Ended, the task waits to be resumed.
 const (
 	None     Cause = iota // nothing has happened yet
-	Entered               // a trapped call
+	Entered               // at a trapped call
 	Returned              // from a call that was resumed with Follow
-	Spawned               // Child, which runs once Next is called again
+	Spawned               // it started Child, which runs once Next is called again
 	Executed
 	Signalled
 	Ended
@@ -36,7 +36,7 @@ type Stop struct {
 	Status unix.WaitStatus
 	// random is where the kernel put a new program's random bytes.
 	random uint64
-	// mapped is set if it has our vDSO.
+	// mapped is set if the new program has the replacement vDSO.
 	mapped bool
 }
 
@@ -50,7 +50,7 @@ type Tracer struct {
 
 	buffer *ClockBuffer
 	queue  []Stop
-	// early has the stops of children whose parents have yet to report them.
+	// earlyStops has the stops of children whose parents have yet to report them.
 	earlyStops  map[int]unix.WaitStatus
 	newChildren []int
 	binaries    map[binaryID]*goBinary
@@ -95,7 +95,7 @@ func (tr *Tracer) Next(block bool) (Stop, error) {
 			}
 		}
 		if t := tr.Tasks[tid]; t == nil {
-			// One that is killed as it is born may have a parent that never reports it.
+			// A task that is killed as it is born may have a parent that never reports it.
 			delete(tr.earlyStops, tid)
 			if status>>16 == unix.PTRACE_EVENT_EXIT {
 				_ = ptrace(unix.PTRACE_CONT, tid, 0)
@@ -120,11 +120,11 @@ func (tr *Tracer) NextOf(t *Task) Stop {
 	}
 }
 
-// Held returns the links of every descriptor that the program has open.
+// OpenLinks returns the links of every descriptor that the program has open.
 func (tr *Tracer) OpenLinks() map[string]bool {
 	held, listed := map[string]bool{}, map[*Process]bool{}
 	for _, t := range tr.Tasks {
-		if !listed[t.Process] { // a thread that is leaving lists none
+		if !listed[t.Process] { // a thread that is exiting lists none
 			for _, link := range t.Descriptors() {
 				held[link], listed[t.Process] = true, true
 			}
@@ -133,7 +133,7 @@ func (tr *Tracer) OpenLinks() map[string]bool {
 	return held
 }
 
-// Defer has Next return a stop.
+// Defer queues a stop, which Next returns before any new one.
 func (tr *Tracer) Defer(stop Stop) { tr.queue = append(tr.queue, stop) }
 
 func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
@@ -154,7 +154,7 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 			return Stop{Cause: Returned, Task: t}
 		}
 	case event == unix.PTRACE_EVENT_CLONE, event == unix.PTRACE_EVENT_FORK, event == unix.PTRACE_EVENT_VFORK:
-		// If it has been killed since, the message is that of its stop at exit.
+		// If the task has been killed since the event, the message belongs to its stop at exit.
 		tid, err := unix.PtraceGetEventMsg(t.ID)
 		if info := t.SignalInfo(); err == nil && info.Code()>>8 == event {
 			return tr.spawned(t, int(tid))
@@ -164,7 +164,7 @@ func (tr *Tracer) decode(t *Task, status unix.WaitStatus) Stop {
 		if former, err := unix.PtraceGetEventMsg(t.ID); err == nil && int(former) != t.ID && tr.Tasks[int(former)] != nil {
 			tr.Defer(tr.ended(tr.Tasks[int(former)], 0))
 		}
-		// No call can be made in it until it has returned from this one.
+		// No syscall can be injected into the task until it has returned from execve.
 		t.following, t.rewritten, t.exiting, t.Process.tasks = false, false, false, 1
 		if t.stepSyscalls(1) == nil && t.load() == nil {
 			stop := tr.executed(t)
@@ -233,7 +233,8 @@ const (
 	auxVDSO   = 33
 )
 
-// executed gives a new program our vDSO in place of the kernel's, whose answers we would not see.
+// executed gives a new program the replacement vDSO. The tracer would not see the clock readings
+// that the kernel's vDSO answers.
 func (tr *Tracer) executed(t *Task) Stop {
 	stop := Stop{Cause: Executed, Task: t}
 	at := t.regs.stack()
@@ -287,7 +288,7 @@ func (tr *Tracer) Kill() {
 // SignalInfo is a siginfo_t.
 type SignalInfo [128]byte
 
-// Code says what raised the signal. That of one from a process is not positive.
+// Code says what raised the signal. The code of a signal from a process is not positive.
 func (s *SignalInfo) Code() int { return int(Int32(s[8:])) }
 
 // Sender is the process that sent the signal.
@@ -299,7 +300,7 @@ func (t *Task) SignalInfo() (info SignalInfo) {
 	return info
 }
 
-// SetSignalInfo changes that description.
+// SetSignalInfo changes the siginfo of the signal that a task has stopped for.
 func (t *Task) SetSignalInfo(info SignalInfo) {
 	_ = ptraceAt(unix.PTRACE_SETSIGINFO, t.ID, unsafe.Pointer(&info))
 }

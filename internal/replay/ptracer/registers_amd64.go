@@ -7,7 +7,7 @@ const (
 	auditArch = unix.AUDIT_ARCH_X86_64
 )
 
-// syscallInstruction is what a task must run to make a call for us.
+// syscallInstruction is what a task must run to make a call for the tracer.
 var syscallInstruction = []byte{0x0f, 0x05}
 
 // Registers are a stopped thread's, as ptrace lays them out.

@@ -18,7 +18,7 @@ type goBinary struct {
 	random              randomCalls
 }
 
-// spans are those of some functions' code.
+// spans are the address ranges of some functions' code.
 type spans [][2]uint64
 
 func (s spans) contain(pc uint64) bool {
@@ -76,9 +76,9 @@ func readGoBinary(file io.ReaderAt) *goBinary {
 	return b
 }
 
-// site tells apart the places from which a task reads the clock. A runtime's own
-// readings differ in number from run to run, and must not be taken for the
-// program's. Those of Go's scheduler have no site at all.
+// site tells apart the places from which a task reads the clock. A runtime's own readings differ in
+// number from run to run, and must not be taken for the program's. The readings of Go's scheduler
+// have no site at all.
 func (t *Task) site(f *frame) (site uint64, ok, timer bool) {
 	b := t.Process.binary
 	if b == nil {
@@ -87,7 +87,7 @@ func (t *Task) site(f *frame) (site uint64, ok, timer bool) {
 	pc, fp := f.pc, f.fp
 	for depth := 0; depth < 8 && (ok || depth < 3) && pc != 0; depth++ {
 		pc -= t.Process.bias
-		if b.gc.contain(pc) { // it reads time.now, with the world stopped
+		if b.gc.contain(pc) { // the garbage collector calls time.now, with the world stopped
 			return 0, false, false
 		}
 		ok, timer = ok || b.readers.contain(pc), timer || b.timers.contain(pc)
@@ -111,7 +111,7 @@ func (t *Task) clockKey(id int, f *frame) uint32 {
 
 const timerBit = 2
 
-// SetsTimer says whether a reading's key is that of one from which Go sets a timer.
+// SetsTimer says whether a key belongs to a clock reading from which Go sets a timer.
 func SetsTimer(key uint32) bool { return key&timerBit != 0 }
 
 // frame is a task's registers as it reads a clock, with the top of its stack.
@@ -121,7 +121,7 @@ type frame struct {
 	stack      []byte
 }
 
-// word reads the stack. Beyond the copy it is zero, which ends a walk.
+// word reads the stack. Beyond the copy it returns zero, which ends a walk.
 func (f *frame) word(at uint64) uint64 {
 	if at < f.top || at-f.top >= uint64(max(0, len(f.stack)-7)) {
 		return 0
@@ -129,10 +129,11 @@ func (f *frame) word(at uint64) uint64 {
 	return binary.LittleEndian.Uint64(f.stack[at-f.top:])
 }
 
-// frame is what clockCode would have put in a slot.
+// frame returns the registers and stack of a trapped reading, as clockCode would have put them in a
+// slot.
 func (t *Task) frame() *frame {
 	f := &frame{pc: *t.regs.pc(), sp: t.regs.stack(), fp: t.regs.frame(), top: t.regs.stack()}
-	if t.Process.IsGo() { // it calls from the thread's own stack
+	if t.Process.IsGo() { // Go calls the vDSO on the thread's stack, and the frame pointer leads to the goroutine's
 		f.top = f.fp
 	}
 	f.stack = t.Read(f.top, slotSize-atSlotStack)

@@ -144,7 +144,7 @@ func (t *Task) inject(nr uint64, args ...uint64) error {
 		*t.regs.args()[i] = arg
 	}
 	t.store()
-	if err := t.stepSyscalls(2); err != nil { // its entry and its exit
+	if err := t.stepSyscalls(2); err != nil { // the injected call's entry and exit
 		return err
 	}
 	err := t.load()
@@ -157,7 +157,8 @@ func (t *Task) inject(nr uint64, args ...uint64) error {
 	return unix.Errno(-result)
 }
 
-// cross runs a task past some entries or exits of calls. Signals are put off.
+// stepSyscalls runs a task past a number of syscall entries or exits. Signals that come meanwhile
+// are deferred.
 func (t *Task) stepSyscalls(stops int) error {
 	for stops > 0 {
 		if err := ptrace(unix.PTRACE_SYSCALL, t.ID, 0); err != nil {

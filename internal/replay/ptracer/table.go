@@ -15,13 +15,13 @@ const (
 	Native Kind = iota
 	Clock
 	Random
-	Query  // about the machine or the process: answered from the log
-	Stat   // about a file: answered from the log while the run is the recorded one
-	List   // a directory's entries: likewise
+	Query  // about the machine or the process: answered from the recording
+	Stat   // about a file: answered from the recording in an unchanged run
+	List   // a directory's entries: answered as Stat is
 	Open   // saves the file
 	Exec   // saves the program
 	Lookup // saves what its path leads to
-	Change // likewise, and makes the path the program's own
+	Change // saves what its path leads to, and makes the path the program's own
 	Read
 	Write
 	Sendfile
@@ -44,8 +44,8 @@ const (
 	Epoll
 	EpollControl
 	Sleep
-	Wait  // for another task of the program, natively
-	Futex // likewise
+	Wait  // waits for another task of the program, or a signal
+	Futex // waits for another thread
 	Yield
 	Timer
 	Clone
@@ -105,7 +105,8 @@ type Row struct {
 	Why string
 }
 
-// rows has the names of a family together, its plainest first.
+// rows describes the syscalls. A key is NAME, or FAMILY/NAMES for calls that share a row. With no
+// FAMILY, each call is a family of its own.
 var rows = map[string]Row{
 	"clock_gettime": {Kind: Clock, Out: 2, Size: 16, Asks: []Arg{1}},
 	"gettimeofday":  {Kind: Clock, Out: 1, Size: 16},
@@ -236,7 +237,7 @@ var rows = map[string]Row{
 	"/mount setns chroot pivot_root":        {Kind: Unreplayable, Why: "mounts or namespaces"},
 }
 
-// table has a row for every number, and numbers the number of every name.
+// table has a row for every syscall number, and numbers has the number of every name.
 var table, numbers = func() ([]Row, map[string]int) {
 	byName := map[string]Row{}
 	for key, row := range rows {

@@ -14,7 +14,7 @@ const (
 	restartLast          = -512
 )
 
-// Interrupted says whether a result is that of a call which a signal cut short.
+// Interrupted says whether a result belongs to a call that a signal cut short.
 func Interrupted(result int64) bool {
 	return result == -int64(unix.EINTR) || result >= restartFirst && result <= restartLast
 }
@@ -27,7 +27,7 @@ type Process struct {
 	ID     int
 	pidfd  int
 	binary *goBinary
-	// tasks counts those that have not begun to exit.
+	// tasks counts the threads that have not begun to exit.
 	tasks    int
 	bias     uint64
 	code     map[uint64]code
@@ -37,20 +37,21 @@ type Process struct {
 // IsGo says whether the process runs a Go program, whose goroutines move between threads.
 func (p *Process) IsGo() bool { return p.binary != nil }
 
-// Task is a thread. A task can be killed at any time, so what acts on one fails
-// quietly: its end is the next thing heard of it.
+// Task is a thread. A task can be killed at any time, so its methods fail quietly: the next stop
+// then reports its end.
 type Task struct {
 	Tracee
 	ID      int
 	Process *Process
-	// Call is the latest that was trapped.
+	// Call is the latest syscall that was trapped.
 	Call Call
 	// Suspended is set while a stop signal holds the task.
 	Suspended bool
 
 	regs                        Registers
 	dirty, rewritten, following bool
-	// end is set if the task ended while we made a call in it, and putOff has the signals that came meanwhile.
+	// end is set if the task ended during an injected syscall. deferredSignals has the signals that
+	// came during one.
 	end             *unix.WaitStatus
 	deferredSignals []unix.Signal
 	exiting         bool
@@ -79,7 +80,8 @@ func (t *Task) Close() {
 // Leads says whether the task is its process's first.
 func (t *Task) Leads() bool { return t.ID == t.Process.ID }
 
-// Actor is the id of whatever makes the task's calls in an order of its own.
+// Actor is the id of whatever orders the task's calls: the thread, or in Go the whole process,
+// since goroutines move between threads.
 func (t *Task) Actor() int {
 	if t.Process.IsGo() {
 		return t.Process.ID
@@ -139,7 +141,7 @@ func (t *Task) Leave() error {
 // Resume lets the task run on.
 func (t *Task) Resume() { t.Deliver(0) }
 
-// Deliver lets a task that stopped for a signal run on, with this one.
+// Deliver lets a task that stopped for a signal run on, and delivers a signal unless that is zero.
 func (t *Task) Deliver(signal unix.Signal) {
 	if t.dirty {
 		t.store()
@@ -161,13 +163,13 @@ func (t *Task) Answer(result int64) {
 	t.Resume()
 }
 
-// Result is that of the call that has returned.
+// Result is the result of the call that has returned.
 func (t *Task) Result() int64 { return int64(*t.regs.result()) }
 
-// SetResult changes it.
+// SetResult changes the result that the program will see.
 func (t *Task) SetResult(result int64) { *t.regs.result(), t.dirty = uint64(result), true }
 
-// Repeat has a call that has returned made again.
+// Repeat rewinds a task whose call has returned, so that it makes the call again.
 func (t *Task) Repeat() {
 	*t.regs.pc() -= uint64(len(syscallInstruction))
 	t.SetResult(int64(t.Call.number))
@@ -178,7 +180,7 @@ func (t *Task) SetArg(arg Arg, value uint64) {
 	*t.regs.args()[arg-1], t.dirty, t.rewritten = value, true, true
 }
 
-// Replace runs another call in place of the trapped one. It must be followed.
+// Replace runs another call in place of the trapped one. The call must be followed.
 func (t *Task) Replace(name string, args ...uint64) {
 	*t.regs.number(), t.dirty, t.rewritten = uint64(numbers[name]), true, true
 	for i, arg := range args {
@@ -186,8 +188,8 @@ func (t *Task) Replace(name string, args ...uint64) {
 	}
 }
 
-// Link is what the kernel calls a descriptor: a path, or "socket:[12]". It is
-// empty for one that is not open.
+// Link is what the kernel calls a descriptor: a path, or "socket:[12]". It is empty for a
+// descriptor that is not open.
 func (t *Task) Link(fd int) string {
 	if fd == unix.AT_FDCWD {
 		return readlink(unix.AT_FDCWD, t.dir+"cwd")
@@ -216,7 +218,7 @@ func (t *Task) Descriptors() map[int]string {
 	return links
 }
 
-// Holds says whether any of the task's descriptors has a link.
+// Holds says whether any of the task's descriptors has the given link.
 func (t *Task) Holds(link string) bool {
 	for _, held := range t.Descriptors() {
 		if held == link {

@@ -36,7 +36,7 @@ const (
 	restartCalls = 0x10000000
 )
 
-// changeHandler changes the flags of the one that Go has installed.
+// changeHandler changes the flags of the handler that Go has installed for a signal.
 func changeHandler(signal unix.Signal, set, unset uint64) {
 	var action struct{ handler, flags, restorer, mask uint64 }
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)

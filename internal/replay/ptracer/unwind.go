@@ -21,7 +21,7 @@ type code struct {
 	offset uint64
 }
 
-// mapping is an executable one.
+// mapping is an executable range of a process's memory.
 type mapping struct {
 	start, end uint64
 	// base is where the first page of its file is, or zero if it has none.

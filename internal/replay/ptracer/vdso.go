@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Programs read the clock more often than they make any call, and a stop for each
-// reading would cost more than all the others together. So our vDSO has only
-// clock_gettime, which notes each reading in a buffer of the process's. All else
-// that the kernel's has becomes a syscall.
+// Programs read the clock more often than they make any call, and a stop for each reading would
+// cost more than all other stops together. So the tracer replaces the kernel's vDSO. The
+// replacement has only clock_gettime, which notes each reading in a buffer in the process. The
+// other functions of the kernel's vDSO become syscalls.
 const (
 	vdsoAddress = 0x7fe0_0000_0000
 
@@ -39,7 +39,8 @@ type ClockBuffer struct {
 
 type clockThread struct {
 	process int
-	// latest is its last reading to be passed on. A fork copies the buffer, so one may be seen twice.
+	// latest is the time of the thread's last reading that was passed on. A fork copies the buffer,
+	// so a reading may be seen twice.
 	latest uint64
 }
 
@@ -67,7 +68,7 @@ func (t *Task) mapVDSO(b *ClockBuffer) bool {
 	return t.Write(vdsoAddress, vdsoImage) && t.SetWords(vdsoAddress+atNext, settings...)
 }
 
-// drain passes on what a task's process has noted, and empties a buffer that is
+// drain passes on the readings that a task's process has buffered, and empties a buffer that is
 // full and that no thread is still writing to.
 func (b *ClockBuffer) drain(t *Task) {
 	if b == nil {
@@ -104,7 +105,7 @@ func (b *ClockBuffer) drain(t *Task) {
 
 var emptySlots [slots * slotSize]byte
 
-// vdsoImage is the least that the loaders of glibc, musl and Go take for one.
+// vdsoImage is the smallest ELF file that the loaders of glibc, musl and Go accept as a vDSO.
 var vdsoImage = func() []byte {
 	const (
 		atDynamic, atHash, atSymbols, atVersions, atDefinitions, atNames = 0x100, 0x200, 0x220, 0x260, 0x280, 0x300

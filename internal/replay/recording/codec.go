@@ -5,9 +5,8 @@ import (
 	"fmt"
 )
 
-// codec reads or writes fields, so that each record lists its own only once.
-// Fields that an older writer lacked read as zero, and those that a newer one
-// added are passed over.
+// codec reads or writes fields, so that each record lists its fields only once. Fields that an
+// older writer lacked read as zero, and fields that a newer one added are passed over.
 type codec struct {
 	bytes   []byte
 	reading bool

@@ -11,7 +11,7 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// What can be wrong with a file.
+// The errors that say what is wrong with a file.
 var (
 	ErrForeign   = errors.New("it is not an Underspan recording")
 	ErrTruncated = errors.New("the recording is truncated")

@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// Recording is a whole one, in memory.
+// Recording is all the records of a file, in memory.
 type Recording struct {
 	Header
 	End           End

@@ -1,10 +1,10 @@
 // Package recording is the format of a recorded run: a header, then records in
 // any order, then an end.
 //
-// Only Header, Stream, Event and End are needed to describe a program's
-// conversations, which is all that a recorder outside the program can see. The
-// other records make a replay exact. Every record stands alone, and Marshal
-// gives it as a kind and bytes, so a database can keep one to a row.
+// Only Header, Stream, Event and End are needed to describe a program's conversations, which is all
+// that a recorder outside the program can see. The other records make a replay exact. Every record
+// stands alone, and Marshal gives it as a kind and bytes, so a database can keep one record in each
+// row.
 package recording
 
 import "time"
@@ -17,14 +17,14 @@ type Kind uint8
 
 // A Record is a pointer to one of this file's structs.
 type Record interface {
-	// fields visits the fields in the format's order. New ones go at the end.
+	// fields visits the fields in the format's order. New fields go at the end.
 	fields(c *codec) Kind
 }
 
 // Clocks is how many of the kernel's clock ids a Header has room for.
 const Clocks = 12
 
-// StandardNames are those of the streams on descriptors 0 to 2.
+// StandardNames are the names of the streams on descriptors 0 to 2.
 var StandardNames = [3]string{"stdin", "stdout", "stderr"}
 
 // Header says what ran, and how it was started.
@@ -40,7 +40,7 @@ type Header struct {
 	Umask    int
 	// Clocks holds each clock's reading at the start, in nanoseconds, by its id.
 	Clocks []int64
-	// Stdio names descriptors 0 to 2. Those that were one file share a name.
+	// Stdio names descriptors 0 to 2. Descriptors that were one file share a name.
 	Stdio []string
 	// StdinPath is set if standard input was a file, open at StdinOffset.
 	StdinPath   string
@@ -88,13 +88,13 @@ type Stream struct {
 	Local, Peer []byte
 	// Pending is set if connect returned before the outcome was known.
 	Pending bool
-	// Internal is set if the other end was recorded too. It has no payload.
+	// Internal is set if the other end was recorded too. Such a stream has no payload.
 	Internal bool
 	// Omitted is set if a rule left the payload out.
 	Omitted bool
-	// The rest are a window's. Midway is set if its connect is not part of it. A Reusable
-	// stream is one exchange that any connection to the peer may repeat. One that carried
-	// Telemetry has no payload. Streams from before the window have negative times.
+	// These are set only in a window. Midway is set if the stream's connect is not in the window. A
+	// Reusable stream is one exchange that any connection to the peer may repeat. A stream that
+	// carried Telemetry has no payload. Streams from before the window have negative times.
 	Midway, Reusable, Telemetry bool
 }
 
@@ -120,8 +120,8 @@ const (
 	Closed
 )
 
-// Event is one thing that happened on a stream. What was received has the
-// earliest time at which it is known to have been there.
+// Event is one thing that happened on a stream. Received bytes have the earliest time at which they
+// are known to have been in the socket.
 type Event struct {
 	Stream int
 	Time   Time
@@ -132,7 +132,7 @@ type Event struct {
 	From []byte
 	// Offset is the place in a Pseudo file.
 	Offset int64
-	// Unread is set on what reached the socket and never the program.
+	// Unread is set on bytes that reached the socket, and that the program never read.
 	Unread bool
 	// Full is set on a send that the socket had too little room for.
 	Full bool
@@ -159,9 +159,8 @@ const (
 	LeftOut                  // by a rule, or for its size
 )
 
-// File is the state of a path, free of symbolic links, before the program
-// touched it. One with a Time is a change that an outsider made. A large file
-// takes several records.
+// File is the state of a path, free of symbolic links, before the program touched it. A File with a
+// Time is a change that an outsider made. A large file takes several records.
 type File struct {
 	Path string
 	Time Time
@@ -211,7 +210,7 @@ type Step struct {
 	Actor int
 	Key   uint32
 	Time  Time
-	// Took is how long it lasted, if it Polled.
+	// Took is how long the call lasted, if Polled is set.
 	Took                    time.Duration
 	Clock, Polled, TimedOut bool
 	// Deterministic is set on calls that the program makes however its threads interleave.
@@ -238,7 +237,7 @@ func (t *Task) fields(c *codec) Kind {
 	return 7
 }
 
-// Signal is one that came from outside.
+// Signal is a signal that came from outside the program.
 type Signal struct {
 	Time            Time
 	Process, Number int
@@ -260,7 +259,7 @@ func (n *Note) fields(c *codec) Kind {
 	return 9
 }
 
-// End closes a recording. A file without one was cut short.
+// End closes a recording. A file without an End was cut short.
 type End struct {
 	Time Time
 	// Status is the exit status, or 128 plus the signal.
@@ -276,7 +275,7 @@ func (e *End) fields(c *codec) Kind {
 	return 10
 }
 
-// Mark is a span whose verdict had a window saved.
+// Mark is a span whose verdict caused a window to be saved.
 type Mark struct {
 	TraceID  string
 	From, To Time

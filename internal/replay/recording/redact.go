@@ -10,17 +10,17 @@ import (
 // were, so that the protocols around the bytes still parse.
 const Filler = '*'
 
-// MaxSecret is the length of the longest match that is sure to be found. One may
-// be split between two reads, so each stream's latest bytes are held back.
+// MaxSecret is the length of the longest match that is sure to be found. A match may be split
+// between two reads, so each stream's latest bytes are held back.
 const MaxSecret = 64 << 10
 
-// Redactor is a Sink that blanks what its patterns match: the first group of a
-// pattern that has one, or else the whole match.
+// Redactor is a Sink that blanks what its patterns match: the first group of a pattern that has
+// groups, or else the whole match.
 type Redactor struct {
 	next     Sink
 	patterns []*regexp.Regexp
 	held     map[flow]*heldRun
-	// bytes is how many are held.
+	// bytes is the size of all the held data.
 	bytes int64
 }
 
@@ -31,7 +31,7 @@ type flow struct {
 	path   string
 }
 
-// run is records with their bytes joined, as yet unblanked.
+// heldRun is the records of a flow that are held back, with their original bytes joined.
 type heldRun struct {
 	records []Record
 	pieces  []*[]byte
@@ -39,7 +39,7 @@ type heldRun struct {
 	program bool
 }
 
-// NewRedactor returns one that passes its records on to next.
+// NewRedactor returns a Redactor that passes its records on to next.
 func NewRedactor(next Sink, patterns []*regexp.Regexp) *Redactor {
 	return &Redactor{next: next, patterns: patterns, held: map[flow]*heldRun{}}
 }
@@ -113,7 +113,8 @@ func (r *Redactor) hold(key flow, record Record, data *[]byte) error {
 	}
 	h.records, h.pieces, h.joined = append(h.records, record), append(h.pieces, data), append(h.joined, *data...)
 	r.bytes += int64(len(*data))
-	// What is held fills the file, so nothing that follows can complete a match in it.
+	// The held bytes reach the file's size cap. Later bytes will be dropped, so they cannot
+	// complete a match.
 	if w, ok := r.next.(*Writer); ok && w.size+r.bytes > w.limit {
 		return r.releaseAll()
 	}
@@ -141,7 +142,7 @@ func (r *Redactor) release(key flow) error {
 	return r.pass(h, 0)
 }
 
-// pass blanks a run, and sends on all but the records that hold its last bytes.
+// pass blanks a run, and sends on its records, except those that hold its last keep bytes.
 func (r *Redactor) pass(h *heldRun, keep int) error {
 	var blanked []byte
 	for _, piece := range h.pieces {

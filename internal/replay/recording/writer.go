@@ -9,10 +9,10 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// A file is the magic, the version in two bytes, and blocks. A block is its
-// length and a checksum, in four bytes each, and S2-compressed records. Each
-// checksum continues the one before, so a block cannot go missing unnoticed. A
-// record is its kind, its length as a varint, and its fields.
+// A file is the magic, the version in two bytes, and blocks. A block is its length and a checksum,
+// in four bytes each, and S2-compressed records. Each checksum continues the checksum before it, so
+// a block cannot go missing unnoticed. A record is its kind, its length as a varint, and its
+// fields.
 const (
 	magic = "underspan recording\n"
 	// Version changes when an older reader would misread a file.

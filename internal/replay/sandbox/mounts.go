@@ -32,7 +32,7 @@ func bindReadOnly(source, target string) error {
 	return mount(source, target, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY|unix.MS_NODEV, "")
 }
 
-// mountPoints lists those of ordinary files, parents first.
+// mountPoints lists the mount points outside /proc, /sys and /dev, parents first.
 func mountPoints() ([]string, error) {
 	table, err := os.ReadFile("/proc/self/mountinfo")
 	return parseMountPoints(string(table)), err

@@ -28,7 +28,7 @@ func Attributes() *syscall.SysProcAttr {
 	}
 }
 
-// Sandbox is the inside of one.
+// Sandbox is the handle that the first process of a sandbox has on it.
 type Sandbox struct {
 	lastPID *os.File
 }
@@ -45,8 +45,8 @@ func Enter() (*Sandbox, error) {
 	return s, nil
 }
 
-// ReserveThreads has Go start, with ids from first on, all the threads that it
-// will need. One that it started later might take an id that was asked for.
+// ReserveThreads has Go start, with ids from first on, all the threads that it will need. A thread
+// that Go started later might take an id that was meant for the program.
 func (s *Sandbox) ReserveThreads(first int) {
 	const threads = 10
 	runtime.GOMAXPROCS(2)
@@ -79,8 +79,8 @@ func (s *Sandbox) NextPID(pid int) {
 	}
 }
 
-// Confine keeps the programs that the calling thread starts from the
-// capabilities that reach past namespaces, such as setting the clock.
+// Confine denies the programs that the calling thread starts the capabilities that reach past
+// namespaces, such as setting the clock.
 func Confine() error {
 	kept := map[int]bool{
 		unix.CAP_CHOWN: true, unix.CAP_DAC_OVERRIDE: true, unix.CAP_FOWNER: true, unix.CAP_FSETID: true,
@@ -92,7 +92,7 @@ func Confine() error {
 			continue
 		}
 		if err := unix.Prctl(unix.PR_CAPBSET_DROP, uintptr(capability), 0, 0, 0); errors.Is(err, unix.EINVAL) {
-			break // past the last
+			break // past the last capability
 		} else if err != nil {
 			return fmt.Errorf("cannot drop capabilities: %w", err)
 		}

@@ -25,8 +25,8 @@ type Program struct {
 	RecordedEnv, RecordedFiles []string
 }
 
-// restrict rewrites a recording for a program. Whoever can write to the store can forge
-// one, and its environment or its files could then run any code.
+// restrict rewrites a recording for a program. Whoever can write to the store can forge a
+// recording, and its environment or its files could then run any code.
 func (p *Program) restrict(file []byte) (io.Reader, error) {
 	reader, err := recording.NewReader(bytes.NewReader(file))
 	if err != nil {
@@ -52,7 +52,7 @@ func (p *Program) restrict(file []byte) (io.Reader, error) {
 				continue
 			}
 		case *recording.Stream:
-			if record.Role == recording.Pseudo { // it could stand in for any file
+			if record.Role == recording.Pseudo { // a pseudo stream could stand in for any file
 				record.Omitted = true
 			}
 		}
@@ -62,7 +62,8 @@ func (p *Program) restrict(file []byte) (io.Reader, error) {
 	}
 }
 
-// takes allows no link and no set-id bit, which would reach beyond the globs.
+// takes says whether a recorded file is put back. It allows no link and no set-id bit, which would
+// reach beyond the globs.
 func (p *Program) takes(f *recording.File) bool {
 	plain := f.Mode&^0o777 == unix.S_IFREG && f.Path == filepath.Clean(f.Path)
 	return plain && (f.Path == "/etc/hosts" || slices.ContainsFunc(p.RecordedFiles, func(glob string) bool { return ptracer.Matches(glob, f.Path) }))

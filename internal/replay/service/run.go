@@ -20,7 +20,7 @@ const (
 	running     = "running"
 )
 
-// run is one replay. It takes the program's output.
+// run is one replay. It is the io.Writer for the program's output.
 type run struct {
 	cancel context.CancelFunc
 	done   chan struct{}

@@ -36,7 +36,7 @@ type Handler struct {
 
 	mu    sync.Mutex
 	runs  []*run      // the latest first
-	store store.Store // nil unless it is open
+	store store.Store // nil before Open and after Close
 }
 
 // Open lets replays start.
@@ -98,7 +98,8 @@ func (h *Handler) StartReplay(ctx context.Context, request *pb.StartReplayReques
 		cancel()
 		return nil, err
 	}
-	// It has its place first, so that 'max_running' bounds the recordings in memory too.
+	// The replay is admitted before its recording is read, so that 'max_running' bounds the
+	// recordings in memory too.
 	file, err := store.Recording(ctx, from, request.RecordingId)
 	if err != nil {
 		r.finish(life, nil, err)

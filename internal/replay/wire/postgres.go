@@ -6,7 +6,7 @@ import (
 	"maps"
 )
 
-// The codes that open a PostgreSQL connection: a login's is a protocol version.
+// The codes that open a PostgreSQL connection: a login's code is a protocol version.
 const (
 	postgresVersion3 = 3
 	postgresRequests = 1234

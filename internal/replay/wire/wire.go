@@ -1,5 +1,5 @@
-// Package wire recognises the little of some protocols that a window of a
-// conversation needs, to make sense to a process that was not there for the rest.
+// Package wire recognises a few messages of HTTP, Redis, PostgreSQL and TLS. The flight recorder
+// needs them to make part of a conversation usable by a fresh process, which has not seen the rest.
 package wire
 
 import (
@@ -18,7 +18,7 @@ var (
 	sqlSetUp    = regexp.MustCompile(`(?i)^(?:-- ping|;?|(?:SET|SHOW) [^;]*;?)\x00$`)
 )
 
-// HeadBytes is as far as a request's line and headers are looked at.
+// HeadBytes is how much of a request's line and headers is looked at.
 const HeadBytes = 8192
 
 func head(data []byte) []byte { return data[:min(len(data), HeadBytes)] }
@@ -29,12 +29,12 @@ func IsHTTP(data []byte) bool {
 	return len(data) > 0 && data[0] >= 'A' && data[0] <= 'Z' && bytes.Contains(head(data), []byte(" HTTP/1.")) && requestLine.Match(head(data))
 }
 
-// IsTelemetry reports whether they begin an OTLP export.
+// IsTelemetry reports whether some bytes begin an OTLP export.
 func IsTelemetry(data []byte) bool {
 	return bytes.HasPrefix(data, []byte("POST ")) && bytes.Contains(head(data), []byte("/v1/")) && export.Match(head(data))
 }
 
-// TraceID returns the one in an HTTP/1 request's traceparent header, or "".
+// TraceID returns the trace id in an HTTP/1 request's traceparent header, or "".
 func TraceID(data []byte) string {
 	if found := traceparent.FindSubmatch(head(data)); found != nil {
 		raw, _ := hex.DecodeString(string(found[1]))
@@ -59,8 +59,8 @@ func Stateful(data []byte) string {
 	return ""
 }
 
-// IsSetUp reports whether a request only readies or checks its connection, as Redis and
-// PostgreSQL have them. Any connection may be given the same answer to it, at any time.
+// IsSetUp reports whether a request only readies or checks its connection, in the protocol of Redis
+// or PostgreSQL. Any connection may be given the same answer to it, at any time.
 func IsSetUp(request []byte) bool {
 	if len(request) > 0 && request[0] == '*' {
 		return redisSetUp.Match(request)
@@ -71,7 +71,7 @@ func IsSetUp(request []byte) bool {
 	if string(kinds) == "Q" {
 		return sqlSetUp.Match(request[5:])
 	}
-	// It prepares statements, and runs none.
+	// The request prepares statements, and runs none.
 	return len(kinds) > 0 && kinds[0] == 'P' && !slices.ContainsFunc(kinds, func(k byte) bool { return k != 'P' && k != 'D' && k != 'S' && k != 'H' })
 }
 
