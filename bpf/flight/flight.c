@@ -5,9 +5,9 @@
 
 #define PIECE 16384
 #if defined(FALLBACK)
-#define MOST_PIECES 64 // the verifier walks every turn
+#define MAX_PIECES 64 // the verifier walks every iteration
 #else
-#define MOST_PIECES 2048
+#define MAX_PIECES 2048
 #endif
 
 enum layout { NO_BYTES, FLAT, VECTOR, MESSAGE };
@@ -28,12 +28,12 @@ static __always_inline enum layout layout_of(long nr)
 }
 
 struct piece {
-	struct note note;
+	struct record record;
 	u8 bytes[PIECE];
 	u64 users;
 };
 
-// One for each direction: a program never runs inside itself.
+// A scratch buffer for each direction: a probe never interrupts itself.
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 2);
@@ -42,7 +42,7 @@ struct {
 } pieces SEC(".maps");
 
 struct copy {
-	struct note note;
+	struct record record;
 	struct {
 		u64 at, length;
 	} buffer;
@@ -51,7 +51,7 @@ struct copy {
 
 static __noinline long copy_piece(u64 index, struct copy *c)
 {
-	u32 slot = c->note.kind == SENT;
+	u32 slot = c->record.kind == SENT;
 	struct piece *piece = bpf_map_lookup_elem(&pieces, &slot);
 
 	if (!piece || !c->left)
@@ -72,22 +72,22 @@ static __noinline long copy_piece(u64 index, struct copy *c)
 	c->left -= length;
 	c->buffer.at += length;
 	c->buffer.length -= length;
-	piece->note = c->note;
-	piece->note.result = length;
-	if (c->note.kind == SENT)
-		piece->note.written -= c->left;
+	piece->record = c->record;
+	piece->record.result = length;
+	if (c->record.kind == SENT)
+		piece->record.written -= c->left;
 	else
-		piece->note.read -= c->left;
-	tell(&piece->note, sizeof(piece->note) + length);
+		piece->record.read -= c->left;
+	submit(&piece->record, sizeof(piece->record) + length);
 	return 0;
 }
 
-static __always_inline void copy(struct note *note, int result)
+static __always_inline void copy(struct record *record, int result)
 {
 	struct task_struct *task = current_task();
 	struct pt_regs *regs = user_regs(task);
 	enum layout layout = layout_of(syscall_of(task, regs));
-	struct copy c = {.note = *note, .vector = SYSCALL_ARG1(regs), .left = result};
+	struct copy c = {.record = *record, .vector = SYSCALL_ARG1(regs), .left = result};
 
 	if (layout == FLAT) {
 		c.buffer.at = c.vector;
@@ -96,16 +96,16 @@ static __always_inline void copy(struct note *note, int result)
 		bpf_probe_read_user(&c.vector, sizeof(c.vector), (void *)c.vector + 16);
 	}
 #if defined(FALLBACK)
-	for (int i = 0; layout != NO_BYTES && i < MOST_PIECES && !copy_piece(i, &c); i++)
+	for (int i = 0; layout != NO_BYTES && i < MAX_PIECES && !copy_piece(i, &c); i++)
 		;
 #else
 	if (layout != NO_BYTES)
-		bpf_loop(MOST_PIECES, copy_piece, &c, 0);
+		bpf_loop(MAX_PIECES, copy_piece, &c, 0);
 #endif
 	if (c.left) {
-		c.note.flags |= IS_OPAQUE;
-		c.note.result = c.left;
-		tell(&c.note, sizeof(c.note));
+		c.record.flags |= IS_OPAQUE;
+		c.record.result = c.left;
+		submit(&c.record, sizeof(c.record));
 	}
 }
 
@@ -119,7 +119,7 @@ static __always_inline void transfer(struct sock *sk, int result, u8 kind)
 		struct stream *former = find_stream(sk, false);
 
 		if (former)
-			former->asked = 0; // or its replies would be taken from the packets
+			former->asked = 0; // or else late.h would copy the replies from the packets
 		return;
 	}
 
@@ -130,15 +130,15 @@ static __always_inline void transfer(struct sock *sk, int result, u8 kind)
 		return;
 	// Of datagrams, only what may be a resolver's answer is of use.
 	if (sk->sk_type != SOCK_STREAM) {
-		struct note note = {.time = now,
-				    .service = member->service,
-				    .kind = kind,
-				    .flags = IS_DATAGRAM};
+		struct record record = {.time = now,
+					.service = member->service,
+					.kind = kind,
+					.flags = IS_DATAGRAM};
 
 		if (kind == RECEIVED && family != AF_UNIX && result > 0 &&
 		    (!port || port == __builtin_bswap16(DNS_PORT)) && !is_omitted(DNS_PORT) &&
 		    !is_omitted(sk->__sk_common.skc_num))
-			copy(&note, result);
+			copy(&record, result);
 		return;
 	}
 
@@ -147,15 +147,16 @@ static __always_inline void transfer(struct sock *sk, int result, u8 kind)
 	if (!s || s->flags & IS_OMITTED || (!result && kind == SENT))
 		return;
 
-	struct note note = note_of(sk, s, kind, kind == RECEIVED && s->arrived ? s->arrived : now);
+	struct record record =
+		record_of(sk, s, kind, kind == RECEIVED && s->arrived ? s->arrived : now);
 
 	s->arrived = 0;
 	s->asked = kind == SENT && s->flags & IS_DIALED ? now : 0;
 	if (result > 0) {
-		copy(&note, result);
+		copy(&record, result);
 	} else {
-		note.result = result;
-		tell(&note, sizeof(note));
+		record.result = result;
+		submit(&record, sizeof(record));
 	}
 }
 
@@ -174,9 +175,9 @@ int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 	return 0;
 }
 
-// The programs that stand in for those two (internal/kernel/fallback) are several to a piece, and
-// one can preempt another.
-static __always_inline void transfer_alone(struct sock *sk, int result, u8 kind)
+// On older kernels, several fexit programs replace the two tracepoints above
+// (internal/kernel/fallback). They share a scratch buffer, and one can preempt another.
+static __always_inline void transfer_exclusively(struct sock *sk, int result, u8 kind)
 {
 	u32 slot = kind == SENT;
 	struct piece *piece = current_member() ? bpf_map_lookup_elem(&pieces, &slot) : NULL;
@@ -194,7 +195,7 @@ static __always_inline void transfer_alone(struct sock *sk, int result, u8 kind)
 SEC("fexit")
 int BPF_PROG(on_send_at_function, struct socket *socket, void *message, u64 size, int result)
 {
-	transfer_alone(socket->sk, result, SENT);
+	transfer_exclusively(socket->sk, result, SENT);
 	return 0;
 }
 
@@ -203,7 +204,7 @@ int BPF_PROG(on_receive_at_function, struct socket *socket, void *message, u64 s
 	     int result)
 {
 	if (!(flags & MSG_PEEK))
-		transfer_alone(socket->sk, result, RECEIVED);
+		transfer_exclusively(socket->sk, result, RECEIVED);
 	return 0;
 }
 
@@ -233,19 +234,19 @@ int BPF_PROG(on_state, struct sock *sk, int old, int new)
 	if (!s)
 		return 0;
 
-	struct note note = note_of(sk, s, CLOSED, bpf_ktime_get_ns());
+	struct record record = record_of(sk, s, CLOSED, bpf_ktime_get_ns());
 	int error = BPF_CORE_READ((struct sock___flight *)sk, sk_err);
 
 	if (old == TCP_SYN_SENT && (new == TCP_ESTABLISHED || error)) {
-		note.kind = CONNECTED;
-		note.result = -error;
-		s->described = 0; // it has its own port now
+		record.kind = CONNECTED;
+		record.result = -error;
+		s->described = 0; // describe the stream again, now that it has a local port
 	} else if (new == TCP_FIN_WAIT1 && s->asked) {
-		abandon(sk, &note);
+		abandon(sk, &record);
 	} else if (new != TCP_FIN_WAIT1 &&new != TCP_LAST_ACK &&new != TCP_CLOSE) {
 		return 0;
 	}
-	tell(&note, sizeof(note));
+	submit(&record, sizeof(record));
 	return 0;
 }
 
@@ -266,7 +267,7 @@ static __always_inline struct member *enrol(struct task_struct *task, u32 servic
 	struct member *member = first.pid ? make_member(task, &first) : NULL;
 
 	if (member)
-		*member = first; // it may have been part of a service that is no target
+		*member = first; // the process may have been in a service that is not a target
 	return member;
 }
 
@@ -280,8 +281,8 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 	return 0;
 }
 
-// A service is taken in here, and not by a poll, since it opens its connections at once.
-// One that is no target is taken in too, since the probes' own program may run after this one.
+// A service is enrolled here, and not by a poll, since it opens its connections at once. A service
+// that is not a target yet is enrolled too, since the timeline's exec probe may run after this one.
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
@@ -295,19 +296,19 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	    (bpf_map_lookup_elem(&executables, &file) || bpf_map_lookup_elem(&executables, &comm)))
 		member = enrol(task, 0);
 	if (member && member->pid == member->service) {
-		struct note note = {
+		struct record record = {
 			.time = bpf_ktime_get_ns(), .service = member->service, .kind = STARTED};
 		u8 yes = 1;
 
 		if (targets_come_late && !current_is_target())
-			bpf_map_update_elem(&undecided, &note.service, &yes, BPF_ANY);
-		if (!tell(&note, sizeof(note)))
-			bpf_map_delete_elem(&undecided, &note.service);
+			bpf_map_update_elem(&undecided, &record.service, &yes, BPF_ANY);
+		if (!submit(&record, sizeof(record)))
+			bpf_map_delete_elem(&undecided, &record.service);
 	}
 	return 0;
 }
 
-// Run by hand, to learn how the collector's clock stands to the probes'.
+// User space runs read_clock directly, to learn the offset between its own clock and the probes'.
 u64 clock_reading;
 
 SEC("raw_tp")

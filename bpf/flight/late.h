@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Replies that the program may never read. Their bytes are in no buffer of its own,
-// so they are taken from the packets, which only a perf buffer can be given.
+// Replies that the program may never read. Their bytes reach no buffer of the program's, so they
+// are copied from the packets. The helper that copies a packet writes only to a perf buffer.
 #pragma once
 
 #include "streams.h"
 
 #define SLOW_REPLY 2000000 // ns
-#define MOST_OF_A_SEGMENT 60000
-#define MOST_AHEAD (1 << 20)
+#define MAX_SEGMENT 60000
+#define MAX_AHEAD (1 << 20)
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -15,7 +15,7 @@ struct {
 	__uint(value_size, 4);
 } segments SEC(".maps");
 
-// A connection that was closed while it waited has no socket left to find it by.
+// A connection that was closed while it waited for a reply has no socket left to find it by.
 struct abandoned {
 	u64 stream;
 	u32 written, read;
@@ -24,7 +24,7 @@ struct abandoned {
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
-	__type(key, u32); // the peer's port and ours, as a TCP header has them
+	__type(key, u32); // the peer's port and the local port, as in a TCP header
 	__type(value, struct abandoned);
 } abandoned SEC(".maps");
 
@@ -33,7 +33,7 @@ struct tcp_header {
 	u8 words, flags;
 };
 
-static __always_inline void abandon(struct sock *sk, struct note *at)
+static __always_inline void abandon(struct sock *sk, struct record *at)
 {
 	struct abandoned left = {at->stream, at->written, at->read};
 	u32 ports = sk->__sk_common.skc_dport |
@@ -53,8 +53,8 @@ static __always_inline void keep_segment(struct sk_buff *skb, u64 stream, struct
 					 u8 *payload)
 {
 	s64 offset = payload - BPF_CORE_READ(skb, data);
-	u64 length = skb->len < MOST_OF_A_SEGMENT ? skb->len : MOST_OF_A_SEGMENT;
-	struct note note = {
+	u64 length = skb->len < MAX_SEGMENT ? skb->len : MAX_SEGMENT;
+	struct record record = {
 		.time = bpf_ktime_get_ns(),
 		.stream = stream,
 		.kind = SEGMENT,
@@ -64,8 +64,8 @@ static __always_inline void keep_segment(struct sk_buff *skb, u64 stream, struct
 	};
 
 	if (offset >= 0 && offset < length)
-		bpf_skb_output(skb, &segments, length << 32 | BPF_F_CURRENT_CPU, &note,
-			       sizeof(note));
+		bpf_skb_output(skb, &segments, length << 32 | BPF_F_CURRENT_CPU, &record,
+			       sizeof(record));
 }
 
 SEC("tp_btf/tcp_probe")
@@ -90,7 +90,7 @@ int BPF_PROG(on_drop, struct sk_buff *skb)
 	struct abandoned *left = payload ? bpf_map_lookup_elem(&abandoned, &tcp.ports) : NULL;
 
 	if (left && __builtin_bswap32(tcp.acknowledged) - left->written + 1 <= 2 &&
-	    __builtin_bswap32(tcp.number) - left->read < MOST_AHEAD)
+	    __builtin_bswap32(tcp.number) - left->read < MAX_AHEAD)
 		keep_segment(skb, left->stream, &tcp, payload);
 	return 0;
 }

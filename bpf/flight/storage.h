@@ -44,7 +44,7 @@ static __always_inline struct stream *find_stream(struct sock *sk, bool create)
 	return bpf_map_lookup_elem(&streams, &key);
 }
 
-// No CPU meets two new sockets in one nanosecond.
+// The time and the CPU make a unique id: no CPU sees two new sockets in one nanosecond.
 static __always_inline u64 cookie_of(struct sock *sk, u64 now)
 {
 	return now << 12 | bpf_get_smp_processor_id();

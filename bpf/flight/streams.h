@@ -4,12 +4,12 @@
 
 #include "types.h"
 
-// User space forgets an idle stream, so one is described again this often.
+// User space forgets an idle stream, so each stream is described again this often.
 #define DESCRIBE_EVERY 5000000000ULL
 #define DNS_PORT 53
 
-// A process is recorded exactly when its leader has this and it is a target. A service is the
-// process that was chosen, with its descendants.
+// A process is recorded exactly when its thread group leader has a member and the process is a
+// target. A service is the process that was chosen, with its descendants.
 struct member {
 	u32 service, pid;
 };
@@ -35,7 +35,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096); // set at load
-} notes SEC(".maps");
+} traffic SEC(".maps");
 
 static __always_inline bool is_omitted(u16 port)
 {
@@ -44,23 +44,24 @@ static __always_inline bool is_omitted(u16 port)
 
 u64 lost;
 
-// The reader comes on a timer, and is woken only before the buffer would fill.
-static __always_inline bool tell(struct note *note, u64 size)
+// User space reads on a timer. It is woken only for a new service, or once the buffer is a quarter
+// full.
+static __always_inline bool submit(struct record *record, u64 size)
 {
-	bool urgent =
-		note->kind == STARTED || bpf_ringbuf_query(&notes, BPF_RB_AVAIL_DATA) >
-						 bpf_ringbuf_query(&notes, BPF_RB_RING_SIZE) / 4;
+	bool urgent = record->kind == STARTED ||
+		      bpf_ringbuf_query(&traffic, BPF_RB_AVAIL_DATA) >
+			      bpf_ringbuf_query(&traffic, BPF_RB_RING_SIZE) / 4;
 
-	if (!bpf_ringbuf_output(&notes, note, size,
+	if (!bpf_ringbuf_output(&traffic, record, size,
 				urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		return true;
 	__sync_fetch_and_add(&lost, 1);
 	return false;
 }
 
-static __always_inline struct note note_of(struct sock *sk, struct stream *s, u8 kind, u64 now)
+static __always_inline struct record record_of(struct sock *sk, struct stream *s, u8 kind, u64 now)
 {
-	struct note note = {
+	struct record record = {
 		.time = now,
 		.stream = s->cookie,
 		.service = s->owner.service,
@@ -71,10 +72,10 @@ static __always_inline struct note note_of(struct sock *sk, struct stream *s, u8
 	};
 
 	if (s->flags & IS_TCP) {
-		note.written = BPF_CORE_READ((struct tcp_sock *)sk, write_seq);
-		note.read = BPF_CORE_READ((struct tcp_sock___flight *)sk, copied_seq);
+		record.written = BPF_CORE_READ((struct tcp_sock *)sk, write_seq);
+		record.read = BPF_CORE_READ((struct tcp_sock___flight *)sk, copied_seq);
 	}
-	return note;
+	return record;
 }
 
 // Both ends of a Unix connection go by the listener's path, which only the accepted end has.
@@ -86,7 +87,7 @@ static __always_inline void describe_unix(struct sock *sk, struct description *d
 		struct unix_sock *peer = (void *)BPF_CORE_READ((struct unix_sock *)sk, peer);
 
 		address = BPF_CORE_READ(peer, addr);
-		d->note.flags |= IS_DIALED;
+		d->record.flags |= IS_DIALED;
 	}
 
 	u64 length = BPF_CORE_READ(address, len) - 2;
@@ -99,9 +100,9 @@ static __always_inline void describe_unix(struct sock *sk, struct description *d
 
 static __always_inline void describe(struct sock *sk, struct stream *s, u64 now)
 {
-	struct description d = {.note = note_of(sk, s, DESCRIBED, now)};
+	struct description d = {.record = record_of(sk, s, DESCRIBED, now)};
 
-	if (d.note.family == AF_UNIX) {
+	if (d.record.family == AF_UNIX) {
 		describe_unix(sk, &d);
 		if (!d.path_length) { // a socket pair
 			s->flags |= IS_OMITTED;
@@ -111,22 +112,22 @@ static __always_inline void describe(struct sock *sk, struct stream *s, u64 now)
 	} else {
 		d.local_port = sk->__sk_common.skc_num;
 		d.peer_port = __builtin_bswap16(sk->__sk_common.skc_dport);
-		// An accepted socket has its listener's backlog, which is seldom 0.
+		// An accepted socket inherits its listener's backlog, which is rarely 0.
 		if (!sk->sk_max_ack_backlog)
-			d.note.flags |= IS_DIALED;
+			d.record.flags |= IS_DIALED;
 		if (is_omitted(d.peer_port) ||
 		    (!(s->flags & IS_CONNECTED) && is_omitted(d.local_port)))
-			d.note.flags |= IS_OMITTED;
+			d.record.flags |= IS_OMITTED;
 	}
-	if (d.note.family == AF_INET) {
+	if (d.record.family == AF_INET) {
 		*(u32 *)d.local = sk->__sk_common.skc_rcv_saddr;
 		*(u32 *)d.peer = sk->__sk_common.skc_daddr;
-	} else if (d.note.family == AF_INET6) {
+	} else if (d.record.family == AF_INET6) {
 		bpf_core_read(d.local, 16, &sk->__sk_common.skc_v6_rcv_saddr);
 		bpf_core_read(d.peer, 16, &sk->__sk_common.skc_v6_daddr);
 	}
-	s->flags = d.note.flags;
-	if (!tell(&d.note, sizeof(d)))
+	s->flags = d.record.flags;
+	if (!submit(&d.record, sizeof(d)))
 		return;
 	s->described = now;
 	s->flags &= ~IS_FIRST;

@@ -4,10 +4,12 @@
 // target_threads.
 #pragma once
 
-// How that map is keyed. The probes may be in their usual build while this object is in its second.
+// How that map is keyed. The timeline's probes may be in their usual build while this object is in
+// its FALLBACK build.
 enum { ALL_ARE_TARGETS, BY_ADDRESS, BY_TASK };
 
-// It must agree with the type of the map, so unlike other settings it can never be left open.
+// This must agree with the type of the map, so unlike other settings it must be constant when the
+// programs are verified.
 const volatile u32 target_key SEC(".rodata.fixed");
 
 struct {
@@ -18,8 +20,9 @@ struct {
 } target_threads SEC(".maps");
 
 // The probes find a new process of a cgroup or a pod by a poll, which is too late for its first
-// connections. With this set, a service that starts outside the targets is `undecided` until
-// user space has read its STARTED note. User space drops the notes of one that is no target.
+// connections. With this set, a service that starts outside the targets is `undecided` until user
+// space has read its STARTED record. User space drops the records of a service that is not a
+// target.
 const volatile bool targets_come_late;
 
 struct {
@@ -43,7 +46,7 @@ static __always_inline bool current_is_target(void)
 	return bpf_map_lookup_elem(&target_threads, &leader);
 }
 
-// Takes the current process's member.
+// `member` must be the current process's.
 static __always_inline bool is_recorded(struct member *member)
 {
 	u32 service = member->service;

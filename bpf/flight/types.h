@@ -42,19 +42,20 @@ enum kind { STARTED = 1, DESCRIBED, SENT, RECEIVED, CONNECTED, CLOSED, SEGMENT }
 
 enum {
 	IS_DIALED = 1,
-	IS_FIRST = 2, // it has never been described before
+	IS_FIRST = 2, // the stream has never been described before
 	IS_TCP = 4,
 	IS_DATAGRAM = 8,
-	IS_OMITTED = 16,   // by its port
+	IS_OMITTED = 16,   // left out because of its port
 	IS_OPAQUE = 32,	   // the bytes are not in the program's memory, as with sendfile
-	IS_CONNECTED = 64, // its connect was seen
+	IS_CONNECTED = 64, // the stream's connect was seen
 };
 
-struct note {
+struct record {
 	u64 time, stream;
 	u32 service, pid;
-	// Where a TCP stream stands after the call, in each direction. For a SEGMENT,
-	// `read` is its first byte's number and `written` the offset of that byte.
+	// A TCP stream's sequence numbers after the call, in each direction. For a SEGMENT, `read`
+	// is the sequence number of its first payload byte, and `written` is that byte's offset in
+	// the packet.
 	u32 written, read;
 	s32 result; // bytes that follow, or a negative errno
 	u8 kind, flags;
@@ -62,7 +63,7 @@ struct note {
 };
 
 struct description {
-	struct note note;
+	struct record record;
 	u16 local_port, peer_port;
 	u32 path_length;
 	u8 local[16], peer[16];

@@ -53,7 +53,7 @@ func (k *kernel) load(o *Options) error {
 	if err := errors.Join(err, spec.Variables[programsVarCollectorPidNs].Set(ns)); err != nil {
 		return err
 	}
-	spec.Maps[programsMapNotes].MaxEntries = ringBytes
+	spec.Maps[programsMapTraffic].MaxEntries = ringBytes
 	shared, err := o.Targets.limit(spec.CollectionSpec)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (k *kernel) load(o *Options) error {
 	if err != nil {
 		return err
 	}
-	if k.ring, err = ringbuf.NewReader(k.Maps[programsMapNotes]); err != nil {
+	if k.ring, err = ringbuf.NewReader(k.Maps[programsMapTraffic]); err != nil {
 		return err
 	}
 	if k.segments, err = perf.NewReaderWithOptions(k.Maps[programsMapSegments], segmentBytes, perf.ReaderOptions{Watermark: segmentBytes / 4}); err != nil {

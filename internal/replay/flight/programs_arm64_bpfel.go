@@ -19,12 +19,12 @@ const (
 	programsMapAbandoned            = "abandoned"
 	programsMapExecutables          = "executables"
 	programsMapMembers              = "members"
-	programsMapNotes                = "notes"
 	programsMapOmittedPorts         = "omitted_ports"
 	programsMapPieces               = "pieces"
 	programsMapSegments             = "segments"
 	programsMapStreams              = "streams"
 	programsMapTargetThreads        = "target_threads"
+	programsMapTraffic              = "traffic"
 	programsMapUndecided            = "undecided"
 	programsProgOnDrop              = "on_drop"
 	programsProgOnExec              = "on_exec"
@@ -106,12 +106,12 @@ type programsMapSpecs struct {
 	Abandoned     *ebpf.MapSpec `ebpf:"abandoned"`
 	Executables   *ebpf.MapSpec `ebpf:"executables"`
 	Members       *ebpf.MapSpec `ebpf:"members"`
-	Notes         *ebpf.MapSpec `ebpf:"notes"`
 	OmittedPorts  *ebpf.MapSpec `ebpf:"omitted_ports"`
 	Pieces        *ebpf.MapSpec `ebpf:"pieces"`
 	Segments      *ebpf.MapSpec `ebpf:"segments"`
 	Streams       *ebpf.MapSpec `ebpf:"streams"`
 	TargetThreads *ebpf.MapSpec `ebpf:"target_threads"`
+	Traffic       *ebpf.MapSpec `ebpf:"traffic"`
 	Undecided     *ebpf.MapSpec `ebpf:"undecided"`
 }
 
@@ -149,12 +149,12 @@ type programsMaps struct {
 	Abandoned     *ebpf.Map `ebpf:"abandoned"`
 	Executables   *ebpf.Map `ebpf:"executables"`
 	Members       *ebpf.Map `ebpf:"members"`
-	Notes         *ebpf.Map `ebpf:"notes"`
 	OmittedPorts  *ebpf.Map `ebpf:"omitted_ports"`
 	Pieces        *ebpf.Map `ebpf:"pieces"`
 	Segments      *ebpf.Map `ebpf:"segments"`
 	Streams       *ebpf.Map `ebpf:"streams"`
 	TargetThreads *ebpf.Map `ebpf:"target_threads"`
+	Traffic       *ebpf.Map `ebpf:"traffic"`
 	Undecided     *ebpf.Map `ebpf:"undecided"`
 }
 
@@ -163,12 +163,12 @@ func (m *programsMaps) Close() error {
 		m.Abandoned,
 		m.Executables,
 		m.Members,
-		m.Notes,
 		m.OmittedPorts,
 		m.Pieces,
 		m.Segments,
 		m.Streams,
 		m.TargetThreads,
+		m.Traffic,
 		m.Undecided,
 	)
 }
