@@ -212,7 +212,10 @@ func TestRepliesThatCameTogetherAreReportedByOnePoll(t *testing.T) {
 	a, b := g.open(db), g.open(cache)
 	g.write(a, "a")
 	g.write(b, "b")
+	var stateAtFirstReply byte
+	g.externalAt(14*ms, 0, func() { stateAtFirstReply = g.main.Task.State() })
 	assert.EqualValues(t, 2, g.call("poll", []unix.PollFd{{Fd: int32(a), Events: unix.POLLIN}, {Fd: int32(b), Events: unix.POLLIN}}, 2, 500))
+	assert.EqualValues(t, 'R', stateAtFirstReply, "the thread must be out of its poll, or the first reply alone would wake it")
 	assert.Equal(t, 14*ms, g.now)
 }
 

@@ -71,11 +71,14 @@ func (t *Task) mapVDSO(b *ClockBuffer) bool {
 // drain passes on the readings that a task's process has buffered, and empties a buffer that is
 // full and that no thread is still writing to.
 func (b *ClockBuffer) drain(t *Task) {
-	if b == nil {
-		return
+	if b != nil {
+		b.drainAt(t, vdsoAddress)
 	}
+}
+
+func (b *ClockBuffer) drainAt(t *Task, vdso uint64) {
 	done := 0
-	for all := t.readInto(b.copy[:min(t.Word(vdsoAddress+atNext), slots)*slotSize], vdsoAddress+atSlots); len(all) >= slotSize; all = all[slotSize:] {
+	for all := t.readInto(b.copy[:min(t.Word(vdso+atNext), slots)*slotSize], vdso+atSlots); len(all) >= slotSize; all = all[slotSize:] {
 		word := func(i int) uint64 { return binary.LittleEndian.Uint64(all[8*i:]) }
 		if word(0) == 0 {
 			continue
@@ -98,8 +101,8 @@ func (b *ClockBuffer) drain(t *Task) {
 			b.read(actor, key, time.Duration(word(0)))
 		}
 	}
-	if done == slots && t.Write(vdsoAddress+atSlots, emptySlots[:]) {
-		t.SetWords(vdsoAddress+atNext, 0)
+	if done == slots && t.Write(vdso+atSlots, emptySlots[:]) {
+		t.SetWords(vdso+atNext, 0)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -77,9 +78,10 @@ func TestAGoProgramsReadingsAreKeyedByTheirCallers(t *testing.T) {
 
 func TestBufferedReadingsArePassedOnOnce(t *testing.T) {
 	const size, thread, process = atSlots + slots*slotSize, 8, 7
-	address, _, errno := unix.Syscall6(unix.SYS_MMAP, vdsoAddress, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_FIXED_NOREPLACE, ^uintptr(0), 0)
-	require.Zero(t, errno)
-	defer unix.Syscall(unix.SYS_MUNMAP, address, size, 0)
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	require.NoError(t, err)
+	defer unix.Munmap(memory)
+	vdso := uint64(uintptr(unsafe.Pointer(&memory[0])))
 
 	var times []time.Duration
 	task := goTask()
@@ -89,17 +91,17 @@ func TestBufferedReadingsArePassedOnOnce(t *testing.T) {
 	})
 	b.threads[thread] = &clockThread{process: process}
 	fill := func(slot, at uint64) {
-		task.SetWords(vdsoAddress+atSlots+slot*slotSize, at, unix.CLOCK_MONOTONIC, 0, 0x8000, thread, 16, inNow, 0x8010, inMain)
+		task.SetWords(vdso+atSlots+slot*slotSize, at, unix.CLOCK_MONOTONIC, 0, 0x8000, thread, 16, inNow, 0x8010, inMain)
 	}
-	task.SetWords(vdsoAddress+atNext, slots+3)
+	task.SetWords(vdso+atNext, slots+3)
 	for slot := range uint64(slots - 1) {
 		fill(slot, slot+1)
 	}
-	b.drain(task)
+	b.drainAt(task, vdso)
 	assert.Len(t, times, slots-1)
-	assert.EqualValues(t, slots+3, task.Word(vdsoAddress+atNext), "a thread is still writing the last slot")
+	assert.EqualValues(t, slots+3, task.Word(vdso+atNext), "a thread is still writing the last slot")
 	fill(slots-1, 999)
-	b.drain(task)
+	b.drainAt(task, vdso)
 	assert.Equal(t, []time.Duration{slots - 1, 999}, times[slots-2:])
-	assert.Equal(t, []uint64{0, 0}, []uint64{task.Word(vdsoAddress + atNext), task.Word(vdsoAddress + atSlots)})
+	assert.Equal(t, []uint64{0, 0}, []uint64{task.Word(vdso + atNext), task.Word(vdso + atSlots)})
 }
