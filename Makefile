@@ -66,7 +66,7 @@ tools: services build $(TOOLS)/jaeger.stamp $(TOOLS)/grpcurl.stamp
 	testbed/servers/fetch $(TOOLS)
 
 $(TOOLS)/%.stamp: tools/%/go.mod tools/%/go.sum
-	go -C tools/$* build -ldflags='-s -w' -o $(TOOLS)/bin/ tool
+	go -C tools/$* build -ldflags='-s -w $(TOOL_LDFLAGS)' -o $(TOOLS)/bin/ tool
 	touch $@
 
 # -short leaves out the zoo's live tests, and the unit tests that need a C compiler or another release of Go.

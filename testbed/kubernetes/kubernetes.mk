@@ -4,6 +4,8 @@ tools: kubernetes-tools $(TOOLS)/nfpm.stamp
 lint: lint-distro
 bench: bench-pods
 
+# Helm checks the chart against the API server's version, which is set when that is linked.
+$(TOOLS)/kubernetes.stamp: TOOL_LDFLAGS = -X k8s.io/component-base/version.gitVersion=$(word 2,$(shell go -C tools/kubernetes list -m k8s.io/kubernetes))
 $(TOOLS)/kubernetes.stamp: $(wildcard tools/kubernetes/*/*.go)
 
 kubernetes-tools: $(TOOLS)/kubernetes.stamp
