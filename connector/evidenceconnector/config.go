@@ -15,9 +15,9 @@ import (
 
 // Config is the connector's configuration.
 type Config struct {
-	// MaxEvents bounds those that wait for their spans to come from the causal
+	// MaxEvents bounds the events that wait for their spans to come from the causal
 	// processor. It must cover the time that spans spend in batching and sampling.
-	// As many may wait that belong to no span.
+	// As many again may wait that belong to no span.
 	MaxEvents int `mapstructure:"max_events"`
 	// SlowEvents is the least duration of an event that is sent whether or not a span
 	// passed by. With 0, none is.
@@ -27,8 +27,9 @@ type Config struct {
 	// KeepAbove is the least duration of a span that goes on into a traces pipeline though
 	// it has no verdict and is no business event. With 0, every span does.
 	KeepAbove time.Duration `mapstructure:"keep_above"`
-	// Shed gives up events that would take more than the side paths' share of the CPUs. It has
-	// no effect beside a kernel_store or neo4j exporter of events that sheds none.
+	// Shed gives up events that would take more than the share of the CPUs that this connector and the
+	// exporters to databases have together. It has no effect beside a kernel_store or neo4j exporter
+	// of events that sheds none.
 	Shed    bool    `mapstructure:"shed"`
 	Metrics Metrics `mapstructure:"metrics"`
 
@@ -38,7 +39,7 @@ type Config struct {
 // Metrics configures what a metrics pipeline gets: the time lost by service and cause.
 type Metrics struct {
 	Interval time.Duration `mapstructure:"interval"`
-	// MaxServices is how many have series of their own. The rest share one for each cause.
+	// MaxServices is how many services have series of their own. The rest share one series for each cause.
 	MaxServices int `mapstructure:"max_services"`
 
 	_ struct{}
@@ -104,7 +105,8 @@ func (c *Config) survey() follow.Survey {
 	return s
 }
 
-// inHierarchy also takes a cgroup as the receiver's targets name it: by its directory.
+// inHierarchy returns a cgroup's path within its hierarchy. It also takes the cgroup's directory, by which the
+// receiver's targets name it.
 func inHierarchy(cgroup string) string {
 	rest, mounted := strings.CutPrefix(cgroup+"/", "/sys/fs/cgroup/")
 	if !mounted {

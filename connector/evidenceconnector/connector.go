@@ -25,14 +25,15 @@ import (
 )
 
 const (
-	// sendEvents is where the events of one request are cut, so that the budget is asked again.
+	// sendEvents is about how many events are sent at a time. The budget is asked again before the next lot.
 	sendEvents = 2048
-	// maxRequests bounds those that wait to be sent, as max_events does their events.
+	// maxRequests bounds the requests that wait to be sent, as max_events does their events.
 	maxRequests = 4096
 	// noRoom is the reason for which events that would pass max_events are dropped.
 	noRoom = "no_room"
 )
 
+// evidenceConnector sends kernel events down a logs pipeline.
 type evidenceConnector struct {
 	config    *Config
 	logger    *zap.Logger
@@ -120,8 +121,8 @@ func (c *evidenceConnector) claimEvents(ctx context.Context, traces ptrace.Trace
 				}
 				key := hub.SpanKey{Trace: span.TraceID(), Span: span.SpanID()}
 				if evidence := c.buffer.Take(key); evidence != nil {
-					one := claim{about(), key, time.Duration(span.EndTimestamp() - span.StartTimestamp()), businessOf(span), evidence}
-					r.claims, r.events = append(r.claims, one), r.events+one.events()
+					taken := claim{about(), key, time.Duration(span.EndTimestamp() - span.StartTimestamp()), businessOf(span), evidence}
+					r.claims, r.events = append(r.claims, taken), r.events+taken.events()
 				} else if _, brief := span.Attributes().Get(attr.Brief); !brief && root.Str() != cause.Unknown.String() {
 					missing++
 				}

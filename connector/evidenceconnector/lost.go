@@ -27,7 +27,7 @@ type lostConnector struct {
 func (*lostConnector) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
 func (c *lostConnector) Start(context.Context, component.Host) error {
-	host, _ := os.Hostname() // without one, the series only lack it
+	host, _ := os.Hostname() // after an error, the series only lack the host name
 	c.ledger, c.quit = losttime.NewLedger(host, c.config.Metrics.MaxServices, time.Now()), make(chan struct{})
 	c.sending.Go(func() {
 		ticker := time.NewTicker(c.config.Metrics.Interval)

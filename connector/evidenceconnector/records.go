@@ -61,7 +61,8 @@ func appendRecords(to *streams, c claim) {
 		r.Body().SetStr(body)
 		business.CopyTo(r.Attributes())
 		r.Attributes().EnsureCapacity(business.Len() + usualAttributes)
-		if putEvent(r.Attributes(), e); evidence.Omitted > 0 {
+		putEvent(r.Attributes(), e)
+		if evidence.Omitted > 0 {
 			r.Attributes().PutInt(attr.EventsOmitted, int64(evidence.Omitted))
 		}
 		return r.Attributes()
@@ -76,7 +77,7 @@ func appendRecords(to *streams, c claim) {
 	}
 }
 
-// eventOf makes one of no length, at a sample's first stack.
+// eventOf turns a sample into an event of no length, at the time when its first stack was taken.
 func eventOf(s *profile.Sample) *follow.Event {
 	at := record.Time(s.Time)
 	e := &follow.Event{Kind: profile.SampleKind, Interval: timeline.Interval{From: at, To: at}, Time: time.Duration(s.Value), Cause: s.Cause}

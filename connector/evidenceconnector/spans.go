@@ -22,7 +22,7 @@ type spansConnector struct {
 
 func (*spansConnector) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
-// ConsumeTraces never fails, so that a stock exporter behind it cannot hold up the others.
+// ConsumeTraces never fails, so that a stock exporter behind it cannot hold up the pipeline's other exporters.
 func (c *spansConnector) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
 	if kept := rows.Worthwhile(traces, c.config.KeepAbove); kept.ResourceSpans().Len() > 0 {
 		if err := c.next.ConsumeTraces(ctx, kept); err != nil {

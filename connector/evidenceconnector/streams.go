@@ -29,7 +29,8 @@ func (s *streams) appendRecord(resource pcommon.Resource, host string, e *follow
 	if !ok {
 		out := s.logs.ResourceLogs().AppendEmpty()
 		resource.CopyTo(out.Resource())
-		if out.Resource().Attributes().PutStr(attr.Stream, stream); host != "" {
+		out.Resource().Attributes().PutStr(attr.Stream, stream)
+		if host != "" {
 			out.Resource().Attributes().PutStr(attr.Host, host)
 		}
 		scope := out.ScopeLogs().AppendEmpty()

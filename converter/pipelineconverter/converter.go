@@ -57,8 +57,8 @@ type pipeline struct {
 	deliverers []string
 }
 
-// tracesPipelines passes over branches, which ignore their receivers, and over what is malformed: the
-// Collector will say so.
+// tracesPipelines lists the traces pipelines. It leaves out branches, which ignore their receivers, and
+// ignores what is malformed, which the Collector will report.
 func tracesPipelines(conf *confmap.Conf) []pipeline {
 	all, _ := conf.Get("service::pipelines").(map[string]any)
 	var list []pipeline
@@ -86,7 +86,7 @@ func ids(value any) (list []string) {
 	switch value := value.(type) {
 	case string:
 		for id := range strings.SplitSeq(value, ",") {
-			if id = strings.TrimSpace(id); id != "" {
+			if id := strings.TrimSpace(id); id != "" {
 				list = append(list, id)
 			}
 		}

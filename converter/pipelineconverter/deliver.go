@@ -10,7 +10,7 @@ import (
 	"github.com/underspan/underspan/internal/causal/delivery"
 )
 
-// The ids of what is added for a pipeline are one of these and the pipeline's name.
+// The id of each component that is added for a pipeline is one of these prefixes and the pipeline's name.
 const (
 	lastStepPrefix  = "causal/deliver-"
 	countersPrefix  = "counters-"
@@ -87,7 +87,7 @@ func (d *deliveries) fitExporters(p pipeline, from []pipeline) (limit delivery.L
 	limit = delivery.NoLimit
 	batched, allowed := false, 0
 	for _, q := range from {
-		batched = batched || len(ofType(q.processors, holders...)) > 0
+		batched = batched || len(ofType(q.processors, batchers...)) > 0
 		for _, id := range ofType(q.processors, "causal") {
 			if bytes, _ := d.conf.Get("processors::" + id + "::delivery::request_bytes").(int); bytes > 0 && (allowed == 0 || bytes < allowed) {
 				allowed = bytes
@@ -116,8 +116,8 @@ func (d *deliveries) fitExporters(p pipeline, from []pipeline) (limit delivery.L
 // childAttributes matches the attributes that only our child spans have.
 var childAttributes = regexp.MustCompile(`kernel\.(cause|probe[^.]|wait\.)|causal\.(edge|graph)\.`)
 
-// countsSpans reports whether a connector makes another signal of an application's spans. One that
-// names an attribute of our child spans is there to count those.
+// countsSpans reports whether a connector makes another signal of an application's spans. A connector
+// that names an attribute of our child spans is there to count them, and is left alone.
 func (d *deliveries) countsSpans(id string) bool {
 	if !d.isConnector(id) || typeOf(id) == "evidence" || childAttributes.MatchString(fmt.Sprint(d.conf.Get("connectors::"+id))) {
 		return false
@@ -136,7 +136,7 @@ func (d *deliveries) addBranch(name string, from []pipeline, exporters []string)
 }
 
 // branchReceivers chooses the receiver that a branch must have and ignores. The Collector then copies
-// whatever that receives, and the timeline is the cheapest to copy.
+// whatever that receiver sends, and the timeline is the cheapest to copy.
 func (d *deliveries) branchReceivers(from []pipeline) []string {
 	for _, p := range d.pipelines {
 		if found := ofType(p.receivers, "ebpf"); len(found) > 0 {

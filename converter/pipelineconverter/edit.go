@@ -18,7 +18,7 @@ func view(conf *confmap.Conf) *confmap.Conf {
 	return confmap.NewFromStringMap(plain(xconfmap.ToStringMapRaw(conf)).(map[string]any))
 }
 
-// plain goes on where ToStringMap stops: at a reference within a reference.
+// plain expands every reference in a value. ToStringMap stops at a reference within a reference.
 func plain(value any) any {
 	switch value := value.(type) {
 	case xconfmap.ExpandedValue:
@@ -55,7 +55,8 @@ func apply(conf *confmap.Conf, changes map[string]any) error {
 	return nil
 }
 
-// unfold keeps the references within the map as they are, so that "007" stays a password.
+// unfold replaces an opaque map at a key with a map whose keys can be set. It keeps the references
+// within the map as they are, so that a password "007" does not become a number.
 func unfold(conf *confmap.Conf, key string) error {
 	if conf.Get(key) == nil || !slices.Contains(conf.AllKeys(), key) {
 		return nil

@@ -46,7 +46,7 @@ type plan struct {
 	changes   map[string]any
 }
 
-// addCausal goes to the pipelines where spans enter. Those behind a connector then get them explained.
+// addCausal adds causal to the pipelines where spans enter. The pipelines behind a connector then get explained spans.
 func (p *plan) addCausal() error {
 	for i, q := range p.pipelines {
 		if !p.takesSpans(q) || p.exportsTimeline(q) || p.reachesCausal(q) {
@@ -66,23 +66,24 @@ func (p *plan) addCausal() error {
 	return nil
 }
 
-// place is after the memory limiter, unless that stands behind something that causal must precede.
+// place returns where causal goes among processors: after the memory limiter, unless the limiter stands
+// behind a processor that causal must precede.
 func place(processors []string) (at int) {
 	for i, id := range processors {
 		switch kind := typeOf(id); {
 		case kind == "memory_limiter":
 			at = i + 1
-		case slices.Contains(slices.Concat(samplers, holders, followers), kind):
+		case slices.Contains(slices.Concat(samplers, batchers, afterCausal), kind):
 			return at
 		}
 	}
 	return at
 }
 
-// followers must see what causal adds.
-var followers = []string{"redaction", "domain"}
+// afterCausal are the processors that must see what causal adds.
+var afterCausal = []string{"redaction", "domain"}
 
-// addEBPF feeds each causal once: the pipelines that name it share its timeline.
+// addEBPF gives each causal processor a timeline through one pipeline only: all the pipelines that name it share the timeline.
 func (p *plan) addEBPF() error {
 	fed := fedByEBPF(p.pipelines)
 	for _, q := range p.pipelines {
@@ -110,7 +111,8 @@ func (p *plan) addEBPF() error {
 	return nil
 }
 
-// takesSpans counts a connector that makes spans of another signal, such as otlp_json, as a receiver.
+// takesSpans reports whether spans enter the collector through a pipeline. It counts
+// a connector that makes spans of another signal, such as otlp_json, as a receiver.
 func (p *plan) takesSpans(q pipeline) bool {
 	return slices.ContainsFunc(q.receivers, func(id string) bool {
 		relays := p.conf.IsSet("connectors::"+id) && slices.ContainsFunc(p.pipelines, func(from pipeline) bool { return slices.Contains(from.exporters, id) })
@@ -122,7 +124,8 @@ func (p *plan) exportsTimeline(q pipeline) bool {
 	return slices.ContainsFunc(ofType(q.receivers, "ebpf"), func(id string) bool { return isTrue(p.conf, "receivers::"+id+"::export_timeline") })
 }
 
-// reachesCausal looks at the configuration as it was given, where the user's own placing stands.
+// reachesCausal reports whether a pipeline's spans already meet a causal processor. It looks at the
+// configuration as it was given, so that causal stays where the user has put it.
 func (p *plan) reachesCausal(q pipeline) bool {
 	given := tracesPipelines(p.conf)
 	return slices.ContainsFunc(given, func(later pipeline) bool {
@@ -159,7 +162,7 @@ func (p *plan) unused(prefix, id string) string {
 	}
 }
 
-// isList is false for what [ids] would pass over: rewriting that would hide the mistake.
+// isList is false for a value that [ids] would ignore in part: rewriting it would hide the mistake.
 func isList(value any) bool {
 	switch value := value.(type) {
 	case nil, string:

@@ -57,7 +57,7 @@ func (e exporter) text(path string) string {
 	return text
 }
 
-// number is the fallback for a key that is not set, and -1 for what the Collector will refuse.
+// number reads an integer. It returns fallback for a key that is not set, and -1 for what the Collector will refuse.
 func (e exporter) number(path string, fallback int) int {
 	switch n := e.conf.Get(e.key(path)).(type) {
 	case nil:
@@ -72,10 +72,10 @@ func (e exporter) number(path string, fallback int) int {
 	return -1
 }
 
-// limit returns what the exporter's back end takes. Allowed is the user's request_bytes, or 0.
+// limit returns what the exporter's back end takes. allowed is the user's request_bytes, or 0.
 func (e exporter) limit(allowed int) delivery.Limit {
 	usual := cmp.Or(allowed, delivery.RequestBytes)
-	// The usual size is half of the usual limits.
+	// The size usual is about half of the usual back ends' limits, which leaves room for the factor 3/2.
 	limit := delivery.Limit{Bytes: usual * 3 / 2 / jsonWeight, Measure: delivery.Encoded}
 	switch {
 	case e.is("file") && e.number("rotation::max_megabytes", 0) > 0: // it refuses a batch that is larger than a file
@@ -165,23 +165,23 @@ func (e exporter) boundMerging(limit delivery.Limit) delivery.Limit {
 			sizer = e.text(path + "::sizer")
 		}
 		sizer = cmp.Or(sizer, "items")
-		least, most := e.number(batch+"::min_size", defaultMinBatchItems), e.number(batch+"::max_size", 0)
+		minSize, maxSize := e.number(batch+"::min_size", defaultMinBatchItems), e.number(batch+"::max_size", 0)
 		merged := limit.Bytes / 4
 		if e.text(path+"::sizer") == "bytes" {
 			merged = min(merged, e.number(path+"::queue_size", defaultQueueSize))
 		}
 		limit.Measure = delivery.Regrouped
 		switch {
-		case least <= 0 || most < 0:
-		case sizer == "bytes" && (most == 0 || most > limit.Bytes+merged):
-			e.changes[e.key(batch+"::min_size")] = min(least, merged)
-		case sizer == "items" && most == 0:
+		case minSize <= 0 || maxSize < 0:
+		case sizer == "bytes" && (maxSize == 0 || maxSize > limit.Bytes+merged):
+			e.changes[e.key(batch+"::min_size")] = min(minSize, merged)
+		case sizer == "items" && maxSize == 0:
 			e.changes[e.key(batch+"::sizer")], e.changes[e.key(batch+"::min_size")] = "bytes", merged
 		case sizer == "items":
-			e.changes[e.key(batch+"::sizer")], e.changes[e.key(batch+"::min_size")] = sizer, min(least, maxMergedItems)
+			e.changes[e.key(batch+"::sizer")], e.changes[e.key(batch+"::min_size")] = sizer, min(minSize, maxMergedItems)
 		}
-		if sizer == "bytes" && most > 0 {
-			limit.Bytes = max(min(limit.Bytes, most), delivery.MinRequestBytes)
+		if sizer == "bytes" && maxSize > 0 {
+			limit.Bytes = max(min(limit.Bytes, maxSize), delivery.MinRequestBytes)
 		}
 	}
 	return limit

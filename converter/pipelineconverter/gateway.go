@@ -18,7 +18,7 @@ type Gateway struct {
 	Counters []string
 }
 
-// ReadGateway returns one with no ids for a configuration that has a causal processor.
+// ReadGateway reads a configuration. The result has no ids if the configuration has a causal processor.
 func ReadGateway(target *confmap.Conf) Gateway {
 	d := deliveries{conf: view(target)}
 	d.pipelines = tracesPipelines(d.conf)
@@ -27,7 +27,7 @@ func ReadGateway(target *confmap.Conf) Gateway {
 		return g
 	}
 	for _, p := range d.pipelines {
-		g.Batchers = append(g.Batchers, ofType(p.processors, holders...)...)
+		g.Batchers = append(g.Batchers, ofType(p.processors, batchers...)...)
 		for _, id := range p.exporters {
 			if d.countsSpans(id) {
 				g.Counters = append(g.Counters, id)

@@ -34,7 +34,8 @@ func yieldToLimiter(conf *confmap.Conf, pipelines []pipeline) map[string]any {
 	return changes
 }
 
-// softLimitMiB is 0 for settings that the limiter itself will refuse.
+// softLimitMiB returns the heap at which a memory limiter refuses spans. It is 0 for
+// settings that the limiter itself will refuse.
 func softLimitMiB(settings any) int {
 	var limiter struct {
 		LimitMiB        int `mapstructure:"limit_mib"`

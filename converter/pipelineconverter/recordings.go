@@ -23,7 +23,7 @@ import (
 // exporter makes more as it runs, and only a private directory protects those from their first byte.
 const (
 	protectorID = senderID + "/recordings"
-	// privateSubdirectory takes such files where other users may enter their own directory.
+	// privateSubdirectory takes such files if other users may enter the directory that the configuration names.
 	privateSubdirectory = "underspan-recordings"
 )
 
@@ -52,7 +52,8 @@ func protectRecordings(target *confmap.Conf, logger *zap.Logger) error {
 		}
 		directory, name := splitAtDirectory(path, grouped)
 		if info, err := os.Stat(directory); err != nil || !access.IsOurs(info) || !access.IsPrivate(info) {
-			if directory = filepath.Join(directory, privateSubdirectory); !grouped {
+			directory = filepath.Join(directory, privateSubdirectory)
+			if !grouped {
 				entry["link"] = path
 			}
 			changes[key+"::path"] = filepath.Join(directory, name)
@@ -103,7 +104,7 @@ func recordingExporters(conf *confmap.Conf) (exporters []string) {
 		pipelines = append(pipelines, pipeline{name: name, receivers: ids(keys["receivers"]), exporters: ids(keys["exporters"])})
 	}
 	for _, p := range pipelines {
-		if slices.ContainsFunc(feeders(pipelines, p), func(id string) bool { return givesRecordings(conf, id) }) {
+		if slices.ContainsFunc(upstreamReceivers(pipelines, p), func(id string) bool { return givesRecordings(conf, id) }) {
 			exporters = append(exporters, ofType(p.exporters, "file")...)
 		}
 	}

@@ -25,7 +25,8 @@ service:
     metrics: {receivers: [count, ebpf/recorder], exporters: [file/metrics]}`)
 		_, err := convert(t, conf)
 		require.NoError(t, err)
-		if assert.Equal(t, want, conf.IsSet("extensions"), receiver); want {
+		assert.Equal(t, want, conf.IsSet("extensions"), receiver)
+		if want {
 			assert.Equal(t, "[map[path:a.jsonl]]", fmt.Sprint(conf.Get("extensions::sender/recordings::private_files")))
 		}
 	}

@@ -11,10 +11,10 @@ import (
 var (
 	// samplers would drop parts of a timeline.
 	samplers = []string{"tail_sampling", "probabilistic_sampler"}
-	// holders pass spans on later, without the context that marks a timeline as ours.
-	holders = []string{"batch", "queue_batch", "queuebatch", "groupbytrace", "group_by_trace", "tail_sampling"}
-	// carriers are the exporters that are never a tracing back end.
-	carriers = []string{"file", "debug", "nop"}
+	// batchers pass spans on later, without the context that marks a timeline as ours.
+	batchers = []string{"batch", "queue_batch", "queuebatch", "groupbytrace", "group_by_trace", "tail_sampling"}
+	// localExporters are the exporters that are never a tracing back end.
+	localExporters = []string{"file", "debug", "nop"}
 )
 
 // route follows one ebpf receiver's timeline through the pipelines.
@@ -34,7 +34,7 @@ func (r route) check(p pipeline, visited []string) error {
 		return fmt.Errorf("'%s::processors': %s would sample away the timeline of %s; put causal before it", key, found[0], r.receiver)
 	}
 	if causal != "" {
-		if found := ofType(before, holders...); len(found) > 0 && !trustsRemote(r.conf, causal) {
+		if found := ofType(before, batchers...); len(found) > 0 && !trustsRemote(r.conf, causal) {
 			return fmt.Errorf("'%s::processors': behind %s, %s cannot tell the timeline of %s from a forged one; put %[3]s before %[2]s",
 				key, found[0], causal, r.receiver)
 		}
@@ -46,7 +46,7 @@ func (r route) check(p pipeline, visited []string) error {
 			for _, q := range next {
 				errs = append(errs, r.check(q, append(visited, p.name)))
 			}
-		} else if !slices.Contains(carriers, typeOf(exporter)) && !isTrue(r.conf, "receivers::"+r.receiver+"::export_timeline") {
+		} else if !slices.Contains(localExporters, typeOf(exporter)) && !isTrue(r.conf, "receivers::"+r.receiver+"::export_timeline") {
 			errs = append(errs, fmt.Errorf("'%s::exporters': %s would get the raw kernel timeline of %s; add causal to the pipeline's processors, "+
 				"or set 'receivers::%[3]s::export_timeline' if it leads to a gateway", key, exporter, r.receiver))
 		}
@@ -77,8 +77,8 @@ func receiving(pipelines []pipeline, id string) []pipeline {
 
 func isTrue(conf *confmap.Conf, key string) bool { return conf.Get(key) == true }
 
-// feeders lists the receivers whose spans reach a pipeline, through connectors too.
-func feeders(pipelines []pipeline, p pipeline) []string {
+// upstreamReceivers lists the receivers whose spans reach a pipeline, through connectors too.
+func upstreamReceivers(pipelines []pipeline, p pipeline) []string {
 	list := slices.Clone(p.receivers)
 	for i := 0; i < len(list); i++ {
 		for _, q := range pipelines {
@@ -96,14 +96,14 @@ func feeders(pipelines []pipeline, p pipeline) []string {
 func fedByEBPF(pipelines []pipeline) map[string]bool {
 	fed := map[string]bool{}
 	for _, p := range pipelines {
-		if _, causal := p.split(); len(ofType(feeders(pipelines, p), "ebpf")) > 0 {
+		if _, causal := p.split(); len(ofType(upstreamReceivers(pipelines, p), "ebpf")) > 0 {
 			fed[causal] = true
 		}
 	}
 	return fed
 }
 
-// warnings lists what will run, but explain little.
+// warnings describes the pipelines that will run, but in which few spans can be explained.
 func warnings(conf *confmap.Conf, pipelines []pipeline) (list []string) {
 	fed := fedByEBPF(pipelines)
 	for _, p := range pipelines {
@@ -115,7 +115,7 @@ func warnings(conf *confmap.Conf, pipelines []pipeline) (list []string) {
 			list = append(list, fmt.Sprintf("No ebpf receiver feeds %s in pipeline %s, so its spans go unexplained", causal, p.name))
 		}
 		before = slices.Concat(before, upstream(conf, pipelines, p))
-		if found := ofType(before, holders...); len(found) > 0 {
+		if found := ofType(before, batchers...); len(found) > 0 {
 			list = append(list, fmt.Sprintf("%s stands behind %s in pipeline %s: it cannot see who sent a span, and the timeline may have expired by then", causal, found[0], p.name))
 		}
 		if found := ofType(before, "domain"); len(found) > 0 {
@@ -138,6 +138,6 @@ func upstream(conf *confmap.Conf, pipelines []pipeline, p pipeline) (processors 
 
 // leadsTo says whether connectors carry one pipeline's spans to another.
 func leadsTo(conf *confmap.Conf, pipelines []pipeline, from, to pipeline) bool {
-	sources := feeders(pipelines, to)
+	sources := upstreamReceivers(pipelines, to)
 	return slices.ContainsFunc(from.exporters, func(id string) bool { return slices.Contains(sources, id) && conf.IsSet("connectors::"+id) })
 }

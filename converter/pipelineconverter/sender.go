@@ -15,7 +15,7 @@ func addSender(conf *confmap.Conf, pipelines []pipeline) map[string]any {
 		if _, causal := p.split(); causal == "" {
 			continue
 		}
-		for _, receiver := range ofType(feeders(pipelines, p), "otlp") {
+		for _, receiver := range ofType(upstreamReceivers(pipelines, p), "otlp") {
 			server := "receivers::" + receiver + "::protocols::http"
 			middlewares, _ := conf.Get(server + "::middlewares").([]any)
 			if conf.IsSet(server) && !slices.ContainsFunc(middlewares, isSender) {

@@ -8,7 +8,7 @@ import (
 
 // Config is the exporter's configuration.
 type Config struct {
-	// Store names a store extension. Left out, it is the only one.
+	// Store names a store extension. If it is left out, the collector must have exactly one.
 	Store *component.ID `mapstructure:"store"`
 	// Sending holds keep_above, shed, timeout, sending_queue and retry_on_failure.
 	Sending asyncexport.Config `mapstructure:",squash"`

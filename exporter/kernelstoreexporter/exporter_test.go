@@ -74,7 +74,8 @@ func TestShortSpansAreKeptOnlyWithAVerdictOrAsBusinessEvents(t *testing.T) {
 	}{{time.Millisecond, "", true}, {time.Millisecond, "sleep", true}, {time.Millisecond, "", false}, {time.Second, "", true}} {
 		request := st.Usual(n, time.Now())
 		request.Duration, request.Cause = r.duration, r.cause
-		if sample.Add(request); r.inherited {
+		sample.Add(request)
+		if r.inherited {
 			sample.Traces.ResourceSpans().At(n).ScopeSpans().At(0).Spans().At(0).Attributes().PutBool(domain.AttrInherited, true)
 		}
 	}

@@ -27,7 +27,7 @@ func NewFactory() exporter.Factory {
 
 func creator[E any](
 	owner *hub.Owner,
-	path func(context.Context, exporter.Settings, *hub.Owner, *asyncexport.Config, asyncexport.Sink) (E, error),
+	create func(context.Context, exporter.Settings, *hub.Owner, *asyncexport.Config, asyncexport.Sink) (E, error),
 ) func(context.Context, exporter.Settings, component.Config) (E, error) {
 	return func(ctx context.Context, settings exporter.Settings, config component.Config) (none E, _ error) {
 		telemetry, err := metadata.NewTelemetryBuilder(settings.TelemetrySettings)
@@ -35,6 +35,6 @@ func creator[E any](
 			return none, err
 		}
 		c := config.(*Config)
-		return path(ctx, settings, owner, &c.Sending, newSink(c.Store, telemetry))
+		return create(ctx, settings, owner, &c.Sending, newSink(c.Store, telemetry))
 	}
 }

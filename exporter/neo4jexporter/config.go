@@ -27,7 +27,8 @@ type Config struct {
 
 	// MaxAge is how long a row is kept, from its start. With 0 it is kept for ever.
 	MaxAge time.Duration `mapstructure:"max_age"`
-	// MaxProcesses and MaxResources cap the nodes of each. The rest share one more.
+	// MaxProcesses and MaxResources bound the nodes for processes and for resources. Those beyond
+	// a bound share one more node.
 	MaxProcesses int `mapstructure:"max_processes"`
 	MaxResources int `mapstructure:"max_resources"`
 
@@ -54,7 +55,7 @@ func (c *Config) Validate() error {
 	return err
 }
 
-// uri is the endpoint as the driver needs it. No error repeats it, as it may hold a password.
+// uri is the endpoint as the driver needs it. No error quotes the endpoint, as it may hold a password.
 func (c *Config) uri() (string, error) {
 	u, err := url.Parse(c.Endpoint)
 	if err != nil {

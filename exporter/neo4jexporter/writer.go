@@ -19,17 +19,17 @@ import (
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
-const upkeepInterval = time.Minute
+const maintenanceInterval = time.Minute
 
 // writer is the graph as one pipeline uses it.
 type writer struct {
 	config    *Config
 	logger    *zap.Logger
 	telemetry *metadata.TelemetryBuilder
-	graph     *neo4j.Graph // nil until it starts
+	graph     *neo4j.Graph // nil until the exporter starts
 
-	upkeep     sync.WaitGroup
-	stopUpkeep context.CancelFunc
+	maintenance     sync.WaitGroup
+	stopMaintenance context.CancelFunc
 }
 
 func newWriter(settings exporter.Settings, config *Config) (*writer, error) {
@@ -59,13 +59,13 @@ func (w *writer) start(ctx context.Context, _ component.Host) (err error) {
 	if w.graph, err = neo4j.Open(options); err != nil {
 		return fmt.Errorf("'endpoint': %w", err)
 	}
-	ctx, w.stopUpkeep = context.WithCancel(context.Background())
-	w.upkeep.Go(func() { w.keepUp(ctx) })
+	ctx, w.stopMaintenance = context.WithCancel(context.Background())
+	w.maintenance.Go(func() { w.maintain(ctx) })
 	return nil
 }
 
-// keepUp makes the schema and applies the retention, whether or not rows come.
-func (w *writer) keepUp(ctx context.Context) {
+// maintain makes the schema and applies the retention, whether or not rows come.
+func (w *writer) maintain(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := w.graph.Prepare(ctx)
 		if err == nil && w.config.MaxAge != 0 {
@@ -76,13 +76,13 @@ func (w *writer) keepUp(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(upkeepInterval):
+		case <-time.After(maintenanceInterval):
 		}
 	}
 }
 
 // write returns no permanent error: the graph drops the rows that are at fault, and
-// whatever else fails can be mended while the rest wait.
+// any other failure can be repaired while the remaining rows wait in the queue.
 func (w *writer) write(ctx context.Context, b *rows.Batch) error {
 	b.Expire(time.Now(), cmp.Or(w.config.MaxAge, century))
 	err := w.graph.Write(ctx, b)
@@ -109,10 +109,11 @@ func (w *writer) answers() int64 {
 }
 
 func (w *writer) shutdown(ctx context.Context) error {
-	if w.telemetry.Shutdown(); w.graph == nil {
+	w.telemetry.Shutdown()
+	if w.graph == nil {
 		return nil
 	}
-	w.stopUpkeep()
-	w.upkeep.Wait()
+	w.stopMaintenance()
+	w.maintenance.Wait()
 	return w.graph.Close(ctx)
 }

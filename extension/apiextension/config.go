@@ -15,7 +15,7 @@ import (
 // Config is the extension's configuration.
 type Config struct {
 	Server confighttp.ServerConfig `mapstructure:",squash"`
-	// Store names a store extension. Left out, it is the only one, if there is any.
+	// Store names a store extension. If it is left out, the collector may have one store or none.
 	Store *component.ID `mapstructure:"store"`
 	// AllowControl lets the clients that may read also switch probes, although no authenticator is configured.
 	AllowControl bool      `mapstructure:"allow_control"`

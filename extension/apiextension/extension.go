@@ -94,7 +94,7 @@ func removeIfDead(path string) {
 	if conn, err := net.Dial("unix", path); err == nil {
 		_ = conn.Close()
 	} else if errors.Is(err, syscall.ECONNREFUSED) {
-		_ = os.Remove(path) // listening says so, if this fails
+		_ = os.Remove(path) // if this fails, listening fails too and says why
 	}
 }
 

@@ -20,24 +20,24 @@ import (
 type Config struct {
 	// Programs are all that may be run, by the names that clients give.
 	Programs map[string]Program `mapstructure:"programs"`
-	// Store names a store extension. Left out, it is the only one.
+	// Store names a store extension. If it is left out, the collector must have exactly one.
 	Store      *component.ID `mapstructure:"store"`
 	MaxRunning int           `mapstructure:"max_running"`
-	// Timeout ends a replay, in real time.
+	// Timeout is the longest that a replay may run, in real time and not the replay's own.
 	Timeout time.Duration `mapstructure:"timeout"`
 
 	_ struct{} // prevents unkeyed literals
 }
 
-// Program is one that a replay may run. Nothing of a recording but its traffic reaches it,
-// unless it is named here.
+// Program is a program that a replay may run. It gets a recording's traffic, and of the recording's
+// environment and files only what is named here.
 type Program struct {
 	Command []string `mapstructure:"command"`
 	// Directory is / by default, and User is nobody.
 	Directory string            `mapstructure:"directory"`
 	User      string            `mapstructure:"user"`
 	Env       map[string]string `mapstructure:"env"`
-	// RecordedEnv names variables, and RecordedFiles has globs.
+	// RecordedEnv names the variables, and RecordedFiles has globs of the files, that are taken from the recording.
 	RecordedEnv   []string `mapstructure:"recorded_env"`
 	RecordedFiles []string `mapstructure:"recorded_files"`
 
@@ -45,8 +45,8 @@ type Program struct {
 }
 
 const (
-	mostRunning = 16
-	nobody      = 65534
+	maxRunning = 16
+	nobody     = 65534
 )
 
 // Validate reports every key that is wrong.
@@ -55,8 +55,8 @@ func (c *Config) Validate() error {
 	if len(c.Programs) == 0 {
 		errs = append(errs, errors.New("'programs' is empty, so nothing could be replayed"))
 	}
-	if c.MaxRunning < 1 || c.MaxRunning > mostRunning {
-		errs = append(errs, fmt.Errorf("'max_running' must be from 1 to %d, not %d", mostRunning, c.MaxRunning))
+	if c.MaxRunning < 1 || c.MaxRunning > maxRunning {
+		errs = append(errs, fmt.Errorf("'max_running' must be from 1 to %d, not %d", maxRunning, c.MaxRunning))
 	}
 	if c.Timeout < time.Second {
 		errs = append(errs, fmt.Errorf("'timeout' must be 1s or more, not %v", c.Timeout))

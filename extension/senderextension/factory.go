@@ -14,7 +14,7 @@ import (
 
 // Config is the extension's configuration. The pipeline converter writes it.
 type Config struct {
-	// These are where file exporters write recordings.
+	// PrivateFiles and PrivateDirectories are where file exporters write recordings.
 	PrivateFiles       []PrivateFile      `mapstructure:"private_files"`
 	PrivateDirectories []PrivateDirectory `mapstructure:"private_directories"`
 

@@ -18,7 +18,7 @@ import (
 // PrivateFile is a file that has mode 0600 before any exporter starts.
 type PrivateFile struct {
 	Path string `mapstructure:"path"`
-	// ParentMode, unless it is 0, is that of the directories that are made above it.
+	// ParentMode, unless it is 0, is the mode of the directories that are made above the file.
 	ParentMode fs.FileMode `mapstructure:"parent_mode"`
 
 	_ struct{} // prevents unkeyed literals
@@ -28,9 +28,9 @@ type PrivateFile struct {
 type PrivateDirectory struct {
 	Path       string      `mapstructure:"path"`
 	ParentMode fs.FileMode `mapstructure:"parent_mode"`
-	// Files has globs of the files in it that get mode 0600, so that they stay private when they are moved out.
+	// Files has globs of the files in the directory that get mode 0600, so that they stay private when they are moved out.
 	Files []string `mapstructure:"files"`
-	// Link, if set, is a path in the directory above. It becomes a symbolic link to the file of its name in this one.
+	// Link, if set, is a path in the directory above. It becomes a symbolic link to the file of the same name in Path.
 	Link string `mapstructure:"link"`
 
 	_ struct{}
@@ -93,7 +93,7 @@ func createParent(path string, mode fs.FileMode) error {
 
 func (f PrivateFile) create() error {
 	if info, err := os.Stat(f.Path); err == nil && !info.Mode().IsRegular() {
-		return nil // to open a pipe would wait for its reader, and to close it would end that
+		return nil // to open a pipe would wait for its reader, and to close it would end the reader's input
 	}
 	if err := createParent(f.Path, f.ParentMode); err != nil {
 		return err
@@ -117,18 +117,18 @@ func (d PrivateDirectory) create() error {
 	if d.Link == "" {
 		return nil
 	}
-	// What the exporter wrote at the link's place before is moved in, and goes on there.
+	// What the exporter wrote at the link's place before is moved into the directory, and is continued there.
 	inside := filepath.Join(d.Path, filepath.Base(d.Link))
 	if old, err := os.Lstat(d.Link); err == nil && old.Mode().IsRegular() && access.IsOurs(old) {
 		if _, err := os.Lstat(inside); errors.Is(err, fs.ErrNotExist) {
-			_ = os.Rename(d.Link, inside) // or it stays where it is, and gets nothing new
+			_ = os.Rename(d.Link, inside) // after a failure the old file stays where it is, and gets nothing new
 		}
 	}
-	_ = os.Symlink(filepath.Join(filepath.Base(d.Path), filepath.Base(d.Link)), d.Link) // it is there from the second start on
+	_ = os.Symlink(filepath.Join(filepath.Base(d.Path), filepath.Base(d.Link)), d.Link) // the link exists already from the second start on
 	return nil
 }
 
-// tighten passes over errors: the directory protects the files, and rotation renames them meanwhile.
+// tighten gives the files mode 0600. It ignores errors: the directory protects the files, and rotation renames them meanwhile.
 func (d PrivateDirectory) tighten() {
 	for _, glob := range d.Files {
 		names, _ := fs.Glob(os.DirFS(d.Path), glob)

@@ -19,7 +19,7 @@ type Config struct {
 	// Directory holds the embedded store, and MaxSizeMiB bounds it.
 	Directory  string `mapstructure:"directory"`
 	MaxSizeMiB int64  `mapstructure:"max_size_mib"`
-	// KeepLimits leaves an embedded store that exists the age and size that it has.
+	// KeepLimits keeps the limits of age and size that an existing embedded store has, in place of those above.
 	KeepLimits bool `mapstructure:"keep_limits"`
 	// ClickHouse, if set, takes the embedded store's place.
 	ClickHouse configoptional.Optional[ClickHouse] `mapstructure:"clickhouse"`
@@ -29,13 +29,13 @@ type Config struct {
 
 // ClickHouse says where the tables are.
 type ClickHouse struct {
-	// Endpoint is a DSN of clickhouse-go's. The other keys outrank it, where set.
+	// Endpoint is a DSN of clickhouse-go's. The other keys override it, where they are set.
 	Endpoint configopaque.String                             `mapstructure:"endpoint"`
 	Username string                                          `mapstructure:"username"`
 	Password configopaque.String                             `mapstructure:"password"`
 	Database string                                          `mapstructure:"database"`
 	TLS      configoptional.Optional[configtls.ClientConfig] `mapstructure:"tls"`
-	// Cluster spreads the tables over its shards.
+	// Cluster, if set, names a cluster over whose shards the tables are spread.
 	Cluster    string `mapstructure:"cluster"`
 	Replicated bool   `mapstructure:"replicated"`
 	// CreateSchema allows creating and migrating the tables, and setting their TTL.
@@ -45,18 +45,18 @@ type ClickHouse struct {
 }
 
 const (
-	leastAge, mostAge = time.Minute, 10 * 365 * 24 * time.Hour
-	leastMiB, mostMiB = 4, 1 << 24
+	minAge, maxAge = time.Minute, 10 * 365 * 24 * time.Hour
+	minMiB, maxMiB = 4, 1 << 24
 )
 
 // Validate reports every key that is wrong.
 func (c *Config) Validate() error {
 	var errs []error
-	if c.MaxAge < leastAge || c.MaxAge > mostAge {
-		errs = append(errs, fmt.Errorf("'max_age' must be from 1m to %.0fh, not %v", mostAge.Hours(), c.MaxAge))
+	if c.MaxAge < minAge || c.MaxAge > maxAge {
+		errs = append(errs, fmt.Errorf("'max_age' must be from 1m to %.0fh, not %v", maxAge.Hours(), c.MaxAge))
 	}
-	if c.MaxSizeMiB < leastMiB || c.MaxSizeMiB > mostMiB {
-		errs = append(errs, fmt.Errorf("'max_size_mib' must be from %d to %d, not %d", leastMiB, mostMiB, c.MaxSizeMiB))
+	if c.MaxSizeMiB < minMiB || c.MaxSizeMiB > maxMiB {
+		errs = append(errs, fmt.Errorf("'max_size_mib' must be from %d to %d, not %d", minMiB, maxMiB, c.MaxSizeMiB))
 	}
 	if c.Directory == "" {
 		errs = append(errs, errors.New("'directory' must not be empty"))

@@ -45,7 +45,8 @@ func open(ctx context.Context, c *Config, logger *zap.Logger) (_ store.Store, er
 		})
 	}
 	options := c.ClickHouse.Get().options()
-	if options.MaxAge = c.MaxAge.Truncate(time.Second); c.ClickHouse.Get().TLS.HasValue() {
+	options.MaxAge = c.MaxAge.Truncate(time.Second)
+	if c.ClickHouse.Get().TLS.HasValue() {
 		if options.TLS, err = c.ClickHouse.Get().TLS.Get().LoadTLSConfig(ctx); err != nil {
 			return nil, fmt.Errorf("'clickhouse::tls': %w", err)
 		}

@@ -273,7 +273,8 @@ func TestALayerThatSharesItsNameWithShorterOnesIsNotUnusual(t *testing.T) {
 				child.SetSpanID(id)
 				child.SetParentSpanID(parent.SpanID())
 				child.SetStartTimestamp(parent.StartTimestamp() + 1000)
-				if child.SetEndTimestamp(child.StartTimestamp() + 1000); layer == 3 {
+				child.SetEndTimestamp(child.StartTimestamp() + 1000)
+				if layer == 3 {
 					child.SetEndTimestamp(parent.EndTimestamp() - 1000)
 				}
 			}

@@ -472,7 +472,8 @@ func BenchmarkUnjoinedAgainstAStockPipeline(b *testing.B) {
 	zip := gzip.NewWriter(io.Discard)
 	pass := func(process bool) {
 		traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire)
-		if require.NoError(b, err); process {
+		require.NoError(b, err)
+		if process {
 			require.NoError(b, r.ConsumeTraces(b.Context(), traces))
 			r.out = r.out[:0]
 		}

@@ -10,8 +10,8 @@ import (
 
 // Config is the processor's configuration.
 type Config struct {
-	// Presets name built-in rules. A later one is laid over an earlier one, and
-	// Events and Windows over them all.
+	// Presets name built-in rules. A later preset overrides an earlier one, and
+	// Events and Windows override all presets.
 	Presets []string          `mapstructure:"presets"`
 	Events  []Event           `mapstructure:"events"`
 	Windows map[string]Window `mapstructure:"windows"`

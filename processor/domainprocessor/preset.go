@@ -13,7 +13,7 @@ import (
 //go:embed presets/*.yaml
 var presets embed.FS
 
-// loadPreset reads it as the Collector reads a user's rules, so that a copy of the
+// loadPreset reads a preset as the Collector reads a user's rules, so that a copy of the
 // file means the same.
 func loadPreset(name string) (spec domain.Spec, err error) {
 	text, err := presets.ReadFile("presets/" + name + ".yaml")
@@ -33,7 +33,7 @@ func loadPreset(name string) (spec domain.Spec, err error) {
 }
 
 func presetNames() (names []string) {
-	files, _ := presets.ReadDir("presets") // it is compiled in
+	files, _ := presets.ReadDir("presets") // the directory is compiled in
 	for _, file := range files {
 		names = append(names, strings.TrimSuffix(file.Name(), ".yaml"))
 	}

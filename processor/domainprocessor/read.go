@@ -18,7 +18,7 @@ type source struct {
 	resource pcommon.Map
 }
 
-// read returns two lists in the same order.
+// read returns a batch's spans for the labeller, and in the same order where each came from.
 func read(traces ptrace.Traces) ([]domain.Span, []source) {
 	count := traces.SpanCount()
 	spans, sources := make([]domain.Span, 0, count), make([]source, 0, count)

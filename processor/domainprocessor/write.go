@@ -8,7 +8,7 @@ import (
 	"github.com/underspan/underspan/internal/model/domain"
 )
 
-// write reports whether the span gained its label. One that an earlier processor
+// write puts a label on a span, and reports whether it did. A span that an earlier processor
 // has labelled stays as it is, since a mix of two labels would be neither.
 func write(attributes pcommon.Map, l *domain.Label) bool {
 	if _, labelled := attributes.Get(domain.AttrEvent); labelled || l.Event == nil {

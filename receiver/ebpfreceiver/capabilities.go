@@ -9,7 +9,7 @@ import (
 	"github.com/underspan/underspan/internal/host/privilege"
 )
 
-func (c *Config) capabilityFaults() []error {
+func (c *Config) capabilityErrors() []error {
 	keep, err := privilege.Parse(c.KeepCapabilities)
 	if err != nil {
 		return []error{fmt.Errorf("'keep_capabilities': %w", err)}
@@ -25,7 +25,7 @@ func (r *ebpfReceiver) dropCapabilities() error {
 	if len(r.config.KeepCapabilities) == 0 {
 		return nil
 	}
-	keep, _ := privilege.Parse(r.config.KeepCapabilities) // Validate has checked them
+	keep, _ := privilege.Parse(r.config.KeepCapabilities) // Validate has checked the names
 	lacking, err := privilege.Keep(keep)
 	if err != nil {
 		return fmt.Errorf("'keep_capabilities': %w", err)

@@ -28,7 +28,7 @@ type Config struct {
 	// processor may take before detail is shed. With 100%, none is.
 	OverheadBudget Share   `mapstructure:"overhead_budget"`
 	Control        Control `mapstructure:"control"`
-	// Probes switches and limits the groups.
+	// Probes switches and limits the groups of probes.
 	Probes   Probes   `mapstructure:"probes"`
 	Metrics  Metrics  `mapstructure:"metrics"`
 	Profiles Profiles `mapstructure:"profiles"`
@@ -37,14 +37,14 @@ type Config struct {
 	// LiveProbes time functions of the targets.
 	LiveProbes []LiveProbe `mapstructure:"live_probes"`
 	// ReadTraceparent lets the socket probes look for a traceparent header in
-	// HTTP/1 requests. Only its ids leave the kernel.
+	// HTTP/1 requests. Only the header's ids leave the kernel.
 	ReadTraceparent bool `mapstructure:"read_traceparent"`
 	// BufferKiB is the size of the kernel's ring buffer, a power of two.
 	BufferKiB int `mapstructure:"buffer_kib"`
 	// DrainInterval is how often the buffer is read when nobody asks sooner.
 	DrainInterval time.Duration `mapstructure:"drain_interval"`
 	// ExportTimeline allows a pipeline to send the timeline to any exporter, on
-	// its way to a gateway. Without it, one that might be a tracing back end is
+	// its way to a gateway. Without it, an exporter that might be a tracing back end is
 	// refused at start.
 	ExportTimeline bool `mapstructure:"export_timeline"`
 	// KeepCapabilities, unless it is empty, are all that the collector has once the probes are attached.
@@ -53,16 +53,16 @@ type Config struct {
 	_ struct{} // prevents unkeyed literals
 }
 
-// Targets lists processes. One that any key matches is watched, with all of its
+// Targets lists processes. A process that any key matches is watched, with all of its
 // descendants.
 type Targets struct {
 	// PIDs are numbered as the collector sees them.
 	PIDs []int `mapstructure:"pids"`
 	// Executables are file names with no directory, such as "nginx".
 	Executables []string `mapstructure:"executables"`
-	// Cgroups are directories of a cgroup file system. Those below them count too.
+	// Cgroups are directories of a cgroup file system. The cgroups below them count too.
 	Cgroups []string `mapstructure:"cgroups"`
-	// Pods are those of this node that fit any entry.
+	// Pods choose the pods of this node that fit any entry.
 	Pods []Pods `mapstructure:"pods"`
 
 	_ struct{}
@@ -79,8 +79,8 @@ type Control struct {
 	_ struct{}
 }
 
-// Probes has a key for each group. The scheduler's cannot be disabled, and while its
-// limits hold it back, every other is detached too.
+// Probes has a key for each group. The scheduler group cannot be disabled, and while its
+// limits keep it detached, every other group is detached too.
 type Probes struct {
 	Scheduler Group `mapstructure:"scheduler"`
 	Sockets   Group `mapstructure:"sockets"`
@@ -96,13 +96,13 @@ type Probes struct {
 // Group configures one group of probes.
 type Group struct {
 	Enabled bool `mapstructure:"enabled"`
-	// Sampling is the share of every ten seconds for which it is attached.
+	// Sampling is the share of every ten seconds for which the group is attached.
 	Sampling Share `mapstructure:"sampling"`
-	// RateLimit is how often a second its programs may run, on the whole node and on
+	// RateLimit is how often a second the group's programs may run, on the whole node and on
 	// average. With 0 there is no limit.
 	RateLimit int `mapstructure:"rate_limit"`
-	// BurstLimit is how many runs beyond that it may make before it is detached. With
-	// 0 it is a second's worth.
+	// BurstLimit is how many runs beyond RateLimit the group may make before it is detached.
+	// With 0 it is a second's worth.
 	BurstLimit int `mapstructure:"burst_limit"`
 
 	_ struct{}
@@ -114,10 +114,10 @@ const (
 	maxBufferKiB = 1 << 20
 )
 
-// Unmarshal tells an empty targets key from none. An empty one is more likely a
+// Unmarshal tells an empty targets key from a missing one. An empty key is more likely a
 // slip, or a variable that is not set, than a wish to watch the whole node.
 func (c *Config) Unmarshal(conf *confmap.Conf) error {
-	// A bare 1 could be 1% or all of it.
+	// A bare 1 could mean 1% or 100%.
 	for _, key := range conf.AllKeys() {
 		if _, isText := conf.Get(key).(string); !isText && conf.Get(key) != nil && (key == "overhead_budget" || strings.HasSuffix(key, "::sampling")) {
 			return fmt.Errorf("'%s' must be a percentage with its sign, such as 1%%, not %v", strings.ReplaceAll(key, "::", "."), conf.Get(key))
@@ -154,18 +154,18 @@ func (c *Config) Validate() error {
 		errs = append(errs, errors.New("'probes.scheduler.enabled' must be true: there is no timeline without it"))
 	}
 	for _, g := range probe.Groups {
-		errs = append(errs, c.group(g.Name).faults("probes."+g.Name)...)
+		errs = append(errs, c.group(g.Name).validate("probes."+g.Name)...)
 	}
-	errs = append(errs, c.liveFaults()...)
-	errs = append(errs, c.podFaults()...)
-	errs = append(errs, c.capabilityFaults()...)
+	errs = append(errs, c.liveErrors()...)
+	errs = append(errs, c.podErrors()...)
+	errs = append(errs, c.capabilityErrors()...)
 	if c.Targets != nil {
-		errs = append(errs, c.Targets.faults()...)
+		errs = append(errs, c.Targets.validate()...)
 	}
 	return errors.Join(errs...)
 }
 
-func (g Group) faults(key string) (errs []error) {
+func (g Group) validate(key string) (errs []error) {
 	if !(g.Sampling >= 0.01 && g.Sampling <= 1) {
 		errs = append(errs, fmt.Errorf("'%s.sampling' must be from 1%% to 100%%, not %g%%", key, 100*g.Sampling))
 	}
@@ -178,11 +178,11 @@ func (g Group) faults(key string) (errs []error) {
 	return errs
 }
 
-func (t *Targets) faults() (errs []error) {
+func (t *Targets) validate() (errs []error) {
 	if len(t.PIDs)+len(t.Executables)+len(t.Cgroups)+len(t.Pods) == 0 {
 		errs = append(errs, errors.New("'targets' is empty: give 'pids', 'executables', 'cgroups' or 'pods', or leave it out to watch the whole node"))
 	}
-	errs = append(errs, processFaults("targets.", t.PIDs, t.Executables)...)
+	errs = append(errs, processErrors("targets.", t.PIDs, t.Executables)...)
 	for _, dir := range t.Cgroups {
 		if !filepath.IsAbs(dir) {
 			errs = append(errs, fmt.Errorf("'targets.cgroups' has %q: give a full path, such as /sys/fs/cgroup/system.slice", dir))
@@ -191,7 +191,7 @@ func (t *Targets) faults() (errs []error) {
 	return errs
 }
 
-func processFaults(prefix string, pids []int, executables []string) (errs []error) {
+func processErrors(prefix string, pids []int, executables []string) (errs []error) {
 	if len(pids) > probe.MaxPIDs {
 		errs = append(errs, fmt.Errorf("'%spids' has %d entries, over the limit of %d", prefix, len(pids), probe.MaxPIDs))
 	}

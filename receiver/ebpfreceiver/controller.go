@@ -21,18 +21,20 @@ import (
 )
 
 const (
-	// Waking the collector has a cost too, so a sample follows a drain, and is at least
-	// this long. Only sampling and rate limits need a timer.
-	leastSample, limitTick = 10 * time.Millisecond, 50 * time.Millisecond
+	// Waking the collector has a cost too, so the probes' cost is sampled after a drain, at most every
+	// minSampleInterval. Only the groups' sampling and rate limits need a timer, which ticks every limitTick.
+	minSampleInterval, limitTick = 10 * time.Millisecond, 50 * time.Millisecond
 	// The cost that is reported is a running mean over about this long.
-	meanOver    = 5 * time.Second
-	retryAfter  = time.Minute
+	meanOver = 5 * time.Second
+	// retryAfter is when a group that failed to attach is tried again.
+	retryAfter = time.Minute
+	// steadyAfter is how long the governor must have changed nothing before the probes are told what load to expect.
 	steadyAfter = time.Second
 	// warnAbove is the share of the node's CPU at which the cost is logged.
 	warnAbove = 0.05
 )
 
-// controller attaches the groups that the configuration, the operator, the limits and the
+// controller attaches the groups of probes that the configuration, the operator, the limits and the
 // governor together allow.
 type controller struct {
 	id                  string
@@ -41,16 +43,16 @@ type controller struct {
 	logger, rateLimited *zap.Logger
 	telemetry           *metadata.TelemetryBuilder
 	probes              *probe.Probes
-	recorder            *flight.Recorder // nil without one
-	spans               atomic.Bool      // some have come since the last sample
+	recorder            *flight.Recorder // nil without a flight recorder
+	spans               atomic.Bool      // set if spans have been explained since the last sample
 	flush               func()
-	nudged              chan struct{}
-	// spent is the collector's own CPU time since the last sample, and shed the
-	// timeline.Detail that is shed, or was since the last chunk.
-	spent         atomic.Int64
+	sampleWanted        chan struct{}
+	// spent is the collector's own CPU time since the last sample.
+	spent atomic.Int64
+	// shed is the timeline.Detail that is shed now, and wasShed all that has been shed since the last chunk.
 	shed, wasShed atomic.Uint32
 
-	// closed is written under both locks.
+	// closed is written under both closing and mu, so either lock is enough to read it.
 	closing sync.RWMutex
 	closed  bool
 
@@ -60,15 +62,18 @@ type controller struct {
 	meter    *probe.Meter
 	governor *governor.Governor
 	limiter  *governor.Limiter
+	// limited are the groups that their sampling or rate limit keeps detached for now.
 	limited  timeline.Detail
 	attached timeline.Detail
+	// failures has the error of each group that could not be attached, by name.
 	failures map[string]error
-	// failed is when a group failed to be switched on. One that failed at the start is
-	// tried again only on an operator's word.
+	// failed is when each group failed to be attached again. A group that failed at the start is
+	// not listed, and is tried again only when an operator asks.
 	failed map[string]time.Time
-	// changed is when the details that are shed last did.
+	// sampled is when the cost was last sampled, and changed when a detail was last shed or restored.
 	sampled, changed time.Time
-	// costs are running means, of each group and feature. The rest of the collector's is under 0.
+	// costs are running means of the share of the node's CPU, for each group and feature. The
+	// collector's other work is under the key 0.
 	costs map[timeline.Detail]float64
 }
 
@@ -88,10 +93,10 @@ func (c *controller) start(features []feature) {
 	c.apply()
 }
 
-// nudge asks for a sample. Detaching takes long, so drains do not wait for it.
-func (c *controller) nudge() {
+// requestSample asks for a sample of the cost. A sample may detach probes, which takes long, so drains do not wait for it.
+func (c *controller) requestSample() {
 	select {
-	case c.nudged <- struct{}{}:
+	case c.sampleWanted <- struct{}{}:
 	default:
 	}
 }
@@ -106,7 +111,7 @@ func (c *controller) run(quit <-chan struct{}) {
 		case <-quit:
 			return
 		case <-tick:
-		case <-c.nudged:
+		case <-c.sampleWanted:
 		}
 		c.sample()
 	}
@@ -115,7 +120,7 @@ func (c *controller) run(quit <-chan struct{}) {
 func (c *controller) sample() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.sampled) < leastSample {
+	if time.Since(c.sampled) < minSampleInterval {
 		return
 	}
 	usage, cpus, err := c.meter.Read()
@@ -172,7 +177,7 @@ func (c *controller) cost() (sum float64) {
 	return sum
 }
 
-// whyNot says why a group must be detached, or is "". shed is set if that is for its cost.
+// whyNot says why a group must be detached, or returns "". shed is set if the reason is the group's cost.
 func (c *controller) whyNot(name string, set map[string]control.Setting) (why string, shed bool) {
 	group := timeline.DetailOf(name)
 	switch {
@@ -192,7 +197,8 @@ func (c *controller) whyNot(name string, set map[string]control.Setting) (why st
 	return "", false
 }
 
-// apply brings the probes in line. The caller holds mu, or is alone.
+// apply attaches and detaches groups as whyNot decides, and adjusts the features. The caller holds mu,
+// unless the controller is still starting.
 func (c *controller) apply() {
 	set := c.settings()
 	for name, at := range c.failed {
@@ -263,12 +269,12 @@ func (c *controller) takeShed() []string {
 	return (timeline.Detail(c.wasShed.Swap(c.shed.Load())|c.shed.Load()) &^ timeline.OutsideTimeline).Names()
 }
 
-// traced notes that a process sends spans. It does not wait for a group to be switched.
+// traced notes that a process sends spans. It does not take mu, so as not to wait while a group is switched.
 func (c *controller) traced(pid record.PID, started record.Time) {
 	c.closing.RLock()
 	defer c.closing.RUnlock()
 	if !c.closed {
-		_ = c.probes.Traced(pid, started) // a failure only thins its records
+		_ = c.probes.Traced(pid, started) // after a failure, the process's records only stay thinned
 	}
 }
 

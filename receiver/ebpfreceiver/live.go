@@ -14,14 +14,14 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// liveProbes has the configured live probes, and those of the API.
+// liveProbes is the feature that runs the configured live probes, and those that the API's clients start.
 type liveProbes struct {
 	*ebpfReceiver
 	manager    *liveprobe.Manager
 	shed       atomic.Bool
 	unregister func()
 	quit       chan struct{}
-	seeking    sync.WaitGroup
+	scanning   sync.WaitGroup
 }
 
 // startLive attaches the configured live probes as their processes appear, and lets the API add others.
@@ -32,8 +32,8 @@ func (r *ebpfReceiver) startLive() feature {
 		l.unregister = r.hub.LiveProbes.Add(r.id, l.manager)
 	}
 	if len(r.config.LiveProbes) > 0 {
-		s := &seeker{wanted: r.config.LiveProbes, manager: l.manager, allow: l.mayProbe, logger: r.logger, rateLimited: r.rateLimited}
-		l.seeking.Go(func() { s.run(l.quit) })
+		s := &processScanner{wanted: r.config.LiveProbes, manager: l.manager, allow: l.mayProbe, logger: r.logger, rateLimited: r.rateLimited}
+		l.scanning.Go(func() { s.run(l.quit) })
 	}
 	return l
 }
@@ -56,10 +56,11 @@ func (l *liveProbes) Close() error {
 	l.unregister()
 	close(l.quit)
 	l.manager.Close()
-	l.seeking.Wait()
+	l.scanning.Wait()
 	return nil
 }
 
+// whyNone says why no live probe may run now, or returns nil.
 func (l *liveProbes) whyNone() error {
 	if l.hub.Switches.Of(l.id)[control.All] == control.Off {
 		return errors.New("the kill switch is thrown")
@@ -78,7 +79,8 @@ func (l *liveProbes) mayProbe(pid int) error {
 	return nil
 }
 
-// logLive leaves the arguments out: a log has more readers than the API.
+// logLive logs the result of a live probe that has ended. It leaves the captured arguments out:
+// a log has more readers than the API.
 func (r *ebpfReceiver) logLive(id string, result liveprobe.Result) {
 	log := r.logger.Info
 	if result.Ended == liveprobe.OverBudget || result.Ended == liveprobe.Failed {

@@ -11,17 +11,17 @@ import (
 
 const defaultLiveDuration = time.Hour
 
-// LiveProbe times a function or an event in each target that it applies to, once.
+// LiveProbe times a function or an event in each target that it applies to. It is attached once to each process.
 type LiveProbe struct {
-	// Probe is a SPEC of `underspan probe`, and Until the event that closes it.
+	// Probe is a SPEC of `underspan probe`, and Until the event that ends what is timed.
 	Probe string `mapstructure:"probe"`
 	Until string `mapstructure:"until"`
-	// PID and Executable, a file name, narrow it to some of the targets.
+	// PID and Executable, a file name, narrow the probe to some of the targets.
 	PID        int    `mapstructure:"pid"`
 	Executable string `mapstructure:"executable"`
-	// Duration is its cap in each process. With 0 it is an hour.
+	// Duration is the longest that the probe stays in a process. With 0 it is an hour.
 	Duration time.Duration `mapstructure:"duration"`
-	// Budget is the percentage of one CPU that it may cost in each. Left out, it is 10%.
+	// Budget is the percentage of one CPU that the probe may cost in each process. Left out, it is 10%.
 	Budget string `mapstructure:"budget"`
 	// Args are the types of the arguments to capture, and Redact more patterns to mask in them.
 	Args   []string `mapstructure:"args"`
@@ -41,14 +41,15 @@ func (p LiveProbe) request() (r liveprobe.Request, budgetOK bool) {
 	}, budgetOK
 }
 
-func (c *Config) liveFaults() (errs []error) {
+func (c *Config) liveErrors() (errs []error) {
 	if len(c.LiveProbes) > liveprobe.MaxRunning {
 		errs = append(errs, fmt.Errorf("'live_probes' has %d entries, over the limit of %d", len(c.LiveProbes), liveprobe.MaxRunning))
 	}
 	for i, p := range c.LiveProbes {
 		key := fmt.Sprintf("live_probes[%d]", i)
 		request, budgetOK := p.request()
-		if errs = append(errs, request.Validate(key+".")); !budgetOK {
+		errs = append(errs, request.Validate(key+"."))
+		if !budgetOK {
 			errs = append(errs, fmt.Errorf("'%s.budget' must be a percentage above 0, such as 10%%, not %q", key, p.Budget))
 		}
 		if p.PID < 0 || p.PID > maxPID {

@@ -16,8 +16,8 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// leastGather spaces the readings of the kernel's table that come between intervals.
-const leastGather = 500 * time.Millisecond
+// minGatherInterval is the least time between two extra readings of the kernel's table, which keep it from filling up.
+const minGatherInterval = 500 * time.Millisecond
 
 // meters is the feature that feeds a metrics pipeline. The counting itself is the groups' own
 // work, and is shed with them.
@@ -26,9 +26,9 @@ type meters struct {
 	next        consumer.Metrics
 	rateLimited *zap.Logger
 	spent       atomic.Int64
-	// outbox keeps a slow pipeline from letting the kernel's table fill up.
-	outbox              chan []pmetric.Metrics
-	pressed, quit, done chan struct{}
+	// pending passes batches to a goroutine of their own, so that a slow pipeline does not let the kernel's table fill up.
+	pending                  chan []pmetric.Metrics
+	tableFilling, quit, done chan struct{}
 }
 
 // fitToSignals leaves out of the probes what no pipeline reads.
@@ -50,7 +50,7 @@ func (r *ebpfReceiver) startMeters() feature {
 	options := metrics.Options{Host: r.source.Host, Explicit: c.Histograms == explicit, ByPID: c.ByPID, MaxPrograms: c.MaxPrograms, MaxSeries: c.MaxSeries}
 	m := &meters{
 		meter: metrics.New(source, options, time.Now()), next: r.metrics, rateLimited: r.rateLimited,
-		outbox: make(chan []pmetric.Metrics, 1), pressed: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{}),
+		pending: make(chan []pmetric.Metrics, 1), tableFilling: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{}),
 	}
 	go m.run(c.Interval)
 	go m.send(r.sending)
@@ -65,22 +65,22 @@ func (r *ebpfReceiver) NameService(pid record.PID, started record.Time, service 
 }
 
 func (m *meters) run(interval time.Duration) {
-	defer close(m.outbox)
+	defer close(m.pending)
 	tick := time.NewTicker(interval)
 	defer tick.Stop()
 	for gathered := time.Now(); ; {
 		select {
 		case <-m.quit:
-			m.outbox <- m.step(true)
+			m.pending <- m.step(true)
 			return
-		case <-m.pressed:
-			if time.Since(gathered) < leastGather {
+		case <-m.tableFilling:
+			if time.Since(gathered) < minGatherInterval {
 				continue
 			}
 			m.step(false)
 		case <-tick.C:
 			select {
-			case m.outbox <- m.step(true):
+			case m.pending <- m.step(true):
 			default:
 				m.rateLimited.Warn("The metrics pipeline is too slow, so an interval is left out; the next has its sums")
 			}
@@ -106,7 +106,7 @@ func (m *meters) step(collect bool) (batches []pmetric.Metrics) {
 
 func (m *meters) send(ctx context.Context) {
 	defer close(m.done)
-	for batches := range m.outbox {
+	for batches := range m.pending {
 		for _, batch := range batches {
 			if err := m.next.ConsumeMetrics(ctx, batch); err != nil {
 				m.rateLimited.Warn("The pipeline refused some metrics", zap.Error(err))
@@ -118,11 +118,12 @@ func (m *meters) send(ctx context.Context) {
 func (m *meters) Detail() timeline.Detail { return 0 }
 func (m *meters) Spent() time.Duration    { return time.Duration(m.spent.Swap(0)) }
 
-// Adjust looks at the kernel's table. The collector is awake anyway, and the more often the busier the probes are.
+// Adjust asks for an extra reading if the kernel's table is filling up. It is a cheap moment to look: the
+// collector is awake anyway, and wakes more often the busier the probes are.
 func (m *meters) Adjust(_, _ timeline.Detail) error {
 	if m.meter.Urgent() {
 		select {
-		case m.pressed <- struct{}{}:
+		case m.tableFilling <- struct{}{}:
 		default:
 		}
 	}

@@ -8,17 +8,17 @@ import (
 
 // Metrics configures what a metrics pipeline gets.
 type Metrics struct {
-	// Interval is how often they are sent.
+	// Interval is how often metrics are sent.
 	Interval time.Duration `mapstructure:"interval"`
 	// Histograms is "exponential", or "explicit" for a reader that knows no other kind.
 	Histograms string `mapstructure:"histograms"`
-	// ByPID gives each process that lasts its own series.
+	// ByPID gives each long-lived process its own series.
 	ByPID bool `mapstructure:"by_pid"`
 	// SlowFile is the least duration of a read or a wait that names its file.
 	SlowFile time.Duration `mapstructure:"slow_file"`
 	// MaxPrograms bounds the sets of service, executable and container.
 	MaxPrograms int `mapstructure:"max_programs"`
-	// MaxSeries bounds each metric. Those by file or by thread get a tenth.
+	// MaxSeries bounds the series of each metric. A metric by file or by thread gets a tenth as many.
 	MaxSeries int `mapstructure:"max_series"`
 
 	_ struct{}

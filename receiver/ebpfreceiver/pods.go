@@ -7,7 +7,7 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
-// pods is the feature that follows the node's. It is never shed: it decides who is a target.
+// pods is the feature that follows the node's pods. It is never shed, since it decides which processes are targets.
 type pods struct{ *kube.Node }
 
 func (r *ebpfReceiver) startPods() feature {
@@ -15,7 +15,7 @@ func (r *ebpfReceiver) startPods() feature {
 	if k == nil {
 		return nil
 	}
-	selectors, _ := r.config.podSelectors() // Validate has seen them
+	selectors, _ := r.config.podSelectors() // Validate has checked the selectors
 	options := kube.Options{
 		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Remove: r.forsake,
 		Down: func(err error) {
@@ -31,7 +31,7 @@ func (r *ebpfReceiver) startPods() feature {
 			r.rateLimited.Warn("Some pods may go unwatched or unnamed", zap.String("reason", err.Error()))
 		},
 	}
-	// The kernel does not keep why it watches a process, and another key may want it too.
+	// The kernel does not keep why it watches a process, and another key of 'targets' may match the process too.
 	if t := r.config.Targets; t != nil && len(t.PIDs)+len(t.Executables)+len(t.Cgroups) > 0 {
 		options.Remove = func([]uint32) error { return nil }
 	}

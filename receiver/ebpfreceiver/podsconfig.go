@@ -12,7 +12,7 @@ import (
 
 // Kubernetes says which node this is, and how to reach the API server.
 type Kubernetes struct {
-	// Node is its name, as a pod's spec.nodeName gives it.
+	// Node is the node's name, as a pod's spec.nodeName gives it.
 	Node string `mapstructure:"node"`
 	// Kubeconfig is a file, for a collector outside a pod. Without it, the pod's service account is used.
 	Kubeconfig string `mapstructure:"kubeconfig"`
@@ -20,9 +20,9 @@ type Kubernetes struct {
 	_ struct{} // prevents unkeyed literals
 }
 
-// Pods chooses those that fit every key that is set.
+// Pods chooses the pods that fit every key that is set.
 type Pods struct {
-	// Namespace is the name of one, or "*".
+	// Namespace is a namespace's name, or "*" for all.
 	Namespace string            `mapstructure:"namespace"`
 	Labels    map[string]string `mapstructure:"labels"`
 	// Selector is written as for kubectl, such as "tier in (web,api),!canary".
@@ -33,7 +33,7 @@ type Pods struct {
 
 const maxPodEntries = 256
 
-// nodeName is "" if there is none. Spans are then matched by pid and socket alone.
+// nodeName returns the name of this node, or "" if it has none. Spans are then matched by pid and socket alone.
 func (c *Config) nodeName() string {
 	if k := c.Kubernetes.Get(); k != nil {
 		return k.Node // a pod's own host name is not its node's
@@ -42,7 +42,7 @@ func (c *Config) nodeName() string {
 	return host
 }
 
-func (c *Config) podFaults() []error {
+func (c *Config) podErrors() []error {
 	selectors, errs := c.podSelectors()
 	if k := c.Kubernetes.Get(); k != nil && validation.IsDNS1123Subdomain(k.Node) != nil {
 		errs = append(errs, fmt.Errorf("'kubernetes.node' must be this node's name, such as spec.nodeName gives, not %q", k.Node))

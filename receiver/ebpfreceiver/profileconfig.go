@@ -39,9 +39,9 @@ func defaultProfiles() Profiles {
 // Validate reports every key that is wrong.
 func (c *Profiles) Validate() error {
 	var errs []error
-	within := func(key string, value, least, most int) {
-		if value < least || value > most {
-			errs = append(errs, fmt.Errorf("'%s' must be from %d to %d, not %d", key, least, most, value))
+	within := func(key string, value, low, high int) {
+		if value < low || value > high {
+			errs = append(errs, fmt.Errorf("'%s' must be from %d to %d, not %d", key, low, high, value))
 		}
 	}
 	within("frequency", c.Frequency, 1, sampler.MaxFrequency)

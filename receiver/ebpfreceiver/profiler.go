@@ -36,7 +36,8 @@ func (r *ebpfReceiver) startProfiler() feature {
 	options := c.options()
 	options.Warn = func(err error) { r.rateLimited.Warn("Profiles lack some stacks", zap.String("reason", err.Error())) }
 	options.Hint = func(err error) { r.logger.Info("Profiles lack some names", zap.String("reason", err.Error())) }
-	if options.ForSpans = r.traces != nil; r.profiles != nil {
+	options.ForSpans = r.traces != nil
+	if r.profiles != nil {
 		options.Report = p.enqueue
 	}
 	var err error
@@ -100,7 +101,7 @@ func (p *profiler) send() {
 	}
 }
 
-// batchOf gives each process a resource.
+// batchOf converts a profile to OTLP, with a resource for each process.
 func batchOf(report *profile.Profile, host string) pprofile.Profiles {
 	byProcess := map[profile.Process][]profile.Sample{}
 	for _, s := range report.Samples {

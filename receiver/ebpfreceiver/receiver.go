@@ -35,9 +35,10 @@ import (
 )
 
 const (
-	// leastInterval spaces the drains that are asked for, or that a full buffer hastens.
-	leastInterval = time.Millisecond
-	// A gateway cannot ask for one, and waits for half a second by default.
+	// minDrainInterval is the least time between two drains, when Flush or a filling buffer asks for them early.
+	minDrainInterval = time.Millisecond
+	// gatewayInterval bounds the time between drains with 'export_timeline'. A gateway cannot ask for a
+	// drain, and waits for half a second by default.
 	gatewayInterval = 200 * time.Millisecond
 )
 
@@ -55,23 +56,23 @@ type ebpfReceiver struct {
 	metrics  consumer.Metrics
 	logs     consumer.Logs
 	profiles xconsumer.Profiles
-	// sending is the context of every call to those. It ends if Shutdown runs out of time.
-	sending context.Context
-	abandon context.CancelFunc
+	// sending is the context of every call to those consumers. It ends if Shutdown runs out of time.
+	sending       context.Context
+	cancelSending context.CancelFunc
 
 	// rateLimited logs each message once a minute at most.
-	rateLimited *zap.Logger
-	probes      *probe.Probes
-	source      timeline.Source
-	controller  *controller
-	sequence    uint64
-	flush       chan struct{}
-	quit        chan struct{}
-	running     sync.WaitGroup
-	stopControl func() error
-	recorder    *flight.Recorder
-	uncovered   feature // the metrics of a receiver that has no probes
-	pods        *kube.Node
+	rateLimited         *zap.Logger
+	probes              *probe.Probes
+	source              timeline.Source
+	controller          *controller
+	sequence            uint64
+	flush               chan struct{}
+	quit                chan struct{}
+	running             sync.WaitGroup
+	stopControl         func() error
+	recorder            *flight.Recorder
+	metersWithoutProbes feature // the metrics of a receiver that has no probes
+	pods                *kube.Node
 	// Each of these takes a part of the receiver out of the hub, and is nil if that part was never added.
 	unregisterReceiver, unregisterController, unregisterRecorder func()
 	// targetsShrank is set when a pod has ceased to be a target, until its live probes are detached.
@@ -98,7 +99,7 @@ func (r *ebpfReceiver) start() error {
 		r.logger.Warn("No kernel probes, so spans are forwarded unexplained: " + err.Error())
 		r.logger.Debug("The probes' failure in full", zap.Error(errors.Unwrap(err)))
 		r.status.reportNoProbes(err)
-		r.uncovered = r.startMeters()
+		r.metersWithoutProbes = r.startMeters()
 		r.startRecorder()
 		return r.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
 			o.Observe(0, metric.WithAttributes(attribute.String("group", probe.Scheduler.Name)))
@@ -117,7 +118,7 @@ func (r *ebpfReceiver) start() error {
 	r.probes = probes
 	r.controller = &controller{
 		id: r.id, status: &r.status, switches: &r.hub.Switches, config: r.config, logger: r.logger, rateLimited: r.rateLimited, telemetry: r.telemetry,
-		probes: probes, flush: r.Flush, nudged: make(chan struct{}, 1),
+		probes: probes, flush: r.Flush, sampleWanted: make(chan struct{}, 1),
 	}
 	r.controller.start(r.startFeatures())
 	r.startRecorder()
@@ -194,12 +195,12 @@ func (r *ebpfReceiver) run() {
 			r.drain(true)
 			return
 		case <-r.flush:
-			time.Sleep(leastInterval - time.Since(last))
+			time.Sleep(minDrainInterval - time.Since(last))
 		case <-timer.C:
 		}
 		last = time.Now()
 		r.drain(false)
-		r.controller.nudge()
+		r.controller.requestSample()
 		timer.Reset(interval)
 	}
 }
@@ -237,11 +238,11 @@ func (r *ebpfReceiver) forward(last bool) {
 }
 
 func (r *ebpfReceiver) shutdown(ctx context.Context) error {
-	defer context.AfterFunc(ctx, r.abandon)()
+	defer context.AfterFunc(ctx, r.cancelSending)()
 	r.telemetry.Shutdown()
 	err := r.stopRecorder()
-	if r.uncovered != nil {
-		err, r.uncovered = errors.Join(err, r.uncovered.Close()), nil
+	if r.metersWithoutProbes != nil {
+		err, r.metersWithoutProbes = errors.Join(err, r.metersWithoutProbes.Close()), nil
 	}
 	if r.quit == nil {
 		return err

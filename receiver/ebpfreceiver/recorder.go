@@ -21,7 +21,7 @@ func (r *ebpfReceiver) checkRecorder() error {
 	return nil
 }
 
-// startRecorder comes after the probes and the pods, which say who is a target.
+// startRecorder must come after the probes and the pods have started, since they say which processes are targets.
 func (r *ebpfReceiver) startRecorder() {
 	config := r.config.Recorder.Get()
 	if config == nil {
@@ -43,7 +43,7 @@ func (r *ebpfReceiver) startRecorder() {
 	r.recorder, r.unregisterRecorder = recorder, r.hub.Recorders.Add(r.id, recorder)
 }
 
-// recordable is nil if the whole node is watched.
+// recordable says which processes may be recorded. It returns nil if the whole node is watched.
 func (r *ebpfReceiver) recordable() *flight.Targets {
 	given := r.config.Targets
 	if given == nil {

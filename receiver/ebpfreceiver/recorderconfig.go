@@ -36,7 +36,7 @@ type Recorder struct {
 	_ struct{} // prevents unkeyed literals
 }
 
-// SaveRule matches a span with a verdict if each key that is set does.
+// SaveRule matches a span that has a verdict, if each key that is set matches.
 type SaveRule struct {
 	Service     string        `mapstructure:"service"`
 	Span        string        `mapstructure:"span"`
@@ -61,7 +61,7 @@ func (r *Recorder) Validate() error {
 	if len(r.PIDs)+len(r.Executables) == 0 {
 		errs = append(errs, errors.New("it records nothing: give 'pids' or 'executables'"))
 	}
-	errs = append(errs, processFaults("", r.PIDs, r.Executables)...)
+	errs = append(errs, processErrors("", r.PIDs, r.Executables)...)
 	check(r.Window >= time.Second && r.Window <= time.Hour, "window", "from 1s to 1h", r.Window)
 	check(r.MaxSizeMiB >= 1 && r.MaxSizeMiB <= 512, "max_size_mib", "from 1 to 512", r.MaxSizeMiB)
 	check(r.Linger == 0 || r.Linger >= time.Millisecond && r.Linger < r.Window, "linger", "0, or from 1ms to under 'window'", r.Linger)
@@ -106,7 +106,7 @@ func (r *Recorder) options() flight.Options {
 		o.OmitPorts = append(o.OmitPorts, uint16(port))
 	}
 	for _, pattern := range r.OmitPatterns {
-		o.OmitPatterns = append(o.OmitPatterns, regexp.MustCompile(pattern)) // it has been checked
+		o.OmitPatterns = append(o.OmitPatterns, regexp.MustCompile(pattern)) // Validate has compiled it
 	}
 	return o
 }

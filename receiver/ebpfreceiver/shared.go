@@ -33,7 +33,7 @@ func (f *factory) addSignal(settings receiver.Settings, config component.Config,
 			id: settings.ID.String(), config: c, logger: settings.Logger, telemetry: telemetry, flush: make(chan struct{}, 1),
 			expectedProgram: f.expectedProgram,
 		}}
-		s.sending, s.abandon = context.WithCancel(context.Background())
+		s.sending, s.cancelSending = context.WithCancel(context.Background())
 		f.instances[c] = s
 	}
 	s.unstarted++

@@ -21,7 +21,7 @@ import (
 	"github.com/underspan/underspan/internal/present/terminal"
 )
 
-// collector is one that runs in this process.
+// collector is an OpenTelemetry Collector that runs in this process.
 type collector struct {
 	overlay
 	service *otelcol.Collector
@@ -94,7 +94,7 @@ func freeAddresses(addresses ...*string) error {
 		if err != nil {
 			return err
 		}
-		defer listener.Close() // only then, so that they differ
+		defer listener.Close() // all stay open until the end, so that the ports differ
 		*address = listener.Addr().String()
 	}
 	return nil

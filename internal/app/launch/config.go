@@ -19,7 +19,7 @@ const (
 	discardID = "nop/run"
 )
 
-// overlay makes any configuration, even an empty one, that of a run. It keeps the
+// overlay turns any configuration, even an empty one, into that of a run. It keeps the
 // user's processors and exporters, and replaces where spans come from and whom
 // the probes watch.
 type overlay struct {
@@ -32,7 +32,7 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 	if len(unused) > 0 && len(keys(conf, "service::pipelines")) == 0 {
 		return fmt.Errorf("'processors::%s' is in no pipeline: list it in 'service::pipelines::traces::processors'", unused[0])
 	}
-	// One program is being looked into, so no detail is too dear.
+	// A run looks into one program, so nothing is shed for its cost.
 	receiver := map[string]any{"overhead_budget": "100%", "control": map[string]any{"enabled": false}}
 	profiles := map[string]any{"enabled": true, "types": []any{"cpu", "offcpu"}, "frequency": 199, "stacks_per_second": 1000}
 	for _, id := range keys(conf, "receivers") {
@@ -45,12 +45,12 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 		maps.Copy(profiles, given)
 		receiver["profiles"] = profiles
 	}
-	// A run has no flag for it. A release that has done away with the gate needs none.
+	// A run has no flag for feature gates. An error means that the Collector has done away with this gate.
 	if hasKind(keys(conf, "service::pipelines"), "profiles") {
 		_ = featuregate.GlobalRegistry().Set("service.profilesSupport", true)
 	}
 	delete(receiver, "keep_capabilities") // the program would lose them too
-	// The collector never watches itself, so this stands for its children.
+	// The collector never watches itself, so its own pid stands for its children.
 	receiver["targets"] = map[string]any{"pids": []any{os.Getpid()}}
 
 	changes := o.pipelines(conf)
@@ -78,7 +78,7 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 	// Every span is explained, and may wait for its stack to be named.
 	for _, id := range append(keys(conf, "processors"), "causal") {
 		for key, value := range map[string]any{"explain_all": true, "cpu_budget": "100%", "max_wait": "8s"} {
-			if key = "processors::" + id + "::" + key; kind(id) == "causal" && !conf.IsSet(key) {
+			if key := "processors::" + id + "::" + key; kind(id) == "causal" && !conf.IsSet(key) {
 				changes[key] = value
 			}
 		}
@@ -89,7 +89,7 @@ func (o *overlay) Convert(_ context.Context, conf *confmap.Conf) error {
 	return conf.Merge(confmap.NewFromStringMap(changes))
 }
 
-// pipelines feeds the user's pipelines from the run's receivers. Those that only
+// pipelines feeds the user's pipelines from the run's receivers. Pipelines that only
 // other receivers fed are left out.
 func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
 	changes := map[string]any{}
@@ -102,7 +102,8 @@ func (o *overlay) pipelines(conf *confmap.Conf) map[string]any {
 		receivers := slices.DeleteFunc(slices.Clone(given), func(id string) bool { return !slices.Contains(connectors, id) })
 		processors, exporters := list(conf, key+"::processors"), list(conf, key+"::exporters")
 		if hasKind(given, "ebpf") && !hasKind(processors, "causal") && hasKind(exporters, "file") { // it saves the timeline
-			if receivers = append(receivers, "ebpf"); hasKind(given, "otlp") {
+			receivers = append(receivers, "ebpf")
+			if hasKind(given, "otlp") {
 				receivers = append(receivers, "otlp")
 			}
 		} else if len(given) == 0 || hasKind(given, "otlp") {
@@ -159,7 +160,8 @@ func unplacedRules(conf *confmap.Conf) []string {
 	})
 }
 
-// withCausal puts it first, but for the memory limiter, and the rules right after it.
+// withCausal adds causal to processors that lack it, behind only the memory limiter, and puts the
+// domain processors in rules right after it.
 func withCausal(processors, rules []string) []string {
 	at := slices.IndexFunc(processors, func(id string) bool { return kind(id) == "causal" })
 	if at < 0 {

@@ -100,8 +100,8 @@ func StatusOfStart(err error) int {
 	return statusNotExecutable
 }
 
-// environment drops the settings of each signal, which would outrank ours, and the
-// proxies' claim on loopback.
+// environment points a program's SDK at the run's collector. It drops the OTLP settings of each signal,
+// which would override ours, and exempts loopback from any proxy.
 func environment(env []string, ports *overlay, grpc bool) []string {
 	env = slices.DeleteFunc(env, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -151,7 +151,7 @@ func Supervise(program *exec.Cmd) (int, error) {
 	for {
 		select {
 		case s := <-signals:
-			// A terminal has sent its own to the program already.
+			// A terminal sends SIGINT and SIGQUIT to the program itself, so they are not passed on twice.
 			if s != unix.SIGINT && s != unix.SIGQUIT || !proc.InForeground() {
 				_ = program.Process.Signal(s) // fails only if it has just exited
 			}

@@ -31,7 +31,8 @@ func checkStore(directory string) error {
 	return errors.Join(s.Ready(context.Background()), s.Close())
 }
 
-// addStore keeps every span. The directory may be a running collector's, whose limits must hold.
+// addStore adds an embedded store that keeps every span.
+// The directory may be a running collector's, whose limits must hold.
 func addStore(conf *confmap.Conf, changes map[string]any, directory string) {
 	changes["extensions::"+storeID] = map[string]any{"directory": directory, "keep_limits": true}
 	changes["service::extensions"] = append(list(conf, "service::extensions"), storeID)
@@ -43,7 +44,7 @@ func addStore(conf *confmap.Conf, changes map[string]any, directory string) {
 		"sending_queue": map[string]any{"queue_size": 256 << 20, "batch": map[string]any{"flush_timeout": "1s"}},
 	}
 	changes["service::pipelines::logs/run_store"] = pipeline([]string{evidenceID}, nil, []string{writerID})
-	// The user's own components must not find that there are two.
+	// A component of the user's that names no store would fail on finding two, so it is told which to use.
 	for _, section := range []string{"exporters", "extensions"} {
 		for _, id := range keys(conf, section) {
 			if key := section + "::" + id + "::store"; (kind(id) == "kernel_store" || kind(id) == "api") && !conf.IsSet(key) {

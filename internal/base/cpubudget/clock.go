@@ -8,7 +8,7 @@ import (
 )
 
 // CPUTime does some work, and returns the CPU time that it took on the calling
-// goroutine. Time in which the collector waits for a CPU is nobody's cost.
+// goroutine. Time spent waiting for a CPU is not counted.
 func CPUTime(work func()) time.Duration {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/term"
 )
 
-// Meter rewrites one line at a terminal, and elsewhere adds one now and then. A quick
-// command shows none. A nil Meter does nothing.
+// Meter rewrites one line at a terminal, and elsewhere adds a line now and then. A quick
+// command shows no line. A nil Meter does nothing.
 type Meter struct {
 	w               io.Writer
 	every           time.Duration
@@ -19,7 +19,7 @@ type Meter struct {
 	terminal, shown bool
 }
 
-// New returns one that writes to w.
+// New returns a Meter that writes to w.
 func New(w io.Writer) *Meter {
 	m := &Meter{w: w, every: 5 * time.Second, next: time.Now().Add(2 * time.Second)}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
@@ -33,7 +33,8 @@ func (m *Meter) Show(format string, args ...any) {
 	if m == nil || time.Now().Before(m.next) {
 		return
 	}
-	if m.next = time.Now().Add(m.every); m.terminal {
+	m.next = time.Now().Add(m.every)
+	if m.terminal {
 		m.shown = true
 		fmt.Fprintf(m.w, "\r"+format+"\x1b[K", args...)
 	} else {
@@ -41,7 +42,7 @@ func (m *Meter) Show(format string, args ...any) {
 	}
 }
 
-// Clear must come before any other output.
+// Clear erases the line at a terminal. It must come before any other output.
 func (m *Meter) Clear() {
 	if m != nil && m.shown {
 		m.shown = false

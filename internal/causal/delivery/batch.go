@@ -20,9 +20,9 @@ var sizer ptrace.ProtoMarshaler
 // header is a resource or a scope without its spans. Each request with one of those spans repeats it.
 type header struct {
 	size size
-	// request is the last one that has the header, counted from 1.
+	// request is the last request that has the header, counted from 1.
 	request int
-	// weighing is the last one that counted it.
+	// weighing is the last call of packer.weigh that counted the header.
 	weighing int
 }
 
@@ -46,7 +46,7 @@ type span struct {
 	owner *span
 	// ordinal numbers the application's spans from 0, and is -1 for ours.
 	ordinal int
-	// request is the one that takes the span, counted from 1.
+	// request is the request that takes the span, counted from 1.
 	request int
 	// bare says that the span goes without the attributes that we added.
 	bare bool
@@ -57,7 +57,7 @@ type batch struct {
 	spans []span
 	// owned is the number of the application's spans.
 	owned int
-	// stock is at most the batch's size without our additions.
+	// stock is at most the batch's size without our additions, which is what a stock collector would send.
 	stock int
 }
 

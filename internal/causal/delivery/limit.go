@@ -27,7 +27,7 @@ const (
 	Regrouped Measure = "regrouped"
 )
 
-// Measures lists them all, the strictest last.
+// Measures lists every Measure, the strictest last.
 var Measures = []Measure{Protobuf, Encoded, Regrouped}
 
 // Limit says how large a request may be.
@@ -40,7 +40,7 @@ type Limit struct {
 // NoLimit is the largest that a limit may be.
 var NoLimit = Limit{1 << 30, Protobuf}
 
-// And returns a limit that keeps to both.
+// And returns a limit that keeps to both l and other.
 func (l Limit) And(other Limit) Limit {
 	return Limit{min(l.Bytes, other.Bytes), Measures[max(slices.Index(Measures, l.Measure), slices.Index(Measures, other.Measure))]}
 }
@@ -50,8 +50,8 @@ type size struct{ own, added int }
 
 func (s size) plus(other size) size { return size{s.own + other.own, s.added + other.added} }
 
-// capacity returns how much of either kind a request holds alone, given the size of a stock
-// collector's request.
+// capacity returns how many of the application's bytes alone, and how many of ours alone, a request holds.
+// stock is the size of a stock collector's request.
 func (l Limit) capacity(stock int) size {
 	large := max(l.Bytes, min(stock, maxRequestBytes))
 	switch l.Measure {
@@ -64,7 +64,7 @@ func (l Limit) capacity(stock int) size {
 	}
 }
 
-// holds reports whether the shares of a capacity that the two kinds take make at most one whole.
+// holds reports whether a request fits the capacity s: whether request.own/s.own + request.added/s.added <= 1.
 func (s size) holds(request size) bool {
 	return request.own*s.added+request.added*s.own <= s.own*s.added
 }

@@ -9,7 +9,7 @@ import (
 // failing that, an application's span stays with its child spans.
 type packer struct {
 	capacity size
-	// request is the one being filled, counted from 1, and used is its size so far.
+	// request is the request being filled, counted from 1, and used is its size so far.
 	request   int
 	used      size
 	weighings int

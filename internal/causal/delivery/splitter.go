@@ -15,8 +15,7 @@ import (
 	"github.com/underspan/underspan/internal/base/ratelog"
 )
 
-// A batch that was refused in part is remembered for as long as a stock exporter retries, and
-// among this many.
+// Up to maxRefused batches that were refused in part are remembered, for as long as a stock exporter retries.
 const (
 	maxRetryDelay = 5 * time.Minute
 	maxRefused    = 256
@@ -54,8 +53,8 @@ func (s splitting) ConsumeTraces(ctx context.Context, traces ptrace.Traces) erro
 	return s.splitter.Send(ctx, traces, s.Traces)
 }
 
-// Send passes on a batch that is small, or has gained nothing, as it is. Of any other it offers
-// every request, even after a refusal, since that may be only one exporter's of several. The error
+// Send passes on a batch that is small, or has gained nothing, as it is. It splits any other batch, and offers
+// every request even after a refusal, since only one exporter of several may have refused. The error
 // is retryable if any refusal was. When the batch then comes again, what was accepted is left out.
 func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer.Traces) error {
 	earlier := s.takeProgress(traces)

@@ -13,7 +13,7 @@ import (
 	"github.com/underspan/underspan/internal/model/profile"
 )
 
-// Profiles builds one batch, with its dictionary. pdata's own helpers search that from end to end for each entry.
+// Profiles builds one batch, with its dictionary. pdata's own helpers would search the dictionary from end to end for each entry.
 type Profiles struct {
 	pprofile.Profiles
 	texts, locations, stacks map[string]int32
@@ -35,7 +35,7 @@ func NewProfiles() *Profiles {
 	return p
 }
 
-// Resource adds one, and returns it with the scope of its profiles.
+// Resource adds a resource, and returns it with the scope of its profiles.
 func (p *Profiles) Resource() (pcommon.Resource, pprofile.ScopeProfiles) {
 	resource := p.ResourceProfiles().AppendEmpty()
 	scope := resource.ScopeProfiles().AppendEmpty()
@@ -79,7 +79,8 @@ func (p *Profiles) begin(out pprofile.Profile, from *profile.Profile, kind profi
 	measure, unit := kind.Type()
 	out.SampleType().SetTypeStrindex(p.text(measure))
 	out.SampleType().SetUnitStrindex(p.text(unit))
-	if out.SampleType().CopyTo(out.PeriodType()); kind == profile.CPU {
+	out.SampleType().CopyTo(out.PeriodType())
+	if kind == profile.CPU {
 		out.SetPeriod(int64(from.Period))
 	}
 	return out.Samples()
@@ -118,7 +119,8 @@ func (p *Profiles) location(name string) int32 {
 		function, inKernel := strings.CutSuffix(name, profile.Kernel)
 		d.FunctionTable().AppendEmpty().SetNameStrindex(p.text(function))
 		location := d.LocationTable().AppendEmpty()
-		if location.Lines().AppendEmpty().SetFunctionIndex(int32(d.FunctionTable().Len() - 1)); inKernel {
+		location.Lines().AppendEmpty().SetFunctionIndex(int32(d.FunctionTable().Len() - 1))
+		if inKernel {
 			location.AttributeIndices().Append(p.attribute([2]string{"profile.frame.type", "kernel"}))
 		}
 		return d.LocationTable().Len()

@@ -15,8 +15,8 @@ import (
 	"github.com/underspan/underspan/internal/host/proc"
 )
 
-// Owner asks the kernel whose the client's socket is. It is nil for a client in another
-// network namespace, and with an error.
+// Owner asks the kernel who owns the client's socket. It returns nil for a client in another
+// network namespace.
 func (c Connection) Owner() (*join.Owner, error) {
 	if c.Address.Port() == 0 || !c.Server.IsValid() {
 		return nil, nil
@@ -40,13 +40,15 @@ const (
 	maxCgroups = 20_000
 )
 
+// cgroupPaths caches what CgroupPath has found. It is a fact about the node, and so the same for all callers.
 var (
 	cgroupPaths, _ = lru.New[uint64, string](knownCgroups)
 	searching      sync.Mutex
 )
 
-// CgroupPath finds a group of the unified hierarchy. It is "" for the root, and for a group that is not
-// mounted here. Opening one by its number would take CAP_DAC_READ_SEARCH.
+// CgroupPath returns the path of the cgroup with an inode in the unified hierarchy. It is "" for the root,
+// and for a group that is not mounted here. It searches, since opening a cgroup by its number
+// would take CAP_DAC_READ_SEARCH.
 func CgroupPath(inode uint64) string {
 	if path, ok := cgroupPaths.Get(inode); ok || inode <= 1 {
 		return path
@@ -66,10 +68,13 @@ func CgroupPath(inode uint64) string {
 			}
 			if info, err := entry.Info(); err == nil && info.Sys().(*syscall.Stat_t).Ino == inode {
 				found = strings.TrimPrefix(path, root)
-			} else if seen++; seen < maxCgroups {
-				return nil
+				return fs.SkipAll
 			}
-			return fs.SkipAll
+			seen++
+			if seen >= maxCgroups {
+				return fs.SkipAll
+			}
+			return nil
 		})
 	}
 	cgroupPaths.Add(inode, found)

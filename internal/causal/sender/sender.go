@@ -14,9 +14,9 @@ import (
 	"google.golang.org/grpc/peer"
 )
 
-// Connection is the client's end of one.
+// Connection describes the connection on which a request came.
 type Connection struct {
-	// Address is invalid if unknown. Its port is 0 if only the host is known.
+	// Address is the client's, and is invalid if unknown. Its port is 0 if only the host is known.
 	Address netip.AddrPort
 	// Server is our end of a TCP connection, if it is known.
 	Server netip.AddrPort

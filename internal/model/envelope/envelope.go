@@ -129,7 +129,8 @@ func Unwrap(span ptrace.Span) (timeline.Chunk, error) {
 	}
 	// Empty bytes do not survive every encoding.
 	if records, ok := f.attributes.Get(keyRecords); ok && records.Type() != pcommon.ValueTypeEmpty {
-		if f.get(keyRecords, pcommon.ValueTypeBytes); f.err == nil {
+		f.get(keyRecords, pcommon.ValueTypeBytes)
+		if f.err == nil {
 			if n := records.Bytes().Len(); n > MaxRecordBytes {
 				return timeline.Chunk{}, fmt.Errorf("%s has %d bytes, over the limit of %d", keyRecords, n, MaxRecordBytes)
 			}
@@ -141,7 +142,7 @@ func Unwrap(span ptrace.Span) (timeline.Chunk, error) {
 	return c, f.err
 }
 
-// fields reads attributes and keeps the first fault.
+// fields reads attributes and keeps the first error.
 type fields struct {
 	attributes pcommon.Map
 	err        error
@@ -162,9 +163,9 @@ func (f *fields) get(key string, want pcommon.ValueType) pcommon.Value {
 	return value
 }
 
-func (f *fields) number(key string, least int64) int64 {
+func (f *fields) number(key string, minimum int64) int64 {
 	n := f.get(key, pcommon.ValueTypeInt).Int()
-	if n < least || n > 2*int64(record.MaxTime) {
+	if n < minimum || n > 2*int64(record.MaxTime) {
 		f.fail(key, "is out of range")
 	}
 	return n

@@ -3,7 +3,7 @@
 //
 // A stock exporter whose queue is full returns an error. The receiver passes that to
 // the client, which sends its spans again, and every other exporter has them twice.
-// These drop what does not fit the queue, or their share of the CPUs, and count it.
+// This package's exporters drop what does not fit their queue or their share of the CPUs, and count it.
 package asyncexport
 
 import (
@@ -32,18 +32,20 @@ type Sink struct {
 	Start    component.StartFunc
 	Shutdown component.ShutdownFunc
 	// Write may be called concurrently. It is called again with the same rows unless
-	// it returns nil or a permanent error. It counts the rows that it leaves out in the batch.
+	// it returns nil or a permanent error. It notes the rows that it leaves out in Batch.Refused.
 	Write func(context.Context, *rows.Batch) error
-	// Refused counts those rows, by reason.
+	// Refused counts the rows that are left out, by reason.
 	Refused metric.Int64Counter
-	// Answers, if set, grows while the database answers, for one whose writes take long.
+	// Answers, if set, returns a count that grows while the database answers. Shutdown watches it in place
+	// of the finished writes, for a database whose writes take long.
 	Answers func() int64
-	// Watched, if set, reports whether Arrived wants the spans that are kept, before they are queued.
+	// While Watched, if set, returns true, Arrived is given the spans that are kept, before they are queued.
 	Watched func() bool
 	Arrived func(ptrace.Traces)
 }
 
-type path struct {
+// asyncExporter is what the exporters of traces and of logs have in common.
+type asyncExporter struct {
 	Sink
 	config *Config
 	logger *zap.Logger
@@ -53,27 +55,27 @@ type path struct {
 	shedder *shedder
 	// release takes the exporter out of the hub's LosslessEventExporters.
 	release func()
-	// patience ends when a shutdown gives up on the database.
-	patience context.Context
-	giveUp   context.CancelFunc
-	written  atomic.Int64
+	// writing is cancelled by giveUp, when a shutdown stops waiting for the database. That ends every write.
+	writing context.Context
+	giveUp  context.CancelFunc
+	written atomic.Int64
 }
 
-func newPath(settings exporter.Settings, owner *hub.Owner, config *Config, sink Sink) *path {
-	p := &path{Sink: sink, owner: owner, config: config, logger: ratelog.Logger(settings.Logger), release: func() {}}
-	p.patience, p.giveUp = context.WithCancel(context.Background())
+func newExporter(settings exporter.Settings, owner *hub.Owner, config *Config, sink Sink) *asyncExporter {
+	p := &asyncExporter{Sink: sink, owner: owner, config: config, logger: ratelog.Logger(settings.Logger), release: func() {}}
+	p.writing, p.giveUp = context.WithCancel(context.Background())
 	return p
 }
 
 // join must come before the queue starts, since a queue on disk begins to write at once.
-func (p *path) join(host component.Host) {
+func (p *asyncExporter) join(host component.Host) {
 	p.hub = p.owner.Join(host)
 	if p.config.sheds() {
 		p.shedder = newShedder(p.hub.ExportBudget)
 	}
 }
 
-func (p *path) options() []exporterhelper.Option {
+func (p *asyncExporter) options() []exporterhelper.Option {
 	return []exporterhelper.Option{
 		exporterhelper.WithStart(p.Start),
 		exporterhelper.WithTimeout(p.config.Timeout), exporterhelper.WithQueue(p.config.Queue), exporterhelper.WithRetry(p.config.Retry),
@@ -81,20 +83,20 @@ func (p *path) options() []exporterhelper.Option {
 }
 
 // export converts and writes a number of rows.
-func (p *path) export(ctx context.Context, count int, convert func() *rows.Batch) error {
+func (p *asyncExporter) export(ctx context.Context, count int, convert func() *rows.Batch) error {
 	if p.shedder == nil {
 		return p.write(ctx, convert())
 	}
 	return p.shedder.write(count, func() error { return p.write(ctx, convert()) })
 }
 
-func (p *path) write(ctx context.Context, b *rows.Batch) error {
-	if p.patience.Err() != nil {
+func (p *asyncExporter) write(ctx context.Context, b *rows.Batch) error {
+	if p.writing.Err() != nil {
 		return errGivenUp
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(p.patience, cancel)()
+	defer context.AfterFunc(p.writing, cancel)()
 	if err := p.Write(ctx, b); err != nil {
 		return err
 	}
@@ -106,59 +108,59 @@ func (p *path) write(ctx context.Context, b *rows.Batch) error {
 	return nil
 }
 
-func (p *path) count(ctx context.Context, reason string, n int) {
+func (p *asyncExporter) count(ctx context.Context, reason string, n int) {
 	p.Refused.Add(ctx, int64(n), metric.WithAttributes(attribute.String("reason", reason)))
 }
 
-func (p *path) shedForCPU(ctx context.Context, what string, n int) {
+func (p *asyncExporter) shedForCPU(ctx context.Context, what string, n int) {
 	if n > 0 {
 		p.count(ctx, NoCPU, n)
 		p.logger.Warn("Writing every row would take over a tenth of the collector's CPUs, so some "+what+" are left out; the other exporters still get them", zap.Int("rows", n))
 	}
 }
 
-// queued takes the queue's answer to a number of rows.
-func (p *path) queued(ctx context.Context, count int, err error) error {
+// queued takes the queue's answer to count rows, and returns the error that the pipeline is to see.
+func (p *asyncExporter) queued(ctx context.Context, count int, err error) error {
 	if err == nil || p.config.holdsBack() {
 		return err
 	}
 	if p.shedder != nil {
-		p.shedder.turnedAway(count, errors.Is(err, exporterhelper.ErrQueueIsFull))
+		p.shedder.rejected(count, errors.Is(err, exporterhelper.ErrQueueIsFull))
 	}
 	p.lostToQueue(ctx, count, err)
 	return nil
 }
 
-func (p *path) lostToQueue(ctx context.Context, count int, err error) {
+func (p *asyncExporter) lostToQueue(ctx context.Context, count int, err error) {
 	p.count(ctx, QueueFull, count)
 	p.logger.Warn("The queue took no more, so rows are lost; the other exporters still get them", zap.Error(err))
 }
 
 // Traces returns an exporter of explained spans and their causal graphs.
 func Traces(ctx context.Context, settings exporter.Settings, owner *hub.Owner, config *Config, sink Sink) (exporter.Traces, error) {
-	p := newPath(settings, owner, config, sink)
+	p := newExporter(settings, owner, config, sink)
 	queue, err := exporterhelper.NewTraces(ctx, settings, config, func(ctx context.Context, traces ptrace.Traces) error {
 		return p.export(ctx, traces.SpanCount(), func() *rows.Batch { return rows.FromTraces(traces) })
 	}, p.options()...)
-	return tracesPath{queue, p, &rows.Hosts{}}, err
+	return tracesExporter{queue, p, &rows.Hosts{}}, err
 }
 
-type tracesPath struct {
+type tracesExporter struct {
 	exporter.Traces
-	path  *path
+	base  *asyncExporter
 	hosts *rows.Hosts
 }
 
-func (t tracesPath) Start(ctx context.Context, host component.Host) error {
-	t.path.join(host)
+func (t tracesExporter) Start(ctx context.Context, host component.Host) error {
+	t.base.join(host)
 	return t.Traces.Start(ctx, host)
 }
 
-// Capabilities spares the pipeline a copy of every span: the batcher changes only those that are kept.
-func (tracesPath) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
+// Capabilities spares the pipeline a copy of every span: the batcher changes only the copies that are kept.
+func (tracesExporter) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
-func (t tracesPath) ConsumeTraces(ctx context.Context, traces ptrace.Traces) (err error) {
-	p, count := t.path, 0
+func (t tracesExporter) ConsumeTraces(ctx context.Context, traces ptrace.Traces) (err error) {
+	p, count := t.base, 0
 	for range rows.WorthwhileSpans(traces, p.config.KeepAbove) {
 		count++
 	}
@@ -170,7 +172,7 @@ func (t tracesPath) ConsumeTraces(ctx context.Context, traces ptrace.Traces) (er
 	case p.shedder.isFull() && !watched:
 		p.lostToQueue(ctx, count, exporterhelper.ErrQueueIsFull)
 	default:
-		p.shedder.budget.Charge(cpuCostOf(func() { // for each request, reading the wait would cost too much
+		p.shedder.budget.Charge(cpuCostOf(func() { // CostOf reads a file, which is too slow for every request
 			chosen, admitted := p.shedder.admitTraces(traces, p.config.KeepAbove, count)
 			p.shedForCPU(ctx, "spans, those with no verdict and then the least slow,", count-admitted)
 			if admitted > 0 {
@@ -181,31 +183,31 @@ func (t tracesPath) ConsumeTraces(ctx context.Context, traces ptrace.Traces) (er
 	return err
 }
 
-func (t tracesPath) offer(ctx context.Context, kept ptrace.Traces, watched bool) error {
+func (t tracesExporter) offer(ctx context.Context, kept ptrace.Traces, watched bool) error {
 	t.hosts.Fill(kept)
 	if watched {
-		t.path.Arrived(kept)
+		t.base.Arrived(kept)
 	}
-	count := kept.SpanCount() // the queue takes them away
-	return t.path.queued(ctx, count, t.Traces.ConsumeTraces(ctx, kept))
+	count := kept.SpanCount() // counted now, since the queue takes the spans over
+	return t.base.queued(ctx, count, t.Traces.ConsumeTraces(ctx, kept))
 }
 
 // Logs returns an exporter of kernel events.
 func Logs(ctx context.Context, settings exporter.Settings, owner *hub.Owner, config *Config, sink Sink) (exporter.Logs, error) {
-	p := newPath(settings, owner, config.forEvents(), sink)
+	p := newExporter(settings, owner, config.forEvents(), sink)
 	queue, err := exporterhelper.NewLogs(ctx, settings, config, func(ctx context.Context, logs plog.Logs) error {
 		return p.export(ctx, logs.LogRecordCount(), func() *rows.Batch { return rows.FromLogs(logs) })
 	}, p.options()...)
-	return logsPath{queue, p}, err
+	return logsExporter{queue, p}, err
 }
 
-type logsPath struct {
+type logsExporter struct {
 	exporter.Logs
-	path *path
+	base *asyncExporter
 }
 
-func (l logsPath) Start(ctx context.Context, host component.Host) error {
-	p := l.path
+func (l logsExporter) Start(ctx context.Context, host component.Host) error {
+	p := l.base
 	p.join(host)
 	if p.shedder == nil {
 		p.hub.LosslessEventExporters.Add(1)
@@ -214,8 +216,8 @@ func (l logsPath) Start(ctx context.Context, host component.Host) error {
 	return l.Logs.Start(ctx, host)
 }
 
-func (l logsPath) ConsumeLogs(ctx context.Context, logs plog.Logs) error {
-	p, count := l.path, logs.LogRecordCount()
+func (l logsExporter) ConsumeLogs(ctx context.Context, logs plog.Logs) error {
+	p, count := l.base, logs.LogRecordCount()
 	switch {
 	case p.shedder == nil || count == 0:
 	case rows.HasPiece(logs): // a recording is rare, and is worth nothing without one of its pieces

@@ -15,8 +15,9 @@ type Config struct {
 	// KeepAbove is the least duration of a span that is kept though it has no verdict
 	// and is no business event. With 0, every span is.
 	KeepAbove time.Duration `mapstructure:"keep_above"`
-	// Shed gives up rows that would take more than the side paths' share of the CPUs. It has no
-	// effect with a queue that is on disk, or that holds the pipeline back.
+	// Shed gives up rows that would take more than the share of the CPUs that the exporters to databases
+	// and the evidence connector have together. It has no effect with a queue that is on disk, or that
+	// holds the pipeline back.
 	Shed bool `mapstructure:"shed"`
 
 	Timeout exporterhelper.TimeoutConfig                             `mapstructure:",squash"`
@@ -28,7 +29,7 @@ type Config struct {
 const queueBytes = 16 << 20
 
 // DefaultConfig batches for seconds, since databases choke on small writes, and
-// retries for ever, since the queue's size bounds what that holds.
+// retries for ever, since the queue's size bounds what the retries hold.
 func DefaultConfig() Config {
 	queue, batch, retry := exporterhelper.NewDefaultQueueConfig(), exporterhelper.NewDefaultBatchConfig(), configretry.NewDefaultBackOffConfig()
 	batch.Sizer, batch.MinSize, batch.FlushTimeout = exporterhelper.RequestSizerTypeBytes, 2<<20, 5*time.Second

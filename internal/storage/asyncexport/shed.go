@@ -24,7 +24,7 @@ const (
 const (
 	// firstPrice is a guess of a row's cost, until a write has been measured.
 	firstPrice = 10 * time.Microsecond
-	// minPricedRows is the least write from which a price is learned. A smaller one's cost is mostly its commit's.
+	// minPricedRows is the smallest write from which a price is learned. A smaller write mostly costs its commit.
 	minPricedRows = 256
 	// fullPause is how long a full queue is offered nothing, unless a write ends.
 	fullPause = 250 * time.Millisecond
@@ -60,8 +60,8 @@ func (s *shedder) admit(floor cpubudget.Floor, count int) bool {
 }
 
 // admitTraces pays for as many of a request's worthwhile spans as it can, and returns their traces and their number.
-// The spans of a trace stay together, since a part of one could name the wrong cause. A nil set stands for all.
-func (s *shedder) admitTraces(traces ptrace.Traces, least time.Duration, count int) (admitted map[pcommon.TraceID]bool, spans int) {
+// The spans of a trace stay together, since a part of a trace could name the wrong cause. A nil set stands for all traces.
+func (s *shedder) admitTraces(traces ptrace.Traces, keepAbove time.Duration, count int) (admitted map[pcommon.TraceID]bool, spans int) {
 	if price := s.priceOf(count); s.budget.Allows(traceFloor(0, false, false), price) {
 		s.budget.Charge(price)
 		return nil, count
@@ -75,7 +75,7 @@ func (s *shedder) admitTraces(traces ptrace.Traces, least time.Duration, count i
 		floor     cpubudget.Floor
 	}
 	byID := map[pcommon.TraceID]*trace{}
-	for span := range rows.WorthwhileSpans(traces, least) {
+	for span := range rows.WorthwhileSpans(traces, keepAbove) {
 		t := byID[span.TraceID()]
 		if t == nil {
 			t = &trace{id: span.TraceID()}
@@ -98,8 +98,8 @@ func (s *shedder) admitTraces(traces ptrace.Traces, least time.Duration, count i
 	return admitted, spans
 }
 
-// turnedAway notes that the queue had no room for some rows that were paid for.
-func (s *shedder) turnedAway(count int, full bool) {
+// rejected notes that the queue had no room for some rows that were paid for.
+func (s *shedder) rejected(count int, full bool) {
 	s.budget.Charge(-s.priceOf(count))
 	if full {
 		s.mu.Lock()
@@ -115,7 +115,8 @@ func (s *shedder) isFull() bool {
 	return s.budget.Now().Before(s.fullUntil)
 }
 
-// write runs one try at writing some rows. One that fails is charged in full, as the rows' price is still owed a write.
+// write runs one try at writing some rows. A try that fails is charged in full, since the price that the
+// rows have paid is for the try that succeeds.
 func (s *shedder) write(count int, try func() error) (err error) {
 	cost := CostOf(func() { err = try() })
 	if err != nil {

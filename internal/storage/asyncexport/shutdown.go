@@ -9,22 +9,22 @@ import (
 	"go.opentelemetry.io/collector/component"
 )
 
-// longestSilence is how long a shutdown waits for a database that answers nothing.
-const longestSilence = 3 * time.Second
+// maxSilence is how long a shutdown waits for a database that answers nothing.
+const maxSilence = 3 * time.Second
 
 var errGivenUp = errors.New("the database did not answer during shutdown")
 
-func (p *path) progress() int64 {
+func (p *asyncExporter) progress() int64 {
 	if p.Answers != nil {
 		return p.Answers()
 	}
 	return p.written.Load()
 }
 
-// drain shuts a queue down, which writes what it holds for as long as the database keeps
-// answering. Left to itself, it would wait out the timeout of every batch, and during a reload
+// drain shuts a queue down, and lets it write what it holds for as long as the database keeps
+// answering. Left to itself, the queue would wait out the timeout of every batch, and during a reload
 // no receiver listens meanwhile. A queue on disk keeps what is not written.
-func (p *path) drain(ctx context.Context, queue component.Component) error {
+func (p *asyncExporter) drain(ctx context.Context, queue component.Component) error {
 	defer p.hub.Leave()
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -32,8 +32,8 @@ func (p *path) drain(ctx context.Context, queue component.Component) error {
 		for last := int64(-1); last != p.progress(); {
 			last = p.progress()
 			select {
-			case <-time.After(longestSilence):
-			case <-p.patience.Done():
+			case <-time.After(maxSilence):
+			case <-p.writing.Done():
 				return
 			case <-ctx.Done():
 				return
@@ -46,9 +46,9 @@ func (p *path) drain(ctx context.Context, queue component.Component) error {
 	return errors.Join(err, p.Shutdown.Shutdown(ctx))
 }
 
-func (t tracesPath) Shutdown(ctx context.Context) error { return t.path.drain(ctx, t.Traces) }
+func (t tracesExporter) Shutdown(ctx context.Context) error { return t.base.drain(ctx, t.Traces) }
 
-func (l logsPath) Shutdown(ctx context.Context) error {
-	defer l.path.release()
-	return l.path.drain(ctx, l.Logs)
+func (l logsExporter) Shutdown(ctx context.Context) error {
+	defer l.base.release()
+	return l.base.drain(ctx, l.Logs)
 }

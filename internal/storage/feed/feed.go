@@ -1,4 +1,4 @@
-// Package feed hands verdicts to those who watch them live.
+// Package feed hands verdicts to the API's clients that watch them live.
 package feed
 
 import (
@@ -8,11 +8,11 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 )
 
-// MaxWatches is the most that are open at once.
+// MaxWatches bounds the watches that are open at once.
 const MaxWatches = 64
 
-// backlog is the most spans that wait for one watcher. Nobody waits for a watcher.
-const backlog = 512
+// maxBacklog bounds the spans that wait for one watcher. Publish never waits for a slow watcher.
+const maxBacklog = 512
 
 // ErrFull says that there are too many watches.
 var ErrFull = fmt.Errorf("%d watches are open already", MaxWatches)
@@ -23,7 +23,7 @@ type Feed struct {
 	watches map[*Watch]struct{}
 }
 
-// Watch is one watcher's place.
+// Watch holds the spans that wait for one watcher.
 type Watch struct {
 	feed    *Feed
 	wants   func(*pb.Span) bool
@@ -32,7 +32,7 @@ type Watch struct {
 	missed  uint64
 }
 
-// Watch opens one for the verdicts that a function wants.
+// Watch opens a watch for the spans that wants accepts, or returns ErrFull. The caller must close it.
 func (f *Feed) Watch(wants func(*pb.Span) bool) (*Watch, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -61,7 +61,7 @@ func (f *Feed) Publish(spans []*pb.Span) {
 		for _, s := range spans {
 			if s.Verdict == nil || !w.wants(s) {
 				continue
-			} else if len(w.spans) < backlog {
+			} else if len(w.spans) < maxBacklog {
 				w.spans = append(w.spans, s)
 			} else {
 				w.missed++

@@ -11,7 +11,7 @@ import (
 	"github.com/underspan/underspan/internal/storage/store"
 )
 
-// Holder is a store extension. Both can be used before it has started.
+// Holder is a store extension. Its store and its feed can be used before it has started.
 type Holder interface {
 	Store() store.Store
 	Feed() *feed.Feed
@@ -20,7 +20,7 @@ type Holder interface {
 // ErrNone says that a collector has no store.
 var ErrNone = errors.New("there is no store: add the extension `store` to 'extensions' and to 'service::extensions'")
 
-// Find returns the extension that the key 'store' names, or with nil the only one.
+// Find returns the extension that the key 'store' names, or with a nil id the only store extension.
 func Find(host component.Host, id *component.ID) (found Holder, err error) {
 	for each, extension := range host.GetExtensions() {
 		if holder, ok := extension.(Holder); ok && (id == nil || each == *id) {

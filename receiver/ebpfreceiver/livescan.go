@@ -15,42 +15,42 @@ import (
 )
 
 const (
-	seekInterval = time.Second
+	scanInterval = time.Second
 	// A young process may not have loaded the library yet, so a probe that fails is tried
-	// again at 2, 4, 8… rounds, up to this one.
+	// again at 2, 4, 8… rounds, up to round lastRetry.
 	lastRetry = 32
 )
 
-// seeker finds the processes for the configured live probes.
-type seeker struct {
+// processScanner finds the processes for the configured live probes.
+type processScanner struct {
 	wanted              []LiveProbe
 	manager             *liveprobe.Manager
 	allow               func(pid int) error
 	logger, rateLimited *zap.Logger
-	// rounds counts how often each pairing has been seen.
-	rounds map[pairing]int
+	// rounds counts how often each probeSite has been seen.
+	rounds map[probeSite]int
 }
 
-// pairing is one of the wanted probes in one program of one process.
-type pairing struct {
+// probeSite is one of the wanted probes in one program of one process.
+type probeSite struct {
 	probe, pid int
 	executable string
 }
 
-func (s *seeker) run(quit <-chan struct{}) {
+func (s *processScanner) run(quit <-chan struct{}) {
 	for {
-		s.seek()
+		s.scan()
 		select {
 		case <-quit:
 			return
-		case <-time.After(seekInterval):
+		case <-time.After(scanInterval):
 		}
 	}
 }
 
-func (s *seeker) seek() {
+func (s *processScanner) scan() {
 	before := s.rounds
-	s.rounds = map[pairing]int{}
+	s.rounds = map[probeSite]int{}
 	processes, _ := os.ReadDir("/proc") // what is missed is found in the next round
 	for _, process := range processes {
 		pid, err := strconv.Atoi(process.Name())
@@ -62,7 +62,7 @@ func (s *seeker) seek() {
 				continue
 			}
 			path, err := proc.Executable(pid)
-			key := pairing{i, pid, path}
+			key := probeSite{i, pid, path}
 			if errors.Is(err, os.ErrNotExist) || s.allow(pid) != nil || p.Executable != "" && !isCalled(key, p.Executable) {
 				continue
 			}
@@ -76,14 +76,15 @@ func (s *seeker) seek() {
 	}
 }
 
-// isCalled matches as 'targets.executables' does: the file's name, or the one it was started by.
-func isCalled(key pairing, name string) bool {
+// isCalled matches as 'targets.executables' does: by the file's name, or by the name that the program was started with.
+func isCalled(key probeSite, name string) bool {
 	comm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", key.pid))
 	return filepath.Base(key.executable) == name || string(comm) == name+"\n"
 }
 
-// try returns the round to remember, which is past the last once the probe has had its turn.
-func (s *seeker) try(key pairing, round int) int {
+// try attaches a probe if this round is one for trying. It returns the round to remember, which is lastRetry
+// once the probe has been attached, so that it is never tried again.
+func (s *processScanner) try(key probeSite, round int) int {
 	if round > lastRetry || round&(round-1) != 0 {
 		return round
 	}
