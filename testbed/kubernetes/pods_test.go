@@ -38,8 +38,12 @@ func TestTheChartsPodsExplainTheSpansOfOthers(t *testing.T) {
 		"targets":   object{"pods": []object{{"namespace": "shop", "labels": object{"app": "web"}}}},
 		"exporters": object{"otlp_http": sink.Exporter},
 		"gateway":   object{"enabled": true},
-		// What the governor sheds depends on the machine's speed.
-		"agent": object{"config": object{"receivers": object{"ebpf": object{"overhead_budget": "100%"}}}},
+		// What the governor sheds depends on the machine's speed. So does whether the naps have
+		// a baseline by the time they are awaited, after which they would be usual and get no verdict.
+		"agent": object{"config": object{
+			"receivers":  object{"ebpf": object{"overhead_budget": "100%"}},
+			"processors": object{"causal": object{"explain_all": true}},
+		}},
 	})))
 
 	var gateways appsv1.Deployment
