@@ -318,4 +318,17 @@ int read_clock(void *ctx)
 	return 0;
 }
 
+// The types from which internal/kernel/generate writes Go's constants. The function is never
+// loaded: it only keeps them in the object's BTF.
+struct record_types {
+	enum kind kind;
+	enum record_flags flags;
+	struct record record;
+	struct description description;
+};
+
+static __attribute__((used)) void keep_record_types(struct record_types *types)
+{
+}
+
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -40,7 +40,7 @@ struct sk_buff {
 
 enum kind { STARTED = 1, DESCRIBED, SENT, RECEIVED, CONNECTED, CLOSED, SEGMENT };
 
-enum {
+enum record_flags {
 	IS_DIALED = 1,
 	IS_FIRST = 2, // the stream has never been described before
 	IS_TCP = 4,

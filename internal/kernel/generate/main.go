@@ -28,6 +28,7 @@ type output struct {
 
 var outputs = []output{
 	{"../probe/probes_%s_bpfel.o", "bpf/records.h", "../../model/record/layout/layout.go"},
+	{"../../replay/flight/programs_%s_bpfel.o", "bpf/flight/types.h", "../../replay/flight/layout/layout.go"},
 }
 
 func main() {

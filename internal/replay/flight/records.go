@@ -5,32 +5,43 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/replay/flight/layout"
 )
 
 // The kinds and flags of bpf/flight/types.h.
 const (
-	started = iota + 1
-	described
-	sent
-	received
-	connected
-	closed
-	segment
+	started   = layout.Started
+	described = layout.Described
+	sent      = layout.Sent
+	received  = layout.Received
+	connected = layout.Connected
+	closed    = layout.Closed
+	segment   = layout.Segment
+
+	isDialed    = layout.IsDialed
+	isFirst     = layout.IsFirst
+	isTCP       = layout.IsTCP
+	isDatagram  = layout.IsDatagram
+	isOmitted   = layout.IsOmitted
+	isOpaque    = layout.IsOpaque
+	isConnected = layout.IsConnected
 )
 
 const (
-	isDialed = 1 << iota
-	isFirst
-	isTCP
-	isDatagram
-	isOmitted
-	isOpaque
-	isConnected
-)
+	recordSize = layout.SizeofRecord
 
-const (
-	recordSize      = 40
-	descriptionSize = 8 + 2*16 + 112
+	// These count from the end of the record that begins a description.
+	descriptionSize = layout.SizeofDescription - recordSize
+	atLocalPort     = layout.AtDescriptionLocalPort - recordSize
+	atPeerPort      = layout.AtDescriptionPeerPort - recordSize
+	atPathLength    = layout.AtDescriptionPathLength - recordSize
+	atLocal         = layout.AtDescriptionLocal - recordSize
+	atPeer          = layout.AtDescriptionPeer - recordSize
+	atPath          = layout.AtDescriptionPath - recordSize
+
+	// maxPathBytes is the size of sun_path.
+	maxPathBytes = 108
 )
 
 // kernelRecord is a struct record of bpf/flight/types.h. Its data is valid until the next record is
@@ -53,13 +64,20 @@ func parseRecord(b []byte) (n kernelRecord, ok bool) {
 		return n, false
 	}
 	n = kernelRecord{
-		time: time.Duration(native.Uint64(b)), stream: native.Uint64(b[8:]), service: native.Uint32(b[16:]),
-		written: native.Uint32(b[24:]), read: native.Uint32(b[28:]), result: int(int32(native.Uint32(b[32:]))),
-		kind: b[36], flags: b[37], family: native.Uint16(b[38:]), data: b[recordSize:],
+		time:    time.Duration(native.Uint64(b[layout.AtRecordTime:])),
+		stream:  native.Uint64(b[layout.AtRecordStream:]),
+		service: native.Uint32(b[layout.AtRecordService:]),
+		written: native.Uint32(b[layout.AtRecordWritten:]),
+		read:    native.Uint32(b[layout.AtRecordRead:]),
+		result:  int(int32(native.Uint32(b[layout.AtRecordResult:]))),
+		kind:    b[layout.AtRecordKind],
+		flags:   b[layout.AtRecordFlags],
+		family:  native.Uint16(b[layout.AtRecordFamily:]),
+		data:    b[recordSize:],
 	}
 	switch n.kind {
 	case described:
-		return n, len(n.data) >= descriptionSize && native.Uint32(n.data[4:]) <= 108
+		return n, len(n.data) >= descriptionSize && native.Uint32(n.data[atPathLength:]) <= maxPathBytes
 	case segment:
 		ok = int(n.written) < n.result && n.result <= len(n.data)
 		if ok {
@@ -75,7 +93,7 @@ func parseRecord(b []byte) (n kernelRecord, ok bool) {
 func (n *kernelRecord) addresses() (local, peer []byte) {
 	family := native.AppendUint16(nil, n.family)
 	if n.family == unix.AF_UNIX {
-		listener := append(family[:2:2], n.data[40:40+native.Uint32(n.data[4:])]...)
+		listener := append(family[:2:2], n.data[atPath:][:native.Uint32(n.data[atPathLength:])]...)
 		if n.flags&isDialed != 0 {
 			return family, listener
 		}
@@ -88,5 +106,5 @@ func (n *kernelRecord) addresses() (local, peer []byte) {
 		}
 		return append(append(append(a, 0, 0, 0, 0), ip[:16]...), 0, 0, 0, 0)
 	}
-	return address(native.Uint16(n.data), n.data[8:]), address(native.Uint16(n.data[2:]), n.data[24:])
+	return address(native.Uint16(n.data[atLocalPort:]), n.data[atLocal:]), address(native.Uint16(n.data[atPeerPort:]), n.data[atPeer:])
 }
