@@ -17,10 +17,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/storage/neo4j"
 	"github.com/underspan/underspan/internal/storage/store"
 	"github.com/underspan/underspan/internal/storage/store/embedded"
 	st "github.com/underspan/underspan/internal/storage/store/storetest"
+	"github.com/underspan/underspan/testbed/internal/cypher"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
@@ -177,7 +177,7 @@ exporters: {kernel_store: %s, neo4j: %[1]s}`, strings.Replace(quickQueue, "20ms"
 
 	g := openGraph(t, f.neo4j)
 	inGraph := func() string {
-		answer, err := g.Ask(t.Context(), neo4j.Query{Cypher: `RETURN count {(s:Span WHERE s.name IS NOT NULL)} AS spans, count {()-[:DELAYED]->()} AS edges`})
+		answer, err := cypher.Ask(t.Context(), g, cypher.Query{Cypher: `RETURN count {(s:Span WHERE s.name IS NOT NULL)} AS spans, count {()-[:DELAYED]->()} AS edges`})
 		return fmt.Sprint(answer, err)
 	}
 	inSQL := func() int {
@@ -185,7 +185,7 @@ exporters: {kernel_store: %s, neo4j: %[1]s}`, strings.Replace(quickQueue, "20ms"
 		return n
 	}
 	nodes := func() int {
-		answer, _ := g.Ask(t.Context(), neo4j.Query{Cypher: "MATCH (n) RETURN count(n) AS n"})
+		answer, _ := cypher.Ask(t.Context(), g, cypher.Query{Cypher: "MATCH (n) RETURN count(n) AS n"})
 		if len(answer) == 0 {
 			return 0
 		}

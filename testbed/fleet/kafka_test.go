@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/storage/neo4j"
+	"github.com/underspan/underspan/testbed/internal/cypher"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
@@ -102,7 +102,7 @@ service: {pipelines: {traces/store: {exporters: [kernel_store, clickhouse]}}}`, 
 	assert.Equal(t, "['net.peer','sleep']", f.db.text("SELECT arraySort(groupArray(RootCause)) FROM ("+documented(t, "What cost most in the last hour")+")"))
 
 	becomes(t, gateway, fmt.Sprint("sleep backup ", chain), func() string {
-		answer, err := g.Ask(t.Context(), neo4j.RootCause("payment", payment))
+		answer, err := cypher.Ask(t.Context(), g, cypher.RootCause("payment", payment))
 		if len(answer) == 0 {
 			return fmt.Sprint(err)
 		}

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	ch "github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/neo4j/neo4j-go-driver/v6/neo4j"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/api/underspan/v1/underspanv1connect"
-	"github.com/underspan/underspan/internal/storage/neo4j"
 	"github.com/underspan/underspan/internal/storage/store/clickhouse"
 	st "github.com/underspan/underspan/internal/storage/store/storetest"
 	"github.com/underspan/underspan/testbed/internal/harness"
@@ -75,8 +75,8 @@ func (d *database) text(sql string, args ...any) (value string) {
 	return value
 }
 
-func openGraph(t *testing.T, server *servers.Server) *neo4j.Graph {
-	g, err := neo4j.Open(neo4j.Options{URI: server.URL, Username: servers.Neo4jUser, Password: servers.Neo4jPassword})
+func openGraph(t *testing.T, server *servers.Server) neo4j.Driver {
+	g, err := neo4j.NewDriver(server.URL, neo4j.BasicAuth(servers.Neo4jUser, servers.Neo4jPassword, ""))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, g.Close(context.Background())) })
 	return g

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/storage/neo4j"
 	"github.com/underspan/underspan/internal/storage/rows"
+	"github.com/underspan/underspan/testbed/internal/cypher"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
 
@@ -40,7 +40,7 @@ func BenchmarkGraph(b *testing.B) {
 		written, took = written+batch.Len(), took+time.Since(from)
 	}
 	require.EqualValues(b, causalEdges, db.count("()-[:DELAYED]->()"))
-	db.requireNoScan(neo4j.RootCause("payment", "1"))
+	db.requireNoScan(cypher.RootCause("payment", "1"))
 
 	b.Run("load", func(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
@@ -52,16 +52,16 @@ func BenchmarkGraph(b *testing.B) {
 		return from, from.Add(time.Minute)
 	}
 	b.Run("root_cause", func(b *testing.B) {
-		measure(b, db, 2000, "root_cause", "disk.sync", func() neo4j.Query { return neo4j.RootCause("payment", strconv.Itoa(rand.N(count))) })
+		measure(b, db, 2000, "root_cause", "disk.sync", func() cypher.Query { return cypher.RootCause("payment", strconv.Itoa(rand.N(count))) })
 	})
 	b.Run("delayed_by_in_a_minute", func(b *testing.B) {
-		measure(b, db, 50, "delay_ms", 95.0, func() neo4j.Query {
+		measure(b, db, 50, "delay_ms", 95.0, func() cypher.Query {
 			from, to := minute()
-			return neo4j.DelayedBy(neo4j.Culprit{Name: "backup", Host: "node-1"}, from, to, 100)
+			return cypher.DelayedBy(cypher.Culprit{Name: "backup", Host: "node-1"}, from, to, 100)
 		})
 	})
 	b.Run("top_causes_of_a_minute", func(b *testing.B) {
-		measure(b, db, 50, "root_cause", "disk.sync", func() neo4j.Query { return neo4j.TopCauses(minute()) })
+		measure(b, db, 50, "root_cause", "disk.sync", func() cypher.Query { return cypher.TopCauses(minute()) })
 	})
 	b.Run("write_events", func(b *testing.B) {
 		for b.Loop() {
@@ -76,10 +76,10 @@ func BenchmarkGraph(b *testing.B) {
 }
 
 // measure lets the server's JVM compile a query's code first, and checks every answer.
-func measure(b *testing.B, db database, warmUps int, column string, want any, next func() neo4j.Query) {
+func measure(b *testing.B, db database, warmUps int, column string, want any, next func() cypher.Query) {
 	ask := func() time.Duration {
 		q, from := next(), time.Now()
-		answer, err := db.graph.Ask(b.Context(), q)
+		answer, err := cypher.Ask(b.Context(), db.driver, q)
 		took := time.Since(from)
 		require.NoError(b, err)
 		require.NotEmpty(b, answer)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/underspan/underspan/internal/storage/neo4j"
 	"github.com/underspan/underspan/internal/storage/rows"
+	"github.com/underspan/underspan/testbed/internal/cypher"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/servers"
 )
@@ -39,16 +40,16 @@ func connect(tb testing.TB, server *servers.Server) database {
 }
 
 // run retries on a connection that a kill has broken.
-func (db database) run(cypher string, parameters map[string]any) *bolt.EagerResult {
+func (db database) run(statement string, parameters map[string]any) *bolt.EagerResult {
 	db.tb.Helper()
-	result, err := bolt.ExecuteQuery(context.Background(), db.driver, cypher, parameters, bolt.EagerResultTransformer)
+	result, err := bolt.ExecuteQuery(context.Background(), db.driver, statement, parameters, bolt.EagerResultTransformer)
 	require.NoError(db.tb, err)
 	return result
 }
 
-func (db database) column(cypher string) (values []any) {
+func (db database) column(statement string) (values []any) {
 	db.tb.Helper()
-	for _, record := range db.run(cypher, nil).Records {
+	for _, record := range db.run(statement, nil).Records {
 		values = append(values, record.Values[0])
 	}
 	return values
@@ -74,11 +75,9 @@ func (db database) write(s *scene) {
 	}
 }
 
-func (db database) ask(q neo4j.Query) []map[string]any {
+func (db database) ask(q cypher.Query) []map[string]any {
 	db.tb.Helper()
-	answer, err := db.graph.Ask(db.tb.Context(), q)
-	require.NoError(db.tb, err)
-	return answer
+	return cypher.Rows(db.run(q.Cypher, q.Parameters).Records)
 }
 
 // snapshot lists every node and relationship with its properties.
@@ -122,7 +121,7 @@ func (db database) settle() {
 }
 
 // requireNoScan profiles a query, which must start from an index and touch little.
-func (db database) requireNoScan(q neo4j.Query) {
+func (db database) requireNoScan(q cypher.Query) {
 	db.tb.Helper()
 	var hits int64
 	var visit func(bolt.ProfiledPlan)

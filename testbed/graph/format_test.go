@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/storage/neo4j"
+	"github.com/underspan/underspan/testbed/internal/cypher"
 )
 
 var save = flag.String("save", "", "write a sample of the current graph to this file")
@@ -35,7 +35,7 @@ func firstFormat(t *testing.T, db database) {
 	require.NoError(t, db.graph.Prepare(t.Context()))
 	db.run(string(script), nil)
 	assert.Equal(t, []row{{"disk.sync", row{"net.peer", "lock.file", "disk.sync"}, "backup", "/data/ledger"}},
-		pick(db.ask(neo4j.RootCause("payment", "1")), "root_cause", "chain", "culprit", "resource"))
+		pick(db.ask(cypher.RootCause("payment", "1")), "root_cause", "chain", "culprit", "resource"))
 	nodes := db.count("()")
 	db.write(payment)
 	db.requirePayments(1)

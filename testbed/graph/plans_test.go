@@ -8,17 +8,17 @@ import (
 	bolt "github.com/neo4j/neo4j-go-driver/v6/neo4j"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/underspan/underspan/internal/storage/neo4j"
+	"github.com/underspan/underspan/testbed/internal/cypher"
 )
 
 // plans asks for each query's plan under statistics of many kinds. Neo4j keeps a plan while
 // the graph grows, so a scan that was cheap when it was chosen does not stay so.
 func plans(t *testing.T, db database) {
 	check := func(state string) {
-		for name, q := range map[string]neo4j.Query{
-			"root cause": neo4j.RootCause("payment", "1"),
-			"delayed by": neo4j.DelayedBy(neo4j.Culprit{Name: "backup"}, recently, recently, 1),
-			"top causes": neo4j.TopCauses(recently, recently),
+		for name, q := range map[string]cypher.Query{
+			"root cause": cypher.RootCause("payment", "1"),
+			"delayed by": cypher.DelayedBy(cypher.Culprit{Name: "backup"}, recently, recently, 1),
+			"top causes": cypher.TopCauses(recently, recently),
 		} {
 			plan := db.run("CYPHER replan=force EXPLAIN "+q.Cypher, q.Parameters).Summary.Plan()
 			assert.Empty(t, scans(plan), "%s, %s", name, state)

@@ -8,14 +8,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/underspan/underspan/internal/storage/neo4j"
+	"github.com/underspan/underspan/testbed/internal/cypher"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
 func TestTheDocsShowTheShippedQueries(t *testing.T) {
 	page, err := os.ReadFile(harness.Path("docs", "neo4j.md"))
 	require.NoError(t, err)
-	for _, q := range []neo4j.Query{neo4j.RootCause("", ""), neo4j.DelayedBy(neo4j.Culprit{}, recently, recently, 1), neo4j.TopCauses(recently, recently)} {
+	for _, q := range []cypher.Query{cypher.RootCause("", ""), cypher.DelayedBy(cypher.Culprit{}, recently, recently, 1), cypher.TopCauses(recently, recently)} {
 		assert.Contains(t, string(page), "```cypher\n"+q.Cypher+"```\n")
 	}
 }
@@ -55,7 +55,7 @@ func rootCause(t *testing.T, db database) {
 		"culprit": "backup", "resource": "/data/ledger", "summary": nil, "service": "payments", "host": "node-1",
 		"trace_id": local.trace.String(), "span_id": local.parent.String(),
 		"path": row{step("net.peer", 98), step("lock.file", 95), step("disk.sync", 90)},
-	}}, db.ask(neo4j.RootCause("payment", "1")))
+	}}, db.ask(cypher.RootCause("payment", "1")))
 	for id, want := range map[string][]row{
 		"remote":    {{row{"net.peer", "cpu.throttled"}, "node-2", row{step("cpu.throttled", 80)}}},
 		"slow link": {{row{"net.peer"}, "node-1", row{}}},
@@ -65,9 +65,9 @@ func rootCause(t *testing.T, db database) {
 		"quick":     nil,
 		"absent":    nil,
 	} {
-		assert.Equal(t, want, pick(db.ask(neo4j.RootCause("payment", id)), "chain", "host", "path"), id)
+		assert.Equal(t, want, pick(db.ask(cypher.RootCause("payment", id)), "chain", "host", "path"), id)
 	}
-	db.requireNoScan(neo4j.RootCause("payment", "1"))
+	db.requireNoScan(cypher.RootCause("payment", "1"))
 }
 
 func delayedBy(t *testing.T, db database) {
@@ -80,16 +80,16 @@ func delayedBy(t *testing.T, db database) {
 	s.payment(2, "node-1")
 	db.write(s)
 
-	ask := func(c neo4j.Culprit, limit int) []row {
-		return pick(db.ask(neo4j.DelayedBy(c, recently, recently.Add(time.Minute), limit)), "name", "delay_ms", "business_event")
+	ask := func(c cypher.Culprit, limit int) []row {
+		return pick(db.ask(cypher.DelayedBy(c, recently, recently.Add(time.Minute), limit)), "name", "delay_ms", "business_event")
 	}
 	write, pay := row{"write ledger", 95.0, "ledger_write/L1"}, row{"POST /payments", 90.0, "payment/1"}
-	assert.Equal(t, []row{write, pay, {"report", 50.0, nil}}, ask(neo4j.Culprit{Name: "backup"}, 10), "a wait inside another counts once")
-	assert.Equal(t, []row{write}, ask(neo4j.Culprit{Name: "backup"}, 1))
-	assert.Equal(t, []row{write, pay}, ask(neo4j.Culprit{Name: "backup", Host: "node-1"}, 10))
-	assert.Equal(t, []row{{"report", 20.0, nil}}, ask(neo4j.Culprit{Name: "backup", PID: 11}, 10))
-	assert.Equal(t, []row{{"write ledger", 98.0, "ledger_write/L1"}}, ask(neo4j.Culprit{Name: "ledgerdb"}, 10), "the middle of a chain")
-	assert.Empty(t, ask(neo4j.Culprit{Name: "payments"}, 10))
+	assert.Equal(t, []row{write, pay, {"report", 50.0, nil}}, ask(cypher.Culprit{Name: "backup"}, 10), "a wait inside another counts once")
+	assert.Equal(t, []row{write}, ask(cypher.Culprit{Name: "backup"}, 1))
+	assert.Equal(t, []row{write, pay}, ask(cypher.Culprit{Name: "backup", Host: "node-1"}, 10))
+	assert.Equal(t, []row{{"report", 20.0, nil}}, ask(cypher.Culprit{Name: "backup", PID: 11}, 10))
+	assert.Equal(t, []row{{"write ledger", 98.0, "ledger_write/L1"}}, ask(cypher.Culprit{Name: "ledgerdb"}, 10), "the middle of a chain")
+	assert.Empty(t, ask(cypher.Culprit{Name: "payments"}, 10))
 }
 
 func topCauses(t *testing.T, db database) {
@@ -107,5 +107,5 @@ func topCauses(t *testing.T, db database) {
 		{"cpu.user", 50.0, int64(1), row{}},
 		{"disk.io", 40.0, int64(1), row{}},
 		{"net.peer", 15.0, int64(1), row{}},
-	}, pick(db.ask(neo4j.TopCauses(recently, recently.Add(time.Minute))), "root_cause", "impact_ms", "traces", "culprits"))
+	}, pick(db.ask(cypher.TopCauses(recently, recently.Add(time.Minute))), "root_cause", "impact_ms", "traces", "culprits"))
 }

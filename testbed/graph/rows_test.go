@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/storage/neo4j"
 	"github.com/underspan/underspan/internal/storage/rows"
+	"github.com/underspan/underspan/testbed/internal/cypher"
 )
 
 // singles returns a batch for each row of a scene.
@@ -89,9 +89,9 @@ func textStaysText(t *testing.T, db database) {
 	s := payments(recently, 1, 1)
 	s.newTrace().on(text, text).span(text+"\xff", 50, business("payment", text), verdict(40, text), culprit(text, 4), resource(text))
 	db.write(s)
-	assert.Equal(t, []row{{text, text, text, text}}, pick(db.ask(neo4j.RootCause("payment", text)), "root_cause", "culprit", "resource", "service"))
+	assert.Equal(t, []row{{text, text, text, text}}, pick(db.ask(cypher.RootCause("payment", text)), "root_cause", "culprit", "resource", "service"))
 	assert.Equal(t, []row{{text + "\uFFFD"}},
-		pick(db.ask(neo4j.DelayedBy(neo4j.Culprit{Name: text, Host: text}, recently, time.Now(), 10)), "name"))
+		pick(db.ask(cypher.DelayedBy(cypher.Culprit{Name: text, Host: text}, recently, time.Now(), 10)), "name"))
 	assert.Equal(t, spansOfPayment+1, db.count("(:Span)"))
 }
 
@@ -117,7 +117,7 @@ func churn(t *testing.T, db database) {
 	assert.Equal(t, 200-9, db.count("(:Process {name: '(other)'})-[:CULPRIT_OF]->(:Span)"))
 	assert.Equal(t, 1200, db.count("(:Resource)-[:RESOURCE_OF]->(:Span)"))
 	assert.Equal(t, 1, db.count("(:Process {name: '(other)'})-->({culprit: 'job-99'})"))
-	assert.Equal(t, []row{{"call"}}, pick(db.ask(neo4j.DelayedBy(neo4j.Culprit{Name: "job-99"}, recently, time.Now(), 10)), "name"),
+	assert.Equal(t, []row{{"call"}}, pick(db.ask(cypher.DelayedBy(cypher.Culprit{Name: "job-99"}, recently, time.Now(), 10)), "name"),
 		"neither the cap nor a pid's reuse blurs the answer")
 }
 

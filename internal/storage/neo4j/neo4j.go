@@ -83,10 +83,10 @@ const maxTransactionTime = time.Minute
 type runFunc func(cypher string, parameters map[string]any) ([]*neo4j.Record, error)
 
 // transact makes one attempt at a transaction: retries are the caller's.
-func (g *Graph) transact(ctx context.Context, mode neo4j.AccessMode, work func(runFunc) error) error {
+func (g *Graph) transact(ctx context.Context, work func(runFunc) error) error {
 	ctx, cancel := context.WithTimeout(ctx, maxTransactionTime)
 	defer cancel()
-	session := g.driver.NewSession(ctx, neo4j.SessionConfig{DatabaseName: g.options.Database, AccessMode: mode})
+	session := g.driver.NewSession(ctx, neo4j.SessionConfig{DatabaseName: g.options.Database, AccessMode: neo4j.AccessModeWrite})
 	defer session.Close(ctx) // rolls back what was not committed
 	deadline, _ := ctx.Deadline()
 	tx, err := session.BeginTransaction(ctx, neo4j.WithTxTimeout(max(time.Second, time.Until(deadline).Round(time.Second))))
@@ -107,20 +107,16 @@ func (g *Graph) transact(ctx context.Context, mode neo4j.AccessMode, work func(r
 	return tx.Commit(ctx)
 }
 
-//go:embed statements queries
+//go:embed statements
 var files embed.FS
-
-func file(name string) string {
-	text, err := files.ReadFile(name + ".cypher")
-	if err != nil {
-		panic(err)
-	}
-	return string(text)
-}
 
 // statement returns a Cypher statement with words replaced, for what Cypher cannot take as a
 // parameter, such as a label. The pairs of word and replacement must be this package's constants,
 // never a row's text.
 func statement(name string, pairs ...string) string {
-	return strings.NewReplacer(pairs...).Replace(file("statements/" + name))
+	text, err := files.ReadFile("statements/" + name + ".cypher")
+	if err != nil {
+		panic(err)
+	}
+	return strings.NewReplacer(pairs...).Replace(string(text))
 }

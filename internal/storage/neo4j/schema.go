@@ -45,7 +45,7 @@ func (g *Graph) createSchema(ctx context.Context) error {
 			return err
 		},
 	} {
-		if err := g.transact(ctx, neo4j.AccessModeWrite, step); err != nil {
+		if err := g.transact(ctx, step); err != nil {
 			return explain(err)
 		}
 	}
@@ -71,7 +71,7 @@ func (g *Graph) transactLocked(ctx context.Context, work func(runFunc) error) er
 		return err
 	}
 	locked := false
-	err := g.transact(ctx, neo4j.AccessModeWrite, func(run runFunc) error {
+	err := g.transact(ctx, func(run runFunc) error {
 		if err := checkVersion(run(statement("lock"), nil)); err != nil {
 			return err
 		}
