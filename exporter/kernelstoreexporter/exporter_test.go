@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -142,11 +143,13 @@ func (storeless) Write(ctx context.Context, _ *rows.Batch) error {
 }
 
 func TestAShutdownGivesUpOnAStoreThatHangs(t *testing.T) {
-	e, logged := create(t, map[string]any{"timeout": "0s", "sending_queue::batch::min_size": 1})
-	require.NoError(t, e.Start(t.Context(), host{component.MustNewID("store"): silent{Holder: newHost(t).holder()}}))
-	for n := range 5 {
-		require.NoError(t, e.ConsumeTraces(t.Context(), st.NewSample(st.Usual(n, time.Now())).Traces))
-	}
-	require.NoError(t, e.Shutdown(t.Context()))
-	assert.Positive(t, logged.FilterMessageSnippet("Dropping data").Len())
+	synctest.Test(t, func(t *testing.T) {
+		e, logged := create(t, map[string]any{"timeout": "0s", "sending_queue::batch::min_size": 1})
+		require.NoError(t, e.Start(t.Context(), host{component.MustNewID("store"): silent{Holder: newHost(t).holder()}}))
+		for n := range 5 {
+			require.NoError(t, e.ConsumeTraces(t.Context(), st.NewSample(st.Usual(n, time.Now())).Traces))
+		}
+		require.NoError(t, e.Shutdown(t.Context()))
+		assert.Positive(t, logged.FilterMessageSnippet("Dropping data").Len())
+	})
 }
