@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -224,7 +225,12 @@ func TestAnIncidentInSmallBatchesPaysBackWhatItBorrowed(t *testing.T) {
 	assert.Less(t, left/came, 2.0)
 }
 
+// The clock stands still, or a pause early in a batch would look like a want of time.
 func TestTinyMiddlewareSpansAreTheFirstToGoWithout(t *testing.T) {
+	synctest.Test(t, testTinyMiddlewareSpans)
+}
+
+func testTinyMiddlewareSpans(t *testing.T) {
 	s := newService(t)
 	var came, left float64
 	for range 4 {
