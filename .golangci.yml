@@ -87,7 +87,7 @@ linters:
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
             - github.com/underspan/underspan/internal/kernel/
-            - github.com/underspan/underspan/internal/hub/
+            - github.com/underspan/underspan/internal/hub
         storage:
           list-mode: lax
           files: ["**/internal/storage/**", "!$test"]
@@ -99,7 +99,7 @@ linters:
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
             - github.com/underspan/underspan/internal/kernel/
-            - github.com/underspan/underspan/internal/hub/
+            - github.com/underspan/underspan/internal/hub
             - github.com/underspan/underspan/internal/storage/
         present:
           list-mode: lax
@@ -113,7 +113,7 @@ linters:
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
             - github.com/underspan/underspan/internal/kernel/
-            - github.com/underspan/underspan/internal/hub/
+            - github.com/underspan/underspan/internal/hub
             - github.com/underspan/underspan/internal/storage/
             - github.com/underspan/underspan/internal/present/
         replay:
@@ -127,7 +127,7 @@ linters:
             - github.com/underspan/underspan/internal/host/
             - github.com/underspan/underspan/internal/causal/
             - github.com/underspan/underspan/internal/kernel/
-            - github.com/underspan/underspan/internal/hub/
+            - github.com/underspan/underspan/internal/hub
             - github.com/underspan/underspan/internal/storage/
             - github.com/underspan/underspan/internal/present/
             - github.com/underspan/underspan/internal/replay/
