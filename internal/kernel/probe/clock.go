@@ -18,10 +18,10 @@ func monotonic() record.Time {
 
 func (r *reader) now() record.Time { return monotonic().Add(r.skew) }
 
-// clockOffset reads another clock between two readings of the monotonic clock, and repeats until
+// ClockOffset reads another clock between two readings of the monotonic clock, and repeats until
 // the two are close enough: a preemption between them would look like a step of the clock. It
 // returns the other clock minus the monotonic clock, and a bound on the error.
-func clockOffset(other func() int64, enough time.Duration) (offset, maxError time.Duration) {
+func ClockOffset(other func() int64, enough time.Duration) (offset, maxError time.Duration) {
 	maxError = time.Hour
 	for try := 0; try < 64 && maxError > enough; try++ {
 		before := monotonic()
@@ -34,13 +34,13 @@ func clockOffset(other func() int64, enough time.Duration) (offset, maxError tim
 }
 
 func (r *reader) readClocks() (record.Time, time.Duration) {
-	offset, _ := clockOffset(func() int64 { return time.Now().UnixNano() }, 500*time.Nanosecond)
+	offset, _ := ClockOffset(func() int64 { return time.Now().UnixNano() }, 500*time.Nanosecond)
 	return r.now(), offset - r.skew
 }
 
 func measureSkew(core *ebpf.Collection) (time.Duration, error) {
 	var err error
-	skew, maxError := clockOffset(func() int64 {
+	skew, maxError := ClockOffset(func() int64 {
 		var reading uint64
 		_, runErr := core.Programs[probesProgReadClock].Run(&ebpf.RunOptions{})
 		err = errors.Join(runErr, core.Variables[probesVarClockReading].Get(&reading))

@@ -50,10 +50,8 @@ const (
 // Recorder is safe for concurrent use.
 type Recorder struct {
 	Options
-	kernel *kernel
-	// skew is the kernel's clock less the time since began.
-	began      time.Time
-	skew       time.Duration
+	probeClock
+	kernel     *kernel
 	segments   segments
 	newTargets newTargets
 
@@ -88,8 +86,7 @@ func Start(options Options) (*Recorder, error) {
 	if r.kernel, err = load(&r.Options); err != nil {
 		return nil, err
 	}
-	r.skew, err = r.kernel.now()
-	r.began = time.Now()
+	r.probeClock, err = newProbeClock(r.kernel.now)
 	if err != nil {
 		return nil, errors.Join(err, r.kernel.close())
 	}
@@ -102,8 +99,6 @@ func Start(options Options) (*Recorder, error) {
 	r.reading.Go(func() { r.segments.read(r.kernel.segments) })
 	return r, nil
 }
-
-func (r *Recorder) now() time.Duration { return r.skew + time.Since(r.began) }
 
 // serviceOf returns nil for a process that is no target, and when there is no room for another.
 func (r *Recorder) serviceOf(pid uint32, now time.Duration) *recordedService {

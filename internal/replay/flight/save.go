@@ -144,8 +144,8 @@ func (r *Recorder) records(w *recordedService, planned bool) ([]recording.Record
 		r.mu.Unlock()
 		return nil, nil, fmt.Errorf("process %d was not saved: its command could not be read, or it has started another", w.pid)
 	}
-	p, length, end := w.snapshot(), r.now()-w.windowStart, &recording.End{}
-	end.Time = length
+	p, windowStart, length := w.snapshot(), w.windowStart, r.now()-w.windowStart
+	end := &recording.End{Time: length}
 	if w.lossAt >= w.windowStart || r.kernel.links == nil {
 		end.Incomplete = "some of the window's traffic was lost, as when the kernel's buffer overflows or the probes are stopped"
 	}
@@ -164,8 +164,9 @@ func (r *Recorder) records(w *recordedService, planned bool) ([]recording.Record
 	}
 	defer root.Close()
 
-	header, start := program.header, time.Now().Add(-length)
-	header.Clocks = clocksAgo(length)
+	header := program.header
+	header.Clocks = r.clocksAt(windowStart)
+	start := time.Unix(0, header.Clocks[unix.CLOCK_REALTIME])
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // never fails
 	about := &pb.Recording{

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/underspan/underspan/internal/replay/ptracer"
 	"github.com/underspan/underspan/internal/replay/recording"
 	"github.com/underspan/underspan/internal/replay/wire"
@@ -129,16 +127,4 @@ func (p *snapshot) addPrior(s *service) {
 	for name, x := range postgres {
 		p.event(p.open(recording.Stream{Role: recording.Dialed, Name: name, Peer: x.peer, Midway: true, Reusable: true}), recording.Event{Op: recording.Sent, Data: wire.PostgresGoodbye})
 	}
-}
-
-// clocksAgo reads each clock as it was some time ago.
-func clocksAgo(ago time.Duration) []int64 {
-	clocks := make([]int64, recording.Clocks)
-	for id := range clocks {
-		var now unix.Timespec
-		if unix.ClockGettime(int32(id), &now) == nil {
-			clocks[id] = max(0, now.Nano()-int64(ago))
-		}
-	}
-	return clocks
 }
