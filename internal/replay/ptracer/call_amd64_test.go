@@ -88,7 +88,7 @@ func TestPathsResolveAgainstTheirDirectories(t *testing.T) {
 func TestMemoryEndsWhereItIsUnmapped(t *testing.T) {
 	pages, err := unix.Mmap(-1, 0, 8192, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	require.NoError(t, err)
-	defer unix.Munmap(pages)
+	defer func() { assert.NoError(t, unix.Munmap(pages)) }()
 	require.NoError(t, unix.Mprotect(pages[4096:], unix.PROT_NONE))
 	task, end := ptracertest.New(t).Task, uint64(uintptr(unsafe.Pointer(&pages[0])))+4096
 	assert.True(t, task.Write(end-8, []byte("/a/path\x00")))

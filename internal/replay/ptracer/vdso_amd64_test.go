@@ -80,7 +80,7 @@ func TestBufferedReadingsArePassedOnOnce(t *testing.T) {
 	const size, thread, process = atSlots + slots*slotSize, 8, 7
 	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	require.NoError(t, err)
-	defer unix.Munmap(memory)
+	defer func() { assert.NoError(t, unix.Munmap(memory)) }()
 	vdso := uint64(uintptr(unsafe.Pointer(&memory[0])))
 
 	var times []time.Duration
