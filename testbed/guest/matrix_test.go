@@ -59,7 +59,10 @@ func (k kernel) boot(t *testing.T, m machine.Machine, show io.Writer) string {
 func TestLoading(t *testing.T) {
 	for _, k := range kernels {
 		if k.arch == "amd64" {
-			t.Run(k.String(), func(t *testing.T) { k.load(t) })
+			t.Run(k.String(), func(t *testing.T) {
+				t.Parallel()
+				k.load(t)
+			})
 		}
 	}
 }
