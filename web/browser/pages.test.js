@@ -58,6 +58,8 @@ async function drag(element, ...points) {
   assert.ok(box);
   for (const [i, [x, y]] of points.entries()) {
     await mouse.move(box.x + x * box.width, box.y + y * box.height, { steps: 3 });
+    // React renders a move later than it happens, and a release before that would see no drag.
+    await element.page().evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))");
     await (i === 0 ? mouse.down() : mouse.up());
   }
 }
