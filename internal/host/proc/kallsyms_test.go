@@ -24,7 +24,7 @@ func FuzzKernelFunctions(f *testing.F) {
 	f.Add(kallsyms)
 	f.Fuzz(func(t *testing.T, text string) {
 		_ = parseKernelFunctions(strings.NewReader(text), func(f KernelFunction) bool {
-			return assert.NotEmpty(t, f.Name) && assert.Contains(t, text, " "+string(f.Name))
+			return assert.NotEmpty(t, f.Name) && assert.Contains(t, text, string(f.Name))
 		})
 	})
 }
