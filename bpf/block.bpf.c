@@ -5,7 +5,8 @@
 #include "identity.h"
 #include "metrics/cells.h"
 
-// Who first wrote to each file that is dirty. The flusher only carries the bytes.
+// The task that first wrote to each dirty file. The flusher thread that submits the writes only
+// carries that task's bytes.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 8192);
@@ -16,8 +17,8 @@ struct {
 struct pending {
 	struct block_record r;
 	u64 issued;
-	u64 owner;    // of its metrics, or 0
-	u64 recorded; // it belongs in the timeline
+	u64 owner;    // the owner of the request's metrics, or 0
+	u64 recorded; // set if the request belongs in the timeline
 };
 
 struct {
@@ -40,7 +41,7 @@ int PROBE(BLOCK, on_dirty, struct inode *inode)
 	struct thread *t = thread_of(task);
 	u64 device = (u64)BPF_CORE_READ(inode, i_sb, s_bdev, bd_disk);
 
-	// A read dirties an inode too, by its time of access.
+	// A read dirties an inode too, by its access time, so require a writer.
 	if (t && device && BPF_CORE_READ(inode, i_writecount.counter) > 0)
 		t->dirtied_disk = device;
 	identify(&party, task);
@@ -67,8 +68,8 @@ static __always_inline bool find_owner(struct block_record *r, struct request *r
 	return true;
 }
 
-// A request passes through insert, issue, or both. Either may run on behalf of
-// another task, from an interrupt or a shared queue; its first sight is the best.
+// A request passes through insert, issue, or both. Either may run on top of another task, from an
+// interrupt or a shared queue, so the task at the first of the two is the best guess.
 static __always_inline void submit(struct request *rq, bool issued)
 {
 	struct task_struct *task = current_task();
@@ -126,7 +127,7 @@ int PROBE(BLOCK, on_block_issue, struct request *rq)
 	return 0;
 }
 
-// The kernel reuses requests, so a tag must not outlive its own.
+// The kernel reuses the memory of requests, so an entry must not outlive its request.
 static __always_inline void forget(struct request *rq)
 {
 	u64 key = (u64)rq;

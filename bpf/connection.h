@@ -5,7 +5,8 @@
 #include "files.h"
 #include "identity.h"
 
-// The verifier lets a pointer that has been through memory be used as a number.
+// Copies a pointer through memory, so that the verifier forgets its type and lets it be used as a
+// number.
 static __always_inline struct sock *untyped(const struct sock *sk)
 {
 	struct sock *copy = NULL;
@@ -14,8 +15,8 @@ static __always_inline struct sock *untyped(const struct sock *sk)
 	return copy;
 }
 
-// Returns the state of a socket that a target has used. The kernel reuses sockets'
-// memory, and one that is closed may still be sending.
+// Returns the state of a socket that a target has used, or NULL. The kernel reuses sockets' memory,
+// so the inode must match. A closed socket that is still sending has none, and then its ports must.
 static __always_inline struct socket_state *state_of(struct sock *sk)
 {
 	u64 key = (u64)sk;
@@ -46,8 +47,9 @@ static __always_inline void emit_event(struct connection_record *r)
 	emit(&r->h, __builtin_offsetof(struct connection_record, listener) + sizeof(r->listener));
 }
 
-// The current task has just accepted a descriptor. A TCP socket notes when it was
-// established, for its own purposes, and keeps that until it is first read.
+// Reports that the current task has just accepted a descriptor. A TCP socket notes when it was
+// established (in rcvq_space.time) and keeps that until it is first read, which gives its time in
+// the accept queue.
 static __noinline void report_accept(struct thread *t, struct task_struct *task, s32 fd, u64 now)
 {
 	struct file *file = file_of(task, fd);

@@ -7,8 +7,8 @@
 #define PR_SET_VMA 0x53564d41
 #define OTEL_CTX 0x5854435f4c45544fULL // "OTEL_CTX"
 
-// An SDK names its mapping each time that it publishes, so that a reader can
-// notice, whether or not the kernel keeps such names.
+// An SDK names its mapping with prctl each time that it publishes its process context, so that a
+// reader can notice. The call is seen here even if the kernel keeps no such names.
 static __always_inline void notice_publication(struct thread *t, struct task_struct *task,
 					       struct pt_regs *regs)
 {
@@ -16,7 +16,7 @@ static __always_inline void notice_publication(struct thread *t, struct task_str
 		ask(t, task, ABOUT_CONTEXT);
 }
 
-// task must be current.
+// Records the thread's span, if it has changed since the last look. task must be current.
 static __noinline void look_at_context(struct thread *t, struct task_struct *task, u64 now)
 {
 	u64 block = THREAD_POINTER(task);
@@ -30,7 +30,7 @@ static __noinline void look_at_context(struct thread *t, struct task_struct *tas
 		u8 valid;
 	} __attribute__((packed, aligned(8))) got = {};
 
-	// An invalid record is being changed, and says nothing.
+	// A record that is marked invalid is being changed, so skip it.
 	if (published && (bpf_probe_read_user(&got, 25, (void *)published) || got.valid != 1))
 		return;
 	if (got.ids[2] == t->span && got.ids[1] == t->trace)

@@ -19,7 +19,7 @@
 #define SYSCALL_ARG3(regs) FIELD(regs, r10)
 #define SYSCALL_ARG4(regs) FIELD(regs, r8)
 #define THREAD_POINTER(task) FIELD(task, thread.fsbase)
-#define BLOCK_VECTOR 8 // from the thread pointer, to the vector of TLS blocks
+#define BLOCK_VECTOR 8 // the offset from the thread pointer to the vector of TLS blocks (DTV)
 #define GO_G_REGISTER(regs) FIELD(regs, r14)
 #define FRAME_POINTER(regs) FIELD(regs, bp)
 #else
@@ -52,7 +52,7 @@ static __always_inline long syscall_of(struct task_struct *task, struct pt_regs 
 
 static __always_inline bool is_on_cpu(struct task_struct *task)
 {
-	// An int on most kernels, a byte on the newest.
+	// on_cpu is an int on most kernels, and a byte on the newest.
 	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
@@ -89,8 +89,8 @@ static __always_inline u64 scheduler_clock(struct task_struct *task)
 	return bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq->clock : 0;
 }
 
-// How long the hypervisor has kept the task's CPU from it, in all. The first
-// counter moves with the scheduler's clock, the second only at ticks.
+// The total time that the hypervisor has stolen from the task's CPU. The first counter advances
+// with the scheduler's clock, the second only at ticks.
 static __always_inline u64 stolen_total(struct task_struct *task)
 {
 	if (!bpf_core_field_exists(task->se.cfs_rq))
@@ -113,7 +113,7 @@ static __always_inline u64 time_since_it_ran(struct task_struct *task)
 	return ran && now > ran ? now - ran : 0;
 }
 
-// Kept only while pressure stall information is on.
+// The kernel keeps in_memstall only while pressure stall information (PSI) is on.
 static __always_inline bool is_short_of_memory(struct task_struct *task)
 {
 	return bpf_core_field_exists(task->in_memstall) &&
@@ -134,7 +134,7 @@ static __always_inline struct kernfs_node *memory_cgroup(struct task_struct *tas
 	return BPF_CORE_READ(css, cgroup, kn);
 }
 
-// How long a group's run queue has been throttled, in all. 0 before 6.6.
+// The total time for which a cgroup's run queue has been throttled. It is 0 before 6.6.
 static __always_inline u64 throttled_total(struct cfs_rq *queue)
 {
 	if (!bpf_core_field_exists(queue->throttled_clock_self_time))

@@ -4,8 +4,8 @@
 
 #include "files.h"
 
-// A device that a target has used. Others' requests to it are recorded only
-// while a target waits for it.
+// A device that a target has used. Other tasks' requests to it are recorded only while a target
+// waits for it.
 struct disk {
 	s64 waiters;
 };
@@ -29,9 +29,9 @@ static __always_inline struct disk *track_disk(u64 *key)
 	return bpf_map_lookup_elem(&disks, key);
 }
 
-// The device of the thread's own last request is the better guess: the file's
-// may be a volume, which has no queue. A fault shows no file, but one that has
-// read nothing waits for a file that the thread writes.
+// Picks the device that a blocked thread waits for. The device of the thread's own last request is
+// the better guess: the file's may be a logical volume, which has no queue. A page fault shows no
+// file, but a fault that has read nothing waits for a file that the thread writes.
 static __noinline void begin_disk_wait(struct thread *t, struct file *file, u64 now)
 {
 	if (t->awaited_disk)

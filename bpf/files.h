@@ -22,8 +22,8 @@ static __always_inline u8 kind_of(struct file *file)
 	case S_IFIFO:
 		return OBJECT_PIPE;
 	case S_IFREG:
-		// Some kernels give eventfds and their kin this mode too, but
-		// no parent directory.
+		// Some kernels give eventfds and other anonymous inodes this mode too, but no
+		// parent directory.
 		if (BPF_CORE_READ(file, f_path.dentry, d_parent) ==
 		    BPF_CORE_READ(file, f_path.dentry))
 			return OBJECT_OTHER;
@@ -65,8 +65,8 @@ static __always_inline struct file *file_in_use(void)
 	return file_of(task, SYSCALL_ARG0(regs));
 }
 
-// Packets are delivered in a soft interrupt, on top of whichever task is current.
-// That task sent them only if it is in a call on the connection's other end.
+// Whether the current task is in a call on the other end of a socket. Packets are delivered in a
+// soft interrupt, on top of whichever task is current, so only then did that task send them.
 __noinline int is_at_other_end(u64 sock_address)
 {
 	struct sock *sk = (void *)sock_address;

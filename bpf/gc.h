@@ -11,8 +11,8 @@ static __always_inline bool is_in(struct code *code, u64 offset)
 	return offset - code->offset < code->size;
 }
 
-// V8 is built with frame pointers.
-static __always_inline bool v8_collects(struct thread *t, struct task_struct *task)
+// Looks for V8's garbage collector on the stack. V8 is built with frame pointers.
+static __always_inline bool v8_is_in_gc(struct thread *t, struct task_struct *task)
 {
 	u64 frame[2] = {FRAME_POINTER(user_regs(task))}, start = FIELD(task, mm, start_code);
 
@@ -26,18 +26,19 @@ static __always_inline bool v8_collects(struct thread *t, struct task_struct *ta
 	return false;
 }
 
-// A goroutine that marks keeps its thread, and says that it waits for the collector.
-static __always_inline bool go_collects(struct thread *t)
+// A goroutine that marks for the garbage collector keeps its thread, but has the status of waiting,
+// with a GC reason.
+static __always_inline bool go_is_in_gc(struct thread *t)
 {
 	fetch(&t->fetched, &t->layout.go, t->g);
 	return t->fetched.status == G_WAITING && park_of(&t->fetched, &t->layout.go) == PARK_GC;
 }
 
-static __noinline bool is_collecting(struct thread *t, struct task_struct *task)
+static __noinline bool is_in_gc(struct thread *t, struct task_struct *task)
 {
 	if (!read_memory_at_ticks)
 		return false;
 	if (t->language == LANGUAGE_GO)
-		return t->g && go_collects(t);
-	return t->layout.v8.gc_entries[0].size && v8_collects(t, task);
+		return t->g && go_is_in_gc(t);
+	return t->layout.v8.gc_entries[0].size && v8_is_in_gc(t, task);
 }

@@ -13,13 +13,14 @@
 #define MAX_QUEUED 64
 #define MAX_NEW 32
 #define RUNQ_SIZE 256
-#define REFILL 28 // an empty free list takes 32 long dead from the global one
+#define REFILL                                                                                     \
+	28 // an empty free list is refilled with 32 long-dead goroutines from the global list
 
 struct processor_key {
 	u64 pid, p;
 };
 
-// A P as it was at the last look.
+// A P (a processor of Go's scheduler) as it was at the last look.
 struct processor {
 	u64 next, freed, freed_id;
 	u32 tail;
@@ -28,15 +29,15 @@ struct processor {
 
 struct queued {
 	u64 g, id;
-	u64 since; // it had not run by then
+	u64 since; // the latest time at which it had not yet run
 	u8 switches;
 };
 
-// Threads share this without a lock. A race repeats or drops a sighting, and
-// either is borne.
+// The queued goroutines of one process. Threads share the list without a lock. A race repeats or
+// drops a sighting, and the reader tolerates both.
 struct watch_list {
 	u64 used;	// a bit for each entry
-	u64 exited[16]; // the latest ids, by their low bits
+	u64 exited[16]; // the ids of the latest goroutines to exit, indexed by their low bits
 	struct queued entries[MAX_QUEUED];
 };
 
@@ -56,8 +57,8 @@ struct {
 
 static const struct watch_list no_goroutines;
 
-// An exit shows in several places.
-static __always_inline bool is_news_of_exit(struct watch_list *list, u64 id)
+// Whether an exit has not been reported yet. One exit can be seen in several places.
+static __always_inline bool is_new_exit(struct watch_list *list, u64 id)
 {
 	bool known = list->exited[id & 15] == id;
 
@@ -65,8 +66,8 @@ static __always_inline bool is_news_of_exit(struct watch_list *list, u64 id)
 	return !known;
 }
 
-// These are global so that the verifier walks each once, not once for each turn
-// of a loop. Such a function cannot be given pointers, and finds its own.
+// The functions below are global so that the verifier walks each once, not once for each turn of a
+// loop. A global function cannot be given these pointers, so it looks them up.
 #define FIND_WATCH_LIST(task, t, list)                                                             \
 	struct task_struct *task = current_task();                                                 \
 	struct thread *t = thread_of(task);                                                        \
@@ -123,7 +124,7 @@ __noinline int check_goroutine(u32 slot, u64 now)
 	} else if (reported && (q->g == t->g || r->switches == t->last_parked_switches)) {
 		r->park = PARK_UNKNOWN;
 	}
-	if (r->park != PARK_UNKNOWN && (r->park != PARK_DEAD || is_news_of_exit(list, r->id)))
+	if (r->park != PARK_UNKNOWN && (r->park != PARK_DEAD || is_new_exit(list, r->id)))
 		emit_sighting(r, GOROUTINE_PASSED, false, false);
 	if (r->park == PARK_RUNNABLE) {
 		q->switches = r->switches;
@@ -134,8 +135,8 @@ __noinline int check_goroutine(u32 slot, u64 now)
 	return 0;
 }
 
-// Reports the goroutines that have joined a free list, newest first. More may
-// have than it has grown by, since starting a goroutine takes one off.
+// Reports the goroutines that have joined a P's free list, newest first. More may have joined than
+// the list has grown by, since starting a goroutine takes one off.
 static __always_inline void report_exits(struct thread *t, struct watch_list *list,
 					 struct processor *was, u64 g, s32 count, u64 now)
 {
@@ -152,7 +153,7 @@ static __always_inline void report_exits(struct thread *t, struct watch_list *li
 		r->id = state->id;
 		if (g == was->freed && r->id == was->freed_id)
 			break;
-		if (is_news_of_exit(list, r->id)) {
+		if (is_new_exit(list, r->id)) {
 			r->switches = switches_of(state, &t->layout.go);
 			emit_sighting(r, GOROUTINE_PASSED, false, false);
 		}
@@ -160,8 +161,8 @@ static __always_inline void report_exits(struct thread *t, struct watch_list *li
 	}
 }
 
-// A goroutine that wakes another puts it first in line on its own processor, and
-// the scheduler empties that place before it runs any other.
+// Reports that the running goroutine woke g. Go puts a woken goroutine in runnext of the waker's
+// own P, and the scheduler empties runnext before it runs any other goroutine.
 static __always_inline void report_readied(struct thread *t, u64 g, u64 now)
 {
 	struct goroutine_record *r = begin_sighting(t, now);
@@ -175,9 +176,9 @@ static __always_inline void report_readied(struct thread *t, u64 g, u64 now)
 		emit_sighting(r, GOROUTINE_READIED, false, false);
 }
 
-// moved: the thread has changed goroutines since the last look. has_p: it still
-// has its processor.
-__noinline int survey(u64 now, u32 moved, u32 has_p)
+// Reads what is new in the run queue and the free list of the thread's P. moved: the thread has
+// changed goroutines since the last look. has_p: the thread still has its P.
+__noinline int scan_processor(u64 now, u32 moved, u32 has_p)
 {
 	FIND_WATCH_LIST(task, t, list);
 
@@ -192,7 +193,7 @@ __noinline int survey(u64 now, u32 moved, u32 has_p)
 		s32 free_count;
 	} lists;
 
-	// runnext and gFree are neighbours.
+	// runnext and gFree are adjacent in a P, so one read gets both.
 	if (!key.p || bpf_probe_read_user(&lists, sizeof(lists), (void *)key.p + go->p_runnext))
 		return 0;
 
@@ -215,13 +216,13 @@ __noinline int survey(u64 now, u32 moved, u32 has_p)
 	if (is.freed != was->freed || is.freed_id != was->freed_id)
 		report_exits(t, list, was, is.freed, is.free_count, now);
 
-	// The ring keeps what has been taken from it.
+	// The run queue is a ring, which still holds the entries that have been taken from it.
 	u32 at = is.tail - was->tail <= MAX_NEW ? was->tail : is.tail - MAX_NEW;
 
 	for (int i = 0; i < MAX_NEW && at != is.tail; i++, at++) {
 		u64 g = read_user_word(key.p + go->p_runq + 8 * (at % RUNQ_SIZE));
 
-		if (g != was->next) // which was pushed out into the ring
+		if (g != was->next) // the old runnext, pushed into the ring, is watched already
 			watch_goroutine(g, t->looked);
 	}
 	if (is.next != was->next) {

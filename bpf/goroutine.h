@@ -15,8 +15,8 @@
 
 enum look { AT_SYSCALL, AT_READ, AT_SWITCH, AT_TICK };
 
-// In Go code a register holds the current g; in C it holds anything. The m that
-// it leads to is ours only if it names this thread, and then it is ours for good.
+// Finds the thread's m. In Go code a register holds the current g, but in C it may hold anything.
+// The m that it leads to is accepted only if it names this thread, and then never changes.
 static __always_inline bool find_m(struct thread *t, struct task_struct *task)
 {
 	u64 m = read_user_word(GO_G_REGISTER(user_regs(task)) + t->layout.go.g_m);
@@ -34,8 +34,8 @@ static __always_inline bool find_m(struct thread *t, struct task_struct *task)
 	return true;
 }
 
-// Finds a goroutine that ran and parked unseen, on a thread that is now idle.
-static __always_inline bool find_passer(struct goroutine_record *r, struct g_state *state,
+// Finds a goroutine that ran and parked between two looks, on a thread that is now idle.
+static __always_inline bool find_passed(struct goroutine_record *r, struct g_state *state,
 					struct thread *t, struct task_struct *task, u64 g)
 {
 	if (!g || g == t->g)
@@ -48,8 +48,8 @@ static __always_inline bool find_passer(struct goroutine_record *r, struct g_sta
 		return false;
 	t->last_parked = g;
 	t->last_parked_switches = switches;
-	// The slot can hold a return address instead. A g begins with its stack's
-	// bounds, a power of two apart; a dead one may have given up its stack.
+	// The slot can hold a return address instead of a g, so check. A g begins with its stack's
+	// bounds, which are a power of two apart. A dead g may have given up its stack.
 	u64 bounds[2];
 
 	if (bpf_probe_read_user(bounds, sizeof(bounds), (void *)g))
@@ -63,19 +63,20 @@ static __always_inline bool find_passer(struct goroutine_record *r, struct g_sta
 	if (r->park == PARK_DEAD) {
 		struct watch_list *list = bpf_map_lookup_elem(&watch_lists, &t->run.h.pid);
 
-		if (list && !is_news_of_exit(list, r->id))
+		if (list && !is_new_exit(list, r->id))
 			return false;
 	}
 	return r->id && r->park != PARK_UNKNOWN;
 }
 
+// Reports the goroutines that left, passed over or arrived on the thread, given that g runs now.
 // Returns whether anything has changed.
 static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, u64 now, u8 look)
 {
 	struct goroutine_record *left = &t->departure, *came = &t->arrival;
 	struct g_state *state = &t->fetched;
 	u64 parked = !g && t->mcall_slot ? read_user_word(t->mcall_slot) : 0;
-	bool passed = find_passer(came, state, t, task, parked);
+	bool passed = find_passed(came, state, t, task, parked);
 
 	if (g == t->g && !passed)
 		return false;
@@ -89,8 +90,9 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 			came->switches--;
 	}
 
-	// A goroutine back from a socket retries its read at once; one that finds
-	// a socket empty parks at once; preemption follows the return from a signal.
+	// Three cases date a switch within the stretch. A goroutine that is back from a socket
+	// retries its read at once. One that finds a socket empty parks at once. Preemption follows
+	// the return from a signal.
 	bool came_promptly = g && look == AT_READ && came->park == PARK_NETWORK;
 	bool left_promptly = true;
 
@@ -111,7 +113,7 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 		emit_sighting(left, GOROUTINE_LEFT, left_promptly,
 			      !left_promptly && !passed && (!g || came_promptly));
 		if (left->park == PARK_RUNNABLE &&
-		    !sheds_go_queues) // perhaps in the global queue, which has no ring
+		    !sheds_go_queues) // it may be in the global queue, which is not scanned
 			watch_goroutine(t->g, now);
 		if (!passed) {
 			t->last_parked = t->g;
@@ -129,7 +131,7 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 	return true;
 }
 
-// task must be current.
+// Records any change of goroutine since the last look. task must be current.
 static __noinline void look_at_goroutine(struct thread *t, struct task_struct *task, u64 now,
 					 u8 look)
 {
@@ -152,7 +154,7 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	u64 g = m[0], p = m[(t->layout.go.m_p - t->layout.go.m_curg) / 8u & 7];
 
 	if (g && g == t->g && read_user_word(g + t->layout.go.g_goid) != t->goid)
-		sight(t, task, 0, now, look); // a new goroutine in the old one's memory
+		sight(t, task, 0, now, look); // a new goroutine has reused the old one's g
 	if (!g || g != t->g)
 		moved = sight(t, task, g, now, look);
 	if (g && elapsed(t->sighted, now) > STAY_EVERY) {
@@ -162,13 +164,14 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 		emit_sighting(r, GOROUTINE_STAYS, false, false);
 		t->sighted = now;
 	}
-	// A thread gives up its P before it sleeps, and so before the look that follows.
+	// Remember the last P: a thread gives its P up before it sleeps, and so before the look at
+	// the switch.
 	if (p) {
 		t->p = p;
-		t->is_monitor = false;
+		t->is_sysmon = false;
 	}
 	if (!sheds_go_queues && (moved || (g && look != AT_SWITCH)))
-		survey(now, moved, !!p);
+		scan_processor(now, moved, !!p);
 	t->looked = now;
 	if (look <= AT_READ)
 		t->empty_socket = 0;

@@ -56,7 +56,8 @@ static __always_inline u64 channel_timer(struct go_layout *go, u64 g)
 	return first;
 }
 
-// The wait reason outlives the wait, so only the status says whether it holds.
+// Describes a goroutine that has left its thread. The wait reason stays set after a wait, so only
+// the status says whether it holds.
 static __always_inline void describe_departed(struct goroutine_record *r, struct g_state *state,
 					      struct go_layout *go, struct task_struct *task, u64 g)
 {

@@ -75,7 +75,7 @@ static __always_inline void identify(struct party *party, struct task_struct *ta
 	BPF_CORE_READ_INTO(&party->comm, task, comm);
 }
 
-// A target's numbers are at hand, which saves a dozen reads.
+// Like identify, for the current task. A target's ids are cached, which saves a dozen reads.
 static __always_inline void identify_current(struct party *party)
 {
 	struct task_struct *task = current_task();
@@ -103,7 +103,7 @@ static __always_inline bool resolve_language(struct thread *t)
 	return true;
 }
 
-// Reads what exec can change.
+// Reads the parts of a thread's identity that exec can change.
 static __always_inline void learn_identity(struct thread *t, struct task_struct *task)
 {
 	struct inode *inode = task->mm->exe_file->f_inode;
@@ -120,7 +120,7 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 	};
 	t->language = LANGUAGE_PENDING;
 	t->layout.v8.gc_entries[0].size = 0;
-	t->m = t->p = t->g = t->goid = t->is_monitor = 0;
+	t->m = t->p = t->g = t->goid = t->is_sysmon = 0;
 	t->context = (struct context){};
 }
 

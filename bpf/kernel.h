@@ -13,7 +13,7 @@ enum cgroup_subsys_id { memory_cgrp_id };
 #define TASK_DEAD 0x80
 #define TASK_FROZEN 0x8000
 #define PF_EXITING 0x00000004
-#define PF_FROZEN 0x00010000 // before 6.1, and no user task's since
+#define PF_FROZEN 0x00010000 // before 6.1; later kernels never set this bit on a user task
 #define PF_KTHREAD 0x00200000
 
 #define S_IFMT 0170000

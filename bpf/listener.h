@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Full accept queues. The kernel drops a SYN for one with no tracepoint, so each
+// Full accept queues. The kernel has no tracepoint where it drops a SYN for a full queue, so each
 // listener is noted as it fills, and looked at when a target connects to it.
 #pragma once
 
 #include "state.h"
 
 struct service {
-	u64 net; // for a loopback address, which means another thing in each
+	u64 net; // set only for a loopback address, which differs in each network namespace
 	u32 address, port;
 };
 
@@ -21,7 +21,8 @@ struct {
 	__type(value, struct listener);
 } listeners SEC(".maps");
 
-// An IPv6 address is folded into a word, and a mapped one gives its IPv4 twin.
+// Makes the key of a socket's local or remote address. An IPv6 address is folded into one word, and
+// an IPv4-mapped address gives the same key as the IPv4 address.
 static __always_inline void service_of(struct service *key, struct sock *sk, bool remote)
 {
 	u32 words[4] = {};
@@ -48,7 +49,8 @@ static __always_inline bool is_full(struct sock *listener)
 		       BPF_CORE_READ(listener, sk_max_ack_backlog);
 }
 
-// A listener may be bound to every address; its last connection has a real one.
+// Notes that a listener is full. It may be bound to the wildcard address, so the key comes from the
+// last connection in its queue, which has a real one.
 __noinline int note_full_listener(u64 sock_address)
 {
 	struct inet_connection_sock *sk = (void *)sock_address;
@@ -60,8 +62,8 @@ __noinline int note_full_listener(u64 sock_address)
 	return 0;
 }
 
-// Returns the number of the listener that a socket goes to, if that is full or has
-// filled since a time, and otherwise 0.
+// Returns the inode of the listener that a socket connects to, if that listener is full or has
+// filled since a time. Otherwise returns 0.
 __noinline u64 meets_full_listener(u64 sock_address, u64 since)
 {
 	struct service key;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// A look at what the current thread is working for, as far as its memory tells.
+// A "look" reads from the current thread's memory which goroutine or span it is working for.
+// Probes look whenever they fire on a target anyway, so this needs no uprobes.
 #pragma once
 
 #include "context.h"

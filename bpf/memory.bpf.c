@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The memory group: the time that a target spends making room.
+// The memory group: the time that a target spends in reclaim and compaction.
 #include "wait.h"
 
-// The part of a file that a target's reclaim has dropped from the cache.
+// The highest page of a file that a target's reclaim has dropped from the page cache, and when.
 struct eviction {
 	u64 highest, at;
 };
@@ -29,7 +29,7 @@ static __always_inline int begin_reclaim(void)
 	return 0;
 }
 
-// The metric is of the whole stall, on the CPU or off it.
+// The metric covers the whole stall, on the CPU and off it.
 static __always_inline void count_reclaim(struct thread *t, u32 type, u64 pages)
 {
 	if (t->tally.reclaim_since > attached[MEMORY])
@@ -48,10 +48,10 @@ static __always_inline int end_reclaim(u32 type, u64 pages)
 		count_reclaim(t, type, pages);
 	if (!t || !t->reclaim_since)
 		return 0;
-	hold(t);
+	set_busy(t);
 	t->reclaim_ns += elapsed(t->reclaim_since, bpf_ktime_get_ns());
 	t->reclaim_since = 0;
-	release(t);
+	clear_busy(t);
 	return 0;
 }
 
@@ -113,7 +113,9 @@ int PROBE(MEMORY, on_eviction, struct folio *folio)
 	return 0;
 }
 
-// A file read from front to back in a full cache also evicts, but behind itself.
+// Detects a refault: a page that is read back soon after its eviction. A sequential read in a full
+// cache also evicts, but only pages behind itself, so a page above the highest evicted is no
+// refault.
 SEC("tp_btf/mm_filemap_add_to_page_cache")
 int PROBE(MEMORY, on_caching, struct folio *folio)
 {

@@ -22,10 +22,10 @@ struct socket_state {
 	u64 object;
 	u64 announced;
 	u64 readable; // when the oldest unread bytes came
-	u64 opened;   // when it sent its first SYN
-	u64 segment;  // when one last came while it had bytes unsent
+	u64 opened;   // when the socket sent its first SYN
+	u64 segment;  // when a segment last arrived while the socket had unsent bytes
 	u64 peer_named;
-	u32 pid, tid; // that opened it
+	u32 pid, tid; // the thread that opened the socket
 	u32 ports;
 };
 
@@ -56,8 +56,8 @@ static __always_inline struct name_record *begin_name(u64 object, u64 now)
 	return r;
 }
 
-// The length so far lives in the record, where the verifier does not track it
-// through the loop.
+// Appends one component to a path. The length so far is kept in the record, where the verifier does
+// not track it through the loop.
 static __always_inline bool add_part(struct name_record *r, const void *part)
 {
 	u64 used = *(volatile u16 *)&r->h.size;
@@ -79,7 +79,8 @@ static __always_inline void end_name(struct name_record *r)
 	bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 }
 
-// The name's hash covers its directory, so a renamed file is a new object.
+// Returns a file's number. The name's hash covers its directory, so a renamed file gets a new
+// number.
 static __always_inline u64 file_object(struct file *file)
 {
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
@@ -88,7 +89,7 @@ static __always_inline u64 file_object(struct file *file)
 	       (u64)BPF_CORE_READ(file, f_path.mnt);
 }
 
-static __always_inline void spell_file(struct name_record *r, struct file *file)
+static __always_inline void write_file_path(struct name_record *r, struct file *file)
 {
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 	void *vfs = BPF_CORE_READ(file, f_path.mnt);
@@ -121,7 +122,7 @@ __noinline u64 name_file(u64 file_address, u64 now)
 	struct name_record *r = begin_name(object, now);
 
 	if (r) {
-		spell_file(r, (void *)file_address);
+		write_file_path(r, (void *)file_address);
 		end_name(r);
 	}
 	return object;
@@ -132,7 +133,7 @@ static __always_inline u64 cgroup_object(struct kernfs_node *node)
 	return ((u64)node * MIX + BPF_CORE_READ(node, id)) * MIX | 1ULL << 63;
 }
 
-static __always_inline void spell_cgroup(struct name_record *r, struct kernfs_node *node)
+static __always_inline void write_cgroup_path(struct name_record *r, struct kernfs_node *node)
 {
 	for (int i = 0; i < MAX_DEPTH; i++) {
 		struct kernfs_node *parent = kernfs_parent(node);
@@ -156,7 +157,7 @@ __noinline u64 name_cgroup(u64 node_address, u64 now)
 	struct name_record *r = begin_name(object, now);
 
 	if (r) {
-		spell_cgroup(r, (void *)node_address);
+		write_cgroup_path(r, (void *)node_address);
 		end_name(r);
 	}
 	return object;
@@ -214,7 +215,7 @@ static __always_inline struct socket_state *track_socket(u64 sock_address, u64 o
 	return state;
 }
 
-// A socket's number is its inode's.
+// Announces a socket's endpoints if that is due. object, the socket's number, is its inode's.
 __noinline u64 name_socket(u64 sock_address, u64 object, u64 now)
 {
 	struct socket_state *known = bpf_map_lookup_elem(&sockets, &sock_address);
@@ -252,7 +253,7 @@ __noinline u64 name_socket(u64 sock_address, u64 object, u64 now)
 	if (!known)
 		known = track_socket(sock_address, object);
 	if (known) {
-		// A Unix socket that is still connecting has yet to get its name.
+		// A Unix socket that is still connecting has no name yet, so announce it again.
 		known->announced = family == AF_UNIX &&
 						   (BPF_CORE_READ(sk, __sk_common.skc_state) &
 						    0xff) == TCP_CLOSE &&

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// A process's number in the collector's PID namespace.
+// A process's pid in the collector's PID namespace.
 #pragma once
 
 #include "kernel.h"
@@ -14,7 +14,7 @@ static __always_inline struct upid *upid_at(struct pid *pid, u32 level)
 	       level * bpf_core_type_size(struct upid);
 }
 
-// 0 for a task that the collector's namespace cannot see.
+// Returns a struct pid's number in the collector's PID namespace, or 0 if it has none there.
 __noinline u32 collector_number(u64 pid_address)
 {
 	struct pid *pid = (void *)pid_address;

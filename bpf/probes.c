@@ -12,9 +12,9 @@
 #include "targets.bpf.c"
 #include "tcp.bpf.c"
 
-// Keep the types in the object's BTF, from which their Go twins are generated.
+// Keep these types in the object's BTF, from which bpf2go generates their Go types.
 const struct question *question_type __attribute__((unused));
-const volatile struct headcount headcount_type;
+const volatile struct census_entry census_entry_type;
 
 // The types of records.h, from which internal/kernel/generate writes Go's constants. The
 // function is never loaded: it only keeps them in the object's BTF.

@@ -4,8 +4,8 @@
 
 #include "identity.h"
 
-// A running vote on the process that uses most of a quota, in which each turn on
-// a CPU counts by its length.
+// The process that uses most of a quota, found by a running majority vote (Boyer-Moore) in which
+// each turn on a CPU counts by its length.
 struct spender {
 	struct task_ref thread;
 	u64 lead;
@@ -66,7 +66,7 @@ static __noinline void note_spending(struct task_struct *task, u64 ran)
 	mine.lead = ran;
 	if (known)
 		mine.lead = known->global_pid == task->tgid ? known->lead + ran : ran - known->lead;
-	// An old lead must not outlast a period.
+	// Cap the lead at the quota, so that an old lead does not outlast a period.
 	if (mine.lead > quota)
 		mine.lead = quota;
 	if (known)

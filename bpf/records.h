@@ -24,11 +24,11 @@ enum record_type {
 struct header {
 	u16 size; // of the whole record
 	u8 type;
-	u8 detail; // the type's own
+	u8 detail; // its meaning depends on the type
 	u16 cpu;
-	u16 flags; // the type's own
+	u16 flags; // their meaning depends on the type
 	u32 pid, tid;
-	u64 time; // when it ended
+	u64 time; // when the event ended
 	u64 duration;
 };
 
@@ -45,7 +45,7 @@ struct call {
 enum run_flags {
 	RUN_TIMED = 1,	    // system_ns comes from the syscall probes, not from ticks
 	RUN_TICK = 2,	    // the run ends at a scheduler tick
-	RUN_COLLECTING = 4, // which found the thread in a garbage collector
+	RUN_COLLECTING = 4, // that tick found the thread in a garbage collector
 	RUN_SPARSE = 8,	    // short slices and socket calls around it were left out
 };
 
@@ -67,7 +67,7 @@ enum wait_flags {
 	WAIT_TIMER = 1 << 5,	 // a timer ended it
 	WAIT_SYNC_FILE = 1 << 6, // the file is open with O_SYNC or O_DSYNC
 	WAIT_WAKER = 1 << 7,	 // parties has the waker, or who spent the quota
-	WAIT_RIVAL = 1 << 8,	 // and then the task that had the CPU
+	WAIT_RIVAL = 1 << 8,	 // parties has, after any waker, the task that had the CPU
 	WAIT_KERNEL_RIVAL = 1 << 9,
 	WAIT_INHERITED = 1 << 10,   // it began before the thread was watched
 	WAIT_OUTPUT = 1 << 11,	    // a poll for room to write
@@ -95,7 +95,7 @@ struct party {
 // detail: the object's kind.
 struct wait_record {
 	struct header h;
-	u64 queued; // the end of the duration, spent runnable
+	u64 queued; // the last part of the duration, which was spent runnable
 	u64 object;
 	s16 nr;
 	u16 timeout_ms; // of an epoll wait; 0 if it has none, or a longer one
@@ -153,8 +153,8 @@ struct endpoints_record {
 
 enum transfer_flags {
 	TRANSFER_SEND = 1,
-	TRANSFER_REQUEST = 2, // the bytes open an HTTP/1 request
-	TRANSFER_TRACE = 4,   // the ids follow
+	TRANSFER_REQUEST = 2, // the bytes begin an HTTP/1 request
+	TRANSFER_TRACE = 4,   // the record includes the trace and span ids
 };
 
 // duration: how long received bytes had lain unread, where that is known.
@@ -167,8 +167,8 @@ struct transfer_record {
 };
 
 enum block_flags {
-	BLOCK_OWNED = 1,   // no target submitted it, and the owner follows
-	BLOCK_CARRIED = 2, // a kernel thread did, and the owner dirtied the file
+	BLOCK_OWNED = 1,   // no target submitted it; the record includes the owner
+	BLOCK_CARRIED = 2, // a kernel thread submitted it, and the owner dirtied the file
 };
 
 // detail: the REQ_OP_* operation.
@@ -185,7 +185,7 @@ enum sighting {
 	GOROUTINE_LEFT,
 	GOROUTINE_PASSED, // it came and went between two looks
 	GOROUTINE_STAYS,
-	GOROUTINE_READIED, // by the one that has the thread, whose id is the object
+	GOROUTINE_READIED, // woken by the running goroutine, whose id is in object
 };
 
 enum sighting_flags {
@@ -195,7 +195,7 @@ enum sighting_flags {
 	SIGHTING_SENDING = 8, // the socket was full, not empty
 };
 
-// The reasons are filled in from the binary by internal/host/gobinary.
+// Why a goroutine is parked. internal/host/gobinary maps each binary's wait reasons to these.
 enum park {
 	PARK_UNKNOWN,
 	PARK_NETWORK,
@@ -217,23 +217,23 @@ struct goroutine_record {
 	u8 reserved[6];
 };
 
-// The thread was found in another span than at the last look. All zero: in none.
+// The thread is in another span than at the last look. If the ids are all zero, it is in no span.
 struct context_record {
 	struct header h;
-	u64 ids[3]; // the 16 bytes of the trace's, then the 8 of the span's
+	u64 ids[3]; // the 16 bytes of the trace id, then the 8 of the span id
 };
 
 enum stall {
 	STALL_RECLAIM = 1, // on the CPU, freeing or compacting memory
 	STALL_STEAL,	   // the hypervisor had the CPU
-	STALL_DISK,	   // the wait that ends with it was on this device
+	STALL_DISK,	   // the wait that ends at the same time was for this device
 };
 
-// What a thread's slices do not show. detail: the stall.
+// A stall is lost time that a thread's slices do not show. detail: the enum stall.
 struct stall_record {
 	struct header h;
-	u64 amount; // the part of the duration that it took
-	u64 cgroup; // the memory controller's
+	u64 amount; // the part of the duration that the stall took
+	u64 cgroup; // the cgroup of the memory controller
 	char device[16];
 };
 
@@ -244,15 +244,15 @@ enum connection_event {
 	CONNECTION_OVERFLOWED, // the local listener that it goes to had a full queue
 	CONNECTION_NAGLED,     // duration: a short segment was held until this ACK
 	CONNECTION_WINDOW_SHUT, // duration: the peer had no room for what was unsent
-	CONNECTION_ANSWERED,	// by peer, which is no target
+	CONNECTION_ANSWERED,	// by a local peer that is not a target
 };
 
-// detail: the event. pid and tid are 0 but for the first two.
+// detail: the event. pid and tid are set only for CONNECTION_OPENED and CONNECTION_ACCEPTED.
 struct connection_record {
 	struct header h;
 	u64 object;
 	union {
 		struct party peer;
-		u64 listener; // that accepted it, or that was full
+		u64 listener; // the listener that accepted it, or that was full
 	};
 };

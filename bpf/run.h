@@ -7,11 +7,11 @@
 #include "identity.h"
 #include "metrics/waits.h"
 
-#define LONGEST_MIXED_RUN MILLISECOND
+#define MAX_MIXED_RUN MILLISECOND
 #define FIRST_FAULT_COST 500
 
 // What a tick interrupted.
-enum tick { NO_TICK, TICK_USER, TICK_SYSCALL, TICK_EXCEPTION, TICK_COLLECTOR };
+enum tick { NO_TICK, TICK_USER, TICK_SYSCALL, TICK_EXCEPTION, TICK_GC };
 
 static __always_inline u32 at_most(u64 value, u64 limit)
 {
@@ -20,8 +20,8 @@ static __always_inline u32 at_most(u64 value, u64 limit)
 	return value < limit ? value : limit;
 }
 
-// Books the time of the syscall in progress up to now.
-static __always_inline void book_call(struct thread *t, u64 now)
+// Adds the time so far of the syscall in progress to the run.
+static __always_inline void charge_call(struct thread *t, u64 now)
 {
 	u32 ns = at_most(elapsed(t->call_since, now), ~0ULL);
 
@@ -49,12 +49,12 @@ static __always_inline void begin_run(struct thread *t, u64 now)
 	}
 }
 
-// The kernel has a tracepoint where a fault begins but none where it ends, so the
-// time in faults is sampled: a tick stands for its run, and a run with no tick
-// gets what faults have lately cost this thread.
+// The kernel has a tracepoint where a page fault begins but none where it ends, so the time in
+// faults is sampled. What a tick interrupted stands for its whole run, and a run with no tick is
+// charged what faults have lately cost this thread.
 static __always_inline u32 fault_time(struct thread *t, u64 faults, u64 room, u8 tick)
 {
-	// A fault counts once it is over, and one for a huge page can outlast a tick.
+	// The kernel counts a fault only when it ends, and a huge page's can outlast a tick.
 	bool faulting = faults || t->was_faulting;
 
 	t->was_faulting = faults || tick == TICK_EXCEPTION;
@@ -101,7 +101,7 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 {
 	struct run_record *r = &t->run;
 	u64 duration = elapsed(t->since, now);
-	// The probes missed the start of a run that began before them.
+	// The syscall probes have timed the run only if they were attached before it began.
 	bool timed = attached[SYSCALLS] && attached[SYSCALLS] <= t->since;
 
 	if (!t->announced || elapsed(t->announced, now) > ANNOUNCE_EVERY ||
@@ -122,7 +122,7 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 		else
 			r->system_ns = tick == TICK_SYSCALL ? at_most(duration, duration) : 0;
 	} else if (t->call_since) {
-		book_call(t, now);
+		charge_call(t, now);
 	}
 	if (tick != NO_TICK)
 		t->stime_share = (7U * t->stime_share + (tick == TICK_SYSCALL ? 65535 : 0)) / 8;
@@ -139,8 +139,7 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 				 elapsed(r->system_ns, duration), tick);
 	r->h.cpu = bpf_get_smp_processor_id();
 	r->h.flags = (timed ? RUN_TIMED : 0) | (tick != NO_TICK ? RUN_TICK : 0) |
-		     (tick == TICK_COLLECTOR ? RUN_COLLECTING : 0) |
-		     (is_sparse(t) ? RUN_SPARSE : 0);
+		     (tick == TICK_GC ? RUN_COLLECTING : 0) | (is_sparse(t) ? RUN_SPARSE : 0);
 	r->h.time = now;
 	r->h.duration = duration;
 	t->withheld = duration < SHORT && !spend_allowance(t);

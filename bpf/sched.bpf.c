@@ -5,17 +5,17 @@
 #include "run.h"
 #include "waker.h"
 
-// Shorter turns on a CPU, and shorter waits for one, name nobody.
-#define NOTABLE (100 * MICROSECOND)
+// A shorter turn on a CPU, or a shorter wait for a CPU, names no rival.
+#define MIN_RIVAL_TIME (100 * MICROSECOND)
 
-// Remembers who has been using this CPU, by pointer alone: a task outside the
-// targets is identified only once it has kept a target waiting.
+// Remembers which task has been using this CPU, by its pointer alone: a task outside the targets is
+// identified only once it has kept a target waiting.
 static __always_inline void note_turn(struct cpu *cpu, struct task_struct *prev, u64 now)
 {
 	u64 ran = cpu->switched ? elapsed(cpu->switched, now) : 0;
 
 	cpu->switched = now;
-	if (no_timeline || ran < NOTABLE || !prev->pid)
+	if (no_timeline || ran < MIN_RIVAL_TIME || !prev->pid)
 		return;
 	note_spending(prev, ran);
 	if (ran * 4 < cpu->hog_ran && elapsed(cpu->hog_left, now) < cpu->hog_ran)
@@ -25,15 +25,15 @@ static __always_inline void note_turn(struct cpu *cpu, struct task_struct *prev,
 	cpu->hog_left = now;
 }
 
-// The same few tasks keep taking a busy CPU.
+// Identifies the task that had the CPU, through a cache: the same few tasks keep taking a busy CPU.
 static __always_inline void identify_rival(struct party *party, struct cpu *cpu,
 					   struct task_struct *task, u32 global_tid)
 {
-	struct acquaintance *known = &cpu->rivals[global_tid % ACQUAINTANCES];
+	struct cached_ids *known = &cpu->rivals[global_tid % CACHED_RIVALS];
 	u64 started = BPF_CORE_READ(task, start_time);
 
 	if (known->task != (u64)task || known->started != started || !known->tid)
-		*known = (struct acquaintance){(u64)task, started, pid_of(task), tid_of(task)};
+		*known = (struct cached_ids){(u64)task, started, pid_of(task), tid_of(task)};
 	party->pid = known->pid;
 	party->tid = known->tid;
 	BPF_CORE_READ_INTO(&party->comm, task, comm);
@@ -42,7 +42,7 @@ static __always_inline void identify_rival(struct party *party, struct cpu *cpu,
 static __always_inline void name_rival(struct thread *t, struct cpu *cpu, struct task_struct *prev,
 				       u64 queued, u64 now)
 {
-	struct task_ref rival = t->preemptor; // all we have if the thread moved to an idle CPU
+	struct task_ref rival = t->preemptor; // the only clue if the thread moved to an idle CPU
 
 	if (cpu->hog_left + queued > now && cpu->hog.task)
 		rival = cpu->hog;
@@ -60,8 +60,8 @@ static __always_inline void name_rival(struct thread *t, struct cpu *cpu, struct
 		t->wait.h.flags |= WAIT_KERNEL_RIVAL;
 }
 
-// Returns what the hypervisor has taken from this CPU since the last reading,
-// and when that was.
+// Returns the time that the hypervisor has stolen from this CPU since the last reading, and sets
+// from to the time of that reading.
 static __always_inline u64 read_stolen(struct cpu *cpu, struct task_struct *task, u64 now,
 				       u64 *from)
 {
@@ -78,7 +78,7 @@ static __always_inline void report_stolen(struct thread *t, u64 stolen, u64 from
 {
 	if (stolen > elapsed(from, now))
 		stolen = elapsed(from, now);
-	if (stolen < WORTH_PROOF)
+	if (stolen < MIN_PROVEN_WAIT)
 		return;
 
 	struct stall_record *r = begin_stall(t, STALL_STEAL, from, now, stolen);
@@ -93,13 +93,13 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 	u32 state = sleep_state(prev);
 
 	if (t->phase == WAITING)
-		mend(t, prev, now);
-	// A probe that was itself preempted still has the goroutine in hand.
-	if (!t->busy && prev->mm && !t->is_monitor) {
+		close_missed_wait(t, prev, now);
+	// If busy is set, a probe was preempted while it changed the goroutine state.
+	if (!t->busy && prev->mm && !t->is_sysmon) {
 		look(t, prev, now, AT_SWITCH);
-		// No other thread of Go's takes naps with neither a goroutine nor a processor.
+		// Only Go's sysmon calls nanosleep with neither a goroutine nor a P.
 		if (t->m && !t->p && !t->sighted)
-			t->is_monitor = syscall_of(prev, user_regs(prev)) == NR_NANOSLEEP;
+			t->is_sysmon = syscall_of(prev, user_regs(prev)) == NR_NANOSLEEP;
 	}
 	end_run(t, prev, now, NO_TICK);
 	if (state & TASK_DEAD) {
@@ -128,7 +128,7 @@ static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct 
 
 		if (t->wait.h.flags & WAIT_THROTTLED)
 			name_spender(t, next);
-		if (queued >= NOTABLE && !no_timeline)
+		if (queued >= MIN_RIVAL_TIME && !no_timeline)
 			name_rival(t, cpu, prev, queued, now);
 		if (!prev->pid)
 			report_stolen(t, stolen, now - queued, now);
@@ -147,7 +147,7 @@ int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct t
 	if (!cpu)
 		return 0;
 
-	// What was noted before a pause would stretch over it.
+	// Forget what was noted before the probes were last detached.
 	if (!attached[SCHEDULER] || cpu->switched < attached[SCHEDULER])
 		cpu->switched = cpu->stolen_read = cpu->hog.task = cpu->hog_ran = cpu->in_timer = 0;
 
@@ -177,7 +177,7 @@ int PROBE(SCHEDULER, on_waking, struct task_struct *task)
 	struct cpu *cpu = this_cpu();
 	u64 now = bpf_ktime_get_ns();
 
-	// A wake-up can overtake the switch that it undoes.
+	// Set this in any phase: a wake-up can come before the switch that it undoes.
 	t->woken = now;
 	if (!cpu || t->phase != WAITING)
 		return 0;
@@ -204,8 +204,8 @@ int PROBE(SCHEDULER, on_timer)
 	return 0;
 }
 
-// The scheduler's tick is a CPU sampler that the node already pays for. It is
-// the timer after which the task's CPU time has grown.
+// The scheduler's tick is a CPU sampler that the node already pays for. A timer was the tick if the
+// task's CPU time has grown.
 SEC("tp_btf/hrtimer_expire_exit")
 int PROBE(SCHEDULER, on_timer_done)
 {
@@ -226,7 +226,8 @@ int PROBE(SCHEDULER, on_timer_done)
 		tick = syscall_of(task, user_regs(task)) == NO_SYSCALL ? TICK_EXCEPTION
 								       : TICK_SYSCALL;
 	else
-		t->contended = t->reclaim_since = 0; // in user mode, so their ends were missed
+		t->contended = t->reclaim_since =
+			0; // in user mode, so their end probes were missed
 	t->utime = FIELD(task, utime);
 	t->stime = FIELD(task, stime);
 	if (t->busy)
@@ -240,8 +241,8 @@ int PROBE(SCHEDULER, on_timer_done)
 		report_stolen(t, stolen, from, now);
 	}
 	look(t, task, now, AT_TICK);
-	if (!no_timeline && tick != TICK_SYSCALL && is_collecting(t, task))
-		tick = TICK_COLLECTOR;
+	if (!no_timeline && tick != TICK_SYSCALL && is_in_gc(t, task))
+		tick = TICK_GC;
 	cut_run(t, task, now, tick);
 	return 0;
 }

@@ -15,7 +15,7 @@
 #define WORD4(a, b, c, d) ((u32)(a) | (u32)(b) << 8 | (u32)(c) << 16 | (u32)(d) << 24)
 
 struct head {
-	u64 reader; // a probe that is preempted may find that another has been here
+	u64 reader; // the last tid to use the buffer: a probe that is preempted may find it reused
 	char bytes[HEAD_BYTES + TRACEPARENT_BYTES + 16];
 };
 
@@ -41,8 +41,9 @@ static __always_inline bool is_method(u32 word)
 	       word == WORD4('O', 'P', 'T', 'I');
 }
 
-// Returns the offset after "traceparent:" at the start of a line, or 0. It goes a
-// word at a time: the line is long, so its newline is the last one in its word.
+// Returns the offset after "traceparent:" at the start of a line, or 0. It scans eight bytes at a
+// time, and checks only the last newline among them. That is enough: the line is longer than eight
+// bytes, so the newline before it is the last in its word.
 __noinline u32 find_traceparent(u32 length)
 {
 	struct head *head = this_head();
@@ -126,7 +127,7 @@ static __always_inline void read_request(struct transfer_record *r, struct task_
 		r->h.flags |= TRANSFER_TRACE;
 }
 
-// typed: the verifier knows sk for a socket.
+// Records a send or a receive. typed: the verifier knows that sk points to a struct sock.
 static __always_inline void transfer(struct sock *sk, bool typed, int result, u16 flags)
 {
 	u16 family = typed ? sk->__sk_common.skc_family : BPF_CORE_READ(sk, __sk_common.skc_family);
@@ -141,12 +142,13 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		count_round_trip(t, sk, flags & TRANSFER_SEND);
 	if (t && family != AF_UNIX)
 		t->networked = true;
-	// A batch of spans is large, and shows that its sender is traced.
+	// Always record a large transfer: it may be a batch of spans, which shows that its sender
+	// is traced.
 	if (no_timeline || !t || (result < LARGE && !spend_allowance(t)))
 		return;
 	if (family != AF_INET && family != AF_INET6 && family != AF_UNIX)
 		return;
-	hold(t);
+	set_busy(t);
 
 	u64 now = bpf_ktime_get_ns(), key = (u64)sk;
 	struct transfer_record r = {
@@ -180,7 +182,7 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		else
 			emit(&r.h, __builtin_offsetof(struct transfer_record, trace_id));
 	}
-	release(t);
+	clear_busy(t);
 }
 
 SEC("tp_btf/sock_send_length")
@@ -198,7 +200,7 @@ int PROBE(SOCKETS, on_receive, struct sock *sk, int result, int flags)
 	return 0;
 }
 
-// These three stand in for the two above; see internal/kernel/fallback.
+// These three programs stand in for the two above; see internal/kernel/fallback.
 SEC("fexit")
 int PROBE(SOCKETS, on_send_at_function, struct socket *socket, void *message, u64 size, int result)
 {
@@ -232,8 +234,8 @@ int PROBE(SOCKETS, on_send_at_syscall, struct pt_regs *regs, long result)
 	return 0;
 }
 
-// A target's own sends are on record. Any other local peer is named here, as its
-// bytes arrive.
+// Names a local peer that is not a target, as its bytes arrive. A target's own sends are recorded
+// anyway.
 static __always_inline void name_peer(struct sock *sk, struct socket_state *state, u64 now)
 {
 	struct task_struct *task = current_task();

@@ -15,8 +15,8 @@
 
 #define MAX_SYSCALLS 512
 
-// The low bits of a syscall's shape say what it waits on, the high bits how it
-// passes bytes. internal/model/syscalls has the table.
+// The low bits of a syscall's shape say what it waits on, and the high bits how it passes bytes.
+// internal/model/syscalls has the table.
 enum shape {
 	WAITS_ON_FD = 1,
 	WAITS_ON_FUTEX,
@@ -44,20 +44,21 @@ const volatile bool watch_executables;
 const volatile bool read_headers;
 const volatile bool read_memory_at_ticks;
 const volatile bool counting;	 // metrics are wanted
-const volatile bool no_timeline; // and nothing else is
+const volatile bool no_timeline; // only metrics are wanted
 const volatile u8 shapes[MAX_SYSCALLS];
 
 // In the order of probe.Groups.
 enum group { SCHEDULER, SOCKETS, TCP, BLOCK, MEMORY, LOCKS, SYSCALLS, GROUPS };
 
-// When each group was last attached, or 0 while it is not. What a group noted
-// before that is stale.
+// When each group was last attached, or 0 while it is detached. What a group noted before that time
+// is stale.
 volatile u64 attached[GROUPS];
 
 // Detail that the governor has shed.
 volatile bool sheds_untraced, sheds_go_queues;
 
-// Changes whenever user space has answered a question (identity.h).
+// Changes whenever user space has answered a question (see questions below), so that each thread
+// looks up the maps of identity.h again.
 volatile u32 answers;
 
 enum phase { RUNNING = 1, WAITING };
@@ -75,8 +76,8 @@ struct code {
 
 // Where V8 lies in one binary.
 struct v8_layout {
-	struct code
-		gc_entries[2]; // every pause for garbage collection has one of these on its stack
+	// Every pause for garbage collection has one of these on its stack.
+	struct code gc_entries[2];
 };
 
 // Where the Go runtime of one binary keeps the fields that the probes read.
@@ -96,15 +97,15 @@ struct runtime_layout {
 	struct go_layout go;
 };
 
-// The part of a g from its status on. Each read of user memory is dear, so this
-// is fetched in one. internal/host/gobinary checks that it has all that is needed.
+// The part of a g from its status on. Each read of user memory is costly, so all of this is fetched
+// in one. internal/host/gobinary checks that it covers the fields that are needed.
 struct g_state {
 	u32 status, stack_lock;
 	u64 id, next;
 	u8 rest[40];
 };
 
-// What a process publishes; see internal/host/otelcontext.
+// The process context that an SDK publishes; see internal/host/otelcontext.
 struct context {
 	u64 instance;
 	s64 offset;
@@ -112,61 +113,63 @@ struct context {
 	u32 has_threads;
 };
 
-// A pointer and the id that proves it still points at the same task.
+// A pointer to a task, and the id that proves that it still points at the same task.
 struct task_ref {
 	u64 task;
 	u32 global_tid;
 };
 
+// 32 bytes of text that say what a metric's label stands for, such as a device's name.
 struct caption {
 	u64 words[4];
 };
 
-// A thread's part in the metrics; see metrics/.
+// A thread's state for the metrics; see metrics/.
 struct thread_tally {
 	u64 owner;
-	u64 idle;
-	u64 file;    // of the open wait
-	u64 entered; // the syscall in progress
+	u64 idle;    // the total time that it has waited for work
+	u64 file;    // the file of the open wait
+	u64 entered; // when the syscall in progress began
 	s16 nr;
 	u8 on_mutex;
-	struct caption names; // its own, and that of whoever last woke it
-	u64 elder, watched, reclaim_since;
-	u64 allocation, allocation_site, allocated; // the last large one
+	struct caption names; // the thread's name, and that of its last waker
+	u64 ancestor, watched, reclaim_since;
+	// The last large allocation: its address, caller and time.
+	u64 allocation, allocation_site, allocated;
 };
 
-// The chance of taking a stack, which falls as events grow frequent.
+// An adaptive sampling rate: the chance of taking a stack falls as events grow frequent.
 struct odds {
 	u64 since;
 	u32 seen, taken, one_in;
 };
 
-// A thread's part in the profiles; see profile/.
-struct sleeper {
+// A thread's state for the profiler; see profile/.
+struct profiler_state {
 	struct odds odds;
-	u64 since; // of the open wait, if its stack was taken
+	u64 since; // the start of the open wait, if its stack was taken
 	// The Go thread as it was at the profiler's last look.
 	u64 looked, g, parked;
 	u8 switches;
 };
 
-// A task is a target exactly when it has one of these.
+// The state of a watched thread. A task is a target exactly when it has one.
 struct thread {
 	u8 phase;
 	u8 busy; // a probe is changing this state, and a tick must leave it alone
 	u8 language;
-	u8 slot;	 // of the syscall in progress
-	u16 stime_share; // of 65535: a running mean over ticks
-	u32 own_tid;
-	u32 fault_cost;
-	u64 since; // when the open run or wait began
-	u64 announced;
-	u64 credentials; // those that were announced
+	u8 slot;	 // the index in run.calls of the syscall in progress
+	u16 stime_share; // the share of ticks in syscalls, out of 65535: a running mean
+	u32 own_tid;	 // in its own PID namespace
+	u32 fault_cost;	 // the recent nanoseconds for each page fault
+	u64 since;	 // when the open run or wait began
+	u64 announced;	 // when its task record was last written
+	u64 credentials; // the struct cred that was last announced
 	u64 call_since;	 // 0 outside syscalls
 	u64 utime, stime, minor_faults, major_faults;
-	u64 woken;
-	u64 left; // the scheduler's clock when the open wait began
-	u64 epoll;
+	u64 woken; // when it was woken, or 0
+	u64 left;  // the scheduler's clock when the open wait began
+	u64 epoll; // the struct eventpoll of the open wait
 	u64 throttled_queue, throttled_before;
 	u64 quota;	     // the task_group that throttles it
 	u64 contended;	     // the kernel lock that it is about to wait for
@@ -174,65 +177,65 @@ struct thread {
 	u64 dirtied_disk, awaited_disk;
 	u64 reclaim_since; // 0 outside reclaim
 	u64 reclaim_ns;
-	u64 refaulted; // when it last read back what a target's reclaim had dropped
+	u64 refaulted; // when it last read back a page that a target's reclaim had dropped
 	struct task_ref preemptor;
 	struct run_record run;
 	struct wait_record wait;
 	struct thread_tally tally;
-	struct sleeper sleeper;
+	struct profiler_state profiler;
 
 	struct context context;
-	u32 answers;
-	u8 was_faulting; // in the last run
+	u32 answers;	 // the global answers, when it last read the maps
+	u8 was_faulting; // the last run had page faults
 	u8 withheld;	 // the last run was not recorded
 	u8 traced;	 // its process sends spans
-	u8 allowance;	 // of short records, while it does not
-	u64 allowed;	 // when that was renewed
+	u8 allowance;	 // the short records that it may still write, unless it is traced
+	u64 allowed;	 // when the allowance was renewed
 	u32 grace;	 // the short records that it has had beyond its allowances
 	u8 networked;	 // it has used an IP socket
-	u64 trace, span; // as last seen, the former in part
+	u64 trace, span; // the ids at the last look; of the trace id, the last 8 bytes
 
 	struct binary binary;
 	struct runtime_layout layout;
-	u64 m, p, g, goid;
-	u64 mcall_slot, last_parked;
-	u64 looked, sighted;
-	u64 empty_socket;
+	u64 m, p, g, goid;	     // Go's thread, last processor and current goroutine
+	u64 mcall_slot, last_parked; // where Go saves the g that parks, and the last such g
+	u64 looked, sighted;	     // when it was last looked at, and last reported a goroutine
+	u64 empty_socket;	     // the socket that has just returned EAGAIN
 	u8 last_parked_switches;
-	u8 is_monitor; // the Go runtime's sysmon
-	u8 was_full;   // empty_socket refused a send
+	u8 is_sysmon; // it is the Go runtime's sysmon
+	u8 was_full;  // empty_socket refused a send
 
-	// Scratch, which the 512 bytes of stack of older kernels have no room for.
+	// Scratch space, for which the 512 bytes of stack on older kernels have no room.
 	struct g_state fetched;
 	u64 m_words[8];
 	struct goroutine_record departure, arrival;
 };
 
-// Every run of a group's programs is counted, and some are timed.
+// The cost of a group on one CPU. Every run of its programs is counted, and some are timed.
 struct meter {
 	u64 runs, timed, ns;
 	u32 runs_at_drain, drain;
 };
 
-// A task's numbers in the collector's namespace, which take a dozen reads to find.
-struct acquaintance {
+// Caches a task's ids in the collector's PID namespace, which take a dozen reads to find.
+struct cached_ids {
 	u64 task, started;
 	u32 pid, tid;
 };
 
-#define ACQUAINTANCES 8
+#define CACHED_RIVALS 8
 
 struct cpu {
 	struct meter meters[GROUPS];
-	u64 open_since; // the start of a target's run that is not yet recorded
-	u64 lost;
-	u64 unwatched; // threads for which the kernel had no storage
-	u64 switched;
-	struct task_ref hog; // the task that lately ran longest here
-	u64 hog_ran, hog_left;
-	u64 stolen, stolen_read;
+	u64 open_since;		 // the start of a target's run that is not yet recorded
+	u64 lost;		 // records for which the ring buffer had no room
+	u64 unwatched;		 // threads for which the kernel had no storage
+	u64 switched;		 // when this CPU last switched tasks
+	struct task_ref hog;	 // the task that lately ran longest here
+	u64 hog_ran, hog_left;	 // for how long, and when it left
+	u64 stolen, stolen_read; // the steal time at the last reading, and when that was
 	u32 in_timer;
-	struct acquaintance rivals[ACQUAINTANCES];
+	struct cached_ids rivals[CACHED_RIVALS];
 };
 
 #include "threads.h"
@@ -261,9 +264,8 @@ struct question {
 	u32 about;
 };
 
-// Asks user space to fill in a map of identity.h, or to look at the load. Unlike
-// records, this wakes the reader: until it answers, a Go program's goroutines are
-// invisible.
+// Asks user space to fill in a map of identity.h, or to check the load. Unlike records, this buffer
+// wakes its reader: until the answer comes, a Go program's goroutines are invisible.
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 18);
@@ -290,13 +292,13 @@ static __always_inline u64 elapsed(u64 from, u64 to)
 	return to > from ? to - from : 0;
 }
 
-#define TIME_EVERY 31		       // a prime, so as not to keep step with a program's habits
-#define LONGEST_RUN (50 * MICROSECOND) // a longer one was interrupted
+#define TIME_EVERY 31			   // a prime, so as not to fall in step with a loop
+#define MAX_PROGRAM_RUN (50 * MICROSECOND) // a longer run of a program was interrupted
 
-// User space sleeps for long. It is roused, once between two drains, when a group has
-// had more runs on one CPU than it expects, or when the ring begins to fill.
+// User space sleeps for long between drains. It is woken early, at most once between two drains,
+// when a group has had more runs on one CPU than expected, or when the ring buffer begins to fill.
 volatile u32 expected_runs[GROUPS];
-volatile u64 drains, quiet_until; // the latter is a number of drains
+volatile u64 drains, quiet_until; // no alarm is raised until drains reaches quiet_until
 
 static const struct question about_load = {.about = ABOUT_LOAD};
 
@@ -320,7 +322,7 @@ static __always_inline void stop_meter(u32 group, u64 started)
 	struct meter *m = &cpu->meters[group];
 	u64 drain = drains;
 
-	if (ns < LONGEST_RUN) {
+	if (ns < MAX_PROGRAM_RUN) {
 		m->timed++;
 		m->ns += ns;
 	}
@@ -337,7 +339,7 @@ static __always_inline void stop_meter(u32 group, u64 started)
 			   BPF_RB_FORCE_WAKEUP);
 }
 
-// Declares a program, as BPF_PROG does, whose cost goes to a group.
+// Declares a program, as BPF_PROG does, and charges its cost to a group.
 #define PROBE(group, name, args...)                                                                \
 	name(unsigned long long *ctx);                                                             \
 	static __always_inline int handle_##name(unsigned long long *ctx, ##args);                 \
@@ -352,19 +354,19 @@ static __always_inline void stop_meter(u32 group, u64 started)
 	}                                                                                          \
 	static __always_inline int handle_##name(unsigned long long *ctx, ##args)
 
-// A process that sends no spans matters only as a culprit, and then by its long
-// slices, and so does Go's sysmon, which makes most of a busy program's switches. While
-// the governor asks for it, each such thread gets so many short records in each period.
+// A process that sends no spans matters only as a culprit, and then only by its long slices. The
+// same holds for Go's sysmon, which makes most of a busy program's switches. While the governor
+// sheds that detail, each such thread may write only ALLOWANCE short records in each period.
 #define SHORT (200 * MICROSECOND)
 #define ALLOWANCE 64
 #define ALLOWANCE_PERIOD (100 * MILLISECOND)
-// A service is known to send spans only from its first export on. So that those are explained
-// like any others, a thread that uses the network gets this many more records, once.
+// A service is known to send spans only after its first export. So that its first spans are
+// explained like any others, a thread that uses the network gets this many more records, once.
 #define GRACE (1 << 17)
 
 static __always_inline bool is_sparse(struct thread *t)
 {
-	if (!sheds_untraced || (t->traced && !t->is_monitor))
+	if (!sheds_untraced || (t->traced && !t->is_sysmon))
 		return false;
 	if (elapsed(t->allowed, t->since) > ALLOWANCE_PERIOD) {
 		t->allowed = t->since;
@@ -394,13 +396,13 @@ static __always_inline u32 lowest_bit(u64 x)
 	return ((x + (x >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
 }
 
-static __always_inline void hold(struct thread *t)
+static __always_inline void set_busy(struct thread *t)
 {
 	t->busy = true;
 	barrier();
 }
 
-static __always_inline void release(struct thread *t)
+static __always_inline void clear_busy(struct thread *t)
 {
 	barrier();
 	t->busy = false;
@@ -425,7 +427,8 @@ static __always_inline void count_loss(void)
 		__sync_fetch_and_add(&cpu->lost, 1);
 }
 
-// The reader drains on a timer: waking it would cost more than the record.
+// Writes a record, and does not wake the reader: that drains on a timer, since waking it would cost
+// more than the record.
 static __always_inline bool emit(struct header *h, u64 size)
 {
 	h->size = size;

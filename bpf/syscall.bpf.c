@@ -6,7 +6,8 @@
 #include "metrics/calls.h"
 #include "wait.h"
 
-// Returns the run's slot for this call, or a new one's, or MAX_CALLS when full.
+// Returns the run's slot for this call: an existing slot, the first free one, or MAX_CALLS if all
+// are taken.
 static __always_inline u32 find_slot(struct run_record *run, s16 nr, s32 fd)
 {
 	u32 i;
@@ -25,7 +26,7 @@ int PROBE(SYSCALLS, on_enter, struct pt_regs *regs)
 
 	if (!t || !attached[SYSCALLS])
 		return 0;
-	hold(t);
+	set_busy(t);
 
 	u64 now = bpf_ktime_get_ns();
 	s16 nr = syscall_of(task, regs);
@@ -36,20 +37,20 @@ int PROBE(SYSCALLS, on_enter, struct pt_regs *regs)
 	}
 	if (no_timeline) {
 		t->contended = 0;
-		release(t);
+		clear_busy(t);
 		return 0;
 	}
 	if (shape_of(nr) & IS_PRCTL)
 		notice_publication(t, task, regs);
-	// A probe that was missed must not colour every later wait.
+	// Clear these, or one missed end probe would mark every later wait.
 	t->call_since = t->contended = t->reclaim_since = 0;
 	look(t, task, now, shape_of(nr) & TAKES_IN ? AT_READ : AT_SYSCALL);
 
-	// Were this before the look, the verifier would walk that once for each slot.
+	// Find the slot after the look. Otherwise the verifier walks the look once for each slot.
 	s32 fd = shape_of(nr) & BYTES_MASK ? SYSCALL_ARG0(regs) : -1;
 	u32 slot = find_slot(&t->run, nr, fd);
 
-	if (slot == MAX_CALLS || elapsed(t->since, now) > LONGEST_MIXED_RUN) {
+	if (slot == MAX_CALLS || elapsed(t->since, now) > MAX_MIXED_RUN) {
 		cut_run(t, task, now, NO_TICK);
 		slot = 0;
 	}
@@ -64,7 +65,7 @@ int PROBE(SYSCALLS, on_enter, struct pt_regs *regs)
 	call->count++;
 	t->slot = slot;
 	t->call_since = now;
-	release(t);
+	clear_busy(t);
 	return 0;
 }
 
@@ -76,28 +77,28 @@ int PROBE(SYSCALLS, on_exit, struct pt_regs *regs, long result)
 
 	if (!t || !(t->call_since || (counting && t->tally.entered)))
 		return 0;
-	hold(t);
+	set_busy(t);
 
 	u64 now = bpf_ktime_get_ns();
 
 	if (counting)
 		count_call(t, task, regs, result, now);
 	if (no_timeline || !t->call_since) {
-		release(t);
+		clear_busy(t);
 		return 0;
 	}
 
 	u8 on = shape_of(t->run.calls[t->slot & (MAX_CALLS - 1)].nr) & WAITS_MASK;
 
-	book_call(t, now);
+	charge_call(t, now);
 	t->call_since = 0;
 	if (on == WAITS_TO_ACCEPT && result >= 0)
 		report_accept(t, task, result, now);
 	if (on == WAITS_ON_EPOLL)
 		t->run.polled = at_most(elapsed(t->since, now), ~0ULL) | 1;
 	t->looked = now; // a goroutine keeps its thread through a syscall
-	if (elapsed(t->since, now) > LONGEST_MIXED_RUN)
+	if (elapsed(t->since, now) > MAX_MIXED_RUN)
 		cut_run(t, task, now, NO_TICK);
-	release(t);
+	clear_busy(t);
 	return 0;
 }

@@ -63,7 +63,7 @@ __noinline int descends_from_target(u64 task_address)
 	return false;
 }
 
-// The collector never watches itself: it would feed on its own events.
+// Starts watching a task. The collector never watches itself: its own work would make more records.
 static __always_inline struct thread *watch(struct task_struct *task)
 {
 	u32 pid = pid_of(task);
@@ -125,7 +125,7 @@ int PROBE(SCHEDULER, on_exec, struct task_struct *task)
 		t = watch(task);
 	if (!t)
 		return 0;
-	hold(t);
+	set_busy(t);
 
 	u64 now = bpf_ktime_get_ns();
 
@@ -133,7 +133,7 @@ int PROBE(SCHEDULER, on_exec, struct task_struct *task)
 		end_run(t, task, now, NO_TICK);
 	learn_identity(t, task);
 	if (counting) {
-		enrol(t, (u64)BPF_CORE_READ(task, group_leader), take_ticket());
+		assign_owner(t, (u64)BPF_CORE_READ(task, group_leader), take_owner_slot());
 		note_name(t, task);
 	}
 
@@ -142,12 +142,12 @@ int PROBE(SCHEDULER, on_exec, struct task_struct *task)
 	bpf_map_delete_elem(&contexts, &process);
 	announce(t, task, now, TASK_EXEC);
 	begin_run(t, now);
-	release(t);
+	clear_busy(t);
 	return 0;
 }
 
 #if defined(FALLBACK)
-// This comes before the kernel can give the task's memory to another.
+// Frees a thread's state, before the kernel can give the task's memory to another task.
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(reap_thread, struct task_struct *task)
 {
@@ -156,7 +156,7 @@ int BPF_PROG(reap_thread, struct task_struct *task)
 }
 #endif
 
-// The new name is not in place yet, so it goes out with the thread's next run.
+// The new name is not in place yet, so it is announced with the thread's next run.
 SEC("tp_btf/task_rename")
 int PROBE(SCHEDULER, on_rename, struct task_struct *task)
 {
@@ -167,8 +167,8 @@ int PROBE(SCHEDULER, on_rename, struct task_struct *task)
 	return 0;
 }
 
-// Takes in the targets that already exist. The other probes leave a thread alone
-// until it has a phase, and mend a phase that a switch has overtaken.
+// Starts watching the targets that already exist. The other probes leave a thread alone until it
+// has a phase, and repair the phase if a switch raced with this program.
 SEC("iter/task")
 int adopt(struct bpf_iter__task *ctx)
 {
@@ -181,7 +181,7 @@ int adopt(struct bpf_iter__task *ctx)
 
 	if (known && known->phase)
 		return 0;
-	// It may have been forked while the probes were detached.
+	// The task may have been forked from a target while the probes were detached.
 	if (!known && !watch_node && !thread_of(task->group_leader) &&
 	    !thread_of(task->real_parent) &&
 	    !descends_from_target((u64)BPF_CORE_READ(task, group_leader)))
@@ -193,7 +193,7 @@ int adopt(struct bpf_iter__task *ctx)
 	if (!t)
 		return 0;
 	if (counting)
-		enrol(t, (u64)BPF_CORE_READ(task, group_leader), true);
+		assign_owner(t, (u64)BPF_CORE_READ(task, group_leader), true);
 	announce(t, task, now, 0);
 	if (task->pid == task->tgid && !no_timeline)
 		ask(t, task, ABOUT_CONTEXT);
@@ -208,9 +208,9 @@ int adopt(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-// Run while the probes are detached, so that adopt takes each thread in afresh.
+// Runs while the probes are detached, and resets each thread so that adopt starts it afresh.
 SEC("iter/task")
-int disown(struct bpf_iter__task *ctx)
+int reset_thread(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *t = task ? thread_of(task) : NULL;
@@ -225,10 +225,10 @@ int disown(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-// Stops watching the processes that target_pids lists. A probe that has the
-// thread's state in hand may finish with it: the kernel frees it only later.
+// Stops watching the processes that target_pids lists. A probe that is using a thread's state may
+// safely finish: the kernel frees the state only later.
 SEC("iter/task")
-int forsake(struct bpf_iter__task *ctx)
+int unwatch(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *t = task ? thread_of(task) : NULL;
@@ -265,7 +265,7 @@ int list_open(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-// Run by hand, to learn how the collector's clock stands to the probes'.
+// User space runs this program on demand, to compare its own clock with the probes'.
 volatile u64 clock_reading;
 
 SEC("raw_tp")

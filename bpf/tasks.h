@@ -10,10 +10,12 @@
 
 // Follows fields from a pointer whose type the verifier may not know, such as the current task.
 #define FIELD(...) BPF_CORE_READ(__VA_ARGS__)
-// Marks a function that takes pointers, which the verifier walks only once if it can.
+// Marks a function that takes pointers. Where the kernel allows, it is global, so that the verifier
+// walks it only once.
 #define WALKED_ONCE static __noinline
 
-// internal/kernel/fallback sets it. The self-test fails on a kernel whose stacks are larger.
+// The size of a kernel stack, which internal/kernel/fallback sets. The self-test fails on a kernel
+// whose stacks are larger.
 const volatile u32 stack_bytes;
 
 static __always_inline struct task_struct *current_task(void)
@@ -21,7 +23,7 @@ static __always_inline struct task_struct *current_task(void)
 	return (void *)bpf_get_current_task();
 }
 
-// They lie at the top of the task's kernel stack.
+// The saved user registers lie at the top of the task's kernel stack.
 static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, stack) + stack_bytes - bpf_core_type_size(struct pt_regs);

@@ -44,7 +44,7 @@ static __always_inline void begin_connecting(struct sock *sk, struct thread *t, 
 	state->pid = t->run.h.pid;
 	state->tid = t->run.h.tid;
 	report_overflow(sk, state, now, now);
-	state->announced = 0; // it has yet to get its port
+	state->announced = 0; // announce it again: it has no local port yet
 }
 
 SEC("tp_btf/inet_sock_set_state")
@@ -72,8 +72,8 @@ int PROBE(TCP, on_tcp_state, const struct sock *sk, int was, int is)
 	return 0;
 }
 
-// A full listener also drops the last ACK of a handshake that it had let begin,
-// and then the first bytes.
+// Check for a full listener not only on a SYN: it also drops the last ACK of a handshake that it
+// had let begin, and then the first bytes.
 SEC("tp_btf/tcp_retransmit_skb")
 int PROBE(TCP, on_retransmit, const struct sock *typed)
 {
@@ -94,8 +94,8 @@ int PROBE(TCP, on_retransmit, const struct sock *typed)
 	return 0;
 }
 
-// A segment has come, and is not yet taken in: the socket shows what it was
-// waiting for.
+// A segment has arrived and is not yet processed, so the socket still shows what held its unsent
+// bytes back.
 SEC("tp_btf/tcp_probe")
 int PROBE(TCP, on_segment, struct sock *typed)
 {

@@ -4,7 +4,7 @@
 
 #if defined(FALLBACK)
 
-// It is allocated in full at the start: these kernels allow a perf event's program no other kind.
+// Preallocated, because these kernels let a perf event's program use no other kind of hash map.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 32768);

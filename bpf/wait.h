@@ -31,7 +31,8 @@ static __noinline void wait_on_file(struct wait_record *w, struct file *file, u6
 	}
 }
 
-// Adds one descriptor of a poll. Several of one kind keep the kind and no object.
+// Adds one descriptor of a poll to a wait. With several descriptors the wait has no object, and
+// keeps their kind only if they all agree.
 static __noinline void wait_also_on(struct wait_record *w, struct task_struct *task, s32 fd,
 				    u64 now)
 {
@@ -69,7 +70,7 @@ static __always_inline void wait_on_poll(struct wait_record *w, struct task_stru
 		w->h.detail = OBJECT_OTHER;
 }
 
-// Looks at the last word of the sets, which holds the highest descriptor.
+// Looks only at the last word of select's sets, which holds the highest descriptor.
 static __always_inline void wait_on_select(struct wait_record *w, struct task_struct *task,
 					   struct pt_regs *regs, u64 now)
 {
@@ -124,8 +125,9 @@ static __always_inline void begin_throttled(struct thread *t, struct task_struct
 	t->throttled_before = throttled_total((void *)t->throttled_queue);
 }
 
-// No wake-up ends a throttle, but its run queue keeps count. Where that cannot
-// be had, all of the wait was the throttle's.
+// Returns the time spent runnable after a throttle. No wake-up marks the end of a throttle, but the
+// run queue counts its throttled time. Without that count, the whole wait is put down to the
+// throttle.
 static __always_inline u64 queued_after_throttle(struct thread *t, u64 now)
 {
 	u64 throttled = elapsed(t->throttled_before, throttled_total((void *)t->throttled_queue));
@@ -133,7 +135,8 @@ static __always_inline u64 queued_after_throttle(struct thread *t, u64 now)
 	return throttled ? elapsed(t->since + throttled, now) : 0;
 }
 
-// Only the current task's memory can be read, and poll and select need that.
+// Begins the wait of a task that blocks. Only the current task's memory can be read, so the
+// descriptors of a poll or a select are known only if is_current.
 static __noinline void begin_blocked(struct thread *t, struct task_struct *task, u64 now,
 				     bool is_current)
 {
@@ -220,7 +223,8 @@ static __always_inline void end_wait(struct thread *t, u64 now, u64 queued)
 		size += sizeof(struct party);
 	if (w->h.flags & WAIT_RIVAL)
 		size += sizeof(struct party);
-	// The first spans of a process begin and end in the runs around their long waits.
+	// Keep the runs around a long wait, even of a process that is not known to be traced: its
+	// first spans begin and end in those runs.
 	if (w->h.duration >= MILLISECOND) {
 		if (t->withheld)
 			emit_run(&t->run);
@@ -249,10 +253,10 @@ static __always_inline void resume(struct thread *t, u64 now)
 	begin_run(t, now);
 }
 
-// The kernel does not promise to run a probe at every switch. A thread that is
-// found running with its wait still open has missed one, and the scheduler's own
-// note of its arrival stands in. Without that the time stays a hole.
-static __noinline void mend(struct thread *t, struct task_struct *task, u64 now)
+// Closes a wait whose end was missed. The kernel does not promise to run a probe at every switch,
+// so a thread can be found running with its wait still open. The scheduler's own time of its
+// arrival then ends the wait. Without that time, the timeline keeps a hole.
+static __noinline void close_missed_wait(struct thread *t, struct task_struct *task, u64 now)
 {
 	u64 arrival = last_arrival(task), waited = elapsed(t->left, arrival);
 	struct cpu *cpu = this_cpu();
@@ -274,9 +278,9 @@ static __always_inline struct thread *running_thread(struct task_struct *task)
 	if (!t || !t->phase)
 		return NULL;
 	if (t->phase == WAITING && !t->busy) {
-		hold(t);
-		mend(t, task, bpf_ktime_get_ns());
-		release(t);
+		set_busy(t);
+		close_missed_wait(t, task, bpf_ktime_get_ns());
+		clear_busy(t);
 	}
 	return t;
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Whether the current task is the one that ends a wait. A wake-up from an
-// interrupt finds a bystander there, so each kind of wait needs its own proof.
+// Whether the current task is the one that ends a wait. A wake-up from an interrupt runs on top
+// of an unrelated task, so each kind of wait needs its own proof.
 #pragma once
 
 #include "wait.h"
 
-// The proofs that cost reads are made only for waits this long.
-#define WORTH_PROOF (500 * MICROSECOND)
+// Evidence that costs extra reads or records is gathered only for waits at least this long.
+#define MIN_PROVEN_WAIT (500 * MICROSECOND)
 
 static __always_inline bool is_always_ended_by_task(struct wait_record *w)
 {
@@ -20,8 +20,9 @@ static __always_inline bool is_always_ended_by_task(struct wait_record *w)
 	       w->h.detail == OBJECT_PIPE;
 }
 
-// Node gives a child Unix sockets for its output, and learns of its end as they
-// close. No interrupt wakes the reader of one.
+// Whether the current task is a child at the other end of its parent's Unix socket. Node gives a
+// child such sockets for its output, and learns of its exit as they close. No interrupt wakes the
+// reader of a Unix socket.
 static __always_inline bool is_childs_end(struct file *file, struct task_struct *parent)
 {
 	return FIELD(current_task(), real_parent, tgid) == parent->tgid &&
@@ -33,11 +34,11 @@ static __noinline bool is_waker(struct thread *t, struct task_struct *task, u64 
 	struct task_struct *current = current_task();
 	struct wait_record *w = &t->wait;
 
-	if (FIELD(current, flags) & PF_KTHREAD) // a carrier
+	if (FIELD(current, flags) & PF_KTHREAD) // a kernel thread only delivers another's work
 		return false;
 	if (is_always_ended_by_task(w))
 		return true;
-	if (no_timeline || elapsed(t->since, now) < WORTH_PROOF ||
+	if (no_timeline || elapsed(t->since, now) < MIN_PROVEN_WAIT ||
 	    w->h.flags & (WAIT_IO | WAIT_UNINTERRUPTIBLE))
 		return false;
 
@@ -51,7 +52,8 @@ static __noinline bool is_waker(struct thread *t, struct task_struct *task, u64 
 	case OBJECT_FILE:
 		return false;
 	}
-	// An eventfd is written, or a signal sent, as by a child that exits.
+	// What remains: the current task writes an eventfd or sends a signal, as an exiting child
+	// does.
 	if (FIELD(current, flags) & PF_EXITING)
 		return FIELD(current, real_parent, tgid) == task->tgid;
 	if ((shape_of(syscall_of(current, user_regs(current))) & WAITS_MASK) == SENDS_SIGNAL)

@@ -14,7 +14,7 @@ enum { NUMBER, C_STRING, GO_STRING };
 struct operand {
 	s64 offset;
 	u16 base;
-	u16 index; // with a scale; of a Go string, its length
+	u16 index; // the register that scale multiplies; for a Go string, that of its length
 	u8 place;
 	u8 scale;
 	u8 bytes;

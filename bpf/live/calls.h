@@ -11,14 +11,14 @@
 
 const volatile u32 target_pid, collector_pid_ns;
 const volatile bool wants_arguments;
-// Calls of this many nanoseconds are passed on one by one. With 0, none is.
+// Calls of at least this many nanoseconds go to user space one by one. With 0, none does.
 const volatile u64 long_above;
-// Where a g has its id, or 0 if a frame's owner is no g.
+// The offset of the id in a g, or 0 if a frame's owner is not a g.
 const volatile u32 goroutine_id_at;
 
 // Set once every site is attached, and cleared before the first is detached.
 volatile bool armed;
-// Quicker calls are not among the slowest, so their arguments stay here.
+// Quicker calls cannot be among the slowest, so their arguments are not sent to user space.
 volatile u64 sample_above;
 // The target in the kernel's own numbering, once it has been seen.
 u32 target_tgid;
@@ -59,7 +59,7 @@ struct {
 	__type(value, struct tally);
 } tallies SEC(".maps");
 
-// A call that ends by a panic, an exception or longjmp stays until it is pushed out.
+// The calls under way. One that ends by a panic, an exception or longjmp stays until it is evicted.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 32768);
@@ -115,7 +115,7 @@ static __always_inline bool is_target(void)
 	return false;
 }
 
-// Counts a hit for the budget. It gives NULL if there is no more to do.
+// Counts a hit for the budget. Returns NULL if the hit is not to be timed.
 static __always_inline struct tally *admit(bool wanted)
 {
 	u32 zero = 0;
@@ -161,7 +161,7 @@ static __always_inline void begin(struct tally *tally, struct frame *frame, u64 
 		ADD(tally->lost, 1);
 }
 
-static __always_inline void pass_on(struct frame *frame, u64 start, u64 now)
+static __always_inline void queue_long_call(struct frame *frame, u64 start, u64 now)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct upid *upid = number_at(BPF_CORE_READ(task, thread_pid), collector_level);
@@ -196,7 +196,7 @@ static __always_inline void end(struct tally *tally, struct frame *frame, u64 no
 	if (ns > tally->max)
 		tally->max = ns;
 	if (long_above && ns >= long_above)
-		pass_on(frame, start, now);
+		queue_long_call(frame, start, now);
 	if (!wants_arguments)
 		return;
 	if (ns >= sample_above) {

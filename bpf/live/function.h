@@ -5,7 +5,7 @@
 
 #include "calls.h"
 
-// What an instruction is to the function: bits of its uprobe's cookie.
+// The roles that an instruction can have in the function, as bits of its uprobe's cookie.
 enum { ENTRY = 1, RETURN = 2, RESTART = 4, RESUME = 8 };
 
 const volatile bool in_go, watches_callers;
@@ -44,8 +44,8 @@ static __always_inline u64 user_word(u64 address)
 #define POPPED_BY_RETURN 0
 #endif
 
-// A g begins with its stack's bounds. The stack moves as it grows, but a frame
-// keeps its distance from the top.
+// Identifies a frame by its goroutine and its distance from the top of the stack, which holds when
+// the stack grows and moves. A g begins with its stack's bounds.
 static __always_inline bool on_goroutine(u64 g, u64 sp, struct frame *frame)
 {
 	u64 stack[2];
@@ -62,15 +62,15 @@ static __always_inline void find_frame(struct pt_regs *regs, u64 sp, struct fram
 	if (!in_go || on_goroutine(GOROUTINE(regs), sp, frame))
 		return;
 #if defined(__TARGET_ARCH_x86)
-	// Assembly may use r14 for something else.
+	// Assembly may use r14 for something else, so find the g in thread-local storage.
 	struct task_struct *task = (void *)bpf_get_current_task();
 
 	on_goroutine(user_word(BPF_CORE_READ(task, thread.fsbase) - 8), sp, frame);
 #endif
 }
 
-// Gives 0 until the address has a uprobe: a return that was missed must not be
-// taken for a later arrival there.
+// Returns a return address if it has a uprobe. Otherwise asks user space for one, and returns 0: a
+// return that was missed must not be confused with a later arrival at that address.
 static __always_inline u64 watched_caller(u64 address)
 {
 	u8 no = false, *watched = bpf_map_lookup_elem(&callers, &address);

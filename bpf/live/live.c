@@ -55,8 +55,8 @@ static __always_inline int close_event(bool wanted)
 	return 0;
 }
 
-// These two serve as uprobes, kprobes, fentry and fexit, and raw tracepoints: they
-// read their context only through a helper, so the loader may give them any type.
+// These two programs serve as uprobes, kprobes, fentry and fexit, and raw tracepoints. They read
+// their context only through a helper, so the loader may give them any type.
 SEC("kprobe")
 int on_open(void *context)
 {
@@ -69,16 +69,16 @@ int on_close(void *context)
 	return close_event(true);
 }
 
-// Each site of a USDT probe has its arguments in places of its own.
+// Each site of a USDT probe has its own layout of arguments, whose index is the cookie.
 SEC("uprobe")
 int on_marker(void *context)
 {
 	return open_event(true, context, bpf_get_attach_cookie(context));
 }
 
-// For a site that is probed only to raise its semaphore. It still costs.
+// For a site that is probed only to raise its semaphore. Its hits still count against the budget.
 SEC("uprobe")
-int on_passing(void *context)
+int on_enabler(void *context)
 {
 	admit(true);
 	return 0;

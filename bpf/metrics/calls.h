@@ -7,8 +7,8 @@
 
 #define MAP_SHARED 0x01
 #define MAP_ANONYMOUS 0x20
-#define FIRST_RESTART 512 // from here on, errors ask the kernel to call again
-#define COSTLY_BYTES 32768
+#define FIRST_RESTART 512 // errors from here on (ERESTARTSYS) make the kernel restart the call
+#define LARGE_ALLOCATION_BYTES 32768
 
 const volatile s16 mmap_number;
 
@@ -61,22 +61,23 @@ static __noinline void count_call(struct thread *t, struct task_struct *task, st
 		count(t->tally.owner, SLOW_READ, label_file((u64)file), ns, NULL);
 }
 
-// It runs as often as syscalls do, so it is shed with them. In 6.0 alone the fourth
-// argument is the size that was asked for.
+// kmalloc fires about as often as syscalls do, so this is shed with them. In Linux 6.0 alone, the
+// fourth argument is the size that was asked for.
 SEC("tp_btf/kmalloc")
 int PROBE(SYSCALLS, on_allocation, u64 site, u64 unreadable, u64 asked, u64 bytes)
 {
-	struct thread *t = bytes > COSTLY_BYTES ? thread_of(current_task()) : NULL;
+	struct thread *t = bytes > LARGE_ALLOCATION_BYTES ? thread_of(current_task()) : NULL;
 	u64 memory = 0;
 
 	// Older verifiers let no program read an argument that is a const void *.
 	if (!t || !t->phase || bpf_probe_read_kernel(&memory, sizeof(memory), ctx + 1) || !memory)
 		return 0;
 
-	// One that goes to the page allocator may be traced there, and again by its caller.
+	// An allocation that goes to the page allocator may be traced there, and again by its
+	// caller. Count it once.
 	u64 now = bpf_ktime_get_ns();
 	bool again = t->tally.allocation == memory && t->tally.allocation_site != site &&
-		     elapsed(t->tally.allocated, now) < LONGEST_RUN;
+		     elapsed(t->tally.allocated, now) < MAX_PROGRAM_RUN;
 
 	t->tally.allocation = again ? 0 : memory;
 	t->tally.allocation_site = site;

@@ -8,7 +8,7 @@
 
 // In the order of probe.Measure.
 enum measure {
-	// Histograms of nanoseconds, with the bounds of one of seconds.
+	// Histograms of nanoseconds, whose buckets have the bounds of a histogram of seconds.
 	RUN_DELAY,
 	LOCK_WAIT,
 	CALL,
@@ -54,7 +54,7 @@ struct cells {
 	__type(value, struct cell);
 } even_cells SEC(".maps"), odd_cells SEC(".maps");
 
-// What found no room there, with neither owner nor label.
+// The overflow, for events that found no room in those two maps. Its cells have no owner or label.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 4096);
@@ -63,13 +63,14 @@ struct {
 } spilled_cells SEC(".maps");
 
 volatile u32 turn;
-// About how many cells this turn has, which tells user space when to take them.
+// Roughly how many cells have been made in this turn, which tells user space when to take them.
 volatile u32 cells_made;
 u64 uncounted;
 
 static const struct cell blank_cell;
 
-// 1 if a is over b, where both are under 2^63. A branch would be mispredicted.
+// Returns 1 if a is over b, where both are under 2^63. It has no branch, which would be
+// mispredicted.
 static __always_inline u64 is_over(u64 a, u64 b)
 {
 	u64 difference = b - a;
@@ -123,7 +124,7 @@ static __always_inline struct cell *cell_in(void *map, struct cell_key *key,
 	return cell;
 }
 
-// The caption, if there is one, says what the label stands for.
+// Adds an amount to its cell. The caption, if there is one, says what the label stands for.
 WALKED_ONCE int count(u64 owner, u32 measure, u64 label, u64 amount, struct caption *caption)
 {
 	if (!counting)

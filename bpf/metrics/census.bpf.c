@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The census: what is looked at once an interval, and costs nothing in between.
+// The census: a walk over the targets' threads and sockets once an interval, for the metrics that
+// are levels. It costs nothing in between.
 #include "../wait.h"
 #include "tcp.h"
 
 // When this census began, and the one before.
 volatile u64 census_began, last_census;
 
-struct headcount {
+struct census_entry {
 	u64 owner, started;
-	u64 watched, idle; // of the time since the former, the latter was
-	u64 code;	   // where the program's begins
+	u64 watched, idle; // when it was first watched, and its idle time since
+	u64 code;	   // where the program's code begins
 	struct binary binary;
 	u32 pid, tid;
 	u64 name[2];
@@ -27,12 +28,13 @@ int count_threads(struct bpf_iter__task *ctx)
 
 	u64 now = bpf_ktime_get_ns(), started = task->group_leader->start_time;
 
-	// It may also have moved to another cgroup.
+	// A process that has lasted gets an owner of its own. It may also have moved to another
+	// cgroup.
 	if (elapsed(started, now) > SECOND)
-		enrol(t, (u64)BPF_CORE_READ(task, group_leader), true);
+		assign_owner(t, (u64)BPF_CORE_READ(task, group_leader), true);
 
 	struct runtime_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);
-	struct headcount h = {
+	struct census_entry h = {
 		.owner = t->tally.owner,
 		.started = started,
 		.watched = t->tally.watched,
@@ -80,7 +82,7 @@ static __always_inline int visit_socket(struct bpf_iter__task_file *ctx, bool co
 
 	if (state == TCP_LISTEN)
 		note_listener(sk);
-	// Several processes may hold it, and the first is its owner.
+	// Several processes may hold the socket. The first that the census meets is its owner.
 	if (!c || !counts || c->counted == census_began)
 		return 0;
 	c->counted = census_began;
@@ -94,7 +96,7 @@ static __always_inline int visit_socket(struct bpf_iter__task_file *ctx, bool co
 	return 0;
 }
 
-// Takes in the sockets that were opened while no probe saw it.
+// Gives an owner to the sockets that were opened while no probe watched.
 SEC("iter/task_file")
 int claim_sockets(struct bpf_iter__task_file *ctx)
 {

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Whose metrics a thread adds to. A process has an owner of its own, which user space
-// can name after its service. But processes may come by the thousand, so after an exec
-// that takes one of a few tickets. The rest share an owner with those of the same
-// executable, cgroup and descent, until a census finds that they have lasted.
+// can name after its service. But processes may come by the thousand, so only a few in
+// each interval get their own owner at exec. The rest share an owner with the processes of the
+// same executable, cgroup and ancestry, until a census finds that they have lasted.
 #pragma once
 
 #include "cells.h"
 #include "paths.h"
 
 struct owner {
-	u64 elder; // the last owner in its descent that was one process's own
+	u64 ancestor; // the nearest owner in its ancestry that was one process's own
 	u64 started, cgroups[2];
 	u64 pid; // 0 if it is shared
 	char executable[64];
@@ -22,18 +22,20 @@ struct {
 	__type(value, struct owner);
 } owners SEC(".maps");
 
-// User space renews these whenever it takes the cells.
-volatile s32 tickets;
+// How many more processes may get an owner of their own. User space resets it whenever it takes the
+// cells.
+volatile s32 owner_slots;
 
-static __always_inline bool take_ticket(void)
+static __always_inline bool take_owner_slot(void)
 {
-	if (tickets <= 0)
+	if (owner_slots <= 0)
 		return false;
-	tickets--;
+	owner_slots--;
 	return true;
 }
 
-// Turns each digit of eight characters into a 0, so that the threads of a pool agree.
+// Turns each digit among eight characters into a 0, so that the threads of a pool have the same
+// name.
 static __always_inline u64 without_digits(u64 text)
 {
 	const u64 ones = 0x0101010101010101;
@@ -53,14 +55,14 @@ static __always_inline void note_name(struct thread *t, struct task_struct *task
 	name[1] = without_digits(name[1]);
 }
 
-WALKED_ONCE int enrol(struct thread *t, u64 leader_address, u32 alone)
+WALKED_ONCE int assign_owner(struct thread *t, u64 leader_address, u32 exclusive)
 {
 	if (!counting || !t)
 		return 0;
 
 	struct task_struct *task = (void *)leader_address;
 	struct dentry *file = BPF_CORE_READ(task, mm, exe_file, f_path.dentry);
-	struct owner owner = {.elder = t->tally.elder};
+	struct owner owner = {.ancestor = t->tally.ancestor};
 
 	if (!file) // it is exiting
 		return 0;
@@ -72,12 +74,12 @@ WALKED_ONCE int enrol(struct thread *t, u64 leader_address, u32 alone)
 	u64 id = (BPF_CORE_READ(file, d_name.hash_len) * MIX + owner.cgroups[0]) * MIX +
 		 owner.cgroups[1];
 
-	if (alone) {
+	if (exclusive) {
 		owner.pid = t->run.h.pid;
 		owner.started = BPF_CORE_READ(task, start_time);
 		id = (id * MIX + owner.pid) * MIX + owner.started;
 	} else {
-		id = id * MIX + owner.elder;
+		id = id * MIX + owner.ancestor;
 	}
 	id |= 1ULL << 63;
 	if (!bpf_map_lookup_elem(&owners, &id)) {
@@ -86,8 +88,8 @@ WALKED_ONCE int enrol(struct thread *t, u64 leader_address, u32 alone)
 		bpf_map_update_elem(&owners, &id, &owner, BPF_NOEXIST);
 	}
 	t->tally.owner = id;
-	if (alone)
-		t->tally.elder = id;
+	if (exclusive)
+		t->tally.ancestor = id;
 	return 0;
 }
 
@@ -95,9 +97,9 @@ static __always_inline void inherit_owner(struct thread *t, struct task_struct *
 					  struct thread *parent)
 {
 	if (!parent || !parent->tally.owner) {
-		enrol(t, (u64)BPF_CORE_READ(task, group_leader), take_ticket());
+		assign_owner(t, (u64)BPF_CORE_READ(task, group_leader), take_owner_slot());
 		return;
 	}
 	t->tally.owner = parent->tally.owner;
-	t->tally.elder = parent->tally.elder;
+	t->tally.ancestor = parent->tally.ancestor;
 }

@@ -14,7 +14,7 @@ struct paths {
 
 static const struct name_record blank_path = {.h.flags = NAME_TRUNCATED};
 
-// Returns the record to fill in, or NULL if that has been done.
+// Returns the record to fill in with an object's path, or NULL if the path is there already.
 static __always_inline struct name_record *begin_path(void *map, u64 *object)
 {
 	if (bpf_map_lookup_elem(map, object) ||
@@ -23,7 +23,7 @@ static __always_inline struct name_record *begin_path(void *map, u64 *object)
 	return bpf_map_lookup_elem(map, object);
 }
 
-// The lowest two bits are left for the caller.
+// Returns a file's label, and stores its path. The lowest two bits are left for the caller.
 __noinline u64 label_file(u64 file_address)
 {
 	if (!counting)
@@ -33,7 +33,7 @@ __noinline u64 label_file(u64 file_address)
 	struct name_record *r = begin_path(&file_paths, &object);
 
 	if (r)
-		spell_file(r, (void *)file_address);
+		write_file_path(r, (void *)file_address);
 	return object;
 }
 
@@ -46,6 +46,6 @@ __noinline u64 label_cgroup(u64 node_address)
 	struct name_record *r = begin_path(&cgroup_paths, &object);
 
 	if (r)
-		spell_cgroup(r, (void *)node_address);
+		write_cgroup_path(r, (void *)node_address);
 	return object;
 }

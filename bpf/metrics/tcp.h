@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The metrics of TCP. Its events come in interrupts, so a connection has an owner of its
-// own: the thread that opened it, or the listener that took it. Socket storage would do
-// for that, but newer kernels do not let an iterator reach it through a file.
+// The metrics of TCP. Its events come in interrupts, so a claim ties each connection to
+// the owner of the thread that opened it, or of the listener that accepted it. Socket storage would
+// do for that, but newer kernels do not let an iterator reach it through a file.
 #pragma once
 
 #include "../connection.h"
@@ -13,8 +13,8 @@ enum tcp_event { TCP_CONNECTED, TCP_ACCEPTED, TCP_FAILED, TCP_CLOSED };
 struct claim {
 	u64 owner;
 	u64 made;
-	u64 counted; // by which census
-	u32 resent;  // as far as that is counted
+	u64 counted; // the start of the census that last counted it
+	u32 resent;  // the retransmits that have been counted
 };
 
 struct {
@@ -31,7 +31,8 @@ struct {
 	__type(value, u64); // struct sock *
 } claimed_listeners SEC(".maps");
 
-// While the probes were detached, the socket's memory may have gone to another.
+// Returns a socket's claim, unless it is stale: while the probes were detached, the socket's memory
+// may have gone to another socket.
 static __always_inline struct claim *claim_on(u64 sk)
 {
 	struct claim *c = bpf_map_lookup_elem(&claims, &sk);
@@ -63,7 +64,7 @@ static __always_inline void note_listener(struct sock *sk)
 	bpf_map_update_elem(&claimed_listeners, &key, &address, BPF_ANY);
 }
 
-// Returns the owner of the listener at a place, if one of the targets still listens there.
+// Returns the owner of the listener at an address, or 0 unless a target still listens there.
 static __always_inline u64 listener_at(struct service *key)
 {
 	u64 *address = bpf_map_lookup_elem(&claimed_listeners, key);
@@ -98,7 +99,7 @@ static __always_inline u64 opener_of(struct sock *sk, int is)
 
 static __always_inline void count_path(struct claim *c, struct tcp_sock *tcp)
 {
-	u32 rtt = BPF_CORE_READ(tcp, srtt_us); // in eighths
+	u32 rtt = BPF_CORE_READ(tcp, srtt_us); // in eighths of a microsecond
 
 	if (!rtt)
 		return;
@@ -106,7 +107,7 @@ static __always_inline void count_path(struct claim *c, struct tcp_sock *tcp)
 	count(c->owner, TCP_WINDOW, 0, BPF_CORE_READ(tcp, snd_cwnd), NULL);
 }
 
-// One retransmit may be of many segments, and the socket counts them.
+// One retransmit event may cover many segments, so take the count from the socket.
 static __always_inline void count_resent(struct sock *sk)
 {
 	struct claim *c = claim_on((u64)sk);
@@ -130,7 +131,8 @@ static __always_inline void count_transition(struct sock *sk, int was, int is)
 		u64 owner = opener_of(sk, is);
 
 		if (!owner) {
-			// A census may have claimed a socket in this memory just as that closed.
+			// Drop any stale claim: a census may have claimed an earlier socket in this
+			// memory just as it closed.
 			bpf_map_delete_elem(&claims, &key);
 			return;
 		}

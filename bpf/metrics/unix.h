@@ -8,7 +8,7 @@
 enum role { ROLE_CLIENT = 1, ROLE_SERVER };
 
 struct exchange {
-	u64 asked; // when a client sent what is not answered yet
+	u64 asked; // when a client sent a request that is not answered yet
 	u64 role;
 };
 
@@ -50,7 +50,8 @@ static __always_inline struct exchange *exchange_on(struct sock *sk)
 
 #endif
 
-// The server's end is the one with a name. Of a pair with none, it is the one that listens first.
+// The server's end is the one with a name. If both or neither have one, it is the end that receives
+// first.
 static __always_inline u32 role_of(struct unix_sock *sk, bool sends)
 {
 	struct unix_sock *peer = (void *)BPF_CORE_READ(sk, peer);

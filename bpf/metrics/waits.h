@@ -23,7 +23,8 @@ static __always_inline void count_faults(struct thread *t)
 		count(t->tally.owner, FAULTS, true, t->run.major_faults, NULL);
 }
 
-// glibc's conditions and semaphores wait with another command, and Go for another value.
+// Whether a futex wait is for a mutex. glibc's conditions and semaphores wait with another command,
+// and Go waits for another value.
 static __always_inline bool waits_for_mutex(struct pt_regs *regs)
 {
 	u32 command = SYSCALL_ARG1(regs) & FUTEX_COMMAND;
@@ -43,7 +44,7 @@ static __always_inline u32 lock_type_of(struct thread *t)
 	return (shape_of(t->wait.nr) & WAITS_MASK) == WAITS_ON_FILE_LOCK ? LOCK_FILE : 0;
 }
 
-// Whether the thread waits for work, as far as its call tells.
+// Whether the thread waits for work, as far as its syscall shows.
 static __always_inline bool is_idle(struct thread *t)
 {
 	u8 on = shape_of(t->wait.nr) & WAITS_MASK;
@@ -83,7 +84,7 @@ static __always_inline void count_file_wait(struct thread *t)
 	count(t->tally.owner, FILE_WAIT, label, t->wait.h.duration, NULL);
 }
 
-// The thread's wait record is complete.
+// Counts the thread's wait, whose record must be complete.
 WALKED_ONCE int count_wait(struct thread *t)
 {
 	if (!counting || !t)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The profiler's programs. They read the timeline's state of each thread and write only its
-// sleeper, so they are attached after its probes, and run after them at a shared tracepoint.
+// field profiler, so they are attached after its probes, and run after them at a shared tracepoint.
 #include "waits.h"
 
 #define SIGKILL 9
@@ -47,13 +47,14 @@ int on_fault(void *ctx)
 	return 0;
 }
 
-// An event loop, or a Go thread with no goroutine, waits for nobody in particular.
+// An event loop, or a Go thread with no goroutine, only waits for work.
 static __always_inline bool is_idle(struct thread *t)
 {
 	return t->epoll || (t->language == LANGUAGE_GO && !t->g);
 }
 
-static __always_inline void fall_asleep(void *ctx, struct tally *tally, struct task_struct *task)
+static __always_inline void sample_switch_out(void *ctx, struct tally *tally,
+					      struct task_struct *task)
 {
 	struct thread *t = thread_of(task);
 
@@ -71,31 +72,31 @@ static __always_inline void fall_asleep(void *ctx, struct tally *tally, struct t
 
 	u64 weight = blocked ? draw_wait(tally, t, t->since) : 0;
 
-	t->sleeper.since =
+	t->profiler.since =
 		weight && take_stack(ctx, tally, t, BLOCKED, t->since, weight) ? t->since : 0;
 }
 
-static __always_inline void wake_up(struct tally *tally, struct task_struct *task)
+static __always_inline void sample_switch_in(struct tally *tally, struct task_struct *task)
 {
 	struct thread *t = task->mm ? thread_of(task) : NULL;
 
-	if (!t || !t->sleeper.since)
+	if (!t || !t->profiler.since)
 		return;
 
 	struct ending e = {};
 
 	e.pid = t->run.h.pid;
 	e.tid = t->run.h.tid;
-	e.since = t->sleeper.since;
+	e.since = t->profiler.since;
 	e.until = t->wait.h.time;
-	// A process that exits kills its other threads, which had waited for nothing.
+	// A process that exits kills its other threads, whose waits are then not counted.
 	if (((struct task_struct___stack *)task)->pending.signal.sig[0] & 1 << (SIGKILL - 1))
 		e.outcome = KILLED;
 	else if (e.until - t->wait.h.duration != e.since)
 		e.outcome = UNSEEN;
 	if (t->wait.h.flags & WAIT_WAKER)
 		__builtin_memcpy(e.waker, t->wait.parties[0].comm, sizeof(e.waker));
-	t->sleeper.since = 0;
+	t->profiler.since = 0;
 	emit_ending(tally, &e);
 }
 
@@ -107,23 +108,23 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (!tally)
 		return 0;
 	tally->hooks++;
-	fall_asleep(ctx, tally, prev);
-	wake_up(tally, next);
+	sample_switch_out(ctx, tally, prev);
+	sample_switch_in(tally, next);
 	return 0;
 }
 
 // Shorter waits are not worth their waker's stack.
-#define WORTH_WAKER (500 * MICROSECOND)
+#define MIN_WAKER_WAIT (500 * MICROSECOND)
 
-// The timeline's probe has decided whether the current task is the waker. One that is
-// no target gives only its name.
+// Takes the waker's stack. The timeline's probe has already decided whether the current task is the
+// waker. A waker that is not a target gives only its name.
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
 	struct thread *t = thread_of(task);
 
-	if (!t || t->phase != WAITING || t->sleeper.since != t->since ||
-	    !(t->wait.h.flags & WAIT_WAKER) || elapsed(t->since, t->woken) < WORTH_WAKER)
+	if (!t || t->phase != WAITING || t->profiler.since != t->since ||
+	    !(t->wait.h.flags & WAIT_WAKER) || elapsed(t->since, t->woken) < MIN_WAKER_WAIT)
 		return 0;
 
 	struct thread *waker = target(current_task());
@@ -134,7 +135,8 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	return 0;
 }
 
-// A busy Go thread changes goroutines many times between two switches.
+// A busy Go thread changes goroutines many times between two context switches, so look at each
+// syscall too.
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall)
 {
@@ -149,10 +151,10 @@ int BPF_PROG(on_syscall)
 	return 0;
 }
 
-// How an allocator is told the size; a uprobe's cookie.
+// Which of an allocator's arguments give the size. It is passed as the uprobe's cookie.
 enum sizing { FIRST, PRODUCT, SECOND_ONLY, GO_LARGE, GO_SPAN };
 
-// Go gives small objects out of spans, whose size in pages goes with their class.
+// Go allocates small objects out of spans, whose size in pages depends on the size class.
 #define GO_PAGE 8192
 #define GO_FIRST_WIDE_CLASS 35
 static const u8 go_span_pages[64] = "\2\1\2\1\2\1\3\2\3\1\3\2\3\4\5\6\1\7\6\5\4\3\5\7\2\11\7\5\10\3"
@@ -178,8 +180,8 @@ static __always_inline u64 size_asked(struct pt_regs *regs, u64 sizing)
 	return GO_PAGE * go_span_pages[(class - GO_FIRST_WIDE_CLASS) & 63];
 }
 
-#define BYTES_A_SAMPLE 65536
-#define MOST_ALLOCATED (1ULL << 36) // a call for more is bound to fail
+#define BYTES_PER_SAMPLE 65536
+#define MAX_ALLOCATED (1ULL << 36) // a call for more is bound to fail
 
 SEC("uprobe")
 int on_allocation(void *ctx)
@@ -194,18 +196,18 @@ int on_allocation(void *ctx)
 
 	u64 size = size_asked(user_regs(task), bpf_get_attach_cookie(ctx));
 
-	if (size > MOST_ALLOCATED || bpf_get_prandom_u32() % BYTES_A_SAMPLE >= size)
+	if (size > MAX_ALLOCATED || bpf_get_prandom_u32() % BYTES_PER_SAMPLE >= size)
 		return 0;
 
 	u64 weight = draw(&tally->odds[ALLOCATED], bpf_ktime_get_ns(), stacks_per_second);
 
 	if (weight)
 		take_stack(ctx, tally, t, ALLOCATED, 0,
-			   weight * (size > BYTES_A_SAMPLE ? size : BYTES_A_SAMPLE));
+			   weight * (size > BYTES_PER_SAMPLE ? size : BYTES_PER_SAMPLE));
 	return 0;
 }
 
-// Keeps the types in the object's BTF, from which their Go twins are generated.
+// Keep these types in the object's BTF, from which bpf2go generates their Go types.
 const struct sample *sample_type __attribute__((unused));
 const struct ending *ending_type __attribute__((unused));
 

@@ -43,23 +43,25 @@ struct task_struct___stack {
 #define PAGE 4096
 #define KERNEL_DEPTH 48
 #define CHAIN_DEPTH 127
-#define LEAST_COPY 256
-#define MOST_COPY 65536
+#define MIN_COPY 256
+#define MAX_COPY 65536
 
-// In the order of internal/kernel/sampler's.
+// The first four are in the order of profile.Kind, and internal/kernel/sampler has the rest.
 enum kind { ON_CPU, BLOCKED, FAULTED, ALLOCATED, WAKING, ENDED, KINDS };
 
 enum sample_flags { SAMPLE_GO = 1, SAMPLE_PARKED = 2 };
 
-// The copy of the stack follows it.
+// A copy of the top of the user stack follows the sample.
 struct sample {
 	u8 kind, flags;
 	u8 kernel_depth, chain_depth;
 	u32 copied;
 	u32 pid, tid;
-	// weight is how many events it stands for, or bytes, or the tid that it wakes.
+	// weight is how many events or bytes the sample stands for. For WAKING, it is the woken
+	// tid.
 	u64 time, weight, goroutine;
-	// Where the first stack begins tells one program in a process from the next.
+	// image is where the main stack begins, which tells a process's program from the next after
+	// exec.
 	u64 image, started;
 	u64 pc, sp, fp, lr;
 	u8 comm[16];
@@ -74,7 +76,7 @@ struct tally {
 };
 
 const volatile u32 stacks_per_second;
-const volatile u32 most_copied;
+const volatile u32 max_copied;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -95,8 +97,9 @@ static __always_inline struct tally *this_tally(void)
 	return bpf_map_lookup_elem(&tallies, &zero);
 }
 
-// Returns 0, or how many events the one at hand stands for. The odds are set before
-// the draw, so the weights are right on average however they change.
+// Decides whether to sample an event. Returns 0 for no, or else how many events this one stands
+// for. The odds are set before the draw, so the weights are right on average however the odds
+// change.
 static __always_inline u32 draw(struct odds *o, u64 now, u32 allowance)
 {
 	u64 age = elapsed(o->since, now);
@@ -133,13 +136,13 @@ static __always_inline u64 image_of(struct task_struct *task)
 	return BPF_CORE_READ(mm, start_stack);
 }
 
-// How much of a stack is there to read. A copy that meets a missing page fails as a whole.
+// Returns how many bytes of a stack can be read. A copy that meets a missing page fails as a whole.
 __noinline u32 readable(u64 sp)
 {
 	u64 end = sp;
 	u8 byte;
 
-	for (int i = 0; i <= MOST_COPY / PAGE && end - sp < most_copied; i++) {
+	for (int i = 0; i <= MAX_COPY / PAGE && end - sp < max_copied; i++) {
 		if (bpf_probe_read_user(&byte, 1, (void *)end))
 			break;
 		end = (end | (PAGE - 1)) + 1;
@@ -161,18 +164,18 @@ static __always_inline struct sample *reserve_with(u64 sp, u64 size, const u64 r
 	return s;
 }
 
-// A reservation's size must be a constant.
+// Reserves the smallest of a few sizes, since a reservation's size must be a constant.
 static __always_inline struct sample *reserve_sample(u64 sp, u64 size)
 {
-	if (size <= LEAST_COPY)
-		return reserve_with(sp, size, LEAST_COPY);
-	if (size <= MOST_COPY / 8)
-		return reserve_with(sp, size, MOST_COPY / 8);
-	if (size <= MOST_COPY / 4)
-		return reserve_with(sp, size, MOST_COPY / 4);
-	if (size <= MOST_COPY / 2)
-		return reserve_with(sp, size, MOST_COPY / 2);
-	return reserve_with(sp, size, MOST_COPY);
+	if (size <= MIN_COPY)
+		return reserve_with(sp, size, MIN_COPY);
+	if (size <= MAX_COPY / 8)
+		return reserve_with(sp, size, MAX_COPY / 8);
+	if (size <= MAX_COPY / 4)
+		return reserve_with(sp, size, MAX_COPY / 4);
+	if (size <= MAX_COPY / 2)
+		return reserve_with(sp, size, MAX_COPY / 2);
+	return reserve_with(sp, size, MAX_COPY);
 }
 
 static __always_inline void begin_sample(struct sample *s, struct thread *t,
@@ -202,21 +205,22 @@ static __always_inline u64 goroutine_of(struct thread *t, struct pt_regs *regs, 
 	return g ? read_user_word(g + t->layout.go.g_goid) : 0;
 }
 
-// Takes the current task's stack. time is 0 for now.
+// Takes the current task's stack. A time of 0 means now.
 static __always_inline bool take_stack(void *ctx, struct tally *tally, struct thread *t, u8 kind,
 				       u64 time, u64 weight)
 {
 	struct task_struct *task = current_task();
 	struct pt_regs *regs = user_regs(task);
-	// These two come in interrupts. The kernel's own walk is safe there on every release.
+	// ON_CPU and WAKING come in interrupts, where some kernels cannot safely read user memory.
+	// The kernel's own stack walk is safe there on every release.
 	bool may_read = read_memory_at_ticks || (kind != ON_CPU && kind != WAKING);
 	bool chained = t->language == LANGUAGE_GO || !may_read;
 	u64 now = bpf_ktime_get_ns(), sp = STACK_POINTER(regs), size = may_read ? 8 : 0;
 
 	if (!chained) {
 		size = readable(sp);
-		if (size > most_copied)
-			size = most_copied;
+		if (size > max_copied)
+			size = max_copied;
 	}
 
 	struct sample *s = reserve_sample(sp, size);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Waits. A stack can be read only as its wait begins, when nobody knows how long that will
-// be, so waits are drawn by lot, and a second record tells how each ended.
+// be, so waits are sampled at random, and a second record tells how each ended.
 //
 // A goroutine waits without its thread. The timeline's probes note the one that last parked
-// on each thread, and its stack lies still until it runs again.
+// on each thread, and its stack does not change until it runs again.
 #pragma once
 
 #include "stacks.h"
@@ -31,7 +31,7 @@ struct parked {
 
 #define RECENT 8
 
-// The goroutines of a process that parked last.
+// The goroutines of a process that parked most recently.
 struct recent {
 	u64 g[RECENT];
 	u32 next;
@@ -57,10 +57,11 @@ struct {
 
 static const struct recent none_parked;
 
-// A thread that waits often must leave room for one that waits seldom.
+// Draws twice, for the thread and for the CPU, so that a thread that waits often leaves room for
+// one that waits rarely.
 static __always_inline u64 draw_wait(struct tally *tally, struct thread *t, u64 now)
 {
-	u64 weight = draw(&t->sleeper.odds, now, (stacks_per_second + 1) / 2);
+	u64 weight = draw(&t->profiler.odds, now, (stacks_per_second + 1) / 2);
 
 	return weight ? weight * draw(&tally->odds[BLOCKED], now, stacks_per_second) : 0;
 }
@@ -78,8 +79,9 @@ static __always_inline u64 stack_size(u64 g)
 	return read_user_word(g + 8) - read_user_word(g);
 }
 
-// Whether a goroutine has stopped running more often than we can account for, and so may have
-// waited somewhere else. Each growth of its stack counts, and before Go 1.26 each syscall.
+// Whether a goroutine has stopped running more often than can be accounted for, and so may have
+// waited somewhere else. Each growth of its stack counts as a stop, and before Go 1.26 so does each
+// syscall.
 static __always_inline bool has_waited_unseen(struct thread *t, struct parked *p,
 					      struct g_state *state, u64 g, u8 switches)
 {
@@ -93,8 +95,8 @@ static __always_inline bool has_waited_unseen(struct thread *t, struct parked *p
 	return switches > known;
 }
 
-// Ends the sampled wait of a goroutine that has run since. It came to this thread after our
-// last look. Returns whether that wait still lasts.
+// Ends the sampled wait of a goroutine, if it has run since. until is the last look before it came
+// to this thread. Returns whether the wait still lasts.
 static __noinline bool end_park(struct tally *tally, struct thread *t, u64 g, u64 until)
 {
 	struct park_key key = {t->run.h.pid, g};
@@ -122,7 +124,7 @@ static __noinline bool end_park(struct tally *tally, struct thread *t, u64 g, u6
 	return false;
 }
 
-// Global, so that the verifier walks its loop once.
+// Takes the stack of a parked goroutine. It is global, so that the verifier walks its loop once.
 __noinline int take_parked(u64 g, u64 weight)
 {
 	struct task_struct *task = current_task();
@@ -171,7 +173,7 @@ __noinline int take_parked(u64 g, u64 weight)
 		s->chain[depth] = frame[1];
 	}
 	s->chain_depth = depth;
-	// Another thread may have resumed it, or moved its stack.
+	// Check again: another thread may have resumed the goroutine, or moved its stack.
 	fetch(&state, &t->layout.go, g);
 	if (state.status != G_WAITING || switches_of(&state, &t->layout.go) != p.switches ||
 	    read_user_word(g + t->layout.go.g_sched_sp) != saved[0]) {
@@ -195,8 +197,8 @@ static __always_inline void note_recent(struct thread *t, u64 g)
 }
 
 // A goroutine can go from one wait to the next between two looks, as an HTTP client does from
-// dialling to awaiting its answer. So a thread that falls idle looks at the latest again.
-// It is global, so that the verifier walks it once.
+// dialling to awaiting its answer. So a thread that falls idle looks again at the goroutines that
+// parked last. The function is global, so that the verifier walks it once.
 __noinline int look_again(u32 slot)
 {
 	struct task_struct *task = current_task();
@@ -219,7 +221,7 @@ __noinline int look_again(u32 slot)
 
 static __always_inline void look_at_parks(struct tally *tally, struct thread *t)
 {
-	struct sleeper *s = &t->sleeper;
+	struct profiler_state *s = &t->profiler;
 	u64 before = s->looked > t->wait.h.time ? s->looked : t->wait.h.time;
 	bool parked = t->last_parked != s->parked || t->last_parked_switches != s->switches;
 

@@ -143,13 +143,13 @@ func planMarker(process *addrspace.Process, spec Spec, r Request) (*plan, error)
 	}
 	var enabling []site
 	if enabler := opener.enabler(); err == nil && len(enabler.named) > 0 {
-		p.programs[programsProgOnPassing] = asUprobe()
+		p.programs[programsProgOnEnabler] = asUprobe()
 		p.notes = append(p.notes, "CPython 3.11 fires this only while its line probe is on too, which slows each line of Python")
 		enabling, err = enabler.sites(p, nil)
 	}
 	p.attach = func(s *session) error {
 		return errors.Join(s.uprobes(programsProgOnMarker, opener.file, opening), s.uprobes(programsProgOnClose, closer.file, closing),
-			s.uprobes(programsProgOnPassing, opener.file, enabling))
+			s.uprobes(programsProgOnEnabler, opener.file, enabling))
 	}
 	return p, err
 }

@@ -82,10 +82,10 @@ const (
 	programsMapSamples        = "samples"
 	programsMapTallies        = "tallies"
 	programsProgOnClose       = "on_close"
+	programsProgOnEnabler     = "on_enabler"
 	programsProgOnInstruction = "on_instruction"
 	programsProgOnMarker      = "on_marker"
 	programsProgOnOpen        = "on_open"
-	programsProgOnPassing     = "on_passing"
 	programsProgOnSyscall     = "on_syscall"
 	programsProgOnSyscallDone = "on_syscall_done"
 	programsVarArmed          = "armed"
@@ -148,10 +148,10 @@ type programsSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type programsProgramSpecs struct {
 	OnClose       *ebpf.ProgramSpec `ebpf:"on_close"`
+	OnEnabler     *ebpf.ProgramSpec `ebpf:"on_enabler"`
 	OnInstruction *ebpf.ProgramSpec `ebpf:"on_instruction"`
 	OnMarker      *ebpf.ProgramSpec `ebpf:"on_marker"`
 	OnOpen        *ebpf.ProgramSpec `ebpf:"on_open"`
-	OnPassing     *ebpf.ProgramSpec `ebpf:"on_passing"`
 	OnSyscall     *ebpf.ProgramSpec `ebpf:"on_syscall"`
 	OnSyscallDone *ebpf.ProgramSpec `ebpf:"on_syscall_done"`
 }
@@ -263,10 +263,10 @@ type programsVariables struct {
 // It can be passed to loadProgramsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programsPrograms struct {
 	OnClose       *ebpf.Program `ebpf:"on_close"`
+	OnEnabler     *ebpf.Program `ebpf:"on_enabler"`
 	OnInstruction *ebpf.Program `ebpf:"on_instruction"`
 	OnMarker      *ebpf.Program `ebpf:"on_marker"`
 	OnOpen        *ebpf.Program `ebpf:"on_open"`
-	OnPassing     *ebpf.Program `ebpf:"on_passing"`
 	OnSyscall     *ebpf.Program `ebpf:"on_syscall"`
 	OnSyscallDone *ebpf.Program `ebpf:"on_syscall_done"`
 }
@@ -274,10 +274,10 @@ type programsPrograms struct {
 func (p *programsPrograms) Close() error {
 	return _ProgramsClose(
 		p.OnClose,
+		p.OnEnabler,
 		p.OnInstruction,
 		p.OnMarker,
 		p.OnOpen,
-		p.OnPassing,
 		p.OnSyscall,
 		p.OnSyscallDone,
 	)

@@ -55,11 +55,11 @@ func (p *Probes) Attach(g Group) error {
 	defer p.adoption.Unlock()
 	p.setAdopting(true)
 	defer p.setAdopting(false)
-	disowner, err := p.taskIterator(probesProgDisown)
+	resetter, err := p.taskIterator(probesProgResetThread)
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(walk(disowner, io.Discard), disowner.Close()); err == nil {
+	if err = errors.Join(walk(resetter, io.Discard), resetter.Close()); err == nil {
 		err = p.attach(0, nil)
 	}
 	if err == nil {

@@ -47,7 +47,7 @@ func (c *Counter) Census(each func(Thread)) error {
 	err := errors.Join(
 		p.core.Variables[probesVarLastCensus].Set(uint64(last)), p.core.Variables[probesVarCensusBegan].Set(uint64(c.census)),
 		p.visit(Scheduler, probesProgCountThreads, &list), p.visit(TCP, probesProgCountSockets, io.Discard))
-	var h probesHeadcount
+	var h probesCensusEntry
 	for raw := unsafe.Slice((*byte)(unsafe.Pointer(&h)), unsafe.Sizeof(h)); list.Len() >= len(raw); {
 		copy(raw, list.Next(len(raw)))
 		each(Thread{

@@ -99,7 +99,7 @@ type Counter struct {
 
 // Counter returns the reader of the sums. Call it only once.
 func (p *Probes) Counter() *Counter {
-	_ = p.core.Variables[probesVarTickets].Set(int32(ownerSlots)) // Take reports a failure
+	_ = p.core.Variables[probesVarOwnerSlots].Set(int32(ownerSlots)) // Take reports a failure
 	return &Counter{probes: p, census: p.reader.now(), keys: make([]probesCellKey, batch), cells: make([]probesCell, batch)}
 }
 
@@ -109,7 +109,7 @@ func (c *Counter) Urgent() bool {
 	var made uint32
 	var left int32
 	variables := c.probes.core.Variables
-	return errors.Join(variables[probesVarCellsMade].Get(&made), variables[probesVarTickets].Get(&left)) != nil || made > urgentCells || left < ownerSlots
+	return errors.Join(variables[probesVarCellsMade].Get(&made), variables[probesVarOwnerSlots].Get(&left)) != nil || made > urgentCells || left < ownerSlots
 }
 
 // Take calls each for every cell that has been counted since the last Take. It returns how many
@@ -118,7 +118,7 @@ func (c *Counter) Take(each func(Cell)) (uncounted uint64, err error) {
 	core := c.probes.core
 	table := core.Maps[[...]string{probesMapEvenCells, probesMapOddCells}[c.turn&1]]
 	c.turn++
-	err = errors.Join(core.Variables[probesVarTurn].Set(c.turn), core.Variables[probesVarTickets].Set(int32(ownerSlots)),
+	err = errors.Join(core.Variables[probesVarTurn].Set(c.turn), core.Variables[probesVarOwnerSlots].Set(int32(ownerSlots)),
 		core.Variables[probesVarCellsMade].Set(uint32(0)))
 	time.Sleep(swapGrace)
 	before := c.uncounted
@@ -152,7 +152,7 @@ func (c *Counter) Owner(id OwnerID) (Owner, bool) {
 	}
 	name := (*[len(o.Executable)]byte)(unsafe.Pointer(&o.Executable))
 	return Owner{
-		PID: record.PID(o.Pid), Started: record.Time(o.Started), Ancestor: OwnerID(o.Elder),
+		PID: record.PID(o.Pid), Started: record.Time(o.Started), Ancestor: OwnerID(o.Ancestor),
 		Executable: strings.ToValidUTF8(unix.ByteSliceToString(name[:]), "\uFFFD"),
 		Cgroups:    [2]string{c.path(probesMapCgroupPaths, o.Cgroups[0]), c.path(probesMapCgroupPaths, o.Cgroups[1])},
 	}, true

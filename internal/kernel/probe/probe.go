@@ -39,7 +39,7 @@ type Group struct {
 var (
 	Scheduler = Group{"scheduler", "the time on and off the CPU, wake-ups, throttling and page faults", []string{
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
-		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgDisown, probesProgForsake, probesProgListOpen, probesProgReadClock,
+		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgResetThread, probesProgUnwatch, probesProgListOpen, probesProgReadClock,
 		probesProgCountThreads,
 	}}
 	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", []string{

@@ -39,6 +39,27 @@ type probesCellKey struct {
 	Bucket  uint32
 }
 
+type probesCensusEntry struct {
+	_       structs.HostLayout
+	Owner   uint64
+	Started uint64
+	Watched uint64
+	Idle    uint64
+	Code    uint64
+	Binary  struct {
+		_          structs.HostLayout
+		Inode      uint64
+		Size       uint64
+		Device     uint32
+		Generation uint32
+	}
+	Pid      uint32
+	Tid      uint32
+	Name     [2]uint64
+	IsGo     uint32
+	G_status uint32
+}
+
 type probesClaim struct {
 	_       structs.HostLayout
 	Owner   uint64
@@ -119,27 +140,6 @@ type probesHead struct {
 	Bytes  [2136]int8
 }
 
-type probesHeadcount struct {
-	_       structs.HostLayout
-	Owner   uint64
-	Started uint64
-	Watched uint64
-	Idle    uint64
-	Code    uint64
-	Binary  struct {
-		_          structs.HostLayout
-		Inode      uint64
-		Size       uint64
-		Device     uint32
-		Generation uint32
-	}
-	Pid      uint32
-	Tid      uint32
-	Name     [2]uint64
-	IsGo     uint32
-	G_status uint32
-}
-
 type probesListener struct {
 	_      structs.HostLayout
 	Sk     uint64
@@ -166,7 +166,7 @@ type probesNameRecord struct {
 
 type probesOwner struct {
 	_          structs.HostLayout
-	Elder      uint64
+	Ancestor   uint64
 	Started    uint64
 	Cgroups    [2]uint64
 	Pid        uint64
@@ -272,6 +272,14 @@ type probesRuntimeLayout struct {
 	}
 }
 
+type probesSelfTestResult struct {
+	_    structs.HostLayout
+	Time uint64
+	Nr   int64
+	Pid  uint32
+	Tid  uint32
+}
+
 type probesService struct {
 	_       structs.HostLayout
 	Net     uint64
@@ -304,14 +312,6 @@ type probesSpender struct {
 	Lead      uint64
 	GlobalPid uint32
 	_         [4]byte
-}
-
-type probesTestimony struct {
-	_    structs.HostLayout
-	Time uint64
-	Nr   int64
-	Pid  uint32
-	Tid  uint32
 }
 
 type probesThread struct {
@@ -414,14 +414,14 @@ type probesThread struct {
 			_     structs.HostLayout
 			Words [4]uint64
 		}
-		Elder          uint64
+		Ancestor       uint64
 		Watched        uint64
 		ReclaimSince   uint64
 		Allocation     uint64
 		AllocationSite uint64
 		Allocated      uint64
 	}
-	Sleeper struct {
+	Profiler struct {
 		_    structs.HostLayout
 		Odds struct {
 			_     structs.HostLayout
@@ -462,7 +462,7 @@ type probesThread struct {
 	Sighted            uint64
 	EmptySocket        uint64
 	LastParkedSwitches uint8
-	IsMonitor          uint8
+	IsSysmon           uint8
 	WasFull            uint8
 	_                  [5]byte
 	Fetched            struct {
@@ -564,12 +564,10 @@ const (
 	probesMapTraced                  = "traced"
 	probesMapWatchLists              = "watch_lists"
 	probesProgAdopt                  = "adopt"
-	probesProgCallWitness            = "call_witness"
+	probesProgArmSelfTest            = "arm_self_test"
 	probesProgClaimSockets           = "claim_sockets"
 	probesProgCountSockets           = "count_sockets"
 	probesProgCountThreads           = "count_threads"
-	probesProgDisown                 = "disown"
-	probesProgForsake                = "forsake"
 	probesProgListOpen               = "list_open"
 	probesProgOnAllocation           = "on_allocation"
 	probesProgOnBlockDone            = "on_block_done"
@@ -598,6 +596,7 @@ const (
 	probesProgOnRename               = "on_rename"
 	probesProgOnRetransmit           = "on_retransmit"
 	probesProgOnSegment              = "on_segment"
+	probesProgOnSelfTest             = "on_self_test"
 	probesProgOnSend                 = "on_send"
 	probesProgOnSendAtFunction       = "on_send_at_function"
 	probesProgOnSendAtSyscall        = "on_send_at_syscall"
@@ -606,39 +605,40 @@ const (
 	probesProgOnTimer                = "on_timer"
 	probesProgOnTimerDone            = "on_timer_done"
 	probesProgOnWaking               = "on_waking"
-	probesProgOnWitness              = "on_witness"
 	probesProgReadClock              = "read_clock"
+	probesProgResetThread            = "reset_thread"
+	probesProgUnwatch                = "unwatch"
 	probesVarAnswers                 = "answers"
 	probesVarAttached                = "attached"
 	probesVarCellsMade               = "cells_made"
 	probesVarCensusBegan             = "census_began"
+	probesVarCensusEntryType         = "census_entry_type"
 	probesVarClockReading            = "clock_reading"
 	probesVarCollectorPid            = "collector_pid"
 	probesVarCollectorPidNs          = "collector_pid_ns"
 	probesVarCounting                = "counting"
 	probesVarDrains                  = "drains"
 	probesVarExpectedRuns            = "expected_runs"
-	probesVarHeadcountType           = "headcount_type"
 	probesVarLastCensus              = "last_census"
 	probesVarMmapNumber              = "mmap_number"
-	probesVarNapSyscall              = "nap_syscall"
 	probesVarNoTimeline              = "no_timeline"
+	probesVarOwnerSlots              = "owner_slots"
 	probesVarQuestionType            = "question_type"
 	probesVarQuietUntil              = "quiet_until"
 	probesVarReadHeaders             = "read_headers"
 	probesVarReadMemoryAtTicks       = "read_memory_at_ticks"
 	probesVarRingBytes               = "ring_bytes"
+	probesVarSelfTestResult          = "self_test_result"
+	probesVarSelfTestTid             = "self_test_tid"
 	probesVarShapes                  = "shapes"
 	probesVarShedsGoQueues           = "sheds_go_queues"
 	probesVarShedsUntraced           = "sheds_untraced"
+	probesVarSleepSyscall            = "sleep_syscall"
 	probesVarSlowFile                = "slow_file"
-	probesVarTestimony               = "testimony"
-	probesVarTickets                 = "tickets"
 	probesVarTurn                    = "turn"
 	probesVarUncounted               = "uncounted"
 	probesVarWatchExecutables        = "watch_executables"
 	probesVarWatchNode               = "watch_node"
-	probesVarWitness                 = "witness"
 )
 
 // loadProbes returns the embedded CollectionSpec for probes.
@@ -684,12 +684,10 @@ type probesSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probesProgramSpecs struct {
 	Adopt                  *ebpf.ProgramSpec `ebpf:"adopt"`
-	CallWitness            *ebpf.ProgramSpec `ebpf:"call_witness"`
+	ArmSelfTest            *ebpf.ProgramSpec `ebpf:"arm_self_test"`
 	ClaimSockets           *ebpf.ProgramSpec `ebpf:"claim_sockets"`
 	CountSockets           *ebpf.ProgramSpec `ebpf:"count_sockets"`
 	CountThreads           *ebpf.ProgramSpec `ebpf:"count_threads"`
-	Disown                 *ebpf.ProgramSpec `ebpf:"disown"`
-	Forsake                *ebpf.ProgramSpec `ebpf:"forsake"`
 	ListOpen               *ebpf.ProgramSpec `ebpf:"list_open"`
 	OnAllocation           *ebpf.ProgramSpec `ebpf:"on_allocation"`
 	OnBlockDone            *ebpf.ProgramSpec `ebpf:"on_block_done"`
@@ -718,6 +716,7 @@ type probesProgramSpecs struct {
 	OnRename               *ebpf.ProgramSpec `ebpf:"on_rename"`
 	OnRetransmit           *ebpf.ProgramSpec `ebpf:"on_retransmit"`
 	OnSegment              *ebpf.ProgramSpec `ebpf:"on_segment"`
+	OnSelfTest             *ebpf.ProgramSpec `ebpf:"on_self_test"`
 	OnSend                 *ebpf.ProgramSpec `ebpf:"on_send"`
 	OnSendAtFunction       *ebpf.ProgramSpec `ebpf:"on_send_at_function"`
 	OnSendAtSyscall        *ebpf.ProgramSpec `ebpf:"on_send_at_syscall"`
@@ -726,8 +725,9 @@ type probesProgramSpecs struct {
 	OnTimer                *ebpf.ProgramSpec `ebpf:"on_timer"`
 	OnTimerDone            *ebpf.ProgramSpec `ebpf:"on_timer_done"`
 	OnWaking               *ebpf.ProgramSpec `ebpf:"on_waking"`
-	OnWitness              *ebpf.ProgramSpec `ebpf:"on_witness"`
 	ReadClock              *ebpf.ProgramSpec `ebpf:"read_clock"`
+	ResetThread            *ebpf.ProgramSpec `ebpf:"reset_thread"`
+	Unwatch                *ebpf.ProgramSpec `ebpf:"unwatch"`
 }
 
 // probesMapSpecs contains maps before they are loaded into the kernel.
@@ -773,33 +773,33 @@ type probesVariableSpecs struct {
 	Attached          *ebpf.VariableSpec `ebpf:"attached"`
 	CellsMade         *ebpf.VariableSpec `ebpf:"cells_made"`
 	CensusBegan       *ebpf.VariableSpec `ebpf:"census_began"`
+	CensusEntryType   *ebpf.VariableSpec `ebpf:"census_entry_type"`
 	ClockReading      *ebpf.VariableSpec `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.VariableSpec `ebpf:"collector_pid_ns"`
 	Counting          *ebpf.VariableSpec `ebpf:"counting"`
 	Drains            *ebpf.VariableSpec `ebpf:"drains"`
 	ExpectedRuns      *ebpf.VariableSpec `ebpf:"expected_runs"`
-	HeadcountType     *ebpf.VariableSpec `ebpf:"headcount_type"`
 	LastCensus        *ebpf.VariableSpec `ebpf:"last_census"`
 	MmapNumber        *ebpf.VariableSpec `ebpf:"mmap_number"`
-	NapSyscall        *ebpf.VariableSpec `ebpf:"nap_syscall"`
 	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
+	OwnerSlots        *ebpf.VariableSpec `ebpf:"owner_slots"`
 	QuestionType      *ebpf.VariableSpec `ebpf:"question_type"`
 	QuietUntil        *ebpf.VariableSpec `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
+	SelfTestResult    *ebpf.VariableSpec `ebpf:"self_test_result"`
+	SelfTestTid       *ebpf.VariableSpec `ebpf:"self_test_tid"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
 	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
+	SleepSyscall      *ebpf.VariableSpec `ebpf:"sleep_syscall"`
 	SlowFile          *ebpf.VariableSpec `ebpf:"slow_file"`
-	Testimony         *ebpf.VariableSpec `ebpf:"testimony"`
-	Tickets           *ebpf.VariableSpec `ebpf:"tickets"`
 	Turn              *ebpf.VariableSpec `ebpf:"turn"`
 	Uncounted         *ebpf.VariableSpec `ebpf:"uncounted"`
 	WatchExecutables  *ebpf.VariableSpec `ebpf:"watch_executables"`
 	WatchNode         *ebpf.VariableSpec `ebpf:"watch_node"`
-	Witness           *ebpf.VariableSpec `ebpf:"witness"`
 }
 
 // probesObjects contains all objects after they have been loaded into the kernel.
@@ -895,33 +895,33 @@ type probesVariables struct {
 	Attached          *ebpf.Variable `ebpf:"attached"`
 	CellsMade         *ebpf.Variable `ebpf:"cells_made"`
 	CensusBegan       *ebpf.Variable `ebpf:"census_began"`
+	CensusEntryType   *ebpf.Variable `ebpf:"census_entry_type"`
 	ClockReading      *ebpf.Variable `ebpf:"clock_reading"`
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	CollectorPidNs    *ebpf.Variable `ebpf:"collector_pid_ns"`
 	Counting          *ebpf.Variable `ebpf:"counting"`
 	Drains            *ebpf.Variable `ebpf:"drains"`
 	ExpectedRuns      *ebpf.Variable `ebpf:"expected_runs"`
-	HeadcountType     *ebpf.Variable `ebpf:"headcount_type"`
 	LastCensus        *ebpf.Variable `ebpf:"last_census"`
 	MmapNumber        *ebpf.Variable `ebpf:"mmap_number"`
-	NapSyscall        *ebpf.Variable `ebpf:"nap_syscall"`
 	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`
+	OwnerSlots        *ebpf.Variable `ebpf:"owner_slots"`
 	QuestionType      *ebpf.Variable `ebpf:"question_type"`
 	QuietUntil        *ebpf.Variable `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`
+	SelfTestResult    *ebpf.Variable `ebpf:"self_test_result"`
+	SelfTestTid       *ebpf.Variable `ebpf:"self_test_tid"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
 	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`
+	SleepSyscall      *ebpf.Variable `ebpf:"sleep_syscall"`
 	SlowFile          *ebpf.Variable `ebpf:"slow_file"`
-	Testimony         *ebpf.Variable `ebpf:"testimony"`
-	Tickets           *ebpf.Variable `ebpf:"tickets"`
 	Turn              *ebpf.Variable `ebpf:"turn"`
 	Uncounted         *ebpf.Variable `ebpf:"uncounted"`
 	WatchExecutables  *ebpf.Variable `ebpf:"watch_executables"`
 	WatchNode         *ebpf.Variable `ebpf:"watch_node"`
-	Witness           *ebpf.Variable `ebpf:"witness"`
 }
 
 // probesPrograms contains all programs after they have been loaded into the kernel.
@@ -929,12 +929,10 @@ type probesVariables struct {
 // It can be passed to loadProbesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probesPrograms struct {
 	Adopt                  *ebpf.Program `ebpf:"adopt"`
-	CallWitness            *ebpf.Program `ebpf:"call_witness"`
+	ArmSelfTest            *ebpf.Program `ebpf:"arm_self_test"`
 	ClaimSockets           *ebpf.Program `ebpf:"claim_sockets"`
 	CountSockets           *ebpf.Program `ebpf:"count_sockets"`
 	CountThreads           *ebpf.Program `ebpf:"count_threads"`
-	Disown                 *ebpf.Program `ebpf:"disown"`
-	Forsake                *ebpf.Program `ebpf:"forsake"`
 	ListOpen               *ebpf.Program `ebpf:"list_open"`
 	OnAllocation           *ebpf.Program `ebpf:"on_allocation"`
 	OnBlockDone            *ebpf.Program `ebpf:"on_block_done"`
@@ -963,6 +961,7 @@ type probesPrograms struct {
 	OnRename               *ebpf.Program `ebpf:"on_rename"`
 	OnRetransmit           *ebpf.Program `ebpf:"on_retransmit"`
 	OnSegment              *ebpf.Program `ebpf:"on_segment"`
+	OnSelfTest             *ebpf.Program `ebpf:"on_self_test"`
 	OnSend                 *ebpf.Program `ebpf:"on_send"`
 	OnSendAtFunction       *ebpf.Program `ebpf:"on_send_at_function"`
 	OnSendAtSyscall        *ebpf.Program `ebpf:"on_send_at_syscall"`
@@ -971,19 +970,18 @@ type probesPrograms struct {
 	OnTimer                *ebpf.Program `ebpf:"on_timer"`
 	OnTimerDone            *ebpf.Program `ebpf:"on_timer_done"`
 	OnWaking               *ebpf.Program `ebpf:"on_waking"`
-	OnWitness              *ebpf.Program `ebpf:"on_witness"`
 	ReadClock              *ebpf.Program `ebpf:"read_clock"`
+	ResetThread            *ebpf.Program `ebpf:"reset_thread"`
+	Unwatch                *ebpf.Program `ebpf:"unwatch"`
 }
 
 func (p *probesPrograms) Close() error {
 	return _ProbesClose(
 		p.Adopt,
-		p.CallWitness,
+		p.ArmSelfTest,
 		p.ClaimSockets,
 		p.CountSockets,
 		p.CountThreads,
-		p.Disown,
-		p.Forsake,
 		p.ListOpen,
 		p.OnAllocation,
 		p.OnBlockDone,
@@ -1012,6 +1010,7 @@ func (p *probesPrograms) Close() error {
 		p.OnRename,
 		p.OnRetransmit,
 		p.OnSegment,
+		p.OnSelfTest,
 		p.OnSend,
 		p.OnSendAtFunction,
 		p.OnSendAtSyscall,
@@ -1020,8 +1019,9 @@ func (p *probesPrograms) Close() error {
 		p.OnTimer,
 		p.OnTimerDone,
 		p.OnWaking,
-		p.OnWitness,
 		p.ReadClock,
+		p.ResetThread,
+		p.Unwatch,
 	)
 }
 

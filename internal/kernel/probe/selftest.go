@@ -22,15 +22,15 @@ var ErrSelfTest = errors.New("the self-test failed")
 // selfTest has one of this process's threads sleep, and compares what a probe saw at the context
 // switch with what the thread knows: its pid and tid, its syscall, and the time by the wall clock.
 func (p *Probes) selfTest(types *btf.Cache) error {
-	programs, err := p.load(types, probesProgCallWitness, probesProgOnWitness)
+	programs, err := p.load(types, probesProgArmSelfTest, probesProgOnSelfTest)
 	if err != nil {
 		return err
 	}
 	defer programs.Close()
-	if err := programs.Variables[probesVarNapSyscall].Set(int64(unix.SYS_NANOSLEEP)); err != nil {
+	if err := programs.Variables[probesVarSleepSyscall].Set(int64(unix.SYS_NANOSLEEP)); err != nil {
 		return err
 	}
-	l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[probesProgOnWitness]})
+	l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[probesProgOnSelfTest]})
 	if err != nil {
 		return fmt.Errorf("attaching to sched_switch: %w", err)
 	}
@@ -40,7 +40,7 @@ func (p *Probes) selfTest(types *btf.Cache) error {
 	// Retry, since a signal, a page fault, a missed switch or a step of the clock can spoil one
 	// try.
 	for sleep := time.Millisecond; ; sleep *= 2 {
-		if _, err := programs.Programs[probesProgCallWitness].Run(&ebpf.RunOptions{}); err != nil {
+		if _, err := programs.Programs[probesProgArmSelfTest].Run(&ebpf.RunOptions{}); err != nil {
 			return err
 		}
 		known := event{pid: os.Getpid(), tid: unix.Gettid(), from: time.Now()}
@@ -48,8 +48,8 @@ func (p *Probes) selfTest(types *btf.Cache) error {
 		length := unix.NsecToTimespec(int64(sleep))
 		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&length)), 0, 0)
 		known.to = time.Now()
-		var seen probesTestimony
-		if err := programs.Variables[probesVarTestimony].Get(&seen); err != nil {
+		var seen probesSelfTestResult
+		if err := programs.Variables[probesVarSelfTestResult].Get(&seen); err != nil {
 			return err
 		}
 		_, offset := p.reader.readClocks()
@@ -70,7 +70,7 @@ type event struct {
 // clockSlack allows for the error in comparing two clocks.
 const clockSlack = 100 * time.Microsecond
 
-func (e event) compare(seen probesTestimony, wallOffset time.Duration) *Unavailable {
+func (e event) compare(seen probesSelfTestResult, wallOffset time.Duration) *Unavailable {
 	const report = "report it, with the output of `underspan doctor`"
 	failed := func(fix, format string, args ...any) *Unavailable {
 		return &Unavailable{ErrSelfTest.Error() + ": " + fmt.Sprintf(format, args...), fix, ErrSelfTest}

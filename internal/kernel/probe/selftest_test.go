@@ -17,8 +17,8 @@ import (
 func TestTheSelfTestNamesWhatIsUntrue(t *testing.T) {
 	known := event{pid: 10, tid: 11, from: time.Unix(1000, 0), to: time.Unix(1000, 1e6)}
 	const at, offset = uint64(time.Second + 500*time.Microsecond), 999 * time.Second
-	assert.Nil(t, known.compare(probesTestimony{Time: at, Pid: 10, Tid: 11, Nr: unix.SYS_NANOSLEEP}, offset))
-	for want, seen := range map[string]probesTestimony{
+	assert.Nil(t, known.compare(probesSelfTestResult{Time: at, Pid: 10, Tid: 11, Nr: unix.SYS_NANOSLEEP}, offset))
+	for want, seen := range map[string]probesSelfTestResult{
 		"no probe saw":            {},
 		"thread 11 of process 11": {Time: at, Pid: 11, Tid: 11, Nr: unix.SYS_NANOSLEEP},
 		"thread 10 of process 10": {Time: at, Pid: 10, Tid: 10, Nr: unix.SYS_NANOSLEEP},

@@ -87,13 +87,13 @@ func (p *Probes) InCgroups(pid uint32) bool { return membersOf(p.options.Targets
 // Unwatch stops watching some processes, but not their children.
 func (p *Probes) Unwatch(pids []uint32) error {
 	pids = slices.DeleteFunc(slices.Clone(pids), func(pid uint32) bool { return int(pid) == os.Getpid() })
-	forsaker, err := p.taskIterator(probesProgForsake)
+	unwatcher, err := p.taskIterator(probesProgUnwatch)
 	if err != nil {
 		return err
 	}
 	p.adoption.Lock()
 	defer p.adoption.Unlock()
-	return errors.Join(p.walkWith(forsaker, pids), forsaker.Close())
+	return errors.Join(p.walkWith(unwatcher, pids), unwatcher.Close())
 }
 
 func (p *Probes) adoptLocked(pids []uint32) error {

@@ -59,7 +59,7 @@ func load(probes *probe.Probes, o *Options) (*kernel, error) {
 	ring := uint32(1) << min(25, max(21, bits.Len(uint((o.Frequency+o.StacksPerSecond)*k.cpus*o.StackBytes/4))))
 	spec.Maps[programsMapSamples].MaxEntries = ring
 	for name, value := range map[string]any{
-		programsVarRingBytes: ring, programsVarStacksPerSecond: uint32(o.StacksPerSecond), programsVarMostCopied: uint32(o.StackBytes),
+		programsVarRingBytes: ring, programsVarStacksPerSecond: uint32(o.StacksPerSecond), programsVarMaxCopied: uint32(o.StackBytes),
 		programsVarSamplesWaits: o.wants(profile.OffCPU), programsVarSamplesIdle: o.Idle, programsVarDense: o.isDense(), programsVarReadMemoryAtTicks: probe.ReadsInInterrupts(),
 	} {
 		if err := spec.Variables[name].Set(value); err != nil {

@@ -95,7 +95,7 @@ const (
 	programsVarDrains            = "drains"
 	programsVarEndingType        = "ending_type"
 	programsVarExpectedRuns      = "expected_runs"
-	programsVarMostCopied        = "most_copied"
+	programsVarMaxCopied         = "max_copied"
 	programsVarNoTimeline        = "no_timeline"
 	programsVarQuietUntil        = "quiet_until"
 	programsVarReadHeaders       = "read_headers"
@@ -188,7 +188,7 @@ type programsVariableSpecs struct {
 	Drains            *ebpf.VariableSpec `ebpf:"drains"`
 	EndingType        *ebpf.VariableSpec `ebpf:"ending_type"`
 	ExpectedRuns      *ebpf.VariableSpec `ebpf:"expected_runs"`
-	MostCopied        *ebpf.VariableSpec `ebpf:"most_copied"`
+	MaxCopied         *ebpf.VariableSpec `ebpf:"max_copied"`
 	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
 	QuietUntil        *ebpf.VariableSpec `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
@@ -260,7 +260,7 @@ type programsVariables struct {
 	Drains            *ebpf.Variable `ebpf:"drains"`
 	EndingType        *ebpf.Variable `ebpf:"ending_type"`
 	ExpectedRuns      *ebpf.Variable `ebpf:"expected_runs"`
-	MostCopied        *ebpf.Variable `ebpf:"most_copied"`
+	MaxCopied         *ebpf.Variable `ebpf:"max_copied"`
 	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`
 	QuietUntil        *ebpf.Variable `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
