@@ -187,9 +187,10 @@ func (r *reader) end(e *programsEnding) {
 	}
 	delete(r.open, by)
 	wait.wokenBy = text(e.Waker)
-	if e.Outcome == unseen {
+	switch e.Outcome {
+	case unseen:
 		r.totals.unsure++
-	} else if e.Outcome == woken {
+	case woken:
 		wait.until = record.Time(max(e.Until, e.Since))
 		if e.Until > e.Since {
 			r.total(wait, int64((e.Until-e.Since)*wait.weight))
