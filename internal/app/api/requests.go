@@ -23,7 +23,7 @@ const (
 	defaultPage, maxPage = 100, 1000
 	// maxTies bounds how many rows with the same start time can be paged through.
 	maxTies = 100_000
-	// patience bounds the store's work on one call.
+	// callTimeout bounds the store's work on one call.
 	callTimeout = 30 * time.Second
 )
 
