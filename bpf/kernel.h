@@ -5,6 +5,7 @@
 #pragma once
 
 #include "basics.h"
+#include "pid.h"
 
 enum cgroup_subsys_id { memory_cgrp_id };
 
@@ -74,13 +75,6 @@ struct list_head {
 	struct list_head *next;
 };
 
-struct ns_common {
-	unsigned int inum;
-};
-struct pid_namespace {
-	struct ns_common ns;
-	struct task_struct *child_reaper;
-};
 struct net {
 	struct ns_common ns;
 };
@@ -89,14 +83,6 @@ typedef struct {
 } kuid_t;
 struct cred {
 	kuid_t uid, euid;
-};
-struct upid {
-	int nr;
-	struct pid_namespace *ns;
-};
-struct pid {
-	unsigned int level;
-	struct upid numbers[1];
 };
 struct new_utsname {
 	char nodename[65];

@@ -4,15 +4,7 @@
 
 #include "kernel.h"
 
-#define MAX_PID_LEVELS 8
-
 const volatile u32 collector_pid_ns;
-
-static __always_inline struct upid *upid_at(struct pid *pid, u32 level)
-{
-	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-	       level * bpf_core_type_size(struct upid);
-}
 
 // Returns a struct pid's number in the collector's PID namespace, or 0 if it has none there.
 __noinline u32 collector_number(u64 pid_address)

@@ -4,7 +4,6 @@
 
 #include "arguments.h"
 
-#define MAX_PID_LEVELS 8
 // Each power of two has 64 buckets, up to 2^47 ns. internal/kernel/liveprobe/histogram.go agrees.
 #define SUB_BITS 6
 #define BUCKETS (42 << SUB_BITS)
@@ -85,12 +84,6 @@ static const struct sample blank;
 // A uprobe's program can be preempted, so even a CPU's own counters are shared.
 #define ADD(counter, n) __sync_fetch_and_add(&(counter), n)
 
-static __always_inline struct upid *number_at(struct pid *pid, u32 level)
-{
-	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-	       level * bpf_core_type_size(struct upid);
-}
-
 static __always_inline bool is_target(void)
 {
 	u32 tgid = bpf_get_current_pid_tgid() >> 32;
@@ -103,7 +96,7 @@ static __always_inline bool is_target(void)
 	u32 deepest = BPF_CORE_READ(pid, level);
 
 	for (u32 level = 0; level < MAX_PID_LEVELS && level <= deepest; level++) {
-		struct upid *upid = number_at(pid, level);
+		struct upid *upid = upid_at(pid, level);
 
 		if (BPF_CORE_READ(upid, nr) == target_pid &&
 		    BPF_CORE_READ(upid, ns, ns.inum) == collector_pid_ns) {
@@ -164,7 +157,7 @@ static __always_inline void begin(struct tally *tally, struct frame *frame, u64 
 static __always_inline void queue_long_call(struct frame *frame, u64 start, u64 now)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
-	struct upid *upid = number_at(BPF_CORE_READ(task, thread_pid), collector_level);
+	struct upid *upid = upid_at(BPF_CORE_READ(task, thread_pid), collector_level);
 	struct long_call call = {.start = start, .end = now, .tid = BPF_CORE_READ(upid, nr)};
 
 	if (goroutine_id_at && frame->owner)

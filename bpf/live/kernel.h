@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../basics.h"
+#include "../pid.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -22,20 +23,6 @@ struct thread_struct {
 };
 #endif
 
-struct ns_common {
-	unsigned int inum;
-};
-struct pid_namespace {
-	struct ns_common ns;
-};
-struct upid {
-	int nr;
-	struct pid_namespace *ns;
-};
-struct pid {
-	unsigned int level;
-	struct upid numbers[1];
-};
 struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

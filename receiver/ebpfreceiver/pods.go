@@ -17,7 +17,7 @@ func (r *ebpfReceiver) startPods() feature {
 	}
 	selectors, _ := r.config.podSelectors() // Validate has checked the selectors
 	options := kube.Options{
-		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Remove: r.forsake,
+		Name: k.Node, Kubeconfig: k.Kubeconfig, Selectors: selectors, Adopt: r.probes.Adopt, Remove: r.unwatch,
 		Down: func(err error) {
 			r.rateLimited.Warn("The Kubernetes API server cannot be watched, so new pods are neither targets nor named; spans still pass", zap.String("reason", err.Error()))
 		},
@@ -39,7 +39,7 @@ func (r *ebpfReceiver) startPods() feature {
 	return pods{r.pods}
 }
 
-func (r *ebpfReceiver) forsake(pids []uint32) error {
+func (r *ebpfReceiver) unwatch(pids []uint32) error {
 	defer r.targetsShrank.Store(true)
 	return r.probes.Unwatch(pids)
 }

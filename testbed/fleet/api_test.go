@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -76,12 +75,8 @@ func TestWithoutAuthItAnswersLocalReadersAndNoWebPage(t *testing.T) {
 		require.NoError(t, err)
 		request.Host = host
 		request.Header.Set("Content-Type", contentType)
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		defer response.Body.Close()
-		answer, err := io.ReadAll(response.Body)
-		require.NoError(t, err)
-		return fmt.Sprint(response.StatusCode, " ", string(answer))
+		status, answer := harness.Send(t, request)
+		return fmt.Sprint(status, " ", answer)
 	}
 	const json, search = "application/json", "EvidenceService/SearchSpans"
 	traces, _ := new(ptrace.ProtoMarshaler).MarshalTraces(usual(7, 8, time.Now()).Traces)

@@ -32,7 +32,7 @@ func read(t *testing.T, path ...string) string {
 	return string(content)
 }
 
-type board struct {
+type grafanaPage struct {
 	Templating struct {
 		List []struct{ Name, Type, Query string }
 	}
@@ -42,7 +42,7 @@ type board struct {
 	}
 }
 
-func boardOf(t *testing.T, name string) (b board) {
+func grafanaPageOf(t *testing.T, name string) (b grafanaPage) {
 	require.NoError(t, json.Unmarshal([]byte(read(t, "distro", "grafana", name+".json")), &b))
 	return b
 }
@@ -161,7 +161,7 @@ scrape_configs: [{job_name: underspan, honor_labels: true, static_configs: [{tar
 		}
 	}
 	for _, name := range []string{"causes", "kernel", "health"} {
-		b := boardOf(t, name)
+		b := grafanaPageOf(t, name)
 		for _, v := range b.Templating.List[1:] {
 			parts := regexp.MustCompile(`^label_values\((\w+), (\w+)\)$`).FindStringSubmatch(v.Query)
 			check(v.Name, parts[1], parts[2:], false)

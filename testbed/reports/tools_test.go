@@ -64,7 +64,7 @@ service: {extensions: [store], pipelines: {traces: {receivers: [otlp], processor
 			require.Equal(t, http.StatusOK, status, body)
 			return body
 		}
-		b := boardOf(t, "evidence")
+		b := grafanaPageOf(t, "evidence")
 		assert.Contains(t, ask(b.Templating.List[1].Query), id)
 		want := map[string]string{
 			"Time lost by root cause": "\tsleep\t", "Culprits": "<i>backup</i>\tlock.file > sleep", "Operations": "POST /pay\tsleep",

@@ -84,12 +84,17 @@ func tracepoint(kernel *btf.Spec, name string) (arguments int, exists bool) {
 	if kernel.TypeByName("btf_trace_"+name, &handler) != nil {
 		return 0, false
 	}
-	if pointer, ok := handler.Type.(*btf.Pointer); ok {
+	return TracepointArguments(handler), true
+}
+
+// TracepointArguments counts those of a tracepoint, given the kernel's type btf_trace_NAME.
+func TracepointArguments(handler btf.Type) int {
+	if pointer, ok := btf.As[*btf.Pointer](handler); ok {
 		if prototype, ok := pointer.Target.(*btf.FuncProto); ok {
-			arguments = len(prototype.Params) - 1 // the first parameter is the handler's private data
+			return len(prototype.Params) - 1 // the first parameter is the handler's private data
 		}
 	}
-	return arguments, true
+	return 0
 }
 
 func (o *Object) standIn(name string, usual *ebpf.ProgramSpec, types *btf.Cache) {

@@ -13,6 +13,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 
+	"github.com/underspan/underspan/internal/kernel/fallback"
 	"github.com/underspan/underspan/internal/model/syscalls"
 )
 
@@ -43,14 +44,9 @@ func tracepoints() (map[string]tracepoint, error) {
 			return nil, err
 		}
 		if name, ok := strings.CutPrefix(t.TypeName(), "btf_trace_"); ok {
-			point := tracepoint{group: anyGroup}
+			point := tracepoint{group: anyGroup, arguments: fallback.TracepointArguments(t)}
 			if group, ok := groups[name]; ok {
 				point.group = group
-			}
-			if pointer, ok := btf.As[*btf.Pointer](t); ok {
-				if handler, ok := pointer.Target.(*btf.FuncProto); ok {
-					point.arguments = len(handler.Params) - 1 // the first parameter is the handler's private data
-				}
 			}
 			all[name] = point
 		}

@@ -95,13 +95,20 @@ func Request(t *testing.T, method, url, contentType string, body []byte) string 
 	request, err := http.NewRequestWithContext(t.Context(), method, url, bytes.NewReader(body))
 	require.NoError(t, err)
 	request.Header.Set("Content-Type", contentType)
+	status, answer := Send(t, request)
+	require.Equal(t, http.StatusOK, status, answer)
+	return answer
+}
+
+// Send returns the status and the body of the response to an HTTP request.
+func Send(t *testing.T, request *http.Request) (int, string) {
+	t.Helper()
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, response.StatusCode, "%s", answer)
-	return string(answer)
+	return response.StatusCode, string(answer)
 }
 
 // File writes a file in a directory of the test's, and returns its path.

@@ -26,6 +26,15 @@ func Main(run func(context.Context) error) {
 	}
 }
 
+// Serve is [Main] for a server. It gives run the address in the environment variable ADDR.
+func Serve(run func(ctx context.Context, addr string) error) {
+	addr := os.Getenv("ADDR")
+	if addr == "" {
+		log.Fatal("set ADDR to a host:port on loopback")
+	}
+	Main(func(ctx context.Context) error { return run(ctx, addr) })
+}
+
 func traced(run func(context.Context) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()

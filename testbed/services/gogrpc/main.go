@@ -4,10 +4,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log"
 	"net"
-	"os"
 	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
@@ -41,15 +39,10 @@ func handleWork(worker any, ctx context.Context, decode func(any) error, _ grpc.
 }
 
 func main() {
-	tracing.Main(run)
+	tracing.Serve(run)
 }
 
-func run(ctx context.Context) error {
-	addr := os.Getenv("ADDR")
-	if addr == "" {
-		return errors.New("set ADDR to a host:port on loopback")
-	}
-
+func run(ctx context.Context, addr string) error {
 	server := grpc.NewServer(grpc.StatsHandler(otelgrpc.NewServerHandler()))
 	server.RegisterService(&zooService, work.New())
 	listener, err := net.Listen("tcp", addr)

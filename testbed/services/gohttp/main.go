@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"net/http"
@@ -18,15 +17,10 @@ import (
 )
 
 func main() {
-	tracing.Main(run)
+	tracing.Serve(run)
 }
 
-func run(ctx context.Context) error {
-	addr := os.Getenv("ADDR")
-	if addr == "" {
-		return errors.New("set ADDR to a host:port on loopback")
-	}
-
+func run(ctx context.Context, addr string) error {
 	server := &http.Server{Addr: addr, Handler: otelhttp.NewHandler(routes(work.New()), "server")}
 	failed := make(chan error, 1)
 	go func() { failed <- serve(server) }()
