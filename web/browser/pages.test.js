@@ -53,13 +53,12 @@ const open = (page, name) => page.getByRole("navigation").getByRole("link", { na
 
 /** drag goes between two points, given as shares of an element. @param {Locator} element @param {...[number, number]} points */
 async function drag(element, ...points) {
-  await element.scrollIntoViewIfNeeded();
+  // An element at the top of the window counts as in view, but the sticky header would take the drag.
+  await element.evaluate((e) => e.scrollIntoView({ block: "center" }));
   const [box, { mouse }] = [await element.boundingBox(), element.page()];
   assert.ok(box);
   for (const [i, [x, y]] of points.entries()) {
     await mouse.move(box.x + x * box.width, box.y + y * box.height, { steps: 3 });
-    // React renders a move later than it happens, and a release before that would see no drag.
-    await element.page().evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))");
     await (i === 0 ? mouse.down() : mouse.up());
   }
 }
