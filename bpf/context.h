@@ -13,7 +13,7 @@ static __always_inline void notice_publication(struct thread *t, struct task_str
 					       struct pt_regs *regs)
 {
 	if (SYSCALL_ARG0(regs) == PR_SET_VMA && read_user_word(SYSCALL_ARG4(regs)) == OTEL_CTX)
-		ask(t, task, ABOUT_CONTEXT);
+		ask_user_space(t, task, ABOUT_CONTEXT);
 }
 
 // Records the thread's span, if it has changed since the last look. task must be current.

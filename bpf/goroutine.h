@@ -5,12 +5,12 @@
 // of a Go program we look at which one it is running (m.curg). If that changed,
 // the switch fell somewhere in the stretch since the last look, and the goroutine
 // that left still says why it parked. A record gives the stretch, and what is
-// known of who used it.
+// known of who used it. Such a record is called a sighting.
 #pragma once
 
 #include "goqueue.h"
 
-// A goroutine that keeps its thread is sighted again this often.
+// A goroutine that keeps its thread gets another record this often.
 #define STAY_EVERY SECOND
 
 enum look { AT_SYSCALL, AT_READ, AT_SWITCH, AT_TICK };
@@ -69,9 +69,10 @@ static __always_inline bool find_passed(struct goroutine_record *r, struct g_sta
 	return r->id && r->park != PARK_UNKNOWN;
 }
 
-// Reports the goroutines that left, passed over or arrived on the thread, given that g runs now.
+// Reports the goroutines that left the thread, came and went, or arrived, given that g runs now.
 // Returns whether anything has changed.
-static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, u64 now, u8 look)
+static __noinline bool record_switches(struct thread *t, struct task_struct *task, u64 g, u64 now,
+				       u8 look)
 {
 	struct goroutine_record *left = &t->departure, *came = &t->arrival;
 	struct g_state *state = &t->fetched;
@@ -90,9 +91,9 @@ static __noinline bool sight(struct thread *t, struct task_struct *task, u64 g, 
 			came->switches--;
 	}
 
-	// Three cases date a switch within the stretch. A goroutine that is back from a socket
-	// retries its read at once. One that finds a socket empty parks at once. Preemption follows
-	// the return from a signal.
+	// Three cases show at which end of the stretch a switch fell. A goroutine that is back from
+	// a socket retries its read at once. One that finds a socket empty parks at once.
+	// Preemption follows the return from a signal.
 	bool came_promptly = g && look == AT_READ && came->park == PARK_NETWORK;
 	bool left_promptly = true;
 
@@ -154,9 +155,10 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	u64 g = m[0], p = m[(t->layout.go.m_p - t->layout.go.m_curg) / 8u & 7];
 
 	if (g && g == t->g && read_user_word(g + t->layout.go.g_goid) != t->goid)
-		sight(t, task, 0, now, look); // a new goroutine has reused the old one's g
+		record_switches(t, task, 0, now,
+				look); // a new goroutine has reused the old one's g
 	if (!g || g != t->g)
-		moved = sight(t, task, g, now, look);
+		moved = record_switches(t, task, g, now, look);
 	if (g && elapsed(t->sighted, now) > STAY_EVERY) {
 		struct goroutine_record *r = begin_sighting(t, now);
 

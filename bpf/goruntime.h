@@ -80,6 +80,8 @@ static __always_inline struct goroutine_record *begin_sighting(struct thread *t,
 	return &t->arrival;
 }
 
+// `prompt` says that the goroutine left at the very start of the stretch, or arrived at its very
+// end. `owns` says that no other goroutine had the thread in the stretch.
 static __always_inline void emit_sighting(struct goroutine_record *r, u8 sighting, bool prompt,
 					  bool owns)
 {

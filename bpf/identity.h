@@ -5,6 +5,7 @@
 #include "names.h"
 #include "numbers.h"
 
+// What user space has found in each program's file.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
@@ -12,6 +13,7 @@ struct {
 	__type(value, struct runtime_layout);
 } binaries SEC(".maps");
 
+// What user space has found that each process publishes.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
@@ -32,7 +34,8 @@ static __always_inline struct process_key process_of(struct thread *t, struct ta
 	return (struct process_key){t->run.h.pid, FIELD(task, group_leader, start_time)};
 }
 
-static __always_inline void ask(struct thread *t, struct task_struct *task, u32 about)
+// Asks user space to add the thread's program to `binaries`, or its process to `contexts`.
+static __always_inline void ask_user_space(struct thread *t, struct task_struct *task, u32 about)
 {
 	struct question question = {};
 
@@ -90,7 +93,8 @@ static __always_inline void identify_current(struct party *party)
 	bpf_get_current_comm(party->comm, sizeof(party->comm));
 }
 
-static __always_inline bool resolve_language(struct thread *t)
+// Copies the layout of the thread's program. Returns false if user space has not read it yet.
+static __always_inline bool load_runtime_layout(struct thread *t)
 {
 	struct runtime_layout *layout = bpf_map_lookup_elem(&binaries, &t->binary);
 
@@ -124,6 +128,7 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 	t->context = (struct context){};
 }
 
+// Returns the inode of the task's network namespace, or 0 if that is the host's.
 static __always_inline u32 private_network(struct task_struct *task)
 {
 	struct upid *outermost = upid_at(BPF_CORE_READ(task, thread_pid), 0);
@@ -134,10 +139,11 @@ static __always_inline u32 private_network(struct task_struct *task)
 	return BPF_CORE_READ(net, ns.inum);
 }
 
+// Emits the thread's task record.
 static __noinline void announce(struct thread *t, struct task_struct *task, u64 now, u16 flags)
 {
-	if (t->language == LANGUAGE_PENDING && !resolve_language(t))
-		ask(t, task, ABOUT_BINARY);
+	if (t->language == LANGUAGE_PENDING && !load_runtime_layout(t))
+		ask_user_space(t, task, ABOUT_BINARY);
 	if (no_timeline) {
 		t->announced = now;
 		t->credentials = (u64)FIELD(task, real_cred);

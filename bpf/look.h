@@ -14,7 +14,7 @@ static __always_inline void look(struct thread *t, struct task_struct *task, u64
 		t->answers = answers;
 		load_context(t, task);
 		if (t->language == LANGUAGE_PENDING)
-			resolve_language(t);
+			load_runtime_layout(t);
 	}
 	if (at == AT_TICK && !read_memory_at_ticks)
 		return;

@@ -16,8 +16,8 @@
 const struct question *question_type __attribute__((unused));
 const volatile struct census_entry census_entry_type;
 
-// The types of records.h, from which internal/kernel/generate writes Go's constants. The
-// function is never loaded: it only keeps them in the object's BTF.
+// The types of records.h, and the shapes of syscalls, from which internal/kernel/generate writes
+// Go's constants. The function is never loaded: it only keeps them in the object's BTF.
 struct record_types {
 	enum record_type record_type;
 	struct header header;
@@ -46,6 +46,7 @@ struct record_types {
 	struct stall_record stall;
 	enum connection_event connection_event;
 	struct connection_record connection;
+	enum shape shape;
 };
 
 static __attribute__((used)) void keep_record_types(struct record_types *types)

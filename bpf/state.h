@@ -23,7 +23,8 @@ enum shape {
 	WAITS_ON_POLL,
 	WAITS_ON_SELECT,
 	WAITS_ON_EPOLL,
-	WAITS_ON_CHILD,
+	WAITS_ON_TASK, // such as a child: only a task ends the wait, and there is no object to
+		       // record
 	WAITS_ON_FILE_LOCK,
 	WAITS_TO_ACCEPT,
 	SENDS_SIGNAL, // which never waits

@@ -196,7 +196,7 @@ int adopt(struct bpf_iter__task *ctx)
 		assign_owner(t, (u64)BPF_CORE_READ(task, group_leader), true);
 	announce(t, task, now, 0);
 	if (task->pid == task->tgid && !no_timeline)
-		ask(t, task, ABOUT_CONTEXT);
+		ask_user_space(t, task, ABOUT_CONTEXT);
 	if (is_on_cpu(task))
 		begin_run(t, now);
 	else if (sleep_state(task))

@@ -16,7 +16,7 @@ static __always_inline bool is_always_ended_by_task(struct wait_record *w)
 		return true;
 	if (w->h.flags & WAIT_IO)
 		return false;
-	return on == WAITS_ON_FUTEX || on == WAITS_ON_CHILD || on == WAITS_ON_FILE_LOCK ||
+	return on == WAITS_ON_FUTEX || on == WAITS_ON_TASK || on == WAITS_ON_FILE_LOCK ||
 	       w->h.detail == OBJECT_PIPE;
 }
 

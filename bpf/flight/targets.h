@@ -4,9 +4,13 @@
 // target_threads.
 #pragma once
 
-// How that map is keyed. The timeline's probes may be in their usual build while this object is in
-// its FALLBACK build.
-enum { ALL_ARE_TARGETS, BY_ADDRESS, BY_TASK };
+// How that map is keyed. This object and the timeline's each have a second build, with -DFALLBACK,
+// for older kernels (../tasks.h), and a kernel may need that build of only one of them.
+enum {
+	ALL_ARE_TARGETS, // the map is not used
+	BY_ADDRESS,	 // a hash map, by the address of a task_struct
+	BY_TASK,	 // task storage
+};
 
 // This must agree with the type of the map, so unlike other settings it must be constant when the
 // programs are verified.

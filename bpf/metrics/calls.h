@@ -20,7 +20,7 @@ static __always_inline bool is_memfd(struct file *file)
 
 	bpf_probe_read_kernel_str(&name, sizeof("memfd:"),
 				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	return name == 0x3a64666d656d;
+	return name == 0x3a64666d656d; // "memfd:", little-endian
 }
 
 static __always_inline void count_mapping(struct thread *t, struct task_struct *task,
@@ -64,7 +64,7 @@ static __noinline void count_call(struct thread *t, struct task_struct *task, st
 // kmalloc fires about as often as syscalls do, so this is shed with them. In Linux 6.0 alone, the
 // fourth argument is the size that was asked for.
 SEC("tp_btf/kmalloc")
-int PROBE(SYSCALLS, on_allocation, u64 site, u64 unreadable, u64 asked, u64 bytes)
+int PROBE(SYSCALLS, on_allocation, u64 site, u64 pointer, u64 asked, u64 bytes)
 {
 	struct thread *t = bytes > LARGE_ALLOCATION_BYTES ? thread_of(current_task()) : NULL;
 	u64 memory = 0;

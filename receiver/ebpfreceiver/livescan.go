@@ -63,7 +63,7 @@ func (s *processScanner) scan() {
 			}
 			path, err := proc.Executable(pid)
 			key := probeSite{i, pid, path}
-			if errors.Is(err, os.ErrNotExist) || s.allow(pid) != nil || p.Executable != "" && !isCalled(key, p.Executable) {
+			if errors.Is(err, os.ErrNotExist) || s.allow(pid) != nil || p.Executable != "" && !hasExecutableName(key, p.Executable) {
 				continue
 			}
 			s.rounds[key] = s.try(key, before[key]+1)
@@ -76,8 +76,8 @@ func (s *processScanner) scan() {
 	}
 }
 
-// isCalled matches as 'targets.executables' does: by the file's name, or by the name that the program was started with.
-func isCalled(key probeSite, name string) bool {
+// hasExecutableName matches as 'targets.executables' does: by the file's name, or by the name that the program was started with.
+func hasExecutableName(key probeSite, name string) bool {
 	comm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", key.pid))
 	return filepath.Base(key.executable) == name || string(comm) == name+"\n"
 }

@@ -66,6 +66,7 @@ func (r *ebpfReceiver) stopRecorder() error {
 	return recorder.Close()
 }
 
+// deliver writes a recording to the configured directory, and sends it down the logs pipeline.
 func (r *ebpfReceiver) deliver(config *Recorder, saved *flight.Saved) (err error) {
 	about := saved.About
 	fields := []zap.Field{zap.String("id", about.Id), zap.Uint32("pid", about.Pid), zap.String("why", about.Reason), zap.Uint64("bytes", about.Bytes)}

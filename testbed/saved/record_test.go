@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"flag"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,14 +26,19 @@ import (
 	"github.com/underspan/underspan/testbed/zoo"
 )
 
-var recording = flag.Bool("record", false, "run the chosen incidents and services, and save the evidence of those that pass; needs root and `make tools`")
+var recording = flag.Bool("record", false, "run the chosen incidents and services, and save the evidence of those that pass; needs root")
 
 // The spans of a service's requests carry their fault, which is their known answer.
 const faultKey, lastsKey = "zoo.fault", "zoo.lasts_ns"
 
+// rebuild makes sure that the evidence comes from the probes as they now are.
+var rebuild = sync.OnceValues(exec.Command("make", "-C", harness.Path(), "services").CombinedOutput)
+
 // recordingConfig returns a configuration for `underspan run`, and the file in which it saves the processor's input.
 func recordingConfig(t *testing.T) (config, raw string) {
 	t.Helper()
+	output, err := rebuild()
+	require.NoError(t, err, "%s", output)
 	harness.Need(t, harness.Python())
 	raw = filepath.Join(t.TempDir(), "raw.jsonl")
 	return harness.File(t, "config.yaml", `

@@ -24,9 +24,12 @@ func isSameLock(wait, holders *Step) bool {
 		return holders.Wait.Record == nil
 	case wait.Kind == record.Futex:
 		return account.SameFutex(wait.Object, holders.Object) && wait.Thread.Process == holders.Thread.Process
+	case wait.Cause == cause.LockFutex: // on a signal or an eventfd, which names no lock
+		return false
+	case wait.Cause == cause.LockKernel && wait.Wait.Syscall() != holders.Wait.Syscall(): // one object has many locks
+		return false
 	}
-	return wait.Cause == cause.LockFile && wait.Object == holders.Object ||
-		wait.Cause == cause.LockKernel && wait.Object == holders.Object && wait.Wait.Syscall() == holders.Wait.Syscall()
+	return wait.Cause.State() == cause.Lock && wait.Object == holders.Object
 }
 
 // isRuntimesOwn reports whether a step is what a wait for the gc or an event

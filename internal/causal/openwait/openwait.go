@@ -192,7 +192,7 @@ func (e *examiner) examine(w *Wait) Finding {
 		return f
 	case r.Kind() == record.Pipe:
 		return e.pipe(w.Thread, r.FD(), call.Writes)
-	case r.Is(record.Uninterruptible):
+	case r.Is(record.Uninterruptible) || !why.MayBeIdle():
 		return Finding{Cause: why, Rank: Blocked}
 	case call.Class == syscalls.Path: // as in opening a FIFO
 		return Finding{Cause: why, Rank: Unsure}

@@ -100,7 +100,7 @@ func (g *GoCode) inlining(record []byte) (table uint32, tree uint64, ok bool) {
 
 // value looks an offset up in one of Go's pc-value tables. It is -1 if the table has no value there.
 func (g *GoCode) value(table uint32, offset uint64) int64 {
-	from, err := g.o.Offset(g.module[wordSteps] + uint64(table))
+	from, err := g.o.Offset(g.module[wordPCTab] + uint64(table))
 	if table == 0 || err != nil {
 		return -1
 	}

@@ -8,11 +8,11 @@ import (
 // The words of runtime.moduledata, which have kept their places since Go 1.16.
 const (
 	wordHeader, wordNames, wordNamesLength = 0, 1, 2
-	wordSteps                              = 10
+	wordPCTab                              = 10
 	wordTable, wordTableLength             = 13, 14
 	wordIndexLength                        = 17
 	wordLowestPC, wordText                 = 20, 22
-	// One of the last words leads to the inlining trees.
+	// gofunc, from which the inlining trees are counted, is one of the words from here on. Which one varies by release.
 	wordFirstTrees, moduleWords = 40, 44
 )
 

@@ -47,8 +47,8 @@ type Process struct {
 	compiles bool
 	// readsJava is set once its JVM's tables have been read.
 	readsJava bool
-	// lost is the frame shown in place of its user stacks if the process cannot be read.
-	lost string
+	// placeholder is the frame shown in place of its user stacks if the process cannot be read.
+	placeholder string
 }
 
 // Process returns the process of an image, and reads it from /proc if it is new. name is used
@@ -60,10 +60,10 @@ func (l *Library) Process(image Image, name string, isGo bool) *Process {
 		p = &Process{Image: image, library: l, About: &profile.Process{PID: image.PID, Name: shorten(name), Runtime: Native}}
 		p.jit.process, l.processes[image] = p, p
 		if err := p.open(); errors.Is(err, os.ErrPermission) {
-			p.lost = "[no access]"
+			p.placeholder = "[no access]"
 			l.warn(fmt.Errorf("pid %d has only kernel stacks: %w", p.PID, err))
 		} else if err != nil {
-			p.lost, p.ended = "[exited]", true
+			p.placeholder, p.ended = "[exited]", true
 		}
 	}
 	p.used = l.now

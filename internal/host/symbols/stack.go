@@ -16,6 +16,7 @@ import (
 const Truncated = "[truncated]"
 
 const (
+	// regionBytes is the memory that a region is reckoned to take.
 	regionBytes = 160
 	// A library can be unloaded, and another loaded in its place.
 	remapEvery = 30 * time.Second
@@ -28,7 +29,8 @@ type region struct {
 	addrspace.Region
 	module  *module
 	runtime *runtime
-	failed  bool
+	// unreadable is set once its file has failed to open.
+	unreadable bool
 }
 
 // source names the code at an address: the function, after those inlined there.
@@ -62,9 +64,9 @@ func (s *Stack) Bytes() int { return 128 + 24*len(s.kernel) + 48*len(s.user) }
 
 // locate returns the file that holds an address of a region, and the address that it was linked at.
 func (p *Process) locate(r *region, address uint64) (m *module, linked uint64) {
-	if r.IsFile() && !r.failed && (r.module == nil || r.module.file == nil) {
+	if r.IsFile() && !r.unreadable && (r.module == nil || r.module.file == nil) {
 		file, err := p.space.OpenRegion(r.Region)
-		r.failed = err != nil
+		r.unreadable = err != nil
 		if err == nil {
 			r.module = p.library.moduleOf(p.space, r.Region, file)
 		} else if errors.Is(err, os.ErrPermission) {
@@ -126,8 +128,8 @@ func (p *Process) Stack(kernel, user []uint64, whole bool) *Stack {
 			s.user, s.Compiled, p.compiles = append(s.user, frame{source: &p.jit, address: address}), true, true
 		}
 	}
-	if p.lost != "" {
-		s.user = append(s.user, frame{source: fixed(p.lost)})
+	if p.placeholder != "" {
+		s.user = append(s.user, frame{source: fixed(p.placeholder)})
 	} else if !whole {
 		s.user = append(s.user, frame{source: fixed(Truncated)})
 	}
@@ -165,7 +167,8 @@ func (s *Stack) Names() []string {
 	return s.names
 }
 
-// lacksMap reports whether a perf map would have named more of a stack. Python writes no code without one.
+// lacksMap reports whether a perf map would have named more of a stack.
+// CPython generates the trampolines that name its functions only while its perf map is on.
 func (p *Process) lacksMap(s *Stack) bool {
 	return !p.jit.found && (p.runtime.name == Python && !p.compiles || !p.readsJava && slices.Contains(s.names, unnamedCompiled))
 }

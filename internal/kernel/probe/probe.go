@@ -275,21 +275,10 @@ func CloseAll[L io.Closer](links []L) error {
 	return errors.Join(errs...)
 }
 
-// shapes encodes each syscall of the table as an enum shape of bpf/state.h.
-func shapes(table syscalls.Table) [512]uint8 {
-	waitsOn := map[syscalls.Class]uint8{
-		syscalls.Descriptor: 1, syscalls.Sync: 10, syscalls.Connect: 1, syscalls.Accept: 8,
-		syscalls.Futex: 2, syscalls.Poll: 3, syscalls.Select: 4, syscalls.Epoll: 5,
-		syscalls.Child: 6, syscalls.FileLock: 7, syscalls.Signal: 9,
-	}
-	var shapes [512]uint8
+// shapes is the array of that name in bpf/state.h.
+func shapes(table syscalls.Table) (shapes [512]uint8) {
 	for nr, info := range table[:min(len(table), len(shapes))] {
-		shapes[nr] = waitsOn[info.Class] | uint8(info.Buffer)<<4
-		if info.Class == syscalls.Accept || info.Buffer != syscalls.NoBuffer && !info.Writes {
-			shapes[nr] |= 0x40
-		} else if info.Name == "prctl" {
-			shapes[nr] |= 0x80
-		}
+		shapes[nr] = info.Shape()
 	}
 	return shapes
 }

@@ -35,7 +35,7 @@ const (
 )
 
 // causes has all that the rest of the program knows of each cause. [causeRow] explains the columns.
-// After a change, run go generate here for the docs, the alert rules and the dashboard.
+// After a change, run `make generate` for the docs, the alert rules and the dashboard.
 var causes = [Causes]causeRow{
 	Unknown: {
 		name: "unknown", state: in(Unattributed), follow: EndChain, inRuntime: HoldsUp,

@@ -35,7 +35,7 @@ func fixed(phrase string) func(Facts) string {
 	return func(Facts) string { return phrase }
 }
 
-// with words a part of a phrase that is left out if its subject is unknown.
+// with returns lead and subject together, or "" if subject is empty.
 func with(lead, subject string) string {
 	if subject == "" {
 		return ""

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/record/layout"
 )
 
 //go:generate go run ./generate
@@ -33,7 +34,28 @@ const (
 	Path   // the file system, for a path
 	Memory // the address space
 	Signal // nothing: the syscall wakes another thread
+
+	classes int = iota
 )
+
+// waitsOn tells the probes what each class waits on, as an enum shape of bpf/state.h. By that they
+// record the wait's object, and decide whether the task that ends the wait is its waker. With 0 they
+// record no object, and a waker only on other proof. A test fails unless every class is listed.
+var waitsOn = map[Class]uint8{
+	Other: 0, SyncAll: 0, Completions: 0, Sleep: 0, Path: 0, Memory: 0,
+
+	Descriptor: layout.WaitsOnFD,
+	Connect:    layout.WaitsOnFD,
+	Sync:       layout.WaitsToSync,
+	FileLock:   layout.WaitsOnFileLock,
+	Futex:      layout.WaitsOnFutex,
+	Poll:       layout.WaitsOnPoll,
+	Select:     layout.WaitsOnSelect,
+	Epoll:      layout.WaitsOnEpoll,
+	Child:      layout.WaitsOnTask,
+	Accept:     layout.WaitsToAccept,
+	Signal:     layout.SendsSignal,
+}
 
 // Buffer says how a syscall of the read and write families passes its bytes.
 type Buffer uint8
@@ -54,6 +76,17 @@ type Info struct {
 	Writes bool
 	// Splices is set if the syscall may block on either of two descriptors, one of which is a pipe.
 	Splices bool
+}
+
+// Shape is what the probes need to know of the syscall, as an enum shape of bpf/state.h.
+func (i Info) Shape() uint8 {
+	shape := waitsOn[i.Class] | [...]uint8{Flat: layout.BytesFlat, IOVec: layout.BytesIovec, MsgHdr: layout.BytesMsghdr}[i.Buffer]
+	if i.Class == Accept || i.Buffer != NoBuffer && !i.Writes {
+		shape |= layout.TakesIn
+	} else if i.Name == "prctl" {
+		shape |= layout.IsPrctl
+	}
+	return shape
 }
 
 var rows = []struct {

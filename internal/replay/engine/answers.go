@@ -57,6 +57,7 @@ func (a *answers) take(asker int, question string, again bool) *recording.Answer
 }
 
 // answer answers a call from the recording, and says whether the recording had an answer.
+// again is as for [answers.take].
 func (e *engine) answer(c *call, again bool) bool {
 	a := e.answers.take(e.processes[c.Task.Process], c.Question(c.resource), again)
 	if a != nil {

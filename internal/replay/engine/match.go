@@ -82,6 +82,7 @@ func (e *engine) matchLength(t *turn, offset int, data []byte) int {
 	return n
 }
 
+// fits reports whether data matches an unused turn's bytes from an offset on.
 func (e *engine) fits(t *turn, offset int, data []byte) bool {
 	if t == nil || t.used || len(t.sent) <= offset || t.conversation.Role == recording.Datagram && len(data) != len(t.sent) {
 		return false
@@ -90,8 +91,8 @@ func (e *engine) fits(t *turn, offset int, data []byte) bool {
 }
 
 // search finds a request among all that the peer was sent, since a pool may use its connections in
-// another order. It prefers the same place in a conversation. Except in HTTP, a connection's first
-// request matches only a first request, since it may be a login.
+// another order. It prefers the same place in a conversation, and then the earliest. Except in HTTP, a
+// connection's first request matches only a first request, since it may be a login.
 func (e *engine) search(conn *peerConn, request []byte) (found *turn) {
 	if e.window != nil {
 		return e.searchWindow(conn, request)

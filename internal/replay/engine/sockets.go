@@ -148,7 +148,8 @@ func (e *engine) getOption(c *call) {
 	c.thread.Answer(0)
 }
 
-// attachDatagram gives a datagram socket its connection, and says whether the replay goes on.
+// attachDatagram gives a datagram socket its connection. It reports false if it has failed the call,
+// or ended the replay.
 func (e *engine) attachDatagram(c *call, address []byte) bool {
 	k, name := c.socket, ptracer.AddressName(address)
 	if address == nil {

@@ -298,3 +298,24 @@ const (
 	AtConnectionPeer     = 40
 	AtConnectionListener = 40
 )
+
+// enum shape
+const (
+	WaitsOnFD       = 1
+	WaitsOnFutex    = 2
+	WaitsOnPoll     = 3
+	WaitsOnSelect   = 4
+	WaitsOnEpoll    = 5
+	WaitsOnTask     = 6
+	WaitsOnFileLock = 7
+	WaitsToAccept   = 8
+	SendsSignal     = 9
+	WaitsToSync     = 10
+	WaitsMask       = 15
+	BytesFlat       = 16
+	BytesIovec      = 32
+	BytesMsghdr     = 48
+	BytesMask       = 48
+	TakesIn         = 64
+	IsPrctl         = 128
+)
