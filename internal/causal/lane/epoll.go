@@ -28,6 +28,9 @@ func (p *Piece) Polled() (record.Time, bool) {
 
 // Polls reports whether a thread calls epoll in an interval. After that it may work for any request.
 func Polls(thread *timeline.Thread, during timeline.Interval) bool {
+	if !thread.UsesEpoll {
+		return false
+	}
 	for p := range PiecesOf(thread, during) {
 		if _, ok := p.Polled(); ok {
 			return true

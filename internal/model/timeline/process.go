@@ -51,6 +51,8 @@ type Thread struct {
 	Name    string
 	// Exited is when it ended, or 0.
 	Exited record.Time
+	// UsesEpoll is set once any of its runs or waits has had a call of epoll. It spares most threads a search for one.
+	UsesEpoll bool
 
 	seen                                                   record.Time
 	slices, transfers, blocks, sightings, contexts, stalls index

@@ -176,8 +176,15 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 		thread := t.threadOf(r)
 		t.addEntry(&thread.slices, e)
 		t.addEntry(thread.Process.runsOn(r.CPU()), e)
+		if _, polled := (record.Run{Record: r}).Polled(); polled {
+			thread.UsesEpoll = true
+		}
 	case record.TypeWait:
-		t.addEntry(&t.threadOf(r).slices, e)
+		thread := t.threadOf(r)
+		t.addEntry(&thread.slices, e)
+		if t.Syscalls.Class(record.Wait{Record: r}.Syscall()) == syscalls.Epoll {
+			thread.UsesEpoll = true
+		}
 	case record.TypeTransfer:
 		thread := t.threadOf(r)
 		t.addEntry(&thread.transfers, e)

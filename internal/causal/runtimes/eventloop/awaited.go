@@ -16,7 +16,7 @@ const maxLoopSlices = 1024
 // AwaitedLane leaves out of a loop's time what it did for other clients. A thread that sleeps in
 // epoll may be waiting for many things at once.
 func (Runtime) AwaitedLane(buffer lane.Lane, a *lane.Awaited, during timeline.Interval, maxSlices int) (lane.Lane, bool) {
-	if a.IsOwnThread || !sleepsInEpoll(a.Thread, during) {
+	if a.IsOwnThread || !a.Thread.UsesEpoll || !sleepsInEpoll(a.Thread, during) {
 		return buffer, false
 	}
 	if isSparse(a.Thread, during) { // whom else it served is not on record

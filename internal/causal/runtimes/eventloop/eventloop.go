@@ -35,6 +35,9 @@ func (Runtime) Recognise(*timeline.Process, string) (runtimes.Traits, bool) {
 // Lane returns a request's turns and suspensions, if its thread is a loop.
 func (Runtime) Lane(buffer lane.Lane, r *runtimes.Request) (lane.Lane, runtimes.Outcome) {
 	thread, others := r.Actor.Thread, r.Others
+	if !thread.UsesEpoll && !r.Traits.AlwaysOnLoop {
+		return buffer, runtimes.Declined
+	}
 	mayShare := r.Duration() > maxSingleTurn || others.OverlapsOtherTrace()
 	onLoop := mayShare && (r.Traits.AlwaysOnLoop || isLoop(thread, r.From)) || lane.Polls(thread, r.Interval)
 	switch {
