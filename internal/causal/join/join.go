@@ -178,44 +178,51 @@ func (s *Span) isSample() bool { return s.Trace[len(s.Trace)-1]%sampleEvery == 0
 // Latest is the moment that a timeline must reach before the span is joined.
 func (s *Span) Latest() int64 { return s.End + int64(s.slack()+clockTolerance) }
 
-// place returns a span's interval in kernel time, or why the timeline has nothing on it.
-func place(t *timeline.Timeline, s *Span) (timeline.Interval, cause.Reason) {
+// placement is where a span lies in a timeline.
+type placement struct {
+	during timeline.Interval // in kernel time
+	// missing are the details that the timeline lacks meanwhile, and shed are those that were left out for their cost.
+	missing, shed timeline.Detail
+}
+
+// place finds a span in a timeline, or says why the timeline has nothing on it.
+func place(t *timeline.Timeline, s *Span) (placement, cause.Reason) {
 	if !s.Plausible() {
-		return timeline.Interval{}, cause.Expired
+		return placement{}, cause.Expired
 	}
 	during, unique := t.KernelTime(s.Start, s.End)
 	covered := t.Covered()
 	missing, shed := t.Missing(during)
 	switch {
 	case !unique:
-		return during, cause.Gap // the wall clock was stepped
+		return placement{}, cause.Gap // the wall clock was stepped
 	case during.To < t.Began() && during.From > covered.To.Add(-t.MaxAge()):
-		return during, cause.NoProbes // the span was over before the probes were attached
+		return placement{}, cause.NoProbes // the span was over before the probes were attached
 	case during.To < covered.From || during.From < covered.To.Add(-t.MaxAge()) && during.From < covered.From:
-		return during, cause.Expired
+		return placement{}, cause.Expired
 	case during.To > covered.To.Add(maxFutureEnd):
-		return during, cause.Expired // the span ends in the future
+		return placement{}, cause.Expired // the span ends in the future
 	case during.To > covered.To:
-		return during, cause.Gap // the timeline is late
+		return placement{}, cause.Gap // the timeline is late
 	case shed&timeline.Scheduler != 0:
-		return during, cause.Shed
+		return placement{}, cause.Shed
 	case missing&timeline.Scheduler != 0:
-		return during, cause.NoProbes
+		return placement{}, cause.NoProbes
 	}
-	return during, ""
+	return placement{during, missing, shed}, ""
 }
 
 func (b *Batch) match(s *Span, who processCandidates) Match {
 	if who.reason != "" && len(who.processes) == 0 {
 		return Match{Reason: who.reason}
 	}
-	during, reason := place(b.timeline, s)
+	at, reason := place(b.timeline, s)
 	if reason != "" {
 		return Match{Reason: reason}
 	}
-	missing, shed := b.timeline.Missing(during)
+	during := at.during
 	switch {
-	case shed&timeline.ShortSpans != 0 && during.Duration() < b.Short && !s.isSample() && who.isSure() && who.processes[0].ActiveIn(during):
+	case at.shed&timeline.ShortSpans != 0 && during.Duration() < b.Short && !s.isSample() && who.isSure() && who.processes[0].ActiveIn(during):
 		return Match{Method: ByProcess, Reason: cause.Shed, Interval: during, Process: who.processes[0]}
 	case len(who.processes) > 0 && !b.admits(during.Duration()):
 		return Match{Reason: cause.Shed}
@@ -223,7 +230,7 @@ func (b *Batch) match(s *Span, who processCandidates) Match {
 
 	m := Match{Interval: during}
 	lossy := b.timeline.HasGap(during)
-	b.search.begin(s, during, missing)
+	b.search.begin(s, during, at.missing)
 	active := 0
 	for _, p := range who.processes {
 		if p.ActiveIn(during) && p.Started <= during.From.Add(b.search.slack+clockTolerance) {

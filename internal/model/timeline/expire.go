@@ -73,6 +73,7 @@ func (t *Timeline) sweep() {
 		p.trim(dropped, idle)
 	}
 	maps.DeleteFunc(t.threads, func(tid record.TID, thread *Thread) bool { return thread.Process.threads[tid] != thread })
+	t.recent = nil
 	gone := func(p *Process) bool { return len(p.threads) == 0 }
 	dropFromLists(t.processes, gone)
 	dropFromLists(t.byOwnPID, gone)

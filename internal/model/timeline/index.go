@@ -85,8 +85,10 @@ func (r Records) Search(t record.Time) int {
 	// Times are far from overflow, so the sign of a difference stands in for a branch
 	// that could not be predicted.
 	base, n := 0, len(r.index)
-	for ; n > 1; n -= n / 2 {
-		base += n / 2 & int((r.index[base+n/2-1].at-t)>>63)
+	for n > 1 {
+		half := n >> 1
+		base += half & int((r.index[base+half-1].at-t)>>63)
+		n -= half
 	}
 	if n == 1 && r.index[base].at < t {
 		base++

@@ -43,6 +43,7 @@ type Timeline struct {
 	processes map[record.PID][]*Process // in order of start
 	byOwnPID  map[uint32][]*Process
 	threads   map[record.TID]*Thread // the latest with each id
+	recent    *Thread                // the entry of threads that the last record was about, or nil. The next is often about it too
 	names     map[record.Object]name
 	sockets   map[record.Object]*Socket
 	byAddress map[netip.AddrPort][]*Socket
@@ -206,7 +207,7 @@ func (t *Timeline) indexRecord(r record.Record, e entry) {
 		if thread := t.threads[r.TID()]; thread != nil {
 			thread.Exited = r.End()
 		}
-		delete(t.threads, r.TID())
+		t.forgetThread(r.TID())
 	case record.TypeName:
 		n := record.Name{Record: r}
 		path := n.Path()
@@ -287,7 +288,7 @@ func repeats(passed, last record.Sighting) bool {
 func (t *Timeline) addTask(task record.Task) {
 	if p := t.Process(task.PID(), record.MaxTime); p != nil && p.OwnPID != 0 && p.Started != task.Started() {
 		t.newProcess(task.PID())
-		delete(t.threads, task.TID())
+		t.forgetThread(task.TID())
 	}
 	thread := t.threadOf(task.Record)
 	thread.OwnTID, thread.Name = task.OwnTID(), task.Name()
@@ -322,9 +323,18 @@ func (t *Timeline) newProcess(pid record.PID) *Process {
 	return p
 }
 
+// forgetThread frees a thread's id for another. The thread stays in its process.
+func (t *Timeline) forgetThread(tid record.TID) {
+	delete(t.threads, tid)
+	t.recent = nil
+}
+
 // threadOf returns the thread that a record is about, which it makes if need be.
 func (t *Timeline) threadOf(r record.Record) *Thread {
-	thread := t.threads[r.TID()]
+	thread := t.recent
+	if thread == nil || thread.TID != r.TID() {
+		thread = t.threads[r.TID()]
+	}
 	if thread == nil || thread.Process.PID != r.PID() {
 		p := t.Process(r.PID(), record.MaxTime)
 		if p == nil {
@@ -341,6 +351,7 @@ func (t *Timeline) threadOf(r record.Record) *Thread {
 		}
 		t.threads[r.TID()] = thread
 	}
+	t.recent = thread
 	thread.seen = max(thread.seen, r.End())
 	thread.Process.seen = max(thread.Process.seen, r.End())
 	return thread

@@ -2,7 +2,6 @@
 package registry
 
 import (
-	"iter"
 	"math/bits"
 
 	"github.com/underspan/underspan/internal/causal/lane"
@@ -30,7 +29,7 @@ var table = [...]runtimes.Runtime{
 type Set struct {
 	// Traits has each trait that any of them has.
 	runtimes.Traits
-	rows uint64 // a bit for each row of the table
+	rows rows
 }
 
 // Of returns the runtimes that recognise a process. language is that of its spans, or "".
@@ -55,29 +54,25 @@ func Of(p *timeline.Process, language string) (s Set) {
 // TasksOf returns how a process's tasks are found, or nil if its actors are its threads.
 func TasksOf(p *timeline.Process) runtimes.Tasks { return Of(p, "").Tasks }
 
-func (s *Set) all() iter.Seq[runtimes.Runtime] {
-	return func(yield func(runtimes.Runtime) bool) {
-		for rows := s.rows; rows != 0; rows &= rows - 1 {
-			if !yield(table[bits.TrailingZeros64(rows)]) {
-				return
-			}
-		}
-	}
-}
+// rows is a set of the table's rows, with a bit for each. It is walked for every span, where an iterator would cost more than the calls.
+type rows uint64
+
+func (r rows) first() runtimes.Runtime { return table[bits.TrailingZeros64(uint64(r))] }
+func (r rows) rest() rows              { return r & (r - 1) }
 
 // Prior multiplies the runtimes' factors.
 func (s *Set) Prior(span *runtimes.Span, opener, closer *timeline.Thread) float64 {
 	prior := 1.0
-	for r := range s.all() {
-		prior *= r.Prior(span, opener, closer)
+	for r := s.rows; r != 0; r = r.rest() {
+		prior *= r.first().Prior(span, opener, closer)
 	}
 	return prior
 }
 
 // HidesTask reports whether any runtime rules a thread out.
 func (s *Set) HidesTask(span *runtimes.Span, thread *timeline.Thread) bool {
-	for r := range s.all() {
-		if r.HidesTask(span, thread) {
+	for r := s.rows; r != 0; r = r.rest() {
+		if r.first().HidesTask(span, thread) {
 			return true
 		}
 	}
@@ -86,8 +81,8 @@ func (s *Set) HidesTask(span *runtimes.Span, thread *timeline.Thread) bool {
 
 // Lane returns the answer of the first runtime that does not decline.
 func (s *Set) Lane(buffer lane.Lane, request *runtimes.Request) (lane.Lane, runtimes.Outcome) {
-	for r := range s.all() {
-		if l, outcome := r.Lane(buffer[:0], request); outcome != runtimes.Declined {
+	for r := s.rows; r != 0; r = r.rest() {
+		if l, outcome := r.first().Lane(buffer[:0], request); outcome != runtimes.Declined {
 			return l, outcome
 		}
 	}
@@ -96,8 +91,8 @@ func (s *Set) Lane(buffer lane.Lane, request *runtimes.Request) (lane.Lane, runt
 
 // AwaitedLane returns the lane of the first runtime that does not decline, or else that of the actor's thread.
 func (s *Set) AwaitedLane(buffer lane.Lane, awaited *lane.Awaited, during timeline.Interval, maxSlices int) lane.Lane {
-	for r := range s.all() {
-		if l, built := r.AwaitedLane(buffer[:0], awaited, during, maxSlices); built {
+	for r := s.rows; r != 0; r = r.rest() {
+		if l, built := r.first().AwaitedLane(buffer[:0], awaited, during, maxSlices); built {
 			return l
 		}
 	}
@@ -106,7 +101,7 @@ func (s *Set) AwaitedLane(buffer lane.Lane, awaited *lane.Awaited, during timeli
 
 // RefineFutexWait lets each runtime refine what the one before it made of the wait.
 func (s *Set) RefineFutexWait(wait *runtimes.FutexWait) {
-	for r := range s.all() {
-		r.RefineFutexWait(wait)
+	for r := s.rows; r != 0; r = r.rest() {
+		r.first().RefineFutexWait(wait)
 	}
 }
