@@ -19,7 +19,8 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// Layout holds the offsets of runtime fields. GSleepWhen is 0 before Go 1.23.
+// Layout holds the offsets of fields in the runtime's structures: g is a goroutine, m a thread, and p a
+// scheduler's slot with its run queue. GSleepWhen is 0 before Go 1.23.
 type Layout struct {
 	GM, GGoid, GStatus, GReason, GSwitches, GSleepWhen, GSchedSP uint16
 	MG0, MCurg, MProcid                                          uint16
@@ -41,7 +42,7 @@ var ErrNotGo = errors.New("not a Go program")
 // program whose goroutines cannot be followed.
 func Inspect(r io.ReaderAt) (layout Layout, err error) {
 	// Any process can present a file, and debug/buildinfo and the readers of segments are
-	// not hardened against hostile ones.
+	// not hardened against hostile files.
 	defer func() {
 		if p := recover(); p != nil {
 			layout, err = Layout{}, fmt.Errorf("malformed binary: %v", p)
@@ -63,8 +64,8 @@ func Inspect(r io.ReaderAt) (layout Layout, err error) {
 	return layout, nil
 }
 
-// atOnce is how many bytes of a g or an m the probes fetch in one read.
-const atOnce = 64
+// fetchBytes is how many bytes of a g or an m the probes fetch in one read.
+const fetchBytes = 64
 
 func read(img *image) (Layout, error) {
 	g, err := img.fieldsOf("atomicstatus", "goid", "m", "waitreason", "trackingSeq", "sched")
@@ -76,17 +77,17 @@ func read(img *image) (Layout, error) {
 		return Layout{}, fmt.Errorf("runtime.m: %w", err)
 	}
 	if status := g["atomicstatus"]; g["goid"] != status+8 || g["schedlink"] != status+16 ||
-		g["waitreason"]-status >= atOnce || g["trackingSeq"]-status >= atOnce {
+		g["waitreason"]-status >= fetchBytes || g["trackingSeq"]-status >= fetchBytes {
 		return Layout{}, errors.New("runtime.g is not laid out as the probes expect")
 	}
 	layout := Layout{
 		GM: g["m"], GGoid: g["goid"], GStatus: g["atomicstatus"],
 		GReason: g["waitreason"], GSwitches: g["trackingSeq"], GSleepWhen: g["sleepWhen"],
-		GSchedSP: g["sched"], // sp is its first field
+		GSchedSP: g["sched"], // sp is the first field of sched
 		MG0:      m["g0"], MCurg: m["curg"], MProcid: m["procid"],
 	}
 	if p, err := img.fieldsOf("runqhead", "runq", "runnext"); err == nil && p["runqtail"] == p["runqhead"]+4 &&
-		p["runnext"] == p["runq"]+8*256 && p["gFree"] == p["runnext"]+8 && m["p"]-m["curg"] < atOnce {
+		p["runnext"] == p["runq"]+8*256 && p["gFree"] == p["runnext"]+8 && m["p"]-m["curg"] < fetchBytes {
 		layout.MP = m["p"]
 		layout.PRunqHead, layout.PRunq, layout.PRunNext = p["runqhead"], p["runq"], p["runnext"]
 	}

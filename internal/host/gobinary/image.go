@@ -27,8 +27,8 @@ const (
 
 var le = binary.LittleEndian
 
-// image is a binary as it would lie in memory, read in windows: some are hundreds
-// of megabytes.
+// image is a binary as it would lie in memory, read a window at a time: some
+// binaries have hundreds of megabytes.
 type image struct {
 	data        []*elf.Prog
 	relocations *elf.Section
@@ -149,7 +149,7 @@ func (img *image) fieldName(address uint64) string {
 }
 
 // fieldsOf returns the offsets of the fields of the struct that has all the named
-// ones. The first name should be rare.
+// ones. The binary is searched for the first name, so that should be a rare one.
 func (img *image) fieldsOf(names ...string) (map[string]uint16, error) {
 	for name := range img.find(append([]byte{0, byte(len(names[0]))}, names[0]...)) {
 		for field := range img.pointersTo(name) {
@@ -182,13 +182,13 @@ func (img *image) fieldsAround(field uint64) map[string]uint16 {
 
 // waitReasons reads runtime.waitReasonStrings, which begins with an empty string
 // and then "GC assist marking".
-func (img *image) waitReasons(most int) ([]string, error) {
+func (img *image) waitReasons(limit int) ([]string, error) {
 	const first = "GC assist marking"
 	for text := range img.find([]byte(first)) {
 		for header := range img.pointersTo(text) {
-			words := img.words(header-16, 2*most)
+			words := img.words(header-16, 2*limit)
 			reasons := []string{""}
-			for i := 1; i < most && words[2*i+1] > 0 && words[2*i+1] <= 64; i++ {
+			for i := 1; i < limit && words[2*i+1] > 0 && words[2*i+1] <= 64; i++ {
 				reasons = append(reasons, string(img.read(words[2*i], int(words[2*i+1]))))
 			}
 			if words[1] == 0 && slices.Contains(reasons, "IO wait") && slices.Contains(reasons, "sleep") {

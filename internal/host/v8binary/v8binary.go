@@ -10,18 +10,19 @@ import (
 	"github.com/underspan/underspan/internal/host/elffile"
 )
 
-// Function is a stretch of code, counted from the start of the program's.
+// Function is a stretch of code, counted from the start of the program's code.
 type Function struct{ Offset, Size uint32 }
 
-// Every pause has one of these on its stack. Their parameters vary by release.
+// Every pause for garbage collection has one of these functions on its stack. Only the start of
+// each mangled name is given, because the parameters vary by release.
 var entries = [2]string{"_ZN2v88internal4Heap14CollectGarbageE", "_ZN2v88internal18IncrementalMarking4StepE"}
 
 // maxTableBytes bounds the symbol table and its names. Node's take about 3 MiB.
 const maxTableBytes = 32 << 20
 
-// Collector returns the functions by which V8 collects garbage. They are zero for
+// GCEntries returns the functions by which V8 collects garbage. They are zero for
 // any other file.
-func Collector(r io.ReaderAt) (found [len(entries)]Function) {
+func GCEntries(r io.ReaderAt) (found [len(entries)]Function) {
 	o, err := elffile.Open(r)
 	if err != nil {
 		return found

@@ -14,7 +14,7 @@ func TestOtherProgramsHaveNoCollector(t *testing.T) {
 	for _, path := range []string{"/proc/self/exe", "/bin/sh", "v8binary.go"} {
 		file, err := os.Open(path)
 		require.NoError(t, err)
-		assert.Zero(t, Collector(file), path)
+		assert.Zero(t, GCEntries(file), path)
 		require.NoError(t, file.Close())
 	}
 }
@@ -25,7 +25,7 @@ func FuzzCollector(f *testing.F) {
 	f.Add(shell)
 	f.Fuzz(func(t *testing.T, file []byte) {
 		if !bytes.Contains(file, []byte(entries[0])) {
-			assert.Zero(t, Collector(bytes.NewReader(file)))
+			assert.Zero(t, GCEntries(bytes.NewReader(file)))
 		}
 	})
 }

@@ -26,6 +26,8 @@ type inspector struct {
 	done              chan struct{}
 }
 
+// A question is about a program's file, unless it is one of these: about the context that a process
+// publishes, or a notice that the probes' load has risen.
 const aboutContext, aboutLoad = 1, 2
 
 func newInspector(core *ebpf.Collection, warn func(error), alarm func()) (*inspector, error) {
@@ -73,7 +75,7 @@ func (b *inspector) close() error {
 func (b *inspector) readContext(process probesProcessKey) error {
 	c, err := otelcontext.Read(int(process.Pid))
 	if errors.Is(err, otelcontext.ErrNone) || errors.As(err, new(*fs.PathError)) {
-		return nil // or it has exited, or is another user's: most publish nothing
+		return nil // most processes publish nothing; or this one has exited, or is another user's
 	}
 	context := probesContext{Instance: record.InstanceOf(c.Instance)}
 	if c.Thread != nil {
@@ -82,6 +84,7 @@ func (b *inspector) readContext(process probesProcessKey) error {
 	return errors.Join(err, b.answer(b.contexts, process, context))
 }
 
+// answer puts an answer into a map, and changes the version by which the probes notice new ones.
 func (b *inspector) answer(in *ebpf.Map, key, value any) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -96,7 +99,7 @@ func (b *inspector) readBinary(request probesQuestion) error {
 	}
 	file, err := os.Open(fmt.Sprintf("/proc/%d/exe", request.Process.Pid))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) {
-		return nil // it has exited; the next process to run the binary asks again
+		return nil // the process has exited; the next process to run the binary asks again
 	} else if errors.Is(err, fs.ErrPermission) {
 		return errors.Join(fmt.Errorf("%w (another user's program needs CAP_SYS_PTRACE)", err), b.answer(b.layouts, request.Binary, known))
 	} else if err != nil {

@@ -16,7 +16,7 @@ func layoutOf(file *os.File) (layout probesRuntimeLayout, err error) {
 		layout.setGo(found)
 		return layout, err
 	}
-	for i, f := range v8binary.Collector(file) {
+	for i, f := range v8binary.GCEntries(file) {
 		layout.V8.GcEntries[i].Offset, layout.V8.GcEntries[i].Size = f.Offset, f.Size
 	}
 	return layout, nil

@@ -94,7 +94,7 @@ func newFrame(t *timeline.Timeline, during timeline.Interval, threads threadSet,
 		frame.Deadlocks = append(frame.Deadlocks, links)
 	}
 	processes := map[record.PID]*Process{}
-	for _, thread := range slices.SortedFunc(maps.Values(f.threads), mostTelling) {
+	for _, thread := range slices.SortedFunc(maps.Values(f.threads), byImportance) {
 		p := processes[thread.PID]
 		if p == nil {
 			p = &Process{PID: thread.PID, Name: cmp.Or(threads[record.TID(thread.PID)], thread.Thread).Name}
@@ -112,7 +112,7 @@ func newFrame(t *timeline.Timeline, during timeline.Interval, threads threadSet,
 	return frame
 }
 
-func mostTelling(a, b *Thread) int {
+func byImportance(a, b *Thread) int {
 	return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.busy, a.busy), cmp.Compare(a.TID, b.TID))
 }
 

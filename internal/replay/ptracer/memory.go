@@ -73,7 +73,8 @@ func (t *Task) Text(address uint64) string {
 	for len(text) < unix.PathMax {
 		piece := t.Read(address, min(256, pageSize-int(address%pageSize)))
 		before, _, ended := bytes.Cut(piece, []byte{0})
-		if text = append(text, before...); ended || len(piece) == 0 {
+		text = append(text, before...)
+		if ended || len(piece) == 0 {
 			break
 		}
 		address += uint64(len(piece))

@@ -12,7 +12,7 @@ from stage.servers import Session, postgres, read_reply, redis, send_command
 from stage.sockets import Address, connect
 from stage.work import Work
 
-# It asks the time seldom, so that its own is spent in the interpreter.
+# The script rarely reads the clock, so that nearly all its time is spent in the interpreter.
 SCRIPT = """
 local function now() local t = redis.call('TIME') return t[1] * 1000 + t[2] / 1000 end
 local stop = now() + ARGV[1]
@@ -47,7 +47,7 @@ def redis_slow_script() -> Iterator[Round]:
 
 
 UPDATE = "UPDATE accounts SET balance = balance + 1"
-# So that the wait for the lock has no wait for the WAL at its end.
+# This keeps the wait for the lock from ending in a wait for the write-ahead log.
 LAZY = "SET synchronous_commit = off"
 
 
