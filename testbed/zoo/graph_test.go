@@ -36,10 +36,14 @@ service:
 	for line := range bytes.Lines(lines) {
 		logs, err := new(plog.JSONUnmarshaler).UnmarshalLogs(line)
 		require.NoError(t, err)
-		for _, r := range logs.ResourceLogs().At(0).ScopeLogs().At(0).LogRecords().All() {
-			depth, _ := r.Attributes().Get("causal.graph.depth")
-			why, _ := r.Attributes().Get("kernel.cause")
-			found[[3]string{r.EventName(), depth.AsString(), why.Str()}] = true
+		for _, resource := range logs.ResourceLogs().All() {
+			for _, scope := range resource.ScopeLogs().All() {
+				for _, r := range scope.LogRecords().All() {
+					depth, _ := r.Attributes().Get("causal.graph.depth")
+					why, _ := r.Attributes().Get("kernel.cause")
+					found[[3]string{r.EventName(), depth.AsString(), why.Str()}] = true
+				}
+			}
 		}
 	}
 	for _, want := range [][3]string{
