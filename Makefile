@@ -22,6 +22,9 @@ BUILD := go build -ldflags='-s -w'
 PURE := ./testbed/saved ./testbed/compatibility
 TIMED := $(addprefix ./testbed/,chaos dashboard delivery dropin e2e fleet hostile kubernetes live metrics metrics/prometheus \
 	packages profiles replay reports storm zoo)
+# The tests of the probes' loader are timed too: they watch real programs, and a busy kernel can skip a probe.
+LOADER := internal/kernel/probe
+TIMED += ./$(LOADER)
 UNTIMED = $(filter-out $(PURE) $(TIMED),$(patsubst $(CURDIR)/%,./%,$(shell go list -f '{{if .TestGoFiles}}{{.Dir}}{{end}}' ./testbed/...)))
 
 # $(call timed,PACKAGES,FLAGS) runs each failed test up to RERUNS more times, and names those tests at the end.
@@ -69,12 +72,12 @@ $(TOOLS)/%.stamp: tools/%/go.mod tools/%/go.sum
 	go -C tools/$* build -ldflags='-s -w $(TOOL_LDFLAGS)' -o $(TOOLS)/bin/ tool
 	touch $@
 
-# -short leaves out the zoo's live tests, and the unit tests that need a C compiler or another release of Go.
+# -short leaves out the live tests of the zoo and the loader, and the unit tests that need a C compiler or another release of Go.
 test-quick: build-core
 	go test -short $(PACKAGES) $(PURE) ./testbed/zoo
 
 test-pure: build-core
-	go test $(PACKAGES) $(PURE)
+	@go test $(filter-out %/$(LOADER),$(shell go list $(PACKAGES))) $(PURE)
 
 # The timed packages run one at a time: each would be the other's noisy neighbour.
 test: test-pure test-dashboard tools $(TOOLS)/gotestsum.stamp

@@ -20,6 +20,9 @@ func open(t *testing.T) *Probes { return openWith(t, Options{}) }
 
 func openWith(t *testing.T, o Options) *Probes {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("this test watches live programs")
+	}
 	if len(MissingCapabilities()) > 0 && os.Getenv("CI") == "" {
 		t.Skip("this test needs CAP_BPF and CAP_PERFMON")
 	}
