@@ -92,7 +92,7 @@ test-kills: tools
 
 bench: $(BENCHES) bench-governed bench-processor bench-stores bench-replay bench-memory
 
-bench-peers bench-replay: needs-bench
+bench-overhead bench-peers bench-replay: needs-bench
 
 $(BENCHES) bench-memory: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench

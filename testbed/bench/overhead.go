@@ -1,40 +1,62 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 	"github.com/underspan/underspan/testbed/internal/work"
+	"github.com/underspan/underspan/testbed/zoo"
 )
 
 // One side after the other is too noisy to resolve a few percent. So all sides
 // stay up, and take short bursts in turn.
 const (
-	bursts, warmUps = 40, 12
-	clients         = 4
+	warmUps = 24
+	clients = 4
 )
 
-// The SDK exports at this interval, or sooner when it has 512 spans.
-const exportDelay = time.Second
+// exportDelay is the interval at which an SDK exports by default, unless it has 512 spans sooner.
+const exportDelay = 5 * time.Second
 
 type workload struct {
 	name, query string
-	burst       int
+	// burst is the number of requests in each of the bursts that are measured.
+	burst, bursts int
+	// hasSlow adds one slow request to each burst. It waits, and so adds no CPU time to speak of.
+	hasSlow bool
+	// maxCPU is the most that the default may add, in percent. If beatsPeer is set, it must also add less than cheapestPeer.
+	maxCPU    float64
+	beatsPeer bool
 }
 
 var workloads = []workload{
-	{"1 ms of CPU a request", "fault=cpu&ms=1", 100},
-	{"does nothing", "fault=none", 600},
+	{name: "1 ms of CPU a request", query: "fault=cpu&ms=1", burst: 48, bursts: 200, maxCPU: 1},
+	{name: "does nothing", query: "fault=none", burst: 600, bursts: 120, hasSlow: true, maxCPU: 6.5, beatsPeer: true},
 }
+
+// A slow request suffers each of slowFaults in turn, for slowLasts. At least minExplained percent must get the right cause.
+var slowFaults = []string{"sleep", "peer", "flock", "pipe"}
+
+const (
+	slowLasts    = 20 * time.Millisecond
+	minExplained = 95
+)
 
 // watcher is a collector or tool whose overhead is measured. The third side has it, and the other two are stock.
 // Probes cost every process something, so two watchers never run at the same time.
@@ -43,12 +65,12 @@ type watcher struct {
 	tools      func(pid int) [][]string
 }
 
+var byDefault = watcher{name: "default"}
+
 var watchers = []watcher{
-	{name: "default"},
-	// A side has a third of the node's time, so this is the default on a node of its own.
-	{name: "budget 0.33%", keys: "overhead_budget: 0.33%"},
+	byDefault,
+	cheapestPeer,
 	{name: "default, with metrics and profiles", keys: everySignal},
-	{name: "budget 0.33%, with metrics and profiles", keys: "overhead_budget: 0.33%, " + everySignal},
 	{name: "nothing shed", keys: "overhead_budget: 100%"},
 	{name: "default and the flight recorder", keys: "recorder: {pids: [PIDS], directory: DIRECTORY}"},
 	{name: "no target", keys: fmt.Sprintf("targets: {pids: [%d]}", nobody)},
@@ -56,27 +78,51 @@ var watchers = []watcher{
 
 func overhead() error { return compare(watchers) }
 
-func compare(watchers []watcher) error {
+// compare gives the watchers their rounds in turn, so that a change in the machine's speed falls on all of them.
+func compare(watchers []watcher) (missed error) {
 	fmt.Printf("CPU per request, service plus collector, and changes in percent: the median of %d rounds (least to most)\n\n", *rounds)
-	fmt.Println("| Go service | Watched by | Stock, µs | Added, µs | in the service | CPU | Collector's CPU | p99 | Throughput | Joined to a thread | Stock against stock: CPU | p99 | Throughput |")
+	fmt.Println("| Go service | Watched by | Stock, µs | Added, µs | in the service | CPU | Collector's CPU | p99 | Throughput | Slow requests right | Stock against stock: CPU | p99 | Throughput |")
 	fmt.Println("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, w := range workloads {
-		for _, watcher := range watchers {
-			if !only.MatchString(w.name + ", " + watcher.name) {
-				continue
-			}
-			c := columns{}
-			for range *rounds {
-				if err := round(w, watcher, c); err != nil {
-					return fmt.Errorf("%s, %s: %w", w.name, watcher.name, err)
+		chosen := slices.DeleteFunc(slices.Clone(watchers), func(by watcher) bool { return !only.MatchString(w.name + ", " + by.name) })
+		results := map[string]columns{}
+		for range *rounds {
+			for _, by := range chosen {
+				if results[by.name] == nil {
+					results[by.name] = columns{}
+				}
+				if err := round(w, by, results[by.name]); err != nil {
+					return fmt.Errorf("%s, %s: %w", w.name, by.name, err)
 				}
 			}
-			fmt.Printf("| %s | %s | %.0f | %.1f | %.1f | %s | %+.0f | %s | %s | %.1f%% | %s | %s | %s |\n", w.name, watcher.name,
-				median(c["stock"]), median(c["added"]), median(c["service"]), spread(c["cpu"]), median(c["collector"]), spread(c["p99"]), spread(c["rate"]),
-				median(c["joined"]), spread(c["cpu control"]), spread(c["p99 control"]), spread(c["rate control"]))
 		}
+		for _, by := range chosen {
+			c := results[by.name]
+			fmt.Printf("| %s | %s | %.0f | %.1f | %.1f | %s | %+.0f | %s | %s | %s | %s | %s | %s |\n", w.name, by.name,
+				median(c["stock"]), median(c["added"]), median(c["service"]), spread(c["cpu"]), median(c["collector"]), spread(c["p99"]), spread(c["rate"]),
+				share(int(sum(c["right"])), int(sum(c["slow"]))), spread(c["cpu control"]), spread(c["p99 control"]), spread(c["rate control"]))
+		}
+		missed = errors.Join(missed, w.check(results[byDefault.name], results[cheapestPeer.name]))
 	}
-	return nil
+	return missed
+}
+
+// check holds the default to what is required of it. Either set of results may be nil, if it was not measured.
+func (w workload) check(ours, peers columns) (missed error) {
+	if ours == nil {
+		return nil
+	}
+	cpu := median(ours["cpu"])
+	if cpu > w.maxCPU {
+		missed = fmt.Errorf("%s: the default adds %.1f%% CPU, over the %.1f%% that is allowed", w.name, cpu, w.maxCPU)
+	}
+	if w.beatsPeer && peers != nil && cpu >= median(peers["cpu"]) {
+		missed = errors.Join(missed, fmt.Errorf("%s: the default adds no less than %s", w.name, cheapestPeer.name))
+	}
+	if 100*sum(ours["right"]) < minExplained*sum(ours["slow"]) {
+		missed = errors.Join(missed, fmt.Errorf("%s: under %d%% of the slow requests got their cause", w.name, minExplained))
+	}
+	return missed
 }
 
 // served is a side of the comparison whose program is the Go service.
@@ -86,9 +132,17 @@ type served struct {
 	client    *http.Client
 	latencies []float64
 	busy      time.Duration
+	// slow makes the slow requests, and faults has the fault of each by its trace.
+	slow   *zoo.Client
+	faults map[pcommon.TraceID]string
 }
 
 func round(w workload, watcher watcher, c columns) (err error) {
+	dir, err := os.MkdirTemp("", "underspan-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	var sides [3]served
 	for i := range sides {
 		keys := stock
@@ -96,7 +150,7 @@ func round(w workload, watcher watcher, c columns) (err error) {
 			keys = watcher.keys
 		}
 		defer func() { err = errors.Join(err, sides[i].stop()) }()
-		if err := sides[i].start(w.query, keys); err != nil {
+		if err := sides[i].start(w.query, keys, dir); err != nil {
 			return err
 		}
 	}
@@ -109,7 +163,7 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	play := func(n int) (costs [3]cost, err error) {
 		for i := 0; i < n*len(sides) && err == nil; i++ {
 			// The order rotates, so that no side always follows the same other side.
-			err = sides[(i+i/len(sides))%len(sides)].burst(w.burst)
+			err = sides[(i+i/len(sides))%len(sides)].burst(w)
 		}
 		time.Sleep(exportDelay + 400*time.Millisecond)
 		for i := range sides {
@@ -119,22 +173,30 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	}
 	// Metrics and profiles leave every 10 and 15 s, and first read the program's symbols. Their
 	// warm-up must take in the first of each, and the measurement several more.
-	warm, measured := warmUps, bursts
-	if strings.Contains(watcher.keys, everySignal) {
-		warm, measured = 2*bursts, 4*bursts
+	warm, measured, hasEverySignal := warmUps, w.bursts, strings.Contains(watcher.keys, everySignal)
+	if hasEverySignal {
+		warm, measured = w.bursts, 2*w.bursts
 	}
 	before, err := play(warm)
 	for i := range sides {
-		_, failed := sides[i].joined()
+		_, failed := sides[i].spans()
 		err, sides[i].latencies, sides[i].busy = errors.Join(err, failed), nil, 0
+		clear(sides[i].faults)
+	}
+	if *profile != "" && err == nil {
+		err = sides[2].record(*profile)
 	}
 	after, playErr := play(measured)
-	if measured > bursts {
+	if hasEverySignal {
 		err = errors.Join(err, sides[2].sentEverySignal())
 	}
-	joined, joinErr := sides[2].joined()
-	if err := errors.Join(err, playErr, joinErr, sides[2].toolsRun()); err != nil {
+	spans, spansErr := sides[2].spans()
+	if err := errors.Join(err, playErr, spansErr, sides[2].toolsRun()); err != nil {
 		return err
+	}
+	if watcher.tools == nil {
+		c.add("slow", float64(len(sides[2].faults)))
+		c.add("right", float64(sides[2].countRight(spans)))
 	}
 	paired := func(name string, of func(i int) float64) (added float64) {
 		base := (of(0) + of(1)) / 2
@@ -149,26 +211,68 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	paired("collector", func(i int) float64 { return each(i).collector })
 	paired("p99", func(i int) float64 { return quantile(sides[i].latencies, 0.99) })
 	paired("rate", func(i int) float64 { return 1 / sides[i].busy.Seconds() })
-	c.add("joined", joined)
 	return nil
 }
 
-func (s *served) start(query, keys string) error {
-	address := harness.FreeAddress()
-	s.url, s.client = "http://"+address+"/work?"+query, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
-	if err := s.launch([]string{"ADDR=" + address, "SPINS_PER_MS=" + spinsPerMS()}, harness.Path("bin", "gohttp")); err != nil {
+func (s *served) start(query, keys, dir string) (err error) {
+	s.slow, err = zoo.NewClient(zoo.Service{}, dir)
+	if err != nil {
 		return err
 	}
-	return errors.Join(s.collect(keys), s.programs[0].AwaitPort(address))
+	s.url, s.client = "http://"+s.slow.Address+"/work?"+query, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
+	s.faults = map[pcommon.TraceID]string{}
+	if err := s.launch(append(s.slow.Env(), "SPINS_PER_MS="+spinsPerMS()), harness.Path("bin", "gohttp")); err != nil {
+		return err
+	}
+	return errors.Join(s.collect(keys), s.programs[0].AwaitPort(s.slow.Address))
 }
 
-func (s *served) burst(requests int) error {
+func (s *served) stop() error {
+	if s.slow != nil {
+		s.slow.Close()
+	}
+	return s.side.stop()
+}
+
+// countRight counts the slow requests whose server spans have their fault's cause.
+func (s *served) countRight(spans []explained.Span) (right int) {
+	shown := 0
+	for _, span := range spans {
+		fault := s.faults[span.TraceID()]
+		switch {
+		case fault == "" || span.Kind() != ptrace.SpanKindServer:
+		case span.Text(attr.RootCause) == zoo.Answers[fault].String():
+			right++
+		case shown < *misses:
+			shown++
+			fmt.Printf("%s: %s", fault, harness.Describe(span))
+		}
+	}
+	return right
+}
+
+// sendSlow makes one slow request, once the burst around it is under way.
+func (s *served) sendSlow() error {
+	time.Sleep(slowLasts / 4)
+	fault := slowFaults[len(s.faults)%len(slowFaults)]
+	trace, err := s.slow.Send(context.Background(), zoo.Request{Fault: fault, Lasts: slowLasts})
+	s.faults[trace] = fault
+	return err
+}
+
+func (s *served) burst(w workload) error {
+	slow := make(chan error, 1)
+	if w.hasSlow {
+		go func() { slow <- s.sendSlow() }()
+	} else {
+		slow <- nil
+	}
 	errs, latencies := make([]error, clients), make([][]float64, clients)
 	var wg sync.WaitGroup
 	start := time.Now()
 	for c := range clients {
 		wg.Go(func() {
-			for i := 0; i < requests/clients && errs[c] == nil; i++ {
+			for i := 0; i < w.burst/clients && errs[c] == nil; i++ {
 				sent := time.Now()
 				errs[c] = s.get()
 				latencies[c] = append(latencies[c], float64(time.Since(sent)))
@@ -177,7 +281,7 @@ func (s *served) burst(requests int) error {
 	}
 	wg.Wait()
 	s.busy, s.latencies = s.busy+time.Since(start), append(s.latencies, slices.Concat(latencies...)...)
-	return errors.Join(errs...)
+	return errors.Join(append(errs, <-slow)...)
 }
 
 func (s *served) get() error {

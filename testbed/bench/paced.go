@@ -86,11 +86,11 @@ func memory() (err error) {
 			}
 		}
 		rate := (switchesOf(ours.programs[0]) - switched) / time.Since(began).Seconds()
-		joined, err := ours.joined()
+		spans, err := ours.spans()
 		if err != nil {
 			return err
 		}
-		fmt.Printf("| %.1f | %.0f | %.0f | %.0f | %.0f | %.1f%% |\n", time.Since(start).Minutes(), most[0], most[1], most[1]-most[0], rate, joined)
+		fmt.Printf("| %.1f | %.0f | %.0f | %.0f | %.0f | %.1f%% |\n", time.Since(start).Minutes(), most[0], most[1], most[1]-most[0], rate, joined(spans))
 	}
 	return nil
 }

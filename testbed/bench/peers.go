@@ -11,17 +11,13 @@ import (
 )
 
 // The tools are Debian's libbpf-tools, bpftrace and linux-perf. Each watches the service alone.
+var cheapestPeer = watcher{name: "offcputime, runqlat and syscount", tools: func(pid int) [][]string {
+	p := strconv.Itoa(pid)
+	return [][]string{{"offcputime", "-p", p}, {"runqlat", "-p", p}, {"syscount", "-L", "-p", p}}
+}}
+
 func peers() error {
-	for _, tool := range []string{"offcputime", "runqlat", "syscount", "bpftrace", "perf"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			return fmt.Errorf("%w: install libbpf-tools, bpftrace and linux-perf", err)
-		}
-	}
 	return compare([]watcher{
-		{name: "offcputime, runqlat and syscount", tools: func(pid int) [][]string {
-			p := strconv.Itoa(pid)
-			return [][]string{{"offcputime", "-p", p}, {"runqlat", "-p", p}, {"syscount", "-L", "-p", p}}
-		}},
 		{name: "bpftrace", tools: func(pid int) [][]string {
 			return [][]string{{"bpftrace", "-o", "/dev/null", "-e", fmt.Sprintf(streamingScript, pid)}}
 		}},
@@ -41,6 +37,9 @@ tracepoint:sock:sock_send_length,tracepoint:sock:sock_recv_length /pid == %[1]d/
 // attach starts tools, each with a tracefs of its own.
 func (s *side) attach(commands [][]string) error {
 	for _, command := range commands {
+		if _, err := exec.LookPath(command[0]); err != nil {
+			return fmt.Errorf("%w: install libbpf-tools, bpftrace and linux-perf", err)
+		}
 		p, err := harness.Start(nil, append([]string{"unshare", "-m", "sh", "-c", `mount -t tracefs none /sys/kernel/tracing; exec "$@"`, "sh"}, command...)...)
 		if err != nil {
 			return err

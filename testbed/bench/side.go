@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -26,16 +27,17 @@ type side struct {
 	programs  []*harness.Process
 	collector *harness.Process
 	// tools are other agents that watch the programs.
-	tools   []*harness.Process
-	otlp    string
-	control string // the directory of its socket
+	tools    []*harness.Process
+	profiler *harness.Process
+	otlp     string
+	control  string // the directory of its socket
 }
 
 func (s *side) launch(env []string, command ...string) error {
 	if s.otlp == "" {
 		s.otlp = harness.FreeAddress()
 	}
-	env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+s.otlp, fmt.Sprint("OTEL_BSP_SCHEDULE_DELAY=", exportDelay.Milliseconds()))
+	env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+s.otlp)
 	p, err := harness.Start(env, command...)
 	if err == nil {
 		s.programs = append(s.programs, p)
@@ -58,7 +60,7 @@ func (s *side) collect(keys string) (err error) {
 	if keys == stock {
 		keys, pipeline = "", "receivers: [otlp], processors: [batch]"
 	}
-	command, others := []string{harness.Underspan()}, ""
+	command, others := []string{cmp.Or(*binary, harness.Underspan())}, ""
 	if strings.Contains(keys, everySignal) {
 		command = append(command, "--feature-gates=service.profilesSupport")
 		others = ", metrics: {receivers: [ebpf], exporters: [otlp_http]}, profiles: {receivers: [ebpf], exporters: [otlp_http]}"
@@ -89,10 +91,22 @@ service: {pipelines: {traces: {%s, exporters: [otlp_http]}%s}}`, s.otlp, s.contr
 	return err
 }
 
+// record samples the stacks of the side's first program and its collector into a file, until the side stops.
+func (s *side) record(file string) error {
+	pids := fmt.Sprintf("%d,%d", s.programs[0].Process.Pid, s.collector.Process.Pid)
+	p, err := harness.Start(nil, "perf", "record", "-q", "-g", "-F", "2000", "-o", file, "-p", pids)
+	if err == nil {
+		s.profiler = p
+	}
+	return err
+}
+
 func (s *side) stop() (err error) {
-	for _, p := range s.tools {
-		_ = p.Process.Signal(os.Interrupt) // on which they print what they have, and end
-		_ = p.Wait()
+	for _, p := range append(s.tools, s.profiler) {
+		if p != nil {
+			_ = p.Process.Signal(os.Interrupt) // on which they print what they have, and end
+			_ = p.Wait()
+		}
 	}
 	for _, p := range append(s.programs, s.collector) {
 		if p != nil {
@@ -163,36 +177,49 @@ func (s *side) sentEverySignal() error {
 	return nil
 }
 
-// joined returns the percentage of the side's latest spans, since the last call, that were joined
-// to a thread. It goes by the sample, since no other healthy span says so.
-func (s *side) joined() (float64, error) {
+// spans returns those that the side has exported since the last call: the latest keptBodies requests' worth.
+func (s *side) spans() (spans []explained.Span, err error) {
 	b, path := backEnd(), "/"+s.otlp+"/v1/traces"
 	b.mu.Lock()
 	bodies := b.bodies[path]
 	delete(b.bodies, path)
 	b.mu.Unlock()
-	var all, joined float64
 	for _, body := range bodies {
 		unzipped, err := gzip.NewReader(bytes.NewReader(body))
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		plain, readErr := io.ReadAll(unzipped)
 		traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(plain)
 		if err := errors.Join(readErr, err); err != nil {
-			return 0, err
+			return nil, err
 		}
-		for span := range explained.Spans(traces) {
-			if span.IsKernel || !attr.IsSampled(span.TraceID()) {
-				continue
-			}
-			all++
-			if method := span.Text(attr.Join); method != "" && method != "none" && method != "process" {
-				joined++
-			}
+		spans = slices.AppendSeq(spans, explained.Spans(traces))
+	}
+	return spans, nil
+}
+
+// joined returns the percentage of spans that were joined to a thread. It goes by the sample, since
+// no other healthy span says so.
+func joined(spans []explained.Span) float64 {
+	var all, joined float64
+	for _, span := range spans {
+		if span.IsKernel || !attr.IsSampled(span.TraceID()) {
+			continue
+		}
+		all++
+		if method := span.Text(attr.Join); method != "" && method != "none" && method != "process" {
+			joined++
 		}
 	}
-	return 100 * joined / max(1, all), nil
+	return 100 * joined / max(1, all)
+}
+
+func sum(values []float64) (total float64) {
+	for _, v := range values {
+		total += v
+	}
+	return total
 }
 
 func median(values []float64) float64 { return quantile(values, 0.5) }

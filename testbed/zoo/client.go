@@ -26,25 +26,29 @@ import (
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
 
-// client calls a service, and plays the other side of its faults: the slow peer,
+// Client calls a service, and plays the other side of its faults: the slow peer,
 // the lock's holder, the pipe's writer.
-type client struct {
-	address, scheme, dir string
-	http                 *http.Client
-	grpc                 *grpc.ClientConn
-	peer                 *httptest.Server
+type Client struct {
+	// Address is where the service is to listen.
+	Address string
+
+	scheme, dir string
+	http        *http.Client
+	grpc        *grpc.ClientConn
+	peer        *httptest.Server
 }
 
-func newClient(s Service, dir string) (c *client, err error) {
+// NewClient returns the client of a service that is yet to start. It keeps its locks and pipes in dir.
+func NewClient(s Service, dir string) (c *Client, err error) {
 	transport := &http.Transport{MaxIdleConnsPerHost: 2 * Concurrency}
-	c = &client{address: harness.FreeAddress(), scheme: "http", dir: dir, http: &http.Client{Transport: transport}}
+	c = &Client{Address: harness.FreeAddress(), scheme: "http", dir: dir, http: &http.Client{Transport: transport}}
 	c.peer = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ms, _ := strconv.Atoi(r.FormValue("ms"))
 		time.Sleep(time.Duration(ms) * time.Millisecond)
 		fmt.Fprintln(w, "ok")
 	}))
 	if s.grpc {
-		c.grpc, err = grpc.NewClient(c.address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+		c.grpc, err = grpc.NewClient(c.Address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	}
 	if s.tls {
 		c.scheme = "https"
@@ -65,15 +69,17 @@ func writeCertificate(dir string) (*tls.Config, error) {
 	return &tls.Config{RootCAs: roots}, errors.Join(err, os.WriteFile(filepath.Join(dir, "tls.pem"), both, 0o600))
 }
 
-func (c *client) env() []string {
-	env := []string{"ADDR=" + c.address, "PEER_URL=" + c.peer.URL, "LOCK_DIR=" + c.dir}
+// Env is the environment that the service needs.
+func (c *Client) Env() []string {
+	env := []string{"ADDR=" + c.Address, "PEER_URL=" + c.peer.URL, "LOCK_DIR=" + c.dir}
 	if c.scheme == "https" {
 		env = append(env, "TLS_CERT="+filepath.Join(c.dir, "tls.pem"), "TLS_KEY="+filepath.Join(c.dir, "tls.pem"))
 	}
 	return env
 }
 
-func (c *client) close() {
+// Close stops the slow peer, and closes the connections.
+func (c *Client) Close() {
 	c.peer.Close()
 	c.http.CloseIdleConnections()
 	if c.grpc != nil {
@@ -81,7 +87,8 @@ func (c *client) close() {
 	}
 }
 
-func (c *client) send(ctx context.Context, r Request) (trace pcommon.TraceID, err error) {
+// Send makes one request, and returns its trace id once it is answered.
+func (c *Client) Send(ctx context.Context, r Request) (trace pcommon.TraceID, err error) {
 	var parent pcommon.SpanID
 	_, _ = rand.Read(trace[:]) // never fails
 	_, _ = rand.Read(parent[:])
@@ -96,7 +103,7 @@ func (c *client) send(ctx context.Context, r Request) (trace pcommon.TraceID, er
 		ctx = metadata.AppendToOutgoingContext(ctx, "traceparent", traceparent)
 		return trace, c.grpc.Invoke(ctx, "/zoo.Zoo/Work", wrapperspb.String(query), &wrapperspb.StringValue{}, grpc.WaitForReady(true))
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.scheme+"://"+c.address+"/work?"+query, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.scheme+"://"+c.Address+"/work?"+query, nil)
 	if err != nil {
 		return trace, err
 	}
@@ -114,7 +121,7 @@ func (c *client) send(ctx context.Context, r Request) (trace pcommon.TraceID, er
 
 // obstruct holds the lock, or keeps the pipe empty, for as long as the request says. Java takes a record lock and
 // the other runtimes an flock, and the two kinds do not conflict with each other.
-func (c *client) obstruct(r Request, path string) (release func(), err error) {
+func (c *Client) obstruct(r Request, path string) (release func(), err error) {
 	if r.Fault == "pipe" {
 		err = unix.Mkfifo(path, 0o600)
 	} else if r.Fault != "flock" {
@@ -129,7 +136,6 @@ func (c *client) obstruct(r Request, path string) (release func(), err error) {
 		time.AfterFunc(r.Lasts, func() { _, _ = file.WriteString("x") })
 		return func() { _ = file.Close() }, nil
 	}
-	// Java takes a record lock, and the others an flock; the two do not meet.
 	err = errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX), unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
 	time.AfterFunc(r.Lasts, func() { _ = file.Close() })
 	return func() {}, err

@@ -62,7 +62,7 @@ type Running struct {
 	// Container is the id of the service's container, or "".
 	Container string
 
-	*client
+	*Client
 	process *harness.Process
 	dir     string
 }
@@ -80,11 +80,11 @@ func (s Service) Start() (r *Running, err error) {
 			r, err = nil, errors.Join(err, stopErr)
 		}
 	}()
-	r.client, err = newClient(s, r.dir)
+	r.Client, err = NewClient(s, r.dir)
 	if err != nil {
 		return r, err
 	}
-	env, command := append(r.env(), "OTEL_SERVICE_NAME="+s.program), []string{harness.Path("bin", s.program)}
+	env, command := append(r.Env(), "OTEL_SERVICE_NAME="+s.program), []string{harness.Path("bin", s.program)}
 	if s.program != "gohttp" && s.program != "gogrpc" {
 		command = []string{harness.Path("testbed", "services", "start"), s.program, harness.Path(".tools")}
 	}
@@ -105,7 +105,7 @@ func (s Service) Start() (r *Running, err error) {
 	if err != nil {
 		return r, err
 	}
-	if err := r.process.AwaitPort(r.address); err != nil {
+	if err := r.process.AwaitPort(r.Address); err != nil {
 		return r, err
 	}
 	// Connections, threads, lazy imports and the JIT would be causes of their own.
@@ -119,8 +119,8 @@ func (s Service) Start() (r *Running, err error) {
 
 // Stop ends the service and its collector, and returns every span.
 func (r *Running) Stop() (spans []explained.Span, err error) {
-	if r.client != nil {
-		r.close()
+	if r.Client != nil {
+		r.Close()
 	}
 	if r.process != nil {
 		err = r.process.Stop()
@@ -159,7 +159,7 @@ func (r *Running) Wave(requests []Request) ([]pcommon.TraceID, error) {
 	for i, request := range requests {
 		wg.Go(func() {
 			time.Sleep(request.After)
-			traces[i], errs[i] = r.send(ctx, request)
+			traces[i], errs[i] = r.Send(ctx, request)
 		})
 	}
 	wg.Wait()
