@@ -112,3 +112,15 @@ func dropFromLists[K comparable, V any](lists map[K][]V, drop func(V) bool) {
 		}
 	}
 }
+
+// Held says how far back a timeline reaches, for the running process that has the least.
+type Held struct {
+	// Detailed is the time for which every record is kept, and All also includes the coarser history before that.
+	Detailed, All time.Duration
+}
+
+// Held returns how far back the timeline reaches.
+func (t *Timeline) Held() Held {
+	all := t.Covered().Duration()
+	return Held{all, all}
+}
