@@ -67,6 +67,8 @@ type Receiver interface {
 	Flush()
 	// Charge counts the CPU time of explaining spans against the receiver's overhead budget.
 	Charge(time.Duration)
+	// WantShortSpans says that short spans are explained too, so that their records are shed only over the whole budget.
+	WantShortSpans()
 	// MarkTraced says that a process sends spans, so that its records are not thinned.
 	MarkTraced(pid record.PID, started record.Time)
 	// NameService says which service a process is, for the receiver's metrics.

@@ -79,6 +79,7 @@ func rigOf(t testing.TB, f *factory, host *hubtest.Host, config *Config) *rig {
 }
 
 func (*rig) Charge(time.Duration)                        {}
+func (*rig) WantShortSpans()                             {}
 func (*rig) MarkTraced(record.PID, record.Time)          {}
 func (*rig) NameService(record.PID, record.Time, string) {}
 func (*rig) Sampler() *sampler.Sampler                   { return nil }

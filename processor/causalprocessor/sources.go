@@ -21,6 +21,9 @@ const maxSources = 64
 // A remote source that has been silent this long is not waited for.
 const maxSilence = 10 * time.Second
 
+// A span under shortSpan may lack its records while the receiver sheds timeline.ShortSpans.
+const shortSpan = 4 * time.Millisecond
+
 // source is the timeline of one ebpf receiver.
 type source struct {
 	*timeline.Timeline
@@ -95,6 +98,9 @@ func (s *sources) add(c timeline.Chunk, receiver hub.Receiver) (bytes int, err e
 			s.list = slices.DeleteFunc(s.list, func(old *source) bool { return old == stalest })
 		}
 		i, s.list = 0, slices.Insert(s.list, 0, &source{Timeline: timeline.New(c.Source, timeline.Limits{}), receiver: receiver})
+		if receiver != nil && (s.config.ExplainAll || s.config.ExplainAbove < shortSpan) {
+			receiver.WantShortSpans()
+		}
 	}
 	room := s.memory.timelineBytes(s.bytes(), now)
 	for _, each := range s.list {

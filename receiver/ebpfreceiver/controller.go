@@ -30,7 +30,7 @@ const (
 	retryAfter = time.Minute
 	// steadyAfter is how long the governor must have changed nothing before the probes are told what load to expect.
 	steadyAfter = time.Second
-	// warnAbove is the share of the node's CPU at which the cost is logged.
+	// warnAbove is the share of the node's CPU at which the cost is logged, unless the budget is the whole node.
 	warnAbove = 0.05
 )
 
@@ -45,6 +45,7 @@ type controller struct {
 	probes              *probe.Probes
 	recorder            *flight.Recorder // nil without a flight recorder
 	spans               atomic.Bool      // set if spans have been explained since the last sample
+	wantsShortSpans     atomic.Bool      // set once a processor has asked for them
 	flush               func()
 	sampleWanted        chan struct{}
 	// spent is the collector's own CPU time since the last sample.
@@ -144,7 +145,7 @@ func (c *controller) sample() {
 		}
 	}
 	c.average(0, s.Collector, s)
-	if cost := c.cost(); cost > warnAbove {
+	if cost := c.cost(); cost > warnAbove && c.config.OverheadBudget < 1 {
 		c.rateLimited.Warn("Watching costs over 5% of the node's CPU; narrow 'targets', or see `underspan control`", zap.String("cost", fmt.Sprintf("%.1f%%", 100*cost)))
 	}
 	// With the kill switch thrown, a low cost is no reason to restore anything.
@@ -217,6 +218,9 @@ func (c *controller) apply() {
 		pinned |= timeline.Untraced // a gateway does not say which processes send spans
 	}
 	c.governor.Pin(pinned)
+	if c.config.ExportTimeline || c.wantsShortSpans.Load() {
+		c.governor.WantShortSpans()
+	}
 	shed := c.governor.Shed() &^ timeline.Groups
 	var leaving []probe.Group
 	for _, g := range probe.Groups {
@@ -234,11 +238,11 @@ func (c *controller) apply() {
 	c.wasShed.Or(uint32(shed))
 	if was := timeline.Detail(c.shed.Swap(uint32(shed))); was != shed {
 		c.logger.Debug("The details that are shed have changed", zap.Strings("shed", shed.Names()))
-		if more := shed &^ was &^ c.limited &^ timeline.Syscalls; more != 0 {
+		if more := shed &^ was &^ c.limited &^ (timeline.Syscalls | timeline.ShortSpans); more != 0 {
 			c.rateLimited.Info("Shedding detail to keep within 'overhead_budget'", zap.Strings("shed", shed.Names()))
 		}
 	}
-	err := c.probes.Shed(shed&timeline.Untraced != 0, shed&timeline.GoQueues != 0)
+	err := c.probes.Shed(shed)
 	if set[control.All] == control.Off {
 		err = errors.Join(err, c.probes.Stop())
 	} else if len(leaving) > 0 {

@@ -177,6 +177,9 @@ func (r *ebpfReceiver) Charge(d time.Duration) {
 	r.controller.spans.Store(true)
 }
 
+// WantShortSpans implements hub.Receiver.
+func (r *ebpfReceiver) WantShortSpans() { r.controller.wantsShortSpans.Store(true) }
+
 // MarkTraced implements hub.Receiver.
 func (r *ebpfReceiver) MarkTraced(pid record.PID, started record.Time) {
 	r.controller.traced(pid, started)

@@ -194,7 +194,7 @@ func TestTheGovernorShedsTheSyscallProbesUnderAStormAndRestoresThem(t *testing.T
 	}
 
 	require.NoError(t, storm.Stop())
-	n.awaitStatus(func(s control.Status) bool { return len(s.Shed) == 0 })
+	n.awaitStatus(func(s control.Status) bool { return !slices.Contains(s.Shed, "syscalls") })
 	hasCause(t, n.finish(), "nap", "sleep")
 }
 

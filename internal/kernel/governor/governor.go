@@ -8,6 +8,7 @@ package governor
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/underspan/underspan/internal/kernel/probe"
@@ -35,12 +36,16 @@ type Sample struct {
 // lastResort is the multiple of the budget at which every probe is detached.
 const lastResort = 20
 
-// steps is the order of shedding. Slow spans can still be joined until the last step.
+// steps is the order of shedding. Slow spans can still be joined until the last step. ShortSpans has
+// its place here only after WantShortSpans; otherwise it goes before all the others.
 var steps = [...]timeline.Detail{
 	timeline.Syscalls, timeline.LiveProbes, timeline.Profiles, timeline.Untraced, timeline.ShortSpans, timeline.GoQueues,
 	timeline.Locks, timeline.Memory, timeline.Block, timeline.TCP,
 	timeline.Groups,
 }
+
+// shortSpans is the index of its step.
+var shortSpans = slices.Index(steps[:], timeline.ShortSpans)
 
 const (
 	// creditTime is how much unused budget can be saved up, in time at the budget's rate.
@@ -57,6 +62,9 @@ const (
 	// worthShedding is the least share of the cost for which a group, the profiler or the live
 	// probes are shed.
 	worthShedding = 0.1
+	// Short spans that nobody wants are shed above shortSpansShare of the budget, since slow spans
+	// lose nothing by it. They are restored under quietShare of the budget.
+	shortSpansShare, quietShare = 0.1, 0.04
 
 	// A node that has had no spans for firstSpans since the start, or for nextSpans since the last,
 	// has no joins to protect. It detaches every probe at the budget itself, not at lastResort.
@@ -71,14 +79,16 @@ const (
 type Governor struct {
 	budget float64
 	pinned timeline.Detail
-	now    time.Duration
+	// wantsShortSpans is set if short spans are shed only over the whole budget.
+	wantsShortSpans bool
+	now             time.Duration
 	// expectSpansUntil is the time until which there are joins to protect.
 	expectSpansUntil time.Duration
 	states           [len(steps)]state
 	// credit and lastCredit are for the budget and for the last resort, in time of the whole node.
 	// syscallCredit is for the syscall probes, in time of one CPU.
 	credit, lastCredit, syscallCredit time.Duration
-	profilesCredit                    time.Duration
+	profilesCredit, shortSpansCredit  time.Duration
 	window                            window
 }
 
@@ -101,7 +111,7 @@ func New(budget float64) *Governor {
 	full := scale(creditTime, budget)
 	return &Governor{
 		budget: budget, expectSpansUntil: firstSpans, credit: full, lastCredit: lastResort * full, syscallCredit: full,
-		profilesCredit: scale(profilesCreditTime, budget),
+		profilesCredit: scale(profilesCreditTime, budget), shortSpansCredit: full,
 	}
 }
 
@@ -116,6 +126,18 @@ func (g *Governor) Pin(groups timeline.Detail) {
 			g.states[i] = state{}
 		}
 	}
+}
+
+// WantShortSpans says that short spans are of use, so that they are kept for as long as the budget allows.
+func (g *Governor) WantShortSpans() {
+	if !g.wantsShortSpans {
+		g.wantsShortSpans, g.states[shortSpans] = true, state{}
+	}
+}
+
+// isEarly reports whether a step is shed long before the budget is reached.
+func (g *Governor) isEarly(s timeline.Detail) bool {
+	return s == timeline.ShortSpans && !g.wantsShortSpans
 }
 
 func (g *Governor) isPinned(s timeline.Detail) bool {
@@ -168,6 +190,11 @@ func (g *Governor) Observe(s Sample) {
 	g.syscallCredit = earn(g.syscallCredit, s.Parts[timeline.Syscalls.Index()].Busiest, g.budget)
 	g.profilesCredit = min(scale(profilesCreditTime, g.budget),
 		max(0, g.profilesCredit)+scale(s.Elapsed, profilesShare*g.budget)-s.Parts[timeline.Profiles.Index()].Time/cpus)
+	// This credit is as large as the budget's, so that a burst does not use it up either.
+	g.shortSpansCredit = min(scale(creditTime, g.budget), max(0, g.shortSpansCredit)+scale(s.Elapsed, shortSpansShare*g.budget)-total/cpus)
+	if g.shortSpansCredit < 0 && !g.states[shortSpans].shed && !g.wantsShortSpans {
+		g.change(shortSpans, true)
+	}
 	if last := len(steps) - 1; g.lastCredit < 0 && !g.states[last].shed && g.states[last].changed > 0 && g.now-g.states[last].changed < trialTime {
 		g.change(last, true) // a failed trial of the last resort: the other steps have been tried
 	} else if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
@@ -207,6 +234,13 @@ func (g *Governor) decide(share float64) {
 				g.change(i, false)
 			}
 			return
+		}
+		if g.isEarly(steps[i]) {
+			if share < quietShare*g.budget && g.shortSpansCredit >= scale(creditTime, g.budget)/2 {
+				g.change(i, false)
+				return
+			}
+			continue
 		}
 		st.without = cmp.Or(st.without, share)
 		// Wait for half of the credit: a trial in a lull between two bursts would cost, and fail.

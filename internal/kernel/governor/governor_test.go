@@ -23,7 +23,9 @@ type node struct {
 }
 
 func newNode(costs map[timeline.Detail]float64) *node {
-	return &node{Governor: New(0.01), cpus: 2, costs: costs, spans: true}
+	n := &node{Governor: New(0.01), cpus: 2, costs: costs, spans: true}
+	n.WantShortSpans()
+	return n
 }
 
 // run returns the mean share of the node that watching took.
@@ -71,6 +73,29 @@ func TestDetailGoesInOrderAsFarAsNeededAndComesBack(t *testing.T) {
 
 	n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.0005}
 	n.run(5 * time.Second)
+	assert.Zero(t, n.Shed())
+}
+
+func TestUnwantedShortSpansGoFirstAndComeBackOnlyOnAQuietNode(t *testing.T) {
+	n := newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.0006, timeline.ShortSpans: 0.0003})
+	n.Governor = New(0.01)
+	n.run(time.Minute)
+	assert.Empty(t, n.order)
+
+	n.costs[timeline.ShortSpans] = 0.003
+	n.run(10 * time.Minute)
+	assert.Equal(t, []string{"short_spans"}, n.order)
+	assert.Equal(t, timeline.ShortSpans, n.Shed())
+
+	n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.0001}
+	n.run(time.Second)
+	assert.Zero(t, n.Shed())
+
+	n = newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.004, timeline.Syscalls: 0.001, timeline.ShortSpans: 0.05})
+	n.Governor = New(0.01)
+	n.run(time.Minute)
+	assert.Equal(t, []string{"short_spans"}, n.order, "nothing else need go")
+	n.WantShortSpans()
 	assert.Zero(t, n.Shed())
 }
 

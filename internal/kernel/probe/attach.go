@@ -12,6 +12,7 @@ import (
 	"github.com/cilium/ebpf/link"
 
 	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // group is the state of one Group. Once loaded, its programs stay loaded.
@@ -182,10 +183,10 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 	return p.publish()
 }
 
-// Shed sets whether the probes leave out the short records of processes that send no spans, and
-// whether they stop reading Go's run queues.
-func (p *Probes) Shed(untraced, goQueues bool) error {
-	return errors.Join(p.core.Variables[probesVarShedsUntraced].Set(untraced), p.core.Variables[probesVarShedsGoQueues].Set(goQueues))
+// Shed tells the programs which details to leave out. It passes over the groups, which are detached instead.
+func (p *Probes) Shed(details timeline.Detail) error {
+	set := func(variable string, d timeline.Detail) error { return p.core.Variables[variable].Set(details&d != 0) }
+	return errors.Join(set(probesVarShedsUntraced, timeline.Untraced), set(probesVarShedsGoQueues, timeline.GoQueues))
 }
 
 // Traced notes that a process sends spans.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 func TestOnlyAnUnexpectedLoadSetsOffTheAlarm(t *testing.T) {
@@ -76,7 +77,7 @@ func TestOfATracedGoProgramOnlySysmonIsThinnedOut(t *testing.T) {
 		task := record.Task{Record: r}
 		return r.Type() == record.TypeTask && task.IsGo() && assert.NoError(t, p.Traced(r.PID(), task.Started()))
 	})
-	require.NoError(t, p.Shed(true, false))
+	require.NoError(t, p.Shed(timeline.Untraced))
 	thinned, working := map[record.TID]bool{}, map[record.TID]bool{}
 	watch(20, func(r record.Record) bool {
 		sparse := r.Type() == record.TypeRun && record.Run{Record: r}.Sparse()
