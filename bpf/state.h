@@ -39,7 +39,8 @@ enum shape {
 };
 
 const volatile u32 collector_pid;
-const volatile u32 ring_bytes;
+const volatile u32 ring_bytes; // of each ring buffer
+const volatile u32 ring_mask;  // the number of ring buffers, less one
 const volatile bool watch_node;
 const volatile bool watch_executables;
 const volatile bool read_headers;
@@ -248,9 +249,17 @@ struct {
 	__type(value, struct cpu);
 } cpus SEC(".maps");
 
+// A ring buffer has one lock, so the CPUs are spread over several. internal/kernel/rings sets their
+// number and size, and merges them.
 struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 1 << 23);
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_RINGBUF);
+			__uint(max_entries, 1 << 16);
+		});
 } records SEC(".maps");
 
 struct process_key {
@@ -279,6 +288,14 @@ static __always_inline struct cpu *this_cpu(void)
 	return bpf_map_lookup_elem(&cpus, &zero);
 }
 
+// The verifier turns this lookup into a few instructions, with no call.
+static __always_inline void *this_ring(void)
+{
+	u32 index = bpf_get_smp_processor_id() & ring_mask;
+
+	return bpf_map_lookup_elem(&records, &index);
+}
+
 static __always_inline u8 shape_of(long nr)
 {
 	u64 index = nr;
@@ -297,7 +314,7 @@ static __always_inline u64 elapsed(u64 from, u64 to)
 #define MAX_PROGRAM_RUN (50 * MICROSECOND) // a longer run of a program was interrupted
 
 // User space sleeps for long between drains. It is woken early, at most once between two drains,
-// when a group has had more runs on one CPU than expected, or when the ring buffer begins to fill.
+// when a group has had more runs on one CPU than expected, or when its ring buffer begins to fill.
 volatile u32 expected_runs[GROUPS];
 volatile u64 drains, quiet_until; // no alarm is raised until drains reaches quiet_until
 
@@ -331,9 +348,12 @@ static __always_inline void stop_meter(u32 group, u64 started)
 		m->drain = drain;
 		m->runs_at_drain = m->runs;
 	}
-	if (quiet_until > drain ||
+
+	void *ring = this_ring();
+
+	if (quiet_until > drain || !ring ||
 	    ((u32)m->runs - m->runs_at_drain < expected_runs[group] &&
-	     bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < ring_bytes / 8))
+	     bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) < ring_bytes / 8))
 		return;
 	quiet_until = drain + 1;
 	bpf_ringbuf_output(&questions, (void *)&about_load, sizeof(about_load),
@@ -433,7 +453,12 @@ static __always_inline void count_loss(void)
 static __always_inline bool emit(struct header *h, u64 size)
 {
 	h->size = size;
-	if (no_timeline || !bpf_ringbuf_output(&records, h, size, BPF_RB_NO_WAKEUP))
+	if (no_timeline)
+		return true;
+
+	void *ring = this_ring();
+
+	if (ring && !bpf_ringbuf_output(ring, h, size, BPF_RB_NO_WAKEUP))
 		return true;
 	count_loss();
 	return false;
@@ -444,7 +469,8 @@ static __always_inline void *reserve(u64 size)
 	if (no_timeline)
 		return NULL;
 
-	void *record = bpf_ringbuf_reserve(&records, size, 0);
+	void *ring = this_ring();
+	void *record = ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
 
 	if (!record)
 		count_loss();

@@ -39,9 +39,9 @@ type Config struct {
 	// ReadTraceparent lets the socket probes look for a traceparent header in
 	// HTTP/1 requests. Only the header's ids leave the kernel.
 	ReadTraceparent bool `mapstructure:"read_traceparent"`
-	// BufferKiB is the size of the kernel's ring buffer, a power of two.
+	// BufferKiB is the size of the kernel's ring buffers together, a power of two. Its default follows the node's CPUs.
 	BufferKiB int `mapstructure:"buffer_kib"`
-	// DrainInterval is how often the buffer is read when nobody asks sooner.
+	// DrainInterval is how often the buffers are read when nobody asks sooner.
 	DrainInterval time.Duration `mapstructure:"drain_interval"`
 	// ExportTimeline allows a pipeline to send the timeline to any exporter, on
 	// its way to a gateway. Without it, an exporter that might be a tracing back end is

@@ -14,6 +14,7 @@ import (
 
 	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/hub/control"
+	"github.com/underspan/underspan/internal/kernel/rings"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
 
@@ -50,7 +51,7 @@ func createDefaultConfig() component.Config {
 		Metrics:         defaultMetrics(),
 		Profiles:        defaultProfiles(),
 		ReadTraceparent: true,
-		BufferKiB:       8192,
+		BufferKiB:       rings.DefaultBytes(rings.OnlineCPUs()) >> 10,
 		DrainInterval:   time.Second,
 		Recorder:        configoptional.Default(Recorder{Window: 30 * time.Second, MaxSizeMiB: 8, Linger: 2 * time.Second, MinInterval: time.Minute, MaxFiles: 20}),
 	}

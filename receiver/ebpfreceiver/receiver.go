@@ -231,7 +231,9 @@ func (r *ebpfReceiver) forward(last bool) {
 	}
 	if drained.Lost > 0 {
 		r.Flush() // more may have been lost meanwhile, and their gap ends with the next chunk
-		r.rateLimited.Warn("Kernel records were lost, so some spans go unexplained; raise 'buffer_kib'", zap.Uint64("records", drained.Lost))
+		r.rateLimited.Warn("Kernel records were lost, so some spans go unexplained: a ring buffer filled before it was read. "+
+			"If that comes in bursts, raise 'buffer_kib'; if it lasts, give the collector more CPU or narrow 'targets'",
+			zap.Uint64("records", drained.Lost), zap.Int("buffer_kib", r.config.BufferKiB))
 	}
 	r.hub.Counters.AddDrain(drained.Records, drained.Lost, drained.Unwatched)
 	r.telemetry.EbpfRecords.Add(ctx, int64(drained.Records))

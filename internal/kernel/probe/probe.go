@@ -3,7 +3,7 @@
 //
 // The programs are in groups that share their maps, but load, attach and fail separately, so that
 // the governor can shed a group and an old kernel can lack one. Records never wake the reader. It
-// drains the ring buffer on a timer, and gives each chunk a watermark: the time up to which the
+// drains the ring buffers on a timer, and gives each chunk a watermark: the time up to which the
 // records are complete.
 package probe
 
@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/internal/kernel/fallback"
+	"github.com/underspan/underspan/internal/kernel/rings"
 	"github.com/underspan/underspan/internal/model/syscalls"
 )
 
@@ -76,7 +77,7 @@ type Options struct {
 	Groups []Group
 	// Stopped leaves every group detached, and all but Scheduler unloaded.
 	Stopped bool
-	// BufferBytes is the ring buffer's size, a power of two.
+	// BufferBytes is the size of all ring buffers together, a power of two.
 	BufferBytes int
 	// ReadHeaders lets the socket probes look for traceparent in HTTP/1 requests.
 	ReadHeaders bool
@@ -88,7 +89,7 @@ type Options struct {
 	NoTimeline bool
 	// Warn, if set, gets the errors that arise after Open. Any goroutine may call it.
 	Warn func(error)
-	// Alarm, if set, is called when the probes are busier than expected, or the ring buffer begins
+	// Alarm, if set, is called when the probes are busier than expected, or a ring buffer begins
 	// to fill. It must not block, and is not called again before the next Drain.
 	Alarm func()
 }
@@ -107,6 +108,7 @@ type Probes struct {
 	Statuses []Status
 
 	options Options
+	layout  rings.Layout
 	spec    *fallback.Object
 	core    *ebpf.Collection
 	// mu guards groups, which is in the order of Groups.
@@ -132,7 +134,7 @@ func Open(options Options) (*Probes, error) {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
-	p := &Probes{options: options, groups: make([]group, len(Groups))}
+	p := &Probes{options: options, layout: options.layout(), groups: make([]group, len(Groups))}
 	if err := p.open(); err != nil {
 		return nil, diagnose(errors.Join(err, p.Close()))
 	}
@@ -155,7 +157,7 @@ func (p *Probes) open() error {
 	if p.reapers, err = spec.Reap(p.core); err != nil {
 		return err
 	}
-	if p.reader, err = newReader(p.core); err != nil {
+	if p.reader, err = newReader(p.core, p.layout); err != nil {
 		return err
 	}
 	if p.inspector, err = newInspector(p.core, p.options.Warn, p.options.Alarm); err != nil {
@@ -184,12 +186,13 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.Maps[probesMapRecords].MaxEntries = uint32(p.options.BufferBytes)
+	spec.Maps[probesMapRecords] = p.layout.Spec()
 	p.options.trim(spec)
 	for name, value := range map[string]any{
 		probesVarCollectorPidNs:    namespace,
 		probesVarCollectorPid:      uint32(os.Getpid()),
-		probesVarRingBytes:         uint32(p.options.BufferBytes),
+		probesVarRingBytes:         uint32(p.layout.Bytes),
+		probesVarRingMask:          uint32(p.layout.Count - 1),
 		probesVarExpectedRuns:      minExpectedRuns(),
 		probesVarWatchNode:         p.options.Targets.Node,
 		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
@@ -208,6 +211,13 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 	return spec, nil
 }
 
+func (o Options) layout() rings.Layout {
+	if o.NoTimeline {
+		return rings.Layout{Count: 1, Bytes: os.Getpagesize()}
+	}
+	return rings.Split(o.BufferBytes, rings.OnlineCPUs())
+}
+
 // trim removes the programs, and shrinks the maps, that only the metrics or only the timeline need,
 // if those are turned off.
 func (o Options) trim(spec *fallback.Object) {
@@ -220,7 +230,6 @@ func (o Options) trim(spec *fallback.Object) {
 	if o.NoTimeline {
 		programs = append(programs, probesProgOnReadable, probesProgOnSegment, probesProgOnDirty, probesProgOnEviction, probesProgOnCaching)
 		maps = append(maps, probesMapSockets, probesMapNamed, probesMapDirtiers, probesMapProcessors, probesMapWatchLists)
-		spec.Maps[probesMapRecords].MaxEntries = uint32(os.Getpagesize())
 	}
 	for _, name := range spec.Named(programs...) {
 		delete(spec.Programs, name)

@@ -628,6 +628,7 @@ const (
 	probesVarReadHeaders             = "read_headers"
 	probesVarReadMemoryAtTicks       = "read_memory_at_ticks"
 	probesVarRingBytes               = "ring_bytes"
+	probesVarRingMask                = "ring_mask"
 	probesVarSelfTestResult          = "self_test_result"
 	probesVarSelfTestTid             = "self_test_tid"
 	probesVarShapes                  = "shapes"
@@ -789,6 +790,7 @@ type probesVariableSpecs struct {
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
+	RingMask          *ebpf.VariableSpec `ebpf:"ring_mask"`
 	SelfTestResult    *ebpf.VariableSpec `ebpf:"self_test_result"`
 	SelfTestTid       *ebpf.VariableSpec `ebpf:"self_test_tid"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
@@ -911,6 +913,7 @@ type probesVariables struct {
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`
+	RingMask          *ebpf.Variable `ebpf:"ring_mask"`
 	SelfTestResult    *ebpf.Variable `ebpf:"self_test_result"`
 	SelfTestTid       *ebpf.Variable `ebpf:"self_test_tid"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`

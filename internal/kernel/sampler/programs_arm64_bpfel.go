@@ -101,6 +101,7 @@ const (
 	programsVarReadHeaders       = "read_headers"
 	programsVarReadMemoryAtTicks = "read_memory_at_ticks"
 	programsVarRingBytes         = "ring_bytes"
+	programsVarRingMask          = "ring_mask"
 	programsVarSampleType        = "sample_type"
 	programsVarSamplesIdle       = "samples_idle"
 	programsVarSamplesWaits      = "samples_waits"
@@ -194,6 +195,7 @@ type programsVariableSpecs struct {
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
+	RingMask          *ebpf.VariableSpec `ebpf:"ring_mask"`
 	SampleType        *ebpf.VariableSpec `ebpf:"sample_type"`
 	SamplesIdle       *ebpf.VariableSpec `ebpf:"samples_idle"`
 	SamplesWaits      *ebpf.VariableSpec `ebpf:"samples_waits"`
@@ -266,6 +268,7 @@ type programsVariables struct {
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`
+	RingMask          *ebpf.Variable `ebpf:"ring_mask"`
 	SampleType        *ebpf.Variable `ebpf:"sample_type"`
 	SamplesIdle       *ebpf.Variable `ebpf:"samples_idle"`
 	SamplesWaits      *ebpf.Variable `ebpf:"samples_waits"`

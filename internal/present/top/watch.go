@@ -13,14 +13,15 @@ import (
 	"github.com/underspan/underspan/internal/causal/openwait"
 	"github.com/underspan/underspan/internal/host/proc"
 	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/kernel/rings"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 const (
-	bufferBytes   = 16 << 20
-	timelineBytes = 256 << 20
-	drainEvery    = 20 * time.Millisecond
+	minBufferBytes = 16 << 20
+	timelineBytes  = 256 << 20
+	drainEvery     = 20 * time.Millisecond
 	// lookBack is how much of the timeline is kept from before a frame: a wait that ends in the frame may begin earlier.
 	lookBack = 5 * time.Second
 )
@@ -56,7 +57,7 @@ func Open(pids []uint32, interval time.Duration) (*Watch, error) {
 	w.timeline = timeline.New(timeline.Source{Arch: runtime.GOARCH}, timeline.Limits{Age: interval + lookBack, Bytes: timelineBytes})
 	var err error
 	w.probes, err = probe.Open(probe.Options{
-		Targets: probe.Targets{Node: len(pids) == 0, PIDs: pids}, Groups: probe.Optional, BufferBytes: bufferBytes,
+		Targets: probe.Targets{Node: len(pids) == 0, PIDs: pids}, Groups: probe.Optional, BufferBytes: max(minBufferBytes, rings.DefaultBytes(rings.OnlineCPUs())),
 		Warn: func(err error) {
 			select {
 			case w.warnings <- err:
