@@ -9,6 +9,8 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/underspan/underspan/internal/host/capacity"
 )
 
 func parse(t *testing.T, yaml string) *confmap.Conf {
@@ -116,10 +118,12 @@ service:
 }
 
 func TestCausalLearnsOfTheLowestMemoryLimiter(t *testing.T) {
+	node, err := capacity.Read()
+	require.NoError(t, err)
 	for limiters, want := range map[string]any{
 		"memory_limiter: {limit_mib: 500}, memory_limiter/logs: {limit_mib: 900}":                       400,
 		"memory_limiter: {limit_mib: 500}, memory_limiter/logs: {limit_mib: 300, spike_limit_mib: 100}": 200,
-		"memory_limiter: {limit_percentage: 50, spike_limit_percentage: 10}, memory_limiter/logs: ":     totalMiB()/2 - totalMiB()/10,
+		"memory_limiter: {limit_percentage: 50, spike_limit_percentage: 10}, memory_limiter/logs: ":     node.TotalMiB()/2 - node.TotalMiB()/10,
 		"memory_limiter: {limit_mib: lots}, memory_limiter/logs: ":                                      nil,
 	} {
 		conf := parse(t, `

@@ -3,13 +3,11 @@ package pipelineconverter
 import (
 	"maps"
 	"math"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"go.opentelemetry.io/collector/confmap"
-	"golang.org/x/sys/unix"
+
+	"github.com/underspan/underspan/internal/host/capacity"
 )
 
 // yieldToLimiter tells each causal processor where the lowest memory limiter begins to
@@ -49,25 +47,12 @@ func softLimitMiB(settings any) int {
 	}
 	limit, spike := limiter.LimitMiB, limiter.SpikeMiB
 	if limit == 0 {
-		total := totalMiB()
+		node, _ := capacity.Read() // the causal processor logs what cannot be read
+		total := node.TotalMiB()
 		limit, spike = total*limiter.LimitPercentage/100, total*limiter.SpikePercentage/100
 	}
 	if spike == 0 {
 		spike = limit / 5
 	}
 	return limit - spike
-}
-
-// totalMiB is the limit of the container, or else the machine's memory.
-func totalMiB() int {
-	var info unix.Sysinfo_t
-	_ = unix.Sysinfo(&info) // cannot fail with a valid pointer
-	total := info.Totalram * uint64(info.Unit)
-	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
-		text, _ := os.ReadFile(path)
-		if limit, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
-			total = min(total, limit)
-		}
-	}
-	return int(total >> 20)
 }

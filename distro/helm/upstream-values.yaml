@@ -34,8 +34,10 @@ service:
   enabled: true
   internalTrafficPolicy: Local
 
+# causal's memory follows the node's CPUs, up to half of the limit. Above 16 CPUs, raise the request: 512Mi suits 64.
 resources:
-  limits: {memory: 512Mi}
+  requests: {memory: 256Mi}
+  limits: {memory: 1Gi}
 
 config:
   receivers:

@@ -15,7 +15,8 @@ receivers:
   ebpf: {}
 
 processors:
-  memory_limiter: {check_interval: 1s, limit_mib: 512}
+  # causal's memory follows the host's CPUs. A lower limit here would hold it back on a large host.
+  memory_limiter: {check_interval: 1s, limit_mib: 640}
   causal: {}
 
 connectors:

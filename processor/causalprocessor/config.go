@@ -47,7 +47,7 @@ type Timeline struct {
 // Memory bounds what the processor holds.
 type Memory struct {
 	// LimitMiB is the ceiling on what the processor adds to the collector, Go's garbage included.
-	// The timelines get a third, and their oldest records go first.
+	// The timelines get a third. With 0 it follows the node's CPUs and the collector's memory limits.
 	LimitMiB int `mapstructure:"limit_mib"`
 	// YieldAtMiB is the heap at which a memory limiter refuses spans, or 0. The
 	// timelines shrink to keep under it. The pipeline converter fills it in from memory_limiter.
@@ -104,7 +104,7 @@ func (c *Config) Validate() error {
 	check(c.MaxWait >= 0 && c.MaxWait <= maxWaitLimit, "max_wait", "from 0 to "+maxWaitLimit.String(), c.MaxWait)
 	check(c.CPUBudget > 0 && c.CPUBudget <= 1, "cpu_budget", "a percentage above 0% and up to 100%", fmt.Sprintf("%.6g%%", 100*c.CPUBudget))
 	check(t.MaxAge >= time.Second && t.MaxAge <= 24*time.Hour, "timeline.max_age", "from 1s to 24h", t.MaxAge)
-	check(c.Memory.LimitMiB >= 1 && c.Memory.LimitMiB <= maxLimitMiB, "memory.limit_mib", fmt.Sprint("from 1 to ", maxLimitMiB), c.Memory.LimitMiB)
+	check(c.Memory.LimitMiB >= 0 && c.Memory.LimitMiB <= maxLimitMiB, "memory.limit_mib", fmt.Sprintf("from 1 to %d, or 0 for the default", maxLimitMiB), c.Memory.LimitMiB)
 	check(c.Memory.YieldAtMiB >= 0 && c.Memory.YieldAtMiB <= 1<<32, "memory.yield_at_mib", "0, or a size in MiB", c.Memory.YieldAtMiB)
 	check(c.Baseline.MaxOperations >= 1 && c.Baseline.MaxOperations <= maxOperations, "baseline.max_operations", fmt.Sprint("from 1 to ", maxOperations), c.Baseline.MaxOperations)
 	check(k.MinDuration >= 0, "kernel_spans.min_duration", "0 or more", k.MinDuration)

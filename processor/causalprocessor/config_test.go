@@ -24,7 +24,7 @@ func TestConfig(t *testing.T) {
 	for yaml, keys := range map[string][]string{
 		"{explain_above: -1ms, max_wait: 1m}":                  {"'explain_above'", "'max_wait'"},
 		"explain_above: soon":                                  {"'explain_above'"},
-		"{timeline: {max_age: 120}, memory: {limit_mib: 0}}":   {"'timeline.max_age'", "'memory.limit_mib'"},
+		"{timeline: {max_age: 120}, memory: {limit_mib: -1}}":  {"'timeline.max_age'", "'memory.limit_mib'"},
 		"kernel_spans: {min_duration: -1s, max_per_span: 129}": {"'kernel_spans.min_duration'", "'kernel_spans.max_per_span'"},
 		"{explain: 1ms, timeline: {limit: 1}}":                 {"invalid keys: explain", "invalid keys: limit"},
 	} {

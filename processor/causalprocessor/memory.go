@@ -6,6 +6,10 @@ import (
 	"runtime/metrics"
 	"sync/atomic"
 	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/underspan/underspan/internal/host/capacity"
 )
 
 // Go lets the heap grow to twice what is live, and the ring buffer, the baselines and
@@ -36,8 +40,30 @@ const (
 // collector would run without pause.
 const minGarbage = 0.15
 
+// memorySize is the limit on what the processor adds to the collector, and in a few words what set it.
+type memorySize struct {
+	mib   int
+	basis string
+}
+
+// chooseMemory returns the configured size, or else the default for this node, and logs it.
+func chooseMemory(config Memory, logger *zap.Logger) memorySize {
+	size := memorySize{config.LimitMiB, "'memory.limit_mib'"}
+	if size.mib == 0 {
+		node, err := capacity.Read()
+		if err != nil {
+			logger.Warn("The default memory may not fit this node: set 'memory.limit_mib'", zap.Error(err))
+		}
+		node.LimiterMiB = config.YieldAtMiB
+		size.mib, size.basis = node.DefaultMemory()
+	}
+	logger.Info("Chose the memory limit", zap.Int("limit_mib", size.mib), zap.String("set_by", size.basis))
+	return size
+}
+
 // memoryBudget keeps what the processor adds from making a memory limiter refuse spans.
 type memoryBudget struct {
+	size     memorySize
 	config   *Config
 	pressure atomic.Uint32
 
@@ -54,7 +80,7 @@ type memoryBudget struct {
 // timelineBytes takes what the timelines hold now, and returns what they may hold. It must not be
 // called concurrently.
 func (b *memoryBudget) timelineBytes(held int, now time.Time) int {
-	ceiling, limit := int(float64(b.config.Memory.LimitMiB<<20)*timelineShare), b.config.Memory.YieldAtMiB<<20
+	ceiling, limit := int(float64(b.size.mib<<20)*timelineShare), b.config.Memory.YieldAtMiB<<20
 	if limit == 0 {
 		return ceiling
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/underspan/underspan/internal/causal/baseline"
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/causal/join"
@@ -55,12 +57,13 @@ type sharedSources struct {
 	byConfig map[*Config]*sources
 }
 
-func (shared *sharedSources) acquire(config *Config, h *hub.Hub) *sources {
+func (shared *sharedSources) acquire(config *Config, h *hub.Hub, logger *zap.Logger) *sources {
 	shared.Lock()
 	defer shared.Unlock()
 	s := shared.byConfig[config]
 	if s == nil {
-		s = &sources{config: config, hub: h, time: timeBudget{share: float64(config.CPUBudget)}, memory: memoryBudget{config: config}, advanced: make(chan struct{})}
+		s = &sources{config: config, hub: h, time: timeBudget{share: float64(config.CPUBudget)}, advanced: make(chan struct{})}
+		s.memory.config, s.memory.size = config, chooseMemory(config.Memory, logger)
 		if !config.ExplainAll {
 			s.added = new(byteBudget)
 		}
@@ -102,15 +105,13 @@ func (s *sources) add(c timeline.Chunk, receiver hub.Receiver) (bytes int, err e
 			receiver.WantShortSpans()
 		}
 	}
-	room := s.memory.timelineBytes(s.bytes(), now)
-	for _, each := range s.list {
-		each.Limit(timeline.Limits{Age: s.config.Timeline.MaxAge, Bytes: room / len(s.list)})
-	}
-	s.list[i].lastChunk = now
-	if err = s.list[i].Add(c); errors.Is(err, timeline.ErrRepeated) {
+	from := s.list[i]
+	from.lastChunk = now
+	s.share(s.memory.timelineBytes(s.bytes(), now), now)
+	if err = from.Add(c); errors.Is(err, timeline.ErrRepeated) {
 		err = nil // the chunk came by another pipeline too, or was sent again
 	} else if err == nil {
-		s.hub.Evidence.Survey(s.list[i].Timeline, c)
+		s.hub.Evidence.Survey(from.Timeline, c)
 	}
 	close(s.advanced)
 	s.advanced = make(chan struct{})

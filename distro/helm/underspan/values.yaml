@@ -30,9 +30,10 @@ agent:
   volumes: []
   volumeMounts: []
   # A CPU limit would throttle the collector while clients wait for it.
+  # causal's memory follows the node's CPUs, up to half of the limit. Above 16 CPUs, raise the request: 512Mi suits 64.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 1Gi}
   # Merged over the chart's, for a seccomp, AppArmor or SELinux profile.
   securityContext: {}
   nodeSelector: {kubernetes.io/os: linux}
