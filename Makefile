@@ -34,7 +34,7 @@ timed = tools/test-timed $(RERUNS) '$(1)' $(2)
 # Without root the tests that need it are skipped, and what only they use is not installed.
 ROOT := $(filter 0,$(shell id -u 2>/dev/null))
 
-BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy bench-storms bench-bytes
+BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy bench-storms bench-bytes bench-history
 
 .PHONY: build build-core demo demo-replay test test-quick test-pure test-full test-kills bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
 	fuzz lint generate check-generated tools services clean

@@ -13,7 +13,7 @@ import (
 var (
 	rounds  = flag.Int("rounds", 5, "rounds of fresh processes; for accuracy and zoo, of each incident")
 	waves   = flag.Int("waves", 20, "accuracy: waves of concurrent requests to each service")
-	misses  = flag.Int("misses", 0, "accuracy, zoo: show this many spans of each row that did not get their answer")
+	misses  = flag.Int("misses", 0, "accuracy, zoo, history: show this many spans of each row that did not get their answer")
 	load    = flag.Bool("load", true, "accuracy, zoo: run unrelated work beside the incidents")
 	soak    = flag.Duration("soak", 30*time.Minute, "memory: how long to run")
 	keys    = flag.String("ebpf", "", "memory, accuracy, zoo: keys of the ebpf receiver, such as 'overhead_budget: 1%'")
@@ -21,9 +21,10 @@ var (
 	lasts   = flag.Duration("for", 0, "losses: send requests for this long, and not for each storm's own time")
 	alone   = flag.Bool("alone", false, "losses: leave out the stock collector")
 	binary  = flag.String("collector", "", "our collector's `program`, in place of bin/underspan-core")
-	overlay = flag.String("config", "", "losses, storms, bytes: `YAML` to merge into our collector's configuration")
+	overlay = flag.String("config", "", "losses, storms, bytes, history: `YAML` to merge into our collector's configuration")
 	profile = flag.String("perf", "", "overhead, losses, storms, bytes: record the stacks of our collector, and for overhead of its service, with perf, into this `file`")
-	logs    = flag.Bool("logs", false, "losses, storms, bytes: print what the service and the collector wrote")
+	logs    = flag.Bool("logs", false, "losses, storms, bytes, history: print what the service and the collector wrote")
+	stall   = flag.Duration("stall", 5*time.Minute, "history: how long the longest stalls last")
 	only    = regexp.MustCompile("")
 )
 
@@ -32,10 +33,10 @@ func main() {
 	flag.Parse()
 	run := map[string]func() error{
 		"overhead": overhead, "peers": peers, "throughput": throughput, "scale": scale, "memory": memory,
-		"accuracy": accuracy, "zoo": zooAlone, "losses": losses, "storms": storms, "bytes": exportedBytes,
+		"accuracy": accuracy, "zoo": zooAlone, "losses": losses, "storms": storms, "bytes": exportedBytes, "history": history,
 	}[flag.Arg(0)]
 	if run == nil || flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|peers|throughput|scale|memory|accuracy|zoo|losses|storms|bytes")
+		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|peers|throughput|scale|memory|accuracy|zoo|losses|storms|bytes|history")
 		flag.PrintDefaults()
 		os.Exit(2)
 	}

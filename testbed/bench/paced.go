@@ -79,13 +79,13 @@ func memory() (err error) {
 	const parts = 10
 	for start, part := time.Now(), 1; part <= parts; part++ {
 		var most [2]float64
-		began, switched := time.Now(), switchesOf(ours.programs[0])
+		began, switched := time.Now(), ours.programs[0].Switches()
 		for ; time.Since(start) < *soak/parts*time.Duration(part); time.Sleep(time.Second) {
 			for i, s := range []*side{&plain, &ours} {
 				most[i] = max(most[i], statusOf(fmt.Sprintf("/proc/%d/status", s.collector.Process.Pid), "VmRSS")/1024)
 			}
 		}
-		rate := (switchesOf(ours.programs[0]) - switched) / time.Since(began).Seconds()
+		rate := (ours.programs[0].Switches() - switched) / time.Since(began).Seconds()
 		spans, err := ours.spans()
 		if err != nil {
 			return err
@@ -93,14 +93,6 @@ func memory() (err error) {
 		fmt.Printf("| %.1f | %.0f | %.0f | %.0f | %.0f | %.1f%% |\n", time.Since(start).Minutes(), most[0], most[1], most[1]-most[0], rate, joined(spans))
 	}
 	return nil
-}
-
-func switchesOf(p *harness.Process) (sum float64) {
-	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", p.Process.Pid))
-	for _, thread := range threads {
-		sum += statusOf(fmt.Sprintf("/proc/%d/task/%s/status", p.Process.Pid, thread.Name()), "voluntary_ctxt_switches")
-	}
-	return sum
 }
 
 // statusOf sums the fields of /proc/PID/status whose names have a suffix.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -14,7 +15,6 @@ import (
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 
-	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/explained"
 	"github.com/underspan/underspan/testbed/internal/harness"
 )
@@ -47,12 +47,20 @@ type backEnd struct {
 	awaited  map[pcommon.SpanID]bool
 	seen     map[pcommon.SpanID]bool
 	received Received
+	// kept has the slow spans by their traces. It is nil unless they are to be kept.
+	kept map[pcommon.TraceID][]arrival
 }
 
-func startBackEnd() (*backEnd, error) {
+// arrival is a span, and how long after its end it reached the back end.
+type arrival struct {
+	explained.Span
+	late time.Duration
+}
+
+func startBackEnd(kept map[pcommon.TraceID][]arrival) (*backEnd, error) {
 	b := &backEnd{
 		address: harness.FreeAddress(), seen: map[pcommon.SpanID]bool{}, awaited: map[pcommon.SpanID]bool{},
-		received: Received{Slow: Verdicts{}, Roots: Verdicts{}},
+		received: Received{Slow: Verdicts{}, Roots: Verdicts{}}, kept: kept,
 	}
 	listener, err := net.Listen("tcp", b.address)
 	if err != nil {
@@ -123,12 +131,34 @@ func (b *backEnd) count(span explained.Span) {
 		if span.Duration() < slow {
 			return
 		}
-		verdict := Verdict{RootCause: span.Text(attr.RootCause), Unexplained: span.Text(attr.Unexplained)}
+		if b.kept != nil {
+			b.keep(span)
+		}
+		verdict := verdictOn(span)
 		b.received.Slow[verdict]++
 		if span.ParentSpanID().IsEmpty() {
 			b.received.Roots[verdict]++
 		}
 	}
+}
+
+// keep copies a span, which would otherwise keep its whole export in memory.
+func (b *backEnd) keep(span explained.Span) {
+	copied := explained.Span{Span: ptrace.NewSpan(), Service: span.Service}
+	span.CopyTo(copied.Span)
+	b.kept[span.TraceID()] = append(b.kept[span.TraceID()], arrival{copied, time.Since(span.EndTimestamp().AsTime())})
+}
+
+// unexplained counts the slow spans so far that have a reason in causal.unexplained.
+func (b *backEnd) unexplained(reason string) (spans int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for verdict, n := range b.received.Slow {
+		if verdict.Unexplained == reason {
+			spans += n
+		}
+	}
+	return spans
 }
 
 // await returns when so many spans have come, or when no more are to be expected.

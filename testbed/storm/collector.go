@@ -3,8 +3,10 @@ package storm
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.opentelemetry.io/collector/confmap/confmaptest"
 
@@ -21,6 +23,8 @@ type Collector struct {
 	Overlay string
 	// Perf names a file, into which perf records the collector's stacks during the load.
 	Perf string
+	// metrics is the address at which the collector serves its own metrics, or "".
+	metrics string
 }
 
 // Pipeline is what a collector has beside its receivers, causal and the exporter.
@@ -83,10 +87,14 @@ func (c Collector) start(pipeline Pipeline, from receiver, to, dir string, targe
 		return nil, err
 	}
 	command := []string{cmp.Or(c.Program, harness.Underspan())}
-	for _, layer := range append(layers, "yaml:"+string(text)) {
+	for _, layer := range append(layers, "yaml:"+string(text), "yaml:"+cmp.Or(c.Overlay, "{}")) {
 		command = append(command, "--config", layer)
 	}
-	return harness.StartCollector(cmp.Or(c.Overlay, "{}"), command...)
+	telemetry := "{}"
+	if host, port, isSet := strings.Cut(c.metrics, ":"); isSet {
+		telemetry = fmt.Sprintf("service: {telemetry: {metrics: {readers: [{pull: {exporter: {prometheus: {host: %s, port: %s}}}}]}}}", host, port)
+	}
+	return harness.StartCollector(telemetry, command...)
 }
 
 type object = map[string]any

@@ -65,7 +65,7 @@ func (s Storm) Run(c Collector) (result Result, err error) {
 		return result, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	back, err := startBackEnd()
+	back, err := startBackEnd(nil)
 	if err != nil {
 		return result, err
 	}
@@ -79,7 +79,7 @@ func (s Storm) Run(c Collector) (result Result, err error) {
 	defer func() { err = errors.Join(err, upstream.Stop()) }()
 	address, otlp := harness.FreeAddress(), receiver{harness.FreeAddress(), harness.FreeAddress()}
 	maxOpen := s.Open()*5/4 + 16
-	service, err := s.Service.start(address, upstreamAddress, otlp, maxOpen)
+	service, err := s.Service.start([]string{"ADDR=" + address, "PEER_URL=http://" + upstreamAddress}, otlp, maxOpen)
 	if err != nil {
 		return result, err
 	}

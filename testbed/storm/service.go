@@ -27,15 +27,12 @@ var (
 	Java    = Service{Name: "Java", program: "java", serverSpans: 1}
 )
 
-func (s Service) start(address, upstream string, to receiver, maxOpen int) (*harness.Process, error) {
+func (s Service) start(env []string, to receiver, maxOpen int) (*harness.Process, error) {
 	endpoint := to.http
 	if s.grpc {
 		endpoint = to.grpc
 	}
-	env := []string{
-		"ADDR=" + address, "PEER_URL=http://" + upstream, "OTEL_SERVICE_NAME=" + s.program, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + endpoint,
-		fmt.Sprint("THREADS=", maxOpen),
-	}
+	env = append(env, "OTEL_SERVICE_NAME="+s.program, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+endpoint, fmt.Sprint("THREADS=", maxOpen))
 	if s == Go {
 		return harness.Start(env, harness.Path("bin", s.program))
 	}

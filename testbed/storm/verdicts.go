@@ -7,11 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/explained"
 )
 
 // Verdict has a span's causal.root_cause and causal.unexplained, or "" for each.
 type Verdict struct{ RootCause, Unexplained string }
+
+func verdictOn(span explained.Span) Verdict {
+	return Verdict{RootCause: span.Text(attr.RootCause), Unexplained: span.Text(attr.Unexplained)}
+}
 
 func (v Verdict) String() string {
 	if v.Unexplained == "" {

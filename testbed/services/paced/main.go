@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel"
-	"golang.org/x/sys/unix"
 
 	"github.com/underspan/underspan/testbed/internal/tracing"
 	"github.com/underspan/underspan/testbed/internal/work"
@@ -24,6 +23,8 @@ var (
 	connections = flag.Int("connections", 8, "loopback connections")
 	spans       = flag.Int("spans", 250, "spans a second")
 	switches    = flag.Int("switches", 0, "further context switches a second")
+	flatOut     = flag.Bool("flat-out", false, "switch as often as every CPU can")
+	bursts      = flag.Int("bursts", 0, "pairs of threads that switch in bursts, with a long wait after each")
 )
 
 func main() {
@@ -41,8 +42,12 @@ func run(ctx context.Context) error {
 		workers[i] = make(chan [2]net.Conn, 64)
 		go exchange(workers[i])
 	}
-	if *switches > 0 {
-		go bounce(ctx)
+	if err := startSwitching(ctx); err != nil {
+		return err
+	}
+	if *spans == 0 {
+		<-ctx.Done()
+		return nil
 	}
 	pace(ctx, *spans, func(n int) { workers[n%len(workers)] <- pairs[n%len(pairs)] })
 	return nil
@@ -69,34 +74,4 @@ func exchange(pairs <-chan [2]net.Conn) {
 			log.Fatal(errors.Join(sendErr, receiveErr))
 		}
 	}
-}
-
-// bounce passes a byte between two threads on one CPU, so that each pass is a switch.
-func bounce(ctx context.Context) {
-	var allowed, one unix.CPUSet
-	var there, back [2]int
-	if err := errors.Join(unix.Pipe(there[:]), unix.Pipe(back[:]), unix.SchedGetaffinity(0, &allowed)); err != nil {
-		log.Fatal(err)
-	}
-	for cpu := 0; one.Count() == 0; cpu++ {
-		if allowed.IsSet(cpu) {
-			one.Set(cpu)
-		}
-	}
-	settle := func() []byte {
-		runtime.LockOSThread()
-		_ = unix.SchedSetaffinity(0, &one) // the CPU is allowed
-		return []byte{0}
-	}
-	go func() {
-		for b := settle(); ; {
-			_, _ = unix.Read(there[0], b)
-			_, _ = unix.Write(back[1], b)
-		}
-	}()
-	b := settle()
-	pace(ctx, *switches/2, func(int) {
-		_, _ = unix.Write(there[1], b)
-		_, _ = unix.Read(back[0], b)
-	})
 }
