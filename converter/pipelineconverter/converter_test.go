@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/underspan/underspan/internal/host/capacity"
+	"github.com/underspan/underspan/internal/kernel/capacity"
 )
 
 func parse(t *testing.T, yaml string) *confmap.Conf {

@@ -7,7 +7,7 @@ import (
 
 	"go.opentelemetry.io/collector/confmap"
 
-	"github.com/underspan/underspan/internal/host/capacity"
+	"github.com/underspan/underspan/internal/kernel/capacity"
 )
 
 // yieldToLimiter tells each causal processor where the lowest memory limiter begins to

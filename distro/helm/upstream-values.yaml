@@ -34,7 +34,7 @@ service:
   enabled: true
   internalTrafficPolicy: Local
 
-# causal's memory follows the node's CPUs, up to half of the limit. Above 16 CPUs, raise the request: 512Mi suits 64.
+# causal's memory follows the node's CPUs, up to half of the limit. From 16 CPUs, raise the request: 512Mi suits 64.
 resources:
   requests: {memory: 256Mi}
   limits: {memory: 1Gi}

@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/underspan/underspan/internal/host/capacity"
+	"github.com/underspan/underspan/internal/kernel/capacity"
 )
 
 // Go lets the heap grow to twice what is live, and the ring buffer, the baselines and

@@ -30,7 +30,7 @@ agent:
   volumes: []
   volumeMounts: []
   # A CPU limit would throttle the collector while clients wait for it.
-  # causal's memory follows the node's CPUs, up to half of the limit. Above 16 CPUs, raise the request: 512Mi suits 64.
+  # causal's memory follows the node's CPUs, up to half of the limit. From 16 CPUs, raise the request: 512Mi suits 64.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}

@@ -41,8 +41,8 @@ type Layout struct{ Count, Bytes int }
 // OnlineCPUs counts the node's CPUs, whichever of them this process may use. A virtual machine may
 // have many more that are possible.
 func OnlineCPUs() int {
-	online, _ := numcpus.GetOnline() // 0 without /sys
-	return max(online, runtime.NumCPU())
+	online, _ := numcpus.ListOnline() // empty without /sys. GetOnline would count only the process's own CPUs
+	return max(len(online), runtime.NumCPU())
 }
 
 func maxCount(cpus int) int { return min(maxRings, 1<<(bits.Len(uint(cpus))-1)) }

@@ -17,11 +17,12 @@ func TestTheDefaultFollowsTheNodeAndItsLimits(t *testing.T) {
 	}{
 		{Capacity{CPUs: 1}, 128, "the node's one CPU"},
 		{Capacity{CPUs: 8, RAMMiB: 4096, CgroupMiB: 256}, 128, "the node's 8 CPUs"},
+		{Capacity{CPUs: 16}, 192, "the node's 16 CPUs"},
 		{Capacity{CPUs: 32}, 224, "the node's 32 CPUs"},
 		{Capacity{CPUs: 64, CgroupMiB: 1024, LimiterMiB: 666}, 384, "the node's 64 CPUs"},
 		{Capacity{CPUs: 256}, 512, "the node's 256 CPUs"},
 		{Capacity{CPUs: 2, RAMMiB: 400}, 100, "the machine's memory of 400 MiB"},
-		{Capacity{CPUs: 2, CgroupMiB: 200}, 100, "the cgroup's limit of 200 MiB"},
+		{Capacity{CPUs: 2, CgroupMiB: 200}, 96, "the cgroup's limit of 200 MiB"},
 		{Capacity{CPUs: 64, CgroupMiB: 200}, 40, "the cgroup's limit of 200 MiB"},
 		{Capacity{CPUs: 64, CgroupMiB: 512, GoMiB: 410}, 256, "the cgroup's limit of 512 MiB"},
 		{Capacity{CPUs: 64, CgroupMiB: 64}, 16, "the cgroup's limit of 64 MiB"},

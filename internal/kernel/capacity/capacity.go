@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
-	"github.com/tklauser/numcpus"
+
+	"github.com/underspan/underspan/internal/kernel/rings"
 )
 
 // Capacity is what the process has to work with. A size of 0 means that there is no such limit.
@@ -29,18 +29,17 @@ type Capacity struct {
 
 // Read returns the capacity as it is now. With an error, it still returns what it could read.
 func Read() (Capacity, error) {
-	online, cpusErr := numcpus.ListOnline()
 	ram, ramErr := memlimit.FromSystem()
 	cgroup, cgroupErr := memlimit.FromCgroup()
 	if errors.Is(cgroupErr, memlimit.ErrNoLimit) || errors.Is(cgroupErr, memlimit.ErrNoCgroup) {
 		cgroupErr = nil
 	}
-	c := Capacity{CPUs: max(len(online), runtime.NumCPU()), RAMMiB: mib(ram), CgroupMiB: mib(cgroup)}
+	c := Capacity{CPUs: rings.OnlineCPUs(), RAMMiB: mib(ram), CgroupMiB: mib(cgroup)}
 	if limit := debug.SetMemoryLimit(-1); limit != math.MaxInt64 {
 		c.GoMiB = mib(uint64(limit))
 	}
-	if err := errors.Join(cpusErr, ramErr, cgroupErr); err != nil {
-		return c, fmt.Errorf("read the node's CPUs and memory limits: %w", err)
+	if err := errors.Join(ramErr, cgroupErr); err != nil {
+		return c, fmt.Errorf("read the memory limits: %w", err)
 	}
 	return c, nil
 }
