@@ -40,6 +40,8 @@ type Hub struct {
 	Deadlines Registry[DeadlineChecker]
 	// Recorders are the flight recorders. The causal processor tells them its verdicts.
 	Recorders Registry[VerdictListener]
+	// HistoryKeepers are the causal processors. The API and their own metrics ask them how far back they reach.
+	HistoryKeepers Registry[HistoryKeeper]
 	// Evidence carries kernel events from the causal processor to the evidence connectors.
 	Evidence EvidenceBuffers
 

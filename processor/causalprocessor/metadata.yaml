@@ -13,6 +13,10 @@ attributes:
     description: Why a chunk was refused.
     type: string
     enum: [untrusted, malformed, late]
+  history:
+    description: Whether only the time with every record counts, or the coarser history before it too.
+    type: string
+    enum: [detailed, all]
   join:
     description: How a span was matched.
     type: string
@@ -23,6 +27,14 @@ attributes:
 
 telemetry:
   metrics:
+    causal_memory_limit:
+      enabled: true
+      description: The limit on the memory that the processor adds, as configured or as chosen for this node.
+      stability: alpha
+      unit: By
+      gauge:
+        value_type: int
+        async: true
     causal_refused_chunks:
       enabled: true
       description: Timeline spans that were dropped unused.
@@ -41,6 +53,31 @@ telemetry:
       sum:
         value_type: int
         monotonic: true
+    causal_timeline_held:
+      enabled: true
+      description: How far back the timelines reach, for the running process that has the least.
+      stability: alpha
+      unit: s
+      attributes: [history]
+      gauge:
+        value_type: double
+        async: true
+    causal_timeline_max_age:
+      enabled: true
+      description: How far back the timelines are configured to reach.
+      stability: alpha
+      unit: s
+      gauge:
+        value_type: double
+        async: true
+    causal_timeline_shortfall:
+      enabled: true
+      description: How much further back the timelines would reach with enough memory.
+      stability: alpha
+      unit: s
+      gauge:
+        value_type: double
+        async: true
     causal_timeline_size:
       enabled: true
       description: The memory that the timelines hold.

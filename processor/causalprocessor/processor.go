@@ -55,7 +55,7 @@ func newProcessor(f *factory, settings processor.Settings, config *Config) (*cau
 func (p *causalProcessor) start(_ context.Context, host component.Host) error {
 	p.hub = p.factory.Join(host)
 	p.sources = p.factory.shared.acquire(p.config, p.hub.Hub, p.logger)
-	return nil
+	return reportHistory(p.telemetry, p.hub.Hub)
 }
 
 func (p *causalProcessor) shutdown(context.Context) error {

@@ -39,6 +39,7 @@ type sources struct {
 	config    *Config
 	hub       *hub.Hub
 	users     int
+	unlist    func()          // removes the sources from the hub
 	baselines *baseline.Table // nil if they are off
 
 	time  timeBudget
@@ -70,6 +71,7 @@ func (shared *sharedSources) acquire(config *Config, h *hub.Hub, logger *zap.Log
 		if config.Baseline.Enabled {
 			s.baselines = baseline.New(config.Baseline.MaxOperations)
 		}
+		s.unlist = h.HistoryKeepers.Add("", s)
 		shared.byConfig[config] = s
 	}
 	s.users++
@@ -82,6 +84,7 @@ func (shared *sharedSources) release(s *sources) {
 	s.users--
 	if s.users == 0 {
 		delete(shared.byConfig, s.config)
+		s.unlist()
 		s.memory.close()
 	}
 }

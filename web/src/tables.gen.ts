@@ -106,7 +106,7 @@ export const UNEXPLAINED = new Map<string, string>([
   ["remote", "It came from another node. Send spans to their own node's collector."],
   ["not_watched", "Its process is no target, or could not be identified. Widen the ebpf receiver's targets."],
   ["refused", "Its sender may not speak for the process that it names. If that is a relay of yours, list it under causal's senders.trusted."],
-  ["expired", "It lay outside the timeline. Raise causal's memory.limit_mib, and put causal before any sampler."],
+  ["expired", "It began before the history that its collector held, or its times are wrong. Health or underspan doctor there says whether memory is short."],
   ["gap", "Kernel records were lost or late, or the clock was stepped. Raise the ebpf receiver's buffer_kib."],
   ["shed", "Its detail was left out for its cost. Raise the ebpf receiver's overhead_budget."],
   ["ambiguous", "The evidence fits several threads, or singles out no cause."],

@@ -1170,7 +1170,9 @@ type GetHealthResponse struct {
 	UnwatchedThreads uint64       `protobuf:"varint,4,opt,name=unwatched_threads,json=unwatchedThreads,proto3" json:"unwatched_threads,omitempty"`
 	Joins            []*JoinCount `protobuf:"bytes,5,rep,name=joins,proto3" json:"joins,omitempty"`
 	// What would get more spans explained.
-	Advice        []string `protobuf:"bytes,6,rep,name=advice,proto3" json:"advice,omitempty"`
+	Advice []string `protobuf:"bytes,6,rep,name=advice,proto3" json:"advice,omitempty"`
+	// Unset if the collector has no timeline.
+	History       *History `protobuf:"bytes,7,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1247,6 +1249,94 @@ func (x *GetHealthResponse) GetAdvice() []string {
 	return nil
 }
 
+func (x *GetHealthResponse) GetHistory() *History {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+// History says how far back the collector can explain spans, for the running process that has the least.
+type History struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All the history, and the part of it that has every record.
+	Held     *durationpb.Duration `protobuf:"bytes,1,opt,name=held,proto3" json:"held,omitempty"`
+	Detailed *durationpb.Duration `protobuf:"bytes,2,opt,name=detailed,proto3" json:"detailed,omitempty"`
+	// "complete"; "filling", if the probes started lately; or "short_of_memory".
+	State string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// The state in a sentence, with what to do about it.
+	Meaning string `protobuf:"bytes,4,opt,name=meaning,proto3" json:"meaning,omitempty"`
+	// The causal processor's memory.limit_mib, or the default that it chose.
+	MemoryLimitBytes uint64 `protobuf:"varint,5,opt,name=memory_limit_bytes,json=memoryLimitBytes,proto3" json:"memory_limit_bytes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *History) Reset() {
+	*x = History{}
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *History) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*History) ProtoMessage() {}
+
+func (x *History) ProtoReflect() protoreflect.Message {
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use History.ProtoReflect.Descriptor instead.
+func (*History) Descriptor() ([]byte, []int) {
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *History) GetHeld() *durationpb.Duration {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *History) GetDetailed() *durationpb.Duration {
+	if x != nil {
+		return x.Detailed
+	}
+	return nil
+}
+
+func (x *History) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *History) GetMeaning() string {
+	if x != nil {
+		return x.Meaning
+	}
+	return ""
+}
+
+func (x *History) GetMemoryLimitBytes() uint64 {
+	if x != nil {
+		return x.MemoryLimitBytes
+	}
+	return 0
+}
+
 // JoinCount counts the spans with one causal.join and one causal.unexplained.
 type JoinCount struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1259,7 +1349,7 @@ type JoinCount struct {
 
 func (x *JoinCount) Reset() {
 	*x = JoinCount{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1361,7 @@ func (x *JoinCount) String() string {
 func (*JoinCount) ProtoMessage() {}
 
 func (x *JoinCount) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[16]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1374,7 @@ func (x *JoinCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinCount.ProtoReflect.Descriptor instead.
 func (*JoinCount) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{16}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *JoinCount) GetJoin() string {
@@ -1316,7 +1406,7 @@ type GetSettingsRequest struct {
 
 func (x *GetSettingsRequest) Reset() {
 	*x = GetSettingsRequest{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1418,7 @@ func (x *GetSettingsRequest) String() string {
 func (*GetSettingsRequest) ProtoMessage() {}
 
 func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[17]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1431,7 @@ func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsRequest.ProtoReflect.Descriptor instead.
 func (*GetSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{17}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{18}
 }
 
 type GetSettingsResponse struct {
@@ -1358,7 +1448,7 @@ type GetSettingsResponse struct {
 
 func (x *GetSettingsResponse) Reset() {
 	*x = GetSettingsResponse{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1460,7 @@ func (x *GetSettingsResponse) String() string {
 func (*GetSettingsResponse) ProtoMessage() {}
 
 func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[18]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1473,7 @@ func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsResponse.ProtoReflect.Descriptor instead.
 func (*GetSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{18}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetSettingsResponse) GetLive() bool {
@@ -1433,7 +1523,7 @@ type TraceLink struct {
 
 func (x *TraceLink) Reset() {
 	*x = TraceLink{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1535,7 @@ func (x *TraceLink) String() string {
 func (*TraceLink) ProtoMessage() {}
 
 func (x *TraceLink) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[19]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1548,7 @@ func (x *TraceLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceLink.ProtoReflect.Descriptor instead.
 func (*TraceLink) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{19}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TraceLink) GetName() string {
@@ -1488,7 +1578,7 @@ type RunbookEntry struct {
 
 func (x *RunbookEntry) Reset() {
 	*x = RunbookEntry{}
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[20]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1500,7 +1590,7 @@ func (x *RunbookEntry) String() string {
 func (*RunbookEntry) ProtoMessage() {}
 
 func (x *RunbookEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_underspan_v1_dashboard_proto_msgTypes[20]
+	mi := &file_underspan_v1_dashboard_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1513,7 +1603,7 @@ func (x *RunbookEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunbookEntry.ProtoReflect.Descriptor instead.
 func (*RunbookEntry) Descriptor() ([]byte, []int) {
-	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{20}
+	return file_underspan_v1_dashboard_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RunbookEntry) GetCause() string {
@@ -1646,14 +1736,21 @@ const file_underspan_v1_dashboard_proto_rawDesc = "" +
 	"\x13ExportTraceResponse\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\fR\x04json\x12\x1c\n" +
 	"\ttruncated\x18\x02 \x01(\bR\ttruncated\"\x12\n" +
-	"\x10GetHealthRequest\"\xf6\x01\n" +
+	"\x10GetHealthRequest\"\xa7\x02\n" +
 	"\x11GetHealthResponse\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x18\n" +
 	"\arecords\x18\x02 \x01(\x04R\arecords\x12!\n" +
 	"\flost_records\x18\x03 \x01(\x04R\vlostRecords\x12+\n" +
 	"\x11unwatched_threads\x18\x04 \x01(\x04R\x10unwatchedThreads\x12-\n" +
 	"\x05joins\x18\x05 \x03(\v2\x17.underspan.v1.JoinCountR\x05joins\x12\x16\n" +
-	"\x06advice\x18\x06 \x03(\tR\x06advice\"W\n" +
+	"\x06advice\x18\x06 \x03(\tR\x06advice\x12/\n" +
+	"\ahistory\x18\a \x01(\v2\x15.underspan.v1.HistoryR\ahistory\"\xcd\x01\n" +
+	"\aHistory\x12-\n" +
+	"\x04held\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04held\x125\n" +
+	"\bdetailed\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdetailed\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\x12\x18\n" +
+	"\ameaning\x18\x04 \x01(\tR\ameaning\x12,\n" +
+	"\x12memory_limit_bytes\x18\x05 \x01(\x04R\x10memoryLimitBytes\"W\n" +
 	"\tJoinCount\x12\x12\n" +
 	"\x04join\x18\x01 \x01(\tR\x04join\x12 \n" +
 	"\vunexplained\x18\x02 \x01(\tR\vunexplained\x12\x14\n" +
@@ -1694,7 +1791,7 @@ func file_underspan_v1_dashboard_proto_rawDescGZIP() []byte {
 	return file_underspan_v1_dashboard_proto_rawDescData
 }
 
-var file_underspan_v1_dashboard_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_underspan_v1_dashboard_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_underspan_v1_dashboard_proto_goTypes = []any{
 	(*GetOverviewRequest)(nil),    // 0: underspan.v1.GetOverviewRequest
 	(*GetOverviewResponse)(nil),   // 1: underspan.v1.GetOverviewResponse
@@ -1712,30 +1809,31 @@ var file_underspan_v1_dashboard_proto_goTypes = []any{
 	(*ExportTraceResponse)(nil),   // 13: underspan.v1.ExportTraceResponse
 	(*GetHealthRequest)(nil),      // 14: underspan.v1.GetHealthRequest
 	(*GetHealthResponse)(nil),     // 15: underspan.v1.GetHealthResponse
-	(*JoinCount)(nil),             // 16: underspan.v1.JoinCount
-	(*GetSettingsRequest)(nil),    // 17: underspan.v1.GetSettingsRequest
-	(*GetSettingsResponse)(nil),   // 18: underspan.v1.GetSettingsResponse
-	(*TraceLink)(nil),             // 19: underspan.v1.TraceLink
-	(*RunbookEntry)(nil),          // 20: underspan.v1.RunbookEntry
-	(*SpanFilter)(nil),            // 21: underspan.v1.SpanFilter
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
-	(*Span)(nil),                  // 24: underspan.v1.Span
+	(*History)(nil),               // 16: underspan.v1.History
+	(*JoinCount)(nil),             // 17: underspan.v1.JoinCount
+	(*GetSettingsRequest)(nil),    // 18: underspan.v1.GetSettingsRequest
+	(*GetSettingsResponse)(nil),   // 19: underspan.v1.GetSettingsResponse
+	(*TraceLink)(nil),             // 20: underspan.v1.TraceLink
+	(*RunbookEntry)(nil),          // 21: underspan.v1.RunbookEntry
+	(*SpanFilter)(nil),            // 22: underspan.v1.SpanFilter
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*Span)(nil),                  // 25: underspan.v1.Span
 }
 var file_underspan_v1_dashboard_proto_depIdxs = []int32{
-	21, // 0: underspan.v1.GetOverviewRequest.filter:type_name -> underspan.v1.SpanFilter
-	22, // 1: underspan.v1.GetOverviewResponse.from:type_name -> google.protobuf.Timestamp
-	22, // 2: underspan.v1.GetOverviewResponse.to:type_name -> google.protobuf.Timestamp
-	23, // 3: underspan.v1.GetOverviewResponse.step:type_name -> google.protobuf.Duration
-	22, // 4: underspan.v1.GetOverviewResponse.first_stored:type_name -> google.protobuf.Timestamp
-	22, // 5: underspan.v1.GetOverviewResponse.last_stored:type_name -> google.protobuf.Timestamp
+	22, // 0: underspan.v1.GetOverviewRequest.filter:type_name -> underspan.v1.SpanFilter
+	23, // 1: underspan.v1.GetOverviewResponse.from:type_name -> google.protobuf.Timestamp
+	23, // 2: underspan.v1.GetOverviewResponse.to:type_name -> google.protobuf.Timestamp
+	24, // 3: underspan.v1.GetOverviewResponse.step:type_name -> google.protobuf.Duration
+	23, // 4: underspan.v1.GetOverviewResponse.first_stored:type_name -> google.protobuf.Timestamp
+	23, // 5: underspan.v1.GetOverviewResponse.last_stored:type_name -> google.protobuf.Timestamp
 	2,  // 6: underspan.v1.GetOverviewResponse.cells:type_name -> underspan.v1.Cell
 	3,  // 7: underspan.v1.GetOverviewResponse.culprits:type_name -> underspan.v1.Tally
 	3,  // 8: underspan.v1.GetOverviewResponse.operations:type_name -> underspan.v1.Tally
 	3,  // 9: underspan.v1.GetOverviewResponse.business_events:type_name -> underspan.v1.Tally
-	24, // 10: underspan.v1.Tally.example:type_name -> underspan.v1.Span
-	21, // 11: underspan.v1.CompareSpansRequest.before:type_name -> underspan.v1.SpanFilter
-	21, // 12: underspan.v1.CompareSpansRequest.after:type_name -> underspan.v1.SpanFilter
+	25, // 10: underspan.v1.Tally.example:type_name -> underspan.v1.Span
+	22, // 11: underspan.v1.CompareSpansRequest.before:type_name -> underspan.v1.SpanFilter
+	22, // 12: underspan.v1.CompareSpansRequest.after:type_name -> underspan.v1.SpanFilter
 	8,  // 13: underspan.v1.CompareSpansResponse.total:type_name -> underspan.v1.Breakdown
 	10, // 14: underspan.v1.CompareSpansResponse.operations:type_name -> underspan.v1.OperationChange
 	6,  // 15: underspan.v1.CompareSpansResponse.before:type_name -> underspan.v1.Sample
@@ -1752,25 +1850,28 @@ var file_underspan_v1_dashboard_proto_depIdxs = []int32{
 	7,  // 26: underspan.v1.OperationChange.p95:type_name -> underspan.v1.Change
 	8,  // 27: underspan.v1.OperationChange.breakdown:type_name -> underspan.v1.Breakdown
 	7,  // 28: underspan.v1.StackChange.change:type_name -> underspan.v1.Change
-	22, // 29: underspan.v1.GetHealthResponse.since:type_name -> google.protobuf.Timestamp
-	16, // 30: underspan.v1.GetHealthResponse.joins:type_name -> underspan.v1.JoinCount
-	19, // 31: underspan.v1.GetSettingsResponse.trace_links:type_name -> underspan.v1.TraceLink
-	20, // 32: underspan.v1.GetSettingsResponse.runbook:type_name -> underspan.v1.RunbookEntry
-	0,  // 33: underspan.v1.DashboardService.GetOverview:input_type -> underspan.v1.GetOverviewRequest
-	4,  // 34: underspan.v1.DashboardService.CompareSpans:input_type -> underspan.v1.CompareSpansRequest
-	12, // 35: underspan.v1.DashboardService.ExportTrace:input_type -> underspan.v1.ExportTraceRequest
-	14, // 36: underspan.v1.DashboardService.GetHealth:input_type -> underspan.v1.GetHealthRequest
-	17, // 37: underspan.v1.DashboardService.GetSettings:input_type -> underspan.v1.GetSettingsRequest
-	1,  // 38: underspan.v1.DashboardService.GetOverview:output_type -> underspan.v1.GetOverviewResponse
-	5,  // 39: underspan.v1.DashboardService.CompareSpans:output_type -> underspan.v1.CompareSpansResponse
-	13, // 40: underspan.v1.DashboardService.ExportTrace:output_type -> underspan.v1.ExportTraceResponse
-	15, // 41: underspan.v1.DashboardService.GetHealth:output_type -> underspan.v1.GetHealthResponse
-	18, // 42: underspan.v1.DashboardService.GetSettings:output_type -> underspan.v1.GetSettingsResponse
-	38, // [38:43] is the sub-list for method output_type
-	33, // [33:38] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	23, // 29: underspan.v1.GetHealthResponse.since:type_name -> google.protobuf.Timestamp
+	17, // 30: underspan.v1.GetHealthResponse.joins:type_name -> underspan.v1.JoinCount
+	16, // 31: underspan.v1.GetHealthResponse.history:type_name -> underspan.v1.History
+	24, // 32: underspan.v1.History.held:type_name -> google.protobuf.Duration
+	24, // 33: underspan.v1.History.detailed:type_name -> google.protobuf.Duration
+	20, // 34: underspan.v1.GetSettingsResponse.trace_links:type_name -> underspan.v1.TraceLink
+	21, // 35: underspan.v1.GetSettingsResponse.runbook:type_name -> underspan.v1.RunbookEntry
+	0,  // 36: underspan.v1.DashboardService.GetOverview:input_type -> underspan.v1.GetOverviewRequest
+	4,  // 37: underspan.v1.DashboardService.CompareSpans:input_type -> underspan.v1.CompareSpansRequest
+	12, // 38: underspan.v1.DashboardService.ExportTrace:input_type -> underspan.v1.ExportTraceRequest
+	14, // 39: underspan.v1.DashboardService.GetHealth:input_type -> underspan.v1.GetHealthRequest
+	18, // 40: underspan.v1.DashboardService.GetSettings:input_type -> underspan.v1.GetSettingsRequest
+	1,  // 41: underspan.v1.DashboardService.GetOverview:output_type -> underspan.v1.GetOverviewResponse
+	5,  // 42: underspan.v1.DashboardService.CompareSpans:output_type -> underspan.v1.CompareSpansResponse
+	13, // 43: underspan.v1.DashboardService.ExportTrace:output_type -> underspan.v1.ExportTraceResponse
+	15, // 44: underspan.v1.DashboardService.GetHealth:output_type -> underspan.v1.GetHealthResponse
+	19, // 45: underspan.v1.DashboardService.GetSettings:output_type -> underspan.v1.GetSettingsResponse
+	41, // [41:46] is the sub-list for method output_type
+	36, // [36:41] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_underspan_v1_dashboard_proto_init() }
@@ -1785,7 +1886,7 @@ func file_underspan_v1_dashboard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_underspan_v1_dashboard_proto_rawDesc), len(file_underspan_v1_dashboard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

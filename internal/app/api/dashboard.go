@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
@@ -52,6 +53,12 @@ func (s *dashboardService) GetHealth(context.Context, *pb.GetHealthRequest) (*pb
 	})
 	for _, advice := range c.Joins.Advice() {
 		response.Advice = append(response.Advice, advice.Text)
+	}
+	if h, ok := s.Hub.History(); ok {
+		response.History = &pb.History{
+			Held: durationpb.New(h.All), Detailed: durationpb.New(h.Detailed),
+			State: string(h.State()), Meaning: h.Meaning(), MemoryLimitBytes: uint64(s.Hub.MemoryLimit()),
+		}
 	}
 	return response, nil
 }

@@ -14,6 +14,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
+	"github.com/underspan/underspan/internal/hub"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/storage/store"
 	st "github.com/underspan/underspan/internal/storage/store/storetest"
 )
@@ -119,4 +121,23 @@ func TestAnotherSitesPageIsRefused(t *testing.T) {
 		handler.ServeHTTP(response, request)
 		assert.Equal(t, c.want, response.Code, c)
 	}
+}
+
+type keeper []cause.History
+
+func (k keeper) Histories() []cause.History { return k }
+func (keeper) MemoryLimit() int             { return 64 << 20 }
+
+func TestHealthHasTheWorstHistory(t *testing.T) {
+	s := &dashboardService{Sources{Hub: hub.New()}}
+	health, err := s.GetHealth(t.Context(), nil)
+	require.NoError(t, err)
+	assert.Nil(t, health.History)
+
+	s.Hub.HistoryKeepers.Add("", keeper{{Detailed: 3 * time.Second, All: time.Minute, Shortfall: 5 * time.Minute, MaxAge: 6 * time.Minute}})
+	s.Hub.HistoryKeepers.Add("", keeper{{Detailed: 9 * time.Second, All: 2 * time.Minute, MaxAge: 6 * time.Minute}})
+	health, err = s.GetHealth(t.Context(), nil)
+	require.NoError(t, err)
+	h := health.History
+	assert.Equal(t, []any{time.Minute, 3 * time.Second, "short_of_memory", uint64(128 << 20)}, []any{h.Held.AsDuration(), h.Detailed.AsDuration(), h.State, h.MemoryLimitBytes})
 }

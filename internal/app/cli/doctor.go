@@ -33,6 +33,9 @@ type diagnosis struct {
 	Checks []finding `json:"checks"`
 	// Joins is nil if no collector answered.
 	Joins *joins `json:"joins,omitempty"`
+	// History is nil if no collector with a timeline answered.
+	History       *history      `json:"history,omitempty"`
+	DefaultMemory defaultMemory `json:"default_memory"`
 }
 
 func doctorCommand() *cobra.Command {
@@ -45,13 +48,15 @@ func doctorCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d := examine()
-			var err error
 			if metrics != "" {
 				// No collector need be running, so this fails only if the user gave --metrics.
-				if d.Joins, err = fetchJoins(cmd.Context(), metrics); err != nil && cmd.Flags().Changed("metrics") {
+				if own, err := fetchOwnMetrics(cmd.Context(), metrics); err == nil {
+					d.Joins, d.History = joinsOf(own), historyOf(own)
+				} else if cmd.Flags().Changed("metrics") {
 					return fmt.Errorf("--metrics: %w", err)
 				}
 			}
+			var err error
 			if asJSON {
 				encoder := json.NewEncoder(cmd.OutOrStdout())
 				encoder.SetIndent("", "  ")
@@ -66,12 +71,12 @@ func doctorCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().StringVar(&metrics, "metrics", "http://127.0.0.1:8888/metrics", "the `URL` of a running collector's own metrics, for advice on its joins; empty for none")
+	cmd.Flags().StringVar(&metrics, "metrics", "http://127.0.0.1:8888/metrics", "the `URL` of a running collector's own metrics, for its history and advice on its joins; empty for none")
 	return cmd
 }
 
 func examine() diagnosis {
-	d := diagnosis{Kernel: probe.KernelRelease(), Arch: runtime.GOARCH}
+	d := diagnosis{Kernel: probe.KernelRelease(), Arch: runtime.GOARCH, DefaultMemory: readDefaultMemory()}
 	optional := probe.Optional
 	probes, err := probe.Open(probe.Options{Groups: optional, BufferBytes: 1 << 16, ReadHeaders: true})
 	if unavailable := (*probe.Unavailable)(nil); errors.As(err, &unavailable) {
@@ -134,6 +139,11 @@ func (d diagnosis) write(t *terminal.Text) error {
 				t.Line("%26sfix: %s", "", f.Fix)
 			}
 		}
+	}
+	if d.History != nil {
+		d.History.write(t)
+	} else {
+		d.DefaultMemory.write(t)
 	}
 	if d.Joins != nil {
 		d.Joins.write(t)

@@ -2,9 +2,9 @@ import { timestampMs } from "@bufbuild/protobuf/wkt";
 import { useQuery } from "@tanstack/react-query";
 import { dashboard, probes, useSettings } from "../api";
 import { UNEXPLAINED } from "../causes";
-import { count, moment, percent, plural } from "../format";
+import { count, duration, moment, msOfDuration, percent, plural } from "../format";
 import { groupBy, sum } from "../lists";
-import type { GetHealthResponse, JoinCount } from "../gen/underspan/v1/dashboard_pb";
+import type { GetHealthResponse, History, JoinCount } from "../gen/underspan/v1/dashboard_pb";
 import type { Receiver } from "../gen/underspan/v1/underspan_pb";
 import { Card, Figure } from "../ui/Card";
 import { Meter } from "../ui/Marks";
@@ -79,10 +79,13 @@ const spansOf = (joins: JoinCount[]) => sum(joins, (j) => Number(j.spans));
 function Summary({ counts, receivers }: { counts: GetHealthResponse; receivers: Receiver[] }) {
   const spans = spansOf(counts.joins);
   const joined = spansOf(counts.joins.filter((j) => j.join !== "none" && j.join !== "process"));
+  const { history } = counts;
+  const isShort = history?.state === "short_of_memory";
   const troubles = [
     receivers.length === 0 && "No probes can be seen",
     receivers.some((r) => r.stopped) && "The kill switch is thrown",
     counts.advice.length > 0 && "Many spans go unexplained",
+    isShort && "The history is cut short",
     counts.lostRecords > 0 && "Kernel records were lost",
     counts.unwatchedThreads > 0 && `${plural(counts.unwatchedThreads, "thread")} could not be watched`,
     receivers.some((r) => r.cost > r.budget) && "The probes are over their budget",
@@ -100,6 +103,7 @@ function Summary({ counts, receivers }: { counts: GetHealthResponse; receivers: 
         {[...troubles.slice(1), ...counts.advice].map((text) => (
           <p key={text}>{text}.</p>
         ))}
+        {history && history.state !== "complete" && <p>{history.meaning}.</p>}
         {counts.lostRecords > 0 && <p>Spans in the gaps say so. If the count grows, raise the ebpf receiver's buffer_kib.</p>}
       </div>
       <dl className="figures">
@@ -112,10 +116,16 @@ function Summary({ counts, receivers }: { counts: GetHealthResponse; receivers: 
           />
         ))}
         <Figure label="Join rate" value={spans > 0 ? percent(joined / spans) : "–"} note={`of ${plural(spans, "span")}`} />
+        {history && <Held history={history} />}
         <Figure label="Records lost" value={count(counts.lostRecords)} note={`of ${count(counts.records + counts.lostRecords)}`} />
       </dl>
     </section>
   );
+}
+
+function Held({ history: { held, detailed, memoryLimitBytes } }: { history: History }) {
+  const [all, inFull] = [held, detailed].map((d) => duration(d ? msOfDuration(d) : 0));
+  return <Figure label="History" value={all} note={`${inFull} in full detail; limit ${count(memoryLimitBytes >> 20n)} MiB`} />;
 }
 
 function Joins({ counts: { joins } }: { counts: GetHealthResponse }) {

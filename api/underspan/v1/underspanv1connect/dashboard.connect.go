@@ -61,7 +61,7 @@ type DashboardServiceClient interface {
 	CompareSpans(context.Context, *v1.CompareSpansRequest) (*v1.CompareSpansResponse, error)
 	// ExportTrace gives a trace as a file that Perfetto opens.
 	ExportTrace(context.Context, *v1.ExportTraceRequest) (*v1.ExportTraceResponse, error)
-	// GetHealth counts this collector's losses and joins since it started. It needs no store.
+	// GetHealth counts this collector's losses and joins since it started, and says what history it holds. It needs no store.
 	GetHealth(context.Context, *v1.GetHealthRequest) (*v1.GetHealthResponse, error)
 	// GetSettings says what this server offers. It needs no store.
 	GetSettings(context.Context, *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error)
@@ -178,7 +178,7 @@ type DashboardServiceHandler interface {
 	CompareSpans(context.Context, *v1.CompareSpansRequest) (*v1.CompareSpansResponse, error)
 	// ExportTrace gives a trace as a file that Perfetto opens.
 	ExportTrace(context.Context, *v1.ExportTraceRequest) (*v1.ExportTraceResponse, error)
-	// GetHealth counts this collector's losses and joins since it started. It needs no store.
+	// GetHealth counts this collector's losses and joins since it started, and says what history it holds. It needs no store.
 	GetHealth(context.Context, *v1.GetHealthRequest) (*v1.GetHealthResponse, error)
 	// GetSettings says what this server offers. It needs no store.
 	GetSettings(context.Context, *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error)

@@ -3,10 +3,12 @@
 package metadata
 
 import (
+	"context"
 	"errors"
 	"sync"
 
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/embedded"
 	"go.opentelemetry.io/otel/trace"
 
 	"go.opentelemetry.io/collector/component"
@@ -23,12 +25,16 @@ func Tracer(settings component.TelemetrySettings) trace.Tracer {
 // TelemetryBuilder provides an interface for components to report telemetry
 // as defined in metadata and user config.
 type TelemetryBuilder struct {
-	meter               metric.Meter
-	mu                  sync.Mutex
-	registrations       []metric.Registration
-	CausalRefusedChunks metric.Int64Counter
-	CausalSpans         metric.Int64Counter
-	CausalTimelineSize  metric.Int64Gauge
+	meter                   metric.Meter
+	mu                      sync.Mutex
+	registrations           []metric.Registration
+	CausalMemoryLimit       metric.Int64ObservableGauge
+	CausalRefusedChunks     metric.Int64Counter
+	CausalSpans             metric.Int64Counter
+	CausalTimelineHeld      metric.Float64ObservableGauge
+	CausalTimelineMaxAge    metric.Float64ObservableGauge
+	CausalTimelineShortfall metric.Float64ObservableGauge
+	CausalTimelineSize      metric.Int64Gauge
 }
 
 // TelemetryBuilderOption applies changes to default builder.
@@ -40,6 +46,86 @@ type telemetryBuilderOptionFunc func(mb *TelemetryBuilder)
 
 func (tbof telemetryBuilderOptionFunc) apply(mb *TelemetryBuilder) {
 	tbof(mb)
+}
+
+// RegisterCausalMemoryLimitCallback sets callback for observable CausalMemoryLimit metric.
+func (builder *TelemetryBuilder) RegisterCausalMemoryLimitCallback(cb metric.Int64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerInt64{inst: builder.CausalMemoryLimit, obs: o})
+		return nil
+	}, builder.CausalMemoryLimit)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
+// RegisterCausalTimelineHeldCallback sets callback for observable CausalTimelineHeld metric.
+func (builder *TelemetryBuilder) RegisterCausalTimelineHeldCallback(cb metric.Float64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerFloat64{inst: builder.CausalTimelineHeld, obs: o})
+		return nil
+	}, builder.CausalTimelineHeld)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
+// RegisterCausalTimelineMaxAgeCallback sets callback for observable CausalTimelineMaxAge metric.
+func (builder *TelemetryBuilder) RegisterCausalTimelineMaxAgeCallback(cb metric.Float64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerFloat64{inst: builder.CausalTimelineMaxAge, obs: o})
+		return nil
+	}, builder.CausalTimelineMaxAge)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
+// RegisterCausalTimelineShortfallCallback sets callback for observable CausalTimelineShortfall metric.
+func (builder *TelemetryBuilder) RegisterCausalTimelineShortfallCallback(cb metric.Float64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerFloat64{inst: builder.CausalTimelineShortfall, obs: o})
+		return nil
+	}, builder.CausalTimelineShortfall)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
+type observerInt64 struct {
+	embedded.Int64Observer
+	inst metric.Int64Observable
+	obs  metric.Observer
+}
+
+func (oi *observerInt64) Observe(value int64, opts ...metric.ObserveOption) {
+	oi.obs.ObserveInt64(oi.inst, value, opts...)
+}
+
+type observerFloat64 struct {
+	embedded.Float64Observer
+	inst metric.Float64Observable
+	obs  metric.Observer
+}
+
+func (oi *observerFloat64) Observe(value float64, opts ...metric.ObserveOption) {
+	oi.obs.ObserveFloat64(oi.inst, value, opts...)
 }
 
 // Shutdown unregister all registered callbacks for async instruments.
@@ -60,6 +146,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	}
 	builder.meter = Meter(settings)
 	var err, errs error
+	builder.CausalMemoryLimit, err = builder.meter.Int64ObservableGauge(
+		"otelcol_causal_memory_limit",
+		metric.WithDescription("The limit on the memory that the processor adds, as configured or as chosen for this node. [Alpha]"),
+		metric.WithUnit("By"),
+	)
+	errs = errors.Join(errs, err)
 	builder.CausalRefusedChunks, err = builder.meter.Int64Counter(
 		"otelcol_causal_refused_chunks",
 		metric.WithDescription("Timeline spans that were dropped unused. [Alpha]"),
@@ -70,6 +162,24 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_causal_spans",
 		metric.WithDescription("Applications' spans, by how they were matched to the timeline. [Alpha]"),
 		metric.WithUnit("{span}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.CausalTimelineHeld, err = builder.meter.Float64ObservableGauge(
+		"otelcol_causal_timeline_held",
+		metric.WithDescription("How far back the timelines reach, for the running process that has the least. [Alpha]"),
+		metric.WithUnit("s"),
+	)
+	errs = errors.Join(errs, err)
+	builder.CausalTimelineMaxAge, err = builder.meter.Float64ObservableGauge(
+		"otelcol_causal_timeline_max_age",
+		metric.WithDescription("How far back the timelines are configured to reach. [Alpha]"),
+		metric.WithUnit("s"),
+	)
+	errs = errors.Join(errs, err)
+	builder.CausalTimelineShortfall, err = builder.meter.Float64ObservableGauge(
+		"otelcol_causal_timeline_shortfall",
+		metric.WithDescription("How much further back the timelines would reach with enough memory. [Alpha]"),
+		metric.WithUnit("s"),
 	)
 	errs = errors.Join(errs, err)
 	builder.CausalTimelineSize, err = builder.meter.Int64Gauge(
