@@ -36,7 +36,7 @@ ROOT := $(filter 0,$(shell id -u 2>/dev/null))
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy bench-storms bench-bytes bench-history
 
-.PHONY: build build-core demo demo-replay test test-quick test-pure test-full test-kills bench $(BENCHES) bench-governed bench-memory bench-processor bench-stores bench-replay \
+.PHONY: build build-core demo demo-replay test test-quick test-pure test-full test-kills bench $(BENCHES) bench-governed bench-shed bench-memory bench-processor bench-stores bench-replay \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -90,11 +90,11 @@ test-full: services build $(TOOLS)/generate.stamp $(TOOLS)/gotestsum.stamp
 test-kills: tools
 	UNDERSPAN_KILLS=20 go test -count 1 -timeout 90m -v -run LosesAndDoublesNothing ./testbed/fleet
 
-bench: $(BENCHES) bench-governed bench-processor bench-stores bench-replay bench-memory
+bench: $(BENCHES) bench-governed bench-shed bench-processor bench-stores bench-replay bench-memory
 
 bench-overhead bench-peers bench-replay: needs-bench
 
-$(BENCHES) bench-memory: bench-%: services
+$(BENCHES) bench-memory bench-shed: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench
 	bin/bench $*
 

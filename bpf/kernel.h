@@ -312,6 +312,8 @@ struct tcp_sock {
 	u32 write_seq, snd_nxt, snd_una, snd_wnd, packets_out, mss_cache;
 	u32 srtt_us, snd_cwnd, total_retrans;
 	u64 tcp_wstamp_ns, tcp_mstamp, bytes_acked;
+	u64 first_tx_mstamp;
+	struct list_head tsorted_sent_queue;
 	u8 nonagle : 4;
 	struct {
 		u64 time;

@@ -25,6 +25,8 @@ struct socket_state {
 	u64 opened;   // when the socket sent its first SYN
 	u64 segment;  // when a segment last arrived while the socket had unsent bytes
 	u64 peer_named;
+	u64 held;     // when a send left bytes unsent
+	u32 held_by;  // the connection_event that held them, or 0
 	u32 pid, tid; // the thread that opened the socket
 	u32 ports;
 };

@@ -155,6 +155,7 @@ enum transfer_flags {
 	TRANSFER_SEND = 1,
 	TRANSFER_REQUEST = 2, // the bytes begin an HTTP/1 request
 	TRANSFER_TRACE = 4,   // the record includes the trace and span ids
+	TRANSFER_NAGLED = 8,  // the send left a short segment held for an ACK
 };
 
 // duration: how long received bytes had lain unread, where that is known.

@@ -57,7 +57,7 @@ enum group { SCHEDULER, SOCKETS, TCP, BLOCK, MEMORY, LOCKS, SYSCALLS, GROUPS };
 volatile u64 attached[GROUPS];
 
 // Detail that the governor has shed.
-volatile bool sheds_untraced, sheds_go_queues;
+volatile bool sheds_untraced, sheds_go_queues, sheds_tcp;
 
 // Changes whenever user space has answered a question (see questions below), so that each thread
 // looks up the maps of identity.h again.
@@ -236,6 +236,7 @@ struct cpu {
 	struct task_ref hog;	 // the task that lately ran longest here
 	u64 hog_ran, hog_left;	 // for how long, and when it left
 	u64 stolen, stolen_read; // the steal time at the last reading, and when that was
+	u64 listener;		 // the listener of the handshake that is being completed
 	u32 in_timer;
 	struct cached_ids rivals[CACHED_RIVALS];
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The tcp group: what holds bytes back on a target's connections. These events
 // come in timers and interrupts, so they belong to a socket and never to a task.
-#include "connection.h"
+#include "held.h"
 #include "listener.h"
 #include "metrics/tcp.h"
 
@@ -47,6 +47,26 @@ static __always_inline void begin_connecting(struct sock *sk, struct thread *t, 
 	state->announced = 0; // announce it again: it has no local port yet
 }
 
+// Notes the listeners that fill while on_readable is shed. A new connection begins as a copy of its
+// listener, so the head of an empty list in it still points into that listener. It joins the accept
+// queue, on the same CPU, just before it is established.
+static __always_inline void watch_listener(const struct sock *sk, int is)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (!cpu)
+		return;
+	if (is == TCP_SYN_RECV) {
+		cpu->listener = (u64)BPF_CORE_READ((struct tcp_sock *)untyped(sk),
+						   tsorted_sent_queue.next) -
+				bpf_core_field_offset(struct tcp_sock, tsorted_sent_queue);
+	} else if (cpu->listener) {
+		if (is_full((struct sock *)cpu->listener))
+			note_full_listener(cpu->listener);
+		cpu->listener = 0;
+	}
+}
+
 SEC("tp_btf/inet_sock_set_state")
 int PROBE(TCP, on_tcp_state, const struct sock *sk, int was, int is)
 {
@@ -56,6 +76,8 @@ int PROBE(TCP, on_tcp_state, const struct sock *sk, int was, int is)
 		count_transition(untyped(sk), was, is);
 	if (no_timeline)
 		return 0;
+	if (sheds_tcp && (is == TCP_SYN_RECV || was == TCP_SYN_RECV))
+		watch_listener(sk, is);
 	if (is == TCP_SYN_SENT) {
 		struct thread *t = thread_of(current_task());
 
@@ -99,9 +121,9 @@ int PROBE(TCP, on_retransmit, const struct sock *typed)
 SEC("tp_btf/tcp_probe")
 int PROBE(TCP, on_segment, struct sock *typed)
 {
-	struct tcp_sock *tcp = bpf_skc_to_tcp_sock(typed);
+	struct tcp_sock *tcp = with_unsent(typed, true);
 
-	if (!tcp || tcp->write_seq == tcp->snd_nxt)
+	if (!tcp)
 		return 0;
 
 	struct sock *sk = untyped(typed);
@@ -110,19 +132,13 @@ int PROBE(TCP, on_segment, struct sock *typed)
 	if (!state)
 		return 0;
 
-	u32 unsent = tcp->write_seq - tcp->snd_nxt,
-	    room = tcp->snd_una + tcp->snd_wnd - tcp->snd_nxt;
 	u64 now = bpf_ktime_get_ns(), since = 0;
-	u8 event = CONNECTION_WINDOW_SHUT;
+	u8 event = why_unsent(tcp, true);
 
-	if (room < unsent && room < tcp->mss_cache) {
+	if (event == CONNECTION_WINDOW_SHUT)
 		since = state->segment;
-	} else if (tcp->packets_out && unsent < tcp->mss_cache &&
-		   !(BPF_CORE_READ_BITFIELD_PROBED((struct tcp_sock *)sk, nonagle) &
-		     TCP_NAGLE_OFF_OR_CORK)) {
-		event = CONNECTION_NAGLED;
+	else if (event == CONNECTION_NAGLED)
 		since = BPF_CORE_READ((struct tcp_sock *)sk, tcp_wstamp_ns);
-	}
 	state->segment = now;
 	if (since && elapsed(since, now) >= MILLISECOND)
 		report(sk, state, event, since, now);

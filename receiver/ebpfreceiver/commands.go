@@ -54,7 +54,7 @@ func (c *controller) Status() control.Status {
 	}
 	for i, g := range probe.Groups {
 		group := control.Group{Name: g.Name, Setting: cmp.Or(set[g.Name], control.Auto), Attached: c.attached&timeline.DetailOf(g.Name) != 0, Cost: c.costs[1<<i]}
-		group.Why, _ = c.whyNot(g.Name, set)
+		group.Why, _ = c.whyNot(g, set)
 		s.Groups = append(s.Groups, group)
 	}
 	return s

@@ -16,6 +16,7 @@ import (
 	"github.com/underspan/underspan/internal/base/cpubudget"
 	"github.com/underspan/underspan/internal/kernel/governor"
 	"github.com/underspan/underspan/internal/kernel/probe"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // Config is the receiver's configuration.
@@ -26,8 +27,10 @@ type Config struct {
 	Kubernetes configoptional.Optional[Kubernetes] `mapstructure:"kubernetes"`
 	// OverheadBudget is the share of the node's CPU that the probes and the causal
 	// processor may take before detail is shed. With 100%, none is.
-	OverheadBudget Share   `mapstructure:"overhead_budget"`
-	Control        Control `mapstructure:"control"`
+	OverheadBudget Share `mapstructure:"overhead_budget"`
+	// AlwaysShed names details that are shed whatever the cost.
+	AlwaysShed []string `mapstructure:"always_shed"`
+	Control    Control  `mapstructure:"control"`
 	// Probes switches and limits the groups of probes.
 	Probes   Probes   `mapstructure:"probes"`
 	Metrics  Metrics  `mapstructure:"metrics"`
@@ -146,6 +149,11 @@ func (c *Config) Validate() error {
 	}
 	if !(c.OverheadBudget > 0 && c.OverheadBudget <= 1) {
 		errs = append(errs, fmt.Errorf("'overhead_budget' must be above 0%% and at most 100%%, not %g%%", 100*c.OverheadBudget))
+	}
+	for _, name := range c.AlwaysShed {
+		if timeline.DetailOf(name)&governor.TimelineSteps == 0 {
+			errs = append(errs, fmt.Errorf("'always_shed' takes %s, not %q", strings.Join(governor.TimelineSteps.Names(), ", "), name))
+		}
 	}
 	if c.Control.Enabled && !filepath.IsAbs(c.Control.Directory) {
 		errs = append(errs, fmt.Errorf("'control.directory' must be a full path, not %q", c.Control.Directory))

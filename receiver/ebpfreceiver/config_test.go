@@ -61,6 +61,7 @@ func TestConfigErrors(t *testing.T) {
 		"overhead_budget: 1":                    "'overhead_budget' must be a percentage",
 		"overhead_budget: 0.01":                 "such as 1%",
 		"overhead_budget: much":                 "not a percentage",
+		"always_shed: [sockets]":                "'always_shed' takes tcp, block",
 		"overhead_budget: 0%":                   "'overhead_budget' must be above",
 		"overhead_budget: NaN%":                 "'overhead_budget' must be above",
 		"probes: {tcp: {sampling: 0.5}}":        "'probes.tcp.sampling' must be a percentage",

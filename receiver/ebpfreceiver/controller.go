@@ -63,6 +63,8 @@ type controller struct {
 	meter    *probe.Meter
 	governor *governor.Governor
 	limiter  *governor.Limiter
+	// unaffordable are the details that the governor or 'always_shed' sheds.
+	unaffordable timeline.Detail
 	// limited are the groups that their sampling or rate limit keeps detached for now.
 	limited  timeline.Detail
 	attached timeline.Detail
@@ -178,9 +180,10 @@ func (c *controller) cost() (sum float64) {
 	return sum
 }
 
-// whyNot says why a group must be detached, or returns "". shed is set if the reason is the group's cost.
-func (c *controller) whyNot(name string, set map[string]control.Setting) (why string, shed bool) {
-	group := timeline.DetailOf(name)
+// whyNot says why a group must be detached, or returns "". shed is set if the group is shed for its
+// cost, in whole or in part.
+func (c *controller) whyNot(g probe.Group, set map[string]control.Setting) (why string, shed bool) {
+	name, group := g.Name, timeline.DetailOf(g.Name)
 	switch {
 	case set[control.All] == control.Off:
 		return "the kill switch is thrown", false
@@ -190,12 +193,12 @@ func (c *controller) whyNot(name string, set map[string]control.Setting) (why st
 		return c.failures[name].Error(), false
 	case set[name] != control.On && !c.config.group(name).Enabled:
 		return "it is not enabled", false
-	case c.governor.Shed()&group != 0:
+	case c.unaffordable&group != 0 && (c.unaffordable&timeline.Scheduler != 0 || !c.probes.ShedsInPart(g)):
 		return "it is shed for the budget", true
 	case c.limited&timeline.Scheduler != 0 || c.limited&group != 0 && set[name] != control.On:
 		return "it is held to its sampling or its rate", true
 	}
-	return "", false
+	return "", c.unaffordable&group != 0
 }
 
 // apply attaches and detaches groups as whyNot decides, and adjusts the features. The caller holds mu,
@@ -221,11 +224,12 @@ func (c *controller) apply() {
 	if c.config.ExportTimeline || c.wantsShortSpans.Load() {
 		c.governor.WantShortSpans()
 	}
-	shed := c.governor.Shed() &^ timeline.Groups
+	c.unaffordable = c.governor.Shed() | timeline.DetailOf(c.config.AlwaysShed...)&^pinned
+	shed := c.unaffordable &^ timeline.Groups
 	var leaving []probe.Group
 	for _, g := range probe.Groups {
 		group := timeline.DetailOf(g.Name)
-		why, forCost := c.whyNot(g.Name, set)
+		why, forCost := c.whyNot(g, set)
 		if forCost {
 			shed |= group
 		}
@@ -236,9 +240,10 @@ func (c *controller) apply() {
 		}
 	}
 	c.wasShed.Or(uint32(shed))
-	if was := timeline.Detail(c.shed.Swap(uint32(shed))); was != shed {
+	was := timeline.Detail(c.shed.Swap(uint32(shed)))
+	if was != shed {
 		c.logger.Debug("The details that are shed have changed", zap.Strings("shed", shed.Names()))
-		if more := shed &^ was &^ c.limited &^ (timeline.Syscalls | timeline.ShortSpans); more != 0 {
+		if more := shed & c.governor.Shed() &^ was &^ c.limited &^ (timeline.Syscalls | timeline.ShortSpans); more != 0 {
 			c.rateLimited.Info("Shedding detail to keep within 'overhead_budget'", zap.Strings("shed", shed.Names()))
 		}
 	}
@@ -250,7 +255,7 @@ func (c *controller) apply() {
 	}
 	c.attached &= wanted
 	for _, g := range probe.Groups {
-		if group := timeline.DetailOf(g.Name); wanted&^c.attached&group == 0 {
+		if group := timeline.DetailOf(g.Name); wanted&(^c.attached|was&^shed)&group == 0 {
 			continue
 		} else if failed := c.probes.Attach(g); failed != nil {
 			c.failures[g.Name], c.failed[g.Name], err = failed, time.Now(), errors.Join(err, failed)

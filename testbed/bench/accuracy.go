@@ -37,6 +37,21 @@ func zooAlone() error {
 	return nil
 }
 
+// zooShed runs the zoo with all detail shed that the governor can shed short of pauses. A verdict may then
+// be short or unknown, but not wrong.
+func zooShed() error {
+	*keys = zoo.EverythingShed + ", " + *keys
+	tally, err := incidents()
+	if err != nil {
+		return err
+	}
+	calibration(tally.Confidences)
+	if !tally.MeetsTheBarWhenShed() {
+		return errors.New("the zoo's verdicts are below the bar for shed detail: " + zoo.BarWhenShed)
+	}
+	return nil
+}
+
 func incidents() (total zoo.Tally, err error) {
 	z, err := zoo.Open()
 	if err != nil {

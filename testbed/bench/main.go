@@ -33,10 +33,10 @@ func main() {
 	flag.Parse()
 	run := map[string]func() error{
 		"overhead": overhead, "peers": peers, "throughput": throughput, "scale": scale, "memory": memory,
-		"accuracy": accuracy, "zoo": zooAlone, "losses": losses, "storms": storms, "bytes": exportedBytes, "history": history,
+		"accuracy": accuracy, "zoo": zooAlone, "shed": zooShed, "losses": losses, "storms": storms, "bytes": exportedBytes, "history": history,
 	}[flag.Arg(0)]
 	if run == nil || flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|peers|throughput|scale|memory|accuracy|zoo|losses|storms|bytes|history")
+		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|peers|throughput|scale|memory|accuracy|zoo|shed|losses|storms|bytes|history")
 		flag.PrintDefaults()
 		os.Exit(2)
 	}

@@ -68,9 +68,14 @@ type Account struct {
 	table    syscalls.Table
 	faults   float64
 	polled   *timeline.Thread // the child that the span polled for, or its own thread if that is unknown
-	detailed bool
-	ticks    []tick
-	delays   []connectionDelay
+	// detached and shed are the two parts of Missing, as [timeline.Timeline.Detached] gives them.
+	detached, shed timeline.Detail
+	// awaitedChild is the child that ended with the span's last sleep, once soughtChild is set. It may be nil.
+	awaitedChild *timeline.Thread
+	soughtChild  bool
+	detailed     bool
+	ticks        []tick
+	delays       []connectionDelay
 	// onDisk lists the syscalls in which the span waited for the disk.
 	onDisk []diskCall
 	// runtimes are those of process, and futexWait is what they are asked about.
@@ -93,7 +98,8 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 	}
 	a.findTicks(l)
 	if detailed {
-		a.Missing, _ = t.Missing(during)
+		a.detached, a.shed = t.Detached(during)
+		a.Missing = a.detached | a.shed
 	}
 	// Waits come first: they decide what the work around them was for.
 	for i := range l {
@@ -108,6 +114,7 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 			a.ran(p)
 		}
 	}
+	a.doubtUserTime(l)
 	a.Faults = int(math.Round(a.faults))
 	a.States[cause.Unattributed] = a.Duration
 	for _, d := range a.States[:cause.Unattributed] {
@@ -122,7 +129,7 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 // Release drops the account's references to the timeline.
 func (a *Account) Release() {
 	clear(a.Entries[:cap(a.Entries)])
-	a.Timeline, a.polled, a.process, a.futexWait = nil, nil, nil, runtimes.FutexWait{}
+	a.Timeline, a.polled, a.awaitedChild, a.process, a.futexWait = nil, nil, nil, nil, runtimes.FutexWait{}
 }
 
 // charge adds an entry's time to a state, and to the entry's cause.
@@ -136,19 +143,6 @@ func (a *Account) charge(state cause.State, e Entry) {
 		e.Doubt = rule.Either(e.Doubt, a.missingProbes(&e).Doubt())
 		a.Entries = append(a.Entries, e)
 	}
-}
-
-// missingProbes returns the rule for a group of probes that was off, and could have shown another
-// cause than the entry's. It is nil if there is no such group.
-func (a *Account) missingProbes(e *Entry) *rule.Rule {
-	switch {
-	case a.Missing&timeline.TCP != 0 && e.Cause.State() == cause.Network,
-		a.Missing&timeline.Memory != 0 && e.Cause == cause.MemoryFault:
-		return withoutFinerProbes
-	case a.Missing&timeline.Sockets != 0 && (e.Cause == cause.Sleep && e.Wait.Record == nil || e.Cause == cause.NetRetransmit):
-		return withoutSocketProbes
-	}
-	return nil
 }
 
 // Resource names the file, peer or cgroup that an object is, or returns "".

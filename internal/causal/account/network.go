@@ -42,6 +42,7 @@ func (a *Account) chargeWait(e Entry) {
 		a.findDelays(socket, e, true)
 		if other := socket.OtherEnd(); other != nil {
 			a.findDelays(other, e, false)
+			a.findHeldAnswer(other, e)
 		}
 	}
 	slices.SortStableFunc(a.delays, func(x, y connectionDelay) int { return cmp.Compare(x.From, y.From) })
@@ -98,6 +99,23 @@ func (a *Account) findDelays(s *timeline.Socket, e Entry, own bool) {
 		if d.From < e.To {
 			a.delays = append(a.delays, d)
 		}
+	}
+}
+
+// findHeldAnswer notes the delay of a wait that ended when the peer's last send, which was held for an ACK, arrived.
+// The peer's socket reports that delay only at its next receive, which may never come.
+func (a *Account) findHeldAnswer(peer *timeline.Socket, e Entry) {
+	transfers := peer.Transfers()
+	i := transfers.Search(e.To)
+	if i == 0 || e.Cause != cause.NetPeer || e.Wait.Record != nil && e.Wait.Is(record.EndedByTimer) {
+		return
+	}
+	// A send is recorded as it returns, which is after it has woken the waiter.
+	if i < transfers.Len() && (record.Transfer{Record: transfers.At(i)}).IsSend() && transfers.Time(i).Sub(e.To) <= maxReadDelay {
+		return
+	}
+	if last := (record.Transfer{Record: transfers.At(i - 1)}); last.IsNagled() && e.To.Sub(last.End()) <= maxAckDelay {
+		a.delays = append(a.delays, connectionDelay{timeline.Interval{From: last.End(), To: e.To}, cause.NetNagle})
 	}
 }
 

@@ -19,6 +19,8 @@ const (
 	// minDelayedWait is the shortest wait on a socket that is compared with its connection's events.
 	// TCP's timers count milliseconds, so none of them can explain a shorter wait.
 	minDelayedWait = time.Millisecond
+	// maxAckDelay is the longest that Linux delays an ACK, 200 ms, and the slack of its timer.
+	maxAckDelay = 225 * time.Millisecond
 	// retransmitBackoff is the factor by which TCP lengthens its timeout after each retransmit.
 	retransmitBackoff = 2
 	// tickReach is how far before and after it a scheduler tick stands for what its thread did: two ticks at 250 Hz.
@@ -38,6 +40,22 @@ const (
 	minStormCalls = 8
 	maxStormGap   = 20 * time.Microsecond
 	minStormShare = 0.2
+	// usualStormShare is the kernel's share of an interpreter's storm. Fitted.
+	usualStormShare = 0.35
+	// minCalmDeviations is by how many standard deviations the ticks' share must lie under usualStormShare
+	// to rule out a storm. One storm in a hundred is sampled that far off.
+	minCalmDeviations = 2.33
+	// maxTickPeriod is the time between two ticks at 100 Hz, the lowest rate that kernels are built with.
+	maxTickPeriod = 10 * time.Millisecond
+	// A thread storms around a span if minStormTicks within stormReach of it, each after a run of
+	// minStormRun, found it in a syscall. Fitted.
+	minStormTicks = 2
+	stormReach    = 250 * time.Millisecond
+	minStormRun   = 900 * time.Microsecond
+	// reclaimReach is how near to a read its thread reclaims, if the read is for want of memory. Fitted.
+	reclaimReach = time.Second
+	// minChildPolls is the fewest sleeps that are taken for polling a child, where the calls between them are not on record.
+	minChildPolls = 3
 	// majorFaultCost is the CPU time of a major fault, which finds a page, starts a read and switches twice.
 	// Time in faults is otherwise sampled by ticks, which runs that each end in such a fault are too short to meet. Fitted.
 	majorFaultCost = 30 * time.Microsecond
@@ -87,6 +105,8 @@ var (
 	childCallUnwoken = rule.ForCause("account.child_call_unwoken", cause.ProcessChild, 0.3)
 	// It slept between two calls that ask whether a child has ended.
 	childPolled = rule.ForCause("account.child_polled", cause.ProcessChild, 0.1)
+	// It slept again and again while a child ran, and no more once that child had ended.
+	childOutwaited = rule.ForCause("account.child_outwaited", cause.ProcessChild, 0.2)
 	// Its child woke it, by exiting or by writing to a socket.
 	childSignalled = rule.ForCause("account.child_signalled", cause.ProcessChild, 0.1)
 	// Another task woke it by a signal, an eventfd or a socket pair, as PostgreSQL's latches do.
@@ -169,4 +189,17 @@ var (
 	withoutFinerProbes = rule.New("account.without_finer_probes", 0.15)
 	// The socket probes were off. A sleep in user space may have been a call's timeout, and a retransmit a full accept queue.
 	withoutSocketProbes = rule.New("account.without_socket_probes", 0.3)
+)
+
+// Rules for time that missing probes leave with two likely causes. Their doubt is over a half, so that
+// no verdict names the cause, and a chain ends before it.
+var (
+	// Syscalls were not counted, and the ticks do not rule out a storm of them.
+	mayBeStorm = rule.New("account.may_be_storm", 0.7)
+	// The lock probes were shed, and the thread could not be interrupted in a wait that was not for I/O.
+	mayBeKernelLock = rule.New("account.may_be_kernel_lock", 0.7)
+	// The page cache's probes were shed, and the thread read while it was short of memory.
+	mayBeRefault = rule.New("account.may_be_refault", 0.7)
+	// The block probes were shed, and nothing shows that bytes from a socket ended a wait for io_uring.
+	mayBeBlockRequest = rule.New("account.may_be_block_request", 0.7)
 )

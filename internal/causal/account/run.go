@@ -99,13 +99,6 @@ func (a *Account) ran(p *lane.Piece) {
 	a.charge(cause.User, entry(inUser, user))
 }
 
-// MayBeStorm reports whether the kernel had as much of the span's CPU time as in a storm of
-// syscalls, while the probes that count them were off.
-func (a *Account) MayBeStorm() bool {
-	system := a.Causes[cause.CPUSyscall]
-	return !a.Timed && system > 0 && float64(system) >= minStormShare*float64(system+a.Causes[cause.CPUUser])
-}
-
 // diskCause returns the cause to which a syscall's CPU time belongs, if that time serves the disk:
 // building the requests of an fsync, or filling the pages that a read waited for. Otherwise it returns Unknown.
 func (a *Account) diskCause(nr record.Syscall, fd int32) cause.Cause {

@@ -44,6 +44,8 @@ func (a *Account) explain(e *Entry, l lane.Lane, i int) {
 	}
 	if e.Rule.Cause() == cause.Sleep && a.pollsChild(l, i) {
 		e.Rule, e.Culprit = childPolled, a.polledChild(l, p.Thread)
+	} else if child := a.outwaitedChild(l, i, e.Rule); child != nil {
+		e.Rule, e.Culprit = childOutwaited, child.Party()
 	} else if e.Rule == stopped && w.Runnable() > p.To {
 		e.Culprit = record.Party{} // it was resumed only after the piece
 	}

@@ -222,9 +222,6 @@ func samplingFactor(a *account.Account, first, second cause.Cause) float64 {
 	if !sampled {
 		return 1
 	}
-	if first == cause.CPUUser && a.MayBeStorm() {
-		return maybeStormConfidence
-	}
 	if second == cause.CPUSyscall && !a.Timed {
 		return uncountedConfidence - uncountedTickPenalty/float64(1+a.Ticks)
 	}

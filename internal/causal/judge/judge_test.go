@@ -117,21 +117,6 @@ func TestVerdictOnAWait(t *testing.T) {
 	}
 }
 
-func TestUserTimeThatMayBeAStormIsInDoubt(t *testing.T) {
-	confidence := func(system time.Duration, untimed bool) float64 {
-		v := verdictOn(settle(0, func(th *tt.Thread) {
-			for range 10 {
-				th.Work(4*ms, tt.Work{System: system / 10, Tick: true, Untimed: untimed})
-			}
-		}), 1)
-		assert.Equal(t, cause.CPUUser, v.Root().Cause)
-		return v.Confidence
-	}
-	assert.InDelta(t, 0.6, confidence(12*ms, true), 0.02)
-	assert.Greater(t, confidence(4*ms, true), 0.8)
-	assert.Greater(t, confidence(12*ms, false), 0.95)
-}
-
 func TestVerdictOnSeveralSlices(t *testing.T) {
 	futex := tt.Wait{Syscall: "futex", Kind: record.Futex, Object: 64}
 	timedOut := futex

@@ -28,8 +28,6 @@ const (
 	outweighedConfidence = 0.45
 	// fewTicksPenalty is what a cause loses that was sampled by no tick. It is divided by one more than the ticks.
 	fewTicksPenalty = 0.4
-	// maybeStormConfidence is for user time that may be a storm of syscalls, while those were not counted.
-	maybeStormConfidence = 0.6
 	// uncountedConfidence and uncountedTickPenalty replace 1 and fewTicksPenalty where uncounted syscalls are the next cause.
 	uncountedConfidence, uncountedTickPenalty = 0.9, 0.35
 )

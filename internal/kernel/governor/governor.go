@@ -44,6 +44,9 @@ var steps = [...]timeline.Detail{
 	timeline.Groups,
 }
 
+// TimelineSteps are the details of a timeline that are shed short of pauses.
+const TimelineSteps = timeline.Every &^ (timeline.OutsideTimeline | timeline.Scheduler | timeline.Sockets)
+
 // shortSpans is the index of its step.
 var shortSpans = slices.Index(steps[:], timeline.ShortSpans)
 

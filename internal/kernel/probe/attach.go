@@ -18,8 +18,11 @@ import (
 // group is the state of one Group. Once loaded, its programs stay loaded.
 type group struct {
 	programs *ebpf.Collection
-	links    []link.Link
-	since    record.Time // when it was last attached; 0 while it is detached
+	// links are those of all programs but the group's frequent ones, which have frequentLinks.
+	links, frequentLinks []link.Link
+	// isThin is set while the group is attached without its frequent programs.
+	isThin bool
+	since  record.Time // when it was last attached; 0 while it is detached
 	// before is the total time that the group was attached before since.
 	before time.Duration
 	// wasDetached is set if the group has been detached at any time since the last call of
@@ -38,12 +41,13 @@ func (g *group) attachedFor(now record.Time) time.Duration {
 	return g.before + now.Sub(g.since)
 }
 
-// Attach attaches all of a group's programs or none, and loads them first if need be. Attaching
+// Attach attaches all of a group's programs or none, and loads them first if need be. It leaves out
+// the frequent programs of a group that is shed, and adds them if it no longer is. Attaching
 // Scheduler also resets every target's state, which went stale while it was detached.
 func (p *Probes) Attach(g Group) error {
 	i := g.index()
 	if p.isAttached(i) {
-		return nil
+		return p.attachFrequent(i)
 	}
 	if i > 0 {
 		err := p.attach(i, nil)
@@ -99,7 +103,8 @@ func (p *Probes) detach(links []link.Link, groups []Group) error {
 	p.mu.Lock()
 	for _, each := range groups {
 		g := &p.groups[each.index()]
-		links = append(links, g.links...)
+		links = slices.Concat(links, g.links, g.frequentLinks)
+		g.frequentLinks, g.isThin = nil, false
 		g.links, g.before, g.since, g.wasDetached = nil, g.attachedFor(p.reader.now()), 0, true
 	}
 	err := p.publish()
@@ -154,23 +159,28 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 	measure := Groups[i].Name == Syscalls.Name && p.entry == 0
 	bare := timeSyscall(measure)
 	var links, lasting []link.Link
+	frequent := p.spec.Named(Groups[i].frequent...)
 	for _, name := range names {
 		if program := p.spec.Programs[name]; program.Type != ebpf.Tracing || program.AttachType == ebpf.AttachTraceIter {
 			continue // an iterator or a test program, which runs on demand
 		}
 		kept := slices.Contains(forkExec, name)
-		if kept && p.forkExec != nil {
+		if kept && p.forkExec != nil || slices.Contains(frequent, name) {
 			continue
 		}
-		l, err := link.AttachTracing(link.TracingOptions{Program: programs.Programs[name]})
+		l, err := p.link(i, name)
 		if err != nil {
-			return errors.Join(fmt.Errorf("attaching to %s: %w", p.spec.Programs[name].AttachTo, err), CloseAll(append(links, lasting...)))
+			return errors.Join(err, CloseAll(append(links, lasting...)))
 		}
 		if kept {
 			lasting = append(lasting, l)
 		} else {
 			links = append(links, l)
 		}
+	}
+	p.groups[i].isThin = len(frequent) > 0
+	if err := p.attachFrequent(i); err != nil {
+		return errors.Join(err, CloseAll(append(links, lasting...)))
 	}
 	p.forkExec = append(p.forkExec, lasting...)
 	probed := timeSyscall(measure)
@@ -183,10 +193,56 @@ func (p *Probes) attach(i int, types *btf.Cache) (err error) {
 	return p.publish()
 }
 
-// Shed tells the programs which details to leave out. It passes over the groups, which are detached instead.
+func (p *Probes) link(i int, program string) (link.Link, error) {
+	l, err := link.AttachTracing(link.TracingOptions{Program: p.groups[i].programs.Programs[program]})
+	if err != nil {
+		return nil, fmt.Errorf("attaching to %s: %w", p.spec.Programs[program].AttachTo, err)
+	}
+	return l, nil
+}
+
+// ShedsInPart reports whether a group stays attached while it is shed, without its frequent programs.
+// Any other group is shed by Detach.
+func (p *Probes) ShedsInPart(g Group) bool {
+	return !p.options.NoTimeline && g.frequent != nil
+}
+
+// attachFrequent attaches a group's frequent programs, unless they are attached or the group is shed.
+func (p *Probes) attachFrequent(i int) error {
+	g := &p.groups[i]
+	if !g.isThin || p.shed&timeline.DetailOf(Groups[i].Name) != 0 {
+		return nil
+	}
+	var links []link.Link
+	for _, name := range p.spec.Named(Groups[i].frequent...) {
+		l, err := p.link(i, name)
+		if err != nil {
+			return errors.Join(err, CloseAll(links))
+		}
+		links = append(links, l)
+	}
+	g.frequentLinks, g.isThin = links, false
+	return nil
+}
+
+// Shed tells the programs which details to leave out, and detaches the frequent programs of the groups
+// among them. It must not run at the same time as Attach, Detach or Stop.
 func (p *Probes) Shed(details timeline.Detail) error {
+	p.shed = details
 	set := func(variable string, d timeline.Detail) error { return p.core.Variables[variable].Set(details&d != 0) }
-	return errors.Join(set(probesVarShedsUntraced, timeline.Untraced), set(probesVarShedsGoQueues, timeline.GoQueues))
+	err := errors.Join(set(probesVarShedsUntraced, timeline.Untraced), set(probesVarShedsGoQueues, timeline.GoQueues),
+		set(probesVarShedsTcp, timeline.TCP))
+	var links []link.Link
+	for i := range p.groups {
+		if g := &p.groups[i]; g.frequentLinks != nil && details&timeline.DetailOf(Groups[i].Name) != 0 {
+			links = append(links, g.frequentLinks...)
+			g.frequentLinks, g.isThin = nil, true
+		}
+	}
+	if links == nil {
+		return err
+	}
+	return errors.Join(err, CloseAll(links))
 }
 
 // Traced notes that a process sends spans.

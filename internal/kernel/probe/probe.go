@@ -26,6 +26,7 @@ import (
 	"github.com/underspan/underspan/internal/kernel/fallback"
 	"github.com/underspan/underspan/internal/kernel/rings"
 	"github.com/underspan/underspan/internal/model/syscalls"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // Group is a set of probes that loads, and fails, on its own.
@@ -34,6 +35,9 @@ type Group struct {
 	// Gives says what is lost without the group.
 	Gives    string
 	programs []string // in the order of attachment
+	// frequent, unless it is nil, lists those of the programs that fire in ordinary work. The others fire
+	// seldom, in the very events that explain a slow span, and so stay attached while the group is shed.
+	frequent []string
 }
 
 // The groups. Without Scheduler there is no timeline.
@@ -42,26 +46,26 @@ var (
 		probesProgOnTimerDone, probesProgOnTimer, probesProgOnWaking, probesProgOnSwitch,
 		probesProgOnFork, probesProgOnExec, probesProgOnRename, probesProgAdopt, probesProgResetThread, probesProgUnwatch, probesProgListOpen, probesProgReadClock,
 		probesProgCountThreads,
-	}}
+	}, nil}
 	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", []string{
 		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
-	}}
+	}, nil}
 	Block = Group{"block", "the device and the requests behind a disk wait, and who filled its queue", []string{
 		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue, probesProgOnDirty,
-	}}
+	}, nil}
 	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", []string{
 		probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState, probesProgClaimSockets, probesProgCountSockets,
-	}}
+	}, []string{probesProgOnSegment}}
 	Memory = Group{"memory", "the time in reclaim and compaction", []string{
 		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
 		probesProgOnReclaim, probesProgOnCgroupReclaim, probesProgOnCompaction, probesProgOnEviction, probesProgOnCaching,
-	}}
+	}, []string{probesProgOnEviction, probesProgOnCaching}}
 	Locks = Group{"locks", "waits for the kernel's own locks, and their holders", []string{
 		probesProgOnContentionDone, probesProgOnContention,
-	}}
+	}, nil}
 	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", []string{
 		probesProgOnExit, probesProgOnEnter, probesProgOnAllocation,
-	}}
+	}, nil}
 )
 
 // Groups are in the order of enum group in bpf/state.h.
@@ -117,6 +121,7 @@ type Probes struct {
 	forkExec []link.Link
 	reapers  []link.Link
 	tested   bool
+	shed     timeline.Detail // as Shed last set it
 	// adoption serializes the walks over all tasks that add or remove targets.
 	adoption  sync.Mutex
 	adopting  bool
@@ -256,7 +261,7 @@ func (p *Probes) Close() error {
 		links = append(links, p.adopter)
 	}
 	for _, g := range p.groups {
-		links = append(links, g.links...)
+		links = slices.Concat(links, g.links, g.frequentLinks)
 	}
 	err := errors.Join(CloseAll(links), p.inspector.close(), p.reader.close())
 	for _, g := range p.groups[1:] {

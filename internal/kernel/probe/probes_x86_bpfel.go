@@ -101,6 +101,7 @@ type probesCpu struct {
 	HogLeft    uint64
 	Stolen     uint64
 	StolenRead uint64
+	Listener   uint64
 	InTimer    uint32
 	_          [4]byte
 	Rivals     [8]struct {
@@ -295,10 +296,11 @@ type probesSocketState struct {
 	Opened    uint64
 	Segment   uint64
 	PeerNamed uint64
+	Held      uint64
+	HeldBy    uint32
 	Pid       uint32
 	Tid       uint32
 	Ports     uint32
-	_         [4]byte
 }
 
 type probesSpender struct {
@@ -633,6 +635,7 @@ const (
 	probesVarSelfTestTid             = "self_test_tid"
 	probesVarShapes                  = "shapes"
 	probesVarShedsGoQueues           = "sheds_go_queues"
+	probesVarShedsTcp                = "sheds_tcp"
 	probesVarShedsUntraced           = "sheds_untraced"
 	probesVarSleepSyscall            = "sleep_syscall"
 	probesVarSlowFile                = "slow_file"
@@ -795,6 +798,7 @@ type probesVariableSpecs struct {
 	SelfTestTid       *ebpf.VariableSpec `ebpf:"self_test_tid"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
+	ShedsTcp          *ebpf.VariableSpec `ebpf:"sheds_tcp"`
 	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
 	SleepSyscall      *ebpf.VariableSpec `ebpf:"sleep_syscall"`
 	SlowFile          *ebpf.VariableSpec `ebpf:"slow_file"`
@@ -918,6 +922,7 @@ type probesVariables struct {
 	SelfTestTid       *ebpf.Variable `ebpf:"self_test_tid"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
+	ShedsTcp          *ebpf.Variable `ebpf:"sheds_tcp"`
 	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`
 	SleepSyscall      *ebpf.Variable `ebpf:"sleep_syscall"`
 	SlowFile          *ebpf.Variable `ebpf:"slow_file"`

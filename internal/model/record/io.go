@@ -19,6 +19,9 @@ func (t Transfer) Bytes() int { return int(int32(le.Uint32(t.Record[layout.AtTra
 // IsSend tells a send from a receive.
 func (t Transfer) IsSend() bool { return t.flags()&layout.TransferSend != 0 }
 
+// IsNagled reports whether a send left a short segment held for an ACK. Sends say so only while the tcp group is shed.
+func (t Transfer) IsNagled() bool { return t.flags()&layout.TransferNagled != 0 }
+
 // IsRequest reports whether the bytes open an HTTP/1 request.
 func (t Transfer) IsRequest() bool { return t.flags()&layout.TransferRequest != 0 }
 

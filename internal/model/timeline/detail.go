@@ -61,15 +61,15 @@ func (d Detail) Names() (names []string) {
 // phase is a stretch in which the same details were missing.
 type phase struct {
 	Interval
-	missing, shed Detail
+	detached, shed Detail
 }
 
 func (t *Timeline) notePhase(c Chunk) {
 	shed := DetailOf(c.Shed...)
-	next := phase{Interval{t.watermark, max(t.watermark, c.Read)}, Groups&^DetailOf(c.Probes...) | shed, shed}
+	next := phase{Interval{t.watermark, max(t.watermark, c.Read)}, Groups &^ DetailOf(c.Probes...), shed}
 	if last := len(t.phases) - 1; last >= 0 {
 		next.To = max(next.To, t.phases[last].To)
-		if t.phases[last].missing == next.missing && t.phases[last].shed == shed {
+		if t.phases[last].detached == next.detached && t.phases[last].shed == shed {
 			t.phases[last].To = next.To
 			return
 		}
@@ -80,14 +80,21 @@ func (t *Timeline) notePhase(c Chunk) {
 // Missing returns the details that the timeline lacks for any part of an interval,
 // and those among them that were shed for their cost.
 func (t *Timeline) Missing(during Interval) (missing, shed Detail) {
+	detached, shed := t.Detached(during)
+	return detached | shed, shed
+}
+
+// Detached returns the groups of probes that were detached for any part of an interval, and the details that
+// were shed. A group that was shed and not detached kept its probes of rare events.
+func (t *Timeline) Detached(during Interval) (detached, shed Detail) {
 	first := sort.Search(len(t.phases), func(i int) bool { return t.phases[i].To >= during.From })
 	for _, p := range t.phases[first:] {
 		if p.From > during.To {
 			break
 		}
-		missing, shed = missing|p.missing, shed|p.shed
+		detached, shed = detached|p.detached, shed|p.shed
 	}
-	return missing, shed
+	return detached, shed
 }
 
 // Lacks reports whether any of some details is missing for any part of an interval.

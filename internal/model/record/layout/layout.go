@@ -181,6 +181,7 @@ const (
 	TransferSend    = 1
 	TransferRequest = 2
 	TransferTrace   = 4
+	TransferNagled  = 8
 )
 
 // struct transfer_record

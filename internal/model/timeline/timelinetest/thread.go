@@ -163,9 +163,9 @@ func (t *Thread) Sleep(d time.Duration) *Thread {
 
 // Transfer describes a send or a receive.
 type Transfer struct {
-	Socket        record.Object
-	Bytes         int32
-	Send, Request bool
+	Socket                record.Object
+	Bytes                 int32
+	Send, Request, Nagled bool
 	// Unread is how long received bytes had lain in the socket.
 	Unread time.Duration
 	// Trace and Span are the ids of a traceparent header, if Trace is not zero.
@@ -179,7 +179,8 @@ func (t *Thread) Transfer(x Transfer) *Thread {
 	if x.Trace != [16]byte{} {
 		ids = hex.AppendEncode(hex.AppendEncode(nil, x.Trace[:]), x.Span[:])
 	}
-	flags := flag(x.Send, layout.TransferSend) | flag(x.Request, layout.TransferRequest) | flag(ids != nil, layout.TransferTrace)
+	flags := flag(x.Send, layout.TransferSend) | flag(x.Request, layout.TransferRequest) | flag(ids != nil, layout.TransferTrace) |
+		flag(x.Nagled, layout.TransferNagled)
 	return t.write(record.TypeTransfer, 0, flags, x.Unread, fields{layout.AtTransferObject: x.Socket, layout.AtTransferResult: x.Bytes, layout.AtTransferTraceID: ids})
 }
 
