@@ -73,9 +73,15 @@ const (
 	// has no joins to protect. It detaches every probe at the budget itself, not at lastResort.
 	firstSpans, nextSpans = 15 * time.Second, 10 * time.Minute
 
-	firstRetry, lastRetry = time.Second, 32 * time.Second
-	// A restored detail that is shed again within trialTime has failed its trial.
-	trialTime = 5 * time.Second
+	// Each trial costs CPU time and patches the kernel's code, so those that keep failing become rare.
+	firstRetry, lastRetry = time.Second, 10 * time.Minute
+	// A restored detail that is shed again within trialTime has failed its trial. One that is only a
+	// little too costly takes that long to use up the credit.
+	trialTime = time.Minute
+	// A pause that is needed again within pauseTrialTime begins at once.
+	pauseTrialTime = 5 * time.Second
+	// A detail is tried before its back-off ends if the cost has fallen by a factor of loadFall.
+	loadFall = 3
 )
 
 // Governor holds one node to a budget. It is not safe for concurrent use.
@@ -101,6 +107,8 @@ type state struct {
 	changed, backOff time.Duration
 	// without is the cost that was first measured with the detail shed.
 	without float64
+	// triedAt is the lowest cost at which a trial has begun, since the last one that succeeded.
+	triedAt float64
 }
 
 // window sums the samples since the last decision.
@@ -198,7 +206,7 @@ func (g *Governor) Observe(s Sample) {
 	if g.shortSpansCredit < 0 && !g.states[shortSpans].shed && !g.wantsShortSpans {
 		g.change(shortSpans, true)
 	}
-	if last := len(steps) - 1; g.lastCredit < 0 && !g.states[last].shed && g.states[last].changed > 0 && g.now-g.states[last].changed < trialTime {
+	if last := len(steps) - 1; g.lastCredit < 0 && !g.states[last].shed && g.states[last].changed > 0 && g.now-g.states[last].changed < pauseTrialTime {
 		g.change(last, true) // a failed trial of the last resort: the other steps have been tried
 	} else if g.syscallCredit < 0 && !g.states[0].shed && !g.isPinned(steps[0]) {
 		g.change(0, true)
@@ -238,25 +246,25 @@ func (g *Governor) decide(share float64) {
 			}
 			return
 		}
-		if g.isEarly(steps[i]) {
-			if share < quietShare*g.budget && g.shortSpansCredit >= scale(creditTime, g.budget)/2 {
-				g.change(i, false)
-				return
-			}
-			continue
-		}
 		st.without = cmp.Or(st.without, share)
 		// Wait for half of the credit: a trial in a lull between two bursts would cost, and fail.
-		if g.credit < scale(creditTime, g.budget)/2 {
-			return
+		credit, below := g.credit, restoreBelow*g.budget
+		if g.isEarly(steps[i]) {
+			credit, below = g.shortSpansCredit, quietShare*g.budget
 		}
-		// If the load has fallen to a third, retry without waiting out a long back-off.
-		waited := g.now - st.changed
-		if due := waited >= st.backOff || waited >= firstRetry && share < st.without/3; due && share < restoreBelow*g.threshold(steps[i]) {
+		if credit >= scale(creditTime, g.budget)/2 && share < below && st.isDue(g.now, share) {
+			st.triedAt = min(share, cmp.Or(st.triedAt, share))
 			g.change(i, false)
 			return
 		}
 	}
+}
+
+// isDue reports whether a shed detail has waited out its back-off, or the cost has fallen far below
+// any at which the detail did not fit.
+func (st *state) isDue(now time.Duration, share float64) bool {
+	waited := now - st.changed
+	return waited >= st.backOff || waited >= firstRetry && share < min(st.without, cmp.Or(st.triedAt, st.without))/loadFall
 }
 
 func (g *Governor) change(i int, shed bool) {
@@ -270,7 +278,7 @@ func (g *Governor) change(i int, shed bool) {
 	case st.backOff != 0 && g.now-st.changed < trialTime:
 		st.backOff = min(lastRetry, 4*st.backOff)
 	default:
-		st.backOff = firstRetry
+		st.backOff, st.triedAt = firstRetry, 0
 	}
 	st.shed, st.changed, st.without, g.window = shed, g.now, 0, window{}
 }

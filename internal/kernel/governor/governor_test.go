@@ -110,6 +110,36 @@ func TestNothingIsTriedInTheLullsOfANodeThatIsOverItsBudget(t *testing.T) {
 	assert.Equal(t, []string{"syscalls", "untraced", "short_spans", "go_queues"}, n.order)
 }
 
+func TestADetailThatCannotFitIsSeldomTried(t *testing.T) {
+	for name, load := range map[string]func(*node){
+		"far too costly": func(n *node) {
+			n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.004, timeline.Syscalls: 0.05}
+			n.run(5 * time.Second)
+		},
+		"a little too costly": func(n *node) {
+			n.cpus, n.costs = 1, map[timeline.Detail]float64{timeline.Scheduler: 0.006, timeline.Syscalls: 0.005}
+			n.run(5 * time.Second)
+		},
+		"bursts and lulls": func(n *node) {
+			n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.006, timeline.Syscalls: 0.05}
+			n.run(2 * time.Second)
+			n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.001}
+			n.run(3 * time.Second)
+		},
+	} {
+		n := newNode(nil)
+		for range time.Hour / (5 * time.Second) {
+			load(n)
+		}
+		assert.Contains(t, n.order, "syscalls", name)
+		assert.LessOrEqual(t, len(n.order), 12, name)
+
+		n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.0001}
+		n.run(5 * time.Second)
+		assert.Zero(t, n.Shed(), name)
+	}
+}
+
 func TestABusyNodeKeepsAProfilerWithinAQuarterOfTheBudget(t *testing.T) {
 	n := newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.02, timeline.Profiles: 0.2})
 	n.run(time.Second) // it reads a program's symbols
