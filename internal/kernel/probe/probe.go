@@ -192,6 +192,7 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 		return nil, err
 	}
 	spec.Maps[probesMapRecords] = p.layout.Spec()
+	fitLRUMaps(spec.Maps, rings.OnlineCPUs())
 	p.options.trim(spec)
 	for name, value := range map[string]any{
 		probesVarCollectorPidNs:    namespace,
