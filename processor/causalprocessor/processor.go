@@ -202,12 +202,12 @@ func (p *causalProcessor) takeChunk(ctx context.Context, span ptrace.Span) {
 			"put causal before batching and sampling, or on a gateway set 'timeline.trust_remote'")
 		return
 	}
-	chunk, err := envelope.Unwrap(span)
-	if err == nil {
-		var bytes int
-		bytes, err = p.sources.add(chunk, receiver)
+	err := envelope.Consume(ctx, span, func(chunk timeline.Chunk) error {
+		chunk.Records = append([]byte(nil), chunk.Records...) // the timeline keeps them
+		bytes, err := p.sources.add(chunk, receiver)
 		p.telemetry.CausalTimelineSize.Record(ctx, int64(bytes))
-	}
+		return err
+	})
 	if err != nil {
 		if errors.Is(err, timeline.ErrOvertaken) {
 			refuse("late")

@@ -64,6 +64,7 @@ type ebpfReceiver struct {
 	rateLimited         *zap.Logger
 	probes              *probe.Probes
 	source              timeline.Source
+	sender              *envelope.Sender // nil without a pipeline of traces
 	controller          *controller
 	sequence            uint64
 	flush               chan struct{}
@@ -116,6 +117,9 @@ func (r *ebpfReceiver) start() error {
 	probes.Prepare(r.expectedProgram)
 
 	r.probes = probes
+	if r.traces != nil {
+		r.sender = envelope.NewSender(r.sending, r.source.ID, r.traces.ConsumeTraces)
+	}
 	r.controller = &controller{
 		id: r.id, status: &r.status, switches: &r.hub.Switches, config: r.config, logger: r.logger, rateLimited: r.rateLimited, telemetry: r.telemetry,
 		probes: probes, flush: r.Flush, sampleWanted: make(chan struct{}, 1),
@@ -214,15 +218,15 @@ func (r *ebpfReceiver) drain(last bool) {
 
 func (r *ebpfReceiver) forward(last bool) {
 	shed := r.controller.takeShed()
-	ctx := envelope.WithOrigin(r.sending, r.source.ID)
+	ctx := r.sending
 	drained, err := r.probes.Drain(func(c timeline.Chunk) {
-		if r.traces == nil {
+		if r.sender == nil {
 			return
 		}
 		r.sequence++
 		c.Source, c.Sequence, c.Shed, c.Last = r.source, r.sequence, shed, last
 		// A refused chunk is not sent again: its missing number marks the gap.
-		if err := r.traces.ConsumeTraces(ctx, envelope.Wrap(c)); err != nil {
+		if err := r.sender.Send(c); err != nil {
 			r.rateLimited.Warn("The pipeline refused part of the timeline", zap.Error(err))
 		}
 	})

@@ -46,7 +46,10 @@ const (
 const maxText = 256
 
 // Wrap returns a batch of one span, with a copy of the chunk.
-func Wrap(c timeline.Chunk) ptrace.Traces {
+func Wrap(c timeline.Chunk) ptrace.Traces { return wrap(c, pcommon.NewByteSlice()) }
+
+// wrap takes the memory of spare for the copy.
+func wrap(c timeline.Chunk, spare pcommon.ByteSlice) ptrace.Traces {
 	traces := ptrace.NewTraces()
 	resource := traces.ResourceSpans().AppendEmpty()
 	resource.Resource().Attributes().PutStr("service.name", "underspan")
@@ -87,7 +90,8 @@ func Wrap(c timeline.Chunk) ptrace.Traces {
 			shed.AppendEmpty().SetStr(detail)
 		}
 	}
-	a.PutEmptyBytes(keyRecords).FromRaw(c.Records)
+	spare.FromRaw(c.Records)
+	spare.MoveTo(a.PutEmptyBytes(keyRecords))
 	return traces
 }
 
@@ -103,9 +107,17 @@ func Is(span ptrace.Span) bool {
 
 // Unwrap returns a copy of the chunk in a span.
 func Unwrap(span ptrace.Span) (timeline.Chunk, error) {
+	c, records, err := unwrap(span)
+	c.Records = records.AsRaw()
+	return c, err
+}
+
+// unwrap leaves the chunk's records in the span.
+func unwrap(span ptrace.Span) (timeline.Chunk, pcommon.ByteSlice, error) {
+	none := pcommon.NewByteSlice()
 	f := fields{attributes: span.Attributes()}
 	if version := f.get(keyVersion, pcommon.ValueTypeInt).Int(); f.err == nil && version != Version {
-		return timeline.Chunk{}, fmt.Errorf("the timeline has format %d, and this release reads format %d", version, Version)
+		return timeline.Chunk{}, none, fmt.Errorf("the timeline has format %d, and this release reads format %d", version, Version)
 	}
 	c := timeline.Chunk{
 		Source:     timeline.Source{ID: f.text(keySource), Host: f.text(keyHost), Arch: f.text(keyArch)},
@@ -132,14 +144,14 @@ func Unwrap(span ptrace.Span) (timeline.Chunk, error) {
 		f.get(keyRecords, pcommon.ValueTypeBytes)
 		if f.err == nil {
 			if n := records.Bytes().Len(); n > MaxRecordBytes {
-				return timeline.Chunk{}, fmt.Errorf("%s has %d bytes, over the limit of %d", keyRecords, n, MaxRecordBytes)
+				return timeline.Chunk{}, none, fmt.Errorf("%s has %d bytes, over the limit of %d", keyRecords, n, MaxRecordBytes)
 			}
-			c.Records = records.Bytes().AsRaw()
+			return c, records.Bytes(), nil
 		}
 	} else if !ok {
 		f.fail(keyRecords, "is missing")
 	}
-	return c, f.err
+	return c, none, f.err
 }
 
 // fields reads attributes and keeps the first error.
