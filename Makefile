@@ -36,7 +36,7 @@ ROOT := $(filter 0,$(shell id -u 2>/dev/null))
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy bench-storms bench-bytes bench-history
 
-.PHONY: build build-core demo demo-replay test test-quick test-pure test-full test-kills bench $(BENCHES) bench-governed bench-shed bench-memory bench-processor bench-stores bench-replay \
+.PHONY: build build-core demo demo-replay test test-quick test-pure test-full test-kills bench $(BENCHES) bench-governed bench-shed bench-cpus bench-memory bench-processor bench-stores bench-replay \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -90,7 +90,7 @@ test-full: services build $(TOOLS)/generate.stamp $(TOOLS)/gotestsum.stamp
 test-kills: tools
 	UNDERSPAN_KILLS=20 go test -count 1 -timeout 90m -v -run LosesAndDoublesNothing ./testbed/fleet
 
-bench: $(BENCHES) bench-governed bench-shed bench-processor bench-stores bench-replay bench-memory
+bench: $(BENCHES) bench-governed bench-cpus bench-shed bench-processor bench-stores bench-replay bench-memory
 
 bench-overhead bench-peers bench-replay: needs-bench
 
@@ -102,6 +102,10 @@ $(BENCHES) bench-memory bench-shed: bench-%: services
 bench-governed: services
 	$(BUILD) -o bin/ ./testbed/bench
 	bin/bench -ebpf 'overhead_budget: 1%' -causal 'explain_all: false, cpu_budget: 10%, max_wait: 500ms' accuracy
+
+bench-cpus: services
+	$(BUILD) -o bin/ ./testbed/bench/cpus
+	bin/cpus
 
 bench-processor:
 	go test -run '^$$' -bench . -cpu 1 -benchmem ./processor/causalprocessor

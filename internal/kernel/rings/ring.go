@@ -65,11 +65,10 @@ func (r *ring) close() (err error) {
 	return err
 }
 
-// refresh brings into view what has been written by now, and returns how full the ring is.
-func (r *ring) refresh() float64 {
-	r.end = r.producer.Load()
-	return float64(r.end-r.read) / float64(len(r.data))
-}
+// refresh brings into view what has been written by now.
+func (r *ring) refresh() { r.end = r.producer.Load() }
+
+func (r *ring) fill() float64 { return float64(r.producer.Load()-r.read) / float64(len(r.data)) }
 
 // peek returns the first unread record, or nil if there is none in view.
 func (r *ring) peek() record.Record {

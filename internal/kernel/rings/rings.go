@@ -101,10 +101,18 @@ func (r *Reader) Close() (err error) {
 	return err
 }
 
+// Fill is how full the fullest ring is, from 0 to 1.
+func (r *Reader) Fill() (fill float64) {
+	for i := range r.rings {
+		fill = max(fill, r.rings[i].fill())
+	}
+	return fill
+}
+
 // Stats tells what one Read found.
 type Stats struct {
 	Records uint64
-	// Fill is how full the fullest ring was, from 0 to 1.
+	// Fill is the Reader's when the Read began.
 	Fill float64
 }
 
@@ -125,8 +133,9 @@ func (r *Reader) Read(cutoff record.Time, send func(records []byte, last bool)) 
 		}
 		return exhausted
 	}
+	stats.Fill = r.Fill()
 	for i := range leaves {
-		stats.Fill = max(stats.Fill, r.rings[i].refresh())
+		r.rings[i].refresh()
 		tree[leaves+i] = key(i)
 	}
 	for node := leaves - 1; node > 0; node-- {
