@@ -107,9 +107,9 @@ func (d *deliverer) Start(context.Context, component.Host) error {
 	return nil
 }
 
-// Capabilities allows for a branch whose exporters change the spans.
-func (d *deliverer) Capabilities() consumer.Capabilities {
-	return consumer.Capabilities{MutatesData: d.config.Counters != component.ID{}}
+// Capabilities allows for the splitter, and for a branch whose exporters change the spans.
+func (*deliverer) Capabilities() consumer.Capabilities {
+	return consumer.Capabilities{MutatesData: true}
 }
 
 func (d *deliverer) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {

@@ -56,6 +56,7 @@ func (s splitting) ConsumeTraces(ctx context.Context, traces ptrace.Traces) erro
 // Send passes on a batch that is small, or has gained nothing, as it is. It splits any other batch, and offers
 // every request even after a refusal, since only one exporter of several may have refused. The error
 // is retryable if any refusal was. When the batch then comes again, what was accepted is left out.
+// Unless the batch is read-only, Send may remove from it spans that need not be sent again.
 func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer.Traces) error {
 	earlier := s.takeProgress(traces)
 	if earlier == nil && !anyScope(traces, hasAdditions) {
@@ -64,6 +65,11 @@ func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer
 	bytes := sizer.TracesSize(traces)
 	if earlier == nil && bytes <= s.limit.Bytes {
 		return next.ConsumeTraces(ctx, traces)
+	}
+	if earlier == nil && s.limit.Measure != Regrouped && bytes <= maxRequestBytes && !traces.IsReadOnly() {
+		if g, found := findGained(traces, s.limit.Bytes); found {
+			return s.sendApart(ctx, traces, g, next)
+		}
 	}
 	b := measure(traces, bytes)
 	accepted := make([]bool, b.owned)
@@ -97,6 +103,31 @@ func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer
 		s.refused.Add(fingerprint(traces), progress{accepted, time.Now()})
 	}
 	return cmp.Or(retryable, permanent)
+}
+
+// sendApart sends a copy of the few traces that gained anything, and then the batch itself without
+// them. That is smaller than a stock collector's request, and its spans are neither measured nor copied.
+func (s *Splitter) sendApart(ctx context.Context, traces ptrace.Traces, g gained, next consumer.Traces) error {
+	isRetryable := func(err error) bool { return err != nil && !consumererror.IsPermanent(err) }
+	key, rest := fingerprint(traces), traces
+	gainedErr := next.ConsumeTraces(ctx, g.request)
+	if isRetryable(gainedErr) { // the caller may try the batch again as it is
+		rest = ptrace.NewTraces()
+		traces.CopyTo(rest)
+	}
+	g.removeFrom(rest)
+	restErr := next.ConsumeTraces(ctx, rest)
+	if gainedErr == nil && isRetryable(restErr) || restErr == nil && isRetryable(gainedErr) {
+		accepted := make([]bool, len(g.taken))
+		for ordinal, isTaken := range g.taken {
+			accepted[ordinal] = isTaken == (gainedErr == nil)
+		}
+		s.refused.Add(key, progress{accepted, time.Now()})
+	}
+	if isRetryable(restErr) {
+		return restErr
+	}
+	return cmp.Or(gainedErr, restErr)
 }
 
 // takeProgress returns what was accepted of a batch when it last came, or nil.

@@ -221,6 +221,70 @@ func TestEveryRequestIsOfferedAndARetryableRefusalWins(t *testing.T) {
 	assert.Equal(t, 200, offered)
 }
 
+// mostlyHealthy returns a batch of 2,000 spans in 500 traces. One span in 64 has a verdict and a child span.
+func mostlyHealthy() (stock, explained ptrace.Traces) {
+	stock, explained = shape{2, 500, 1000, 100, 1}.build()
+	for _, resource := range explained.ResourceSpans().All() {
+		owners := map[pcommon.SpanID]bool{}
+		for i, span := range resource.ScopeSpans().At(0).Spans().All() {
+			owners[span.SpanID()] = i%64 == 0
+			if i%64 != 0 {
+				span.Attributes().RemoveIf(isAdded)
+			}
+		}
+		resource.ScopeSpans().At(1).Spans().RemoveIf(func(child ptrace.Span) bool { return !owners[child.ParentSpanID()] })
+	}
+	return stock, explained
+}
+
+func TestTheFewTracesThatGainedGoApartAndTheRestIsNotCopied(t *testing.T) {
+	stock, explained := mostlyHealthy()
+	_, want := mostlyHealthy()
+	var sink consumertest.TracesSink
+	require.NoError(t, NewSplitter(Limit{64 << 10, Encoded}, zap.NewNop()).Send(t.Context(), explained, &sink))
+	requests := sink.AllTraces()
+	require.Len(t, requests, 2)
+	assert.LessOrEqual(t, sizer.TracesSize(requests[0]), 64<<10)
+	assert.Less(t, sizer.TracesSize(requests[1]), sizer.TracesSize(stock))
+	assert.Equal(t, explained.SpanCount(), requests[1].SpanCount())
+	assert.False(t, anyScope(requests[1], hasAdditions))
+	got, requestOf := index(t, requests...), map[pcommon.TraceID]int{}
+	require.Len(t, got, want.SpanCount())
+	for id, span := range index(t, want) {
+		require.Equal(t, span.context, got[id].context)
+		require.True(t, span.Attributes().Equal(got[id].Attributes()))
+		if request, seen := requestOf[span.TraceID()]; seen {
+			require.Equal(t, request, got[id].request)
+		}
+		requestOf[span.TraceID()] = got[id].request
+	}
+}
+
+func TestARefusalOfEitherPartLosesAndDoublesNothing(t *testing.T) {
+	for _, refusals := range [][]bool{{true, false}, {false, true}, {true, true}} {
+		// A client sends the batch anew, and a connector tries the very same one again.
+		for _, anew := range []bool{true, false} {
+			var sink consumertest.TracesSink
+			offered := 0
+			next, _ := consumer.NewTraces(func(ctx context.Context, request ptrace.Traces) error {
+				offered++
+				if offered <= len(refusals) && refusals[offered-1] {
+					return errors.New("the queue is full")
+				}
+				return sink.ConsumeTraces(ctx, request)
+			})
+			_, explained := mostlyHealthy()
+			spans, splitter := explained.SpanCount(), NewSplitter(Limit{64 << 10, Protobuf}, zap.NewNop())
+			require.Error(t, splitter.Send(t.Context(), explained, next))
+			if anew {
+				_, explained = mostlyHealthy()
+			}
+			require.NoError(t, splitter.Send(t.Context(), explained, next))
+			assert.Len(t, index(t, sink.AllTraces()...), spans, "%v %v", refusals, anew)
+		}
+	}
+}
+
 func TestChildSpansThatAreEachOthersParentsPass(t *testing.T) {
 	_, explained := shape{1, 1, 20, 100, 2}.build()
 	children := explained.ResourceSpans().At(0).ScopeSpans().At(1).Spans()
