@@ -58,5 +58,5 @@ func TestTheTimelineGivesWayToALimiter(t *testing.T) {
 		r.feed(b.Chunk(th.Now))
 	}
 	spans := r.send(batch(10, between(time.Second, 2*time.Second), between(19*time.Second, 19*time.Second+50*ms)))
-	assert.Equal(t, []any{"expired", "cpu.user"}, []any{get(spans[0], "causal.unexplained"), get(spans[1], "causal.root_cause")})
+	assert.Equal(t, []any{"short_slices", "cpu.user", "cpu.user"}, []any{get(spans[0], "causal.missing"), get(spans[0], "causal.root_cause"), get(spans[1], "causal.root_cause")})
 }

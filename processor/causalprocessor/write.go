@@ -125,12 +125,19 @@ func (e *explainer) writeForm(i int, verdict *judge.Verdict, f form, repeats boo
 	if c.usual.Known && f > bare {
 		otlpform.PutTime(to, attr.Excess, max(0, a.Duration-c.usual.Duration))
 	}
-	if missing := a.Missing &^ timeline.ShortSpans; missing != 0 && f > bare {
-		to.PutStr(attr.Missing, strings.Join(missing.Names(), ","))
+	isCoarse := m.Process.Grain(m.From) > 0
+	if missing := (a.Missing &^ timeline.ShortSpans).Names(); f > bare && (isCoarse || len(missing) > 0) {
+		if isCoarse {
+			missing = append(missing, attr.MissingShortSlices)
+		}
+		to.PutStr(attr.Missing, strings.Join(missing, ","))
 	}
-	if m.Reason != "" {
+	switch {
+	case m.Reason != "":
 		to.PutStr(attr.Unexplained, string(m.Reason))
-	} else if len(verdict.Chain) == 0 {
+	case len(verdict.Chain) == 0 && isCoarse:
+		to.PutStr(attr.Unexplained, string(cause.Expired))
+	case len(verdict.Chain) == 0:
 		to.PutStr(attr.Unexplained, string(cause.Ambiguous))
 	}
 	if f >= withStates || c.sampled {

@@ -24,12 +24,18 @@ import (
 
 // explain passes the evidence through a new causal processor. The clock stands still meanwhile,
 // so that no time budget runs out on a busy machine.
-func explain(t *testing.T, e Evidence, explainAll bool) (spans []explained.Span) {
+func explain(t *testing.T, e Evidence, explainAll bool) []explained.Span {
+	t.Helper()
+	return explainWith(t, e, func(c *causalprocessor.Config) { c.ExplainAll = explainAll })
+}
+
+func explainWith(t *testing.T, e Evidence, configure func(*causalprocessor.Config)) (spans []explained.Span) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		factory, sink := causalprocessor.NewFactory(), new(consumertest.TracesSink)
 		config := factory.CreateDefaultConfig().(*causalprocessor.Config)
-		config.Timeline.TrustRemote, config.ExplainAll = true, explainAll
+		config.Timeline.TrustRemote = true
+		configure(config)
 		processor, err := factory.CreateTraces(t.Context(), processortest.NewNopSettings(factory.Type()), config, sink)
 		require.NoError(t, err)
 		require.NoError(t, processor.Start(t.Context(), componenttest.NewNopHost()))
@@ -83,9 +89,13 @@ func TestIncidents(t *testing.T) {
 
 var notAWord = regexp.MustCompile(`\W+`)
 
+func fileOf(service zoo.Service) string {
+	return notAWord.ReplaceAllString(strings.ToLower(service.Name), "_")
+}
+
 func TestServices(t *testing.T) {
 	for _, service := range append(slices.Clone(zoo.Services), zoo.VirtualThreads) {
-		name := notAWord.ReplaceAllString(strings.ToLower(service.Name), "_")
+		name := fileOf(service)
 		t.Run(name, func(t *testing.T) {
 			examine(t, filepath.Join("services", name), func() Evidence { return recordService(t, service) }, func(spans []explained.Span) {
 				score, err := zoo.ScoreOf(spans, faultsOf(spans))

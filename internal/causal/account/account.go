@@ -28,6 +28,8 @@ type Entry struct {
 	Cause cause.Cause
 	// IsWait is set for time off the CPU.
 	IsWait bool
+	// IsSummed is set for the total of many short runs or waits that lay anywhere in the interval. They cannot be followed.
+	IsSummed bool
 	// Timeout is set for a sleep that something other than its timer could have ended.
 	Timeout bool
 
@@ -78,6 +80,9 @@ type Account struct {
 	delays       []connectionDelay
 	// onDisk lists the syscalls in which the span waited for the disk.
 	onDisk []diskCall
+	// sum is the part of a sum that is being charged, and part is the lane of that part's record.
+	sum  scaledPart
+	part [1]lane.Piece
 	// runtimes are those of process, and futexWait is what they are asked about.
 	process   *timeline.Process
 	runtimes  registry.Set
@@ -107,6 +112,8 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 			a.parked(p)
 		} else if p.Slice.Type() == record.TypeWait {
 			a.waited(l, i)
+		} else if p.IsSum() {
+			a.summed(p)
 		}
 	}
 	for i := range l {
@@ -129,11 +136,16 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 // Release drops the account's references to the timeline.
 func (a *Account) Release() {
 	clear(a.Entries[:cap(a.Entries)])
+	a.part[0] = lane.Piece{}
 	a.Timeline, a.polled, a.awaitedChild, a.process, a.futexWait = nil, nil, nil, nil, runtimes.FutexWait{}
 }
 
 // charge adds an entry's time to a state, and to the entry's cause.
 func (a *Account) charge(state cause.State, e Entry) {
+	if a.sum.piece != nil {
+		e.Interval, e.Time, e.IsSummed = a.sum.piece.Interval, time.Duration(a.sum.scale*float64(e.Time)), true
+		e.Doubt = rule.Either(e.Doubt, summedSlices.Doubt())
+	}
 	if e.Time <= 0 {
 		return
 	}

@@ -28,7 +28,7 @@ func (a *Account) findTicks(l lane.Lane) {
 
 // isInGC reports whether the tick nearest to an interval's end found the thread in a garbage collector.
 func (a *Account) isInGC(during timeline.Interval) bool {
-	if a.GCTicks == 0 {
+	if len(a.ticks) == 0 || a.GCTicks == 0 || a.sum.piece != nil {
 		return false
 	}
 	i := sort.Search(len(a.ticks), func(i int) bool { return a.ticks[i].at >= during.To })

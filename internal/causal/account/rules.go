@@ -203,3 +203,9 @@ var (
 	// The block probes were shed, and nothing shows that bytes from a socket ended a wait for io_uring.
 	mayBeBlockRequest = rule.New("account.may_be_block_request", 0.7)
 )
+
+// minSumShare is how much of a sum of runs and waits a lane must have, to be charged its parts in proportion. Fitted.
+const minSumShare = 0.75
+
+// Short runs and waits were summed as they aged, and one wait of each kind stands for the rest.
+var summedSlices = rule.New("account.summed_slices", 0.08)

@@ -122,7 +122,7 @@ func (p *Path) Release() {
 // follow finds who was awaited in the i-th step, and adds their steps.
 func (p *Path) follow(i int) {
 	s, t := &p.Steps[i], p.Account.Timeline
-	if t.HasGap(s.Interval) {
+	if s.IsSummed || t.HasGap(s.Interval) {
 		return
 	}
 	var to awaited

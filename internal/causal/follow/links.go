@@ -60,7 +60,7 @@ func mayBeHeldUp(loop *timeline.Thread, during timeline.Interval) bool {
 	}
 	held, every := 0, during.Duration()/samples
 	for at := during.From.Add(every / 2); at < during.To && every > 0; at = at.Add(every) {
-		if i := list.Search(at); i < list.Len() && (list.At(i).Type() == record.TypeWait || record.Run{Record: list.At(i)}.InGC()) {
+		if i := list.Search(at); i < list.Len() && (list.At(i).Type() != record.TypeRun || record.Run{Record: list.At(i)}.InGC()) {
 			held++
 		}
 	}

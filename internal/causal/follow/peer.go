@@ -38,9 +38,12 @@ func (p *Path) peer(s *Step) awaited {
 	return to
 }
 
-// findTransfer returns the first send or receive from a position on, in a direction.
+// findTransfer returns the first send or receive from a position on, in a direction. It gives up where calls have been coarsened away.
 func findTransfer(transfers timeline.Records, from, direction int, send bool) (record.Transfer, bool) {
 	for i, n := from, 0; i >= 0 && i < transfers.Len() && n < maxTransfers; i, n = i+direction, n+1 {
+		if transfers.IsCut(i+max(0, -direction)) && (n > 0 || direction < 0) {
+			break
+		}
 		if t := (record.Transfer{Record: transfers.At(i)}); t.IsSend() == send {
 			return t, true
 		}
@@ -66,6 +69,9 @@ func (p *Path) answerer(s *Step, other *timeline.Socket) awaited {
 		answer = record.Transfer{Record: transfers.At(next - 1)}
 		answered = answer.IsSend()
 	}
+	if answered && answer.End() > s.To.Add(maxDeliveryTime) && mayLackCalls(p.Account.Timeline, answer, s.Interval) {
+		return awaited{} // the true answer was quick, and is not on record
+	}
 	if answered {
 		next = transfers.Search(answer.End())
 	}
@@ -86,6 +92,12 @@ func (p *Path) answerer(s *Step, other *timeline.Socket) awaited {
 		to.Asked = request.End()
 	}
 	return to
+}
+
+// mayLackCalls reports whether quick socket calls of the process that made a call may be missing in an interval.
+func mayLackCalls(t *timeline.Timeline, call record.Transfer, during timeline.Interval) bool {
+	p := t.Process(call.PID(), call.End())
+	return p == nil || p.Grain(during.From) > 0 || p.IsGo && t.Lacks(timeline.ShortSpans, during)
 }
 
 // reader returns the actor that made room for a send.

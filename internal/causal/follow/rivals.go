@@ -19,15 +19,10 @@ func (p *Path) quotaRival(s *Step) record.Party {
 		return s.Culprit
 	}
 	before := timeline.Interval{From: s.Wait.Start().Add(-quotaPeriod), To: s.Wait.Start()}
-	busiest, longest := s.Thread.Process.Busiest(before)
-	var own time.Duration
-	for run := range s.Thread.Process.Runs(before) {
-		p.Work++
-		if run.TID() == s.Thread.TID {
-			own += timeline.Of(run.Record).Clip(before).Duration()
-		}
-	}
-	if busiest == nil || longest <= minRivalFactor*own {
+	ran := s.Thread.Process.TimesOnCPU(before)
+	p.Work += len(ran) + s.Thread.Slices().Count(before)
+	busiest, longest := s.Thread.Process.Busiest(ran)
+	if busiest == nil || longest <= minRivalFactor*ran[s.Thread.TID] {
 		return record.Party{}
 	}
 	return busiest.Party()

@@ -26,6 +26,9 @@ func requestOf(actor lane.Actor, at record.Time) (none [16]byte) {
 	thread := actor.Thread
 	transfers := thread.Transfers()
 	for i := transfers.Search(at) - 1; i >= max(0, transfers.Search(at)-maxTransfers); i-- {
+		if transfers.IsCut(i+1) && actor.Task == 0 {
+			break // it may have read other requests since
+		}
 		t := record.Transfer{Record: transfers.At(i)}
 		socket := thread.Process.Timeline().Socket(t.Socket())
 		if socket == nil || !socket.Serves || !t.IsSend() && !t.IsRequest() {
@@ -35,8 +38,9 @@ func requestOf(actor lane.Actor, at record.Time) (none [16]byte) {
 		if !ok || t.IsSend() || !actorAt(thread, runtimes.After(t.Record), Socket).Is(actor) {
 			break
 		}
-		if answer, ok := findTransfer(socket.Transfers(), socket.Transfers().Search(t.End()), 1, true); ok && answer.End() < at {
-			break // another thread has answered it
+		calls := socket.Transfers()
+		if answer, ok := findTransfer(calls, calls.Search(t.End()), 1, true); ok && answer.End() < at || calls.IsCut(calls.Search(t.End()+1)) {
+			break // another thread has answered it, or the answer was too quick to be kept
 		}
 		// A thread that has polled since may have turned to any other request.
 		if actor.Task != 0 || at.Sub(t.End()) < maxRequestAge && !lane.Polls(thread, timeline.Interval{From: t.End(), To: at}) {

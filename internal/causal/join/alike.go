@@ -34,7 +34,7 @@ func (m *Match) takeActorOf(relative *Match) {
 	if relative.Method <= ByProcess {
 		return
 	}
-	if i := slices.IndexFunc(m.undecided, func(c candidate) bool { return c.Is(relative.Actor) }); i >= 0 {
+	if i := slices.IndexFunc(m.undecided, func(c candidate) bool { return c.Is(relative.Actor) && !c.isSummed }); i >= 0 {
 		m.take(m.undecided[i], relativeConfidence*relative.Confidence, relative.slack)
 	}
 }

@@ -222,6 +222,8 @@ func (b *Batch) match(s *Span, who processCandidates) Match {
 	}
 	during := at.during
 	switch {
+	case len(who.processes) > 0 && !slices.ContainsFunc(who.processes, func(p *timeline.Process) bool { return canHold(p, during) }):
+		return Match{Reason: cause.Expired}
 	case at.shed&timeline.ShortSpans != 0 && during.Duration() < b.Short && !s.isSample() && who.isSure() && who.processes[0].ActiveIn(during):
 		return Match{Method: ByProcess, Reason: cause.Shed, Interval: during, Process: who.processes[0]}
 	case len(who.processes) > 0 && !b.admits(during.Duration()):
@@ -250,6 +252,8 @@ func (b *Batch) match(s *Span, who processCandidates) Match {
 		return m
 	case b.isThinned(who, during):
 		m.Reason = cause.Shed
+	case active == 1 && m.Process.Grain(during.From) > 0 && who.proven:
+		m.Reason = cause.Expired
 	case active == 1 && (who.proven || b.search.ranAtBothEnds), active > 1:
 		m.Reason = cause.Ambiguous
 	default:

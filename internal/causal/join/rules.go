@@ -32,6 +32,8 @@ const (
 const (
 	// handOverOdds are those, before any evidence, that a span ends on another thread than it began on.
 	handOverOdds = 0.04
+	// coarsenedTaskOdds are those that the task which ran a span is gone from a history that has been coarsened.
+	coarsenedTaskOdds = 0.08
 	// minDuty is the least share of the CPU that a thread is credited with, which bounds its odds.
 	minDuty = 0.01
 	// minShareOfOdds is the share of all odds with which a candidate is taken. Below it the span is ambiguous.

@@ -23,6 +23,9 @@ type candidate struct {
 	shift time.Duration
 	// absence is why a task was off its thread for most of the span.
 	absence record.Park
+	// isSummed is set if, at an end of the span, only a sum says that the thread may have run. Threads that work
+	// together wake at about the same times, so the odds alone do not choose such a candidate over another.
+	isSummed bool
 	evidence
 }
 
@@ -84,6 +87,13 @@ func (s *search) actorsAt(list []lane.Actor, at record.Time) (_ []lane.Actor, ru
 			threads = append(threads, thread)
 		}
 	}
+	isSummed := false
+	for thread := range s.process.Summed(at) {
+		if tasks != nil && !slices.Contains(threads, thread) {
+			threads = append(threads, thread)
+		}
+		isSummed = true
+	}
 	for _, thread := range threads {
 		if tasks != nil {
 			list = tasks.On(list, thread, at)
@@ -94,7 +104,7 @@ func (s *search) actorsAt(list []lane.Actor, at record.Time) (_ []lane.Actor, ru
 	if tasks != nil && len(threads) > 0 {
 		list = tasks.Unplaced(list, s.process, at)
 	}
-	return list, len(threads) > 0
+	return list, len(threads) > 0 || isSummed
 }
 
 // consider adds the candidates that a process has.
@@ -103,13 +113,20 @@ func (s *search) consider(p *timeline.Process) {
 	var started, ended bool
 	s.atStart, started = s.actorsAt(s.atStart[:0], s.view.From)
 	s.atEnd, ended = s.actorsAt(s.atEnd[:0], s.view.To)
-	if len(s.atStart) == 0 && s.view.From < max(p.Followed, p.Timeline().Covered().From) {
+	if len(s.atStart) == 0 && s.view.From < max(p.Followed, p.KeptFrom()) {
 		s.atStart, started, s.startUnseen = append(s.atStart, s.atEnd...), true, true
 	}
 	s.ranAtBothEnds = s.ranAtBothEnds || started && ended
+	isCoarse := p.Grain(s.view.From) > 0
 	if tasks != nil {
 		s.missedOdds += tasks.Offer(&s.view, s.atStart, s.atEnd, s)
+		if isCoarse {
+			s.missedOdds += coarsenedTaskOdds
+		}
 		return
+	}
+	if isCoarse {
+		s.considerSummed(p)
 	}
 	lone := len(s.atStart) == 1 && len(s.atEnd) == 1 && len(s.candidates) == 0
 	for _, a := range s.atStart {
@@ -121,8 +138,30 @@ func (s *search) consider(p *timeline.Process) {
 			if !a.Is(b) {
 				s.missedOdds += handOverOdds * odds
 			} else if !s.Has(a) {
-				s.addThread(a, odds)
+				s.addThread(candidate{Actor: a, odds: odds})
 			}
+		}
+	}
+}
+
+// considerSummed adds the threads that may have been running at both ends of the span, where at one end or both only a sum says so.
+func (s *search) considerSummed(p *timeline.Process) {
+	mayRun := func(a lane.Actor, running []lane.Actor, at record.Time) (may, surely bool) {
+		_, isSummed := a.Thread.SumAt(at)
+		surely = slices.Contains(running, a)
+		return surely || isSummed, surely
+	}
+	for _, at := range [...]record.Time{s.view.From, s.view.To} {
+		for thread := range p.Summed(at) {
+			a := lane.Actor{Thread: thread}
+			mayStart, started := mayRun(a, s.atStart, s.view.From)
+			mayEnd, ended := mayRun(a, s.atEnd, s.view.To)
+			if !mayStart || !mayEnd || started && ended || s.Has(a) {
+				continue
+			}
+			odds := s.runtimes.Prior(&s.view, thread, thread) / math.Sqrt(duty(thread, s.view.From)*duty(thread, s.view.To))
+			s.missedOdds += handOverOdds * odds
+			s.addThread(candidate{Actor: a, odds: odds, isSummed: true})
 		}
 	}
 }
@@ -145,22 +184,22 @@ func (s *search) Add(offered runtimes.Candidate) {
 	}
 }
 
-func (s *search) addThread(a lane.Actor, odds float64) {
-	c := candidate{Actor: a, odds: odds, evidence: s.evidenceFor(a)}
+func (s *search) addThread(c candidate) {
+	c.evidence = s.evidenceFor(c.Actor)
 	if s.slack > 0 && !s.startUnseen {
 		var fits bool
-		if c.shift, fits = s.shiftFor(a.Thread, c.evidence); !fits {
+		if c.shift, fits = s.shiftFor(c.Thread, c.evidence); !fits {
 			return
 		}
 	}
-	if s.runtimes.HidesTask(&s.view, a.Thread) {
-		s.missedOdds += odds
+	if s.runtimes.HidesTask(&s.view, c.Thread) {
+		s.missedOdds += c.odds
 		return
 	}
 	s.candidates = append(s.candidates, c)
 }
 
-// duty is the share of the time around a moment that a thread was on a CPU.
+// duty is the share of the time around a moment that a thread was on a CPU, or in a sum may have been.
 // A thread that rarely runs is unlikely to be running at both ends of a span by chance.
 func duty(thread *timeline.Thread, at record.Time) float64 {
 	list := thread.Slices()
@@ -170,7 +209,7 @@ func duty(thread *timeline.Thread, at record.Time) float64 {
 		slice := list.At(i)
 		part := timeline.Of(slice).Clip(window).Duration()
 		all += part
-		if slice.Type() == record.TypeRun {
+		if slice.Type() != record.TypeWait {
 			running += part
 		}
 	}
@@ -201,11 +240,11 @@ func (s *search) shiftFor(thread *timeline.Thread, e evidence) (time.Duration, b
 	return 0, false
 }
 
-// untilRunning is how long after a moment a thread is next on a CPU. It is an hour if the thread never is.
+// untilRunning is how long after a moment a thread may next be on a CPU. It is an hour if the thread never is.
 func untilRunning(thread *timeline.Thread, at record.Time) time.Duration {
 	list := thread.Slices()
 	for i := list.Search(at); i < list.Len(); i++ {
-		if slice := list.At(i); slice.Type() == record.TypeRun {
+		if slice := list.At(i); slice.Type() != record.TypeWait {
 			return max(0, slice.Start().Sub(at))
 		}
 	}
@@ -228,6 +267,8 @@ func (s *search) choose(m *Match) {
 	share := best.odds / total
 	if best.method > ByTiming {
 		share = 1
+	} else if best.isSummed && len(s.candidates) > 1 {
+		share = 0
 	}
 	if s.startUnseen {
 		share *= unseenStartConfidence

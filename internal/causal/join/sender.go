@@ -174,6 +174,9 @@ func ranAtBothEnds(t *timeline.Timeline, p *timeline.Process, s *Span) bool {
 		for range p.Runs(around(at, s.slack())) {
 			return true
 		}
+		for range p.Summed(at) {
+			return true
+		}
 		return false
 	}
 	during, ok := t.KernelTime(s.Start, s.End)

@@ -10,6 +10,11 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
+// canHold reports whether a process's history is still long enough, and fine enough, to have a span.
+func canHold(p *timeline.Process, span timeline.Interval) bool {
+	return span.To >= p.KeptFrom() && span.Duration() >= p.Grain(span.To)
+}
+
 // whyUnseen says why no process fits a span. It says that the process is not watched only if
 // the timeline would have shown a watched one.
 func (b *Batch) whyUnseen(who processCandidates, during timeline.Interval) cause.Reason {
@@ -25,8 +30,12 @@ func (b *Batch) whyUnseen(who processCandidates, during timeline.Interval) cause
 			return cause.Shed
 		} else if t.HasGap(recently) {
 			return cause.Gap
+		} else if during.From < t.Forgotten() {
+			return cause.Expired
 		}
-	case during.From < t.Covered().From && t.Covered().From > t.Began():
+	case slices.ContainsFunc(who.processes, func(p *timeline.Process) bool {
+		return during.From < p.KeptFrom() && p.KeptFrom() > t.Began() || p.Grain(during.From) > 0
+	}):
 		return cause.Expired
 	case slices.ContainsFunc(who.processes, func(p *timeline.Process) bool { return began(p) && during.From < p.Followed }):
 		return cause.NoProbes // the probes did not follow it yet

@@ -72,8 +72,8 @@ func TestATimelineThatGaveWayStillKnowsWhoSends(t *testing.T) {
 	}
 	th.Transfer(tt.Transfer{Socket: 2, Bytes: 9000, Send: true}).Run(ms)
 	require.NoError(t, tl.Add(b.Chunk(th.Now)))
-	assert.Equal(t, []outcome{{join.None, cause.Expired, 0}, {join.ByTiming, "", 10}},
-		outcomes(tl, exporter, span(time.Second, 1100*ms), span(3900*ms, 3990*ms)))
+	assert.Equal(t, []outcome{{join.None, cause.Expired, 0}, {join.ByTiming, "", 10}, {join.ByTiming, "", 10}},
+		outcomes(tl, exporter, span(500*ms, 501*ms), span(time.Second, 1100*ms), span(3900*ms, 3990*ms)))
 }
 
 // With the syscall probes off, the look that finds net/http's listening goroutine also covers the

@@ -17,11 +17,14 @@ func (p *Piece) IsIdle() bool {
 }
 
 // Polled returns when the thread called epoll within the piece, whether or not the call slept.
-// The piece must have a Slice.
+// The piece must have a Slice. For a sum, the moment is not known, and the piece's start stands in.
 func (p *Piece) Polled() (record.Time, bool) {
 	if p.Slice.Type() == record.TypeRun {
 		at, ok := record.Run{Record: p.Slice}.Polled()
 		return at, ok && p.Contains(at)
+	}
+	if p.IsSum() {
+		return p.From, record.Sum{Record: p.Slice}.Polls()
 	}
 	return p.From, IsIdle(p.Thread, record.Wait{Record: p.Slice})
 }

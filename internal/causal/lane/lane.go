@@ -37,7 +37,7 @@ func (a Actor) Is(b Actor) bool {
 type Piece struct {
 	timeline.Interval
 	Thread *timeline.Thread
-	// Slice is the run or wait that the piece is cut from. It is nil for a wait in user space.
+	// Slice is the run, wait or sum that the piece is cut from. It is nil for a wait in user space.
 	Slice record.Record
 	// Park is why the request waited in user space, where Slice is nil.
 	Park record.Park
@@ -56,6 +56,12 @@ type Piece struct {
 
 // IsRun reports whether the piece is time on a CPU.
 func (p *Piece) IsRun() bool { return p.Slice != nil && p.Slice.Type() == record.TypeRun }
+
+// IsSum reports whether the piece is cut from a sum of short runs and waits.
+func (p *Piece) IsSum() bool { return p.Slice != nil && p.Slice.Type() == record.TypeSum }
+
+// MayHaveBlocked reports whether the piece is cut from a sum that has a wait for anything but a CPU.
+func (p *Piece) MayHaveBlocked() bool { return p.IsSum() && record.Sum{Record: p.Slice}.Blocks() }
 
 // IsBlocked reports whether the piece is a thread's wait for anything but a CPU.
 func (p *Piece) IsBlocked() bool {

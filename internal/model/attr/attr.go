@@ -109,3 +109,6 @@ var Time = func() (names [cause.States]string) {
 	}
 	return names
 }()
+
+// MissingShortSlices is listed in Missing if the span's history had been coarsened. The list's other names are details that a timeline lacked.
+const MissingShortSlices = "short_slices"

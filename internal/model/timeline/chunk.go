@@ -1,5 +1,6 @@
 // Package timeline keeps the recent records of one node, indexed by process,
-// thread and goroutine, within a limit of age and of bytes.
+// thread and goroutine, within a limit of age and of bytes. Each process keeps
+// its own records, and they are coarsened as they age: see expire.go.
 //
 // A [Timeline] is not safe for concurrent use with [Timeline.Add]; any number of
 // readers may share it otherwise.

@@ -14,11 +14,15 @@ func (t *Timeline) Requests(device string) Records {
 	return Records{}
 }
 
-func (t *Timeline) addBlock(b record.Block, e entry) {
+func (t *Timeline) addBlock(b record.Block) {
+	var e entry
 	// A request can complete after its thread has gone.
 	if thread := t.threads[b.TID()]; thread != nil && b.TID() != 0 {
-		t.addEntry(&thread.blocks, e)
+		e = t.addRecord(thread, &thread.blocks, b.Record)
+	} else {
+		e = t.node.store(b.Record, 0)
 	}
+	t.blocks[e.block].owner.usesDevices = true
 	device := b.Device()
 	if t.devices[device] == nil && len(t.devices) < maxDevices {
 		t.devices[device] = new(index)

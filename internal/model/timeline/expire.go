@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -8,15 +9,32 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// The bytes that each thing costs in memory, map entries included.
+// A timeline that is full takes memory from the process that holds the most, so that a busy process
+// cannot push out a quiet one's history. It moves that process's oldest records to the next tier,
+// whose grain is coarser. Only the records of the last tier are dropped outright.
+
+// grains has, for each tier, the shortest wait that is kept with the records around it.
+var grains = [...]time.Duration{
+	0, 4 * time.Millisecond, 8 * time.Millisecond, 32 * time.Millisecond, 128 * time.Millisecond, 512 * time.Millisecond, 2 * time.Second, 8 * time.Second,
+}
+
 const (
-	chunkCost     = 128
-	processCost   = 768
-	threadCost    = 352
-	goroutineCost = 96
-	traceCost     = 80
-	socketCost    = 576
-	nameCost      = 96
+	// dropped stands for a tier after the last.
+	dropped = len(grains)
+	// A span may come half a minute late. So only a span of many seconds needs records that are older
+	// than maxFineAge, and oldTier is fine enough for such a span.
+	maxFineAge, oldTier = 40 * time.Second, 4
+	// Such records may take one part in oldShare of their process's memory.
+	oldShare = 3
+
+	// One step coarsens a part in stepShare of a tier, and at most maxStepBytes: the timeline cannot be read meanwhile.
+	stepShare, maxStepBytes = 4, 8 << 20
+	// The processes that have exited and hold under minOwnShare count as one, or a storm of them would crowd out the rest.
+	minOwnShare = 256 << 10
+	// Names may take one part in nameShare of the memory.
+	nameShare = 8
+	// maxPeriods bounds the gaps, the phases and the clock's periods.
+	maxPeriods = 4096
 )
 
 // AnnounceEvery is how often the probes repeat the record of a name, a socket or a task that is in use.
@@ -24,93 +42,15 @@ const (
 const AnnounceEvery = 5 * time.Second
 
 // Bytes is the memory that the timeline is reckoned to hold.
-func (t *Timeline) Bytes() int {
-	return t.bytes + t.nameBytes + len(t.names)*nameCost + len(t.sockets)*socketCost +
-		t.processCount*processCost + t.threadCount*threadCost + t.goroutineCount*goroutineCost
-}
+func (t *Timeline) Bytes() int { return t.bytes + t.nameBytes + len(t.spare)*maxBlockBytes }
 
 // Limit changes the limits, and holds the timeline to them.
 func (t *Timeline) Limit(limits Limits) {
+	if limits.Bytes < t.limits.Bytes {
+		t.spare = nil
+	}
 	t.limits = limits
 	t.expire()
-}
-
-func (t *Timeline) charge(bytes int) {
-	t.chunks[len(t.chunks)-1].cost += bytes
-	t.bytes += bytes
-}
-
-// expire drops an eighth of the timeline at a time, because each sweep walks
-// every index.
-func (t *Timeline) expire() {
-	tooOld := t.watermark.Add(-t.limits.Age)
-	if len(t.chunks) == 0 || t.Bytes() <= t.limits.Bytes && t.chunks[0].read >= tooOld.Add(-t.limits.Age/8) {
-		return
-	}
-	// The processes, sockets and names are assumed to shrink in proportion with the chunks.
-	keep := int(float64(t.bytes) * min(1, 0.875*float64(t.limits.Bytes)/float64(t.Bytes())))
-	n := 0
-	for ; n < len(t.chunks) && (t.bytes > keep || t.chunks[n].read < tooOld); n++ {
-		t.bytes -= t.chunks[n].cost
-		t.oldest, t.dropped = max(t.oldest, t.chunks[n].read), max(t.dropped, t.chunks[n].latest)
-	}
-	t.chunks = slices.Delete(t.chunks, 0, n)
-	t.firstChunk += uint32(n)
-	t.gaps = slices.DeleteFunc(t.gaps, func(gap Interval) bool { return gap.To < t.oldest })
-	t.clock.trim(t.oldest)
-	t.trimPhases(t.oldest)
-	t.sweep()
-}
-
-func (t *Timeline) sweep() {
-	// A thread or socket is kept until it would be announced anew, however short the timeline is:
-	// without it, nobody would know who sent a batch. They go sooner only if they crowd out the records.
-	idle, dropped := t.oldest, cut{t.firstChunk, t.dropped}
-	if t.Bytes()-t.bytes < t.limits.Bytes/2 {
-		idle = min(idle, t.watermark.Add(-AnnounceEvery))
-	}
-	for p := range t.Processes() {
-		p.trim(dropped, idle)
-	}
-	maps.DeleteFunc(t.threads, func(tid record.TID, thread *Thread) bool { return thread.Process.threads[tid] != thread })
-	t.recent = nil
-	gone := func(p *Process) bool { return len(p.threads) == 0 }
-	dropFromLists(t.processes, gone)
-	dropFromLists(t.byOwnPID, gone)
-
-	unused := func(s *Socket) bool { return s.seen < idle || t.sockets[s.Object] != s }
-	maps.DeleteFunc(t.sockets, func(_ record.Object, s *Socket) bool {
-		s.transfers.trim(dropped)
-		s.events.trim(dropped)
-		return unused(s)
-	})
-	maps.DeleteFunc(t.devices, func(_ string, x *index) bool { x.trim(dropped); return len(*x) == 0 })
-	dropFromLists(t.byAddress, unused)
-	dropFromLists(t.byRemote, unused)
-	dropFromLists(t.byPath, unused)
-	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool { return n.seen < t.oldest.Add(-AnnounceEvery) })
-
-	t.processCount, t.threadCount, t.goroutineCount, t.nameBytes = 0, 0, 0, 0
-	for p := range t.Processes() {
-		t.processCount, t.threadCount, t.goroutineCount = t.processCount+1, t.threadCount+len(p.threads), t.goroutineCount+len(p.goroutines)
-	}
-	for _, n := range t.names {
-		t.nameBytes += len(n.path)
-	}
-	if t.nameBytes+len(t.names)*nameCost > t.limits.Bytes/2 {
-		clear(t.names) // they would crowd out the records, and will be announced again
-		t.nameBytes = 0
-	}
-}
-
-func dropFromLists[K comparable, V any](lists map[K][]V, drop func(V) bool) {
-	for key, list := range lists {
-		if list = slices.DeleteFunc(list, drop); len(list) == 0 {
-			delete(lists, key)
-		} else {
-			lists[key] = list
-		}
-	}
 }
 
 // Held says how far back a timeline reaches, for the running process that has the least.
@@ -121,6 +61,274 @@ type Held struct {
 
 // Held returns how far back the timeline reaches.
 func (t *Timeline) Held() Held {
-	all := t.Covered().Duration()
-	return Held{all, all}
+	detailed, all := t.oldest, t.oldest
+	for _, p := range t.all {
+		if p.running > 0 {
+			detailed, all = max(detailed, p.tiers[1].until), max(all, p.keptFrom)
+		}
+	}
+	return Held{max(0, t.watermark.Sub(detailed)), max(0, t.watermark.Sub(all))}
+}
+
+// Forgotten is the latest time at which a process ran that has been dropped for want of memory.
+func (t *Timeline) Forgotten() record.Time { return t.forgotten }
+
+// KeptFrom is the time from which the timeline has the process's history.
+func (p *Process) KeptFrom() record.Time { return max(p.keptFrom, p.timeline.oldest) }
+
+// Grain is the shortest wait that the process's history still has at a moment, or 0 if it has every record.
+func (p *Process) Grain(at record.Time) (grain time.Duration) {
+	for level := 1; level < len(grains) && at < p.tiers[level].until; level++ {
+		grain = grains[level]
+	}
+	return grain
+}
+
+func (t *Timeline) expire() {
+	horizon := t.watermark.Add(-t.limits.Age)
+	if horizon.Sub(t.oldest) < t.limits.Age/8 { // dropping walks every index, so it waits for an eighth of the time
+		horizon = t.oldest
+	}
+	horizon = max(horizon,
+		halveIfTooMany(&t.gaps, func(gap Interval) record.Time { return gap.To }),
+		halveIfTooMany(&t.phases, func(p phase) record.Time { return p.To }),
+		halveIfTooMany((*[]period)(&t.clock), func(p period) record.Time { return p.To }))
+	if horizon > t.oldest {
+		t.dropBefore(horizon)
+	}
+	for t.nameBytes > t.limits.Bytes/nameShare && t.Bytes() > t.limits.Bytes {
+		t.dropOlderNames()
+	}
+	for t.Bytes() > t.limits.Bytes {
+		if !t.shrink() {
+			t.spare = nil
+			return
+		}
+	}
+}
+
+// halveIfTooMany drops the first half of a list that is over maxPeriods, and returns when that half ended. Otherwise it returns 0.
+func halveIfTooMany[T any](list *[]T, end func(T) record.Time) record.Time {
+	if len(*list) <= maxPeriods {
+		return 0
+	}
+	horizon := end((*list)[maxPeriods/2-1])
+	*list = slices.Delete(*list, 0, maxPeriods/2)
+	return horizon
+}
+
+// dropBefore drops what is older than a time, whichever process it belongs to.
+func (t *Timeline) dropBefore(horizon record.Time) {
+	t.oldest = horizon
+	t.gaps = slices.DeleteFunc(t.gaps, func(gap Interval) bool { return gap.To < horizon })
+	t.clock.trim(horizon)
+	t.trimPhases(horizon)
+	idle := min(horizon, t.watermark.Add(-AnnounceEvery))
+	for _, p := range append(t.all, t.node) {
+		for level := range p.tiers {
+			if n := p.countBefore(level, horizon); n > 0 {
+				p.coarsen(level, n, dropped)
+			}
+		}
+		p.forgetUnused(idle)
+	}
+	t.forgetEmptyProcesses()
+	t.dropNames(horizon.Add(-AnnounceEvery))
+}
+
+// continuesStep reports whether a tier has an n-th block, and that must move on together with the block before it.
+func (p *Process) continuesStep(level, n int) bool {
+	ids, blocks := p.tiers[level].blocks, p.timeline.blocks
+	return level > 0 && 0 < n && n < len(ids) && blocks[ids[n]].step == blocks[ids[n-1]].step
+}
+
+// countBefore counts a tier's first blocks whose records are all from before a time.
+func (p *Process) countBefore(level int, at record.Time) (n int) {
+	for ids := p.tiers[level].blocks; n < len(ids) && p.timeline.blocks[ids[n]].keys.To <= at; {
+		n++
+	}
+	for p.continuesStep(level, n) {
+		n--
+	}
+	return n
+}
+
+// shrink takes one step towards using less memory. It reports false if there is nothing left to take.
+func (t *Timeline) shrink() bool {
+	largest, exited := t.node, 0
+	for _, p := range t.all {
+		if p.isSmallAndGone() {
+			exited += p.bytes
+		} else if p.bytes > largest.bytes {
+			largest = p
+		}
+	}
+	switch {
+	case exited > largest.bytes:
+		t.dropExited(exited / stepShare)
+	case largest.bytes > 0:
+		largest.shrink()
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *Process) isSmallAndGone() bool { return p.running == 0 && p.bytes < minOwnShare }
+
+func (p *Process) shrink() {
+	t, inTiers := p.timeline, 0
+	for level := range p.tiers {
+		inTiers += p.tiers[level].bytes
+	}
+	if inTiers == 0 {
+		p.forgetUnused(p.medianSeen() + 1)
+		if len(p.threads) == 0 {
+			t.forgotten = max(t.forgotten, p.seen)
+			t.forgetEmptyProcesses()
+		}
+		return
+	}
+	level, n, to := p.nextStep(inTiers)
+	p.coarsen(level, n, to)
+	// Idle threads and sockets are kept until they would be announced anew: without them, nobody
+	// would know who sent a batch. They go sooner only if they crowd out the records.
+	if inTiers < p.bytes/2 {
+		p.forgetUnused(max(p.medianSeen(), t.watermark.Add(-AnnounceEvery)))
+	} else {
+		p.forgetUnused(t.watermark.Add(-AnnounceEvery))
+	}
+}
+
+// nextStep returns the tier whose first n blocks are to be coarsened, and the tier that they go to. Records past
+// maxFineAge give way first, down to their share. The rest are coarsened as little as possible: a tier
+// is taken only when each finer one is down to its least share. inTiers is the memory of all tiers.
+func (p *Process) nextStep(inTiers int) (level, n, to int) {
+	step := func(level int) (int, int, int) {
+		return level, p.countBytes(level, min(maxStepBytes, p.tiers[level].bytes/stepShare)), level + 1
+	}
+	oldest, inOld, largestOld := p.timeline.watermark.Add(-maxFineAge), 0, oldTier
+	for level = dropped - 1; level >= 0; level-- {
+		n = p.countBefore(level, oldest)
+		if n > 0 && level < oldTier {
+			return level, min(n, p.countBytes(level, maxStepBytes)), oldTier
+		} else if n > 0 {
+			if inOld == 0 || p.tiers[level].bytes > p.tiers[largestOld].bytes {
+				largestOld = level
+			}
+			inOld += p.tiers[level].bytes * n / len(p.tiers[level].blocks)
+		}
+	}
+	if inOld > inTiers/oldShare {
+		return step(largestOld)
+	}
+	return step(slices.IndexFunc(p.tiers[:], func(t tier) bool { return t.bytes*len(p.tiers) >= inTiers }))
+}
+
+// countBytes counts the first blocks of a tier that it takes to reach some memory. That is at least one.
+func (p *Process) countBytes(level, bytes int) (n int) {
+	for ids := p.tiers[level].blocks; n < len(ids) && (n == 0 || bytes > 0 || p.continuesStep(level, n)); n++ {
+		bytes -= p.timeline.blocks[ids[n]].cost
+	}
+	return n
+}
+
+// medianSeen is the time since which half of the process's threads and sockets have had a record.
+func (p *Process) medianSeen() record.Time {
+	times := []record.Time{0}
+	for _, thread := range p.threads {
+		times = append(times, thread.seen)
+	}
+	for s := range p.sockets {
+		times = append(times, s.seen)
+	}
+	slices.Sort(times)
+	return times[len(times)/2]
+}
+
+// dropExited frees some memory of the small processes that have exited. Those that lived for the
+// smallest part of the time since their start go first.
+func (t *Timeline) dropExited(bytes int) {
+	exited := slices.DeleteFunc(slices.Clone(t.all), func(p *Process) bool { return !p.isSmallAndGone() })
+	lived := func(p *Process) float64 {
+		return float64(p.seen-p.Followed+1) / float64(max(1, t.watermark-p.Followed))
+	}
+	slices.SortFunc(exited, func(a, b *Process) int { return cmp.Compare(lived(a), lived(b)) })
+	for _, p := range exited {
+		bytes -= p.bytes
+		t.forgotten = max(t.forgotten, p.seen)
+		p.drop()
+		if bytes <= 0 {
+			break
+		}
+	}
+	t.forgetEmptyProcesses()
+}
+
+// drop empties a process.
+func (p *Process) drop() {
+	for level := range p.tiers {
+		if n := len(p.tiers[level].blocks); n > 0 {
+			p.coarsen(level, n, dropped)
+		}
+	}
+	p.forgetUnused(record.MaxTime + 1)
+}
+
+// forgetUnused forgets the process's threads and sockets that have no records left, and have had none since idle.
+func (p *Process) forgetUnused(idle record.Time) {
+	t := p.timeline
+	for tid, thread := range p.threads {
+		if (thread.seen < idle || thread.Exited != 0 && tid != record.TID(p.PID)) && thread.isEmpty() {
+			p.forgetThread(thread)
+		}
+	}
+	for s := range p.sockets {
+		if s.seen < idle && !t.hasAnyOf(p, s.transfers) && !t.hasAnyOf(p, s.events) {
+			p.leave(s)
+		}
+	}
+}
+
+func (t *Timeline) hasAnyOf(p *Process, x index) bool {
+	return slices.ContainsFunc(x, func(e entry) bool { return t.blocks[e.block].owner == p })
+}
+
+func (t *Timeline) forgetEmptyProcesses() {
+	t.all = slices.DeleteFunc(t.all, func(p *Process) bool {
+		if len(p.threads) > 0 {
+			return false
+		}
+		p.drop()
+		p.charge(-processCost)
+		dropFromList(t.processes, p.PID, p)
+		dropFromList(t.byOwnPID, p.OwnPID, p)
+		return true
+	})
+}
+
+func (t *Timeline) dropOlderNames() {
+	times := make([]record.Time, 0, len(t.names))
+	for _, n := range t.names {
+		times = append(times, n.seen)
+	}
+	slices.Sort(times)
+	t.dropNames(times[len(times)/2] + 1)
+}
+
+func (t *Timeline) dropNames(before record.Time) {
+	maps.DeleteFunc(t.names, func(_ record.Object, n name) bool {
+		if n.seen < before {
+			t.nameBytes -= n.cost()
+		}
+		return n.seen < before
+	})
+}
+
+func dropFromList[K, V comparable](lists map[K][]V, key K, value V) {
+	if list := slices.DeleteFunc(lists[key], func(v V) bool { return v == value }); len(list) == 0 {
+		delete(lists, key)
+	} else {
+		lists[key] = list
+	}
 }

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 
@@ -11,8 +12,10 @@ import (
 // scans an index.
 type entry struct {
 	at     record.Time
-	chunk  uint32
-	offset uint32
+	block  blockID
+	offset uint16
+	// isCut is set if the list has lost the records just before this one.
+	isCut bool
 }
 
 // entryCost allows for the room that append leaves.
@@ -21,43 +24,68 @@ const entryCost = 3 * int(unsafe.Sizeof(entry{})) / 2
 // index lists records in order of time.
 type index []entry
 
-// maxOvertaken bounds the later records that may have been added before a record.
-const maxOvertaken = 4096
+// maxOvertaken is how many later entries are moved at once to make room for an entry.
+const maxOvertaken = 32
 
-// add is quick because records come almost in order. It reports false for a record that is too far out of order.
+// add is quick because records come almost in order. It reports false, and does nothing, for an
+// entry that belongs farther back than maxOvertaken.
 func (x *index) add(e entry) bool {
-	if n := len(*x) - maxOvertaken; n > 0 && (*x)[n].at > e.at {
+	n := len(*x)
+	if n == cap(*x) { // append grows a long list by a quarter, and so copies it five times over
+		*x = append(make(index, 0, max(2, n+3*n/4+1)), *x...)
+	}
+	list := (*x)[:n+1]
+	if n > maxOvertaken && list[n-1].at > e.at && list[n-maxOvertaken].at > e.at {
 		return false
 	}
-	if len(*x) == cap(*x) { // append grows a long list by a quarter, and so copies it five times over
-		*x = append(make(index, 0, max(2, len(*x)+3*len(*x)/4+1)), *x...)
+	for ; n > 0 && list[n-1].at > e.at; n-- {
+		list[n] = list[n-1]
 	}
-	*x = append(*x, e)
-	list := *x
-	for i := len(list) - 1; i > 0 && list[i-1].at > e.at; i-- {
-		list[i], list[i-1] = list[i-1], e
-	}
+	list[n], *x = e, list
 	return true
 }
 
-// cut says which chunks have been dropped, and when the latest of their records ended.
-type cut struct {
-	first  uint32 // the oldest that is left
-	latest record.Time
-}
-
-// trim forgets the records of dropped chunks.
-func (x *index) trim(c cut) {
-	n := Records{index: *x}.Search(c.latest + 1)
-	kept := len(slices.DeleteFunc((*x)[:n], func(e entry) bool { return e.chunk < c.first }))
-	list := append((*x)[:kept], (*x)[n:]...)
-	if len(list) < cap(list)/2 {
-		list = slices.Clone(list)
+// merge adds entries of any times. It reorders them.
+func (x *index) merge(late index) {
+	slices.SortStableFunc(late, func(a, b entry) int { return cmp.Compare(a.at, b.at) })
+	i, list := len(*x)-1, append(*x, late...)
+	for j := len(late) - 1; j >= 0; {
+		if i >= 0 && list[i].at > late[j].at {
+			list[i+j+1] = list[i]
+			i--
+		} else {
+			list[i+j+1] = late[j]
+			j--
+		}
 	}
 	*x = list
 }
 
-// Records is a list of records in order of time, good until the next Add.
+// search returns the position of the first entry whose time is t or later.
+func (x index) search(t record.Time) int {
+	// Times are far from overflow, so the sign of a difference stands in for a branch
+	// that could not be predicted.
+	base, n := 0, len(x)
+	for n > 1 {
+		half := n >> 1
+		base += half & int((x[base+half-1].at-t)>>63)
+		n -= half
+	}
+	if n == 1 && x[base].at < t {
+		base++
+	}
+	return base
+}
+
+// within returns the positions that delimit the entries of an interval.
+func (x index) within(during Interval) (first, end int) {
+	if len(x) == 0 || x[0].at > during.To {
+		return 0, 0
+	}
+	return x.search(during.From), x.search(during.To + 1)
+}
+
+// Records is a list of records in order of time. The list and its records are good until the next Add.
 type Records struct {
 	index    index
 	timeline *Timeline
@@ -67,31 +95,18 @@ type Records struct {
 func (r Records) Len() int { return len(r.index) }
 
 // At returns the i-th record.
-func (r Records) At(i int) record.Record {
-	e := r.index[i]
-	rec := record.Record(r.timeline.chunks[e.chunk-r.timeline.firstChunk].records[e.offset:])
-	return rec[:rec.Size()]
-}
+func (r Records) At(i int) record.Record { return r.timeline.recordOf(r.index[i]) }
 
 // Time is the time by which the i-th record is ordered: its end, unless the list
 // says otherwise.
 func (r Records) Time(i int) record.Time { return r.index[i].at }
 
+// IsCut reports whether there is an i-th record, and coarsening has taken out the records just
+// before it. Nothing may then be inferred from the record being next to the one before.
+func (r Records) IsCut(i int) bool { return i < len(r.index) && r.index[i].isCut }
+
 // Count is the number of records whose time lies in an interval, but not at its end.
 func (r Records) Count(during Interval) int { return r.Search(during.To) - r.Search(during.From) }
 
 // Search returns the position of the first record whose time is t or later.
-func (r Records) Search(t record.Time) int {
-	// Times are far from overflow, so the sign of a difference stands in for a branch
-	// that could not be predicted.
-	base, n := 0, len(r.index)
-	for n > 1 {
-		half := n >> 1
-		base += half & int((r.index[base+half-1].at-t)>>63)
-		n -= half
-	}
-	if n == 1 && r.index[base].at < t {
-		base++
-	}
-	return base
-}
+func (r Records) Search(t record.Time) int { return r.index.search(t) }

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -27,15 +26,31 @@ type Process struct {
 	// Followed is when the probes began to follow its threads, or for a Go program its goroutines.
 	Followed record.Time
 
-	timeline       *Timeline
-	cgroups        [2]record.Object
-	seen           record.Time
-	threads        map[record.TID]*Thread
-	cpus           []cpuRuns
-	passes         [2]index // see Passes
-	readied, dials index
-	goroutines     map[record.Goroutine]index
-	sends          map[[16]byte]index
+	timeline *Timeline
+	cgroups  [2]record.Object
+	seen     record.Time
+	threads  map[record.TID]*Thread
+	// running counts the threads that have not exited.
+	running                int
+	cpus                   []*cpuRuns
+	passes                 [2]index // see Passes
+	readied, dials, queued index
+	goroutines             map[record.Goroutine]*goroutine
+	sends                  map[[16]byte]*index
+	// sockets are those whose indexes may refer to the process's blocks, and usesDevices is set if a device's may.
+	sockets     map[*Socket]struct{}
+	usesDevices bool
+
+	tiers [len(grains)]tier
+	// keptFrom is the latest time of a record that has been dropped.
+	keptFrom record.Time
+	bytes    int
+}
+
+type goroutine struct {
+	id        record.Goroutine
+	sightings index
+	isListed  bool // by the coarsener, in its current step
 }
 
 type cpuRuns struct {
@@ -55,10 +70,24 @@ type Thread struct {
 	UsesEpoll bool
 
 	seen                                                   record.Time
+	lastCPU                                                int // the position in Process.cpus of the CPU of its last run
 	slices, transfers, blocks, sightings, contexts, stalls index
 }
 
-// Slices lists the thread's runs and waits. They adjoin, unless records were lost.
+func (t *Thread) isEmpty() bool {
+	return len(t.slices)+len(t.transfers)+len(t.blocks)+len(t.sightings)+len(t.contexts)+len(t.stalls) == 0
+}
+
+// SumAt returns the sum that stands for the thread's slices at a moment, if there is one.
+func (t *Thread) SumAt(at record.Time) (record.Sum, bool) {
+	if list, i := t.Slices(), t.slices.search(at); i < list.Len() && list.At(i).Type() == record.TypeSum && list.At(i).Start() <= at {
+		return record.Sum{Record: list.At(i)}, true
+	}
+	return record.Sum{}, false
+}
+
+// Slices lists the thread's runs and waits, and the sums of those that have been coarsened.
+// They adjoin, unless records were lost.
 func (t *Thread) Slices() Records { return Records{t.slices, t.Process.timeline} }
 
 // Transfers lists the thread's sends and receives.
@@ -102,7 +131,18 @@ func (p *Process) OnlyChildToEnd(during Interval) (child *Thread) {
 func (p *Process) Dials() Records { return Records{p.dials, p.timeline} }
 
 // Sends lists the requests that the process sent with a trace's id, unless it is a Go program.
-func (p *Process) Sends(trace [16]byte) Records { return Records{p.sends[trace], p.timeline} }
+func (p *Process) Sends(trace [16]byte) Records {
+	if x := p.sends[trace]; x != nil {
+		return Records{*x, p.timeline}
+	}
+	return Records{}
+}
+
+// MinQueued is the shortest time in a socket or an accept queue that [Process.Queued] lists.
+const MinQueued = time.Millisecond
+
+// Queued lists the process's receives on sockets that serve, and its accepts, whose bytes or connection had waited for MinQueued or more.
+func (p *Process) Queued() Records { return Records{p.queued, p.timeline} }
 
 // Timeline returns the timeline that holds the process.
 func (p *Process) Timeline() *Timeline { return p.timeline }
@@ -117,7 +157,10 @@ func (p *Process) MainThread() *Thread { return p.threads[record.TID(p.PID)] }
 // of its stretch, when the goroutine was last there: it may be noticed only after
 // the goroutine has turned up on another thread.
 func (p *Process) Sightings(g record.Goroutine) Records {
-	return Records{p.goroutines[g], p.timeline}
+	if seen := p.goroutines[g]; seen != nil {
+		return Records{seen.sightings, p.timeline}
+	}
+	return Records{}
 }
 
 // BriefPass is longer than most stretches between two looks at a thread. Indexing the
@@ -133,7 +176,21 @@ func (p *Process) Passes() [2]Records {
 // Readied lists the sightings of one goroutine making another ready.
 func (p *Process) Readied() Records { return Records{p.readied, p.timeline} }
 
-// Runs yields the runs of the process's threads that touch an interval.
+// Summed yields the threads whose slices at a moment have been summed, with their sums. Each may have been running.
+func (p *Process) Summed(at record.Time) iter.Seq2[*Thread, record.Sum] {
+	return func(yield func(*Thread, record.Sum) bool) {
+		if p.Grain(at) == 0 {
+			return
+		}
+		for _, thread := range p.threads {
+			if sum, ok := thread.SumAt(at); ok && !yield(thread, sum) {
+				return
+			}
+		}
+	}
+}
+
+// Runs yields the runs of the process's threads that touch an interval, except those that have been summed.
 func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
 	return func(yield func(record.Run) bool) {
 		for _, c := range p.cpus {
@@ -151,14 +208,31 @@ func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
 	}
 }
 
-// Busiest returns the thread that ran longest in an interval, and for how long. It
-// is nil if none ran.
-func (p *Process) Busiest(during Interval) (busiest *Thread, longest time.Duration) {
+// TimesOnCPU returns how long each of the process's threads ran in an interval. Summed slices count in proportion.
+func (p *Process) TimesOnCPU(during Interval) map[record.TID]time.Duration {
 	ran := map[record.TID]time.Duration{}
 	for run := range p.Runs(during) {
 		ran[run.TID()] += Of(run.Record).Clip(during).Duration()
-		if thread := p.threads[run.TID()]; thread != nil && ran[run.TID()] > longest {
-			busiest, longest = thread, ran[run.TID()]
+	}
+	if p.Grain(during.From) == 0 {
+		return ran
+	}
+	for tid, thread := range p.threads {
+		list := thread.Slices()
+		for i := list.Search(during.From); i < list.Len() && list.At(i).Start() < during.To; i++ {
+			if sum := list.At(i); sum.Type() == record.TypeSum {
+				ran[tid] += time.Duration(float64(sum.TimeOnCPU()) * float64(Of(sum).Clip(during).Duration()) / float64(max(1, sum.Duration())))
+			}
+		}
+	}
+	return ran
+}
+
+// Busiest returns the thread with the longest of some [Process.TimesOnCPU], and that time. It is nil if none ran.
+func (p *Process) Busiest(ran map[record.TID]time.Duration) (busiest *Thread, longest time.Duration) {
+	for tid, d := range ran {
+		if thread := p.threads[tid]; thread != nil && (d > longest || d == longest && busiest != nil && tid < busiest.TID) {
+			busiest, longest = thread, d
 		}
 	}
 	return busiest, longest
@@ -183,46 +257,16 @@ func (t *Timeline) containerOf(cgroups [2]record.Object) string {
 	return ""
 }
 
-func (p *Process) runsOn(cpu int) *index {
-	for i := range p.cpus {
-		if p.cpus[i].cpu == cpu {
-			return &p.cpus[i].runs
+// runsOn returns the index of the process's runs on a CPU.
+func (t *Thread) runsOn(cpu int) *index {
+	p := t.Process
+	if t.lastCPU >= len(p.cpus) || p.cpus[t.lastCPU].cpu != cpu {
+		t.lastCPU = slices.IndexFunc(p.cpus, func(c *cpuRuns) bool { return c.cpu == cpu })
+		if t.lastCPU < 0 {
+			t.lastCPU, p.cpus = len(p.cpus), append(p.cpus, &cpuRuns{cpu: cpu})
 		}
 	}
-	p.cpus = append(p.cpus, cpuRuns{cpu: cpu})
-	return &p.cpus[len(p.cpus)-1].runs
-}
-
-// trim forgets the records of dropped chunks, and threads not seen since idle.
-func (p *Process) trim(dropped cut, idle record.Time) {
-	maps.DeleteFunc(p.threads, func(_ record.TID, t *Thread) bool {
-		for _, x := range []*index{&t.slices, &t.transfers, &t.blocks, &t.sightings, &t.contexts, &t.stalls} {
-			x.trim(dropped)
-		}
-		return t.seen < idle && len(t.slices) == 0
-	})
-	p.passes[0].trim(dropped)
-	p.passes[1].trim(dropped)
-	p.readied.trim(dropped)
-	p.dials.trim(dropped)
-	for i := range p.cpus {
-		p.cpus[i].runs.trim(dropped)
-	}
-	p.cpus = slices.DeleteFunc(p.cpus, func(c cpuRuns) bool { return len(c.runs) == 0 })
-	trimEach(p.goroutines, dropped)
-	trimEach(p.sends, dropped)
-}
-
-func trimEach[K comparable](lists map[K]index, dropped cut) {
-	for key, x := range lists {
-		before := len(x)
-		x.trim(dropped)
-		if len(x) == 0 {
-			delete(lists, key)
-		} else if len(x) != before {
-			lists[key] = x
-		}
-	}
+	return &p.cpus[t.lastCPU].runs
 }
 
 // Process returns the process that had a pid at a time, or nil.
@@ -248,17 +292,7 @@ func (t *Timeline) Thread(pid record.PID, tid record.TID, at record.Time) *Threa
 func (t *Timeline) ProcessesCalling(ownPID uint32) []*Process { return t.byOwnPID[ownPID] }
 
 // Processes yields every process, in no order.
-func (t *Timeline) Processes() iter.Seq[*Process] {
-	return func(yield func(*Process) bool) {
-		for _, list := range t.processes {
-			for _, p := range list {
-				if !yield(p) {
-					return
-				}
-			}
-		}
-	}
-}
+func (t *Timeline) Processes() iter.Seq[*Process] { return slices.Values(t.all) }
 
 // ActiveIn reports whether the process had started by an interval's end, and has a record from its start on.
 func (p *Process) ActiveIn(during Interval) bool {

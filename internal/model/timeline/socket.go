@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -27,8 +28,11 @@ type Socket struct {
 	// UnwatchedPeer is the task at the other end, if that is on this node and not watched.
 	UnwatchedPeer record.Party
 
-	timeline          *Timeline
-	used              bool
+	timeline *Timeline
+	used     bool
+	// user is the last process to use the socket, and users counts those that list it.
+	user              *Process
+	users             int
 	born, seen        record.Time
 	sender            *Process
 	sent              record.Time
@@ -146,14 +150,17 @@ func (t *Timeline) addEndpoints(e record.Endpoints) {
 	if s == nil || s.Remote != e.Remote() || s.Local != e.Local() && s.Local.Port() != 0 {
 		s = &Socket{Object: e.Object(), Remote: e.Remote(), IsStream: e.IsStream(), timeline: t, born: e.End()}
 		t.sockets[e.Object()] = s
+		t.node.use(s)
 	}
 	path := e.Path()
 	if s.Remote.Port() != 0 && s.Local != e.Local() {
+		dropFromList(t.byAddress, s.Local, s)
 		t.byAddress[e.Local()] = appendSocket(t.byAddress[e.Local()], s, maxPerAddress)
 		if e.Local().Port() != 0 {
 			t.byRemote[s.Remote] = appendSocket(t.byRemote[s.Remote], s, maxPerAddress)
 		}
 	} else if path != "" && path != s.Path {
+		dropFromList(t.byPath, s.Path, s)
 		t.byPath[path] = appendSocket(t.byPath[path], s, maxPerPath)
 	}
 	s.Local, s.Path, s.seen = e.Local(), path, e.End()
@@ -165,23 +172,70 @@ func (t *Timeline) addEndpoints(e record.Endpoints) {
 	}
 }
 
-func (t *Timeline) addConnection(c record.Connection, e entry) {
+// use makes the process a socket's user, so that the socket's indexes may refer to the process's records.
+func (p *Process) use(s *Socket) {
+	if s.user == p {
+		return
+	}
+	before := s.user
+	s.user = p
+	if _, listed := p.sockets[s]; listed {
+		return
+	}
+	if p.sockets == nil {
+		p.sockets = map[*Socket]struct{}{}
+	}
+	p.sockets[s] = struct{}{}
+	s.users++
+	p.charge(socketCost)
+	if before == p.timeline.node && len(s.events) == 0 {
+		before.leave(s)
+	}
+}
+
+// leave undoes use. A socket with no user left is forgotten.
+func (p *Process) leave(s *Socket) {
+	t := p.timeline
+	delete(p.sockets, s)
+	p.charge(-socketCost)
+	if s.user == p {
+		s.user = nil
+	}
+	s.users--
+	if s.users > 0 {
+		return
+	}
+	if t.sockets[s.Object] == s {
+		delete(t.sockets, s.Object)
+	}
+	dropFromList(t.byAddress, s.Local, s)
+	dropFromList(t.byRemote, s.Remote, s)
+	dropFromList(t.byPath, s.Path, s)
+}
+
+func (t *Timeline) addConnection(c record.Connection) {
 	s := t.sockets[c.Socket()]
 	if s == nil {
 		return
 	}
 	s.seen = max(s.seen, c.End())
-	switch c.Event() {
-	case record.Answered:
+	if c.Event() == record.Answered {
 		s.UnwatchedPeer = c.Peer()
 		return
-	case record.Opened:
-		if p := t.Process(c.PID(), c.Start()); p != nil {
-			t.addEntry(&p.dials, e)
-		}
-	default:
 	}
+	var named *Process
+	if c.Event() == record.Opened || c.Event() == record.Accepted {
+		named = t.Process(c.PID(), c.End())
+	}
+	owner := cmp.Or(named, s.user, t.node)
+	owner.use(s)
+	e := owner.store(c.Record, 0)
 	t.addEntry(&s.events, e)
+	if named != nil && c.Event() == record.Opened {
+		t.addEntry(&named.dials, e)
+	} else if named != nil && c.Duration() >= MinQueued {
+		t.addEntry(&named.queued, e)
+	}
 }
 
 func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
@@ -189,6 +243,7 @@ func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
 	if s == nil {
 		return
 	}
+	thread.Process.use(s)
 	t.addEntry(&s.transfers, e)
 	if !s.used || r.IsRequest() {
 		s.Serves = !r.IsSend()
@@ -196,6 +251,8 @@ func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
 	s.used, s.seen = true, r.End()
 	if r.IsSend() {
 		s.sender, s.sent = thread.Process, r.End()
+	} else if s.Serves && r.Duration() >= MinQueued {
+		t.addEntry(&thread.Process.queued, e)
 	}
 }
 

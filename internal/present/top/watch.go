@@ -1,7 +1,6 @@
 package top
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -117,7 +116,7 @@ func (w *Watch) drain() error {
 	var corrupt error
 	drained, err := w.probes.Drain(func(c timeline.Chunk) {
 		w.sequence++
-		c.Sequence, c.Records = w.sequence, bytes.Clone(c.Records)
+		c.Sequence = w.sequence
 		w.now, w.wallOffset = c.Read, c.WallOffset
 		w.threads.read(c.Records, w.exited)
 		corrupt = errors.Join(corrupt, w.timeline.Add(c))
@@ -176,8 +175,8 @@ func (w *Watch) problems(during timeline.Interval) (problems []openwait.Problem)
 	if w.unwatched > 0 {
 		add(fmt.Sprintf("%d threads are not watched: the kernel had no memory for them", w.unwatched), "free some, and start again")
 	}
-	if w.timeline.Covered().From > during.From {
-		add("the interval's first records no longer fit in memory, and their time is unattributed", "use a shorter --interval")
+	if w.timeline.Held().Detailed < w.timeline.Covered().To.Sub(during.From) {
+		add("the interval's first records no longer fit in memory, and some of their time is summed or unattributed", "use a shorter --interval")
 	}
 	select {
 	case err := <-w.warnings:

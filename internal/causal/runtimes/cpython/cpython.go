@@ -24,7 +24,9 @@ func (Runtime) RefineFutexWait(w *runtimes.FutexWait) {
 	if w.Rule.Cause() != cause.Sleep || (blocked.Duration()-switchInterval).Abs() > timerSlack {
 		return
 	}
-	if busiest, ran := w.Thread.Process.Busiest(blocked); ran > minHolderRun {
+	others := w.Thread.Process.TimesOnCPU(blocked)
+	delete(others, w.Thread.TID)
+	if busiest, ran := w.Thread.Process.Busiest(others); ran > minHolderRun {
 		w.Rule, w.Culprit = gilWait, busiest.Party()
 	}
 }

@@ -19,9 +19,9 @@ func (Runtime) AwaitedLane(buffer lane.Lane, a *lane.Awaited, during timeline.In
 	if a.IsOwnThread || !a.Thread.UsesEpoll || !sleepsInEpoll(a.Thread, during) {
 		return buffer, false
 	}
-	if isSparse(a.Thread, during) { // whom else it served is not on record
+	if isSparse(a.Thread, during) || isCoarsened(a.Thread, during) { // whom else it served is not on record
 		return slices.DeleteFunc(buffer.AwaitedThread(a, during, min(maxSlices, maxLoopSlices)), func(p lane.Piece) bool {
-			return p.IsIdle() && record.Wait{Record: p.Slice}.Kind() != record.OtherObject
+			return p.MayHaveBlocked() || p.IsIdle() && record.Wait{Record: p.Slice}.Kind() != record.OtherObject
 		}), true
 	}
 	serving, isServed := during, a.Asked != 0 && a.Answered != 0
@@ -43,6 +43,20 @@ func (Runtime) AwaitedLane(buffer lane.Lane, a *lane.Awaited, during timeline.In
 	return withoutTickers(buffer.AwaitedThread(a, during, maxSlices), during), true
 }
 
+// isCoarsened reports whether coarsening has taken out any of a thread's socket calls in an interval.
+func isCoarsened(thread *timeline.Thread, during timeline.Interval) bool {
+	if thread.Process.Grain(during.From) == 0 {
+		return false
+	}
+	list := thread.Transfers()
+	for i := list.Search(during.From) + 1; i < list.Len() && list.Time(i) <= during.To; i++ {
+		if list.IsCut(i) {
+			return true
+		}
+	}
+	return false
+}
+
 // sleepsInEpoll reports whether a thread blocks in epoll in an interval. Of a long interval it looks
 // only at maxLoopSlices runs and waits at either end.
 func sleepsInEpoll(thread *timeline.Thread, during timeline.Interval) bool {
@@ -52,7 +66,7 @@ func sleepsInEpoll(thread *timeline.Thread, during timeline.Interval) bool {
 		if i == first+maxLoopSlices {
 			i = max(i, end-maxLoopSlices)
 		}
-		if p := (lane.Piece{Thread: thread, Slice: list.At(i)}); p.IsIdle() && p.Slice.Start() < during.To {
+		if p := (lane.Piece{Thread: thread, Slice: list.At(i)}); (p.IsIdle() || p.IsSum() && record.Sum{Record: p.Slice}.Polls()) && p.Slice.Start() < during.To {
 			return true
 		}
 	}

@@ -52,7 +52,10 @@ func (s *scan) boundaries(list []boundary, window timeline.Interval) []boundary 
 	}
 	var polled record.Time
 	for p := range lane.PiecesOf(s.Thread, timeline.Interval{From: window.From.Add(-maxPollReturn), To: window.To}.Clip(s.Span)) {
-		if at, ok := p.Polled(); ok && p.Slice.Type() == record.TypeWait {
+		if at, ok := p.Polled(); ok && p.IsSum() {
+			add(boundary{at: at, skip: true})
+			add(boundary{at: p.To})
+		} else if ok && p.Slice.Type() == record.TypeWait {
 			add(boundary{at: at, idle: record.Wait{Record: p.Slice}})
 			polled = p.To
 			add(boundary{at: polled, poll: true})
@@ -73,6 +76,7 @@ func (s *scan) boundaries(list []boundary, window timeline.Interval) []boundary 
 			add(b)
 		}
 	}
+	s.addCuts(window, add)
 	slices.SortStableFunc(list[first:], func(a, b boundary) int { return cmp.Compare(a.at, b.at) })
 	if !isLast {
 		return list
@@ -85,6 +89,24 @@ func (s *scan) boundaries(list []boundary, window timeline.Interval) []boundary 
 		end.before = claim{}
 	}
 	return append(list[:first+inside], end)
+}
+
+// addCuts adds a skip where coarsening has taken out socket calls, and with them the boundaries of other requests' turns.
+func (r *request) addCuts(window timeline.Interval, add func(boundary)) {
+	if r.Thread.Process.Grain(window.From) == 0 {
+		return
+	}
+	transfers := r.Thread.Transfers()
+	for i := transfers.Search(window.From); i < transfers.Len() && (i == 0 || transfers.Time(i-1) < window.To); i++ {
+		if !transfers.IsCut(i) {
+			continue
+		}
+		from := r.Span.From
+		if i > 0 {
+			from = max(from, transfers.Time(i-1))
+		}
+		add(boundary{at: from + 1, skip: true})
+	}
 }
 
 func (r *request) boundaryAtMark(m runtimes.Mark) boundary {

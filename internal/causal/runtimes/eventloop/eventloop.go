@@ -61,6 +61,9 @@ func (Runtime) Lane(buffer lane.Lane, r *runtimes.Request) (lane.Lane, runtimes.
 
 // isLoop reports whether one of a thread's last few waits before a moment was in epoll.
 func isLoop(thread *timeline.Thread, at record.Time) bool {
+	if list, i := thread.Slices(), thread.Slices().Search(at)-1; i >= 0 && list.At(i).Type() == record.TypeSum && (record.Sum{Record: list.At(i)}).Polls() {
+		return true
+	}
 	left := recentWaits
 	for wait := range blockedBefore(thread, at) {
 		if lane.IsIdle(thread, wait) {
@@ -94,7 +97,8 @@ func isSparse(thread *timeline.Thread, during timeline.Interval) bool {
 	list := thread.Slices()
 	first, end := list.Search(during.From+1), min(list.Len(), list.Search(during.To)+1)
 	for i, step := first, (end-first)/maxSparseSamples|1; i < end; i += step { // runs and waits alternate, so the step is odd
-		if slice := list.At(i); slice.Type() == record.TypeRun && (record.Run{Record: slice}).Sparse() {
+		if slice := list.At(i); slice.Type() == record.TypeRun && (record.Run{Record: slice}).Sparse() ||
+			slice.Type() == record.TypeSum && (record.Sum{Record: slice}).Sparse() {
 			return true
 		}
 	}

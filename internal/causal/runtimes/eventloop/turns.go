@@ -110,14 +110,23 @@ func (s *scan) noteSend(t record.Transfer, by claim) {
 		s.called = append(s.called, t.Socket())
 	}
 	s.callers[t.Socket()] = caller{by, t.End()}
-	if by.owner != theirs && s.openCall(t.Socket()) < 0 {
+	if by.owner != theirs && s.openCall(t.Socket()) < 0 && !s.lacksAnswer(t) {
 		s.calls = append(s.calls, call{socket: t.Socket(), sent: t.End(), unclaimed: by.owner == nobody})
 	}
 }
 
+// lacksAnswer reports whether what followed a send on its socket was too quick to survive coarsening.
+func (r *request) lacksAnswer(send record.Transfer) bool {
+	if r.Thread.Process.Grain(send.End()) == 0 {
+		return false
+	}
+	calls := r.Thread.Process.Timeline().Socket(send.Socket()).Transfers()
+	return calls.IsCut(calls.Search(send.End() + 1))
+}
+
 // noteReceive returns whose the answer is.
 func (s *scan) noteReceive(t record.Transfer) claim {
-	if s.skipped {
+	if s.skipped || s.Thread.Process.Grain(t.End()) > 0 {
 		if send, ok := s.sendBefore(t); ok && send.End() > max(s.Span.From, s.callers[t.Socket()].sent) {
 			s.noteSend(send, s.claimOfSkipped(send))
 		}

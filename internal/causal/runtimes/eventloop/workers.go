@@ -85,7 +85,7 @@ func isBusy(worker *timeline.Thread, during timeline.Interval) bool {
 	}
 	var working time.Duration
 	for p := range lane.PiecesOf(worker, during) {
-		if !p.IsOnFutex() {
+		if !p.IsOnFutex() && !p.MayHaveBlocked() {
 			working += p.Duration()
 		}
 	}

@@ -46,7 +46,7 @@ func lifeOf(a lane.Actor, span timeline.Interval) (l life) {
 		return l
 	}
 	last := sightingAt(seen, seen.Len()-1)
-	l.born = seen.Time(0) >= span.From.Add(-maxPreamble)
+	l.born = seen.Time(0) >= span.From.Add(-maxPreamble) && !seen.IsCut(0)
 	l.died = last.Park() == record.ParkDead && last.Start() <= span.To.Add(maxEpilogue)
 	if last.Park() == record.ParkDead && last.End() < span.To.Add(-maxPreamble) {
 		return l // it exited long before the span ended, as most do that ran at a long span's start
@@ -60,7 +60,7 @@ func lifeOf(a lane.Actor, span timeline.Interval) (l life) {
 	} else if first < seen.Len() {
 		before := sightingAt(seen, first-1)
 		slept := before.Park() == record.ParkSleep
-		l.ranUnseen = endsParked(before) && unseenRuns(before, sightingAt(seen, first)) > 0 && (!slept || before.Due() <= span.From)
+		l.ranUnseen = !seen.IsCut(first) && endsParked(before) && unseenRuns(before, sightingAt(seen, first)) > 0 && (!slept || before.Due() <= span.From)
 		l.nearStart = l.nearStart || l.ranUnseen && slept && span.From.Sub(before.Due()) < maxWakeUpDelay
 	}
 	l.sightings, l.resumesSelect = end-first, resumesSelect(seen, span)
@@ -84,7 +84,7 @@ func (l *life) readParks(t *timeline.Timeline, seen timeline.Records, first, end
 	long := rule.Part(minAbsenceShare, span.Duration())
 	for i := max(0, first-1); i < min(end, first+maxSightings); i++ {
 		s, back := sightingAt(seen, i), span.To
-		if !endsParked(s) {
+		if !endsParked(s) || seen.IsCut(i+1) {
 			continue
 		}
 		if i+1 < seen.Len() {

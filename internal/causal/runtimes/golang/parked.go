@@ -82,6 +82,10 @@ func (w *walk) queued(back record.Sighting, during timeline.Interval, by *rule.R
 	}
 	if thread := w.process.Thread(back.TID()); thread != nil && during.Duration() > 0 {
 		for p := range lane.PiecesOf(thread, during) {
+			if p.IsSum() && 2*p.Slice.TimeOnCPU() < p.Slice.Duration() { // it is not known what kept the thread away just then
+				w.wait(park, timeline.Interval{From: during.From, To: p.From}, by)
+				during.From = p.To
+			}
 			if p.Slice.Type() != record.TypeWait {
 				continue
 			}

@@ -31,7 +31,7 @@ func (goroutines) On(list []lane.Actor, thread *timeline.Thread, at record.Time)
 		return list
 	}
 	if i < seen.Len() {
-		if s := sightingAt(seen, i); beginsOnThread(s) {
+		if s := sightingAt(seen, i); beginsOnThread(s) && !seen.IsCut(i) {
 			return append(list, actor(thread, s.Goroutine()))
 		}
 	} else if i > 0 {

@@ -32,10 +32,14 @@ func walkGoroutine(l lane.Lane, a lane.Actor, span timeline.Interval, trace [16]
 	for i := first; i < seen.Len(); i++ {
 		this := sightingAt(seen, i)
 		if this.Start() > span.To {
-			if i == first && this.Event() == record.Left { // its arrival has expired
+			if i == first && this.Event() == record.Left && !seen.IsCut(i) { // its arrival has expired
 				w.onThread(this, span)
 			}
 			break
+		}
+		if seen.IsCut(i + 1) { // what it did from here to its next sighting is gone
+			w.onThread(this, w.ownPart(this, timeline.Of(this.Record)))
+			continue
 		}
 		var next record.Sighting
 		if i+1 < seen.Len() {

@@ -30,7 +30,7 @@ func (Runtime) Lane(buffer lane.Lane, r *runtimes.Request) (lane.Lane, runtimes.
 	}
 	var idle time.Duration
 	for p := range lane.PiecesOf(r.Actor.Thread, r.Interval) {
-		if p.IsIdle() || p.IsOnFutex() {
+		if p.IsIdle() || p.IsOnFutex() || p.MayHaveBlocked() {
 			idle += p.Duration()
 		}
 	}
