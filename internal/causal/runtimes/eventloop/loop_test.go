@@ -142,3 +142,22 @@ func TestLoop(t *testing.T) {
 		})
 	}
 }
+
+// A loop that never sleeps may go round many times while a request awaits its timer.
+func TestWithoutSyscallsALoopThatReadsOftenIsNotBlamed(t *testing.T) {
+	const client = 77
+	for reads, want := range map[int]int{1: 40, 8: 0} {
+		b := tt.New()
+		b.Shed = timeline.Syscalls
+		thread := b.Thread(10, 10).Endpoints(client, "127.0.0.1:80", "127.0.0.1:5000").Work(2*ms, tt.Work{Untimed: true})
+		for range reads {
+			thread.Transfer(tt.Transfer{Socket: client, Bytes: 9}).Work(40*ms/time.Duration(reads), tt.Work{Untimed: true})
+		}
+		thread.Work(5*ms, tt.Work{Untimed: true})
+		other := marks(runtimes.Mark{At: tt.At(ms), Own: true, IsEnd: true, Trace: [16]byte{1}},
+			runtimes.Mark{At: tt.At(ms + 100_000), Trace: [16]byte{2}}, runtimes.Mark{At: tt.At(41*ms + 100_000), IsEnd: true, Trace: [16]byte{2}})
+		tl, span := b.Timeline(100*ms), tt.During(0, 42*ms)
+		r := eventloop.Request{Thread: tl.Thread(10, 10, tt.Origin), Span: span, Trace: [16]byte{1}, Marks: other}
+		assert.InDelta(t, want, accounttest.States(tl, eventloop.LaneOf(nil, r), span)["runtime"], 1, "%d reads", reads)
+	}
+}

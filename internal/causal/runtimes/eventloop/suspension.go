@@ -39,7 +39,7 @@ func (s *suspension) cover(l lane.Lane, between []turn) lane.Lane {
 		last--
 	}
 	if last < 0 {
-		if countPolls(between) <= maxPollsAfterYield && !slices.ContainsFunc(between, isSkipped) {
+		if max(countPolls(between), s.unseenPolls()) <= maxPollsAfterYield && !slices.ContainsFunc(between, isSkipped) {
 			return s.readyFrom(l, s.From, readyAfterYield, turnsOfOthers)
 		}
 		return l
@@ -151,6 +151,21 @@ func (s *suspension) readyFrom(l lane.Lane, ready record.Time, by *rule.Rule, co
 		}
 	}
 	return l
+}
+
+// unseenPolls estimates the polls of a suspension that did not sleep, which only the syscall probes
+// record. Without those probes, each receive may have followed one. It counts up to one over maxPollsAfterYield.
+func (s *suspension) unseenPolls() (n int) {
+	if !s.Thread.Process.Timeline().Lacks(timeline.Syscalls, s.Interval) {
+		return 0
+	}
+	list := s.Thread.Transfers()
+	for i := list.Search(s.From + 1); i < list.Len() && list.Time(i) < s.To && n <= maxPollsAfterYield; i++ {
+		if isReceive(record.Transfer{Record: list.At(i)}) {
+			n++
+		}
+	}
+	return n
 }
 
 func countPolls(list []turn) (n int) {
