@@ -33,9 +33,9 @@ otelcol_causal_timeline_max_age%[1]s 360
 otelcol_causal_memory_limit%[2]s 1.34217728e+08
 `
 	for want, text := range map[string]string{
-		"ok       The probes started lately": fmt.Sprintf(metrics, "", "", 20, 0),
-		"advice   Memory is short":           fmt.Sprintf(metrics, "_seconds", "_bytes", 20, 340),
-		"ok       The history reaches back":  fmt.Sprintf(metrics, "_seconds", "_bytes", 360, 0),
+		"ok       The collector or its probes started lately": fmt.Sprintf(metrics, "", "", 20, 0),
+		"advice   Memory is short":                            fmt.Sprintf(metrics, "_seconds", "_bytes", 20, 340),
+		"ok       The history reaches back":                   fmt.Sprintf(metrics, "_seconds", "_bytes", 360, 0),
 	} {
 		var out strings.Builder
 		historyOf(served(t, text)).write(terminal.NewText(&out))

@@ -55,7 +55,7 @@ func (h History) Meaning() string {
 		return fmt.Sprintf("Memory is short, so a span that began over %s before it arrives may be expired: raise causal's 'memory.limit_mib' "+
 			"and the collector's own memory limits, or narrow the ebpf receiver's 'targets'", readable(h.All))
 	case HistoryFilling:
-		return "The probes started lately, and the history is still growing to " + readable(h.MaxAge)
+		return "The collector or its probes started lately, and the history is still growing to " + readable(h.MaxAge)
 	default:
 		return "The history reaches back as far as 'timeline.max_age' allows"
 	}
