@@ -132,7 +132,10 @@ visit("a replay reproduces the outage, and a longer timeout mends it", DEMO, asy
 
 visit("health switches a group of probes, and times a function", DEMO, async (page) => {
   await open(page, "Health");
-  await shows(card(page, "Health"), /Overhead[\d.]+%.*Join rate>?\d+%of [\d,]{3,} spans.*History[\d.]+ (ms|s|min).* in full detail; limit \d+ MiB.*Records lost/);
+  await shows(
+    card(page, "Health"),
+    /Overhead[\d.]+%.*Join rate>?\d+%of [\d,]{3,} spans.*History[\d.]+ (ms|s|min).* in full detail; limit \d+ MiB.*Records lost/,
+  );
   const locks = card(page, "Probes").getByRole("row").filter({ hasText: "own locks" });
   await locks.getByRole("button", { name: "Off" }).click();
   await shows(locks, "detached");

@@ -124,8 +124,10 @@ function Summary({ counts, receivers }: { counts: GetHealthResponse; receivers: 
 }
 
 function Held({ history: { held, detailed, memoryLimitBytes } }: { history: History }) {
-  const [all, inFull] = [held, detailed].map((d) => duration(d ? msOfDuration(d) : 0));
-  return <Figure label="History" value={all} note={`${inFull} in full detail; limit ${count(memoryLimitBytes >> 20n)} MiB`} />;
+  const time = (d: History["held"]) => duration(d ? msOfDuration(d) : 0);
+  return (
+    <Figure label="History" value={time(held)} note={`${time(detailed)} in full detail; limit ${count(memoryLimitBytes >> 20n)} MiB`} />
+  );
 }
 
 function Joins({ counts: { joins } }: { counts: GetHealthResponse }) {
