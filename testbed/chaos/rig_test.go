@@ -39,6 +39,7 @@ func newRig(t *testing.T, churns ...string) *rig {
 	r := &rig{t: t, otlp: harness.FreeAddress(), store: t.TempDir(), backEnd: newBackEnd(t)}
 	self, err := os.Executable()
 	require.NoError(t, err)
+	// These tests are about delivery and recovery. Frequent exports put one in the way of each fault.
 	r.witness = harness.Background(t, []string{
 		role + "=witness", "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + r.otlp, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_BSP_SCHEDULE_DELAY=200",
 		"OTEL_EXPORTER_OTLP_TIMEOUT=60000", "OTEL_BSP_EXPORT_TIMEOUT=60000",

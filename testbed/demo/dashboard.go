@@ -51,6 +51,7 @@ func newDashboard(bin, store string) (*dashboard, error) {
 	if free, err := net.Listen("tcp", address); err != nil || free.Close() != nil {
 		address = harness.FreeAddress()
 	}
+	// This demo is about the dashboard, where a payment made by hand should show within a second.
 	return &dashboard{
 		dir: dir, url: "http://" + address + "/#/?token=" + token,
 		flags: []string{"--store", o.Embedded, "--config", fmt.Sprintf(dashboardConfig, address, bin+"/payments", "http://"+o.Risk, dir+"/data/*", dir)},

@@ -68,6 +68,7 @@ func (n *node) step(app *harness.Process) {
 	require.NoError(n.t, app.Await(func() bool { return strings.Count(app.Output(), "at the gate") > before }))
 }
 
+// These steps are about switching probes between spans.
 // The flush drains the buffer, so that each span lies in chunks of its own. A span gets only its
 // share of the syscalls of a run that crosses its edge, so each has a whole run, between two naps.
 const inSteps = `
@@ -145,6 +146,7 @@ func TestGroupsAreSwitchedWithoutARestart(t *testing.T) {
 	assert.Positive(t, spans["switched"].Number(attr.SyscallCount), harness.Describe(spans["switched"]))
 }
 
+// This test is about targets. The orphan flushes because the test cannot wait for its exit.
 func TestAnOrphanOfAPauseIsStillATarget(t *testing.T) {
 	n := newNode(t)
 	n.start("probes: {scheduler: {rate_limit: 2000, burst_limit: 2000}}, " + ours())
@@ -205,7 +207,8 @@ func TestARateLimitDetachesItsGroupAlone(t *testing.T) {
 	n.awaitStatus(func(s control.Status) bool { return slices.Equal(s.Shed, []string{"syscalls"}) })
 }
 
-// Two processes switch as fast as they can, which would fill the timeline many times over.
+// Two processes switch as fast as they can, which would fill the timeline many times over. The test is
+// about the limiter, so each span is flushed to meet it while the timeline fills.
 func TestKernelDetailGoesBeforeTheMemoryLimiterRefusesASpan(t *testing.T) {
 	n := newNode(t)
 	n.Process = harness.Collector(t, fmt.Sprintf(`

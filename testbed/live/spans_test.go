@@ -40,7 +40,7 @@ func TestCallsBecomeSpansUnderTheRequestThatMadeThem(t *testing.T) {
 // nestCalls counts the requests that have as many calls within each other as they made, and the others.
 func nestCalls(t *testing.T, program string) (whole, wrong int) {
 	gate, out, otlp := filepath.Join(t.TempDir(), "gate"), filepath.Join(t.TempDir(), "spans"), harness.FreeAddress()
-	service := harness.Background(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, "OTEL_BSP_SCHEDULE_DELAY=200"}, program, gate)
+	service := harness.Background(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp}, program, gate)
 	collector := harness.Collector(t, fmt.Sprintf(`
 receivers:
   otlp: {protocols: {http: {endpoint: %q}}}

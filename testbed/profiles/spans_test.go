@@ -135,7 +135,7 @@ func TestARequestThatWaitsForItsLoopGetsNoOthersStack(t *testing.T) {
 	harness.Need(t, harness.Path(".tools", "node", "node_modules"))
 	t.Parallel()
 	address, out := harness.FreeAddress(), filepath.Join(t.TempDir(), "spans.jsonl")
-	service := harness.Background(t, []string{"ADDR=" + address, "OTEL_NODE_RESOURCE_DETECTORS=env,host,process", "OTEL_BSP_SCHEDULE_DELAY=200"}, "env", "-C", t.TempDir(),
+	service := harness.Background(t, []string{"ADDR=" + address, "OTEL_NODE_RESOURCE_DETECTORS=env,host,process"}, "env", "-C", t.TempDir(),
 		harness.Underspan(), "run", "--out", out, "--config", "yaml:processors::causal::max_wait: 4s", "--",
 		"env", "NODE_OPTIONS=--perf-basic-prof --interpreted-frames-native-stack", harness.Path("testbed", "services", "start"), "node", harness.Path(".tools"))
 	require.NoError(t, service.AwaitPort(address))

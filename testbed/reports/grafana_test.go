@@ -143,6 +143,7 @@ scrape_configs: [{job_name: underspan, honor_labels: true, static_configs: [{tar
 		servers = append(servers, "http://"+server)
 	}
 	harness.Collector(t, agent)
+	// This test is about the panels' queries. Frequent exports give their rates a figure sooner.
 	harness.Background(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, "OTEL_BSP_SCHEDULE_DELAY=200", "TMPDIR=" + t.TempDir()}, harness.Python(), "testdata/shop.py", "locked", "100000")
 
 	manual, deadline := read(t, "docs", "metrics.md"), time.Now().Add(harness.MaxWait)

@@ -83,7 +83,8 @@ func (p *Outage) Play() (err error) {
 	if err := errors.Join(os.Mkdir(data, 0o700), os.WriteFile(data+"/index", nil, 0o600), os.WriteFile(data+"/ledger", nil, 0o600), unix.Mkfifo(gate, 0o600)); err != nil {
 		return err
 	}
-	// The service waits before it starts, so that the collector can be told its pid.
+	// The service waits before it starts, so that the collector can be told its pid. The demo is about the replay,
+	// and frequent exports shorten the wait for its recording.
 	service, err := harness.Start(nil, append([]string{
 		"env", "-i", "OTEL_SERVICE_NAME=" + p.Name, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, "OTEL_BSP_SCHEDULE_DELAY=1000",
 		"ADDR=" + address, "RATES=" + data, "LEDGER=" + data + "/ledger", "/bin/sh", "-c", `read x <"$0"; exec "$@"`, gate,

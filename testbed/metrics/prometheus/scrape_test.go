@@ -67,6 +67,7 @@ func TestPrometheusScrapesTheMetricsAndAnAlertFires(t *testing.T) {
 		"plain":    start(t, exponential, false, "--enable-feature=exemplar-storage"),
 		"explicit": start(t, explicit, true),
 	}
+	// This test is about scraping. Frequent exports let each scrape see the counters rise.
 	service := harness.Background(t, []string{"UNDERSPAN_ROLE=service", "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + otlp, "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_BSP_SCHEDULE_DELAY=200"}, self)
 	collector := harness.Collector(t, fmt.Sprintf(`
 receivers:

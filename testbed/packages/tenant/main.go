@@ -63,6 +63,7 @@ func wait(ctx context.Context, file *os.File) error {
 	_, span = otel.Tracer("tenant").Start(ctx, "lock")
 	err := locked(file, 0)
 	span.End()
+	// The tests are about packaging and privileges, and each awaits a span from a collector that has just started.
 	// The collector may be down. The exporter would wait for seconds before it tried again.
 	brief, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

@@ -54,9 +54,7 @@ def run(name: str, rounds: int) -> None:
     # A full collection of the SDK's imports is longer than a control.
     gc.freeze()
     with INCIDENTS[name].rounds() as play:
-        for done in range(1, rounds + 1):
+        for _ in range(rounds):
             play(name, True)
             play(name + " control", False)
-            if done % 5 == 0:
-                tracing.flush()  # before the timeline expires
-    tracing.flush()
+            tracing.export_if_due()
