@@ -36,7 +36,7 @@ ROOT := $(filter 0,$(shell id -u 2>/dev/null))
 
 BENCHES := bench-overhead bench-peers bench-throughput bench-scale bench-accuracy bench-storms bench-bytes bench-history
 
-.PHONY: build build-core demo demo-replay test test-quick test-pure test-full test-kills bench $(BENCHES) bench-governed bench-shed bench-cpus bench-memory bench-processor bench-stores bench-replay \
+.PHONY: build build-core demo demo-replay test test-quick test-pure test-full test-kills bench $(BENCHES) bench-frameworks bench-governed bench-shed bench-cpus bench-memory bench-processor bench-stores bench-replay \
 	fuzz lint generate check-generated tools services clean
 .NOTPARALLEL:
 
@@ -90,18 +90,24 @@ test-full: services build $(TOOLS)/generate.stamp $(TOOLS)/gotestsum.stamp
 test-kills: tools
 	UNDERSPAN_KILLS=20 go test -count 1 -timeout 90m -v -run LosesAndDoublesNothing ./testbed/fleet
 
-bench: $(BENCHES) bench-governed bench-cpus bench-shed bench-processor bench-stores bench-replay bench-memory
+bench: $(BENCHES) bench-frameworks bench-governed bench-cpus bench-shed bench-processor bench-stores bench-replay bench-memory
 
-bench-overhead bench-peers bench-replay: needs-bench
+bench-overhead bench-frameworks bench-peers bench-replay: needs-bench
 
 $(BENCHES) bench-memory bench-shed: bench-%: services
 	$(BUILD) -o bin/ ./testbed/bench
 	bin/bench $*
 
+# Three processes are watched in turn, so the rounds are a multiple of three.
+bench-frameworks: services
+	testbed/services/fetch $(TOOLS) frameworks
+	$(BUILD) -o bin/ ./testbed/bench
+	bin/bench -rounds 6 frameworks
+
 # These keys undo what `underspan run` changes in the default configuration.
 bench-governed: services
 	$(BUILD) -o bin/ ./testbed/bench
-	bin/bench -ebpf 'overhead_budget: 1%' -causal 'explain_all: false, cpu_budget: 10%, max_wait: 500ms' accuracy
+	bin/bench -ebpf 'overhead_budget: 1%, profiles: {enabled: false}' -causal 'explain_all: false, cpu_budget: 10%, max_wait: 500ms' accuracy
 
 bench-cpus: services
 	$(BUILD) -o bin/ ./testbed/bench/cpus

@@ -22,7 +22,7 @@ var (
 	alone   = flag.Bool("alone", false, "losses: leave out the stock collector")
 	binary  = flag.String("collector", "", "our collector's `program`, in place of bin/underspan-core")
 	overlay = flag.String("config", "", "losses, storms, bytes, history: `YAML` to merge into our collector's configuration")
-	profile = flag.String("perf", "", "overhead, losses, storms, bytes: record the stacks of our collector, and for overhead of its service, with perf, into this `file`")
+	profile = flag.String("perf", "", "overhead, frameworks, losses, storms, bytes: record the stacks of our collector, and for the first two of its service, with perf, into this `file`")
 	logs    = flag.Bool("logs", false, "losses, storms, bytes, history: print what the service and the collector wrote")
 	stall   = flag.Duration("stall", 5*time.Minute, "history: how long the longest stalls last")
 	only    = regexp.MustCompile("")
@@ -32,11 +32,11 @@ func main() {
 	flag.TextVar(only, "only", regexp.MustCompile(""), "only the rows whose name matches this `regexp`")
 	flag.Parse()
 	run := map[string]func() error{
-		"overhead": overhead, "peers": peers, "throughput": throughput, "scale": scale, "memory": memory,
+		"overhead": overhead, "frameworks": frameworks, "peers": peers, "throughput": throughput, "scale": scale, "memory": memory,
 		"accuracy": accuracy, "zoo": zooAlone, "shed": zooShed, "losses": losses, "storms": storms, "bytes": exportedBytes, "history": history,
 	}[flag.Arg(0)]
 	if run == nil || flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|peers|throughput|scale|memory|accuracy|zoo|shed|losses|storms|bytes|history")
+		fmt.Fprintln(os.Stderr, "usage: bench [flags] overhead|frameworks|peers|throughput|scale|memory|accuracy|zoo|shed|losses|storms|bytes|history")
 		flag.PrintDefaults()
 		os.Exit(2)
 	}

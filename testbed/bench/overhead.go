@@ -36,27 +36,33 @@ const exportDelay = 5 * time.Second
 
 type workload struct {
 	name, query string
+	// framework names a service of testbed/services/start, or is "" for the Go service. protocol is the side's.
+	framework, protocol string
+	// firstWarmUps is the number of bursts that a framework's fresh processes take to reach their speed. They are then
+	// kept for every round, and watched in turn.
+	firstWarmUps int
 	// burst is the number of requests in each of the bursts that are measured.
 	burst, bursts int
-	// hasSlow adds one slow request to each burst. It waits, and so adds no CPU time to speak of.
-	hasSlow bool
-	// maxCPU is the most that the default may add, in percent. If beatsPeer is set, it must also add less than cheapestPeer.
+	// One burst in slowEvery has a slow request, which suffers each of slowFaults in turn, for slowLasts. It waits,
+	// and so adds no CPU time to speak of.
+	slowEvery  int
+	slowFaults []string
+	slowLasts  time.Duration
+	// maxCPU is the most that the default may add, in percent, or zero for no limit. If beatsPeer is set, it must also add less than cheapestPeer.
 	maxCPU    float64
 	beatsPeer bool
 }
 
 var workloads = []workload{
 	{name: "1 ms of CPU a request", query: "fault=cpu&ms=1", burst: 48, bursts: 200, maxCPU: 1},
-	{name: "does nothing", query: "fault=none", burst: 600, bursts: 120, hasSlow: true, maxCPU: 6.5, beatsPeer: true},
+	{
+		name: "does nothing", query: "fault=none", burst: 600, bursts: 120, maxCPU: 6.5, beatsPeer: true,
+		slowEvery: 1, slowFaults: []string{"sleep", "peer", "flock", "pipe"}, slowLasts: 20 * time.Millisecond,
+	},
 }
 
-// A slow request suffers each of slowFaults in turn, for slowLasts. At least minExplained percent must get the right cause.
-var slowFaults = []string{"sleep", "peer", "flock", "pipe"}
-
-const (
-	slowLasts    = 20 * time.Millisecond
-	minExplained = 95
-)
+// At least minExplained percent of the slow requests must get the right cause.
+const minExplained = 95
 
 // watcher is a collector or tool whose overhead is measured. The third side has it, and the other two are stock.
 // Probes cost every process something, so two watchers never run at the same time.
@@ -76,35 +82,68 @@ var watchers = []watcher{
 	{name: "no target", keys: fmt.Sprintf("targets: {pids: [%d]}", nobody)},
 }
 
-func overhead() error { return compare(watchers) }
+func overhead() error { return compare(workloads, watchers) }
 
-// compare gives the watchers their rounds in turn, so that a change in the machine's speed falls on all of them.
-func compare(watchers []watcher) (missed error) {
-	fmt.Printf("CPU per request, service plus collector, and changes in percent: the median of %d rounds (least to most)\n\n", *rounds)
-	fmt.Println("| Go service | Watched by | Stock, µs | Added, µs | in the service | CPU | Collector's CPU | p99 | Throughput | Slow requests right | Stock against stock: CPU | p99 | Throughput |")
+func compare(workloads []workload, watchers []watcher) (missed error) {
+	// Two processes of a framework differ in speed for good, as their JIT and memory layout do. That cancels
+	// in the mean of rounds that watch each in turn.
+	service, name, middle := "Go service", "median", median
+	if workloads[0].framework != "" {
+		service, name, middle = "Service", "mean", mean
+	}
+	spread := func(values []float64) string { return spreadAround(middle, values) }
+	fmt.Printf("CPU per request, service plus collector, and changes in percent: the %s of %d rounds (least to most)\n\n", name, *rounds)
+	fmt.Println("|", service, "| Watched by | Stock, µs | Added, µs | in the service | CPU | Collector's CPU | p99 | Throughput | Slow requests right | Stock against stock: CPU | p99 | Throughput |")
 	fmt.Println("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, w := range workloads {
 		chosen := slices.DeleteFunc(slices.Clone(watchers), func(by watcher) bool { return !only.MatchString(w.name + ", " + by.name) })
-		results := map[string]columns{}
-		for range *rounds {
-			for _, by := range chosen {
-				if results[by.name] == nil {
-					results[by.name] = columns{}
-				}
-				if err := round(w, by, results[by.name]); err != nil {
-					return fmt.Errorf("%s, %s: %w", w.name, by.name, err)
-				}
-			}
+		results, err := w.measure(chosen)
+		if err != nil {
+			return err
 		}
 		for _, by := range chosen {
 			c := results[by.name]
 			fmt.Printf("| %s | %s | %.0f | %.1f | %.1f | %s | %+.0f | %s | %s | %s | %s | %s | %s |\n", w.name, by.name,
-				median(c["stock"]), median(c["added"]), median(c["service"]), spread(c["cpu"]), median(c["collector"]), spread(c["p99"]), spread(c["rate"]),
+				middle(c["stock"]), middle(c["added"]), middle(c["service"]), spread(c["cpu"]), middle(c["collector"]), spread(c["p99"]), spread(c["rate"]),
 				share(int(sum(c["right"])), int(sum(c["slow"]))), spread(c["cpu control"]), spread(c["p99 control"]), spread(c["rate control"]))
 		}
-		missed = errors.Join(missed, w.check(results[byDefault.name], results[cheapestPeer.name]))
+		if w.maxCPU > 0 {
+			missed = errors.Join(missed, w.check(results[byDefault.name], results[cheapestPeer.name]))
+		}
 	}
 	return missed
+}
+
+// measure gives the watchers their rounds in turn, so that a change in the machine's speed falls on all of them.
+func (w workload) measure(watchers []watcher) (results map[string]columns, err error) {
+	dir, err := os.MkdirTemp("", "underspan-")
+	if err != nil {
+		return nil, err
+	}
+	var sides trio
+	defer func() { err = errors.Join(err, sides.stop(), os.RemoveAll(dir)) }()
+	results = map[string]columns{}
+	for _, by := range watchers {
+		results[by.name] = columns{}
+	}
+	for range *rounds {
+		for _, by := range watchers {
+			if sides[0] == nil {
+				err = sides.start(w, dir)
+			}
+			if err == nil {
+				err = sides.round(w, by, results[by.name])
+			}
+			if err == nil && w.framework == "" {
+				err = sides.stop()
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s, %s: %w", w.name, by.name, err)
+			}
+		}
+		sides = trio{sides[1], sides[2], sides[0]}
+	}
+	return results, nil
 }
 
 // check holds the default to what is required of it. Either set of results may be nil, if it was not measured.
@@ -125,37 +164,66 @@ func (w workload) check(ours, peers columns) (missed error) {
 	return missed
 }
 
-// served is a side of the comparison whose program is the Go service.
+// served is a side of the comparison whose program is an HTTP service.
 type served struct {
 	side
 	url       string
 	client    *http.Client
 	latencies []float64
 	busy      time.Duration
+	// bursts counts those that its service has had.
+	bursts int
 	// slow makes the slow requests, and faults has the fault of each by its trace.
 	slow   *zoo.Client
 	faults map[pcommon.TraceID]string
 }
 
-func round(w workload, watcher watcher, c columns) (err error) {
-	dir, err := os.MkdirTemp("", "underspan-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	var sides [3]served
+// trio is the sides of a comparison, of which the last is watched.
+type trio [3]*served
+
+// start leaves each side with its service, and no collector.
+func (sides *trio) start(w workload, dir string) error {
 	for i := range sides {
+		sides[i] = &served{side: side{protocol: w.protocol}}
+		if err := sides[i].start(w, dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stop may be called again.
+func (sides *trio) stop() (err error) {
+	for _, s := range sides {
+		if s != nil {
+			err = errors.Join(err, s.stop())
+		}
+	}
+	*sides = trio{}
+	return err
+}
+
+// round gives each side a fresh collector.
+func (sides *trio) round(w workload, watcher watcher, c columns) error {
+	for i, s := range sides {
 		keys := stock
 		if i == 2 && watcher.tools == nil {
 			keys = watcher.keys
 		}
-		defer func() { err = errors.Join(err, sides[i].stop()) }()
-		if err := sides[i].start(w.query, keys, dir); err != nil {
+		s.stopTools()
+		if err := s.stopCollector(); err != nil {
+			return err
+		}
+		if err := s.collect(keys); err != nil {
+			return err
+		}
+		// A server may listen before it has forked its worker, which the tools must find.
+		if err := s.get(); err != nil {
 			return err
 		}
 	}
 	if watcher.tools != nil {
-		if err := sides[2].attach(watcher.tools(sides[2].programs[0].Process.Pid)); err != nil {
+		if err := sides[2].attach(watcher.tools(sides[2].worker())); err != nil {
 			return err
 		}
 	}
@@ -177,7 +245,7 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	if hasEverySignal {
 		warm, measured = w.bursts, 2*w.bursts
 	}
-	before, err := play(warm)
+	before, err := play(max(warm, w.firstWarmUps-sides[0].bursts))
 	for i := range sides {
 		_, failed := sides[i].spans()
 		err, sides[i].latencies, sides[i].busy = errors.Join(err, failed), nil, 0
@@ -214,17 +282,21 @@ func round(w workload, watcher watcher, c columns) (err error) {
 	return nil
 }
 
-func (s *served) start(query, keys, dir string) (err error) {
+func (s *served) start(w workload, dir string) (err error) {
 	s.slow, err = zoo.NewClient(zoo.Service{}, dir)
 	if err != nil {
 		return err
 	}
-	s.url, s.client = "http://"+s.slow.Address+"/work?"+query, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
+	s.url, s.client = "http://"+s.slow.Address+"/work?"+w.query, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
 	s.faults = map[pcommon.TraceID]string{}
-	if err := s.launch(append(s.slow.Env(), "SPINS_PER_MS="+spinsPerMS()), harness.Path("bin", "gohttp")); err != nil {
+	command := []string{harness.Path("bin", "gohttp")}
+	if w.framework != "" {
+		command = []string{harness.Path("testbed", "services", "start"), w.framework, harness.Path(".tools")}
+	}
+	if err := s.launch(append(s.slow.Env(), "SPINS_PER_MS="+spinsPerMS()), command...); err != nil {
 		return err
 	}
-	return errors.Join(s.collect(keys), s.programs[0].AwaitPort(s.slow.Address))
+	return s.programs[0].AwaitPort(s.slow.Address)
 }
 
 func (s *served) stop() error {
@@ -252,18 +324,19 @@ func (s *served) countRight(spans []explained.Span) (right int) {
 }
 
 // sendSlow makes one slow request, once the burst around it is under way.
-func (s *served) sendSlow() error {
-	time.Sleep(slowLasts / 4)
-	fault := slowFaults[len(s.faults)%len(slowFaults)]
-	trace, err := s.slow.Send(context.Background(), zoo.Request{Fault: fault, Lasts: slowLasts})
+func (s *served) sendSlow(w workload) error {
+	time.Sleep(5 * time.Millisecond)
+	fault := w.slowFaults[len(s.faults)%len(w.slowFaults)]
+	trace, err := s.slow.Send(context.Background(), zoo.Request{Fault: fault, Lasts: w.slowLasts})
 	s.faults[trace] = fault
 	return err
 }
 
 func (s *served) burst(w workload) error {
 	slow := make(chan error, 1)
-	if w.hasSlow {
-		go func() { slow <- s.sendSlow() }()
+	s.bursts++
+	if w.slowEvery > 0 && s.bursts%w.slowEvery == 0 {
+		go func() { slow <- s.sendSlow(w) }()
 	} else {
 		slow <- nil
 	}
@@ -295,6 +368,9 @@ func (s *served) get() error {
 		return err
 	}
 	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", s.url, response.Status)
+	}
 	_, err = io.Copy(io.Discard, response.Body)
 	return err
 }

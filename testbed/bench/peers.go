@@ -17,7 +17,7 @@ var cheapestPeer = watcher{name: "offcputime, runqlat and syscount", tools: func
 }}
 
 func peers() error {
-	return compare([]watcher{
+	return compare(workloads, []watcher{
 		{name: "bpftrace", tools: func(pid int) [][]string {
 			return [][]string{{"bpftrace", "-o", "/dev/null", "-e", fmt.Sprintf(streamingScript, pid)}}
 		}},

@@ -10,10 +10,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -30,6 +30,8 @@ type side struct {
 	tools    []*harness.Process
 	profiler *harness.Process
 	otlp     string
+	// protocol is the one in which the programs send OTLP: "grpc", or "" for HTTP.
+	protocol string
 	control  string // the directory of its socket
 }
 
@@ -83,17 +85,23 @@ func (s *side) collect(keys string) (err error) {
 	// Spans leave by OTLP, as in production, so that the attributes we add are paid for.
 	s.collector, err = harness.StartCollector(fmt.Sprintf(`
 receivers:
-  otlp: {protocols: {http: {endpoint: %q}}}
+  otlp: {protocols: {%s: {endpoint: %q}}}
   ebpf: {control: {directory: %q}, %s}
 processors: {causal: {}, batch: {}}
 exporters: {otlp_http: {endpoint: %q}}
-service: {pipelines: {traces: {%s, exporters: [otlp_http]}%s}}`, s.otlp, s.control, keys, backEnd().URL+"/"+s.otlp, pipeline, others), command...)
+service: {pipelines: {traces: {%s, exporters: [otlp_http]}%s}}`, cmp.Or(s.protocol, "http"), s.otlp, s.control, keys, backEnd().URL+"/"+s.otlp, pipeline, others), command...)
 	return err
+}
+
+// worker is the process of the side's first program that does its work: the last that it forked, or else its own.
+func (s *side) worker() int {
+	pids := s.programs[0].PIDs()
+	return pids[len(pids)-1]
 }
 
 // record samples the stacks of the side's first program and its collector into a file, until the side stops.
 func (s *side) record(file string) error {
-	pids := fmt.Sprintf("%d,%d", s.programs[0].Process.Pid, s.collector.Process.Pid)
+	pids := fmt.Sprintf("%d,%d", s.worker(), s.collector.Process.Pid)
 	p, err := harness.Start(nil, "perf", "record", "-q", "-g", "-F", "2000", "-o", file, "-p", pids)
 	if err == nil {
 		s.profiler = p
@@ -102,17 +110,28 @@ func (s *side) record(file string) error {
 }
 
 func (s *side) stop() (err error) {
+	s.stopTools()
+	for _, p := range s.programs {
+		err = errors.Join(err, p.Stop())
+	}
+	return errors.Join(err, s.stopCollector())
+}
+
+func (s *side) stopTools() {
 	for _, p := range append(s.tools, s.profiler) {
 		if p != nil {
 			_ = p.Process.Signal(os.Interrupt) // on which they print what they have, and end
 			_ = p.Wait()
 		}
 	}
-	for _, p := range append(s.programs, s.collector) {
-		if p != nil {
-			err = errors.Join(err, p.Stop())
-		}
+	s.tools, s.profiler = nil, nil
+}
+
+func (s *side) stopCollector() (err error) {
+	if s.collector != nil {
+		err = s.collector.Stop()
 	}
+	s.collector = nil
 	return errors.Join(err, os.RemoveAll(s.control))
 }
 
@@ -130,13 +149,7 @@ func (c cost) since(before cost, n float64) cost {
 
 func cpuOf(processes ...*harness.Process) (sum float64) {
 	for _, p := range processes {
-		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Process.Pid))
-		for _, file := range files {
-			var ns float64
-			text, _ := os.ReadFile(file) // a thread may have ended
-			_, _ = fmt.Sscan(string(text), &ns)
-			sum += ns / 1000
-		}
+		sum += float64(p.CPU()) / float64(time.Microsecond)
 	}
 	return sum
 }
@@ -222,14 +235,18 @@ func sum(values []float64) (total float64) {
 	return total
 }
 
+func mean(values []float64) float64 { return sum(values) / float64(len(values)) }
+
 func median(values []float64) float64 { return quantile(values, 0.5) }
 
 func quantile(values []float64, q float64) float64 {
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
 }
 
-func spread(values []float64) string {
-	return fmt.Sprintf("%+.1f (%+.1f to %+.1f)", median(values), slices.Min(values), slices.Max(values))
+func spread(values []float64) string { return spreadAround(median, values) }
+
+func spreadAround(middle func([]float64) float64, values []float64) string {
+	return fmt.Sprintf("%+.1f (%+.1f to %+.1f)", middle(values), slices.Min(values), slices.Max(values))
 }
 
 // change returns the change from a base, in percent.
