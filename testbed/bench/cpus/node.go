@@ -24,7 +24,7 @@ const (
 	sendEvery     = 5
 	quietServices = 8
 	// Copies take their ids from firstPID on, maxThreads for each.
-	firstPID, maxThreads = 3_000_000, 128
+	firstPID, maxThreads = 3_000_000, 101
 	// lead is how long the node runs before and after the longest spans.
 	lead = 3 * period
 )
