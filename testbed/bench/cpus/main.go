@@ -25,6 +25,7 @@ var (
 	cpus     = flag.Int("cpus", 64, "the node's CPUs")
 	switches = flag.Int("switches", 1_000_000, "its context switches a second, at least")
 	stall    = flag.Duration("stall", 5*time.Minute, "how long the longest spans last")
+	maxDelay = flag.Duration("late", 30*time.Second, "how late half of the spans come; the others come as an SDK sends them")
 	misses   = flag.Int("misses", 0, "show this many spans with each wrong answer, in each row")
 	profile  = flag.String("profile", "", "write a CPU profile to this `file`, and a heap profile beside it")
 )

@@ -29,7 +29,7 @@ const (
 	lead = 3 * period
 )
 
-var delays = []time.Duration{5 * time.Second, 30 * time.Second}
+func delays() []time.Duration { return []time.Duration{5 * time.Second, *maxDelay} }
 
 // kind is a row of the table of verdicts.
 type kind struct {
@@ -40,7 +40,7 @@ type kind struct {
 func kinds() (all []kind) {
 	for _, lasts := range []time.Duration{slowFor, *stall} {
 		for _, process := range []string{"quiet", "busy"} {
-			for _, late := range delays {
+			for _, late := range delays() {
 				all = append(all, kind{process, lasts, late})
 			}
 		}
@@ -90,7 +90,7 @@ type node struct {
 
 func newNode(recorded recordings, rings *ringstest.Writer) *node {
 	n := &node{rings: rings, began: recorded.busy.To.Add(time.Minute)}
-	n.now, n.end = n.began, n.began.Add(2*lead+*stall+slices.Max(delays))
+	n.now, n.end = n.began, n.began.Add(2*lead+*stall+slices.Max(delays()))
 	n.wallOffset = time.Duration(time.Now().UnixNano() - int64(n.end))
 	random := rand.New(rand.NewPCG(1, 2))
 	start := func(r *recording, process string) *player {
@@ -110,7 +110,7 @@ func newNode(recorded recordings, rings *ringstest.Writer) *node {
 		start(recorded.quiet, "quiet")
 	}
 	stalled := recorded.quiet.stretched(*stall)
-	for i, late := range delays {
+	for i, late := range delays() {
 		n.processes++
 		n.add(stalled, kind{"quiet", *stall, late}, n.began.Add(lead)).once = true
 		// These requests stall on further threads of a busy service.
@@ -185,7 +185,7 @@ func (n *node) queueExport(p player) {
 		return
 	}
 	if !p.once {
-		p.kind.late = delays[turn/sendEvery%len(delays)]
+		p.kind.late = delays()[turn/sendEvery%2]
 	}
 	e := export{player: p}
 	for _, span := range p.recording.spans {
