@@ -203,7 +203,6 @@ func (p *causalProcessor) takeChunk(ctx context.Context, span ptrace.Span) {
 		return
 	}
 	err := envelope.Consume(ctx, span, func(chunk timeline.Chunk) error {
-		chunk.Records = append([]byte(nil), chunk.Records...) // the timeline keeps them
 		bytes, err := p.sources.add(chunk, receiver)
 		p.telemetry.CausalTimelineSize.Record(ctx, int64(bytes))
 		return err
