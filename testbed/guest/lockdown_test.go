@@ -48,6 +48,10 @@ func lockdown(t *testing.T) {
 	assert.NoError(t, err)
 	groups, _, _ := strings.Cut(out, "Environment")
 	assert.NotContains(t, groups, "MISSING")
+	assert.Contains(t, out, "ok       tick_sampling")
+	if strings.HasPrefix(probe.KernelRelease(), "6.1.") {
+		assert.Regexp(t, `upstream 6\.1\.\d{3} has the fix; its code cannot be read: .*hidden`, out)
+	}
 
 	lockDown(t, "confidentiality")
 	n := startNode(t, &node{})

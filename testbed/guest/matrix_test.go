@@ -104,6 +104,9 @@ func (k kernel) load(t *testing.T, args ...string) (cells []cell) {
 			text = "no"
 			assert.True(t, k.cannot("probe", f.Name), "%s: %s", f.Name, f.Error)
 		}
+		if f.Name == "tick sampling" && k.series == "6.1" {
+			assert.Equal(t, "its code has the fix", f.Note)
+		}
 		cells = append(cells, cell{f.Name, text})
 	}
 	for _, object := range objects {

@@ -18,7 +18,7 @@ type finding struct {
 	Name  string `json:"name"`
 	OK    bool   `json:"ok"`
 	Gives string `json:"gives"`
-	// Note names the fallback that is used for a hook that this kernel lacks.
+	// Note names the fallback that is used for a hook that this kernel lacks, or says how a check was decided.
 	Note    string `json:"note,omitempty"`
 	Problem string `json:"problem,omitempty"`
 	Fix     string `json:"fix,omitempty"`
@@ -116,6 +116,12 @@ func examine() diagnosis {
 		"only this PID namespace can be watched", "run on the host, or set hostPID")
 	check("go_binaries", "goroutines in other users' Go programs", probe.HasCapability(unix.CAP_SYS_PTRACE),
 		"their binaries cannot be read", "grant CAP_SYS_PTRACE")
+	reads := probe.InterruptReads()
+	check("tick_sampling", "goroutines, garbage collectors and interpreters' stacks, read at timer ticks", reads.Safe,
+		"reading a program's memory in an interrupt may hang this kernel: "+reads.Reason, reads.Fix)
+	if reads.Safe {
+		d.Checks[len(d.Checks)-1].Note = reads.Reason
+	}
 	return d
 }
 

@@ -86,18 +86,3 @@ func KernelRelease() string {
 	_ = unix.Uname(&name) // cannot fail with a valid pointer
 	return unix.ByteSliceToString(name.Release[:])
 }
-
-// ReadsInInterrupts reports whether a program may read a process's memory in an interrupt, on this kernel.
-func ReadsInInterrupts() bool { return !readingInInterruptsCanHang(KernelRelease()) }
-
-// readingInInterruptsCanHang is the one fact that is judged by version, since trying it could hang
-// the machine. From 5.19, hardened usercopy takes a lock when a program reads user memory, and
-// deadlocks if an interrupt comes while that lock is held. 6.5 fixed it. Distributions' version
-// numbers do not show their backports, so the whole range counts.
-func readingInInterruptsCanHang(release string) bool {
-	var major, minor int
-	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err != nil {
-		return true
-	}
-	return major == 5 && minor >= 19 || major == 6 && minor < 5
-}

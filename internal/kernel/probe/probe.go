@@ -203,7 +203,7 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 		probesVarWatchNode:         p.options.Targets.Node,
 		probesVarWatchExecutables:  len(p.options.Targets.Executables) > 0,
 		probesVarReadHeaders:       p.options.ReadHeaders,
-		probesVarReadMemoryAtTicks: ReadsInInterrupts(),
+		probesVarReadMemoryAtTicks: InterruptReads().Safe,
 		probesVarCounting:          p.options.Counting,
 		probesVarNoTimeline:        p.options.NoTimeline,
 		probesVarSlowFile:          uint64(p.options.SlowFile),

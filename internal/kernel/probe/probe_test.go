@@ -18,7 +18,7 @@ import (
 // open watches the test's children.
 func open(t *testing.T) *Probes { return openWith(t, Options{}) }
 
-func openWith(t *testing.T, o Options) *Probes {
+func needProbes(t *testing.T) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("this test watches live programs")
@@ -26,6 +26,11 @@ func openWith(t *testing.T, o Options) *Probes {
 	if len(MissingCapabilities()) > 0 && os.Getenv("CI") == "" {
 		t.Skip("this test needs CAP_BPF and CAP_PERFMON")
 	}
+}
+
+func openWith(t *testing.T, o Options) *Probes {
+	t.Helper()
+	needProbes(t)
 	o.Targets, o.Groups, o.BufferBytes, o.ReadHeaders = Targets{PIDs: []uint32{uint32(os.Getpid())}}, Optional, 8<<20, true
 	p, err := Open(o)
 	require.NoError(t, err)
@@ -126,13 +131,5 @@ func TestEveryProgramLeavesTheVerifierRoom(t *testing.T) {
 				assert.Less(t, walked, uint32(250_000), name)
 			}
 		}
-	}
-}
-
-func TestKernelsThatCanHangAreNotSampled(t *testing.T) {
-	for release, want := range map[string]bool{
-		"5.15.0-91-generic": false, "5.19.17": true, "6.1.0-9-amd64": true, "6.4.3": true, "6.5.0": false, "7.0.1": false, "": true,
-	} {
-		assert.Equal(t, want, readingInInterruptsCanHang(release), release)
 	}
 }

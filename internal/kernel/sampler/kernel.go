@@ -60,7 +60,7 @@ func load(probes *probe.Probes, o *Options) (*kernel, error) {
 	spec.Maps[programsMapSamples].MaxEntries = ring
 	for name, value := range map[string]any{
 		programsVarRingBytes: ring, programsVarStacksPerSecond: uint32(o.StacksPerSecond), programsVarMaxCopied: uint32(o.StackBytes),
-		programsVarSamplesWaits: o.wants(profile.OffCPU), programsVarSamplesIdle: o.Idle, programsVarDense: o.isDense(), programsVarReadMemoryAtTicks: probe.ReadsInInterrupts(),
+		programsVarSamplesWaits: o.wants(profile.OffCPU), programsVarSamplesIdle: o.Idle, programsVarDense: o.isDense(), programsVarReadMemoryAtTicks: probe.InterruptReads().Safe,
 	} {
 		if err := spec.Variables[name].Set(value); err != nil {
 			return nil, fmt.Errorf("setting %s: %w", name, err)

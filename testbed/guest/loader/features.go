@@ -61,6 +61,11 @@ func tryFeatures() (features []inventory.Feature) {
 	for _, s := range probes.Statuses {
 		add(s.Group.Name, s.Note, s.Err)
 	}
+	if reads := probe.InterruptReads(); reads.Safe {
+		add("tick sampling", reads.Reason, nil)
+	} else {
+		add("tick sampling", "", errors.New(reads.Reason))
+	}
 	add("a known process", "", watch(probes))
 	return features
 }
