@@ -163,6 +163,7 @@ static __always_inline void transfer(struct sock *sk, int result, u8 kind)
 SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_send, struct sock *sk, int result)
 {
+	METERED;
 	transfer(sk, result, SENT);
 	return 0;
 }
@@ -170,6 +171,7 @@ int BPF_PROG(on_send, struct sock *sk, int result)
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 {
+	METERED;
 	if (!(flags & MSG_PEEK))
 		transfer(sk, result, RECEIVED);
 	return 0;
@@ -195,6 +197,7 @@ static __always_inline void transfer_exclusively(struct sock *sk, int result, u8
 SEC("fexit")
 int BPF_PROG(on_send_at_function, struct socket *socket, void *message, u64 size, int result)
 {
+	METERED;
 	transfer_exclusively(socket->sk, result, SENT);
 	return 0;
 }
@@ -203,6 +206,7 @@ SEC("fexit")
 int BPF_PROG(on_receive_at_function, struct socket *socket, void *message, u64 size, int flags,
 	     int result)
 {
+	METERED;
 	if (!(flags & MSG_PEEK))
 		transfer_exclusively(socket->sk, result, RECEIVED);
 	return 0;
@@ -211,6 +215,7 @@ int BPF_PROG(on_receive_at_function, struct socket *socket, void *message, u64 s
 SEC("tp_btf/sk_data_ready")
 int BPF_PROG(on_readable, struct sock *sk)
 {
+	METERED;
 	struct stream *s = find_stream(sk, false);
 
 	if (s && !s->arrived)
@@ -221,6 +226,7 @@ int BPF_PROG(on_readable, struct sock *sk)
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_state, struct sock *sk, int old, int new)
 {
+	METERED;
 	if (new == TCP_SYN_SENT) {
 		struct member *member = recorded_member();
 
@@ -274,6 +280,7 @@ static __always_inline struct member *enrol(struct task_struct *task, u32 servic
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 {
+	METERED;
 	struct member *member = recorded_member();
 
 	if (member && child->pid == child->tgid)
@@ -286,6 +293,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
+	METERED;
 	struct member *member = recorded_member();
 	struct name file = {}, comm = {};
 

@@ -3,6 +3,7 @@
 // are copied from the packets. The helper that copies a packet writes only to a perf buffer.
 #pragma once
 
+#include "meter.h"
 #include "streams.h"
 
 #define SLOW_REPLY 2000000 // ns
@@ -71,6 +72,7 @@ static __always_inline void keep_segment(struct sk_buff *skb, u64 stream, struct
 SEC("tp_btf/tcp_probe")
 int BPF_PROG(on_segment, struct sock *sk, struct sk_buff *skb)
 {
+	METERED;
 	struct stream *s = find_stream(sk, false);
 	struct tcp_header tcp;
 	u8 *payload;
@@ -85,6 +87,7 @@ int BPF_PROG(on_segment, struct sock *sk, struct sk_buff *skb)
 SEC("tp_btf/kfree_skb")
 int BPF_PROG(on_drop, struct sk_buff *skb)
 {
+	METERED;
 	struct tcp_header tcp;
 	u8 *payload = read_tcp_header(skb, &tcp);
 	struct abandoned *left = payload ? bpf_map_lookup_elem(&abandoned, &tcp.ports) : NULL;

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -13,14 +14,19 @@ import (
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
+// switchable is what an operator can switch by its name.
+const switchable = timeline.Groups&^timeline.Scheduler | timeline.Recorder
+
 func (c *controller) settings() map[string]control.Setting { return c.switches.Of(c.id) }
 
 // Set implements control.Controller.
 func (c *controller) Set(group string, to control.Setting) error {
 	switch {
-	case group != control.All && (timeline.DetailOf(group)&timeline.Groups&^timeline.Scheduler == 0):
+	case group == recorderName && c.recorder == nil:
+		return errNoRecorder
+	case group != control.All && timeline.DetailOf(group)&switchable == 0:
 		return fmt.Errorf("%q cannot be switched: the groups are %s, and stop detaches the scheduler's too",
-			group, strings.Join((timeline.Groups&^timeline.Scheduler).Names(), ", "))
+			group, strings.Join(switchable.Names(), ", "))
 	case to != control.On && to != control.Off && to != control.Auto:
 		return fmt.Errorf("%q is no setting: give on, off or auto", to)
 	}
@@ -31,16 +37,19 @@ func (c *controller) Set(group string, to control.Setting) error {
 	}
 	c.switches.Set(c.id, group, to)
 	c.logger.Info("An operator has switched probes", zap.String("group", group), zap.String("to", string(to)))
-	var err error
+	withRecorder := c.recorder != nil && (group == control.All || group == recorderName)
+	if withRecorder {
+		c.recorder.failed = time.Time{} // so that it is tried again now
+	}
 	if group == control.All {
-		if c.recorder != nil {
-			err = c.recorder.Pause(to == control.Off)
-		}
 		group = probe.Scheduler.Name
 	}
 	delete(c.failures, group)
 	c.apply()
-	return errors.Join(err, c.failures[group])
+	if withRecorder {
+		return errors.Join(c.failures[group], c.recorder.failure)
+	}
+	return c.failures[group]
 }
 
 // Status implements control.Controller.
@@ -56,6 +65,9 @@ func (c *controller) Status() control.Status {
 		group := control.Group{Name: g.Name, Setting: cmp.Or(set[g.Name], control.Auto), Attached: c.attached&timeline.DetailOf(g.Name) != 0, Cost: c.costs[1<<i]}
 		group.Why, _ = c.whyNot(g, set)
 		s.Groups = append(s.Groups, group)
+	}
+	if c.recorder != nil {
+		s.Groups = append(s.Groups, c.recorder.status(set[recorderName], c.costs[timeline.Recorder]))
 	}
 	return s
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/underspan/underspan/internal/kernel/probe"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
-	"github.com/underspan/underspan/internal/replay/flight"
 	"github.com/underspan/underspan/receiver/ebpfreceiver/internal/metadata"
 )
 
@@ -43,9 +42,9 @@ type controller struct {
 	logger, rateLimited *zap.Logger
 	telemetry           *metadata.TelemetryBuilder
 	probes              *probe.Probes
-	recorder            *flight.Recorder // nil without a flight recorder
-	spans               atomic.Bool      // set if spans have been explained since the last sample
-	wantsShortSpans     atomic.Bool      // set once a processor has asked for them
+	recorder            *governedRecorder // nil without a flight recorder
+	spans               atomic.Bool       // set if spans have been explained since the last sample
+	wantsShortSpans     atomic.Bool       // set once a processor has asked for them
 	flush               func()
 	sampleWanted        chan struct{}
 	// spent is the collector's own CPU time since the last sample.
@@ -219,6 +218,9 @@ func (c *controller) apply() {
 	}
 	if c.config.ExportTimeline {
 		pinned |= timeline.Untraced // a gateway does not say which processes send spans
+	}
+	if recorder := c.config.Recorder.Get(); recorder != nil && recorder.Pinned {
+		pinned |= timeline.Recorder
 	}
 	c.governor.Pin(pinned)
 	if c.config.ExportTimeline || c.wantsShortSpans.Load() {

@@ -7,8 +7,8 @@ import (
 )
 
 // A feature is work that the receiver does beside the timeline, on the same targets and under the same
-// budget: following pods, live probes, metrics or profiles. The controller calls a feature's methods one
-// at a time. Except for Close, they must not wait for a pipeline.
+// budget: following pods, live probes, metrics, profiles or the flight recorder. The controller calls a feature's
+// methods one at a time. Except for Close, they must not wait for a pipeline.
 type feature interface {
 	// Detail is what the governor sheds to stop the feature, or 0 if it cannot be shed by itself.
 	Detail() timeline.Detail
@@ -24,7 +24,7 @@ type feature interface {
 // startFeatures returns the features that run. It leaves out those that are not configured, and those that
 // have logged why they cannot run.
 func (r *ebpfReceiver) startFeatures() (features []feature) {
-	for _, start := range []func() feature{r.startPods, r.startLive, r.startMeters, r.startProfiler} {
+	for _, start := range []func() feature{r.startPods, r.startLive, r.startMeters, r.startProfiler, r.startGovernedRecorder} {
 		if started := start(); started != nil {
 			features = append(features, started)
 		}

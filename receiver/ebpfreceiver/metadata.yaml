@@ -22,15 +22,15 @@ attributes:
   detail:
     description: A group of probes, or other detail that can be shed.
     type: string
-    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, untraced, go_queues, short_spans, profiles, live_probes]
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, untraced, go_queues, short_spans, profiles, live_probes, recorder]
   group:
-    description: A group of probes.
+    description: A group of probes, or the flight recorder.
     type: string
-    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls]
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, recorder]
   part:
-    description: A group of probes, the profiler, the live probes, or the rest of the collector's work.
+    description: A group of probes, the profiler, the live probes, the flight recorder, or the rest of the collector's work.
     type: string
-    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, profiles, live_probes, collector]
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, profiles, live_probes, recorder, collector]
 
 telemetry:
   metrics:

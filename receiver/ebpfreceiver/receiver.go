@@ -101,7 +101,7 @@ func (r *ebpfReceiver) start() error {
 		r.logger.Debug("The probes' failure in full", zap.Error(errors.Unwrap(err)))
 		r.status.reportNoProbes(err)
 		r.metersWithoutProbes = r.startMeters()
-		r.startRecorder()
+		r.startRecorder(r.whyNotRecord(0))
 		return r.telemetry.RegisterEbpfProbesAttachedCallback(func(_ context.Context, o metric.Int64Observer) error {
 			o.Observe(0, metric.WithAttributes(attribute.String("group", probe.Scheduler.Name)))
 			return nil
@@ -125,8 +125,7 @@ func (r *ebpfReceiver) start() error {
 		probes: probes, flush: r.Flush, sampleWanted: make(chan struct{}, 1),
 	}
 	r.controller.start(r.startFeatures())
-	r.startRecorder()
-	r.controller.recorder = r.recorder
+	r.controller.recorder = featureOf[*governedRecorder](r)
 	r.logger.Info("Kernel probes attached", zap.Strings("groups", r.controller.attached.Names()))
 	r.unregisterReceiver = r.hub.Receivers.Add(r.source.ID, r)
 	r.drain(false)

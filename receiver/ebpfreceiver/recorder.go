@@ -8,7 +8,6 @@ import (
 	"go.uber.org/zap"
 
 	pb "github.com/underspan/underspan/api/underspan/v1"
-	"github.com/underspan/underspan/internal/hub/control"
 	"github.com/underspan/underspan/internal/replay/flight"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
@@ -22,7 +21,7 @@ func (r *ebpfReceiver) checkRecorder() error {
 }
 
 // startRecorder must come after the probes and the pods have started, since they say which processes are targets.
-func (r *ebpfReceiver) startRecorder() {
+func (r *ebpfReceiver) startRecorder(whyPaused string) {
 	config := r.config.Recorder.Get()
 	if config == nil {
 		return
@@ -34,7 +33,7 @@ func (r *ebpfReceiver) startRecorder() {
 	options.Targets = r.recordable()
 	options.Warn = func(err error) { r.rateLimited.Warn("The flight recorder is missing something", zap.Error(err)) }
 	options.Deliver = func(saved *flight.Saved) error { return r.deliver(config, saved) }
-	options.Host, options.Paused = r.source.Host, r.hub.Switches.Of(r.id)[control.All] == control.Off
+	options.Host, options.WhyPaused = r.source.Host, whyPaused
 	recorder, err := flight.Start(options)
 	if err != nil {
 		r.logger.Warn("Nothing is recorded", zap.Error(err))
@@ -90,10 +89,12 @@ func (r *ebpfReceiver) deliver(config *Recorder, saved *flight.Saved) (err error
 	return nil
 }
 
+var errNoRecorder = errors.New("it has no flight recorder: see the receiver's 'recorder' key, and its log")
+
 // Save implements control.Controller.
 func (c *controller) Save(pid uint32) ([]*pb.Recording, error) {
 	if c.recorder == nil {
-		return nil, errors.New("it has no flight recorder: see the receiver's 'recorder' key, and its log")
+		return nil, errNoRecorder
 	}
 	return c.recorder.Save(pid)
 }

@@ -25,6 +25,8 @@ type Recorder struct {
 	// least time between two saves of a service that verdicts bring about.
 	Linger      time.Duration `mapstructure:"linger"`
 	MinInterval time.Duration `mapstructure:"min_interval"`
+	// Pinned keeps the governor from pausing the recorder, and leaves its cost out of 'overhead_budget'.
+	Pinned bool `mapstructure:"pinned"`
 	// Directory, if set, gets a file for each recording, and keeps the latest MaxFiles.
 	Directory string `mapstructure:"directory"`
 	MaxFiles  int    `mapstructure:"max_files"`

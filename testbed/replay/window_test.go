@@ -25,6 +25,7 @@ import (
 type shop struct {
 	*stage
 	address, control string
+	budget           string
 	command, env     []string
 	service          *harness.Process
 	collector        *harness.Process
@@ -37,7 +38,7 @@ type shop struct {
 const patience, slow = "1500ms", "?sleep=2500ms"
 
 func newShop(t *testing.T, language string) *shop {
-	s := &shop{stage: newStage(t), address: harness.FreeAddress(), control: t.TempDir(), client: &http.Client{Transport: &http.Transport{}}}
+	s := &shop{stage: newStage(t), address: harness.FreeAddress(), control: t.TempDir(), budget: "100%", client: &http.Client{Transport: &http.Transport{}}}
 	s.env = []string{"ADDR=" + s.address, "PRICES=" + s.http(), "PYTHONDONTWRITEBYTECODE=1"}
 	if language != "node" {
 		s.env = append(s.env, "REDIS=127.0.0.1:"+s.redis(), "POSTGRES=postgres://test:Linux@127.0.0.1:"+s.postgres()+"/postgres")
@@ -50,9 +51,9 @@ func newShop(t *testing.T, language string) *shop {
 // watch starts the collector, with the recorder's keys.
 func (s *shop) watch(keys string) {
 	s.collector = harness.Collector(s.T, fmt.Sprintf(`
-receivers: {ebpf: {targets: {pids: [%d]}, overhead_budget: 100%%, control: {directory: %q}, recorder: {directory: %q, %s}}}
+receivers: {ebpf: {targets: {pids: [%d]}, overhead_budget: %s, control: {directory: %q}, recorder: {directory: %q, %s}}}
 exporters: {nop: {}}
-service: {pipelines: {traces: {receivers: [ebpf], exporters: [nop]}}}`, os.Getpid(), s.control, s.control+"/saved", keys))
+service: {pipelines: {traces: {receivers: [ebpf], exporters: [nop]}}}`, os.Getpid(), s.budget, s.control, s.control+"/saved", keys))
 }
 
 // start runs the service by a name of its own, with the recorder there first.

@@ -25,6 +25,7 @@ func controlCommand() *cobra.Command {
 		Short: "Show a running collector's probes and their cost, or switch them",
 		Long: "With no argument, shows each group of probes, its cost and what the governor has shed.\n" +
 			"GROUP on keeps a group attached, off detaches it, and auto leaves it to the configuration and the governor.\n" +
+			"The flight recorder is switched as the group recorder.\n" +
 			"stop is the kill switch: it detaches everything, while spans keep flowing. start undoes it.\n" +
 			"save has the flight recorder save the service that PID is part of, or every one.",
 		Example: "  underspan control syscalls on\n  underspan control stop",

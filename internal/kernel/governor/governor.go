@@ -24,8 +24,8 @@ const details = 16
 type Sample struct {
 	Elapsed time.Duration
 	CPUs    int
-	// Parts has the usage of the probe groups, the profiler and the live probes, each at its
-	// timeline.Detail's index.
+	// Parts has the usage of the probe groups, the profiler, the live probes and the flight recorder,
+	// each at its timeline.Detail's index.
 	Parts [details]probe.Usage
 	// Collector is the CPU time of reading the records and explaining the spans.
 	Collector time.Duration
@@ -39,8 +39,8 @@ const lastResort = 20
 // steps is the order of shedding. Slow spans can still be joined until the last step. ShortSpans has
 // its place here only after WantShortSpans; otherwise it goes before all the others.
 var steps = [...]timeline.Detail{
-	timeline.Syscalls, timeline.LiveProbes, timeline.Profiles, timeline.Untraced, timeline.ShortSpans, timeline.GoQueues,
-	timeline.Locks, timeline.Memory, timeline.Block, timeline.TCP,
+	timeline.Syscalls, timeline.LiveProbes, timeline.Profiles, timeline.Untraced, timeline.ShortSpans, timeline.Recorder,
+	timeline.GoQueues, timeline.Locks, timeline.Memory, timeline.Block, timeline.TCP,
 	timeline.Groups,
 }
 
@@ -62,8 +62,8 @@ const (
 	// A detail is restored only while the cost is under restoreBelow of the cost that would shed
 	// it.
 	restoreBelow = 0.7
-	// worthShedding is the least share of the cost for which a group, the profiler or the live
-	// probes are shed.
+	// worthShedding is the least share of the cost for which a group, the profiler, the live
+	// probes or the flight recorder are shed.
 	worthShedding = 0.1
 	// Short spans that nobody wants are shed above shortSpansShare of the budget, since slow spans
 	// lose nothing by it. They are restored under quietShare of the budget.
@@ -98,6 +98,7 @@ type Governor struct {
 	// syscallCredit is for the syscall probes, in time of one CPU.
 	credit, lastCredit, syscallCredit time.Duration
 	profilesCredit, shortSpansCredit  time.Duration
+	recorderSavings                   time.Duration
 	window                            window
 }
 
@@ -122,14 +123,14 @@ func New(budget float64) *Governor {
 	full := scale(creditTime, budget)
 	return &Governor{
 		budget: budget, expectSpansUntil: firstSpans, credit: full, lastCredit: lastResort * full, syscallCredit: full,
-		profilesCredit: scale(profilesCreditTime, budget), shortSpansCredit: full,
+		profilesCredit: scale(profilesCreditTime, budget), shortSpansCredit: full, recorderSavings: scale(recorderSavingsTime, budget),
 	}
 }
 
 func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
 
 // Pin sets the groups that an operator has switched on. They are shed only at the last resort, with
-// all the others.
+// all the others. A pinned flight recorder is never shed, and its cost is left out.
 func (g *Governor) Pin(groups timeline.Detail) {
 	g.pinned = groups
 	for i, s := range steps {
@@ -186,11 +187,15 @@ func (g *Governor) Observe(s Sample) {
 		}
 		g.expectSpansUntil = g.now + nextSpans
 	}
+	if g.isPinned(timeline.Recorder) {
+		s.Parts[timeline.Recorder.Index()] = probe.Usage{} // so that no verdict is given up for it
+	}
 	cpus, total := time.Duration(max(1, s.CPUs)), s.Collector
 	for i, u := range s.Parts {
 		total, g.window.groups[i] = total+u.Time, g.window.groups[i]+u.Time/cpus
 	}
 	g.window.elapsed, g.window.total = g.window.elapsed+s.Elapsed, g.window.total+total/cpus
+	total -= cpus * g.payForRecorder(s.Elapsed, total/cpus, s.Parts[timeline.Recorder.Index()].Time/cpus)
 	earn := func(credit, spent time.Duration, budget float64) time.Duration {
 		return min(scale(creditTime, budget), max(0, credit)+scale(s.Elapsed, budget)-spent)
 	}
@@ -221,7 +226,7 @@ func (g *Governor) decide(share float64) {
 		if s == timeline.Profiles && g.states[i].shed && g.profilesCredit >= scale(creditTime, g.budget) {
 			g.change(i, false)
 			return
-		} else if s == timeline.Profiles && g.profilesCredit > 0 {
+		} else if s == timeline.Profiles && g.profilesCredit > 0 || s == timeline.Recorder && g.recorderSavings > 0 {
 			continue
 		}
 		if g.credit > 0 || s == timeline.Groups && g.lastCredit > 0 || g.states[i].shed || g.isPinned(s) || share <= g.threshold(s) {
@@ -252,7 +257,7 @@ func (g *Governor) decide(share float64) {
 		if g.isEarly(steps[i]) {
 			credit, below = g.shortSpansCredit, quietShare*g.budget
 		}
-		if credit >= scale(creditTime, g.budget)/2 && share < below && st.isDue(g.now, share) {
+		if credit >= scale(creditTime, g.budget)/2 && share < below && st.isDue(g.now, share) && !g.awaitsSavings(i, share) {
 			st.triedAt = min(share, cmp.Or(st.triedAt, share))
 			g.change(i, false)
 			return

@@ -26,16 +26,17 @@ const (
 	ShortSpans // the threads and states of spans too short for a verdict
 	Profiles
 	LiveProbes
+	Recorder // the flight recorder
 
 	// Every is the set of all details.
-	Every = LiveProbes<<1 - 1
+	Every = Recorder<<1 - 1
 	// OutsideTimeline are the details that are shed like the rest, but add no records to a timeline.
-	OutsideTimeline = Profiles | LiveProbes
+	OutsideTimeline = Profiles | LiveProbes | Recorder
 	// Groups are all the groups of probes.
 	Groups = Untraced - 1
 )
 
-var detailNames = []string{"scheduler", "sockets", "tcp", "block", "memory", "locks", "syscalls", "untraced", "go_queues", "short_spans", "profiles", "live_probes"}
+var detailNames = []string{"scheduler", "sockets", "tcp", "block", "memory", "locks", "syscalls", "untraced", "go_queues", "short_spans", "profiles", "live_probes", "recorder"}
 
 // DetailOf returns the set with some names. It passes over those that it does not know.
 func DetailOf(names ...string) (d Detail) {

@@ -32,6 +32,8 @@ type kernel struct {
 	links    []link.Link
 	ring     *ringbuf.Reader
 	segments *perf.Reader
+	// cost is the programs' time at the last reading.
+	cost time.Duration
 }
 
 func load(o *Options) (*kernel, error) {
@@ -82,7 +84,7 @@ func (k *kernel) load(o *Options) error {
 	if k.segments, err = perf.NewReaderWithOptions(k.Maps[programsMapSegments], segmentBytes, perf.ReaderOptions{Watermark: segmentBytes / 4}); err != nil {
 		return err
 	}
-	if o.Paused {
+	if o.WhyPaused != "" {
 		return nil
 	}
 	return k.attach()

@@ -19,6 +19,7 @@ const (
 	programsMapAbandoned            = "abandoned"
 	programsMapExecutables          = "executables"
 	programsMapMembers              = "members"
+	programsMapMeters               = "meters"
 	programsMapOmittedPorts         = "omitted_ports"
 	programsMapPieces               = "pieces"
 	programsMapSegments             = "segments"
@@ -106,6 +107,7 @@ type programsMapSpecs struct {
 	Abandoned     *ebpf.MapSpec `ebpf:"abandoned"`
 	Executables   *ebpf.MapSpec `ebpf:"executables"`
 	Members       *ebpf.MapSpec `ebpf:"members"`
+	Meters        *ebpf.MapSpec `ebpf:"meters"`
 	OmittedPorts  *ebpf.MapSpec `ebpf:"omitted_ports"`
 	Pieces        *ebpf.MapSpec `ebpf:"pieces"`
 	Segments      *ebpf.MapSpec `ebpf:"segments"`
@@ -149,6 +151,7 @@ type programsMaps struct {
 	Abandoned     *ebpf.Map `ebpf:"abandoned"`
 	Executables   *ebpf.Map `ebpf:"executables"`
 	Members       *ebpf.Map `ebpf:"members"`
+	Meters        *ebpf.Map `ebpf:"meters"`
 	OmittedPorts  *ebpf.Map `ebpf:"omitted_ports"`
 	Pieces        *ebpf.Map `ebpf:"pieces"`
 	Segments      *ebpf.Map `ebpf:"segments"`
@@ -163,6 +166,7 @@ func (m *programsMaps) Close() error {
 		m.Abandoned,
 		m.Executables,
 		m.Members,
+		m.Meters,
 		m.OmittedPorts,
 		m.Pieces,
 		m.Segments,

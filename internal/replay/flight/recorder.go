@@ -31,8 +31,8 @@ type Options struct {
 	OmitPatterns     []*regexp.Regexp
 	// Files has globs of the files that a recording is to hold.
 	Files []string
-	// Paused leaves the probes detached.
-	Paused bool
+	// WhyPaused, if set, leaves the probes detached as [Recorder.Pause] does.
+	WhyPaused string
 	// Deliver takes each recording, and Warn what goes wrong, from any goroutine.
 	Deliver func(*Saved) error
 	Warn    func(error)
@@ -54,6 +54,7 @@ type Recorder struct {
 	kernel     *kernel
 	segments   segments
 	newTargets newTargets
+	readerCost readerCost
 
 	mu       sync.Mutex
 	services map[uint32]*recordedService
@@ -62,6 +63,8 @@ type Recorder struct {
 	refused map[uint32]bool
 	lost    uint64
 	swept   time.Duration
+	// pause is the latest.
+	pause pause
 	// drained is closed, and replaced, when the kernel's buffer has been emptied.
 	drained chan struct{}
 	closing bool
@@ -93,10 +96,13 @@ func Start(options Options) (*Recorder, error) {
 	if r.Targets != nil {
 		r.Targets.Probes.OnAdopt(r.newTargets.add)
 	}
+	if r.WhyPaused != "" {
+		r.pause = pause{to: notYet, why: r.WhyPaused}
+	}
 	r.checkPIDs()
 	r.adopt(r.now())
 	r.reading.Go(r.read)
-	r.reading.Go(func() { r.segments.read(r.kernel.segments) })
+	r.reading.Go(func() { r.segments.read(r.kernel.segments, &r.readerCost) })
 	return r, nil
 }
 
@@ -146,18 +152,19 @@ func (r *Recorder) drop(pid uint32) {
 func (r *Recorder) read() {
 	var sample ringbuf.Record
 	r.kernel.ring.SetDeadline(time.Now().Add(drainEvery))
-	for {
+	r.readerCost.repeat(func() (more, idle bool) {
 		err := r.kernel.ring.ReadInto(&sample)
 		switch {
 		case err == nil:
 			r.take(sample.RawSample)
+			return true, false
 		case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, ringbuf.ErrFlushed):
 			r.maintain()
 			r.kernel.ring.SetDeadline(time.Now().Add(drainEvery))
-		default:
-			return
+			return true, true
 		}
-	}
+		return false, true
+	})
 }
 
 func (r *Recorder) take(raw []byte) {
@@ -190,7 +197,7 @@ func (r *Recorder) maintain() {
 	defer r.mu.Unlock()
 	now, lost := r.now(), r.lost
 	clear(r.refused)
-	if r.hasNewServices() && r.kernel.links != nil {
+	if r.hasNewServices() && !r.pause.lasts() {
 		r.adopt(now)
 	}
 	_ = r.kernel.Variables[programsVarLost].Get(&r.lost) // the variable is mapped, so this cannot fail
@@ -260,24 +267,6 @@ func (r *Recorder) drain() {
 		case <-time.After(time.Second): // the buffer never runs dry
 		}
 	}
-}
-
-// Pause detaches the probes, or attaches them again. What was missed meanwhile counts as lost.
-func (r *Recorder) Pause(paused bool) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closing || paused == (r.kernel.links == nil) {
-		return nil
-	}
-	for _, w := range r.services {
-		w.lossAt = r.now()
-	}
-	if paused {
-		return r.kernel.detach()
-	}
-	err := r.kernel.attach()
-	r.adopt(r.now())
-	return err
 }
 
 // Close saves what verdicts have asked for, and unloads the probes.

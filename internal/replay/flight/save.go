@@ -53,6 +53,11 @@ func (r *Recorder) OnVerdict(v hub.Verdict) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.serviceWith(v.PID)
+	// A service that has started in a pause is not known until the pause ends.
+	if (w != nil || r.pause.lasts()) && r.missed(&v) {
+		r.Warn(r.pause.refusal(fmt.Sprintf("trace %s of process %d", v.TraceID, v.PID)))
+		return
+	}
 	if w == nil || r.closing {
 		return
 	}
@@ -98,8 +103,11 @@ func (r *Recorder) Save(pid uint32) (saved []*pb.Recording, err error) {
 	if pid != 0 {
 		chosen = slices.DeleteFunc([]*recordedService{r.serviceWith(pid)}, func(w *recordedService) bool { return w == nil })
 	}
+	pause := r.pause
 	r.mu.Unlock()
-	if len(chosen) == 0 {
+	if len(chosen) == 0 && pause.lasts() {
+		return nil, fmt.Errorf("no such process is being recorded: the recorder is paused (%s)", pause.why)
+	} else if len(chosen) == 0 {
 		return nil, errors.New("no such process is being recorded: one must match 'recorder', and be among the receiver's 'targets'")
 	}
 	for _, w := range chosen {
@@ -144,11 +152,20 @@ func (r *Recorder) records(w *recordedService, planned bool) ([]recording.Record
 		r.mu.Unlock()
 		return nil, nil, fmt.Errorf("process %d was not saved: its command could not be read, or it has started another", w.pid)
 	}
-	p, windowStart, length := w.snapshot(), w.windowStart, r.now()-w.windowStart
-	end := &recording.End{Time: length}
-	if w.lossAt >= w.windowStart || r.kernel.links == nil {
-		end.Incomplete = "some of the window's traffic was lost, as when the kernel's buffer overflows or the probes are stopped"
+	now := r.now()
+	if r.pause.covers(w.windowStart, now) {
+		defer r.mu.Unlock()
+		return nil, nil, r.pause.refusal(fmt.Sprint("the window of process ", w.pid))
 	}
+	p, windowStart, length := w.snapshot(), w.windowStart, now-w.windowStart
+	var holes []string
+	if paused := r.pause.describeIn(windowStart, now); paused != "" {
+		holes = append(holes, paused)
+	}
+	if w.lossAt >= windowStart {
+		holes = append(holes, "some of the window's traffic was lost, as when the kernel's buffer overflows")
+	}
+	end := &recording.End{Time: length, Incomplete: strings.Join(holes, "; ")}
 	if w.mayLackLateReplies() {
 		p.note("some late replies may be missing: more came than the recorder had room for")
 	}

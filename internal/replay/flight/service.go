@@ -32,9 +32,11 @@ type service struct {
 	// windowStart is the time from which the window has every event. lossAt is when a record was
 	// last lost.
 	windowStart, lossAt time.Duration
-	streams             map[uint64]*stream
-	prior               *priorExchanges
-	hosts               *hosts
+	// resumedAt is when the last pause in the service's life ended, or 0.
+	resumedAt time.Duration
+	streams   map[uint64]*stream
+	prior     *priorExchanges
+	hosts     *hosts
 	// limitations say, by peer, what a replay cannot do.
 	limitations map[string]string
 	// telemetry has the peers that are sent OTLP.
@@ -76,6 +78,8 @@ type stream struct {
 	turn    turnState
 	ignored bool
 	begun   bool
+	// mayLackLogin is set if the service connected unseen, as in a pause, and not for HTTP.
+	mayLackLogin bool
 }
 
 func newService(pid uint32, now time.Duration) *service {
@@ -93,6 +97,7 @@ func (s *service) addLimitation(c *stream, format string, args ...any) {
 
 func (s *service) take(n *kernelRecord) {
 	c := s.streams[n.stream]
+	n.time = max(n.time, s.resumedAt) // a receive may have the arrival time of bytes that were read in the pause
 	switch {
 	case n.flags&isDatagram != 0:
 		s.hosts.learn(n.data)
@@ -120,8 +125,9 @@ func (s *service) describe(c *stream, n *kernelRecord) {
 		return
 	} else if c == nil {
 		c = &stream{cookie: n.stream, tcp: n.flags&isTCP != 0, fresh: n.flags&isFirst != 0 && n.flags&isConnected != 0}
-		// Every connect of a service that was recorded from its start has been seen.
-		if c.tcp && s.sawStart && n.flags&isConnected == 0 {
+		// Every connect of a service that was recorded from its start, with no pause, has been seen.
+		sawAll := s.sawStart && s.resumedAt == 0
+		if c.tcp && sawAll && n.flags&isConnected == 0 {
 			n.flags &^= isDialed
 		}
 		c.Time, c.Omitted = n.time, n.flags&isOmitted != 0
@@ -130,7 +136,8 @@ func (s *service) describe(c *stream, n *kernelRecord) {
 		if n.flags&isDialed != 0 {
 			c.Role, c.Name = recording.Dialed, ptracer.AddressName(c.Peer)
 		}
-		c.turn.fromStart = c.fresh || !c.tcp && s.sawStart && n.flags&isFirst != 0
+		c.turn.fromStart = c.fresh || !c.tcp && sawAll && n.flags&isFirst != 0
+		c.mayLackLogin = s.resumedAt != 0 && c.Role == recording.Dialed && c.tcp && !c.fresh && n.flags&isFirst != 0
 		s.streams[n.stream] = c
 		if c.Omitted {
 			s.addLimitation(c, "a rule left out the traffic of %s", c.Name)
@@ -196,6 +203,7 @@ func (s *service) filter(c *stream, n *kernelRecord) bool {
 	asks := (n.kind == sent) == (c.Role == recording.Dialed)
 	if asks && !c.begun {
 		c.begun = true
+		c.mayLackLogin = c.mayLackLogin && !wire.IsHTTP(n.data)
 		if wire.Stateful(n.data) != "" {
 			c.ignored = true
 			s.addLimitation(c, "the traffic of %s is %s, which a fresh process cannot take up", c.Name, wire.Stateful(n.data))

@@ -67,9 +67,13 @@ func (s *service) snapshot() *snapshot {
 		}
 		p.event(opened[c], recording.Event{Time: e.time - s.windowStart, Op: e.op, Data: e.data, Errno: int(e.errno)})
 	}
+	limitations := maps.Clone(s.limitations)
 	for _, c := range s.streams {
 		s.catchUp(c)
 		if opened[c] != nil {
+			if c.mayLackLogin && limitations[c.Name] == "" {
+				limitations[c.Name] = "the service connected to " + c.Name + " while the recorder was not running, so its login may be missing"
+			}
 			p.addUnread(c, opened[c], s.windowStart)
 		} else if c.fresh && c.last == 0 && c.Time >= s.windowStart && !c.ignored && !c.Omitted { // its connect has had no answer
 			about := c.Stream
@@ -81,8 +85,8 @@ func (s *service) snapshot() *snapshot {
 	for _, name := range slices.Sorted(maps.Keys(s.telemetry)) {
 		p.open(recording.Stream{Role: recording.Dialed, Name: name, Peer: s.telemetry[name], Telemetry: true})
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.limitations)) {
-		p.note(s.limitations[name])
+	for _, name := range slices.Sorted(maps.Keys(limitations)) {
+		p.note(limitations[name])
 	}
 	return p
 }

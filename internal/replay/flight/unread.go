@@ -35,16 +35,16 @@ type segments struct {
 	missed  bool
 }
 
-func (q *segments) read(from *perf.Reader) {
+func (q *segments) read(from *perf.Reader, cost *readerCost) {
 	var sample perf.Record
 	from.SetDeadline(time.Now().Add(drainEvery))
-	for {
+	cost.repeat(func() (more, idle bool) {
 		err := from.ReadInto(&sample)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			from.SetDeadline(time.Now().Add(drainEvery))
-			continue
+			return true, true
 		} else if err != nil {
-			return
+			return false, true
 		}
 		n, ok := parseRecord(sample.RawSample)
 		q.mu.Lock()
@@ -54,7 +54,8 @@ func (q *segments) read(from *perf.Reader) {
 			q.waiting, q.bytes = append(q.waiting, n), q.bytes+len(n.data)
 		}
 		q.mu.Unlock()
-	}
+		return true, false
+	})
 }
 
 func (q *segments) take() (waiting []kernelRecord, missed bool) {
