@@ -1,6 +1,7 @@
 package causalprocessor
 
 import (
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -9,6 +10,7 @@ import (
 	"github.com/underspan/underspan/internal/causal/baseline"
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/timeline"
 	"github.com/underspan/underspan/internal/storage/rows"
 )
 
@@ -29,6 +31,9 @@ type choice struct {
 	isEntry bool
 	// sampled is set if the span's trace is in the sample.
 	sampled bool
+	// skipped counts the operation's sampled quick spans that were not on record, for which this quick span stands too.
+	// A longer span is always on record, and is not like them.
+	skipped uint16
 	// trains is set if the span's breakdown goes to the baseline, and seedsBaseline if the baseline has too few so far.
 	trains, seedsBaseline bool
 	// awaited is set if the span's parent is still to come in a later batch, and may then need the span's verdict.
@@ -49,34 +54,23 @@ func isUnusual(latency time.Duration, usual baseline.Usual) bool {
 	return usual.Known && latency-usual.Latency >= max(minExcess, usual.Latency/2)
 }
 
-// choose decides which of the joined batch's spans gain anything, and gives every
-// span's duration to the baselines.
+// isNearSlow reports whether a wait in a queue that is too short for the timeline to list could make a span long or slow.
+func isNearSlow(duration time.Duration, usual baseline.Usual, explainAbove time.Duration) bool {
+	most := duration + timeline.MinQueued
+	return most >= explainAbove && (duration < explainAbove || most >= attr.AlwaysSlow || isUnusual(most, usual))
+}
+
+// choose decides which of the opened batch's spans gain anything, and gives every span's duration
+// to the baselines. It examines those spans and all that they depend on.
 func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 	clear(e.seeds)
-	for i := range e.batch.Spans {
-		s, joined := &e.batch.Spans[i], e.batch.Matches[i].Method > join.ByProcess
-		var c choice
-		queued := e.batch.Queued(i)
-		latency := s.Duration() + queued
-		if e.baselines != nil && s.Plausible() {
-			c.operation, c.usual = e.baselines.Observe(e.service, e.spans[i].Name(), time.Duration(s.End), s.Duration(), queued)
-		}
-		c.unusual = isUnusual(latency, c.usual)
-		c.long = latency >= e.config.ExplainAbove
-		c.severe = c.long && (latency >= attr.AlwaysSlow || e.spans[i].Status().Code() == ptrace.StatusCodeError || e.hub.IsLate(resource, e.spans[i]))
-		c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
-		c.isEntry = rows.IsEntry(e.spans[i])
-		c.sampled = joined && attr.IsSampled(s.Trace)
-		if c.usual.Lacking > 0 && joined && !c.unusual && e.seeds[c.operation] < c.usual.Lacking {
-			c.seedsBaseline = true
-			e.seeds[c.operation]++
-		}
-		c.trains = c.seedsBaseline || c.sampled && c.operation != nil && c.usual.Lacking == 0
-		c.awaited = joined && c.long && !c.isEntry && e.batch.Parent(i) < 0
-		e.choices = append(e.choices, c)
-	}
-	unusuals := 0
+	e.choices = slices.Grow(e.choices, len(e.spans))[:len(e.spans)]
 	for i := range e.choices {
+		e.chooseFor(i, resource)
+	}
+	e.examineDependencies()
+	unusuals := 0
+	for _, i := range e.batch.Examined() {
 		c := &e.choices[i]
 		if c.slow && c.unusual && !c.severe && !e.config.ExplainAll && e.onlySeemsUnusual(i) {
 			c.slow = false
@@ -99,6 +93,67 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 		wanted.severe += unusuals
 	}
 	return wanted
+}
+
+func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
+	b, s, c, span := &e.batch, &e.batch.Spans[i], &e.choices[i], e.spans[i]
+	duration, queued := s.Duration(), time.Duration(0)
+	if s.Kind == join.Server && (b.IsExamined(i) || b.MaxQueued(i) > 0) {
+		b.Examine(i)
+		queued = b.Queued(i)
+	}
+	if e.baselines != nil && s.Plausible() {
+		c.operation = e.operationOf(span.Name())
+		c.usual = c.operation.Observe(time.Duration(s.End), duration, queued)
+	}
+	c.isEntry = rows.IsEntry(span)
+	if s.Kind == join.Server && !b.IsExamined(i) && isNearSlow(duration, c.usual, e.config.ExplainAbove) {
+		b.Examine(i)
+		queued = b.Queued(i)
+	}
+	latency := duration + queued
+	c.unusual = isUnusual(latency, c.usual)
+	c.long = latency >= e.config.ExplainAbove
+	c.severe = c.long && (latency >= attr.AlwaysSlow || span.Status().Code() == ptrace.StatusCodeError || e.hub.IsLate(resource, span))
+	c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
+
+	inSample, lacksParent := attr.IsSampled(s.Trace), c.long && !c.isEntry && b.Parent(i) < 0
+	maySeed := c.usual.Lacking > 0 && !c.unusual && e.seeds[c.operation] < c.usual.Lacking
+	if !b.IsExamined(i) && !c.slow && !inSample && !lacksParent && (!maySeed || !b.MayJoin(i) || !c.operation.Try()) {
+		return
+	}
+	b.Examine(i)
+	m := &b.Matches[i]
+	joined := m.Method > join.ByProcess
+	// Where quick requests are left out, the longer ones would teach more than their share.
+	isFair := !m.AmongQuick || m.IsQuick() || !c.usual.Known || c.usual.Duration >= join.MaxQuickRequest
+	c.sampled, c.awaited = joined && inSample, joined && lacksParent
+	if maySeed && joined && isFair {
+		c.seedsBaseline = true
+		e.seeds[c.operation]++
+	}
+	c.trains = c.seedsBaseline || c.sampled && c.operation != nil && c.usual.Lacking == 0 && isFair
+	if inSample && !c.slow {
+		e.counted = append(e.counted, i)
+		switch {
+		case !m.IsQuick() || c.operation == nil:
+		case joined:
+			c.skipped = c.operation.TakeSkipped()
+		default:
+			c.operation.Skip()
+		}
+	}
+}
+
+func (e *explainer) operationOf(name string) *baseline.Operation {
+	if e.lastOperation == nil || name != e.lastName {
+		e.lastName, e.lastOperation = name, e.operations[name]
+		if e.lastOperation == nil {
+			e.lastOperation = e.baselines.Operation(e.service, name)
+			e.operations[name] = e.lastOperation
+		}
+	}
+	return e.lastOperation
 }
 
 // onlySeemsUnusual reports whether a span shares its name with much shorter ones of another kind, as Express's

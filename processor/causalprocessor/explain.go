@@ -29,14 +29,24 @@ type explainer struct {
 	hasOurPrefix bool
 	// others are the long spans of the batch's timeline.
 	others *follow.Spans
+	// backlog takes the long spans that are not examined. Both are nil without a timeline.
+	backlog *join.Backlog
 
 	spans   []ptrace.Span // those of batch
 	batch   join.Batch
 	choices []choice
 	// seeds counts, for each operation, the spans of the batch that give its baseline its first breakdowns.
 	seeds map[*baseline.Operation]int
-	time  timeAllowance
-	bytes byteAllowance
+	// operations has the baselines of the batch's span names, and lastName and lastOperation the entry that was used last.
+	operations    map[string]*baseline.Operation
+	lastName      string
+	lastOperation *baseline.Operation
+	// counted lists the examined spans whose outcomes stand for those of the other spans in the join rate.
+	counted []int
+	// positions is room for a list of spans.
+	positions []int
+	time      timeAllowance
+	bytes     byteAllowance
 	// explained counts the spans that have been gone through since began.
 	explained int
 	began     time.Time
@@ -49,7 +59,7 @@ type explainer struct {
 }
 
 func newExplainer(config *Config, h *hub.Hub) *explainer {
-	e := &explainer{config: config, hub: h, seeds: map[*baseline.Operation]int{}}
+	e := &explainer{config: config, hub: h, seeds: map[*baseline.Operation]int{}, operations: map[string]*baseline.Operation{}}
 	e.batch = join.Batch{Short: config.ExplainAbove, Admits: e.time.admitsJoin}
 	return e
 }
@@ -59,6 +69,8 @@ func (e *explainer) release() {
 	clear(e.choices)
 	clear(e.lane[:cap(e.lane)])
 	e.spans, e.choices, e.others, e.kernel = e.spans[:0], e.choices[:0], nil, kernelSpans{}
+	clear(e.operations)
+	e.backlog, e.lastName, e.lastOperation, e.counted = nil, "", nil, e.counted[:0]
 	e.batch.Release()
 	e.account.Release()
 	e.path.Release()
@@ -104,7 +116,7 @@ func (e *explainer) explainChosen(resource ptrace.ResourceSpans) {
 			e.visitTree(i, e.batch.Spans[i].Duration())
 		}
 	}
-	for i := range e.choices {
+	for _, i := range e.batch.Examined() {
 		if c := &e.choices[i]; c.shed && (c.slow || e.config.ExplainAll) {
 			e.batch.Matches[i] = join.Match{Reason: cause.Shed}
 			e.writeUnjoined(i)

@@ -18,7 +18,8 @@ func (e *explainer) namePods(node *kube.Node, from *join.Sender) {
 	}
 	// To the timeline, a pod that is no target looks like another host.
 	isLocal := !from.Relayed && node.HasAddress(from.Address.Addr())
-	for i, span := range e.spans {
+	for _, i := range e.batch.Examined() {
+		span := e.spans[i]
 		m, to, form := &e.batch.Matches[i], span.Attributes(), e.choices[i].form
 		if m.Reason == cause.Remote && isLocal {
 			m.Reason = cause.NotWatched

@@ -18,6 +18,7 @@ import (
 	"github.com/underspan/underspan/internal/base/cpubudget"
 	"github.com/underspan/underspan/internal/base/ratelog"
 	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/causal/sender"
 	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/envelope"
@@ -33,6 +34,7 @@ type causalProcessor struct {
 	telemetry *metadata.TelemetryBuilder
 
 	trustPolicy trustPolicy
+	owners      sender.Owners
 	sources     *sources
 	explainers  sync.Pool
 	outcomes    outcomes
@@ -43,7 +45,7 @@ func newProcessor(f *factory, settings processor.Settings, config *Config) (*cau
 	if err != nil {
 		return nil, err
 	}
-	p := &causalProcessor{factory: f, config: config, telemetry: telemetry}
+	p := &causalProcessor{factory: f, config: config, telemetry: telemetry, owners: sender.NewOwners()}
 	if p.trustPolicy, err = config.Senders.read(); err != nil {
 		return nil, err
 	}
@@ -94,7 +96,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		if newest > 0 {
 			// The timeline must also show who sent the request, unless it has lately seen the client send and the client is in a hurry.
 			delivered := newest
-			if (from.Address.Port() != 0 || from.Path != "") && (!isHurried || !p.sources.knows(&from)) {
+			if (from.Address.Port() != 0 || from.Path != "") && (!isHurried || !p.sources.knows(&from, newest)) {
 				delivered = max(newest, arrived.UnixNano())
 			}
 			p.sources.await(waitCtx, &from, newest, delivered)
@@ -104,13 +106,13 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		if receiver != nil {
 			receiver.Charge(spent)
 		}
-		if e.batch.Refused {
+		if e.batch.Refused() {
 			p.warnAboutSender(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
 		}
 		if !e.stacks.put(ctx, deadline, &p.hub.Evidence) {
 			p.logger.Warn("Some slow spans go without their stacks, because the profiler is busy")
 		}
-		p.count(ctx, e.batch.Matches)
+		p.count(ctx, e.tally(), len(e.batch.Examined()))
 		e.release()
 	}
 	return traces, nil
@@ -130,14 +132,18 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 			reason = cause.Remote
 		}
 		e.batch.Decline(reason)
+		e.examineSlowest()
 	}
 	for _, s := range candidates {
 		seen := from
 		if s.receiver == nil {
 			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on the source's node
 		}
-		e.others, receiver = &s.spans, s.receiver
-		if e.batch.Join(s.Timeline, seen) {
+		e.others, e.backlog, receiver = &s.spans, &s.backlog, s.receiver
+		if len(candidates) == 1 {
+			e.batch.Open(s.Timeline, seen)
+			e.examineSlowest()
+		} else if e.batch.Join(s.Timeline, seen) {
 			break
 		}
 	}
@@ -152,7 +158,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 			receiver.MarkTraced(process.PID, process.Started)
 		}
 		var last *timeline.Process
-		for i := range e.batch.Matches {
+		for _, i := range e.batch.Examined() {
 			if process := e.batch.Matches[i].Process; process != nil && process != last {
 				last = process
 				receiver.MarkTraced(process.PID, process.Started)

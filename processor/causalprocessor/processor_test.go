@@ -1,11 +1,9 @@
 package causalprocessor
 
 import (
-	"compress/gzip"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -450,44 +448,6 @@ func timed(work func()) time.Duration {
 	start := time.Now()
 	work()
 	return time.Since(start)
-}
-
-// A stock pipeline decodes a batch, encodes it and compresses it.
-func BenchmarkUnjoinedAgainstAStockPipeline(b *testing.B) {
-	chunk, list := requests(tt.New(), ms, false)
-	r, in := newRig(b).feed(chunk), batch(99, list...)
-	for i, span := range spansOf(in) { // as otelhttp's server spans are
-		var ids [24]byte
-		_, _ = rand.Read(ids[:])
-		span.SetTraceID(pcommon.TraceID(ids[:16]))
-		span.SetSpanID(pcommon.SpanID(ids[16:]))
-		require.NoError(b, span.Attributes().FromRaw(map[string]any{
-			"server.address": "10.0.0.1", "server.port": 8080, "http.request.method": "GET", "url.scheme": "http", "url.path": "/charge",
-			"network.peer.address": "10.0.0.2", "network.peer.port": 40000 + i%64, "client.address": "10.0.0.2", "network.protocol.version": "1.1",
-			"user_agent.original": "Go-http-client/1.1", "http.route": "/charge",
-			"http.response.status_code": 200, "http.response.body.size": 3,
-		}))
-	}
-	wire, err := new(ptrace.ProtoMarshaler).MarshalTraces(in)
-	require.NoError(b, err)
-	zip := gzip.NewWriter(io.Discard)
-	pass := func(process bool) {
-		traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(wire)
-		require.NoError(b, err)
-		if process {
-			require.NoError(b, r.ConsumeTraces(b.Context(), traces))
-			r.out = r.out[:0]
-		}
-		out, _ := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
-		zip.Reset(io.Discard)
-		_, _ = zip.Write(out)
-		require.NoError(b, zip.Close())
-	}
-	var stock, ours time.Duration
-	for b.Loop() {
-		stock, ours = stock+timed(func() { pass(false) }), ours+timed(func() { pass(true) })
-	}
-	b.ReportMetric(100*(ours.Seconds()/stock.Seconds()-1), "%over")
 }
 
 func BenchmarkTimelineIngest(b *testing.B) {

@@ -60,19 +60,21 @@ func number(v pcommon.Value) int64 {
 // moment that the timeline must reach for them, or 0 if there is none to wait for.
 func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest int64) {
 	e.claimed, e.hasOurPrefix = false, false
+	horizon := now.Add(e.config.MaxWait).UnixNano()
 	for n, scope := range resource.ScopeSpans().All() {
 		if isOurScope(scope.Scope().Name()) {
 			e.claimed = true
 			continue
 		}
 		for _, span := range scope.Spans().All() {
-			s, fresh := e.spanOf(span)
-			if !fresh {
+			e.batch.Spans = append(e.batch.Spans, join.Span{})
+			s := &e.batch.Spans[len(e.spans)]
+			if fresh := e.readSpan(span, s); !fresh {
+				e.batch.Spans = e.batch.Spans[:len(e.spans)]
 				continue
 			}
-			s.Scope = n
-			e.spans, e.batch.Spans = append(e.spans, span), append(e.batch.Spans, s)
-			if s.Plausible() && s.End < now.Add(e.config.MaxWait).UnixNano() {
+			s.Scope, e.spans = n, append(e.spans, span)
+			if s.Plausible() && s.End < horizon {
 				newest = max(newest, s.Latest())
 			}
 		}
@@ -80,12 +82,13 @@ func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest i
 	return newest
 }
 
-// spanOf reads what the join needs of a span. fresh is false for a span that an earlier collector has explained.
-func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
-	s = join.Span{
-		Trace: span.TraceID(), ID: span.SpanID(), Parent: span.ParentSpanID(),
-		Start: int64(span.StartTimestamp()), End: int64(span.EndTimestamp()),
-	}
+// isReadInitial has the first letters of all the names that readSpan looks for.
+var isReadInitial = [256]bool{'c': true, 'k': true, 'n': true, 't': true}
+
+// readSpan reads into s what the join needs of a span. fresh is false for a span that an earlier collector has explained.
+func (e *explainer) readSpan(span ptrace.Span, s *join.Span) (fresh bool) {
+	s.Trace, s.ID, s.Parent = span.TraceID(), span.SpanID(), span.ParentSpanID()
+	s.Start, s.End = int64(span.StartTimestamp()), int64(span.EndTimestamp())
 	switch span.Kind() {
 	case ptrace.SpanKindServer:
 		s.Kind = join.Server
@@ -94,11 +97,14 @@ func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 	default:
 	}
 	for key, value := range span.Attributes().All() {
+		if key == "" || !isReadInitial[key[0]] {
+			continue
+		}
 		switch key {
 		case attr.Join:
 			e.claimed = true
 			if value.Str() != join.None.String() {
-				return s, false
+				return false
 			}
 		case "thread.id":
 			s.ThreadID = number(value)
@@ -116,5 +122,5 @@ func (e *explainer) spanOf(span ptrace.Span) (s join.Span, fresh bool) {
 			}
 		}
 	}
-	return s, true
+	return true
 }

@@ -99,7 +99,7 @@ func (p *causalProcessor) clientOf(ctx context.Context, arrived time.Time) join.
 		slices.ContainsFunc(d.networks, func(n netip.Prefix) bool { return n.Contains(c.Address.Addr()) })
 	if !s.Trusted {
 		var err error
-		if s.Owner, err = c.Owner(); err != nil {
+		if s.Owner, err = p.owners.Of(c); err != nil {
 			p.logger.Warn("The kernel does not say who owns a client's socket, so a client that is not watched may name any process; "+
 				"allow netlink's sock_diag, or set 'senders.strict'", zap.Error(err))
 		}

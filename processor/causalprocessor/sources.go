@@ -12,6 +12,7 @@ import (
 	"github.com/underspan/underspan/internal/causal/baseline"
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -32,6 +33,20 @@ type source struct {
 	receiver  hub.Receiver // nil if the receiver is in another collector
 	lastChunk time.Time
 	spans     follow.Spans
+	backlog   join.Backlog
+}
+
+// newSource returns a source whose spans learn from its backlog which trace a culprit was serving.
+func newSource(from timeline.Source, receiver hub.Receiver, long time.Duration) *source {
+	s := &source{Timeline: timeline.New(from, timeline.Limits{}), receiver: receiver}
+	s.spans.Recall = func(actor lane.Actor, during timeline.Interval) {
+		s.backlog.Recall(actor, during, func(span *join.Span, m *join.Match) {
+			if span.Duration() >= long && m.Method > join.ByProcess && !m.Alike {
+				s.spans.NoteActor(follow.Span{Interval: m.Interval, Trace: span.Trace, Actor: m.Actor})
+			}
+		})
+	}
+	return s
 }
 
 // sources holds the timelines, the baselines and the budgets. The pipelines that name the same processor share it.
@@ -103,7 +118,7 @@ func (s *sources) add(c timeline.Chunk, receiver hub.Receiver) (bytes int, err e
 			stalest := slices.MinFunc(s.list, func(a, b *source) int { return a.lastChunk.Compare(b.lastChunk) })
 			s.list = slices.DeleteFunc(s.list, func(old *source) bool { return old == stalest })
 		}
-		i, s.list = 0, slices.Insert(s.list, 0, &source{Timeline: timeline.New(c.Source, timeline.Limits{}), receiver: receiver})
+		i, s.list = 0, slices.Insert(s.list, 0, newSource(c.Source, receiver, s.config.ExplainAbove))
 		if receiver != nil && (s.config.ExplainAll || s.config.ExplainAbove < shortSpan) {
 			receiver.WantShortSpans()
 		}
@@ -149,13 +164,16 @@ func (s *sources) candidates(sender *join.Sender) []*source {
 }
 
 // knows reports whether a local timeline has lately seen a target send from a sender's address. If
-// so it asks the receiver for a chunk, so that the sender's next request need not wait for one.
-func (s *sources) knows(sender *join.Sender) bool {
+// so it asks the receiver for a chunk, so that the sender's next request need not wait for one, unless
+// the timeline has yet to reach newest: await asks for that chunk, and to ask twice would drain twice.
+func (s *sources) knows(sender *join.Sender, newest int64) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, c := range s.list {
 		if c.receiver != nil && c.SentSince(sender.Address, c.Covered().To.Add(-time.Second)) {
-			c.receiver.Flush()
+			if c.Reaches(newest) {
+				c.receiver.Flush()
+			}
 			return true
 		}
 	}

@@ -8,7 +8,7 @@ package baseline
 
 import (
 	"hash/maphash"
-	"slices"
+	"math"
 	"sync"
 	"time"
 
@@ -30,6 +30,9 @@ type Usual struct {
 
 // Operation is the baseline of one pair of service and span name.
 type Operation struct {
+	table *Table
+	key   uint64
+
 	mu                   sync.Mutex
 	usual                Usual
 	durations, latencies [Block]float32
@@ -38,6 +41,10 @@ type Operation struct {
 	breakdown  *Breakdown // never changed, so that it can be handed out
 	samples    []sample
 	brokenDown series
+	// tries counts the spans that were examined for a lacking breakdown, less what the spans since have paid back.
+	tries int
+	// skipped counts the sampled spans that no span stands for yet.
+	skipped uint16
 }
 
 // series is the progress of one thing that is learned in blocks.
@@ -60,9 +67,20 @@ func (s *series) pulled(was, median, now time.Duration) time.Duration {
 
 func (s *series) endBlock(now time.Duration) { *s = series{blocks: s.blocks + 1, learned: now} }
 
+// median takes times that are not negative. It sorts them by insertion without a branch on their
+// order, which no CPU could predict. The bits of such floats are in the same order as the floats.
 func median(times [Block]float32) time.Duration {
-	slices.Sort(times[:])
-	return time.Duration((times[Block/2-1] + times[Block/2]) / 2)
+	var lowest [Block/2 + 1]uint32
+	for i := range lowest {
+		lowest[i] = math.MaxUint32
+	}
+	for n, t := range times {
+		bits := math.Float32bits(t)
+		for i := range min(n+1, len(lowest)) {
+			lowest[i], bits = min(lowest[i], bits), max(lowest[i], bits)
+		}
+	}
+	return time.Duration((math.Float32frombits(lowest[Block/2-1]) + math.Float32frombits(lowest[Block/2])) / 2)
 }
 
 // Table holds the baselines of the operations that were seen last. A flood of names
@@ -90,19 +108,30 @@ func (t *Table) Len() int {
 	return t.fresh.Len() + t.established.Len()
 }
 
-// Observe learns the duration of a span that ended at a time. It returns the span's
-// operation, and the baseline as that stood before.
-func (t *Table) Observe(service, name string, end, duration, queued time.Duration) (*Operation, Usual) {
+// Operation returns the baseline of a pair of service and span name, which it makes if need be.
+func (t *Table) Operation(service, name string) *Operation {
 	key := maphash.Comparable(t.seed, [2]string{service, name})
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	op, ok := t.established.Get(key)
 	if !ok {
 		if op, ok = t.fresh.Get(key); !ok {
-			op = new(Operation)
+			op = &Operation{table: t, key: key}
 			t.fresh.Add(key, op)
 		}
 	}
+	return op
+}
+
+func (t *Table) establish(op *Operation) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fresh.Remove(op.key)
+	t.established.Add(op.key, op)
+}
+
+// Observe learns the duration of a span that ended at a time. It returns the baseline as that stood before.
+func (op *Operation) Observe(end, duration, queued time.Duration) Usual {
 	op.mu.Lock()
 	defer op.mu.Unlock()
 	before, s := op.usual, &op.timed
@@ -112,14 +141,22 @@ func (t *Table) Observe(service, name string, end, duration, queued time.Duratio
 	op.durations[s.spans], op.latencies[s.spans] = float32(duration), float32(duration+queued)
 	s.spans++
 	if s.spans == Block {
-		op.usual = Usual{
-			Known: true, Duration: s.pulled(before.Duration, median(op.durations), end), Latency: s.pulled(before.Latency, median(op.latencies), end),
-		}
-		s.endBlock(end)
-		if !before.Known {
-			t.fresh.Remove(key)
-			t.established.Add(key, op)
-		}
+		op.endBlock(end)
 	}
-	return op, before
+	return before
+}
+
+func (op *Operation) endBlock(end time.Duration) {
+	before, s := op.usual, &op.timed
+	duration := median(op.durations)
+	latency := duration
+	if op.latencies != op.durations {
+		latency = median(op.latencies)
+	}
+	op.usual = Usual{Known: true, Duration: s.pulled(before.Duration, duration, end), Latency: s.pulled(before.Latency, latency, end)}
+	op.tries = max(0, op.tries-triesPerBlock)
+	s.endBlock(end)
+	if !before.Known {
+		op.table.establish(op)
+	}
 }

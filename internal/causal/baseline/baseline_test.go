@@ -3,6 +3,7 @@ package baseline
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -17,6 +18,11 @@ const ms = time.Millisecond
 type feed struct {
 	*Table
 	now time.Duration
+}
+
+func (f *feed) Observe(service, name string, end, duration, queued time.Duration) (*Operation, Usual) {
+	op := f.Operation(service, name)
+	return op, op.Observe(end, duration, queued)
 }
 
 // send returns the baseline that the last of n spans met.
@@ -89,4 +95,27 @@ func TestAFloodOfNamesIsBoundedAndSparesWhatIsEstablished(t *testing.T) {
 	}
 	assert.Equal(t, 9, f.Len())
 	assert.NotNil(t, f.send(1, ms, fixed(ms), fixed(0)))
+}
+
+func TestTheMedianIsThatOfTheSortedTimes(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 1000 {
+		var times [Block]float32
+		for i := range times {
+			times[i] = float32(random.Int64N(1 << random.IntN(40)))
+		}
+		got := median(times)
+		slices.Sort(times[:])
+		require.Equal(t, time.Duration((times[Block/2-1]+times[Block/2])/2), got)
+	}
+}
+
+func TestAnOperationWhoseSpansNeverJoinIsTriedOnceABlock(t *testing.T) {
+	op, tries := New(8).Operation("shop", "pay"), 0
+	for n := range 2000 * Block {
+		if op.Observe(0, ms, 0).Lacking > 0 && op.Try() && n >= 1000*Block {
+			tries++
+		}
+	}
+	assert.Equal(t, 1000, tries)
 }

@@ -81,3 +81,30 @@ func (op *Operation) Teach(end time.Duration, span *Breakdown) {
 	op.breakdown, op.samples = usual, op.samples[:0]
 	op.brokenDown.endBlock(end)
 }
+
+// Try reports whether one more span may be joined for a breakdown that the operation lacks. It holds an
+// operation whose spans seldom join to a small part of them.
+func (op *Operation) Try() bool {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if op.tries >= maxTries {
+		return false
+	}
+	op.tries++
+	return true
+}
+
+// Skip counts a sampled span whose breakdown the probes left out.
+func (op *Operation) Skip() {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	op.skipped = min(op.skipped+1, maxSkipped)
+}
+
+// TakeSkipped returns how many spans Skip has counted since the last call.
+func (op *Operation) TakeSkipped() (spans uint16) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	spans, op.skipped = op.skipped, 0
+	return spans
+}

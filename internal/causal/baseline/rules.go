@@ -17,4 +17,9 @@ const (
 	noiseShare = 1.25
 	// maxDriftShare is how far the duration of the usual breakdown may lie from the usual duration, before it is learnt anew.
 	maxDriftShare = 0.25
+
+	// An operation may have maxTries spans joined for its lacking breakdowns, and triesPerBlock more for each block of its spans.
+	maxTries, triesPerBlock = 1024, 1
+	// maxSkipped bounds the sampled spans that one later span stands for.
+	maxSkipped = 4095
 )

@@ -22,6 +22,9 @@ const (
 // trace, and the verdicts that a parent will want. Its zero value is ready, and it
 // is safe for concurrent use.
 type Spans struct {
+	// Recall, if set, is called before an actor's trace is looked up, and may note spans that were passed over.
+	Recall func(actor lane.Actor, during timeline.Interval)
+
 	mu         sync.Mutex
 	now, older generation
 }
@@ -118,6 +121,9 @@ func (s *Spans) NoteVerdict(span Span, verdict Verdict) {
 func (s *Spans) traceOf(actor lane.Actor, during timeline.Interval) (trace [16]byte, known bool) {
 	if s == nil {
 		return trace, false
+	}
+	if s.Recall != nil {
+		s.Recall(actor, during)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

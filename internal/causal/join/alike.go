@@ -6,24 +6,24 @@ import (
 	"github.com/underspan/underspan/internal/model/record"
 )
 
-// decideByRelatives chooses for each undecided span the candidate that its parent or child has,
-// or else one of several that waited alike.
-func (b *Batch) decideByRelatives() {
-	if !slices.ContainsFunc(b.Matches, func(m Match) bool { return m.undecided != nil }) {
+// decideByRelatives chooses for each undecided span of a trace the candidate that its parent or child has,
+// or else one of several that waited alike. trace lists the spans' positions in order.
+func (b *Batch) decideByRelatives(trace []int) {
+	if !slices.ContainsFunc(trace, func(i int) bool { return b.Matches[i].undecided != nil }) {
 		return
 	}
 	// Children end first, so they come first in a batch: one pass goes up the tree, and one down.
-	for i := range b.Spans {
+	for _, i := range trace {
 		if parent := b.Parent(i); parent >= 0 {
 			b.Matches[parent].takeActorOf(&b.Matches[i])
 		}
 	}
-	for i := range slices.Backward(b.Spans) {
+	for _, i := range slices.Backward(trace) {
 		if parent := b.Parent(i); parent >= 0 {
 			b.Matches[i].takeActorOf(&b.Matches[parent])
 		}
 	}
-	for i := range b.Spans {
+	for _, i := range trace {
 		if b.Matches[i].undecided != nil {
 			b.takeAlike(i)
 		}
@@ -51,7 +51,7 @@ func (b *Batch) takeAlike(i int) {
 	for _, c := range m.undecided {
 		// Where calls are traced, the client spans show which requests waited for the network.
 		calling := c.absence == record.ParkChannel || c.absence == record.ParkNetwork
-		if calls && !calling || !calls && calling && b.tree.hasCalls {
+		if calls && !calling || !calls && calling && b.tracesCalls() {
 			c.odds *= callMismatchOdds
 		}
 		total += c.odds

@@ -70,9 +70,12 @@ func contextsIn(thread *timeline.Thread, during timeline.Interval) iter.Seq[reco
 	}
 }
 
+// mayMatchRequest reports whether a span has anything by which to recognise its request.
+func (s *Span) mayMatchRequest() bool { return s.Parent != [8]byte{} || s.PeerPort != 0 }
+
 // findRequest looks for the actor's receipt of a server span's request.
 func (s *search) findRequest(a lane.Actor, e *evidence) {
-	if s.span.Parent == [8]byte{} && s.span.PeerPort == 0 {
+	if !s.span.mayMatchRequest() {
 		return
 	}
 	list := a.Thread.Transfers()
@@ -91,7 +94,7 @@ func (s *search) findRequest(a lane.Actor, e *evidence) {
 		} else if !onPort || ok {
 			continue
 		}
-		if a.Task == 0 || s.madeCall(a, t) {
+		if a.Task == 0 || s.madeCall(a, t) && (method == ByTraceparent || !s.isAnswered(socket, t)) {
 			*e = evidence{method, t.Socket(), t.End(), t.Duration()}
 		}
 		return

@@ -3,6 +3,9 @@
 // The code that opened and closed a span read the clock at both instants, so it was on a CPU at
 // both. That leaves a few candidates, usually one. Sockets, thread ids and related spans choose
 // among them. Where they cannot, the span's match gives the reason.
+//
+// Most spans are healthy, and nothing needs their match. So a [Batch] examines a span only when it is
+// asked to, and then with the rest of its trace, because related spans settle each other.
 package join
 
 import (
@@ -70,6 +73,8 @@ type Match struct {
 	Actor lane.Actor
 	// Alike is set if Actor stands for one of several tasks that waited for the same reason.
 	Alike bool
+	// AmongQuick is set if the probes left out most of the process's quick requests at the time: see [Match.IsQuick].
+	AmongQuick bool
 
 	slack     time.Duration // how much later the span may really lie
 	inbound   record.Object // the socket on which its request came
@@ -80,7 +85,8 @@ type Match struct {
 // Batch joins the spans of one resource. It keeps its buffers from one use to the
 // next, and is not safe for concurrent use.
 type Batch struct {
-	Spans   []Span
+	Spans []Span
+	// Matches has one match for each of Spans. It is zero for a span that has not been examined.
 	Matches []Match
 	// Short is the duration under which a span gets no verdict.
 	Short time.Duration
@@ -89,67 +95,79 @@ type Batch struct {
 	// Thinned lists the processes whose short records were left out, because they were not known to
 	// send spans, and for which some spans therefore went unjoined.
 	Thinned []*timeline.Process
-	// Refused is set if spans went unjoined because their sender named another tenant's process.
-	Refused bool
 
 	timeline *timeline.Timeline
 	sender   Sender
-	search   search
-	tree     spanTree
+	who      processCandidates
+	// isLate is set if there is no time to join any span, and anyJoined once a span's process has been found.
+	isLate, anyJoined bool
+	// examined lists the positions of the spans that have their matches, and isExamined is set at those positions.
+	examined   []int
+	isExamined []bool
+
+	search search
+	tree   spanTree
+	queue  queuedRequests
 	// others and request are what a runtime is given for one span.
 	others  others
 	request runtimes.Request
 	order   []int
 }
 
-// Join fills Matches, one for each of Spans, and reports whether any span joined.
-func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
-	b.timeline, b.sender, b.Matches = t, sender, slices.Grow(b.Matches[:0], len(b.Spans))[:len(b.Spans)]
-	if !b.admits(maxDuration) {
-		b.decline(t)
-		return false
+// Open finds the processes that may have run Spans, and examines no span yet.
+func (b *Batch) Open(t *timeline.Timeline, sender Sender) {
+	b.begin(t, sender, processCandidates{})
+	b.isLate = !b.admits(maxDuration)
+	if b.isLate {
+		return
 	}
-	b.tree.reset()
-	b.search.process, b.search.view.Language = nil, sender.Language
-	who := sender.resolve(t)
-	who.narrow(t, b.Spans)
-	who.proven = who.named || who.ranMost(t, b.Spans)
-	for _, i := range b.SlowestFirst() {
-		b.Matches[i] = b.match(&b.Spans[i], who)
-		joined = joined || b.Matches[i].Method != None
-	}
-	b.decideByRelatives()
-	b.Refused = who.reason == cause.Refused && !joined
-	return joined
+	b.who = sender.resolve(t)
+	b.who.narrow(t, b.Spans)
+	b.who.proven = b.who.named || b.who.ranMost(t, b.Spans)
 }
+
+// Decline is Open for spans that have no timeline to be joined to.
+func (b *Batch) Decline(reason cause.Reason) {
+	b.begin(nil, Sender{}, processCandidates{reason: reason})
+}
+
+func (b *Batch) begin(t *timeline.Timeline, sender Sender, who processCandidates) {
+	b.forgetMatches()
+	n := len(b.Spans)
+	b.Matches, b.isExamined = slices.Grow(b.Matches[:0], n)[:n], slices.Grow(b.isExamined[:0], n)[:n]
+	b.timeline, b.sender, b.who = t, sender, who
+	b.search.process, b.search.view.Language = nil, sender.Language
+	b.tree.index(b.Spans)
+}
+
+func (b *Batch) forgetMatches() {
+	for _, i := range b.examined {
+		b.Matches[i], b.isExamined[i] = Match{}, false
+	}
+	b.examined, b.order, b.isLate, b.anyJoined = b.examined[:0], b.order[:0], false, false
+	b.tree.reset()
+	b.queue.reset()
+}
+
+// Join opens the batch and examines every span. It reports whether any span joined.
+func (b *Batch) Join(t *timeline.Timeline, sender Sender) (joined bool) {
+	b.Open(t, sender)
+	b.ExamineAll()
+	return b.anyJoined
+}
+
+// Refused reports whether spans went unjoined because their sender named another tenant's process.
+func (b *Batch) Refused() bool { return b.who.reason == cause.Refused && !b.anyJoined }
 
 func (b *Batch) admits(duration time.Duration) bool { return b.Admits == nil || b.Admits(duration) }
 
-// decline fills Matches when there is no time to join any span.
-func (b *Batch) decline(t *timeline.Timeline) {
-	b.Refused = false
-	for i := range b.Spans {
-		_, reason := place(t, &b.Spans[i])
-		b.Matches[i] = Match{Reason: cmp.Or(reason, cause.Shed)}
-	}
-}
-
-// Decline fills Matches for spans that have no timeline to be joined to.
-func (b *Batch) Decline(reason cause.Reason) {
-	b.Matches, b.Refused = b.Matches[:0], false
-	for range b.Spans {
-		b.Matches = append(b.Matches, Match{Reason: reason})
-	}
-}
-
 // Release empties the batch, and drops its references to the timeline.
 func (b *Batch) Release() {
-	clear(b.Matches)
+	b.forgetMatches()
 	clear(b.Spans)
-	b.Thinned, b.request = nil, runtimes.Request{}
-	b.Spans, b.order, b.timeline = b.Spans[:0], b.order[:0], nil
+	b.Thinned, b.request, b.who = nil, runtimes.Request{}, processCandidates{}
+	b.Spans, b.Matches, b.timeline = b.Spans[:0], b.Matches[:0], nil
 	b.search.release()
-	b.tree.reset()
 }
 
 // Plausible reports whether a span's times could be real.
@@ -212,7 +230,8 @@ func place(t *timeline.Timeline, s *Span) (placement, cause.Reason) {
 	return placement{during, missing, shed}, ""
 }
 
-func (b *Batch) match(s *Span, who processCandidates) Match {
+func (b *Batch) match(i int) Match {
+	s, who := &b.Spans[i], b.who
 	if who.reason != "" && len(who.processes) == 0 {
 		return Match{Reason: who.reason}
 	}
@@ -222,9 +241,11 @@ func (b *Batch) match(s *Span, who processCandidates) Match {
 	}
 	during := at.during
 	switch {
+	case b.isLate:
+		return Match{Reason: cause.Shed}
 	case len(who.processes) > 0 && !slices.ContainsFunc(who.processes, func(p *timeline.Process) bool { return canHold(p, during) }):
 		return Match{Reason: cause.Expired}
-	case at.shed&timeline.ShortSpans != 0 && during.Duration() < b.Short && !s.isSample() && who.isSure() && who.processes[0].ActiveIn(during):
+	case b.isShed(i, at):
 		return Match{Method: ByProcess, Reason: cause.Shed, Interval: during, Process: who.processes[0]}
 	case len(who.processes) > 0 && !b.admits(during.Duration()):
 		return Match{Reason: cause.Shed}
@@ -238,11 +259,18 @@ func (b *Batch) match(s *Span, who processCandidates) Match {
 		if p.ActiveIn(during) && p.Started <= during.From.Add(b.search.slack+clockTolerance) {
 			m.Process = p
 			active++
-			b.search.consider(p)
+			b.search.consider(p, len(who.processes) == 1)
 		}
 	}
 	if !lossy || !b.timeline.HasGap(around(during.From, b.search.slack)) && !b.timeline.HasGap(around(during.To, b.search.slack)) {
 		b.search.choose(&m)
+	}
+	if at.shed&timeline.ShortSpans != 0 && active == 1 && who.proven && m.Process.IsGo {
+		m.AmongQuick = true
+		if m.IsQuick() && m.isUnrecorded(s) {
+			m.shed()
+			return m
+		}
 	}
 	switch {
 	case m.Method > ByProcess:

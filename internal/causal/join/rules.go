@@ -21,6 +21,10 @@ const (
 	maxAcceptToSpan = 10 * time.Millisecond
 	// maxHandshakeCalls is how many socket calls a TLS handshake and one request take on the server's side. Fitted.
 	maxHandshakeCalls = 8
+	// maxQueuedToSpan is how long before its span begins a request that is never seen to be answered may have been read. Fitted.
+	maxQueuedToSpan = time.Second
+	// MaxQuickRequest is the time within which a Go server answers the requests that the probes may leave out.
+	MaxQuickRequest = 2 * time.Millisecond
 	// dutyReach is how far on either side of a moment a thread's use of the CPU is measured: the longest scheduler tick.
 	dutyReach = 10 * time.Millisecond
 	// thinningReach is how far from a span's ends a run may say that records were left out. A run

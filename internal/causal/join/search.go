@@ -108,10 +108,14 @@ func (s *search) actorsAt(list []lane.Actor, at record.Time) (_ []lane.Actor, ru
 }
 
 // consider adds the candidates that a process has.
-func (s *search) consider(p *timeline.Process) {
+func (s *search) consider(p *timeline.Process, isOnlyProcess bool) {
 	tasks := s.runtimesOf(p).Tasks
 	var started, ended bool
 	s.atStart, started = s.actorsAt(s.atStart[:0], s.view.From)
+	if isOnlyProcess && tasks == nil && s.view.IsServer && s.span.mayMatchRequest() && p.Grain(s.view.From) == 0 && s.addProven() {
+		s.ranAtBothEnds = true
+		return
+	}
 	s.atEnd, ended = s.actorsAt(s.atEnd[:0], s.view.To)
 	if len(s.atStart) == 0 && s.view.From < max(p.Followed, p.KeptFrom()) {
 		s.atStart, started, s.startUnseen = append(s.atStart, s.atEnd...), true, true
@@ -142,6 +146,22 @@ func (s *search) consider(p *timeline.Process) {
 			}
 		}
 	}
+}
+
+// addProven adds the thread that ran at both ends of the span, if it is the only such thread with more evidence
+// than that. No odds could outweigh it, so the other candidates and their odds, which are costly, are not needed.
+func (s *search) addProven() bool {
+	end := around(s.view.To, s.slack)
+	for _, a := range s.atStart {
+		if untilRunning(a.Thread, end.From) <= end.Duration() {
+			s.addThread(candidate{Actor: a, odds: 1})
+		}
+	}
+	s.candidates, s.missedOdds = slices.DeleteFunc(s.candidates, func(c candidate) bool { return c.method <= ByTiming }), 0
+	if len(s.candidates) != 1 {
+		s.candidates = s.candidates[:0]
+	}
+	return len(s.candidates) == 1
 }
 
 // considerSummed adds the threads that may have been running at both ends of the span, where at one end or both only a sum says so.

@@ -16,13 +16,17 @@ const MaxDepth = 64
 // maxNeighbours bounds the other spans that one span is compared with.
 const maxNeighbours = 4096
 
-// spanTree indexes the spans of a batch by parent and by actor. Each index is built when it is first needed.
+// spanTree indexes the spans of a batch by trace, by parent and by actor. All but the first index are built when they are first needed.
 type spanTree struct {
-	parents []int // the position of each span's parent, or -1 if that is not in the batch
-	// under lists the joined descendants of each span, and hasCalls is set if any of them is a client span.
-	under    map[int][]int
-	hasCalls bool
-	byID     map[[8]byte]int
+	table positionTable
+	// first has the position of the first span of each span's trace, and next that of the next, or -1.
+	first, next []int32
+	members     []int // room for the positions of one trace's spans
+	parents     []int // the position of each span's parent, or -1 if that is not in the batch
+	// under lists the joined descendants of each span. It has a trace's spans if it has the key of the trace's first.
+	under map[int][]int
+	// hasCalls is what tracesCalls returns, if knowsCalls is set.
+	hasCalls, knowsCalls bool
 	// byActor lists the joined spans by actor and start. latest has, for each place in that list, the
 	// latest end among the actor's spans so far. place has each span's place in the list.
 	byActor []int
@@ -34,23 +38,50 @@ type spanTree struct {
 
 func (t *spanTree) reset() {
 	t.parents, t.byActor = t.parents[:0], t.byActor[:0]
-	t.under, t.hasCalls, t.byEnd = nil, false, t.byEnd[:0]
-	clear(t.byID)
+	t.under, t.knowsCalls, t.byEnd = nil, false, t.byEnd[:0]
 }
+
+// index links the spans of each trace.
+func (t *spanTree) index(spans []Span) {
+	n := len(spans)
+	t.first, t.next = slices.Grow(t.first[:0], n)[:n], slices.Grow(t.next[:0], n)[:n]
+	t.table.reset(n)
+	for i := n - 1; i >= 0; i-- {
+		slot := t.table.ofTrace(spans, &spans[i].Trace)
+		t.first[i], t.next[i], *slot = int32(i), *slot-1, int32(i+1)
+	}
+	for i, next := range t.next {
+		if next >= 0 {
+			t.first[next] = t.first[i]
+		}
+	}
+}
+
+// trace appends the positions of the spans of a span's trace, in order.
+func (t *spanTree) trace(list []int, i int) []int {
+	for j := t.first[i]; j >= 0; j = t.next[j] {
+		list = append(list, int(j))
+	}
+	return list
+}
+
+// isAlone reports whether a span is the only one of its trace in the batch.
+func (t *spanTree) isAlone(i int) bool { return t.next[t.first[i]] < 0 }
 
 // Parent returns the position of a span's parent in the batch, or -1.
 func (b *Batch) Parent(i int) int {
 	t := &b.tree
+	if t.isAlone(i) {
+		return -1
+	}
 	if len(t.parents) == 0 {
-		if t.byID == nil {
-			t.byID = map[[8]byte]int{}
+		t.table.reset(len(b.Spans))
+		for j := range b.Spans {
+			*t.table.ofID(b.Spans, b.Spans[j].ID) = int32(j + 1)
 		}
 		for j := range b.Spans {
-			t.byID[b.Spans[j].ID] = j
-		}
-		for j := range b.Spans {
-			parent, ok := t.byID[b.Spans[j].Parent]
-			if !ok || parent == j || b.Spans[parent].Trace != b.Spans[j].Trace {
+			parent := int(*t.table.ofID(b.Spans, b.Spans[j].Parent)) - 1
+			if parent < 0 || parent == j || t.first[parent] != t.first[j] {
 				parent = -1
 			}
 			t.parents = append(t.parents, parent)
@@ -109,8 +140,8 @@ func (m *Match) compare(other lane.Actor, at, othersAt record.Time) int {
 
 func (b *Batch) sortByActor() {
 	t := &b.tree
-	for i := range b.Matches {
-		if b.Matches[i].Method > ByProcess {
+	for i, isExamined := range b.isExamined {
+		if isExamined && b.Matches[i].Method > ByProcess {
 			t.byActor = append(t.byActor, i)
 		}
 	}
@@ -183,19 +214,37 @@ func (b *Batch) edgesIn(actor lane.Actor, during timeline.Interval, isEnd bool) 
 	}
 }
 
-// descendants lists the positions of a span's descendants that have been joined.
+// descendants lists the positions of an examined span's descendants that have been joined.
 func (b *Batch) descendants(i int) []int {
 	t := &b.tree
-	if t.under == nil {
-		t.under = map[int][]int{}
-		for j := range b.Spans {
+	if t.isAlone(i) {
+		return nil
+	}
+	if _, listed := t.under[int(t.first[i])]; !listed {
+		if t.under == nil {
+			t.under = map[int][]int{}
+		}
+		t.under[int(t.first[i])] = nil
+		for j := int(t.first[i]); j >= 0; j = int(t.next[j]) {
 			if b.Matches[j].Method == None {
 				continue
 			}
 			for ancestor := range b.Ancestors(j) {
-				t.under[ancestor], t.hasCalls = append(t.under[ancestor], j), t.hasCalls || b.Spans[j].Kind == Client
+				t.under[ancestor] = append(t.under[ancestor], j)
 			}
 		}
 	}
 	return t.under[i]
+}
+
+// tracesCalls reports whether the sender gives its calls spans: whether any client span has its parent in the batch.
+func (b *Batch) tracesCalls() bool {
+	t := &b.tree
+	if !t.knowsCalls {
+		t.hasCalls, t.knowsCalls = false, true
+		for i := 0; i < len(b.Spans) && !t.hasCalls; i++ {
+			t.hasCalls = b.Spans[i].Kind == Client && b.Parent(i) >= 0
+		}
+	}
+	return t.hasCalls
 }

@@ -15,6 +15,32 @@ import (
 	"github.com/underspan/underspan/internal/host/proc"
 )
 
+// maxOwners bounds the connections whose owners are remembered.
+const maxOwners = 4096
+
+// Owners remembers who owns the clients' sockets, which does not change while a connection lasts. It is safe for concurrent use.
+type Owners struct {
+	known *lru.Cache[Connection, *join.Owner]
+}
+
+// NewOwners returns an empty cache.
+func NewOwners() Owners {
+	known, _ := lru.New[Connection, *join.Owner](maxOwners) // only a size under 1 fails
+	return Owners{known}
+}
+
+// Of is [Connection.Owner], but asks the kernel once for each connection. The caller must not change the result.
+func (o Owners) Of(c Connection) (*join.Owner, error) {
+	if owner, ok := o.known.Get(c); ok {
+		return owner, nil
+	}
+	owner, err := c.Owner()
+	if err == nil && c.accepted != nil && (owner == nil || !owner.Gone) {
+		o.known.Add(c, owner)
+	}
+	return owner, err
+}
+
 // Owner asks the kernel who owns the client's socket. It returns nil for a client in another
 // network namespace.
 func (c Connection) Owner() (*join.Owner, error) {

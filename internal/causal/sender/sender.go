@@ -24,6 +24,9 @@ type Connection struct {
 	Path string
 	// Relayed is set if the client says that it is another collector.
 	Relayed bool
+	// accepted is Server as the net package made it when the connection was accepted. Addresses are reused,
+	// but that pointer is the connection's own.
+	accepted *net.TCPAddr
 }
 
 type connectionKey struct{}
@@ -68,7 +71,7 @@ func (c *Connection) arrivedAt(address any) {
 			c.Path = address.Name
 		}
 	case *net.TCPAddr:
-		c.Server = plain(address.AddrPort())
+		c.Server, c.accepted = plain(address.AddrPort()), address
 	}
 }
 

@@ -1,0 +1,112 @@
+package join
+
+import (
+	"github.com/underspan/underspan/internal/causal/runtimes"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// maxScans bounds the spans whose neighbours are searched for. Beyond it, examining every span costs less.
+const maxScans = 256
+
+// Examined lists the positions of the spans that have their matches, in no order.
+func (b *Batch) Examined() []int { return b.examined }
+
+// IsExamined reports whether a span has its match.
+func (b *Batch) IsExamined(i int) bool { return b.isExamined[i] }
+
+// MayJoin reports whether examining a span can find its actor. It costs far less than examining it.
+func (b *Batch) MayJoin(i int) bool {
+	if len(b.who.processes) == 0 {
+		return false
+	}
+	at, reason := place(b.timeline, &b.Spans[i])
+	return reason == "" && !b.isShed(i, at)
+}
+
+// isShed reports whether a span is to be joined only to its process, because short spans are shed.
+func (b *Batch) isShed(i int, at placement) bool {
+	duration := at.during.Duration()
+	return at.shed&timeline.ShortSpans != 0 && duration < b.Short && !b.Spans[i].isSample() &&
+		b.who.isSure() && b.who.processes[0].ActiveIn(at.during) && duration+b.MaxQueued(i) < b.Short
+}
+
+// Examine gives their matches to a span and to the rest of its trace, unless they have them.
+// No span may be examined after the first call of [Batch.Lane].
+func (b *Batch) Examine(i int) {
+	if b.isExamined[i] {
+		return
+	}
+	first := len(b.examined)
+	b.examined = b.tree.trace(b.examined, i)
+	for _, j := range b.examined[first:] {
+		b.examine(j)
+	}
+	b.settle(b.examined[first:])
+}
+
+// ExamineAll is Examine for every span of a batch that has just been opened. It takes the slowest first,
+// so that time runs out for the least slow.
+func (b *Batch) ExamineAll() {
+	for i := range b.Spans {
+		b.examined = append(b.examined, i)
+	}
+	for _, i := range b.SlowestFirst() {
+		b.examine(i)
+	}
+	t := &b.tree
+	for i, first := range t.first {
+		if int(first) == i {
+			t.members = t.trace(t.members[:0], i)
+			b.settle(t.members)
+		}
+	}
+}
+
+func (b *Batch) examine(i int) {
+	b.Matches[i], b.isExamined[i] = b.match(i), true
+	b.anyJoined = b.anyJoined || b.Matches[i].Method != None
+}
+
+// settle corrects the matches of one trace's spans by each other.
+func (b *Batch) settle(trace []int) {
+	b.shedInsideUnrecorded(trace)
+	b.decideByRelatives(trace)
+}
+
+// ExamineNeighbours examines the spans that the lanes of some examined spans depend on: all that may
+// have been open on the same thread meanwhile. A task has no such spans, since it runs one request.
+func (b *Batch) ExamineNeighbours(spans []int) {
+	scans := 0
+	for _, i := range spans {
+		m, s := &b.Matches[i], &b.Spans[i]
+		if m.Method <= ByProcess || m.Actor.Task != 0 || len(b.examined) == len(b.Spans) {
+			continue
+		}
+		scans++
+		latest := s.Latest()
+		for j := range b.Spans {
+			if other := &b.Spans[j]; scans > maxScans || other.Start <= latest && other.End+int64(runtimes.MaxSlack) >= s.Start &&
+				other.Latest() >= s.Start && !b.isExamined[j] && mayHaveRun(m.Actor.Thread, other) {
+				b.Examine(j)
+			}
+		}
+	}
+}
+
+// mayHaveRun reports whether a thread was on a CPU at both ends of a span, as far as they are on record.
+// No other thread can be the span's actor.
+func mayHaveRun(thread *timeline.Thread, s *Span) bool {
+	p, list := thread.Process, thread.Slices()
+	ran := func(at record.Time) bool {
+		moment := around(at, s.slack())
+		for i := list.Search(moment.From); i < list.Len() && list.At(i).Start() <= moment.To; i++ {
+			if list.At(i).Type() != record.TypeWait {
+				return true
+			}
+		}
+		return false
+	}
+	during, ok := p.Timeline().KernelTime(s.Start, s.End)
+	return ok && ran(during.To) && (ran(during.From) || during.From < max(p.Followed, p.KeptFrom()))
+}

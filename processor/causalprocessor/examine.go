@@ -1,0 +1,75 @@
+package causalprocessor
+
+import (
+	"github.com/underspan/underspan/internal/model/attr"
+)
+
+// minCounted is the least number of a batch's spans whose outcomes stand for those that are not examined.
+const minCounted = 4
+
+// examineSlowest examines the spans that are slow whatever their baselines say, before the time budget goes
+// to any others. If they are many, or every span is to be explained, it examines all.
+func (e *explainer) examineSlowest() {
+	e.positions = e.positions[:0]
+	for i := range e.batch.Spans {
+		if e.batch.Spans[i].Duration() >= attr.AlwaysSlow {
+			e.positions = append(e.positions, i)
+		}
+	}
+	if e.config.ExplainAll || 4*len(e.positions) > len(e.spans) {
+		e.batch.ExamineAll()
+		return
+	}
+	for _, i := range e.positions {
+		e.batch.Examine(i)
+	}
+}
+
+// examineDependencies examines the spans that gain nothing themselves, but that the join rate or a chosen
+// span depends on. The other long spans go to the backlog, in case one of them is a culprit's.
+func (e *explainer) examineDependencies() {
+	b := &e.batch
+	if len(b.Examined()) == len(b.Spans) {
+		return
+	}
+	e.positions = e.positions[:0]
+	for _, i := range b.Examined() {
+		if e.willBeVisited(i) {
+			e.positions = append(e.positions, i)
+		}
+	}
+	b.ExamineNeighbours(e.positions)
+
+	// Where the sample has too few spans, more are taken at even steps.
+	if lacking := minCounted - len(e.counted); lacking > 0 {
+		step := max(1, len(b.Spans)/lacking)
+		for i := step / 2; i < len(b.Spans); i += step {
+			if !e.choices[i].slow {
+				b.Examine(i)
+				e.counted = append(e.counted, i)
+			}
+		}
+	}
+	for i := 0; len(e.counted) == 0 && i < len(b.Spans); i++ {
+		if !b.IsExamined(i) {
+			b.Examine(i)
+			e.counted = append(e.counted, i)
+		}
+	}
+	if e.backlog != nil {
+		e.backlog.Keep(b)
+	}
+}
+
+// willBeVisited reports whether a span needs work, or is a long span inside one that does.
+func (e *explainer) willBeVisited(i int) bool {
+	if c := &e.choices[i]; c.needsWork() || !c.long {
+		return c.needsWork()
+	}
+	for outer := range e.batch.Ancestors(i) {
+		if e.choices[outer].needsWork() {
+			return true
+		}
+	}
+	return false
+}
