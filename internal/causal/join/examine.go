@@ -84,14 +84,41 @@ func (b *Batch) ExamineNeighbours(spans []int) {
 			continue
 		}
 		scans++
-		latest := s.Latest()
-		for j := range b.Spans {
-			if other := &b.Spans[j]; scans > maxScans || other.Start <= latest && other.End+int64(runtimes.MaxSlack) >= s.Start &&
-				other.Latest() >= s.Start && !b.isExamined[j] && mayHaveRun(m.Actor.Thread, other) {
-				b.Examine(j)
-			}
+		b.examineBeside(s, m.Actor.Thread, scans > maxScans)
+	}
+}
+
+// examineBeside examines the spans that overlap a span and may have had its thread, or with all, every span.
+func (b *Batch) examineBeside(s *Span, thread *timeline.Thread, all bool) {
+	// Most of the spans end while the thread is in one long wait, whose Unix times spare them the search.
+	var waitFrom, waitTo int64
+	earliest, latest := s.Start-int64(runtimes.MaxSlack+clockTolerance), s.Latest()
+	for j := range b.Spans {
+		other := &b.Spans[j]
+		if all {
+			b.Examine(j)
+		}
+		if other.End < earliest || other.Start > latest || b.isExamined[j] || other.Latest() < s.Start || waitFrom < other.End && other.Latest() < waitTo {
+			continue
+		}
+		if mayHaveRun(thread, other) {
+			b.Examine(j)
+		} else {
+			waitFrom, waitTo = waitAround(thread, other.End)
 		}
 	}
+}
+
+// waitAround returns the part of a thread's wait at a moment in which no span of the thread can end. All are in
+// Unix nanoseconds. The result is empty if the thread was not waiting.
+func waitAround(thread *timeline.Thread, moment int64) (from, to int64) {
+	at, ok := thread.Process.Timeline().KernelTime(moment, moment)
+	list := thread.Slices()
+	if i := list.Search(at.To); ok && i < list.Len() && list.At(i).Type() == record.TypeWait {
+		wait := timeline.Of(list.At(i))
+		return moment + int64(wait.From.Sub(at.To)+clockTolerance), moment + int64(wait.To.Sub(at.To))
+	}
+	return 0, 0
 }
 
 // mayHaveRun reports whether a thread was on a CPU at both ends of a span, as far as they are on record.
