@@ -117,7 +117,7 @@ func (r *busyRun) start(c Collector, dir string) (err error) {
 	}
 	wg.Wait()
 
-	commands := [][]string{{"-spans", "0", "-bursts", "200"}}
+	commands := [][]string{{"-spans", "0", "-bursts", "128"}}
 	if r.PingPong {
 		commands = append(commands, []string{"-spans", "200", "-threads", strconv.Itoa(manyThreads), "-flat-out"})
 	}
@@ -135,8 +135,8 @@ func (r *busyRun) start(c Collector, dir string) (err error) {
 
 const (
 	manyThreads = 2000
-	// flatOutClients keep a service busy on every CPU of a small machine.
-	flatOutClients = 16
+	// With more than flatOutClients, a service answers several requests in each of its runs, and switches less.
+	flatOutClients = 4
 	// governorSettles is the time that the governor gets to find its level.
 	governorSettles = 2 * time.Second
 	// maxExportDelay is how long past its SDK's batching a span is awaited.

@@ -12,7 +12,7 @@ import (
 
 // A burst has more short runs than a thread of an untraced process may record. The probes then withhold its last run
 // until the wait after it has ended, by when every other pair has had a burst.
-const roundTripsInBurst, waitAfterBurst = 100, 2 * time.Second
+const roundTripsInBurst, waitAfterBurst = 50, 3 * time.Second
 
 // startSwitching starts the threads that the flags ask for.
 func startSwitching(ctx context.Context) error {
