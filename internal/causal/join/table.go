@@ -14,16 +14,18 @@ type positionTable struct{ slots []int32 }
 // hashKeys are random, so that a sender cannot choose ids that collide.
 var hashKeys = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64() | 1}
 
-// reset empties the table, and makes room for some spans. Three slots in four stay empty.
+// reset empties the table, and makes room for some spans.
 func (t *positionTable) reset(spans int) {
-	size := 4 << bits.Len(uint(max(1, spans)-1))
+	const minSlotsPerSpan = 4
+	size := minSlotsPerSpan << bits.Len(uint(max(1, spans)-1))
 	t.slots = slices.Grow(t.slots[:0], size)[:size]
 	clear(t.slots)
 }
 
 func hash(a, b uint64) int {
+	const weakBits = 33 // a product's low bits depend on few bits of its factors
 	high, low := bits.Mul64(a^hashKeys[0], b^hashKeys[1])
-	return int((high ^ low) * hashKeys[2] >> 33)
+	return int((high ^ low) * hashKeys[2] >> weakBits)
 }
 
 // ofTrace returns the slot that has a span of a trace, or else the empty slot for one.
