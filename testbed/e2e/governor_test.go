@@ -147,6 +147,20 @@ func TestGroupsAreSwitchedWithoutARestart(t *testing.T) {
 }
 
 // This test is about targets. The orphan flushes because the test cannot wait for its exit.
+func TestAShedGroupKeepsItsProbesOfRareEvents(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.start("always_shed: [tcp], " + ours())
+	assert.Equal(t, []string{"tcp"}, n.must().Shed)
+	shed := n.links()
+	assert.Empty(t, n.must("tcp", "on").Shed)
+	assert.Greater(t, n.links(), shed)
+	n.must("tcp", "off")
+	assert.Less(t, n.links(), shed)
+	n.must("tcp", "auto")
+	assert.Equal(t, shed, n.links())
+}
+
 func TestAnOrphanOfAPauseIsStillATarget(t *testing.T) {
 	n := newNode(t)
 	n.start("probes: {scheduler: {rate_limit: 2000, burst_limit: 2000}}, " + ours())

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/underspan/underspan/internal/causal/lane"
@@ -67,9 +68,8 @@ func (a *Account) childEndingSleeps(l lane.Lane) *timeline.Thread {
 			continue
 		}
 		sleeps++
-		if sleeps == 1 {
-			last = p
-		} else if sleeps == minChildPolls {
+		last = cmp.Or(last, p)
+		if sleeps == minChildPolls {
 			// A child can end between the call that asks for it and the next sleep.
 			child := last.Thread.Process.OnlyChildToEnd(timeline.Interval{From: last.From.Add(-maxRetryPause), To: l[len(l)-1].To})
 			if child == nil || child.Process.Started > p.From {
