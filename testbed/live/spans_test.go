@@ -49,7 +49,7 @@ receivers:
     overhead_budget: 100%%
     control: {enabled: false}
     live_probes: [{probe: "uprobe:main.descend", spans_above: 1ms}]
-processors: {causal: {}}
+processors: {causal: {explain_all: true}} # only a span with a verdict gets its calls, and these requests are healthy
 exporters: {file: {path: %q}}
 service:
   pipelines:
