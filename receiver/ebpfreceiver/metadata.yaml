@@ -36,14 +36,14 @@ telemetry:
   metrics:
     ebpf_buffer_fill:
       enabled: true
-      description: How full the ring buffer was when it was last read.
+      description: How full the fullest ring buffer was when they were last read.
       stability: alpha
       unit: "1"
       gauge:
         value_type: double
     ebpf_lost_records:
       enabled: true
-      description: Records that did not fit in the ring buffer.
+      description: Records that did not fit in their ring buffer.
       stability: alpha
       unit: "{record}"
       sum:

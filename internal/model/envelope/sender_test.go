@@ -40,14 +40,15 @@ func TestAQueuedChunkKeepsItsRecords(t *testing.T) {
 	c := sample()
 	c.Records = make([]byte, 64)
 	checked := 0
-	check := func(got timeline.Chunk) error {
-		checked++
-		assert.Equal(t, bytes.Repeat([]byte{byte(got.Sequence)}, 64), got.Records)
-		return nil
-	}
 	var queue []func() error
 	s := NewSender(t.Context(), c.Source.ID, func(ctx context.Context, traces ptrace.Traces) error {
-		consume := func() error { return Consume(ctx, spanOf(traces), check) }
+		consume := func() error {
+			return Consume(ctx, spanOf(traces), func(got timeline.Chunk) error {
+				checked++
+				assert.Equal(t, bytes.Repeat([]byte{byte(got.Sequence)}, 64), got.Records)
+				return nil
+			})
+		}
 		if c.Sequence%2 == 1 {
 			queue = append(queue, consume)
 			return nil

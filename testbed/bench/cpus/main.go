@@ -2,7 +2,7 @@
 //
 // It records a second of real programs, and plays many copies of that, with new ids, into real ring
 // buffers. From there on the records take the collector's own path: the reader, the envelope and the
-// causal processor. Simulated time runs as fast as this machine allows. docs/performance.md has the method.
+// causal processor. Simulated time runs as fast as this machine allows.
 package main
 
 import (

@@ -93,9 +93,9 @@ func newNode(recorded recordings, rings *ringstest.Writer) *node {
 	n.now, n.end = n.began, n.began.Add(2*lead+*stall+slices.Max(delays()))
 	n.wallOffset = time.Duration(time.Now().UnixNano() - int64(n.end))
 	random := rand.New(rand.NewPCG(1, 2))
-	start := func(r *recording, process string) *player {
+	start := func(r *recording, process string) {
 		n.processes++
-		return n.add(r, kind{process: process, lasts: slowFor}, n.began.Add(time.Duration(random.Int64N(int64(period)))))
+		n.add(r, kind{process: process, lasts: slowFor}, n.began.Add(time.Duration(random.Int64N(int64(period)))))
 	}
 	// Half of the switches are the services', and half the threads'. The margin is for the first second,
 	// in which the copies start.

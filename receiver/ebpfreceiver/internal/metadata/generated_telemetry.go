@@ -133,13 +133,13 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	var err, errs error
 	builder.EbpfBufferFill, err = builder.meter.Float64Gauge(
 		"otelcol_ebpf_buffer_fill",
-		metric.WithDescription("How full the ring buffer was when it was last read. [Alpha]"),
+		metric.WithDescription("How full the fullest ring buffer was when they were last read. [Alpha]"),
 		metric.WithUnit("1"),
 	)
 	errs = errors.Join(errs, err)
 	builder.EbpfLostRecords, err = builder.meter.Int64Counter(
 		"otelcol_ebpf_lost_records",
-		metric.WithDescription("Records that did not fit in the ring buffer. [Alpha]"),
+		metric.WithDescription("Records that did not fit in their ring buffer. [Alpha]"),
 		metric.WithUnit("{record}"),
 	)
 	errs = errors.Join(errs, err)

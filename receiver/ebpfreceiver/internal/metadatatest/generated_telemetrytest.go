@@ -24,7 +24,7 @@ func NewSettings(tt *componenttest.Telemetry) receiver.Settings {
 func AssertEqualEbpfBufferFill(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[float64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_ebpf_buffer_fill",
-		Description: "How full the ring buffer was when it was last read. [Alpha]",
+		Description: "How full the fullest ring buffer was when they were last read. [Alpha]",
 		Unit:        "1",
 		Data: metricdata.Gauge[float64]{
 			DataPoints: dps,
@@ -38,7 +38,7 @@ func AssertEqualEbpfBufferFill(t *testing.T, tt *componenttest.Telemetry, dps []
 func AssertEqualEbpfLostRecords(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_ebpf_lost_records",
-		Description: "Records that did not fit in the ring buffer. [Alpha]",
+		Description: "Records that did not fit in their ring buffer. [Alpha]",
 		Unit:        "{record}",
 		Data: metricdata.Sum[int64]{
 			Temporality: metricdata.CumulativeTemporality,
