@@ -96,7 +96,7 @@ func (t *trace) cut(pid record.PID, began time.Time, withSpans bool) *recording 
 	}
 	out.switches = joinEnds(records)
 	records = append(known.at(from), records...)
-	renumber(records, pid, lifetimes(owned))
+	renumber(records, pid, shortLivedIn(owned, from))
 	for _, r := range records {
 		out.records = append(out.records, r...)
 	}
@@ -176,17 +176,28 @@ func eachObject(r record.Record, visit func(o object, field []byte)) {
 	}
 }
 
-func lifetimes(records []record.Record) map[object]timeline.Interval {
+// maxIDLag is how far a new goroutine's id may be under the highest so far: each P takes 16 ids at once.
+const maxIDLag = 64
+
+// shortLivedIn tells the goroutines and sockets that come and go within a period. The runtime's own goroutines
+// may be seen just as briefly, but their ids are old.
+func shortLivedIn(records []record.Record, from record.Time) func(object) bool {
 	lives := map[object]timeline.Interval{}
+	var newest uint64
 	for _, r := range records {
 		eachObject(r, func(o object, _ []byte) {
 			lives[o] = timeline.Interval{From: cmp.Or(lives[o].From, r.End()), To: r.End()}
+			if !o.isSocket && r.End() < from {
+				newest = max(newest, o.id)
+			}
 		})
 	}
-	return lives
+	return func(o object) bool {
+		return o.id != 0 && lives[o].Duration() < period/2 && (o.isSocket || o.id+maxIDLag > newest)
+	}
 }
 
-func renumber(records []record.Record, pid record.PID, lives map[object]timeline.Interval) {
+func renumber(records []record.Record, pid record.PID, isShortLived func(object) bool) {
 	tasks := map[uint32]uint32{uint32(pid): 0}
 	for _, r := range records {
 		if _, known := tasks[uint32(r.TID())]; !known && r.PID() == pid {
@@ -204,7 +215,7 @@ func renumber(records []record.Record, pid record.PID, lives map[object]timeline
 			}
 		}
 		eachObject(r, func(o object, field []byte) {
-			if o.id != 0 && lives[o].Duration() < period/2 {
+			if isShortLived(o) {
 				le.PutUint64(field, o.id|shortLived)
 			}
 		})
