@@ -13,7 +13,9 @@
 // A goroutine that keeps its thread gets another record this often.
 #define STAY_EVERY SECOND
 
-enum look { AT_SYSCALL, AT_READ, AT_SWITCH, AT_TICK };
+// Where a look is made. At AT_IDLE the thread sleeps in a futex or in epoll, as Go's scheduler does
+// when it has no work; AT_BLOCKING is for its other sleeps.
+enum look { AT_SYSCALL, AT_READ, AT_TICK, AT_PREEMPTION, AT_BLOCKING, AT_IDLE };
 
 // Finds the thread's m. In Go code a register holds the current g, but in C it may hold anything.
 // The m that it leads to is accepted only if it names this thread, and then never changes.
@@ -34,11 +36,25 @@ static __always_inline bool find_m(struct thread *t, struct task_struct *task)
 	return true;
 }
 
+// Whether an address is that of a g, given the state that was fetched from it. A g begins with its
+// stack's bounds, which are a power of two apart. A dead g may have given up its stack.
+static __always_inline bool is_goroutine(u64 g, struct g_state *state)
+{
+	u64 bounds[2];
+
+	if (bpf_probe_read_user(bounds, sizeof(bounds), (void *)g))
+		return false;
+
+	u64 stack = bounds[1] - bounds[0];
+
+	return bounds[1] ? stack >= 2048 && !(stack & (stack - 1)) : state->status == G_DEAD;
+}
+
 // Finds a goroutine that ran and parked between two looks, on a thread that is now idle.
 static __always_inline bool find_passed(struct goroutine_record *r, struct g_state *state,
 					struct thread *t, struct task_struct *task, u64 g)
 {
-	if (!g || g == t->g)
+	if (!g || g == t->g || g == t->quick_g)
 		return false;
 	fetch(state, &t->layout.go, g);
 
@@ -48,16 +64,7 @@ static __always_inline bool find_passed(struct goroutine_record *r, struct g_sta
 		return false;
 	t->last_parked = g;
 	t->last_parked_switches = switches;
-	// The slot can hold a return address instead of a g, so check. A g begins with its stack's
-	// bounds, which are a power of two apart. A dead g may have given up its stack.
-	u64 bounds[2];
-
-	if (bpf_probe_read_user(bounds, sizeof(bounds), (void *)g))
-		return false;
-
-	u64 stack = bounds[1] - bounds[0];
-
-	if (bounds[1] ? stack < 2048 || stack & (stack - 1) : state->status != G_DEAD)
+	if (!is_goroutine(g, state)) // the slot can hold a return address instead
 		return false;
 	describe_departed(r, state, &t->layout.go, task, g);
 	if (r->park == PARK_DEAD) {
@@ -126,6 +133,8 @@ static __noinline bool record_switches(struct thread *t, struct task_struct *tas
 	else if (g)
 		emit_sighting(came, GOROUTINE_ARRIVED, came_promptly,
 			      left_promptly && !came_promptly);
+	if (g == t->quick_g)
+		t->quick_g = 0;
 	t->g = g;
 	t->goid = g ? came->id : 0;
 	t->sighted = now;
@@ -172,7 +181,7 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 		t->p = p;
 		t->is_sysmon = false;
 	}
-	if (!sheds_go_queues && (moved || (g && look != AT_SWITCH)))
+	if (!sheds_go_queues && (moved || (g && look <= AT_TICK)))
 		scan_processor(now, moved, !!p);
 	t->looked = now;
 	if (look <= AT_READ)

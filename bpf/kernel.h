@@ -307,8 +307,12 @@ struct request_sock_queue {
 };
 struct inet_connection_sock {
 	struct request_sock_queue icsk_accept_queue;
+	struct {
+		u32 lrcvtime;
+	} icsk_ack;
 };
 struct tcp_sock {
+	struct inet_connection_sock inet_conn;
 	u32 write_seq, snd_nxt, snd_una, snd_wnd, packets_out, mss_cache;
 	u32 srtt_us, snd_cwnd, total_retrans;
 	u64 tcp_wstamp_ns, tcp_mstamp, bytes_acked;

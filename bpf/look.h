@@ -4,7 +4,7 @@
 #pragma once
 
 #include "context.h"
-#include "goroutine.h"
+#include "deferred.h"
 
 static __always_inline void look(struct thread *t, struct task_struct *task, u64 now, u8 at)
 {
@@ -18,8 +18,10 @@ static __always_inline void look(struct thread *t, struct task_struct *task, u64
 	}
 	if (at == AT_TICK && !read_memory_at_ticks)
 		return;
-	if (t->language == LANGUAGE_GO)
-		look_at_goroutine(t, task, now, at);
-	else if (t->context.has_threads)
+	if (t->language == LANGUAGE_GO) {
+		if (!skips_look(t, task, now, at))
+			look_at_goroutine(t, task, now, at);
+	} else if (t->context.has_threads) {
 		look_at_context(t, task, now);
+	}
 }

@@ -29,6 +29,9 @@ struct socket_state {
 	u32 held_by;  // the connection_event that held them, or 0
 	u32 pid, tid; // the thread that opened the socket
 	u32 ports;
+	// For deferred.h: a request on record awaits its answer; the last request was deferred; how
+	// many more are not to be; and how many will not be after the next that proves slow.
+	u8 unanswered, deferred, undeferred, back_off;
 };
 
 struct {
@@ -217,13 +220,22 @@ static __always_inline struct socket_state *track_socket(u64 sock_address, u64 o
 	return state;
 }
 
+// Returns a socket's state, or NULL. The kernel reuses sockets' memory, so the inode must match.
+static __always_inline struct socket_state *known_socket(u64 sock_address, u64 object)
+{
+	struct socket_state *state = bpf_map_lookup_elem(&sockets, &sock_address);
+
+	if (state && state->object != object)
+		state = NULL;
+	barrier_var(state); // so that callers test the pointer, which the verifier can follow
+	return state;
+}
+
 // Announces a socket's endpoints if that is due. object, the socket's number, is its inode's.
 __noinline u64 name_socket(u64 sock_address, u64 object, u64 now)
 {
-	struct socket_state *known = bpf_map_lookup_elem(&sockets, &sock_address);
+	struct socket_state *known = known_socket(sock_address, object);
 
-	if (known && known->object != object)
-		known = NULL; // the kernel has reused the memory
 	if (known && elapsed(known->announced, now) < ANNOUNCE_EVERY)
 		return object;
 

@@ -47,6 +47,7 @@ enum run_flags {
 	RUN_TICK = 2,	    // the run ends at a scheduler tick
 	RUN_COLLECTING = 4, // that tick found the thread in a garbage collector
 	RUN_SPARSE = 8,	    // short slices and socket calls around it were left out
+	RUN_LENT = 16,	    // the record has lent_ns in place of calls
 };
 
 // detail: the number of calls.
@@ -55,7 +56,10 @@ struct run_record {
 	u32 system_ns, fault_ns;
 	u32 minor_faults, major_faults;
 	u32 polled; // how far into the run the last epoll call returned; 0 if none did
-	struct call calls[MAX_CALLS];
+	union {
+		struct call calls[MAX_CALLS];
+		u32 lent_ns; // the part of the duration in which it was briefly preempted
+	};
 };
 
 enum wait_flags {

@@ -33,6 +33,7 @@ static __always_inline void begin_run(struct thread *t, u64 now)
 {
 	t->phase = RUNNING;
 	t->withheld = false;
+	t->lent = t->lent_ns = 0;
 	t->since = now;
 	t->run.system_ns = 0;
 	t->run.polled = 0;
@@ -92,7 +93,9 @@ static __always_inline void emit_run(struct run_record *r)
 	u64 calls = r->h.detail;
 
 	barrier_var(calls);
-	if (calls <= MAX_CALLS)
+	if (r->h.flags & RUN_LENT)
+		emit(&r->h, __builtin_offsetof(struct run_record, lent_ns) + sizeof(r->lent_ns));
+	else if (calls <= MAX_CALLS)
 		emit(&r->h,
 		     __builtin_offsetof(struct run_record, calls) + calls * sizeof(struct call));
 }
@@ -100,7 +103,7 @@ static __always_inline void emit_run(struct run_record *r)
 static __noinline void end_run(struct thread *t, struct task_struct *task, u64 now, u8 tick)
 {
 	struct run_record *r = &t->run;
-	u64 duration = elapsed(t->since, now);
+	u64 duration = elapsed(t->since + t->lent_ns, now); // on the CPU
 	// The syscall probes have timed the run only if they were attached before it began.
 	bool timed = attached[SYSCALLS] && attached[SYSCALLS] <= t->since;
 
@@ -137,11 +140,15 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 		return;
 	r->fault_ns = fault_time(t, (u64)r->minor_faults + r->major_faults,
 				 elapsed(r->system_ns, duration), tick);
-	r->h.cpu = bpf_get_smp_processor_id();
+	r->h.cpu = t->lent == now ? t->lent_cpu : bpf_get_smp_processor_id();
 	r->h.flags = (timed ? RUN_TIMED : 0) | (tick != NO_TICK ? RUN_TICK : 0) |
 		     (tick == TICK_GC ? RUN_COLLECTING : 0) | (is_sparse(t) ? RUN_SPARSE : 0);
 	r->h.time = now;
-	r->h.duration = duration;
+	r->h.duration = elapsed(t->since, now);
+	if (t->lent_ns && !timed) {
+		r->h.flags |= RUN_LENT;
+		r->lent_ns = at_most(t->lent_ns, ~0ULL);
+	}
 	t->withheld = duration < SHORT && !spend_allowance(t);
 	if (!t->withheld)
 		emit_run(r);

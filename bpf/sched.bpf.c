@@ -87,28 +87,71 @@ static __always_inline void report_stolen(struct thread *t, u64 stolen, u64 from
 		bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 }
 
+static __always_inline u8 look_at_sleep(struct task_struct *task)
+{
+	u8 on = shape_of(syscall_of(task, user_regs(task))) & WAITS_MASK;
+
+	return on == WAITS_ON_FUTEX || on == WAITS_ON_EPOLL ? AT_IDLE : AT_BLOCKING;
+}
+
+// Go's sysmon wakes up to 50,000 times a second for a few microseconds, and so makes most of a busy
+// program's switches. While short spans are shed it is not recorded, and stays in its last wait.
+// Metrics count every switch, and so rule this out.
+static __always_inline bool is_hidden(struct thread *t)
+{
+	return sheds_short_spans && !counting && t && t->is_sysmon && t->phase == WAITING;
+}
+
+// While short spans are shed, a thread that is preempted only lends its CPU. If it gets that CPU
+// straight back, too soon for a rival to be named, its run goes on and carries the time that was
+// lent. It does not lend to a recorded thread of its process, whose runs on one CPU must not
+// overlap.
+static __always_inline bool may_lend(struct task_struct *prev, struct task_struct *next,
+				     struct thread *coming)
+{
+	return sheds_short_spans && !counting && !attached[SYSCALLS] &&
+	       (!coming || prev->tgid != next->tgid);
+}
+
+static __always_inline bool is_repaid(struct thread *t, struct task_struct *prev, u64 now)
+{
+	return t->preemptor.task == (u64)prev && t->lent_cpu == bpf_get_smp_processor_id() &&
+	       elapsed(t->lent, now) < MIN_RIVAL_TIME;
+}
+
+// lends: may_lend holds.
 static __always_inline void switch_out(struct thread *t, bool preempt, struct task_struct *prev,
-				       struct task_struct *next, u64 now)
+				       struct task_struct *next, bool lends, u64 now)
 {
 	u32 state = sleep_state(prev);
 
-	if (t->phase == WAITING)
+	if (t->phase == WAITING || t->lent)
 		close_missed_wait(t, prev, now);
 	// If busy is set, a probe was preempted while it changed the goroutine state.
 	if (!t->busy && prev->mm && !t->is_sysmon) {
-		look(t, prev, now, AT_SWITCH);
+		look(t, prev, now, preempt || !state ? AT_PREEMPTION : look_at_sleep(prev));
 		// Only Go's sysmon calls nanosleep with neither a goroutine nor a P.
 		if (t->m && !t->p && !t->sighted)
 			t->is_sysmon = syscall_of(prev, user_regs(prev)) == NR_NANOSLEEP;
+	}
+
+	bool is_blocked = !preempt && state, throttled = !is_blocked && is_throttled(prev);
+
+	if (lends && !state && !throttled) {
+		t->lent = now;
+		t->lent_cpu = bpf_get_smp_processor_id();
+		t->preemptor = refer_to(next);
+		t->left = scheduler_clock(prev);
+		return;
 	}
 	end_run(t, prev, now, NO_TICK);
 	if (state & TASK_DEAD) {
 		struct header exit = header_of(t, RECORD_EXIT, now);
 
 		emit(&exit, sizeof(exit));
-	} else if (!preempt && state) {
+	} else if (is_blocked) {
 		begin_blocked(t, prev, now, true);
-	} else if (is_throttled(prev)) {
+	} else if (throttled) {
 		begin_throttled(t, prev, now);
 	} else {
 		begin_wait(t, now, WAIT_PREEMPTED);
@@ -121,6 +164,13 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct task_struct *prev,
 				      struct task_struct *next, u64 stolen, u64 now)
 {
+	if (t->lent && is_repaid(t, prev, now)) {
+		t->lent_ns += elapsed(t->lent, now);
+		t->lent = 0;
+		return;
+	}
+	if (t->lent)
+		end_loan(t, next);
 	if (t->phase == WAITING) {
 		u64 queued = time_queued(t, now);
 		bool notable = elapsed(t->since, now) >= SHORT || !is_sparse(t);
@@ -152,17 +202,22 @@ int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct t
 		cpu->switched = cpu->stolen_read = cpu->hog.task = cpu->hog_ran = cpu->in_timer = 0;
 
 	u64 now = bpf_ktime_get_ns(), from, stolen = read_stolen(cpu, prev, now, &from);
-	struct thread *t = thread_of(prev);
+	struct thread *leaving = thread_of(prev), *coming = thread_of(next);
 
 	note_turn(cpu, prev, now);
-	if (t && t->phase) {
-		report_stolen(t, stolen, from, now);
-		switch_out(t, preempt, prev, next, now);
+	if (is_hidden(coming))
+		coming = NULL;
+	if (leaving && leaving->phase && (!is_hidden(leaving) || sleep_state(prev) & TASK_DEAD)) {
+		report_stolen(leaving, stolen, from, now);
+		switch_out(leaving, preempt, prev, next, may_lend(prev, next, coming), now);
 	}
-	t = thread_of(next);
-	if (t && t->phase)
-		switch_in(t, cpu, prev, next, stolen, now);
-	cpu->open_since = t ? now : 0;
+	if (coming && coming->phase)
+		switch_in(coming, cpu, prev, next, stolen, now);
+	// A run that is lent holds the watermark back only until the next switch or tick.
+	if (leaving && leaving->lent)
+		cpu->open_since = leaving->since;
+	else
+		cpu->open_since = coming ? coming->since : 0;
 	return 0;
 }
 
@@ -171,7 +226,7 @@ int PROBE(SCHEDULER, on_waking, struct task_struct *task)
 {
 	struct thread *t = thread_of(task);
 
-	if (!t)
+	if (!t || is_hidden(t))
 		return 0;
 
 	struct cpu *cpu = this_cpu();

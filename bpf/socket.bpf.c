@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The socket group: a record at each send and receive on an IP or Unix socket.
 // Of the bytes, only the ids of an HTTP/1 traceparent header leave the kernel.
-#include "connection.h"
+#include "held.h"
 #include "listener.h"
 #include "look.h"
 #include "metrics/unix.h"
+#include "quick.h"
 #include "wait.h"
 
 #define LARGE 2048
@@ -148,29 +149,52 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		return;
 	if (family != AF_INET && family != AF_INET6 && family != AF_UNIX)
 		return;
-	set_busy(t);
 
-	u64 now = bpf_ktime_get_ns(), key = (u64)sk;
+	u64 now = bpf_ktime_get_ns(), key = (u64)sk, g = 0;
+	bool is_send = flags & TRANSFER_SEND;
+
+	// With the syscall probes on, every call has had its look already.
+	if (sheds_short_spans && t->m && !attached[SYSCALLS] && family != AF_UNIX &&
+	    is_accepted(sk, typed))
+		g = GO_G_REGISTER(user_regs(task));
+	set_busy(t);
+	if (g && g == t->deferred.g && key == t->deferred.sk &&
+	    continues_deferred(t, result, is_send, now)) {
+		clear_busy(t);
+		return;
+	}
+
+	u64 object = typed ? sk->sk_socket->file->f_inode->i_ino
+			   : BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
+	struct socket_state *state = known_socket(key, object);
+	u64 unread = is_send ? 0 : take_unread(sk, typed, state, result, now);
+
+	if (g && !is_send && is_deferrable(t, state, g, result, unread, now)) {
+		defer_receive(t, task, g, now);
+		if (result > 0)
+			defer_request(t, key, object, result, unread, now);
+		clear_busy(t);
+		return;
+	}
+	if (!attached[SYSCALLS])
+		look(t, task, now, is_send ? AT_SYSCALL : AT_READ);
+	if (!state || elapsed(state->announced, now) > ANNOUNCE_EVERY) {
+		name_socket((u64)BPF_CORE_READ(sk, sk_socket, sk), object, now);
+		state = known_socket(key, object);
+	}
+
 	struct transfer_record r = {
 		.h = header_of(t, RECORD_TRANSFER, now),
-		.object = typed ? sk->sk_socket->file->f_inode->i_ino
-				: BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino),
+		.object = object,
 		.result = result,
 	};
 
-	if (!attached[SYSCALLS])
-		look(t, task, now, flags & TRANSFER_SEND ? AT_SYSCALL : AT_READ);
-
-	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
-
-	if (!state || state->object != r.object || elapsed(state->announced, now) > ANNOUNCE_EVERY)
-		name_socket((u64)BPF_CORE_READ(sk, sk_socket, sk), r.object, now);
-	if (state && state->object == r.object && !(flags & TRANSFER_SEND)) {
-		if (state->readable > attached[SOCKETS])
-			r.h.duration = elapsed(state->readable, now);
-		state->readable = 0;
-	}
+	r.h.duration = unread;
 	r.h.flags = flags;
+	if (state && result > 0) {
+		state->unanswered = !is_send;
+		r.h.flags |= track_held(sk, typed, state, is_send, now);
+	}
 	if (result == -EAGAIN) {
 		t->empty_socket = r.object;
 		t->was_full = flags & TRANSFER_SEND;
@@ -250,13 +274,13 @@ static __always_inline void name_peer(struct sock *sk, struct socket_state *stat
 	emit(&r.h, sizeof(r));
 }
 
-// Only sockets that a target has used are in the map.
+// This program belongs to the tcp group, and is shed with it. Only sockets that a target has used
+// are in the map.
 SEC("tp_btf/sk_data_ready")
-int PROBE(SOCKETS, on_readable, struct sock *sk)
+int PROBE(TCP, on_readable, struct sock *sk)
 {
 	if (sk->__sk_common.skc_state == TCP_LISTEN) {
-		if (attached[TCP] && sk->sk_protocol == IPPROTO_TCP &&
-		    sk->sk_ack_backlog > sk->sk_max_ack_backlog)
+		if (sk->sk_protocol == IPPROTO_TCP && sk->sk_ack_backlog > sk->sk_max_ack_backlog)
 			note_full_listener((u64)untyped(sk));
 		return 0;
 	}
@@ -264,7 +288,7 @@ int PROBE(SOCKETS, on_readable, struct sock *sk)
 	u64 key = (u64)sk;
 	struct socket_state *state = bpf_map_lookup_elem(&sockets, &key);
 
-	if (!state || state->readable > attached[SOCKETS])
+	if (!state || state->readable > attached[TCP])
 		return 0;
 
 	u64 now = bpf_ktime_get_ns();

@@ -57,7 +57,7 @@ enum group { SCHEDULER, SOCKETS, TCP, BLOCK, MEMORY, LOCKS, SYSCALLS, GROUPS };
 volatile u64 attached[GROUPS];
 
 // Detail that the governor has shed.
-volatile bool sheds_untraced, sheds_go_queues, sheds_tcp;
+volatile bool sheds_untraced, sheds_go_queues, sheds_tcp, sheds_short_spans;
 
 // Changes whenever user space has answered a question (see questions below), so that each thread
 // looks up the maps of identity.h again.
@@ -155,6 +155,23 @@ struct profiler_state {
 	u8 switches;
 };
 
+// A transfer_record without the ids.
+struct short_transfer {
+	struct header h;
+	u64 object;
+	s32 result;
+	u32 reserved;
+};
+
+// A request that a goroutine has read, and that is not on record yet; see deferred.h.
+struct deferred {
+	u64 g; // 0 if there is none
+	u64 sk;
+	u64 looked; // the thread's last look before the read
+	struct short_transfer request;
+	struct short_transfer answer; // the last send; its time is 0 if there was none
+};
+
 // The state of a watched thread. A task is a target exactly when it has one.
 struct thread {
 	u8 phase;
@@ -206,6 +223,12 @@ struct thread {
 	u8 last_parked_switches;
 	u8 is_sysmon; // it is the Go runtime's sysmon
 	u8 was_full;  // empty_socket refused a send
+	u16 lent_cpu;
+	u64 lent;     // when it lent lent_cpu with its run still open, or 0; see sched.bpf.c
+	u64 lent_ns;  // how much of the open run it has lent
+	u64 recorded; // when it last read a request that was recorded for the sample
+	u64 quick_g, quick_at; // the last goroutine to have the thread with no record, and when
+	struct deferred deferred;
 
 	// Scratch space, for which the 512 bytes of stack on older kernels have no room.
 	struct g_state fetched;

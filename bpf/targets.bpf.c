@@ -221,7 +221,7 @@ int reset_thread(struct bpf_iter__task *ctx)
 		end_disk_wait(t, 0);
 	t->phase = t->busy = 0;
 	t->call_since = t->woken = t->contended = t->reclaim_since = t->reclaim_ns = 0;
-	t->answers = 0;
+	t->answers = t->deferred.g = 0;
 	return 0;
 }
 

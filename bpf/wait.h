@@ -98,7 +98,7 @@ static __always_inline void begin_wait(struct thread *t, u64 now, u16 flags)
 {
 	t->phase = WAITING;
 	t->since = now;
-	t->left = 0;
+	t->left = t->lent = 0;
 	t->epoll = 0;
 	t->preemptor.task = 0;
 	t->wait.h.flags = flags;
@@ -253,11 +253,27 @@ static __always_inline void resume(struct thread *t, u64 now)
 	begin_run(t, now);
 }
 
+// Ends a run where the thread lent its CPU (see sched.bpf.c), and begins the wait that it has been
+// in since.
+static __noinline void end_loan(struct thread *t, struct task_struct *task)
+{
+	u64 lent = t->lent, left = t->left, preemptor = t->preemptor.task;
+
+	end_run(t, task, lent, NO_TICK);
+	begin_wait(t, lent, WAIT_PREEMPTED);
+	t->wait.nr = syscall_of(task, user_regs(task));
+	t->preemptor.task = preemptor;
+	t->left = left;
+}
+
 // Closes a wait whose end was missed. The kernel does not promise to run a probe at every switch,
 // so a thread can be found running with its wait still open. The scheduler's own time of its
 // arrival then ends the wait. Without that time, the timeline keeps a hole.
 static __noinline void close_missed_wait(struct thread *t, struct task_struct *task, u64 now)
 {
+	if (t->lent)
+		end_loan(t, task);
+
 	u64 arrival = last_arrival(task), waited = elapsed(t->left, arrival);
 	struct cpu *cpu = this_cpu();
 
@@ -277,7 +293,7 @@ static __always_inline struct thread *running_thread(struct task_struct *task)
 
 	if (!t || !t->phase)
 		return NULL;
-	if (t->phase == WAITING && !t->busy) {
+	if ((t->phase == WAITING || t->lent) && !t->busy) {
 		set_busy(t);
 		close_missed_wait(t, task, bpf_ktime_get_ns());
 		clear_busy(t);

@@ -38,7 +38,7 @@ func (a *Account) call(nr record.Syscall, fd int32) *Call {
 	return &a.Calls[len(a.Calls)-1]
 }
 
-// ran charges a run. It divides the time among the hypervisor, reclaim, faults, syscalls and user code.
+// ran charges a run. It divides the time among the hypervisor, brief preemptions, reclaim, faults, syscalls and user code.
 func (a *Account) ran(p *lane.Piece) {
 	run := record.Run{Record: p.Slice}
 	stolen, reclaiming, cgroup := stalls(p.Thread, p.Interval)
@@ -57,7 +57,9 @@ func (a *Account) ran(p *lane.Piece) {
 
 	system, faulting := part(run.System()), part(run.Faulting())
 	faulting = max(faulting, min(unstolen-system, part(time.Duration(run.MajorFaults())*majorFaultCost)))
-	user := unstolen - system - faulting
+	lent := min(part(run.Lent()), unstolen-system-faulting)
+	user := unstolen - system - faulting - lent
+	a.charge(cause.RunQueue, entry(cause.CPUContention, lent))
 	a.charge(cause.RunQueue, entry(cause.CPUSteal, stolen))
 	if reclaiming > 0 {
 		e := entry(cause.MemoryReclaim, 0)

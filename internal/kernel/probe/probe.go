@@ -48,14 +48,14 @@ var (
 		probesProgCountThreads,
 	}, nil}
 	Sockets = Group{"sockets", "the sender of each batch of spans, and joins by socket and traceparent", []string{
-		probesProgOnReadable, probesProgOnReceive, probesProgOnSend,
+		probesProgOnReceive, probesProgOnSend,
 	}, nil}
 	Block = Group{"block", "the device and the requests behind a disk wait, and who filled its queue", []string{
 		probesProgOnBlockDone, probesProgOnBlockMerge, probesProgOnBlockInsert, probesProgOnBlockIssue, probesProgOnDirty,
 	}, nil}
-	TCP = Group{"tcp", "retransmits, full accept queues, shut windows and Nagle's delay", []string{
-		probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState, probesProgClaimSockets, probesProgCountSockets,
-	}, []string{probesProgOnSegment}}
+	TCP = Group{"tcp", "retransmits, full accept queues, shut windows, Nagle's delay and the exact time at which bytes arrive", []string{
+		probesProgOnReadable, probesProgOnSegment, probesProgOnRetransmit, probesProgOnTcpState, probesProgClaimSockets, probesProgCountSockets,
+	}, []string{probesProgOnReadable, probesProgOnSegment}}
 	Memory = Group{"memory", "the time in reclaim and compaction", []string{
 		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
 		probesProgOnReclaim, probesProgOnCgroupReclaim, probesProgOnCompaction, probesProgOnEviction, probesProgOnCaching,
@@ -194,6 +194,10 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 	spec.Maps[probesMapRecords] = p.layout.Spec()
 	fitLRUMaps(spec.Maps, rings.OnlineCPUs())
 	p.options.trim(spec)
+	var tick unix.Timespec
+	if err := unix.ClockGetres(unix.CLOCK_MONOTONIC_COARSE, &tick); err != nil {
+		return nil, fmt.Errorf("reading the length of the kernel's tick: %w", err)
+	}
 	for name, value := range map[string]any{
 		probesVarCollectorPidNs:    namespace,
 		probesVarCollectorPid:      uint32(os.Getpid()),
@@ -208,6 +212,7 @@ func (p *Probes) configuredSpec(types *btf.Cache) (*fallback.Object, error) {
 		probesVarNoTimeline:        p.options.NoTimeline,
 		probesVarSlowFile:          uint64(p.options.SlowFile),
 		probesVarMmapNumber:        int16(unix.SYS_MMAP),
+		probesVarTickNs:            uint32(tick.Nano()),
 		probesVarShapes:            shapes(syscalls.For(runtime.GOARCH)),
 	} {
 		if err := spec.Variables[name].Set(value); err != nil {

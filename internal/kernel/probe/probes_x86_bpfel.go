@@ -289,18 +289,23 @@ type probesService struct {
 }
 
 type probesSocketState struct {
-	_         structs.HostLayout
-	Object    uint64
-	Announced uint64
-	Readable  uint64
-	Opened    uint64
-	Segment   uint64
-	PeerNamed uint64
-	Held      uint64
-	HeldBy    uint32
-	Pid       uint32
-	Tid       uint32
-	Ports     uint32
+	_          structs.HostLayout
+	Object     uint64
+	Announced  uint64
+	Readable   uint64
+	Opened     uint64
+	Segment    uint64
+	PeerNamed  uint64
+	Held       uint64
+	HeldBy     uint32
+	Pid        uint32
+	Tid        uint32
+	Ports      uint32
+	Unanswered uint8
+	Deferred   uint8
+	Undeferred uint8
+	BackOff    uint8
+	_          [4]byte
 }
 
 type probesSpender struct {
@@ -466,8 +471,57 @@ type probesThread struct {
 	LastParkedSwitches uint8
 	IsSysmon           uint8
 	WasFull            uint8
-	_                  [5]byte
-	Fetched            struct {
+	_                  [1]byte
+	LentCpu            uint16
+	_                  [2]byte
+	Lent               uint64
+	LentNs             uint64
+	Recorded           uint64
+	QuickG             uint64
+	QuickAt            uint64
+	Deferred           struct {
+		_       structs.HostLayout
+		G       uint64
+		Sk      uint64
+		Looked  uint64
+		Request struct {
+			_ structs.HostLayout
+			H struct {
+				_        structs.HostLayout
+				Size     uint16
+				Type     uint8
+				Detail   uint8
+				Cpu      uint16
+				Flags    uint16
+				Pid      uint32
+				Tid      uint32
+				Time     uint64
+				Duration uint64
+			}
+			Object   uint64
+			Result   int32
+			Reserved uint32
+		}
+		Answer struct {
+			_ structs.HostLayout
+			H struct {
+				_        structs.HostLayout
+				Size     uint16
+				Type     uint8
+				Detail   uint8
+				Cpu      uint16
+				Flags    uint16
+				Pid      uint32
+				Tid      uint32
+				Time     uint64
+				Duration uint64
+			}
+			Object   uint64
+			Result   int32
+			Reserved uint32
+		}
+	}
+	Fetched struct {
 		_         structs.HostLayout
 		Status    uint32
 		StackLock uint32
@@ -635,10 +689,12 @@ const (
 	probesVarSelfTestTid             = "self_test_tid"
 	probesVarShapes                  = "shapes"
 	probesVarShedsGoQueues           = "sheds_go_queues"
+	probesVarShedsShortSpans         = "sheds_short_spans"
 	probesVarShedsTcp                = "sheds_tcp"
 	probesVarShedsUntraced           = "sheds_untraced"
 	probesVarSleepSyscall            = "sleep_syscall"
 	probesVarSlowFile                = "slow_file"
+	probesVarTickNs                  = "tick_ns"
 	probesVarTurn                    = "turn"
 	probesVarUncounted               = "uncounted"
 	probesVarWatchExecutables        = "watch_executables"
@@ -798,10 +854,12 @@ type probesVariableSpecs struct {
 	SelfTestTid       *ebpf.VariableSpec `ebpf:"self_test_tid"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
+	ShedsShortSpans   *ebpf.VariableSpec `ebpf:"sheds_short_spans"`
 	ShedsTcp          *ebpf.VariableSpec `ebpf:"sheds_tcp"`
 	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
 	SleepSyscall      *ebpf.VariableSpec `ebpf:"sleep_syscall"`
 	SlowFile          *ebpf.VariableSpec `ebpf:"slow_file"`
+	TickNs            *ebpf.VariableSpec `ebpf:"tick_ns"`
 	Turn              *ebpf.VariableSpec `ebpf:"turn"`
 	Uncounted         *ebpf.VariableSpec `ebpf:"uncounted"`
 	WatchExecutables  *ebpf.VariableSpec `ebpf:"watch_executables"`
@@ -922,10 +980,12 @@ type probesVariables struct {
 	SelfTestTid       *ebpf.Variable `ebpf:"self_test_tid"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
+	ShedsShortSpans   *ebpf.Variable `ebpf:"sheds_short_spans"`
 	ShedsTcp          *ebpf.Variable `ebpf:"sheds_tcp"`
 	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`
 	SleepSyscall      *ebpf.Variable `ebpf:"sleep_syscall"`
 	SlowFile          *ebpf.Variable `ebpf:"slow_file"`
+	TickNs            *ebpf.Variable `ebpf:"tick_ns"`
 	Turn              *ebpf.Variable `ebpf:"turn"`
 	Uncounted         *ebpf.Variable `ebpf:"uncounted"`
 	WatchExecutables  *ebpf.Variable `ebpf:"watch_executables"`

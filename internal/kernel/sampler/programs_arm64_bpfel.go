@@ -107,6 +107,7 @@ const (
 	programsVarSamplesWaits      = "samples_waits"
 	programsVarShapes            = "shapes"
 	programsVarShedsGoQueues     = "sheds_go_queues"
+	programsVarShedsShortSpans   = "sheds_short_spans"
 	programsVarShedsTcp          = "sheds_tcp"
 	programsVarShedsUntraced     = "sheds_untraced"
 	programsVarStacksPerSecond   = "stacks_per_second"
@@ -202,6 +203,7 @@ type programsVariableSpecs struct {
 	SamplesWaits      *ebpf.VariableSpec `ebpf:"samples_waits"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
+	ShedsShortSpans   *ebpf.VariableSpec `ebpf:"sheds_short_spans"`
 	ShedsTcp          *ebpf.VariableSpec `ebpf:"sheds_tcp"`
 	ShedsUntraced     *ebpf.VariableSpec `ebpf:"sheds_untraced"`
 	StacksPerSecond   *ebpf.VariableSpec `ebpf:"stacks_per_second"`
@@ -276,6 +278,7 @@ type programsVariables struct {
 	SamplesWaits      *ebpf.Variable `ebpf:"samples_waits"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
+	ShedsShortSpans   *ebpf.Variable `ebpf:"sheds_short_spans"`
 	ShedsTcp          *ebpf.Variable `ebpf:"sheds_tcp"`
 	ShedsUntraced     *ebpf.Variable `ebpf:"sheds_untraced"`
 	StacksPerSecond   *ebpf.Variable `ebpf:"stacks_per_second"`

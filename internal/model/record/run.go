@@ -36,14 +36,25 @@ func (r Run) InGC() bool { return r.flags()&layout.RunCollecting != 0 }
 // Sparse reports whether short slices and socket calls around the run were left out.
 func (r Run) Sparse() bool { return r.flags()&layout.RunSparse != 0 }
 
+// Lent is the part of the run in which the thread was preempted, each time for under 100 µs.
+func (r Run) Lent() time.Duration {
+	if r.flags()&layout.RunLent == 0 || r.Calls() > 0 || len(r.Record) < layout.AtRunLentNs+4 {
+		return 0
+	}
+	return min(time.Duration(le.Uint32(r.Record[layout.AtRunLentNs:])), r.Duration())
+}
+
+// OnCPU is the run's duration, less what it lent.
+func (r Run) OnCPU() time.Duration { return r.Duration() - r.Lent() }
+
 // System is the time in syscalls.
 func (r Run) System() time.Duration {
-	return min(time.Duration(le.Uint32(r.Record[layout.AtRunSystemNs:])), r.Duration())
+	return min(time.Duration(le.Uint32(r.Record[layout.AtRunSystemNs:])), r.OnCPU())
 }
 
 // Faulting is the sampled time in page faults, outside syscalls.
 func (r Run) Faulting() time.Duration {
-	return min(time.Duration(le.Uint32(r.Record[layout.AtRunFaultNs:])), r.Duration()-r.System())
+	return min(time.Duration(le.Uint32(r.Record[layout.AtRunFaultNs:])), r.OnCPU()-r.System())
 }
 
 // Faults counts the page faults, minor and major.

@@ -100,7 +100,7 @@ type Summer struct {
 }
 
 type runTotal struct {
-	time, system, faulting time.Duration
+	time, lent, system, faulting time.Duration
 	minor, major           uint32
 	ticks                  int
 	untimed                bool
@@ -175,6 +175,7 @@ func (w Wait) timeOf(kind PartKind) time.Duration {
 func (s *Summer) addRun(run Run, ticks int) {
 	total := &s.runs[min(1, run.flags()&layout.RunCollecting)]
 	total.time += run.Duration()
+	total.lent += run.Lent()
 	total.system += run.System()
 	total.faulting += run.Faulting()
 	total.minor += uint32(run.Faults() - run.MajorFaults())
@@ -271,10 +272,12 @@ func (s *Summer) appendHeader(b []byte, t Type, flags uint16, start Time, d time
 }
 
 func (s *Summer) appendRun(b []byte, total *runTotal, flags uint16, start Time) []byte {
-	if !total.untimed {
+	begin, size := len(b), layout.AtRunCalls+len(total.calls)*layout.SizeofCall
+	if total.lent > 0 { // such runs were not timed, so the calls are not complete anyway
+		flags, size, total.calls = flags|layout.RunLent, layout.AtRunLentNs+4, total.calls[:0]
+	} else if !total.untimed {
 		flags |= layout.RunTimed
 	}
-	begin, size := len(b), layout.AtRunCalls+len(total.calls)*layout.SizeofCall
 	b = append(s.appendHeader(b, TypeRun, flags, start, min(total.time, MaxSumDuration)), make([]byte, size-HeaderSize)...)
 	r := b[begin:]
 	le.PutUint16(r[layout.AtHeaderSize:], uint16(size))
@@ -283,6 +286,9 @@ func (s *Summer) appendRun(b []byte, total *runTotal, flags uint16, start Time) 
 	le.PutUint32(r[layout.AtRunFaultNs:], uint32(total.faulting))
 	le.PutUint32(r[layout.AtRunMinorFaults:], total.minor)
 	le.PutUint32(r[layout.AtRunMajorFaults:], total.major)
+	if total.lent > 0 {
+		le.PutUint32(r[layout.AtRunLentNs:], uint32(total.lent))
+	}
 	for i, call := range total.calls {
 		c := r[layout.AtRunCalls+i*layout.SizeofCall:]
 		le.PutUint16(c[layout.AtCallNr:], uint16(call.Syscall))

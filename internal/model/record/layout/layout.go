@@ -57,6 +57,7 @@ const (
 	RunTick       = 2
 	RunCollecting = 4
 	RunSparse     = 8
+	RunLent       = 16
 )
 
 // struct run_record
@@ -70,6 +71,7 @@ const (
 	AtRunPolled      = 48
 	AtRunCalls       = 52
 	SizeofRunCalls   = 96
+	AtRunLentNs      = 52
 )
 
 // enum wait_flags
