@@ -63,7 +63,8 @@ func startCollector() (c *collector, err error) {
 	}
 	factory := causalprocessor.NewFactory()
 	config := factory.CreateDefaultConfig().(*causalprocessor.Config)
-	config.Memory.LimitMiB, _ = capacity.Capacity{CPUs: *cpus, RAMMiB: *cpus * ramPerCPU}.DefaultMemory()
+	limit, _ := capacity.Capacity{CPUs: *cpus, RAMMiB: *cpus * ramPerCPU}.DefaultMemory()
+	config.Memory.LimitMiB = cmp.Or(*memory, limit)
 	next, err := consumer.NewTraces(func(_ context.Context, traces ptrace.Traces) error {
 		c.out = append(c.out, traces)
 		return nil

@@ -24,6 +24,7 @@ import (
 var (
 	cpus     = flag.Int("cpus", 64, "the node's CPUs")
 	switches = flag.Int("switches", 1_000_000, "its context switches a second, at least")
+	memory   = flag.Int("memory", 0, "the processor's memory.limit_mib, to scale it down with -switches; 0 is the node's default")
 	stall    = flag.Duration("stall", 5*time.Minute, "how long the longest spans last")
 	maxDelay = flag.Duration("late", 30*time.Second, "how late half of the spans come; the others come as an SDK sends them")
 	misses   = flag.Int("misses", 0, "show this many spans with each wrong answer, in each row")
