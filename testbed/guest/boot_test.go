@@ -30,6 +30,10 @@ func TestMain(m *testing.M) {
 		sleeper(os.Args[1])
 	case os.Getenv(role) == "client":
 		log.Fatal(client(os.Args[1], os.Args[2]))
+	case os.Getenv(role) == "fetch":
+		if err := fetch(os.Args[1]); err != nil {
+			log.Fatal(err)
+		}
 	case inGuest():
 		if err := boot(); err != nil {
 			log.Print(err)
@@ -64,7 +68,7 @@ func TestInside(t *testing.T) {
 	if !inGuest() {
 		t.Skip("TestMatrix runs this in a guest")
 	}
-	n := watchNode(t)
+	n := watchNode(t, &node{})
 	t.Run("clock", n.steppedClock)
 	if threads := findMap(t, "threads"); threads.Type() != ebpf.TaskStorage {
 		t.Run("exits", func(t *testing.T) { n.exits(t, threads) })
@@ -91,4 +95,17 @@ func TestInsideTwo(t *testing.T) {
 	t.Run("live", liveProbes)
 	t.Run("flight", flightRecorder)
 	t.Run("lockdown", lockdown) // which cannot be undone
+}
+
+// TestInsideSixteen has the cases for a guest of manyCPUs, on the host's time.
+func TestInsideSixteen(t *testing.T) {
+	if !inGuest() {
+		t.Skip("TestMatrix runs this in a guest")
+	}
+	n := watchNode(t, &node{servesMetrics: true})
+	occupyEveryCPU(t)
+	t.Run("wide_zoo", n.wideZoo)
+	logSpread(t)
+	t.Run("handovers", n.handovers)
+	t.Run("nothing_lost", n.nothingLost)
 }

@@ -75,6 +75,10 @@ func TestMatrix(t *testing.T) {
 				t.Run("one", func(t *testing.T) { publish(t, k, k.run(t, "TestInside", 1)) })
 				t.Run("two", func(t *testing.T) { publish(t, k, k.run(t, "TestInsideTwo", 2)) })
 			}
+			// So many CPUs are slow to emulate, so only the kernel that needs no fallback has them.
+			if k == (kernel{"6.12", "amd64"}) {
+				t.Run("sixteen", func(t *testing.T) { publish(t, k, k.run(t, "TestInsideSixteen", manyCPUs)) })
+			}
 		})
 	}
 }
@@ -150,7 +154,7 @@ var outcome = regexp.MustCompile(`--- (PASS|FAIL): \S*/(\w+) `)
 func (k kernel) run(t *testing.T, test string, cpus int) (cells []cell) {
 	harness.Need(t, harness.Python())
 	console := k.boot(t, machine.Machine{
-		Image: guestFiles(t, k, cpus == 1), CPUs: cpus, Counted: cpus == 1,
+		Image: guestFiles(t, k, cpus != 2), CPUs: cpus, Counted: cpus == 1,
 		Env: []string{role + "=init", "GOGC=400", "REPOSITORY=" + harness.Path()}, Args: []string{"-test.v", "-test.run=^" + test + "$/" + *inside},
 	}, t.Output())
 	assert.True(t, strings.Contains(console, "the guest's status is 0"), "the guest's tests failed")

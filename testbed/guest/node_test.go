@@ -23,7 +23,9 @@ type node struct {
 	out, metrics string
 	// profiles has it sample stacks too.
 	profiles bool
-	env      []string
+	// servesMetrics has it serve its own metrics on the port ownMetrics.
+	servesMetrics bool
+	env           []string
 	// within wraps a command, to run it where the collector listens.
 	within func(command ...string) []string
 }
@@ -37,6 +39,10 @@ func startNode(t *testing.T, n *node) *node {
 	}
 	n.metrics = filepath.Join(t.TempDir(), "metrics.jsonl")
 	n.env = append(n.env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+address, "OTEL_EXPORTER_OTLP_TIMEOUT=120000")
+	var telemetry string
+	if n.servesMetrics {
+		telemetry = "telemetry: {metrics: {readers: [{pull: {exporter: {prometheus: {host: 127.0.0.1, port: " + ownMetrics + "}}}}]}}"
+	}
 	began := time.Now()
 	n.Process = harness.Collector(t, fmt.Sprintf(`
 receivers:
@@ -45,9 +51,10 @@ receivers:
 processors: {causal: {max_wait: 10s, cpu_budget: 100%%, explain_all: true}}
 exporters: {file: {path: %q}, file/metrics: {path: %q}}
 service:
+  %s
   pipelines:
     traces: {receivers: [otlp, ebpf], processors: [causal], exporters: [file]}
-    metrics: {receivers: [ebpf], exporters: [file/metrics]}`, address, n.profiles, n.out, n.metrics), n.within(harness.Underspan())...)
+    metrics: {receivers: [ebpf], exporters: [file/metrics]}`, address, n.profiles, n.out, n.metrics, telemetry), n.within(harness.Underspan())...)
 	t.Logf("the collector took %s to start", time.Since(began))
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -58,11 +65,10 @@ service:
 }
 
 // watchNode starts one in the zoo's network.
-func watchNode(t *testing.T) *node {
+func watchNode(t *testing.T, n *node) *node {
 	z, err := zoo.Open()
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, z.Close()) })
-	n := &node{}
 	n.env, n.within = z.Environment()
 	return startNode(t, n)
 }

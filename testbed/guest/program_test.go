@@ -39,6 +39,8 @@ func suffer(fault string) error {
 		work = func() error { return spin(2 * time.Second) }
 	case "hotplug":
 		err = followCPU()
+	case "handovers":
+		err = handOver()
 	}
 	if err != nil {
 		return err

@@ -22,19 +22,26 @@ var core = []string{
 	"slow_peer", "slow_unix_peer", "full_socket", "lost_request", "nagle", "accept_overflow", "go_mutex", "go_busy_peer",
 }
 
+func (n *node) coreOfTheZoo(t *testing.T) { n.runIncidents(t, core) }
+
+// On the host's time an emulated exec takes 60 ms, so the control of slow_child truly waits for its child.
+func (n *node) wideZoo(t *testing.T) {
+	n.runIncidents(t, slices.DeleteFunc(slices.Clone(core), func(name string) bool { return name == "slow_child" }))
+}
+
 // No span says its pid, so each needs the socket probes to find its process. Go gets the two
 // processors that its incidents were written for.
-func (n *node) coreOfTheZoo(t *testing.T) {
+func (n *node) runIncidents(t *testing.T, incidents []string) {
 	const rounds, perRun = 2, 9 // an emulated run of more incidents may outlast harness.MaxWait
 	var spans []explained.Span
 	for range rounds {
-		for names := range slices.Chunk(core, perRun) {
+		for names := range slices.Chunk(incidents, perRun) {
 			more, err := n.run(t, names[len(names)-1]+" control", []string{"NO_PID=1", "ROUNDS=1", "GOMAXPROCS=2"}, zoo.Command(names...)...)
 			assert.NoError(t, err)
 			spans = append(spans, more...)
 		}
 	}
-	for _, name := range core {
+	for _, name := range incidents {
 		assert.NoError(t, zoo.Find(name).CheckLive(spans), name)
 	}
 }
