@@ -142,6 +142,7 @@ linters:
           deny: [{pkg: github.com/underspan/underspan/internal/causal/runtimes/, desc: only the registry names a runtime}]
           allow: [github.com/underspan/underspan/internal/causal/runtimes/registry]
         verdict:
+          list-mode: lax
           files:
             - "**/internal/model/{record,syscalls,cause,timeline,domain}/**"
             - "**/internal/causal/{rule,lane,runtimes,join,account,follow,baseline,judge}/**"
@@ -149,3 +150,4 @@ linters:
             - "!$test"
           deny:
             - {pkg: go.opentelemetry.io, desc: what a verdict passes through knows nothing of the Collector}
+          allow: [go.opentelemetry.io/ebpf-profiler/maccess] # which only reads machine code
