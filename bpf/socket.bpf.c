@@ -145,7 +145,7 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		t->networked = true;
 	// Always record a large transfer: it may be a batch of spans, which shows that its sender
 	// is traced.
-	if (no_timeline || !t || (result < LARGE && !spend_allowance(t)))
+	if (no_timeline || !t || (result < LARGE && !t->traced && !spend_allowance(t)))
 		return;
 	if (family != AF_INET && family != AF_INET6 && family != AF_UNIX)
 		return;

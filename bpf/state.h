@@ -57,7 +57,7 @@ enum group { SCHEDULER, SOCKETS, TCP, BLOCK, MEMORY, LOCKS, SYSCALLS, GROUPS };
 volatile u64 attached[GROUPS];
 
 // Detail that the governor has shed.
-volatile bool sheds_untraced, sheds_go_queues, sheds_tcp, sheds_short_spans;
+volatile bool sheds_untraced, sheds_go_queues, sheds_tcp, sheds_short_spans, sheds_busy_threads;
 
 // Changes whenever user space has answered a question (see questions below), so that each thread
 // looks up the maps of identity.h again.
@@ -208,7 +208,7 @@ struct thread {
 	u8 was_faulting; // the last run had page faults
 	u8 withheld;	 // the last run was not recorded
 	u8 traced;	 // its process sends spans
-	u8 allowance;	 // the short records that it may still write, unless it is traced
+	u16 allowance;	 // the short records that it may still write, while it is thinned
 	u64 allowed;	 // when the allowance was renewed
 	u32 grace;	 // the short records that it has had beyond its allowances
 	u8 networked;	 // it has used an IP socket
@@ -408,15 +408,20 @@ static __always_inline void stop_meter(u32 group, u64 started)
 // A service is known to send spans only after its first export. So that its first spans are
 // explained like any others, a thread that uses the network gets this many more records, once.
 #define GRACE (1 << 17)
+// Far over the budget, a traced thread is thinned too: it keeps its socket calls, and this many
+// short slices in each period.
+#define TRACED_ALLOWANCE 1024
 
 static __always_inline bool is_sparse(struct thread *t)
 {
-	if (!sheds_untraced || (t->traced && !t->is_sysmon))
+	bool traced = t->traced && !t->is_sysmon;
+
+	if (traced ? !sheds_busy_threads : !sheds_untraced)
 		return false;
 	if (elapsed(t->allowed, t->since) > ALLOWANCE_PERIOD) {
 		t->allowed = t->since;
-		t->allowance = ALLOWANCE;
-	} else if (!t->allowance && t->networked && t->grace < GRACE) {
+		t->allowance = traced ? TRACED_ALLOWANCE : ALLOWANCE;
+	} else if (!t->allowance && !traced && t->networked && t->grace < GRACE) {
 		t->grace += ALLOWANCE;
 		t->allowance = ALLOWANCE;
 	}

@@ -77,8 +77,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	client := p.clientOf(ctx, arrived)
 	// Of the time that the client may be held, two thirds may go to waiting for the timeline. Explaining
 	// stops after nine tenths, which leaves the rest for passing the spans on.
-	hold := p.holdFor(ctx, traces, arrived)
-	isHurried := hold < hurriedBelow
+	hold, isHurried := p.holdFor(ctx, traces, arrived)
 	deadline := arrived.Add(hold * 9 / 10)
 	waitCtx, cancel := context.WithDeadline(ctx, arrived.Add(min(p.config.MaxWait, hold*2/3)))
 	defer cancel()

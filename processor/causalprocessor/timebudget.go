@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/base/cpubudget"
+	"github.com/underspan/underspan/internal/model/attr"
 )
 
 const (
@@ -19,6 +20,9 @@ const (
 	fullBatch = 512
 	// minHold is how long a full batch may always be held.
 	minHold = 8 * time.Millisecond
+
+	// A batch has few slow spans if at most one span in fewSlow is.
+	fewSlow = 16
 
 	// A client that can be held for less than this is in a hurry.
 	hurriedBelow = 50 * time.Millisecond
@@ -100,35 +104,49 @@ func (a *timeAllowance) has(spent, rank time.Duration) bool {
 	return float64(left) > max(0, 1-slowness)*float64(a.capacity/2)
 }
 
-// holdFor returns how long a request may be held in all.
-func (p *causalProcessor) holdFor(ctx context.Context, traces ptrace.Traces, arrived time.Time) time.Duration {
-	hold := cmp.Or(p.config.MaxWait, defaultMaxWait)
+// holdFor returns how long a request may be held in all, and whether its client is in a hurry.
+func (p *causalProcessor) holdFor(ctx context.Context, traces ptrace.Traces, arrived time.Time) (hold time.Duration, isHurried bool) {
+	hold = cmp.Or(p.config.MaxWait, defaultMaxWait)
 	if deadline, set := ctx.Deadline(); set {
 		hold = min(hold, deadline.Sub(arrived)/2) // the rest is for the pipeline
 	}
-	if p.config.CPUBudget < 1 {
-		hold = min(hold, slackOf(traces, arrived))
+	if p.config.CPUBudget >= 1 {
+		return hold, hold < hurriedBelow
 	}
-	return hold
+	usual, longest := slackOf(traces, arrived, p.config.ExplainAbove)
+	return min(hold, longest), min(hold, usual) < hurriedBelow
 }
 
 // slackOf is how long a request's client can wait before its own queue overflows. It goes by the
 // time that the batch took to fill, most of which a busy SDK needs for its own part of an export, and
-// by how long the batch has waited to be sent.
-func slackOf(traces ptrace.Traces, arrived time.Time) time.Duration {
+// by how long the batch has waited to be sent. usual is what the client can bear for every batch.
+//
+// A batch with few slow spans is quickly explained, unless the collector is kept from the CPU. So that
+// those spans do not then lose their verdicts, longest lets such a batch use half of the room that
+// the SDK's queue has left.
+func slackOf(traces ptrace.Traces, arrived time.Time, explainAbove time.Duration) (usual, longest time.Duration) {
 	count := traces.SpanCount()
 	if count < fullBatch {
-		return math.MaxInt64
+		return math.MaxInt64, math.MaxInt64
 	}
+	var long, severe int
 	first, last := arrived.UnixNano(), int64(0)
 	for _, resource := range traces.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
 				end := int64(min(uint64(span.EndTimestamp()), uint64(arrived.UnixNano())))
 				first, last = min(first, end), max(last, end)
+				if d := time.Duration(end - int64(span.StartTimestamp())); d >= explainAbove {
+					long++
+					severe += int(min(1, d/attr.AlwaysSlow))
+				}
 			}
 		}
 	}
 	filling, waited := time.Duration(last-first), time.Duration(arrived.UnixNano()-last)
-	return max(minHold*time.Duration(count)/fullBatch, min(filling/3, (2*filling-waited)/4))
+	usual = max(minHold*time.Duration(count)/fullBatch, min(filling/3, (2*filling-waited)/4))
+	if slow := cmp.Or(severe, long); slow > 0 && slow <= count/fewSlow {
+		return usual, max(usual, (3*filling-waited)/2)
+	}
+	return usual, usual
 }

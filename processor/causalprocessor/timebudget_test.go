@@ -53,7 +53,8 @@ func TestAClientIsHeldNoLongerThanItsQueueLasts(t *testing.T) {
 		for i := range list {
 			list[i].end = arrived.Add(-waited - filling*time.Duration(i)/time.Duration(spans-1)).UnixNano()
 		}
-		return p.holdFor(ctx, batch(10, list...), arrived)
+		hold, _ := p.holdFor(ctx, batch(10, list...), arrived)
+		return hold
 	}
 	hurried, cancel := context.WithDeadline(t.Context(), arrived.Add(200*ms))
 	defer cancel()

@@ -22,7 +22,7 @@ attributes:
   detail:
     description: A group of probes, or other detail that can be shed.
     type: string
-    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, untraced, go_queues, short_spans, profiles, live_probes, recorder]
+    enum: [scheduler, sockets, tcp, block, memory, locks, syscalls, untraced, go_queues, short_spans, profiles, live_probes, recorder, busy_threads]
   group:
     description: A group of probes, or the flight recorder.
     type: string

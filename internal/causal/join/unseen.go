@@ -46,7 +46,7 @@ func (b *Batch) whyUnseen(who processCandidates, during timeline.Interval) cause
 // isThinned reports whether a candidate process's short records were left out around either end of a span,
 // because the process was not known to send spans.
 func (b *Batch) isThinned(who processCandidates, during timeline.Interval) bool {
-	if _, shed := b.timeline.Missing(during); shed&timeline.Untraced == 0 {
+	if _, shed := b.timeline.Missing(during); shed&(timeline.Untraced|timeline.BusyThreads) == 0 {
 		return false
 	}
 	for _, p := range who.processes {

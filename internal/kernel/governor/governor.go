@@ -33,15 +33,15 @@ type Sample struct {
 	Spans bool
 }
 
-// lastResort is the multiple of the budget at which every probe is detached.
-const lastResort = 20
+// These are the multiples of the budget at which busy threads are thinned, and at which every probe is detached.
+const busyThreadsAbove, lastResort = 8, 20
 
 // steps is the order of shedding. Slow spans can still be joined until the last step. ShortSpans has
 // its place here only after WantShortSpans; otherwise it goes before all the others.
 var steps = [...]timeline.Detail{
 	timeline.Syscalls, timeline.LiveProbes, timeline.Profiles, timeline.Untraced, timeline.ShortSpans, timeline.Recorder,
 	timeline.GoQueues, timeline.Locks, timeline.Memory, timeline.Block, timeline.TCP,
-	timeline.Groups,
+	timeline.BusyThreads, timeline.Groups,
 }
 
 // TimelineSteps are the details of a timeline that are shed short of pauses.
@@ -160,6 +160,8 @@ func (g *Governor) isPinned(s timeline.Detail) bool {
 func (g *Governor) threshold(step timeline.Detail) float64 {
 	if step == timeline.Groups && g.now <= g.expectSpansUntil {
 		return lastResort * g.budget
+	} else if step == timeline.BusyThreads {
+		return busyThreadsAbove * g.budget
 	}
 	return g.budget
 }
@@ -256,6 +258,8 @@ func (g *Governor) decide(share float64) {
 		credit, below := g.credit, restoreBelow*g.budget
 		if g.isEarly(steps[i]) {
 			credit, below = g.shortSpansCredit, quietShare*g.budget
+		} else if steps[i] == timeline.BusyThreads { // a node that is still over its budget may have that detail back
+			credit, below = g.lastCredit, g.threshold(steps[i])/loadFall
 		}
 		if credit >= scale(creditTime, g.budget)/2 && share < below && st.isDue(g.now, share) && !g.awaitsSavings(i, share) {
 			st.triedAt = min(share, cmp.Or(st.triedAt, share))

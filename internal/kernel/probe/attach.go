@@ -231,7 +231,7 @@ func (p *Probes) Shed(details timeline.Detail) error {
 	p.shed = details
 	set := func(variable string, d timeline.Detail) error { return p.core.Variables[variable].Set(details&d != 0) }
 	err := errors.Join(set(probesVarShedsUntraced, timeline.Untraced), set(probesVarShedsGoQueues, timeline.GoQueues),
-		set(probesVarShedsTcp, timeline.TCP), set(probesVarShedsShortSpans, timeline.ShortSpans))
+		set(probesVarShedsBusyThreads, timeline.BusyThreads), set(probesVarShedsTcp, timeline.TCP), set(probesVarShedsShortSpans, timeline.ShortSpans))
 	var links []link.Link
 	for i := range p.groups {
 		if g := &p.groups[i]; g.frequentLinks != nil && details&timeline.DetailOf(Groups[i].Name) != 0 {

@@ -450,7 +450,9 @@ type probesThread struct {
 	WasFaulting        uint8
 	Withheld           uint8
 	Traced             uint8
-	Allowance          uint8
+	_                  [1]byte
+	Allowance          uint16
+	_                  [6]byte
 	Allowed            uint64
 	Grace              uint32
 	Networked          uint8
@@ -688,6 +690,7 @@ const (
 	probesVarSelfTestResult          = "self_test_result"
 	probesVarSelfTestTid             = "self_test_tid"
 	probesVarShapes                  = "shapes"
+	probesVarShedsBusyThreads        = "sheds_busy_threads"
 	probesVarShedsGoQueues           = "sheds_go_queues"
 	probesVarShedsShortSpans         = "sheds_short_spans"
 	probesVarShedsTcp                = "sheds_tcp"
@@ -853,6 +856,7 @@ type probesVariableSpecs struct {
 	SelfTestResult    *ebpf.VariableSpec `ebpf:"self_test_result"`
 	SelfTestTid       *ebpf.VariableSpec `ebpf:"self_test_tid"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
+	ShedsBusyThreads  *ebpf.VariableSpec `ebpf:"sheds_busy_threads"`
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
 	ShedsShortSpans   *ebpf.VariableSpec `ebpf:"sheds_short_spans"`
 	ShedsTcp          *ebpf.VariableSpec `ebpf:"sheds_tcp"`
@@ -979,6 +983,7 @@ type probesVariables struct {
 	SelfTestResult    *ebpf.Variable `ebpf:"self_test_result"`
 	SelfTestTid       *ebpf.Variable `ebpf:"self_test_tid"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
+	ShedsBusyThreads  *ebpf.Variable `ebpf:"sheds_busy_threads"`
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
 	ShedsShortSpans   *ebpf.Variable `ebpf:"sheds_short_spans"`
 	ShedsTcp          *ebpf.Variable `ebpf:"sheds_tcp"`

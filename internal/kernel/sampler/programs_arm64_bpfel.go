@@ -106,6 +106,7 @@ const (
 	programsVarSamplesIdle       = "samples_idle"
 	programsVarSamplesWaits      = "samples_waits"
 	programsVarShapes            = "shapes"
+	programsVarShedsBusyThreads  = "sheds_busy_threads"
 	programsVarShedsGoQueues     = "sheds_go_queues"
 	programsVarShedsShortSpans   = "sheds_short_spans"
 	programsVarShedsTcp          = "sheds_tcp"
@@ -202,6 +203,7 @@ type programsVariableSpecs struct {
 	SamplesIdle       *ebpf.VariableSpec `ebpf:"samples_idle"`
 	SamplesWaits      *ebpf.VariableSpec `ebpf:"samples_waits"`
 	Shapes            *ebpf.VariableSpec `ebpf:"shapes"`
+	ShedsBusyThreads  *ebpf.VariableSpec `ebpf:"sheds_busy_threads"`
 	ShedsGoQueues     *ebpf.VariableSpec `ebpf:"sheds_go_queues"`
 	ShedsShortSpans   *ebpf.VariableSpec `ebpf:"sheds_short_spans"`
 	ShedsTcp          *ebpf.VariableSpec `ebpf:"sheds_tcp"`
@@ -277,6 +279,7 @@ type programsVariables struct {
 	SamplesIdle       *ebpf.Variable `ebpf:"samples_idle"`
 	SamplesWaits      *ebpf.Variable `ebpf:"samples_waits"`
 	Shapes            *ebpf.Variable `ebpf:"shapes"`
+	ShedsBusyThreads  *ebpf.Variable `ebpf:"sheds_busy_threads"`
 	ShedsGoQueues     *ebpf.Variable `ebpf:"sheds_go_queues"`
 	ShedsShortSpans   *ebpf.Variable `ebpf:"sheds_short_spans"`
 	ShedsTcp          *ebpf.Variable `ebpf:"sheds_tcp"`

@@ -101,10 +101,10 @@ type Summer struct {
 
 type runTotal struct {
 	time, lent, system, faulting time.Duration
-	minor, major           uint32
-	ticks                  int
-	untimed                bool
-	calls                  []Call
+	minor, major                 uint32
+	ticks                        int
+	untimed                      bool
+	calls                        []Call
 }
 
 // waitKind is what waits must share to be summed.

@@ -26,17 +26,18 @@ const (
 	ShortSpans // the threads and states of spans too short for a verdict
 	Profiles
 	LiveProbes
-	Recorder // the flight recorder
+	Recorder    // the flight recorder
+	BusyThreads // the short slices of threads that switch thousands of times a second
 
 	// Every is the set of all details.
-	Every = Recorder<<1 - 1
+	Every = BusyThreads<<1 - 1
 	// OutsideTimeline are the details that are shed like the rest, but add no records to a timeline.
 	OutsideTimeline = Profiles | LiveProbes | Recorder
 	// Groups are all the groups of probes.
 	Groups = Untraced - 1
 )
 
-var detailNames = []string{"scheduler", "sockets", "tcp", "block", "memory", "locks", "syscalls", "untraced", "go_queues", "short_spans", "profiles", "live_probes", "recorder"}
+var detailNames = []string{"scheduler", "sockets", "tcp", "block", "memory", "locks", "syscalls", "untraced", "go_queues", "short_spans", "profiles", "live_probes", "recorder", "busy_threads"}
 
 // DetailOf returns the set with some names. It passes over those that it does not know.
 func DetailOf(names ...string) (d Detail) {
