@@ -50,8 +50,10 @@ static __noinline void load_context(struct thread *t, struct task_struct *task)
 	struct process_key key = process_of(t, task);
 	struct context *context = bpf_map_lookup_elem(&contexts, &key);
 
-	if (bpf_map_lookup_elem(&traced, &key))
+	if (!t->traced && bpf_map_lookup_elem(&traced, &key)) {
 		t->traced = true;
+		t->allowed = 0; // its allowance is renewed, as a traced thread's
+	}
 	if (!context)
 		return;
 	if (context->instance != t->context.instance)

@@ -41,7 +41,7 @@ func (a *Account) call(nr record.Syscall, fd int32) *Call {
 // ran charges a run. It divides the time among the hypervisor, brief preemptions, reclaim, faults, syscalls and user code.
 func (a *Account) ran(p *lane.Piece) {
 	run := record.Run{Record: p.Slice}
-	stolen, reclaiming, cgroup := stalls(p.Thread, p.Interval)
+	stolen, reclaiming, cgroup := a.stallsOf(p)
 	share, unstolen := float64(p.Duration())/float64(run.Duration()), p.Duration()-stolen
 	part := func(d time.Duration) time.Duration {
 		return time.Duration(float64(d) * float64(unstolen) / float64(run.Duration()))

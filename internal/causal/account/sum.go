@@ -22,11 +22,11 @@ func (a *Account) summed(p *lane.Piece) {
 		return // the piece may have had any of the parts
 	}
 	for part := range sum.Parts() {
-		a.sum = scaledPart{piece: p, scale: share}
+		a.sum = scaledPart{piece: p}
 		a.part[0] = lane.Piece{Interval: timeline.Of(part.Record), Thread: p.Thread, Slice: part.Record, Rule: p.Rule}
 		piece := &a.part[0]
 		if part.Kind == record.OnCPU {
-			a.ranInSum(piece, part)
+			a.ranInSum(piece, part, share)
 			continue
 		}
 		if runnable := (record.Wait{Record: part.Record}).Runnable(); part.Kind == record.Blocked {
@@ -34,27 +34,40 @@ func (a *Account) summed(p *lane.Piece) {
 		} else {
 			piece.From = runnable
 		}
-		a.sum.scale *= float64(part.Time) / float64(max(1, piece.Duration()))
+		a.sum.scale = share * float64(part.Time) / float64(max(1, piece.Duration()))
 		a.waited(a.part[:], 0)
 	}
 	a.sum = scaledPart{}
 }
 
-func (a *Account) ranInSum(p *lane.Piece, part record.Part) {
-	ticks := int(a.sum.scale * float64(part.Ticks))
+// ranInSum charges a share of a sum's runs.
+func (a *Account) ranInSum(p *lane.Piece, part record.Part, share float64) {
+	ticks := int(share * float64(part.Ticks))
 	a.Ticks += ticks
+	a.sum.scale = share * float64(part.Time) / float64(max(1, p.Duration()))
 	if (record.Run{Record: part.Record}).InGC() {
 		a.GCTicks += ticks
 		a.charge(cause.Runtime, Entry{Time: p.Duration(), Cause: cause.RuntimeGC, Doubt: p.Rule.Doubt(), Thread: p.Thread})
 		return
 	}
-	p.To = p.From.Add(time.Duration(a.sum.scale * float64(p.Duration())))
-	a.sum.scale = 1
 	a.ran(p)
+	a.Timed = false // the calls have been counted for the record alone
 }
 
 // scaledPart is the part of a sum that is being charged. Its piece is nil while none is.
 type scaledPart struct {
 	piece *lane.Piece
 	scale float64
+}
+
+// stallsOf is stalls for a piece of a run. A run that adds up a sum's runs gets its part of the whole sum's stalls.
+func (a *Account) stallsOf(p *lane.Piece) (stolen, reclaiming time.Duration, cgroup record.Object) {
+	if a.sum.piece == nil {
+		return stalls(p.Thread, p.Interval)
+	}
+	stolen, reclaiming, cgroup = stalls(p.Thread, a.sum.piece.Interval)
+	part := func(d time.Duration) time.Duration {
+		return min(p.Duration(), time.Duration(float64(d)/max(1, a.sum.scale)))
+	}
+	return part(stolen), part(reclaiming), cgroup
 }

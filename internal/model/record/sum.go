@@ -37,7 +37,7 @@ type PartKind uint8
 
 // The kinds of part.
 const (
-	OnCPU   PartKind = iota // the record is one run that adds up runs
+	OnCPU   PartKind = iota // the record is one run that adds up runs, scaled down to maxSummedRun
 	Blocked                 // the record is the one that was blocked longest, of waits that are alike
 	Queued                  // the record is the one that was runnable longest, of waits that are alike
 )
@@ -51,7 +51,7 @@ type Part struct {
 	Ticks int
 }
 
-// A part is stored as its time, its kind and its ticks, and then its record.
+// A part is stored as its time in microseconds, its kind and its ticks, and then its record.
 const atPartKind, atPartTicks, atPartRecord = 4, 6, 8
 
 // Parts yields the parts. Their times may add up to less than the sum's duration.
@@ -60,7 +60,7 @@ func (s Sum) Parts() iter.Seq[Part] {
 		for rest := s.Record[HeaderSize:]; len(rest) > 0; {
 			r := rest[atPartRecord:]
 			r = r[:r.Size()]
-			if !yield(Part{r, PartKind(rest[atPartKind]), time.Duration(le.Uint32(rest)), int(le.Uint16(rest[atPartTicks:]))}) {
+			if !yield(Part{r, PartKind(rest[atPartKind]), time.Duration(le.Uint32(rest)) * time.Microsecond, int(le.Uint16(rest[atPartTicks:]))}) {
 				return
 			}
 			rest = rest[atPartRecord+len(r):]
@@ -83,8 +83,12 @@ func (r Record) TimeOnCPU() (d time.Duration) {
 }
 
 const (
-	// MaxSumDuration is the longest sum. The fields of a run count nanoseconds in 32 bits.
-	MaxSumDuration = 2 * time.Second
+	// MaxSumDuration is the longest sum.
+	MaxSumDuration = time.Minute
+	// maxSummedRun keeps the times and counts of a run within their fields.
+	maxSummedRun = 32 * time.Millisecond
+	// Waits of a kind that has under one part in minPartShare of a sum are left out.
+	minPartShare = 32
 	// maxWaitParts bounds the kinds of wait in a sum. The time of further kinds is left out.
 	maxWaitParts = 10
 	maxCalls     = layout.SizeofRunCalls / layout.SizeofCall
@@ -101,7 +105,7 @@ type Summer struct {
 
 type runTotal struct {
 	time, lent, system, faulting time.Duration
-	minor, major                 uint32
+	minor, major                 int
 	ticks                        int
 	untimed                      bool
 	calls                        []Call
@@ -142,7 +146,7 @@ func (s *Summer) Add(slice Record, polls bool) {
 		if run.Sparse() {
 			s.flags |= sumSparse
 		}
-		s.addRun(run, int(min(1, run.flags()&layout.RunTick)))
+		s.addRun(run, int(min(1, run.flags()&layout.RunTick)), 1)
 	case TypeWait:
 		w := Wait{slice}
 		if !w.Is(Preempted | Throttled) {
@@ -154,7 +158,7 @@ func (s *Summer) Add(slice Record, polls bool) {
 		s.flags |= slice.flags()
 		for part := range (Sum{slice}).Parts() {
 			if part.Kind == OnCPU {
-				s.addRun(Run{part.Record}, part.Ticks)
+				s.addRun(Run{part.Record}, part.Ticks, float64(part.Time)/float64(max(1, part.Duration())))
 			} else {
 				s.addWait(Wait{part.Record}, part.Kind, part.Time)
 			}
@@ -172,24 +176,31 @@ func (w Wait) timeOf(kind PartKind) time.Duration {
 	return w.Runnable().Sub(w.Start())
 }
 
-func (s *Summer) addRun(run Run, ticks int) {
+func scaled[T int | time.Duration](value T, by float64) T { return T(float64(value) * by) }
+
+// addRun takes a run that stands for scale times as much.
+func (s *Summer) addRun(run Run, ticks int, scale float64) {
 	total := &s.runs[min(1, run.flags()&layout.RunCollecting)]
-	total.time += run.Duration()
-	total.lent += run.Lent()
-	total.system += run.System()
-	total.faulting += run.Faulting()
-	total.minor += uint32(run.Faults() - run.MajorFaults())
-	total.major += uint32(run.MajorFaults())
+	total.time += scaled(run.Duration(), scale)
+	total.lent += scaled(run.Lent(), scale)
+	total.system += scaled(run.System(), scale)
+	if run.Faults() > 0 || run.Faulting() > 0 {
+		total.faulting += scaled(run.Faulting(), scale)
+		total.minor += scaled(run.Faults()-run.MajorFaults(), scale)
+		total.major += scaled(run.MajorFaults(), scale)
+	}
 	total.ticks += ticks
 	total.untimed = total.untimed || !run.Timed()
 	for i := range run.Calls() {
-		total.addCall(run.Call(i))
+		call := run.Call(i)
+		call.Count, call.OnCPU = scaled(call.Count, scale), scaled(call.OnCPU, scale)
+		total.addCall(call)
 	}
 }
 
 func (t *runTotal) addCall(call Call) {
 	for i := range t.calls {
-		if c := &t.calls[i]; c.Syscall == call.Syscall && c.Count+call.Count <= math.MaxUint16 {
+		if c := &t.calls[i]; c.Syscall == call.Syscall {
 			c.Count, c.OnCPU = c.Count+call.Count, c.OnCPU+call.OnCPU
 			if c.FD != call.FD {
 				c.FD = -1
@@ -248,6 +259,9 @@ func (s *Summer) AppendSum(b []byte) []byte {
 		}
 	}
 	for _, total := range s.waits {
+		if total.time*minPartShare < s.last.End().Sub(start) {
+			continue
+		}
 		size := total.wait.minSize()
 		b = append(appendPart(b, total.kind, total.time, 0), total.wait.Record[:size]...)
 		le.PutUint16(b[len(b)-size+layout.AtHeaderSize:], uint16(size))
@@ -257,7 +271,7 @@ func (s *Summer) AppendSum(b []byte) []byte {
 }
 
 func appendPart(b []byte, kind PartKind, d time.Duration, ticks int) []byte {
-	return le.AppendUint16(append(le.AppendUint32(b, uint32(min(d, MaxSumDuration))), byte(kind), 0), uint16(min(ticks, math.MaxUint16)))
+	return le.AppendUint16(append(le.AppendUint32(b, uint32(min(d, MaxSumDuration)/time.Microsecond)), byte(kind), 0), uint16(min(ticks, math.MaxUint16)))
 }
 
 // appendHeader appends a header of the summed thread. The caller sets its size.
@@ -278,23 +292,24 @@ func (s *Summer) appendRun(b []byte, total *runTotal, flags uint16, start Time) 
 	} else if !total.untimed {
 		flags |= layout.RunTimed
 	}
-	b = append(s.appendHeader(b, TypeRun, flags, start, min(total.time, MaxSumDuration)), make([]byte, size-HeaderSize)...)
+	scale := min(1, float64(maxSummedRun)/float64(total.time))
+	b = append(s.appendHeader(b, TypeRun, flags, start, scaled(total.time, scale)), make([]byte, size-HeaderSize)...)
 	r := b[begin:]
 	le.PutUint16(r[layout.AtHeaderSize:], uint16(size))
 	r[layout.AtHeaderDetail] = byte(len(total.calls))
-	le.PutUint32(r[layout.AtRunSystemNs:], uint32(total.system))
-	le.PutUint32(r[layout.AtRunFaultNs:], uint32(total.faulting))
-	le.PutUint32(r[layout.AtRunMinorFaults:], total.minor)
-	le.PutUint32(r[layout.AtRunMajorFaults:], total.major)
+	le.PutUint32(r[layout.AtRunSystemNs:], uint32(scaled(total.system, scale)))
+	le.PutUint32(r[layout.AtRunFaultNs:], uint32(scaled(total.faulting, scale)))
+	le.PutUint32(r[layout.AtRunMinorFaults:], uint32(scaled(total.minor, scale)))
+	le.PutUint32(r[layout.AtRunMajorFaults:], uint32(scaled(total.major, scale)))
 	if total.lent > 0 {
-		le.PutUint32(r[layout.AtRunLentNs:], uint32(total.lent))
+		le.PutUint32(r[layout.AtRunLentNs:], uint32(scaled(total.lent, scale)))
 	}
 	for i, call := range total.calls {
 		c := r[layout.AtRunCalls+i*layout.SizeofCall:]
 		le.PutUint16(c[layout.AtCallNr:], uint16(call.Syscall))
-		le.PutUint16(c[layout.AtCallCount:], uint16(call.Count))
+		le.PutUint16(c[layout.AtCallCount:], uint16(min(scaled(call.Count, scale), math.MaxUint16)))
 		le.PutUint32(c[layout.AtCallFD:], uint32(call.FD))
-		le.PutUint32(c[layout.AtCallNs:], uint32(call.OnCPU))
+		le.PutUint32(c[layout.AtCallNs:], uint32(scaled(call.OnCPU, scale)))
 	}
 	return b
 }

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -16,10 +15,11 @@ import (
 // thread's slices are not taken out, but replaced by sums.
 
 const (
-	// A sum lasts at most this many grains.
-	grainsPerSum = 16
+	// A sum lasts at most grainsPerSum grains, and from longSumTier on four times as long: there, sums would crowd out the pauses.
+	grainsPerSum, longSumTier = 16, 3
 	// minSummed is the fewest slices that are larger than their sum.
 	minSummed = 3
+	cacheLine = 64
 )
 
 // move says what becomes of a record whose block is being emptied.
@@ -49,11 +49,14 @@ type coarsener struct {
 	// step counts the calls of coarsen.
 	step uint64
 
-	moves      []move
+	moves []move
+	// These are the process's threads, sockets and goroutines that may have records in the blocks.
 	threads    []*Thread
+	sockets    []*Socket
 	goroutines []*goroutine
 	summer     record.Summer
 	sum        []byte
+	touched    byte // keeps the compiler from dropping reads that only fill the cache
 }
 
 // coarsen moves the first n blocks of one of the process's tiers to a later tier, or drops them.
@@ -78,7 +81,8 @@ func (p *Process) coarsen(level, n, to int) {
 	}
 	clear(c.goroutines)
 	clear(c.threads)
-	c.p, c.goroutines = nil, c.goroutines[:0]
+	clear(c.sockets)
+	c.p, c.goroutines, c.threads, c.sockets = nil, c.goroutines[:0], c.threads[:0], c.sockets[:0]
 }
 
 func (c *coarsener) begin(p *Process, ids []blockID, to int) {
@@ -94,11 +98,24 @@ func (c *coarsener) begin(p *Process, ids []blockID, to int) {
 	for _, id := range ids {
 		b := &t.blocks[id]
 		b.moves, rest = rest[:slots(id)], rest[slots(id):]
+		// Reading the block in order brings it into the cache far more quickly than the indexes' order would.
+		for i := 0; i < len(b.records) && to != dropped; i += cacheLine {
+			c.touched += b.records[i]
+		}
 		c.during = Interval{min(c.during.From, b.keys.From), max(c.during.To, b.keys.To)}
 	}
 	c.step++
+	for s := range p.sockets {
+		if s.seen >= c.during.From {
+			c.sockets = append(c.sockets, s)
+		}
+	}
+	for _, thread := range p.threads {
+		if thread.seen >= c.during.From || len(thread.blocks) > 0 {
+			c.threads = append(c.threads, thread)
+		}
+	}
 	// In a fixed order, so that the same records always give the same history.
-	c.threads = slices.AppendSeq(c.threads[:0], maps.Values(p.threads))
 	slices.SortFunc(c.threads, func(a, b *Thread) int { return cmp.Compare(a.TID, b.TID) })
 	for _, thread := range c.threads {
 		c.listGoroutines(thread.sightings)
@@ -143,7 +160,7 @@ func (c *coarsener) rewriteAll() {
 	for _, x := range [...]*index{&p.passes[0], &p.passes[1], &p.readied, &p.dials, &p.queued} {
 		c.rewrite(x)
 	}
-	for s := range p.sockets {
+	for _, s := range c.sockets {
 		c.rewrite(&s.transfers)
 		c.rewrite(&s.events)
 	}
@@ -211,8 +228,8 @@ func (x *index) replaceUpTo(end int, kept index) {
 		return
 	}
 	*x = append(kept, (*x)[end:]...)
-	if len(*x) < cap(*x)/2 {
-		*x = append(make(index, 0, len(*x)+len(*x)/4), *x...)
+	if len(*x) < cap(*x)/3 {
+		*x = append(make(index, 0, len(*x)+len(*x)/2), *x...)
 	}
 }
 
@@ -224,7 +241,10 @@ func (c *coarsener) rewriteSlices(thread *Thread) {
 	}
 	x := thread.slices
 	first, end := x.within(c.during)
-	kept, longest := x[:first], min(grainsPerSum*c.grain, record.MaxSumDuration)
+	kept, longest := x[:first], grainsPerSum*c.grain
+	if c.to >= longSumTier {
+		longest = min(4*longest, record.MaxSumDuration)
+	}
 	for i := first; i < end; {
 		// The series is x[i:next].
 		next, limit := i, c.t.recordOf(x[i]).Start().Add(longest)

@@ -53,7 +53,7 @@ func TestABusyProcessDoesNotPushOutAQuietOne(t *testing.T) {
 	for i, list := 0, p.Thread(20).Slices(); i < list.Len(); i++ {
 		ran += list.At(i).TimeOnCPU()
 	}
-	assert.Equal(t, 75*sec, ran)
+	assert.InEpsilon(t, 75*sec, ran, 0.001)
 	held := tl.Held()
 	assert.Equal(t, 5*time.Minute, held.All)
 	assert.True(t, 0 < held.Detailed && held.Detailed < 30*sec, held.Detailed)

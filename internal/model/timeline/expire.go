@@ -26,9 +26,11 @@ const (
 	maxFineAge, oldTier = 40 * time.Second, 4
 	// Such records may take one part in oldShare of their process's memory.
 	oldShare = 3
+	// Tier 0 keeps one part in detailShare of that memory, and each other tier one in tierShare, before a coarser one is used.
+	detailShare, tierShare = 5, 16
 
 	// One step coarsens a part in stepShare of a tier, and at most maxStepBytes: the timeline cannot be read meanwhile.
-	stepShare, maxStepBytes = 4, 8 << 20
+	stepShare, maxStepBytes = 3, 8 << 20
 	// The processes that have exited and hold under minOwnShare count as one, or a storm of them would crowd out the rest.
 	minOwnShare = 256 << 10
 	// Names may take one part in nameShare of the memory.
@@ -46,9 +48,7 @@ func (t *Timeline) Bytes() int { return t.bytes + t.nameBytes + len(t.spare)*max
 
 // Limit changes the limits, and holds the timeline to them.
 func (t *Timeline) Limit(limits Limits) {
-	if limits.Bytes < t.limits.Bytes {
-		t.spare = nil
-	}
+	t.spare = slices.Delete(t.spare, min(len(t.spare), limits.Bytes/spareShare/maxBlockBytes), len(t.spare))
 	t.limits = limits
 	t.expire()
 }
@@ -99,11 +99,14 @@ func (t *Timeline) expire() {
 	for t.nameBytes > t.limits.Bytes/nameShare && t.Bytes() > t.limits.Bytes {
 		t.dropOlderNames()
 	}
-	for t.Bytes() > t.limits.Bytes {
-		if !t.shrink() {
-			t.spare = nil
-			return
-		}
+	if t.Bytes() <= t.limits.Bytes {
+		return
+	}
+	// Making room for several chunks at once keeps the indexes' ends in the cache while those are added.
+	for room := t.limits.Bytes - t.limits.Bytes/spareShare - min(maxStepBytes, t.limits.Bytes/spareShare); t.bytes+t.nameBytes > room && t.shrink(); {
+	}
+	if t.Bytes() > t.limits.Bytes {
+		t.spare = nil
 	}
 }
 
@@ -222,7 +225,15 @@ func (p *Process) nextStep(inTiers int) (level, n, to int) {
 	if inOld > inTiers/oldShare {
 		return step(largestOld)
 	}
-	return step(slices.IndexFunc(p.tiers[:], func(t tier) bool { return t.bytes*len(p.tiers) >= inTiers }))
+	if p.tiers[0].bytes*detailShare >= inTiers {
+		level, n, to = step(0)
+		// Detail that does not last a second helps few spans, so it goes in larger steps, which cost less.
+		if ids := p.tiers[0].blocks; p.timeline.watermark.Sub(p.timeline.blocks[ids[0]].keys.From) < time.Second {
+			n = max(n, min(len(ids)-1, p.countBytes(0, maxStepBytes)))
+		}
+		return level, n, to
+	}
+	return step(1 + slices.IndexFunc(p.tiers[1:], func(t tier) bool { return t.bytes*tierShare >= inTiers }))
 }
 
 // countBytes counts the first blocks of a tier that it takes to reach some memory. That is at least one.

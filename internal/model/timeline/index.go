@@ -79,10 +79,18 @@ func (x index) search(t record.Time) int {
 
 // within returns the positions that delimit the entries of an interval.
 func (x index) within(during Interval) (first, end int) {
-	if len(x) == 0 || x[0].at > during.To {
+	if len(x) == 0 || x[0].at > during.To || x[len(x)-1].at < during.From {
 		return 0, 0
 	}
-	return x.search(during.From), x.search(during.To + 1)
+	// The caller goes through the entries anyway, and reading them in order is far quicker than a search of cold memory.
+	end = len(x)
+	if x[end-1].at > during.To {
+		end = x.search(during.To + 1)
+	}
+	for first = end; first > 0 && x[first-1].at >= during.From; {
+		first--
+	}
+	return first, end
 }
 
 // Records is a list of records in order of time. The list and its records are good until the next Add.

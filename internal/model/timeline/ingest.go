@@ -127,7 +127,10 @@ func (t *Timeline) addSighting(s record.Sighting) {
 	if p.goroutines == nil {
 		p.goroutines = map[record.Goroutine]*goroutine{}
 	}
-	g, list := p.goroutines[s.Goroutine()], &thread.sightings
+	g, list := thread.goroutine, &thread.sightings
+	if g == nil || g.id != s.Goroutine() || len(g.sightings) == 0 {
+		g = p.goroutines[s.Goroutine()]
+	}
 	if s.Event() == record.Passed {
 		if g != nil && repeats(s, record.Sighting{Record: t.recordOf(g.sightings[len(g.sightings)-1])}) {
 			return
@@ -139,6 +142,7 @@ func (t *Timeline) addSighting(s record.Sighting) {
 		p.goroutines[g.id] = g
 		p.charge(goroutineCost)
 	}
+	thread.goroutine = g
 	e := t.addRecord(thread, list, s.Record)
 	if s.Event() == record.Left {
 		e.at = s.Start()

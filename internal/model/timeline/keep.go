@@ -85,7 +85,7 @@ func (c *coarsener) markLast(x index) {
 // keep marks the records that go to the next tier.
 func (c *coarsener) keep() {
 	p := c.p
-	for s := range p.sockets {
+	for _, s := range c.sockets {
 		c.markPauses(s.transfers, socketReach, func(r record.Record) bool { return c.isIdleAfter(s, record.Transfer{Record: r}) })
 		c.markIf(s.events, c.isLongEvent)
 	}
@@ -102,7 +102,7 @@ func (c *coarsener) keep() {
 	for _, thread := range c.threads {
 		c.keepOfThread(thread)
 	}
-	for s := range p.sockets {
+	for _, s := range c.sockets {
 		c.markLast(s.transfers)
 	}
 	for _, g := range c.goroutines {

@@ -70,7 +70,8 @@ type Thread struct {
 	UsesEpoll bool
 
 	seen                                                   record.Time
-	lastCPU                                                int // the position in Process.cpus of the CPU of its last run
+	lastCPU                                                int        // the position in Process.cpus of the CPU of its last run
+	goroutine                                              *goroutine // the last that was seen on it
 	slices, transfers, blocks, sightings, contexts, stalls index
 }
 

@@ -163,7 +163,7 @@ func (t *Timeline) addEndpoints(e record.Endpoints) {
 		dropFromList(t.byPath, s.Path, s)
 		t.byPath[path] = appendSocket(t.byPath[path], s, maxPerPath)
 	}
-	s.Local, s.Path, s.seen = e.Local(), path, e.End()
+	s.Local, s.Path, s.seen = e.Local(), path, max(s.seen, e.End())
 	if e.OtherEnd() != 0 {
 		s.otherEnd = e.OtherEnd()
 		if other := t.sockets[s.otherEnd]; other != nil {
@@ -248,7 +248,7 @@ func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
 	if !s.used || r.IsRequest() {
 		s.Serves = !r.IsSend()
 	}
-	s.used, s.seen = true, r.End()
+	s.used, s.seen = true, max(s.seen, r.End())
 	if r.IsSend() {
 		s.sender, s.sent = thread.Process, r.End()
 	} else if s.Serves && r.Duration() >= MinQueued {

@@ -61,6 +61,7 @@ func startCollector() (c *collector, err error) {
 	for _, group := range groups {
 		c.chunk.Probes = append(c.chunk.Probes, group.Name)
 	}
+	c.chunk.Shed = (shed | timeline.Syscalls).Names()
 	factory := causalprocessor.NewFactory()
 	config := factory.CreateDefaultConfig().(*causalprocessor.Config)
 	limit, _ := capacity.Capacity{CPUs: *cpus, RAMMiB: *cpus * ramPerCPU}.DefaultMemory()

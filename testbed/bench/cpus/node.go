@@ -98,8 +98,10 @@ func newNode(recorded recordings, rings *ringstest.Writer) *node {
 		n.add(r, kind{process: process, lasts: slowFor}, n.began.Add(time.Duration(random.Int64N(int64(period)))))
 	}
 	// Half of the switches are the services', and half the threads'. The margin is for the first second,
-	// in which the copies start.
-	copies := func(r *recording) int { return *switches*103/200/max(1, r.switches) + 1 }
+	// in which the copies start, and the last, in which none ends a lap.
+	copies := func(r *recording) int {
+		return *switches*(101+200/int(n.end.Sub(n.began)/period))/200/max(1, r.switches) + 1
+	}
 	for range copies(recorded.busy) {
 		start(recorded.busy, "busy")
 	}
@@ -150,9 +152,6 @@ func (n *node) runStep() error {
 			n.order = append(n.order, uint64(p.written-from)<<32|uint64(offset))
 			r := record.Record(n.records[offset:])
 			p.apply(r)
-			if r.Type() == record.TypeWait {
-				n.switches++
-			}
 			n.advance(p, size)
 		}
 	}
@@ -170,6 +169,7 @@ func (n *node) runStep() error {
 func (n *node) advance(p *player, size int) {
 	if p.rest = p.rest[size:]; len(p.rest) == 0 {
 		n.queueExport(*p)
+		n.switches += p.recording.switches
 		if p.once {
 			p.written = record.MaxTime
 			return

@@ -36,6 +36,9 @@ const (
 // groups leaves out the syscall probes, which the governor would not keep on such a node.
 var groups = slices.DeleteFunc(slices.Clone(probe.Groups), func(g probe.Group) bool { return g.Name == probe.Syscalls.Name })
 
+// shed is what else the governor sheds on such a node. It leaves every slice of a traced thread.
+const shed = timeline.ShortSpans | timeline.Untraced | timeline.GoQueues
+
 // recordings are a Go HTTP service when it is quiet and when it is busy, and two threads that wake each other.
 type recordings struct{ quiet, busy, pingPong *recording }
 
@@ -103,7 +106,8 @@ func (r *recorder) slowRequests() (time.Time, error) {
 	return began, err
 }
 
-func (r *recorder) slowRequestsUnderLoad() (time.Time, error) {
+// slowRequestsUnderLoad also returns how often the service was switched out in the period.
+func (r *recorder) slowRequestsUnderLoad(service *harness.Process) (began time.Time, switches float64, err error) {
 	loading, stop := context.WithCancel(context.Background())
 	var load errgroup.Group
 	for range clients {
@@ -115,9 +119,11 @@ func (r *recorder) slowRequestsUnderLoad() (time.Time, error) {
 		})
 	}
 	time.Sleep(warmUp)
-	began, err := r.slowRequests()
+	before := service.Switches()
+	began, err = r.slowRequests()
+	switches = service.Switches() - before
 	stop()
-	return began, errors.Join(err, load.Wait())
+	return began, switches, errors.Join(err, load.Wait())
 }
 
 func recordPrograms() (_ recordings, err error) {
@@ -142,31 +148,52 @@ func recordPrograms() (_ recordings, err error) {
 	servicePID, pacedPID := record.PID(service.Process.Pid), record.PID(paced.Process.Pid)
 	probes, err := probe.Open(probe.Options{
 		Targets: probe.Targets{PIDs: []uint32{uint32(servicePID), uint32(pacedPID)}}, Groups: groups[1:], ReadHeaders: true,
-		BufferBytes: 256 << 20, // for one drain, at the end
+		BufferBytes: 256 << 20, // for the whole recording
 	})
 	if err != nil {
 		return recordings{}, err
 	}
 	defer func() { err = errors.Join(err, probes.Close()) }()
 
-	time.Sleep(warmUp)
-	quiet, quietErr := r.slowRequests()
-	busy, busyErr := r.slowRequestsUnderLoad()
 	var all trace
-	drained, err := probes.Drain(func(c timeline.Chunk) {
-		all.wallOffset = c.WallOffset
-		for each, rest, err := record.Next(bytes.Clone(c.Records)); err == nil; each, rest, err = record.Next(rest) {
-			all.records = append(all.records, each)
-		}
-	})
-	if drained.Lost > 0 {
-		err = errors.Join(err, fmt.Errorf("%d records were lost", drained.Lost))
+	time.Sleep(warmUp)
+	if err := errors.Join(markTraced(probes, &all), probes.Shed(shed)); err != nil {
+		return recordings{}, err
 	}
+	quiet, quietErr := r.slowRequests()
+	busy, switches, busyErr := r.slowRequestsUnderLoad(service)
+	err = all.drain(probes)
 	if err := errors.Join(quietErr, busyErr, err, stopService()); err != nil { // which sends its last spans
 		return recordings{}, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	all.answers, all.spans = r.answers, r.spans
-	return recordings{all.cut(servicePID, quiet, true), all.cut(servicePID, busy, true), all.cut(pacedPID, quiet, false)}, nil
+	recorded := recordings{all.cut(servicePID, quiet, true), all.cut(servicePID, busy, true), all.cut(pacedPID, quiet, false)}
+	recorded.busy.switches = int(switches) // those of sysmon, and brief preemptions, have no record of their own
+	return recorded, nil
+}
+
+func (t *trace) drain(probes *probe.Probes) error {
+	drained, err := probes.Drain(func(c timeline.Chunk) {
+		t.wallOffset = c.WallOffset
+		for each, rest, err := record.Next(bytes.Clone(c.Records)); err == nil; each, rest, err = record.Next(rest) {
+			t.records = append(t.records, each)
+		}
+	})
+	if drained.Lost > 0 {
+		return errors.Join(err, fmt.Errorf("%d records were lost", drained.Lost))
+	}
+	return err
+}
+
+// markTraced tells the probes that all targets send spans, as the processor would.
+func markTraced(probes *probe.Probes, t *trace) error {
+	err := t.drain(probes)
+	for _, r := range t.records {
+		if r.Type() == record.TypeTask {
+			err = errors.Join(err, probes.Traced(r.PID(), record.Task{Record: r}.Started()))
+		}
+	}
+	return err
 }
