@@ -49,11 +49,11 @@ func TestHistoryFillsAndThenIsComplete(t *testing.T) {
 func TestHistoryIsShortOfMemoryWhileAnyRunningSourceIs(t *testing.T) {
 	r := newRig(t, func(c *Config) { c.Memory.LimitMiB, c.Timeline.MaxAge = 1, 24*time.Hour })
 	run(r, time.Second, newNode("young", 50*ms))
-	// Slices this long cannot be coarsened, so the oldest are dropped.
+	// Waits this long cannot be coarsened, so the oldest are dropped.
 	old := newNode("old", 0)
-	for range 100 {
+	for range 40 {
 		for range 200 {
-			old.thread.Run(2 * time.Second)
+			old.thread.Sleep(10 * time.Second)
 		}
 		r.feed(old.builder.Chunk(old.thread.Now))
 	}

@@ -18,8 +18,8 @@ const (
 )
 
 const (
-	// A block's capacity doubles from minBlockBytes to maxBlockBytes, which an entry's offset can still reach.
-	minBlockBytes, maxBlockBytes = 256, 1 << 16
+	// A block's capacity doubles from minBlockBytes to maxBlockBytes. Only a single record can make it larger.
+	minBlockBytes, maxBlockBytes = 256, 16 << 10
 	// maxBlockTime bounds the time that a block of new records covers, since records age a block at a time.
 	maxBlockTime = 4 * time.Second
 	// Up to one part in spareShare of the timeline's memory is kept in emptied blocks, for reuse.
@@ -49,6 +49,8 @@ type block struct {
 type tier struct {
 	blocks []blockID
 	bytes  int
+	// merged counts the first blocks, whose sums have been merged across the steps that made them.
+	merged int
 	// until is the latest time up to which the process's records have been coarsened to this tier or beyond.
 	until record.Time
 }
@@ -70,10 +72,10 @@ func (p *Process) store(r record.Record, level int) entry {
 		id = p.newBlock(level, r.End())
 	}
 	b := &t.blocks[id]
-	if size := len(b.records) + len(r); isFull && level == 0 {
-		b.grow(maxBlockBytes)
+	if size := len(b.records) + len(r); size > cap(b.records) && (isFull || level > 0) {
+		b.resize(max(size, maxBlockBytes))
 	} else if size > cap(b.records) {
-		b.grow(min(maxBlockBytes, max(minBlockBytes, 2*cap(b.records), size)))
+		b.resize(max(size, min(maxBlockBytes, max(minBlockBytes, 2*cap(b.records)))))
 	}
 	e := entry{at: r.End(), block: id, offset: uint16(len(b.records))}
 	b.records = append(b.records, r...)
@@ -97,13 +99,20 @@ func (p *Process) newBlock(level int, at record.Time) blockID {
 	return id
 }
 
-func (b *block) grow(capacity int) {
-	t := b.owner.timeline
-	b.charge(capacity - cap(b.records))
+func (b *block) resize(capacity int) {
+	t, old := b.owner.timeline, b.records
+	b.charge(capacity - cap(old))
 	if last := len(t.spare) - 1; capacity == maxBlockBytes && last >= 0 {
-		b.records, t.spare = append(t.spare[last], b.records...), t.spare[:last]
+		b.records, t.spare = append(t.spare[last], old...), t.spare[:last]
 	} else {
-		b.records = append(make([]byte, 0, capacity), b.records...)
+		b.records = append(make([]byte, 0, capacity), old...)
+	}
+	t.recycle(old)
+}
+
+func (t *Timeline) recycle(memory []byte) {
+	if cap(memory) == maxBlockBytes && (len(t.spare)+1)*maxBlockBytes <= t.limits.Bytes/spareShare {
+		t.spare = append(t.spare, memory[:0])
 	}
 }
 
@@ -129,9 +138,7 @@ func (t *Timeline) noteEntry(e entry) {
 func (t *Timeline) free(id blockID) {
 	b := &t.blocks[id]
 	b.charge(-b.cost)
-	if cap(b.records) == maxBlockBytes && (len(t.spare)+1)*maxBlockBytes <= t.limits.Bytes/spareShare {
-		t.spare = append(t.spare, b.records[:0])
-	}
+	t.recycle(b.records)
 	*b = block{}
 	t.unusedIDs = append(t.unusedIDs, id)
 }

@@ -61,7 +61,20 @@ type coarsener struct {
 
 // coarsen moves the first n blocks of one of the process's tiers to a later tier, or drops them.
 func (p *Process) coarsen(level, n, to int) {
-	t, ids := p.timeline, p.tiers[level].blocks[:n]
+	p.moveBlocks(level, 0, n, to)
+	p.tiers[level].merged = max(0, p.tiers[level].merged-n)
+}
+
+// mergeSums moves a tier's newest blocks within the tier. Each step has cut its sums where its blocks
+// ended, and this joins them.
+func (p *Process) mergeSums(level int) {
+	tier := &p.tiers[level]
+	p.moveBlocks(level, tier.merged, len(tier.blocks), level)
+	tier.merged = len(tier.blocks)
+}
+
+func (p *Process) moveBlocks(level, first, end, to int) {
+	t, ids := p.timeline, p.tiers[level].blocks[first:end:end]
 	c := &t.coarsener
 	c.begin(p, ids, to)
 	if to != dropped {
@@ -71,10 +84,14 @@ func (p *Process) coarsen(level, n, to int) {
 	for _, id := range ids {
 		t.free(id)
 	}
-	p.tiers[level].blocks = slices.Delete(p.tiers[level].blocks, 0, n)
+	p.tiers[level].blocks = slices.Delete(p.tiers[level].blocks, first, end)
 	if to == dropped {
 		p.keptFrom = max(p.keptFrom, c.during.To)
 	} else {
+		if filled := p.tiers[to].blocks; len(filled) > 0 && t.blocks[filled[len(filled)-1]].step == c.step {
+			last := &t.blocks[filled[len(filled)-1]]
+			last.resize(len(last.records))
+		}
 		for i := 1; i <= to; i++ {
 			p.tiers[i].until = max(p.tiers[i].until, c.during.To)
 		}
@@ -233,6 +250,14 @@ func (x *index) replaceUpTo(end int, kept index) {
 	}
 }
 
+// sumDuration is how long a sum of a tier lasts at most.
+func sumDuration(level int) time.Duration {
+	if level >= longSumTier {
+		return min(4*grainsPerSum*grains[level], record.MaxSumDuration)
+	}
+	return grainsPerSum * grains[level]
+}
+
 // rewriteSlices is rewrite for a thread's slices, which must still adjoin: each series of unmarked slices becomes a sum.
 func (c *coarsener) rewriteSlices(thread *Thread) {
 	if c.to == dropped || c.isFleeting(thread) {
@@ -241,10 +266,7 @@ func (c *coarsener) rewriteSlices(thread *Thread) {
 	}
 	x := thread.slices
 	first, end := x.within(c.during)
-	kept, longest := x[:first], grainsPerSum*c.grain
-	if c.to >= longSumTier {
-		longest = min(4*longest, record.MaxSumDuration)
-	}
+	kept, longest := x[:first], sumDuration(c.to)
 	for i := first; i < end; {
 		// The series is x[i:next].
 		next, limit := i, c.t.recordOf(x[i]).Start().Add(longest)

@@ -27,7 +27,7 @@ const (
 	// Such records may take one part in oldShare of their process's memory.
 	oldShare = 3
 	// Tier 0 keeps one part in detailShare of that memory, and each other tier one in tierShare, before a coarser one is used.
-	detailShare, tierShare = 5, 16
+	detailShare, tierShare = 6, 24
 
 	// One step coarsens a part in stepShare of a tier, and at most maxStepBytes: the timeline cannot be read meanwhile.
 	stepShare, maxStepBytes = 3, 8 << 20
@@ -194,6 +194,9 @@ func (p *Process) shrink() {
 	}
 	level, n, to := p.nextStep(inTiers)
 	p.coarsen(level, n, to)
+	if p.isWorthMerging(to) {
+		p.mergeSums(to)
+	}
 	// Idle threads and sockets are kept until they would be announced anew: without them, nobody
 	// would know who sent a batch. They go sooner only if they crowd out the records.
 	if inTiers < p.bytes/2 {
@@ -203,16 +206,29 @@ func (p *Process) shrink() {
 	}
 }
 
-// nextStep returns the tier whose first n blocks are to be coarsened, and the tier that they go to. Records past
-// maxFineAge give way first, down to their share. The rest are coarsened as little as possible: a tier
-// is taken only when each finer one is down to its least share. inTiers is the memory of all tiers.
+// isWorthMerging reports whether enough has come into a tier of long sums since they were last merged.
+func (p *Process) isWorthMerging(level int) bool {
+	if level < longSumTier || level == dropped || p.tiers[level].merged == len(p.tiers[level].blocks) {
+		return false
+	}
+	tier, blocks := &p.tiers[level], p.timeline.blocks
+	first, last := &blocks[tier.blocks[tier.merged]], &blocks[tier.blocks[len(tier.blocks)-1]]
+	return first.step != last.step && tier.until.Sub(first.keys.To) >= sumDuration(level)/4
+}
+
+// nextStep returns the tier whose first n blocks are to be coarsened, and the tier that they go to. Records that only
+// a span of many seconds can use give way first, down to their share. The rest are coarsened as little as possible:
+// a tier is taken only when each finer one is down to its least share. inTiers is the memory of all tiers.
 func (p *Process) nextStep(inTiers int) (level, n, to int) {
 	step := func(level int) (int, int, int) {
 		return level, p.countBytes(level, min(maxStepBytes, p.tiers[level].bytes/stepShare)), level + 1
 	}
 	oldest, inOld, largestOld := p.timeline.watermark.Add(-maxFineAge), 0, oldTier
 	for level = dropped - 1; level >= 0; level-- {
-		n = p.countBefore(level, oldest)
+		n = len(p.tiers[level].blocks)
+		if level <= oldTier {
+			n = p.countBefore(level, oldest)
+		}
 		if n > 0 && level < oldTier {
 			return level, min(n, p.countBytes(level, maxStepBytes)), oldTier
 		} else if n > 0 {
@@ -223,7 +239,11 @@ func (p *Process) nextStep(inTiers int) (level, n, to int) {
 		}
 	}
 	if inOld > inTiers/oldShare {
-		return step(largestOld)
+		level, n, to = step(largestOld)
+		if level == oldTier {
+			n = min(n, p.countBefore(level, oldest))
+		}
+		return level, n, to
 	}
 	if p.tiers[0].bytes*detailShare >= inTiers {
 		level, n, to = step(0)
@@ -233,7 +253,11 @@ func (p *Process) nextStep(inTiers int) (level, n, to int) {
 		}
 		return level, n, to
 	}
-	return step(1 + slices.IndexFunc(p.tiers[1:], func(t tier) bool { return t.bytes*tierShare >= inTiers }))
+	level = 1 + slices.IndexFunc(p.tiers[1:], func(t tier) bool { return t.bytes*tierShare >= inTiers })
+	if n = p.countBefore(oldTier, oldest); level == oldTier && n > 0 {
+		return oldTier, n, oldTier + 1
+	}
+	return step(level)
 }
 
 // countBytes counts the first blocks of a tier that it takes to reach some memory. That is at least one.

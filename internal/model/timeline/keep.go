@@ -10,8 +10,8 @@ import (
 
 const (
 	// These are how many more records are kept on either side of a pause, beside the two that bound it.
-	// A goroutine's reach takes in the rest of its visit to a thread, and one more visit.
-	goroutineReach, socketReach = 3, 1
+	// A goroutine's reach takes in the rest of its visit to a thread, and before oldTier one more visit.
+	goroutineReach, oldGoroutineReach, socketReach = 3, 1, 1
 	// An event loop keeps loopReach slices and socket calls around those that are kept: whose a turn
 	// is, and what resumed a request, show only there.
 	loopReach = 6
@@ -89,8 +89,12 @@ func (c *coarsener) keep() {
 		c.markPauses(s.transfers, socketReach, func(r record.Record) bool { return c.isIdleAfter(s, record.Transfer{Record: r}) })
 		c.markIf(s.events, c.isLongEvent)
 	}
+	reach := goroutineReach
+	if c.to >= oldTier {
+		reach = oldGoroutineReach
+	}
 	for _, g := range c.goroutines {
-		c.markPauses(g.sightings, goroutineReach, c.isIdleGoroutine)
+		c.markPauses(g.sightings, reach, c.isIdleGoroutine)
 	}
 	c.markIf(p.readied, c.endsPause)
 	c.markIf(p.queued, c.isLong)
@@ -133,8 +137,17 @@ func (c *coarsener) isIdleGoroutine(r record.Record) bool {
 	if s.Event() != record.Left && s.Event() != record.Passed {
 		return false
 	}
-	if s.Park() != record.ParkNetwork || s.Sending() || c.to < idleTier {
-		return s.Park() == record.ParkDead
+	switch park := s.Park(); {
+	case park == record.ParkDead:
+		return true
+	case park == record.ParkGC: // so long a wait is that of a worker of the garbage collector's, for the next collection
+		return c.to >= oldTier
+	case park == record.ParkRunnable, park == record.ParkUnknown, park == record.ParkNetwork && s.Socket() == 0:
+		return c.to > oldTier // it has surely run since, and may have exited unseen
+	case park == record.ParkSleep:
+		return c.to > oldTier && s.Due() != 0 && s.Due().Sub(s.End()) < c.grain/2
+	case park != record.ParkNetwork || s.Sending() || c.to < idleTier:
+		return false
 	}
 	socket := c.t.sockets[s.Socket()]
 	if socket == nil {
@@ -180,13 +193,33 @@ func (c *coarsener) keepOfThread(thread *Thread) {
 	c.markPauses(thread.contexts, 0, nil)
 	c.markIf(thread.stalls, func(r record.Record) bool { return record.Stall{Record: r}.Kind() != record.OnDevice || c.isLong(r) })
 	c.markLongSlices(thread.slices, max(1, c.reachOf(thread)))
-	for _, x := range [...]index{thread.transfers, thread.sightings, thread.contexts} {
+	if c.p.IsGo {
+		c.markLongVisits(thread)
+		return
+	}
+	for _, x := range [...]index{thread.transfers, thread.contexts} {
 		first, end := x.within(c.during)
 		for _, e := range x[first:end] {
 			if c.isMarked(e) {
 				i := thread.slices.search(e.at)
 				c.markRange(thread.slices, i-c.reachOf(thread), i)
 			}
+		}
+	}
+}
+
+// markLongVisits marks the slices in which a goroutine began and ended a long stay on a thread, so that the
+// sums between them are that goroutine's alone. A brief stay needs no slice: it is a small part of a slow span.
+func (c *coarsener) markLongVisits(thread *Thread) {
+	x := thread.sightings
+	first, end := x.within(c.during)
+	for i := max(0, first-1); i < end; i++ {
+		if i+1 < len(x) && (x[i+1].at.Sub(x[i].at) < c.grain || x[i+1].isCut) || (record.Sighting{Record: c.t.recordOf(x[i])}).Event() == record.Left {
+			continue
+		}
+		for _, e := range x[i:min(len(x), i+2)] {
+			at := thread.slices.search(e.at)
+			c.markRange(thread.slices, at, at)
 		}
 	}
 }

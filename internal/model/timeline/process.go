@@ -209,6 +209,34 @@ func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
 	}
 }
 
+// Transfers yields the socket calls of the process's threads in an interval, but not at its end. They come in no order.
+func (p *Process) Transfers(during Interval) iter.Seq[record.Transfer] {
+	return func(yield func(record.Transfer) bool) {
+		each := func(thread *Thread, part Interval) bool {
+			list := thread.Transfers()
+			for i := list.Search(part.From); i < list.Len() && list.Time(i) < part.To; i++ {
+				if !yield(record.Transfer{Record: list.At(i)}) {
+					return false
+				}
+			}
+			return true
+		}
+		if p.Grain(during.From) > 0 { // the runs, which say what threads to look at, may have been summed
+			for _, thread := range p.threads {
+				if !each(thread, during) {
+					return
+				}
+			}
+			return
+		}
+		for run := range p.Runs(during) {
+			if thread := p.threads[run.TID()]; thread != nil && !each(thread, Of(run.Record).Clip(during)) {
+				return
+			}
+		}
+	}
+}
+
 // TimesOnCPU returns how long each of the process's threads ran in an interval. Summed slices count in proportion.
 func (p *Process) TimesOnCPU(during Interval) map[record.TID]time.Duration {
 	ran := map[record.TID]time.Duration{}

@@ -93,38 +93,24 @@ func (w *walk) dropTicks(end int) {
 func (w *walk) exchange(since record.Time, parking, resuming timeline.Interval) (answer record.Transfer, anyAsked bool) {
 	asked := map[record.Object]bool{} // true for a request of the walk's trace
 	var traced bool
-	w.transfers(timeline.Interval{From: since, To: min(parking.To.Add(lane.SlowHandOff), resuming.From)}, func(t record.Transfer) {
+	for t := range w.process.Transfers(timeline.Interval{From: since, To: min(parking.To.Add(lane.SlowHandOff), resuming.From)}) {
 		if socket := w.process.Timeline().Socket(t.Socket()); !t.IsSend() || socket == nil || socket.Serves {
-			return
+			continue
 		}
 		if trace, _, ok := t.Traceparent(); ok && trace == w.trace {
 			asked[t.Socket()], traced = true, true
 		} else if (!ok || w.trace == [16]byte{}) && !asked[t.Socket()] && t.End() >= parking.From && t.End() <= parking.To.Add(lane.HandOff) {
 			asked[t.Socket()] = false
 		}
-	})
+	}
 	reach := lane.HandOff
 	if traced {
 		reach = lane.SlowHandOff
 	}
-	w.transfers(timeline.Interval{From: max(parking.To, resuming.From.Add(-reach)), To: resuming.To}, func(t record.Transfer) {
+	for t := range w.process.Transfers(timeline.Interval{From: max(parking.To, resuming.From.Add(-reach)), To: resuming.To}) {
 		if ours, ok := asked[t.Socket()]; ok && ours == traced && !t.IsSend() && (answer.Record == nil || t.End() > answer.End()) {
 			answer = t
 		}
-	})
-	return answer, len(asked) > 0
-}
-
-// transfers visits the socket calls of the whole process in an interval.
-func (w *walk) transfers(during timeline.Interval, visit func(record.Transfer)) {
-	for run := range w.process.Runs(during) {
-		thread := w.process.Thread(run.TID())
-		if thread == nil {
-			continue
-		}
-		part, list := timeline.Of(run.Record).Clip(during), thread.Transfers()
-		for i := list.Search(part.From); i < list.Len() && list.Time(i) < part.To; i++ {
-			visit(record.Transfer{Record: list.At(i)})
-		}
 	}
+	return answer, len(asked) > 0
 }
