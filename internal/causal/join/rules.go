@@ -23,8 +23,8 @@ const (
 	maxHandshakeCalls = 8
 	// maxQueuedToSpan is how long before its span begins a request that is never seen to be answered may have been read. Fitted.
 	maxQueuedToSpan = time.Second
-	// MaxQuickRequest is the time within which a Go server answers the requests that the probes may leave out.
-	MaxQuickRequest = 2 * time.Millisecond
+	// MaxQuickRequest bounds the requests of a Go server that the probes may leave out: their time unread plus their handling.
+	MaxQuickRequest = 3500 * time.Microsecond
 	// dutyReach is how far on either side of a moment a thread's use of the CPU is measured: the longest scheduler tick.
 	dutyReach = 10 * time.Millisecond
 	// thinningReach is how far from a span's ends a run may say that records were left out. A run
