@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"encoding/binary"
 	"hash/maphash"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -131,23 +130,25 @@ func (b *batch) findOwners() {
 var seed = maphash.MakeSeed()
 
 // fingerprint is the same when a client sends a batch again, whatever it gains that time.
-func fingerprint(traces ptrace.Traces) uint64 {
-	var hash maphash.Hash
-	hash.SetSeed(seed)
-	var buffer []byte
+func fingerprint(traces ptrace.Traces) (sum uint64) {
 	for _, resource := range traces.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
 			if isChildScope(scope) {
 				continue
 			}
 			for _, s := range scope.Spans().All() {
-				trace, id := s.TraceID(), s.SpanID()
-				buffer = append(append(buffer[:0], trace[:]...), id[:]...)
-				buffer = binary.LittleEndian.AppendUint64(buffer, uint64(s.StartTimestamp()))
-				buffer = binary.LittleEndian.AppendUint64(buffer, uint64(s.EndTimestamp()))
-				_, _ = hash.Write(append(buffer, s.Name()...)) // it never fails
+				sum = addToFingerprint(sum, s)
 			}
 		}
 	}
-	return hash.Sum64()
+	return sum
+}
+
+func addToFingerprint(sum uint64, s ptrace.Span) uint64 {
+	return maphash.Comparable(seed, struct {
+		sum, name  uint64
+		trace      pcommon.TraceID
+		id         pcommon.SpanID
+		start, end pcommon.Timestamp
+	}{sum, maphash.String(seed, s.Name()), s.TraceID(), s.SpanID(), s.StartTimestamp(), s.EndTimestamp()})
 }

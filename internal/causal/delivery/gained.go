@@ -3,6 +3,7 @@ package delivery
 import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // gained is the part of a batch whose traces gained anything.
@@ -11,60 +12,92 @@ type gained struct {
 	request ptrace.Traces
 	// taken says, by their ordinals, which of the application's spans those are.
 	taken []bool
+	// fingerprint is that of the whole batch.
+	fingerprint uint64
 }
 
-// traceSet is a set of few traces. Its bits spare most other traces the look-up in its map.
-type traceSet struct {
-	bits [1 << 12]bool
-	ids  map[pcommon.TraceID]bool
+// traceKeys is the number of values of traceKey.
+const traceKeys = 1 << 12
+
+func traceKey(id pcommon.TraceID) uint16 {
+	return (uint16(id[12])<<8 | uint16(id[13]^id[15])) % traceKeys
 }
 
-func (s *traceSet) bit(id pcommon.TraceID) *bool {
-	return &s.bits[(int(id[13])<<8|int(id[14]))%len(s.bits)]
+// survey is what one pass learns of a batch. A large batch does not fit the CPU's caches, so a second pass would cost as much again.
+type survey struct {
+	// bytes is the size of the batch's protobuf. The other fields are set only if that is over the safe size.
+	bytes int
+	// left is the safe size less the spans that gained anything. The survey of spans ends when it is negative.
+	left        int
+	fingerprint uint64
+	// ids has the traces that gained anything, and hasKey their keys, which spare most other traces the look-up.
+	ids    map[pcommon.TraceID]bool
+	hasKey *[traceKeys]bool
+	// keys has the key of each span's trace.
+	keys []uint16
 }
-func (s *traceSet) add(id pcommon.TraceID)      { *s.bit(id), s.ids[id] = true, true }
-func (s *traceSet) has(id pcommon.TraceID) bool { return *s.bit(id) && s.ids[id] }
 
-// findGained reports false unless the traces that gained anything fit in some bytes, and the batch has others.
-func findGained(traces ptrace.Traces, bytes int) (g gained, found bool) {
-	ids, left := traceSet{ids: map[pcommon.TraceID]bool{}}, bytes
-	for _, resource := range traces.ResourceSpans().All() {
-		for _, scope := range resource.ScopeSpans().All() {
-			isChild := isChildScope(scope)
-			for _, each := range scope.Spans().All() {
-				if !isChild && !hasGained(each) {
-					continue
-				}
-				ids.add(each.TraceID())
-				left -= sizer.SpanSize(each)
-				if left < 0 {
-					return g, false
-				}
+func surveyOf(traces ptrace.Traces, safeBytes int) survey {
+	v, resources, read := survey{left: safeBytes}, traces.ResourceSpans(), 0
+	for i, resource := range resources.All() {
+		v.bytes += 1 + protowire.SizeBytes(sizer.ResourceSpansSize(resource))
+		if v.bytes > safeBytes && read == 0 {
+			v.ids, v.hasKey, v.keys = map[pcommon.TraceID]bool{}, new([traceKeys]bool), make([]uint16, 0, traces.SpanCount())
+		}
+		for ; v.bytes > safeBytes && read <= i; read++ {
+			for _, scope := range resources.At(read).ScopeSpans().All() {
+				v.read(scope)
 			}
 		}
 	}
-	g.taken = make([]bool, 0, traces.SpanCount())
+	return v
+}
+
+func (v *survey) read(scope ptrace.ScopeSpans) {
+	isChild, spans := isChildScope(scope), scope.Spans()
+	for i := 0; i < spans.Len() && v.left >= 0; i++ {
+		each := spans.At(i)
+		key := traceKey(each.TraceID())
+		v.keys = append(v.keys, key)
+		if !isChild {
+			v.fingerprint = addToFingerprint(v.fingerprint, each)
+		}
+		if isChild || hasGained(each) {
+			v.ids[each.TraceID()], v.hasKey[key] = true, true
+			v.left -= sizer.SpanSize(each)
+		}
+	}
+}
+
+// findGained reports false unless the traces that gained anything fit the safe size, and the batch has others.
+func (v *survey) findGained(traces ptrace.Traces, safeBytes int) (g gained, found bool) {
+	if v.left < 0 {
+		return g, false
+	}
+	g.taken, g.fingerprint = make([]bool, 0, len(v.keys)), v.fingerprint
 	var spans []*span
+	keys := v.keys
 	for _, resourceSpans := range traces.ResourceSpans().All() {
 		r := &resource{ResourceSpans: resourceSpans}
 		for _, scopeSpans := range resourceSpans.ScopeSpans().All() {
-			s := &scope{ScopeSpans: scopeSpans, resource: r, isChild: isChildScope(scopeSpans)}
-			for _, each := range scopeSpans.Spans().All() {
-				isTaken := ids.has(each.TraceID())
+			s, list := &scope{ScopeSpans: scopeSpans, resource: r, isChild: isChildScope(scopeSpans)}, scopeSpans.Spans()
+			for i, key := range keys[:list.Len()] {
+				isTaken := v.hasKey[key] && v.ids[list.At(i).TraceID()]
 				if isTaken {
-					spans = append(spans, &span{Span: each, scope: s})
+					spans = append(spans, &span{Span: list.At(i), scope: s})
 				}
 				if !s.isChild {
 					g.taken, found = append(g.taken, isTaken), found || !isTaken
 				}
 			}
+			keys = keys[list.Len():]
 		}
 	}
 	if !found {
 		return g, false
 	}
 	g.request = assemble(spans)
-	return g, sizer.TracesSize(g.request) <= bytes
+	return g, sizer.TracesSize(g.request) <= safeBytes
 }
 
 // removeFrom removes the spans from their batch, with the scopes and resources that then have none.

@@ -62,12 +62,13 @@ func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer
 	if earlier == nil && !anyScope(traces, hasAdditions) {
 		return next.ConsumeTraces(ctx, traces)
 	}
-	bytes := sizer.TracesSize(traces)
+	v := surveyOf(traces, s.limit.Bytes)
+	bytes := v.bytes
 	if earlier == nil && bytes <= s.limit.Bytes {
 		return next.ConsumeTraces(ctx, traces)
 	}
 	if earlier == nil && s.limit.Measure != Regrouped && bytes <= maxRequestBytes && !traces.IsReadOnly() {
-		if g, found := findGained(traces, s.limit.Bytes); found {
+		if g, found := v.findGained(traces, s.limit.Bytes); found {
 			return s.sendApart(ctx, traces, g, next)
 		}
 	}
@@ -109,7 +110,7 @@ func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer
 // them. That is smaller than a stock collector's request, and its spans are neither measured nor copied.
 func (s *Splitter) sendApart(ctx context.Context, traces ptrace.Traces, g gained, next consumer.Traces) error {
 	isRetryable := func(err error) bool { return err != nil && !consumererror.IsPermanent(err) }
-	key, rest := fingerprint(traces), traces
+	rest := traces
 	gainedErr := next.ConsumeTraces(ctx, g.request)
 	if isRetryable(gainedErr) { // the caller may try the batch again as it is
 		rest = ptrace.NewTraces()
@@ -122,7 +123,7 @@ func (s *Splitter) sendApart(ctx context.Context, traces ptrace.Traces, g gained
 		for ordinal, isTaken := range g.taken {
 			accepted[ordinal] = isTaken == (gainedErr == nil)
 		}
-		s.refused.Add(key, progress{accepted, time.Now()})
+		s.refused.Add(g.fingerprint, progress{accepted, time.Now()})
 	}
 	if isRetryable(restErr) {
 		return restErr
