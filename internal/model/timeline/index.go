@@ -77,6 +77,27 @@ func (x index) search(t record.Time) int {
 	return base
 }
 
+// searchCold is search for a list that is unlikely to be in the CPU's caches, where each step waits for memory.
+// It begins where t would be if the entries were evenly spread, and looks at the whole list only if that is far off.
+func (x index) searchCold(t record.Time) int {
+	const reach, maxGuesses = 8, 2
+	if len(x) < 16*reach || t <= x[0].at {
+		return x.search(t)
+	}
+	last := len(x) - 1
+	if t > x[last].at {
+		return len(x)
+	}
+	perTime, guess := float64(last)/float64(x[last].at-x[0].at), 0
+	for range maxGuesses {
+		guess = min(max(reach, guess+int(perTime*float64(t-x[guess].at))), last-reach)
+		if x[guess-reach].at < t && t <= x[guess+reach].at {
+			return guess - reach + x[guess-reach:guess+reach].search(t)
+		}
+	}
+	return x.search(t)
+}
+
 // within returns the positions that delimit the entries of an interval.
 func (x index) within(during Interval) (first, end int) {
 	if len(x) == 0 || x[0].at > during.To || x[len(x)-1].at < during.From {

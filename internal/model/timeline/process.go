@@ -196,7 +196,7 @@ func (p *Process) Runs(during Interval) iter.Seq[record.Run] {
 	return func(yield func(record.Run) bool) {
 		for _, c := range p.cpus {
 			runs := Records{c.runs, p.timeline}
-			for i := runs.Search(during.From); i < runs.Len(); i++ {
+			for i := c.runs.searchCold(during.From); i < runs.Len(); i++ {
 				run := record.Run{Record: runs.At(i)}
 				if run.Start() > during.To {
 					break
