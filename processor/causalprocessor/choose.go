@@ -31,6 +31,8 @@ type choice struct {
 	isEntry bool
 	// sampled is set if the span's trace is in the sample.
 	sampled bool
+	// sampleEvery is the number of traces of which one is in that sample.
+	sampleEvery uint16
 	// skipped counts the operation's sampled quick spans that were not on record, for which this quick span stands too.
 	// A longer span is always on record, and is not like them.
 	skipped uint16
@@ -38,6 +40,8 @@ type choice struct {
 	trains, seedsBaseline bool
 	// awaited is set if the span's parent is still to come in a later batch, and may then need the span's verdict.
 	awaited bool
+	// isDeferred is set once the choice has been copied to a deferred batch.
+	isDeferred bool
 
 	// firstChild and nextSibling list the long children of a long span, the shortest
 	// first. Each is an index into the batch plus one, so that 0 ends the list.
@@ -68,6 +72,7 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 	for i := range e.choices {
 		e.chooseFor(i, resource)
 	}
+	e.deferOrphans()
 	e.examineDependencies()
 	unusuals := 0
 	for _, i := range e.batch.Examined() {
@@ -117,9 +122,12 @@ func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 	c.severe = c.long && (latency >= attr.AlwaysSlow || span.Status().Code() == ptrace.StatusCodeError || e.hub.IsLate(resource, span))
 	c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
 
-	inSample, lacksParent := attr.IsSampled(s.Trace), c.long && !c.isEntry && b.Parent(i) < 0
+	inSample := attr.IsSampled(s.Trace) && e.staysInSample(i)
+	if c.long && !c.isEntry && b.Parent(i) < 0 {
+		e.orphans = append(e.orphans, i)
+	}
 	maySeed := c.usual.Lacking > 0 && !c.unusual && e.seeds[c.operation] < c.usual.Lacking
-	if !b.IsExamined(i) && !c.slow && !inSample && !lacksParent && (!maySeed || !b.MayJoin(i) || !c.operation.Try()) {
+	if !b.IsExamined(i) && !c.slow && !inSample && (!maySeed || !b.MayJoin(i) || !c.operation.Try()) {
 		return
 	}
 	b.Examine(i)
@@ -127,7 +135,7 @@ func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 	joined := m.Method > join.ByProcess
 	// Where quick requests are left out, the longer ones would teach more than their share.
 	isFair := !m.AmongQuick || m.IsQuick() || !c.usual.Known || c.usual.Duration >= join.MaxQuickRequest
-	c.sampled, c.awaited = joined && inSample, joined && lacksParent
+	c.sampled = joined && inSample
 	if maySeed && joined && isFair {
 		c.seedsBaseline = true
 		e.seeds[c.operation]++
@@ -146,14 +154,15 @@ func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 }
 
 func (e *explainer) operationOf(name string) *baseline.Operation {
-	if e.lastOperation == nil || name != e.lastName {
-		e.lastName, e.lastOperation = name, e.operations[name]
-		if e.lastOperation == nil {
-			e.lastOperation = e.baselines.Operation(e.service, name)
-			e.operations[name] = e.lastOperation
+	recent := &e.recent[len(name)%len(e.recent)]
+	if recent.operation == nil || name != recent.name {
+		recent.name, recent.operation = name, e.operations[name]
+		if recent.operation == nil {
+			recent.operation = e.baselines.Operation(e.service, name)
+			e.operations[name] = recent.operation
 		}
 	}
-	return e.lastOperation
+	return recent.operation
 }
 
 // onlySeemsUnusual reports whether a span shares its name with much shorter ones of another kind, as Express's

@@ -32,16 +32,14 @@ func (e *explainer) examineDependencies() {
 	if len(b.Examined()) == len(b.Spans) {
 		return
 	}
-	e.positions = e.positions[:0]
-	for _, i := range b.Examined() {
-		if e.willBeVisited(i) {
-			e.positions = append(e.positions, i)
-		}
-	}
-	b.ExamineNeighbours(e.positions)
+	e.examineNeighbours()
 
 	// Where the sample has too few spans, more are taken at even steps.
-	if lacking := minCounted - len(e.counted); lacking > 0 {
+	lacking := minCounted - len(e.counted)
+	if e.isBusy() {
+		lacking = 1 - len(e.counted) // its batches are many
+	}
+	if lacking > 0 {
 		step := max(1, len(b.Spans)/lacking)
 		for i := step / 2; i < len(b.Spans); i += step {
 			if !e.choices[i].slow {
@@ -59,6 +57,18 @@ func (e *explainer) examineDependencies() {
 	if e.backlog != nil {
 		e.backlog.Keep(b)
 	}
+}
+
+// examineNeighbours examines the spans that may have shared a thread with one that will be explained.
+func (e *explainer) examineNeighbours() {
+	b := &e.batch
+	e.positions = e.positions[:0]
+	for _, i := range b.Examined() {
+		if e.willBeVisited(i) {
+			e.positions = append(e.positions, i)
+		}
+	}
+	b.ExamineNeighbours(e.positions)
 }
 
 // willBeVisited reports whether a span needs work, or is a long span inside one that does.

@@ -29,18 +29,27 @@ type explainer struct {
 	hasOurPrefix bool
 	// others are the long spans of the batch's timeline.
 	others *follow.Spans
-	// backlog takes the long spans that are not examined. Both are nil without a timeline.
+	// backlog takes the long spans that are not examined.
 	backlog *join.Backlog
+	// deferred takes the healthy spans whose parents are still to come. It, others and backlog are nil without a timeline.
+	deferred *deferredBatches
+	// orphans lists such spans of this batch, and earlier has those that the sender's last batch deferred.
+	orphans []int
+	earlier []*deferredBatch
+	// sampleEvery is the number of the batch's traces of which one is in the sample.
+	sampleEvery uint16
 
 	spans   []ptrace.Span // those of batch
 	batch   join.Batch
 	choices []choice
 	// seeds counts, for each operation, the spans of the batch that give its baseline its first breakdowns.
 	seeds map[*baseline.Operation]int
-	// operations has the baselines of the batch's span names, and lastName and lastOperation the entry that was used last.
-	operations    map[string]*baseline.Operation
-	lastName      string
-	lastOperation *baseline.Operation
+	// operations has the baselines of the batch's span names, and recent those that were used last, by the names' lengths.
+	operations map[string]*baseline.Operation
+	recent     [16]struct {
+		name      string
+		operation *baseline.Operation
+	}
 	// counted lists the examined spans whose outcomes stand for those of the other spans in the join rate.
 	counted []int
 	// positions is room for a list of spans.
@@ -70,7 +79,10 @@ func (e *explainer) release() {
 	clear(e.lane[:cap(e.lane)])
 	e.spans, e.choices, e.others, e.kernel = e.spans[:0], e.choices[:0], nil, kernelSpans{}
 	clear(e.operations)
-	e.backlog, e.lastName, e.lastOperation, e.counted = nil, "", nil, e.counted[:0]
+	clear(e.recent[:])
+	e.backlog, e.counted = nil, e.counted[:0]
+	clear(e.earlier)
+	e.deferred, e.orphans, e.earlier = nil, e.orphans[:0], e.earlier[:0]
 	e.batch.Release()
 	e.account.Release()
 	e.path.Release()

@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -20,7 +22,6 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/delivery"
 	"github.com/underspan/underspan/internal/hub/hubtest"
-	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/envelope"
 	"github.com/underspan/underspan/internal/model/record"
@@ -29,8 +30,9 @@ import (
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
 
-// maxHealthyPercent is the most that a healthy span may cost over a stock pipeline.
-const maxHealthyPercent = 5
+// mergedRequests are how many requests a batch processor merges on its defaults: one at under 2,500 spans a second, and 16 from
+// 41,000. The benchmarks send without a pause, so they set that number in place of the processor's timeout.
+var mergedRequests = []int{1, 16}
 
 // traffic is what a threaded server sends: batches of 512 spans like otelhttp's, and their timeline.
 type traffic struct {
@@ -89,7 +91,9 @@ func healthyTraffic(t testing.TB, pid, calls int) traffic {
 		made.chunks, end = append(made.chunks, b.Chunk(0)), max(end, th.Now)
 	}
 	spans.Sort(func(a, b ptrace.Span) bool { return a.EndTimestamp() < b.EndTimestamp() })
-	made.chunks = append(made.chunks, b.Chunk(end+time.Second))
+	last := b.Chunk(end + time.Second)
+	last.Last = true // so that no request waits for the timeline to reach its arrival
+	made.chunks = append(made.chunks, last)
 	for first := 0; first+fullBatch <= spans.Len(); first += fullBatch {
 		in := batch(pid)
 		for i := range fullBatch {
@@ -102,141 +106,138 @@ func healthyTraffic(t testing.TB, pid, calls int) traffic {
 	return made
 }
 
-// pipeline decodes requests, passes them through a batch processor, and encodes and compresses what leaves that.
-type pipeline struct {
-	first consumer.Traces
-	host  *hubtest.Host
-	// merged is the number of requests that make one batch, and exported has a signal for each batch.
-	merged   int
-	exported chan error
-	// inspect, if set, sees all that is exported.
-	inspect func(ptrace.Traces)
+// healthyCase is a kind of traffic, and how its spans are joined.
+type healthyCase struct {
+	name             string
+	pid, calls       int
+	outcome, ofCalls cause.Outcome
 }
 
-// newPipeline returns a stock pipeline or, with a timeline, what the converter makes of [causal, batch] on the defaults.
-func newPipeline(b *testing.B, merged int, chunks []timeline.Chunk) *pipeline {
-	p, zip := &pipeline{merged: merged, exported: make(chan error, 1)}, gzip.NewWriter(io.Discard)
-	consumerOf := func(consume consumer.ConsumeTracesFunc) consumer.Traces {
-		c, err := consumer.NewTraces(consume)
-		require.NoError(b, err)
-		return c
-	}
-	last := consumerOf(func(_ context.Context, traces ptrace.Traces) error {
-		if p.inspect != nil {
-			p.inspect(traces)
-		}
-		wire, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
-		if err != nil {
-			return err
-		}
-		zip.Reset(io.Discard)
-		_, _ = zip.Write(wire) // Close returns its error too
-		return zip.Close()
-	})
-	f, host := NewFactory(), hubtest.NewHost(b)
-	p.host = host
+var healthyCases = []healthyCase{
+	{name: "short", pid: 10, outcome: cause.Outcome{Method: "socket"}},
+	{name: "20 ms with children", pid: 10, calls: 2, outcome: cause.Outcome{Method: "socket"}, ofCalls: cause.Outcome{Method: "timing"}},
+	{name: "unjoined", pid: 99, outcome: cause.Outcome{Method: cause.NotJoined, Reason: cause.NotWatched}},
+}
+
+func consumerOf(b *testing.B, consume consumer.ConsumeTracesFunc) consumer.Traces {
+	c, err := consumer.NewTraces(consume)
+	require.NoError(b, err)
+	return c
+}
+
+func startForBenchmark(b *testing.B, host component.Host, c component.Component) {
+	require.NoError(b, c.Start(b.Context(), host))
+	b.Cleanup(func() { require.NoError(b, c.Shutdown(context.Background())) })
+}
+
+// processors returns [batch], or if isOurs is set, what the converter makes of [causal, batch] before an OTLP
+// exporter. The node has been busy for a while.
+func processors(b *testing.B, host *hubtest.Host, isOurs bool, t traffic, merged int, next consumer.Traces) consumer.Traces {
+	f := NewFactory().(*factory)
 	causal := func(role delivery.Role, next consumer.Traces) consumer.Traces {
 		config := createDefaultConfig().(*Config)
-		config.Delivery.Role = role
+		config.Delivery.Role, config.Delivery.Measure = role, delivery.Protobuf
 		made, err := f.CreateTraces(b.Context(), processortest.NewNopSettings(metadata.Type), config, next)
 		require.NoError(b, err)
-		require.NoError(b, made.Start(b.Context(), host))
-		b.Cleanup(func() { require.NoError(b, made.Shutdown(context.Background())) })
+		startForBenchmark(b, host, made)
 		return made
 	}
-	if chunks != nil {
-		last = causal(delivery.Deliver, last)
+	if isOurs {
+		next = causal(delivery.Deliver, next)
 	}
 	batches := batchprocessor.NewFactory()
 	config := batches.CreateDefaultConfig().(*batchprocessor.Config)
 	config.SendBatchSize, config.Timeout = uint32(merged*fullBatch), time.Hour
-	batcher, err := batches.CreateTraces(b.Context(), processortest.NewNopSettings(batches.Type()), config,
-		consumerOf(func(ctx context.Context, traces ptrace.Traces) error {
-			p.exported <- last.ConsumeTraces(ctx, traces)
-			return nil
-		}))
+	batcher, err := batches.CreateTraces(b.Context(), processortest.NewNopSettings(batches.Type()), config, next)
 	require.NoError(b, err)
-	require.NoError(b, batcher.Start(b.Context(), host))
-	b.Cleanup(func() { require.NoError(b, batcher.Shutdown(context.Background())) })
-	p.first = batcher
-	if chunks != nil {
-		host.Receivers.Add("ebpf", new(rig))
-		p.first = causal(delivery.Explain, batcher)
+	startForBenchmark(b, host, batcher)
+	if !isOurs {
+		return batcher
 	}
-	for _, chunk := range chunks {
-		require.NoError(b, p.first.ConsumeTraces(envelope.WithOrigin(b.Context(), "ebpf"), envelope.Wrap(chunk)))
+	host.Receivers.Add("ebpf", new(rig))
+	explaining := causal(delivery.Explain, batcher)
+	for _, chunk := range t.chunks {
+		require.NoError(b, explaining.ConsumeTraces(envelope.WithOrigin(b.Context(), "ebpf"), envelope.Wrap(chunk)))
 	}
-	return p
+	for _, s := range f.shared.byConfig {
+		spendBurst(s)
+	}
+	return explaining
 }
 
-// pass sends the n-th batch of some traffic, and returns how long that took to be exported.
-func (p *pipeline) pass(b *testing.B, t traffic, n int) time.Duration {
-	return timed(func() {
-		for i := range p.merged {
-			traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(t.batches[(n*p.merged+i)%len(t.batches)])
-			require.NoError(b, err)
-			require.NoError(b, p.first.ConsumeTraces(b.Context(), traces))
+// ownSpans counts the application's spans. The first of an operation have child spans too.
+func ownSpans(traces ptrace.Traces) int {
+	own, _ := delivery.WithoutChildSpans(traces)
+	return own.SpanCount()
+}
+
+// requireJoined fails if the work was shed, since a figure is then worth nothing. A pause of the machine may shed a little.
+func (c healthyCase) requireJoined(b *testing.B, host *hubtest.Host) {
+	joins := host.Counters.Read().Joins
+	require.InEpsilon(b, joins.Total(), joins[c.outcome]+joins[c.ofCalls], 0.05, joins)
+}
+
+// inMemory returns a function that decodes the next requests, passes them through the processors, and encodes and
+// compresses what leaves those. That function returns how long it took.
+func inMemory(b *testing.B, host *hubtest.Host, isOurs bool, t traffic, merged int) func() time.Duration {
+	zip, exported, sent := gzip.NewWriter(io.Discard), make(chan int, 2*merged), 0
+	first := processors(b, host, isOurs, t, merged, consumerOf(b, func(_ context.Context, traces ptrace.Traces) error {
+		wire, err := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
+		zip.Reset(io.Discard)
+		_, _ = zip.Write(wire) // Close returns its error too
+		err = errors.Join(err, zip.Close())
+		exported <- ownSpans(traces)
+		return err
+	}))
+	return func() time.Duration {
+		return timed(func() {
+			for range merged {
+				traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(t.batches[sent%len(t.batches)])
+				require.NoError(b, err)
+				require.NoError(b, first.ConsumeTraces(b.Context(), traces))
+				sent++
+			}
+			for left := merged * fullBatch; left > 0; {
+				left -= <-exported
+			}
+		})
+	}
+}
+
+// inTurns runs a stock side and ours in turn, after enough rounds to learn the baselines.
+// It returns each side's costs.
+func inTurns(b *testing.B, merged int, sides [2]func() time.Duration) (costs [2][]float64) {
+	for range 2 * requestsInRole / merged {
+		sides[0]()
+		sides[1]()
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for b.Loop() {
+		for _, side := range random.Perm(len(sides)) {
+			costs[side] = append(costs[side], float64(sides[side]())/float64(merged*fullBatch))
 		}
-		require.NoError(b, <-p.exported)
-	})
+	}
+	b.ReportMetric(0, "ns/op")
+	return costs
 }
 
-// BenchmarkHealthySpans gives a stock pipeline and ours the same batches in turn, and takes the median of the
-// pairs. A batch processor merges about five requests at 13,000 spans a second, and none under 2,500.
-func BenchmarkHealthySpans(b *testing.B) {
-	for _, c := range []struct {
-		name             string
-		pid, calls       int
-		outcome, ofCalls cause.Outcome
-	}{
-		{name: "short", pid: 10, outcome: cause.Outcome{Method: "socket"}},
-		{name: "20 ms with children", pid: 10, calls: 2, outcome: cause.Outcome{Method: "socket"}, ofCalls: cause.Outcome{Method: "timing"}},
-		{name: "unjoined", pid: 99, outcome: cause.Outcome{Method: cause.NotJoined, Reason: cause.NotWatched}},
-	} {
-		for _, merged := range []int{1, 5} {
+// BenchmarkHealthySpansInMemory compares the processors with only the leanest work around them, by the median of
+// the pairs. BenchmarkHealthySpans has the figure that is held to a bound.
+func BenchmarkHealthySpansInMemory(b *testing.B) {
+	for _, c := range healthyCases {
+		for _, merged := range mergedRequests {
 			b.Run(fmt.Sprint(c.name, "/", merged*fullBatch), func(b *testing.B) {
-				t := healthyTraffic(b, c.pid, c.calls)
-				stock, ours := newPipeline(b, merged, nil), newPipeline(b, merged, t.chunks)
-				for n := range len(t.batches) / merged { // the baselines are learned
-					stock.pass(b, t, n)
-					ours.pass(b, t, n)
-				}
-				var percents, stocks []float64
-				for n := 0; b.Loop(); n++ {
-					var took [2]time.Duration
-					for turn := range 2 {
-						side := (turn + n + n/len(t.batches)) % 2
-						took[side] = [...]*pipeline{stock, ours}[side].pass(b, t, n)
-					}
-					percents, stocks = append(percents, 100*(took[1].Seconds()/took[0].Seconds()-1)), append(stocks, float64(took[0]))
+				t, host := healthyTraffic(b, c.pid, c.calls), hubtest.NewHost(b)
+				costs := inTurns(b, merged, [...]func() time.Duration{inMemory(b, hubtest.NewHost(b), false, t, merged), inMemory(b, host, true, t, merged)})
+				stock, percents := costs[0], costs[1]
+				for n := range percents {
+					percents[n] = 100 * (percents[n]/stock[n] - 1)
 				}
 				slices.Sort(percents)
-				slices.Sort(stocks)
+				slices.Sort(stock)
 				b.ReportMetric(percents[b.N/2], "%over")
-				b.ReportMetric(stocks[b.N/2]/float64(merged*fullBatch), "stock-ns/span")
-				b.ReportMetric(0, "ns/op")
-
-				// The figure is worth nothing if the work was shed. A pause of the machine may shed a little.
-				joins := ours.host.Counters.Read().Joins
-				require.InEpsilon(b, joins.Total(), joins[c.outcome]+joins[c.ofCalls], 0.05, joins)
-				var sampled, withStates int
-				ours.inspect = func(traces ptrace.Traces) {
-					for _, span := range spansOf(traces) {
-						if c.pid == 10 && attr.IsSampled(span.TraceID()) {
-							sampled++
-						}
-						if _, has := span.Attributes().Get(attr.Sample); has {
-							withStates++
-						}
-					}
-				}
-				for n := range len(t.batches) / merged {
-					ours.pass(b, t, n)
-				}
-				require.InDelta(b, sampled, withStates, float64(sampled)/10)
-				if percents[b.N/2] > maxHealthyPercent {
-					b.Errorf("a healthy span costs %+.1f%% over a stock pipeline, and may cost %+d%%", percents[b.N/2], maxHealthyPercent)
-				}
+				b.ReportMetric(stock[b.N/2], "stock-ns/span")
+				c.requireJoined(b, host)
 			})
 		}
 	}

@@ -138,7 +138,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 		if s.receiver == nil {
 			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on the source's node
 		}
-		e.others, e.backlog, receiver = &s.spans, &s.backlog, s.receiver
+		e.others, e.backlog, e.deferred, receiver = &s.spans, &s.backlog, &s.deferred, s.receiver
 		if len(candidates) == 1 {
 			e.batch.Open(s.Timeline, seen)
 			e.examineSlowest()
@@ -147,7 +147,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 		}
 	}
 	e.account.Language, e.baselines, e.service = from.Language, p.sources.baselines, serviceOf(resource.Resource())
-	e.local = receiver != nil
+	e.local, e.sampleEvery = receiver != nil, p.sources.sample.every(e.batch.Spans, e.time.began)
 	e.bytes = p.sources.added.open(resource, e.choose(resource.Resource()), pressure(p.sources.memory.pressure.Load()))
 	defer e.bytes.close()
 	if receiver != nil {
@@ -165,6 +165,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 			}
 		}
 	}
+	p.explainDeferred(e, resource)
 	e.explainChosen(resource)
 	if receiver != nil {
 		e.namePods(receiver.Pods(), &from)

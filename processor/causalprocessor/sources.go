@@ -34,6 +34,7 @@ type source struct {
 	lastChunk time.Time
 	spans     follow.Spans
 	backlog   join.Backlog
+	deferred  deferredBatches
 }
 
 // newSource returns a source whose spans learn from its backlog which trace a culprit was serving.
@@ -57,8 +58,9 @@ type sources struct {
 	unlist    func()          // removes the sources from the hub
 	baselines *baseline.Table // nil if they are off
 
-	time  timeBudget
-	added *byteBudget // nil with explain_all
+	time   timeBudget
+	sample sampleBudget
+	added  *byteBudget // nil with explain_all
 
 	mu       sync.RWMutex
 	memory   memoryBudget

@@ -70,7 +70,7 @@ func (e *explainer) writeSample(i int) {
 	to.PutStr(attr.Join, m.Method.String())
 	to.PutDouble(attr.Confidence, math.Round(100*m.Confidence)/100)
 	to.PutInt(attr.PID, int64(m.Process.PID))
-	to.PutInt(attr.Sample, attr.SampleEvery*int64(1+e.choices[i].skipped))
+	to.PutInt(attr.Sample, int64(e.choices[i].sampleEvery)*int64(1+e.choices[i].skipped))
 	putStates(to, &e.account)
 }
 
@@ -144,7 +144,7 @@ func (e *explainer) writeForm(i int, verdict *judge.Verdict, f form, repeats boo
 		putStates(to, a)
 	}
 	if f == bare && c.sampled {
-		to.PutInt(attr.Sample, attr.SampleEvery)
+		to.PutInt(attr.Sample, int64(c.sampleEvery))
 	}
 	if f >= withStates && !repeats {
 		to.PutStr(attr.Summary, judge.Summarize(a, verdict))

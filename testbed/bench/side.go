@@ -212,12 +212,12 @@ func (s *side) spans() (spans []explained.Span, err error) {
 	return spans, nil
 }
 
-// joined returns the percentage of spans that were joined to a thread. It goes by the sample, since
+// joined returns the percentage of spans that were joined to a thread. It goes by the smallest sample, since
 // no other healthy span says so.
 func joined(spans []explained.Span) float64 {
 	var all, joined float64
 	for _, span := range spans {
-		if span.IsKernel || !attr.IsSampled(span.TraceID()) {
+		if span.IsKernel || !attr.IsOneIn(attr.MaxSampleEvery, span.TraceID()) {
 			continue
 		}
 		all++

@@ -46,14 +46,27 @@ type processID struct {
 
 // Keep takes the traces of a batch that have not been examined, and have a span that lasts [Batch.Short].
 func (l *Backlog) Keep(b *Batch) {
-	isKept := func(i int) bool {
-		return !b.isExamined[i] && b.Spans[i].Duration() >= b.Short && b.Spans[i].Plausible()
+	if len(b.who.processes) == 0 {
+		return
 	}
-	first := 0
-	for first < len(b.Spans) && !isKept(first) {
-		first++
+	// A trace is marked at the position of its first span.
+	t := &b.tree
+	b.isKept = append(b.isKept[:0], make([]bool, len(b.Spans))...)
+	size := 0
+	for i := range b.Spans {
+		if s := &b.Spans[i]; s.End-s.Start < int64(b.Short) || b.isKept[t.first[i]] || b.isExamined[i] || !s.Plausible() {
+			continue
+		}
+		members := 0
+		for range b.Trace(i) {
+			members++
+		}
+		if size+members > maxBacklogSpans {
+			break
+		}
+		b.isKept[t.first[i]], size = true, size+members
 	}
-	if first == len(b.Spans) || len(b.who.processes) == 0 {
+	if size == 0 {
 		return
 	}
 	l.mu.Lock()
@@ -63,27 +76,31 @@ func (l *Backlog) Keep(b *Batch) {
 	for _, p := range b.who.processes {
 		kept.processes = append(kept.processes, processID{p.PID, p.Started})
 	}
-	size := min(len(b.Spans)-len(b.examined), maxBacklogSpans)
-	kept.spans = l.makeRoom(size)
-	t := &b.tree
-	for i, head := range t.first {
-		if int(head) != i {
-			continue
+	kept.spans = slices.Grow(l.makeRoom(size), size)
+	for i := 0; i < len(b.Spans); i++ {
+		first := i
+		for ; i < len(b.Spans) && b.isKept[t.first[i]]; i++ {
+			kept.from, kept.to = min(kept.from, b.Spans[i].Start), max(kept.to, b.Spans[i].End)
 		}
-		t.members = t.trace(t.members[:0], i)
-		if !slices.ContainsFunc(t.members, isKept) || len(kept.spans)+len(t.members) > size {
-			continue
-		}
-		for _, j := range t.members {
-			kept.spans = append(kept.spans, b.Spans[j])
-			s := &kept.spans[len(kept.spans)-1]
-			s.ThreadName, kept.from, kept.to = clip(s.ThreadName), min(kept.from, s.Start), max(kept.to, s.End)
+		if i > first {
+			kept.spans = AppendToKeep(kept.spans, b.Spans[first:i])
 		}
 	}
 	if 2*len(kept.spans) < cap(kept.spans) {
 		kept.spans = slices.Clone(kept.spans)
 	}
 	l.batches, l.spans = append(l.batches, kept), l.spans+len(kept.spans)
+}
+
+// AppendToKeep appends spans to a list that outlives their request. Each then holds a bounded amount of memory.
+func AppendToKeep(list, spans []Span) []Span {
+	list = append(list, spans...)
+	for i := len(list) - len(spans); i < len(list); i++ {
+		if s := &list[i]; len(s.ThreadName) > maxThreadName {
+			s.ThreadName = clip(s.ThreadName)
+		}
+	}
+	return list
 }
 
 func clip(name string) string {

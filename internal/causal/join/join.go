@@ -104,6 +104,8 @@ type Batch struct {
 	// examined lists the positions of the spans that have their matches, and isExamined is set at those positions.
 	examined   []int
 	isExamined []bool
+	// isKept is room for the marks of [Backlog.Keep].
+	isKept []bool
 
 	search search
 	tree   spanTree
@@ -124,6 +126,14 @@ func (b *Batch) Open(t *timeline.Timeline, sender Sender) {
 	b.who = sender.resolve(t)
 	b.who.narrow(t, b.Spans)
 	b.who.proven = b.who.named || b.who.ranMost(t, b.Spans)
+}
+
+// OpenLike is Open for earlier spans of the sender of another open batch.
+func (b *Batch) OpenLike(other *Batch) { b.begin(other.timeline, other.sender, other.who) }
+
+// Processes returns those that may have run the spans of an open batch, and whether there is one that surely did.
+func (b *Batch) Processes() (_ []*timeline.Process, isSure bool) {
+	return b.who.processes, b.who.isSure()
 }
 
 // Decline is Open for spans that have no timeline to be joined to.

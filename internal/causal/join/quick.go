@@ -1,6 +1,8 @@
 package join
 
 import (
+	"slices"
+
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -11,6 +13,16 @@ import (
 
 // IsQuick reports whether the span is so short that the probes may have left out its request.
 func (m *Match) IsQuick() bool { return m.AmongQuick && m.Duration() < MaxQuickRequest }
+
+// MayBeQuick reports whether a span's match may be a quick one, without examining the span.
+func (b *Batch) MayBeQuick(i int) bool {
+	s := &b.Spans[i]
+	if s.Duration() >= MaxQuickRequest || !slices.ContainsFunc(b.who.processes, func(p *timeline.Process) bool { return p.IsGo }) {
+		return false
+	}
+	at, _ := place(b.timeline, s)
+	return at.shed&timeline.ShortSpans != 0
+}
 
 // isUnrecorded reports whether a quick span lacks the records that tie it to a goroutine. A server
 // span needs the receipt of its own request.

@@ -16,9 +16,12 @@ const MaxDepth = 64
 // maxNeighbours bounds the other spans that one span is compared with.
 const maxNeighbours = 4096
 
+// maxWalkedSpans is the size up to which a trace is searched span by span, which spares the batch its index by id.
+const maxWalkedSpans = 32
+
 // spanTree indexes the spans of a batch by trace, by parent and by actor. All but the first index are built when they are first needed.
 type spanTree struct {
-	table positionTable
+	byTrace, byID positionTable
 	// first has the position of the first span of each span's trace, and next that of the next, or -1.
 	first, next []int32
 	members     []int // room for the positions of one trace's spans
@@ -45,9 +48,9 @@ func (t *spanTree) reset() {
 func (t *spanTree) index(spans []Span) {
 	n := len(spans)
 	t.first, t.next = slices.Grow(t.first[:0], n)[:n], slices.Grow(t.next[:0], n)[:n]
-	t.table.reset(n)
+	t.byTrace.reset(n)
 	for i := n - 1; i >= 0; i-- {
-		slot := t.table.ofTrace(spans, &spans[i].Trace)
+		slot := t.byTrace.ofTrace(spans, &spans[i].Trace)
 		t.first[i], t.next[i], *slot = int32(i), *slot-1, int32(i+1)
 	}
 	for i, next := range t.next {
@@ -75,12 +78,15 @@ func (b *Batch) Parent(i int) int {
 		return -1
 	}
 	if len(t.parents) == 0 {
-		t.table.reset(len(b.Spans))
+		if parent, isSure := b.findInTrace(t.first[i], b.Spans[i].Parent); isSure && parent != i {
+			return parent
+		}
+		t.byID.reset(len(b.Spans))
 		for j := range b.Spans {
-			*t.table.ofID(b.Spans, b.Spans[j].ID) = int32(j + 1)
+			*t.byID.ofID(b.Spans, b.Spans[j].ID) = int32(j + 1)
 		}
 		for j := range b.Spans {
-			parent := int(*t.table.ofID(b.Spans, b.Spans[j].Parent)) - 1
+			parent := int(*t.byID.ofID(b.Spans, b.Spans[j].Parent)) - 1
 			if parent < 0 || parent == j || t.first[parent] != t.first[j] {
 				parent = -1
 			}
@@ -88,6 +94,36 @@ func (b *Batch) Parent(i int) int {
 		}
 	}
 	return t.parents[i]
+}
+
+// findInTrace returns the position of the last span with an id in the trace that begins at first, or -1.
+// It gives up on a trace of more than maxWalkedSpans spans.
+func (b *Batch) findInTrace(first int32, id [8]byte) (found int, isSure bool) {
+	found = -1
+	for j, walked := first, 0; j >= 0; j, walked = b.tree.next[j], walked+1 {
+		if walked == maxWalkedSpans {
+			return -1, false
+		}
+		if b.Spans[j].ID == id {
+			found = int(j)
+		}
+	}
+	return found, true
+}
+
+// ParentOf returns the position of the parent of another batch's span, or -1. It may miss a parent in a large trace.
+func (b *Batch) ParentOf(s *Span) int {
+	parent, _ := b.findInTrace(*b.tree.byTrace.ofTrace(b.Spans, &s.Trace)-1, s.Parent)
+	return parent
+}
+
+// Trace yields the positions of the spans of a span's trace, in order.
+func (b *Batch) Trace(i int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for j := b.tree.first[i]; j >= 0 && yield(int(j)); {
+			j = b.tree.next[j]
+		}
+	}
 }
 
 // Ancestors yields the positions of a span's parent, its parent, and so on.

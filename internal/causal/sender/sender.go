@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"regexp"
+	"strings"
 
 	"go.opentelemetry.io/collector/client"
 	"google.golang.org/grpc/metadata"
@@ -83,5 +84,5 @@ func plain(address netip.AddrPort) netip.AddrPort {
 var collectorAgent = regexp.MustCompile(` \((linux|darwin|windows)/\w+\)`)
 
 func connection(address netip.AddrPort, agent string) Connection {
-	return Connection{Address: plain(address), Relayed: collectorAgent.MatchString(agent)}
+	return Connection{Address: plain(address), Relayed: strings.Contains(agent, " (") && collectorAgent.MatchString(agent)}
 }

@@ -1,0 +1,107 @@
+package causalprocessor
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/record"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
+)
+
+// spendBurst stands for a node that has been busy for a while.
+func spendBurst(s *sources) { s.sample.every(make([]join.Span, maxBurst+maxSteadyRate), time.Now()) }
+
+func TestOnlyABusyServiceHasASmallerSampleAndItStandsForAllItsSpans(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newService(t)
+		weights := func(call time.Duration, speedUp int) map[any]int {
+			found, traces := map[any]int{}, s.serve(repeat(1024, request{call: call})...)
+			// Spans of no duration in traces outside the sample raise the batch's rate.
+			spans := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans()
+			for range speedUp - 1 {
+				for _, span := range spansOf(outOfSample(clone(traces), 1))[:1024] {
+					span.SetName("event")
+					span.SetStartTimestamp(span.EndTimestamp())
+					span.CopyTo(spans.AppendEmpty())
+				}
+			}
+			for _, span := range s.send(traces) {
+				if weight := get(span, attr.Sample); weight != nil {
+					found[weight]++
+				}
+			}
+			return found
+		}
+		weights(100*us, 1) // the baseline is learned
+		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 4), "a burst")
+		spendBurst(s.sources)
+		assert.Equal(t, map[any]int{int64(256): 4}, weights(100*us, 4), "3,100 spans a second")
+		assert.Equal(t, map[any]int{int64(1024): 1}, weights(100*us, 32), "25,000 spans a second")
+		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 1), "770 spans a second")
+		time.Sleep(time.Minute)
+		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 4), "another burst")
+	})
+}
+
+// The parent's own thread is not on record, so only its healthy child, which syncs a file, can explain it.
+func TestASlowParentGetsTheVerdictOfABusyServicesEarlierChild(t *testing.T) {
+	chainOf := func(t *testing.T, isBusy, hasChild bool, batchesBetween int) any {
+		r, b := newRig(t), tt.New()
+		worker := b.Thread(10, 10).Name(1, "/data/wal")
+		var children []times
+		for range 32 {
+			from := worker.Now
+			worker.Run(100*us).Wait(60*ms, tt.Wait{Syscall: "fsync", Kind: record.File, Object: 1}).Run(100 * us)
+			children = append(children, between(from+50*us, worker.Now-50*us))
+			worker.Sleep(ms)
+		}
+		end := worker.Now - ms
+		r.feed(b.Chunk(end + time.Second))
+		named := func(name string, mark byte, list ...times) ptrace.Traces {
+			traces := outOfSample(batch(10, list...), mark)
+			for _, span := range spansOf(traces) {
+				span.SetName(name)
+			}
+			return traces
+		}
+		r.send(named("write", 1, children[:31]...))
+		if isBusy {
+			spendBurst(r.sources)
+		}
+		filler := func(mark byte) ptrace.Traces {
+			list := make([]times, fullBatch)
+			for i := range list {
+				list[i] = between(end+ms/2, end+ms/2+us)
+			}
+			return named("quick", mark, list...)
+		}
+		first, child := filler(2), spansOf(named("write", 9, children[31]))[0]
+		child.SetParentSpanID([8]byte{9})
+		if hasChild {
+			child.CopyTo(spansOf(first)[0])
+		}
+		r.send(first)
+		require.Equal(t, isBusy && hasChild, len(r.sources.list[0].deferred.byProcess) == 1, "the child is deferred")
+		for range batchesBetween {
+			r.send(filler(3))
+		}
+		parent := named("handle", 9, between(end-61500*us, end+500*us))
+		spansOf(parent)[0].SetSpanID([8]byte{9})
+		spansOf(parent)[0].Status().SetCode(ptrace.StatusCodeError)
+		return get(r.send(parent)[0], attr.Chain)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		want := []any{"disk.sync"}
+		assert.NotEqual(t, want, chainOf(t, false, false, 0), "with no child")
+		assert.Equal(t, want, chainOf(t, false, true, 0), "on a quiet node")
+		assert.Equal(t, want, chainOf(t, true, true, 0), "in the next batch")
+		assert.Equal(t, want, chainOf(t, true, true, 2), "in a later batch")
+	})
+}
