@@ -114,7 +114,8 @@ bench-cpus: services
 	bin/cpus
 
 bench-processor:
-	go test -run '^$$' -bench . -cpu 1 -benchmem ./processor/causalprocessor
+	go test -run '^$$' -bench . -skip HealthySpans -cpu 1 -benchmem ./processor/causalprocessor
+	go test -run '^$$' -bench HealthySpans -cpu 1 -benchtime 25s -timeout 20m ./processor/causalprocessor
 
 bench-stores: tools
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./testbed/fleet
