@@ -22,7 +22,7 @@ import (
 type job func(s *side, dir string) (burst func() (float64, error), err error)
 
 // turns is how often each job runs with the probes on, and twice as often with them off.
-const turns = 12
+const turns = 36
 
 // throughput switches the probes on and off under one job, so that it pays for all of
 // them: also for what they cost its client, and the kernel's other work.
@@ -125,7 +125,7 @@ func redis(s *side, dir string) (func() (float64, error), error) {
 	}
 	return func() (float64, error) {
 		// The benchmark's own figure is rounded to a quarter of a second.
-		const requests = 30_000
+		const requests = 10_000
 		start := time.Now()
 		_, err := rateIn(`"SET","([\d.]+)"`, "redis-benchmark", "-h", host, "-p", port, "-t", "set", "--csv", "-n", strconv.Itoa(requests))
 		return requests / time.Since(start).Seconds(), err

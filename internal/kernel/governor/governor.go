@@ -60,8 +60,8 @@ const (
 	// settleTime is how long a step is given to show its effect.
 	settleTime = 250 * time.Millisecond
 	// A detail is restored only while the cost is under restoreBelow of the cost that would shed
-	// it.
-	restoreBelow = 0.7
+	// it. The syscall probes and Go's queues need more room: each adds much to every request.
+	restoreBelow, restoreCostlyBelow = 0.7, 0.25
 	// worthShedding is the least share of the cost for which a group, the profiler, the live
 	// probes or the flight recorder are shed.
 	worthShedding = 0.1
@@ -258,6 +258,8 @@ func (g *Governor) decide(share float64) {
 		credit, below := g.credit, restoreBelow*g.budget
 		if g.isEarly(steps[i]) {
 			credit, below = g.shortSpansCredit, quietShare*g.budget
+		} else if steps[i]&(timeline.Syscalls|timeline.GoQueues) != 0 {
+			below = restoreCostlyBelow * g.budget
 		} else if steps[i] == timeline.BusyThreads { // a node that is still over its budget may have that detail back
 			credit, below = g.lastCredit, g.threshold(steps[i])/loadFall
 		}
