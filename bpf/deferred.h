@@ -11,8 +11,8 @@
 #include "files.h"
 #include "goroutine.h"
 
-// Half a millisecond less than the least explain_above for which short spans are shed early.
-#define MAX_QUICK (3500 * MICROSECOND)
+// The default explain_above. With a lower one, short spans are shed only over the whole budget.
+#define MAX_QUICK (5 * MILLISECOND)
 #define MAX_BACK_OFF 255
 
 static __always_inline bool is_quick(struct deferred *d, u64 now)

@@ -174,61 +174,66 @@ struct deferred {
 
 // The state of a watched thread. A task is a target exactly when it has one.
 struct thread {
+	// What every probe reads comes first, so that a quiet probe touches few cache lines.
 	u8 phase;
 	u8 busy; // a probe is changing this state, and a tick must leave it alone
 	u8 language;
-	u8 slot;	 // the index in run.calls of the syscall in progress
+	u8 is_sysmon;  // it is the Go runtime's sysmon
+	u8 traced;     // its process sends spans
+	u8 networked;  // it has used an IP socket
+	u16 allowance; // the short records that it may still write, while it is thinned
+	u32 answers;   // the global answers, when it last read the maps
+	u16 lent_cpu;
+	u8 withheld; // the last run was not recorded
+	u8 slot;     // the index in run.calls of the syscall in progress
+	u64 since;   // when the open run or wait began
+	u64 allowed; // when the allowance was renewed
+	u64 lent;    // when it lent lent_cpu with its run still open, or 0; see sched.bpf.c
+	u64 lent_ns; // how much of the open run it has lent
+	u64 left;    // the scheduler's clock when the open wait began
+	struct task_ref preemptor;
+	u64 utime, stime;
+	u64 m, p, g, goid;     // Go's thread, last processor and current goroutine
+	u64 looked, sighted;   // when it was last looked at, and last reported a goroutine
+	u64 empty_socket;      // the socket that has just returned EAGAIN
+	u64 recorded;	       // when it last read a request that was recorded for the sample
+	u64 quick_g, quick_at; // the last goroutine to have the thread with no record, and when
+	struct deferred deferred;
+
 	u16 stime_share; // the share of ticks in syscalls, out of 65535: a running mean
-	u32 own_tid;	 // in its own PID namespace
+	u8 was_faulting; // the last run had page faults
 	u32 fault_cost;	 // the recent nanoseconds for each page fault
-	u64 since;	 // when the open run or wait began
 	u64 announced;	 // when its task record was last written
 	u64 credentials; // the struct cred that was last announced
 	u64 call_since;	 // 0 outside syscalls
-	u64 utime, stime, minor_faults, major_faults;
-	u64 woken; // when it was woken, or 0
-	u64 left;  // the scheduler's clock when the open wait began
-	u64 epoll; // the struct eventpoll of the open wait
-	u64 throttled_queue, throttled_before;
-	u64 quota;	     // the task_group that throttles it
-	u64 contended;	     // the kernel lock that it is about to wait for
-	u64 disk, disk_used; // the gendisk that it last submitted to, and when
-	u64 dirtied_disk, awaited_disk;
+	u64 minor_faults, major_faults;
+	u64 woken;	   // when it was woken, or 0
+	u64 epoll;	   // the struct eventpoll of the open wait
+	u64 contended;	   // the kernel lock that it is about to wait for
 	u64 reclaim_since; // 0 outside reclaim
 	u64 reclaim_ns;
-	u64 refaulted; // when it last read back a page that a target's reclaim had dropped
-	struct task_ref preemptor;
-	struct run_record run;
+	u64 awaited_disk;
 	struct wait_record wait;
+	struct run_record run;
+
+	u64 throttled_queue, throttled_before;
+	u64 quota;	     // the task_group that throttles it
+	u64 disk, disk_used; // the gendisk that it last submitted to, and when
+	u64 dirtied_disk;
+	u64 refaulted; // when it last read back a page that a target's reclaim had dropped
 	struct thread_tally tally;
 	struct profiler_state profiler;
 
+	u32 own_tid; // in its own PID namespace
+	u32 grace;   // the short records that it has had beyond its allowances
 	struct context context;
-	u32 answers;	 // the global answers, when it last read the maps
-	u8 was_faulting; // the last run had page faults
-	u8 withheld;	 // the last run was not recorded
-	u8 traced;	 // its process sends spans
-	u16 allowance;	 // the short records that it may still write, while it is thinned
-	u64 allowed;	 // when the allowance was renewed
-	u32 grace;	 // the short records that it has had beyond its allowances
-	u8 networked;	 // it has used an IP socket
 	u64 trace, span; // the ids at the last look; of the trace id, the last 8 bytes
 
 	struct binary binary;
 	struct runtime_layout layout;
-	u64 m, p, g, goid;	     // Go's thread, last processor and current goroutine
 	u64 mcall_slot, last_parked; // where Go saves the g that parks, and the last such g
-	u64 looked, sighted;	     // when it was last looked at, and last reported a goroutine
-	u64 empty_socket;	     // the socket that has just returned EAGAIN
 	u8 last_parked_switches;
-	u8 is_sysmon; // it is the Go runtime's sysmon
-	u8 was_full;  // empty_socket refused a send
-	u16 lent_cpu;
-	u64 lent;     // when it lent lent_cpu with its run still open, or 0; see sched.bpf.c
-	u64 lent_ns;  // how much of the open run it has lent
-	u64 recorded; // when it last read a request that was recorded for the sample
-	u64 quick_g, quick_at; // the last goroutine to have the thread with no record, and when
-	struct deferred deferred;
+	u8 was_full; // empty_socket refused a send
 
 	// Scratch space, for which the 512 bytes of stack on older kernels have no room.
 	struct g_state fetched;

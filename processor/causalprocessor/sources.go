@@ -25,7 +25,7 @@ const maxSources = 64
 const maxSilence = 10 * time.Second
 
 // A span under shortSpan may lack its records while the receiver sheds timeline.ShortSpans.
-const shortSpan = 4 * time.Millisecond
+const shortSpan = join.MaxQuickRequest
 
 // source is the timeline of one ebpf receiver.
 type source struct {

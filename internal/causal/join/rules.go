@@ -24,7 +24,7 @@ const (
 	// maxQueuedToSpan is how long before its span begins a request that is never seen to be answered may have been read. Fitted.
 	maxQueuedToSpan = time.Second
 	// MaxQuickRequest bounds the requests of a Go server that the probes may leave out: their time unread plus their handling.
-	MaxQuickRequest = 3500 * time.Microsecond
+	MaxQuickRequest = 5 * time.Millisecond
 	// dutyReach is how far on either side of a moment a thread's use of the CPU is measured: the longest scheduler tick.
 	dutyReach = 10 * time.Millisecond
 	// thinningReach is how far from a span's ends a run may say that records were left out. A run

@@ -322,166 +322,42 @@ type probesSpender struct {
 }
 
 type probesThread struct {
-	_               structs.HostLayout
-	Phase           uint8
-	Busy            uint8
-	Language        uint8
-	Slot            uint8
-	StimeShare      uint16
-	_               [2]byte
-	OwnTid          uint32
-	FaultCost       uint32
-	Since           uint64
-	Announced       uint64
-	Credentials     uint64
-	CallSince       uint64
-	Utime           uint64
-	Stime           uint64
-	MinorFaults     uint64
-	MajorFaults     uint64
-	Woken           uint64
-	Left            uint64
-	Epoll           uint64
-	ThrottledQueue  uint64
-	ThrottledBefore uint64
-	Quota           uint64
-	Contended       uint64
-	Disk            uint64
-	DiskUsed        uint64
-	DirtiedDisk     uint64
-	AwaitedDisk     uint64
-	ReclaimSince    uint64
-	ReclaimNs       uint64
-	Refaulted       uint64
-	Preemptor       struct {
+	_         structs.HostLayout
+	Phase     uint8
+	Busy      uint8
+	Language  uint8
+	IsSysmon  uint8
+	Traced    uint8
+	Networked uint8
+	Allowance uint16
+	Answers   uint32
+	LentCpu   uint16
+	Withheld  uint8
+	Slot      uint8
+	Since     uint64
+	Allowed   uint64
+	Lent      uint64
+	LentNs    uint64
+	Left      uint64
+	Preemptor struct {
 		_         structs.HostLayout
 		Task      uint64
 		GlobalTid uint32
 		_         [4]byte
 	}
-	Run struct {
-		_ structs.HostLayout
-		H struct {
-			_        structs.HostLayout
-			Size     uint16
-			Type     uint8
-			Detail   uint8
-			Cpu      uint16
-			Flags    uint16
-			Pid      uint32
-			Tid      uint32
-			Time     uint64
-			Duration uint64
-		}
-		SystemNs    uint32
-		FaultNs     uint32
-		MinorFaults uint32
-		MajorFaults uint32
-		Polled      uint32
-		Calls       [8]struct {
-			_     structs.HostLayout
-			Nr    int16
-			Count uint16
-			Fd    int32
-			Ns    uint32
-		}
-		_ [4]byte
-	}
-	Wait struct {
-		_ structs.HostLayout
-		H struct {
-			_        structs.HostLayout
-			Size     uint16
-			Type     uint8
-			Detail   uint8
-			Cpu      uint16
-			Flags    uint16
-			Pid      uint32
-			Tid      uint32
-			Time     uint64
-			Duration uint64
-		}
-		Queued    uint64
-		Object    uint64
-		Nr        int16
-		TimeoutMs uint16
-		Fd        int32
-		Parties   [2]probesParty
-	}
-	Tally struct {
-		_       structs.HostLayout
-		Owner   uint64
-		Idle    uint64
-		File    uint64
-		Entered uint64
-		Nr      int16
-		OnMutex uint8
-		_       [5]byte
-		Names   struct {
-			_     structs.HostLayout
-			Words [4]uint64
-		}
-		Ancestor       uint64
-		Watched        uint64
-		ReclaimSince   uint64
-		Allocation     uint64
-		AllocationSite uint64
-		Allocated      uint64
-	}
-	Profiler struct {
-		_    structs.HostLayout
-		Odds struct {
-			_     structs.HostLayout
-			Since uint64
-			Seen  uint32
-			Taken uint32
-			OneIn uint32
-			_     [4]byte
-		}
-		Since    uint64
-		Looked   uint64
-		G        uint64
-		Parked   uint64
-		Switches uint8
-		_        [7]byte
-	}
-	Context            probesContext
-	Answers            uint32
-	WasFaulting        uint8
-	Withheld           uint8
-	Traced             uint8
-	_                  [1]byte
-	Allowance          uint16
-	_                  [6]byte
-	Allowed            uint64
-	Grace              uint32
-	Networked          uint8
-	_                  [3]byte
-	Trace              uint64
-	Span               uint64
-	Binary             probesBinary
-	Layout             probesRuntimeLayout
-	M                  uint64
-	P                  uint64
-	G                  uint64
-	Goid               uint64
-	McallSlot          uint64
-	LastParked         uint64
-	Looked             uint64
-	Sighted            uint64
-	EmptySocket        uint64
-	LastParkedSwitches uint8
-	IsSysmon           uint8
-	WasFull            uint8
-	_                  [1]byte
-	LentCpu            uint16
-	_                  [2]byte
-	Lent               uint64
-	LentNs             uint64
-	Recorded           uint64
-	QuickG             uint64
-	QuickAt            uint64
-	Deferred           struct {
+	Utime       uint64
+	Stime       uint64
+	M           uint64
+	P           uint64
+	G           uint64
+	Goid        uint64
+	Looked      uint64
+	Sighted     uint64
+	EmptySocket uint64
+	Recorded    uint64
+	QuickG      uint64
+	QuickAt     uint64
+	Deferred    struct {
 		_       structs.HostLayout
 		G       uint64
 		Sk      uint64
@@ -523,7 +399,127 @@ type probesThread struct {
 			Reserved uint32
 		}
 	}
-	Fetched struct {
+	StimeShare   uint16
+	WasFaulting  uint8
+	_            [1]byte
+	FaultCost    uint32
+	Announced    uint64
+	Credentials  uint64
+	CallSince    uint64
+	MinorFaults  uint64
+	MajorFaults  uint64
+	Woken        uint64
+	Epoll        uint64
+	Contended    uint64
+	ReclaimSince uint64
+	ReclaimNs    uint64
+	AwaitedDisk  uint64
+	Wait         struct {
+		_ structs.HostLayout
+		H struct {
+			_        structs.HostLayout
+			Size     uint16
+			Type     uint8
+			Detail   uint8
+			Cpu      uint16
+			Flags    uint16
+			Pid      uint32
+			Tid      uint32
+			Time     uint64
+			Duration uint64
+		}
+		Queued    uint64
+		Object    uint64
+		Nr        int16
+		TimeoutMs uint16
+		Fd        int32
+		Parties   [2]probesParty
+	}
+	Run struct {
+		_ structs.HostLayout
+		H struct {
+			_        structs.HostLayout
+			Size     uint16
+			Type     uint8
+			Detail   uint8
+			Cpu      uint16
+			Flags    uint16
+			Pid      uint32
+			Tid      uint32
+			Time     uint64
+			Duration uint64
+		}
+		SystemNs    uint32
+		FaultNs     uint32
+		MinorFaults uint32
+		MajorFaults uint32
+		Polled      uint32
+		Calls       [8]struct {
+			_     structs.HostLayout
+			Nr    int16
+			Count uint16
+			Fd    int32
+			Ns    uint32
+		}
+		_ [4]byte
+	}
+	ThrottledQueue  uint64
+	ThrottledBefore uint64
+	Quota           uint64
+	Disk            uint64
+	DiskUsed        uint64
+	DirtiedDisk     uint64
+	Refaulted       uint64
+	Tally           struct {
+		_       structs.HostLayout
+		Owner   uint64
+		Idle    uint64
+		File    uint64
+		Entered uint64
+		Nr      int16
+		OnMutex uint8
+		_       [5]byte
+		Names   struct {
+			_     structs.HostLayout
+			Words [4]uint64
+		}
+		Ancestor       uint64
+		Watched        uint64
+		ReclaimSince   uint64
+		Allocation     uint64
+		AllocationSite uint64
+		Allocated      uint64
+	}
+	Profiler struct {
+		_    structs.HostLayout
+		Odds struct {
+			_     structs.HostLayout
+			Since uint64
+			Seen  uint32
+			Taken uint32
+			OneIn uint32
+			_     [4]byte
+		}
+		Since    uint64
+		Looked   uint64
+		G        uint64
+		Parked   uint64
+		Switches uint8
+		_        [7]byte
+	}
+	OwnTid             uint32
+	Grace              uint32
+	Context            probesContext
+	Trace              uint64
+	Span               uint64
+	Binary             probesBinary
+	Layout             probesRuntimeLayout
+	McallSlot          uint64
+	LastParked         uint64
+	LastParkedSwitches uint8
+	WasFull            uint8
+	_                  [6]byte
+	Fetched            struct {
 		_         structs.HostLayout
 		Status    uint32
 		StackLock uint32
