@@ -197,6 +197,7 @@ func (g *Governor) Observe(s Sample) {
 		total, g.window.groups[i] = total+u.Time, g.window.groups[i]+u.Time/cpus
 	}
 	g.window.elapsed, g.window.total = g.window.elapsed+s.Elapsed, g.window.total+total/cpus
+	outside := s.Parts[timeline.Profiles.Index()].Time + s.Parts[timeline.LiveProbes.Index()].Time
 	total -= cpus * g.payForRecorder(s.Elapsed, total/cpus, s.Parts[timeline.Recorder.Index()].Time/cpus)
 	earn := func(credit, spent time.Duration, budget float64) time.Duration {
 		return min(scale(creditTime, budget), max(0, credit)+scale(s.Elapsed, budget)-spent)
@@ -205,7 +206,12 @@ func (g *Governor) Observe(s Sample) {
 	// The syscall probes also slow processes that are not watched. On a large node, one such
 	// process could lose much of its CPU within the node's budget, so the busiest CPU is held to
 	// the budget too.
-	g.syscallCredit = earn(g.syscallCredit, s.Parts[timeline.Syscalls.Index()].Busiest, g.budget)
+	// With them, every request is recorded in full, so they also go once the timeline costs half of the budget.
+	syscalls := s.Parts[timeline.Syscalls.Index()].Busiest
+	if syscalls > 0 && !g.wantsShortSpans && g.states[shortSpans].shed {
+		syscalls = max(syscalls, 2*(total-outside)/cpus)
+	}
+	g.syscallCredit = earn(g.syscallCredit, syscalls, g.budget)
 	g.profilesCredit = min(scale(profilesCreditTime, g.budget),
 		max(0, g.profilesCredit)+scale(s.Elapsed, profilesShare*g.budget)-s.Parts[timeline.Profiles.Index()].Time/cpus)
 	// This credit is as large as the budget's, so that a burst does not use it up either.

@@ -91,7 +91,7 @@ func TestUnwantedShortSpansGoFirstAndComeBackOnlyOnAQuietNode(t *testing.T) {
 	n.run(time.Second)
 	assert.Zero(t, n.Shed())
 
-	n = newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.004, timeline.Syscalls: 0.001, timeline.ShortSpans: 0.05})
+	n = newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.003, timeline.Syscalls: 0.001, timeline.ShortSpans: 0.05})
 	n.Governor = New(0.01)
 	n.run(time.Minute)
 	assert.Equal(t, []string{"short_spans"}, n.order, "nothing else need go")

@@ -103,7 +103,11 @@ func (t *Timeline) expire() {
 		return
 	}
 	// Making room for several chunks at once keeps the indexes' ends in the cache while those are added.
-	for room := t.limits.Bytes - t.limits.Bytes/spareShare - min(maxStepBytes, t.limits.Bytes/spareShare); t.bytes+t.nameBytes > room && t.shrink(); {
+	room := t.limits.Bytes - t.limits.Bytes/spareShare - min(maxStepBytes, t.limits.Bytes/spareShare)
+	for t.bytes+t.nameBytes > room {
+		if !t.shrink() {
+			break
+		}
 	}
 	if t.Bytes() > t.limits.Bytes {
 		t.spare = nil
