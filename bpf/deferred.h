@@ -22,6 +22,7 @@ static __always_inline bool is_quick(struct deferred *d, u64 now)
 
 static __always_inline void drop_deferred(struct thread *t, u64 now)
 {
+	t->quick_count++;
 	t->quick_g = t->deferred.g;
 	t->quick_at = t->looked = now;
 	t->deferred.g = 0;

@@ -6,6 +6,10 @@
 // queue before it runs, and in that processor's free list after it exits. So each
 // look also reads what is new in those, and keeps the queued goroutines on a list
 // until they are found to have run.
+//
+// A server whose goroutines read and answer many requests themselves gains little
+// by those scans, and they are much of its cost. While its quick requests are left
+// out (quick.h), the scans pause, and its task records say so.
 #pragma once
 
 #include "goruntime.h"
@@ -23,6 +27,7 @@ struct processor_key {
 // A P (a processor of Go's scheduler) as it was at the last look.
 struct processor {
 	u64 next, freed, freed_id;
+	u64 resumed; // the end of the last pause in the scans that it has been read after
 	u32 tail;
 	s32 free_count;
 };
@@ -36,7 +41,8 @@ struct queued {
 // The queued goroutines of one process. Threads share the list without a lock. A race repeats or
 // drops a sighting, and the reader tolerates both.
 struct watch_list {
-	u64 used;	// a bit for each entry
+	u64 used; // a bit for each entry
+	u64 paused_until;
 	u64 exited[16]; // the ids of the latest goroutines to exit, indexed by their low bits
 	struct queued entries[MAX_QUEUED];
 };
@@ -56,6 +62,21 @@ struct {
 } watch_lists SEC(".maps");
 
 static const struct watch_list no_goroutines;
+
+#define SCAN_PAUSE SECOND
+
+// Pauses the scans of the thread's process, or extends the pause.
+static __always_inline void pause_scans(struct thread *t, u64 now)
+{
+	struct watch_list *list = bpf_map_lookup_elem(&watch_lists, &t->run.h.pid);
+
+	if (!list)
+		return;
+	if (t->unscanned_until < now)
+		t->announced = 0;
+	t->unscanned_until = list->paused_until = now + SCAN_PAUSE;
+	list->used = 0;
+}
 
 // Whether an exit has not been reported yet. One exit can be seen in several places.
 static __always_inline bool is_new_exit(struct watch_list *list, u64 id)
@@ -184,6 +205,10 @@ __noinline int scan_processor(u64 now, u32 moved, u32 has_p)
 
 	if (!t || !t->layout.go.p_runq)
 		return 0;
+	if (list && list->paused_until > now) {
+		t->unscanned_until = list->paused_until;
+		return 0;
+	}
 
 	struct go_layout *go = &t->layout.go;
 	struct processor_key key = {t->run.h.pid, t->p};
@@ -207,7 +232,8 @@ __noinline int scan_processor(u64 now, u32 moved, u32 has_p)
 		return 0;
 	is.freed_id = is.freed ? read_user_word(is.freed + go->g_goid) : 0;
 
-	if (!was || !list) {
+	is.resumed = list ? list->paused_until : 0;
+	if (!was || !list || was->resumed != is.resumed) {
 		bpf_map_update_elem(&processors, &key, &is, BPF_ANY);
 		if (!list)
 			bpf_map_update_elem(&watch_lists, &t->run.h.pid, &no_goroutines, BPF_ANY);

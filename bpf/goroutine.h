@@ -120,7 +120,7 @@ static __noinline bool record_switches(struct thread *t, struct task_struct *tas
 		left_promptly = left->park == PARK_NETWORK || left->park == PARK_RUNNABLE;
 		emit_sighting(left, GOROUTINE_LEFT, left_promptly,
 			      !left_promptly && !passed && (!g || came_promptly));
-		if (left->park == PARK_RUNNABLE &&
+		if (left->park == PARK_RUNNABLE && t->unscanned_until < now &&
 		    !sheds_go_queues) // it may be in the global queue, which is not scanned
 			watch_goroutine(t->g, now);
 		if (!passed) {
@@ -181,7 +181,7 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 		t->p = p;
 		t->is_sysmon = false;
 	}
-	if (!sheds_go_queues && (moved || (g && look <= AT_TICK)))
+	if (!sheds_go_queues && t->unscanned_until < now && (moved || (g && look <= AT_TICK)))
 		scan_processor(now, moved, !!p);
 	t->looked = now;
 	if (look <= AT_READ)

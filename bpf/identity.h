@@ -169,7 +169,8 @@ static __noinline void announce(struct thread *t, struct task_struct *task, u64 
 
 	r->h = header_of(t, RECORD_TASK, now);
 	r->h.size = sizeof(*r);
-	r->h.flags = flags | (t->language == LANGUAGE_GO ? TASK_GO : 0);
+	r->h.flags = flags | (t->language == LANGUAGE_GO ? TASK_GO : 0) |
+		     (t->unscanned_until > now ? TASK_UNSCANNED : 0);
 	r->started = FIELD(task, group_leader, start_time);
 	r->cgroup = cgroup;
 	r->cpu_cgroup = cpu_cgroup;

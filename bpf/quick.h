@@ -7,6 +7,9 @@
 // Each thread has a request recorded in full this often, for the sample and the baselines.
 #define RECORD_EVERY (100 * MILLISECOND)
 
+// A thread that answers this many quick requests in that time pauses the scans of goqueue.h.
+#define MIN_QUICK_COUNT 8
+
 const volatile u32 tick_ns;
 
 // Returns a lower bound on how long the bytes that a TCP socket has just returned had lain unread.
@@ -89,7 +92,11 @@ static __always_inline bool is_deferrable(struct thread *t, struct socket_state 
 		}
 	}
 	if (elapsed(t->recorded, now) > RECORD_EVERY) {
+		if (t->quick_count >= MIN_QUICK_COUNT &&
+		    elapsed(t->recorded, now) < 2 * RECORD_EVERY)
+			pause_scans(t, now);
 		t->recorded = now;
+		t->quick_count = 0;
 		return false;
 	}
 	if (unread >= MAX_QUICK || (g == t->g && !t->empty_socket))

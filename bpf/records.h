@@ -108,9 +108,10 @@ struct wait_record {
 };
 
 enum task_flags {
-	TASK_GO = 1,	 // the program is written in Go
-	TASK_EXEC = 2,	 // the process has just replaced its program
-	TASK_NESTED = 4, // its PID namespace lies below the collector's
+	TASK_GO = 1,	    // the program is written in Go
+	TASK_EXEC = 2,	    // the process has just replaced its program
+	TASK_NESTED = 4,    // its PID namespace lies below the collector's
+	TASK_UNSCANNED = 8, // the probes do not read its Go queues for now
 };
 
 struct task_record {

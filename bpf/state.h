@@ -198,6 +198,8 @@ struct thread {
 	u64 empty_socket;      // the socket that has just returned EAGAIN
 	u64 recorded;	       // when it last read a request that was recorded for the sample
 	u64 quick_g, quick_at; // the last goroutine to have the thread with no record, and when
+	u64 unscanned_until;   // Go's queues are not read until then; see goqueue.h
+	u32 quick_count;       // the quick requests since recorded
 	struct deferred deferred;
 
 	u16 stime_share; // the share of ticks in syscalls, out of 65535: a running mean

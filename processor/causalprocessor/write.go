@@ -126,7 +126,7 @@ func (e *explainer) writeForm(i int, verdict *judge.Verdict, f form, repeats boo
 		otlpform.PutTime(to, attr.Excess, max(0, a.Duration-c.usual.Duration))
 	}
 	isCoarse := m.Process.Grain(m.From) > 0
-	if missing := (a.Missing &^ timeline.ShortSpans).Names(); f > bare && (isCoarse || len(missing) > 0) {
+	if missing := (a.Missing&^timeline.ShortSpans | m.Process.Missing(m.Interval)).Names(); f > bare && (isCoarse || len(missing) > 0) {
 		if isCoarse {
 			missing = append(missing, attr.MissingShortSlices)
 		}

@@ -27,7 +27,7 @@ import (
 // One side after the other is too noisy to resolve a few percent. So all sides
 // stay up, and take short bursts in turn.
 const (
-	warmUps = 24
+	warmUps = 48
 	clients = 4
 )
 

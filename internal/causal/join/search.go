@@ -110,6 +110,7 @@ func (s *search) actorsAt(list []lane.Actor, at record.Time) (_ []lane.Actor, ru
 // consider adds the candidates that a process has.
 func (s *search) consider(p *timeline.Process, isOnlyProcess bool) {
 	tasks := s.runtimesOf(p).Tasks
+	s.view.Missing |= p.Missing(s.view.Interval)
 	var started, ended bool
 	s.atStart, started = s.actorsAt(s.atStart[:0], s.view.From)
 	if isOnlyProcess && tasks == nil && s.view.IsServer && s.span.mayMatchRequest() && p.Grain(s.view.From) == 0 && s.addProven() {

@@ -218,6 +218,7 @@ type probesProcessor struct {
 	Next      uint64
 	Freed     uint64
 	FreedId   uint64
+	Resumed   uint64
 	Tail      uint32
 	FreeCount int32
 }
@@ -345,19 +346,22 @@ type probesThread struct {
 		GlobalTid uint32
 		_         [4]byte
 	}
-	Utime       uint64
-	Stime       uint64
-	M           uint64
-	P           uint64
-	G           uint64
-	Goid        uint64
-	Looked      uint64
-	Sighted     uint64
-	EmptySocket uint64
-	Recorded    uint64
-	QuickG      uint64
-	QuickAt     uint64
-	Deferred    struct {
+	Utime          uint64
+	Stime          uint64
+	M              uint64
+	P              uint64
+	G              uint64
+	Goid           uint64
+	Looked         uint64
+	Sighted        uint64
+	EmptySocket    uint64
+	Recorded       uint64
+	QuickG         uint64
+	QuickAt        uint64
+	UnscannedUntil uint64
+	QuickCount     uint32
+	_              [4]byte
+	Deferred       struct {
 		_       structs.HostLayout
 		G       uint64
 		Sk      uint64
@@ -571,10 +575,11 @@ type probesThread struct {
 }
 
 type probesWatchList struct {
-	_       structs.HostLayout
-	Used    uint64
-	Exited  [16]uint64
-	Entries [64]struct {
+	_           structs.HostLayout
+	Used        uint64
+	PausedUntil uint64
+	Exited      [16]uint64
+	Entries     [64]struct {
 		_        structs.HostLayout
 		G        uint64
 		Id       uint64

@@ -91,3 +91,6 @@ func (c Context) Trace() [16]byte { return [16]byte(c.Record[layout.AtContextIds
 
 // Span is the span's id.
 func (c Context) Span() [8]byte { return [8]byte(c.Record[layout.AtContextIds+16:]) }
+
+// IsUnscanned reports whether the probes have paused their scans of the process's Go queues.
+func (t Task) IsUnscanned() bool { return t.flags()&layout.TaskUnscanned != 0 }

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/underspan/underspan/internal/model/record"
@@ -177,6 +178,9 @@ func (t *Timeline) addTask(task record.Task) {
 		t.byOwnPID[p.OwnPID] = append(t.byOwnPID[p.OwnPID], p)
 	}
 	p.Parent = task.Parent()
+	if task.IsUnscanned() {
+		p.unscanned = Interval{cmp.Or(p.unscanned.From, task.End().Add(-maxScanPause)), task.End().Add(AnnounceEvery + maxScanPause)}
+	}
 	if task.Instance() != 0 {
 		p.Instance = task.Instance()
 	}

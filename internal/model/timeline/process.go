@@ -30,6 +30,8 @@ type Process struct {
 	cgroups  [2]record.Object
 	seen     record.Time
 	threads  map[record.TID]*Thread
+	// unscanned holds every time at which the probes did not read its Go queues.
+	unscanned Interval
 	// running counts the threads that have not exited.
 	running                int
 	cpus                   []*cpuRuns
@@ -144,6 +146,17 @@ const MinQueued = time.Millisecond
 
 // Queued lists the process's receives on sockets that serve, and its accepts, whose bytes or connection had waited for MinQueued or more.
 func (p *Process) Queued() Records { return Records{p.queued, p.timeline} }
+
+// maxScanPause is how long the probes pause their scans of a process's Go queues at a time.
+const maxScanPause = time.Second
+
+// Missing returns the details that the probes left out of this process alone, in any part of an interval.
+func (p *Process) Missing(during Interval) Detail {
+	if p.unscanned.To != 0 && p.unscanned.Overlaps(during) {
+		return GoQueues
+	}
+	return 0
+}
 
 // Timeline returns the timeline that holds the process.
 func (p *Process) Timeline() *Timeline { return p.timeline }

@@ -120,9 +120,10 @@ const (
 
 // enum task_flags
 const (
-	TaskGo     = 1
-	TaskExec   = 2
-	TaskNested = 4
+	TaskGo        = 1
+	TaskExec      = 2
+	TaskNested    = 4
+	TaskUnscanned = 8
 )
 
 // struct task_record
