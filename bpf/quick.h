@@ -5,10 +5,10 @@
 #include "deferred.h"
 
 // Each thread has a request recorded in full this often, for the sample and the baselines.
-#define RECORD_EVERY (100 * MILLISECOND)
+#define RECORD_EVERY (250 * MILLISECOND)
 
 // A thread that answers this many quick requests in that time pauses the scans of goqueue.h.
-#define MIN_QUICK_COUNT 8
+#define MIN_QUICK_COUNT 16
 
 const volatile u32 tick_ns;
 

@@ -103,9 +103,9 @@ static __always_inline bool is_hidden(struct thread *t)
 }
 
 // While short spans are shed, a thread that is preempted only lends its CPU. If it gets that CPU
-// straight back, too soon for a rival to be named, its run goes on and carries the time that was
-// lent. It does not lend to a recorded thread of its process, whose runs on one CPU must not
-// overlap.
+// back too soon for a rival to be named, its run goes on and carries the time that was lent. No
+// recorded thread of its process may have run there meanwhile, since a process's runs on one CPU do
+// not overlap.
 static __always_inline bool may_lend(struct task_struct *prev, struct task_struct *next,
 				     struct thread *coming)
 {
@@ -113,10 +113,11 @@ static __always_inline bool may_lend(struct task_struct *prev, struct task_struc
 	       (!coming || prev->tgid != next->tgid);
 }
 
-static __always_inline bool is_repaid(struct thread *t, struct task_struct *prev, u64 now)
+static __always_inline bool is_repaid(struct thread *t, struct cpu *cpu, struct task_struct *prev,
+				      u64 now)
 {
-	return t->preemptor.task == (u64)prev && t->lent_cpu == bpf_get_smp_processor_id() &&
-	       elapsed(t->lent, now) < MIN_RIVAL_TIME;
+	return (t->preemptor.task == (u64)prev || cpu->resumed <= t->lent) &&
+	       t->lent_cpu == bpf_get_smp_processor_id() && elapsed(t->lent, now) < MIN_RIVAL_TIME;
 }
 
 // lends: may_lend holds.
@@ -164,7 +165,7 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct task_struct *prev,
 				      struct task_struct *next, u64 stolen, u64 now)
 {
-	if (t->lent && is_repaid(t, prev, now)) {
+	if (t->lent && is_repaid(t, cpu, prev, now)) {
 		t->lent_ns += elapsed(t->lent, now);
 		t->lent = 0;
 		return;
@@ -211,8 +212,10 @@ int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct t
 		report_stolen(leaving, stolen, from, now);
 		switch_out(leaving, preempt, prev, next, may_lend(prev, next, coming), now);
 	}
-	if (coming && coming->phase)
+	if (coming && coming->phase) {
 		switch_in(coming, cpu, prev, next, stolen, now);
+		cpu->resumed = now;
+	}
 	// A run that is lent holds the watermark back only until the next switch or tick.
 	if (leaving && leaving->lent)
 		cpu->open_since = leaving->since;

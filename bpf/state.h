@@ -263,6 +263,7 @@ struct cpu {
 	u64 lost;		 // records for which the ring buffer had no room
 	u64 unwatched;		 // threads for which the kernel had no storage
 	u64 switched;		 // when this CPU last switched tasks
+	u64 resumed;		 // when it last switched to a recorded thread
 	struct task_ref hog;	 // the task that lately ran longest here
 	u64 hog_ran, hog_left;	 // for how long, and when it left
 	u64 stolen, stolen_read; // the steal time at the last reading, and when that was

@@ -103,7 +103,7 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 	b, s, c, span := &e.batch, &e.batch.Spans[i], &e.choices[i], e.spans[i]
 	duration, queued := s.Duration(), time.Duration(0)
-	if s.Kind == join.Server && (b.IsExamined(i) || b.MaxQueued(i) > 0) {
+	if maxQueued := b.MaxQueued(i); s.Kind == join.Server && (b.IsExamined(i) || maxQueued > 0 && duration+maxQueued >= e.config.ExplainAbove) {
 		b.Examine(i)
 		queued = b.Queued(i)
 	}

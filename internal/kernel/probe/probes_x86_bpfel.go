@@ -91,6 +91,7 @@ type probesCpu struct {
 	Lost      uint64
 	Unwatched uint64
 	Switched  uint64
+	Resumed   uint64
 	Hog       struct {
 		_         structs.HostLayout
 		Task      uint64
