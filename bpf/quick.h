@@ -77,7 +77,7 @@ static __always_inline bool continues_deferred(struct thread *t, int result, boo
 static __always_inline bool is_deferrable(struct thread *t, struct socket_state *state, u64 g,
 					  int result, u64 unread, u64 now)
 {
-	if (state && state->unanswered)
+	if (g == t->deferred.g || (state && state->unanswered)) // the goroutine is inside a request
 		return false;
 	// A goroutine that finds a quick connection empty is idle, or only watches the client.
 	if (result <= 0)

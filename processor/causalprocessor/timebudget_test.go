@@ -64,6 +64,24 @@ func TestAClientIsHeldNoLongerThanItsQueueLasts(t *testing.T) {
 	})
 }
 
+func TestAFullBatchWithFewSlowSpansMayBeHeldLonger(t *testing.T) {
+	p, arrived := causalProcessor{config: createDefaultConfig().(*Config)}, time.Now()
+	hold := func(slow int, waited time.Duration) time.Duration {
+		list := make([]times, fullBatch)
+		for i := range list {
+			list[i].end = arrived.Add(-waited - 60*ms*time.Duration(i)/(fullBatch-1)).UnixNano()
+			list[i].start = list[i].end
+			if i < slow {
+				list[i].start -= int64(20 * ms)
+			}
+		}
+		hold, isHurried := p.holdFor(t.Context(), batch(10, list...), arrived)
+		assert.True(t, isHurried)
+		return hold
+	}
+	assert.Equal(t, []time.Duration{20 * ms, 90 * ms, 20 * ms, 8 * ms}, []time.Duration{hold(0, 0), hold(3, 0), hold(100, 0), hold(3, 180*ms)})
+}
+
 func TestInAStormRequestsAreExplainedBeforeTheSpansInsideThem(t *testing.T) {
 	s := newService(t, func(c *Config) { c.CPUBudget = 0.99 })
 	in := s.serve(repeat(200, request{call: 100 * ms})...)

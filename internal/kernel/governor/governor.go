@@ -78,6 +78,8 @@ const (
 	// A restored detail that is shed again within trialTime has failed its trial. One that is only a
 	// little too costly takes that long to use up the credit.
 	trialTime = time.Minute
+	// On a node that is busy enough to shed short spans, the syscall probes stay shed for minSyscallsPause, through any lull.
+	minSyscallsPause = 30 * time.Second
 	// A pause that is needed again within pauseTrialTime begins at once.
 	pauseTrialTime = 5 * time.Second
 	// A detail is tried before its back-off ends if the cost has fallen by a factor of loadFall.
@@ -268,6 +270,9 @@ func (g *Governor) decide(share float64) {
 			below = restoreCostlyBelow * g.budget
 		} else if steps[i] == timeline.BusyThreads { // a node that is still over its budget may have that detail back
 			credit, below = g.lastCredit, g.threshold(steps[i])/loadFall
+		}
+		if steps[i] == timeline.Syscalls && g.isEarly(timeline.ShortSpans) && g.states[shortSpans].shed && g.now-st.changed < minSyscallsPause {
+			continue
 		}
 		if credit >= scale(creditTime, g.budget)/2 && share < below && st.isDue(g.now, share) && !g.awaitsSavings(i, share) {
 			st.triedAt = min(share, cmp.Or(st.triedAt, share))

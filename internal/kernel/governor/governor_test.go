@@ -218,3 +218,31 @@ func TestLimits(t *testing.T) {
 	assert.InDelta(t, 100*1000, runs, 6000)
 	assert.Equal(t, 12, first, "the burst is allowed")
 }
+
+func TestBusyThreadsAreThinnedOnlyFarOverTheBudgetAndSpareAPause(t *testing.T) {
+	n := newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.04, timeline.BusyThreads: 0.03})
+	n.run(time.Minute)
+	assert.NotContains(t, n.order, "busy_threads")
+
+	n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.14, timeline.BusyThreads: 0.1}
+	n.run(time.Minute)
+	assert.Equal(t, "busy_threads", n.order[len(n.order)-1])
+	assert.NotContains(t, n.order, "scheduler")
+
+	n.costs = map[timeline.Detail]float64{timeline.Scheduler: 0.02}
+	n.run(time.Minute)
+	assert.Zero(t, n.Shed()&timeline.BusyThreads, "it comes back though the node is still over its budget")
+}
+
+func TestSyscallsGoAtHalfOfTheBudgetAndStayShedThroughALull(t *testing.T) {
+	n := newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.006, timeline.Syscalls: 0.002})
+	n.Governor = New(0.01)
+	n.run(20 * time.Second)
+	assert.Equal(t, []string{"short_spans", "syscalls"}, n.order)
+
+	n.costs[timeline.Scheduler] = 0.001
+	n.run(5 * time.Second)
+	assert.NotZero(t, n.Shed()&timeline.Syscalls)
+	n.run(time.Minute)
+	assert.Zero(t, n.Shed()&timeline.Syscalls)
+}

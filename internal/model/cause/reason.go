@@ -60,8 +60,8 @@ var Reasons = []ReasonRow{
 	},
 	{
 		Reason:  Expired,
-		Meaning: "Its times are invalid, or it came after its timeline was gone",
-		Doc:     "Its times are invalid or in the future, or the timeline no longer reaches back to it",
+		Meaning: "Its times are invalid, or its history was gone or too coarse when it came",
+		Doc:     "Its times are invalid or in the future, or the timeline no longer reaches back to it, or not in enough detail",
 		Hint:    "It began before the history that its collector held, or its times are wrong. Health or underspan doctor there says whether memory is short.",
 		Advice: "Many spans lie outside the timeline: if `underspan doctor` or Health says that memory is short, raise causal's 'memory.limit_mib'; " +
 			"if not, they are older than 'timeline.max_age' or their times are wrong, so put causal before any sampler, and check the senders' clocks",

@@ -81,7 +81,9 @@ type Work struct {
 	System, Faulting time.Duration
 	Minor, Major     uint32
 	// Polled is how far into the run the last epoll call returned.
-	Polled                      time.Duration
+	Polled time.Duration
+	// Lent is the time of brief preemptions. It rules out Calls.
+	Lent                        time.Duration
 	Calls                       []Call
 	Untimed, Tick, InGC, Sparse bool
 }
@@ -107,6 +109,9 @@ func (t *Thread) Work(d time.Duration, w Work) *Thread {
 	}
 	t.Now += d
 	flags := flag(!w.Untimed, layout.RunTimed) | flag(w.Tick, layout.RunTick) | flag(w.InGC, layout.RunCollecting) | flag(w.Sparse, layout.RunSparse)
+	if w.Lent > 0 {
+		flags, calls = flags|layout.RunLent, fields{0: uint32(w.Lent)}.put(nil)
+	}
 	return t.write(record.TypeRun, uint8(len(w.Calls)), flags, d, fields{
 		layout.AtRunSystemNs: uint32(w.System), layout.AtRunFaultNs: uint32(w.Faulting), layout.AtRunMinorFaults: w.Minor, layout.AtRunMajorFaults: w.Major,
 		layout.AtRunPolled: uint32(w.Polled), layout.AtRunCalls: calls,
