@@ -51,9 +51,13 @@ static __always_inline void note_failed_deferral(struct deferred *d, u64 now)
 // Writes the records of the deferred request, unless it has been answered and its goroutine has
 // only turned to something that a server does between requests. current: the goroutine that the
 // thread runs now, or 0 if that is not known.
-static __noinline void settle_deferred(struct thread *t, struct task_struct *task, u64 current,
-				       u64 now)
+__noinline int settle_deferred(u64 current, u64 now)
 {
+	FIND_THREAD(task, t);
+
+	if (!t)
+		return 0;
+
 	struct deferred *d = &t->deferred;
 	struct goroutine_record *r = &t->arrival;
 	u64 g = d->g;
@@ -65,7 +69,7 @@ static __noinline void settle_deferred(struct thread *t, struct task_struct *tas
 	// net/http waits on a lock after each answer, for the goroutine that watches the client.
 	if (d->answer.h.time && current != g && park != PARK_SLEEP && park != PARK_CHANNEL) {
 		drop_deferred(t, t->looked);
-		return;
+		return 0;
 	}
 	d->g = 0;
 	note_failed_deferral(d, now);
@@ -85,6 +89,7 @@ static __noinline void settle_deferred(struct thread *t, struct task_struct *tas
 	emit(&d->request.h, sizeof(d->request));
 	if (d->answer.h.time)
 		emit(&d->answer.h, sizeof(d->answer));
+	return 0;
 }
 
 // Returns whether a look at the thread can be left out, because it would find only the goroutine of
@@ -104,6 +109,6 @@ static __always_inline bool skips_look(struct thread *t, struct task_struct *tas
 		t->looked = now;
 		return true;
 	}
-	settle_deferred(t, task, g, now);
+	settle_deferred(g, now);
 	return false;
 }

@@ -87,11 +87,9 @@ static __always_inline bool is_new_exit(struct watch_list *list, u64 id)
 	return !known;
 }
 
-// The functions below are global so that the verifier walks each once, not once for each turn of a
-// loop. A global function cannot be given these pointers, so it looks them up.
+// The functions below are global, so that they are not walked once for each turn of a loop.
 #define FIND_WATCH_LIST(task, t, list)                                                             \
-	struct task_struct *task = current_task();                                                 \
-	struct thread *t = thread_of(task);                                                        \
+	FIND_THREAD(task, t);                                                                      \
 	struct watch_list *list = t ? bpf_map_lookup_elem(&watch_lists, &t->run.h.pid) : NULL
 
 __noinline int watch_goroutine(u64 g, u64 since)

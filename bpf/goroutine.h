@@ -141,15 +141,16 @@ static __noinline bool record_switches(struct thread *t, struct task_struct *tas
 	return true;
 }
 
-// Records any change of goroutine since the last look. task must be current.
-static __noinline void look_at_goroutine(struct thread *t, struct task_struct *task, u64 now,
-					 u8 look)
+// Records any change of the current thread's goroutine since the last look.
+__noinline int look_at_goroutine(u64 now, u32 look)
 {
-	if (!t->layout.go.g_goid)
-		return;
+	FIND_THREAD(task, t);
+
+	if (!t || !t->layout.go.g_goid)
+		return 0;
 	if (!t->m) {
 		if (!find_m(t, task))
-			return;
+			return 0;
 		if (t->looked < t->since)
 			t->looked = t->since;
 	}
@@ -159,7 +160,7 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	bool moved = false;
 
 	if (bpf_probe_read_user(m, sizeof(t->m_words), (void *)t->m + t->layout.go.m_curg))
-		return;
+		return 0;
 
 	u64 g = m[0], p = m[(t->layout.go.m_p - t->layout.go.m_curg) / 8u & 7];
 
@@ -186,4 +187,5 @@ static __noinline void look_at_goroutine(struct thread *t, struct task_struct *t
 	t->looked = now;
 	if (look <= AT_READ)
 		t->empty_socket = 0;
+	return 0;
 }

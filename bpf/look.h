@@ -20,7 +20,7 @@ static __always_inline void look(struct thread *t, struct task_struct *task, u64
 		return;
 	if (t->language == LANGUAGE_GO) {
 		if (!skips_look(t, task, now, at))
-			look_at_goroutine(t, task, now, at);
+			look_at_goroutine(now, at);
 	} else if (t->context.has_threads) {
 		look_at_context(t, task, now);
 	}

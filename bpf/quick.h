@@ -111,7 +111,7 @@ static __always_inline void defer_receive(struct thread *t, struct task_struct *
 					  u64 now)
 {
 	if (t->deferred.g)
-		settle_deferred(t, task, g, now);
+		settle_deferred(g, now);
 	if (t->g)
 		record_switches(t, task, 0, now, AT_READ);
 	t->empty_socket = 0;

@@ -127,7 +127,7 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 	u32 state = sleep_state(prev);
 
 	if (t->phase == WAITING || t->lent)
-		close_missed_wait(t, prev, now);
+		close_missed_wait(now);
 	// If busy is set, a probe was preempted while it changed the goroutine state.
 	if (!t->busy && prev->mm && !t->is_sysmon) {
 		look(t, prev, now, preempt || !state ? AT_PREEMPTION : look_at_sleep(prev));

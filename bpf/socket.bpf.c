@@ -183,28 +183,27 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		state = known_socket(key, object);
 	}
 
-	struct transfer_record r = {
-		.h = header_of(t, RECORD_TRANSFER, now),
-		.object = object,
-		.result = result,
-	};
+	struct transfer_record *r = &t->transfer;
 
-	r.h.duration = unread;
-	r.h.flags = flags;
+	r->h = header_of(t, RECORD_TRANSFER, now);
+	r->h.duration = unread;
+	r->h.flags = flags;
+	r->object = object;
+	r->result = result;
 	if (state && result > 0) {
 		state->unanswered = !is_send;
-		r.h.flags |= track_held(sk, typed, state, is_send, now);
+		r->h.flags |= track_held(sk, typed, state, is_send, now);
 	}
 	if (result == -EAGAIN) {
-		t->empty_socket = r.object;
-		t->was_full = flags & TRANSFER_SEND;
+		t->empty_socket = object;
+		t->was_full = is_send;
 	} else {
 		if (read_headers && result > 0)
-			read_request(&r, task);
-		if (r.h.flags & TRANSFER_TRACE)
-			emit(&r.h, sizeof(r));
+			read_request(r, task);
+		if (r->h.flags & TRANSFER_TRACE)
+			emit(&r->h, sizeof(*r));
 		else
-			emit(&r.h, __builtin_offsetof(struct transfer_record, trace_id));
+			emit(&r->h, __builtin_offsetof(struct transfer_record, trace_id));
 	}
 	clear_busy(t);
 }

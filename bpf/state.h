@@ -241,6 +241,7 @@ struct thread {
 	struct g_state fetched;
 	u64 m_words[8];
 	struct goroutine_record departure, arrival;
+	struct transfer_record transfer;
 };
 
 // The cost of a group on one CPU. Every run of its programs is counted, and some are timed.
@@ -273,6 +274,12 @@ struct cpu {
 };
 
 #include "threads.h"
+
+// The verifier walks a global function once, however many paths call it. Such a function cannot be
+// given these pointers, so it looks them up.
+#define FIND_THREAD(task, t)                                                                       \
+	struct task_struct *task = current_task();                                                 \
+	struct thread *t = thread_of(task)
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

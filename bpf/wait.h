@@ -266,11 +266,15 @@ static __noinline void end_loan(struct thread *t, struct task_struct *task)
 	t->left = left;
 }
 
-// Closes a wait whose end was missed. The kernel does not promise to run a probe at every switch,
-// so a thread can be found running with its wait still open. The scheduler's own time of its
-// arrival then ends the wait. Without that time, the timeline keeps a hole.
-static __noinline void close_missed_wait(struct thread *t, struct task_struct *task, u64 now)
+// Closes a wait of the current thread whose end was missed. The kernel does not promise to run a
+// probe at every switch, so a thread can be found running with its wait still open. The scheduler's
+// own time of its arrival then ends the wait. Without that time, the timeline keeps a hole.
+__noinline int close_missed_wait(u64 now)
 {
+	FIND_THREAD(task, t);
+
+	if (!t)
+		return 0;
 	if (t->lent)
 		end_loan(t, task);
 
@@ -284,6 +288,7 @@ static __noinline void close_missed_wait(struct thread *t, struct task_struct *t
 	resume(t, now);
 	if (cpu)
 		cpu->open_since = now;
+	return 0;
 }
 
 // Returns the current task's state if it is a target.
@@ -295,7 +300,7 @@ static __always_inline struct thread *running_thread(struct task_struct *task)
 		return NULL;
 	if ((t->phase == WAITING || t->lent) && !t->busy) {
 		set_busy(t);
-		close_missed_wait(t, task, bpf_ktime_get_ns());
+		close_missed_wait(bpf_ktime_get_ns());
 		clear_busy(t);
 	}
 	return t;

@@ -573,6 +573,26 @@ type probesThread struct {
 		Switches uint8
 		Reserved [6]uint8
 	}
+	Transfer struct {
+		_ structs.HostLayout
+		H struct {
+			_        structs.HostLayout
+			Size     uint16
+			Type     uint8
+			Detail   uint8
+			Cpu      uint16
+			Flags    uint16
+			Pid      uint32
+			Tid      uint32
+			Time     uint64
+			Duration uint64
+		}
+		Object   uint64
+		Result   int32
+		Reserved uint32
+		TraceId  [32]int8
+		SpanId   [16]int8
+	}
 }
 
 type probesWatchList struct {
