@@ -1,6 +1,7 @@
 package causalprocessor
 
 import (
+	"maps"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
 )
@@ -42,8 +44,7 @@ func TestOnlyABusyServiceHasASmallerSampleAndItStandsForAllItsSpans(t *testing.T
 		weights(100*us, 1) // the baseline is learned
 		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 4), "a burst")
 		spendBurst(s.sources)
-		assert.Equal(t, map[any]int{int64(256): 4}, weights(100*us, 4), "3,100 spans a second")
-		assert.Equal(t, map[any]int{int64(1024): 1}, weights(100*us, 32), "25,000 spans a second")
+		assert.Equal(t, map[any]int{int64(1024): 1}, weights(100*us, 4), "3,100 spans a second")
 		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 1), "770 spans a second")
 		time.Sleep(time.Minute)
 		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 4), "another burst")
@@ -103,5 +104,36 @@ func TestASlowParentGetsTheVerdictOfABusyServicesEarlierChild(t *testing.T) {
 		assert.Equal(t, want, chainOf(t, false, true, 0), "on a quiet node")
 		assert.Equal(t, want, chainOf(t, true, true, 0), "in the next batch")
 		assert.Equal(t, want, chainOf(t, true, true, 2), "in a later batch")
+	})
+}
+
+func TestABusyServicesJoinRateCountsEverySpanAndTellsAHurryFromAGap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, b := newRig(t, func(c *Config) { c.MaxWait = hurriedBelow / 2 }), tt.New()
+		b.Thread(10, 10).Run(10 * ms).Sleep(ms)
+		r.feed(b.Chunk(11 * ms))
+		// count sends a round of batches whose spans begin at a moment, and returns how the round was counted.
+		count := func(at time.Duration) cause.Tally {
+			list := make([]times, fullBatch)
+			for i := range list {
+				from := at + time.Duration(i)*10*us
+				list[i] = between(from, from+us)
+			}
+			before := r.host.Counters.Read().Joins
+			for n := range standInBatches + 1 {
+				spendBurst(r.sources)
+				r.send(outOfSample(batch(10, list...), byte(n)))
+			}
+			joins := r.host.Counters.Read().Joins
+			for outcome, n := range before {
+				joins[outcome] -= n
+			}
+			maps.DeleteFunc(joins, func(_ cause.Outcome, n int64) bool { return n == 0 })
+			return joins
+		}
+		const round = (standInBatches + 1) * fullBatch
+		assert.Equal(t, cause.Tally{{Method: "timing"}: round}, count(ms+us))
+		assert.Equal(t, cause.Tally{{Method: "process", Reason: cause.Shed}: round}, count(50*ms))
+		assert.Equal(t, cause.Tally{{Method: cause.NotJoined, Reason: cause.Gap}: round}, count(500*ms))
 	})
 }

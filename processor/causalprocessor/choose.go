@@ -17,6 +17,9 @@ import (
 const (
 	// A span under attr.AlwaysSlow is slow if it is half again the usual duration, and this much over it.
 	minExcess = 10 * time.Millisecond
+	// observeEvery is the number of a busy operation's spans of which one goes to its baseline. It is a prime, so
+	// as not to fall in step with the spans of a trace.
+	observeEvery = 7
 )
 
 // choice says what is to be done with one span, and then what was done.
@@ -64,7 +67,7 @@ func isNearSlow(duration time.Duration, usual baseline.Usual, explainAbove time.
 	return most >= explainAbove && (duration < explainAbove || most >= attr.AlwaysSlow || isUnusual(most, usual))
 }
 
-// choose decides which of the opened batch's spans gain anything, and gives every span's duration
+// choose decides which of the opened batch's spans gain anything, and gives their durations
 // to the baselines. It examines those spans and all that they depend on.
 func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 	clear(e.seeds)
@@ -108,8 +111,7 @@ func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 		queued = b.Queued(i)
 	}
 	if e.baselines != nil && s.Plausible() {
-		c.operation = e.operationOf(span.Name())
-		c.usual = c.operation.Observe(time.Duration(s.End), duration, queued)
+		c.operation, c.usual = e.observe(span.Name(), s, queued)
 	}
 	c.isEntry = rows.IsEntry(span)
 	if s.Kind == join.Server && !b.IsExamined(i) && isNearSlow(duration, c.usual, e.config.ExplainAbove) {
@@ -153,16 +155,35 @@ func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 	}
 }
 
-func (e *explainer) operationOf(name string) *baseline.Operation {
+// recentOperation is a baseline that a batch has just used.
+type recentOperation struct {
+	name      string
+	operation *baseline.Operation
+	usual     baseline.Usual
+	// unobserved is how many more of its spans are only compared with usual.
+	unobserved int
+}
+
+// observe gives a span's duration to its operation's baseline, and returns that as it stood before. A baseline
+// moves by the minute, so one that is known learns from only some of a busy service's spans.
+func (e *explainer) observe(name string, s *join.Span, queued time.Duration) (*baseline.Operation, baseline.Usual) {
 	recent := &e.recent[len(name)%len(e.recent)]
 	if recent.operation == nil || name != recent.name {
-		recent.name, recent.operation = name, e.operations[name]
+		*recent = recentOperation{name: name, operation: e.operations[name]}
 		if recent.operation == nil {
 			recent.operation = e.baselines.Operation(e.service, name)
 			e.operations[name] = recent.operation
 		}
 	}
-	return recent.operation
+	if recent.unobserved > 0 {
+		recent.unobserved--
+		return recent.operation, recent.usual
+	}
+	recent.usual = recent.operation.Observe(time.Duration(s.End), s.Duration(), queued)
+	if e.isBusy() && recent.usual.Known {
+		recent.unobserved = observeEvery - 1
+	}
+	return recent.operation, recent.usual
 }
 
 // onlySeemsUnusual reports whether a span shares its name with much shorter ones of another kind, as Express's

@@ -4,9 +4,6 @@ import (
 	"github.com/underspan/underspan/internal/model/attr"
 )
 
-// minCounted is the least number of a batch's spans whose outcomes stand for those that are not examined.
-const minCounted = 4
-
 // examineSlowest examines the spans that are slow whatever their baselines say, before the time budget goes
 // to any others. If they are many, or every span is to be explained, it examines all.
 func (e *explainer) examineSlowest() {
@@ -33,27 +30,7 @@ func (e *explainer) examineDependencies() {
 		return
 	}
 	e.examineNeighbours()
-
-	// Where the sample has too few spans, more are taken at even steps.
-	lacking := minCounted - len(e.counted)
-	if e.isBusy() {
-		lacking = 1 - len(e.counted) // its batches are many
-	}
-	if lacking > 0 {
-		step := max(1, len(b.Spans)/lacking)
-		for i := step / 2; i < len(b.Spans); i += step {
-			if !e.choices[i].slow {
-				b.Examine(i)
-				e.counted = append(e.counted, i)
-			}
-		}
-	}
-	for i := 0; len(e.counted) == 0 && i < len(b.Spans); i++ {
-		if !b.IsExamined(i) {
-			b.Examine(i)
-			e.counted = append(e.counted, i)
-		}
-	}
+	e.examineToCount()
 	if e.backlog != nil {
 		e.backlog.Keep(b)
 	}

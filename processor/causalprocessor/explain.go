@@ -23,6 +23,8 @@ type explainer struct {
 	service   string
 	// local is set if the timeline is this collector's own.
 	local bool
+	// isHurried is set if the client could not be kept waiting for the timeline as long as others.
+	isHurried bool
 	// claimed is set if the resource came with attributes or spans like ours.
 	claimed bool
 	// hasOurPrefix is set if the resource came with any attribute whose name begins as ours do.
@@ -46,12 +48,12 @@ type explainer struct {
 	seeds map[*baseline.Operation]int
 	// operations has the baselines of the batch's span names, and recent those that were used last, by the names' lengths.
 	operations map[string]*baseline.Operation
-	recent     [16]struct {
-		name      string
-		operation *baseline.Operation
-	}
+	recent     [16]recentOperation
 	// counted lists the examined spans whose outcomes stand for those of the other spans in the join rate.
 	counted []int
+	// standIns keeps such outcomes for busy senders, and standIn is the one that this batch uses in place of counted.
+	standIns *standIns
+	standIn  cause.Outcome
 	// positions is room for a list of spans.
 	positions []int
 	time      timeAllowance
@@ -80,7 +82,7 @@ func (e *explainer) release() {
 	e.spans, e.choices, e.others, e.kernel = e.spans[:0], e.choices[:0], nil, kernelSpans{}
 	clear(e.operations)
 	clear(e.recent[:])
-	e.backlog, e.counted = nil, e.counted[:0]
+	e.backlog, e.counted, e.standIns, e.standIn = nil, e.counted[:0], nil, cause.Outcome{}
 	clear(e.earlier)
 	e.deferred, e.orphans, e.earlier = nil, e.orphans[:0], e.earlier[:0]
 	e.batch.Release()

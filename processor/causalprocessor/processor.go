@@ -83,6 +83,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	defer cancel()
 	e := p.explainers.Get().(*explainer)
 	defer p.explainers.Put(e)
+	e.isHurried = isHurried
 	for _, resource := range traces.ResourceSpans().All() {
 		from := senderOf(resource.Resource(), client)
 		newest := e.read(resource, arrived)
@@ -138,7 +139,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 		if s.receiver == nil {
 			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on the source's node
 		}
-		e.others, e.backlog, e.deferred, receiver = &s.spans, &s.backlog, &s.deferred, s.receiver
+		e.others, e.backlog, e.deferred, e.standIns, receiver = &s.spans, &s.backlog, &s.deferred, &s.standIns, s.receiver
 		if len(candidates) == 1 {
 			e.batch.Open(s.Timeline, seen)
 			e.examineSlowest()

@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// maxSteadyRate is the spans a second above which a service is busy. Its sample is halved for each doubling
-	// of that rate, and so keeps 8 to 16 spans a second until it is as small as it can be.
+	// maxSteadyRate is the spans a second above which a service is busy. Its smaller sample still has a span a second.
 	maxSteadyRate = 1024
 	// maxBurst is how many spans beyond that rate all services together may send before any sample is made smaller.
 	maxBurst = 64 * maxSteadyRate
@@ -33,18 +32,17 @@ func (b *sampleBudget) every(spans []join.Span, now time.Time) uint16 {
 	b.mu.Lock()
 	left := b.spans.Spend(worth, now, cpubudget.Limits{Rate: 1, Capacity: maxBurst * perSpan, MaxDebt: time.Second})
 	b.mu.Unlock()
-	every := uint16(attr.SampleEvery)
 	if left > 0 || len(spans) < fullBatch/2 {
-		return every
+		return attr.SampleEvery
 	}
 	first, last := int64(math.MaxInt64), int64(0)
 	for i := range spans {
 		first, last = min(first, max(0, spans[i].End)), max(last, spans[i].End)
 	}
-	for ; every < attr.MaxSampleEvery && worth > time.Duration(last-first); worth /= 2 {
-		every *= 2
+	if worth > time.Duration(last-first) {
+		return attr.MaxSampleEvery
 	}
-	return every
+	return attr.SampleEvery
 }
 
 func (e *explainer) isBusy() bool { return e.sampleEvery > attr.SampleEvery }

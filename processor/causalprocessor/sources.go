@@ -35,6 +35,7 @@ type source struct {
 	spans     follow.Spans
 	backlog   join.Backlog
 	deferred  deferredBatches
+	standIns  standIns
 }
 
 // newSource returns a source whose spans learn from its backlog which trace a culprit was serving.

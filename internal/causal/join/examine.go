@@ -2,6 +2,7 @@ package join
 
 import (
 	"github.com/underspan/underspan/internal/causal/runtimes"
+	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -22,6 +23,12 @@ func (b *Batch) MayJoin(i int) bool {
 	}
 	at, reason := place(b.timeline, &b.Spans[i])
 	return reason == "" && !b.isShed(i, at)
+}
+
+// IsJustAhead reports whether an examined span of a known process went unjoined because the timeline was only just behind it.
+func (b *Batch) IsJustAhead(i int) bool {
+	end := b.Spans[i].End
+	return b.Matches[i].Reason == cause.Gap && b.who.isSure() && !b.timeline.Reaches(end) && b.timeline.Reaches(end-int64(justBehind))
 }
 
 // isShed reports whether a span is to be joined only to its process, because short spans are shed.

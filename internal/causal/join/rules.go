@@ -10,6 +10,8 @@ const (
 	// maxFutureEnd is how far past the timeline's end a span may end and still be taken for real, with the
 	// timeline late. The receiver sends a chunk at least once a second.
 	maxFutureEnd = time.Second
+	// A timeline that is less than justBehind late only awaits its next drain.
+	justBehind = 250 * time.Millisecond
 	// maxTransit is how long before it reaches the processor an OTLP request may have been sent over a local socket. Fitted.
 	maxTransit = 100 * time.Millisecond
 	// minSpanWithCalls is the shortest span whose client spans are looked up. No wait in a shorter one is worth a cause.
