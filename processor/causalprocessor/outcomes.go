@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// adviceAfter is how many spans are examined before the log gives advice on those that went unexplained.
+	// adviceAfter is how many spans are examined before the log gives advice on those that went unexplained. If all that
+	// were examined agree, it is enough that they stand for so many.
 	adviceAfter = 1000
 	// minCounted is the least number of a batch's spans whose outcomes stand for those that are not examined.
 	minCounted = 4
@@ -150,7 +151,7 @@ func (p *causalProcessor) count(ctx context.Context, batch cause.Tally, examined
 		p.telemetry.CausalSpans.Add(ctx, n, p.outcomes.labels[outcome]...)
 	}
 	p.outcomes.examined += examined
-	if p.outcomes.examined >= adviceAfter {
+	if p.outcomes.examined >= adviceAfter || len(p.outcomes.tally) == 1 && p.outcomes.examined >= minCounted && p.outcomes.tally.Total() >= adviceAfter {
 		for _, advice := range p.outcomes.tally.Advice() {
 			// The receiver has said why there are no probes, and once is enough.
 			if advice.Reason != cause.NoProbes {

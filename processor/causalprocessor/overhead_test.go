@@ -225,20 +225,19 @@ func inTurns(b *testing.B, merged int, sides [2]func() time.Duration) (costs [2]
 // the pairs. BenchmarkHealthySpans has the figure that is held to a bound.
 func BenchmarkHealthySpansInMemory(b *testing.B) {
 	for _, c := range healthyCases {
-		for _, merged := range mergedRequests {
-			b.Run(fmt.Sprint(c.name, "/", merged*fullBatch), func(b *testing.B) {
-				t, host := healthyTraffic(b, c.pid, c.calls), hubtest.NewHost(b)
-				costs := inTurns(b, merged, [...]func() time.Duration{inMemory(b, hubtest.NewHost(b), false, t, merged), inMemory(b, host, true, t, merged)})
-				stock, percents := costs[0], costs[1]
-				for n := range percents {
-					percents[n] = 100 * (percents[n]/stock[n] - 1)
-				}
-				slices.Sort(percents)
-				slices.Sort(stock)
-				b.ReportMetric(percents[b.N/2], "%over")
-				b.ReportMetric(stock[b.N/2], "stock-ns/span")
-				c.requireJoined(b, host)
-			})
-		}
+		b.Run(c.name, func(b *testing.B) {
+			const merged = 1 // with larger batches, the garbage collector falls in step with one side
+			t, host := healthyTraffic(b, c.pid, c.calls), hubtest.NewHost(b)
+			costs := inTurns(b, merged, [...]func() time.Duration{inMemory(b, hubtest.NewHost(b), false, t, merged), inMemory(b, host, true, t, merged)})
+			stock, percents := costs[0], costs[1]
+			for n := range percents {
+				percents[n] = 100 * (percents[n]/stock[n] - 1)
+			}
+			slices.Sort(percents)
+			slices.Sort(stock)
+			b.ReportMetric(percents[b.N/2], "%over")
+			b.ReportMetric(stock[b.N/2], "stock-ns/span")
+			c.requireJoined(b, host)
+		})
 	}
 }
