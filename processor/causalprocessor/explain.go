@@ -161,7 +161,8 @@ func (e *explainer) visitTree(i int, rank time.Duration) {
 			maxForm = e.bytes.formFor(e.spans[i].Name())
 		}
 		// Where there is no time or memory for all spans, entry spans get their verdicts before inner spans do.
-		isShort := maxForm < full && (e.bytes.memory >= tight || !e.time.admitsInner()) || e.time.isShort(e.began, e.explained, e.bytes.entries+e.bytes.inner, rank)
+		more := e.bytes.entries + e.bytes.inner
+		isShort := maxForm < full && (e.bytes.memory >= tight || !e.time.admitsInner(more)) || e.time.isShort(e.began, e.explained, more, rank)
 		if isShort && e.batch.Matches[i].Method != join.None && e.bytes.entries > 0 {
 			e.skipInnerTree(i, 0)
 		}

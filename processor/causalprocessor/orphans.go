@@ -161,4 +161,5 @@ func (e *explainer) explainOrphans(d *deferredBatch, next *explainer, resource p
 	}
 	e.examineNeighbours()
 	e.explainChosen(resource)
+	next.time = e.time
 }

@@ -75,10 +75,9 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 	}
 	arrived := time.Now()
 	client := p.clientOf(ctx, arrived)
-	// Of the time that the client may be held, two thirds may go to waiting for the timeline. Explaining
-	// stops after nine tenths, which leaves the rest for passing the spans on.
+	// Of the time that the client may be held, two thirds may go to waiting for the timeline.
 	hold, isHurried := p.holdFor(ctx, traces, arrived)
-	deadline := arrived.Add(hold * 9 / 10)
+	until := deadlinesFor(ctx, traces, arrived, hold)
 	waitCtx, cancel := context.WithDeadline(ctx, arrived.Add(min(p.config.MaxWait, hold*2/3)))
 	defer cancel()
 	e := p.explainers.Get().(*explainer)
@@ -102,14 +101,14 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 			p.sources.await(waitCtx, &from, newest, delivered)
 		}
 		var receiver hub.Receiver
-		spent := cpubudget.CPUTime(func() { receiver = p.explain(e, resource, from, deadline) })
+		spent := cpubudget.CPUTime(func() { receiver = p.explain(e, resource, from, until) })
 		if receiver != nil {
 			receiver.Charge(spent)
 		}
 		if e.batch.Refused() {
 			p.warnAboutSender(&from, "A sender named a process that it may not speak for, so its spans go unexplained")
 		}
-		if !e.stacks.put(ctx, deadline, &p.hub.Evidence) {
+		if !e.stacks.put(ctx, until.usual, &p.hub.Evidence) {
 			p.logger.Warn("Some slow spans go without their stacks, because the profiler is busy")
 		}
 		p.count(ctx, e.tally(), len(e.batch.Examined()))
@@ -120,10 +119,10 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 
 // explain uses the first source that knows any of the resource's spans. It returns that
 // source's receiver, or nil for a remote source.
-func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender, deadline time.Time) (receiver hub.Receiver) {
+func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender, until deadlines) (receiver hub.Receiver) {
 	p.sources.mu.RLock()
 	defer p.sources.mu.RUnlock()
-	e.time = p.sources.time.open(deadline)
+	e.time = p.sources.time.open(until)
 	defer e.time.close()
 	candidates := p.sources.candidates(&from)
 	if len(candidates) == 0 {

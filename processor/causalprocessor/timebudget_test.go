@@ -2,8 +2,10 @@ package causalprocessor
 
 import (
 	"context"
+	"math"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -17,7 +19,7 @@ func TestExplainingKeepsToItsShare(t *testing.T) {
 	var spent time.Duration
 	for range 6000 {
 		now = now.Add(10 * ms)
-		a := timeAllowance{budget: &b, began: now, deadline: now.Add(time.Hour)}
+		a := timeAllowance{budget: &b, began: now, deadlines: deadlines{usual: now.Add(time.Hour)}}
 		a.credit, a.innerCredit, a.capacity = b.balance(0, now)
 		var work time.Duration
 		for a.has(work, time.Second) {
@@ -31,10 +33,10 @@ func TestExplainingKeepsToItsShare(t *testing.T) {
 
 func TestTheLeastSlowAreShedFirst(t *testing.T) {
 	now := time.Now()
-	a := timeAllowance{budget: &timeBudget{share: 0.1}, began: now, deadline: now.Add(time.Hour), credit: 300 * ms, capacity: time.Second}
+	a := timeAllowance{budget: &timeBudget{share: 0.1}, began: now, deadlines: deadlines{usual: now.Add(time.Hour)}, credit: 300 * ms, capacity: time.Second}
 	assert.Equal(t, []bool{false, false, true, true}, []bool{a.has(0, ms), a.has(0, 100*ms), a.has(0, time.Second), a.has(0, time.Hour)})
 	assert.Equal(t, []bool{false, true}, []bool{a.has(200*ms, time.Second), a.has(200*ms, time.Minute)})
-	a.deadline = now.Add(ms)
+	a.deadlines.usual = now.Add(ms)
 	assert.False(t, a.has(ms, time.Hour), "nothing goes past the request's deadline")
 }
 
@@ -42,6 +44,8 @@ func TestWhatThereIsNoTimeForPassesAsShed(t *testing.T) {
 	s := newService(t, func(c *Config) { c.CPUBudget = 0.1 })
 	in := s.serve(request{call: ms}, request{call: 200 * ms})
 	s.sources.time.balance(time.Hour, time.Now().Add(time.Hour))
+	assert.Equal(t, "net.peer", get(s.send(clone(in))[1], "causal.root_cause"), "a collector that was only kept from the CPU has its reserve")
+	s.sources.time.spendReserve(math.MaxInt32, time.Now().Add(time.Hour))
 	spans := s.send(in)
 	assert.Equal(t, []any{nil, "shed"}, []any{get(spans[0], "causal.unexplained"), get(spans[1], "causal.unexplained")})
 }
@@ -97,10 +101,31 @@ func TestInAStormRequestsAreExplainedBeforeTheSpansInsideThem(t *testing.T) {
 	}
 	// With the clock ahead, nothing is earned meanwhile.
 	s.sources.time.inner.Spend(time.Hour, time.Now().Add(time.Hour), cpubudget.Limits{Capacity: time.Hour})
+	s.sources.time.spendReserve(math.MaxInt32, time.Now().Add(time.Hour))
 	counts := map[[3]any]int{}
 	for _, span := range s.send(in)[:400] {
 		counts[[3]any{span.Name(), get(span, "causal.root_cause"), get(span, "causal.unexplained")}]++
 	}
 	assert.Equal(t, 200, counts[[3]any{"charge", "net.peer", nil}])
 	assert.Greater(t, counts[[3]any{"call", nil, "shed"}], 100)
+}
+
+func TestTheReserveIsBoundedAndIsNotForAFullBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, arrived := timeBudget{share: 0.1}, time.Now()
+		stepsOf := func(spans int) (steps int) {
+			a := b.open(deadlinesFor(t.Context(), batch(10, make([]times, spans)...), arrived, defaultMaxWait))
+			defer a.close()
+			for a.admits(time.Second) {
+				steps++
+			}
+			return steps
+		}
+		time.Sleep(defaultMaxWait)
+		assert.Zero(t, stepsOf(fullBatch))
+		assert.InDelta(t, 1250*runtime.GOMAXPROCS(0), stepsOf(100), 1)
+		assert.Zero(t, stepsOf(100), "it is spent")
+		time.Sleep(maxOverrun)
+		assert.Zero(t, stepsOf(100), "the request has been held too long")
+	})
 }
