@@ -22,6 +22,8 @@ const (
 	forExamples = 6 * severeBytes
 	// The debt also shrinks by lentPerSecond / forgivenPart, since a service whose every span is slow can never pay.
 	forgivenPart = 8
+	// Short of a storm, a batch that seemed to have room for all its bare verdicts may overdraw by this part of them.
+	overdraftPart = 4
 
 	// Estimates of the bytes of a bare verdict on an entry span and on an inner span, of what states and a summary
 	// add to it, and of a trace in full.
@@ -87,6 +89,8 @@ type byteAllowance struct {
 	// loan came from the budget. left is what remains of the loan and of the batch's own room, once every entry
 	// span has its bare verdict. examples is what more may be borrowed for operations' slowest traces.
 	loan, left, examples int
+	// overdraft is how far left may fall below zero for inner spans' bare verdicts, whose sizes were only estimated.
+	overdraft int
 	// named holds the operations that have had a trace in full.
 	named map[string]bool
 	// lastBare has the bytes of the last bare verdict that was measured, on an inner span and on an entry span.
@@ -113,6 +117,9 @@ func (b *byteBudget) open(resource ptrace.ResourceSpans, wanted demand, memory p
 		a.loan = min(max(0, baseLoan-d.owed)+wanted.severe*severeBytes, max(0, available-forExamples))
 	}
 	a.left = a.loan + max(0, spare+forInner)
+	if slow < fullBatch && a.left >= forInner {
+		a.overdraft = forVerdicts / overdraftPart
+	}
 	if wanted.severe > 0 {
 		a.examples = available - a.loan
 	}
@@ -151,9 +158,9 @@ func (a *byteAllowance) formFor(name string) form {
 // admitsInner reports whether there is room for the bare verdict of an inner span. A span that only
 // repeats another's wait is admitted only if there is room for all the inner spans still to come.
 func (a *byteAllowance) admitsInner(repeats bool) bool {
-	needed := innerBareBytes
+	needed := innerBareBytes - a.overdraft
 	if repeats {
-		needed *= a.inner
+		needed = innerBareBytes * a.inner
 	}
 	return a.budget == nil || a.left >= needed
 }

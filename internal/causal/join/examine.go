@@ -77,6 +77,7 @@ func (b *Batch) examine(i int) {
 
 // settle corrects the matches of one trace's spans by each other.
 func (b *Batch) settle(trace []int) {
+	b.moveByAnchor(trace)
 	b.shedInsideUnrecorded(trace)
 	b.decideByRelatives(trace)
 }

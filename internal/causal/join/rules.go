@@ -27,6 +27,8 @@ const (
 	maxQueuedToSpan = time.Second
 	// MaxQuickRequest bounds the requests of a Go server that the probes may leave out: their time unread plus their handling.
 	MaxQuickRequest = 5 * time.Millisecond
+	// anchorReach is how much CPU time lies between an SDK's first reading of the clocks and its span's start. Fitted.
+	anchorReach = 100 * time.Microsecond
 	// dutyReach is how far on either side of a moment a thread's use of the CPU is measured: the longest scheduler tick.
 	dutyReach = 10 * time.Millisecond
 	// thinningReach is how far from a span's ends a run may say that records were left out. A run

@@ -1,0 +1,30 @@
+package join_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/underspan/underspan/internal/causal/join"
+	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/record"
+	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
+)
+
+func TestARequestWhoseClockWasAnchoredAcrossAPreemption(t *testing.T) {
+	const us, preempted = time.Microsecond, 2 * ms
+	joined := func(port uint16, flags record.WaitFlag) []outcome {
+		b := tt.New()
+		b.Thread(10, 10).Endpoints(2, "10.0.0.1:80", "10.0.0.2:40000").Run(100*us).Transfer(tt.Transfer{Socket: 2, Bytes: 90, Request: true}).
+			Run(100*us).Wait(preempted, tt.Wait{Flags: flags, Queued: preempted}).Run(200 * us).Sleep(400 * ms).Run(200 * us).Sleep(ms)
+		request, call := span(220*us, 400550*us), span(330*us, 400450*us)
+		request.Kind, request.PeerPort = join.Server, port
+		call.ID, call.Parent = [8]byte{2}, request.ID
+		return outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, call, request)
+	}
+	ambiguous := outcome{join.ByProcess, cause.Ambiguous, 0}
+	assert.Equal(t, []outcome{{join.ByTiming, "", 10}, {join.BySocket, "", 10}}, joined(40000, record.Preempted))
+	assert.Equal(t, []outcome{ambiguous, ambiguous}, joined(40001, record.Preempted), "the thread read another request")
+	assert.Equal(t, []outcome{ambiguous, ambiguous}, joined(40000, 0), "the thread was asleep")
+}
