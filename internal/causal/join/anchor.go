@@ -2,6 +2,7 @@ package join
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/underspan/underspan/internal/model/cause"
@@ -44,7 +45,8 @@ func (b *Batch) moveDescendants(trace []int, from int, by time.Duration) {
 
 func (s *Span) move(by time.Duration) { s.Start, s.End = s.Start+int64(by), s.End+int64(by) }
 
-// preemptionsAt yields the threads of a process that were preempted within anchorReach of a moment, and for how long.
+// preemptionsAt yields the threads of a process that were preempted within anchorReach of a moment, and how early
+// that would have made a span which began then.
 func preemptionsAt(p *timeline.Process, at record.Time) iter.Seq2[*timeline.Thread, time.Duration] {
 	return func(yield func(*timeline.Thread, time.Duration) bool) {
 		near := timeline.Around(at, anchorReach)
@@ -53,14 +55,40 @@ func preemptionsAt(p *timeline.Process, at record.Time) iter.Seq2[*timeline.Thre
 			if thread == nil || run.End() > near.To {
 				continue
 			}
-			list := thread.Slices()
-			next := list.Search(run.End() + 1)
-			if next == list.Len() || list.At(next).Type() != record.TypeWait {
-				continue
-			}
-			if wait := (record.Wait{Record: list.At(next)}); wait.Is(record.Preempted|record.Throttled) && !yield(thread, wait.Duration()) {
+			if wait, found := preemptionAt(thread, run.End()+1); found && !yield(thread, max(wait.Duration(), wait.End().Sub(at))) {
 				return
 			}
+		}
+	}
+}
+
+// preemptionAt returns a thread's wait at a moment, if the thread was then kept from the CPU against its will.
+func preemptionAt(thread *timeline.Thread, at record.Time) (_ record.Wait, found bool) {
+	list := thread.Slices()
+	i := list.Search(at)
+	if i == list.Len() || list.At(i).Type() != record.TypeWait || list.At(i).Start() > at {
+		return record.Wait{}, false
+	}
+	wait := record.Wait{Record: list.At(i)}
+	return wait, wait.Is(record.Preempted | record.Throttled)
+}
+
+// followParents gives its parent's thread to a span that fits none, if that thread was running or preempted at both
+// its ends. A request whose times are a little early may still fit, while a span inside it does not.
+func (b *Batch) followParents(trace []int) {
+	isActive := func(thread *timeline.Thread, at record.Time) bool {
+		_, isPreempted := preemptionAt(thread, at)
+		return isPreempted || untilRunning(thread, at) <= clockTolerance
+	}
+	for _, i := range slices.Backward(trace) {
+		m := &b.Matches[i]
+		if m.Method != ByProcess || m.Reason != cause.Ambiguous || m.undecided != nil || b.Spans[i].slack() > 0 || b.Parent(i) < 0 {
+			continue
+		}
+		parent := &b.Matches[b.Parent(i)]
+		if parent.Method > ByTiming && parent.Actor.Task == 0 && parent.From <= m.From && m.To <= parent.To &&
+			m.Process.Grain(m.From) == 0 && isActive(parent.Actor.Thread, m.From) && isActive(parent.Actor.Thread, m.To) {
+			m.take(candidate{Actor: parent.Actor, evidence: evidence{method: ByTiming}}, relativeConfidence*parent.Confidence, 0)
 		}
 	}
 }

@@ -28,3 +28,18 @@ func TestARequestWhoseClockWasAnchoredAcrossAPreemption(t *testing.T) {
 	assert.Equal(t, []outcome{ambiguous, ambiguous}, joined(40001, record.Preempted), "the thread read another request")
 	assert.Equal(t, []outcome{ambiguous, ambiguous}, joined(40000, 0), "the thread was asleep")
 }
+
+func TestASpanThatBeginsInAPreemptionOfItsParentsThread(t *testing.T) {
+	const us = time.Microsecond
+	child := func(flags record.WaitFlag) outcome {
+		b := tt.New()
+		b.Thread(10, 10).Endpoints(2, "10.0.0.1:80", "10.0.0.2:40000").Run(100*us).Transfer(tt.Transfer{Socket: 2, Bytes: 90, Request: true}).
+			Run(200*us).Wait(100*us, tt.Wait{Flags: flags, Queued: 100 * us}).Run(200 * us).Sleep(400 * ms).Run(200 * us).Sleep(ms)
+		request, call := span(150*us, 400750*us), span(350*us, 400650*us)
+		request.Kind, request.PeerPort = join.Server, 40000
+		call.ID, call.Parent = [8]byte{2}, request.ID
+		return outcomes(b.Timeline(time.Second), join.Sender{PID: 10}, call, request)[0]
+	}
+	assert.Equal(t, outcome{join.ByTiming, "", 10}, child(record.Preempted))
+	assert.Equal(t, outcome{join.ByProcess, cause.Ambiguous, 0}, child(0))
+}

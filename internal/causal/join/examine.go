@@ -80,6 +80,7 @@ func (b *Batch) settle(trace []int) {
 	b.moveByAnchor(trace)
 	b.shedInsideUnrecorded(trace)
 	b.decideByRelatives(trace)
+	b.followParents(trace)
 }
 
 // ExamineNeighbours examines the spans that the lanes of some examined spans depend on: all that may
