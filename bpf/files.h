@@ -43,8 +43,9 @@ static __always_inline struct sock *sock_of(struct file *file)
 }
 
 // What ended an epoll wait: the head of the ready list.
-static __always_inline struct file *first_ready(struct eventpoll *epoll)
+static __always_inline struct file *first_ready(struct task_struct *task, u64 fd)
 {
+	struct eventpoll *epoll = BPF_CORE_READ(file_of(task, fd), private_data);
 	void *head = (void *)epoll + bpf_core_field_offset(struct eventpoll, rdllist);
 	void *first = BPF_CORE_READ(epoll, rdllist.next);
 

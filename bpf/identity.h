@@ -53,6 +53,7 @@ static __noinline void load_context(struct thread *t, struct task_struct *task)
 	if (!t->traced && bpf_map_lookup_elem(&traced, &key)) {
 		t->traced = true;
 		t->allowed = 0; // its allowance is renewed, as a traced thread's
+		bpf_map_delete_elem(&graces, &t->family);
 	}
 	if (!context)
 		return;
@@ -124,6 +125,7 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 		.device = inode->i_sb->s_dev,
 		.generation = inode->i_generation,
 	};
+	t->family = process_of(t, task);
 	t->language = LANGUAGE_PENDING;
 	t->layout.v8.gc_entries[0].size = 0;
 	t->m = t->p = t->g = t->goid = t->is_sysmon = t->deferred.g = 0;

@@ -175,7 +175,7 @@ static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct 
 	if (t->phase == WAITING) {
 		u64 queued = time_queued(t, now);
 		bool notable = elapsed(t->since, now) >= SHORT || !is_sparse(t);
-		struct file *ready = t->epoll && notable ? first_ready((void *)t->epoll) : NULL;
+		struct file *ready = t->epoll && notable ? first_ready(next, t->epoll - 1) : NULL;
 
 		if (t->wait.h.flags & WAIT_THROTTLED)
 			name_spender(t, next);

@@ -71,6 +71,10 @@ struct binary {
 	u32 device, generation;
 };
 
+struct process_key {
+	u64 pid, started;
+};
+
 // A function, counted from the start of a program's code.
 struct code {
 	u32 offset, size;
@@ -184,13 +188,14 @@ struct thread {
 	u16 allowance; // the short records that it may still write, while it is thinned
 	u32 answers;   // the global answers, when it last read the maps
 	u16 lent_cpu;
-	u8 withheld; // the last run was not recorded
-	u8 slot;     // the index in run.calls of the syscall in progress
-	u64 since;   // when the open run or wait began
-	u64 allowed; // when the allowance was renewed
-	u64 lent;    // when it lent lent_cpu with its run still open, or 0; see sched.bpf.c
-	u64 lent_ns; // how much of the open run it has lent
-	u64 left;    // the scheduler's clock when the open wait began
+	u8 withheld;	 // the last run was not recorded
+	u8 is_graceless; // it found its grace spent, in this allowance's period
+	u8 slot;	 // the index in run.calls of the syscall in progress
+	u64 since;	 // when the open run or wait began
+	u64 allowed;	 // when the allowance was renewed
+	u64 lent;	 // when it lent lent_cpu with its run still open, or 0; see sched.bpf.c
+	u64 lent_ns;	 // how much of the open run it has lent
+	u64 left;	 // the scheduler's clock when the open wait began
 	struct task_ref preemptor;
 	u64 utime, stime;
 	u64 m, p, g, goid;     // Go's thread, last processor and current goroutine
@@ -210,7 +215,7 @@ struct thread {
 	u64 call_since;	 // 0 outside syscalls
 	u64 minor_faults, major_faults;
 	u64 woken;	   // when it was woken, or 0
-	u64 epoll;	   // the struct eventpoll of the open wait
+	u64 epoll;	   // one more than the descriptor of the open wait's epoll, or 0
 	u64 contended;	   // the kernel lock that it is about to wait for
 	u64 reclaim_since; // 0 outside reclaim
 	u64 reclaim_ns;
@@ -226,8 +231,8 @@ struct thread {
 	struct thread_tally tally;
 	struct profiler_state profiler;
 
-	u32 own_tid; // in its own PID namespace
-	u32 grace;   // the short records that it has had beyond its allowances
+	u32 own_tid;		   // in its own PID namespace
+	struct process_key family; // the process that started its program; see GRACE
 	struct context context;
 	u64 trace, span; // the ids at the last look; of the trace id, the last 8 bytes
 
@@ -300,10 +305,6 @@ struct {
 			__uint(max_entries, 1 << 16);
 		});
 } records SEC(".maps");
-
-struct process_key {
-	u64 pid, started;
-};
 
 enum about { ABOUT_BINARY, ABOUT_CONTEXT, ABOUT_LOAD };
 
@@ -421,11 +422,33 @@ static __always_inline void stop_meter(u32 group, u64 started)
 #define ALLOWANCE 64
 #define ALLOWANCE_PERIOD (100 * MILLISECOND)
 // A service is known to send spans only after its first export. So that its first spans are
-// explained like any others, a thread that uses the network gets this many more records, once.
+// explained like any others, threads that use the network get this many more records. A program's
+// threads and forked workers share them, until one of those proves to send spans.
 #define GRACE (1 << 17)
 // Far over the budget, a traced thread is thinned too: it keeps its socket calls, and this many
 // short slices in each period.
 #define TRACED_ALLOWANCE 1024
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, struct process_key);
+	__type(value, u32); // how much of GRACE is spent
+} graces SEC(".maps");
+
+// Takes an allowance from a family's grace. Returns whether there was one.
+__noinline int take_grace(u64 pid, u64 started)
+{
+	struct process_key family = {pid, started};
+	u32 first = ALLOWANCE, *spent = bpf_map_lookup_elem(&graces, &family);
+
+	if (!spent)
+		return !bpf_map_update_elem(&graces, &family, &first, BPF_ANY);
+	if (*spent >= GRACE)
+		return false;
+	*spent += ALLOWANCE;
+	return true;
+}
 
 static __always_inline bool is_sparse(struct thread *t)
 {
@@ -436,9 +459,10 @@ static __always_inline bool is_sparse(struct thread *t)
 	if (elapsed(t->allowed, t->since) > ALLOWANCE_PERIOD) {
 		t->allowed = t->since;
 		t->allowance = traced ? TRACED_ALLOWANCE : ALLOWANCE;
-	} else if (!t->allowance && !traced && t->networked && t->grace < GRACE) {
-		t->grace += ALLOWANCE;
-		t->allowance = ALLOWANCE;
+		t->is_graceless = false;
+	} else if (!t->allowance && !traced && t->networked && !t->is_graceless) {
+		t->is_graceless = !take_grace(t->family.pid, t->family.started);
+		t->allowance = t->is_graceless ? 0 : ALLOWANCE;
 	}
 	return !t->allowance;
 }

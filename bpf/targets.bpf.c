@@ -108,9 +108,16 @@ int PROBE(SCHEDULER, on_fork, struct task_struct *parent, struct task_struct *ch
 
 	if (!t)
 		return 0;
+
+	struct thread *forker = thread_of(parent);
+
+	if (forker)
+		t->family = forker->family;
 	if (counting)
-		inherit_owner(t, child, thread_of(parent));
-	announce(t, child, now, 0);
+		inherit_owner(t, child, forker);
+	// A new thread is announced with its first run, by when it usually has its name.
+	if (child->pid == child->tgid)
+		announce(t, child, now, 0);
 	begin_wait(t, now, WAIT_PREEMPTED);
 	return 0;
 }

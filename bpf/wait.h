@@ -194,7 +194,7 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 	case WAITS_ON_EPOLL:
 		if (no_timeline)
 			break;
-		t->epoll = (u64)BPF_CORE_READ(file_of(task, first), private_data);
+		t->epoll = (u32)first + 1ULL;
 		// epoll_pwait2 has a pointer here, which is out of range.
 		if ((u32)SYSCALL_ARG3(regs) <= 0xffff)
 			w->timeout_ms = SYSCALL_ARG3(regs);

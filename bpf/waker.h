@@ -42,7 +42,7 @@ static __noinline bool is_waker(struct thread *t, struct task_struct *task, u64 
 	    w->h.flags & (WAIT_IO | WAIT_UNINTERRUPTIBLE))
 		return false;
 
-	struct file *file = t->epoll ? first_ready((void *)t->epoll) : file_of(task, w->fd);
+	struct file *file = t->epoll ? first_ready(task, t->epoll - 1) : file_of(task, w->fd);
 
 	switch (file ? kind_of(file) : w->h.detail) {
 	case OBJECT_PIPE:

@@ -324,24 +324,26 @@ type probesSpender struct {
 }
 
 type probesThread struct {
-	_         structs.HostLayout
-	Phase     uint8
-	Busy      uint8
-	Language  uint8
-	IsSysmon  uint8
-	Traced    uint8
-	Networked uint8
-	Allowance uint16
-	Answers   uint32
-	LentCpu   uint16
-	Withheld  uint8
-	Slot      uint8
-	Since     uint64
-	Allowed   uint64
-	Lent      uint64
-	LentNs    uint64
-	Left      uint64
-	Preemptor struct {
+	_           structs.HostLayout
+	Phase       uint8
+	Busy        uint8
+	Language    uint8
+	IsSysmon    uint8
+	Traced      uint8
+	Networked   uint8
+	Allowance   uint16
+	Answers     uint32
+	LentCpu     uint16
+	Withheld    uint8
+	IsGraceless uint8
+	Slot        uint8
+	_           [7]byte
+	Since       uint64
+	Allowed     uint64
+	Lent        uint64
+	LentNs      uint64
+	Left        uint64
+	Preemptor   struct {
 		_         structs.HostLayout
 		Task      uint64
 		GlobalTid uint32
@@ -513,7 +515,8 @@ type probesThread struct {
 		_        [7]byte
 	}
 	OwnTid             uint32
-	Grace              uint32
+	_                  [4]byte
+	Family             probesProcessKey
 	Context            probesContext
 	Trace              uint64
 	Span               uint64
@@ -626,6 +629,7 @@ const (
 	probesMapEvictions               = "evictions"
 	probesMapExchanges               = "exchanges"
 	probesMapFilePaths               = "file_paths"
+	probesMapGraces                  = "graces"
 	probesMapHeads                   = "heads"
 	probesMapListeners               = "listeners"
 	probesMapNamed                   = "named"
@@ -831,6 +835,7 @@ type probesMapSpecs struct {
 	Evictions         *ebpf.MapSpec `ebpf:"evictions"`
 	Exchanges         *ebpf.MapSpec `ebpf:"exchanges"`
 	FilePaths         *ebpf.MapSpec `ebpf:"file_paths"`
+	Graces            *ebpf.MapSpec `ebpf:"graces"`
 	Heads             *ebpf.MapSpec `ebpf:"heads"`
 	Listeners         *ebpf.MapSpec `ebpf:"listeners"`
 	Named             *ebpf.MapSpec `ebpf:"named"`
@@ -924,6 +929,7 @@ type probesMaps struct {
 	Evictions         *ebpf.Map `ebpf:"evictions"`
 	Exchanges         *ebpf.Map `ebpf:"exchanges"`
 	FilePaths         *ebpf.Map `ebpf:"file_paths"`
+	Graces            *ebpf.Map `ebpf:"graces"`
 	Heads             *ebpf.Map `ebpf:"heads"`
 	Listeners         *ebpf.Map `ebpf:"listeners"`
 	Named             *ebpf.Map `ebpf:"named"`
@@ -957,6 +963,7 @@ func (m *probesMaps) Close() error {
 		m.Evictions,
 		m.Exchanges,
 		m.FilePaths,
+		m.Graces,
 		m.Heads,
 		m.Listeners,
 		m.Named,

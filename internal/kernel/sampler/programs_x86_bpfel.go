@@ -74,6 +74,7 @@ type programsTally struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	programsMapCpus              = "cpus"
+	programsMapGraces            = "graces"
 	programsMapParks             = "parks"
 	programsMapQuestions         = "questions"
 	programsMapRecents           = "recents"
@@ -171,6 +172,7 @@ type programsProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type programsMapSpecs struct {
 	Cpus      *ebpf.MapSpec `ebpf:"cpus"`
+	Graces    *ebpf.MapSpec `ebpf:"graces"`
 	Parks     *ebpf.MapSpec `ebpf:"parks"`
 	Questions *ebpf.MapSpec `ebpf:"questions"`
 	Recents   *ebpf.MapSpec `ebpf:"recents"`
@@ -234,6 +236,7 @@ func (o *programsObjects) Close() error {
 // It can be passed to loadProgramsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programsMaps struct {
 	Cpus      *ebpf.Map `ebpf:"cpus"`
+	Graces    *ebpf.Map `ebpf:"graces"`
 	Parks     *ebpf.Map `ebpf:"parks"`
 	Questions *ebpf.Map `ebpf:"questions"`
 	Recents   *ebpf.Map `ebpf:"recents"`
@@ -246,6 +249,7 @@ type programsMaps struct {
 func (m *programsMaps) Close() error {
 	return _ProgramsClose(
 		m.Cpus,
+		m.Graces,
 		m.Parks,
 		m.Questions,
 		m.Recents,

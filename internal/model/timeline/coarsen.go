@@ -123,12 +123,12 @@ func (c *coarsener) begin(p *Process, ids []blockID, to int) {
 	}
 	c.step++
 	for s := range p.sockets {
-		if s.seen >= c.during.From {
+		if s.seen >= c.during.From && s.firstSeen <= c.during.To {
 			c.sockets = append(c.sockets, s)
 		}
 	}
 	for _, thread := range p.threads {
-		if thread.seen >= c.during.From || len(thread.blocks) > 0 {
+		if thread.seen >= c.during.From && thread.firstSeen <= c.during.To || len(thread.blocks) > 0 {
 			c.threads = append(c.threads, thread)
 		}
 	}
@@ -170,6 +170,7 @@ func (c *coarsener) rewriteAll() {
 	p := c.p
 	for _, thread := range c.threads {
 		c.rewriteSlices(thread)
+		c.rewriteSends(thread)
 		for _, x := range [...]*index{&thread.transfers, &thread.blocks, &thread.sightings, &thread.contexts, &thread.stalls} {
 			c.rewrite(x)
 		}
@@ -190,19 +191,38 @@ func (c *coarsener) rewriteAll() {
 		}
 	}
 	p.cpus = slices.DeleteFunc(p.cpus, func(cpu *cpuRuns) bool { c.rewrite(&cpu.runs); return len(cpu.runs) == 0 })
-	for trace, x := range p.sends {
-		c.rewrite(x)
-		if len(*x) == 0 {
-			delete(p.sends, trace)
-			p.charge(-traceCost)
-		}
-	}
 	for device, x := range c.t.devices {
 		if p.usesDevices {
 			c.rewrite(x)
 		}
 		if len(*x) == 0 {
 			delete(c.t.devices, device)
+		}
+	}
+}
+
+// rewriteSends rewrites the indexes of the traces whose ids a thread sent in the blocks.
+func (c *coarsener) rewriteSends(thread *Thread) {
+	if len(c.p.sends) == 0 {
+		return
+	}
+	var last *index
+	first, end := thread.transfers.within(c.during)
+	for _, e := range thread.transfers[first:end] {
+		if c.moveOf(e) == nil {
+			continue
+		}
+		send := record.Transfer{Record: c.t.recordOf(e)}
+		trace, _, ok := send.Traceparent()
+		if !ok || !send.IsSend() {
+			continue
+		}
+		if x := c.p.sends[trace]; x != nil && x != last {
+			if c.rewrite(x); len(*x) == 0 {
+				delete(c.p.sends, trace)
+				c.p.charge(-traceCost)
+			}
+			last = x
 		}
 	}
 }

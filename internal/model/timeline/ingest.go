@@ -227,7 +227,7 @@ func (t *Timeline) threadOf(r record.Record) *Thread {
 		thread = t.findThread(r)
 		t.recent[r.TID()%recentThreads] = thread
 	}
-	thread.seen = max(thread.seen, r.End())
+	thread.firstSeen, thread.seen = min(thread.firstSeen, r.End()), max(thread.seen, r.End())
 	thread.Process.seen = max(thread.Process.seen, r.End())
 	return thread
 }
@@ -247,7 +247,7 @@ func (t *Timeline) findThread(r record.Record) *Thread {
 	}
 	thread = p.threads[r.TID()]
 	if thread == nil {
-		thread = &Thread{Process: p, TID: r.TID()}
+		thread = &Thread{Process: p, TID: r.TID(), firstSeen: r.End()}
 		p.threads[r.TID()] = thread
 		p.charge(threadCost)
 	}

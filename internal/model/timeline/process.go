@@ -71,7 +71,8 @@ type Thread struct {
 	// UsesEpoll is set once any of its runs or waits has had a call of epoll. It spares most threads a search for one.
 	UsesEpoll bool
 
-	seen                                                   record.Time
+	// firstSeen and seen are the ends of its earliest record and its latest.
+	firstSeen, seen                                        record.Time
 	lastCPU                                                int        // the position in Process.cpus of the CPU of its last run
 	goroutine                                              *goroutine // the last that was seen on it
 	slices, transfers, blocks, sightings, contexts, stalls index

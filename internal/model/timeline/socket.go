@@ -34,6 +34,7 @@ type Socket struct {
 	user              *Process
 	users             int
 	born, seen        record.Time
+	firstSeen         record.Time // the end of its earliest transfer or event, or 0
 	sender            *Process
 	sent              record.Time
 	otherEnd          record.Object // for a Unix socket
@@ -213,12 +214,16 @@ func (p *Process) leave(s *Socket) {
 	dropFromList(t.byPath, s.Path, s)
 }
 
+func (s *Socket) note(at record.Time) {
+	s.firstSeen, s.seen = min(cmp.Or(s.firstSeen, at), at), max(s.seen, at)
+}
+
 func (t *Timeline) addConnection(c record.Connection) {
 	s := t.sockets[c.Socket()]
 	if s == nil {
 		return
 	}
-	s.seen = max(s.seen, c.End())
+	s.note(c.End())
 	if c.Event() == record.Answered {
 		s.UnwatchedPeer = c.Peer()
 		return
@@ -248,7 +253,8 @@ func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
 	if !s.used || r.IsRequest() {
 		s.Serves = !r.IsSend()
 	}
-	s.used, s.seen = true, max(s.seen, r.End())
+	s.used = true
+	s.note(r.End())
 	if r.IsSend() {
 		s.sender, s.sent = thread.Process, r.End()
 	} else if s.Serves && r.Duration() >= MinQueued {
