@@ -235,9 +235,14 @@ int PROBE(SCHEDULER, on_waking, struct task_struct *task)
 	struct cpu *cpu = this_cpu();
 	u64 now = bpf_ktime_get_ns();
 
+	// A thread that is already runnable may be ending its wait on another CPU at this moment. A
+	// flag that was added to that record meanwhile would not match its size.
+	bool is_runnable =
+		t->woken > t->since || t->wait.h.flags & (WAIT_PREEMPTED | WAIT_THROTTLED);
+
 	// Set this in any phase: a wake-up can come before the switch that it undoes.
 	t->woken = now;
-	if (!cpu || t->phase != WAITING)
+	if (!cpu || t->phase != WAITING || is_runnable)
 		return 0;
 	if (cpu->in_timer) {
 		t->wait.h.flags |= WAIT_TIMER;
