@@ -25,6 +25,9 @@ func (a *Account) doubtUserTime(l lane.Lane) {
 	}
 }
 
+// MayBeStorm reports whether the entry is user time that may have gone into a storm of syscalls.
+func (e *Entry) MayBeStorm() bool { return e.Rule == mayBeStorm }
+
 func (a *Account) mayBeStorm(l lane.Lane) bool {
 	onCPU := a.Causes[cause.CPUSyscall] + a.Causes[cause.CPUUser]
 	share := float64(a.Causes[cause.CPUSyscall]) / float64(onCPU)

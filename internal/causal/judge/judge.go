@@ -172,12 +172,9 @@ func tied(first, second cause.Cause, weights *[cause.Causes]time.Duration) time.
 
 // twoLargest returns the two causes with the most weight. depth is 0 for the span's own time, and 1 for that of the actors it awaited.
 func twoLargest(p *follow.Path, weights *[cause.Causes]time.Duration, depth int) (first, second cause.Cause) {
-	for c, d := range weights {
-		if d > weights[first] {
-			first, second = cause.Cause(c), first
-		} else if d > weights[second] {
-			second = cause.Cause(c)
-		}
+	first, second = heaviestTwo(weights)
+	if first != cause.CPUUser && first != cause.CPUSyscall && mergeStorm(p, weights, depth) {
+		first, second = heaviestTwo(weights)
 	}
 	if first != cause.CPUUser || second != cause.CPUContention && second != cause.CPUThrottled {
 		return first, second
@@ -192,6 +189,33 @@ func twoLargest(p *follow.Path, weights *[cause.Causes]time.Duration, depth int)
 		return second, first
 	}
 	return first, second
+}
+
+func heaviestTwo(weights *[cause.Causes]time.Duration) (first, second cause.Cause) {
+	for c, d := range weights {
+		if d > weights[first] {
+			first, second = cause.Cause(c), first
+		} else if d > weights[second] {
+			second = cause.Cause(c)
+		}
+	}
+	return first, second
+}
+
+// mergeStorm gives the weights of user time and system time to the larger of them, if both may be one storm of
+// syscalls that were not counted. Otherwise a smaller cause would win only because the storm's time is split in two.
+func mergeStorm(p *follow.Path, weights *[cause.Causes]time.Duration, depth int) bool {
+	larger, smaller := &weights[cause.CPUUser], &weights[cause.CPUSyscall]
+	if *smaller > *larger {
+		larger, smaller = smaller, larger
+	}
+	for i := 0; i < len(p.Steps) && *smaller > 0; i++ {
+		if s := &p.Steps[i]; min(s.Depth, 1) == depth && s.MayBeStorm() {
+			*larger, *smaller = *larger+*smaller, 0
+			return true
+		}
+	}
+	return false
 }
 
 // isOutside reports whether a wait for a CPU was not for a thread of the same process.

@@ -1,6 +1,7 @@
 package judge_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +51,27 @@ func TestUserTimeIsNamedOnlyWhereTicksRuleOutAStorm(t *testing.T) {
 			}
 		})
 		assert.Equal(t, c.want, got, "%s after %s", c.during, c.before)
+	}
+}
+
+func TestAStormThatIsNotCountedIsNotPutDownToANeighbour(t *testing.T) {
+	// Each letter is 4 ms in user code, in a syscall or in the run queue.
+	for turn, want := range map[string]cause.Cause{
+		"uuussqqqq":     cause.Unknown,
+		"uusssqqqq":     cause.CPUSyscall,
+		"uuussqqqqqqqq": cause.CPUContention,
+		"uuuuuqqqq":     cause.CPUUser,
+	} {
+		got := firstLinkWithout(timeline.Syscalls, func(_ *tt.Builder, th *tt.Thread) {
+			for _, part := range strings.Repeat(turn, 6) {
+				if part == 'q' {
+					th.Wait(4*ms, tt.Wait{Flags: record.Preempted, Queued: 4 * ms})
+				} else {
+					th.Work(4*ms, tt.Work{System: map[rune]time.Duration{'s': 4 * ms}[part], Tick: true, Untimed: true})
+				}
+			}
+		})
+		assert.Equal(t, want, got, turn)
 	}
 }
 
