@@ -30,8 +30,8 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	switch outcome {
 	case runtimes.Declined:
 		l = l.Thread(m.Actor.Thread, m.Interval)
-		if m.Reason == cause.Gap && !l.HasHoles(m.Interval) {
-			m.Reason = "" // the lost records were other threads'
+		if m.Reason == cause.Gap && l.Uncovered(m.Interval) <= rule.Part(maxLostShare, m.Duration()) {
+			m.Reason = "" // the lost records were other threads', or too few to change a verdict
 		} else if m.Reason == cause.Gap {
 			m.Confidence = 0
 		}

@@ -64,6 +64,8 @@ const (
 const (
 	// maxSharedShare is how much of a span other traces' spans may have its thread, before the thread's time stops being the span's.
 	maxSharedShare = 0.1
+	// maxLostShare is how much of a span its thread's lost records may have covered, for the rest to give the verdict.
+	maxLostShare = 0.01
 	// A process that ran at both ends of minWinnerPercent of the sampled spans rules out those with under minKeptPercent.
 	minWinnerPercent, minKeptPercent = 90, 75
 )

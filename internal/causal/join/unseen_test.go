@@ -60,6 +60,39 @@ func TestAnUnknownSenderAfterLostRecordsIsAGap(t *testing.T) {
 	assert.Equal(t, cause.Gap, outcomes(tl, exporter, span(ms, 40*ms))[0].reason)
 }
 
+func TestAStallOutlivesAFewLostRecordsOfItsThread(t *testing.T) {
+	for lost, want := range map[time.Duration]cause.Reason{ms: "", time.Second: cause.Gap} {
+		b := tt.New()
+		th := b.Thread(10, 10).Run(ms).Sleep(time.Second - ms)
+		tl := b.Timeline(time.Second)
+		th.At(time.Second + lost)
+		lossy := b.Chunk(2 * time.Second)
+		lossy.Lost = 1
+		require.NoError(t, tl.Add(lossy))
+		th.Sleep(9*time.Second - th.Now).Run(2 * ms)
+		require.NoError(t, tl.Add(b.Chunk(10*time.Second)))
+		assert.Equal(t, []outcome{{join.ByTiming, want, 10}}, outcomes(tl, join.Sender{PID: 10}, span(ms/2, 9001*ms)))
+	}
+}
+
+func TestAThreadForOneRequestIsFoundInCoarseHistory(t *testing.T) {
+	const us = time.Microsecond
+	b := tt.New()
+	tl, acceptor := timeline.New(b.Source, timeline.Limits{Age: time.Minute, Bytes: 256 << 10}), b.Thread(10, 10)
+	takeTurns := func(th *tt.Thread, turns int) *tt.Thread {
+		for range turns {
+			th.Run(100 * us).Sleep(400 * us)
+		}
+		return th
+	}
+	takeTurns(takeTurns(b.Thread(10, 11).At(100*ms), 4).Run(100*us).Sleep(200*ms), 4).Run(100 * us).Exit()
+	for acceptor.Now < 3*time.Second {
+		require.NoError(t, tl.Add(b.Chunk(takeTurns(acceptor, 1000).Now)))
+	}
+	require.Positive(t, tl.Process(10, tt.At(0)).Grain(tt.At(400*ms)))
+	assert.Equal(t, []outcome{{join.ByTiming, "", 11}}, outcomes(tl, join.Sender{PID: 10}, span(100550*us, 303650*us)))
+}
+
 func TestATimelineThatGaveWayStillKnowsWhoSends(t *testing.T) {
 	b := tt.New()
 	tl, th := timeline.New(b.Source, timeline.Limits{Age: time.Minute, Bytes: 128 << 10}), export(b.Thread(10, 10))

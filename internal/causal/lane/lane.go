@@ -8,6 +8,7 @@ package lane
 
 import (
 	"iter"
+	"time"
 
 	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/record"
@@ -145,11 +146,11 @@ func (l Lane) Clip(during timeline.Interval) Lane {
 	return kept
 }
 
-// HasHoles reports whether the lane leaves part of an interval uncovered.
-func (l Lane) HasHoles(during timeline.Interval) bool {
+// Uncovered returns how much of an interval the lane leaves out.
+func (l Lane) Uncovered(during timeline.Interval) time.Duration {
 	left := during.Duration()
 	for i := range l {
 		left -= l[i].Duration()
 	}
-	return left > 0
+	return left
 }

@@ -15,6 +15,9 @@ const (
 	// An event loop keeps loopReach slices and socket calls around those that are kept: whose a turn
 	// is, and what resumed a request, show only there.
 	loopReach = 6
+	// A thread that lives for minLifeGrains or more keeps its first and last lifeReach slices before oldTier. If it was
+	// started for one request, its span begins and ends in those.
+	lifeReach, minLifeGrains = 12, 4
 	// maxVisit bounds the sightings of one visit that are kept for the sake of a socket call in it.
 	maxVisit = 4
 	// From idleTier on, pauses in which a socket has no request open are not kept.
@@ -189,6 +192,7 @@ func (c *coarsener) keepOfThread(thread *Thread) {
 		c.markVisits(thread)
 	} else {
 		c.markTurns(thread)
+		c.markEndsOfLife(thread)
 	}
 	c.markPauses(thread.contexts, 0, nil)
 	c.markIf(thread.stalls, func(r record.Record) bool { return record.Stall{Record: r}.Kind() != record.OnDevice || c.isLong(r) })
@@ -205,6 +209,17 @@ func (c *coarsener) keepOfThread(thread *Thread) {
 				c.markRange(thread.slices, i-c.reachOf(thread), i)
 			}
 		}
+	}
+}
+
+func (c *coarsener) markEndsOfLife(thread *Thread) {
+	x := thread.slices
+	if c.to >= oldTier || thread.Exited != 0 && thread.Exited.Sub(thread.firstSeen) < minLifeGrains*c.grain {
+		return
+	}
+	c.markRange(x, 0, lifeReach-1)
+	if thread.Exited != 0 {
+		c.markRange(x, len(x)-lifeReach, len(x)-1)
 	}
 }
 
