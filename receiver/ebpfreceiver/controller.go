@@ -29,6 +29,8 @@ const (
 	retryAfter = time.Minute
 	// steadyAfter is how long the governor must have changed nothing before the probes are told what load to expect.
 	steadyAfter = time.Second
+	// logShedEvery is how often the log may list what is shed.
+	logShedEvery = time.Minute
 	// warnAbove is the share of the node's CPU at which the cost is logged, unless the budget is the whole node.
 	warnAbove = 0.05
 )
@@ -74,6 +76,9 @@ type controller struct {
 	failed map[string]time.Time
 	// sampled is when the cost was last sampled, and changed when a detail was last shed or restored.
 	sampled, changed time.Time
+	// logged is what the log listed as shed at loggedAt, less what has been restored since.
+	logged   timeline.Detail
+	loggedAt time.Time
 	// costs are running means of the share of the node's CPU, for each group and feature. The
 	// collector's other work is under the key 0.
 	costs map[timeline.Detail]float64
@@ -161,9 +166,21 @@ func (c *controller) sample() {
 	}
 	if now.Sub(c.changed) < steadyAfter {
 		usage = nil // the governor may have more steps to take
+	} else {
+		c.logShed()
 	}
 	if err := c.meter.Expect(usage, s.Elapsed, c.config.DrainInterval); err != nil {
 		c.rateLimited.Warn("The probes could not be told what load to expect", zap.Error(err))
+	}
+}
+
+// logShed lists what the governor sheds, if that has more than its last list. Syscalls and short spans alone are too usual to log.
+func (c *controller) logShed() {
+	shed := timeline.Detail(c.shed.Load()) & c.governor.Shed()
+	c.logged &= shed
+	if shed&^(c.logged|timeline.Syscalls|timeline.ShortSpans) != 0 && time.Since(c.loggedAt) >= logShedEvery {
+		c.logged, c.loggedAt = shed, time.Now()
+		c.logger.Info("Shedding detail to keep within 'overhead_budget'", zap.Strings("shed", shed.Names()))
 	}
 }
 
@@ -245,9 +262,6 @@ func (c *controller) apply() {
 	was := timeline.Detail(c.shed.Swap(uint32(shed)))
 	if was != shed {
 		c.logger.Debug("The details that are shed have changed", zap.Strings("shed", shed.Names()))
-		if more := shed & c.governor.Shed() &^ was &^ c.limited &^ (timeline.Syscalls | timeline.ShortSpans); more != 0 {
-			c.rateLimited.Info("Shedding detail to keep within 'overhead_budget'", zap.Strings("shed", shed.Names()))
-		}
 	}
 	err := c.probes.Shed(shed)
 	if set[control.All] == control.Off {

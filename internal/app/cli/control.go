@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -114,6 +115,8 @@ func showStatus(text *terminal.Text, name string, s control.Status) {
 		state := fmt.Sprintf("attached, %.2f%%", 100*g.Cost)
 		if !g.Attached {
 			state = "detached: " + g.Why
+		} else if slices.Contains(s.Shed, g.Name) {
+			state += ", without its frequent probes"
 		}
 		text.Line("  %-10s %-5s %s", terminal.Plain(g.Name), terminal.Plain(string(g.Setting)), terminal.Plain(state))
 	}

@@ -52,7 +52,7 @@ func upstreamVersion(release string, code uint32) (v version) {
 // findFix, so a stable release that has the fix is safe whatever findFix says.
 func judgeReads(v version, findFix func() (bool, error)) ReadSafety {
 	if v != (version{}) && (v.isBefore(version{5, 19}) || !v.isBefore(version{6, 4})) {
-		return ReadSafety{Safe: true, Reason: "only 5.19 to 6.3 can hang"}
+		return ReadSafety{Safe: true, Reason: "its version is safe for such reads"}
 	}
 	found, err := findFix()
 	if found {

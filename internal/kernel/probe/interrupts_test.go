@@ -19,7 +19,7 @@ func TestKernelsThatCanHangAreNotSampled(t *testing.T) {
 		safe    bool
 		reason  string
 	}{
-		{"5.15.0-91-generic", 0x050f83, true, "only 5.19 to 6.3 can hang"},
+		{"5.15.0-91-generic", 0x050f83, true, "its version is safe for such reads"},
 		{"5.19.17", 0x051311, false, "upstream 5.19.17 lacks the fix"},
 		{"6.0.40", 0, false, "upstream 6.0.40 lacks the fix"},
 		{"6.1.0-9-amd64", 0x06011b, false, "upstream 6.1.27 lacks the fix"},
@@ -31,8 +31,8 @@ func TestKernelsThatCanHangAreNotSampled(t *testing.T) {
 		{"6.2.0-39-generic", 0x060210, false, "upstream 6.2.16 lacks the fix"},
 		{"6.3.9", 0, false, "upstream 6.3.9 lacks the fix"},
 		{"6.3.10", 0, true, "upstream 6.3.10 has the fix"},
-		{"6.4-custom", 0, true, "only 5.19 to 6.3 can hang"},
-		{"7.0.1", 0, true, "only 5.19 to 6.3 can hang"},
+		{"6.4-custom", 0, true, "its version is safe for such reads"},
+		{"7.0.1", 0, true, "its version is safe for such reads"},
 		{"", 0, false, "its version is not known"},
 	} {
 		v := upstreamVersion(c.release, c.code)
