@@ -159,8 +159,8 @@ func (r *request) boundaryAtTransfer(t record.Transfer) (boundary, bool) {
 		c.owner = ours
 	}
 	c.weak = r.Inbound == 0
-	if c.weak && t.IsSend() {
-		return b, true // it may be the request's own response
+	if c.weak && (t.IsSend() || t.End() <= r.Span.From.Add(r.Slack)) {
+		return b, true // it may be the request's own response, or by a coarse clock the request itself
 	}
 	b.after = c
 	if t.IsSend() {

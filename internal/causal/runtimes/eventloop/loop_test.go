@@ -143,6 +143,18 @@ func TestLoop(t *testing.T) {
 	}
 }
 
+func TestAReadWithinTheClocksSlackMayBeTheRequestItself(t *testing.T) {
+	const client = 77
+	for read, want := range map[time.Duration]int{ms / 2: 0, 2 * ms: 40} {
+		b := tt.New()
+		thread := b.Thread(10, 10).Endpoints(client, "127.0.0.1:80", "127.0.0.1:5000").Run(read).
+			Transfer(tt.Transfer{Socket: client, Bytes: 9}).Run(40 * ms).Transfer(tt.Transfer{Socket: client, Bytes: 9, Send: true}).Run(ms / 10)
+		tl, span := b.Timeline(100*ms), tt.During(0, thread.Now)
+		r := eventloop.Request{Thread: tl.Thread(10, 10, tt.Origin), Span: span, Slack: ms, Trace: [16]byte{1}}
+		assert.Equal(t, want, accounttest.States(tl, eventloop.LaneOf(nil, r), span)["runtime"], read)
+	}
+}
+
 // A loop that never sleeps may go round many times while a request awaits its timer.
 func TestWithoutSyscallsALoopThatReadsOftenIsNotBlamed(t *testing.T) {
 	const client = 77
