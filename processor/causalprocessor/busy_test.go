@@ -2,6 +2,7 @@ package causalprocessor
 
 import (
 	"maps"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -135,5 +136,18 @@ func TestABusyServicesJoinRateCountsEverySpanAndTellsAHurryFromAGap(t *testing.T
 		assert.Equal(t, cause.Tally{{Method: "timing"}: round}, count(ms+us))
 		assert.Equal(t, cause.Tally{{Method: "process", Reason: cause.Shed}: round}, count(50*ms))
 		assert.Equal(t, cause.Tally{{Method: cause.NotJoined, Reason: cause.Gap}: round}, count(500*ms))
+	})
+}
+
+func TestAFullBatchDoesNotWaitForATimelineThatIsBeingWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, func(c *Config) { c.CPUBudget = 0.1 }).feed(slowSync(tt.New()))
+		r.sources.mu.Lock()
+		defer r.sources.mu.Unlock()
+		began := time.Now()
+		spans := r.send(batch(10, slices.Repeat([]times{slow}, fullBatch)...))
+		assert.LessOrEqual(t, time.Since(began), minHold)
+		require.Len(t, spans, fullBatch)
+		assertUnjoined(t, "shed", spans[:1])
 	})
 }

@@ -95,7 +95,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		if newest > 0 {
 			// The timeline must also show who sent the request, unless it has lately seen the client send and the client is in a hurry.
 			delivered := newest
-			if (from.Address.Port() != 0 || from.Path != "") && (!isHurried || !p.sources.knows(&from, newest)) {
+			if (from.Address.Port() != 0 || from.Path != "") && (!isHurried || !p.sources.knows(waitCtx, &from, newest)) {
 				delivered = max(newest, arrived.UnixNano())
 			}
 			p.sources.await(waitCtx, &from, newest, delivered)
@@ -120,16 +120,18 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 // explain uses the first source that knows any of the resource's spans. It returns that
 // source's receiver, or nil for a remote source.
 func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender, until deadlines) (receiver hub.Receiver) {
-	p.sources.mu.RLock()
-	defer p.sources.mu.RUnlock()
-	e.time = p.sources.time.open(until)
-	defer e.time.close()
-	candidates := p.sources.candidates(&from)
-	if len(candidates) == 0 {
-		reason := cause.NoProbes
+	var candidates []*source
+	reason := cause.Shed
+	if p.sources.mu.rLockBefore(until.last()) {
+		defer p.sources.mu.RUnlock()
+		candidates, reason = p.sources.candidates(&from), cause.NoProbes
 		if len(p.sources.list) > 0 {
 			reason = cause.Remote
 		}
+	}
+	e.time = p.sources.time.open(until)
+	defer e.time.close()
+	if len(candidates) == 0 {
 		e.batch.Decline(reason)
 		e.examineSlowest()
 	}

@@ -63,7 +63,7 @@ type sources struct {
 	sample sampleBudget
 	added  *byteBudget // nil with explain_all
 
-	mu       sync.RWMutex
+	mu       timelineLock
 	memory   memoryBudget
 	list     []*source     // newest first
 	advanced chan struct{} // closed, and replaced, at each chunk
@@ -81,7 +81,7 @@ func (shared *sharedSources) acquire(config *Config, h *hub.Hub, logger *zap.Log
 	defer shared.Unlock()
 	s := shared.byConfig[config]
 	if s == nil {
-		s = &sources{config: config, hub: h, time: timeBudget{share: float64(config.CPUBudget)}, advanced: make(chan struct{})}
+		s = &sources{config: config, hub: h, time: timeBudget{share: float64(config.CPUBudget)}, mu: newTimelineLock(), advanced: make(chan struct{})}
 		s.memory.config, s.memory.size = config, chooseMemory(config.Memory, logger)
 		if !config.ExplainAll {
 			s.added = new(byteBudget)
@@ -169,8 +169,10 @@ func (s *sources) candidates(sender *join.Sender) []*source {
 // knows reports whether a local timeline has lately seen a target send from a sender's address. If
 // so it asks the receiver for a chunk, so that the sender's next request need not wait for one, unless
 // the timeline has yet to reach newest: await asks for that chunk, and to ask twice would drain twice.
-func (s *sources) knows(sender *join.Sender, newest int64) bool {
-	s.mu.RLock()
+func (s *sources) knows(ctx context.Context, sender *join.Sender, newest int64) bool {
+	if !s.mu.rLockWithin(ctx) {
+		return false
+	}
 	defer s.mu.RUnlock()
 	for _, c := range s.list {
 		if c.receiver != nil && c.SentSince(sender.Address, c.Covered().To.Add(-time.Second)) {
@@ -187,10 +189,8 @@ func (s *sources) knows(sender *join.Sender, newest int64) bool {
 // own sources and remote for the others, or when ctx ends. Waiting here keeps the client waiting too, so that nothing is
 // acknowledged that could still be lost.
 func (s *sources) await(ctx context.Context, sender *join.Sender, remote, local int64) {
-	for {
-		behind := false
-		s.mu.RLock()
-		advanced := s.advanced
+	for s.mu.rLockWithin(ctx) {
+		behind, advanced := false, s.advanced
 		for _, c := range s.candidates(sender) {
 			switch {
 			case c.Ended():

@@ -78,6 +78,13 @@ type deadlines struct {
 	reserve time.Time
 }
 
+func (d deadlines) last() time.Time {
+	if d.reserve.After(d.usual) {
+		return d.reserve
+	}
+	return d.usual
+}
+
 // deadlinesFor leaves a tenth of the time that a request may be held for passing its spans on.
 func deadlinesFor(ctx context.Context, traces ptrace.Traces, arrived time.Time, hold time.Duration) deadlines {
 	d := deadlines{usual: arrived.Add(hold * 9 / 10)}
