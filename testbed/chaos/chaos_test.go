@@ -103,8 +103,18 @@ func TestTheStoresDiskIsFull(t *testing.T) {
 	require.NoError(t, exec.Command("mount", "--no-mtab", disk.Path, r.store).Run())
 	t.Cleanup(func() { assert.NoError(t, exec.Command("umount", "--no-mtab", "--lazy", r.store).Run()) })
 	r.start("")
-	require.ErrorIs(t, os.WriteFile(filepath.Join(r.store, "ballast"), make([]byte, 16<<20), 0o600), syscall.ENOSPC)
-	require.NoError(t, r.collector.AwaitOutput("disk is full"))
+	ballast, err := os.Create(filepath.Join(r.store, "ballast"))
+	require.NoError(t, err)
+	defer ballast.Close()
+	// A write can fail while some room is left, and the store can live in that. So the disk is kept full.
+	require.NoError(t, r.collector.Await(func() bool {
+		var full error
+		for full == nil {
+			_, full = ballast.Write(make([]byte, 1024))
+		}
+		require.ErrorIs(t, full, syscall.ENOSPC)
+		return strings.Contains(r.collector.Output(), "disk is full")
+	}))
 	r.finish()
 }
 
