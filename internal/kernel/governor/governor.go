@@ -34,7 +34,9 @@ type Sample struct {
 }
 
 // These are the multiples of the budget at which busy threads are thinned, and at which every probe is detached.
-const busyThreadsAbove, lastResort = 8, 20
+// A pause costs every stall on the node its verdict. So on the default budget, lastResort lies above what
+// the probes cost a node that does nothing but switch.
+const busyThreadsAbove, lastResort = 8, 50
 
 // steps is the order of shedding. Slow spans can still be joined until the last step. ShortSpans has
 // its place here only after WantShortSpans; otherwise it goes before all the others.

@@ -159,12 +159,14 @@ func TestOneProcessOnALargeNodeIsNotTaxed(t *testing.T) {
 	assert.Greater(t, len(n.order), 2, "the probes are tried again now and then")
 }
 
-func TestTheJoinIsKeptUpToTwentyTimesTheBudget(t *testing.T) {
+func TestTheJoinIsKeptUpToFiftyTimesTheBudget(t *testing.T) {
 	n := newNode(map[timeline.Detail]float64{timeline.Scheduler: 0.08})
 	n.run(time.Minute)
 	assert.NotContains(t, n.order, "scheduler")
-	n.costs[timeline.Scheduler] = 0.5
-	assert.InDelta(t, 0.2, n.run(5*time.Minute), 0.04)
+	n.costs[timeline.Scheduler] = 0.4
+	assert.InDelta(t, 0.4, n.run(5*time.Minute), 0.001, "a node that does nothing but switch keeps its history")
+	n.costs[timeline.Scheduler] = 0.9
+	assert.InDelta(t, 0.5, n.run(5*time.Minute), 0.05)
 }
 
 func TestANodeWithNoSpansIsHeldToTheBudgetUntilOneComes(t *testing.T) {
