@@ -8,7 +8,7 @@ import (
 
 const (
 	// With no limit, a node gets baseMiB and perCPUMiB for each CPU, from smallNodeMiB to maxDefaultMiB.
-	baseMiB, perCPUMiB          = 64, 5
+	baseMiB, perCPUMiB          = 64, 6
 	smallNodeMiB, maxDefaultMiB = 128, 512
 	// reservedMiB is what a cgroup is charged for the rest of the collector and for the BPF maps, without the ring buffers.
 	reservedMiB = 96
