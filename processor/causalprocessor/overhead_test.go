@@ -222,7 +222,7 @@ func inTurns(b *testing.B, merged int, sides [2]func() time.Duration) (costs [2]
 }
 
 // BenchmarkHealthySpansInMemory compares the processors with only the leanest work around them, by the median of
-// the pairs.
+// the pairs. BenchmarkHealthySpans has the figure that is held to a bound.
 func BenchmarkHealthySpansInMemory(b *testing.B) {
 	for _, c := range healthyCases {
 		b.Run(c.name, func(b *testing.B) {

@@ -30,6 +30,9 @@ import (
 	"github.com/underspan/underspan/internal/model/attr"
 )
 
+// maxHealthyPercent is the most that a healthy span may cost over a stock pipeline.
+const maxHealthyPercent = 5
+
 // requestsInRole is how many requests a process takes through one of its pipelines before it changes to the other.
 const requestsInRole = 32
 
@@ -63,7 +66,8 @@ func BenchmarkHealthySpans(b *testing.B) {
 						sums[side] += cost
 					}
 				}
-				b.ReportMetric(100*(sums[1]/sums[0]-1), "%over")
+				percent := 100 * (sums[1]/sums[0] - 1)
+				b.ReportMetric(percent, "%over")
 				b.ReportMetric(sums[0]/float64(b.N), "stock-ns/span")
 				for _, ours := range processes {
 					if c.pid != 10 {
@@ -71,6 +75,9 @@ func BenchmarkHealthySpans(b *testing.B) {
 					}
 					require.Positive(b, ours.sampled.Load())
 					require.InEpsilon(b, ours.sampled.Load(), ours.withStates.Load(), 0.1, "the sample has its states")
+				}
+				if percent > maxHealthyPercent {
+					b.Errorf("a healthy span costs %+.1f%% over a stock pipeline, and may cost %+d%%", percent, maxHealthyPercent)
 				}
 			})
 		}
