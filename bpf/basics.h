@@ -12,6 +12,9 @@ typedef unsigned long long __u64, u64;
 typedef _Bool bool;
 enum { false, true };
 
+// Moves the code for a condition out of the way of the code that follows.
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
 enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,

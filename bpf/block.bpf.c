@@ -3,6 +3,7 @@
 // and whose requests a device served while a target waited for it.
 #include "disk.h"
 #include "identity.h"
+#include "meter.h"
 #include "metrics/cells.h"
 
 // The task that first wrote to each dirty file. The flusher thread that submits the writes only

@@ -126,11 +126,10 @@ static __always_inline struct kernfs_node *memory_cgroup(struct task_struct *tas
 
 	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
 		return NULL;
-	bpf_probe_read_kernel(
-		&css, sizeof(css),
-		(void *)BPF_CORE_READ(task, cgroups) +
-			bpf_core_field_offset(struct css_set, subsys) +
-			8 * bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+	read_kernel(&css, sizeof(css),
+		    (void *)BPF_CORE_READ(task, cgroups) +
+			    bpf_core_field_offset(struct css_set, subsys) +
+			    8 * bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
 	return BPF_CORE_READ(css, cgroup, kn);
 }
 

@@ -10,7 +10,7 @@ static __always_inline struct file *file_of(struct task_struct *task, u64 fd)
 	struct file *file = NULL;
 
 	if ((u32)fd < FIELD(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(file), FIELD(table, fd) + (u32)fd);
+		read_kernel(&file, sizeof(file), FIELD(table, fd) + (u32)fd);
 	return file;
 }
 

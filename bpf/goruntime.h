@@ -2,7 +2,7 @@
 // Reads one goroutine's state from a Go program's memory.
 #pragma once
 
-#include "state.h"
+#include "emit.h"
 
 #define G_RUNNABLE 1
 #define G_RUNNING 2

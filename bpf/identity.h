@@ -2,6 +2,7 @@
 // Who a task is, in the numbering of the collector's PID namespace.
 #pragma once
 
+#include "allowance.h"
 #include "names.h"
 #include "numbers.h"
 

@@ -9,9 +9,11 @@
 
 enum cgroup_subsys_id { memory_cgrp_id };
 
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_DEAD 0x80
+#define TASK_FREEZABLE 0x2000
 #define TASK_FROZEN 0x8000
 #define PF_EXITING 0x00000004
 #define PF_FROZEN 0x00010000 // before 6.1; later kernels never set this bit on a user task

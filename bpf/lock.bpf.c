@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The locks group: tells a wait for one of the kernel's sleeping locks from the
 // other waits of the same syscall.
-#include "state.h"
+#include "meter.h"
 
 SEC("tp_btf/contention_begin")
 int PROBE(LOCKS, on_contention, void *lock, unsigned int flags)

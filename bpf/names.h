@@ -6,7 +6,7 @@
 // kernel pointers as integers.
 #pragma once
 
-#include "state.h"
+#include "emit.h"
 
 #define MAX_DEPTH 16
 #define MIX 0x9e3779b97f4a7c15ULL

@@ -2,7 +2,7 @@
 // The kernel's types for a task's numbers in nested PID namespaces, cut down as in kernel.h.
 #pragma once
 
-#include "basics.h"
+#include "reads.h"
 
 #define MAX_PID_LEVELS 8
 
@@ -25,9 +25,6 @@ struct pid {
 };
 
 #pragma clang attribute pop
-
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_core_read.h>
 
 // Returns a struct pid's entry for the namespace at a depth. CO-RE cannot relocate a variable
 // index.

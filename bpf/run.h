@@ -5,6 +5,7 @@
 #pragma once
 
 #include "identity.h"
+#include "meter.h"
 #include "metrics/waits.h"
 
 #define MAX_MIXED_RUN MILLISECOND
@@ -18,6 +19,12 @@ static __always_inline u32 at_most(u64 value, u64 limit)
 	if (limit > 0xffffffff)
 		limit = 0xffffffff;
 	return value < limit ? value : limit;
+}
+
+// The system time of a run with no tick, by what the thread's ticks have lately found.
+static __always_inline u32 sampled_system_time(struct thread *t, u64 duration)
+{
+	return at_most(duration * t->stime_share >> 16, duration);
 }
 
 // Adds the time so far of the syscall in progress to the run.
@@ -121,7 +128,7 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 		t->call_since = 0;
 		r->h.detail = 0;
 		if (tick == NO_TICK)
-			r->system_ns = at_most(duration * t->stime_share >> 16, duration);
+			r->system_ns = sampled_system_time(t, duration);
 		else
 			r->system_ns = tick == TICK_SYSCALL ? at_most(duration, duration) : 0;
 	} else if (t->call_since) {
@@ -140,7 +147,7 @@ static __noinline void end_run(struct thread *t, struct task_struct *task, u64 n
 		return;
 	r->fault_ns = fault_time(t, (u64)r->minor_faults + r->major_faults,
 				 elapsed(r->system_ns, duration), tick);
-	r->h.cpu = t->lent == now ? t->lent_cpu : bpf_get_smp_processor_id();
+	r->h.cpu = t->lent == now ? t->left_cpu : bpf_get_smp_processor_id();
 	r->h.flags = (timed ? RUN_TIMED : 0) | (tick != NO_TICK ? RUN_TICK : 0) |
 		     (tick == TICK_GC ? RUN_COLLECTING : 0) | (is_sparse(t) ? RUN_SPARSE : 0);
 	r->h.time = now;

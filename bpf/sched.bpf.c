@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The scheduler group: switches, wake-ups and ticks. It alone makes a timeline.
+#include "doze.h"
 #include "gc.h"
 #include "look.h"
 #include "run.h"
@@ -117,7 +118,7 @@ static __always_inline bool is_repaid(struct thread *t, struct cpu *cpu, struct 
 				      u64 now)
 {
 	return (t->preemptor.task == (u64)prev || cpu->resumed <= t->lent) &&
-	       t->lent_cpu == bpf_get_smp_processor_id() && elapsed(t->lent, now) < MIN_RIVAL_TIME;
+	       t->left_cpu == bpf_get_smp_processor_id() && elapsed(t->lent, now) < MIN_RIVAL_TIME;
 }
 
 // lends: may_lend holds.
@@ -126,7 +127,7 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 {
 	u32 state = sleep_state(prev);
 
-	if (t->phase == WAITING || t->lent)
+	if (t->phase != RUNNING || t->lent)
 		close_missed_wait(now);
 	// If busy is set, a probe was preempted while it changed the goroutine state.
 	if (!t->busy && prev->mm && !t->is_sysmon) {
@@ -140,7 +141,7 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 
 	if (lends && !state && !throttled) {
 		t->lent = now;
-		t->lent_cpu = bpf_get_smp_processor_id();
+		t->left_cpu = bpf_get_smp_processor_id();
 		t->preemptor = refer_to(next);
 		t->left = scheduler_clock(prev);
 		return;
@@ -172,6 +173,8 @@ static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct 
 	}
 	if (t->lent)
 		end_loan(t, next);
+	if (t->phase == DOZING)
+		describe_doze(t, next);
 	if (t->phase == WAITING) {
 		u64 queued = time_queued(t, now);
 		bool notable = elapsed(t->since, now) >= SHORT || !is_sparse(t);
@@ -210,10 +213,14 @@ int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct t
 		coming = NULL;
 	if (leaving && leaving->phase && (!is_hidden(leaving) || sleep_state(prev) & TASK_DEAD)) {
 		report_stolen(leaving, stolen, from, now);
-		switch_out(leaving, preempt, prev, next, may_lend(prev, next, coming), now);
+		if (unlikely(!begin_doze(leaving, preempt, prev, next, now)))
+			switch_out(leaving, preempt, prev, next, may_lend(prev, next, coming), now);
 	}
 	if (coming && coming->phase) {
-		switch_in(coming, cpu, prev, next, stolen, now);
+		if (unlikely(coming->phase != DOZING || !is_brief_doze(coming, now)))
+			switch_in(coming, cpu, prev, next, stolen, now);
+		else
+			end_doze(coming, now);
 		cpu->resumed = now;
 	}
 	// A run that is lent holds the watermark back only until the next switch or tick.
@@ -232,17 +239,25 @@ int PROBE(SCHEDULER, on_waking, struct task_struct *task)
 	if (!t || is_hidden(t))
 		return 0;
 
-	struct cpu *cpu = this_cpu();
 	u64 now = bpf_ktime_get_ns();
+
+	if (t->phase == DOZING && t->dozes_blocked && t->woken <= t->dozed &&
+	    !is_brief_doze(t, now))
+		describe_doze(t, task);
+	if (t->phase != WAITING) {
+		t->woken = now; // a wake-up can come before the switch that it undoes
+		return 0;
+	}
+
+	struct cpu *cpu = this_cpu();
 
 	// A thread that is already runnable may be ending its wait on another CPU at this moment. A
 	// flag that was added to that record meanwhile would not match its size.
 	bool is_runnable =
 		t->woken > t->since || t->wait.h.flags & (WAIT_PREEMPTED | WAIT_THROTTLED);
 
-	// Set this in any phase: a wake-up can come before the switch that it undoes.
 	t->woken = now;
-	if (!cpu || t->phase != WAITING || is_runnable)
+	if (!cpu || is_runnable)
 		return 0;
 	if (cpu->in_timer) {
 		t->wait.h.flags |= WAIT_TIMER;

@@ -63,7 +63,7 @@ volatile bool sheds_untraced, sheds_go_queues, sheds_tcp, sheds_short_spans, she
 // looks up the maps of identity.h again.
 volatile u32 answers;
 
-enum phase { RUNNING = 1, WAITING };
+enum phase { RUNNING = 1, WAITING, DOZING };
 enum language { LANGUAGE_PENDING, LANGUAGE_OTHER, LANGUAGE_GO };
 
 struct binary {
@@ -182,21 +182,29 @@ struct thread {
 	u8 phase;
 	u8 busy; // a probe is changing this state, and a tick must leave it alone
 	u8 language;
-	u8 is_sysmon;  // it is the Go runtime's sysmon
-	u8 traced;     // its process sends spans
-	u8 networked;  // it has used an IP socket
-	u16 allowance; // the short records that it may still write, while it is thinned
-	u32 answers;   // the global answers, when it last read the maps
-	u16 lent_cpu;
+	u8 is_sysmon;	 // it is the Go runtime's sysmon
+	u8 traced;	 // its process sends spans
+	u8 networked;	 // it has used an IP socket
+	u16 allowance;	 // the short records that it may still write, while it is thinned
+	u32 answers;	 // the global answers, when it last read the maps
+	u16 left_cpu;	 // the CPU that it has lent, or on which it began to doze
 	u8 withheld;	 // the last run was not recorded
 	u8 is_graceless; // it found its grace spent, in this allowance's period
 	u8 slot;	 // the index in run.calls of the syscall in progress
-	u64 since;	 // when the open run or wait began
-	u64 allowed;	 // when the allowance was renewed
-	u64 lent;	 // when it lent lent_cpu with its run still open, or 0; see sched.bpf.c
-	u64 lent_ns;	 // how much of the open run it has lent
-	u64 left;	 // the scheduler's clock when the open wait began
+	u8 is_profiled;	 // the profiler samples its waits
+	u8 dozes_blocked;
+	u16 dozes;   // how often it has dozed in this allowance's period
+	u64 since;   // when the open run or wait began
+	u64 allowed; // when the allowance was renewed
+	u64 woken;   // when it was woken, or 0
+	u64 dozed;   // when it left its CPU, with its run still open; see doze.h
+	u64 lent;    // when it lent left_cpu with its run still open, or 0; see sched.bpf.c
+	u64 lent_ns; // how much of the open run it has lent
+	u64 minor_faults, major_faults;
+	u64 reclaim_since; // 0 outside reclaim
+	u64 reclaim_ns;
 	struct task_ref preemptor;
+	u64 left; // the scheduler's clock when the open wait began
 	u64 utime, stime;
 	u64 m, p, g, goid;     // Go's thread, last processor and current goroutine
 	u64 looked, sighted;   // when it was last looked at, and last reported a goroutine
@@ -213,12 +221,8 @@ struct thread {
 	u64 announced;	 // when its task record was last written
 	u64 credentials; // the struct cred that was last announced
 	u64 call_since;	 // 0 outside syscalls
-	u64 minor_faults, major_faults;
-	u64 woken;	   // when it was woken, or 0
-	u64 epoll;	   // one more than the descriptor of the open wait's epoll, or 0
-	u64 contended;	   // the kernel lock that it is about to wait for
-	u64 reclaim_since; // 0 outside reclaim
-	u64 reclaim_ns;
+	u64 epoll;	 // one more than the descriptor of the open wait's epoll, or 0
+	u64 contended;	 // the kernel lock that it is about to wait for
 	u64 awaited_disk;
 	struct wait_record wait;
 	struct run_record run;
@@ -350,132 +354,6 @@ static __always_inline u64 elapsed(u64 from, u64 to)
 	return to > from ? to - from : 0;
 }
 
-#define TIME_EVERY 31			   // a prime, so as not to fall in step with a loop
-#define MAX_PROGRAM_RUN (50 * MICROSECOND) // a longer run of a program was interrupted
-
-// User space sleeps for long between drains. It is woken early, at most once between two drains,
-// when a group has had more runs on one CPU than expected, or when its ring buffer begins to fill.
-volatile u32 expected_runs[GROUPS];
-volatile u64 drains, quiet_until; // no alarm is raised until drains reaches quiet_until
-
-static const struct question about_load = {.about = ABOUT_LOAD};
-
-static __always_inline u64 start_meter(u32 group)
-{
-	struct cpu *cpu = this_cpu();
-
-	if (!cpu || (u32)++cpu->meters[group].runs % TIME_EVERY)
-		return 0;
-	return bpf_ktime_get_ns();
-}
-
-static __always_inline void stop_meter(u32 group, u64 started)
-{
-	struct cpu *cpu = started ? this_cpu() : NULL;
-	u64 ns = cpu ? elapsed(started, bpf_ktime_get_ns()) : 0;
-
-	if (!cpu)
-		return;
-
-	struct meter *m = &cpu->meters[group];
-	u64 drain = drains;
-
-	if (ns < MAX_PROGRAM_RUN) {
-		m->timed++;
-		m->ns += ns;
-	}
-	if (m->drain != (u32)drain) {
-		m->drain = drain;
-		m->runs_at_drain = m->runs;
-	}
-
-	void *ring = this_ring();
-
-	if (quiet_until > drain || !ring ||
-	    ((u32)m->runs - m->runs_at_drain < expected_runs[group] &&
-	     bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) < ring_bytes / 8))
-		return;
-	quiet_until = drain + 1;
-	bpf_ringbuf_output(&questions, (void *)&about_load, sizeof(about_load),
-			   BPF_RB_FORCE_WAKEUP);
-}
-
-// Declares a program, as BPF_PROG does, and charges its cost to a group.
-#define PROBE(group, name, args...)                                                                \
-	name(unsigned long long *ctx);                                                             \
-	static __always_inline int handle_##name(unsigned long long *ctx, ##args);                 \
-	int name(unsigned long long *ctx)                                                          \
-	{                                                                                          \
-		u64 started = start_meter(group);                                                  \
-		_Pragma("GCC diagnostic push")                                                     \
-			_Pragma("GCC diagnostic ignored \"-Wint-conversion\"")                     \
-				handle_##name(___bpf_ctx_cast(args));                              \
-		_Pragma("GCC diagnostic pop") stop_meter(group, started);                          \
-		return 0;                                                                          \
-	}                                                                                          \
-	static __always_inline int handle_##name(unsigned long long *ctx, ##args)
-
-// A process that sends no spans matters only as a culprit, and then only by its long slices. The
-// same holds for Go's sysmon, which makes most of a busy program's switches. While the governor
-// sheds that detail, each such thread may write only ALLOWANCE short records in each period.
-#define SHORT (200 * MICROSECOND)
-#define ALLOWANCE 64
-#define ALLOWANCE_PERIOD (100 * MILLISECOND)
-// A service is known to send spans only after its first export. So that its first spans are
-// explained like any others, threads that use the network get this many more records. A program's
-// threads and forked workers share them, until one of those proves to send spans.
-#define GRACE (1 << 17)
-// Far over the budget, a traced thread is thinned too: it keeps its socket calls, and this many
-// short slices in each period.
-#define TRACED_ALLOWANCE 1024
-
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
-	__type(key, struct process_key);
-	__type(value, u32); // how much of GRACE is spent
-} graces SEC(".maps");
-
-// Takes an allowance from a family's grace. Returns whether there was one.
-__noinline int take_grace(u64 pid, u64 started)
-{
-	struct process_key family = {pid, started};
-	u32 first = ALLOWANCE, *spent = bpf_map_lookup_elem(&graces, &family);
-
-	if (!spent)
-		return !bpf_map_update_elem(&graces, &family, &first, BPF_ANY);
-	if (*spent >= GRACE)
-		return false;
-	*spent += ALLOWANCE;
-	return true;
-}
-
-static __always_inline bool is_sparse(struct thread *t)
-{
-	bool traced = t->traced && !t->is_sysmon;
-
-	if (traced ? !sheds_busy_threads : !sheds_untraced)
-		return false;
-	if (elapsed(t->allowed, t->since) > ALLOWANCE_PERIOD) {
-		t->allowed = t->since;
-		t->allowance = traced ? TRACED_ALLOWANCE : ALLOWANCE;
-		t->is_graceless = false;
-	} else if (!t->allowance && !traced && t->networked && !t->is_graceless) {
-		t->is_graceless = !take_grace(t->family.pid, t->family.started);
-		t->allowance = t->is_graceless ? 0 : ALLOWANCE;
-	}
-	return !t->allowance;
-}
-
-// Returns whether a short record may be written.
-static __always_inline bool spend_allowance(struct thread *t)
-{
-	if (is_sparse(t))
-		return false;
-	t->allowance -= !!t->allowance;
-	return true;
-}
-
 // The position of the lowest set bit, with no branch for the verifier to follow.
 static __always_inline u32 lowest_bit(u64 x)
 {
@@ -495,70 +373,6 @@ static __always_inline void clear_busy(struct thread *t)
 {
 	barrier();
 	t->busy = false;
-}
-
-static __always_inline struct header header_of(struct thread *t, u8 type, u64 now)
-{
-	return (struct header){
-		.type = type,
-		.cpu = bpf_get_smp_processor_id(),
-		.pid = t->run.h.pid,
-		.tid = t->run.h.tid,
-		.time = now,
-	};
-}
-
-static __always_inline void count_loss(void)
-{
-	struct cpu *cpu = this_cpu();
-
-	if (cpu)
-		__sync_fetch_and_add(&cpu->lost, 1);
-}
-
-// Writes a record, and does not wake the reader: that drains on a timer, since waking it would cost
-// more than the record.
-static __always_inline bool emit(struct header *h, u64 size)
-{
-	h->size = size;
-	if (no_timeline)
-		return true;
-
-	void *ring = this_ring();
-
-	if (ring && !bpf_ringbuf_output(ring, h, size, BPF_RB_NO_WAKEUP))
-		return true;
-	count_loss();
-	return false;
-}
-
-static __always_inline void *reserve(u64 size)
-{
-	if (no_timeline)
-		return NULL;
-
-	void *ring = this_ring();
-	void *record = ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
-
-	if (!record)
-		count_loss();
-	return record;
-}
-
-static __always_inline struct stall_record *begin_stall(struct thread *t, u8 stall, u64 from,
-							u64 now, u64 amount)
-{
-	struct stall_record *r = reserve(sizeof(*r));
-
-	if (!r)
-		return NULL;
-	__builtin_memset(r, 0, sizeof(*r));
-	r->h = header_of(t, RECORD_STALL, now);
-	r->h.size = sizeof(*r);
-	r->h.detail = stall;
-	r->h.duration = elapsed(from, now);
-	r->amount = amount;
-	return r;
 }
 
 static __always_inline u64 read_user_word(u64 address)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Which tasks are watched. Part of the scheduler group.
-#include "run.h"
-#include "wait.h"
+#include "doze.h"
 
 #define MAX_ANCESTORS 32
 
@@ -249,6 +248,9 @@ int unwatch(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+// Takes the description of a dozing thread's wait, since that thread may wake at any moment.
+static struct thread stand_in;
+
 // Lists the waits that have not ended, as records that end now.
 SEC("iter/task")
 int list_open(struct bpf_iter__task *ctx)
@@ -256,8 +258,14 @@ int list_open(struct bpf_iter__task *ctx)
 	struct task_struct *task = ctx->task;
 	struct thread *t = task ? thread_of(task) : NULL;
 
-	if (!t || t->phase != WAITING || is_on_cpu(task))
+	if (!t || t->phase < WAITING || is_on_cpu(task))
 		return 0;
+	if (t->phase == DOZING) {
+		stand_in.wait.h = t->wait.h;
+		stand_in.woken = t->woken;
+		begin_dozed_wait(&stand_in, task, t->dozes_blocked, t->dozed);
+		t = &stand_in;
+	}
 
 	struct wait_record w = t->wait;
 

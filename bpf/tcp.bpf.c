@@ -3,6 +3,7 @@
 // come in timers and interrupts, so they belong to a socket and never to a task.
 #include "held.h"
 #include "listener.h"
+#include "meter.h"
 #include "metrics/tcp.h"
 
 static __always_inline void report(struct sock *sk, struct socket_state *state, u8 event, u64 from,

@@ -281,7 +281,7 @@ __noinline int close_missed_wait(u64 now)
 	u64 arrival = last_arrival(task), waited = elapsed(t->left, arrival);
 	struct cpu *cpu = this_cpu();
 
-	if (t->left && waited && waited <= elapsed(t->since, now)) {
+	if (t->phase == WAITING && t->left && waited && waited <= elapsed(t->since, now)) {
 		now = t->since + waited;
 		end_wait(t, now, time_queued(t, now));
 	}
@@ -298,7 +298,7 @@ static __always_inline struct thread *running_thread(struct task_struct *task)
 
 	if (!t || !t->phase)
 		return NULL;
-	if ((t->phase == WAITING || t->lent) && !t->busy) {
+	if ((t->phase != RUNNING || t->lent) && !t->busy) {
 		set_busy(t);
 		close_missed_wait(bpf_ktime_get_ns());
 		clear_busy(t);

@@ -58,6 +58,8 @@ static __always_inline void sample_switch_out(void *ctx, struct tally *tally,
 {
 	struct thread *t = thread_of(task);
 
+	if (t)
+		t->is_profiled = true;
 	if (!t || t->phase != WAITING || !task->mm)
 		return;
 

@@ -11,6 +11,8 @@ import (
 // and name no waker. A wait that began before its thread was watched (record.Inherited) lasted at
 // least as long as it says, and lacks the descriptor of a poll or a select.
 func (p *Probes) OpenWaits() ([]record.Wait, error) {
+	p.listing.Lock()
+	defer p.listing.Unlock()
 	lister, err := p.taskIterator(probesProgListOpen)
 	if err != nil {
 		return nil, err

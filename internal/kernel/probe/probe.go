@@ -123,7 +123,9 @@ type Probes struct {
 	tested   bool
 	shed     timeline.Detail // as Shed last set it
 	// adoption serializes the walks over all tasks that add or remove targets.
-	adoption  sync.Mutex
+	adoption sync.Mutex
+	// listing serializes OpenWaits, whose program has scratch space.
+	listing   sync.Mutex
 	adopting  bool
 	adopted   func(pids []uint32)
 	entry     time.Duration // the entry cost of a program; 0 until it is measured

@@ -324,31 +324,41 @@ type probesSpender struct {
 }
 
 type probesThread struct {
-	_           structs.HostLayout
-	Phase       uint8
-	Busy        uint8
-	Language    uint8
-	IsSysmon    uint8
-	Traced      uint8
-	Networked   uint8
-	Allowance   uint16
-	Answers     uint32
-	LentCpu     uint16
-	Withheld    uint8
-	IsGraceless uint8
-	Slot        uint8
-	_           [7]byte
-	Since       uint64
-	Allowed     uint64
-	Lent        uint64
-	LentNs      uint64
-	Left        uint64
-	Preemptor   struct {
+	_            structs.HostLayout
+	Phase        uint8
+	Busy         uint8
+	Language     uint8
+	IsSysmon     uint8
+	Traced       uint8
+	Networked    uint8
+	Allowance    uint16
+	Answers      uint32
+	LeftCpu      uint16
+	Withheld     uint8
+	IsGraceless  uint8
+	Slot         uint8
+	IsProfiled   uint8
+	DozesBlocked uint8
+	_            [1]byte
+	Dozes        uint16
+	_            [2]byte
+	Since        uint64
+	Allowed      uint64
+	Woken        uint64
+	Dozed        uint64
+	Lent         uint64
+	LentNs       uint64
+	MinorFaults  uint64
+	MajorFaults  uint64
+	ReclaimSince uint64
+	ReclaimNs    uint64
+	Preemptor    struct {
 		_         structs.HostLayout
 		Task      uint64
 		GlobalTid uint32
 		_         [4]byte
 	}
+	Left           uint64
 	Utime          uint64
 	Stime          uint64
 	M              uint64
@@ -406,22 +416,17 @@ type probesThread struct {
 			Reserved uint32
 		}
 	}
-	StimeShare   uint16
-	WasFaulting  uint8
-	_            [1]byte
-	FaultCost    uint32
-	Announced    uint64
-	Credentials  uint64
-	CallSince    uint64
-	MinorFaults  uint64
-	MajorFaults  uint64
-	Woken        uint64
-	Epoll        uint64
-	Contended    uint64
-	ReclaimSince uint64
-	ReclaimNs    uint64
-	AwaitedDisk  uint64
-	Wait         struct {
+	StimeShare  uint16
+	WasFaulting uint8
+	_           [1]byte
+	FaultCost   uint32
+	Announced   uint64
+	Credentials uint64
+	CallSince   uint64
+	Epoll       uint64
+	Contended   uint64
+	AwaitedDisk uint64
+	Wait        struct {
 		_ structs.HostLayout
 		H struct {
 			_        structs.HostLayout

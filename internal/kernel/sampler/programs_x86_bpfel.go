@@ -74,7 +74,6 @@ type programsTally struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	programsMapCpus              = "cpus"
-	programsMapGraces            = "graces"
 	programsMapParks             = "parks"
 	programsMapQuestions         = "questions"
 	programsMapRecents           = "recents"
@@ -93,12 +92,9 @@ const (
 	programsVarCollectorPid      = "collector_pid"
 	programsVarCounting          = "counting"
 	programsVarDense             = "dense"
-	programsVarDrains            = "drains"
 	programsVarEndingType        = "ending_type"
-	programsVarExpectedRuns      = "expected_runs"
 	programsVarMaxCopied         = "max_copied"
 	programsVarNoTimeline        = "no_timeline"
-	programsVarQuietUntil        = "quiet_until"
 	programsVarReadHeaders       = "read_headers"
 	programsVarReadMemoryAtTicks = "read_memory_at_ticks"
 	programsVarRingBytes         = "ring_bytes"
@@ -172,7 +168,6 @@ type programsProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type programsMapSpecs struct {
 	Cpus      *ebpf.MapSpec `ebpf:"cpus"`
-	Graces    *ebpf.MapSpec `ebpf:"graces"`
 	Parks     *ebpf.MapSpec `ebpf:"parks"`
 	Questions *ebpf.MapSpec `ebpf:"questions"`
 	Recents   *ebpf.MapSpec `ebpf:"recents"`
@@ -191,12 +186,9 @@ type programsVariableSpecs struct {
 	CollectorPid      *ebpf.VariableSpec `ebpf:"collector_pid"`
 	Counting          *ebpf.VariableSpec `ebpf:"counting"`
 	Dense             *ebpf.VariableSpec `ebpf:"dense"`
-	Drains            *ebpf.VariableSpec `ebpf:"drains"`
 	EndingType        *ebpf.VariableSpec `ebpf:"ending_type"`
-	ExpectedRuns      *ebpf.VariableSpec `ebpf:"expected_runs"`
 	MaxCopied         *ebpf.VariableSpec `ebpf:"max_copied"`
 	NoTimeline        *ebpf.VariableSpec `ebpf:"no_timeline"`
-	QuietUntil        *ebpf.VariableSpec `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.VariableSpec `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.VariableSpec `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.VariableSpec `ebpf:"ring_bytes"`
@@ -236,7 +228,6 @@ func (o *programsObjects) Close() error {
 // It can be passed to loadProgramsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programsMaps struct {
 	Cpus      *ebpf.Map `ebpf:"cpus"`
-	Graces    *ebpf.Map `ebpf:"graces"`
 	Parks     *ebpf.Map `ebpf:"parks"`
 	Questions *ebpf.Map `ebpf:"questions"`
 	Recents   *ebpf.Map `ebpf:"recents"`
@@ -249,7 +240,6 @@ type programsMaps struct {
 func (m *programsMaps) Close() error {
 	return _ProgramsClose(
 		m.Cpus,
-		m.Graces,
 		m.Parks,
 		m.Questions,
 		m.Recents,
@@ -269,12 +259,9 @@ type programsVariables struct {
 	CollectorPid      *ebpf.Variable `ebpf:"collector_pid"`
 	Counting          *ebpf.Variable `ebpf:"counting"`
 	Dense             *ebpf.Variable `ebpf:"dense"`
-	Drains            *ebpf.Variable `ebpf:"drains"`
 	EndingType        *ebpf.Variable `ebpf:"ending_type"`
-	ExpectedRuns      *ebpf.Variable `ebpf:"expected_runs"`
 	MaxCopied         *ebpf.Variable `ebpf:"max_copied"`
 	NoTimeline        *ebpf.Variable `ebpf:"no_timeline"`
-	QuietUntil        *ebpf.Variable `ebpf:"quiet_until"`
 	ReadHeaders       *ebpf.Variable `ebpf:"read_headers"`
 	ReadMemoryAtTicks *ebpf.Variable `ebpf:"read_memory_at_ticks"`
 	RingBytes         *ebpf.Variable `ebpf:"ring_bytes"`
