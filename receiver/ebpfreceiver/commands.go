@@ -35,6 +35,7 @@ func (c *controller) Set(group string, to control.Setting) error {
 	if c.closed {
 		return errors.New("the receiver is shutting down")
 	}
+	c.sample() // or else the time under the kill switch would count as a time of no cost
 	c.switches.Set(c.id, group, to)
 	c.logger.Info("An operator has switched probes", zap.String("group", group), zap.String("to", string(to)))
 	withRecorder := c.recorder != nil && (group == control.All || group == recorderName)

@@ -120,13 +120,14 @@ func (c *controller) run(quit <-chan struct{}) {
 		case <-tick:
 		case <-c.sampleWanted:
 		}
+		c.mu.Lock()
 		c.sample()
+		c.mu.Unlock()
 	}
 }
 
+// sample gives the governor the cost since the last sample, and applies what it decides. The caller holds mu.
 func (c *controller) sample() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if time.Since(c.sampled) < minSampleInterval {
 		return
 	}
