@@ -25,11 +25,11 @@ func TestOnlyABusyServiceHasASmallerSampleAndItStandsForAllItsSpans(t *testing.T
 	synctest.Test(t, func(t *testing.T) {
 		s := newService(t)
 		weights := func(call time.Duration, speedUp int) map[any]int {
-			found, traces := map[any]int{}, s.serve(repeat(1024, request{call: call})...)
+			found, traces := map[any]int{}, s.serve(repeat(attr.MaxSampleEvery, request{call: call})...)
 			// Spans of no duration in traces outside the sample raise the batch's rate.
 			spans := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans()
 			for range speedUp - 1 {
-				for _, span := range spansOf(outOfSample(clone(traces), 1))[:1024] {
+				for _, span := range spansOf(outOfSample(clone(traces), 1))[:attr.MaxSampleEvery] {
 					span.SetName("event")
 					span.SetStartTimestamp(span.EndTimestamp())
 					span.CopyTo(spans.AppendEmpty())
@@ -43,12 +43,14 @@ func TestOnlyABusyServiceHasASmallerSampleAndItStandsForAllItsSpans(t *testing.T
 			return found
 		}
 		weights(100*us, 1) // the baseline is learned
-		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 4), "a burst")
+		assert.Equal(t, map[any]int{int64(64): 64}, weights(100*us, 4), "a burst")
 		spendBurst(s.sources)
-		assert.Equal(t, map[any]int{int64(1024): 1}, weights(100*us, 4), "3,100 spans a second")
-		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 1), "770 spans a second")
+		assert.Equal(t, map[any]int{int64(1024): 4}, weights(100*us, 2), "1,500 spans a second")
+		assert.Equal(t, map[any]int{int64(2048): 2}, weights(100*us, 4), "3,100 spans a second")
+		assert.Equal(t, map[any]int{int64(4096): 1}, weights(100*us, 12), "9,200 spans a second")
+		assert.Equal(t, map[any]int{int64(64): 64}, weights(100*us, 1), "770 spans a second")
 		time.Sleep(time.Minute)
-		assert.Equal(t, map[any]int{int64(64): 16}, weights(100*us, 4), "another burst")
+		assert.Equal(t, map[any]int{int64(64): 64}, weights(100*us, 4), "another burst")
 	})
 }
 

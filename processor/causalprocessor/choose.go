@@ -106,9 +106,11 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 	b, s, c, span := &e.batch, &e.batch.Spans[i], &e.choices[i], e.spans[i]
 	duration, queued := s.Duration(), time.Duration(0)
-	if maxQueued := b.MaxQueued(i); s.Kind == join.Server && (b.IsExamined(i) || maxQueued > 0 && duration+maxQueued >= e.config.ExplainAbove) {
-		b.Examine(i)
-		queued = b.Queued(i)
+	if s.Kind == join.Server {
+		if most := b.MaxQueued(i); b.IsExamined(i) || most > 0 && duration+most >= e.config.ExplainAbove {
+			b.Examine(i)
+			queued = b.Queued(i)
+		}
 	}
 	if e.baselines != nil && s.Plausible() {
 		c.operation, c.usual = e.observe(span.Name(), s, queued)

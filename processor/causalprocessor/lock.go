@@ -22,17 +22,13 @@ func (l timelineLock) Unlock()  { l.parts.Release(writerWeight) }
 func (l timelineLock) RLock()   { _ = l.parts.Acquire(context.Background(), 1) }
 func (l timelineLock) RUnlock() { l.parts.Release(1) }
 
-// rLockWithin is RLock, unless it would have to wait past the end of ctx. It reports whether it has the lock.
-func (l timelineLock) rLockWithin(ctx context.Context) bool {
-	return l.parts.TryAcquire(1) || l.parts.Acquire(ctx, 1) == nil
-}
-
-// rLockBefore is rLockWithin for a deadline. It sets a timer only if it must wait.
-func (l timelineLock) rLockBefore(deadline time.Time) bool {
+// rLockBefore is RLock, unless it would have to wait past a deadline or the end of ctx. It reports whether it has
+// the lock, and sets a timer only if it must wait.
+func (l timelineLock) rLockBefore(ctx context.Context, deadline time.Time) bool {
 	if l.parts.TryAcquire(1) {
 		return true
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	return l.rLockWithin(ctx)
+	return l.parts.Acquire(ctx, 1) == nil
 }

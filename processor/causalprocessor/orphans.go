@@ -102,7 +102,7 @@ func (e *explainer) deferUnexamined(p *timeline.Process) bool {
 		return false
 	}
 	d := spareBatches.Get().(*deferredBatch)
-	d.at, d.spans, d.orphans, d.choices = e.time.began, join.AppendToKeep(d.spans[:0], b.Spans), d.orphans[:0], d.choices[:0]
+	d.at, d.spans, d.orphans, d.choices = e.time.began, append(d.spans[:0], b.Spans...), d.orphans[:0], d.choices[:0]
 	for _, i := range e.orphans {
 		if b.IsExamined(i) {
 			continue

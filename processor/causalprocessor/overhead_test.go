@@ -40,9 +40,10 @@ type traffic struct {
 	batches [][]byte
 }
 
-// healthyTraffic has 16 threads serve requests. Each request makes some calls, which take 20 ms together.
+// healthyTraffic has 16 threads serve requests. Each request makes up to two calls, which take 20 ms together.
+// The requests fill the batches exactly, so that no child lacks its parent when the batches are sent again.
 func healthyTraffic(t testing.TB, pid, calls int) traffic {
-	const threads, batches = 16, 20
+	const threads, batches = 16, 24
 	b, random, spans := tt.New(), rand.New(rand.NewPCG(1, 2)), ptrace.NewSpanSlice()
 	jitter := func(d time.Duration) time.Duration { return d + time.Duration(random.Int64N(int64(d/4))) }
 	add := func(name string, kind ptrace.SpanKind, trace pcommon.TraceID, from, to time.Duration, attributes ...any) ptrace.Span {

@@ -57,7 +57,7 @@ func BenchmarkHealthySpans(b *testing.B) {
 					sent := -merged
 					return func() time.Duration {
 						sent += merged
-						return processes[(side+sent/requestsInRole)%2].pass(side, sent)
+						return processes[(side+sent/requestsInRole)%2].pass(side)
 					}
 				}
 				var sums [2]float64
@@ -134,6 +134,8 @@ type pipelineProcess struct {
 	clients  []ptraceotlp.GRPCClient
 	requests []ptraceotlp.ExportRequest
 	merged   int
+	// sent counts each pipeline's requests, so that it gets them in order, as from an SDK.
+	sent [2]int
 	// isOurs is set while the requests go through our pipeline.
 	isOurs atomic.Bool
 	// exported has the number of spans in each request that has reached the back end.
@@ -202,11 +204,12 @@ func (p *pipelineProcess) Export(_ context.Context, request ptraceotlp.ExportReq
 
 // pass sends the requests of one batch through one pipeline, and waits for their spans.
 // It returns the CPU time that the process has used since the last call.
-func (p *pipelineProcess) pass(side, first int) time.Duration {
+func (p *pipelineProcess) pass(side int) time.Duration {
 	p.isOurs.Store(side == 1)
-	for n := range p.merged {
-		_, err := p.clients[side].Export(p.b.Context(), p.requests[(first+n)%len(p.requests)])
+	for range p.merged {
+		_, err := p.clients[side].Export(p.b.Context(), p.requests[p.sent[side]%len(p.requests)])
 		require.NoError(p.b, err)
+		p.sent[side]++
 	}
 	for left := p.merged * fullBatch; left > 0; {
 		select {

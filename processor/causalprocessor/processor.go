@@ -70,23 +70,27 @@ func (p *causalProcessor) shutdown(context.Context) error {
 }
 
 func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (ptrace.Traces, error) {
-	if p.takeChunks(ctx, traces) && traces.ResourceSpans().Len() == 0 {
-		return traces, processorhelper.ErrSkipProcessingData
-	}
 	arrived := time.Now()
+	seen := glanceAt(traces, arrived, p.config.ExplainAbove)
+	if seen.hasChunks {
+		if p.takeChunks(ctx, traces); traces.ResourceSpans().Len() == 0 {
+			return traces, processorhelper.ErrSkipProcessingData
+		}
+		arrived = time.Now()
+		seen = glanceAt(traces, arrived, p.config.ExplainAbove)
+	}
 	client := p.clientOf(ctx, arrived)
 	// Of the time that the client may be held, two thirds may go to waiting for the timeline.
-	hold, isHurried := p.holdFor(ctx, traces, arrived)
-	until := deadlinesFor(ctx, traces, arrived, hold)
-	waitCtx, cancel := context.WithDeadline(ctx, arrived.Add(min(p.config.MaxWait, hold*2/3)))
-	defer cancel()
+	hold, isHurried := p.holdFor(ctx, seen, arrived)
+	until := deadlinesFor(ctx, seen.spans, arrived, hold)
+	waitUntil := arrived.Add(min(p.config.MaxWait, hold*2/3))
 	e := p.explainers.Get().(*explainer)
 	defer p.explainers.Put(e)
 	e.isHurried = isHurried
 	for _, resource := range traces.ResourceSpans().All() {
 		from := senderOf(resource.Resource(), client)
 		newest := e.read(resource, arrived)
-		if e.claimed && !isVetted(ctx) && !p.trustsVerdicts(waitCtx, client) {
+		if e.claimed && !isVetted(ctx) && !p.trustsVerdicts(ctx, waitUntil, client) {
 			p.warnAboutSender(&from, "A sender brought attributes or spans like ours, which now begin with 'claimed.'")
 			renameClaimed(resource)
 			e.release()
@@ -95,10 +99,10 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		if newest > 0 {
 			// The timeline must also show who sent the request, unless it has lately seen the client send and the client is in a hurry.
 			delivered := newest
-			if (from.Address.Port() != 0 || from.Path != "") && (!isHurried || !p.sources.knows(waitCtx, &from, newest)) {
+			if (from.Address.Port() != 0 || from.Path != "") && (!isHurried || !p.sources.knows(ctx, waitUntil, &from, newest)) {
 				delivered = max(newest, arrived.UnixNano())
 			}
-			p.sources.await(waitCtx, &from, newest, delivered)
+			p.sources.await(ctx, waitUntil, &from, newest, delivered)
 		}
 		var receiver hub.Receiver
 		spent := cpubudget.CPUTime(func() { receiver = p.explain(e, resource, from, until) })
@@ -122,7 +126,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, from join.Sender, until deadlines) (receiver hub.Receiver) {
 	var candidates []*source
 	reason := cause.Shed
-	if p.sources.mu.rLockBefore(until.last()) {
+	if p.sources.mu.rLockBefore(context.Background(), until.last()) {
 		defer p.sources.mu.RUnlock()
 		candidates, reason = p.sources.candidates(&from), cause.NoProbes
 		if len(p.sources.list) > 0 {
@@ -175,9 +179,8 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 	return receiver
 }
 
-// takeChunks removes the timeline's spans from a batch, and reports whether there
-// were any.
-func (p *causalProcessor) takeChunks(ctx context.Context, traces ptrace.Traces) (found bool) {
+// takeChunks removes the timeline's spans from a batch.
+func (p *causalProcessor) takeChunks(ctx context.Context, traces ptrace.Traces) {
 	traces.ResourceSpans().RemoveIf(func(resource ptrace.ResourceSpans) bool {
 		emptied := false
 		resource.ScopeSpans().RemoveIf(func(scope ptrace.ScopeSpans) bool {
@@ -187,7 +190,6 @@ func (p *causalProcessor) takeChunks(ctx context.Context, traces ptrace.Traces) 
 					return false
 				}
 				p.takeChunk(ctx, span)
-				found = true
 				return true
 			})
 			gone := before > 0 && scope.Spans().Len() == 0
@@ -196,7 +198,6 @@ func (p *causalProcessor) takeChunks(ctx context.Context, traces ptrace.Traces) 
 		})
 		return emptied && resource.ScopeSpans().Len() == 0
 	})
-	return found
 }
 
 func (p *causalProcessor) takeChunk(ctx context.Context, span ptrace.Span) {

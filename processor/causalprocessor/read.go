@@ -2,6 +2,7 @@ package causalprocessor
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -10,7 +11,44 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/model/attr"
+	"github.com/underspan/underspan/internal/model/envelope"
 )
+
+// glance is what must be known of a whole request before any of its resources is read.
+type glance struct {
+	hasChunks bool
+	// Of the spans, long counts those that last explain_above, and severe those of them that last attr.AlwaysSlow.
+	spans, long, severe int
+	// The spans ended from firstEnd to lastEnd, in Unix nanoseconds. Neither is after the request's arrival.
+	firstEnd, lastEnd int64
+}
+
+func glanceAt(traces ptrace.Traces, arrived time.Time, explainAbove time.Duration) glance {
+	now := arrived.UnixNano()
+	g := glance{firstEnd: now}
+	for _, resource := range traces.ResourceSpans().All() {
+		for _, scope := range resource.ScopeSpans().All() {
+			g.add(scope.Spans(), now, explainAbove)
+		}
+	}
+	return g
+}
+
+func (g *glance) add(spans ptrace.SpanSlice, now int64, explainAbove time.Duration) {
+	g.spans += spans.Len()
+	for i := range spans.Len() {
+		span := spans.At(i)
+		g.hasChunks = g.hasChunks || span.Name() == envelope.SpanName && envelope.Is(span)
+		end := int64(min(uint64(span.EndTimestamp()), uint64(now)))
+		g.firstEnd, g.lastEnd = min(g.firstEnd, end), max(g.lastEnd, end)
+		if d := time.Duration(end - int64(span.StartTimestamp())); d >= explainAbove {
+			g.long++
+			if d >= attr.AlwaysSlow {
+				g.severe++
+			}
+		}
+	}
+}
 
 // senderOf adds to a client what a resource's attributes say of its process.
 func senderOf(resource pcommon.Resource, s join.Sender) join.Sender {
@@ -66,18 +104,20 @@ func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest i
 			e.claimed = true
 			continue
 		}
-		for _, span := range scope.Spans().All() {
-			e.batch.Spans = append(e.batch.Spans, join.Span{})
-			s := &e.batch.Spans[len(e.spans)]
+		list := scope.Spans()
+		spans, read := slices.Grow(e.spans, list.Len()), slices.Grow(e.batch.Spans, list.Len())
+		for i := range list.Len() {
+			read = append(read[:len(spans)], join.Span{Scope: int32(n)})
+			span, s := list.At(i), &read[len(spans)]
 			if fresh := e.readSpan(span, s); !fresh {
-				e.batch.Spans = e.batch.Spans[:len(e.spans)]
 				continue
 			}
-			s.Scope, e.spans = n, append(e.spans, span)
+			spans = append(spans, span)
 			if s.Plausible() && s.End < horizon {
 				newest = max(newest, s.Latest())
 			}
 		}
+		e.spans, e.batch.Spans = spans, read[:len(spans)]
 	}
 	return newest
 }
@@ -109,7 +149,7 @@ func (e *explainer) readSpan(span ptrace.Span, s *join.Span) (fresh bool) {
 		case "thread.id":
 			s.ThreadID = number(value)
 		case "thread.name":
-			s.ThreadName = value.Str()
+			copy(s.ThreadName[:], value.Str())
 		case "network.peer.port", "net.sock.peer.port":
 			s.PeerPort = uint16(number(value))
 		case "client.port", "net.peer.port":

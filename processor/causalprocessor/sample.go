@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// maxSteadyRate is the spans a second above which a service is busy. Its smaller sample still has a span a second.
+	// maxSteadyRate is the spans a second above which a service is busy. Its sample is halved as its rate doubles,
+	// and so still has a span a second.
 	maxSteadyRate = 1024
 	// maxBurst is how many spans beyond that rate all services together may send before any sample is made smaller.
 	maxBurst = 64 * maxSteadyRate
@@ -39,10 +40,14 @@ func (b *sampleBudget) every(spans []join.Span, now time.Time) uint16 {
 	for i := range spans {
 		first, last = min(first, max(0, spans[i].End)), max(last, spans[i].End)
 	}
-	if worth > time.Duration(last-first) {
-		return attr.MaxSampleEvery
+	if worth <= time.Duration(last-first) {
+		return attr.SampleEvery
 	}
-	return attr.SampleEvery
+	every := uint16(maxSteadyRate)
+	for ; every < attr.MaxSampleEvery && worth/2 > time.Duration(last-first); worth /= 2 {
+		every *= 2
+	}
+	return every
 }
 
 func (e *explainer) isBusy() bool { return e.sampleEvery > attr.SampleEvery }

@@ -108,10 +108,10 @@ func (p *causalProcessor) clientOf(ctx context.Context, arrived time.Time) join.
 }
 
 // trustsVerdicts reports whether the verdicts that a sender brings can be taken for an earlier collector's.
-func (p *causalProcessor) trustsVerdicts(waitCtx context.Context, from join.Sender) bool {
+func (p *causalProcessor) trustsVerdicts(ctx context.Context, deadline time.Time, from join.Sender) bool {
 	from.Host = "" // a sender must not choose which timeline it is checked against
 	if from.Relayed && !from.Trusted {
-		p.sources.await(waitCtx, &from, 0, from.Arrived)
+		p.sources.await(ctx, deadline, &from, 0, from.Arrived)
 	}
 	p.sources.mu.RLock()
 	defer p.sources.mu.RUnlock()

@@ -169,8 +169,8 @@ func (s *sources) candidates(sender *join.Sender) []*source {
 // knows reports whether a local timeline has lately seen a target send from a sender's address. If
 // so it asks the receiver for a chunk, so that the sender's next request need not wait for one, unless
 // the timeline has yet to reach newest: await asks for that chunk, and to ask twice would drain twice.
-func (s *sources) knows(ctx context.Context, sender *join.Sender, newest int64) bool {
-	if !s.mu.rLockWithin(ctx) {
+func (s *sources) knows(ctx context.Context, deadline time.Time, sender *join.Sender, newest int64) bool {
+	if !s.mu.rLockBefore(ctx, deadline) {
 		return false
 	}
 	defer s.mu.RUnlock()
@@ -186,10 +186,10 @@ func (s *sources) knows(ctx context.Context, sender *join.Sender, newest int64) 
 }
 
 // await returns when a sender's candidate sources reach a moment of Unix time, which is local for this collector's
-// own sources and remote for the others, or when ctx ends. Waiting here keeps the client waiting too, so that nothing is
+// own sources and remote for the others, or at a deadline. Waiting here keeps the client waiting too, so that nothing is
 // acknowledged that could still be lost.
-func (s *sources) await(ctx context.Context, sender *join.Sender, remote, local int64) {
-	for s.mu.rLockWithin(ctx) {
+func (s *sources) await(ctx context.Context, deadline time.Time, sender *join.Sender, remote, local int64) {
+	for s.mu.rLockBefore(ctx, deadline) {
 		behind, advanced := false, s.advanced
 		for _, c := range s.candidates(sender) {
 			switch {
@@ -202,11 +202,13 @@ func (s *sources) await(ctx context.Context, sender *join.Sender, remote, local 
 			}
 		}
 		s.mu.RUnlock()
-		if !behind {
+		if !behind || !time.Now().Before(deadline) {
 			return
 		}
 		select {
 		case <-advanced:
+		case <-time.After(time.Until(deadline)):
+			return
 		case <-ctx.Done():
 			return
 		}

@@ -8,10 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
 	"github.com/underspan/underspan/internal/base/cpubudget"
-	"github.com/underspan/underspan/internal/model/attr"
 )
 
 const (
@@ -86,9 +83,9 @@ func (d deadlines) last() time.Time {
 }
 
 // deadlinesFor leaves a tenth of the time that a request may be held for passing its spans on.
-func deadlinesFor(ctx context.Context, traces ptrace.Traces, arrived time.Time, hold time.Duration) deadlines {
+func deadlinesFor(ctx context.Context, spans int, arrived time.Time, hold time.Duration) deadlines {
 	d := deadlines{usual: arrived.Add(hold * 9 / 10)}
-	if traces.SpanCount() < fullBatch {
+	if spans < fullBatch {
 		d.reserve = arrived.Add(withinDeadline(ctx, arrived, hold+maxOverrun))
 	}
 	return d
@@ -178,12 +175,12 @@ func (a *timeAllowance) has(spent, rank time.Duration) bool {
 }
 
 // holdFor returns how long a request may be held in all, and whether its client is in a hurry.
-func (p *causalProcessor) holdFor(ctx context.Context, traces ptrace.Traces, arrived time.Time) (hold time.Duration, isHurried bool) {
+func (p *causalProcessor) holdFor(ctx context.Context, seen glance, arrived time.Time) (hold time.Duration, isHurried bool) {
 	hold = withinDeadline(ctx, arrived, cmp.Or(p.config.MaxWait, defaultMaxWait))
 	if p.config.CPUBudget >= 1 {
 		return hold, hold < hurriedBelow
 	}
-	usual, longest := slackOf(traces, arrived, p.config.ExplainAbove)
+	usual, longest := slackOf(seen, arrived)
 	return min(hold, longest), min(hold, usual) < hurriedBelow
 }
 
@@ -194,28 +191,13 @@ func (p *causalProcessor) holdFor(ctx context.Context, traces ptrace.Traces, arr
 // A batch with few slow spans is quickly explained, unless the collector is kept from the CPU. So that
 // those spans do not then lose their verdicts, longest lets such a batch use half of the room that
 // the SDK's queue has left.
-func slackOf(traces ptrace.Traces, arrived time.Time, explainAbove time.Duration) (usual, longest time.Duration) {
-	count := traces.SpanCount()
-	if count < fullBatch {
+func slackOf(seen glance, arrived time.Time) (usual, longest time.Duration) {
+	if seen.spans < fullBatch {
 		return math.MaxInt64, math.MaxInt64
 	}
-	var long, severe int
-	first, last := arrived.UnixNano(), int64(0)
-	for _, resource := range traces.ResourceSpans().All() {
-		for _, scope := range resource.ScopeSpans().All() {
-			for _, span := range scope.Spans().All() {
-				end := int64(min(uint64(span.EndTimestamp()), uint64(arrived.UnixNano())))
-				first, last = min(first, end), max(last, end)
-				if d := time.Duration(end - int64(span.StartTimestamp())); d >= explainAbove {
-					long++
-					severe += int(min(1, d/attr.AlwaysSlow))
-				}
-			}
-		}
-	}
-	filling, waited := time.Duration(last-first), time.Duration(arrived.UnixNano()-last)
-	usual = max(minHold*time.Duration(count)/fullBatch, min(filling/3, (2*filling-waited)/4))
-	if slow := cmp.Or(severe, long); slow > 0 && slow <= count/fewSlow {
+	filling, waited := time.Duration(seen.lastEnd-seen.firstEnd), time.Duration(arrived.UnixNano()-seen.lastEnd)
+	usual = max(minHold*time.Duration(seen.spans)/fullBatch, min(filling/3, (2*filling-waited)/4))
+	if slow := cmp.Or(seen.severe, seen.long); slow > 0 && slow <= seen.spans/fewSlow {
 		return usual, max(usual, (3*filling-waited)/2)
 	}
 	return usual, usual

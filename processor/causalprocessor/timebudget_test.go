@@ -57,7 +57,7 @@ func TestAClientIsHeldNoLongerThanItsQueueLasts(t *testing.T) {
 		for i := range list {
 			list[i].end = arrived.Add(-waited - filling*time.Duration(i)/time.Duration(spans-1)).UnixNano()
 		}
-		hold, _ := p.holdFor(ctx, batch(10, list...), arrived)
+		hold, _ := p.holdFor(ctx, glanceAt(batch(10, list...), arrived, p.config.ExplainAbove), arrived)
 		return hold
 	}
 	hurried, cancel := context.WithDeadline(t.Context(), arrived.Add(200*ms))
@@ -79,7 +79,7 @@ func TestAFullBatchWithFewSlowSpansMayBeHeldLonger(t *testing.T) {
 				list[i].start -= int64(20 * ms)
 			}
 		}
-		hold, isHurried := p.holdFor(t.Context(), batch(10, list...), arrived)
+		hold, isHurried := p.holdFor(t.Context(), glanceAt(batch(10, list...), arrived, p.config.ExplainAbove), arrived)
 		assert.True(t, isHurried)
 		return hold
 	}
@@ -114,7 +114,7 @@ func TestTheReserveIsBoundedAndIsNotForAFullBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, arrived := timeBudget{share: 0.1}, time.Now()
 		stepsOf := func(spans int) (steps int) {
-			a := b.open(deadlinesFor(t.Context(), batch(10, make([]times, spans)...), arrived, defaultMaxWait))
+			a := b.open(deadlinesFor(t.Context(), spans, arrived, defaultMaxWait))
 			defer a.close()
 			for a.admits(time.Second) {
 				steps++

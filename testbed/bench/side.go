@@ -212,12 +212,18 @@ func (s *side) spans() (spans []explained.Span, err error) {
 	return spans, nil
 }
 
-// joined returns the percentage of spans that were joined to a thread. It goes by the smallest sample, since
-// no other healthy span says so.
+// joined returns the percentage of spans that were joined to a thread. It goes by the smallest sample that any
+// span was in, since no other healthy span says so.
 func joined(spans []explained.Span) float64 {
+	every := uint16(attr.SampleEvery)
+	for _, span := range spans {
+		for every < attr.MaxSampleEvery && float64(every) < span.Number(attr.Sample) {
+			every *= 2
+		}
+	}
 	var all, joined float64
 	for _, span := range spans {
-		if span.IsKernel || !attr.IsOneIn(attr.MaxSampleEvery, span.TraceID()) {
+		if span.IsKernel || !attr.IsOneIn(every, span.TraceID()) {
 			continue
 		}
 		all++

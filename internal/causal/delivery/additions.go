@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"iter"
 	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -31,12 +32,29 @@ func hasGained(span ptrace.Span) bool {
 	return joined
 }
 
-func anyScope(traces ptrace.Traces, is func(ptrace.ScopeSpans) bool) bool {
-	for _, resource := range traces.ResourceSpans().All() {
-		for _, scope := range resource.ScopeSpans().All() {
-			if is(scope) {
-				return true
+// isOnlySampled reports whether a span has gained its states for the sample, and no verdict.
+func isOnlySampled(span ptrace.Span) bool {
+	_, isSampled := span.Attributes().Get(attr.Sample)
+	_, hasVerdict := span.Attributes().Get(attr.RootCause)
+	return isSampled && !hasVerdict
+}
+
+func scopesOf(traces ptrace.Traces) iter.Seq[ptrace.ScopeSpans] {
+	return func(yield func(ptrace.ScopeSpans) bool) {
+		for _, resource := range traces.ResourceSpans().All() {
+			for _, scope := range resource.ScopeSpans().All() {
+				if !yield(scope) {
+					return
+				}
 			}
+		}
+	}
+}
+
+func anyScope(traces ptrace.Traces, is func(ptrace.ScopeSpans) bool) bool {
+	for scope := range scopesOf(traces) {
+		if is(scope) {
+			return true
 		}
 	}
 	return false

@@ -1,8 +1,6 @@
 package delivery
 
 import (
-	"hash/maphash"
-
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -125,30 +123,4 @@ func (b *batch) findOwners() {
 			above = byID[id{above.TraceID(), above.ParentSpanID()}]
 		}
 	}
-}
-
-var seed = maphash.MakeSeed()
-
-// fingerprint is the same when a client sends a batch again, whatever it gains that time.
-func fingerprint(traces ptrace.Traces) (sum uint64) {
-	for _, resource := range traces.ResourceSpans().All() {
-		for _, scope := range resource.ScopeSpans().All() {
-			if isChildScope(scope) {
-				continue
-			}
-			for _, s := range scope.Spans().All() {
-				sum = addToFingerprint(sum, s)
-			}
-		}
-	}
-	return sum
-}
-
-func addToFingerprint(sum uint64, s ptrace.Span) uint64 {
-	return maphash.Comparable(seed, struct {
-		sum, name  uint64
-		trace      pcommon.TraceID
-		id         pcommon.SpanID
-		start, end pcommon.Timestamp
-	}{sum, maphash.String(seed, s.Name()), s.TraceID(), s.SpanID(), s.StartTimestamp(), s.EndTimestamp()})
 }

@@ -3,7 +3,6 @@ package delivery
 import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // gained is the part of a batch whose traces gained anything.
@@ -25,30 +24,22 @@ func traceKey(id pcommon.TraceID) uint16 {
 
 // survey is what one pass learns of a batch. A large batch does not fit the CPU's caches, so a second pass would cost as much again.
 type survey struct {
-	// bytes is the size of the batch's protobuf. The other fields are set only if that is over the safe size.
-	bytes int
-	// left is the safe size less the spans that gained anything. The survey of spans ends when it is negative.
+	// left is the safe size less the spans that gained anything. The survey ends when it is negative.
 	left        int
 	fingerprint uint64
+	// hasVerdicts is set if any span gained more than the sample's states.
+	hasVerdicts bool
 	// ids has the traces that gained anything, and hasKey their keys, which spare most other traces the look-up.
 	ids    map[pcommon.TraceID]bool
-	hasKey *[traceKeys]bool
+	hasKey [traceKeys]bool
 	// keys has the key of each span's trace.
 	keys []uint16
 }
 
-func surveyOf(traces ptrace.Traces, safeBytes int) survey {
-	v, resources, read := survey{left: safeBytes}, traces.ResourceSpans(), 0
-	for i, resource := range resources.All() {
-		v.bytes += 1 + protowire.SizeBytes(sizer.ResourceSpansSize(resource))
-		if v.bytes > safeBytes && read == 0 {
-			v.ids, v.hasKey, v.keys = map[pcommon.TraceID]bool{}, new([traceKeys]bool), make([]uint16, 0, traces.SpanCount())
-		}
-		for ; v.bytes > safeBytes && read <= i; read++ {
-			for _, scope := range resources.At(read).ScopeSpans().All() {
-				v.read(scope)
-			}
-		}
+func surveyOf(traces ptrace.Traces, safeBytes int) *survey {
+	v := &survey{left: safeBytes, ids: map[pcommon.TraceID]bool{}, keys: make([]uint16, 0, traces.SpanCount())}
+	for scope := range scopesOf(traces) {
+		v.read(scope)
 	}
 	return v
 }
@@ -65,6 +56,7 @@ func (v *survey) read(scope ptrace.ScopeSpans) {
 		if isChild || hasGained(each) {
 			v.ids[each.TraceID()], v.hasKey[key] = true, true
 			v.left -= sizer.SpanSize(each)
+			v.hasVerdicts = v.hasVerdicts || !isOnlySampled(each)
 		}
 	}
 }

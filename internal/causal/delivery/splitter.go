@@ -53,26 +53,22 @@ func (s splitting) ConsumeTraces(ctx context.Context, traces ptrace.Traces) erro
 	return s.splitter.Send(ctx, traces, s.Traces)
 }
 
-// Send passes on a batch that is small, or has gained nothing, as it is. It splits any other batch, and offers
-// every request even after a refusal, since only one exporter of several may have refused. The error
-// is retryable if any refusal was. When the batch then comes again, what was accepted is left out.
+// Send passes on a batch as it is if it is small, or has gained nothing and is not both large and over maxRequestBytes. It splits
+// any other batch, and offers every request even after a refusal, since only one exporter of several may have refused.
+// The error is retryable if any refusal was. When the batch then comes again, what was accepted is left out.
 // Unless the batch is read-only, Send may remove from it spans that need not be sent again.
 func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer.Traces) error {
 	earlier := s.takeProgress(traces)
-	if earlier == nil && !anyScope(traces, hasAdditions) {
-		return next.ConsumeTraces(ctx, traces)
-	}
-	v := surveyOf(traces, s.limit.Bytes)
-	bytes := v.bytes
-	if earlier == nil && bytes <= s.limit.Bytes {
-		return next.ConsumeTraces(ctx, traces)
-	}
-	if earlier == nil && s.limit.Measure != Regrouped && bytes <= maxRequestBytes && !traces.IsReadOnly() {
-		if g, found := v.findGained(traces, s.limit.Bytes); found {
+	size := lazySize{traces: traces}
+	if earlier == nil {
+		if !s.needsSplit(&size) {
+			return next.ConsumeTraces(ctx, traces)
+		}
+		if g, found := s.findApart(&size); found {
 			return s.sendApart(ctx, traces, g, next)
 		}
 	}
-	b := measure(traces, bytes)
+	b := measure(traces, size.exact())
 	accepted := make([]bool, b.owned)
 	copy(accepted, earlier)
 	var pending []*span
@@ -104,6 +100,26 @@ func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer
 		s.refused.Add(fingerprint(traces), progress{accepted, time.Now()})
 	}
 	return cmp.Or(retryable, permanent)
+}
+
+func (s *Splitter) needsSplit(size *lazySize) bool {
+	if anyScope(size.traces, hasAdditions) {
+		return size.isLikelyOver(s.limit.Bytes)
+	}
+	return size.traces.SpanCount() >= manySpans && size.isOver(max(s.limit.Bytes, maxRequestBytes))
+}
+
+// findApart reports whether it is enough to send the traces that gained anything apart from the rest.
+func (s *Splitter) findApart(size *lazySize) (g gained, found bool) {
+	if s.limit.Measure == Regrouped || size.traces.IsReadOnly() || size.isOver(maxRequestBytes) {
+		return g, false
+	}
+	// An incident may have a few very large spans, such as those with stack traces, which an estimate can miss.
+	v := surveyOf(size.traces, s.limit.Bytes)
+	if v.hasVerdicts && size.exact() > maxRequestBytes {
+		return g, false
+	}
+	return v.findGained(size.traces, s.limit.Bytes)
 }
 
 // sendApart sends a copy of the few traces that gained anything, and then the batch itself without

@@ -222,6 +222,45 @@ func TestEveryRequestIsOfferedAndARetryableRefusalWins(t *testing.T) {
 }
 
 // mostlyHealthy returns a batch of 2,000 spans in 500 traces. One span in 64 has a verdict and a child span.
+// Requests that have waited for the timeline reach a batch processor together, whether or not they gain anything.
+func TestALargeBatchStaysUnderGRPCsLimitWhateverItGained(t *testing.T) {
+	sample := func(span ptrace.Span) {
+		span.Attributes().PutStr(attr.Join, "thread")
+		span.Attributes().PutInt(attr.Sample, attr.MaxSampleEvery)
+	}
+	verdict := func(span ptrace.Span) {
+		span.Attributes().PutStr(attr.Join, "thread")
+		span.Attributes().PutStr(attr.RootCause, "sleep")
+	}
+	for name, c := range map[string]struct {
+		// Every span has padding bytes, and one in largeEvery has large bytes instead.
+		padding, large, largeEvery int
+		gain                       func(ptrace.Span)
+		requests                   int
+	}{
+		"nothing, under":             {400, 400, 1, func(ptrace.Span) {}, 1},
+		"nothing, over":              {500, 500, 1, func(ptrace.Span) {}, 2},
+		"the sample, under":          {400, 400, 1, sample, 2},
+		"the sample, over":           {500, 500, 1, sample, 2},
+		"the sample, uneven":         {100, 40_000, 100, sample, 2},
+		"a verdict, and a huge span": {100, 3_000_000, 8191, verdict, 2},
+	} {
+		traces, _ := shape{1, 8192, 8192, c.padding, 0}.build()
+		spans := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans()
+		for i := c.largeEvery - 1; i < spans.Len(); i += c.largeEvery {
+			spans.At(i).Attributes().PutStr("kernel.name", strings.Repeat("x", c.large))
+		}
+		c.gain(spans.At(1))
+		var sink consumertest.TracesSink
+		require.NoError(t, NewSplitter(Limit{RequestBytes, Protobuf}, zap.NewNop()).Send(t.Context(), traces, &sink))
+		assert.Len(t, sink.AllTraces(), c.requests, name)
+		assert.Len(t, index(t, sink.AllTraces()...), 8192, name)
+		for _, request := range sink.AllTraces() {
+			assert.LessOrEqual(t, sizer.TracesSize(request), maxRequestBytes, name)
+		}
+	}
+}
+
 func mostlyHealthy() (stock, explained ptrace.Traces) {
 	stock, explained = shape{2, 500, 1000, 100, 1}.build()
 	for _, resource := range explained.ResourceSpans().All() {

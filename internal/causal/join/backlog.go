@@ -15,8 +15,8 @@ import (
 const (
 	// A backlog holds up to maxBacklogSpans spans, of up to maxBacklogBatches batches. The oldest batches make room.
 	maxBacklogSpans, maxBacklogBatches = 16384, 2048
-	// maxThreadName bounds what is kept of a thread.name. Runtimes go by its beginning.
-	maxThreadName = 64
+	// maxLanguage bounds what is kept of a telemetry.sdk.language.
+	maxLanguage = 64
 )
 
 // Backlog keeps the latest long spans of one timeline that were not examined. Any of them may turn out to have
@@ -25,13 +25,15 @@ type Backlog struct {
 	mu      sync.Mutex
 	batches []keptBatch
 	spans   int
+	// spare is memory for the next batch.
+	spare   []Span
 	scratch Batch
 }
 
 type keptBatch struct {
 	// spans has whole traces. A span that has been joined since has no times.
 	spans []Span
-	// from and to enclose the spans, in Unix nanoseconds.
+	// from and to enclose the long spans, in Unix nanoseconds.
 	from, to int64
 	language string
 	// who lacks its processes, which are kept by their ids so that the timeline can free them.
@@ -50,74 +52,59 @@ func (l *Backlog) Keep(b *Batch) {
 		return
 	}
 	// A trace is marked at the position of its first span.
-	t := &b.tree
-	b.isKept = append(b.isKept[:0], make([]bool, len(b.Spans))...)
-	size := 0
-	for i := range b.Spans {
-		if s := &b.Spans[i]; s.End-s.Start < int64(b.Short) || b.isKept[t.first[i]] || b.isExamined[i] || !s.Plausible() {
-			continue
+	spans, firsts := b.Spans, b.tree.first[:len(b.Spans)]
+	b.isKept = append(b.isKept[:0], make([]bool, len(spans))...)
+	isKept, from, to := b.isKept, int64(math.MaxInt64), int64(0)
+	for i := range spans {
+		if s := &spans[i]; s.End-s.Start >= int64(b.Short) && !b.isExamined[i] && s.Plausible() {
+			isKept[firsts[i]], from, to = true, min(from, s.Start), max(to, s.End)
 		}
-		members := 0
-		for range b.Trace(i) {
-			members++
-		}
-		if size+members > maxBacklogSpans {
-			break
-		}
-		b.isKept[t.first[i]], size = true, size+members
 	}
-	if size == 0 {
+	if to == 0 {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	kept := keptBatch{from: math.MaxInt64, language: clip(b.sender.Language), who: b.who}
+	kept := keptBatch{from: from, to: to, language: clip(b.sender.Language), who: b.who}
 	kept.who.processes = nil
 	for _, p := range b.who.processes {
 		kept.processes = append(kept.processes, processID{p.PID, p.Started})
 	}
-	kept.spans = slices.Grow(l.makeRoom(size), size)
-	for i := 0; i < len(b.Spans); i++ {
+	list := slices.Grow(l.spare[:0], min(len(spans), maxBacklogSpans))
+	for i := 0; i < len(spans); i++ {
 		first := i
-		for ; i < len(b.Spans) && b.isKept[t.first[i]]; i++ {
-			kept.from, kept.to = min(kept.from, b.Spans[i].Start), max(kept.to, b.Spans[i].End)
+		for i < len(spans) && isKept[firsts[i]] {
+			i++
 		}
 		if i > first {
-			kept.spans = AppendToKeep(kept.spans, b.Spans[first:i])
+			list = append(list, spans[first:min(i, first+maxBacklogSpans-len(list))]...)
 		}
 	}
-	if 2*len(kept.spans) < cap(kept.spans) {
-		kept.spans = slices.Clone(kept.spans)
+	kept.spans, l.spare = list, nil
+	if 2*len(list) < cap(list) {
+		kept.spans, l.spare = slices.Clone(list), list
 	}
-	l.batches, l.spans = append(l.batches, kept), l.spans+len(kept.spans)
-}
-
-// AppendToKeep appends spans to a list that outlives their request. Each then holds a bounded amount of memory.
-func AppendToKeep(list, spans []Span) []Span {
-	list = append(list, spans...)
-	for i := len(list) - len(spans); i < len(list); i++ {
-		if s := &list[i]; len(s.ThreadName) > maxThreadName {
-			s.ThreadName = clip(s.ThreadName)
-		}
-	}
-	return list
+	l.makeRoom(len(list))
+	l.batches, l.spans = append(l.batches, kept), l.spans+len(list)
 }
 
 func clip(name string) string {
-	if len(name) > maxThreadName {
-		return strings.Clone(name[:maxThreadName])
+	if len(name) > maxLanguage {
+		return strings.Clone(name[:maxLanguage])
 	}
 	return name
 }
 
-// makeRoom drops the oldest batches until some more spans fit. It returns an empty list, in a dropped batch's memory if it can.
-func (l *Backlog) makeRoom(spans int) (room []Span) {
+// makeRoom drops the oldest batches until some more spans fit.
+func (l *Backlog) makeRoom(spans int) {
 	for len(l.batches) == maxBacklogBatches || l.spans+spans > maxBacklogSpans {
-		room = l.batches[0].spans
+		dropped := l.batches[0].spans
 		l.batches[0] = keptBatch{}
-		l.batches, l.spans = l.batches[1:], l.spans-len(room)
+		l.batches, l.spans = l.batches[1:], l.spans-len(dropped)
+		if cap(dropped) > cap(l.spare) {
+			l.spare = dropped
+		}
 	}
-	return room[:0]
 }
 
 // Recall joins the kept spans that an actor may have been running for most of an interval, and the rest of their

@@ -9,6 +9,7 @@
 package join
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"time"
@@ -47,16 +48,21 @@ const (
 	Client
 )
 
-// Span is the part of an OTLP span that the join reads.
+// ThreadName has the beginning of a thread.name, padded with zeros. The kernel keeps no more of a thread's name.
+type ThreadName [16]byte
+
+func (n *ThreadName) String() string { return string(bytes.TrimRight(n[:], "\x00")) }
+
+// Span is the part of an OTLP span that the join reads. It has no pointers, so it is cheap to copy and to keep.
 type Span struct {
 	Trace      [16]byte
 	ID, Parent [8]byte
 	Start, End int64 // Unix nanoseconds
 	Kind       Kind
-	Scope      int    // the position of its instrumentation scope in the batch
-	ThreadID   int64  // thread.id, which may or may not be the kernel's
-	ThreadName string // thread.name
 	PeerPort   uint16 // of a server span's client
+	Scope      int32  // the position of its instrumentation scope in the batch
+	ThreadID   int64  // thread.id, which may or may not be the kernel's
+	ThreadName ThreadName
 }
 
 // Match is what was found for a span.
@@ -174,7 +180,6 @@ func (b *Batch) admits(duration time.Duration) bool { return b.Admits == nil || 
 // Release empties the batch, and drops its references to the timeline.
 func (b *Batch) Release() {
 	b.forgetMatches()
-	clear(b.Spans)
 	b.Thinned, b.request, b.who = nil, runtimes.Request{}, processCandidates{}
 	b.Spans, b.Matches, b.timeline = b.Spans[:0], b.Matches[:0], nil
 	b.search.release()

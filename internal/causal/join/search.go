@@ -58,7 +58,7 @@ func (s *search) begin(span *Span, during timeline.Interval, missing timeline.De
 	s.span, s.slack = span, span.slack()
 	s.view.Interval, s.view.Missing = during, missing
 	s.view.IsServer, s.view.IsClient = span.Kind == Server, span.Kind == Client
-	s.view.ThreadID, s.view.ThreadName = span.ThreadID, span.ThreadName
+	s.view.ThreadID, s.view.ThreadName = span.ThreadID, span.ThreadName.String()
 	s.candidates, s.missedOdds, s.ranAtBothEnds, s.startUnseen = s.candidates[:0], 0, false, false
 }
 

@@ -65,7 +65,7 @@ type Span struct {
 	// Language is the telemetry.sdk.language of its resource.
 	Language           string
 	IsServer, IsClient bool
-	// ThreadID and ThreadName are its thread.id and thread.name, or zero.
+	// ThreadID and ThreadName are its thread.id and the first 16 bytes of its thread.name, or zero.
 	ThreadID   int64
 	ThreadName string
 	// Missing is what the timeline lacks of its time.

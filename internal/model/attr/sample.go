@@ -16,8 +16,8 @@ const SampleEvery = 64
 // the id's lowest bits, which are independent of a sampler's choice, since samplers go by the higher bits.
 func IsSampled(trace [16]byte) bool { return trace[len(trace)-1]%SampleEvery == 0 }
 
-// MaxSampleEvery is the number of traces of which one is in the smallest sample, which a busy service has.
-const MaxSampleEvery = 1024
+// MaxSampleEvery is the number of traces of which one is in the smallest sample, which the busiest services have.
+const MaxSampleEvery = 4096
 
 // IsOneIn is IsSampled for a smaller sample, which is part of every larger one. every is a power of two
 // from SampleEvery to MaxSampleEvery.
