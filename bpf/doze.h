@@ -13,7 +13,7 @@
 // Returns whether the thread's allowance is spent, and nothing else wants its short slices.
 static __always_inline bool is_drowsy(struct thread *t, u64 now)
 {
-	return !t->allowance && !t->traced && (t->is_graceless || !t->networked) &&
+	return !t->allowance && (t->is_graceless || !t->networked) &&
 	       t->language == LANGUAGE_OTHER && !t->is_profiled && sheds_untraced && !counting &&
 	       !attached[SYSCALLS] && t->answers == answers && now - t->allowed < ALLOWANCE_PERIOD;
 }
@@ -39,9 +39,10 @@ static __always_inline bool is_plain_sleep(struct task_struct *task, u32 state)
 	return on != WAITS_ON_POLL && on != WAITS_ON_SELECT;
 }
 
-// Returns whether a thread that leaves its CPU has begun to doze.
-static __always_inline bool begin_doze(struct thread *t, bool preempt, struct task_struct *prev,
-				       struct task_struct *next, u64 now)
+// Returns whether an untraced thread that leaves its CPU has begun to doze. Inlined, its many exits
+// would triple the verifier's work.
+static __noinline bool begin_doze(struct thread *t, bool preempt, struct task_struct *prev,
+				  struct task_struct *next, u64 now)
 {
 	if (!is_drowsy(t, now) || !is_plain_run(t, prev, now))
 		return false;

@@ -213,7 +213,7 @@ int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct t
 		coming = NULL;
 	if (leaving && leaving->phase && (!is_hidden(leaving) || sleep_state(prev) & TASK_DEAD)) {
 		report_stolen(leaving, stolen, from, now);
-		if (unlikely(!begin_doze(leaving, preempt, prev, next, now)))
+		if (unlikely(leaving->traced || !begin_doze(leaving, preempt, prev, next, now)))
 			switch_out(leaving, preempt, prev, next, may_lend(prev, next, coming), now);
 	}
 	if (coming && coming->phase) {
