@@ -100,6 +100,7 @@ static __noinline void describe_doze(struct thread *t, struct task_struct *task)
 	r->system_ns = sampled_system_time(t, r->h.duration);
 	r->fault_ns = r->minor_faults = r->major_faults = 0;
 	t->withheld = true;
+	t->call_since = 0;
 	begin_dozed_wait(t, task, t->dozes_blocked, t->dozed);
 	t->preemptor.task = preemptor;
 }
