@@ -92,7 +92,6 @@ func TestASlowParentGetsTheVerdictOfABusyServicesEarlierChild(t *testing.T) {
 			child.CopyTo(spansOf(first)[0])
 		}
 		r.send(first)
-		require.Equal(t, isBusy && hasChild, len(r.sources.list[0].deferred.byProcess) == 1, "the child is deferred")
 		for range batchesBetween {
 			r.send(filler(3))
 		}

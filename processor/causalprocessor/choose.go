@@ -19,7 +19,7 @@ const (
 	minExcess = 10 * time.Millisecond
 	// observeEvery is the number of a busy operation's spans of which one goes to its baseline. It is a prime, so
 	// as not to fall in step with the spans of a trace.
-	observeEvery = 7
+	observeEvery = 17
 )
 
 // choice says what is to be done with one span, and then what was done.
@@ -43,8 +43,6 @@ type choice struct {
 	trains, seedsBaseline bool
 	// awaited is set if the span's parent is still to come in a later batch, and may then need the span's verdict.
 	awaited bool
-	// isDeferred is set once the choice has been copied to a deferred batch.
-	isDeferred bool
 
 	// firstChild and nextSibling list the long children of a long span, the shortest
 	// first. Each is an index into the batch plus one, so that 0 ends the list.
@@ -75,7 +73,7 @@ func (e *explainer) choose(resource pcommon.Resource) (wanted demand) {
 	for i := range e.choices {
 		e.chooseFor(i, resource)
 	}
-	e.deferOrphans()
+	e.chooseOrphans()
 	e.examineDependencies()
 	unusuals := 0
 	for _, i := range e.batch.Examined() {
@@ -127,9 +125,6 @@ func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 	c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
 
 	inSample := attr.IsSampled(s.Trace) && e.staysInSample(i)
-	if c.long && !c.isEntry && b.Parent(i) < 0 {
-		e.orphans = append(e.orphans, i)
-	}
 	maySeed := c.usual.Lacking > 0 && !c.unusual && e.seeds[c.operation] < c.usual.Lacking
 	if !b.IsExamined(i) && !c.slow && !inSample && (!maySeed || !b.MayJoin(i) || !c.operation.Try()) {
 		return

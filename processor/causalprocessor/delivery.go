@@ -63,6 +63,7 @@ func (d *Delivery) Validate() error {
 func (f *factory) create(ctx context.Context, settings processor.Settings, config component.Config, next consumer.Traces) (processor.Traces, error) {
 	d := &config.(*Config).Delivery
 	splitter := delivery.NewSplitter(delivery.Limit{Bytes: d.RequestBytes, Measure: d.Measure}, settings.Logger)
+	splitter.Unchanged = &f.unchanged
 	switch d.Role {
 	case delivery.Explain:
 		return f.createExplaining(ctx, settings, config, next)

@@ -23,17 +23,17 @@ func (e *explainer) examineSlowest() {
 }
 
 // examineDependencies examines the spans that gain nothing themselves, but that the join rate or a chosen
-// span depends on. The other long spans go to the backlog, in case one of them is a culprit's.
+// span depends on. The long spans that were not chosen go to the backlog, in case one is a culprit's or an orphan.
 func (e *explainer) examineDependencies() {
 	b := &e.batch
 	if len(b.Examined()) == len(b.Spans) {
 		return
 	}
-	e.examineNeighbours()
-	e.examineToCount()
 	if e.backlog != nil {
 		e.backlog.Keep(b)
 	}
+	e.examineNeighbours()
+	e.examineToCount()
 }
 
 // examineNeighbours examines the spans that may have shared a thread with one that will be explained.

@@ -1,12 +1,14 @@
 package causalprocessor
 
 import (
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/causal/account"
 	"github.com/underspan/underspan/internal/causal/baseline"
+	"github.com/underspan/underspan/internal/causal/delivery"
 	"github.com/underspan/underspan/internal/causal/follow"
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/causal/judge"
@@ -31,13 +33,10 @@ type explainer struct {
 	hasOurPrefix bool
 	// others are the long spans of the batch's timeline.
 	others *follow.Spans
-	// backlog takes the long spans that are not examined.
+	// backlog takes the long spans that are not examined. It and others are nil without a timeline.
 	backlog *join.Backlog
-	// deferred takes the healthy spans whose parents are still to come. It, others and backlog are nil without a timeline.
-	deferred *deferredBatches
-	// orphans lists such spans of this batch, and earlier has those that the sender's last batch deferred.
-	orphans []int
-	earlier []*deferredBatch
+	// earlier has the spans of the batch's examined traces that were in the backlog.
+	earlier []join.Relatives
 	// sampleEvery is the number of the batch's traces of which one is in the sample.
 	sampleEvery uint16
 
@@ -83,11 +82,15 @@ func (e *explainer) release() {
 	clear(e.operations)
 	clear(e.recent[:])
 	e.backlog, e.counted, e.standIns, e.standIn = nil, e.counted[:0], nil, cause.Outcome{}
-	clear(e.earlier)
-	e.deferred, e.orphans, e.earlier = nil, e.orphans[:0], e.earlier[:0]
+	e.earlier = nil
 	e.batch.Release()
 	e.account.Release()
 	e.path.Release()
+}
+
+// hasGained reports whether any of the resource's spans has a verdict or the sample's states, also an earlier collector's.
+func (e *explainer) hasGained() bool {
+	return e.claimed || slices.ContainsFunc(e.batch.Examined(), func(i int) bool { return delivery.HasGained(e.spans[i]) })
 }
 
 func (e *explainer) spanAt(i int) follow.Span {

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processorhelper"
 
+	"github.com/underspan/underspan/internal/causal/delivery"
 	"github.com/underspan/underspan/internal/hub"
 	"github.com/underspan/underspan/processor/causalprocessor/internal/metadata"
 )
@@ -20,6 +21,8 @@ type factory struct {
 	shared sharedSources
 	// branches has the next consumer of each processor in the role branch, by its id.
 	branches sync.Map
+	// unchanged is written by the processors that explain, and read by those that deliver.
+	unchanged delivery.Unchanged
 }
 
 // NewFactory returns the factory of the causal processor.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/join"
 	"github.com/underspan/underspan/internal/model/cause"
+	"github.com/underspan/underspan/internal/model/record"
 )
 
 const (
@@ -36,6 +37,11 @@ type outcomes struct {
 type standIns struct {
 	mu        sync.Mutex
 	byProcess map[processID]standIn
+}
+
+type processID struct {
+	pid     record.PID
+	started record.Time
 }
 
 type standIn struct {

@@ -115,6 +115,7 @@ func (p *causalProcessor) process(ctx context.Context, traces ptrace.Traces) (pt
 		if !e.stacks.put(ctx, until.usual, &p.hub.Evidence) {
 			p.logger.Warn("Some slow spans go without their stacks, because the profiler is busy")
 		}
+		p.factory.unchanged.Note(resource, e.hasGained())
 		p.count(ctx, e.tally(), len(e.batch.Examined()))
 		e.release()
 	}
@@ -144,7 +145,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 		if s.receiver == nil {
 			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on the source's node
 		}
-		e.others, e.backlog, e.deferred, e.standIns, receiver = &s.spans, &s.backlog, &s.deferred, &s.standIns, s.receiver
+		e.others, e.backlog, e.standIns, receiver = &s.spans, &s.backlog, &s.standIns, s.receiver
 		if len(candidates) == 1 {
 			e.batch.Open(s.Timeline, seen)
 			e.examineSlowest()
@@ -171,7 +172,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 			}
 		}
 	}
-	p.explainDeferred(e, resource)
+	p.explainEarlier(e, resource)
 	e.explainChosen(resource)
 	if receiver != nil {
 		e.namePods(receiver.Pods(), &from)

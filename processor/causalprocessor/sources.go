@@ -34,7 +34,6 @@ type source struct {
 	lastChunk time.Time
 	spans     follow.Spans
 	backlog   join.Backlog
-	deferred  deferredBatches
 	standIns  standIns
 }
 

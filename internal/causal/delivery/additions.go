@@ -26,8 +26,8 @@ func isAdded(key string, _ pcommon.Value) bool {
 	return strings.HasPrefix(key, "causal.") || strings.HasPrefix(key, "kernel.time.")
 }
 
-// hasGained reports whether causal has added to an application's span.
-func hasGained(span ptrace.Span) bool {
+// HasGained reports whether causal has added to an application's span.
+func HasGained(span ptrace.Span) bool {
 	_, joined := span.Attributes().Get(attr.Join)
 	return joined
 }
@@ -60,13 +60,19 @@ func anyScope(traces ptrace.Traces, is func(ptrace.ScopeSpans) bool) bool {
 	return false
 }
 
-func hasAdditions(scope ptrace.ScopeSpans) bool {
+func (s *Splitter) hasAdditions(scope ptrace.ScopeSpans) bool {
+	if isChildScope(scope) {
+		return true
+	}
+	if s.Unchanged.has(scope) {
+		return false
+	}
 	for _, span := range scope.Spans().All() {
-		if hasGained(span) {
+		if HasGained(span) {
 			return true
 		}
 	}
-	return isChildScope(scope)
+	return false
 }
 
 // WithoutChildSpans returns a batch without the kernel's and the probes' child spans, and whether

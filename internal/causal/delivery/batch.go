@@ -90,7 +90,7 @@ func (b *batch) add(each ptrace.Span, in *scope, scratch ptrace.Span) {
 	if !in.isChild {
 		s.ordinal, s.size.own = b.owned, bytes
 		b.owned++
-		if hasGained(each) {
+		if HasGained(each) {
 			each.CopyTo(scratch)
 			scratch.Attributes().RemoveIf(isAdded)
 			s.size.own = framedSize(scratch)

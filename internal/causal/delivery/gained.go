@@ -36,15 +36,15 @@ type survey struct {
 	keys []uint16
 }
 
-func surveyOf(traces ptrace.Traces, safeBytes int) *survey {
+func surveyOf(traces ptrace.Traces, safeBytes int, unchanged *Unchanged) *survey {
 	v := &survey{left: safeBytes, ids: map[pcommon.TraceID]bool{}, keys: make([]uint16, 0, traces.SpanCount())}
 	for scope := range scopesOf(traces) {
-		v.read(scope)
+		v.read(scope, unchanged.has(scope))
 	}
 	return v
 }
 
-func (v *survey) read(scope ptrace.ScopeSpans) {
+func (v *survey) read(scope ptrace.ScopeSpans, isUnchanged bool) {
 	isChild, spans := isChildScope(scope), scope.Spans()
 	for i := 0; i < spans.Len() && v.left >= 0; i++ {
 		each := spans.At(i)
@@ -53,7 +53,7 @@ func (v *survey) read(scope ptrace.ScopeSpans) {
 		if !isChild {
 			v.fingerprint = addToFingerprint(v.fingerprint, each)
 		}
-		if isChild || hasGained(each) {
+		if isChild || !isUnchanged && HasGained(each) {
 			v.ids[each.TraceID()], v.hasKey[key] = true, true
 			v.left -= sizer.SpanSize(each)
 			v.hasVerdicts = v.hasVerdicts || !isOnlySampled(each)

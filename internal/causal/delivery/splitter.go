@@ -23,6 +23,9 @@ const (
 
 // Splitter passes batches on in requests that keep to a limit. It is safe for concurrent use.
 type Splitter struct {
+	// Unchanged may be set before the first batch.
+	Unchanged *Unchanged
+
 	limit  Limit
 	logger *zap.Logger
 	// refused has the batches that were accepted only in part, by their fingerprints.
@@ -38,7 +41,7 @@ type progress struct {
 // NewSplitter returns a splitter that logs the spans that had no room for their verdicts.
 func NewSplitter(limit Limit, logger *zap.Logger) *Splitter {
 	refused, _ := lru.New[uint64, progress](maxRefused) // only a size under 1 fails
-	return &Splitter{limit, ratelog.Logger(logger), refused}
+	return &Splitter{limit: limit, logger: ratelog.Logger(logger), refused: refused}
 }
 
 // Before returns a consumer that sends to next through the splitter.
@@ -103,7 +106,7 @@ func (s *Splitter) Send(ctx context.Context, traces ptrace.Traces, next consumer
 }
 
 func (s *Splitter) needsSplit(size *lazySize) bool {
-	if anyScope(size.traces, hasAdditions) {
+	if anyScope(size.traces, s.hasAdditions) {
 		return size.isLikelyOver(s.limit.Bytes)
 	}
 	return size.traces.SpanCount() >= manySpans && size.isOver(max(s.limit.Bytes, maxRequestBytes))
@@ -115,7 +118,7 @@ func (s *Splitter) findApart(size *lazySize) (g gained, found bool) {
 		return g, false
 	}
 	// An incident may have a few very large spans, such as those with stack traces, which an estimate can miss.
-	v := surveyOf(size.traces, s.limit.Bytes)
+	v := surveyOf(size.traces, s.limit.Bytes, s.Unchanged)
 	if v.hasVerdicts && size.exact() > maxRequestBytes {
 		return g, false
 	}

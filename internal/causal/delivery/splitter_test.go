@@ -286,7 +286,7 @@ func TestTheFewTracesThatGainedGoApartAndTheRestIsNotCopied(t *testing.T) {
 	assert.LessOrEqual(t, sizer.TracesSize(requests[0]), 64<<10)
 	assert.Less(t, sizer.TracesSize(requests[1]), sizer.TracesSize(stock))
 	assert.Equal(t, explained.SpanCount(), requests[1].SpanCount())
-	assert.False(t, anyScope(requests[1], hasAdditions))
+	assert.False(t, anyScope(requests[1], new(Splitter).hasAdditions))
 	got, requestOf := index(t, requests...), map[pcommon.TraceID]int{}
 	require.Len(t, got, want.SpanCount())
 	for id, span := range index(t, want) {
@@ -341,7 +341,7 @@ func TestWithoutChildSpans(t *testing.T) {
 	require.Len(t, got, 10)
 	for id, want := range index(t, stock) {
 		assert.Equal(t, want.context, got[id].context)
-		assert.True(t, hasGained(got[id].Span))
+		assert.True(t, HasGained(got[id].Span))
 	}
 	_, had = WithoutChildSpans(stock)
 	assert.False(t, had)

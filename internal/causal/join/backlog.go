@@ -20,7 +20,7 @@ const (
 )
 
 // Backlog keeps the latest long spans of one timeline that were not examined. Any of them may turn out to have
-// kept a slow span waiting, and is joined then. Its zero value is ready, and it is safe for concurrent use.
+// kept a slow span waiting, or to be part of one, and is joined then. Its zero value is ready, and it is safe for concurrent use.
 type Backlog struct {
 	mu      sync.Mutex
 	batches []keptBatch
@@ -47,38 +47,32 @@ type processID struct {
 }
 
 // Keep takes the traces of a batch that have not been examined, and have a span that lasts [Batch.Short].
+// Where most spans are that long, it takes every trace that has not been examined.
 func (l *Backlog) Keep(b *Batch) {
 	if len(b.who.processes) == 0 {
 		return
 	}
-	// A trace is marked at the position of its first span.
-	spans, firsts := b.Spans, b.tree.first[:len(b.Spans)]
-	b.isKept = append(b.isKept[:0], make([]bool, len(spans))...)
-	isKept, from, to := b.isKept, int64(math.MaxInt64), int64(0)
-	for i := range spans {
-		if s := &spans[i]; s.End-s.Start >= int64(b.Short) && !b.isExamined[i] && s.Plausible() {
-			isKept[firsts[i]], from, to = true, min(from, s.Start), max(to, s.End)
+	kept, long := keptBatch{from: math.MaxInt64, language: clip(b.sender.Language), who: b.who}, 0
+	for i := range b.Spans {
+		if s := &b.Spans[i]; b.isWorthKeeping(i) {
+			kept.from, kept.to, long = min(kept.from, s.Start), max(kept.to, s.End), long+1
 		}
 	}
-	if to == 0 {
+	if long == 0 {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	kept := keptBatch{from: from, to: to, language: clip(b.sender.Language), who: b.who}
 	kept.who.processes = nil
 	for _, p := range b.who.processes {
 		kept.processes = append(kept.processes, processID{p.PID, p.Started})
 	}
-	list := slices.Grow(l.spare[:0], min(len(spans), maxBacklogSpans))
-	for i := 0; i < len(spans); i++ {
-		first := i
-		for i < len(spans) && isKept[firsts[i]] {
-			i++
-		}
-		if i > first {
-			list = append(list, spans[first:min(i, first+maxBacklogSpans-len(list))]...)
-		}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	list := slices.Grow(l.spare[:0], min(len(b.Spans), maxBacklogSpans))
+	if 2*long > len(b.Spans) && len(b.Spans) <= maxBacklogSpans {
+		list = append(list, b.Spans...)
+		forget(list, b.examined)
+	} else {
+		list = b.appendLongTraces(list)
 	}
 	kept.spans, l.spare = list, nil
 	if 2*len(list) < cap(list) {
@@ -86,6 +80,79 @@ func (l *Backlog) Keep(b *Batch) {
 	}
 	l.makeRoom(len(list))
 	l.batches, l.spans = append(l.batches, kept), l.spans+len(list)
+}
+
+func (b *Batch) isWorthKeeping(i int) bool {
+	s := &b.Spans[i]
+	return s.End-s.Start >= int64(b.Short) && !b.isExamined[i] && s.Plausible()
+}
+
+// appendLongTraces appends the traces that have a span worth keeping, up to maxBacklogSpans spans.
+func (b *Batch) appendLongTraces(list []Span) []Span {
+	// A trace is marked at the position of its first span.
+	firsts := b.traces().first
+	b.isKept = append(b.isKept[:0], make([]bool, len(firsts))...)
+	for i, first := range firsts {
+		b.isKept[first] = b.isKept[first] || b.isWorthKeeping(i)
+	}
+	for i, first := range firsts {
+		if b.isKept[first] && len(list) < maxBacklogSpans {
+			list = append(list, b.Spans[i])
+		}
+	}
+	return list
+}
+
+// forget takes the times from some kept spans, once they have been joined.
+func forget(spans []Span, positions []int) {
+	for _, i := range positions {
+		spans[i].Start, spans[i].End = 0, 0
+	}
+}
+
+// Relatives are some spans of an earlier batch.
+type Relatives struct {
+	// Batch has all that was kept of that batch, since any span may have shared a thread with those at Positions.
+	Batch     []Span
+	Positions []int
+}
+
+// TakeRelatives returns the kept spans that a batch's sender has sent earlier in its examined traces, and that ended after
+// one of those began. The oldest come first. It never returns a span twice.
+func (l *Backlog) TakeRelatives(b *Batch) (found []Relatives) {
+	if len(b.examined) == 0 || len(b.who.processes) == 0 {
+		return nil
+	}
+	from, t := int64(math.MaxInt64), b.traces()
+	for _, i := range b.examined {
+		if b.Spans[i].Plausible() {
+			from = min(from, b.Spans[i].Start)
+		}
+	}
+	isSenders := func(id processID) bool {
+		return slices.ContainsFunc(b.who.processes, func(p *timeline.Process) bool { return id == processID{p.PID, p.Started} })
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for n := range l.batches {
+		kept := &l.batches[n]
+		if kept.to < from || !slices.ContainsFunc(kept.processes, isSenders) {
+			continue
+		}
+		var positions []int
+		for i := range kept.spans {
+			if s := &kept.spans[i]; s.End >= from {
+				if first := *t.byTrace.ofTrace(b.Spans, &s.Trace); first > 0 && b.isExamined[first-1] {
+					positions = append(positions, i)
+				}
+			}
+		}
+		if positions != nil {
+			found = append(found, Relatives{slices.Clone(kept.spans), positions})
+			forget(kept.spans, positions)
+		}
+	}
+	return found
 }
 
 func clip(name string) string {
@@ -136,8 +203,8 @@ func (l *Backlog) Recall(actor lane.Actor, during timeline.Interval, found func(
 		}
 		for _, i := range b.examined {
 			found(&b.Spans[i], &b.Matches[i])
-			b.Spans[i].Start, b.Spans[i].End = 0, 0
 		}
+		forget(b.Spans, b.examined)
 		if b.Spans != nil {
 			b.Spans = nil // they stay in the backlog
 			b.Release()

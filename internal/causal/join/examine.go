@@ -45,7 +45,7 @@ func (b *Batch) Examine(i int) {
 		return
 	}
 	first := len(b.examined)
-	b.examined = b.tree.trace(b.examined, i)
+	b.examined = b.traces().trace(b.examined, i)
 	for _, j := range b.examined[first:] {
 		b.examine(j)
 	}
@@ -58,10 +58,10 @@ func (b *Batch) ExamineAll() {
 	for i := range b.Spans {
 		b.examined = append(b.examined, i)
 	}
+	t := b.traces()
 	for _, i := range b.SlowestFirst() {
 		b.examine(i)
 	}
-	t := &b.tree
 	for i, first := range t.first {
 		if int(first) == i {
 			t.members = t.trace(t.members[:0], i)

@@ -153,7 +153,6 @@ func (b *Batch) begin(t *timeline.Timeline, sender Sender, who processCandidates
 	b.Matches, b.isExamined = slices.Grow(b.Matches[:0], n)[:n], slices.Grow(b.isExamined[:0], n)[:n]
 	b.timeline, b.sender, b.who = t, sender, who
 	b.search.process, b.search.view.Language = nil, sender.Language
-	b.tree.index(b.Spans)
 }
 
 func (b *Batch) forgetMatches() {

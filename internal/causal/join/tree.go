@@ -19,7 +19,7 @@ const maxNeighbours = 4096
 // maxWalkedSpans is the size up to which a trace is searched span by span, which spares the batch its index by id.
 const maxWalkedSpans = 32
 
-// spanTree indexes the spans of a batch by trace, by parent and by actor. All but the first index are built when they are first needed.
+// spanTree indexes the spans of a batch by trace, by parent and by actor. Each index is built when it is first needed.
 type spanTree struct {
 	byTrace, byID positionTable
 	// first has the position of the first span of each span's trace, and next that of the next, or -1.
@@ -40,11 +40,18 @@ type spanTree struct {
 }
 
 func (t *spanTree) reset() {
-	t.parents, t.byActor = t.parents[:0], t.byActor[:0]
+	t.first, t.parents, t.byActor = t.first[:0], t.parents[:0], t.byActor[:0]
 	t.under, t.knowsCalls, t.byEnd = nil, false, t.byEnd[:0]
 }
 
-// index links the spans of each trace.
+// traces returns the tree, with the spans of each trace linked.
+func (b *Batch) traces() *spanTree {
+	if len(b.tree.first) == 0 {
+		b.tree.index(b.Spans)
+	}
+	return &b.tree
+}
+
 func (t *spanTree) index(spans []Span) {
 	n := len(spans)
 	t.first, t.next = slices.Grow(t.first[:0], n)[:n], slices.Grow(t.next[:0], n)[:n]
@@ -73,7 +80,7 @@ func (t *spanTree) isAlone(i int) bool { return t.next[t.first[i]] < 0 }
 
 // Parent returns the position of a span's parent in the batch, or -1.
 func (b *Batch) Parent(i int) int {
-	t := &b.tree
+	t := b.traces()
 	if t.isAlone(i) {
 		return -1
 	}
@@ -109,21 +116,6 @@ func (b *Batch) findInTrace(first int32, id [8]byte) (found int, isSure bool) {
 		}
 	}
 	return found, true
-}
-
-// ParentOf returns the position of the parent of another batch's span, or -1. It may miss a parent in a large trace.
-func (b *Batch) ParentOf(s *Span) int {
-	parent, _ := b.findInTrace(*b.tree.byTrace.ofTrace(b.Spans, &s.Trace)-1, s.Parent)
-	return parent
-}
-
-// Trace yields the positions of the spans of a span's trace, in order.
-func (b *Batch) Trace(i int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for j := b.tree.first[i]; j >= 0 && yield(int(j)); {
-			j = b.tree.next[j]
-		}
-	}
 }
 
 // Ancestors yields the positions of a span's parent, its parent, and so on.
