@@ -66,8 +66,11 @@ static __always_inline bool is_brief_doze(struct thread *t, u64 now)
 	return elapsed(t->dozed, now) < MAX_DOZE;
 }
 
-static __always_inline void end_doze(struct thread *t, u64 now)
+static __always_inline void end_doze(struct thread *t, struct cpu *cpu, struct task_struct *task,
+				     u64 now)
 {
+	if (t->is_graceless)
+		cpu->muted = (u64)task;
 	t->phase = RUNNING;
 	t->since = now;
 	t->woken = 0;

@@ -94,7 +94,7 @@ static __always_inline void identify_current(struct party *party)
 	}
 	party->pid = t->run.h.pid;
 	party->tid = t->run.h.tid;
-	bpf_get_current_comm(party->comm, sizeof(party->comm));
+	BPF_CORE_READ_INTO(&party->comm, task, comm);
 }
 
 // Copies the layout of the thread's program. Returns false if user space has not read it yet.

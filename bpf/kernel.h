@@ -239,6 +239,7 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
 	void *stack;
+	struct bpf_local_storage *bpf_storage;
 	unsigned int flags;
 	int on_cpu;
 	struct sched_entity se;

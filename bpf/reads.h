@@ -17,10 +17,10 @@
 
 enum special_kfunc_type { KF_bpf_rdonly_cast };
 
-// Any of the kernel's structs that begins with a 64-bit integer. What is loaded from it is a plain
-// number to the verifier, as the helper's result is.
+// Any of the kernel's structs that begins with two 64-bit integers. What is loaded from it is a
+// plain number to the verifier, as the helper's result is.
 struct rlimit64 {
-	u64 rlim_cur;
+	u64 rlim_cur, rlim_max;
 };
 
 // The verifier turns this call into a move.
@@ -31,7 +31,7 @@ extern void *bpf_rdonly_cast(const void *address, u32 type) __ksym __weak;
 
 static __always_inline void read_kernel(void *to, u32 size, const void *from)
 {
-	if ((size != 1 && size != 2 && size != 4 && size != 8) ||
+	if ((size != 1 && size != 2 && size != 4 && size != 8 && size != 16) ||
 	    !bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)) {
 		bpf_probe_read_kernel(to, size, from);
 		return;
@@ -39,7 +39,9 @@ static __always_inline void read_kernel(void *to, u32 size, const void *from)
 
 	const void *word = bpf_rdonly_cast(from, bpf_core_type_id_kernel(struct rlimit64));
 
-	if (size == 8)
+	if (size == 16)
+		LOAD(u64, to + 8, word + 8);
+	if (size >= 8)
 		LOAD(u64, to, word);
 	else if (size == 4)
 		LOAD(u32, to, word);

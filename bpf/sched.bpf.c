@@ -88,8 +88,11 @@ static __always_inline void report_stolen(struct thread *t, u64 stolen, u64 from
 		bpf_ringbuf_submit(r, BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline u8 look_at_sleep(struct task_struct *task)
+static __always_inline u8 look_at_sleep(struct thread *t, struct task_struct *task)
 {
+	if (t->language == LANGUAGE_OTHER) // only a look at a goroutine tells the two apart
+		return AT_BLOCKING;
+
 	u8 on = shape_of(syscall_of(task, user_regs(task))) & WAITS_MASK;
 
 	return on == WAITS_ON_FUTEX || on == WAITS_ON_EPOLL ? AT_IDLE : AT_BLOCKING;
@@ -131,7 +134,7 @@ static __always_inline void switch_out(struct thread *t, bool preempt, struct ta
 		close_missed_wait(now);
 	// If busy is set, a probe was preempted while it changed the goroutine state.
 	if (!t->busy && prev->mm && !t->is_sysmon) {
-		look(t, prev, now, preempt || !state ? AT_PREEMPTION : look_at_sleep(prev));
+		look(t, prev, now, preempt || !state ? AT_PREEMPTION : look_at_sleep(t, prev));
 		// Only Go's sysmon calls nanosleep with neither a goroutine nor a P.
 		if (t->m && !t->p && !t->sighted)
 			t->is_sysmon = syscall_of(prev, user_regs(prev)) == NR_NANOSLEEP;
@@ -209,6 +212,7 @@ int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct t
 	struct thread *leaving = thread_of(prev), *coming = thread_of(next);
 
 	note_turn(cpu, prev, now);
+	cpu->muted = 0;
 	if (is_hidden(coming))
 		coming = NULL;
 	if (leaving && leaving->phase && (!is_hidden(leaving) || sleep_state(prev) & TASK_DEAD)) {
@@ -220,7 +224,7 @@ int PROBE(SCHEDULER, on_switch, bool preempt, struct task_struct *prev, struct t
 		if (unlikely(coming->phase != DOZING || !is_brief_doze(coming, now)))
 			switch_in(coming, cpu, prev, next, stolen, now);
 		else
-			end_doze(coming, now);
+			end_doze(coming, cpu, next, now);
 		cpu->resumed = now;
 	}
 	// A run that is lent holds the watermark back only until the next switch or tick.
@@ -290,7 +294,7 @@ int PROBE(SCHEDULER, on_timer_done)
 	struct cpu *cpu = this_cpu();
 
 	if (cpu)
-		cpu->in_timer = false;
+		cpu->muted = cpu->in_timer = 0;
 
 	struct task_struct *task = current_task();
 	struct thread *t = running_thread(task);

@@ -131,12 +131,18 @@ static __always_inline void read_request(struct transfer_record *r, struct task_
 // Records a send or a receive. typed: the verifier knows that sk points to a struct sock.
 static __always_inline void transfer(struct sock *sk, bool typed, int result, u16 flags)
 {
+	struct task_struct *task = current_task();
+	struct cpu *cpu = this_cpu();
+
+	// A database spends most of its calls here, before any helper is called.
+	if (!cpu || (cpu->muted == (u64)task && result < LARGE))
+		return;
+
 	u16 family = typed ? sk->__sk_common.skc_family : BPF_CORE_READ(sk, __sk_common.skc_family);
 
 	if (no_timeline && family != AF_UNIX)
 		return;
 
-	struct task_struct *task = current_task();
 	struct thread *t = running_thread(task);
 
 	if (counting && typed && t && family == AF_UNIX && result > 0)
@@ -145,8 +151,13 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		t->networked = true;
 	// Always record a large transfer: it may be a batch of spans, which shows that its sender
 	// is traced.
-	if (no_timeline || !t || (result < LARGE && !t->traced && !spend_allowance(t)))
+	if (no_timeline)
 		return;
+	if (!t || (result < LARGE && !t->traced && !spend_allowance(t))) {
+		if (!counting && (!t || t->is_graceless))
+			cpu->muted = (u64)task;
+		return;
+	}
 	if (family != AF_INET && family != AF_INET6 && family != AF_UNIX)
 		return;
 

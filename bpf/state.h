@@ -269,13 +269,14 @@ struct cached_ids {
 
 struct cpu {
 	struct meter meters[GROUPS];
-	u64 open_since;		 // the start of a target's run that is not yet recorded
-	u64 lost;		 // records for which the ring buffer had no room
-	u64 unwatched;		 // threads for which the kernel had no storage
-	u64 switched;		 // when this CPU last switched tasks
-	u64 resumed;		 // when it last switched to a recorded thread
-	struct task_ref hog;	 // the task that lately ran longest here
-	u64 hog_ran, hog_left;	 // for how long, and when it left
+	u64 muted;	       // the running task, if it has no allowance; forgotten at each timer
+	u64 open_since;	       // the start of a target's run that is not yet recorded
+	u64 lost;	       // records for which the ring buffer had no room
+	u64 unwatched;	       // threads for which the kernel had no storage
+	u64 switched;	       // when this CPU last switched tasks
+	u64 resumed;	       // when it last switched to a recorded thread
+	struct task_ref hog;   // the task that lately ran longest here
+	u64 hog_ran, hog_left; // for how long, and when it left
 	u64 stolen, stolen_read; // the steal time at the last reading, and when that was
 	u64 listener;		 // the listener of the handshake that is being completed
 	u32 in_timer;

@@ -131,6 +131,11 @@ int PROBE(SCHEDULER, on_exec, struct task_struct *task)
 		t = watch(task);
 	if (!t)
 		return 0;
+
+	struct cpu *cpu = this_cpu();
+
+	if (cpu)
+		cpu->muted = 0;
 	set_busy(t);
 
 	u64 now = bpf_ktime_get_ns();

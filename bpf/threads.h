@@ -47,6 +47,9 @@ struct {
 
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
+	// The idle task and kernel threads have no storage at all, which spares the call.
+	if (bpf_core_field_exists(task->bpf_storage) && !task->bpf_storage)
+		return NULL;
 	return bpf_task_storage_get(&threads, task, 0, 0);
 }
 

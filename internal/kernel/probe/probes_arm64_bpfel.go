@@ -87,6 +87,7 @@ type probesCpu struct {
 		RunsAtDrain uint32
 		Drain       uint32
 	}
+	Muted     uint64
 	OpenSince uint64
 	Lost      uint64
 	Unwatched uint64
