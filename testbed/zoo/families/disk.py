@@ -30,13 +30,14 @@ def cold_read(faulty: bool) -> Iterator[Work]:
 
 @incident
 def direct_reads(faulty: bool) -> Iterator[Work]:
-    """Thousands of small reads bypass the cache. None is slow."""
+    """Thousands of reads bypass the cache. None is slow."""
+    size = 64 * PAGE if faulty else PAGE  # a fast disk reads one page sooner than Python asks for it
     with (
         table(MIB, cached=True),
         opened(path("DISK", "table.dat"), os.O_DIRECT if faulty else 0) as fd,
-        mmap.mmap(-1, PAGE) as aligned,
+        mmap.mmap(-1, size) as aligned,
     ):
-        yield lambda: [os.preadv(fd, [aligned], i % 256 * PAGE) for i in range(4000)]
+        yield lambda: [os.preadv(fd, [aligned], i * size % MIB) for i in range(4000)]
 
 
 @incident
