@@ -324,6 +324,36 @@ func TestARefusalOfEitherPartLosesAndDoublesNothing(t *testing.T) {
 	}
 }
 
+func TestOnlyAScopeThatIsKnownToBeUnchangedIsNotSearched(t *testing.T) {
+	first := func(traces ptrace.Traces) ptrace.ResourceSpans { return traces.ResourceSpans().At(0) }
+	// requests returns how many requests a batch makes whose middle span has a verdict, after the notes on its earlier copies.
+	requests := func(regroup func(ptrace.SpanSlice), notes ...bool) int {
+		splitter := NewSplitter(Limit{MinRequestBytes, Protobuf}, zap.NewNop())
+		splitter.Unchanged = new(Unchanged)
+		traces, _ := shape{1, 100, 100, 100, 0}.build()
+		for _, gained := range notes {
+			splitter.Unchanged.Note(first(traces), gained)
+		}
+		spans := first(traces).ScopeSpans().At(0).Spans()
+		spans.At(50).Attributes().PutStr(attr.Join, "thread")
+		regroup(spans)
+		var sink consumertest.TracesSink
+		require.NoError(t, splitter.Send(t.Context(), traces, &sink))
+		return len(sink.AllTraces())
+	}
+	asItIs := func(ptrace.SpanSlice) {}
+	assert.Equal(t, 1, requests(asItIs, false), "unchanged")
+	assert.Equal(t, 2, requests(asItIs), "not noted")
+	assert.Equal(t, 2, requests(asItIs, false, true), "a later copy gained")
+	assert.Equal(t, 2, requests(asItIs, true, false), "an earlier copy gained")
+	for _, id := range []int{1, 30, 100} {
+		drop := func(spans ptrace.SpanSlice) {
+			spans.RemoveIf(func(s ptrace.Span) bool { return s.SpanID() == spanID(id) })
+		}
+		assert.Equal(t, 2, requests(drop, false), "without span %d", id)
+	}
+}
+
 func TestChildSpansThatAreEachOthersParentsPass(t *testing.T) {
 	_, explained := shape{1, 1, 20, 100, 2}.build()
 	children := explained.ResourceSpans().At(0).ScopeSpans().At(1).Spans()
