@@ -2,6 +2,7 @@ package causalprocessor
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -91,7 +92,10 @@ func TestASlowParentGetsTheVerdictOfABusyServicesEarlierChild(t *testing.T) {
 		if hasChild {
 			child.CopyTo(spansOf(first)[0])
 		}
+		kept := reflect.ValueOf(&r.sources.list[0].backlog).Elem().FieldByName("spans")
+		before := kept.Int()
 		r.send(first)
+		require.Equal(t, isBusy && hasChild, kept.Int() > before, "the child waits in the backlog")
 		for range batchesBetween {
 			r.send(filler(3))
 		}
