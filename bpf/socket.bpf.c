@@ -149,10 +149,10 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		count_round_trip(t, sk, flags & TRANSFER_SEND);
 	if (t && family != AF_UNIX)
 		t->networked = true;
-	// Always record a large transfer: it may be a batch of spans, which shows that its sender
-	// is traced.
 	if (no_timeline)
 		return;
+	// Always record a large transfer: it may be a batch of spans, which shows that its sender
+	// is traced.
 	if (!t || (result < LARGE && !t->traced && !spend_allowance(t))) {
 		if (!counting && (!t || t->is_graceless))
 			cpu->muted = (u64)task;
