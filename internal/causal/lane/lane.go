@@ -46,7 +46,9 @@ type Piece struct {
 	Sending bool
 	// Timeout is set for a sleep that another event could have ended, as in a select.
 	Timeout bool
-	Socket  record.Object
+	// TimedOut is set for a wait for something else, which its own timeout ended.
+	TimedOut bool
+	Socket   record.Object
 	// Readier is the task that ended the wait, where that is known.
 	Readier Actor
 	// Behind is the trace that the thread worked for while the request was ready, where that is known.
