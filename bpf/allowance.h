@@ -54,7 +54,7 @@ static __always_inline bool is_sparse(struct thread *t)
 		    elapsed(t->allowed, t->since) < 2 * ALLOWANCE_PERIOD)
 			t->allowance = 0;
 		t->allowed = t->since;
-		t->dozes = 0;
+		t->dozes = t->slow_calls = 0;
 		t->is_graceless = false;
 	} else if (!t->allowance && !traced && t->networked && !t->is_graceless) {
 		t->is_graceless = !take_grace(t->family.pid, t->family.started);

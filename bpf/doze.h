@@ -49,7 +49,8 @@ static __noinline bool begin_doze(struct thread *t, bool preempt, struct task_st
 
 	u32 state = sleep_state(prev);
 
-	if (state ? preempt || !is_plain_sleep(prev, state) : is_throttled(prev))
+	if (state ? preempt || !is_plain_sleep(prev, state) || is_backend_at_work(t, prev)
+		  : is_throttled(prev))
 		return false;
 	t->preemptor = state ? (struct task_ref){} : refer_to(next);
 	t->dozes_blocked = state;

@@ -8,16 +8,23 @@
 // In this file, typed says that the verifier knows that sk points to a struct sock.
 #define OF_TCP(field) (typed ? tcp->field : BPF_CORE_READ(tcp, field))
 
+// Returns a socket as a TCP socket, or NULL if it is none.
+static __always_inline struct tcp_sock *as_tcp(struct sock *sk, bool typed)
+{
+	if (typed)
+		return bpf_skc_to_tcp_sock(sk);
+	if (BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP ||
+	    BPF_CORE_READ(sk, sk_type) != SOCK_STREAM)
+		return NULL;
+	return (struct tcp_sock *)sk;
+}
+
 // Returns a TCP socket that has unsent bytes, or NULL.
 static __always_inline struct tcp_sock *with_unsent(struct sock *sk, bool typed)
 {
-	struct tcp_sock *tcp = typed ? bpf_skc_to_tcp_sock(sk) : (struct tcp_sock *)sk;
+	struct tcp_sock *tcp = as_tcp(sk, typed);
 
-	if (typed ? !tcp
-		  : BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP ||
-			    BPF_CORE_READ(sk, sk_type) != SOCK_STREAM)
-		return NULL;
-	return OF_TCP(write_seq) != OF_TCP(snd_nxt) ? tcp : NULL;
+	return tcp && OF_TCP(write_seq) != OF_TCP(snd_nxt) ? tcp : NULL;
 }
 
 // Returns CONNECTION_WINDOW_SHUT, CONNECTION_NAGLED, or 0 if neither holds the unsent bytes.

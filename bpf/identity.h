@@ -128,7 +128,7 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 	};
 	t->family = process_of(t, task);
 	t->language = LANGUAGE_PENDING;
-	t->layout.v8.gc_entries[0].size = 0;
+	t->layout.v8.gc_entries[0].size = t->layout.postgres.wait_event = 0;
 	t->m = t->p = t->g = t->goid = t->is_sysmon = t->deferred.g = 0;
 	t->context = (struct context){};
 }

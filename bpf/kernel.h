@@ -40,6 +40,7 @@ enum cgroup_subsys_id { memory_cgrp_id };
 #define TCP_CLOSE 7
 #define TCP_LISTEN 10
 #define IPPROTO_TCP 6
+#define IPPROTO_UDP 17
 #define TCP_NAGLE_OFF_OR_CORK 3
 #define LCB_F_SPIN 1
 #define POLLIN 1
@@ -316,7 +317,7 @@ struct inet_connection_sock {
 };
 struct tcp_sock {
 	struct inet_connection_sock inet_conn;
-	u32 write_seq, snd_nxt, snd_una, snd_wnd, packets_out, mss_cache;
+	u32 write_seq, snd_nxt, snd_una, snd_wnd, packets_out, mss_cache, lsndtime;
 	u32 srtt_us, snd_cwnd, total_retrans;
 	u64 tcp_wstamp_ns, tcp_mstamp, bytes_acked;
 	u64 first_tx_mstamp;

@@ -194,8 +194,20 @@ static __always_inline void read_unix_path(struct endpoints_record *r, struct un
 	bpf_probe_read_kernel(r->path, len, address->name[0].sun_path);
 }
 
+// An accepted socket has a copy of its listener's backlog, unless that is 0. The SYN of a socket
+// that has connected counts as a byte.
+static __always_inline u32 side_of(struct sock *sk)
+{
+	if (BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP)
+		return SIDE_UNKNOWN;
+	if (BPF_CORE_READ(sk, sk_max_ack_backlog))
+		return SIDE_ACCEPTED;
+	return BPF_CORE_READ((struct tcp_sock *)sk, bytes_acked) ? SIDE_DIALED : SIDE_UNKNOWN;
+}
+
 static __always_inline void read_addresses(struct endpoints_record *r, struct sock *sk)
 {
+	r->side = side_of(sk);
 	r->local_port = BPF_CORE_READ(sk, __sk_common.skc_num);
 	r->remote_port = __builtin_bswap16(BPF_CORE_READ(sk, __sk_common.skc_dport));
 	if (r->h.detail == AF_INET) {

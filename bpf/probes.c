@@ -32,6 +32,7 @@ struct record_types {
 	struct task_record task;
 	enum name_flags name_flags;
 	struct name_record name;
+	enum side side;
 	struct endpoints_record endpoints;
 	enum transfer_flags transfer_flags;
 	struct transfer_record transfer;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "deferred.h"
+#include "held.h"
 
 // Each thread has a request recorded in full this often, for the sample and the baselines.
 #define RECORD_EVERY (250 * MILLISECOND)
@@ -16,19 +17,27 @@ const volatile u32 tick_ns;
 // The socket knows the tick in which the last bytes came, and when it last did anything.
 static __always_inline u64 least_unread(struct sock *sk, bool typed, u64 now)
 {
-	struct tcp_sock *tcp = typed ? bpf_skc_to_tcp_sock(sk) : (struct tcp_sock *)sk;
+	struct tcp_sock *tcp = as_tcp(sk, typed);
 
-	if (typed ? !tcp : BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP)
+	if (!tcp)
 		return 0;
 
-	u32 came = typed ? tcp->inet_conn.icsk_ack.lrcvtime
-			 : BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);
-	u64 active = typed ? tcp->tcp_mstamp : BPF_CORE_READ(tcp, tcp_mstamp);
+	u32 came = OF_TCP(inet_conn.icsk_ack.lrcvtime);
+	u64 active = OF_TCP(tcp_mstamp);
 	s32 ticks = (u32)bpf_jiffies64() - came - 1;
 	u64 by_ticks = ticks > 0 ? (u64)ticks * tick_ns : 0;
 	u64 by_activity = elapsed((active + 1) * MICROSECOND, now);
 
 	return by_ticks > by_activity ? by_ticks : by_activity;
+}
+
+// Returns how long ago a target last sent on the other end of a Unix socket, or 0.
+__noinline u64 since_mates_send(u64 sock_address, u64 now)
+{
+	struct sock *mate = BPF_CORE_READ((struct unix_sock *)sock_address, peer);
+	struct socket_state *state = state_of(mate);
+
+	return state && state->held ? elapsed(state->held, now) : 0;
 }
 
 // Returns how long the bytes that a socket has just returned had lain unread, or 0 if that is not
@@ -40,9 +49,10 @@ static __always_inline u64 take_unread(struct sock *sk, bool typed, struct socke
 
 	if (state)
 		state->readable = 0;
-	if (sheds_tcp || !attached[TCP])
+	// The first bytes of a connection come before the probes know its socket.
+	if (sheds_tcp || !attached[TCP] || readable <= attached[TCP])
 		return result > 0 ? least_unread(sk, typed, now) : 0;
-	return readable > attached[TCP] ? elapsed(readable, now) : 0;
+	return elapsed(readable, now);
 }
 
 // An accepted TCP socket has a copy of its listener's backlog.

@@ -73,11 +73,12 @@ enum wait_flags {
 	WAIT_WAKER = 1 << 7,	 // parties has the waker, or who spent the quota
 	WAIT_RIVAL = 1 << 8,	 // parties has, after any waker, the task that had the CPU
 	WAIT_KERNEL_RIVAL = 1 << 9,
-	WAIT_INHERITED = 1 << 10,   // it began before the thread was watched
-	WAIT_OUTPUT = 1 << 11,	    // a poll for room to write
-	WAIT_CONNECTING = 1 << 12,  // the socket is not connected yet
-	WAIT_KERNEL_LOCK = 1 << 13, // for a mutex or a semaphore of the kernel's
-	WAIT_RECLAIM = 1 << 14,	    // for want of memory
+	WAIT_INHERITED = 1 << 10,      // it began before the thread was watched
+	WAIT_OUTPUT = 1 << 11,	       // a poll for room to write
+	WAIT_CONNECTING = 1 << 12,     // the socket is not connected yet
+	WAIT_KERNEL_LOCK = 1 << 13,    // for a mutex or a semaphore of the kernel's
+	WAIT_RECLAIM = 1 << 14,	       // for want of memory
+	WAIT_IN_TRANSACTION = 1 << 15, // of a database backend, which has written in it
 };
 
 enum object_kind {
@@ -89,6 +90,7 @@ enum object_kind {
 	OBJECT_OTHER, // an eventfd, a terminal, or descriptors of several kinds
 	OBJECT_FUTEX,
 	OBJECT_CGROUP,
+	OBJECT_DATABASE_LOCK,
 };
 
 struct party {
@@ -140,12 +142,18 @@ struct name_record {
 	char parts[NAME_BYTES + NAME_PART];
 };
 
+// Which end of a TCP connection a socket is.
+enum side { SIDE_UNKNOWN, SIDE_ACCEPTED, SIDE_DIALED };
+
 // detail: the address family. flags: the socket type.
 struct endpoints_record {
 	struct header h;
 	u64 object;
 	u16 local_port, remote_port;
-	u32 path_len;
+	union {
+		u32 path_len;
+		u32 side; // of an IP socket
+	};
 	union {
 		struct {
 			u8 local[16], remote[16];
@@ -161,6 +169,7 @@ enum transfer_flags {
 	TRANSFER_REQUEST = 2, // the bytes begin an HTTP/1 request
 	TRANSFER_TRACE = 4,   // the record includes the trace and span ids
 	TRANSFER_NAGLED = 8,  // the send left a short segment held for an ACK
+	TRANSFER_LOOKUP = 16, // a datagram to port 53, from a socket that is not connected
 };
 
 // duration: how long received bytes had lain unread, where that is known.
@@ -168,7 +177,7 @@ struct transfer_record {
 	struct header h;
 	u64 object;
 	s32 result;
-	u32 reserved;
+	u32 turnaround_us;		// of a slow exchange that the call ends; see turnaround.h
 	char trace_id[32], span_id[16]; // in hexadecimal
 };
 

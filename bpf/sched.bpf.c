@@ -189,7 +189,7 @@ static __always_inline void switch_in(struct thread *t, struct cpu *cpu, struct 
 			name_rival(t, cpu, prev, queued, now);
 		if (!prev->pid)
 			report_stolen(t, stolen, now - queued, now);
-		if (ready)
+		if (ready && t->wait.h.detail != OBJECT_DATABASE_LOCK)
 			wait_on_file(&t->wait, ready, now);
 		end_wait(t, now, queued);
 	}

@@ -5,10 +5,11 @@
 #include "listener.h"
 #include "look.h"
 #include "metrics/unix.h"
-#include "quick.h"
+#include "turnaround.h"
 #include "wait.h"
 
 #define LARGE 2048
+#define DNS_PORT 53
 #define HEAD_BYTES 2048
 #define TRACEPARENT_BYTES 72 // "traceparent: " and its value, rounded up
 
@@ -128,14 +129,29 @@ static __always_inline void read_request(struct transfer_record *r, struct task_
 		r->h.flags |= TRANSFER_TRACE;
 }
 
+// Returns whether the current task has just sent to a name server from a socket that is not
+// connected, as the resolvers of musl and Netty do. Only the call's arguments have the address.
+__noinline int is_lookup(void)
+{
+	struct task_struct *task = current_task();
+	struct pt_regs *regs = user_regs(task);
+	u8 bytes = shape_of(syscall_of(task, regs)) & BYTES_MASK;
+	u64 address =
+		bytes == BYTES_MSGHDR ? read_user_word(SYSCALL_ARG1(regs)) : SYSCALL_ARG4(regs);
+
+	return __builtin_bswap16(read_user_word(address) >> 16) == DNS_PORT;
+}
+
 // Records a send or a receive. typed: the verifier knows that sk points to a struct sock.
 static __always_inline void transfer(struct sock *sk, bool typed, int result, u16 flags)
 {
 	struct task_struct *task = current_task();
 	struct cpu *cpu = this_cpu();
+	bool is_send = flags & TRANSFER_SEND;
+	u64 turnaround = slow_turnaround(sk, typed, result, is_send);
 
-	// A database spends most of its calls here, before any helper is called.
-	if (!cpu || (cpu->muted == (u64)task && result < LARGE))
+	// A database spends most of its calls here, before any map is searched.
+	if (!cpu || (cpu->muted == (u64)task && result < LARGE && !turnaround))
 		return;
 
 	u16 family = typed ? sk->__sk_common.skc_family : BPF_CORE_READ(sk, __sk_common.skc_family);
@@ -153,7 +169,8 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		return;
 	// Always record a large transfer: it may be a batch of spans, which shows that its sender
 	// is traced.
-	if (!t || (result < LARGE && !t->traced && !spend_allowance(t))) {
+	if (!t || (result < LARGE && !t->traced && !spend_allowance(t) &&
+		   !(turnaround && spend_slow_call(t)))) {
 		if (!counting && (!t || t->is_graceless))
 			cpu->muted = (u64)task;
 		return;
@@ -162,7 +179,6 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 		return;
 
 	u64 now = bpf_ktime_get_ns(), key = (u64)sk, g = 0;
-	bool is_send = flags & TRANSFER_SEND;
 
 	// With the syscall probes on, every call has had its look already.
 	if (sheds_short_spans && t->m && !attached[SYSCALLS] && family != AF_UNIX &&
@@ -180,6 +196,8 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 	struct socket_state *state = known_socket(key, object);
 	u64 unread = is_send ? 0 : take_unread(sk, typed, state, result, now);
 
+	if (!state && family == AF_UNIX && !is_send && result > 0)
+		unread = since_mates_send((u64)untyped(sk), now);
 	if (g && !is_send && is_deferrable(t, state, g, result, unread, now)) {
 		defer_receive(t, task, g, now);
 		if (result > 0)
@@ -201,6 +219,9 @@ static __always_inline void transfer(struct sock *sk, bool typed, int result, u1
 	r->h.flags = flags;
 	r->object = object;
 	r->result = result;
+	r->turnaround_us = at_most(turnaround / MICROSECOND, ~0ULL);
+	if (is_send && family != AF_UNIX && state && !(u16)state->ports && is_lookup())
+		r->h.flags |= TRANSFER_LOOKUP;
 	if (state && result > 0) {
 		state->unanswered = !is_send;
 		r->h.flags |= track_held(sk, typed, state, is_send, now);

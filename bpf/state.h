@@ -97,9 +97,16 @@ struct go_layout {
 	u8 parks[64];
 };
 
+// Where a PostgreSQL server has two variables, counted from the start of its code; see
+// internal/host/pgbinary.
+struct postgres_layout {
+	u32 wait_event, written;
+};
+
 // What user space has found in one binary. The part of a runtime that the binary lacks is zero.
 struct runtime_layout {
 	struct v8_layout v8;
+	struct postgres_layout postgres;
 	struct go_layout go;
 };
 
@@ -193,13 +200,14 @@ struct thread {
 	u8 slot;	 // the index in run.calls of the syscall in progress
 	u8 is_profiled;	 // the profiler samples its waits
 	u8 dozes_blocked;
-	u16 dozes;   // how often it has dozed in this allowance's period
-	u64 since;   // when the open run or wait began
-	u64 allowed; // when the allowance was renewed
-	u64 woken;   // when it was woken, or 0
-	u64 dozed;   // when it left its CPU, with its run still open; see doze.h
-	u64 lent;    // when it lent left_cpu with its run still open, or 0; see sched.bpf.c
-	u64 lent_ns; // how much of the open run it has lent
+	u16 dozes;	// how often it has dozed in this allowance's period
+	u16 slow_calls; // those recorded in that period beyond the allowance; see turnaround.h
+	u64 since;	// when the open run or wait began
+	u64 allowed;	// when the allowance was renewed
+	u64 woken;	// when it was woken, or 0
+	u64 dozed;	// when it left its CPU, with its run still open; see doze.h
+	u64 lent;	// when it lent left_cpu with its run still open, or 0; see sched.bpf.c
+	u64 lent_ns;	// how much of the open run it has lent
 	u64 minor_faults, major_faults;
 	u64 reclaim_since; // 0 outside reclaim
 	u64 reclaim_ns;
@@ -215,14 +223,15 @@ struct thread {
 	u32 quick_count;       // the quick requests since recorded
 	struct deferred deferred;
 
-	u16 stime_share; // the share of ticks in syscalls, out of 65535: a running mean
-	u8 was_faulting; // the last run had page faults
-	u32 fault_cost;	 // the recent nanoseconds for each page fault
-	u64 announced;	 // when its task record was last written
-	u64 credentials; // the struct cred that was last announced
-	u64 call_since;	 // 0 outside syscalls
-	u64 epoll;	 // one more than the descriptor of the open wait's epoll, or 0
-	u64 contended;	 // the kernel lock that it is about to wait for
+	u16 stime_share;  // the share of ticks in syscalls, out of 65535: a running mean
+	u8 was_faulting;  // the last run had page faults
+	u32 fault_cost;	  // the recent nanoseconds for each page fault
+	u64 announced;	  // when its task record was last written
+	u64 credentials;  // the struct cred that was last announced
+	u64 call_since;	  // 0 outside syscalls
+	u64 epoll;	  // one more than the descriptor of the open wait's epoll, or 0
+	u64 client_epoll; // the same for the epoll in which a database backend awaits its client
+	u64 contended;	  // the kernel lock that it is about to wait for
 	u64 awaited_disk;
 	struct wait_record wait;
 	struct run_record run;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "disk.h"
+#include "postgres.h"
 #include "quota.h"
 #include "run.h"
 
@@ -198,6 +199,8 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 		// epoll_pwait2 has a pointer here, which is out of range.
 		if ((u32)SYSCALL_ARG3(regs) <= 0xffff)
 			w->timeout_ms = SYSCALL_ARG3(regs);
+		if (is_current && is_postgres(t))
+			describe_backend_wait(t, task);
 		break;
 	}
 	if (counting)

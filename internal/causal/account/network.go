@@ -12,11 +12,9 @@ import (
 // maxEvents bounds the events of a connection that one wait is compared with.
 const maxEvents = 256
 
-const dnsPort = 53
-
 // peerCause is the cause of a wait for bytes from a socket.
 func peerCause(t *timeline.Timeline, socket record.Object) cause.Cause {
-	if s := t.Socket(socket); s != nil && s.Remote.Port() == dnsPort {
+	if s := t.Socket(socket); s != nil && s.IsDNS {
 		return cause.NetDNS
 	}
 	return cause.NetPeer

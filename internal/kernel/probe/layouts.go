@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/underspan/underspan/internal/host/gobinary"
+	"github.com/underspan/underspan/internal/host/pgbinary"
 	"github.com/underspan/underspan/internal/host/v8binary"
 )
 
@@ -19,6 +20,8 @@ func layoutOf(file *os.File) (layout probesRuntimeLayout, err error) {
 	for i, f := range v8binary.GCEntries(file) {
 		layout.V8.GcEntries[i].Offset, layout.V8.GcEntries[i].Size = f.Offset, f.Size
 	}
+	postgres := pgbinary.Find(file)
+	layout.Postgres.WaitEvent, layout.Postgres.Written = postgres.WaitEvent, postgres.Written
 	return layout, nil
 }
 

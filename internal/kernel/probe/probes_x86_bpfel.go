@@ -249,6 +249,11 @@ type probesRuntimeLayout struct {
 			Size   uint32
 		}
 	}
+	Postgres struct {
+		_         structs.HostLayout
+		WaitEvent uint32
+		Written   uint32
+	}
 	Go struct {
 		_              structs.HostLayout
 		G_m            uint16
@@ -342,7 +347,7 @@ type probesThread struct {
 	DozesBlocked uint8
 	_            [1]byte
 	Dozes        uint16
-	_            [2]byte
+	SlowCalls    uint16
 	Since        uint64
 	Allowed      uint64
 	Woken        uint64
@@ -425,6 +430,7 @@ type probesThread struct {
 	Credentials uint64
 	CallSince   uint64
 	Epoll       uint64
+	ClientEpoll uint64
 	Contended   uint64
 	AwaitedDisk uint64
 	Wait        struct {
@@ -596,11 +602,11 @@ type probesThread struct {
 			Time     uint64
 			Duration uint64
 		}
-		Object   uint64
-		Result   int32
-		Reserved uint32
-		TraceId  [32]int8
-		SpanId   [16]int8
+		Object       uint64
+		Result       int32
+		TurnaroundUs uint32
+		TraceId      [32]int8
+		SpanId       [16]int8
 	}
 }
 

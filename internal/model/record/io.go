@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/hex"
+	"time"
 
 	"github.com/underspan/underspan/internal/model/record/layout"
 )
@@ -24,6 +25,15 @@ func (t Transfer) IsNagled() bool { return t.flags()&layout.TransferNagled != 0 
 
 // IsRequest reports whether the bytes open an HTTP/1 request.
 func (t Transfer) IsRequest() bool { return t.flags()&layout.TransferRequest != 0 }
+
+// IsLookup reports whether the bytes went to a name server, from a socket that is not connected.
+func (t Transfer) IsLookup() bool { return t.flags()&layout.TransferLookup != 0 }
+
+// Turnaround is, to a scheduler tick, how long after the request a slow answer was sent or came. It is 0 for
+// any other call. The request itself need not be on record.
+func (t Transfer) Turnaround() time.Duration {
+	return time.Duration(le.Uint32(t.Record[layout.AtTransferTurnaroundUs:])) * time.Microsecond
+}
 
 // Traceparent returns the ids in the request's traceparent header.
 func (t Transfer) Traceparent() (trace [16]byte, span [8]byte, ok bool) {

@@ -61,6 +61,12 @@ func (e Endpoints) IsStream() bool {
 	return e.flags() == sockStream
 }
 
+// IsAccepted reports whether a listener accepted the socket. isKnown is false for all but TCP sockets, and in older records.
+func (e Endpoints) IsAccepted() (isAccepted, isKnown bool) {
+	side := le.Uint32(e.Record[layout.AtEndpointsSide:])
+	return side == layout.SideAccepted, e.detail() != familyUnix && side != layout.SideUnknown
+}
+
 // Path is the name of a Unix socket or of its peer; an abstract name starts with "@".
 func (e Endpoints) Path() string {
 	if e.detail() != familyUnix {

@@ -21,12 +21,13 @@ const (
 	SyncFile        WaitFlag = layout.WaitSyncFile // the file is open with O_SYNC or O_DSYNC
 	HasWaker        WaitFlag = layout.WaitWaker
 	HasRival        WaitFlag = layout.WaitRival
-	KernelRival     WaitFlag = layout.WaitKernelRival // the rival is a kernel thread
-	Inherited       WaitFlag = layout.WaitInherited   // the wait began before the thread was watched
-	Output          WaitFlag = layout.WaitOutput      // a poll for room to write
-	Connecting      WaitFlag = layout.WaitConnecting  // the socket is not connected yet
-	KernelLock      WaitFlag = layout.WaitKernelLock  // for a mutex or a semaphore of the kernel's
-	Reclaim         WaitFlag = layout.WaitReclaim     // a wait for memory
+	KernelRival     WaitFlag = layout.WaitKernelRival   // the rival is a kernel thread
+	Inherited       WaitFlag = layout.WaitInherited     // the wait began before the thread was watched
+	Output          WaitFlag = layout.WaitOutput        // a poll for room to write
+	Connecting      WaitFlag = layout.WaitConnecting    // the socket is not connected yet
+	KernelLock      WaitFlag = layout.WaitKernelLock    // for a mutex or a semaphore of the kernel's
+	Reclaim         WaitFlag = layout.WaitReclaim       // a wait for memory
+	InTransaction   WaitFlag = layout.WaitInTransaction // of a database backend, which has written in it
 )
 
 // ObjectKind says what a thread waited on.
@@ -42,6 +43,7 @@ const (
 	OtherObject   ObjectKind = layout.ObjectOther // an eventfd, a terminal, or descriptors of several kinds
 	Futex         ObjectKind = layout.ObjectFutex
 	Cgroup        ObjectKind = layout.ObjectCgroup
+	DatabaseLock  ObjectKind = layout.ObjectDatabaseLock // a row's, a table's, or an advisory lock
 )
 
 // Wait is a slice of time that a thread spent off the CPU: first blocked or

@@ -42,6 +42,8 @@ type Process struct {
 	// sockets are those whose indexes may refer to the process's blocks, and usesDevices is set if a device's may.
 	sockets     map[*Socket]struct{}
 	usesDevices bool
+	// clients has the connections by which the process calls each peer.
+	clients map[peer][]*Socket
 
 	tiers [len(grains)]tier
 	// keptFrom is the latest time of a record that has been dropped.

@@ -15,21 +15,26 @@ const maxPerAddress = 4
 // maxPerPath bounds the clients of one Unix socket that are indexed.
 const maxPerPath = 1024
 
+const dnsPort = 53
+
 // Socket is one end of a connection.
 type Socket struct {
 	Object        record.Object
 	Local, Remote netip.AddrPort
 	Path          string
 	IsStream      bool
-	// Serves is set if requests come in on the socket: it received an HTTP
-	// request, or it received before it sent.
+	// Serves is set if requests come in on the socket: it received an HTTP request, a listener accepted
+	// it, or, where that is not known, it received before it sent.
 	Serves bool
+	// IsDNS is set if its peer is a name server.
+	IsDNS bool
 
 	// UnwatchedPeer is the task at the other end, if that is on this node and not watched.
 	UnwatchedPeer record.Party
 
 	timeline *Timeline
 	used     bool
+	isListed bool // among a process's clients
 	// user is the last process to use the socket, and users counts those that list it.
 	user              *Process
 	users             int
@@ -149,9 +154,12 @@ func (t *Timeline) addEndpoints(e record.Endpoints) {
 	s := t.sockets[e.Object()]
 	// A socket that is connecting gets its port, or its path, later.
 	if s == nil || s.Remote != e.Remote() || s.Local != e.Local() && s.Local.Port() != 0 {
-		s = &Socket{Object: e.Object(), Remote: e.Remote(), IsStream: e.IsStream(), timeline: t, born: e.End()}
+		s = &Socket{Object: e.Object(), Remote: e.Remote(), IsStream: e.IsStream(), IsDNS: e.Remote().Port() == dnsPort, timeline: t, born: e.End()}
 		t.sockets[e.Object()] = s
 		t.node.use(s)
+	}
+	if isAccepted, isKnown := e.IsAccepted(); isKnown && !s.used {
+		s.Serves, s.used = isAccepted, true
 	}
 	path := e.Path()
 	if s.Remote.Port() != 0 && s.Local != e.Local() {
@@ -198,6 +206,7 @@ func (p *Process) use(s *Socket) {
 func (p *Process) leave(s *Socket) {
 	t := p.timeline
 	delete(p.sockets, s)
+	p.unlistClient(s)
 	p.charge(-socketCost)
 	if s.user == p {
 		s.user = nil
@@ -253,7 +262,10 @@ func (t *Timeline) addTransfer(thread *Thread, r record.Transfer, e entry) {
 	if !s.used || r.IsRequest() {
 		s.Serves = !r.IsSend()
 	}
-	s.used = true
+	s.used, s.IsDNS = true, s.IsDNS || r.IsLookup()
+	if !s.Serves && !s.isListed && s.IsStream && s.HasPeer() {
+		thread.Process.listClient(s)
+	}
 	s.note(r.End())
 	if r.IsSend() {
 		s.sender, s.sent = thread.Process, r.End()

@@ -91,18 +91,20 @@ const (
 	WaitConnecting      = 4096
 	WaitKernelLock      = 8192
 	WaitReclaim         = 16384
+	WaitInTransaction   = 32768
 )
 
 // enum object_kind
 const (
-	ObjectUnknown = 0
-	ObjectNothing = 1
-	ObjectFile    = 2
-	ObjectSocket  = 3
-	ObjectPipe    = 4
-	ObjectOther   = 5
-	ObjectFutex   = 6
-	ObjectCgroup  = 7
+	ObjectUnknown      = 0
+	ObjectNothing      = 1
+	ObjectFile         = 2
+	ObjectSocket       = 3
+	ObjectPipe         = 4
+	ObjectOther        = 5
+	ObjectFutex        = 6
+	ObjectCgroup       = 7
+	ObjectDatabaseLock = 8
 )
 
 // struct wait_record
@@ -161,6 +163,13 @@ const (
 	SizeofNameParts = 384
 )
 
+// enum side
+const (
+	SideUnknown  = 0
+	SideAccepted = 1
+	SideDialed   = 2
+)
+
 // struct endpoints_record
 const (
 	SizeofEndpoints         = 168
@@ -169,6 +178,7 @@ const (
 	AtEndpointsLocalPort    = 40
 	AtEndpointsRemotePort   = 42
 	AtEndpointsPathLen      = 44
+	AtEndpointsSide         = 44
 	AtEndpointsIPLocal      = 48
 	SizeofEndpointsIPLocal  = 16
 	AtEndpointsIPRemote     = 64
@@ -185,19 +195,20 @@ const (
 	TransferRequest = 2
 	TransferTrace   = 4
 	TransferNagled  = 8
+	TransferLookup  = 16
 )
 
 // struct transfer_record
 const (
-	SizeofTransfer        = 96
-	AtTransferH           = 0
-	AtTransferObject      = 32
-	AtTransferResult      = 40
-	AtTransferReserved    = 44
-	AtTransferTraceID     = 48
-	SizeofTransferTraceID = 32
-	AtTransferSpanID      = 80
-	SizeofTransferSpanID  = 16
+	SizeofTransfer         = 96
+	AtTransferH            = 0
+	AtTransferObject       = 32
+	AtTransferResult       = 40
+	AtTransferTurnaroundUs = 44
+	AtTransferTraceID      = 48
+	SizeofTransferTraceID  = 32
+	AtTransferSpanID       = 80
+	SizeofTransferSpanID   = 16
 )
 
 // enum block_flags
