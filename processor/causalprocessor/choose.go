@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/underspan/underspan/internal/causal/baseline"
 	"github.com/underspan/underspan/internal/causal/join"
@@ -121,7 +120,7 @@ func (e *explainer) chooseFor(i int, resource pcommon.Resource) {
 	latency := duration + queued
 	c.unusual = isUnusual(latency, c.usual)
 	c.long = latency >= e.config.ExplainAbove
-	c.severe = c.long && (latency >= attr.AlwaysSlow || span.Status().Code() == ptrace.StatusCodeError || e.hub.IsLate(resource, span))
+	c.severe = c.long && (latency >= attr.AlwaysSlow || s.Failed || e.hub.IsLate(resource, span))
 	c.slow = c.severe || c.long && (e.config.ExplainAll || c.unusual || !c.usual.Known)
 
 	inSample := attr.IsSampled(s.Trace) && e.staysInSample(i)

@@ -40,7 +40,7 @@ var (
 	// findings make a span look explained.
 	findings = setOf(append(attr.Time[:],
 		attr.Join, attr.Unexplained, attr.Missing, attr.RootCause, attr.Chain, attr.Wait, attr.Impact, attr.Baseline, attr.Excess,
-		attr.Confidence, attr.Resource, attr.Summary, attr.Stack, attr.StackTime, attr.Sample, attr.Brief, attr.PodWatch,
+		attr.TimedOut, attr.Queued, attr.Calls, attr.Confidence, attr.Resource, attr.Summary, attr.Stack, attr.StackTime, attr.Sample, attr.Brief, attr.PodWatch,
 		attr.CulpritPID, attr.CulpritTID, attr.CulpritGoroutine, attr.CulpritName, attr.CulpritContainer, attr.CulpritTraceID,
 		attr.CulpritPod, attr.CulpritNamespace, attr.CulpritContainerName,
 		attr.Graph, attr.Depth, attr.EdgeWeight, attr.EdgeEvidence, attr.EdgeCritical, attr.Cause, attr.Probe,

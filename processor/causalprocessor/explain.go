@@ -95,7 +95,7 @@ func (e *explainer) hasGained() bool {
 
 func (e *explainer) spanAt(i int) follow.Span {
 	s, m := &e.batch.Spans[i], &e.batch.Matches[i]
-	span := follow.Span{Interval: m.Interval, Trace: s.Trace, ID: s.ID, Parent: s.Parent}
+	span := follow.Span{Interval: m.Interval, Trace: s.Trace, ID: s.ID, Parent: s.Parent, Joined: m.Confidence}
 	for outer := range e.batch.Ancestors(i) {
 		if !e.choices[outer].isWrapper {
 			break
@@ -103,7 +103,7 @@ func (e *explainer) spanAt(i int) follow.Span {
 		span.Parent = e.batch.Spans[outer].Parent
 	}
 	if m.Method > join.ByProcess {
-		span.Actor, span.Joined = m.Actor, m.Confidence
+		span.Actor = m.Actor
 	}
 	return span
 }
@@ -216,6 +216,7 @@ func (e *explainer) explain(i int, maxForm form) {
 	var verdict judge.Verdict
 	if c.long {
 		span := e.spanAt(i)
+		a.AddQueue(e.batch.QueueLane(i))
 		e.path.Walk(span, a, e.others)
 		breakdown = judge.Breakdown(&e.path)
 		var usual *baseline.Breakdown
@@ -223,11 +224,12 @@ func (e *explainer) explain(i int, maxForm form) {
 			usual = c.operation.Breakdown()
 		}
 		verdict = judge.Weigh(&e.path, &breakdown, usual)
+		verdict.CountCalls(a, e.batch.Calls())
 		e.others.NoteVerdict(span, follow.Verdict{Chain: verdict.Chain, Confidence: verdict.Confidence, IsWritten: c.slow})
 	}
 	// A span whose time is not on record would teach that the operation's is unknown.
 	isWhole := m.Method > join.ByProcess && m.Reason == ""
-	if c.trains && isWhole {
+	if c.trains && isWhole && a.Queued == 0 {
 		c.operation.Teach(time.Duration(e.batch.Spans[i].End), &breakdown)
 	}
 	switch {

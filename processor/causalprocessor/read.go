@@ -129,6 +129,7 @@ var isReadInitial = [256]bool{'c': true, 'k': true, 'n': true, 't': true}
 func (e *explainer) readSpan(span ptrace.Span, s *join.Span) (fresh bool) {
 	s.Trace, s.ID, s.Parent = span.TraceID(), span.SpanID(), span.ParentSpanID()
 	s.Start, s.End = int64(span.StartTimestamp()), int64(span.EndTimestamp())
+	s.Failed = span.Status().Code() == ptrace.StatusCodeError
 	switch span.Kind() {
 	case ptrace.SpanKindServer:
 		s.Kind = join.Server

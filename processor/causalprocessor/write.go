@@ -22,8 +22,8 @@ import (
 // topCalls is the length of kernel.syscall.top.
 const topCalls = 3
 
-// A shorter time in an accept queue is not worth an attribute.
-const minAcceptQueue = time.Millisecond
+// A shorter wait before a span is not worth an attribute.
+const minQueued = time.Millisecond
 
 // bareResolution is what a bare verdict rounds its impact down to.
 const bareResolution = 100 * time.Microsecond
@@ -119,6 +119,9 @@ func (e *explainer) writeForm(i int, verdict *judge.Verdict, f form, repeats boo
 	to := e.attributesOf(i, f, room)
 	to.PutStr(attr.Join, m.Method.String())
 	putVerdict(to, verdict, f, c.isEntry)
+	if queued := e.batch.Queued(i); queued >= minQueued && (f > bare || a.Queued > 0) {
+		otlpform.PutTime(to, attr.Queued, queued)
+	}
 	if c.usual.Known {
 		otlpform.PutTime(to, attr.Baseline, c.usual.Duration)
 	}
@@ -198,7 +201,7 @@ func (e *explainer) putProcess(to pcommon.Map, i int) {
 	if p.Container != "" {
 		to.PutStr(attr.Container, p.Container)
 	}
-	if queued := e.batch.AcceptQueue(i); queued >= minAcceptQueue {
+	if queued := e.batch.AcceptQueue(i); queued >= minQueued {
 		otlpform.PutTime(to, attr.AcceptQueue, queued)
 	}
 }
@@ -271,6 +274,12 @@ func putVerdict(to pcommon.Map, v *judge.Verdict, f form, isEntry bool) {
 		to.PutStr(attr.Wait, chain.At(0).Str())
 	} else {
 		culprit.PID = 0
+	}
+	if v.TimedOut() {
+		to.PutBool(attr.TimedOut, true)
+	}
+	if len(v.Chain) > 0 && v.Chain[0].Calls > 0 && (f > bare || v.Chain[0].Calls > 1) {
+		to.PutInt(attr.Calls, int64(v.Chain[0].Calls))
 	}
 	otlpform.PutEvidence(to, root.Resource, culprit)
 }

@@ -32,6 +32,8 @@ type Entry struct {
 	IsSummed bool
 	// Timeout is set for a sleep that something other than its timer could have ended.
 	Timeout bool
+	// TimedOut is set for a wait for something else, which its own timeout ended.
+	TimedOut bool
 
 	// The remaining fields say more about a wait, where it is known.
 	Kind    record.ObjectKind
@@ -50,6 +52,8 @@ type Account struct {
 	Language string
 
 	Duration time.Duration
+	// Queued is the time before the span that some of the entries lie in. It is no part of States and Causes.
+	Queued time.Duration
 	// States sum to Duration exactly.
 	States [cause.States]time.Duration
 	// Causes sum to Duration too. Time with no cause is that of cause.Unknown.
@@ -80,6 +84,8 @@ type Account struct {
 	delays       []connectionDelay
 	// onDisk lists the syscalls in which the span waited for the disk.
 	onDisk []diskCall
+	// piece is the one that is being charged.
+	piece *lane.Piece
 	// sum is the part of a sum that is being charged, and part is the lane of that part's record.
 	sum  scaledPart
 	part [1]lane.Piece
@@ -108,7 +114,9 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 	}
 	// Waits come first: they decide what the work around them was for.
 	for i := range l {
-		if p := &l[i]; p.Slice == nil {
+		p := &l[i]
+		a.piece = p
+		if p.Slice == nil {
 			a.parked(p)
 		} else if p.Slice.Type() == record.TypeWait {
 			a.waited(l, i)
@@ -118,9 +126,11 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 	}
 	for i := range l {
 		if p := &l[i]; p.IsRun() {
+			a.piece = p
 			a.ran(p)
 		}
 	}
+	a.piece = nil
 	a.doubtUserTime(l)
 	a.Faults = int(math.Round(a.faults))
 	a.States[cause.Unattributed] = a.Duration
@@ -132,6 +142,22 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 		a.Causes[cause.Unknown] -= d
 	}
 }
+
+// AddQueue adds to a settled account the entries of the lane that the request had before its span, for some time.
+func (a *Account) AddQueue(l lane.Lane, queued time.Duration) {
+	states, causes := a.States, a.Causes
+	for i := range l {
+		if l[i].Slice == nil {
+			a.parked(&l[i])
+		} else {
+			a.waited(l, i)
+		}
+	}
+	a.States, a.Causes, a.Queued = states, causes, queued
+}
+
+// Latency is the span's duration, with the time before it that has been accounted for.
+func (a *Account) Latency() time.Duration { return a.Duration + a.Queued }
 
 // Release drops the account's references to the timeline.
 func (a *Account) Release() {
@@ -148,6 +174,10 @@ func (a *Account) charge(state cause.State, e Entry) {
 	}
 	if e.Time <= 0 {
 		return
+	}
+	if a.piece != nil && a.piece.Trips != 0 && a.isCostOfTrips(&e) {
+		e.Cause, e.Kind, e.Object, e.Culprit = cause.NetRoundTrips, record.Socket, a.piece.Trips, record.Party{}
+		e.Rule, e.Doubt = roundTrips, roundTrips.Doubt()
 	}
 	a.States[state] += e.Time
 	a.Causes[e.Cause] += e.Time

@@ -33,6 +33,8 @@ func classify(t *timeline.Timeline, w record.Wait) *rule.Rule {
 	case w.Is(record.KernelLock) && (w.Is(record.HasWaker) || w.Kind() != record.File):
 		// A file's lock that no task released was held by the journal or the flusher, for I/O.
 		return kernelLock
+	case w.Kind() == record.DatabaseLock:
+		return databaseLock
 	case w.Is(record.Reclaim):
 		return reclaim
 	case w.Syscall() == record.NoSyscall && w.Is(record.IOWait):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -48,7 +49,7 @@ func (a *Account) chargeWait(e Entry) {
 	part := func(to record.Time, why cause.Cause) {
 		p := e
 		p.Interval = timeline.Interval{From: rest.From, To: to}.Clip(rest)
-		p.Time, p.Cause = p.Duration(), why
+		p.Time, p.Cause, p.TimedOut = p.Duration(), why, e.TimedOut && p.To == e.To
 		if why != e.Cause {
 			p.Culprit = record.Party{}
 		}
@@ -160,4 +161,23 @@ func whyNotOpen(s *timeline.Socket, until record.Time) cause.Cause {
 		}
 	}
 	return why
+}
+
+// isCostOfTrips reports whether an entry among many quick calls would shrink with their number: the wait for an
+// answer, the work of making a call, and a brief wait for a turn after one.
+func (a *Account) isCostOfTrips(e *Entry) bool {
+	peer := a.Timeline.Socket(a.piece.Trips)
+	switch e.Cause {
+	case cause.NetPeer:
+		s := a.Timeline.Socket(e.Object)
+		return s != nil && s.HasSamePeer(peer)
+	case cause.CPUUser, cause.CPUSyscall:
+		return true
+	case cause.LockFutex, cause.RuntimeScheduler:
+		return e.Time < lane.SlowHandOff
+	case cause.CPUContention:
+		return e.Culprit == record.Party{} || e.Thread != nil && e.Culprit.PID == e.Thread.Process.PID || e.Culprit.Name() == peer.PeerParty().Name()
+	default:
+		return false
+	}
 }

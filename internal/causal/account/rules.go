@@ -69,6 +69,8 @@ var (
 	stopped = rule.ForCause("account.stopped", cause.ProcessStopped, 0)
 	// It blocked inside the kernel's slow path for a lock.
 	kernelLock = rule.ForCause("account.kernel_lock", cause.LockKernel, 0)
+	// It is a database's backend, whose own wait event names a lock.
+	databaseLock = rule.ForCause("account.database_lock", cause.LockDatabase, 0)
 	// It blocked while reclaiming memory.
 	reclaim = rule.ForCause("account.reclaim", cause.MemoryReclaim, 0.05)
 	// It blocked on I/O outside any syscall, which only a page fault does.
@@ -203,6 +205,9 @@ var (
 	// The block probes were shed, and nothing shows that bytes from a socket ended a wait for io_uring.
 	mayBeBlockRequest = rule.New("account.may_be_block_request", 0.7)
 )
+
+// The time lies among many quick calls to one peer, and is a cost of making them.
+var roundTrips = rule.ForCause("account.round_trips", cause.NetRoundTrips, 0.01)
 
 // minSumShare is how much of a sum of runs and waits a lane must have, to be charged its parts in proportion. Fitted.
 const minSumShare = 0.75

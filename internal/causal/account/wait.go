@@ -16,7 +16,7 @@ func (a *Account) waited(l lane.Lane, i int) {
 	p := &l[i]
 	w := record.Wait{Record: p.Slice}
 	split := p.Clamp(w.Runnable())
-	blocked := Entry{Interval: timeline.Interval{From: p.From, To: split}, Time: split.Sub(p.From), IsWait: true, Thread: p.Thread, Wait: w}
+	blocked := Entry{Interval: timeline.Interval{From: p.From, To: split}, Time: split.Sub(p.From), IsWait: true, TimedOut: p.TimedOut, Thread: p.Thread, Wait: w}
 	a.explain(&blocked, l, i)
 	blocked.Doubt = rule.Either(blocked.Rule.Doubt(), p.Rule.Doubt())
 	blocked.Timeout = blocked.Cause == cause.Sleep && a.table.Class(w.Syscall()) != syscalls.Sleep && w.Kind() != record.Nothing
@@ -41,6 +41,9 @@ func (a *Account) explain(e *Entry, l lane.Lane, i int) {
 	e.Culprit, _ = w.Waker()
 	if a.table.Class(w.Syscall()) == syscalls.Futex {
 		e.Rule, e.Culprit = a.refineFutexWait(l, i, e.Rule, e.Culprit)
+	}
+	if e.Rule == databaseLock && w.Is(record.EndedByTimer) {
+		e.Culprit, e.TimedOut = endOfLockWait(p.Thread, w)
 	}
 	if e.Rule.Cause() == cause.Sleep && a.pollsChild(l, i) {
 		e.Rule, e.Culprit = childPolled, a.polledChild(l, p.Thread)
@@ -97,7 +100,7 @@ func (a *Account) queued(p *lane.Piece, from record.Time, blockedFor cause.Cause
 func (a *Account) parked(p *lane.Piece) {
 	e := Entry{
 		Interval: p.Interval, Time: p.Duration(), Rule: p.Rule, Doubt: p.Rule.Doubt(), IsWait: true,
-		Thread: p.Thread, Readier: p.Readier, Behind: p.Behind,
+		Thread: p.Thread, Readier: p.Readier, Behind: p.Behind, TimedOut: p.TimedOut,
 	}
 	switch p.Park {
 	case record.ParkNetwork:
@@ -114,6 +117,12 @@ func (a *Account) parked(p *lane.Piece) {
 	case record.ParkRunnable:
 		e.Cause = cause.RuntimeScheduler
 	default:
+	}
+	if named := p.Rule.Cause(); named != cause.Unknown {
+		e.Cause = named
+	}
+	if p.Socket != 0 {
+		e.Kind, e.Object = record.Socket, p.Socket
 	}
 	a.chargeWait(e)
 }

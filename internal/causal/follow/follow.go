@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/causal/calls"
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/causal/runtimes/registry"
@@ -39,10 +40,11 @@ const (
 	Socket              // the actor has the other end of the connection
 	Runtime             // the actor is the event loop that the waiter was ready for
 	Child               // the actor ran a child span on the critical path
+	Pool                // the actor held the connection, or is the worker, that the waiter got next
 )
 
 func (e Edge) String() string {
-	return [...]string{"span", "waker", "socket", "runtime", "child_span"}[e]
+	return [...]string{"span", "waker", "socket", "runtime", "child_span", "pool"}[e]
 }
 
 // Step is time that the span, or an actor that it waited for, spent on one cause.
@@ -81,6 +83,7 @@ type Path struct {
 	lane     lane.Lane
 	awaited  lane.Awaited
 	theirs   account.Account // the awaited actor's
+	calls    calls.Explainer // for that actor's lane
 	groups   []Group
 	children []child
 }
@@ -104,7 +107,7 @@ func (p *Path) Walk(span Span, a *account.Account, others *Spans) {
 		p.Steps = append(p.Steps, step)
 	}
 	for i := 0; i < len(p.Steps) && p.Work < maxWork; i++ {
-		if s := &p.Steps[i]; s.IsWait && (s.Parent >= 0 || a.Causes[s.Cause] >= rule.Part(minFollowedShare, a.Duration)) {
+		if s := &p.Steps[i]; s.IsWait && (s.Parent >= 0 || a.Causes[s.Cause] >= rule.Part(minFollowedShare, a.Duration) || s.From < span.From) {
 			p.follow(i)
 		}
 	}
@@ -117,6 +120,7 @@ func (p *Path) Release() {
 	clear(p.lane[:cap(p.lane)])
 	p.Account, p.spans, p.awaited = nil, nil, lane.Awaited{}
 	p.theirs.Release()
+	p.calls.Release()
 }
 
 // follow finds who was awaited in the i-th step, and adds their steps.
@@ -132,6 +136,13 @@ func (p *Path) follow(i int) {
 		to = p.waker(s)
 	case cause.ToPeer:
 		to = p.peer(s)
+	case cause.ToHolders, cause.ToWorker:
+		to = awaitedBy(Pool, s.Readier)
+		if to.Thread == nil {
+			to.Actor = s.Actor
+		}
+	case cause.BlamePeer:
+		s.Culprit = t.Socket(s.Object).PeerParty()
 	case cause.ToEventLoop:
 		if s.Thread != nil && s.Time >= rule.Part(minTurnShare, p.Account.Duration) && mayBeHeldUp(s.Thread, s.Interval) {
 			to = awaitedBy(Runtime, lane.Actor{Thread: s.Thread})
@@ -146,7 +157,7 @@ func (p *Path) follow(i int) {
 		return
 	}
 	if to.edge != Runtime {
-		if p.isOnPath(i, to.Actor) {
+		if to.edge != Pool && p.isOnPath(i, to.Actor) {
 			s.Culprit = record.Party{} // they wait for each other
 			return
 		}
@@ -166,6 +177,8 @@ type awaited struct {
 	edge Edge
 	// opaque is set if it is known who was awaited, but not what they did for the waiter.
 	opaque bool
+	// trace is in the traceparent of the request that the waiter sent a peer, or is zero.
+	trace [16]byte
 }
 
 func awaitedBy(edge Edge, actor lane.Actor) awaited {
@@ -190,9 +203,7 @@ func (p *Path) enter(i int, to awaited) {
 	if wait.Actor.Thread != nil && to.Thread.Process == wait.Actor.Thread.Process {
 		p.theirs.Language = p.Account.Language
 	}
-	p.awaited = to.Awaited
-	set := registry.Of(to.Thread.Process, p.theirs.Language)
-	p.lane = set.AwaitedLane(p.lane, &p.awaited, wait.Interval, maxWork-p.Work)
+	p.lane = p.laneOf(&wait, to)
 	p.Work += 1 + len(p.lane)
 	if to.Asked != 0 {
 		p.Work += peerWork
@@ -202,7 +213,7 @@ func (p *Path) enter(i int, to awaited) {
 		step := Step{Entry: p.theirs.Entries[j], Actor: to.Actor, Parent: i, Depth: wait.Depth + 1, Edge: to.edge, hops: wait.hops + 1}
 		step.Doubt = rule.Either(step.Doubt, wait.Doubt)
 		switch {
-		case isRuntimesOwn(&wait, &step), p.isAccepting(&step), isTicker(&wait, p.theirs.Entries, j):
+		case isRuntimesOwn(&wait, &step), p.awaitsNextRequest(&wait, &step), isTicker(&wait, p.theirs.Entries, j):
 			continue
 		case isSameLock(&wait, &step):
 			step.Cause, step.Depth, step.spliced = wait.Cause, wait.Depth, true
@@ -211,4 +222,29 @@ func (p *Path) enter(i int, to awaited) {
 		p.Steps[i].below += step.Time
 		p.Steps = append(p.Steps, step)
 	}
+}
+
+// laneOf returns what an awaited actor did during a wait.
+func (p *Path) laneOf(wait *Step, to awaited) lane.Lane {
+	set := registry.Of(to.Thread.Process, p.theirs.Language)
+	of := func(buffer lane.Lane, a lane.Awaited, during timeline.Interval) lane.Lane {
+		p.awaited = a
+		return set.AwaitedLane(buffer, &p.awaited, during, maxWork-p.Work)
+	}
+	if wait.Cause.Follow() == cause.ToHolders {
+		return calls.Held(p.lane[:0], p.Account.Timeline.Socket(wait.Object), wait.Interval, func(l lane.Lane, holder lane.Actor, during timeline.Interval) lane.Lane {
+			return append(l, of(nil, lane.Awaited{Actor: holder}, during)...)
+		})
+	}
+	l := of(p.lane, to.Awaited, wait.Interval)
+	if to.Serving == 0 || to.Answered == 0 || wait.Time < minServedWait {
+		return l
+	}
+	// A peer's own calls say what it awaited, if it handed the request on.
+	served := calls.Request{Process: to.Thread.Process, Inbound: to.Serving, OnLoop: to.Task == 0 && to.Thread.UsesEpoll}
+	served.Span = calls.Span{Interval: timeline.Interval{From: to.Asked, To: to.Answered}, Trace: to.trace, Actor: to.Actor}
+	if served.From == 0 {
+		served.From = wait.From
+	}
+	return p.calls.Explain(l, served).Clip(wait.Interval)
 }

@@ -67,6 +67,12 @@ type Link struct {
 	// Site is where the longest step took place.
 	Site     Site
 	Resource string
+	// Socket is the connection that Resource names the peer of, or 0.
+	Socket record.Object
+	// Calls counts the span's round trips to that peer. Only a verdict's first link has it.
+	Calls int
+	// TimedOut is set if one of its waits was ended by its own timeout.
+	TimedOut bool
 	Block    Block
 	// Culprit is the other thread that caused most of the time.
 	Culprit Culprit
@@ -133,11 +139,13 @@ func (p *Path) Describe(group int) Link {
 			objects.add(object{s.Kind, s.Object}, s.Time)
 		}
 		traces.add(s.Behind, s.Time)
+		link.TimedOut = link.TimedOut || s.TimedOut
 	}
 	link.Edge = longest.Edge
 	if longest.inherited != nil {
 		inherited := *longest.inherited
 		inherited.Edge, inherited.Interval, inherited.Time = link.Edge, link.Interval, link.Time
+		inherited.TimedOut = inherited.TimedOut || link.TimedOut
 		return inherited
 	}
 	a := p.Account
@@ -148,13 +156,18 @@ func (p *Path) Describe(group int) Link {
 		return x == y || x.kind == record.Socket && a.Resource(x.kind, x.id) == a.Resource(y.kind, y.id)
 	})
 	link.Site, link.Resource = siteOf(a, longest), a.Resource(top.kind, top.id)
+	if top.kind == record.Socket {
+		link.Socket = top.id
+	}
 	same := sameProcess
 	if link.Cause.State() == cause.RunQueue {
 		same = sameProgram
 	}
 	link.Culprit = p.culpritOf(group, parties.top(waited, same))
-	if link.Cause.Follow() == cause.ToEventLoop {
-		link.Culprit.Trace = traces.top(waited, equal)
+	if trace := traces.top(waited, equal); link.Cause.Follow() == cause.ToEventLoop || trace != [16]byte{} {
+		link.Culprit.Trace = trace
+	} else if link.Cause.Follow() == cause.ToHolders && link.Culprit.Task == 0 && longest.holder.Thread != nil && longest.holder.Thread.UsesEpoll {
+		link.Culprit.Trace = trace // a loop works for many traces at once
 	}
 	if state := link.Cause.State(); longest.IsWait && longest.Thread != nil && (state == cause.Disk || state == cause.Memory) {
 		link.Block = blocks(longest.Thread, link.Interval)

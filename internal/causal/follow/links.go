@@ -2,6 +2,7 @@ package follow
 
 import (
 	"github.com/underspan/underspan/internal/causal/account"
+	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
@@ -20,6 +21,10 @@ func isSameLock(wait, holders *Step) bool {
 		return holders.Kind == record.Futex
 	case holders.Cause != wait.Cause || holders.Kind != wait.Kind:
 		return false
+	case wait.Cause == cause.LockDatabase: // waiters for one row queue behind each other
+		return true
+	case wait.Cause == cause.LockPool:
+		return false
 	case wait.Readier.Thread != nil: // a wait in user space does not say for which lock
 		return holders.Wait.Record == nil
 	case wait.Kind == record.Futex:
@@ -35,7 +40,7 @@ func isSameLock(wait, holders *Step) bool {
 // isRuntimesOwn reports whether a step is what a wait for the gc or an event
 // loop means anyway: that it worked, or slept. Only what held it up is a further link.
 func isRuntimesOwn(wait, step *Step) bool {
-	if wait.Cause.State() != cause.Runtime {
+	if wait.Cause.State() != cause.Runtime || wait.Cause.Follow() == cause.ToWorker {
 		return false
 	}
 	switch step.Cause.InRuntime() {
@@ -83,8 +88,26 @@ func isTicker(wait *Step, entries []account.Entry, j int) bool {
 	return false
 }
 
-// isAccepting reports whether a step is a server's wait for its next client, which
-// holds nobody up.
-func (p *Path) isAccepting(s *Step) bool {
-	return s.IsWait && s.Cause == cause.NetPeer && s.Wait.Record != nil && p.Account.Timeline.Syscalls.Class(s.Wait.Syscall()) == syscalls.Accept
+// awaitsNextRequest reports whether a step is a server's wait for its next client, or for a client's next request,
+// which holds nobody up. The exception is a server that keeps a lock for its client, as a database does in a transaction.
+func (p *Path) awaitsNextRequest(wait, s *Step) bool {
+	t := p.Account.Timeline
+	if !s.IsWait || s.Cause != cause.NetPeer {
+		return false
+	}
+	if s.Wait.Record != nil && t.Syscalls.Class(s.Wait.Syscall()) == syscalls.Accept {
+		return true
+	}
+	socket := t.Socket(s.Object)
+	if socket == nil || !socket.Serves || wait.Cause.State() == cause.Lock && s.Edge == Waker && !isSameProcess(wait.Actor, s.Actor) {
+		return false
+	}
+	// Only a thread or a task that has read a part of a request, and blocks for the rest, is waiting for its client.
+	transfers := socket.Transfers()
+	last := transfers.Search(s.From+1) - 1
+	return last < 0 || record.Transfer{Record: transfers.At(last)}.IsSend() || s.Wait.Record != nil && t.Syscalls.Class(s.Wait.Syscall()) == syscalls.Epoll
+}
+
+func isSameProcess(a, b lane.Actor) bool {
+	return a.Thread != nil && b.Thread != nil && a.Thread.Process == b.Thread.Process
 }

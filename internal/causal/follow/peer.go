@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/runtimes"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
@@ -13,6 +14,9 @@ const maxTransfers = 256
 // peer returns the actor at the other end of a wait's socket, if its process is watched.
 // If it is not, peer makes the task that the probes saw answering the step's culprit.
 func (p *Path) peer(s *Step) awaited {
+	if s.Readier.Thread != nil { // it lay in the accept queue of the span's own process
+		return awaitedBy(Pool, s.Readier)
+	}
 	socket := p.Account.Timeline.Socket(s.Object)
 	if socket == nil || s.Kind != record.Socket {
 		return awaited{}
@@ -21,6 +25,11 @@ func (p *Path) peer(s *Step) awaited {
 	switch other := socket.OtherEnd(); {
 	case s.Cause != cause.NetAcceptQueue && s.Culprit != record.Party{} && p.Account.Timeline.Lacks(timeline.Untraced|timeline.Sockets, s.Interval):
 		// The peer's socket calls may not all be on record, so the wake-up is the better evidence.
+		if other != nil && s.Cause == cause.NetPeer {
+			if to = p.answerer(s, other); to.Thread == nil || to.Thread.TID != s.Culprit.TID || to.Answered.Sub(s.To) > lane.HandOff || to.opaque {
+				to = awaited{}
+			}
+		}
 	case s.Cause == cause.NetAcceptQueue:
 		to = p.acceptor(s, socket, other)
 	case other != nil && s.Cause == cause.NetPeer:
@@ -90,6 +99,13 @@ func (p *Path) answerer(s *Step, other *timeline.Socket) awaited {
 	to.Serving = other.Object
 	if asked {
 		to.Asked = request.End()
+	}
+	own := p.Account.Timeline.Socket(s.Object).Transfers()
+	if sent, ok := findTransfer(own, own.Search(s.From.Add(maxDeliveryTime))-1, -1, true); ok {
+		to.trace, _, _ = sent.Traceparent()
+		if answered && answer.Turnaround() > 0 && to.Asked < sent.End().Add(-lane.SlowHandOff) { // the peer's receive is not on record
+			to.Asked = sent.End()
+		}
 	}
 	return to
 }

@@ -1,12 +1,18 @@
 package follow
 
-import "time"
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/causal/rule"
+)
 
 // Tolerances of time.
 const (
 	// maxDeliveryTime is how long after a send has returned its bytes can reach a local socket.
 	// Loopback delivers them in a soft interrupt, which a busy CPU defers. Fitted.
 	maxDeliveryTime = 200 * time.Microsecond
+	// minServedWait is the shortest wait for a peer in which that peer's own calls are looked for. Fitted.
+	minServedWait = 5 * time.Millisecond
 	// maxJoinPause is how long a thread runs between joining one task and joining the next. Fitted.
 	maxJoinPause = time.Millisecond
 	// maxRequestAge is how long after reading a request a thread is still taken to serve it. Most clients give up sooner.
@@ -43,3 +49,6 @@ const (
 	// maxQueuedShare is how much of a wait the waiter's request may have spent at the device, if its cgroup's limit held it back before.
 	maxQueuedShare = 0.25
 )
+
+// A wait for a database's lock timed out, and just one other backend was in a writing transaction throughout.
+var onlyWriter = rule.New("follow.only_writer", 0.03)

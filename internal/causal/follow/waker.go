@@ -2,6 +2,7 @@ package follow
 
 import (
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
@@ -12,6 +13,10 @@ import (
 func (p *Path) waker(s *Step) awaited {
 	if s.Readier.Thread != nil {
 		return awaitedBy(Waker, s.Readier)
+	}
+	if s.Cause == cause.LockDatabase && s.Culprit == (record.Party{}) {
+		s.Doubt = rule.Either(s.Doubt, onlyWriter.Doubt())
+		return awaitedBy(Waker, lane.Actor{Thread: p.onlyWriter(s)})
 	}
 	thread := p.Account.Timeline.Thread(s.Culprit.PID, s.Culprit.TID, s.To)
 	if thread == nil {
@@ -77,4 +82,32 @@ func (p *Path) passOverEarlierJoins(i int) {
 			}
 		}
 	}
+}
+
+// onlyWriter returns the holder of a lock for which a backend gave up waiting, or nil. That is the server's only
+// other backend that was in a writing transaction throughout, and did not itself wait for a lock.
+func (p *Path) onlyWriter(s *Step) (holder *timeline.Thread) {
+	writes := func(backend *timeline.Thread, at record.Time) bool {
+		for piece := range lane.PiecesOf(backend, timeline.Interval{From: at, To: s.To}) {
+			if piece.IsBlocked() {
+				w := record.Wait{Record: piece.Slice}
+				return w.Is(record.InTransaction) && w.Kind() != record.DatabaseLock && piece.From.Sub(at) < lane.SlowHandOff
+			}
+		}
+		return false
+	}
+	for process := range p.Account.Timeline.Processes() {
+		backend := process.MainThread()
+		if process.Parent != s.Thread.Process.Parent || backend == nil || backend == s.Thread {
+			continue
+		}
+		p.Work++
+		if writes(backend, s.From) && writes(backend, s.From.Add(s.Duration()/2)) && writes(backend, s.To.Add(-min(lane.HandOff, s.Duration()))) {
+			if holder != nil {
+				return nil
+			}
+			holder = backend
+		}
+	}
+	return holder
 }

@@ -3,13 +3,43 @@ package join
 import (
 	"time"
 
+	"github.com/underspan/underspan/internal/causal/calls"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // Queued returns how long a server span's request is known to have waited before the span began:
-// in the accept queue, or unread in its socket. The two overlap.
-func (b *Batch) Queued(i int) time.Duration { return max(b.AcceptQueue(i), b.Matches[i].unread) }
+// in the accept queue, unread in its socket, and read but not yet taken up.
+func (b *Batch) Queued(i int) time.Duration { return b.queueOf(i).Duration() }
+
+// queueOf returns a server span's wait before it began. That is empty if the receipt of its request is not on record.
+func (b *Batch) queueOf(i int) (q calls.Queue) {
+	m := &b.Matches[i]
+	if b.Spans[i].Kind != Server || m.Method < ByProcess {
+		return q
+	}
+	if q.Read = m.received(); q.Read.Record == nil {
+		return q
+	}
+	// The request may have come in several parts. Only the first tells when it began to wait.
+	transfers := m.Process.Timeline().Socket(q.Read.Socket()).Transfers()
+	for j, n := transfers.Search(q.Read.End())-1, 0; j >= 0 && n < maxHandshakeCalls && !q.Read.IsRequest(); j, n = j-1, n+1 {
+		earlier := record.Transfer{Record: transfers.At(j)}
+		if earlier.IsSend() || q.Read.End().Sub(earlier.End()) > maxReadToSpan {
+			break
+		}
+		q.Read = earlier
+	}
+	q.From, q.To = q.Read.Start(), max(m.From, q.Read.End())
+	if answered := nextSend(m.Process.Timeline().Socket(q.Read.Socket()), q.Read.End()); answered != 0 && answered < m.From {
+		return calls.Queue{} // that was an earlier request
+	}
+	if waited := b.AcceptQueue(i); waited > 0 {
+		q.Accepted = m.inboundSocket().Events().Time(0)
+		q.From = min(q.From, q.Accepted.Add(-waited))
+	}
+	return q
+}
 
 // AcceptQueue returns how long the connection of a server span's request lay in
 // the accept queue, or 0 if that is unknown or the request was not its first.
@@ -40,18 +70,28 @@ func (b *Batch) AcceptQueue(i int) time.Duration {
 	return accept.Duration()
 }
 
-// inboundSocket returns the socket on which a span's request was seen to come, or else the socket that
-// its thread read just before it began, or nil.
+// inboundSocket returns the socket on which a span's request came, or nil.
 func (m *Match) inboundSocket() *timeline.Socket {
-	t := m.Process.Timeline()
-	if m.inbound != 0 {
-		return t.Socket(m.inbound)
-	}
-	transfers := m.Actor.Thread.Transfers()
-	if i := transfers.Search(m.From+1) - 1; i >= 0 && m.From.Sub(transfers.Time(i)) < maxReadToSpan {
-		if last := (record.Transfer{Record: transfers.At(i)}); !last.IsSend() {
-			return t.Socket(last.Socket())
-		}
+	if t := m.received(); t.Record != nil {
+		return m.Process.Timeline().Socket(t.Socket())
 	}
 	return nil
+}
+
+// received returns the receive by which a span's request was seen to come, or else the one that its
+// thread made just before it began. It is empty if there is neither.
+func (m *Match) received() (t record.Transfer) {
+	if t = m.request; t.Record == nil && m.Method > ByProcess {
+		transfers := m.Actor.Thread.Transfers()
+		if i := transfers.Search(m.From+1) - 1; i >= 0 && m.From.Sub(transfers.Time(i)) < maxReadToSpan {
+			t = record.Transfer{Record: transfers.At(i)}
+		}
+	}
+	if t.Record == nil || t.IsSend() {
+		return record.Transfer{}
+	}
+	if s := m.Process.Timeline().Socket(t.Socket()); s == nil || !s.Serves && m.request.Record == nil {
+		return record.Transfer{}
+	}
+	return t
 }

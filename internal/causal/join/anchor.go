@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -31,6 +32,28 @@ func (b *Batch) moveByAnchor(trace []int) {
 			}
 			b.Spans[i].move(-waited)
 		}
+	}
+}
+
+// maxAnchorsTested is how many of a batch's requests show whether their SDK's wall clock counts milliseconds.
+const maxAnchorsTested = 4
+
+// noteEarlyClock marks every span as early if the SDK takes a request's times from one reading of a wall clock
+// that counts milliseconds, as Java 8's does. Only a request's first span then begins on a whole millisecond.
+func (b *Batch) noteEarlyClock() {
+	if len(b.who.processes) == 0 || !registry.Of(b.who.processes[0], b.sender.Language).AnchorsClock {
+		return
+	}
+	tested := 0
+	for i := 0; i < len(b.Spans) && tested < maxAnchorsTested; i++ {
+		if s := &b.Spans[i]; s.Kind == Server || s.Parent == [8]byte{} {
+			if tested++; !isCoarse(s.Start) {
+				return
+			}
+		}
+	}
+	for i := 0; i < len(b.Spans) && tested > 0; i++ {
+		b.Spans[i].isEarly = true
 	}
 }
 

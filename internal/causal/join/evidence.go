@@ -3,7 +3,6 @@ package join
 import (
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/runtimes"
@@ -21,8 +20,7 @@ type evidence struct {
 	// inbound is the socket on which a server span's request came, and received is when it was read.
 	inbound  record.Object
 	received record.Time
-	// unread is how long the request had lain in that socket.
-	unread time.Duration
+	request  record.Transfer
 }
 
 // outweighs prefers the stronger method. Of two actors that both read from the span's connection,
@@ -95,10 +93,26 @@ func (s *search) findRequest(a lane.Actor, e *evidence) {
 			continue
 		}
 		if a.Task == 0 || s.madeCall(a, t) && (method == ByTraceparent || !s.isAnswered(socket, t)) {
-			*e = evidence{method, t.Socket(), t.End(), t.Duration()}
+			*e = evidence{method, t.Socket(), t.End(), t}
 		}
 		return
 	}
+}
+
+// findRequestInProcess looks for the receipt of a server span's request by any thread, for a span whose actor is not known.
+func (s *search) findRequestInProcess(m *Match) {
+	if s.span.Kind != Server || m.Process.IsGo {
+		return
+	}
+	var e evidence
+	var seen []record.TID
+	for run := range m.Process.Runs(timeline.Interval{From: m.From.Add(-maxReadToSpan), To: m.From.Add(s.slack)}) {
+		if thread := m.Process.Thread(run.TID()); thread != nil && e.inbound == 0 && !slices.Contains(seen, run.TID()) {
+			seen = append(seen, run.TID())
+			s.findRequest(lane.Actor{Thread: thread}, &e)
+		}
+	}
+	m.inbound, m.request = e.inbound, e.request
 }
 
 // madeCall reports whether a task may have been the one that made a socket call on its thread.

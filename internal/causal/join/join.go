@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/underspan/underspan/internal/causal/calls"
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/runtimes"
 	"github.com/underspan/underspan/internal/model/cause"
@@ -59,6 +60,8 @@ type Span struct {
 	ID, Parent [8]byte
 	Start, End int64 // Unix nanoseconds
 	Kind       Kind
+	Failed     bool   // its status is an error
+	isEarly    bool   // its times are taken from a start that was cut to the millisecond
 	PeerPort   uint16 // of a server span's client
 	Scope      int32  // the position of its instrumentation scope in the batch
 	ThreadID   int64  // thread.id, which may or may not be the kernel's
@@ -82,10 +85,10 @@ type Match struct {
 	// AmongQuick is set if the probes left out most of the process's quick requests at the time: see [Match.IsQuick].
 	AmongQuick bool
 
-	slack     time.Duration // how much later the span may really lie
-	inbound   record.Object // the socket on which its request came
-	unread    time.Duration // how long the request lay in that socket
-	undecided []candidate   // all the candidates, where none stood out
+	slack     time.Duration   // how much later the span may really lie
+	inbound   record.Object   // the socket on which its request came
+	request   record.Transfer // the receive of that request
+	undecided []candidate     // all the candidates, where none stood out
 }
 
 // Batch joins the spans of one resource. It keeps its buffers from one use to the
@@ -120,6 +123,7 @@ type Batch struct {
 	others  others
 	request runtimes.Request
 	order   []int
+	calls   calls.Explainer
 }
 
 // Open finds the processes that may have run Spans, and examines no span yet.
@@ -130,6 +134,7 @@ func (b *Batch) Open(t *timeline.Timeline, sender Sender) {
 		return
 	}
 	b.who = sender.resolve(t)
+	b.noteEarlyClock()
 	b.who.narrow(t, b.Spans)
 	b.who.proven = b.who.named || b.who.ranMost(t, b.Spans)
 }
@@ -182,6 +187,7 @@ func (b *Batch) Release() {
 	b.Thinned, b.request, b.who = nil, runtimes.Request{}, processCandidates{}
 	b.Spans, b.Matches, b.timeline = b.Spans[:0], b.Matches[:0], nil
 	b.search.release()
+	b.calls.Release()
 }
 
 // Plausible reports whether a span's times could be real.
@@ -195,7 +201,7 @@ func isCoarse(unixNano int64) bool { return unixNano%int64(runtimes.MaxSlack) ==
 // slack is how much earlier than the truth a span's times may be. An SDK that cuts the start keeps
 // the duration exact, so both ends are early alike.
 func (s *Span) slack() time.Duration {
-	if isCoarse(s.Start) {
+	if s.isEarly || isCoarse(s.Start) {
 		return runtimes.MaxSlack
 	}
 	return 0
@@ -303,6 +309,7 @@ func (b *Batch) match(i int) Match {
 	}
 	if active == 1 && (who.proven || b.search.ranAtBothEnds) {
 		m.Method = ByProcess
+		b.search.findRequestInProcess(&m)
 	} else {
 		m = Match{Reason: m.Reason}
 	}

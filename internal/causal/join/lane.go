@@ -3,6 +3,7 @@ package join
 import (
 	"time"
 
+	"github.com/underspan/underspan/internal/causal/calls"
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/causal/runtimes"
@@ -13,10 +14,38 @@ import (
 // It weakens the span's match if the span proves to share its thread in a way that cannot be
 // untangled, or to lack records.
 func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
-	m := &b.Matches[i]
-	if m.Method <= ByProcess {
-		return buffer[:0]
+	m, l, onLoop := &b.Matches[i], buffer[:0], false
+	if m.Method > ByProcess {
+		l, onLoop = b.laneOfActor(i, buffer)
 	}
+	b.calls.Forget()
+	if m.Method < ByProcess || m.Reason != "" && m.Reason != cause.Ambiguous || m.Duration()+b.Queued(i) < b.Short {
+		return l
+	}
+	b.others = others{b, i}
+	l = b.calls.Explain(l, calls.Request{Span: b.callSpan(i), Process: m.Process, Inbound: b.others.Inbound(), OnLoop: onLoop, Others: &b.others})
+	if m.Method == ByProcess && 2*l.Uncovered(m.Interval) < m.Duration()+b.Queued(i) {
+		m.Reason, m.Confidence = "", maxConfidence // its calls are its own, whichever threads made them
+	}
+	return l
+}
+
+// QueueLane returns the lane that the span of the last call of [Batch.Lane] had before it began, and how long that wait
+// was. Both are zero unless the wait is a fair part of the request's time.
+func (b *Batch) QueueLane(i int) (lane.Lane, time.Duration) {
+	q := b.queueOf(i)
+	if b.calls.Process == nil || q.Duration() < max(minJudgedQueue, rule.Part(minQueueShare, b.Matches[i].Duration())) {
+		return nil, 0
+	}
+	return b.calls.Before(q), q.Duration()
+}
+
+// Calls knows the calls of the span of the last call of [Batch.Lane].
+func (b *Batch) Calls() *calls.Explainer { return &b.calls }
+
+// laneOfActor is the lane that the span's runtime gives it. onLoop says that the span shared a thread.
+func (b *Batch) laneOfActor(i int, buffer lane.Lane) (_ lane.Lane, onLoop bool) {
+	m := &b.Matches[i]
 	set := b.search.runtimesOf(m.Process)
 	b.others = others{b, i}
 	b.request = runtimes.Request{
@@ -44,7 +73,7 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	case runtimes.Shed:
 		m.Reason = cause.Shed
 	}
-	return l
+	return l, outcome == runtimes.Built && m.Actor.Task == 0
 }
 
 // sharesThread reports whether other traces had a fair part of a span's thread during it. The

@@ -20,7 +20,7 @@ type queuedRequests struct {
 	// byTrace has the longest wait of the requests with a traceparent, and byPort the other requests, by their client's port.
 	byTrace map[[16]byte]time.Duration
 	byPort  map[uint16][]queuedRequest
-	// accepts has the connections. A span's port may be that of a proxy's client, so they are matched by time alone.
+	// accepts has the connections, and those other requests again. A span's port may be that of a proxy's client, so they are matched by time alone.
 	accepts []queuedRequest
 }
 
@@ -124,7 +124,10 @@ func (q *queuedRequests) add(t *timeline.Timeline, r record.Record, offset int64
 	}
 	if trace, _, ok := receive.Traceparent(); ok {
 		q.byTrace[trace] = max(q.byTrace[trace], r.Duration())
-	} else if socket := t.Socket(receive.Socket()); socket != nil && socket.Remote.Port() != 0 {
+		return
+	}
+	q.accepts = append(q.accepts, until(r.End().Add(maxReadToSpan)))
+	if socket := t.Socket(receive.Socket()); socket != nil && socket.Remote.Port() != 0 {
 		answered, port := cmp.Or(nextSend(socket, r.End()), r.End().Add(maxQueuedToSpan)), socket.Remote.Port()
 		q.byPort[port] = append(q.byPort[port], until(max(r.End().Add(maxReadToSpan), answered)))
 	}

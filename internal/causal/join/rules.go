@@ -16,6 +16,8 @@ const (
 	maxTransit = 100 * time.Millisecond
 	// minSpanWithCalls is the shortest span whose client spans are looked up. No wait in a shorter one is worth a cause.
 	minSpanWithCalls = time.Millisecond
+	// minJudgedQueue is the shortest wait before a span that may be its verdict. A socket's own times count scheduler ticks. Fitted.
+	minJudgedQueue = 5 * time.Millisecond
 	// maxReadToSpan is how long before its span begins a thread reads a request, if nothing else ties the two. Fitted.
 	maxReadToSpan = 2 * time.Millisecond
 	// maxAcceptToSpan is how long before its span begins a connection is accepted, if no HTTP request
@@ -64,6 +66,8 @@ const (
 const (
 	// maxSharedShare is how much of a span other traces' spans may have its thread, before the thread's time stops being the span's.
 	maxSharedShare = 0.1
+	// minQueueShare is how long, as a share of its span, a wait before the span must be to count in the verdict.
+	minQueueShare = 0.1
 	// maxLostShare is how much of a span its thread's lost records may have covered, for the rest to give the verdict.
 	maxLostShare = 0.01
 	// A process that ran at both ends of minWinnerPercent of the sampled spans rules out those with under minKeptPercent.

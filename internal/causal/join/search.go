@@ -304,5 +304,5 @@ func (s *search) choose(m *Match) {
 func (m *Match) take(c candidate, confidence float64, slack time.Duration) {
 	m.Method, m.Confidence, m.Actor, m.Process = c.method, confidence, c.Actor, c.Thread.Process
 	m.From, m.To, m.slack = m.From.Add(c.shift), m.To.Add(c.shift), max(0, slack-c.shift)
-	m.inbound, m.unread, m.undecided, m.Reason = c.inbound, c.unread, nil, ""
+	m.inbound, m.request, m.undecided, m.Reason = c.inbound, c.request, nil, ""
 }

@@ -37,11 +37,13 @@ type spanTree struct {
 	place   []int
 	// byEnd lists the joined spans by actor and end.
 	byEnd []int
+	// byTime lists all spans by their end.
+	byTime []int32
 }
 
 func (t *spanTree) reset() {
 	t.first, t.parents, t.byActor = t.first[:0], t.parents[:0], t.byActor[:0]
-	t.under, t.knowsCalls, t.byEnd = nil, false, t.byEnd[:0]
+	t.under, t.knowsCalls, t.byEnd, t.byTime = nil, false, t.byEnd[:0], t.byTime[:0]
 }
 
 // traces returns the tree, with the spans of each trace linked.

@@ -48,11 +48,16 @@ func (v *Verdict) Culprit() (culprit follow.Culprit) {
 	return culprit
 }
 
+// TimedOut reports whether a wait on the chain was ended by its own timeout.
+func (v *Verdict) TimedOut() bool {
+	return slices.ContainsFunc(v.Chain, func(l follow.Link) bool { return l.TimedOut })
+}
+
 func everything(*follow.Step) bool { return true }
 
 // Breakdown sorts a span's time by its deepest known cause.
 func Breakdown(p *follow.Path) baseline.Breakdown {
-	b := baseline.Breakdown{Duration: p.Account.Duration}
+	b := baseline.Breakdown{Duration: p.Account.Latency()}
 	b.Own[cause.Unknown] = b.Duration
 	for _, g := range p.Group(everything) {
 		b.Own[cause.Unknown] -= g.Self

@@ -35,7 +35,7 @@ const notAttributed = "not attributed; the kernel's evidence does not single out
 // Summarize words a verdict. If the whole sentence is too long, it leaves out the resources of the
 // links before the root, and then the links in the middle.
 func Summarize(a *account.Account, v *Verdict) string {
-	head := units.SummaryMs(v.Impact) + " of " + units.SummaryMs(a.Duration) + " ms: "
+	head := units.SummaryMs(v.Impact) + " of " + units.SummaryMs(a.Latency()) + " ms: "
 	if len(v.Chain) == 0 {
 		return head + notAttributed
 	}
@@ -66,9 +66,12 @@ func Summarize(a *account.Account, v *Verdict) string {
 
 // describe words a link. own is the span's account, if the link is its own.
 func describe(own *account.Account, link *follow.Link) string {
-	facts := cause.Facts{Resource: tail(link.Resource, maxResource), Syscall: link.Site.Syscall, Culprit: culpritOf(link), CulpritTrace: link.Culprit.Trace}
+	facts := cause.Facts{Resource: tail(link.Resource, maxResource), Syscall: link.Site.Syscall, Culprit: culpritOf(link), CulpritTrace: link.Culprit.Trace, Calls: link.Calls}
 	if own != nil {
 		facts.Own = counts{own}
+	}
+	if link.TimedOut {
+		return "timed out as it " + link.Cause.Words(facts)
 	}
 	return link.Cause.Words(facts)
 }

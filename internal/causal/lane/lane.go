@@ -49,11 +49,13 @@ type Piece struct {
 	// TimedOut is set for a wait for something else, which its own timeout ended.
 	TimedOut bool
 	Socket   record.Object
-	// Readier is the task that ended the wait, where that is known.
+	// Trips is set to a socket if the piece lies among the request's many quick calls to that socket's peer.
+	Trips record.Object
+	// Readier is the task that ended the wait, or that held what was awaited, where that is known.
 	Readier Actor
-	// Behind is the trace that the thread worked for while the request was ready, where that is known.
+	// Behind is the trace that had the thread or the connection for which the request waited, where that is known.
 	Behind [16]byte
-	// Rule is the inference that put the piece into the lane.
+	// Rule is the inference that put the piece into the lane. If it names a cause, that is the cause of a wait in user space.
 	Rule *rule.Rule
 }
 

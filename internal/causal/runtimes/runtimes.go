@@ -42,6 +42,9 @@ type Runtime interface {
 	// leave that to another runtime, or to the actor's thread.
 	AwaitedLane(buffer lane.Lane, awaited *lane.Awaited, during timeline.Interval, maxSlices int) (lane.Lane, bool)
 
+	// StopsTheWorld reports whether a thread runs only while the garbage collector has stopped all others.
+	StopsTheWorld(thread *timeline.Thread) bool
+
 	// RefineFutexWait may change the rule and the waker of a thread's wait on a futex.
 	RefineFutexWait(wait *FutexWait)
 }
@@ -57,6 +60,8 @@ type Traits struct {
 	EndsSpansAfterReply bool
 	// AlwaysOnLoop is set if every span runs on an event loop.
 	AlwaysOnLoop bool
+	// AnchorsClock is set if the SDK reads the wall clock once for a request, so that all its spans are as early as the first.
+	AnchorsClock bool
 }
 
 // Span is what a runtime may ask of a span that is being joined.
@@ -133,6 +138,9 @@ func (Defaults) Lane(buffer lane.Lane, _ *Request) (lane.Lane, Outcome) { return
 func (Defaults) AwaitedLane(buffer lane.Lane, _ *lane.Awaited, _ timeline.Interval, _ int) (lane.Lane, bool) {
 	return buffer, false
 }
+
+// StopsTheWorld holds for no thread.
+func (Defaults) StopsTheWorld(*timeline.Thread) bool { return false }
 
 // RefineFutexWait changes nothing.
 func (Defaults) RefineFutexWait(*FutexWait) {}

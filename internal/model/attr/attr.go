@@ -35,6 +35,9 @@ const (
 	Confidence  = "causal.confidence"
 	Resource    = "causal.resource"
 	Summary     = "causal.summary"
+	TimedOut    = "causal.timed_out"
+	Queued      = "causal.queued_ms"
+	Calls       = "causal.calls"
 	Stack       = "causal.stack"
 	StackTime   = "causal.stack_ms"
 	// Sample is the number of spans that the states of a span in the sample stand for.

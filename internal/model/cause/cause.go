@@ -60,6 +60,12 @@ const (
 	ToPeer
 	// ToEventLoop follows the thread of the event loop that ran other work.
 	ToEventLoop
+	// ToHolders follows the requests that held a pooled connection.
+	ToHolders
+	// ToWorker follows the worker thread that was busy with others.
+	ToWorker
+	// BlamePeer ends the chain, and names the task at the other end of a local socket.
+	BlamePeer
 	// BlameDiskUser ends the chain, and names the process that flooded the block device.
 	BlameDiskUser
 	// BlameQuotaUser ends the chain, and names the task that spent the cgroup's CPU quota.

@@ -16,7 +16,10 @@ const (
 	LockFutex
 	LockFile
 	LockKernel
+	LockPool
+	LockDatabase
 	NetPeer
+	NetRoundTrips
 	NetRetransmit
 	NetConnect
 	NetAcceptQueue
@@ -28,6 +31,7 @@ const (
 	ProcessStopped
 	RuntimeGC
 	RuntimeScheduler
+	QueueWorker
 	Sleep
 
 	// Causes is the number of causes.
@@ -155,14 +159,42 @@ var causes = [Causes]causeRow{
 			return "waited for a lock in the kernel" + with(", in ", f.Syscall) + with(" on ", f.Resource) + with(", released by ", f.Culprit)
 		},
 	},
+	LockPool: {
+		name: "lock.pool", state: in(Lock), follow: ToHolders, inRuntime: HoldsUp,
+		mayBeIdle: no, awaitsSpan: no, awaitsExit: no, namesSyscall: no, alerts: yes,
+		title: "An exhausted pool", shade: "var(--network) 35%",
+		evidence: "The request went on to use a connection that others had held for all of its wait. Or it failed without a call, while they held the connections to one peer",
+		culprit:  "The request that held a connection longest",
+		words:    poolWords,
+	},
+	LockDatabase: {
+		name: "lock.database", state: in(Lock), follow: ToWaker, inRuntime: HoldsUp,
+		mayBeIdle: no, awaitsSpan: no, awaitsExit: no, namesSyscall: no, alerts: yes,
+		title: "A lock in the database", shade: "black 40%",
+		evidence: "A PostgreSQL backend's wait event is of the class `Lock`: a row's, a table's or an advisory lock",
+		culprit:  "The backend that released it. After a timeout, the only one that was in a writing transaction throughout",
+		words: func(f Facts) string {
+			return "waited for a lock in the database" + with(", held by ", f.Culprit)
+		},
+	},
 	NetPeer: {
 		name: "net.peer", state: in(Network), follow: ToPeer, inRuntime: HoldsUp,
 		mayBeIdle: yes, awaitsSpan: yes, awaitsExit: no, namesSyscall: yes, alerts: no,
 		title: "A slow peer", shade: none,
-		evidence: "Waiting on a socket, with none of the other network causes",
+		evidence: "A request was sent and its answer awaited, with none of the other network causes",
 		culprit:  "The local peer",
 		words: func(f Facts) string {
 			return "waited for an answer from " + f.peer()
+		},
+	},
+	NetRoundTrips: {
+		name: "net.round_trips", state: in(Network), follow: BlamePeer, inRuntime: HoldsUp,
+		mayBeIdle: no, awaitsSpan: no, awaitsExit: no, namesSyscall: no, alerts: yes,
+		title: "Many round trips", shade: "var(--user) 35%",
+		evidence: "20 or more calls in a row to one peer, of 10 ms or less on average, and none with a quarter of their time. The request's work between them counts too",
+		culprit:  "The local peer",
+		words: func(f Facts) string {
+			return "made " + f.calls("many") + " quick calls in a row to " + f.peer()
 		},
 	},
 	NetRetransmit: {
@@ -209,7 +241,7 @@ var causes = [Causes]causeRow{
 		name: "net.dns", state: in(Network), follow: EndChain, inRuntime: HoldsUp,
 		mayBeIdle: no, awaitsSpan: no, awaitsExit: no, namesSyscall: yes, alerts: yes,
 		title: "Slow DNS", shade: "white 55%",
-		evidence: "Waiting on a socket whose peer is on port 53",
+		evidence: "Waiting on a socket whose peer is on port 53, or for the thread or task that does",
 		culprit:  none,
 		words: func(f Facts) string {
 			return "waited for a DNS answer" + with(" from ", f.Resource)
@@ -272,11 +304,21 @@ var causes = [Causes]causeRow{
 		culprit:  "The trace that had the loop",
 		words:    schedulerWords,
 	},
+	QueueWorker: {
+		name: "queue.worker", state: in(Runtime), follow: ToWorker, inRuntime: HoldsUp,
+		mayBeIdle: no, awaitsSpan: no, awaitsExit: no, namesSyscall: no, alerts: yes,
+		title: "No free worker", shade: "white 35%",
+		evidence: "The thread that read the request, or that did a job for it, had been busy with others since the request arrived or handed the job over",
+		culprit:  "That thread",
+		words: func(f Facts) string {
+			return "waited for a free worker" + with(", behind ", f.Culprit)
+		},
+	},
 	Sleep: {
 		name: "sleep", state: in(Asleep), follow: EndChain, inRuntime: OwnWork,
 		mayBeIdle: yes, awaitsSpan: no, awaitsExit: no, namesSyscall: no, alerts: no,
 		title: "Sleeping", shade: none,
-		evidence: "A sleep, a timerfd, or a wait with no socket or pipe that its own timeout ended",
+		evidence: "The program chose to pause: a sleep, a timerfd, or a timed wait that nothing else could have ended",
 		culprit:  none,
 		words:    sleepWords,
 	},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
+	"strconv"
 )
 
 // Facts is what a summary may say of one link in a chain. A field is zero if it is not known.
@@ -13,6 +14,8 @@ type Facts struct {
 	// Culprit names the task that is to blame, and CulpritTrace is the trace that it worked for.
 	Culprit      string
 	CulpritTrace [16]byte
+	// Calls counts the round trips to Resource.
+	Calls int
 	// Own is nil unless the link is the span's own time.
 	Own Counts
 	// Brief is set if the facts come from a brief verdict, which does not keep the syscall.
@@ -48,6 +51,22 @@ func (f Facts) peer() string {
 		return cmp.Or(f.Resource, "a peer")
 	}
 	return f.Culprit + with(" at ", f.Resource)
+}
+
+// calls is the number of calls, or else a word for it.
+func (f Facts) calls(unknown string) string {
+	if f.Calls == 0 {
+		return unknown
+	}
+	return strconv.Itoa(f.Calls)
+}
+
+func poolWords(f Facts) string {
+	waited := "waited for a pooled connection" + with(" to ", f.Resource)
+	if f.CulpritTrace != [16]byte{} {
+		return waited + ", held by trace " + hex.EncodeToString(f.CulpritTrace[:])
+	}
+	return waited + ", held by another request"
 }
 
 func (f Facts) behindIO() string { return with(", behind the I/O of ", f.Culprit) }
@@ -92,6 +111,8 @@ func schedulerWords(f Facts) string {
 
 func sleepWords(f Facts) string {
 	switch {
+	case f.Calls > 1:
+		return "paused between " + f.calls("") + " calls to " + f.peer()
 	case f.Brief: // it may have been either of the two below
 		return "waited for a timer of its own"
 	case f.Syscall == "futex":

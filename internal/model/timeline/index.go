@@ -120,6 +120,9 @@ type Records struct {
 	timeline *Timeline
 }
 
+// Timeline returns the timeline that holds the records.
+func (r Records) Timeline() *Timeline { return r.timeline }
+
 // Len is the number of records.
 func (r Records) Len() int { return len(r.index) }
 

@@ -107,6 +107,14 @@ func (s *Socket) Peer() string {
 	}
 }
 
+// PeerParty is the main thread of the local process at the other end, or nobody.
+func (s *Socket) PeerParty() record.Party {
+	if other := s.OtherEnd(); other != nil && other.user != nil && other.user.PID != 0 {
+		return record.NewParty(other.user.PID, record.TID(other.user.PID), other.user.Name)
+	}
+	return s.UnwatchedPeer
+}
+
 // Socket returns a socket by its number, or nil.
 func (t *Timeline) Socket(object record.Object) *Socket { return t.sockets[object] }
 

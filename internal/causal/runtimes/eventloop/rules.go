@@ -66,9 +66,6 @@ var (
 	readyAfterAnswer = rule.New("eventloop.ready_after_answer", 0.05)
 	// It had sent on a socket, and no answer came. It gave up, or never wanted one.
 	callUnanswered = rule.New("eventloop.call_unanswered", 0.3)
-	// It was in a client span, on a socket that it shares or was not seen to use.
-	inClientSpan = rule.New("eventloop.in_client_span", 0.2)
-
 	// A call that no request is known to have made was answered just before the request resumed.
 	unclaimedCallAnswered = rule.New("eventloop.unclaimed_call_answered", 0.2)
 	// That answer had arrived, and the loop worked for others.

@@ -47,7 +47,7 @@ func (s *suspension) cover(l lane.Lane, between []turn) lane.Lane {
 	idle := between[last].opens.idle
 	asleep := timeline.Interval{From: s.From, To: s.Clamp(idle.Runnable())}
 	if slices.ContainsFunc(s.Calls, func(c timeline.Interval) bool { return 2*c.Clip(s.Interval).Duration() > s.Duration() }) {
-		return l.Add(networkWait(asleep, 0, inClientSpan))
+		return l // what it awaited in a client span shows only in that span's own calls
 	}
 	if slices.ContainsFunc(between[last:], isSkipped) {
 		return l // the loop may have slept again

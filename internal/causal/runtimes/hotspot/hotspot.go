@@ -15,7 +15,9 @@ const java = "java"
 // HotSpot's own threads have names that begin so.
 var (
 	// gcThreads stop the other threads, or free the memory for which those stall.
-	gcThreads      = []string{"VM Thread", "GC Thread#", "G1 ", "ZDriver", "ZWorker", "XDriver", "Shenandoah "}
+	gcThreads = []string{"VM Thread", "GC Thread#", "G1 ", "ZDriver", "ZWorker", "XDriver", "Shenandoah "}
+	// pauseThreads are those of them that never run beside Java code.
+	pauseThreads   = gcThreads[:2]
 	serviceThreads = []string{"C1 Compiler", "C2 Compiler", "VM Periodic"}
 )
 
@@ -26,7 +28,7 @@ type Runtime struct{ runtimes.Defaults }
 // language, shows only in the names of its threads.
 func (Runtime) Recognise(_ *timeline.Process, language string) (runtimes.Traits, bool) {
 	// The JVM numbers its threads from 1, as the kernel does in a container.
-	return runtimes.Traits{OwnThreadIDs: language == java}, true
+	return runtimes.Traits{OwnThreadIDs: language == java, AnchorsClock: language == java}, true
 }
 
 // Prior all but rules out the JVM's own threads, and favours the thread that the span names.
@@ -62,6 +64,11 @@ func (Runtime) HidesTask(span *runtimes.Span, thread *timeline.Thread) bool {
 	const carriers = "ForkJoinPool-"
 	return strings.HasPrefix(thread.Name, carriers) && !strings.HasPrefix(span.ThreadName, carriers) ||
 		span.Language == java && span.ThreadID != 0 && span.ThreadName == ""
+}
+
+// StopsTheWorld goes by the thread's name.
+func (Runtime) StopsTheWorld(thread *timeline.Thread) bool {
+	return runtimes.IsNamed(thread.Name, pauseThreads)
 }
 
 // RefineFutexWait takes a wait that one of the JVM's gc threads ended for a pause.

@@ -43,6 +43,7 @@ func Of(p *timeline.Process, language string) (s Set) {
 		s.OwnThreadIDs = s.OwnThreadIDs || traits.OwnThreadIDs
 		s.EndsSpansAfterReply = s.EndsSpansAfterReply || traits.EndsSpansAfterReply
 		s.AlwaysOnLoop = s.AlwaysOnLoop || traits.AlwaysOnLoop
+		s.AnchorsClock = s.AnchorsClock || traits.AnchorsClock
 		if traits.Tasks != nil {
 			s.Tasks = traits.Tasks
 			break
@@ -97,6 +98,16 @@ func (s *Set) AwaitedLane(buffer lane.Lane, awaited *lane.Awaited, during timeli
 		}
 	}
 	return buffer[:0].AwaitedThread(awaited, during, maxSlices)
+}
+
+// StopsTheWorld reports whether any runtime says so of a thread.
+func (s *Set) StopsTheWorld(thread *timeline.Thread) bool {
+	for r := s.rows; r != 0; r = r.rest() {
+		if r.first().StopsTheWorld(thread) {
+			return true
+		}
+	}
+	return false
 }
 
 // RefineFutexWait lets each runtime refine what the one before it made of the wait.

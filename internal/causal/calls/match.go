@@ -1,0 +1,229 @@
+package calls
+
+import (
+	"time"
+
+	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// An exchange with no traceparent, such as a database's, is tied to a span by its times. The span began just before the send, and
+// ended just after the answer. Where the span includes a wait for its connection, only the end fits.
+
+// maxSeries bounds the exchanges in a row on one socket that are taken for one span's.
+const maxSeries = 2048
+
+// series is some exchanges in a row on one socket.
+type series struct {
+	first, last exchange
+	// isPrompt is set if the first was sent as the span began.
+	isPrompt bool
+	// misfit is the span's time before the first send and after the last answer.
+	misfit time.Duration
+}
+
+// match adds the exchanges that fit a span best.
+func (e *Explainer) match(s *Span) {
+	best, ok := e.answered(s)
+	if s.Failed && (!ok || !best.isPrompt) {
+		if x, found := e.unanswered(s); found {
+			e.addOwn(x, byTiming)
+			return
+		}
+	}
+	if !ok {
+		return
+	}
+	by := byTiming
+	if best.last.carries(s) {
+		by = byTraceparent
+	} else if !best.isPrompt {
+		by = byEnd
+	}
+	for x, more := best.last, true; more && x.sent >= best.first.sent; x, more = x.previous() {
+		e.addOwn(x, by)
+	}
+}
+
+// answered returns the series whose last answer ended a span.
+func (e *Explainer) answered(s *Span) (best series, found bool) {
+	window := before(s.To.Add(s.Slack+1), s.Slack+reachOf(s.Duration())).Clip(timeline.Interval{From: s.From, To: record.MaxTime})
+	for _, t := range e.transfersIn(window, isAnswer) {
+		socket := clientOf(e.timeline(), t)
+		if socket == nil || socket.IsDNS || !e.mayRead(s, t) {
+			continue
+		}
+		last, ok := exchangeOf(socket, t)
+		if !ok {
+			continue
+		}
+		if last.read() >= window.To {
+			last.answer = t // the socket carries other requests' answers too
+		}
+		if last.carries(s) {
+			return series{first: last, last: last, isPrompt: true}, true
+		}
+		if c, ok := e.seriesEndingWith(s, last); ok && (!found || c.isBetter(&best)) {
+			best, found = c, true
+		}
+	}
+	if found && !best.isPrompt && !e.endsWith(s, &best.last) {
+		return series{}, false
+	}
+	return best, found
+}
+
+// mayRead reports whether a receive may be a span's. A loop reads the answers of its own requests, unless it hands them to another.
+func (e *Explainer) mayRead(s *Span, t record.Transfer) bool {
+	return e.Others != nil || s.Actor.Thread == nil || s.Actor.Task != 0 || t.TID() == s.Actor.Thread.TID
+}
+
+func (c *series) isBetter(other *series) bool {
+	switch {
+	case c.isPrompt != other.isPrompt:
+		return c.isPrompt
+	case c.isPrompt:
+		return c.misfit < other.misfit
+	}
+	return c.last.read() > other.last.read()
+}
+
+// seriesEndingWith returns the exchanges up to one that may be a span's, if that one may be.
+func (e *Explainer) seriesEndingWith(s *Span, last exchange) (c series, ok bool) {
+	fits := func(x *exchange) bool {
+		trace, _, isTraced := x.traceparent()
+		if isTraced && s.Trace != [16]byte{} {
+			return trace == s.Trace && !s.IsClient && x.sent >= s.From
+		}
+		return x.sent >= s.From.Add(-x.vagueness()) && !e.isAnothers(s, x)
+	}
+	if !fits(&last) {
+		return c, false
+	}
+	c = series{first: last, last: last}
+	previous, hasPrevious := last.previous()
+	for n := 0; hasPrevious && n < maxSeries && (s.IsClient || c.first.sent.Sub(previous.read()) <= lane.SlowHandOff) && fits(&previous); n++ {
+		c.first = previous
+		previous, hasPrevious = previous.previous()
+	}
+	delay := max(0, c.first.sent.Sub(s.From)-s.Slack)
+	// A send that follows an answer which came after the span began may be that answer's doing.
+	wasFree := !hasPrevious || previous.read() <= s.From.Add(s.Slack) || c.first.send.Record == nil
+	c.isPrompt = wasFree && delay <= reachOf(s.Duration())+c.first.vagueness()
+	c.misfit = delay + max(0, s.To.Sub(last.read()))
+	return c, true
+}
+
+// vagueness is how far the time of the exchange's send may be off.
+func (x *exchange) vagueness() time.Duration {
+	if x.send.Record == nil {
+		return 2 * maxTick
+	}
+	return 0
+}
+
+// endsWith reports whether nothing but an exchange's answer can have ended a span: no other event came between the two.
+func (e *Explainer) endsWith(s *Span, x *exchange) bool {
+	reader := e.Process.Thread(x.answer.TID())
+	between := timeline.Interval{From: x.read(), To: s.To}
+	if reader != s.Actor.Thread || s.Actor.Task != 0 {
+		return between.Duration() <= lane.HandOff && s.IsClient
+	}
+	for p := range lane.PiecesOf(reader, between) {
+		if p.IsIdle() {
+			return false
+		}
+	}
+	return s.IsClient || between.Duration() <= maxEpilogue
+}
+
+// unanswered returns the exchange that a span began, and had no answer to when it failed.
+func (e *Explainer) unanswered(s *Span) (found exchange, ok bool) {
+	window := timeline.Interval{From: s.From, To: s.From.Add(s.Slack + reachOf(s.Duration()))}
+	for _, t := range e.transfersIn(window, record.Transfer.IsSend) {
+		socket := clientOf(e.timeline(), t)
+		if socket == nil || socket.IsDNS {
+			continue
+		}
+		x, isKnown := exchangeOf(socket, t)
+		if !isKnown || x.ready() < s.To.Add(-lane.SlowHandOff) || x.sent < s.From {
+			continue
+		}
+		if x.carries(s) {
+			return x, true
+		}
+		// A caller that gives up closes its connection, or leaves it to wait. It does not hand it to the next.
+		if _, _, isTraced := x.traceparent(); !isTraced && !ok && s.IsClient && x.sent.Sub(s.From) <= s.Slack+lane.HandOff && !e.isAnothers(s, &x) {
+			previous, hasPrevious := x.previous()
+			found, ok = x, !hasPrevious || previous.read() <= s.From.Add(s.Slack)
+		}
+	}
+	return found, ok
+}
+
+// fit says how well a span fits an exchange.
+type fit struct {
+	// isTight is set for a client span that began just before the send.
+	isTight bool
+	misfit  time.Duration
+}
+
+func fitOf(s *Span, x *exchange) fit {
+	lead, lag := max(0, x.sent.Sub(s.From)-s.Slack/2), (s.To.Sub(x.read()) + s.Slack/2).Abs()
+	if s.IsClient && lead <= lane.HandOff+s.Slack/2 {
+		return fit{true, lead + lag}
+	}
+	return fit{false, lag}
+}
+
+func (f fit) isBetter(other fit) bool {
+	if f.isTight != other.isTight {
+		return f.isTight
+	}
+	return f.misfit < other.misfit
+}
+
+// ownerOf returns the span that fits an exchange best, among those that end soon after its answer.
+func (e *Explainer) ownerOf(x *exchange) (owner Span, best fit, found bool) {
+	if e.Others == nil || x.answer.Record == nil {
+		return owner, best, false
+	}
+	for s := range e.Others.EndingIn(timeline.Interval{From: x.read().Add(-maxSlack), To: x.read().Add(max(maxEpilogue, reachOf(x.read().Sub(x.sent))))}) {
+		if s.From > x.sent || s.To.Add(s.Slack) < x.read() {
+			continue
+		}
+		if f := fitOf(&s, x); (f.isTight || f.misfit <= maxEpilogue) && (!found || f.isBetter(best)) {
+			owner, best, found = s, f, true
+		}
+	}
+	return owner, best, found
+}
+
+// isAnothers reports whether an exchange fits another request better than it fits a span.
+func (e *Explainer) isAnothers(s *Span, x *exchange) bool {
+	if e.Others == nil {
+		return e.isRelayedElsewhere(x)
+	}
+	owner, theirs, found := e.ownerOf(x)
+	if !found || owner.Trace == s.Trace {
+		return false
+	}
+	// Any span may end by chance just after a quick exchange.
+	return theirs.isBetter(fitOf(s, x)) && (theirs.isTight || !s.IsClient || x.read().Sub(x.sent) >= maxEpilogue)
+}
+
+// isRelayedElsewhere reports whether the thread that read an exchange's answer then replied at once to another client.
+func (e *Explainer) isRelayedElsewhere(x *exchange) bool {
+	if x.answer.Record == nil || e.Process.Thread(x.answer.TID()) == nil {
+		return false
+	}
+	list := e.Process.Thread(x.answer.TID()).Transfers()
+	i := list.Search(x.read() + 1)
+	if i == list.Len() || list.Time(i) >= e.To || list.Time(i).Sub(x.read()) > lane.HandOff {
+		return false
+	}
+	next := transferAt(list, i)
+	s := e.timeline().Socket(next.Socket())
+	return next.IsSend() && s != nil && s.Serves && s.Object != e.Inbound && e.To.Sub(x.read()) > lane.HandOff
+}

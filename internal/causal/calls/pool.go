@@ -1,0 +1,232 @@
+package calls
+
+import (
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/rule"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// No pool is recognised by its library. A request waited for one if it went on to use a connection that
+// another request had just finished with, and that others had held for all of the wait.
+
+// maxHolds bounds the exchanges on one connection that a wait is compared with, the latest first.
+const maxHolds = 96
+
+// hold is a stretch in which one request had a connection.
+type hold struct {
+	timeline.Interval
+	socket *timeline.Socket
+	// actor is the holder, or the loop that it ran on. trace is zero if it is not known.
+	actor lane.Actor
+	trace [16]byte
+}
+
+// listHolds fills holds with those of a connection that overlap a wait, the latest first. It returns the share of
+// the wait that they cover, as far back as it has looked.
+func (e *Explainer) listHolds(s *timeline.Socket, wait timeline.Interval) (share float64) {
+	e.holds = e.holds[:0]
+	x, ok := exchangeBefore(s, wait.To)
+	for n := 0; ok; n++ {
+		h := hold{Interval: x.interval(), socket: s, actor: actorOf(e.Process, x.send)}
+		if trace, _, isTraced := x.traceparent(); isTraced {
+			h.trace = trace
+		} else if owner, _, found := e.ownerOf(&x); found {
+			h.trace = owner.Trace
+		}
+		if last := len(e.holds) - 1; last >= 0 && e.holds[last].isBy(&h) {
+			e.holds[last].From = h.From
+			if e.holds[last].trace == [16]byte{} {
+				e.holds[last].trace = h.trace
+			}
+		} else {
+			e.holds = append(e.holds, h)
+		}
+		if n == maxHolds {
+			wait.From = max(wait.From, x.sent)
+		}
+		if x.sent <= wait.From {
+			break
+		}
+		x, ok = x.previous()
+	}
+	var held time.Duration
+	until := wait.To
+	for _, h := range e.holds {
+		if until.Sub(h.To) <= lane.HandOff { // the connection was on its way to the next holder
+			h.To = until
+		}
+		held, until = held+h.Clip(wait).Duration(), h.From
+	}
+	return float64(held) / float64(max(1, wait.Duration()))
+}
+
+// isBy reports whether an earlier hold is the same request's.
+func (h *hold) isBy(earlier *hold) bool {
+	if h.trace != [16]byte{} && earlier.trace != [16]byte{} {
+		return h.trace == earlier.trace
+	}
+	return !isShared(h.actor) && !isShared(earlier.actor) && h.actor.Is(earlier.actor)
+}
+
+// addPoolWait explains a wait that ended as the request got a connection, if others held that until then. It reports
+// whether they did. isAcquiring says that the wait is a client span that did nothing else.
+func (e *Explainer) addPoolWait(s *timeline.Socket, wait timeline.Interval, isAcquiring bool) bool {
+	if !s.IsStream {
+		return false
+	}
+	blocked := e.longestIn(wait, isOpen)
+	var waker lane.Actor
+	if blocked != nil && 2*blocked.Clip(wait).Duration() > wait.Duration() {
+		waker = wakerOf(blocked)
+	}
+	share := e.listHolds(s, wait)
+	if len(e.holds) == 0 || e.holds[0].trace == e.Trace && e.Trace != [16]byte{} && e.holds[0].From < wait.From {
+		return false
+	}
+	last, by := e.holds[0], handedOver
+	switch isPrompt := last.To <= wait.To && wait.To.Sub(last.To) <= e.Slack+reachOf(wait.Duration()); {
+	case waker.Thread != nil && !isShared(last.actor) && last.actor.Is(waker) && (isPrompt || len(e.Process.Clients(s)) > 1):
+		if e.isUsedAlone(s, wait) {
+			return false
+		}
+		by, e.holds[0].To = wokenByHolder, wait.To
+	case isPrompt && share >= minHeldShare && !e.isUsedAlone(s, wait):
+	case isPrompt && (isAcquiring || share >= minSharedHeldShare && e.isExhausted(s, wait)):
+	default:
+		return false
+	}
+	e.found = append(e.found, e.poolWait(wait, by))
+	return true
+}
+
+// isUsedAlone reports whether a connection was the only one to its peer in use around a wait, although
+// the process has others. The requests then took turns for a lock, and each took the same free connection.
+func (e *Explainer) isUsedAlone(s *timeline.Socket, wait timeline.Interval) bool {
+	around := timeline.Interval{From: wait.From.Add(-wait.Duration()), To: wait.To.Add(wait.Duration())}
+	hasOthers := false
+	for _, other := range e.Process.Clients(s) {
+		list := other.Transfers()
+		if other == s || list.Len() == 0 || !isOpenAt(other, wait.To) {
+			continue
+		}
+		if x, ok := exchangeBefore(other, around.To); ok && x.read() > around.From {
+			return false
+		}
+		hasOthers = true
+	}
+	return hasOthers
+}
+
+// isOpenAt reports whether a connection had been used by a moment, and had not been seen to end.
+func isOpenAt(s *timeline.Socket, at record.Time) bool {
+	i := s.Transfers().Search(at)
+	return i > 0 && transferAt(s.Transfers(), i-1).Bytes() > 0
+}
+
+// isExhausted reports whether the process has several connections to a socket's peer, and all were used during a wait.
+func (e *Explainer) isExhausted(s *timeline.Socket, wait timeline.Interval) bool {
+	used := 0
+	for _, other := range e.Process.Clients(s) {
+		if x, ok := exchangeBefore(other, wait.To); ok && x.read() > wait.From {
+			used++
+		} else if other.Transfers().Search(wait.To) < other.Transfers().Len() && isOpenAt(other, wait.From) {
+			return false // it was idle, and is used again later
+		}
+	}
+	return used > 1
+}
+
+// poolWait returns the piece for a wait, given the holds of one connection. It blames the longest of those, or an
+// exchange on another connection to the same peer that was open for longer.
+func (e *Explainer) poolWait(wait timeline.Interval, by *rule.Rule) lane.Piece {
+	isLonger := func(a, b timeline.Interval) bool {
+		// A hold that began long ago, and ended as the wait began, kept nobody waiting.
+		return min(a.Clip(timeline.Interval{To: wait.To}).Duration(), 2*a.Clip(wait).Duration()) > min(b.Clip(timeline.Interval{To: wait.To}).Duration(), 2*b.Clip(wait).Duration())
+	}
+	longest := e.holds[0]
+	for _, h := range e.holds[1:] {
+		if isLonger(h.Interval, longest.Interval) {
+			longest = h
+		}
+	}
+	if 2*longest.Clip(wait).Duration() < wait.Duration() {
+		for _, other := range e.Process.Clients(longest.socket) {
+			x, ok := exchangeBefore(other, wait.From.Add(wait.Duration()/2))
+			if !ok || !isOpenAt(other, x.sent+1) || x.answer.Record == nil && other.Transfers().Search(x.sent+1) < other.Transfers().Len() {
+				continue
+			}
+			if x.interval().Clip(wait).Duration() > minRivalFactor*longest.Clip(wait).Duration() {
+				e.listHolds(other, timeline.Interval{From: x.sent, To: x.sent + 1})
+				longest = e.holds[0]
+			}
+		}
+	}
+	if longest.trace == e.Trace {
+		longest.trace = [16]byte{}
+	}
+	return lane.Piece{Interval: wait, Socket: longest.socket.Object, Readier: longest.actor, Behind: longest.trace, Rule: by}
+}
+
+// exhaustedPool returns the piece for a wait that timed out, if the connections to just one peer were held throughout.
+func (e *Explainer) exhaustedPool(wait timeline.Interval) (piece lane.Piece, found bool) {
+	var pool *timeline.Socket
+	for clients := range e.Process.ClientsByPeer() {
+		var held []*timeline.Socket
+		idle := 0
+		for _, s := range clients {
+			x, ok := exchangeBefore(s, wait.To)
+			switch {
+			case !ok || !isOpenAt(s, wait.To) || x.answer.Record == nil && wait.From.Sub(x.sent) > maxHold:
+			case len(held) < minPoolSize && x.read() > wait.From && e.listHolds(s, wait) >= minHeldShare:
+				held = append(held, s)
+			default:
+				idle++
+			}
+		}
+		if len(held) < minPoolSize && (len(held) == 0 || idle > 0) {
+			continue
+		}
+		if pool != nil {
+			return piece, false
+		}
+		pool = held[0]
+	}
+	if pool == nil {
+		return piece, false
+	}
+	e.listHolds(pool, wait)
+	return e.poolWait(wait, heldThroughout), true
+}
+
+// Held appends what the holders of a connection did during a wait for it: they awaited its peer, and between two exchanges
+// they did what between appends.
+func Held(l lane.Lane, s *timeline.Socket, during timeline.Interval, between func(lane.Lane, lane.Actor, timeline.Interval) lane.Lane) lane.Lane {
+	var exchanges []exchange
+	x, ok := exchangeBefore(s, during.To)
+	for ; ok && len(exchanges) < maxHolds; x, ok = x.previous() {
+		if exchanges = append(exchanges, x); x.sent <= during.From {
+			break
+		}
+	}
+	slices.Reverse(exchanges)
+	for i, x := range exchanges {
+		l = l.Add(lane.Piece{Interval: timeline.Interval{From: x.sent, To: x.ready()}.Clip(during), Park: record.ParkNetwork, Socket: s.Object})
+		idle := timeline.Interval{From: x.read(), To: during.To}
+		if i+1 < len(exchanges) {
+			idle.To = exchanges[i+1].sent
+		}
+		if x.answer.Record == nil || idle.Clip(during).Duration() < max(minWait, rule.Part(minWaitShare, during.Duration())) {
+			continue
+		}
+		if p := s.Transfers().Timeline().Process(x.answer.PID(), x.read()); p != nil {
+			if holder := actorOf(p, x.answer); !isShared(holder) {
+				l = between(l, holder, idle.Clip(during))
+			}
+		}
+	}
+	return l
+}

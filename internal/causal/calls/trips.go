@@ -1,0 +1,115 @@
+package calls
+
+import (
+	"slices"
+	"time"
+
+	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/rule"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// markRoundTrips marks the stretch in which the request made many quick calls in a row to one peer.
+func (e *Explainer) markRoundTrips() {
+	if len(e.own) == 0 {
+		return
+	}
+	peer := e.busiestPeer()
+	if isShared(e.Actor) && (len(e.clients) >= minRoundTrips || len(e.own) >= minRoundTrips) {
+		e.extendSeries(peer)
+	}
+	var stretch timeline.Interval
+	var count int
+	var awaited, longest time.Duration
+	for i := range e.own {
+		if x := &e.own[i]; x.socket.HasSamePeer(peer) && x.answer.Record != nil {
+			if count == 0 {
+				stretch.From = x.sent
+			}
+			d := x.ready().Sub(x.sent)
+			count, stretch.To, awaited, longest = count+1, max(stretch.To, x.read()), awaited+d, max(longest, d)
+		}
+	}
+	stretch = stretch.Clip(e.Interval)
+	if count < minRoundTrips || longest > rule.Part(maxTripShare, stretch.Duration()) || awaited > time.Duration(count)*maxQuickTrip ||
+		stretch.Duration()-awaited > time.Duration(count)*maxTripOverhead {
+		return
+	}
+	e.found = append(e.found, lane.Piece{Interval: stretch, Park: record.ParkNetwork, Socket: peer.Object, Rule: betweenTrips})
+	e.overlay(func(p *lane.Piece) bool { return p.Slice == nil && e.isInferred(p) && p.Duration() < lane.SlowHandOff })
+	for p := range e.piecesIn(stretch) {
+		p.Trips = peer.Object
+	}
+}
+
+// busiestPeer returns a socket to the peer that has most of the request's exchanges, if any has.
+func (e *Explainer) busiestPeer() (peer *timeline.Socket) {
+	lead := 0
+	for i := range e.own {
+		switch s := e.own[i].socket; {
+		case lead == 0:
+			peer, lead = s, 1
+		case s.HasSamePeer(peer):
+			lead++
+		default:
+			lead--
+		}
+	}
+	return peer
+}
+
+// extendSeries adds the exchanges that lead without a pause to the first that is known, on its socket. Only the latest
+// client spans are matched, and the earliest may have gone in another batch.
+func (e *Explainer) extendSeries(peer *timeline.Socket) {
+	x := e.own[slices.IndexFunc(e.own, func(x exchange) bool { return x.socket.HasSamePeer(peer) })]
+	if len(e.clients) >= minRoundTrips {
+		x = e.commonestSocket(peer)
+	}
+	for known := len(e.own); len(e.own) < maxExchanges; {
+		previous, ok := x.previous()
+		if !ok || previous.sent < e.From || x.sent.Sub(previous.read()) > maxTripPause || previous.ready().Sub(previous.sent) > maxTripPause {
+			break
+		}
+		if x = previous; !slices.ContainsFunc(e.own[:known], func(o exchange) bool { return o.sent == x.sent }) {
+			e.addOwn(x, byEnd)
+		}
+	}
+	slices.SortStableFunc(e.own, func(a, b exchange) int { return int(a.sent - b.sent) })
+}
+
+// commonestSocket returns the last exchange on the socket to a peer that has most of the request's. Among many requests'
+// quick exchanges, some client spans fit the wrong ones.
+func (e *Explainer) commonestSocket(peer *timeline.Socket) (last exchange) {
+	counts := map[*timeline.Socket]int{}
+	for _, x := range e.own {
+		if x.socket.HasSamePeer(peer) {
+			if counts[x.socket]++; counts[x.socket] >= counts[last.socket] {
+				last = x
+			}
+		}
+	}
+	e.own = slices.DeleteFunc(e.own, func(x exchange) bool {
+		return x.socket != last.socket && x.socket.HasSamePeer(peer) && 2*counts[last.socket] > maxMatched/2
+	})
+	return last
+}
+
+// Count returns how many round trips the last request that was explained made to the peer of a socket.
+func (e *Explainer) Count(socket record.Object) (n int) {
+	for i := range e.own {
+		if s := e.timeline().Socket(socket); s != nil && e.own[i].socket.HasSamePeer(s) {
+			n++
+		}
+	}
+	return n
+}
+
+// Around returns a socket to the peer that the last request called both before a stretch and after it, or 0.
+func (e *Explainer) Around(during timeline.Interval) record.Object {
+	first := slices.IndexFunc(e.own, func(x exchange) bool { return x.sent >= during.To })
+	if first > 0 && e.own[0].sent < during.From && e.own[first-1].socket.HasSamePeer(e.own[first].socket) {
+		return e.own[first].socket.Object
+	}
+	return 0
+}
