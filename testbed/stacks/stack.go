@@ -13,6 +13,8 @@ type Stack struct {
 	// HeldOut stacks are kept out of all tuning, so that their figures say how an unseen framework fares.
 	HeldOut bool
 
+	// MayBeUnknown stacks are of runtimes whose verdicts need only be right or unknown.
+	MayBeUnknown bool
 	// hasLoop says that handlers run on an event loop, so that one which computes holds up others.
 	hasLoop bool
 	// handsOff says that any of a request's work may be done on another thread than the one that began its span.
@@ -34,6 +36,10 @@ var Stacks = []Stack{
 	{Name: "express", Runtime: "node", hasLoop: true},
 	{Name: "go", Runtime: "go", prepares: true},
 
+	{Name: "puma", Runtime: "ruby", MayBeUnknown: true, workers: []int{4}},
+	{Name: "php-fpm", Runtime: "php", MayBeUnknown: true, workers: []int{4}},
+	{Name: "dotnet", Runtime: "dotnet", MayBeUnknown: true, handsOff: true},
+	{Name: "tokio", Runtime: "rust", MayBeUnknown: true, handsOff: true, prepares: true},
 	{Name: "vertx", Runtime: "java", HeldOut: true, hasLoop: true, handsOff: true, prepares: true},
 	{Name: "aiohttp", Runtime: "python", HeldOut: true, hasLoop: true, prepares: true},
 	{Name: "fastify", Runtime: "node", HeldOut: true, hasLoop: true},

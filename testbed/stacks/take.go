@@ -67,7 +67,8 @@ func lastEnd(batch ptrace.Traces) (end int64) {
 func (t *Take) nameProcess(batch ptrace.Traces) {
 	for _, resource := range batch.ResourceSpans().All() {
 		sender := resource.Resource().Attributes()
-		if service, ok := sender.Get("service.name"); ok {
+		_, isNamed := sender.Get("process.pid")
+		if service, ok := sender.Get("service.name"); ok && !isNamed {
 			sender.PutInt("process.pid", int64(t.PIDs[service.AsString()]))
 		}
 	}
@@ -76,7 +77,7 @@ func (t *Take) nameProcess(batch ptrace.Traces) {
 // Save writes the take's files into a directory.
 func (t *Take) Save(dir string) error {
 	truth, err := json.Marshal(t.Truth)
-	if err != nil {
+	if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
 		return err
 	}
 	path := filepath.Join(dir, t.Stack)

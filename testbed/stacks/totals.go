@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/underspan/underspan/internal/model/attr"
@@ -39,7 +40,7 @@ func where(cells []Cell, keep func(Cell) bool) []Cell {
 	return slices.DeleteFunc(slices.Clone(cells), func(c Cell) bool { return !keep(c) })
 }
 
-// set is the cells of the tuning stacks, or of the held-out ones.
+// set is the cells of the tuning stacks, of the held-out ones, or of those that may be unknown.
 type set struct {
 	name  string
 	cells []Cell
@@ -47,7 +48,8 @@ type set struct {
 
 func (score Score) sets() []set {
 	return slices.DeleteFunc([]set{
-		{"tuning", where(score.Cells, func(c Cell) bool { return !c.Stack.HeldOut })},
+		{"tuning", where(score.Cells, func(c Cell) bool { return !c.Stack.HeldOut && !c.Stack.MayBeUnknown })},
+		{"other runtimes", where(score.Cells, func(c Cell) bool { return c.Stack.MayBeUnknown })},
 		{"held-out", where(score.Cells, func(c Cell) bool { return c.Stack.HeldOut })},
 	}, func(s set) bool { return len(s.cells) == 0 })
 }
@@ -58,6 +60,9 @@ var bounds = [kinds]struct{ right, wrong float64 }{Entry: {0.95, 0.005}, Client:
 // maxWrongInIncident bounds the share of wrong verdicts in any one incident, over the stacks of a set.
 const maxWrongInIncident = 0.05
 
+// maxMiscalibration bounds how far the mean confidence of the held-out verdicts may lie from the share that is right.
+const maxMiscalibration = 0.05
+
 // Misses lists the defects, and each bound that is missed.
 func (score Score) Misses() []string {
 	misses := slices.Clone(score.Defects)
@@ -65,12 +70,17 @@ func (score Score) Misses() []string {
 		misses = append(misses, "nothing was graded")
 	}
 	for _, set := range score.sets() {
+		if bands := calibrate(set.cells); set.cells[0].Stack.HeldOut && len(bands) > 0 {
+			if all := bands[len(bands)-1]; math.Abs(all.confidence-all.right) > maxMiscalibration {
+				misses = append(misses, fmt.Sprintf("%s set: the mean confidence is %s, and %s are right", set.name, percent(all.confidence), percent(all.right)))
+			}
+		}
 		for kind := range kinds {
 			miss := func(what string, class Class, share float64, side string, bound float64) {
 				misses = append(misses, fmt.Sprintf("%s set, %s: %.1f%% of %s spans are %s, %s %g%%", set.name, what, 100*share, kind, class, side, 100*bound))
 			}
 			all, b := sharesOf(set.cells, kind), bounds[kind]
-			if all.Spans > 0 && all.Of[Right] < b.right {
+			if all.Spans > 0 && all.Of[Right] < b.right && !set.cells[0].Stack.MayBeUnknown {
 				miss("all incidents", Right, all.Of[Right], "under", b.right)
 			}
 			if all.Of[Wrong] > b.wrong {

@@ -237,8 +237,8 @@ func (s Service) Exercise(waves int, seed uint64) ([]explained.Span, map[pcommon
 func ScoreOf(spans []explained.Span, faults map[pcommon.TraceID]Request) (score Score, err error) {
 	for _, span := range spans {
 		if request, ours := faults[span.TraceID()]; ours && !span.IsKernel && span.Duration() >= request.Lasts/2 {
-			// A span that something else, such as the JIT or the GIL, delayed about as long as its fault has no known answer.
-			if span.Duration() > request.Lasts*9/5 {
+			// A span that something else, such as the JIT, the GIL or a queue, delayed about as long as its fault has no known answer.
+			if span.Duration()+time.Duration(span.Number(attr.Queued)*float64(time.Millisecond)) > request.Lasts*9/5 {
 				score.Outweighed++
 			} else {
 				score.add(Miss{request.Fault, span})
