@@ -144,6 +144,7 @@ func (a *Account) Settle(t *timeline.Timeline, l lane.Lane, during timeline.Inte
 }
 
 // AddQueue adds to a settled account the entries of the lane that the request had before its span, for some time.
+// What the lane leaves out of that time counts only if it dwarfs the span, whose own cause is then beside the point.
 func (a *Account) AddQueue(l lane.Lane, queued time.Duration) {
 	states, causes := a.States, a.Causes
 	for i := range l {
@@ -153,7 +154,20 @@ func (a *Account) AddQueue(l lane.Lane, queued time.Duration) {
 			a.waited(l, i)
 		}
 	}
+	if queued < minUnexplainedQueueFactor*a.Duration {
+		queued = 0
+		for i := range l {
+			queued += l[i].Duration()
+		}
+	}
 	a.States, a.Causes, a.Queued = states, causes, queued
+}
+
+// Attribute moves unattributed time to a state, as far as there is any. A child span's verdict has explained that time.
+func (a *Account) Attribute(state cause.State, d time.Duration) {
+	d = min(d, a.States[cause.Unattributed])
+	a.States[cause.Unattributed] -= d
+	a.States[state] += d
 }
 
 // Latency is the span's duration, with the time before it that has been accounted for.
@@ -177,7 +191,7 @@ func (a *Account) charge(state cause.State, e Entry) {
 	}
 	if a.piece != nil && a.piece.Trips != 0 && a.isCostOfTrips(&e) {
 		e.Cause, e.Kind, e.Object, e.Culprit = cause.NetRoundTrips, record.Socket, a.piece.Trips, record.Party{}
-		e.Rule, e.Doubt = roundTrips, roundTrips.Doubt()
+		e.Rule, e.Doubt, e.IsWait = roundTrips, roundTrips.Doubt(), state == cause.Network
 	}
 	a.States[state] += e.Time
 	a.Causes[e.Cause] += e.Time

@@ -54,6 +54,9 @@ const (
 	minStormRun   = 900 * time.Microsecond
 	// reclaimReach is how near to a read its thread reclaims, if the read is for want of memory. Fitted.
 	reclaimReach = time.Second
+	// minUnexplainedQueueFactor is how many times its span a wait before the span must last, to count although it has no cause. Fitted.
+	minUnexplainedQueueFactor = 3
+
 	// minChildPolls is the fewest sleeps that are taken for polling a child, where the calls between them are not on record.
 	minChildPolls = 3
 	// majorFaultCost is the CPU time of a major fault, which finds a page, starts a read and switches twice.

@@ -11,6 +11,7 @@ package calls
 
 import (
 	"iter"
+	"net/netip"
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
@@ -40,6 +41,8 @@ type Request struct {
 	Inbound record.Object
 	// OnLoop is set if its actor is an event loop, whose thread it shares.
 	OnLoop bool
+	// Collector is where the process sends its spans, if that is known.
+	Collector netip.AddrPort
 	// Others may be nil.
 	Others Others
 }

@@ -112,7 +112,7 @@ func (x *exchange) carries(s *Span) bool {
 // addExchanges covers the waits for the answers of the request's exchanges. Where several are open at once,
 // the time goes to the one that was answered last.
 func (e *Explainer) addExchanges() {
-	awaited := slices.DeleteFunc(slices.Clone(e.own), func(x exchange) bool { return x.rule == nil && e.Actor.Task == 0 || !e.awaits(&x) })
+	awaited := slices.DeleteFunc(slices.Clone(e.own), func(x exchange) bool { return x.isBlocking() && e.Actor.Task == 0 || !e.awaits(&x) })
 	slices.SortStableFunc(awaited, func(a, b exchange) int { return cmp.Compare(b.read(), a.read()) })
 	rest := e.Interval
 	for _, x := range awaited {
@@ -127,6 +127,11 @@ func (e *Explainer) addExchanges() {
 		rest.To = rest.Clamp(x.sent)
 	}
 	e.overlay(e.isInferred)
+}
+
+// isBlocking reports whether the request's own thread both sent it and read its answer, so that the thread's waits tell all.
+func (x *exchange) isBlocking() bool {
+	return x.rule == nil && x.send.Record != nil && x.answer.Record != nil && x.send.TID() == x.answer.TID()
 }
 
 // awaits reports whether the request was waiting for an exchange, and did not only start it. A thread or a

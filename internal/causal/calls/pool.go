@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -173,31 +174,33 @@ func (e *Explainer) poolWait(wait timeline.Interval, by *rule.Rule) lane.Piece {
 
 // exhaustedPool returns the piece for a wait that timed out, if the connections to just one peer were held throughout.
 func (e *Explainer) exhaustedPool(wait timeline.Interval) (piece lane.Piece, found bool) {
-	var pool *timeline.Socket
+	// A single connection may as well be any other client's, such as the SDK's own. So it counts only if no peer has several.
+	var pools [minPoolSize + 1][]*timeline.Socket
 	for clients := range e.Process.ClientsByPeer() {
-		var held []*timeline.Socket
-		idle := 0
+		var held *timeline.Socket
+		size, idle := 0, 0
 		for _, s := range clients {
 			x, ok := exchangeBefore(s, wait.To)
 			switch {
 			case !ok || !isOpenAt(s, wait.To) || x.answer.Record == nil && wait.From.Sub(x.sent) > maxHold:
-			case len(held) < minPoolSize && x.read() > wait.From && e.listHolds(s, wait) >= minHeldShare:
-				held = append(held, s)
+			case size < minPoolSize && x.read() > wait.From && e.listHolds(s, wait) >= minHeldShare:
+				held, size = cmp.Or(held, s), size+1
 			default:
 				idle++
 			}
 		}
-		if len(held) < minPoolSize && (len(held) == 0 || idle > 0) {
-			continue
+		if size == minPoolSize || size > 0 && idle == 0 && held.Remote != e.Collector {
+			pools[size] = append(pools[size], held)
 		}
-		if pool != nil {
-			return piece, false
-		}
-		pool = held[0]
 	}
-	if pool == nil {
+	candidates := pools[minPoolSize]
+	if len(candidates) == 0 {
+		candidates = pools[1]
+	}
+	if len(candidates) != 1 {
 		return piece, false
 	}
+	pool := candidates[0]
 	e.listHolds(pool, wait)
 	return e.poolWait(wait, heldThroughout), true
 }

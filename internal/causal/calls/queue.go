@@ -44,10 +44,13 @@ func (e *Explainer) Before(q Queue) (l lane.Lane) {
 	case !servesIn(reader, timeline.Interval{From: unread.From, To: unread.To - 1}):
 		// The thread was free, and waited for a CPU or to be handed the request.
 		for p := range lane.PiecesOf(reader, unread) {
-			if p.Slice.Type() == record.TypeWait {
-				p.From = p.Clamp(record.Wait{Record: p.Slice}.Runnable())
-				l = l.Add(p)
+			if p.Slice.Type() != record.TypeWait {
+				continue
 			}
+			if !p.IsOnFutex() || wakerOf(&p).Thread == nil {
+				p.From = p.Clamp(record.Wait{Record: p.Slice}.Runnable())
+			}
+			l = l.Add(p)
 		}
 		return l
 	case record.PID(reader.TID) == e.Process.PID && socket != nil && socket.Transfers().Search(q.Read.End()) == 0:

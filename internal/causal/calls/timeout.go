@@ -71,11 +71,9 @@ func (e *Explainer) explainFailure(span timeline.Interval) {
 	}
 	blocked := e.longestIn(wait, givesWay)
 	if blocked != nil && 2*blocked.Clip(wait).Duration() > free {
-		if !timesOut(blocked) && blocked.Park != record.ParkSleep && wakerOf(blocked).Thread != nil {
+		// A waiter that is woken for a connection may lose it to another, and wait on.
+		if wakerOf(blocked).Thread != nil && e.longestIn(wait, timesOut) == nil {
 			return
-		}
-		if blocked.Slice != nil {
-			wait.To = min(wait.To, blockedUntil(blocked))
 		}
 	}
 	if piece, ok := e.exhaustedPool(wait); ok {

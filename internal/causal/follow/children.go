@@ -42,7 +42,9 @@ func (p *Path) inherit(span Span) {
 				p.adopt(&c, span, i, shared, min(part, s.Time-s.below))
 			}
 		}
-		unexplained -= p.adopt(&c, span, -1, c.Clip(span.Interval), min(free, unexplained))
+		explained := p.adopt(&c, span, -1, c.Clip(span.Interval), min(free, unexplained))
+		unexplained -= explained
+		p.Account.Attribute(c.Chain[0].Cause.State(), explained)
 	}
 }
 

@@ -1,6 +1,8 @@
 package follow
 
 import (
+	"time"
+
 	"github.com/underspan/underspan/internal/causal/account"
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
@@ -72,20 +74,29 @@ func mayBeHeldUp(loop *timeline.Thread, during timeline.Interval) bool {
 	return held >= minHeldUpShare*samples
 }
 
-// isTicker reports whether the j-th entry is a timeout that may only have interrupted
-// a longer wait for something else: it is short, or another wait of its kind follows.
+// isTicker reports whether the j-th entry is a timeout that may only have interrupted a longer wait for something
+// else: it is one of many or short, or another wait of its kind follows that no timer ended. A signal can cut one sleep in two.
 func isTicker(wait *Step, entries []account.Entry, j int) bool {
 	e := &entries[j]
-	if !e.Timeout || e.Time < rule.Part(minTimeoutShare, wait.Time) {
-		return e.Timeout
+	if !e.Timeout {
+		return false
 	}
-	for _, later := range entries[j+1:] {
-		alike := later.Wait.Record == nil == (e.Wait.Record == nil) && (e.Wait.Record == nil || later.Wait.Syscall() == e.Wait.Syscall())
-		if later.IsWait && later.Cause.State() != cause.RunQueue && alike && later.Time > rule.Part(minLaterWaitShare, wait.Time) {
+	var asleep time.Duration
+	parts := 0
+	for i := range entries {
+		other := &entries[i]
+		alike := other.Wait.Record == nil == (e.Wait.Record == nil) && (e.Wait.Record == nil || other.Wait.Syscall() == e.Wait.Syscall())
+		switch {
+		case !other.IsWait || other.Cause.State() == cause.RunQueue || !alike:
+		case other.Timeout:
+			if asleep, parts = asleep+other.Time, parts+1; parts > maxSleepParts && e.Time < rule.Part(minTimeoutShare, wait.Time) {
+				return true
+			}
+		case i > j && other.Time > rule.Part(minLaterWaitShare, wait.Time):
 			return true
 		}
 	}
-	return false
+	return asleep < rule.Part(minTimeoutShare, wait.Time)
 }
 
 // awaitsNextRequest reports whether a step is a server's wait for its next client, or for a client's next request,

@@ -39,6 +39,8 @@ const (
 
 	// minTimeoutShare is how much of a wait a timeout of the awaited actor must cover to be its cause. A shorter one is a ticker.
 	minTimeoutShare = 0.4
+	// maxSleepParts is into how many timeouts signals may have cut one sleep.
+	maxSleepParts = 2
 	// minLaterWaitShare is how much of that wait a later wait must cover, to show that the timeout only interrupted it.
 	minLaterWaitShare = 0.05
 

@@ -98,7 +98,7 @@ func (p *Path) onlyWriter(s *Step) (holder *timeline.Thread) {
 	}
 	for process := range p.Account.Timeline.Processes() {
 		backend := process.MainThread()
-		if process.Parent != s.Thread.Process.Parent || backend == nil || backend == s.Thread {
+		if process.Parent != s.Thread.Process.Parent || backend == nil || backend == s.Thread || backend.Transfers().Len() == 0 { // a background process has no client
 			continue
 		}
 		p.Work++

@@ -157,6 +157,9 @@ func (v *Verdict) descend(p *follow.Path, groups []follow.Group, first int, s sc
 	}
 	last := first
 	v.Impact = groups[first].Time
+	if groups[first].Cause == cause.NetRoundTrips { // the work between the calls chose the cause, but is no time on the network
+		v.Impact = min(v.Impact, p.Account.States[cause.Network])
+	}
 	root, second := twoLargest(p, &weights, 1)
 	if own := s.weigh(&groups[first]); weights[root] > own && float64(weights[root]+tied(root, second, &weights)) >= minRootShare*float64(whole) {
 		sure := (1 - groups[heaviest[root]].Doubt()) / (1 - groups[first].Doubt())
