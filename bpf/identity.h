@@ -38,12 +38,15 @@ static __always_inline struct process_key process_of(struct thread *t, struct ta
 // Asks user space to add the thread's program to `binaries`, or its process to `contexts`.
 static __always_inline void ask_user_space(struct thread *t, struct task_struct *task, u32 about)
 {
-	struct question question = {};
+	// Built in place: the deepest chain of calls passes here, and its stack is nearly full.
+	struct question *question = bpf_ringbuf_reserve(&questions, sizeof(*question), 0);
 
-	question.binary = t->binary;
-	question.process = process_of(t, task);
-	question.about = about;
-	bpf_ringbuf_output(&questions, &question, sizeof(question), BPF_RB_FORCE_WAKEUP);
+	if (!question)
+		return;
+	question->binary = t->binary;
+	question->process = process_of(t, task);
+	question->about = about;
+	bpf_ringbuf_submit(question, BPF_RB_FORCE_WAKEUP);
 }
 
 static __noinline void load_context(struct thread *t, struct task_struct *task)
@@ -131,6 +134,8 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 	t->layout.v8.gc_entries[0].size = t->layout.postgres.wait_event = 0;
 	t->m = t->p = t->g = t->goid = t->is_sysmon = t->deferred.g = 0;
 	t->context = (struct context){};
+	t->is_carrier = t->carrier.java_thread = t->carrier.mounted = t->carrier.looked = 0;
+	t->asking.next = t->asking.count = 0;
 }
 
 // Returns the inode of the task's network namespace, or 0 if that is the host's.

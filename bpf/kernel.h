@@ -255,6 +255,7 @@ struct task_struct {
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	u64 utime, stime, start_time;
+	u64 self_exec_id;
 	unsigned long min_flt, maj_flt;
 	char comm[16];
 	struct files_struct *files;

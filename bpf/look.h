@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// A "look" reads from the current thread's memory which goroutine or span it is working for.
-// Probes look whenever they fire on a target anyway, so this needs no uprobes.
+// A "look" reads from the current thread's memory which goroutine, virtual thread or span it is
+// working for. Probes look whenever they fire on a target anyway, so this needs no uprobes.
 #pragma once
 
+#include "carrier.h"
 #include "context.h"
 #include "deferred.h"
 
@@ -21,7 +22,10 @@ static __always_inline void look(struct thread *t, struct task_struct *task, u64
 	if (t->language == LANGUAGE_GO) {
 		if (!skips_look(t, task, now, at))
 			look_at_goroutine(now, at);
-	} else if (t->context.has_threads) {
-		look_at_context(t, task, now);
+		return;
 	}
+	if (t->is_carrier)
+		look_at_carrier(now);
+	if (t->context.has_threads)
+		look_at_context(t, task, now);
 }

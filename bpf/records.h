@@ -222,7 +222,8 @@ enum park {
 	PARK_DEAD,
 };
 
-// detail: the sighting. duration: the stretch since the last look at the thread.
+// detail: the sighting. duration: the stretch since the last look at the thread. In a JVM, the
+// record is about a virtual thread; see carrier.h.
 struct goroutine_record {
 	struct header h;
 	u64 id;

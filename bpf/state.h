@@ -75,6 +75,12 @@ struct process_key {
 	u64 pid, started;
 };
 
+// One start of a program. Its threads and forked workers share it, and so its addresses.
+struct program_key {
+	struct process_key family;
+	u64 exec_id;
+};
+
 // A function, counted from the start of a program's code.
 struct code {
 	u32 offset, size;
@@ -124,6 +130,32 @@ struct context {
 	s64 offset;
 	u32 slot;
 	u32 has_threads;
+};
+
+// Where one JVM keeps its threads; see internal/host/jvm. It is zero if there are no virtual
+// threads.
+struct jvm_layout {
+	s16 java_thread; // from the thread pointer to the pointer to the thread's JavaThread
+	u16 osthread, thread_obj, vthread, monitor_owner_id; // in a JavaThread
+	u16 osthread_id;
+	u16 eetop; // in a java.lang.Thread
+	u16 is_colored;
+};
+
+// The state of a thread that may carry virtual threads; see carrier.h.
+struct carrier {
+	u64 java_thread; // 0 until it is found
+	u64 vthread;	 // the OopHandle of the Thread that it runs
+	u64 own_id;	 // Java's id for the carrier itself
+	u64 mounted;	 // Java's id for its virtual thread, or 0
+	u64 looked;
+	struct jvm_layout jvm;
+};
+
+// How often a thread has asked about its program, and when it may ask again; see program.h.
+struct asking {
+	u64 next;
+	u32 count;
 };
 
 // A pointer to a task, and the id that proves that it still points at the same task.
@@ -200,6 +232,7 @@ struct thread {
 	u8 slot;	 // the index in run.calls of the syscall in progress
 	u8 is_profiled;	 // the profiler samples its waits
 	u8 dozes_blocked;
+	u8 is_carrier;
 	u16 dozes;	// how often it has dozed in this allowance's period
 	u16 slow_calls; // those recorded in that period beyond the allowance; see turnaround.h
 	u64 since;	// when the open run or wait began
@@ -254,6 +287,8 @@ struct thread {
 	u64 mcall_slot, last_parked; // where Go saves the g that parks, and the last such g
 	u8 last_parked_switches;
 	u8 was_full; // empty_socket refused a send
+	struct asking asking;
+	struct carrier carrier;
 
 	// Scratch space, for which the 512 bytes of stack on older kernels have no room.
 	struct g_state fetched;
@@ -320,12 +355,16 @@ struct {
 		});
 } records SEC(".maps");
 
-enum about { ABOUT_BINARY, ABOUT_CONTEXT, ABOUT_LOAD };
+enum about { ABOUT_BINARY, ABOUT_CONTEXT, ABOUT_LOAD, ABOUT_JVM };
 
 struct question {
 	struct binary binary;
 	struct process_key process;
 	u32 about;
+	// Only the questions of program.h have the rest, and they have no binary.
+	u32 own_tid;
+	u64 thread_pointer;
+	struct program_key program;
 };
 
 // Asks user space to fill in a map of identity.h, or to check the load. Unlike records, this buffer

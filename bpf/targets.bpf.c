@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Which tasks are watched. Part of the scheduler group.
+#include "carrier.h"
 #include "doze.h"
 
 #define MAX_ANCESTORS 32
@@ -169,12 +170,14 @@ int BPF_PROG(reap_thread, struct task_struct *task)
 
 // The new name is not in place yet, so it is announced with the thread's next run.
 SEC("tp_btf/task_rename")
-int PROBE(SCHEDULER, on_rename, struct task_struct *task)
+int PROBE(SCHEDULER, on_rename, struct task_struct *task, const char *name)
 {
 	struct thread *t = thread_of(task);
 
-	if (t)
-		t->announced = 0;
+	if (!t)
+		return 0;
+	t->announced = 0;
+	notice_carrier(t, name);
 	return 0;
 }
 
@@ -206,6 +209,7 @@ int adopt(struct bpf_iter__task *ctx)
 	if (counting)
 		assign_owner(t, (u64)BPF_CORE_READ(task, group_leader), true);
 	announce(t, task, now, 0);
+	notice_carrier(t, task->comm);
 	if (task->pid == task->tgid && !no_timeline)
 		ask_user_space(t, task, ABOUT_CONTEXT);
 	if (is_on_cpu(task))

@@ -150,3 +150,20 @@ func sameFile(a, b *os.File) bool {
 
 // IsLinker reports whether the file is the dynamic linker.
 func (f *File) IsLinker() bool { return f.rank() > 0 }
+
+// Exported returns the address in the process of a symbol that the file exports, or 0.
+func (f *File) Exported(name string) (uint64, error) {
+	object, err := f.Object()
+	if err != nil {
+		return 0, err
+	}
+	// The last page of a mapping begins inside its segment, wherever that begins and ends.
+	m := f.mappings[0]
+	last := m.End - uint64(os.Getpagesize())
+	linked, isCode := object.Address(last - m.Start + m.Offset)
+	symbol := object.Exported(name)
+	if !isCode || symbol == 0 {
+		return 0, nil
+	}
+	return last - linked + symbol, nil
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/underspan/underspan/internal/host/jvm"
 	"github.com/underspan/underspan/internal/host/unwind"
 )
 
@@ -15,8 +16,7 @@ import (
 // map is written only on request, has no frame sizes, and calls every interpreted method "Interpreter".
 type hotspot struct {
 	memory io.ReaderAt
-	// layout has the offset of "Type::field", its address if it is static, and the size of "Type".
-	layout map[string]uint64
+	layout jvm.Tables
 	// known is by the address of code, or of a method.
 	known map[uint64]javaCode
 }
@@ -28,24 +28,12 @@ type javaCode struct {
 	frameComplete uint64
 }
 
-const (
-	maxEntries, maxKnown  = 4096, 1 << 15
-	fieldBytes, typeBytes = 48, 40
-)
+const maxKnown = 1 << 15
 
 // newHotspot takes the addresses of gHotSpotVMStructs and gHotSpotVMTypes. It returns nil if
 // those tables lack a field that is needed.
 func newHotspot(memory io.ReaderAt, fields, types uint64) *hotspot {
-	h := &hotspot{memory, map[string]uint64{}, map[uint64]javaCode{}}
-	fields, types = h.word(fields), h.word(types)
-	for at := fields; at-fields < maxEntries*fieldBytes && h.word(at) != 0; at += fieldBytes {
-		entry := h.read(at, fieldBytes)
-		word := func(i int) uint64 { return binary.LittleEndian.Uint64(entry[8*i:]) }
-		h.layout[h.text(word(0))+"::"+h.text(word(1))] = cmp.Or(word(5), word(4))
-	}
-	for at := types; at-types < maxEntries*typeBytes && h.word(at) != 0; at += typeBytes {
-		h.layout[h.text(h.word(at))] = h.word(at + 32)
-	}
+	h := &hotspot{memory, jvm.ReadTables(memory, fields, types), map[uint64]javaCode{}}
 	// These have moved between releases.
 	h.layout["nmethod::_method"] = cmp.Or(h.layout["nmethod::_method"], h.layout["CompiledMethod::_method"])
 	h.layout["data"] = cmp.Or(h.layout["GrowableArray<int>::_data"], 8)

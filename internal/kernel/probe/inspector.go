@@ -20,6 +20,7 @@ import (
 type inspector struct {
 	questions         *ringbuf.Reader
 	layouts, contexts *ebpf.Map
+	jvms              *ebpf.Map
 	answers           *ebpf.Variable
 	mu                sync.Mutex // orders the answers
 	version           uint32
@@ -27,8 +28,12 @@ type inspector struct {
 }
 
 // A question is about a program's file, unless it is one of these: about the context that a process
-// publishes, or a notice that the probes' load has risen.
-const aboutContext, aboutLoad = 1, 2
+// publishes, a notice that the probes' load has risen, or about a runtime in a process's memory.
+const (
+	aboutContext = iota + 1
+	aboutLoad
+	aboutJVM
+)
 
 func newInspector(core *ebpf.Collection, warn func(error), alarm func()) (*inspector, error) {
 	questions, err := ringbuf.NewReader(core.Maps[probesMapQuestions])
@@ -37,6 +42,7 @@ func newInspector(core *ebpf.Collection, warn func(error), alarm func()) (*inspe
 	}
 	b := &inspector{
 		questions: questions, layouts: core.Maps[probesMapBinaries], contexts: core.Maps[probesMapContexts],
+		jvms:    core.Maps[probesMapJvms],
 		answers: core.Variables[probesVarAnswers], done: make(chan struct{}),
 	}
 	go func() {
@@ -54,6 +60,10 @@ func newInspector(core *ebpf.Collection, warn func(error), alarm func()) (*inspe
 			} else if q.About == aboutContext {
 				if err := b.readContext(q.Process); err != nil {
 					warn(fmt.Errorf("the context that pid %d publishes cannot be used: %w", q.Process.Pid, err))
+				}
+			} else if q.About == aboutJVM {
+				if err := b.readJVM(q); err != nil {
+					warn(fmt.Errorf("the virtual threads of pid %d cannot be followed: %w", q.Process.Pid, err))
 				}
 			} else if err := b.readBinary(q); err != nil {
 				warn(fmt.Errorf("if pid %d is a Go program, its goroutines cannot be followed: %w", q.Process.Pid, err))

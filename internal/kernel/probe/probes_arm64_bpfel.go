@@ -143,6 +143,18 @@ type probesHead struct {
 	Bytes  [2136]int8
 }
 
+type probesJvmLayout struct {
+	_              structs.HostLayout
+	JavaThread     int16
+	Osthread       uint16
+	ThreadObj      uint16
+	Vthread        uint16
+	MonitorOwnerId uint16
+	OsthreadId     uint16
+	Eetop          uint16
+	IsColored      uint16
+}
+
 type probesListener struct {
 	_      structs.HostLayout
 	Sk     uint64
@@ -231,12 +243,20 @@ type probesProcessorKey struct {
 	P   uint64
 }
 
+type probesProgramKey struct {
+	_      structs.HostLayout
+	Family probesProcessKey
+	ExecId uint64
+}
+
 type probesQuestion struct {
-	_       structs.HostLayout
-	Binary  probesBinary
-	Process probesProcessKey
-	About   uint32
-	_       [4]byte
+	_             structs.HostLayout
+	Binary        probesBinary
+	Process       probesProcessKey
+	About         uint32
+	OwnTid        uint32
+	ThreadPointer uint64
+	Program       probesProgramKey
 }
 
 type probesRuntimeLayout struct {
@@ -345,7 +365,7 @@ type probesThread struct {
 	Slot         uint8
 	IsProfiled   uint8
 	DozesBlocked uint8
-	_            [1]byte
+	IsCarrier    uint8
 	Dozes        uint16
 	SlowCalls    uint16
 	Since        uint64
@@ -539,7 +559,22 @@ type probesThread struct {
 	LastParkedSwitches uint8
 	WasFull            uint8
 	_                  [6]byte
-	Fetched            struct {
+	Asking             struct {
+		_     structs.HostLayout
+		Next  uint64
+		Count uint32
+		_     [4]byte
+	}
+	Carrier struct {
+		_          structs.HostLayout
+		JavaThread uint64
+		Vthread    uint64
+		OwnId      uint64
+		Mounted    uint64
+		Looked     uint64
+		Jvm        probesJvmLayout
+	}
+	Fetched struct {
 		_         structs.HostLayout
 		Status    uint32
 		StackLock uint32
@@ -643,6 +678,7 @@ const (
 	probesMapFilePaths               = "file_paths"
 	probesMapGraces                  = "graces"
 	probesMapHeads                   = "heads"
+	probesMapJvms                    = "jvms"
 	probesMapListeners               = "listeners"
 	probesMapNamed                   = "named"
 	probesMapOddCells                = "odd_cells"
@@ -849,6 +885,7 @@ type probesMapSpecs struct {
 	FilePaths         *ebpf.MapSpec `ebpf:"file_paths"`
 	Graces            *ebpf.MapSpec `ebpf:"graces"`
 	Heads             *ebpf.MapSpec `ebpf:"heads"`
+	Jvms              *ebpf.MapSpec `ebpf:"jvms"`
 	Listeners         *ebpf.MapSpec `ebpf:"listeners"`
 	Named             *ebpf.MapSpec `ebpf:"named"`
 	OddCells          *ebpf.MapSpec `ebpf:"odd_cells"`
@@ -943,6 +980,7 @@ type probesMaps struct {
 	FilePaths         *ebpf.Map `ebpf:"file_paths"`
 	Graces            *ebpf.Map `ebpf:"graces"`
 	Heads             *ebpf.Map `ebpf:"heads"`
+	Jvms              *ebpf.Map `ebpf:"jvms"`
 	Listeners         *ebpf.Map `ebpf:"listeners"`
 	Named             *ebpf.Map `ebpf:"named"`
 	OddCells          *ebpf.Map `ebpf:"odd_cells"`
@@ -977,6 +1015,7 @@ func (m *probesMaps) Close() error {
 		m.FilePaths,
 		m.Graces,
 		m.Heads,
+		m.Jvms,
 		m.Listeners,
 		m.Named,
 		m.OddCells,

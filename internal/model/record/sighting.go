@@ -31,7 +31,7 @@ const (
 	ParkDead     Park = layout.ParkDead
 )
 
-// Goroutine is a goroutine's id.
+// Goroutine is a goroutine's id, or in a JVM a virtual thread's.
 type Goroutine uint64
 
 // Sighting says that a goroutine came to a thread or left it, at some moment from

@@ -119,3 +119,38 @@ func TestCoarseningKeepsTheIndexesWhole(t *testing.T) {
 		assert.Zero(t, long, "seed %d", seed)
 	}
 }
+
+func TestAVirtualThreadKeepsItsPauseAndIsForgottenOnceItHasAnswered(t *testing.T) {
+	b := tt.New()
+	tl, carrier := timeline.New(b.Source, timeline.Limits{Age: time.Minute, Bytes: 400 << 10}), b.Thread(10, 11)
+	const socket, stuckSocket, slow, stuck = 1, 2, 1, 2
+	carrier.Endpoints(socket, "127.0.0.1:80", "127.0.0.1:1001").Endpoints(stuckSocket, "127.0.0.1:80", "127.0.0.1:1002")
+	visit := func(id record.Goroutine, calls ...tt.Transfer) {
+		carrier.Run(100 * us).Sighting(tt.Sighting{Event: record.Arrived, Goroutine: id, Stretch: 100 * us})
+		for _, call := range calls {
+			carrier.Transfer(call).Run(100 * us)
+		}
+		carrier.Run(100 * us).Sighting(tt.Sighting{Event: record.Left, Goroutine: id, Stretch: 100 * us}).Sleep(500 * us)
+	}
+	const quick = 20_000
+	for id := record.Goroutine(100); id < 100+quick; id++ {
+		visit(id, tt.Transfer{Socket: socket, Bytes: 10, Request: true}, tt.Transfer{Socket: socket, Bytes: 10, Send: true})
+		if id == 200 || id == 9200 {
+			visit(slow)
+		} else if id == 300 {
+			visit(stuck, tt.Transfer{Socket: stuckSocket, Bytes: 10, Request: true})
+		}
+		if id%100 == 0 {
+			require.NoError(t, tl.Add(b.Chunk(carrier.Now)))
+		}
+	}
+	p := tl.Process(10, tt.At(0))
+	require.Positive(t, p.Grain(tt.At(sec)))
+	assert.LessOrEqual(t, p.Grain(tt.At(sec)), 32*ms, "the ended threads crowd nothing out")
+	assert.Equal(t, 4, p.Sightings(slow).Len())
+	assert.Equal(t, 2, p.Sightings(stuck).Len())
+	assert.Less(t, p.Thread(11).Sightings().Len(), quick/4)
+
+	require.NoError(t, tl.Add(b.Chunk(3*time.Minute)))
+	assert.Zero(t, p.Sightings(slow).Len())
+}

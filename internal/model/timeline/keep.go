@@ -143,6 +143,8 @@ func (c *coarsener) isIdleGoroutine(r record.Record) bool {
 	switch park := s.Park(); {
 	case park == record.ParkDead:
 		return true
+	case !c.p.IsGo:
+		return c.isEndedVirtualThread(s)
 	case park == record.ParkGC: // so long a wait is that of a worker of the garbage collector's, for the next collection
 		return c.to >= oldTier
 	case park == record.ParkRunnable, park == record.ParkUnknown, park == record.ParkNetwork && s.Socket() == 0:
@@ -164,6 +166,31 @@ func (c *coarsener) isIdleGoroutine(r record.Record) bool {
 	return c.isIdleAfter(socket, record.Transfer{Record: socket.Transfers().At(next - 1)})
 }
 
+// isEndedVirtualThread reports whether a virtual thread has probably ended at a sighting. Most live for one
+// request, but the probes cannot tell an end from a pause. So only a departure that is the last sighting counts.
+func (c *coarsener) isEndedVirtualThread(s record.Sighting) bool {
+	seen := c.p.Sightings(s.Goroutine())
+	last := seen.Len() - 1
+	if last < 0 || seen.Time(last) != s.Start() {
+		return false
+	}
+	carrier := c.p.threads[s.TID()]
+	// Threads that ended with no sign of it must not crowd out the rest. One with a request open is kept by its socket.
+	if c.to > idleTier || carrier == nil || last == 0 {
+		return c.to > idleTier
+	}
+	// It has ended if its last socket call left no request open. If that call only paused a stream, the socket's
+	// pause keeps the visit. A call at the time of the departure is the next virtual thread's.
+	calls := carrier.Transfers()
+	next := calls.Search(s.End())
+	if next == 0 || calls.Time(next-1) < seen.Time(last-1) {
+		return false
+	}
+	call := record.Transfer{Record: calls.At(next - 1)}
+	socket := c.t.sockets[call.Socket()]
+	return socket != nil && socket.Serves && (call.IsSend() || call.Bytes() <= 0)
+}
+
 // endsPause reports whether the goroutine that a sighting says was made ready had been away for long.
 func (c *coarsener) endsPause(readied record.Record) bool {
 	seen := c.p.Sightings(record.Sighting{Record: readied}.Goroutine())
@@ -176,9 +203,12 @@ func (c *coarsener) isFleeting(thread *Thread) bool {
 	return thread.Exited != 0 && len(thread.slices) > 0 && thread.Exited.Sub(c.t.recordOf(thread.slices[0]).Start()) < c.grain
 }
 
+// runsTasks reports whether a thread runs goroutines or virtual threads.
+func (c *coarsener) runsTasks(thread *Thread) bool { return c.p.IsGo || len(thread.sightings) > 0 }
+
 // reachOf is loopReach for an event loop, and otherwise 0.
 func (c *coarsener) reachOf(thread *Thread) int {
-	if thread.UsesEpoll && !c.p.IsGo {
+	if thread.UsesEpoll && !c.runsTasks(thread) {
 		return loopReach
 	}
 	return 0
@@ -188,7 +218,7 @@ func (c *coarsener) keepOfThread(thread *Thread) {
 	if c.isFleeting(thread) {
 		return
 	}
-	if c.p.IsGo {
+	if c.runsTasks(thread) {
 		c.markVisits(thread)
 	} else {
 		c.markTurns(thread)
@@ -197,7 +227,7 @@ func (c *coarsener) keepOfThread(thread *Thread) {
 	c.markPauses(thread.contexts, 0, nil)
 	c.markIf(thread.stalls, func(r record.Record) bool { return record.Stall{Record: r}.Kind() != record.OnDevice || c.isLong(r) })
 	c.markLongSlices(thread.slices, max(1, c.reachOf(thread)))
-	if c.p.IsGo {
+	if c.runsTasks(thread) {
 		c.markLongVisits(thread)
 		return
 	}

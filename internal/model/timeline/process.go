@@ -102,7 +102,7 @@ func (t *Thread) Transfers() Records { return Records{t.transfers, t.Process.tim
 // Blocks lists the block requests that the thread submitted.
 func (t *Thread) Blocks() Records { return Records{t.blocks, t.Process.timeline} }
 
-// Sightings lists the goroutines that came to the thread and left it.
+// Sightings lists the goroutines or virtual threads that came to the thread and left it.
 func (t *Thread) Sightings() Records { return Records{t.sightings, t.Process.timeline} }
 
 // Contexts lists the spans that the thread's SDK said it was in.
