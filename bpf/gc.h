@@ -2,6 +2,7 @@
 // Whether a tick found the current thread collecting garbage.
 #pragma once
 
+#include "cpython.h"
 #include "goruntime.h"
 
 #define MAX_FRAMES 24
@@ -40,5 +41,7 @@ static __noinline bool is_in_gc(struct thread *t, struct task_struct *task)
 		return false;
 	if (t->language == LANGUAGE_GO)
 		return t->g && go_is_in_gc(t);
+	if (t->layout.is_python)
+		return python_is_in_gc();
 	return t->layout.v8.gc_entries[0].size && v8_is_in_gc(t, task);
 }

@@ -136,6 +136,7 @@ static __always_inline void learn_identity(struct thread *t, struct task_struct 
 	t->context = (struct context){};
 	t->is_carrier = t->carrier.java_thread = t->carrier.mounted = t->carrier.looked = 0;
 	t->asking.next = t->asking.count = 0;
+	t->layout.is_python = t->interpreter.collecting = 0;
 }
 
 // Returns the inode of the task's network namespace, or 0 if that is the host's.

@@ -111,6 +111,7 @@ struct postgres_layout {
 
 // What user space has found in one binary. The part of a runtime that the binary lacks is zero.
 struct runtime_layout {
+	u8 is_python; // it has CPython in it, or links libpython; see cpython.h
 	struct v8_layout v8;
 	struct postgres_layout postgres;
 	struct go_layout go;
@@ -150,6 +151,12 @@ struct carrier {
 	u64 mounted;	 // Java's id for its virtual thread, or 0
 	u64 looked;
 	struct jvm_layout jvm;
+};
+
+// Where one CPython keeps its state; see internal/host/cpython. It is zero if that cannot be read.
+struct interpreter {
+	u64 collecting, gil_holder; // addresses
+	u64 thread_id;		    // in a PyThreadState
 };
 
 // How often a thread has asked about its program, and when it may ask again; see program.h.
@@ -289,6 +296,7 @@ struct thread {
 	u8 was_full; // empty_socket refused a send
 	struct asking asking;
 	struct carrier carrier;
+	struct interpreter interpreter;
 
 	// Scratch space, for which the 512 bytes of stack on older kernels have no room.
 	struct g_state fetched;
@@ -355,7 +363,7 @@ struct {
 		});
 } records SEC(".maps");
 
-enum about { ABOUT_BINARY, ABOUT_CONTEXT, ABOUT_LOAD, ABOUT_JVM };
+enum about { ABOUT_BINARY, ABOUT_CONTEXT, ABOUT_LOAD, ABOUT_JVM, ABOUT_PYTHON };
 
 struct question {
 	struct binary binary;

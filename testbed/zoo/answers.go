@@ -15,6 +15,7 @@ var LookAlikes = [][2]string{
 	{"slow_peer", "lost_answer"},
 	{"fsync_behind_flood", "fsync_beside_flood"},
 	{"gil", "short_waits"},
+	{"python_gc", "hot_loop"},
 }
 
 // The patterns of resources. A server never has 127.0.0.1, which is its client's.
@@ -165,6 +166,7 @@ var runtimes = []Incident{
 	{Name: "node_lost_answer", Chain: "net.retransmit", Culprit: maybe("peer"), Resource: eitherEnd, SharedThread: true},
 	{Name: "node_child", Chain: "process.child sleep", Culprit: "sleep", SharedThread: true},
 	{Name: "node_async_fsync", Chain: "lock.futex disk.sync", Culprit: "node|libuv-worker", Resource: journal, SharedThread: true},
+	{Name: "python_gc", Chain: "runtime.gc", Basic: true},
 	{Name: "jvm_gc", Chain: "runtime.gc", Culprit: maybe("VM Thread")},
 	{Name: "jvm_gc_log", Chain: "runtime.gc pipe.backpressure sleep", Culprit: "log-driver", Resource: maybe(fifo)},
 }

@@ -18,13 +18,13 @@ import (
 
 // inspector answers the probes' questions about the programs that they meet.
 type inspector struct {
-	questions         *ringbuf.Reader
-	layouts, contexts *ebpf.Map
-	jvms              *ebpf.Map
-	answers           *ebpf.Variable
-	mu                sync.Mutex // orders the answers
-	version           uint32
-	done              chan struct{}
+	questions          *ringbuf.Reader
+	layouts, contexts  *ebpf.Map
+	jvms, interpreters *ebpf.Map
+	answers            *ebpf.Variable
+	mu                 sync.Mutex // orders the answers
+	version            uint32
+	done               chan struct{}
 }
 
 // A question is about a program's file, unless it is one of these: about the context that a process
@@ -33,6 +33,7 @@ const (
 	aboutContext = iota + 1
 	aboutLoad
 	aboutJVM
+	aboutPython
 )
 
 func newInspector(core *ebpf.Collection, warn func(error), alarm func()) (*inspector, error) {
@@ -42,7 +43,7 @@ func newInspector(core *ebpf.Collection, warn func(error), alarm func()) (*inspe
 	}
 	b := &inspector{
 		questions: questions, layouts: core.Maps[probesMapBinaries], contexts: core.Maps[probesMapContexts],
-		jvms:    core.Maps[probesMapJvms],
+		jvms: core.Maps[probesMapJvms], interpreters: core.Maps[probesMapInterpreters],
 		answers: core.Variables[probesVarAnswers], done: make(chan struct{}),
 	}
 	go func() {
@@ -64,6 +65,10 @@ func newInspector(core *ebpf.Collection, warn func(error), alarm func()) (*inspe
 			} else if q.About == aboutJVM {
 				if err := b.readJVM(q); err != nil {
 					warn(fmt.Errorf("the virtual threads of pid %d cannot be followed: %w", q.Process.Pid, err))
+				}
+			} else if q.About == aboutPython {
+				if err := b.readInterpreter(q); err != nil {
+					warn(fmt.Errorf("the garbage collector of pid %d cannot be seen: %w", q.Process.Pid, err))
 				}
 			} else if err := b.readBinary(q); err != nil {
 				warn(fmt.Errorf("if pid %d is a Go program, its goroutines cannot be followed: %w", q.Process.Pid, err))

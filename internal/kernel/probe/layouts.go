@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/underspan/underspan/internal/host/cpython"
 	"github.com/underspan/underspan/internal/host/gobinary"
 	"github.com/underspan/underspan/internal/host/pgbinary"
 	"github.com/underspan/underspan/internal/host/v8binary"
@@ -16,6 +17,9 @@ func layoutOf(file *os.File) (layout probesRuntimeLayout, err error) {
 	if !errors.Is(err, gobinary.ErrNotGo) {
 		layout.setGo(found)
 		return layout, err
+	}
+	if cpython.IsLinked(file) {
+		layout.IsPython = 1
 	}
 	for i, f := range v8binary.GCEntries(file) {
 		layout.V8.GcEntries[i].Offset, layout.V8.GcEntries[i].Size = f.Offset, f.Size

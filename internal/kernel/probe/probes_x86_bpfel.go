@@ -143,6 +143,13 @@ type probesHead struct {
 	Bytes  [2136]int8
 }
 
+type probesInterpreter struct {
+	_          structs.HostLayout
+	Collecting uint64
+	GilHolder  uint64
+	ThreadId   uint64
+}
+
 type probesJvmLayout struct {
 	_              structs.HostLayout
 	JavaThread     int16
@@ -260,8 +267,10 @@ type probesQuestion struct {
 }
 
 type probesRuntimeLayout struct {
-	_  structs.HostLayout
-	V8 struct {
+	_        structs.HostLayout
+	IsPython uint8
+	_        [3]byte
+	V8       struct {
 		_         structs.HostLayout
 		GcEntries [2]struct {
 			_      structs.HostLayout
@@ -554,6 +563,7 @@ type probesThread struct {
 	Span               uint64
 	Binary             probesBinary
 	Layout             probesRuntimeLayout
+	_                  [4]byte
 	McallSlot          uint64
 	LastParked         uint64
 	LastParkedSwitches uint8
@@ -574,7 +584,8 @@ type probesThread struct {
 		Looked     uint64
 		Jvm        probesJvmLayout
 	}
-	Fetched struct {
+	Interpreter probesInterpreter
+	Fetched     struct {
 		_         structs.HostLayout
 		Status    uint32
 		StackLock uint32
@@ -678,6 +689,7 @@ const (
 	probesMapFilePaths               = "file_paths"
 	probesMapGraces                  = "graces"
 	probesMapHeads                   = "heads"
+	probesMapInterpreters            = "interpreters"
 	probesMapJvms                    = "jvms"
 	probesMapListeners               = "listeners"
 	probesMapNamed                   = "named"
@@ -885,6 +897,7 @@ type probesMapSpecs struct {
 	FilePaths         *ebpf.MapSpec `ebpf:"file_paths"`
 	Graces            *ebpf.MapSpec `ebpf:"graces"`
 	Heads             *ebpf.MapSpec `ebpf:"heads"`
+	Interpreters      *ebpf.MapSpec `ebpf:"interpreters"`
 	Jvms              *ebpf.MapSpec `ebpf:"jvms"`
 	Listeners         *ebpf.MapSpec `ebpf:"listeners"`
 	Named             *ebpf.MapSpec `ebpf:"named"`
@@ -980,6 +993,7 @@ type probesMaps struct {
 	FilePaths         *ebpf.Map `ebpf:"file_paths"`
 	Graces            *ebpf.Map `ebpf:"graces"`
 	Heads             *ebpf.Map `ebpf:"heads"`
+	Interpreters      *ebpf.Map `ebpf:"interpreters"`
 	Jvms              *ebpf.Map `ebpf:"jvms"`
 	Listeners         *ebpf.Map `ebpf:"listeners"`
 	Named             *ebpf.Map `ebpf:"named"`
@@ -1015,6 +1029,7 @@ func (m *probesMaps) Close() error {
 		m.FilePaths,
 		m.Graces,
 		m.Heads,
+		m.Interpreters,
 		m.Jvms,
 		m.Listeners,
 		m.Named,

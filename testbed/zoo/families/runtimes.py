@@ -1,9 +1,10 @@
-"""The request is in a Go, Node or Java program, which makes its own spans.
+"""The request is in a Go, Node or Java program, which makes its own spans, or meets Python's own runtime.
 
 The programs are in testbed/services. Each reads lines of a span's name, an action and its argument,
 with tabs between, and prints a line when it has done one.
 """
 
+import gc
 import os
 import subprocess
 import time
@@ -13,9 +14,9 @@ from functools import partial
 
 from stage.actors import process
 from stage.files import drain, fifo, fill, journal, path
-from stage.scene import Round, staged
+from stage.scene import Round, incident, staged
 from stage.sockets import LOSES_ANSWER, LOSES_REQUEST, LOSES_SYN, Address, lossy_peer, peer, peer_behind_queue
-from stage.work import computing, sleeping
+from stage.work import Work, computing, sleeping
 
 Tell = Callable[[str, str, object], None]
 Server = Callable[[bool], AbstractContextManager[Address]]
@@ -175,6 +176,19 @@ def node_async_fsync() -> Iterator[Round]:
     """Node awaits a file's sync, which one of libuv's threads makes."""
     with program("node") as tell:
         yield from rehearsed(lambda name, faulty: tell(name, "sync", journal() if faulty else ""))
+
+
+@incident
+def python_gc(faulty: bool) -> Iterator[Work]:
+    """CPython collects a heap of a million objects in the middle of a request. The control computes."""
+    heap = [[i] for i in range(1_000_000)]
+
+    def collect() -> None:
+        for _ in range(3):
+            gc.collect()
+
+    yield collect if faulty else computing(20)
+    heap.clear()
 
 
 @staged
