@@ -9,6 +9,7 @@
 
 #if defined(__TARGET_ARCH_x86)
 #define NR_NANOSLEEP 35
+#define NR_CLOCK_NANOSLEEP 230
 #define NR_RECVFROM 45
 #define TS_COMPAT 0x2
 #define IS_COMPAT(task) (FIELD(task, thread_info.status) & TS_COMPAT)
@@ -24,6 +25,7 @@
 #define FRAME_POINTER(regs) FIELD(regs, bp)
 #else
 #define NR_NANOSLEEP 101
+#define NR_CLOCK_NANOSLEEP 115
 #define NR_RECVFROM 207
 #define TIF_32BIT (1 << 22)
 #define IS_COMPAT(task) (FIELD(task, thread_info.flags) & TIF_32BIT)
@@ -167,6 +169,20 @@ static __always_inline struct gendisk *request_disk(struct request *rq)
 	if (bpf_core_field_exists(old->rq_disk))
 		return BPF_CORE_READ(old, rq_disk);
 	return BPF_CORE_READ(rq, q, disk);
+}
+
+// Since 6.9, most fields of a file_lock lie in its file_lock_core.
+#define LOCK_FIELD(lock, name)                                                                     \
+	(bpf_core_type_exists(struct file_lock_core)                                               \
+		 ? BPF_CORE_READ(lock, c.flc_##name)                                               \
+		 : BPF_CORE_READ((struct file_lock___old *)(lock), fl_##name))
+
+// The lock that has a link in its file's list of locks.
+static __always_inline struct file_lock *lock_of_link(void *link)
+{
+	if (bpf_core_type_exists(struct file_lock_core))
+		return link - bpf_core_field_offset(struct file_lock, c.flc_list);
+	return link - bpf_core_field_offset(struct file_lock___old, fl_list);
 }
 
 // Before there were folios, the page cache's tracepoints passed a page.

@@ -144,7 +144,7 @@ struct cfs_rq {
 	u64 throttled_clock_self, throttled_clock_self_time;
 };
 struct sched_entity {
-	u64 exec_start;
+	u64 exec_start, sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 
@@ -169,6 +169,7 @@ struct inode {
 	s64 i_size;
 	u32 i_generation;
 	struct super_block *i_sb;
+	struct file_lock_context *i_flctx;
 };
 struct qstr {
 	u64 hash_len;
@@ -206,6 +207,25 @@ struct file {
 	struct inode *f_inode;
 	unsigned int f_flags;
 	void *private_data;
+};
+struct file_lock_context {
+	struct list_head flc_flock, flc_posix;
+};
+struct file_lock_core {
+	struct list_head flc_list;
+	void *flc_owner;
+	unsigned char flc_type;
+	struct file *flc_file;
+};
+struct file_lock {
+	struct file_lock_core c;
+	s64 fl_start, fl_end;
+};
+struct file_lock___old {
+	struct list_head fl_list;
+	void *fl_owner;
+	unsigned char fl_type;
+	struct file *fl_file;
 };
 struct fdtable {
 	unsigned int max_fds;

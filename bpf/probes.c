@@ -2,6 +2,7 @@
 // One object holds every group, so that they share their maps. internal/kernel/probe
 // loads and attaches each group on its own.
 #include "block.bpf.c"
+#include "filelock.bpf.c"
 #include "lock.bpf.c"
 #include "memory.bpf.c"
 #include "metrics/census.bpf.c"

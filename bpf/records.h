@@ -70,7 +70,7 @@ enum wait_flags {
 	WAIT_STOPPED = 1 << 4,
 	WAIT_TIMER = 1 << 5,	 // a timer ended it
 	WAIT_SYNC_FILE = 1 << 6, // the file is open with O_SYNC or O_DSYNC
-	WAIT_WAKER = 1 << 7,	 // parties has the waker, or who spent the quota
+	WAIT_WAKER = 1 << 7,	 // parties has the waker, quota's spender or lock's holder
 	WAIT_RIVAL = 1 << 8,	 // parties has, after any waker, the task that had the CPU
 	WAIT_KERNEL_RIVAL = 1 << 9,
 	WAIT_INHERITED = 1 << 10,      // it began before the thread was watched

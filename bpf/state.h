@@ -171,6 +171,15 @@ struct task_ref {
 	u32 global_tid;
 };
 
+// A thread's last attempt to take a file lock, if that failed; see filelock.h.
+struct lock_attempt {
+	u64 inode; // 0 if there is none
+	u64 file;  // the file's number in records
+	u64 time, cpu_time;
+	struct party holder; // it has no name if it is not known
+	u8 is_behind_reader;
+};
+
 // 32 bytes of text that say what a metric's label stands for, such as a device's name.
 struct caption {
 	u64 words[4];
@@ -273,6 +282,7 @@ struct thread {
 	u64 client_epoll; // the same for the epoll in which a database backend awaits its client
 	u64 contended;	  // the kernel lock that it is about to wait for
 	u64 awaited_disk;
+	struct lock_attempt lock_attempt;
 	struct wait_record wait;
 	struct run_record run;
 

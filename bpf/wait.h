@@ -5,6 +5,7 @@
 #pragma once
 
 #include "disk.h"
+#include "filelock.h"
 #include "postgres.h"
 #include "quota.h"
 #include "run.h"
@@ -203,6 +204,8 @@ static __noinline void begin_blocked(struct thread *t, struct task_struct *task,
 			describe_backend_wait(t, task);
 		break;
 	}
+	if (unlikely(t->lock_attempt.inode))
+		wait_on_polled_lock(t, task, now);
 	if (counting)
 		t->tally.file = (u64)file;
 	if (!no_timeline && w->h.flags & (WAIT_IO | WAIT_UNINTERRUPTIBLE) && !t->contended)

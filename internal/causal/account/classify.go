@@ -48,6 +48,9 @@ func classify(t *timeline.Timeline, w record.Wait) *rule.Rule {
 func inSyscall(t *timeline.Timeline, w record.Wait) *rule.Rule {
 	call := t.Syscalls.Lookup(w.Syscall())
 	onIO, uninterruptible := w.Is(record.IOWait), w.Is(record.Uninterruptible|record.IOWait)
+	if isPolledFileLock(w, call.Class) {
+		return polledFileLock
+	}
 	switch call.Class {
 	case syscalls.Sync, syscalls.SyncAll:
 		return syncCall
@@ -100,6 +103,13 @@ func inSyscall(t *timeline.Timeline, w record.Wait) *rule.Rule {
 	case syscalls.Signal:
 	}
 	return nil
+}
+
+// isPolledFileLock reports whether a wait is a sleep, or a poll of no descriptor, that has a file as its object.
+// The probes give it one if it directly follows a failed attempt to lock that file.
+func isPolledFileLock(w record.Wait, class syscalls.Class) bool {
+	sleeps := class == syscalls.Sleep || class == syscalls.Poll || class == syscalls.Select
+	return sleeps && w.Kind() == record.File && w.Object() != 0 && w.FD() < 0
 }
 
 func onFutex(w record.Wait) *rule.Rule {

@@ -90,6 +90,8 @@ var (
 	sleepCall = rule.ForCause("account.sleep_call", cause.Sleep, 0)
 	// It was in flock, or in fcntl for a lock.
 	fileLockCall = rule.ForCause("account.file_lock_call", cause.LockFile, 0)
+	// It slept directly after it had failed to get a file lock, as SQLite's busy handler does.
+	polledFileLock = rule.ForCause("account.polled_file_lock", cause.LockFile, 0.05)
 	// It waited for I/O in a call on a futex or on memory, so it touched a page that was not there.
 	faultInCall = rule.ForCause("account.fault_in_call", cause.MemoryFault, 0.1)
 	// It could not be interrupted in a call on memory, so it awaited the lock of its address space.

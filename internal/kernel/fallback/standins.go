@@ -49,6 +49,9 @@ var standIns = map[string][]standIn{
 	},
 	"contention_begin": {{atFunction, ebpf.AttachTraceFEntry, sleepingLocks, "by fentry"}},
 	"contention_end":   {{"", ebpf.AttachTraceFExit, sleepingLocks, ""}},
+	// A kernel that is built without file locks has nothing for these to see.
+	"posix_lock_inode": {{}},
+	"flock_lock_inode": {{}},
 }
 
 // substitute replaces each program whose tracepoint is missing with its stand-in's programs, named

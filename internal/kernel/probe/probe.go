@@ -60,8 +60,8 @@ var (
 		probesProgOnReclaimDone, probesProgOnCgroupReclaimDone, probesProgOnCompactionDone,
 		probesProgOnReclaim, probesProgOnCgroupReclaim, probesProgOnCompaction, probesProgOnEviction, probesProgOnCaching,
 	}, []string{probesProgOnEviction, probesProgOnCaching}}
-	Locks = Group{"locks", "waits for the kernel's own locks, and their holders", []string{
-		probesProgOnContentionDone, probesProgOnContention,
+	Locks = Group{"locks", "waits for the kernel's own locks and for file locks that are polled for, and their holders", []string{
+		probesProgOnContentionDone, probesProgOnContention, probesProgOnPosixLock, probesProgOnFlock,
 	}, nil}
 	Syscalls = Group{"syscalls", "syscall counts, and system time that is measured and not sampled", []string{
 		probesProgOnExit, probesProgOnEnter, probesProgOnAllocation,
@@ -241,8 +241,9 @@ func (o Options) trim(spec *fallback.Object) {
 			probesMapClaims, probesMapClaimedListeners)
 	}
 	if o.NoTimeline {
-		programs = append(programs, probesProgOnReadable, probesProgOnSegment, probesProgOnDirty, probesProgOnEviction, probesProgOnCaching)
-		maps = append(maps, probesMapSockets, probesMapNamed, probesMapDirtiers, probesMapProcessors, probesMapWatchLists)
+		programs = append(programs, probesProgOnReadable, probesProgOnSegment, probesProgOnDirty, probesProgOnEviction, probesProgOnCaching,
+			probesProgOnPosixLock, probesProgOnFlock)
+		maps = append(maps, probesMapSockets, probesMapNamed, probesMapDirtiers, probesMapProcessors, probesMapWatchLists, probesMapTakers)
 	}
 	for _, name := range spec.Named(programs...) {
 		delete(spec.Programs, name)

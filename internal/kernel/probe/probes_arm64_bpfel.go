@@ -358,6 +358,17 @@ type probesSpender struct {
 	_         [4]byte
 }
 
+type probesTaker struct {
+	_    structs.HostLayout
+	Lock uint64
+	Task struct {
+		_         structs.HostLayout
+		Task      uint64
+		GlobalTid uint32
+		_         [4]byte
+	}
+}
+
 type probesThread struct {
 	_            structs.HostLayout
 	Phase        uint8
@@ -462,7 +473,17 @@ type probesThread struct {
 	ClientEpoll uint64
 	Contended   uint64
 	AwaitedDisk uint64
-	Wait        struct {
+	LockAttempt struct {
+		_              structs.HostLayout
+		Inode          uint64
+		File           uint64
+		Time           uint64
+		CpuTime        uint64
+		Holder         probesParty
+		IsBehindReader uint8
+		_              [7]byte
+	}
+	Wait struct {
 		_ structs.HostLayout
 		H struct {
 			_        structs.HostLayout
@@ -702,6 +723,7 @@ const (
 	probesMapSockets                 = "sockets"
 	probesMapSpenders                = "spenders"
 	probesMapSpilledCells            = "spilled_cells"
+	probesMapTakers                  = "takers"
 	probesMapTargetExecutables       = "target_executables"
 	probesMapTargetPids              = "target_pids"
 	probesMapThreads                 = "threads"
@@ -731,7 +753,9 @@ const (
 	probesProgOnEviction             = "on_eviction"
 	probesProgOnExec                 = "on_exec"
 	probesProgOnExit                 = "on_exit"
+	probesProgOnFlock                = "on_flock"
 	probesProgOnFork                 = "on_fork"
+	probesProgOnPosixLock            = "on_posix_lock"
 	probesProgOnReadable             = "on_readable"
 	probesProgOnReceive              = "on_receive"
 	probesProgOnReceiveAtFunction    = "on_receive_at_function"
@@ -856,7 +880,9 @@ type probesProgramSpecs struct {
 	OnEviction             *ebpf.ProgramSpec `ebpf:"on_eviction"`
 	OnExec                 *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnExit                 *ebpf.ProgramSpec `ebpf:"on_exit"`
+	OnFlock                *ebpf.ProgramSpec `ebpf:"on_flock"`
 	OnFork                 *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnPosixLock            *ebpf.ProgramSpec `ebpf:"on_posix_lock"`
 	OnReadable             *ebpf.ProgramSpec `ebpf:"on_readable"`
 	OnReceive              *ebpf.ProgramSpec `ebpf:"on_receive"`
 	OnReceiveAtFunction    *ebpf.ProgramSpec `ebpf:"on_receive_at_function"`
@@ -910,6 +936,7 @@ type probesMapSpecs struct {
 	Sockets           *ebpf.MapSpec `ebpf:"sockets"`
 	Spenders          *ebpf.MapSpec `ebpf:"spenders"`
 	SpilledCells      *ebpf.MapSpec `ebpf:"spilled_cells"`
+	Takers            *ebpf.MapSpec `ebpf:"takers"`
 	TargetExecutables *ebpf.MapSpec `ebpf:"target_executables"`
 	TargetPids        *ebpf.MapSpec `ebpf:"target_pids"`
 	Threads           *ebpf.MapSpec `ebpf:"threads"`
@@ -1006,6 +1033,7 @@ type probesMaps struct {
 	Sockets           *ebpf.Map `ebpf:"sockets"`
 	Spenders          *ebpf.Map `ebpf:"spenders"`
 	SpilledCells      *ebpf.Map `ebpf:"spilled_cells"`
+	Takers            *ebpf.Map `ebpf:"takers"`
 	TargetExecutables *ebpf.Map `ebpf:"target_executables"`
 	TargetPids        *ebpf.Map `ebpf:"target_pids"`
 	Threads           *ebpf.Map `ebpf:"threads"`
@@ -1042,6 +1070,7 @@ func (m *probesMaps) Close() error {
 		m.Sockets,
 		m.Spenders,
 		m.SpilledCells,
+		m.Takers,
 		m.TargetExecutables,
 		m.TargetPids,
 		m.Threads,
@@ -1120,7 +1149,9 @@ type probesPrograms struct {
 	OnEviction             *ebpf.Program `ebpf:"on_eviction"`
 	OnExec                 *ebpf.Program `ebpf:"on_exec"`
 	OnExit                 *ebpf.Program `ebpf:"on_exit"`
+	OnFlock                *ebpf.Program `ebpf:"on_flock"`
 	OnFork                 *ebpf.Program `ebpf:"on_fork"`
+	OnPosixLock            *ebpf.Program `ebpf:"on_posix_lock"`
 	OnReadable             *ebpf.Program `ebpf:"on_readable"`
 	OnReceive              *ebpf.Program `ebpf:"on_receive"`
 	OnReceiveAtFunction    *ebpf.Program `ebpf:"on_receive_at_function"`
@@ -1169,7 +1200,9 @@ func (p *probesPrograms) Close() error {
 		p.OnEviction,
 		p.OnExec,
 		p.OnExit,
+		p.OnFlock,
 		p.OnFork,
+		p.OnPosixLock,
 		p.OnReadable,
 		p.OnReceive,
 		p.OnReceiveAtFunction,

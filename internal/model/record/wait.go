@@ -94,7 +94,8 @@ func (w Wait) Timeout() time.Duration {
 func (w Wait) FD() int32 { return int32(le.Uint32(w.Record[layout.AtWaitFD:])) }
 
 // Waker returns the task that ended the wait, where a task did. For a throttled
-// thread it is the other process that spent the quota.
+// thread it is the other process that spent the quota, and for a sleep between two attempts to lock
+// a file it is the thread that holds the lock.
 func (w Wait) Waker() (Party, bool) {
 	if !w.Is(HasWaker) {
 		return Party{}, false

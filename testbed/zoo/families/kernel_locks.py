@@ -4,9 +4,10 @@ import ctypes
 import fcntl
 import mmap
 import os
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 from opentelemetry import trace
@@ -42,6 +43,63 @@ def record_lock(faulty: bool) -> Iterator[Work]:
 def file_lock_outside(faulty: bool) -> Iterator[Work]:
     """An unwatched process holds an flock."""
     yield from locked_file(fcntl.flock, sleeping(100 * faulty), outside=True)
+
+
+def orders(journal_mode: str) -> closing[sqlite3.Connection]:
+    connection = sqlite3.connect(path("SCRATCH", f"{journal_mode}-orders.db"), isolation_level=None)
+    connection.executescript(
+        f"PRAGMA journal_mode = {journal_mode}; PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS orders (total)"
+    )
+    return closing(connection)
+
+
+def in_transaction(journal_mode: str, begin: str, work: Work) -> Iterator[None]:
+    """A role."""
+    with orders(journal_mode) as connection:
+        connection.execute(begin)
+        yield
+        work()
+        connection.commit()
+
+
+@incident
+def sqlite_writer(faulty: bool) -> Iterator[Work]:
+    """SQLite's busy handler naps, while a migration computes inside its write transaction."""
+    begin = "BEGIN IMMEDIATE" if faulty else "BEGIN"
+    with (
+        process("migration", in_transaction, "delete", begin, computing(120 * faulty)),
+        orders("delete") as connection,
+    ):
+        yield lambda: connection.execute("INSERT INTO orders VALUES (42)")
+
+
+@incident
+def polled_flock(faulty: bool) -> Iterator[Work]:
+    """The request opens a lock file, tries its flock and closes it, every 10 ms. Another process sleeps with it."""
+    name = path("SCRATCH", "session.lock")
+
+    def poll() -> None:
+        while True:
+            with opened(name) as fd, suppress(BlockingIOError):
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            time.sleep(0.01)
+
+    with process("holder", hold_file, name, fcntl.flock, sleeping(120)) if faulty else nullcontext():
+        yield poll
+
+
+@incident
+def sleep_after_sqlite(faulty: bool) -> Iterator[Work]:
+    """The request sleeps after it closes a database. Closing tries a lock, which fails: another process has it open."""
+
+    def work() -> None:
+        connection.close()
+        if faulty:
+            time.sleep(0.08)
+
+    with process("reader", in_transaction, "wal", "BEGIN", sleeping(120)), orders("wal") as connection:
+        yield work
 
 
 @incident
