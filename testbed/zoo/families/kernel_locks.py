@@ -47,9 +47,8 @@ def file_lock_outside(faulty: bool) -> Iterator[Work]:
 
 def orders(journal_mode: str) -> closing[sqlite3.Connection]:
     connection = sqlite3.connect(path("SCRATCH", f"{journal_mode}-orders.db"), isolation_level=None)
-    connection.executescript(
-        f"PRAGMA journal_mode = {journal_mode}; PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS orders (total)"
-    )
+    connection.executescript(f"PRAGMA journal_mode = {journal_mode}; PRAGMA synchronous = OFF")
+    connection.execute("CREATE TABLE IF NOT EXISTS orders (total)")
     return closing(connection)
 
 
@@ -75,7 +74,7 @@ def sqlite_writer(faulty: bool) -> Iterator[Work]:
 
 @incident
 def polled_flock(faulty: bool) -> Iterator[Work]:
-    """The request opens a lock file, tries its flock and closes it, every 10 ms. Another process sleeps with it."""
+    """The request opens a file, tries its flock and closes it, every 10 ms. The holder sleeps."""
     name = path("SCRATCH", "session.lock")
 
     def poll() -> None:
@@ -91,7 +90,7 @@ def polled_flock(faulty: bool) -> Iterator[Work]:
 
 @incident
 def sleep_after_sqlite(faulty: bool) -> Iterator[Work]:
-    """The request sleeps after it closes a database. Closing tries a lock, which fails: another process has it open."""
+    """The request sleeps after it closes a database. Closing fails to lock it, since it is open elsewhere."""
 
     def work() -> None:
         connection.close()

@@ -8,7 +8,7 @@ import hashlib
 import os
 import threading
 import time
-from typing import Callable
+from collections.abc import Callable
 
 gc.disable()
 heap = [[i] for i in range(500_000)]
