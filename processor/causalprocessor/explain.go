@@ -139,6 +139,9 @@ func (e *explainer) explainChosen(resource ptrace.ResourceSpans) {
 			e.writeUnjoined(i)
 		}
 	}
+	if e.batch.Recent != nil {
+		e.batch.Recent.Keep(&e.batch)
+	}
 }
 
 // seedBaseline explains the usual spans that give a slow span's operation its first breakdowns, if the batch

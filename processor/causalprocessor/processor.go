@@ -146,6 +146,7 @@ func (p *causalProcessor) explain(e *explainer, resource ptrace.ResourceSpans, f
 			seen.Address, seen.Path, seen.Owner = netip.AddrPort{}, "", nil // they mean nothing on the source's node
 		}
 		e.others, e.backlog, e.standIns, receiver = &s.spans, &s.backlog, &s.standIns, s.receiver
+		e.batch.Recent = &s.recent
 		if len(candidates) == 1 {
 			e.batch.Open(s.Timeline, seen)
 			e.examineSlowest()

@@ -34,6 +34,7 @@ type source struct {
 	lastChunk time.Time
 	spans     follow.Spans
 	backlog   join.Backlog
+	recent    join.Recent
 	standIns  standIns
 }
 

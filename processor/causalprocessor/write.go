@@ -233,7 +233,7 @@ func putStates(to pcommon.Map, a *account.Account) {
 func putThread(to pcommon.Map, m *join.Match, a *account.Account) {
 	if m.Method > join.ByProcess {
 		to.PutInt(attr.TID, int64(m.Actor.Thread.TID))
-		if m.Actor.Task != 0 && !m.Alike {
+		if m.Actor.Task != 0 && m.Process.IsGo && !m.Alike {
 			to.PutInt(attr.Goroutine, int64(m.Actor.Task))
 		}
 	}

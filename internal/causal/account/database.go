@@ -28,3 +28,17 @@ func endOfLockWait(backend *timeline.Thread, w record.Wait) (waker record.Party,
 	// Its next wait has not ended yet. It gave up if it has answered.
 	return waker, backend.Transfers().Search(w.End()) < backend.Transfers().Len()
 }
+
+// awaitedClient returns the socket of the client for which a backend waits inside a transaction, if a timer's signal
+// interrupted that wait. Otherwise it returns 0.
+func awaitedClient(backend *timeline.Thread, w record.Wait) record.Object {
+	if !w.Is(record.InTransaction) || !w.Is(record.EndedByTimer) || w.Timeout() != 0 || w.Kind() == record.DatabaseLock {
+		return 0
+	}
+	if i := backend.Transfers().Search(w.Start()); i > 0 {
+		if last := (record.Transfer{Record: backend.Transfers().At(i - 1)}); last.IsSend() {
+			return last.Socket()
+		}
+	}
+	return 0
+}

@@ -13,9 +13,6 @@ import (
 // maxRetryPieces bounds the pieces that are searched for the end of a series of waits on one futex.
 const maxRetryPieces = 256
 
-// SameFutex reports whether two addresses are words of one lock.
-func SameFutex(a, b record.Object) bool { return a-b+futexPairDistance <= 2*futexPairDistance }
-
 // refineFutexWait returns the rule and the culprit of the i-th piece, a wait on a futex, given those
 // that its record alone suggests. The process's runtimes know what their futexes are for.
 func (a *Account) refineFutexWait(l lane.Lane, i int, by *rule.Rule, culprit record.Party) (*rule.Rule, record.Party) {
@@ -23,13 +20,16 @@ func (a *Account) refineFutexWait(l lane.Lane, i int, by *rule.Rule, culprit rec
 	if p.Thread.Process != a.process {
 		a.process, a.runtimes = p.Thread.Process, registry.Of(p.Thread.Process, a.Language)
 	}
-	*wait = runtimes.FutexWait{Wait: record.Wait{Record: p.Slice}, Thread: p.Thread, InGC: a.isInGC(p.Interval), Rule: by, Culprit: culprit}
+	*wait = runtimes.FutexWait{Wait: record.Wait{Record: p.Slice}, Thread: p.Thread, Language: a.Language, InGC: a.isInGC(p.Interval), Rule: by, Culprit: culprit}
 	a.runtimes.RefineFutexWait(wait)
 	if wait.Rule == futexTimedOut {
 		if waker, ok := wakerOfRetries(l, i); ok {
 			wait.Rule, wait.Culprit = futexRetried, waker
 			a.runtimes.RefineFutexWait(wait)
 		}
+	}
+	if wait.Rule == futexTimedOut && wait.IsNoSleep {
+		return futexGivenUp, wait.Culprit
 	}
 	return wait.Rule, wait.Culprit
 }
@@ -59,7 +59,7 @@ func wakerOfRetries(l lane.Lane, i int) (record.Party, bool) {
 			return record.Party{}, false
 		}
 		// A short wait on another futex may be for the mutex that guards the condition.
-		switch same := SameFutex(w.Object(), address); {
+		switch same := lane.SameFutex(w.Object(), address); {
 		case same && w.Is(record.HasWaker):
 			return w.Waker()
 		case same:

@@ -26,9 +26,6 @@ const (
 	// tickReach is how far before and after it a scheduler tick stands for what its thread did: two ticks at 250 Hz.
 	tickReach = 8 * time.Millisecond
 
-	// futexPairDistance is how far apart, in bytes, two futex words of one lock lie at most.
-	// The condition variables of glibc alternate between two adjacent words.
-	futexPairDistance = 8
 	// maxRetryPause is how long a thread runs between two waits for the same lock, to test a condition. Fitted.
 	maxRetryPause = 200 * time.Microsecond
 	// maxRetryShare is the same as a share of the wait before. After a long wait the caches are cold, and the test is slow. Fitted.
@@ -74,6 +71,8 @@ var (
 	kernelLock = rule.ForCause("account.kernel_lock", cause.LockKernel, 0)
 	// It is a database's backend, whose own wait event names a lock.
 	databaseLock = rule.ForCause("account.database_lock", cause.LockDatabase, 0)
+	// It is a backend in a transaction, which had answered its client and set no timeout.
+	idleInTransaction = rule.ForCause("account.idle_in_transaction", cause.NetPeer, 0.02)
 	// It blocked while reclaiming memory.
 	reclaim = rule.ForCause("account.reclaim", cause.MemoryReclaim, 0.05)
 	// It blocked on I/O outside any syscall, which only a page fault does.
@@ -103,6 +102,8 @@ var (
 	futexUnwoken = rule.ForCause("account.futex_unwoken", cause.LockFutex, 0.55)
 	// Its wait on a futex timed out. It slept that way, or gave up on a lock.
 	futexTimedOut = rule.ForCause("account.futex_timed_out", cause.Sleep, 0.25)
+	// The same, in a runtime that does not sleep that way. What it gave up on is not known.
+	futexGivenUp = rule.ForCause("account.futex_given_up", cause.Unknown, 0)
 	// It went back to the same futex after each timeout, until a task woke it.
 	futexRetried = rule.ForCause("account.futex_retried", cause.LockFutex, 0.05)
 

@@ -42,6 +42,9 @@ func (a *Account) explain(e *Entry, l lane.Lane, i int) {
 	if a.table.Class(w.Syscall()) == syscalls.Futex {
 		e.Rule, e.Culprit = a.refineFutexWait(l, i, e.Rule, e.Culprit)
 	}
+	if client := awaitedClient(p.Thread, w); client != 0 {
+		e.Rule, e.Kind, e.Object = idleInTransaction, record.Socket, client
+	}
 	if e.Rule == databaseLock && w.Is(record.EndedByTimer) {
 		e.Culprit, e.TimedOut = endOfLockWait(p.Thread, w)
 	}

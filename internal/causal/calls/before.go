@@ -31,24 +31,26 @@ func (e *Explainer) addWaitsBeforeCalls() {
 	e.overlay(e.mayPrecedeCall)
 }
 
-// mayPrecedeCall is isInferred, but a timer that is known to have resumed the request stays its own.
+// mayPrecedeCall is isInferred, less the long waits that a timer is known to have ended, or a busy loop to have caused.
 func (e *Explainer) mayPrecedeCall(p *lane.Piece) bool {
-	return e.isInferred(p) && p.Park != record.ParkSleep && (!timesOut(p) || p.Duration() < lane.SlowHandOff) && (p.Park != record.ParkRunnable || p.Duration() < lane.SlowHandOff)
+	return e.isInferred(p) && (!timesOut(p) || p.Duration() < lane.SlowHandOff) && (p.Park != record.ParkRunnable || p.Duration() < lane.SlowHandOff)
 }
 
 func (e *Explainer) hasExchangeIn(during timeline.Interval) bool {
-	return slices.ContainsFunc(e.own, func(x exchange) bool { return during.Contains(x.sent) })
+	return slices.ContainsFunc(e.own, func(x exchange) bool { return x.rule != byEnd && during.Contains(x.sent) })
 }
 
 func (e *Explainer) explainWaitFor(x *exchange, wait timeline.Interval) {
-	if x.socket.IsDNS || x.isFirst() && e.addLookups(wait) {
+	if x.socket.IsDNS || (x.isFirst() || x.rule == byEnd) && e.addLookups(wait) {
 		return
 	}
 	if e.addPoolWait(x.socket, wait, false) || x.send.Record == nil {
 		return
 	}
 	// A loop that has worked without a pause since before the request had anything to send was busy with others.
-	if sender := e.Process.Thread(x.send.TID()); sender != nil && sender != e.Actor.Thread && sender.UsesEpoll && !e.Process.IsGo && isBusy(sender, wait) {
+	// If it is the request's own loop, those others must be known.
+	if sender := e.Process.Thread(x.send.TID()); sender != nil && sender.UsesEpoll && !e.Process.IsGo && isBusy(sender, wait) &&
+		(sender != e.Actor.Thread || e.longestTurn(sender, wait) != [16]byte{}) {
 		e.addUnread(wait, sender)
 	}
 }
@@ -64,14 +66,16 @@ func (e *Explainer) explainSpanWithoutCall(s *Span) {
 	}
 	// The connection was another request's until just before the span ended.
 	window := before(s.To.Add(s.Slack+1), s.Slack+reachOf(s.Duration()))
-	var sockets []*timeline.Socket
+	var released []record.Transfer
 	for _, t := range slices.Backward(e.transfersIn(window, isAnswer)) {
-		if socket := clientOf(e.timeline(), t); socket != nil && socket.IsStream && len(sockets) < maxReleases && !slices.Contains(sockets, socket) {
-			sockets = append(sockets, socket)
+		isListed := slices.ContainsFunc(released, func(later record.Transfer) bool { return later.Socket() == t.Socket() && later.End() <= s.To })
+		if clientOf(e.timeline(), t) != nil && len(released) < maxReleases && !isListed {
+			released = append(released, t)
 		}
 	}
-	for _, socket := range sockets {
-		if e.addPoolWait(socket, timeline.Interval{From: s.From, To: s.To.Add(s.Slack)}, s.IsClient) {
+	for _, t := range released {
+		if e.addPoolWait(e.timeline().Socket(t.Socket()), timeline.Interval{From: s.From, To: t.End() + 1}, s.IsClient) {
+			e.found[len(e.found)-1].To = s.To
 			return
 		}
 	}

@@ -41,6 +41,8 @@ type Request struct {
 	Inbound record.Object
 	// OnLoop is set if its actor is an event loop, whose thread it shares.
 	OnLoop bool
+	// IsInFailure is set if a span around it failed.
+	IsInFailure bool
 	// Collector is where the process sends its spans, if that is known.
 	Collector netip.AddrPort
 	// Others may be nil.
@@ -80,8 +82,10 @@ func (e *Explainer) Explain(l lane.Lane, r Request) lane.Lane {
 	e.addWorkers()
 	e.findExchanges()
 	e.addExchanges()
+	e.addPauses()
 	e.addWaitsBeforeCalls()
 	e.addTimeout()
+	e.addQueuesOfFutures()
 	e.markRoundTrips()
 	return e.lane
 }

@@ -21,7 +21,7 @@ func (e *Explainer) addLookups(wait timeline.Interval) bool {
 	for range maxLookups {
 		// Of the queries that have just been answered, the longest that lies in the wait explains most.
 		var best exchange
-		for _, t := range e.transfersIn(before(rest.To.Add(e.Slack+1), e.Slack+lane.SlowHandOff).Clip(wait), isLookup) {
+		for _, t := range e.transfersIn(before(rest.To.Add(e.Slack+1), e.Slack+max(lane.SlowHandOff, rule.Part(maxLagShare, wait.Duration()))).Clip(wait), isLookup) {
 			x, ok := lookupAnsweredBy(e.timeline().Socket(t.Socket()), t, wait.From)
 			if ok && x.sent < rest.To && (best.socket == nil || x.sent < best.sent) {
 				best = x

@@ -7,8 +7,6 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
-	"github.com/underspan/underspan/internal/causal/runtimes"
-	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -134,16 +132,7 @@ func actorOf(p *timeline.Process, call record.Transfer) lane.Actor {
 	if call.Record == nil {
 		return lane.Actor{}
 	}
-	thread := p.Thread(call.TID())
-	tasks := registry.TasksOf(p)
-	if thread == nil || tasks == nil {
-		return lane.Actor{Thread: thread}
-	}
-	var room [2]lane.Actor
-	if running := tasks.On(room[:0], thread, runtimes.After(call.Record)); len(running) == 1 {
-		return running[0]
-	}
-	return lane.Actor{}
+	return lane.Caller(p.Thread(call.TID()), call.Record)
 }
 
 // isShared reports whether an actor is a thread that works for many requests at once.

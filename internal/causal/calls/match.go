@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -26,10 +27,9 @@ type series struct {
 // match adds the exchanges that fit a span best.
 func (e *Explainer) match(s *Span) {
 	best, ok := e.answered(s)
-	if s.Failed && (!ok || !best.isPrompt) {
-		if x, found := e.unanswered(s); found {
-			e.addOwn(x, byTiming)
-			return
+	if !ok || !best.isPrompt {
+		if c, found := e.begun(s); found {
+			best, ok = c, true
 		}
 	}
 	if !ok {
@@ -90,13 +90,24 @@ func (c *series) isBetter(other *series) bool {
 }
 
 // seriesEndingWith returns the exchanges up to one that may be a span's, if that one may be.
-func (e *Explainer) seriesEndingWith(s *Span, last exchange) (c series, ok bool) {
+// A client span that began with a send on a free connection needs no comparison with others: if it is mistaken for one that
+// began and ended at the same moments, the two waited alike.
+func (e *Explainer) seriesEndingWith(s *Span, last exchange) (series, bool) {
+	if s.IsClient {
+		if c, ok := e.longestSeries(s, last, false); ok && c.isPrompt && c.first.sent.Sub(s.From) <= s.Slack+lane.HandOff {
+			return c, true
+		}
+	}
+	return e.longestSeries(s, last, true)
+}
+
+func (e *Explainer) longestSeries(s *Span, last exchange, yieldsToOthers bool) (c series, ok bool) {
 	fits := func(x *exchange) bool {
 		trace, _, isTraced := x.traceparent()
 		if isTraced && s.Trace != [16]byte{} {
 			return trace == s.Trace && !s.IsClient && x.sent >= s.From
 		}
-		return x.sent >= s.From.Add(-x.vagueness()) && !e.isAnothers(s, x)
+		return x.sent >= s.From.Add(-x.vagueness()) && (!yieldsToOthers || !e.isAnothers(s, x))
 	}
 	if !fits(&last) {
 		return c, false
@@ -138,8 +149,11 @@ func (e *Explainer) endsWith(s *Span, x *exchange) bool {
 	return s.IsClient || between.Duration() <= maxEpilogue
 }
 
-// unanswered returns the exchange that a span began, and had no answer to when it failed.
-func (e *Explainer) unanswered(s *Span) (found exchange, ok bool) {
+// begun returns the series that began with a client span and filled most of it, or that had no answer when the span ended.
+func (e *Explainer) begun(s *Span) (found series, ok bool) {
+	if !s.IsClient {
+		return found, false
+	}
 	window := timeline.Interval{From: s.From, To: s.From.Add(s.Slack + reachOf(s.Duration()))}
 	for _, t := range e.transfersIn(window, record.Transfer.IsSend) {
 		socket := clientOf(e.timeline(), t)
@@ -147,17 +161,22 @@ func (e *Explainer) unanswered(s *Span) (found exchange, ok bool) {
 			continue
 		}
 		x, isKnown := exchangeOf(socket, t)
-		if !isKnown || x.ready() < s.To.Add(-lane.SlowHandOff) || x.sent < s.From {
+		if !isKnown || x.sent < s.From {
 			continue
 		}
 		if x.carries(s) {
-			return x, true
+			return series{first: x, last: x, isPrompt: true}, true
 		}
-		// A caller that gives up closes its connection, or leaves it to wait. It does not hand it to the next.
-		if _, _, isTraced := x.traceparent(); !isTraced && !ok && s.IsClient && x.sent.Sub(s.From) <= s.Slack+lane.HandOff && !e.isAnothers(s, &x) {
-			previous, hasPrevious := x.previous()
-			found, ok = x, !hasPrevious || previous.read() <= s.From.Add(s.Slack)
+		_, _, isTraced := x.traceparent()
+		previous, hasPrevious := x.previous()
+		if ok || isTraced || hasPrevious && previous.read() > s.From.Add(s.Slack) || x.ready() < s.To.Add(-rule.Part(maxLagShare, s.Duration())) {
+			continue
 		}
+		// A span that ends before its answer has given up.
+		if x.ready() > s.To.Add(s.Slack) && (!s.Failed && !e.IsInFailure || x.sent.Sub(s.From) > s.Slack+lane.HandOff) || e.isAnothers(s, &x) {
+			continue
+		}
+		found, ok = series{first: x, last: x, isPrompt: true}, true
 	}
 	return found, ok
 }
@@ -171,7 +190,7 @@ type fit struct {
 
 func fitOf(s *Span, x *exchange) fit {
 	lead, lag := max(0, x.sent.Sub(s.From)-s.Slack/2), (s.To.Sub(x.read()) + s.Slack/2).Abs()
-	if s.IsClient && lead <= lane.HandOff+s.Slack/2 {
+	if s.IsClient && lead <= s.Slack/2+max(lane.HandOff, reachOf(s.Duration())/2) {
 		return fit{true, lead + lag}
 	}
 	return fit{false, lag}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -17,11 +18,21 @@ import (
 func isOpen(p *lane.Piece) bool {
 	switch {
 	case p.Slice != nil:
-		return p.IsOnFutex()
+		return p.IsOnFutex() && !isPause(p)
 	case p.Rule.Cause() != cause.Unknown:
 		return false
 	}
 	return p.Park == record.ParkChannel || p.Park == record.ParkLock || p.Park == record.ParkNetwork && p.Socket == 0
+}
+
+// isPause reports whether a garbage collector that stops the world ended a piece, a thread's wait.
+func isPause(p *lane.Piece) bool {
+	waker := wakerOf(p).Thread
+	if waker == nil || p.Duration() < minWait {
+		return false
+	}
+	runtimes := registry.Of(waker.Process, "")
+	return runtimes.StopsTheWorld(waker)
 }
 
 // isInferred is isOpen, and also holds for any wait that the turns of an event loop or a timer only suggest.

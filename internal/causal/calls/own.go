@@ -25,6 +25,14 @@ func (e *Explainer) findExchanges() {
 		e.findByTraceparent()
 		e.findByTiming()
 	}
+	e.sortOwn()
+	if isShared(e.Actor) && len(e.own) > 0 && (len(e.clients) >= minRoundTrips || len(e.own) >= minRoundTrips) {
+		e.extendSeries(e.busiestPeer())
+		e.sortOwn()
+	}
+}
+
+func (e *Explainer) sortOwn() {
 	slices.SortStableFunc(e.own, func(a, b exchange) int { return cmp.Compare(a.sent, b.sent) })
 	e.own = slices.CompactFunc(e.own, func(a, b exchange) bool { return a.sent == b.sent && a.socket == b.socket })
 }
@@ -121,12 +129,26 @@ func (e *Explainer) addExchanges() {
 			wait.Rule = unansweredByTiming
 		}
 		e.found = append(e.found, wait)
+		e.dropGuessedTurns(wait.Interval)
 		if x.answer.Record != nil {
 			e.addUnread(timeline.Interval{From: x.ready(), To: x.read()}.Clip(rest), e.Process.Thread(x.answer.TID()))
 		}
 		rest.To = rest.Clamp(x.sent)
 	}
 	e.overlay(e.isInferred)
+}
+
+// dropGuessedTurns takes from the request the turns of its loop in a wait for an answer, if it had little of that time.
+// They are more likely other requests' than its own, and it would have waited as long without them.
+func (e *Explainer) dropGuessedTurns(wait timeline.Interval) {
+	if !e.OnLoop || wait.Duration() < lane.SlowHandOff || 2*e.freeIn(wait, e.isInferred) < wait.Duration() {
+		return
+	}
+	for p := range e.piecesIn(wait) {
+		if p.Thread == e.Actor.Thread && p.From >= wait.From && p.To <= wait.To {
+			*p = lane.Piece{Interval: p.Interval, Park: record.ParkChannel}
+		}
+	}
 }
 
 // isBlocking reports whether the request's own thread both sent it and read its answer, so that the thread's waits tell all.

@@ -30,15 +30,22 @@ type hold struct {
 // the wait that they cover, as far back as it has looked.
 func (e *Explainer) listHolds(s *timeline.Socket, wait timeline.Interval) (share float64) {
 	e.holds = e.holds[:0]
+	var unsure time.Duration
 	x, ok := exchangeBefore(s, wait.To)
 	for n := 0; ok; n++ {
 		h := hold{Interval: x.interval(), socket: s, actor: actorOf(e.Process, x.send)}
+		if x.answer.Record != nil && x.answer.Duration() > lane.SlowHandOff {
+			unsure += timeline.Of(x.answer.Record).Clip(wait).Duration() // the whole process may have been stalled
+		}
 		if trace, _, isTraced := x.traceparent(); isTraced {
 			h.trace = trace
 		} else if owner, _, found := e.ownerOf(&x); found {
 			h.trace = owner.Trace
 		}
 		if last := len(e.holds) - 1; last >= 0 && e.holds[last].isBy(&h) {
+			if h.trace != e.holds[last].trace || h.trace == [16]byte{} { // the thread may have given the connection back between two requests
+				unsure += timeline.Interval{From: h.To, To: e.holds[last].From}.Clip(wait).Duration()
+			}
 			e.holds[last].From = h.From
 			if e.holds[last].trace == [16]byte{} {
 				e.holds[last].trace = h.trace
@@ -62,7 +69,7 @@ func (e *Explainer) listHolds(s *timeline.Socket, wait timeline.Interval) (share
 		}
 		held, until = held+h.Clip(wait).Duration(), h.From
 	}
-	return float64(held) / float64(max(1, wait.Duration()))
+	return float64(held-unsure) / float64(max(1, wait.Duration()))
 }
 
 // isBy reports whether an earlier hold is the same request's.
@@ -76,7 +83,7 @@ func (h *hold) isBy(earlier *hold) bool {
 // addPoolWait explains a wait that ended as the request got a connection, if others held that until then. It reports
 // whether they did. isAcquiring says that the wait is a client span that did nothing else.
 func (e *Explainer) addPoolWait(s *timeline.Socket, wait timeline.Interval, isAcquiring bool) bool {
-	if !s.IsStream {
+	if !s.IsStream || s.Remote.IsValid() && s.Remote == e.Collector {
 		return false
 	}
 	blocked := e.longestIn(wait, isOpen)
@@ -85,7 +92,7 @@ func (e *Explainer) addPoolWait(s *timeline.Socket, wait timeline.Interval, isAc
 		waker = wakerOf(blocked)
 	}
 	share := e.listHolds(s, wait)
-	if len(e.holds) == 0 || e.holds[0].trace == e.Trace && e.Trace != [16]byte{} && e.holds[0].From < wait.From {
+	if len(e.holds) == 0 {
 		return false
 	}
 	last, by := e.holds[0], handedOver
@@ -95,8 +102,10 @@ func (e *Explainer) addPoolWait(s *timeline.Socket, wait timeline.Interval, isAc
 			return false
 		}
 		by, e.holds[0].To = wokenByHolder, wait.To
+	case last.trace == e.Trace && last.trace != [16]byte{} && 2*last.Clip(wait).Duration() > wait.Duration():
+		return false
 	case isPrompt && share >= minHeldShare && !e.isUsedAlone(s, wait):
-	case isPrompt && (isAcquiring || share >= minSharedHeldShare && e.isExhausted(s, wait)):
+	case isPrompt && share >= minSharedHeldShare && (isAcquiring || e.isExhausted(s, wait)):
 	default:
 		return false
 	}
@@ -154,14 +163,20 @@ func (e *Explainer) poolWait(wait timeline.Interval, by *rule.Rule) lane.Piece {
 			longest = h
 		}
 	}
-	if 2*longest.Clip(wait).Duration() < wait.Duration() {
-		for _, other := range e.Process.Clients(longest.socket) {
-			x, ok := exchangeBefore(other, wait.From.Add(wait.Duration()/2))
-			if !ok || !isOpenAt(other, x.sent+1) || x.answer.Record == nil && other.Transfers().Search(x.sent+1) < other.Transfers().Len() {
-				continue
-			}
-			if x.interval().Clip(wait).Duration() > minRivalFactor*longest.Clip(wait).Duration() {
-				e.listHolds(other, timeline.Interval{From: x.sent, To: x.sent + 1})
+	isNamed := func(h *hold) bool {
+		return h.trace != [16]byte{} || !isShared(h.actor) && !e.OnLoop && e.Actor.Thread != nil
+	}
+	for _, other := range e.Process.Clients(longest.socket) {
+		if 2*longest.Clip(wait).Duration() >= wait.Duration() && isNamed(&longest) {
+			break
+		}
+		x, ok := exchangeBefore(other, wait.From.Add(wait.Duration()/2))
+		if !ok || x.answer.Record == nil && other.Transfers().Search(x.sent+1) < other.Transfers().Len() {
+			continue
+		}
+		rival, own := x.interval().Clip(wait).Duration(), longest.Clip(wait).Duration()
+		if rival > minRivalFactor*own || !isNamed(&longest) && minRivalFactor*rival > own {
+			if e.listHolds(other, timeline.Interval{From: x.sent, To: x.sent + 1}); len(e.holds) > 0 && (rival > minRivalFactor*own || isNamed(&e.holds[0])) {
 				longest = e.holds[0]
 			}
 		}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
-	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -29,7 +28,7 @@ func (e *Explainer) Before(q Queue) (l lane.Lane) {
 	socket := e.timeline().Socket(q.Read.Socket())
 	unread := timeline.Interval{From: q.From, To: q.Read.End()}
 	wait := lane.Piece{Interval: unread, Readier: lane.Actor{Thread: reader}, Rule: queuedBeforeSpan}
-	switch hasTasks := registry.TasksOf(e.Process) != nil || reader.Sightings().Len() > 0; {
+	switch hasTasks := e.Process.IsGo || lane.RunsTasks(reader); {
 	case reader.UsesEpoll && !hasTasks && (e.OnLoop || e.Actor.Thread == nil || lane.Polls(reader, unread) && !isBlockedMostly(reader, unread)):
 		return e.behind(reader, q.Interval)
 	case e.isCollecting(unread):
@@ -86,26 +85,6 @@ func shareOf(thread *timeline.Thread, during timeline.Interval, test func(*lane.
 		}
 	}
 	return float64(passed) / samples
-}
-
-// isCollecting reports whether the process spent most of an interval collecting garbage, and did little else.
-func (e *Explainer) isCollecting(during timeline.Interval) bool {
-	runtimes, every := registry.Of(e.Process, ""), during.Duration()/samples
-	collecting := 0
-	for n := range time.Duration(samples) {
-		from, lead := during.From.Add(n*every), 0
-		for run := range e.Process.Runs(timeline.Interval{From: from, To: from.Add(min(every, 2*maxTick))}) {
-			if thread := e.Process.Thread(run.TID()); run.InGC() || thread != nil && runtimes.StopsTheWorld(thread) {
-				lead++
-			} else if run.EndsAtTick() {
-				lead--
-			}
-		}
-		if lead > 0 {
-			collecting++
-		}
-	}
-	return 2*collecting > samples
 }
 
 // behind returns the lane of a request that was ready, in an interval in which an event loop did not turn to it.

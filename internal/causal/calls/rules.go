@@ -39,9 +39,13 @@ const (
 	minWaitShare = 0.05
 	// maxResumeShare is how soon, as a share of a wait, a request goes on after the event that it waited for.
 	maxResumeShare = 0.1
+	// maxLagShare is how much of a client span may follow its answer, if it began with the request.
+	maxLagShare = 0.25
 	// minHeldShare is how much of a wait others must have held a connection, or a worker been busy. minSharedHeldShare is
 	// the same where every connection to the peer was in use.
 	minHeldShare, minSharedHeldShare = 0.85, 0.5
+	// minPauseSamples is how many samples of a span must find a collection, for that to count.
+	minPauseSamples = 3
 	// minPoolSize is how many connections must have been held throughout a wait that timed out, if others to the same peer were not.
 	minPoolSize = 2
 	// minRivalFactor is how many times longer the holder of another connection must have kept it, to be blamed instead.
@@ -86,6 +90,8 @@ var (
 var (
 	// A worker finished a job as the request went on.
 	workersJob = rule.New("calls.workers_job", 0.03)
+	// A thread that keeps the timers of others woke as the request went on, and signalled it.
+	timerThreadFired = rule.New("calls.timer_thread_fired", 0.05)
 	// That worker had been busy with other jobs since the request began to wait.
 	queuedForWorker = rule.ForCause("calls.queued_for_worker", cause.QueueWorker, 0.03)
 	// The thread that read the request had been serving another.

@@ -39,7 +39,8 @@ func (e *Explainer) markUnanswered() {
 			}
 		}
 		if last != nil && e.isLong(last.To.Sub(x.sent)) {
-			last.TimedOut = last.IsBlocked() && record.Wait{Record: last.Slice}.Is(record.EndedByTimer) || !last.IsBlocked() && e.failsAt(last.To)
+			wasClosed := x.socket.Transfers().Count(timeline.Interval{From: last.From, To: last.To.Add(lane.HandOff)}) > 0 && !isOpenAt(x.socket, last.To.Add(lane.HandOff))
+			last.TimedOut = last.IsBlocked() && record.Wait{Record: last.Slice}.Is(record.EndedByTimer) || e.failsAt(last.To) && !wasClosed
 		}
 	}
 }
@@ -51,7 +52,7 @@ func (e *Explainer) failsAt(at record.Time) bool {
 			return true
 		}
 	}
-	return e.Failed
+	return e.Failed || e.IsInFailure && e.IsClient
 }
 
 // explainFailure explains the wait with which a span ended, if the span made no call in it.
@@ -66,7 +67,7 @@ func (e *Explainer) explainFailure(span timeline.Interval) {
 		}
 	}
 	free := e.freeIn(wait, givesWay)
-	if !e.isLong(free) || 2*free < wait.Duration() {
+	if !e.isLong(free) || 2*free < span.Duration() {
 		return
 	}
 	blocked := e.longestIn(wait, givesWay)

@@ -16,9 +16,6 @@ func (e *Explainer) markRoundTrips() {
 		return
 	}
 	peer := e.busiestPeer()
-	if isShared(e.Actor) && (len(e.clients) >= minRoundTrips || len(e.own) >= minRoundTrips) {
-		e.extendSeries(peer)
-	}
 	var stretch timeline.Interval
 	var count int
 	var awaited, longest time.Duration
@@ -66,16 +63,14 @@ func (e *Explainer) extendSeries(peer *timeline.Socket) {
 	if len(e.clients) >= minRoundTrips {
 		x = e.commonestSocket(peer)
 	}
-	for known := len(e.own); len(e.own) < maxExchanges; {
+	for len(e.own) < maxExchanges {
 		previous, ok := x.previous()
 		if !ok || previous.sent < e.From || x.sent.Sub(previous.read()) > maxTripPause || previous.ready().Sub(previous.sent) > maxTripPause {
 			break
 		}
-		if x = previous; !slices.ContainsFunc(e.own[:known], func(o exchange) bool { return o.sent == x.sent }) {
-			e.addOwn(x, byEnd)
-		}
+		x = previous
+		e.addOwn(x, byEnd)
 	}
-	slices.SortStableFunc(e.own, func(a, b exchange) int { return int(a.sent - b.sent) })
 }
 
 // commonestSocket returns the last exchange on the socket to a peer that has most of the request's. Among many requests'

@@ -28,28 +28,32 @@ type job struct {
 	worker *timeline.Thread
 	// wasBusy is set if the worker came from another job, and had been at work since the wait began.
 	wasBusy bool
+	// isTimer is set if the thread only keeps timers, and one of them was due.
+	isTimer bool
 }
 
-// addWorkers explains the long waits that a worker thread of the process ended.
+// addWorkers gives a request that has no thread of its own the time of the workers that did its jobs.
 func (e *Explainer) addWorkers() {
-	if e.Process.IsGo {
+	if e.Process.IsGo || !isShared(e.Actor) && e.Actor.Task == 0 {
 		return
 	}
-	if isShared(e.Actor) || e.Actor.Task != 0 {
-		e.addJobsOfChildren()
-		for _, wait := range e.suspensions() {
-			e.addJobs(wait)
-		}
-		e.overlay(e.mayAwaitWorker)
-		return
+	e.addJobsOfChildren()
+	for _, wait := range e.suspensions() {
+		e.addJobs(wait)
 	}
+	e.overlay(e.mayAwaitWorker)
+}
+
+// addQueuesOfFutures explains the part of a thread's wait for a worker in which that worker had yet to begin its job.
+func (e *Explainer) addQueuesOfFutures() {
 	for i := range e.lane {
 		p := &e.lane[i]
-		if !p.IsOnFutex() || !e.isLong(p.Duration()) || wakerOf(p).Thread == nil {
+		if !p.IsOnFutex() || !e.isLong(p.Duration()) || p.Duration() < lane.SlowHandOff || wakerOf(p).Thread == nil {
 			continue
 		}
 		wait := timeline.Interval{From: p.From, To: blockedUntil(p)}
-		if j, ok := e.jobEndingAt(wakerOf(p).Thread, wait.To, wait.From); ok && j.wasBusy && !servesIn(j.worker, wait) {
+		around := timeline.Interval{From: wait.From, To: wait.To.Add(lane.SlowHandOff)}
+		if j, ok := e.jobEndingAt(wakerOf(p).Thread, wait.To, wait.From); ok && j.wasBusy && !servesIn(j.worker, around) {
 			e.addQueue(&j, wait.From)
 		}
 	}
@@ -99,6 +103,10 @@ func (e *Explainer) addJobs(wait timeline.Interval) {
 		if !ok {
 			return
 		}
+		if j.isTimer {
+			e.found = append(e.found, lane.Piece{Interval: timeline.Interval{From: wait.From, To: j.From}, Park: record.ParkSleep, Timeout: true, Rule: timerThreadFired})
+			return
+		}
 		for p := range lane.PiecesOf(j.worker, j.Clip(wait)) {
 			p.Rule = workersJob
 			e.found = append(e.found, p)
@@ -130,7 +138,7 @@ func (e *Explainer) jobResuming(wait timeline.Interval, reach time.Duration) (be
 	}
 	var endings []ending
 	for run := range e.Process.Runs(window) {
-		if thread := e.Process.Thread(run.TID()); thread != nil && thread != e.Actor.Thread && !thread.UsesEpoll && thread.Sightings().Len() == 0 {
+		if thread := e.Process.Thread(run.TID()); thread != nil && thread != e.Actor.Thread && !thread.UsesEpoll && !lane.RunsTasks(thread) {
 			if i := slices.IndexFunc(endings, func(x ending) bool { return x.worker == thread }); i >= 0 {
 				endings[i].at = max(endings[i].at, window.Clamp(run.End()))
 			} else {
@@ -146,10 +154,10 @@ func (e *Explainer) jobResuming(wait timeline.Interval, reach time.Duration) (be
 		if !ok || servesIn(j.worker, j.Interval) {
 			continue
 		}
-		if lead := j.From.Sub(wait.From).Abs(); lead <= reach && lead+wait.To.Sub(j.To).Abs() < misfit && e.isWokenForJob(&j) {
+		if lead := j.From.Sub(wait.From).Abs(); lead <= reach && lead+wait.To.Sub(j.To).Abs() < misfit && !j.isTimer && e.isWokenForJob(&j) {
 			best, found, misfit = j, true, lead+wait.To.Sub(j.To).Abs()
 		}
-		if last.worker == nil && e.resumes(j.worker, window) {
+		if last.worker == nil && (j.wasBusy && wait.To.Sub(j.To) <= maxEpilogue || e.resumes(j.worker, window)) {
 			last = j
 		}
 	}
@@ -163,7 +171,7 @@ func (e *Explainer) jobResuming(wait timeline.Interval, reach time.Duration) (be
 func (e *Explainer) isWokenForJob(j *job) bool {
 	for p := range lane.PiecesOf(j.worker, before(j.From, time.Microsecond)) {
 		if waker := wakerOf(&p).Thread; waker != nil {
-			return waker == e.Actor.Thread || waker.UsesEpoll || waker.Sightings().Len() > 0
+			return waker == e.Actor.Thread || waker.UsesEpoll || lane.RunsTasks(waker)
 		}
 	}
 	return j.wasBusy
@@ -185,32 +193,49 @@ func (e *Explainer) resumes(worker *timeline.Thread, window timeline.Interval) b
 }
 
 // jobEndingAt returns the job that a worker was finishing at a moment, if it began after another.
-func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Time) (j job, ok bool) {
-	j = job{Interval: timeline.Interval{To: end}, worker: worker}
-	list, tests := worker.Slices(), 0
+func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Time) (job, bool) {
+	list, tests, reach := worker.Slices(), 0, reachOf(end.Sub(earliest))
 	earliest = earliest.Add(-lane.HandOff)
+	since := func(from record.Time) job {
+		return job{Interval: timeline.Interval{From: from, To: end}, worker: worker}
+	}
+	after := func(i int) job {
+		j := since(skipFutexWaits(worker, i, end))
+		j.wasBusy = j.From.Sub(earliest) > 2*lane.HandOff && isBusyWorker(worker, timeline.Interval{From: earliest, To: j.From}, e.Actor)
+		return j
+	}
+	// tail is the worker's last long wait, if that was just over. It was this job's, unless it began before the request's own wait.
+	tail := -1
 	last := min(list.Search(end), list.Len()-1)
 	for i := last; i >= max(0, last-maxJobSlices) && list.Time(i) >= earliest; i-- {
 		p := lane.Piece{Interval: timeline.Of(list.At(i)), Thread: worker, Slice: list.At(i)}
-		switch {
+		switch isRecent := end.Sub(p.To) <= reach; {
 		case p.IsSum():
-			return j, false
+			return job{}, false
 		case p.From > end:
-		case isIdle(&p, e.Actor):
-			j.From = p.To
-			return j, true
+		case isIdle(&p, e.Actor), p.IsOnFutex() && p.From <= earliest.Add(2*lane.HandOff) && isRequester(wakerOf(&p).Thread, e.Actor, p.To):
+			return since(p.To), true
+		case isTimerWait(&p):
+			j := since(p.To)
+			j.isTimer = true
+			return j, isRecent
 		case i == 0: // the pool started the thread for this job
-			j.From = p.From
-			return j, true
-		case p.IsRun() && p.To < end.Add(-lane.HandOff) && tests < maxSignalTests:
-			if tests++; e.signalsIn(worker, p.Interval) {
-				j.From = skipFutexWaits(worker, i, end)
-				j.wasBusy = j.From.Sub(earliest) > 2*lane.HandOff && isBusyWorker(worker, timeline.Interval{From: earliest, To: j.From}, e.Actor)
-				return j, true
+			return since(p.From), true
+		case isRecent:
+			if tail < 0 && p.IsBlocked() && p.Duration() >= lane.SlowHandOff {
+				tail = i
+			}
+		case tests < maxSignalTests:
+			if tests++; p.IsRun() && e.signalsIn(worker, p.Interval) || e.endsSpan(&p) {
+				return after(i), true
 			}
 		}
 	}
-	return j, false
+	if tail < 0 {
+		return job{}, false
+	}
+	j := after(tail)
+	return j, j.wasBusy
 }
 
 // skipFutexWaits returns when a worker began its next job after its i-th slice, in which it ended one. It may have been idle for a moment.
@@ -232,19 +257,51 @@ func isIdle(p *lane.Piece, requester lane.Actor) bool {
 	if !p.IsOnFutex() || blockedUntil(p).Sub(p.From) <= maxLockWait {
 		return false
 	}
-	waker := wakerOf(p).Thread
-	return waker != nil && (waker == requester.Thread || waker.UsesEpoll || waker.Sightings().Len() > 0 || servesIn(waker, before(p.To, lane.SlowHandOff)))
+	return isRequester(wakerOf(p).Thread, requester, p.To)
 }
 
-// isBusyWorker reports whether a worker was idle for hardly any of an interval.
+// isRequester reports whether a thread, which may be nil, was running requests just before a moment.
+func isRequester(thread *timeline.Thread, requester lane.Actor, at record.Time) bool {
+	return thread != nil && (thread == requester.Thread || thread.UsesEpoll || lane.RunsTasks(thread) || servesIn(thread, before(at, lane.SlowHandOff)))
+}
+
+// isTimerWait reports whether a piece is a wait for the next timer, or for a new one, that the former ended.
+func isTimerWait(p *lane.Piece) bool {
+	w := record.Wait{Record: p.Slice}
+	return p.IsOnFutex() && w.Is(record.EndedByTimer) && lane.IsCondition(p.Thread, w.Object()) && !isGIL(w)
+}
+
+// isGIL reports whether a wait timed out after just as long as CPython waits for its GIL.
+func isGIL(w record.Wait) bool {
+	return (w.Runnable().Sub(w.Start()) - maxLockWait + time.Millisecond).Abs() < time.Millisecond/2
+}
+
+// endsSpan reports whether a piece is a worker's long wait, which ended just before another request did. A signal to a
+// thread that is awake is not on record.
+func (e *Explainer) endsSpan(wait *lane.Piece) bool {
+	if e.Others == nil || !wait.IsBlocked() || wait.Duration() < lane.SlowHandOff {
+		return false
+	}
+	for s := range e.Others.EndingIn(timeline.Interval{From: wait.To.Add(-maxSlack), To: wait.To.Add(reachOf(wait.Duration()))}) {
+		if !s.IsClient && s.From <= wait.From && s.Trace != e.Trace {
+			return true
+		}
+	}
+	return false
+}
+
+// isBusyWorker reports whether a worker was at work before an interval, and idle for hardly any of it.
 func isBusyWorker(worker *timeline.Thread, during timeline.Interval, requester lane.Actor) bool {
-	if worker.Slices().Count(during) > maxJobSlices {
+	if worker.Slices().Count(during) > maxJobSlices || worker.Slices().At(0).Start() > during.From {
 		return false
 	}
 	var busy time.Duration
 	for p := range lane.PiecesOf(worker, during) {
-		if whole := (lane.Piece{Interval: timeline.Of(p.Slice), Thread: worker, Slice: p.Slice}); !isIdle(&whole, requester) {
+		whole := lane.Piece{Interval: timeline.Of(p.Slice), Thread: worker, Slice: p.Slice}
+		if !isIdle(&whole, requester) && !isTimerWait(&whole) {
 			busy += p.Duration()
+		} else if p.From == during.From {
+			return false
 		}
 	}
 	return busy >= rule.Part(minHeldShare, during.Duration())
@@ -256,7 +313,7 @@ func (e *Explainer) signalsIn(worker *timeline.Thread, during timeline.Interval)
 		return true
 	}
 	runs := 0
-	for run := range e.Process.Runs(timeline.Interval{From: during.From, To: during.To.Add(maxLockWait)}) {
+	for run := range e.Process.Runs(timeline.Interval{From: during.From, To: during.To.Add(2 * maxLockWait)}) {
 		thread := e.Process.Thread(run.TID())
 		if runs++; runs > maxTransfers {
 			break
@@ -269,7 +326,8 @@ func (e *Explainer) signalsIn(worker *timeline.Thread, during timeline.Interval)
 			}
 			// A shorter wait on a futex is for a lock, such as Python's GIL.
 			w := record.Wait{Record: p.Slice}
-			if during.Contains(w.Runnable()) && (p.IsIdle() || w.Runnable().Sub(w.Start()) > maxLockWait && (thread.Sightings().Len() > 0 || servesIn(thread, timeline.Interval{From: w.End(), To: w.End().Add(lane.SlowHandOff)}))) {
+			if during.Contains(w.Runnable()) && (p.IsIdle() || lane.RunsTasks(thread) ||
+				w.Runnable().Sub(w.Start()) > maxLockWait && servesIn(thread, timeline.Interval{From: w.End(), To: w.End().Add(lane.SlowHandOff)})) {
 				return true
 			}
 		}

@@ -69,6 +69,8 @@ type Link struct {
 	Resource string
 	// Socket is the connection that Resource names the peer of, or 0.
 	Socket record.Object
+	// Peer names the local process at its other end, where that is no culprit.
+	Peer string
 	// Calls counts the span's round trips to that peer. Only a verdict's first link has it.
 	Calls int
 	// TimedOut is set if one of its waits was ended by its own timeout.
@@ -166,7 +168,7 @@ func (p *Path) Describe(group int) Link {
 	link.Culprit = p.culpritOf(group, parties.top(waited, same))
 	if trace := traces.top(waited, equal); link.Cause.Follow() == cause.ToEventLoop || trace != [16]byte{} {
 		link.Culprit.Trace = trace
-	} else if link.Cause.Follow() == cause.ToHolders && link.Culprit.Task == 0 && longest.holder.Thread != nil && longest.holder.Thread.UsesEpoll {
+	} else if link.Cause.Follow() == cause.ToHolders && longest.holder.Task == 0 && longest.holder.Thread != nil && longest.holder.Thread.UsesEpoll {
 		link.Culprit.Trace = trace // a loop works for many traces at once
 	}
 	if state := link.Cause.State(); longest.IsWait && longest.Thread != nil && (state == cause.Disk || state == cause.Memory) {
@@ -231,12 +233,12 @@ func (p *Path) culpritOf(group int, party record.Party) Culprit {
 		if actor.Task == 0 {
 			return culprit // the thread ran many tasks, and it is not known which one is to blame
 		}
-		culprit.TaskNoun = tasks.Noun()
+		culprit.Task, culprit.TaskNoun = actor.Task, tasks.Noun()
 	}
 	if actor.Thread == nil {
 		actor.Thread = thread
 	}
-	culprit.Task, culprit.Trace = actor.Task, p.traceOf(actor, held)
+	culprit.Trace = p.traceOf(actor, held)
 	return culprit
 }
 

@@ -30,7 +30,7 @@ func isSameLock(wait, holders *Step) bool {
 	case wait.Readier.Thread != nil: // a wait in user space does not say for which lock
 		return holders.Wait.Record == nil
 	case wait.Kind == record.Futex:
-		return account.SameFutex(wait.Object, holders.Object) && wait.Thread.Process == holders.Thread.Process
+		return lane.SameFutex(wait.Object, holders.Object) && wait.Thread.Process == holders.Thread.Process
 	case wait.Cause == cause.LockFutex: // on a signal or an eventfd, which names no lock
 		return false
 	case wait.Cause == cause.LockKernel && wait.Wait.Syscall() != holders.Wait.Syscall(): // one object has many locks

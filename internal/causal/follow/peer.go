@@ -78,7 +78,7 @@ func (p *Path) answerer(s *Step, other *timeline.Socket) awaited {
 		answer = record.Transfer{Record: transfers.At(next - 1)}
 		answered = answer.IsSend()
 	}
-	if answered && answer.End() > s.To.Add(maxDeliveryTime) && mayLackCalls(p.Account.Timeline, answer, s.Interval) {
+	if answered && answer.End() > s.To.Add(maxDeliveryTime) && answer.Turnaround() < answer.End().Sub(s.To)+s.Time/2 && mayLackCalls(p.Account.Timeline, answer, s.Interval) {
 		return awaited{} // the true answer was quick, and is not on record
 	}
 	if answered {

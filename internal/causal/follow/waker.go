@@ -41,11 +41,10 @@ func (p *Path) waker(s *Step) awaited {
 // actorAt returns a thread, or the task that it was running at a moment if its runtime has tasks.
 func actorAt(thread *timeline.Thread, at record.Time, edge Edge) awaited {
 	to := awaitedBy(edge, lane.Actor{Thread: thread})
-	tasks := registry.TasksOf(thread.Process)
-	if tasks == nil {
+	if registry.TasksOf(thread.Process) == nil && !lane.RunsTasks(thread) {
 		return to
 	}
-	if running := tasks.On(nil, thread, at); len(running) == 1 {
+	if running := lane.TasksOn(nil, thread, at); len(running) == 1 {
 		to.Actor = running[0]
 	} else {
 		to.opaque = true

@@ -117,8 +117,8 @@ func (s *search) findRequestInProcess(m *Match) {
 
 // madeCall reports whether a task may have been the one that made a socket call on its thread.
 func (s *search) madeCall(task lane.Actor, t record.Transfer) bool {
-	s.readers = s.runtimes.Tasks.On(s.readers[:0], task.Thread, runtimes.After(t.Record))
-	return slices.ContainsFunc(s.readers, task.Is)
+	s.readers = lane.TasksOn(s.readers[:0], task.Thread, runtimes.After(t.Record))
+	return slices.ContainsFunc(s.readers, task.Is) || lane.Caller(task.Thread, t.Record) == task && s.runtimes.Tasks == nil
 }
 
 // sentTraceparent reports whether a thread sent a client span's id.

@@ -101,6 +101,8 @@ type Batch struct {
 	Short time.Duration
 	// Admits, if set, is asked whether there is time to join a span of some duration.
 	Admits func(time.Duration) bool
+	// Recent, if set, has spans of earlier batches.
+	Recent *Recent
 	// Thinned lists the processes whose short records were left out, because they were not known to
 	// send spans, and for which some spans therefore went unjoined.
 	Thinned []*timeline.Process
@@ -184,7 +186,7 @@ func (b *Batch) admits(duration time.Duration) bool { return b.Admits == nil || 
 // Release empties the batch, and drops its references to the timeline.
 func (b *Batch) Release() {
 	b.forgetMatches()
-	b.Thinned, b.request, b.who = nil, runtimes.Request{}, processCandidates{}
+	b.Thinned, b.Recent, b.request, b.who = nil, nil, runtimes.Request{}, processCandidates{}
 	b.Spans, b.Matches, b.timeline = b.Spans[:0], b.Matches[:0], nil
 	b.search.release()
 	b.calls.Release()

@@ -24,7 +24,8 @@ func (b *Batch) Lane(i int, buffer lane.Lane) lane.Lane {
 	}
 	b.others = others{b, i}
 	l = b.calls.Explain(l, calls.Request{
-		Span: b.callSpan(i), Process: m.Process, Inbound: b.others.Inbound(), OnLoop: onLoop, Collector: b.others.Collector(), Others: &b.others,
+		Span: b.callSpan(i), Process: m.Process, Inbound: b.others.Inbound(), OnLoop: onLoop, IsInFailure: b.isInFailure(i),
+		Collector: b.others.Collector(), Others: &b.others,
 	})
 	if m.Method == ByProcess && 2*l.Uncovered(m.Interval) < m.Duration()+b.Queued(i) {
 		m.Reason, m.Confidence = "", maxConfidence // its calls are its own, whichever threads made them

@@ -84,6 +84,9 @@ func (o *others) Marks(list []runtimes.Mark, during timeline.Interval, skipInbou
 			if j == i || other.To <= m.From || other.From >= reach.To || b.descends(i, j) || skipInbound && other.slack > 0 && other.inbound != 0 {
 				continue
 			}
+			if own, theirs := b.Spans[i].ThreadID, b.Spans[j].ThreadID; own != 0 && theirs != 0 && own != theirs {
+				continue // a thread that is always running fits the spans of others by chance
+			}
 			edge := timeline.Interval{From: other.From, To: other.From.Add(other.slack)}
 			if isEnd {
 				edge = timeline.Interval{From: other.To, To: other.To.Add(other.slack)}

@@ -111,6 +111,12 @@ func (s *search) actorsAt(list []lane.Actor, at record.Time) (_ []lane.Actor, ru
 func (s *search) consider(p *timeline.Process, isOnlyProcess bool) {
 	tasks := s.runtimesOf(p).Tasks
 	s.view.Missing |= p.Missing(s.view.Interval)
+	if task, isNamed := s.runtimes.NamedTask(&s.view, p); isNamed && isOnlyProcess {
+		c := candidate{Actor: task, odds: 1, evidence: s.evidenceFor(task)}
+		c.method = max(c.method, ByThread)
+		s.candidates, s.ranAtBothEnds = append(s.candidates, c), true
+		return
+	}
 	var started, ended bool
 	s.atStart, started = s.actorsAt(s.atStart[:0], s.view.From)
 	if isOnlyProcess && tasks == nil && s.view.IsServer && s.span.mayMatchRequest() && p.Grain(s.view.From) == 0 && s.addProven() {

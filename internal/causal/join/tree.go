@@ -37,13 +37,16 @@ type spanTree struct {
 	place   []int
 	// byEnd lists the joined spans by actor and end.
 	byEnd []int
-	// byTime lists all spans by their end.
-	byTime []int32
+	// byTime lists all spans by their end, with earlier, which are those of the sender's earlier batches if hasEarlier is set.
+	byTime     []*Span
+	earlier    []Span
+	hasEarlier bool
 }
 
 func (t *spanTree) reset() {
 	t.first, t.parents, t.byActor = t.first[:0], t.parents[:0], t.byActor[:0]
 	t.under, t.knowsCalls, t.byEnd, t.byTime = nil, false, t.byEnd[:0], t.byTime[:0]
+	t.earlier, t.hasEarlier = t.earlier[:0], false
 }
 
 // traces returns the tree, with the spans of each trace linked.

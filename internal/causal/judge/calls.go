@@ -16,7 +16,7 @@ func (v *Verdict) CountCalls(a *account.Account, made *calls.Explainer) {
 	first := &v.Chain[0]
 	if first.Cause == cause.Sleep {
 		if first.Socket = made.Around(first.Interval); first.Socket != 0 {
-			first.Resource = a.Resource(record.Socket, first.Socket)
+			first.Resource, first.Peer = a.Resource(record.Socket, first.Socket), a.Timeline.Socket(first.Socket).PeerParty().Name()
 		}
 	}
 	if first.Socket != 0 {

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -66,7 +67,7 @@ func Summarize(a *account.Account, v *Verdict) string {
 
 // describe words a link. own is the span's account, if the link is its own.
 func describe(own *account.Account, link *follow.Link) string {
-	facts := cause.Facts{Resource: tail(link.Resource, maxResource), Syscall: link.Site.Syscall, Culprit: culpritOf(link), CulpritTrace: link.Culprit.Trace, Calls: link.Calls}
+	facts := cause.Facts{Resource: tail(link.Resource, maxResource), Syscall: link.Site.Syscall, Culprit: cmp.Or(culpritOf(link), link.Peer), CulpritTrace: link.Culprit.Trace, Calls: link.Calls}
 	if own != nil {
 		facts.Own = counts{own}
 	}

@@ -14,6 +14,9 @@ const (
 	// monitor looks every 10 ms, so one goroutine can keep a thread for 20 ms.
 	SlowHandOff = 25 * time.Millisecond
 
+	// futexPairDistance is how far apart, in bytes, two futex words of one lock lie at most.
+	// The condition variables of glibc alternate between two adjacent words.
+	futexPairDistance = 8
 	// maxExplainedShare is how much of a connect may overlap what else the request is known to have
 	// done, for the connect still to be the request's. Fitted.
 	maxExplainedShare = 0.25

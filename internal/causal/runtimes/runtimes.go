@@ -30,6 +30,9 @@ type Runtime interface {
 	// on a CPU at those moments, and they may be the same thread. 1 means no opinion.
 	Prior(span *Span, opener, closer *timeline.Thread) float64
 
+	// NamedTask returns the task that a span's own attributes name, if the probes have seen it. It is then the span's actor.
+	NamedTask(span *Span, p *timeline.Process) (lane.Actor, bool)
+
 	// HidesTask reports whether a thread that fits a span only ran it for a task that the
 	// probes cannot see. The thread's waits are then not the span's, and it is no candidate.
 	HidesTask(span *Span, thread *timeline.Thread) bool
@@ -115,11 +118,15 @@ const (
 type FutexWait struct {
 	record.Wait
 	Thread *timeline.Thread
+	// Language is that of the process's spans, or "".
+	Language string
 	// InGC is set if the scheduler tick nearest to the wait found the thread in a garbage collector.
 	InGC bool
 	// Rule names the cause, and Culprit is the task that was waited for, or zero.
 	Rule    *rule.Rule
 	Culprit record.Party
+	// IsNoSleep is set by a runtime whose own sleep does not wait so. If the wait timed out, it gave up on something.
+	IsNoSleep bool
 }
 
 // Defaults is a [Runtime] with no opinion on anything, less Recognise.
@@ -127,6 +134,9 @@ type Defaults struct{}
 
 // Prior favours no thread.
 func (Defaults) Prior(*Span, *timeline.Thread, *timeline.Thread) float64 { return 1 }
+
+// NamedTask finds none.
+func (Defaults) NamedTask(*Span, *timeline.Process) (lane.Actor, bool) { return lane.Actor{}, false }
 
 // HidesTask rules out no thread.
 func (Defaults) HidesTask(*Span, *timeline.Thread) bool { return false }

@@ -3,6 +3,7 @@ package timeline
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/syscalls"
@@ -40,6 +41,9 @@ func (t *Timeline) indexRecord(r record.Record) {
 	case record.TypeWait:
 		thread := t.threadOf(r)
 		t.addRecord(thread, &thread.slices, r)
+		if w := (record.Wait{Record: r}); w.Kind() == record.Futex && w.Is(record.HasWaker) && w.Duration() >= time.Millisecond {
+			thread.noteWoken(w.Object())
+		}
 		if !thread.UsesEpoll && t.Syscalls.Class(record.Wait{Record: r}.Syscall()) == syscalls.Epoll {
 			thread.UsesEpoll = true
 		}

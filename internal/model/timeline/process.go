@@ -73,6 +73,8 @@ type Thread struct {
 	// UsesEpoll is set once any of its runs or waits has had a call of epoll. It spares most threads a search for one.
 	UsesEpoll bool
 
+	// woken has the last futexes on which it waited for long, until a task woke it. The latest is first.
+	woken [4]record.Object
 	// firstSeen and seen are the ends of its earliest record and its latest.
 	firstSeen, seen                                        record.Time
 	lastCPU                                                int        // the position in Process.cpus of the CPU of its last run
@@ -110,6 +112,18 @@ func (t *Thread) Contexts() Records { return Records{t.contexts, t.Process.timel
 
 // Stalls lists the thread's time in reclaim, its time taken by the hypervisor, and the devices of its waits.
 func (t *Thread) Stalls() Records { return Records{t.stalls, t.Process.timeline} }
+
+// WokenFutexes returns the last few futexes on which the thread waited for a millisecond or more, until a task woke it.
+func (t *Thread) WokenFutexes() [4]record.Object { return t.woken }
+
+func (t *Thread) noteWoken(futex record.Object) {
+	i := slices.Index(t.woken[:len(t.woken)-1], futex)
+	if i < 0 {
+		i = len(t.woken) - 1
+	}
+	copy(t.woken[1:], t.woken[:i])
+	t.woken[0] = futex
+}
 
 // Party is the thread in the form in which a wait's record names another task.
 func (t *Thread) Party() record.Party { return record.NewParty(t.Process.PID, t.TID, t.Name) }

@@ -20,6 +20,7 @@ func (Runtime) Recognise(_ *timeline.Process, language string) (runtimes.Traits,
 
 // RefineFutexWait blames the thread that ran most during a wait that timed out after the switch interval.
 func (Runtime) RefineFutexWait(w *runtimes.FutexWait) {
+	w.IsNoSleep = true // time.sleep uses no futex
 	blocked := timeline.Interval{From: w.Start(), To: w.Runnable()}
 	if w.Rule.Cause() != cause.Sleep || (blocked.Duration()-switchInterval).Abs() > timerSlack {
 		return

@@ -5,6 +5,7 @@ package hotspot
 import (
 	"strings"
 
+	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/runtimes"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -58,7 +59,7 @@ func oddsByName(span *runtimes.Span, thread *timeline.Thread) float64 {
 	return 1
 }
 
-// HidesTask reports whether a thread carries a virtual thread. The Java agent reports the
+// HidesTask reports whether a thread carries a virtual thread that the probes have not seen. The Java agent reports the
 // virtual thread's name, which is empty unless the program gave it one.
 func (Runtime) HidesTask(span *runtimes.Span, thread *timeline.Thread) bool {
 	const carriers = "ForkJoinPool-"
@@ -72,7 +73,9 @@ func (Runtime) StopsTheWorld(thread *timeline.Thread) bool {
 }
 
 // RefineFutexWait takes a wait that one of the JVM's gc threads ended for a pause.
+// A timed wait for a lock, a queue or a future is told from Thread.sleep by its futex.
 func (Runtime) RefineFutexWait(w *runtimes.FutexWait) {
+	w.IsNoSleep = w.IsNoSleep || w.Language == java && lane.IsCondition(w.Thread, w.Object())
 	if w.Rule.Cause() == cause.LockFutex && w.Culprit.PID == w.PID() && runtimes.IsNamed(w.Culprit.Name(), gcThreads) {
 		w.Rule = gcPause
 	}

@@ -1,6 +1,8 @@
 package hotspot
 
 import (
+	"time"
+
 	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/model/cause"
 )
@@ -8,6 +10,8 @@ import (
 const (
 	// maxThreadName is how many bytes of a thread's name the kernel keeps: TASK_COMM_LEN, less the NUL.
 	maxThreadName = 15
+	// minVisit is how long a virtual thread has run when it makes a socket call: mounting it takes that long. Fitted.
+	minVisit = 20 * time.Microsecond
 	// ownThreadOdds are those of a thread that runs no Java code. They are above 0 because a
 	// program can give its threads any name. Fitted.
 	ownThreadOdds = 0.002

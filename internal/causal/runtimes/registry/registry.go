@@ -70,6 +70,16 @@ func (s *Set) Prior(span *runtimes.Span, opener, closer *timeline.Thread) float6
 	return prior
 }
 
+// NamedTask returns the task that the first runtime finds.
+func (s *Set) NamedTask(span *runtimes.Span, p *timeline.Process) (lane.Actor, bool) {
+	for r := s.rows; r != 0; r = r.rest() {
+		if task, found := r.first().NamedTask(span, p); found {
+			return task, true
+		}
+	}
+	return lane.Actor{}, false
+}
+
 // HidesTask reports whether any runtime rules a thread out.
 func (s *Set) HidesTask(span *runtimes.Span, thread *timeline.Thread) bool {
 	for r := s.rows; r != 0; r = r.rest() {
