@@ -79,13 +79,21 @@ func (e *Explainer) Explain(l lane.Lane, r Request) lane.Lane {
 	if e.Others != nil {
 		e.clients = e.Others.ClientSpans(e.clients)
 	}
-	e.addWorkers()
+	// Client spans are better evidence than the times of workers, and those are better than the request's own two ends.
+	if len(e.clients) == 0 {
+		e.addJobs()
+	}
+	e.addJobsOfChildren()
 	e.findExchanges()
 	e.addExchanges()
 	e.addPauses()
 	e.addWaitsBeforeCalls()
+	if len(e.clients) > 0 {
+		e.addJobs()
+	}
 	e.addTimeout()
 	e.addQueuesOfFutures()
+	e.addTurnsOfOthers()
 	e.markRoundTrips()
 	return e.lane
 }

@@ -103,6 +103,9 @@ func (e *Explainer) seriesEndingWith(s *Span, last exchange) (series, bool) {
 
 func (e *Explainer) longestSeries(s *Span, last exchange, yieldsToOthers bool) (c series, ok bool) {
 	fits := func(x *exchange) bool {
+		if e.isOwnCallOfAnother(s, x) {
+			return false
+		}
 		trace, _, isTraced := x.traceparent()
 		if isTraced && s.Trace != [16]byte{} {
 			return trace == s.Trace && !s.IsClient && x.sent >= s.From
@@ -124,6 +127,16 @@ func (e *Explainer) longestSeries(s *Span, last exchange, yieldsToOthers bool) (
 	c.isPrompt = wasFree && delay <= reachOf(s.Duration())+c.first.vagueness()
 	c.misfit = delay + max(0, s.To.Sub(last.read()))
 	return c, true
+}
+
+// isOwnCallOfAnother reports whether one thread or task both sent an exchange and read its answer, as a blocking driver
+// does for its caller, while a span had another thread or task to itself.
+func (e *Explainer) isOwnCallOfAnother(s *Span, x *exchange) bool {
+	if isShared(s.Actor) {
+		return false
+	}
+	sender, reader := actorOf(e.Process, x.send), actorOf(e.Process, x.answer)
+	return !isShared(sender) && !sender.Is(s.Actor) && (reader.Thread != nil && sender.Is(reader) || x.answer.Record == nil && sender.Task == 0 && servesIn(sender.Thread, before(x.sent, maxHold)))
 }
 
 // vagueness is how far the time of the exchange's send may be off.
@@ -173,7 +186,7 @@ func (e *Explainer) begun(s *Span) (found series, ok bool) {
 			continue
 		}
 		// A span that ends before its answer has given up.
-		if x.ready() > s.To.Add(s.Slack) && (!s.Failed && !e.IsInFailure || x.sent.Sub(s.From) > s.Slack+lane.HandOff) || e.isAnothers(s, &x) {
+		if x.ready() > s.To.Add(s.Slack) && (!s.Failed && !e.IsInFailure || x.sent.Sub(s.From) > s.Slack+lane.HandOff) || e.isOwnCallOfAnother(s, &x) || e.isAnothers(s, &x) {
 			continue
 		}
 		found, ok = series{first: x, last: x, isPrompt: true}, true

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/runtimes"
 	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
@@ -27,12 +28,7 @@ func isOpen(p *lane.Piece) bool {
 
 // isPause reports whether a garbage collector that stops the world ended a piece, a thread's wait.
 func isPause(p *lane.Piece) bool {
-	waker := wakerOf(p).Thread
-	if waker == nil || p.Duration() < minWait {
-		return false
-	}
-	runtimes := registry.Of(waker.Process, "")
-	return runtimes.StopsTheWorld(waker)
+	return p.Duration() >= minWait && registry.RoleOf(wakerOf(p).Thread) == runtimes.StopsTheWorld
 }
 
 // isInferred is isOpen, and also holds for any wait that the turns of an event loop or a timer only suggest.

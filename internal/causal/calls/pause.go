@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/causal/runtimes"
 	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -47,10 +48,10 @@ func (e *Explainer) isCollecting(during timeline.Interval) bool {
 
 // collectsAtStartOf reports whether most of the process's runs, in the first ticks of an interval, were its garbage collector's.
 func (e *Explainer) collectsAtStartOf(during timeline.Interval) bool {
-	runtimes, lead := registry.Of(e.Process, ""), 0
+	lead := 0
 	during.To = min(during.To, during.From.Add(maxTick))
 	for run := range e.Process.Runs(during) {
-		if thread := e.Process.Thread(run.TID()); run.InGC() || thread != nil && runtimes.StopsTheWorld(thread) {
+		if run.InGC() || registry.RoleOf(e.Process.Thread(run.TID())) == runtimes.StopsTheWorld {
 			lead++
 		} else if run.EndsAtTick() {
 			lead--

@@ -104,6 +104,8 @@ func (e *Explainer) addPoolWait(s *timeline.Socket, wait timeline.Interval, isAc
 		by, e.holds[0].To = wokenByHolder, wait.To
 	case last.trace == e.Trace && last.trace != [16]byte{} && 2*last.Clip(wait).Duration() > wait.Duration():
 		return false
+	case len(e.own) >= minRoundTrips && !slices.ContainsFunc(e.holds, func(h hold) bool { return h.Duration() > maxTripPause && h.trace != [16]byte{} }):
+		return false // those may be the request's own earlier calls
 	case isPrompt && share >= minHeldShare && !e.isUsedAlone(s, wait):
 	case isPrompt && share >= minSharedHeldShare && (isAcquiring || e.isExhausted(s, wait)):
 	default:

@@ -137,3 +137,16 @@ func (e *Explainer) longestTurn(loop *timeline.Thread, during timeline.Interval)
 	}
 	return shortest.Trace
 }
+
+// addTurnsOfOthers explains the suspensions that are left, and that another request's long turn on the same loop filled.
+func (e *Explainer) addTurnsOfOthers() {
+	if !e.OnLoop {
+		return
+	}
+	for _, wait := range e.suspensions() {
+		if wait.Duration() >= lane.SlowHandOff && isBusy(e.Actor.Thread, wait) && e.longestTurn(e.Actor.Thread, wait) != [16]byte{} {
+			e.addUnread(wait, e.Actor.Thread)
+		}
+	}
+	e.overlay(isOpen)
+}

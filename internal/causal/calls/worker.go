@@ -6,6 +6,8 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
+	"github.com/underspan/underspan/internal/causal/runtimes"
+	"github.com/underspan/underspan/internal/causal/runtimes/registry"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
 )
@@ -32,14 +34,18 @@ type job struct {
 	isTimer bool
 }
 
-// addWorkers gives a request that has no thread of its own the time of the workers that did its jobs.
-func (e *Explainer) addWorkers() {
-	if e.Process.IsGo || !isShared(e.Actor) && e.Actor.Task == 0 {
+// usesWorkers reports whether the request has no thread of its own, so that another may do its work unseen.
+func (e *Explainer) usesWorkers() bool {
+	return !e.Process.IsGo && (isShared(e.Actor) || e.Actor.Task != 0)
+}
+
+// addJobs gives such a request the time of the workers that did its jobs.
+func (e *Explainer) addJobs() {
+	if !e.usesWorkers() {
 		return
 	}
-	e.addJobsOfChildren()
 	for _, wait := range e.suspensions() {
-		e.addJobs(wait)
+		e.addJobsIn(wait)
 	}
 	e.overlay(e.mayAwaitWorker)
 }
@@ -48,7 +54,7 @@ func (e *Explainer) addWorkers() {
 func (e *Explainer) addQueuesOfFutures() {
 	for i := range e.lane {
 		p := &e.lane[i]
-		if !p.IsOnFutex() || !e.isLong(p.Duration()) || p.Duration() < lane.SlowHandOff || wakerOf(p).Thread == nil {
+		if !p.IsOnFutex() || !e.isLong(p.Duration()) || p.Duration() < lane.SlowHandOff || wakerOf(p).Thread == nil || !mayBeWorker(wakerOf(p).Thread) {
 			continue
 		}
 		wait := timeline.Interval{From: p.From, To: blockedUntil(p)}
@@ -67,7 +73,7 @@ func (e *Explainer) mayAwaitWorker(p *lane.Piece) bool {
 // addJobsOfChildren gives the request the time of the workers that ran its client spans.
 func (e *Explainer) addJobsOfChildren() {
 	for i := range e.clients {
-		if c := &e.clients[i]; !isShared(c.Actor) && c.Actor.Task == 0 && len(e.found) < maxJobSlices {
+		if c := &e.clients[i]; e.usesWorkers() && !isShared(c.Actor) && c.Actor.Task == 0 && len(e.found) < maxJobSlices {
 			e.found = slices.AppendSeq(e.found, lane.PiecesOf(c.Actor.Thread, c.Interval))
 		}
 	}
@@ -95,8 +101,8 @@ func (e *Explainer) suspensions() (list []timeline.Interval) {
 	return list
 }
 
-// addJobs explains a suspension by the jobs that filled it, from the last to the first.
-func (e *Explainer) addJobs(wait timeline.Interval) {
+// addJobsIn explains a suspension by the jobs that filled it, from the last to the first.
+func (e *Explainer) addJobsIn(wait timeline.Interval) {
 	reach := e.Slack + reachOf(wait.Duration())
 	for range maxJobs {
 		j, ok := e.jobResuming(wait, reach)
@@ -138,7 +144,7 @@ func (e *Explainer) jobResuming(wait timeline.Interval, reach time.Duration) (be
 	}
 	var endings []ending
 	for run := range e.Process.Runs(window) {
-		if thread := e.Process.Thread(run.TID()); thread != nil && thread != e.Actor.Thread && !thread.UsesEpoll && !lane.RunsTasks(thread) {
+		if thread := e.Process.Thread(run.TID()); thread != nil && thread != e.Actor.Thread && mayBeWorker(thread) {
 			if i := slices.IndexFunc(endings, func(x ending) bool { return x.worker == thread }); i >= 0 {
 				endings[i].at = max(endings[i].at, window.Clamp(run.End()))
 			} else {
@@ -165,6 +171,10 @@ func (e *Explainer) jobResuming(wait timeline.Interval, reach time.Duration) (be
 		return last, last.worker != nil
 	}
 	return best, true
+}
+
+func mayBeWorker(thread *timeline.Thread) bool {
+	return !thread.UsesEpoll && !lane.RunsTasks(thread) && registry.RoleOf(thread) == runtimes.RunsProgram
 }
 
 // isWokenForJob reports whether a thread that runs requests woke the worker for a job.
@@ -195,6 +205,7 @@ func (e *Explainer) resumes(worker *timeline.Thread, window timeline.Interval) b
 // jobEndingAt returns the job that a worker was finishing at a moment, if it began after another.
 func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Time) (job, bool) {
 	list, tests, reach := worker.Slices(), 0, reachOf(end.Sub(earliest))
+	begin := timeline.Around(earliest, reach)
 	earliest = earliest.Add(-lane.HandOff)
 	since := func(from record.Time) job {
 		return job{Interval: timeline.Interval{From: from, To: end}, worker: worker}
@@ -207,13 +218,13 @@ func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Ti
 	// tail is the worker's last long wait, if that was just over. It was this job's, unless it began before the request's own wait.
 	tail := -1
 	last := min(list.Search(end), list.Len()-1)
-	for i := last; i >= max(0, last-maxJobSlices) && list.Time(i) >= earliest; i-- {
+	for i := last; i >= max(0, last-maxJobSlices) && list.Time(i) >= begin.From; i-- {
 		p := lane.Piece{Interval: timeline.Of(list.At(i)), Thread: worker, Slice: list.At(i)}
 		switch isRecent := end.Sub(p.To) <= reach; {
 		case p.IsSum():
 			return job{}, false
 		case p.From > end:
-		case isIdle(&p, e.Actor), p.IsOnFutex() && p.From <= earliest.Add(2*lane.HandOff) && isRequester(wakerOf(&p).Thread, e.Actor, p.To):
+		case isIdle(&p, e.Actor), p.IsOnFutex() && p.From <= earliest.Add(2*lane.HandOff) && begin.Contains(blockedUntil(&p)) && wakerOf(&p).Thread != nil:
 			return since(p.To), true
 		case isTimerWait(&p):
 			j := since(p.To)
@@ -227,7 +238,9 @@ func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Ti
 			}
 		case tests < maxSignalTests:
 			if tests++; p.IsRun() && e.signalsIn(worker, p.Interval) || e.endsSpan(&p) {
-				return after(i), true
+				if j := after(i); j.wasBusy || begin.Contains(j.From) {
+					return j, true
+				}
 			}
 		}
 	}
@@ -298,7 +311,8 @@ func isBusyWorker(worker *timeline.Thread, during timeline.Interval, requester l
 	var busy time.Duration
 	for p := range lane.PiecesOf(worker, during) {
 		whole := lane.Piece{Interval: timeline.Of(p.Slice), Thread: worker, Slice: p.Slice}
-		if !isIdle(&whole, requester) && !isTimerWait(&whole) {
+		isWoken := p.From == during.From && p.IsOnFutex() && wakerOf(&p).Thread != nil && p.Duration() < lane.SlowHandOff && whole.Duration() > 2*maxLockWait
+		if !isIdle(&whole, requester) && !isTimerWait(&whole) && !isWoken {
 			busy += p.Duration()
 		} else if p.From == during.From {
 			return false

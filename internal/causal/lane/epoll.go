@@ -8,7 +8,7 @@ import (
 
 // IsIdle reports whether a thread's wait is a sleep in epoll, where a thread goes when it has no work.
 func IsIdle(thread *timeline.Thread, wait record.Wait) bool {
-	return !wait.Is(record.Preempted) && thread.Process.Timeline().Syscalls.Class(wait.Syscall()) == syscalls.Epoll
+	return !wait.Is(record.Preempted) && wait.Kind() != record.DatabaseLock && thread.Process.Timeline().Syscalls.Class(wait.Syscall()) == syscalls.Epoll
 }
 
 // IsIdle reports whether the piece is a thread's sleep in epoll.

@@ -45,8 +45,8 @@ type Runtime interface {
 	// leave that to another runtime, or to the actor's thread.
 	AwaitedLane(buffer lane.Lane, awaited *lane.Awaited, during timeline.Interval, maxSlices int) (lane.Lane, bool)
 
-	// StopsTheWorld reports whether a thread runs only while the garbage collector has stopped all others.
-	StopsTheWorld(thread *timeline.Thread) bool
+	// RoleOf says whether a thread is one of the runtime's own.
+	RoleOf(thread *timeline.Thread) Role
 
 	// RefineFutexWait may change the rule and the waker of a thread's wait on a futex.
 	RefineFutexWait(wait *FutexWait)
@@ -66,6 +66,18 @@ type Traits struct {
 	// AnchorsClock is set if the SDK reads the wall clock once for a request, so that all its spans are as early as the first.
 	AnchorsClock bool
 }
+
+// Role is what a thread is for.
+type Role uint8
+
+// The roles.
+const (
+	RunsProgram Role = iota
+	// HelpsRuntime is for a thread that runs none of the program's code, such as a compiler's.
+	HelpsRuntime
+	// StopsTheWorld is for such a thread that runs only while the garbage collector has stopped the program.
+	StopsTheWorld
+)
 
 // Span is what a runtime may ask of a span that is being joined.
 type Span struct {
@@ -149,8 +161,8 @@ func (Defaults) AwaitedLane(buffer lane.Lane, _ *lane.Awaited, _ timeline.Interv
 	return buffer, false
 }
 
-// StopsTheWorld holds for no thread.
-func (Defaults) StopsTheWorld(*timeline.Thread) bool { return false }
+// RoleOf takes every thread for the program's.
+func (Defaults) RoleOf(*timeline.Thread) Role { return RunsProgram }
 
 // RefineFutexWait changes nothing.
 func (Defaults) RefineFutexWait(*FutexWait) {}

@@ -67,9 +67,15 @@ func (Runtime) HidesTask(span *runtimes.Span, thread *timeline.Thread) bool {
 		span.Language == java && span.ThreadID != 0 && span.ThreadName == ""
 }
 
-// StopsTheWorld goes by the thread's name.
-func (Runtime) StopsTheWorld(thread *timeline.Thread) bool {
-	return runtimes.IsNamed(thread.Name, pauseThreads)
+// RoleOf goes by the thread's name.
+func (Runtime) RoleOf(thread *timeline.Thread) runtimes.Role {
+	switch {
+	case runtimes.IsNamed(thread.Name, pauseThreads):
+		return runtimes.StopsTheWorld
+	case runsNoJava(thread):
+		return runtimes.HelpsRuntime
+	}
+	return runtimes.RunsProgram
 }
 
 // RefineFutexWait takes a wait that one of the JVM's gc threads ended for a pause.

@@ -110,14 +110,15 @@ func (s *Set) AwaitedLane(buffer lane.Lane, awaited *lane.Awaited, during timeli
 	return buffer[:0].AwaitedThread(awaited, during, maxSlices)
 }
 
-// StopsTheWorld reports whether any runtime says so of a thread.
-func (s *Set) StopsTheWorld(thread *timeline.Thread) bool {
-	for r := s.rows; r != 0; r = r.rest() {
-		if r.first().StopsTheWorld(thread) {
-			return true
-		}
+// RoleOf returns the role that any of its process's runtimes gives a thread, which may be nil.
+func RoleOf(thread *timeline.Thread) (role runtimes.Role) {
+	if thread == nil {
+		return role
 	}
-	return false
+	for r := Of(thread.Process, "").rows; r != 0; r = r.rest() {
+		role = max(role, r.first().RoleOf(thread))
+	}
+	return role
 }
 
 // RefineFutexWait lets each runtime refine what the one before it made of the wait.
