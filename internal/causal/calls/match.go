@@ -22,6 +22,8 @@ type series struct {
 	isPrompt bool
 	// misfit is the span's time before the first send and after the last answer.
 	misfit time.Duration
+	// awaited is the time in which any of them was open.
+	awaited time.Duration
 }
 
 // match adds the exchanges that fit a span best.
@@ -94,7 +96,7 @@ func (c *series) isBetter(other *series) bool {
 // began and ended at the same moments, the two waited alike.
 func (e *Explainer) seriesEndingWith(s *Span, last exchange) (series, bool) {
 	if s.IsClient {
-		if c, ok := e.longestSeries(s, last, false); ok && c.isPrompt && c.first.sent.Sub(s.From) <= s.Slack+lane.HandOff {
+		if c, ok := e.longestSeries(s, last, false); ok && c.isPrompt && c.first.sent.Sub(s.From) <= s.Slack+lane.HandOff && (c.first.sent == c.last.sent || 2*c.awaited >= s.Duration()) {
 			return c, true
 		}
 	}
@@ -115,10 +117,10 @@ func (e *Explainer) longestSeries(s *Span, last exchange, yieldsToOthers bool) (
 	if !fits(&last) {
 		return c, false
 	}
-	c = series{first: last, last: last}
+	c = series{first: last, last: last, awaited: last.interval().Duration()}
 	previous, hasPrevious := last.previous()
-	for n := 0; hasPrevious && n < maxSeries && (s.IsClient || c.first.sent.Sub(previous.read()) <= lane.SlowHandOff) && fits(&previous); n++ {
-		c.first = previous
+	for n := 0; hasPrevious && n < maxSeries && c.first.sent.Sub(previous.read()) <= lane.SlowHandOff && fits(&previous); n++ {
+		c.first, c.awaited = previous, c.awaited+previous.interval().Duration()
 		previous, hasPrevious = previous.previous()
 	}
 	delay := max(0, c.first.sent.Sub(s.From)-s.Slack)
