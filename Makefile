@@ -21,7 +21,7 @@ BUILD := go build -ldflags='-s -w'
 # which a busy machine can change, so they alone get reruns. The rest need servers.
 PURE := ./testbed/saved ./testbed/compatibility
 TIMED := $(addprefix ./testbed/,chaos dashboard delivery dropin e2e fleet hostile kubernetes live metrics metrics/prometheus \
-	packages profiles replay reports storm zoo)
+	packages profiles replay reports stacks storm zoo)
 # The tests of the probes' loader are timed too: they watch real programs, and a busy kernel can skip a probe.
 LOADER := internal/kernel/probe
 TIMED += ./$(LOADER)

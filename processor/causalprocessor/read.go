@@ -107,7 +107,7 @@ func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest i
 		list := scope.Spans()
 		spans, read := slices.Grow(e.spans, list.Len()), slices.Grow(e.batch.Spans, list.Len())
 		for i := range list.Len() {
-			read = append(read[:len(spans)], join.Span{Scope: int32(n)})
+			read = append(read[:len(spans)], join.Span{Scope: uint16(n)})
 			span, s := list.At(i), &read[len(spans)]
 			if fresh := e.readSpan(span, s); !fresh {
 				continue
@@ -129,7 +129,7 @@ var isReadInitial = [256]bool{'c': true, 'k': true, 'n': true, 't': true}
 func (e *explainer) readSpan(span ptrace.Span, s *join.Span) (fresh bool) {
 	s.Trace, s.ID, s.Parent = span.TraceID(), span.SpanID(), span.ParentSpanID()
 	s.Start, s.End = int64(span.StartTimestamp()), int64(span.EndTimestamp())
-	s.Failed = span.Status().Code() == ptrace.StatusCodeError
+	s.Failed = s.Duration() >= e.config.ExplainAbove && span.Status().Code() == ptrace.StatusCodeError
 	switch span.Kind() {
 	case ptrace.SpanKindServer:
 		s.Kind = join.Server

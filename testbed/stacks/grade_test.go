@@ -119,7 +119,7 @@ func TestTheTruthIsTheRequestsOwnDominantPhase(t *testing.T) {
 
 func TestTimeBeforeTheSpanCounts(t *testing.T) {
 	s := newScript(t, "django", "worker_queue")
-	s.explain(s.request("healthy", 0, 0, 300, 301, "sql;dur=1"), "queue.worker", attributes{queuedKey: 299.0})
+	s.explain(s.request("healthy", 0, 0, 300, 301, "sql;dur=1"), "queue.worker", attributes{attr.Queued: 299.0})
 	s.request("healthy", 0, 0, 300, 301, "sql;dur=1")
 	s.explain(s.request("slow", 80, 0, 300, 380, "work;dur=80"), "sleep", nil)
 	assert.Equal(t, []Class{Right, Unknown, Shallow}, classesOf(s.grade().Cells[0].Graded[Entry]))

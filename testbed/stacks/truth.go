@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
 	"github.com/underspan/underspan/internal/model/explained"
 )
 
@@ -150,6 +152,9 @@ func (sc *scene) entryFaults(s served) []Fault {
 func (sc *scene) ownFaults(s served, span explained.Span) []Fault {
 	times := sc.faultTimes(s, intervalOf(span))
 	delete(times, ServerQueue)
+	if span.Kind() == ptrace.SpanKindClient {
+		delete(times, RoundTrips) // one of many quick queries was slow for some other reason
+	}
 	return dominant(times, span.Duration())
 }
 

@@ -11,8 +11,6 @@ import (
 	"github.com/underspan/underspan/internal/model/explained"
 )
 
-const timedOutKey, queuedKey = "causal.timed_out", "causal.queued_ms"
-
 // The parties are known by their comm, but for these.
 const (
 	noParty = ""
@@ -36,7 +34,7 @@ type verdict struct {
 func verdictOn(span explained.Span, truth *Truth) verdict {
 	v := verdict{
 		chain: span.List(attr.Chain), party: span.Text(attr.CulpritName), trace: span.Text(attr.CulpritTraceID),
-		timedOut: span.Text(timedOutKey) == "true", queued: milliseconds(span.Number(queuedKey)),
+		timedOut: span.Text(attr.TimedOut) == "true", queued: milliseconds(span.Number(attr.Queued)),
 	}
 	if i := slices.Index(v.chain, cause.Unknown.String()); i >= 0 {
 		v.chain = v.chain[:i]
@@ -79,7 +77,7 @@ func contradiction(span explained.Span, linked time.Duration) string {
 	if !isKnown || first == cause.Unknown || !hasStates {
 		return ""
 	}
-	room := span.Number(stateKey(first.State())) + max(span.Number(queuedKey), span.Number(attr.AcceptQueue))
+	room := span.Number(stateKey(first.State())) + max(span.Number(attr.Queued), span.Number(attr.AcceptQueue))
 	// These causes are documented to take in the CPU time of their calls.
 	if first == cause.CPUSyscall || first.State() == cause.Disk {
 		room += span.Number(stateKey(cause.User)) + span.Number(stateKey(cause.System))

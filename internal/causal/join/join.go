@@ -60,10 +60,10 @@ type Span struct {
 	ID, Parent [8]byte
 	Start, End int64 // Unix nanoseconds
 	Kind       Kind
-	Failed     bool   // its status is an error
+	Failed     bool   // its status is an error; it need be set only on a span that is long enough for a verdict
 	isEarly    bool   // its times are taken from a start that was cut to the millisecond
 	PeerPort   uint16 // of a server span's client
-	Scope      int32  // the position of its instrumentation scope in the batch
+	Scope      uint16 // the position of its instrumentation scope in the batch
 	ThreadID   int64  // thread.id, which may or may not be the kernel's
 	ThreadName ThreadName
 }
