@@ -16,7 +16,7 @@ linters:
     rules:
       # In the packages that decide a verdict, every tuned number has a name and a source in rules.go.
       - linters: [mnd, forbidigo]
-        path-except: internal/causal/(lane|join|account|follow|baseline|judge|runtimes/\w+)/\w+\.go
+        path-except: internal/causal/(lane|join|calls|account|follow|baseline|judge|runtimes/\w+)/\w+\.go
       - linters: [mnd, forbidigo]
         path: (/rules|_test|/account/calls)\.go
   settings:

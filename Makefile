@@ -90,7 +90,7 @@ test-full: services build $(TOOLS)/generate.stamp $(TOOLS)/gotestsum.stamp
 test-kills: tools
 	UNDERSPAN_KILLS=20 go test -count 1 -timeout 90m -v -run LosesAndDoublesNothing ./testbed/fleet
 
-bench: $(BENCHES) bench-frameworks bench-governed bench-cpus bench-shed bench-processor bench-stores bench-replay bench-memory
+bench: $(BENCHES) bench-stacks bench-frameworks bench-governed bench-cpus bench-shed bench-processor bench-stores bench-replay bench-memory
 
 bench-overhead bench-frameworks bench-peers bench-replay: needs-bench
 

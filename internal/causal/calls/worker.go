@@ -44,7 +44,7 @@ func (e *Explainer) addJobs() {
 	if !e.usesWorkers() {
 		return
 	}
-	for _, wait := range e.suspensions() {
+	for _, wait := range slices.DeleteFunc(e.suspensions(), e.isInClientSpan) {
 		e.addJobsIn(wait)
 	}
 	e.overlay(e.mayAwaitWorker)
@@ -80,13 +80,12 @@ func (e *Explainer) addJobsOfChildren() {
 	e.overlay(e.isInferred)
 }
 
-// suspensions returns the long stretches in which the request had no thread, nothing says what it awaited, and no client span was open.
+// suspensions returns the long stretches in which the request had no thread, and nothing says what it awaited.
 func (e *Explainer) suspensions() (list []timeline.Interval) {
 	wait := timeline.Interval{From: e.From}
 	end := func(to record.Time) {
 		wait.To = to
-		inCall := func(c Span) bool { return 2*c.Clip(wait).Duration() > wait.Duration() }
-		if wait.To > wait.From && e.isLong(wait.Duration()) && !slices.ContainsFunc(e.clients, inCall) {
+		if wait.To > wait.From && e.isLong(wait.Duration()) {
 			list = append(list, wait)
 		}
 	}
@@ -99,6 +98,10 @@ func (e *Explainer) suspensions() (list []timeline.Interval) {
 	}
 	end(e.To)
 	return list
+}
+
+func (e *Explainer) isInClientSpan(wait timeline.Interval) bool {
+	return slices.ContainsFunc(e.clients, func(c Span) bool { return 2*c.Clip(wait).Duration() > wait.Duration() })
 }
 
 // addJobsIn explains a suspension by the jobs that filled it, from the last to the first.
@@ -238,7 +241,11 @@ func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Ti
 			}
 		case tests < maxSignalTests:
 			if tests++; p.IsRun() && e.signalsIn(worker, p.Interval) || e.endsSpan(&p) {
+				// Among the jobs of a busy worker, a long wait before the last is more likely another job whose signal was missed.
 				if j := after(i); j.wasBusy || begin.Contains(j.From) {
+					if j.wasBusy && tail >= 0 && len(e.clients) == 0 {
+						j.From = max(j.From, list.At(tail).Start())
+					}
 					return j, true
 				}
 			}

@@ -113,10 +113,13 @@ func (p *Path) awaitsNextRequest(wait, s *Step) bool {
 	if socket == nil || !socket.Serves || wait.Cause.State() == cause.Lock && s.Edge == Waker && !isSameProcess(wait.Actor, s.Actor) {
 		return false
 	}
-	// Only a thread or a task that has read a part of a request, and blocks for the rest, is waiting for its client.
+	// Only a thread or a task that has read a part of a request, and blocks until the rest comes, is waiting for its client.
 	transfers := socket.Transfers()
-	last := transfers.Search(s.From+1) - 1
-	return last < 0 || record.Transfer{Record: transfers.At(last)}.IsSend() || s.Wait.Record != nil && t.Syscalls.Class(s.Wait.Syscall()) == syscalls.Epoll
+	next := transfers.Search(s.From + 1)
+	brings := func(i int) bool {
+		return i >= 0 && i < transfers.Len() && !(record.Transfer{Record: transfers.At(i)}).IsSend() && record.Transfer{Record: transfers.At(i)}.Bytes() > 0
+	}
+	return !brings(next-1) || !brings(next) || s.Wait.Record != nil && t.Syscalls.Class(s.Wait.Syscall()) == syscalls.Epoll
 }
 
 func isSameProcess(a, b lane.Actor) bool {

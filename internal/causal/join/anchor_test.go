@@ -43,3 +43,18 @@ func TestASpanThatBeginsInAPreemptionOfItsParentsThread(t *testing.T) {
 	assert.Equal(t, outcome{join.ByTiming, "", 10}, child(record.Preempted))
 	assert.Equal(t, outcome{join.ByProcess, cause.Ambiguous, 0}, child(0))
 }
+
+func TestTheSpansInsideARequestWhoseClockCountsMilliseconds(t *testing.T) {
+	const us, early = time.Microsecond, 700 * time.Microsecond
+	child := func(language string) outcome {
+		b := tt.New()
+		b.WallOffset -= time.Duration(b.Wall(100*ms) % int64(ms))
+		b.Thread(10, 10).Sleep(100*ms + 600*us).Run(300 * us).Sleep(400 * ms).Run(300 * us).Sleep(50 * ms)
+		request, call := span(0, 0), span(0, 0)
+		request.Kind, request.Start, request.End = join.Server, b.Wall(100*ms+700*us-early), b.Wall(501*ms+100*us-early)
+		call.ID, call.Parent, call.Start, call.End = [8]byte{2}, request.ID, b.Wall(100*ms+800*us-early), b.Wall(501*ms+10*us-early)
+		return outcomes(b.Timeline(time.Second), join.Sender{PID: 10, Language: language}, call, request)[0]
+	}
+	assert.Equal(t, outcome{join.ByTiming, "", 10}, child("java"))
+	assert.NotEqual(t, join.ByTiming, child("python").method, "its SDK reads the wall clock for each span")
+}

@@ -143,8 +143,8 @@ var causes = [Causes]causeRow{
 		name: "lock.file", state: in(Lock), follow: ToWaker, inRuntime: HoldsUp,
 		mayBeIdle: no, awaitsSpan: no, awaitsExit: no, namesSyscall: yes, alerts: yes,
 		title: "A held file lock", shade: none,
-		evidence: "In `flock` or `fcntl`",
-		culprit:  "The waker",
+		evidence: "In `flock` or `fcntl`, or asleep between failed attempts at such a lock, as SQLite is",
+		culprit:  "The waker, or the holder of a lock that is polled for",
 		words: func(f Facts) string {
 			return "waited for a file lock" + with(" on ", f.Resource) + with(", held by ", f.Culprit)
 		},
@@ -221,7 +221,7 @@ var causes = [Causes]causeRow{
 		name: "net.accept_queue", state: in(Network), follow: ToPeer, inRuntime: HoldsUp,
 		mayBeIdle: no, awaitsSpan: no, awaitsExit: no, namesSyscall: yes, alerts: yes,
 		title: "A full accept queue", shade: "var(--child) 50%",
-		evidence: "The local listener's queue was full, or the connection lay in it",
+		evidence: "The local listener's queue was full, or the connection lay in it, also before a server's own span began",
 		culprit:  "The listener",
 		words: func(f Facts) string {
 			return "waited for the accept queue of " + f.peer()
@@ -292,7 +292,7 @@ var causes = [Causes]causeRow{
 		name: "runtime.gc", state: in(Runtime), follow: ToWaker, inRuntime: HoldsUp,
 		mayBeIdle: yes, awaitsSpan: no, awaitsExit: no, namesSyscall: no, alerts: yes,
 		title: "Garbage collection", shade: none,
-		evidence: "Woken by HotSpot's VM or collector threads; a goroutine that assists or awaits the collector, or is ready while it has the CPUs; found in V8's collector by a tick",
+		evidence: "Woken by HotSpot's VM or collector threads; a goroutine that assists or awaits the collector, or is ready while it has the CPUs; found in V8's or CPython's collector by a tick",
 		culprit:  "The JVM's thread",
 		words:    fixed("waited for the garbage collector"),
 	},

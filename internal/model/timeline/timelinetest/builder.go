@@ -142,13 +142,17 @@ func (t *Thread) Name(object record.Object, path string) *Thread {
 
 // Endpoints gives a TCP socket its addresses, each as "host:port".
 func (t *Thread) Endpoints(socket record.Object, local, remote string) *Thread {
+	return t.ipEndpoints(socket, local, remote, layout.SideUnknown)
+}
+
+func (t *Thread) ipEndpoints(socket record.Object, local, remote string, side uint32) *Thread {
 	l, r := netip.MustParseAddrPort(local), netip.MustParseAddrPort(remote)
 	family := uint8(familyInet6)
 	if l.Addr().Is4() {
 		family = familyInet
 	}
 	return t.write(record.TypeEndpoints, family, sockStream, 0, fields{
-		layout.AtEndpointsObject: socket, layout.AtEndpointsLocalPort: l.Port(), layout.AtEndpointsRemotePort: r.Port(),
+		layout.AtEndpointsObject: socket, layout.AtEndpointsLocalPort: l.Port(), layout.AtEndpointsRemotePort: r.Port(), layout.AtEndpointsSide: side,
 		layout.AtEndpointsIPLocal:  chars(string(l.Addr().AsSlice()), layout.SizeofEndpointsIPLocal),
 		layout.AtEndpointsIPRemote: chars(string(r.Addr().AsSlice()), layout.SizeofEndpointsIPRemote),
 	})
@@ -168,4 +172,14 @@ func (t *Thread) UnixMate(socket, mate record.Object, path string) *Thread {
 	f := unixEndpoints(socket, path)
 	f[layout.AtEndpointsMate] = mate
 	return t.write(record.TypeEndpoints, familyUnix, sockStream, 0, f)
+}
+
+// Dialed announces an IP socket that is known to have connected, whatever its first call is.
+func (t *Thread) Dialed(socket record.Object, local, remote string) *Thread {
+	return t.ipEndpoints(socket, local, remote, layout.SideDialed)
+}
+
+// Accepted announces an IP socket that a listener is known to have accepted.
+func (t *Thread) Accepted(socket record.Object, local, remote string) *Thread {
+	return t.ipEndpoints(socket, local, remote, layout.SideAccepted)
 }

@@ -173,6 +173,8 @@ type Transfer struct {
 	Send, Request, Nagled bool
 	// Unread is how long received bytes had lain in the socket.
 	Unread time.Duration
+	// Turnaround is how long the slow exchange took that the call ends.
+	Turnaround time.Duration
 	// Trace and Span are the ids of a traceparent header, if Trace is not zero.
 	Trace [16]byte
 	Span  [8]byte
@@ -186,7 +188,9 @@ func (t *Thread) Transfer(x Transfer) *Thread {
 	}
 	flags := flag(x.Send, layout.TransferSend) | flag(x.Request, layout.TransferRequest) | flag(ids != nil, layout.TransferTrace) |
 		flag(x.Nagled, layout.TransferNagled)
-	return t.write(record.TypeTransfer, 0, flags, x.Unread, fields{layout.AtTransferObject: x.Socket, layout.AtTransferResult: x.Bytes, layout.AtTransferTraceID: ids})
+	return t.write(record.TypeTransfer, 0, flags, x.Unread, fields{
+		layout.AtTransferObject: x.Socket, layout.AtTransferResult: x.Bytes, layout.AtTransferTurnaroundUs: uint32(x.Turnaround.Microseconds()), layout.AtTransferTraceID: ids,
+	})
 }
 
 // Block writes a block request that took d, and completes now.
