@@ -263,7 +263,7 @@ func putVerdict(to pcommon.Map, v *judge.Verdict, f form, isEntry bool) {
 	}
 	chain.AppendEmpty().SetStr(root.Cause.String())
 	to.PutStr(attr.RootCause, root.Cause.String())
-	to.PutDouble(attr.Confidence, v.Confidence)
+	to.PutDouble(attr.Confidence, v.Calibrated())
 	culprit, impact := v.Culprit(), v.Impact
 	if f == bare {
 		// Times that repeat take less to compress, and compress better.

@@ -48,6 +48,15 @@ func (v *Verdict) Culprit() (culprit follow.Culprit) {
 	return culprit
 }
 
+// Calibrated is the confidence that users see. The doubts of the rules add up to far more than the share of verdicts
+// that prove not to be right, so those of a verdict that names a cause are scaled.
+func (v *Verdict) Calibrated() float64 {
+	if len(v.Chain) == 0 {
+		return v.Confidence
+	}
+	return min(maxConfidence, round(1-doubtScale*(1-v.Confidence)))
+}
+
 // TimedOut reports whether a wait on the chain was ended by its own timeout.
 func (v *Verdict) TimedOut() bool {
 	return slices.ContainsFunc(v.Chain, func(l follow.Link) bool { return l.TimedOut })

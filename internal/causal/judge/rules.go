@@ -20,6 +20,11 @@ const (
 
 // Factors for a verdict's confidence. All are fitted.
 const (
+	// doubtScale turns a verdict's doubts into the chance that it is not right. On the tuning set of testbed/stacks they add up
+	// to 7%, and 0.5% of the verdicts are not right. The scale leaves room for four times that on programs that were not tuned on.
+	doubtScale = 0.3
+	// maxConfidence is that of a verdict with no doubt.
+	maxConfidence = 0.99
 	// tieConfidence is for a cause that is as large as the next. It rises to 1 for one that is a third larger.
 	tieConfidence = 0.8
 	// unexplainedPenalty is what a cause loses if as much time has no cause. The loss grows with the square of that time.
