@@ -16,6 +16,8 @@ const (
 	maxParts = 64
 	// maxTransfers bounds the socket calls of a process that one search collects.
 	maxTransfers = 512
+	// narrowing is by what factor an interval with more is cut down.
+	narrowing = 4
 )
 
 // exchange is one round trip on a socket by which the process is a client.
@@ -152,11 +154,11 @@ func (e *Explainer) transfersIn(during timeline.Interval, test func(record.Trans
 				e.transfers = append(e.transfers, t)
 			}
 		}
-		if seen <= maxTransfers || during.Duration() < time.Microsecond {
+		if seen <= maxTransfers || during.Duration() < instant {
 			slices.SortFunc(e.transfers, func(a, b record.Transfer) int { return cmp.Compare(a.End(), b.End()) })
 			return e.transfers
 		}
-		during.From = during.To.Add(-during.Duration() / 4)
+		during.From = during.To.Add(-during.Duration() / narrowing)
 	}
 }
 

@@ -105,7 +105,7 @@ func isTimerWait(p *lane.Piece) bool {
 
 // isGIL reports whether a wait timed out after just as long as CPython waits for its GIL.
 func isGIL(w record.Wait) bool {
-	return (w.Runnable().Sub(w.Start()) - maxLockWait + time.Millisecond).Abs() < time.Millisecond/2
+	return (w.Runnable().Sub(w.Start()) - gilInterval).Abs() < maxGILError
 }
 
 // endsSpan reports whether a piece is a worker's long wait, which ended just before another request did. A signal to a

@@ -170,7 +170,7 @@ func (e *Explainer) awaits(x *exchange) bool {
 
 // addUnread covers the time in which an answer lay unread, or a request unsent, because of the thread that was to move it.
 func (e *Explainer) addUnread(during timeline.Interval, thread *timeline.Thread) {
-	if thread != nil && during.Duration() >= time.Millisecond {
+	if thread != nil && during.Duration() >= minUnread {
 		e.found = append(e.found, e.behind(thread, during)...)
 	}
 }

@@ -18,8 +18,14 @@ const (
 	maxTick = 10 * time.Millisecond
 	// maxEpilogue is how long after its last answer a request's span ends: it only renders its response. Fitted.
 	maxEpilogue = 5 * time.Millisecond
-	// maxLockWait is how long a thread waits for a lock that is only briefly held. CPython hands its GIL over after 5 ms.
-	maxLockWait = 6 * time.Millisecond
+	// instant is too short for two things to happen in.
+	instant = time.Microsecond
+	// minUnread is the shortest time that bytes lie ready for which their thread is looked into.
+	minUnread = time.Millisecond
+	// gilInterval is how long CPython waits for its GIL before it asks for it (sys.getswitchinterval), and maxGILError how late that timer fires.
+	gilInterval, maxGILError = 5 * time.Millisecond, 500 * time.Microsecond
+	// maxLockWait is how long a thread waits for a lock that is only briefly held: a little longer than for the GIL.
+	maxLockWait = gilInterval + time.Millisecond
 	// minSleepWithWaker is the shortest sleep in epoll for which the probes name a waker (bpf/waker.h).
 	minSleepWithWaker = 500 * time.Microsecond
 	// maxHold is how long a request with no answer is taken to hold its connection. The probes do not see a connection close.

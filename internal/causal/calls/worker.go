@@ -187,7 +187,7 @@ func mayBeWorker(thread *timeline.Thread) bool {
 
 // isWokenForJob reports whether a thread that runs requests woke the worker for a job.
 func (e *Explainer) isWokenForJob(j *job) bool {
-	for p := range lane.PiecesOf(j.worker, before(j.From, time.Microsecond)) {
+	for p := range lane.PiecesOf(j.worker, before(j.From, instant)) {
 		if waker := wakerOf(&p).Thread; waker != nil {
 			return waker == e.Actor.Thread || waker.UsesEpoll || lane.RunsTasks(waker)
 		}
