@@ -80,7 +80,7 @@ __noinline int settle_deferred(u64 current, u64 now)
 		r->id = t->fetched.id;
 		r->switches = switches_of(&t->fetched, &t->layout.go);
 		r->park = PARK_NETWORK;
-		r->object = 0;
+		r->object = r->awaits = 0;
 		emit_sighting(r, GOROUTINE_ARRIVED, true, false);
 		t->g = g;
 		t->goid = r->id;

@@ -12,7 +12,7 @@
 // out (quick.h), the scans pause, and its task records say so.
 #pragma once
 
-#include "goruntime.h"
+#include "goparked.h"
 
 #define MAX_QUEUED 64
 #define MAX_NEW 32
@@ -136,7 +136,7 @@ __noinline int check_goroutine(u32 slot, u64 now)
 
 	r->h.duration = elapsed(q->since, now);
 	r->h.flags = SIGHTING_ROAMING;
-	describe_departed(r, state, &t->layout.go, task, q->g);
+	describe_departed(r, t, task, q->g);
 	if (r->id != q->id) {
 		r->id = q->id;
 		r->park = PARK_DEAD;
@@ -145,6 +145,7 @@ __noinline int check_goroutine(u32 slot, u64 now)
 	}
 	if (r->park != PARK_UNKNOWN && (r->park != PARK_DEAD || is_new_exit(list, r->id)))
 		emit_sighting(r, GOROUTINE_PASSED, false, false);
+	note_park(t, r, q->g);
 	if (r->park == PARK_RUNNABLE) {
 		q->switches = r->switches;
 		q->since = now;
@@ -196,7 +197,8 @@ static __always_inline void report_readied(struct thread *t, u64 g, u64 now)
 }
 
 // Reads what is new in the run queue and the free list of the thread's P. moved: the thread has
-// changed goroutines since the last look. has_p: the thread still has its P.
+// changed goroutines since the last look. has_p: the thread still has its P. Returns whether
+// check_queued has work to do.
 __noinline int scan_processor(u64 now, u32 moved, u32 has_p)
 {
 	FIND_WATCH_LIST(task, t, list);
@@ -255,8 +257,14 @@ __noinline int scan_processor(u64 now, u32 moved, u32 has_p)
 			report_readied(t, is.next, now);
 	}
 	*was = is;
+	return list->used != 0;
+}
 
-	u64 used = list->used;
+// Checks every queued goroutine. Within scan_processor, this would take too much of the stack.
+__noinline int check_queued(u64 now)
+{
+	FIND_WATCH_LIST(task, t, list);
+	u64 used = list ? list->used : 0;
 
 	for (int i = 0; i < MAX_QUEUED && used; i++, used &= used - 1)
 		check_goroutine(lowest_bit(used), now);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "goqueue.h"
+#include "gotimers.h"
 
 // A goroutine that keeps its thread gets another record this often.
 #define STAY_EVERY SECOND
@@ -66,7 +67,8 @@ static __always_inline bool find_passed(struct goroutine_record *r, struct g_sta
 	t->last_parked_switches = switches;
 	if (!is_goroutine(g, state)) // the slot can hold a return address instead
 		return false;
-	describe_departed(r, state, &t->layout.go, task, g);
+	describe_departed(r, t, task, g);
+	note_park(t, r, g);
 	if (r->park == PARK_DEAD) {
 		struct watch_list *list = bpf_map_lookup_elem(&watch_lists, &t->run.h.pid);
 
@@ -84,6 +86,9 @@ static __noinline bool record_switches(struct thread *t, struct task_struct *tas
 	struct goroutine_record *left = &t->departure, *came = &t->arrival;
 	struct g_state *state = &t->fetched;
 	u64 parked = !g && t->mcall_slot ? read_user_word(t->mcall_slot) : 0;
+
+	came->h.time = now;
+
 	bool passed = find_passed(came, state, t, task, parked);
 
 	if (g == t->g && !passed)
@@ -106,7 +111,7 @@ static __noinline bool record_switches(struct thread *t, struct task_struct *tas
 
 	if (t->g) {
 		fetch(state, &t->layout.go, t->g);
-		describe_departed(left, state, &t->layout.go, task, t->g);
+		describe_departed(left, t, task, t->g);
 		if (left->id != t->goid) {
 			left->id = t->goid;
 			left->park = PARK_DEAD;
@@ -120,6 +125,7 @@ static __noinline bool record_switches(struct thread *t, struct task_struct *tas
 		left_promptly = left->park == PARK_NETWORK || left->park == PARK_RUNNABLE;
 		emit_sighting(left, GOROUTINE_LEFT, left_promptly,
 			      !left_promptly && !passed && (!g || came_promptly));
+		note_park(t, left, t->g);
 		if (left->park == PARK_RUNNABLE && t->unscanned_until < now &&
 		    !sheds_go_queues) // it may be in the global queue, which is not scanned
 			watch_goroutine(t->g, now);
@@ -182,8 +188,19 @@ __noinline int look_at_goroutine(u64 now, u32 look)
 		t->p = p;
 		t->is_sysmon = false;
 	}
-	if (!sheds_go_queues && t->unscanned_until < now && (moved || (g && look <= AT_TICK)))
-		scan_processor(now, moved, !!p);
+	if (!sheds_go_queues && t->unscanned_until < now && (moved || (g && look <= AT_TICK)) &&
+	    scan_processor(now, moved, !!p))
+		check_queued(now);
+	for (int i = 0; i < MAX_NOTED && t->noted_count; i++)
+		watch_noted(now);
+	if (!t->resumed)
+		t->resumed = t->since;
+	if (look == AT_IDLE)
+		add_activity(t, IDLE_ACTIVITY, now);
+	if (now >= t->sweep_at || (look == AT_IDLE && is_calm(t, now)))
+		sweep(t, now);
+	if (look == AT_IDLE)
+		t->resumed = 0;
 	t->looked = now;
 	if (look <= AT_READ)
 		t->empty_socket = 0;

@@ -42,6 +42,7 @@ struct record_types {
 	enum sighting sighting;
 	enum sighting_flags sighting_flags;
 	enum park park;
+	enum awaits awaits;
 	struct goroutine_record goroutine;
 	struct context_record context;
 	enum stall stall_kind;

@@ -201,6 +201,8 @@ enum sighting {
 	GOROUTINE_PASSED, // it came and went between two looks
 	GOROUTINE_STAYS,
 	GOROUTINE_READIED, // woken by the running goroutine, whose id is in object
+	GOROUTINE_EXPIRES, // it waits on a context, whose deadline is in object
+	GOROUTINE_FREED, // the full channel that it waited to send to was taken from in the stretch
 };
 
 enum sighting_flags {
@@ -208,6 +210,17 @@ enum sighting_flags {
 	SIGHTING_OWNS = 2,    // no other goroutine has a claim to the stretch
 	SIGHTING_ROAMING = 4, // it may have run on another thread of the process
 	SIGHTING_SENDING = 8, // the socket was full, not empty
+	SIGHTING_LATE = 16,   // it was found parked, and may have run before the stretch instead
+};
+
+// What the channels are that a goroutine waits on. A signal is an unbuffered chan struct{} that it
+// receives from, such as a context's.
+enum awaits {
+	AWAITS_TIMER = 1,
+	AWAITS_SIGNAL = 2,
+	AWAITS_SECOND_SIGNAL = 4,
+	AWAITS_ROOM = 8,   // to send to a buffered channel that is full
+	AWAITS_OTHER = 16, // any other channel, or more of them than were read
 };
 
 // Why a goroutine is parked. internal/host/gobinary maps each binary's wait reasons to these.
@@ -230,7 +243,8 @@ struct goroutine_record {
 	u64 object;  // when its timer is due, or the socket that it found empty
 	u8 park;     // why it left; on arrival, why it last parked
 	u8 switches; // how often it has stopped running, modulo 256
-	u8 reserved[6];
+	u8 awaits;   // if it left to wait on channels; 0 if they are not known
+	u8 reserved[5];
 };
 
 // The thread is in another span than at the last look. If the ids are all zero, it is in no span.

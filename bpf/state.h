@@ -95,9 +95,9 @@ struct v8_layout {
 // Where the Go runtime of one binary keeps the fields that the probes read.
 struct go_layout {
 	u16 g_m, g_goid, g_status, g_reason, g_switches, g_sleep_when, g_sched_sp;
-	u16 g_waiting, sudog_c, sudog_waitlink, chan_timer, timer_when;
+	u16 g_waiting, sudog_waitlink, timer_when, timer_arg;
 	u16 m_g0, m_curg, m_procid, m_p;
-	u16 p_runqhead, p_runq, p_runnext;
+	u16 p_runqhead, p_runq, p_runnext, p_link, p_timers;
 	u8 is_go;
 	u8 counts_syscalls; // entering a syscall advances g_switches
 	u8 parks[64];
@@ -124,6 +124,33 @@ struct g_state {
 	u64 id, next;
 	u8 rest[40];
 };
+
+// The start of Go's hchan. internal/host/gobinary checks that a binary's is the same.
+struct go_channel {
+	u64 count, capacity, buffer;
+	u16 element_size;
+	u32 closed;
+	u64 timer, element_type, send_index, receive_index;
+	u64 first_receiver, last_receiver, first_sender;
+};
+
+// What a goroutine that is parked on channels waits for.
+struct go_select {
+	u64 due;  // when the first timer among them is, on the program's clock, or 0
+	u64 full; // the channel for AWAITS_ROOM
+	u8 awaits;
+};
+
+// A goroutine that has parked, on its way to the list of goparked.h.
+struct noted_park {
+	u64 g, id, time;
+	u64 timer, deadline; // when each is due, or 0
+	u64 full;	     // the full channel that it waits to send to, or 0
+	u8 switches, sleeps;
+};
+
+#define MAX_NOTED 4
+#define MAX_NEW_TIMERS 16
 
 // The process context that an SDK publishes; see internal/host/otelcontext.
 struct context {
@@ -269,7 +296,11 @@ struct thread {
 	u64 recorded;	       // when it last read a request that was recorded for the sample
 	u64 quick_g, quick_at; // the last goroutine to have the thread with no record, and when
 	u64 unscanned_until;   // Go's queues are not read until then; see goqueue.h
-	u32 quick_count;       // the quick requests since recorded
+	u64 swept, sweep_at;   // its last sweep of parked goroutines, and its next; see goparked.h
+	u64 hectic_until;      // how far ahead of the clock its Go scheduler's activity has run
+	u64 resumed;	       // when it last woke from idleness; 0 while it is idle
+	u8 noted_count, new_timer_count;
+	u32 quick_count; // the quick requests since recorded
 	struct deferred deferred;
 
 	u16 stime_share;  // the share of ticks in syscalls, out of 65535: a running mean
@@ -311,6 +342,11 @@ struct thread {
 	// Scratch space, for which the 512 bytes of stack on older kernels have no room.
 	struct g_state fetched;
 	u64 m_words[8];
+	struct go_channel channel;
+	struct go_select select;
+	struct noted_park noted[MAX_NOTED];
+	u64 new_timers[MAX_NEW_TIMERS];
+	u64 waiter, waiter_deadline; // the goroutine that a timer has led to; see gotimers.h
 	struct goroutine_record departure, arrival;
 	struct transfer_record transfer;
 };

@@ -66,7 +66,7 @@ func firstTrace(s *timeline.Socket) (trace [16]byte, ok bool) {
 func (l Lane) isFreeIn(during timeline.Interval, inCall bool) bool {
 	var explained time.Duration
 	for i := range l {
-		if p := &l[i]; (p.Park != record.ParkNetwork || p.Socket != 0) && (p.Park != record.ParkSleep || !inCall) {
+		if p := &l[i]; p.Park != record.ParkChannel && (p.Park != record.ParkNetwork || p.Socket != 0) && (p.Park != record.ParkSleep || !inCall) {
 			explained += p.Clip(during).Duration()
 		}
 	}

@@ -26,9 +26,12 @@ type Layout struct {
 	MG0, MCurg, MProcid                                          uint16
 	// These lead to the run queues. They are all 0 if a P is not laid out as expected.
 	MP, PRunqHead, PRunq, PRunNext uint16
-	// These lead to the timers of the channels that a goroutine waits on. They are
-	// all 0 before Go 1.23.
-	GWaiting, SudogC, SudogWaitLink, ChanTimer, TimerWhen uint16
+	// These lead to the channels that a goroutine waits on, and to their timers. They are all 0
+	// before Go 1.23, or if a channel is not laid out as expected.
+	GWaiting, SudogWaitLink, TimerWhen, TimerArg uint16
+	// PTimers is where a P has the slice that is its heap of timers, and PLink its link to the next
+	// idle P. They are 0 if MP or GWaiting is.
+	PTimers, PLink uint16
 	// CountsSyscalls is set if entering a syscall advances the field at GSwitches.
 	CountsSyscalls bool
 	// Parks gives the meaning of each value of the field at GReason.
@@ -67,6 +70,20 @@ func Inspect(r io.ReaderAt) (layout Layout, err error) {
 // fetchBytes is how many bytes of a g or an m the probes fetch in one read.
 const fetchBytes = 64
 
+// channelFields are the offsets in runtime.hchan that struct go_channel of bpf/state.h assumes.
+var channelFields = map[string]uint16{
+	"qcount": 0, "dataqsiz": 8, "elemsize": 24, "closed": 28, "timer": 32, "recvx": 56, "recvq": 64, "sendq": 80,
+}
+
+func hasFields(fields, wanted map[string]uint16) bool {
+	for name, offset := range wanted {
+		if at, ok := fields[name]; !ok || at != offset {
+			return false
+		}
+	}
+	return true
+}
+
 func read(img *image) (Layout, error) {
 	g, err := img.fieldsOf("atomicstatus", "goid", "m", "waitreason", "trackingSeq", "sched")
 	if err != nil {
@@ -86,17 +103,23 @@ func read(img *image) (Layout, error) {
 		GSchedSP: g["sched"], // sp is the first field of sched
 		MG0:      m["g0"], MCurg: m["curg"], MProcid: m["procid"],
 	}
-	if p, err := img.fieldsOf("runqhead", "runq", "runnext"); err == nil && p["runqtail"] == p["runqhead"]+4 &&
+	p, err := img.fieldsOf("runqhead", "runq", "runnext")
+	if err == nil && p["runqtail"] == p["runqhead"]+4 &&
 		p["runnext"] == p["runq"]+8*256 && p["gFree"] == p["runnext"]+8 && m["p"]-m["curg"] < fetchBytes {
 		layout.MP = m["p"]
 		layout.PRunqHead, layout.PRunq, layout.PRunNext = p["runqhead"], p["runq"], p["runnext"]
 	}
-	if channel, _ := img.fieldsOf("dataqsiz", "recvq"); channel["timer"] != 0 {
-		waiter, waiterErr := img.fieldsOf("waitlink", "c", "isSelect")
-		timer, timerErr := img.fieldsOf("isChan", "when")
-		if waiterErr == nil && timerErr == nil {
-			layout.GWaiting, layout.SudogC, layout.SudogWaitLink = g["waiting"], waiter["c"], waiter["waitlink"]
-			layout.ChanTimer, layout.TimerWhen = channel["timer"], timer["when"]
+	if channel, _ := img.fieldsOf("dataqsiz", "recvq"); hasFields(channel, channelFields) {
+		waiter, waiterErr := img.fieldsOf("waitlink", "c", "g", "isSelect")
+		timer, timerErr := img.fieldsOf("isChan", "when", "arg")
+		if waiterErr == nil && timerErr == nil && waiter["g"] == 0 && waiter["c"] == waiter["waitlink"]+16 {
+			layout.GWaiting, layout.SudogWaitLink = g["waiting"], waiter["waitlink"]
+			layout.TimerWhen, layout.TimerArg = timer["when"], timer["arg"]
+		}
+	}
+	if layout.GWaiting != 0 && layout.MP != 0 && p["timers"] != 0 && p["link"] != 0 {
+		if timers, err := img.fieldsOf("minWhenHeap", "heap"); err == nil {
+			layout.PTimers, layout.PLink = p["timers"]+timers["heap"], p["link"]
 		}
 	}
 	reasons, err := img.waitReasons(len(layout.Parks))

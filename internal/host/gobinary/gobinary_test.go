@@ -48,7 +48,7 @@ func fromDWARF(t *testing.T, program []byte) (Layout, map[string]int64) {
 		name, _ := entry.Val(dwarf.AttrName).(string)
 		if entry.Tag == dwarf.TagConstant {
 			constants[name], _ = entry.Val(dwarf.AttrConstValue).(int64)
-		} else if entry.Tag == dwarf.TagStructType && slices.Contains([]string{"runtime.g", "runtime.m", "runtime.gobuf", "runtime.p", "runtime.sudog", "runtime.hchan", "runtime.timer"}, name) {
+		} else if entry.Tag == dwarf.TagStructType && slices.Contains([]string{"runtime.g", "runtime.m", "runtime.gobuf", "runtime.p", "runtime.sudog", "runtime.timers", "runtime.timer"}, name) {
 			found, err := data.Type(entry.Offset)
 			require.NoError(t, err)
 			for _, field := range found.(*dwarf.StructType).Field {
@@ -61,7 +61,8 @@ func fromDWARF(t *testing.T, program []byte) (Layout, map[string]int64) {
 		GSwitches: at["g.trackingSeq"], GSleepWhen: at["g.sleepWhen"], GSchedSP: at["g.sched"] + at["gobuf.sp"],
 		MG0: at["m.g0"], MCurg: at["m.curg"], MProcid: at["m.procid"],
 		MP: at["m.p"], PRunqHead: at["p.runqhead"], PRunq: at["p.runq"], PRunNext: at["p.runnext"],
-		GWaiting: at["g.waiting"], SudogC: at["sudog.c"], SudogWaitLink: at["sudog.waitlink"], ChanTimer: at["hchan.timer"], TimerWhen: at["timer.when"],
+		GWaiting: at["g.waiting"], SudogWaitLink: at["sudog.waitlink"], TimerWhen: at["timer.when"], TimerArg: at["timer.arg"],
+		PTimers: at["p.timers"] + at["timers.heap"], PLink: at["p.link"],
 	}, constants
 }
 

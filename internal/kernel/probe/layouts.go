@@ -36,7 +36,8 @@ func (layout *probesRuntimeLayout) setGo(l gobinary.Layout) {
 	k.G_switches, k.G_sleepWhen, k.G_schedSp, k.G_waiting = l.GSwitches, l.GSleepWhen, l.GSchedSP, l.GWaiting
 	k.M_g0, k.M_curg, k.M_procid, k.M_p = l.MG0, l.MCurg, l.MProcid, l.MP
 	k.P_runqhead, k.P_runq, k.P_runnext = l.PRunqHead, l.PRunq, l.PRunNext
-	k.SudogC, k.SudogWaitlink, k.ChanTimer, k.TimerWhen = l.SudogC, l.SudogWaitLink, l.ChanTimer, l.TimerWhen
+	k.SudogWaitlink, k.TimerWhen, k.TimerArg = l.SudogWaitLink, l.TimerWhen, l.TimerArg
+	k.P_timers, k.P_link = l.PTimers, l.PLink
 	if l.CountsSyscalls {
 		k.CountsSyscalls = 1
 	}

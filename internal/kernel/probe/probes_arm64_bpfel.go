@@ -195,6 +195,48 @@ type probesOwner struct {
 	Executable [64]int8
 }
 
+type probesParkKey struct {
+	_   structs.HostLayout
+	Pid uint64
+	Mm  uint64
+}
+
+type probesParkList struct {
+	_          structs.HostLayout
+	Used       uint64
+	Swept      uint64
+	Explored   uint64
+	FirstDue   uint64
+	Processors [8]uint64
+	Deadlines  [8]struct {
+		_        structs.HostLayout
+		Context  uint64
+		Due      uint64
+		Timer    uint64
+		Reported uint64
+	}
+	Semaphores [4]struct {
+		_            structs.HostLayout
+		Channel      uint64
+		Waiter       uint64
+		Began        uint64
+		Since        uint64
+		ReceiveIndex uint64
+	}
+	KnownTimers [64]uint64
+	Entries     [64]struct {
+		_        structs.HostLayout
+		G        uint64
+		Id       uint64
+		Since    uint64
+		Due      uint64
+		Timer    uint64
+		Switches uint8
+		Sleeps   uint8
+		_        [6]byte
+	}
+}
+
 type probesParty struct {
 	_    structs.HostLayout
 	Pid  uint32
@@ -293,10 +335,9 @@ type probesRuntimeLayout struct {
 		G_sleepWhen    uint16
 		G_schedSp      uint16
 		G_waiting      uint16
-		SudogC         uint16
 		SudogWaitlink  uint16
-		ChanTimer      uint16
 		TimerWhen      uint16
+		TimerArg       uint16
 		M_g0           uint16
 		M_curg         uint16
 		M_procid       uint16
@@ -304,10 +345,13 @@ type probesRuntimeLayout struct {
 		P_runqhead     uint16
 		P_runq         uint16
 		P_runnext      uint16
+		P_link         uint16
+		P_timers       uint16
 		IsGo           uint8
 		CountsSyscalls uint8
 		Parks          [64]uint8
 	}
+	_ [2]byte
 }
 
 type probesSelfTestResult struct {
@@ -418,8 +462,14 @@ type probesThread struct {
 	QuickG         uint64
 	QuickAt        uint64
 	UnscannedUntil uint64
+	Swept          uint64
+	SweepAt        uint64
+	HecticUntil    uint64
+	Resumed        uint64
+	NotedCount     uint8
+	NewTimerCount  uint8
+	_              [2]byte
 	QuickCount     uint32
-	_              [4]byte
 	Deferred       struct {
 		_       structs.HostLayout
 		G       uint64
@@ -584,7 +634,6 @@ type probesThread struct {
 	Span               uint64
 	Binary             probesBinary
 	Layout             probesRuntimeLayout
-	_                  [4]byte
 	McallSlot          uint64
 	LastParked         uint64
 	LastParkedSwitches uint8
@@ -614,8 +663,46 @@ type probesThread struct {
 		Next      uint64
 		Rest      [40]uint8
 	}
-	M_words   [8]uint64
-	Departure struct {
+	M_words [8]uint64
+	Channel struct {
+		_             structs.HostLayout
+		Count         uint64
+		Capacity      uint64
+		Buffer        uint64
+		ElementSize   uint16
+		_             [2]byte
+		Closed        uint32
+		Timer         uint64
+		ElementType   uint64
+		SendIndex     uint64
+		ReceiveIndex  uint64
+		FirstReceiver uint64
+		LastReceiver  uint64
+		FirstSender   uint64
+	}
+	Select struct {
+		_      structs.HostLayout
+		Due    uint64
+		Full   uint64
+		Awaits uint8
+		_      [7]byte
+	}
+	Noted [4]struct {
+		_        structs.HostLayout
+		G        uint64
+		Id       uint64
+		Time     uint64
+		Timer    uint64
+		Deadline uint64
+		Full     uint64
+		Switches uint8
+		Sleeps   uint8
+		_        [6]byte
+	}
+	NewTimers      [16]uint64
+	Waiter         uint64
+	WaiterDeadline uint64
+	Departure      struct {
 		_ structs.HostLayout
 		H struct {
 			_        structs.HostLayout
@@ -633,7 +720,8 @@ type probesThread struct {
 		Object   uint64
 		Park     uint8
 		Switches uint8
-		Reserved [6]uint8
+		Awaits   uint8
+		Reserved [5]uint8
 	}
 	Arrival struct {
 		_ structs.HostLayout
@@ -653,7 +741,8 @@ type probesThread struct {
 		Object   uint64
 		Park     uint8
 		Switches uint8
-		Reserved [6]uint8
+		Awaits   uint8
+		Reserved [5]uint8
 	}
 	Transfer struct {
 		_ structs.HostLayout
@@ -716,6 +805,7 @@ const (
 	probesMapNamed                   = "named"
 	probesMapOddCells                = "odd_cells"
 	probesMapOwners                  = "owners"
+	probesMapParkLists               = "park_lists"
 	probesMapProcessors              = "processors"
 	probesMapQuestions               = "questions"
 	probesMapRecords                 = "records"
@@ -929,6 +1019,7 @@ type probesMapSpecs struct {
 	Named             *ebpf.MapSpec `ebpf:"named"`
 	OddCells          *ebpf.MapSpec `ebpf:"odd_cells"`
 	Owners            *ebpf.MapSpec `ebpf:"owners"`
+	ParkLists         *ebpf.MapSpec `ebpf:"park_lists"`
 	Processors        *ebpf.MapSpec `ebpf:"processors"`
 	Questions         *ebpf.MapSpec `ebpf:"questions"`
 	Records           *ebpf.MapSpec `ebpf:"records"`
@@ -1026,6 +1117,7 @@ type probesMaps struct {
 	Named             *ebpf.Map `ebpf:"named"`
 	OddCells          *ebpf.Map `ebpf:"odd_cells"`
 	Owners            *ebpf.Map `ebpf:"owners"`
+	ParkLists         *ebpf.Map `ebpf:"park_lists"`
 	Processors        *ebpf.Map `ebpf:"processors"`
 	Questions         *ebpf.Map `ebpf:"questions"`
 	Records           *ebpf.Map `ebpf:"records"`
@@ -1063,6 +1155,7 @@ func (m *probesMaps) Close() error {
 		m.Named,
 		m.OddCells,
 		m.Owners,
+		m.ParkLists,
 		m.Processors,
 		m.Questions,
 		m.Records,

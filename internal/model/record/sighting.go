@@ -14,6 +14,23 @@ const (
 	Passed  Event = layout.GoroutinePassed // the goroutine came and went between two looks at the thread
 	Stays   Event = layout.GoroutineStays
 	Readied Event = layout.GoroutineReadied // Readier, which runs on the thread, woke the goroutine
+	Expires Event = layout.GoroutineExpires // the goroutine waits on a context, whose deadline is Due
+	Freed   Event = layout.GoroutineFreed   // something was taken from the full channel that it waited to send to
+)
+
+// IsAboutWait reports whether the event only tells of a goroutine's wait, and not that the goroutine ran.
+func (e Event) IsAboutWait() bool { return e == Readied || e == Expires || e == Freed }
+
+// Awaits is the set of the kinds of channel that a goroutine waits on.
+type Awaits uint8
+
+// The kinds. A signal is an unbuffered chan struct{} that the goroutine receives from, such as a context's.
+const (
+	AwaitsTimer        Awaits = layout.AwaitsTimer
+	AwaitsSignal       Awaits = layout.AwaitsSignal
+	AwaitsSecondSignal Awaits = layout.AwaitsSecondSignal
+	AwaitsRoom         Awaits = layout.AwaitsRoom  // to send to a buffered channel that is full
+	AwaitsOther        Awaits = layout.AwaitsOther // any other channel, or more of them than the probes read
 )
 
 // Park is why a goroutine is off its thread.
@@ -50,6 +67,12 @@ func (s Sighting) Owns() bool { return s.flags()&layout.SightingOwns != 0 }
 
 // Roaming reports whether the goroutine may have run on another thread than the record's.
 func (s Sighting) Roaming() bool { return s.flags()&layout.SightingRoaming != 0 }
+
+// Late reports whether the goroutine was only found parked, and may have run before the stretch instead of in it.
+func (s Sighting) Late() bool { return s.flags()&layout.SightingLate != 0 }
+
+// Awaits is what the goroutine left to wait on, for ParkChannel. It is 0 if that is not known, as before Go 1.23.
+func (s Sighting) Awaits() Awaits { return Awaits(s.Record[layout.AtGoroutineAwaits]) }
 
 // Sending reports whether Socket was full, not empty.
 func (s Sighting) Sending() bool { return s.flags()&layout.SightingSending != 0 }

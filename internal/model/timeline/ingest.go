@@ -125,7 +125,7 @@ func (t *Timeline) addSend(p *Process, r record.Transfer, e entry) {
 func (t *Timeline) addSighting(s record.Sighting) {
 	thread := t.threadOf(s.Record)
 	p := thread.Process
-	if s.Event() == record.Readied {
+	if s.Event().IsAboutWait() {
 		t.addRecord(thread, &p.readied, s.Record)
 		return
 	}

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -198,13 +199,16 @@ func (p *Process) Sightings(g record.Goroutine) Records {
 // few longer ones apart keeps a search by time short.
 const BriefPass = 200 * time.Microsecond
 
+// Goroutines yields those that have been seen, in no order.
+func (p *Process) Goroutines() iter.Seq[record.Goroutine] { return maps.Keys(p.goroutines) }
+
 // Passes lists the goroutines that came and went between two looks, on any thread, in two lists: those
 // whose stretch is under BriefPass, and the others.
 func (p *Process) Passes() [2]Records {
 	return [2]Records{{p.passes[0], p.timeline}, {p.passes[1], p.timeline}}
 }
 
-// Readied lists the sightings of one goroutine making another ready.
+// Readied lists the sightings that tell of a wait: who ended it, its deadline, or when what it wanted was freed.
 func (p *Process) Readied() Records { return Records{p.readied, p.timeline} }
 
 // Summed yields the threads whose slices at a moment have been summed, with their sums. Each may have been running.

@@ -34,15 +34,19 @@ func run(ctx context.Context) error {
 	lines := bufio.NewScanner(os.Stdin)
 	for lines.Scan() {
 		words := strings.Split(lines.Text(), "\t")
-		if len(words) != 3 || scenes[words[1]] == nil {
+		if len(words) != 3 || scenes[words[1]] == nil && bursts[words[1]] == nil {
 			return fmt.Errorf("cannot do %q", lines.Text())
 		}
-		scenes[words[1]](words[2], func(work func(context.Context) error) {
-			ctx, span := tracer.Start(ctx, words[0])
-			defer span.End()
-			err = work(ctx)
-			compute(20 * time.Millisecond) // so that a control is long enough to be judged
-		})
+		if burst := bursts[words[1]]; burst != nil {
+			err = burst(ctx, words[0], words[2] == "1")
+		} else {
+			scenes[words[1]](words[2], func(work func(context.Context) error) {
+				ctx, span := tracer.Start(ctx, words[0])
+				defer span.End()
+				err = work(ctx)
+				compute(20 * time.Millisecond) // so that a control is long enough to be judged
+			})
+		}
 		if err != nil {
 			return err
 		}

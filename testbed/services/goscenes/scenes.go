@@ -23,6 +23,8 @@ var scenes = map[string]func(argument string, traced request){
 	"crowd":    switched(crowd),
 	"lock":     switched(lock),
 	"borrow":   switched(borrow),
+	"expire":   switched(expire),
+	"give-up":  switched(giveUp),
 }
 
 func switched(scene func(faulty bool, traced func(work func()))) func(string, request) {

@@ -94,6 +94,30 @@ def go_pool() -> Iterator[Round]:
 
 
 @staged
+def go_timer_workers() -> Iterator[Round]:
+    """Four goroutines each wake, end a span, begin the next and sleep again, with no syscall between."""
+    yield from acting("go", "poll")
+
+
+@staged
+def go_rate_limit() -> Iterator[Round]:
+    """The handlers of sixteen clients wait their turns at a rate limiter, on a timer and a context."""
+    yield from acting("go", "throttle")
+
+
+@staged
+def go_deadline() -> Iterator[Round]:
+    """A goroutine waits for nothing but a context, until the deadline of that context's parent."""
+    yield from acting("go", "expire")
+
+
+@staged
+def go_semaphore_deadline() -> Iterator[Round]:
+    """A deadline ends a goroutine's wait for the only place in a channel, whose holder sleeps on."""
+    yield from acting("go", "give-up")
+
+
+@staged
 def go_fan_out() -> Iterator[Round]:
     """A goroutine only waits for two child spans. One naps; the last to end calls a busy server."""
     yield from calling("go", busy_peer, "fan-out")

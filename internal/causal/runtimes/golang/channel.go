@@ -14,7 +14,7 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 	if away.Clip(w.span).Duration() < minChannelWait {
 		return
 	}
-	due, inCall := left.Due(), false
+	inCall := false
 	parking := timeline.Interval{From: max(w.span.From, left.Start().Add(-maxParkDelay)), To: away.From}
 	since := parking.From
 	for _, call := range w.calls {
@@ -23,13 +23,13 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 		}
 	}
 	answer, asked := w.exchange(since, parking, timeline.Interval{From: away.To, To: back.End()})
-	if due > away.From && due <= back.End() && !inCall {
-		if !asked { // or else the timer may have cut a call short
-			w.timedOut(due, back, away, unseen)
-		}
+	due, by := w.timeoutOf(left, back)
+	expired := due > away.From && due <= back.End()
+	if expired && !inCall {
+		w.timedOut(w.expiredWait(left, due, asked, by), due, back, away, unseen)
 		return
 	}
-	if w.ticks.goOnUntil(due) {
+	if w.ticks.goOnUntil(left.Due()) {
 		defer w.dropTicks(len(w.lane))
 	}
 	if answer.Record != nil && unseen <= maxParksInCall {
@@ -38,25 +38,11 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 		w.waitThenQueue(wait, back, away.To, queuedAfterExchange)
 		return
 	}
-	if !inCall && !asked && w.onReadier(back, away, unseen) {
+	if !inCall && len(asked) == 0 && w.onReadier(back, away, unseen) {
 		return
 	}
-	for _, call := range w.calls {
-		w.wait(record.ParkNetwork, call.Clip(away), awaitedClientSpan)
-	}
-}
-
-// timedOut covers a wait on channels that a timer among them ended.
-func (w *walk) timedOut(due record.Time, back record.Sighting, away timeline.Interval, unseen uint8) {
-	if !w.ticks.goOnUntil(due) {
-		w.ticks.first = len(w.lane)
-	}
-	w.ticks.last = timeline.Interval{From: away.From, To: due}
-	asleep := timeline.Interval{From: away.From, To: min(due, away.To)}
-	w.lane = w.lane.Add(lane.Piece{Interval: asleep.Clip(w.span), Park: record.ParkSleep, Timeout: true, Rule: selectTimedOut})
-	if unseen == 0 {
-		w.queued(back, timeline.Interval{From: due, To: away.To}, queuedAfterTimeout)
-	}
+	timedOut := expired && unseen <= maxRunsToExit && back.End() >= w.span.To
+	w.lane = w.lane.Add(lane.Piece{Interval: away.Clip(w.span), Park: record.ParkChannel, TimedOut: timedOut, Rule: awaitedChannels})
 }
 
 // ticks is a series of waits that one ticker ended.
@@ -70,28 +56,28 @@ func (t ticks) goOnUntil(due record.Time) bool {
 	return due != 0 && (due.Sub(t.last.To)-t.last.Duration()).Abs() < rule.Part(tickerJitter, t.last.Duration())
 }
 
-// dropTicks takes back the sleeps of a ticker that only interrupted a longer wait. The end of that
-// wait is at a position in the lane. If it is known who ended it, the sleeps become waits for that goroutine.
+// dropTicks takes back the timeouts of a ticker that only interrupted a longer wait. The end of that
+// wait is at a position in the lane. If it is known who ended it, they become waits for that goroutine.
 func (w *walk) dropTicks(end int) {
-	kept := w.lane[:w.ticks.first]
-	for i := w.ticks.first; i < len(w.lane); i++ {
-		p := w.lane[i]
-		if p.Timeout {
-			if end == len(w.lane) || w.lane[end].Readier.Thread == nil {
-				continue
-			}
-			p = lane.Piece{Interval: p.Interval, Park: record.ParkLock, Readier: w.lane[end].Readier, Rule: tickedWhileAwaiting}
-		}
-		kept = append(kept, p)
+	instead := lane.Piece{Park: record.ParkChannel, Rule: awaitedChannels}
+	if end < len(w.lane) && w.lane[end].Readier.Thread != nil {
+		instead = lane.Piece{Park: record.ParkLock, Readier: w.lane[end].Readier, Rule: tickedWhileAwaiting}
 	}
-	w.lane, w.ticks = kept, ticks{}
+	for i := w.ticks.first; i < end; i++ {
+		if p := &w.lane[i]; p.Timeout || p.TimedOut {
+			instead.Interval = p.Interval
+			*p = instead
+		}
+	}
+	w.ticks = ticks{}
 }
 
 // exchange finds the answer, read just before a goroutine resumed, to a request that was sent as it
 // parked. A request with a traceparent must be of the walk's trace. It may then have been sent from
-// since on, and both hand-offs may be slow. exchange also reports whether any request was sent.
-func (w *walk) exchange(since record.Time, parking, resuming timeline.Interval) (answer record.Transfer, anyAsked bool) {
-	asked := map[record.Object]bool{} // true for a request of the walk's trace
+// since on, and both hand-offs may be slow. exchange also returns the sockets on which
+// requests were sent, with true for those of the walk's trace.
+func (w *walk) exchange(since record.Time, parking, resuming timeline.Interval) (answer record.Transfer, asked map[record.Object]bool) {
+	asked = map[record.Object]bool{}
 	var traced bool
 	for t := range w.process.Transfers(timeline.Interval{From: since, To: min(parking.To.Add(lane.SlowHandOff), resuming.From)}) {
 		if socket := w.process.Timeline().Socket(t.Socket()); !t.IsSend() || socket == nil || socket.Serves {
@@ -112,5 +98,5 @@ func (w *walk) exchange(since record.Time, parking, resuming timeline.Interval) 
 			answer = t
 		}
 	}
-	return answer, len(asked) > 0
+	return answer, asked
 }

@@ -24,6 +24,8 @@ type life struct {
 	nearStart, nearEnd bool
 	// ranUnseen is set if it ran, with no sighting, at some time around the span's start.
 	ranUnseen bool
+	// foundLate is set if it was first seen during the span, in a wait that may have begun with the span.
+	foundLate bool
 	// sightings counts those during the span.
 	sightings int
 	// absence is why it was off its thread for most of the span, or ParkUnknown.
@@ -55,6 +57,7 @@ func lifeOf(a lane.Actor, span timeline.Interval) (l life) {
 	l.nearStart, l.nearEnd = isSeenNear(seen, first, span.From), isSeenNear(seen, end, span.To)
 	if first == 0 {
 		s := sightingAt(seen, 0)
+		l.foundLate = s.Late() && s.End() < span.To
 		delay := s.Start().Sub(span.From)
 		l.nearStart = l.nearStart || delay < maxFirstSightingDelay || s.Roaming() && delay < maxPreamble
 	} else if first < seen.Len() {
@@ -128,7 +131,11 @@ func resumesSelect(seen timeline.Records, span timeline.Interval) bool {
 	end := seen.Search(span.To)
 	before, due := nearestPark(end-1, -1)
 	_, again := nearestPark(end, 1)
-	return due != 0 && due == again && seen.At(before+1).Start() > span.From.Add(span.Duration()/2)
+	if due == 0 || due != again {
+		return false
+	}
+	back, middle := sightingAt(seen, before+1), span.From.Add(span.Duration()/2)
+	return back.Start() > middle || back.Roaming() && back.End() > middle
 }
 
 func receivesIn(socket *timeline.Socket, during timeline.Interval) bool {

@@ -13,6 +13,12 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 	if !away.Overlaps(w.span) || away.From < w.span.From.Add(-sightingTolerance) && away.To > w.span.From.Add(sightingTolerance) {
 		return
 	}
+	if back.Late() { // only a sleep is known to have lasted
+		if left.Park() == record.ParkSleep && left.Due() != 0 {
+			w.wait(record.ParkSleep, timeline.Interval{From: away.From, To: away.Clamp(left.Due())}, sleptUntilDue)
+		}
+		return
+	}
 	unseen := unseenRuns(left, back)
 	sameReason := unseen == 0 || back.Park() == left.Park() || back.Park() == record.ParkDead && unseen <= maxRunsToExit
 	switch park := left.Park(); {

@@ -16,7 +16,7 @@ func (w *walk) onReadier(back record.Sighting, away timeline.Interval, unseen ui
 	list := w.process.Readied()
 	last := list.Search(back.End()+1) - 1
 	for i := last; i >= max(0, last-maxSightings) && list.Time(i) >= away.From && wait.Readier.Thread == nil; i-- {
-		if s := sightingAt(list, i); s.Goroutine() == back.Goroutine() {
+		if s := sightingAt(list, i); s.Event() == record.Readied && s.Goroutine() == back.Goroutine() {
 			wait.To, wait.Readier = min(s.End(), away.To), actor(w.process.Thread(s.TID()), s.Readier())
 		}
 	}

@@ -72,6 +72,8 @@ const (
 
 	// missedExitOdds are added to those of a missed goroutine for each that exited with the span, and was never seen before.
 	missedExitOdds = 0.16
+	// foundLateOdds are added for each that ran at the span's end, and was first found in a wait whose start is not known.
+	foundLateOdds = 1
 	// missedOddsPerCandidate are added for each goroutine seen at an end of the span: the more ran, the more were missed.
 	missedOddsPerCandidate = 0.002
 	// missedOddsWithoutQueues are added while the probes do not read the run queues, and so miss each goroutine that makes no socket call.
@@ -113,12 +115,18 @@ var (
 
 	// It waited on channels until a timer among them was due.
 	selectTimedOut = rule.New("golang.select_timed_out", 0.05)
-	// That timer had fired, and it had no thread yet.
+	// It waited on channels until the deadline of a context among them.
+	deadlinePassed = rule.New("golang.deadline_passed", 0.05)
+	// It was waiting to send to a full channel when its time ran out, and only one goroutine can have been the next to take from that.
+	awaitedNextTaker = rule.New("golang.awaited_next_taker", 0.12)
+	// The same, but nothing was seen to be taken. Only one other goroutine was at work, and that had just begun.
+	awaitedOnlyOther = rule.New("golang.awaited_only_other", 0.25)
+	// It waited on channels, and nothing shows for what.
+	awaitedChannels = rule.New("golang.awaited_channels", 0.02)
+	// Its timer had fired, and it had no thread yet.
 	queuedAfterTimeout = rule.New("golang.queued_after_timeout", 0.05)
 	// A request was sent as it parked on a channel, and the answer was read as it came back.
 	awaitedExchange = rule.New("golang.awaited_exchange", 0.05)
 	// That answer had arrived, and was passing through the goroutines that read it.
 	queuedAfterExchange = rule.New("golang.queued_after_exchange", 0.08)
-	// It waited on a channel inside a client span, and no call on a socket was matched.
-	awaitedClientSpan = rule.New("golang.awaited_client_span", 0.2)
 )

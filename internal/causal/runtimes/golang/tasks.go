@@ -81,6 +81,8 @@ func (goroutines) Offer(span *runtimes.Span, atStart, atEnd []lane.Actor, to run
 		if life.asleep || life.resumesSelect || !ranAtStart && !life.nearStart && !life.ranUnseen || !ranAtEnd && !life.nearEnd {
 			if life.died && !ranAtStart && life.sightings == 0 && life.born {
 				missed += missedExitOdds
+			} else if life.foundLate && ranAtEnd && !life.asleep && !life.resumesSelect {
+				missed += foundLateOdds
 			}
 			continue
 		}

@@ -97,9 +97,34 @@ func (w *walk) step(this, next record.Sighting) {
 		}
 		if next.Prompt() {
 			away.To = next.End()
+		} else if next.Event() == record.Passed && next.Roaming() {
+			away.To = w.firstChance(next)
 		}
 		w.parked(this, next, away)
 	}
+}
+
+// firstChance returns when a goroutine that came and went in a stretch can first have run. An idle
+// process is not looked at, so such a stretch may begin long before any of its threads woke.
+func (w *walk) firstChance(passed record.Sighting) record.Time {
+	if passed.Duration() < minChannelWait {
+		return passed.Start()
+	}
+	first, searched := passed.End(), 0
+	for run := range w.process.Runs(timeline.Of(passed.Record)) {
+		if searched++; searched > maxSightings {
+			return passed.Start()
+		}
+		thread := w.process.Thread(run.TID())
+		// The threads that were going idle as the stretch began ran nothing more.
+		if run.End() > passed.Start().Add(sightingTolerance) && thread != nil && (run.TID() == passed.TID() || goroutines{}.AreRunBy(thread)) {
+			first = min(first, run.Start())
+		}
+	}
+	if first == passed.End() || w.process.Grain(passed.Start()) > 0 {
+		return passed.Start()
+	}
+	return max(first, passed.Start())
 }
 
 // ownPart returns the part of a sighting's stretch in which the goroutine surely had the thread.

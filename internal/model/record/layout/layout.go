@@ -235,6 +235,8 @@ const (
 	GoroutinePassed  = 3
 	GoroutineStays   = 4
 	GoroutineReadied = 5
+	GoroutineExpires = 6
+	GoroutineFreed   = 7
 )
 
 // enum sighting_flags
@@ -243,6 +245,7 @@ const (
 	SightingOwns    = 2
 	SightingRoaming = 4
 	SightingSending = 8
+	SightingLate    = 16
 )
 
 // enum park
@@ -257,6 +260,15 @@ const (
 	ParkDead     = 7
 )
 
+// enum awaits
+const (
+	AwaitsTimer        = 1
+	AwaitsSignal       = 2
+	AwaitsSecondSignal = 4
+	AwaitsRoom         = 8
+	AwaitsOther        = 16
+)
+
 // struct goroutine_record
 const (
 	SizeofGoroutine         = 56
@@ -265,8 +277,9 @@ const (
 	AtGoroutineObject       = 40
 	AtGoroutinePark         = 48
 	AtGoroutineSwitches     = 49
-	AtGoroutineReserved     = 50
-	SizeofGoroutineReserved = 6
+	AtGoroutineAwaits       = 50
+	AtGoroutineReserved     = 51
+	SizeofGoroutineReserved = 5
 )
 
 // struct context_record

@@ -228,16 +228,18 @@ type Sighting struct {
 	Stretch   time.Duration
 	Park      record.Park
 	// Object is a socket, or the kernel time at which a sleep is due.
-	Object       uint64
-	Switches     uint8
-	Prompt, Owns bool
+	Object                      uint64
+	Switches                    uint8
+	Awaits                      record.Awaits
+	Prompt, Owns, Roaming, Late bool
 }
 
 // Sighting writes a sighting.
 func (t *Thread) Sighting(s Sighting) *Thread {
-	return t.write(record.TypeGoroutine, uint8(s.Event), flag(s.Prompt, layout.SightingPrompt)|flag(s.Owns, layout.SightingOwns), s.Stretch, fields{
+	flags := flag(s.Prompt, layout.SightingPrompt) | flag(s.Owns, layout.SightingOwns) | flag(s.Roaming, layout.SightingRoaming) | flag(s.Late, layout.SightingLate)
+	return t.write(record.TypeGoroutine, uint8(s.Event), flags, s.Stretch, fields{
 		layout.AtGoroutineID: s.Goroutine, layout.AtGoroutineObject: s.Object, layout.AtGoroutinePark: s.Park,
-		layout.AtGoroutineSwitches: s.Switches, layout.AtGoroutineReserved: [layout.SizeofGoroutineReserved]byte{},
+		layout.AtGoroutineSwitches: s.Switches, layout.AtGoroutineAwaits: s.Awaits, layout.AtGoroutineReserved: [layout.SizeofGoroutineReserved]byte{},
 	})
 }
 
