@@ -3,7 +3,6 @@ package calls
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
