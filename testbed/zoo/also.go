@@ -16,16 +16,29 @@ const (
 	baselineMS    = "causal.baseline_ms"
 	excessMS      = "causal.excess_ms"
 	acceptQueueMS = "kernel.accept_queue_ms"
+	queuedMS      = "causal.queued_ms"
+	calls         = "causal.calls"
+	timedOut      = "causal.timed_out"
 )
 
 // holderTrace is the attribute in which an incident notes the trace id of the request that held it up.
 const holderTrace = "zoo.holder_trace_id"
+
+// notedQueue is the attribute in which an incident notes how many milliseconds before its span the request was sent.
+const notedQueue = "zoo.queued_ms"
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 func near(span explained.Span, key string, want, slack float64) error {
 	if span.Text(key) == "" || math.Abs(span.Number(key)-want) > slack {
 		return fmt.Errorf("%s of %q must be within %.0f of %.0f, not %q", key, span.Name(), slack, want, span.Text(key))
+	}
+	return nil
+}
+
+func checkTimedOut(span explained.Span, want bool) error {
+	if got := span.Text(timedOut) == "true"; got != want {
+		return fmt.Errorf("%s must be %t", timedOut, want)
 	}
 	return nil
 }

@@ -2,7 +2,7 @@ package zoo
 
 import "slices"
 
-var families = [][]Incident{cpu, disk, memory, locks, processes, peers, packets, listeners, loops, servers, runtimes}
+var families = [][]Incident{cpu, disk, memory, locks, pools, queues, processes, peers, packets, listeners, loops, servers, runtimes}
 
 // Incidents lists every incident, family by family.
 var Incidents = slices.Concat(families...)
@@ -15,6 +15,7 @@ var LookAlikes = [][2]string{
 	{"slow_peer", "lost_answer"},
 	{"fsync_behind_flood", "fsync_beside_flood"},
 	{"gil", "short_waits"},
+	{"pool_exhausted", "mutex_over_query"},
 	{"python_gc", "hot_loop"},
 }
 
@@ -90,10 +91,23 @@ var locks = []Incident{
 	{Name: "inode_lock", Chain: "lock.kernel disk.io", Culprit: "bulk-writer", Resource: journal},
 }
 
+var pools = []Incident{
+	{Name: "pool_exhausted", Chain: "lock.pool net.peer sleep", Culprit: "database", Resource: maybe(server)},
+	{Name: "pool_timeout", Chain: "lock.pool net.peer sleep", TimedOut: true, Culprit: "database", Resource: maybe(server)},
+	{Name: "pool_holder_sleeps", Chain: "lock.pool sleep", Culprit: "borrower", Resource: maybe(server)},
+	{Name: "mutex_over_query", Chain: "lock.futex net.peer sleep", Culprit: "database", Resource: maybe(server)},
+	{Name: "loop_pool_exhausted", Chain: "lock.pool net.peer sleep", Culprit: "database", Resource: maybe(server)},
+}
+
+var queues = []Incident{
+	{Name: "executor_queue", Chain: "queue.worker sleep", Culprit: "worker"},
+	{Name: "queued_before_span", Chain: "net.accept_queue sleep", Queued: true, Culprit: "python3", Resource: maybe(eitherEnd)},
+}
+
 var processes = []Incident{
 	{Name: "nap", Chain: "sleep", Child: "sleep", Basic: true},
-	{Name: "timed_wait", Chain: "sleep", Child: "sleep", Basic: true},
-	{Name: "short_waits", Chain: "sleep", Basic: true},
+	{Name: "timed_wait", Chain: "unknown", Basic: true},
+	{Name: "short_waits", Chain: "unknown", Basic: true},
 	{Name: "full_pipe", Chain: "pipe.backpressure sleep", Culprit: "log-driver", Resource: maybe(fifo), Child: "pipe.backpressure write", Basic: true},
 	{Name: "empty_pipe", Chain: "pipe.backpressure cpu.user", Culprit: "producer", Resource: maybe(fifo), Basic: true},
 	{Name: "blocked_logger", Chain: "lock.futex pipe.backpressure sleep", Culprit: "log-driver", Resource: maybe(fifo), Basic: true},
@@ -110,6 +124,7 @@ var peers = []Incident{
 	{Name: "slow_unix_peer", Chain: "net.peer sleep", Culprit: "peer", Resource: maybe(unixServer), Child: "net.peer recvfrom"},
 	{Name: "peer_outside", Chain: "net.peer", Culprit: "peer", Resource: server},
 	{Name: "peer_in_another_network", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(farServer)},
+	{Name: "n_plus_one", Chain: "net.round_trips", Calls: 60, Culprit: "database", Resource: server},
 	{Name: "throttled_peer", Chain: "net.peer cpu.throttled", Culprit: "peer", Resource: cgroup},
 	{Name: "peer_of_peer", Chain: "net.peer net.peer disk.sync", Culprit: "backend", Resource: journal},
 	{Name: "call_beside_ticker", Chain: "net.peer sleep", Culprit: "peer", Resource: maybe(server)},
@@ -142,11 +157,14 @@ var loops = []Incident{
 	{Name: "loop_asleep", Chain: "runtime.scheduler"},
 	{Name: "loop_in_fsync", Chain: "runtime.scheduler disk.sync", Resource: journal},
 	{Name: "loop_awaits_thread", Chain: "lock.futex disk.sync", Culprit: ".+", Resource: journal},
+	{Name: "lookup_in_executor", Chain: "net.dns", AnyPath: true, Culprit: maybe("python3"), Resource: `127\.0\.0\.2:53`},
 }
 
 var servers = []Incident{
 	{Name: "redis_slow_script", Chain: "net.peer cpu.user", Culprit: "redis-server", Resource: maybe(server)},
-	{Name: "postgres_row_lock", Chain: "net.peer lock.futex net.peer sleep", Culprit: "batch-job", Resource: maybe(eitherEnd)},
+	{Name: "nginx_slow_upstream", Chain: "net.peer net.peer sleep", Culprit: "upstream", Resource: maybe(server)},
+	{Name: "postgres_row_lock", Chain: "net.peer lock.database net.peer sleep", Culprit: "batch-job", Resource: maybe(eitherEnd)},
+	{Name: "postgres_lock_timeout", Chain: "net.peer lock.database net.peer sleep", TimedOut: true, Culprit: "batch-job", Resource: maybe(eitherEnd)},
 	{Name: "postgres_wal", Chain: "net.peer disk.sync", Culprit: "postgres", Resource: `/.*/disk/.*/pg_wal/[0-9A-F]{24}`},
 }
 
@@ -159,8 +177,8 @@ var runtimes = []Incident{
 	{Name: "go_timer_workers", Chain: "sleep", SharedThread: true},
 	{Name: "go_rate_limit", Chain: "sleep", SharedThread: true},
 	{Name: "go_deadline", Chain: "sleep", SharedThread: true},
-	{Name: "go_semaphore_deadline", Chain: "lock.futex sleep", Culprit: "goscenes", SharedThread: true},
-	{Name: "go_fan_out", Chain: "lock.futex net.peer cpu.user", AnyPath: true, Culprit: "peer", Resource: maybe(server), SharedThread: true},
+	{Name: "go_semaphore_deadline", Chain: "lock.futex sleep", TimedOut: true, Culprit: "goscenes", SharedThread: true},
+	{Name: "go_fan_out", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server), SharedThread: true},
 	{Name: "go_busy_peer", Chain: "net.peer cpu.user", Culprit: "peer", Resource: maybe(server), SharedThread: true},
 	{Name: "go_slow_connect", Chain: "net.connect", Resource: farServer, SharedThread: true},
 	{Name: "go_dropped_syn", Chain: "net.retransmit", Resource: server, Long: true, SharedThread: true},

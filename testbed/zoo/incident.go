@@ -17,12 +17,19 @@ import (
 // Incident is the known answer for one of the incidents in families/.
 type Incident struct {
 	Name string
-	// Chain is the causes from the span's own wait to the root, with spaces between.
+	// Chain is the causes from the span's own wait to the root, with spaces between. It is "unknown" for a wait
+	// whose cause the kernel does not show, and which must not be given one.
 	Chain string
 	// AnyPath is set if only the last cause of Chain is required.
 	AnyPath bool
 	// Culprit and Resource are patterns. An empty one matches only nothing.
 	Culprit, Resource string
+	// TimedOut is set if a timeout ends a wait on the chain. No other span may say so, and no control.
+	TimedOut bool
+	// Queued is set if the time is lost before the span begins. The span notes how much, and the verdict must agree.
+	Queued bool
+	// Calls is the number of round trips that the verdict must count, or 0 if that is not checked.
+	Calls int
 	// Child is the name of a kernel child span that the slow span must have, or "".
 	Child string
 	// Also returns what else is wrong with a slow span. It may be nil.
@@ -60,12 +67,14 @@ const (
 	Grades = int(Wrong) + 1
 )
 
+func (in Incident) isUnknowable() bool { return in.Chain == cause.Unknown.String() }
+
 func (in Incident) grade(span explained.Span) Grade {
 	got, want := span.List(attr.Chain), strings.Fields(in.Chain)
 	root := span.Text(attr.RootCause)
 	rooted := root == want[len(want)-1]
 	switch {
-	case root == "" || root == cause.Unknown.String():
+	case root == "" || root == cause.Unknown.String() && !in.isUnknowable():
 		return Unknown
 	case rooted && (in.AnyPath || slices.Equal(got, want)):
 		return Right
@@ -114,10 +123,10 @@ func (in Incident) pick(spans []explained.Span) (slow, controls []explained.Span
 	return slow, controls, err
 }
 
-// durations returns the spans' durations in ascending order.
+// durations returns the spans' durations in ascending order, each with the time before it that its incident noted.
 func durations(spans []explained.Span) (all []time.Duration) {
 	for _, span := range spans {
-		all = append(all, span.Duration())
+		all = append(all, span.Duration()+time.Duration(span.Number(notedQueue)*1e6))
 	}
 	slices.Sort(all)
 	return all
@@ -169,7 +178,13 @@ func shown(span explained.Span, err error) error {
 }
 
 func (in Incident) checkSlow(span explained.Span, all []explained.Span) error {
-	errs := []error{in.checkStates(span)}
+	errs := []error{in.checkStates(span), checkTimedOut(span, in.TimedOut)}
+	if in.Queued {
+		errs = append(errs, near(span, queuedMS, span.Number(notedQueue), span.Number(notedQueue)/10))
+	}
+	if in.Calls > 0 {
+		errs = append(errs, near(span, calls, float64(in.Calls), 0))
+	}
 	if in.grade(span) != Right {
 		errs = append(errs, fmt.Errorf("the chain must be [%s], not %s", in.Chain, span.List(attr.Chain)))
 	}
@@ -193,10 +208,13 @@ func (in Incident) checkControl(span explained.Span) error {
 	if !span.HasVerdict() || in.blames(span) {
 		return fmt.Errorf("the control must have a verdict, and one that does not begin as [%s] does", in.Chain)
 	}
-	return in.checkStates(span)
+	return errors.Join(in.checkStates(span), checkTimedOut(span, false))
 }
 
 func (in Incident) checkStates(span explained.Span) error {
+	if in.isUnknowable() {
+		return checkStates(span, 0)
+	}
 	if in.SharedThread {
 		return checkStates(span, 0.75)
 	}

@@ -39,7 +39,7 @@ func (in Incident) Tally(spans []explained.Span) (t Tally, err error) {
 		if grade == Right && matches(span, attr.Resource, in.Resource) {
 			t.Resources++
 		}
-		if grade != Short && grade != Unknown {
+		if grade != Short && grade != Unknown && (grade != Right || !in.isUnknowable()) {
 			t.Confidences = append(t.Confidences, Confidence{span.Number(attr.Confidence), grade == Right})
 		}
 		miss(span, in.checkSlow(span, spans))

@@ -1,12 +1,11 @@
 """Both ends are prompt, and a packet is lost or held back."""
 
-import ctypes
 import socket
-import struct
 from collections.abc import Iterator
 from functools import partial
 
 from stage.actors import process
+from stage.names import look_up, name_server, resolve_through
 from stage.scene import incident
 from stage.sockets import (
     ANSWER,
@@ -27,7 +26,7 @@ from stage.sockets import (
     receive,
     require_own_network,
 )
-from stage.work import Work, in_turn, libc, must, nothing
+from stage.work import Work, in_turn, nothing
 
 
 @incident
@@ -96,49 +95,10 @@ def nagle_in_peer(faulty: bool) -> Iterator[Work]:
         yield from exchanges(partial(ask, client), faulty)
 
 
-class Resolver(ctypes.Structure):
-    """The start of glibc's struct __res_state."""
-
-    _fields_ = (
-        ("seconds", ctypes.c_int),
-        ("attempts", ctypes.c_int),
-        ("options", ctypes.c_ulong),
-        ("servers", ctypes.c_int),
-        ("first_server", ctypes.c_ubyte * 16),
-    )
-
-
-def resolve_through(host: str) -> None:
-    """Points this thread's resolver at one server, whatever resolv.conf says."""
-    initialized, recurse = 0x1, 0x40
-    must(libc["__res_init"]())
-    state = libc["__res_state"]
-    state.restype = ctypes.POINTER(Resolver)
-    resolver = state().contents
-    resolver.seconds, resolver.attempts, resolver.options, resolver.servers = 1, 2, initialized | recurse, 1
-    resolver.first_server[:] = (
-        struct.pack("=H", socket.AF_INET) + struct.pack("!H", 53) + socket.inet_aton(host) + bytes(8)
-    )
-
-
-def name_server(ignored: int) -> Iterator[None]:
-    require_own_network()
-    with socket.socket(type=socket.SOCK_DGRAM) as server:
-        server.bind((HEALTHY, 53))
-        yield
-        for _ in range(ignored):
-            server.recv(512)
-        query, client = server.recvfrom(512)
-        header = query[:2] + struct.pack("!5H", 0x8180, 1, 1, 0, 0)
-        record = struct.pack("!3HIH", 0xC00C, 1, 1, 60, 4) + socket.inet_aton(HEALTHY)
-        server.sendto(header + query[12:] + record, client)
-
-
 @incident
 def dns_timeout(faulty: bool) -> Iterator[Work]:
     """The first query gets no reply, so the C library's resolver waits out its timer and asks again."""
-    internet, address_record, reply = 1, 1, ctypes.create_string_buffer(512)
     require_own_network()
     resolve_through(HEALTHY)
     with process("name-server", name_server, int(faulty)):
-        yield lambda: must(libc.res_query(b"db.zoo.test", internet, address_record, reply, len(reply)))
+        yield look_up

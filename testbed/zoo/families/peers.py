@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from stage.actors import process
+from stage.backend import backend, request_for
 from stage.files import MIB, syncing
 from stage.placement import join
 from stage.ring import receiver
@@ -72,6 +73,18 @@ def peer_in_another_network(faulty: bool) -> Iterator[Work]:
     """A server computes in another network namespace, as a container's does."""
     with peer(computing(100 * faulty), FAR) as address:
         yield from asking(address)
+
+
+@incident
+def n_plus_one(faulty: bool) -> Iterator[Work]:
+    """The request makes a quick query for each of 60 rows. The control fetches them all in one."""
+
+    def work() -> None:
+        for _ in range(60 if faulty else 1):
+            ask(client, request_for(1))
+
+    with backend("database") as address, connect(address) as client:
+        yield work
 
 
 def answer_under_quota(work: Work) -> Iterator[Address]:

@@ -1,15 +1,18 @@
 """The request waits for a real server."""
 
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
 from stage.actors import process
+from stage.backend import backend, request_for
 from stage.placement import join
 from stage.scene import Round, staged, traced
-from stage.servers import Session, postgres, read_reply, redis, send_command
-from stage.sockets import Address, connect
+from stage.servers import Session, nginx, postgres, read_reply, redis, send_command
+from stage.sockets import Address, connect, receive
+from stage.tracing import fail
 from stage.work import Work
 
 # The script rarely reads the clock, so that nearly all its time is spent in the interpreter.
@@ -46,6 +49,33 @@ def redis_slow_script() -> Iterator[Round]:
         yield traced(scene)
 
 
+def fetch(connection: socket.socket, ms: float) -> None:
+    connection.sendall(request_for(ms))
+    assert receive(connection).startswith(b"HTTP/1.1 200")
+
+
+def keep_fetching(address: Address) -> Iterator[None]:
+    with connect(address) as connection:
+        fetch(connection, 0)
+        yield
+        while True:
+            fetch(connection, 2)
+            time.sleep(0.005)
+
+
+@staged
+def nginx_slow_upstream() -> Iterator[Round]:
+    """A call through nginx waits for an upstream that sleeps, while another client's calls pass."""
+    with backend("upstream") as upstream, nginx(upstream) as address, connect(address) as client:
+
+        def scene(faulty: bool) -> Iterator[Work]:
+            with process("other-client", keep_fetching, address, endless=True):
+                yield partial(fetch, client, 100 * faulty)
+
+        fetch(client, 0)
+        yield traced(scene)
+
+
 UPDATE = "UPDATE accounts SET balance = balance + 1"
 # This keeps the wait for the lock from ending in a wait for the write-ahead log.
 LAZY = "SET synchronous_commit = off"
@@ -69,6 +99,27 @@ def postgres_row_lock() -> Iterator[Round]:
                 yield partial(session.execute, UPDATE)
 
         session.execute(f"CREATE TABLE accounts AS SELECT 0 AS balance; {LAZY}; {UPDATE}")
+        yield traced(scene)
+
+
+@staged
+def postgres_lock_timeout() -> Iterator[Round]:
+    """An UPDATE fails at its lock_timeout, while a batch job that has locked the row sleeps on."""
+    with postgres() as address, closing(Session(address)) as session:
+
+        def update() -> None:
+            try:
+                session.execute(UPDATE)
+            except RuntimeError as error:
+                assert "lock timeout" in str(error), error
+                fail("lock timeout")
+
+        def scene(faulty: bool) -> Iterator[Work]:
+            with process("batch-job", dawdle, address, 0.16 * faulty):
+                yield update
+
+        session.execute(f"CREATE TABLE accounts AS SELECT 0 AS balance; {LAZY}; {UPDATE}")
+        session.execute("SET lock_timeout = 100")
         yield traced(scene)
 
 

@@ -1,4 +1,4 @@
-"""Debian's Redis and PostgreSQL, unmodified, and just enough of their protocols."""
+"""Debian's Redis, nginx and PostgreSQL, unmodified, and just enough of their protocols."""
 
 import glob
 import os
@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from stage.files import settle
 from stage.sockets import HEALTHY, Address, connect, listen
@@ -45,17 +46,45 @@ def running(command: list[str], stop: signal.Signals) -> Iterator[None]:
             server.send_signal(stop)
 
 
+def accepts(address: Address) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(address) == 0
+
+
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {}
+http {
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    upstream back { server %s:%s; keepalive 4; }
+    server {
+        listen %s:%s;
+        location / { proxy_pass http://back; proxy_http_version 1.1; proxy_set_header Connection ""; }
+    }
+}
+"""
+
+
+@contextmanager
+def nginx(upstream: Address) -> Iterator[Address]:
+    """A proxy with one event loop, which keeps its connections to the upstream open."""
+    address = (HEALTHY, free_port())
+    with tempfile.TemporaryDirectory(dir=os.environ["SCRATCH"]) as prefix:
+        shutil.chown(prefix, "nobody")
+        Path(prefix, "nginx.conf").write_text(NGINX % (*upstream, *address))
+        command = [program("nginx", "nginx", "/usr/sbin"), "-e", "stderr", "-p", prefix, "-c", "nginx.conf"]
+        with running(tied(command), signal.SIGTERM):
+            until(lambda: accepts(address))
+            yield address
+
+
 @contextmanager
 def redis() -> Iterator[Address]:
     address = (HEALTHY, free_port())
     options = f"--bind {HEALTHY} --port {address[1]} --loglevel warning --save".split()
-
-    def listening() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(address) == 0
-
     with running(tied([program("redis-server", "redis-server"), *options, ""]), signal.SIGTERM):
-        until(listening)
+        until(lambda: accepts(address))
         yield address
 
 
@@ -84,14 +113,18 @@ class Session:
         self.await_ready()
 
     def await_ready(self) -> None:
-        kind = b""
+        kind, error = b"", ""
         while kind != b"Z":
             kind, size = struct.unpack("!cI", self.stream.read(5))
             body = self.stream.read(size - 4)
             if kind == b"E":
-                raise RuntimeError(body.replace(b"\0", b" ").decode())
+                error = body.replace(b"\0", b" ").decode()
+                if "FATAL" in error:  # the server hangs up
+                    break
             if kind == b"K":
                 self.backend = int.from_bytes(body[:4])
+        if error:
+            raise RuntimeError(error)
 
     def close(self) -> None:
         self.stream.close()

@@ -31,6 +31,11 @@ def started(service: str) -> Iterator[None]:
     provider.shutdown()
 
 
+def fail(why: str) -> None:
+    """Marks the current span as failed."""
+    trace.get_current_span().set_status(trace.StatusCode.ERROR, why)
+
+
 def export_if_due() -> None:
     """Exports as the SDK does by default, but between spans. It never does so sooner."""
     global last_export
