@@ -36,6 +36,9 @@ func (e *examiner) listConflicts() conflicts {
 func (e *examiner) fileLock(w *Wait) Finding {
 	const role, setOFDLockAndWait = "held by", 38
 	t, fd := w.Thread, w.Record.FD()
+	if fd < 0 && w.Record.Kind() == record.File {
+		return e.polledFileLock(w, role)
+	}
 	f := Finding{Cause: cause.LockFile, Rank: Blocked, Resource: e.target(t.TID, fd)}
 	file, ok := e.file(t.TID, fd)
 	if !ok {
@@ -75,5 +78,21 @@ func (e *examiner) fileLock(w *Wait) Finding {
 	} else {
 		f.Note = fmt.Sprintf("the holder is unknown: pid %d took the lock and has exited, and no watched process has it", lock.PID)
 	}
+	return f
+}
+
+// polledFileLock examines a sleep between two attempts to lock a file. /proc/locks lists no such waiter, so the holder
+// is the one that the probes saw at the last attempt. The waiter may give up, so it is never part of a deadlock.
+func (e *examiner) polledFileLock(w *Wait, role string) Finding {
+	f := Finding{Cause: cause.LockFile, Rank: Blocked, Resource: e.Timeline.Name(w.Record.Object())}
+	holder, isKnown := w.Record.Waker()
+	if !isKnown {
+		f.Note = "the holder is unknown: the lock is polled for, and the last attempt did not show who has it"
+	} else if t := e.Threads[holder.TID]; t != nil {
+		f.byThread(role, t)
+	} else {
+		e.byProcess(&f, role, holder.PID)
+	}
+	f.sole = false
 	return f
 }

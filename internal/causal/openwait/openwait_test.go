@@ -127,6 +127,19 @@ func TestAThreadCanDeadlockAlone(t *testing.T) {
 	assert.Equal(t, Deadlocked, s.examine().Waits[10].Rank)
 }
 
+func TestAPolledFileLockNamesTheHolderOfItsLastAttempt(t *testing.T) {
+	s, pause := newScene(), timelinetest.Wait{Syscall: "nanosleep", Kind: record.File, Object: 7}
+	s.waits(12, pause)
+	pause.Waker = timelinetest.Party{PID: pid, TID: 11, Name: "app"}
+	s.waits(10, pause)
+	s.onFutex(11, 0x100, ownedBy(10))
+	found := s.examine()
+	assert.Equal(t, s.threads[11], found.Waits[10].Next)
+	assert.Empty(t, found.Waits[10].Note)
+	assert.Empty(t, found.Cycles, "a thread that polls may give up")
+	assert.Contains(t, found.Waits[12].Note, "polled for")
+}
+
 func TestACrowdOnOneMutexIsReadOnce(t *testing.T) {
 	s := newScene()
 	s.waits(10, timelinetest.Wait{Syscall: "nanosleep"})
