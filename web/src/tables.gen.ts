@@ -43,9 +43,12 @@ export type CauseName =
   | "lock.futex"
   | "lock.file"
   | "lock.kernel"
+  | "lock.pool"
+  | "lock.database"
   | "memory.fault"
   | "memory.reclaim"
   | "net.peer"
+  | "net.round_trips"
   | "net.retransmit"
   | "net.connect"
   | "net.accept_queue"
@@ -55,6 +58,7 @@ export type CauseName =
   | "pipe.backpressure"
   | "process.child"
   | "process.stopped"
+  | "queue.worker"
   | "runtime.gc"
   | "runtime.scheduler"
   | "sleep"
@@ -72,9 +76,12 @@ export const CAUSES = new Map<string, { title: string; state: StateName; shade: 
   ["lock.futex", { title: "A contended lock", state: "lock", shade: "white 35%" }],
   ["lock.file", { title: "A held file lock", state: "lock", shade: "" }],
   ["lock.kernel", { title: "A contended kernel lock", state: "lock", shade: "black 22%" }],
+  ["lock.pool", { title: "An exhausted pool", state: "lock", shade: "var(--network) 35%" }],
+  ["lock.database", { title: "A lock in the database", state: "lock", shade: "black 40%" }],
   ["memory.fault", { title: "Page faults", state: "memory", shade: "" }],
   ["memory.reclaim", { title: "Memory reclaim", state: "memory", shade: "white 35%" }],
   ["net.peer", { title: "A slow peer", state: "network", shade: "" }],
+  ["net.round_trips", { title: "Many round trips", state: "network", shade: "var(--user) 35%" }],
   ["net.retransmit", { title: "TCP retransmits", state: "network", shade: "black 25%" }],
   ["net.connect", { title: "Slow connects", state: "network", shade: "white 25%" }],
   ["net.accept_queue", { title: "A full accept queue", state: "network", shade: "var(--child) 50%" }],
@@ -84,6 +91,7 @@ export const CAUSES = new Map<string, { title: string; state: StateName; shade: 
   ["pipe.backpressure", { title: "A stalled pipe", state: "pipe", shade: "" }],
   ["process.child", { title: "A slow child process", state: "child", shade: "" }],
   ["process.stopped", { title: "A stopped process", state: "throttled", shade: "black 25%" }],
+  ["queue.worker", { title: "No free worker", state: "runtime", shade: "white 35%" }],
   ["runtime.gc", { title: "Garbage collection", state: "runtime", shade: "" }],
   ["runtime.scheduler", { title: "A busy runtime scheduler", state: "runtime", shade: "black 18%" }],
   ["sleep", { title: "Sleeping", state: "sleep", shade: "" }],

@@ -4,6 +4,7 @@ package explained
 
 import (
 	"iter"
+	"math"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -56,6 +57,14 @@ func (s Span) Duration() time.Duration {
 	return max(0, s.EndTimestamp().AsTime().Sub(s.StartTimestamp().AsTime()))
 }
 
+// Queued is how long a server span's request waited before the span began. It is 0 for a value that is no duration.
+func (s Span) Queued() time.Duration {
+	if ns := s.Number(attr.Queued) * 1e6; ns > 0 && ns < float64(math.MaxInt64-s.Duration()) {
+		return time.Duration(ns)
+	}
+	return 0
+}
+
 // Text is an attribute as text, or "".
 func (s Span) Text(key string) string {
 	if value, ok := s.Attributes().Get(key); ok {
@@ -90,10 +99,10 @@ func (s Span) List(key string) (list []string) {
 func (s Span) HasVerdict() bool { return s.Text(attr.RootCause) != "" }
 
 // Outranks reports whether s deserves attention before other: a span with a verdict comes first,
-// and then the longer span.
+// and then the longer span, with the time that it was queued.
 func (s Span) Outranks(other Span) bool {
 	if s.HasVerdict() != other.HasVerdict() {
 		return s.HasVerdict()
 	}
-	return s.Duration() > other.Duration()
+	return s.Duration()+s.Queued() > other.Duration()+other.Queued()
 }

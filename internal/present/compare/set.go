@@ -75,11 +75,21 @@ func (s *Set) Add(span *pb.Span) { s.add(Key{span.Service, span.Name}, observe(s
 // counted. It is for a set that holds a part of a side, and so only a part of that side's sample.
 func (s *Set) AddSample(span *pb.Span) { s.addExtra(Key{span.Service, span.Name}, observe(span)) }
 
+// impactWithin is the part of a verdict's impact that lies in its span. Durations are what is compared, and they
+// leave out a queue before the span.
+func impactWithin(span *pb.Span) float64 {
+	impact := store.ImpactMs(span)
+	if impact > float64(span.DurationNano)/1e6 {
+		return max(0, impact-rows.QueuedMs(span))
+	}
+	return impact
+}
+
 func observe(span *pb.Span) observation {
 	v, sampled := span.GetVerdict(), rows.SampleWeight(span)
 	o := observation{
 		start: span.StartTimeUnixNano, duration: float64(span.DurationNano) / 1e6, entry: span.Entry, trace: crc32.ChecksumIEEE([]byte(span.TraceId)),
-		cause: unique.Make(v.GetRootCause()), culprit: unique.Make(v.GetCulprit().GetName()), impact: store.ImpactMs(span), wait: rows.Wait(v).State(),
+		cause: unique.Make(v.GetRootCause()), culprit: unique.Make(v.GetCulprit().GetName()), impact: impactWithin(span), wait: rows.Wait(v).State(),
 	}
 	switch {
 	case rows.IsBrief(span) && !rows.HasStates(span):

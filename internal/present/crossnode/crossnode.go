@@ -28,7 +28,7 @@ func Focus(spans []*pb.Span) (focus *pb.Span) {
 	byID := map[string]*pb.Span{}
 	for _, s := range spans {
 		byID[s.SpanId] = s
-		if s.Verdict != nil && (focus == nil || s.DurationNano > focus.DurationNano) {
+		if s.Verdict != nil && (focus == nil || ms(s) > ms(focus)) {
 			focus = s
 		}
 	}
@@ -71,7 +71,8 @@ func hopOf(s *pb.Span) *pb.Hop {
 	return &pb.Hop{SpanId: s.SpanId, Service: s.Service, Host: s.Host, Name: s.Name, Verdict: s.Verdict}
 }
 
-func ms(s *pb.Span) float64 { return float64(s.DurationNano) / 1e6 }
+// ms is how long a span kept its caller waiting.
+func ms(s *pb.Span) float64 { return rows.LatencyMs(s) }
 
 func name(s *pb.Span) string {
 	if s.Host == "" {
@@ -162,7 +163,7 @@ func (t tree) peerOf(s *pb.Span) (*pb.Span, string) {
 	} else if len(calls) == 0 {
 		return nil, "the trace has no span of " + peer + "'s: it may send none, or its span was too short to keep"
 	}
-	slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(b.server.DurationNano, a.server.DurationNano) })
+	slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(ms(b.server), ms(a.server)) })
 	longest := calls[0]
 	if outside := ms(longest.client) - ms(longest.server); 2*outside > longest.client.Verdict.ImpactMs || 2*total(calls) < v.ImpactMs {
 		if *t.unjudged > 0 && 2*outside <= longest.client.Verdict.ImpactMs {

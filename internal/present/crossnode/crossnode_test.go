@@ -27,6 +27,8 @@ func TestAChainGoesOnOnlyWhereThePeerSpentTheTime(t *testing.T) {
 	unsure.Verdict.Confidence = 0.5
 	brief := span("s c Server pod", 98, "net.peer", "far:2")
 	brief.Attributes = &structpb.Struct{Fields: map[string]*structpb.Value{attr.Brief: structpb.NewBoolValue(true)}}
+	queued := span("s c Server b", 1, "queue.worker sleep", "")
+	queued.Attributes = &structpb.Struct{Fields: map[string]*structpb.Value{attr.Queued: structpb.NewNumberValue(97)}}
 	for name, c := range map[string]struct {
 		spans          []*pb.Span
 		chain, stopped string
@@ -57,6 +59,7 @@ func TestAChainGoesOnOnlyWhereThePeerSpentTheTime(t *testing.T) {
 			root, span("c r Client a", 33, "net.peer", "db:1"), span("s c Server b", 32, "sleep", ""), span("d r Client a", 33, "net.peer", "db:1"),
 			span("t d Server b", 32, "disk.io", ""), span("e r Client a", 33, "net.peer", "db:1"), span("u e Server b", 32, "cpu.user", ""),
 		}, "net.peer", "different reasons: cpu.user, disk.io, sleep"},
+		"the peer had a queue":          {[]*pb.Span{root, call, queued}, "net.peer queue.worker sleep", ""},
 		"the network was slow":          {[]*pb.Span{root, call, span("s c Server b", 8, "disk.sync", "")}, "net.peer", "cover only 8 ms"},
 		"no span of the peer's":         {[]*pb.Span{root, call}, "net.peer", "no span of db:1's"},
 		"the peer does not know":        {[]*pb.Span{root, call, span("s c Server b", 98, "unknown", "")}, "net.peer", "svc on b, which has no cause"},

@@ -102,8 +102,8 @@ func (r *report) byCause() {
 	t := doc.NewTable("Cause, from the wait down to the root", spans, "#Cost", "#Worst", "#Confidence", "#Of all time", "=")
 	for _, name := range r.sum.causes.ranked() {
 		c := r.sum.causes[name]
-		bar := []doc.Share{{Label: units.Readable(c.ms), Colour: colours[name], Size: share(c.ms, r.sum.ms)}}
-		t.Row(name.text(), number(c.spans), units.Readable(c.ms), units.Readable(c.worstMs), fmt.Sprintf("%.2f", c.confidence/float64(c.spans)), percent(c.ms, r.sum.ms), bar)
+		bar := []doc.Share{{Label: units.Readable(c.ms), Colour: colours[name], Size: share(c.ms, r.sum.latency())}}
+		t.Row(name.text(), number(c.spans), units.Readable(c.ms), units.Readable(c.worstMs), fmt.Sprintf("%.2f", c.confidence/float64(c.spans)), percent(c.ms, r.sum.latency()), bar)
 	}
 	addTable(r.Document, "By cause", t, maxRows)
 
@@ -133,6 +133,9 @@ func (r *report) byState() {
 		t.Row(doc.Name(compare.Unsampled), "In spans without states, of which the sample has none", units.Readable(ms), percent(ms, r.sum.ms), []doc.Share(nil))
 	}
 	addTable(r.Document, "By state", t, cause.States+1)
+	if r.sum.queued > 0 {
+		r.Add(doc.Block{Paragraph: doc.Line("Requests were also queued for ", units.Readable(r.sum.queued), " before their spans began. The causes count that time; the states and durations do not.")})
+	}
 	addList(r.Document, basisNotes(r.time.Basis, ""))
 }
 
@@ -171,8 +174,8 @@ func (r *report) byOperation() {
 			}
 		}
 		var costliest doc.Text
-		if len(op.Causes) > 0 {
-			costliest = doc.Name(op.Causes[0].Name)
+		if roots := r.roots[op.Key]; len(roots) > 0 {
+			costliest = doc.Name(slices.MaxFunc(slices.Sorted(maps.Keys(roots)), func(a, b string) int { return cmp.Compare(roots[a], roots[b]) }))
 		}
 		t.Row(operation(op.Key), number(op.SpansAfter), units.Readable(op.Median.After), units.Readable(op.P95.After), units.Readable(op.Mean.After*float64(op.SpansAfter)),
 			costliest, stateBar(states, 0, op.Mean.After, &used))

@@ -80,7 +80,11 @@ func task(t *pb.Task) doc.Text {
 func (r *report) worstCase(t *store.Trace, span *pb.Span) {
 	x := crossnode.Explain(t.Spans, span)
 	v := x.Verdict
-	r.Add(doc.Block{Subheading: doc.Line(chainOf(span.Verdict).text(), ": ", operation(compare.Key{Service: span.Service, Name: span.Name}), " took ", units.Readable(durationOf(span)))})
+	heading := doc.Line(chainOf(span.Verdict).text(), ": ", operation(compare.Key{Service: span.Service, Name: span.Name}), " took ", units.Readable(durationOf(span)))
+	if queued := rows.QueuedMs(span); queued > 0 {
+		heading = doc.Line(heading, ", after ", units.Readable(queued), " in a queue")
+	}
+	r.Add(doc.Block{Subheading: heading})
 	if v.Summary != "" {
 		r.Add(doc.Block{Paragraph: doc.Sentence(v.Summary)})
 	}

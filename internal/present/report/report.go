@@ -100,14 +100,14 @@ func (r *report) choose() {
 		lead(r.diff.Total, "What grew most since the baseline is ", true)
 	}
 	r.causes = r.causes[:min(len(r.causes), maxCauses)]
-	for len(r.causes) > 1 && r.sum.causes[r.causes[len(r.causes)-1]].ms < r.sum.ms/100 {
+	for len(r.causes) > 1 && r.sum.causes[r.causes[len(r.causes)-1]].ms < r.sum.latency()/100 {
 		r.causes = r.causes[:len(r.causes)-1]
 	}
 }
 
 func (r *report) costOf(of chain) doc.Text {
 	c := r.sum.causes[of]
-	t := doc.Line("cost ", units.Readable(c.ms), " in ", number(c.spans), " of ", units.Plural(len(r.sum.durations), r.noun), ", which is ", percent(c.ms, r.sum.ms), " of all ", r.noun, " time.")
+	t := doc.Line("cost ", units.Readable(c.ms), " in ", number(c.spans), " of ", units.Plural(len(r.sum.durations), r.noun), ", which is ", percent(c.ms, r.sum.latency()), " of all ", r.noun, " time.")
 	for _, b := range r.sum.culprits.ranked() {
 		if blamed := r.sum.culprits[b]; b.chain == of && blamed.spans == c.spans {
 			return doc.Line(t, " The culprit is ", doc.Name(b.culprit), ".")

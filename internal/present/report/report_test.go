@@ -116,6 +116,17 @@ func TestTheLeadIsTheIncidentAndNotTheDailyWork(t *testing.T) {
 	assert.Regexp(t, `(?s)Next steps.*1\. sleep, in lock.file → sleep.*2\. lock.file.*lslocks`, text)
 }
 
+func TestAQueueBeforeASpanIsACost(t *testing.T) {
+	m := &memory{}
+	m.request("pay", 99, "user", "cpu.user")
+	queued := m.request("health", 1, "user", "net.accept_queue", "sleep")
+	queued.Verdict.ImpactMs, queued.Attributes.Fields[attr.Queued] = 300, structpb.NewNumberValue(300)
+	text := reportOf(t, m)
+	assert.Contains(t, text, "It cost 300 ms in 1 of 2 requests, which is 75% of all request time.")
+	assert.Contains(t, text, "after 300 ms in a queue")
+	assert.Regexp(t, `health in shop +1 .* sleep`, text)
+}
+
 func TestTheOrderOfReadingChangesNothing(t *testing.T) {
 	m := &memory{}
 	for n := range 8 { // the means lie where rounding turns

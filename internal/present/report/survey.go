@@ -44,6 +44,8 @@ type survey struct {
 	joins, unexplained, missing counts
 	// picks holds a random few of each operation's spans with a full verdict, whose stacks are compared.
 	picks map[compare.Key][]ref
+	// roots sums the impacts of each operation's verdicts by root cause.
+	roots map[compare.Key]map[string]float64
 }
 
 type ref struct{ trace, span string }
@@ -56,10 +58,11 @@ type tally struct {
 	failed, joined int
 	// passed counts the spans without any attribute from Underspan, and brief the brief verdicts.
 	passed, brief int
-	ms            float64
-	causes        costs[chain]
-	culprits      costs[blame]
-	verdicts      []verdict
+	// ms sums the durations, and queued the time before the spans began. Verdicts explain both, and states only ms.
+	ms, queued float64
+	causes     costs[chain]
+	culprits   costs[blame]
+	verdicts   []verdict
 }
 
 type blame struct {
@@ -100,7 +103,7 @@ type business struct {
 func surveyOf(ctx context.Context, side Side, ignored [cause.States]bool) (s *survey, err error) {
 	s = &survey{
 		Side: side, set: compare.Set{Ignored: ignored}, first: math.MaxInt64, services: map[string]*service{}, business: map[string]*business{},
-		joins: counts{}, unexplained: counts{}, missing: counts{}, picks: map[compare.Key][]ref{},
+		joins: counts{}, unexplained: counts{}, missing: counts{}, picks: map[compare.Key][]ref{}, roots: map[compare.Key]map[string]float64{},
 	}
 	if s.Reading, err = side.Source.Spans(ctx, side.Filter, s.add); err != nil {
 		return nil, err
@@ -151,6 +154,12 @@ func (s *survey) add(span *pb.Span) error {
 		s.missing.add(strings.TrimSpace(group))
 	}
 	s.serviceOf(span)
+	if key := (compare.Key{Service: span.Service, Name: span.Name}); impactOf(span) > 0 {
+		if s.roots[key] == nil {
+			s.roots[key] = map[string]float64{}
+		}
+		s.roots[key][span.Verdict.RootCause] += impactOf(span)
+	}
 	if b := span.Business; b != nil && !b.Inherited {
 		if s.business[b.Event] == nil {
 			s.business[b.Event] = &business{}
@@ -201,6 +210,7 @@ func (r ref) compare(o ref) int {
 
 func (t *tally) add(span *pb.Span) {
 	t.durations, t.ms = append(t.durations, durationOf(span)), t.ms+exact(durationOf(span))
+	t.queued += exact(rows.QueuedMs(span))
 	if span.Failed {
 		t.failed++
 	}
@@ -222,6 +232,9 @@ func (t *tally) add(span *pb.Span) {
 		t.verdicts = append(t.verdicts, verdict{span.StartTimeUnixNano, impactOf(span), unique.Make(c)})
 	}
 }
+
+// latency is the time of which the costs of causes are shares.
+func (t *tally) latency() float64 { return t.ms + t.queued }
 
 func (c *costs[K]) add(key K, span *pb.Span) {
 	v := span.Verdict

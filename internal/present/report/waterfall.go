@@ -85,17 +85,18 @@ func (w *waterfall) visit(alike []step, depth int, shown bool) {
 
 // row adds one row for steps that read alike. It returns false if the table is full, or they are too minor to show.
 func (w *waterfall) row(alike []step, depth int) bool {
-	whole, sum, critical := durationOf(w.root), 0.0, false
+	// The bars begin when the request arrived, which may be before its span.
+	whole, sum, critical := rows.LatencyMs(w.root), 0.0, false
 	at := func(s step) float64 { return float64(s.start-w.root.StartTimeUnixNano) / 1e6 }
 	for _, s := range alike {
 		sum, critical = sum+cmp.Or(s.edge.GetWeightMs(), float64(s.duration)/1e6), critical || s.edge.GetCritical()
 	}
-	if len(w.table.Rows) == 2*maxRows || sum < whole/50 && !critical {
+	if len(w.table.Rows) == 2*maxRows || sum < whole/50 && !critical && depth > 0 {
 		return false
 	}
 	var bar []doc.Share
 	for _, s := range alike {
-		from := min(max(share(at(s), whole), 0), 1) // another node's clock may put the step outside the root span
+		from := min(max(share(rows.QueuedMs(w.root)+at(s), whole), 0), 1) // another node's clock may put the step outside the root span
 		if s.span != nil && rows.OmitsStates(s.span) {
 			bar = append(bar, doc.Share{Label: "no states: " + units.Readable(durationOf(s.span)), From: from, Size: min(share(durationOf(s.span), whole), 1-from)})
 			continue

@@ -117,7 +117,7 @@ func (t *Text) graph(indent string, n node) {
 			about += " <- " + other
 		}
 		offset := units.Milliseconds(k.StartTimestamp().AsTime().Sub(n.StartTimestamp().AsTime()))
-		t.Line("%s  %-12s %7.1f ms at +%-7.1f %s  %s", indent, label, k.Number(attr.EdgeWeight), offset, name, Plain(strings.TrimSpace(about)))
+		t.Line("%s  %-12s %7.1f ms at %-+8.1f %s  %s", indent, label, k.Number(attr.EdgeWeight), offset, name, Plain(strings.TrimSpace(about)))
 		label = ""
 	}
 }
@@ -131,6 +131,10 @@ func (t *Text) Span(indent string, s explained.Span, note string) {
 	}
 	total := units.Milliseconds(s.Duration())
 	title := t.style("1", Plain(s.Name())) + "  " + units.FixedMs(total)
+	queued := units.Milliseconds(s.Queued())
+	if queued > 0 {
+		title += ", after " + units.FixedMs(queued) + " in a queue"
+	}
 	if s.Service != "" {
 		title += "  [" + Plain(s.Service) + "]"
 	}
@@ -140,10 +144,20 @@ func (t *Text) Span(indent string, s explained.Span, note string) {
 		field("summary", Plain(rows.Summary(s.Span)))
 		if s.Text(attr.Baseline) != "" {
 			usual := s.Number(attr.Baseline)
-			field("baseline", "usually "+units.FixedMs(usual)+", and this is "+units.FixedMs(max(0, total-usual))+" more")
+			text := "usually " + units.FixedMs(usual) + ", and this is " + units.FixedMs(max(0, total-usual)) + " more"
+			if queued > 0 {
+				text += ", not counting the queue"
+			}
+			field("baseline", text)
 		}
 		if chain := s.List(attr.Chain); len(chain) > 1 {
 			field("chain", Plain(strings.Join(chain, " -> ")))
+		}
+		if s.Text(attr.TimedOut) == "true" {
+			field("timed out", "a wait on the chain was ended by its own timeout")
+		}
+		if s.Number(attr.Calls) > 1 {
+			field("calls", Plain(s.Text(attr.Calls))+" round trips")
 		}
 		field("culprit", Plain(culprit(s)))
 		field("resource", Plain(s.Text(attr.Resource)))

@@ -64,6 +64,23 @@ func TestBriefAndSampledSpansSayWhatTheyLack(t *testing.T) {
 	assert.Regexp(t, `(?s)summary +120 of 140 ms: waited for an answer from db:1\n.*brief +its waits.*no verdict +it was healthy, and has states.*user`, out.String())
 }
 
+func TestAShortSpanThatWasQueuedComesFirstAndSaysSo(t *testing.T) {
+	queued, longer, wait := newSpan("health", 1, 0, time.Millisecond), newSpan("list", 2, 0, 60*time.Millisecond), newSpan("net.accept_queue", 3, 1, 300*time.Millisecond)
+	queued.SetStartTimestamp(wait.EndTimestamp())
+	queued.SetEndTimestamp(wait.EndTimestamp() + 1e6)
+	wait.IsKernel = true
+	wait.Attributes().PutDouble(attr.EdgeWeight, 300)
+	require.NoError(t, queued.Attributes().FromRaw(map[string]any{
+		attr.Join: "timing", attr.Brief: true, attr.RootCause: "net.accept_queue", attr.Impact: 300.0, attr.Queued: 300.0, "kernel.time.user_ms": 1.0,
+	}))
+	require.NoError(t, longer.Attributes().FromRaw(map[string]any{attr.Join: "timing", attr.RootCause: "net.round_trips", attr.Calls: 60, attr.TimedOut: true}))
+	assert.True(t, queued.Outranks(longer))
+	var out strings.Builder
+	NewText(&out).Trace(pcommon.TraceID{1}, []explained.Span{queued, longer, wait})
+	assert.Regexp(t, `(?s)health  1.0 ms, after 300.0 ms in a queue\n.*summary +300 of 301 ms.* 100%.*300.0 ms at -300.0 +net.accept_queue`, out.String())
+	assert.Regexp(t, `(?s)list  60.0 ms\n.*timed out +a wait.*calls +60 round trips`, out.String())
+}
+
 func TestArrangeShowsEachSpanOnce(t *testing.T) {
 	var got []string
 	for _, n := range arrange([]explained.Span{

@@ -88,7 +88,7 @@ func RestateSpan(s *pb.Span) *pb.Span {
 func retell(s *pb.Span) string {
 	v := s.Verdict
 	b := judge.Brief{
-		Impact: time.Duration(v.ImpactMs * 1e6), Duration: time.Duration(s.DurationNano), Chain: v.Chain,
+		Impact: time.Duration(v.ImpactMs * 1e6), Duration: time.Duration(s.DurationNano) + time.Duration(QueuedMs(s)*1e6), Chain: v.Chain,
 		Resource: v.Resource, Culprit: v.Culprit.GetName(), CulpritPID: v.Culprit.GetPid(),
 	}
 	if len(b.Chain) == 0 {

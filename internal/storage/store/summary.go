@@ -8,12 +8,13 @@ import (
 	pb "github.com/underspan/underspan/api/underspan/v1"
 	"github.com/underspan/underspan/internal/model/attr"
 	"github.com/underspan/underspan/internal/model/domain"
+	"github.com/underspan/underspan/internal/storage/rows"
 )
 
 // ImpactMs is the whole time that a span spent on its root cause, even if its operation usually
-// spends as much.
+// spends as much. That may include time in a queue before the span began.
 func ImpactMs(s *pb.Span) float64 {
-	return min(max(s.GetVerdict().GetImpactMs(), 0), float64(s.DurationNano)/1e6)
+	return min(max(s.GetVerdict().GetImpactMs(), 0), rows.LatencyMs(s))
 }
 
 // LostMs is what a span's root cause cost it beyond its operation's usual duration. A healthy
@@ -21,7 +22,7 @@ func ImpactMs(s *pb.Span) float64 {
 func LostMs(s *pb.Span) float64 {
 	lost := ImpactMs(s)
 	usual := s.Attributes.GetFields()[attr.Baseline].GetNumberValue()
-	if excess := float64(s.DurationNano)/1e6 - usual; usual > 0 && excess < usual/5 { // the judge's threshold for a slow span
+	if excess := rows.LatencyMs(s) - usual; usual > 0 && excess < usual/5 { // the judge's threshold for a slow span
 		return 0
 	} else if usual > 0 {
 		return min(lost, excess)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,6 +17,15 @@ func TestOnlyTimeBeyondTheUsualIsLost(t *testing.T) {
 			DurationNano: 100e6, Verdict: &pb.Verdict{ImpactMs: 60},
 			Attributes: &structpb.Struct{Fields: map[string]*structpb.Value{attr.Baseline: structpb.NewNumberValue(usual)}},
 		}), "usually %v ms", usual)
+	}
+}
+
+func TestTimeInAQueueIsLost(t *testing.T) {
+	for queued, want := range map[float64]float64{300: 299, 100: 100, 0: 0, -5: 0, math.Inf(1): 0} {
+		assert.Equal(t, want, LostMs(&pb.Span{
+			DurationNano: 1e6, Verdict: &pb.Verdict{ImpactMs: 299},
+			Attributes: &structpb.Struct{Fields: map[string]*structpb.Value{attr.Baseline: structpb.NewNumberValue(1), attr.Queued: structpb.NewNumberValue(queued)}},
+		}), "queued for %v ms", queued)
 	}
 }
 

@@ -34,11 +34,16 @@ export function Verdict({ span, explanation, tree, rootPid }: { span: Span; expl
   const usual = Number(textOf(span, "causal.baseline_ms"));
   const pod = textOf(last, "causal.culprit.pod");
   const missed = textOf(span, "domain.missed") === "true";
+  const queued = Number(textOf(span, "causal.queued_ms"));
+  const calls = Number(textOf(span, "causal.calls"));
   const facts = Object.entries({
     Culprit: culprit && [culprit.name, culprit.pid && `pid ${culprit.pid}`].filter(Boolean).join(", "),
     Pod: pod && `${textOf(last, "causal.culprit.namespace")}/${pod}`,
     Container: !pod && culprit?.container.slice(0, 12),
     Resource: verdict.resource,
+    Queued: queued > 0 && `${duration(queued)} before the span began`,
+    Calls: calls > 1 && `${calls} round trips`,
+    "Timed out": textOf(span, "causal.timed_out") === "true" && "A wait on the chain was ended by its own timeout",
     Business:
       span.business &&
       span.business.description +

@@ -22,7 +22,10 @@ function gradient(direction: string, parts: [string, number][]) {
 export function backgroundOf({ span, ms }: Row, events: Event[] = []) {
   const states = statesOf(span);
   if (states.length === 0) return undefined;
-  const own = events.filter((e) => e.depth === 0 && (e.kind === "wait" || e.kind === "run"));
+  // A wait in a queue before the span is no part of its bar.
+  const isInSpan = (e: Event) =>
+    e.startTimeUnixNano + e.durationNano / 2n >= span.startTimeUnixNano || !span.attributes?.["causal.queued_ms"];
+  const own = events.filter((e) => e.depth === 0 && (e.kind === "wait" || e.kind === "run") && isInSpan(e));
   if (sum(own, (e) => e.weightMs) < MIN_COVERAGE * ms) return gradient("bottom", states);
   const parts: [string, number][] = [];
   let at = 0;

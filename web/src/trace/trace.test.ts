@@ -30,6 +30,13 @@ test("whatever the parents are, each span is listed once, after its parent", () 
   }
 });
 
+test("a queue before a span is in view, and does not colour its bar", () => {
+  const row = rootOf(span("s", "", { "kernel.time.user_ms": 100, "causal.queued_ms": 300 }));
+  expect(row.start).toBe(300);
+  const run = event(0, 100, "cpu.user", { kind: "run" });
+  expect(backgroundOf(row, [event(-300, 300, "net.accept_queue"), run])).toBe(backgroundOf(row, [run]));
+});
+
 test("a line of 20,000 spans has a small graph", () => {
   const root = rootOf(...Array.from({ length: 20_000 }, (_, i) => span(String(i), String(i - 1))));
   const { links } = linksOf([edge("e", "19999", "sleep", 90, 1)], root);

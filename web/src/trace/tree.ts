@@ -15,7 +15,10 @@ export interface Row {
 
 /** treeOf lists each span once, after its parent. A span whose parent is missing, or is its own descendant, is a root. */
 export function treeOf(spans: Span[]) {
-  const origin = spans[0]?.startTimeUnixNano ?? 0n;
+  // The trace begins when its first request arrived, so that a wait in a queue before the span is in view.
+  const queued = spans[0]?.attributes?.["causal.queued_ms"];
+  const lead = typeof queued === "number" && queued > 0 && Number.isFinite(queued * 1e6) ? BigInt(Math.round(queued * 1e6)) : 0n;
+  const origin = (spans[0]?.startTimeUnixNano ?? 0n) - lead;
   const all = spans.map((span): Row => ({
     span,
     start: msOf(span.startTimeUnixNano - origin),
