@@ -157,7 +157,7 @@ var loops = []Incident{
 	{Name: "loop_asleep", Chain: "runtime.scheduler"},
 	{Name: "loop_in_fsync", Chain: "runtime.scheduler disk.sync", Resource: journal},
 	{Name: "loop_awaits_thread", Chain: "lock.futex disk.sync", Culprit: ".+", Resource: journal},
-	{Name: "lookup_in_executor", Chain: "net.dns", AnyPath: true, Culprit: maybe("python3"), Resource: `127\.0\.0\.2:53`},
+	{Name: "lookup_in_executor", Chain: "net.dns", AnyPath: true, Culprit: maybe("python3"), Resource: `127\.0\.0\.2:53`, SharedThread: true},
 }
 
 var servers = []Incident{

@@ -12,7 +12,7 @@ from stage.names import look_up, name_server, resolve_through
 from stage.scene import Round, incident, staged
 from stage.sockets import HEALTHY, REQUEST, connect, peer, require_own_network
 from stage.tracing import span
-from stage.work import Work, sleeping
+from stage.work import Work, compute, sleeping
 
 REQUESTS = 3
 
@@ -63,9 +63,14 @@ def loop_awaits_thread(faulty: bool) -> Iterator[Work]:
 @incident
 def lookup_in_executor(faulty: bool) -> Iterator[Work]:
     """A coroutine awaits a name, which a thread of the loop's executor asks of a slow name server."""
+
+    def work() -> None:
+        runner.run(asyncio.to_thread(look_up))
+        compute(20)  # which outweighs a control's hand-offs between the two threads
+
     require_own_network()
     with process("name-server", name_server, 0, sleeping(100 * faulty)), asyncio.Runner() as runner:
         executor = ThreadPoolExecutor(1, initializer=resolve_through, initargs=(HEALTHY,))
         runner.get_loop().set_default_executor(executor)
         runner.run(asyncio.to_thread(sleeping(0)))
-        yield lambda: runner.run(asyncio.to_thread(look_up))
+        yield work
