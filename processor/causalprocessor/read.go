@@ -3,6 +3,7 @@ package causalprocessor
 import (
 	"math"
 	"slices"
+	"strings"
 	"strconv"
 	"time"
 
@@ -125,6 +126,12 @@ func (e *explainer) read(resource ptrace.ResourceSpans, now time.Time) (newest i
 // isReadInitial has the first letters of all the names that readSpan looks for.
 var isReadInitial = [256]bool{'c': true, 'k': true, 'n': true, 't': true}
 
+// acquires reports whether a client span's name is one that instrumentations give to getting a connection from a pool:
+// SQLAlchemy's, pg's, pgx's and JDBC's.
+func acquires(name string) bool {
+	return name == "connect" || strings.HasSuffix(name, "pool.connect") || strings.HasSuffix(name, ".acquire") || strings.HasSuffix(name, ".getConnection")
+}
+
 // readSpan reads into s what the join needs of a span. fresh is false for a span that an earlier collector has explained.
 func (e *explainer) readSpan(span ptrace.Span, s *join.Span) (fresh bool) {
 	s.Trace, s.ID, s.Parent = span.TraceID(), span.SpanID(), span.ParentSpanID()
@@ -134,7 +141,7 @@ func (e *explainer) readSpan(span ptrace.Span, s *join.Span) (fresh bool) {
 	case ptrace.SpanKindServer:
 		s.Kind = join.Server
 	case ptrace.SpanKindClient:
-		s.Kind = join.Client
+		s.Kind, s.Acquires = join.Client, acquires(span.Name())
 	default:
 	}
 	for key, value := range span.Attributes().All() {

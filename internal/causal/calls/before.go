@@ -44,7 +44,7 @@ func (e *Explainer) explainWaitFor(x *exchange, wait timeline.Interval) {
 	if x.socket.IsDNS || (x.isFirst() || x.rule == byEnd) && e.addLookups(wait) {
 		return
 	}
-	if e.addPoolWait(x.socket, wait, false) || x.send.Record == nil {
+	if e.addPoolWait(x.socket, wait, e.isAcquiring(wait)) || x.send.Record == nil {
 		return
 	}
 	// A loop that has worked without a pause since before the request had anything to send was busy with others.
@@ -55,13 +55,18 @@ func (e *Explainer) explainWaitFor(x *exchange, wait timeline.Interval) {
 	}
 }
 
+// isAcquiring reports whether most of a wait lies in a span that gets a connection.
+func (e *Explainer) isAcquiring(wait timeline.Interval) bool {
+	return slices.ContainsFunc(e.clients, func(c Span) bool { return c.Acquires && 2*c.Clip(wait).Duration() > wait.Duration() })
+}
+
 // explainSpanWithoutCall explains a span that only got a connection or an address, or failed to.
 func (e *Explainer) explainSpanWithoutCall(s *Span) {
 	if s.Failed {
 		e.addLookups(s.Interval)
 		return
 	}
-	if s.IsClient && e.addLookups(s.Interval) {
+	if s.IsClient && (e.addLookups(s.Interval) || !s.Acquires) {
 		return
 	}
 	// The connection was another request's until just before the span ended.
@@ -69,12 +74,12 @@ func (e *Explainer) explainSpanWithoutCall(s *Span) {
 	var released []record.Transfer
 	for _, t := range slices.Backward(e.transfersIn(window, isAnswer)) {
 		isListed := slices.ContainsFunc(released, func(later record.Transfer) bool { return later.Socket() == t.Socket() && later.End() <= s.To })
-		if clientOf(e.timeline(), t) != nil && len(released) < maxReleases && !isListed {
+		if e.clientOf(t) != nil && len(released) < maxReleases && !isListed {
 			released = append(released, t)
 		}
 	}
 	for _, t := range released {
-		if e.addPoolWait(e.timeline().Socket(t.Socket()), timeline.Interval{From: s.From, To: t.End() + 1}, s.IsClient) {
+		if e.addPoolWait(e.timeline().Socket(t.Socket()), timeline.Interval{From: s.From, To: t.End() + 1}, s.Acquires) {
 			e.found[len(e.found)-1].To = s.To
 			return
 		}

@@ -29,6 +29,8 @@ type Span struct {
 	ID    [8]byte
 	// IsClient is set for a client span, and Failed for one whose status is an error.
 	IsClient, Failed bool
+	// Acquires is set for a client span that gets a connection from a pool, and makes no call.
+	Acquires bool
 	// Actor ran the span. It is zero if that is not known.
 	Actor lane.Actor
 }
@@ -84,6 +86,7 @@ func (e *Explainer) Explain(l lane.Lane, r Request) lane.Lane {
 		e.addJobs()
 	}
 	e.addJobsOfChildren()
+	e.dropGuessedCalls()
 	e.findExchanges()
 	e.addExchanges()
 	e.addPauses()

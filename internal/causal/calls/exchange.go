@@ -38,9 +38,9 @@ func transferAt(list timeline.Records, i int) record.Transfer {
 
 func isAnswer(t record.Transfer) bool { return !t.IsSend() && t.Bytes() > 0 }
 
-// clientOf returns the socket of a call, if the process calls a peer by it. Otherwise it returns nil.
-func clientOf(t *timeline.Timeline, call record.Transfer) *timeline.Socket {
-	if s := t.Socket(call.Socket()); s != nil && !s.Serves && (s.HasPeer() || s.IsDNS) {
+// clientOf returns the socket of a call, if the process calls a peer by it. Otherwise it returns nil, as it does for the SDK's export.
+func (e *Explainer) clientOf(call record.Transfer) *timeline.Socket {
+	if s := e.timeline().Socket(call.Socket()); s != nil && !s.Serves && (s.HasPeer() || s.IsDNS) && (s.Remote != e.Collector || !s.Remote.IsValid()) {
 		return s
 	}
 	return nil

@@ -52,7 +52,7 @@ func (e *Explainer) match(s *Span) {
 func (e *Explainer) answered(s *Span) (best series, found bool) {
 	window := before(s.To.Add(s.Slack+1), s.Slack+reachOf(s.Duration())).Clip(timeline.Interval{From: s.From, To: record.MaxTime})
 	for _, t := range e.transfersIn(window, isAnswer) {
-		socket := clientOf(e.timeline(), t)
+		socket := e.clientOf(t)
 		if socket == nil || socket.IsDNS || !e.mayRead(s, t) {
 			continue
 		}
@@ -171,7 +171,7 @@ func (e *Explainer) begun(s *Span) (found series, ok bool) {
 	}
 	window := timeline.Interval{From: s.From, To: s.From.Add(s.Slack + reachOf(s.Duration()))}
 	for _, t := range e.transfersIn(window, record.Transfer.IsSend) {
-		socket := clientOf(e.timeline(), t)
+		socket := e.clientOf(t)
 		if socket == nil || socket.IsDNS {
 			continue
 		}
@@ -181,6 +181,10 @@ func (e *Explainer) begun(s *Span) (found series, ok bool) {
 		}
 		if x.carries(s) {
 			return series{first: x, last: x, isPrompt: true}, true
+		}
+		if !ok && isAbandoned(s, &x) && !e.isOwnCallOfAnother(s, &x) {
+			x.answer = record.Transfer{}
+			found, ok = series{first: x, last: x, isPrompt: true}, true
 		}
 		_, _, isTraced := x.traceparent()
 		previous, hasPrevious := x.previous()
@@ -194,6 +198,16 @@ func (e *Explainer) begun(s *Span) (found series, ok bool) {
 		found, ok = series{first: x, last: x, isPrompt: true}, true
 	}
 	return found, ok
+}
+
+// isAbandoned reports whether an exchange opened a connection that fell silent early in a failed span, and was closed with it. Under
+// TLS, the handshake's answers would pass for the request's.
+func isAbandoned(s *Span, x *exchange) bool {
+	list := x.socket.Transfers()
+	_, _, isTraced := x.traceparent()
+	silence := timeline.Interval{From: s.From.Add(s.Duration() / 2), To: s.To.Add(-lane.SlowHandOff)}
+	return s.Failed && !isTraced && x.isFirst() && silence.Duration() > 0 && list.Count(silence) == 0 &&
+		list.Time(list.Len()-1) <= s.To.Add(s.Slack+lane.SlowHandOff)
 }
 
 // fit says how well a span fits an exchange.

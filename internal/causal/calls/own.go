@@ -65,7 +65,7 @@ func (e *Explainer) findInRun(p *lane.Piece) {
 	list := p.Thread.Transfers()
 	for i := list.Search(p.From); i < list.Len() && list.Time(i) <= p.To && len(e.own) < maxExchanges; i++ {
 		t := transferAt(list, i)
-		if s := clientOf(e.timeline(), t); s != nil && t.IsSend() {
+		if s := e.clientOf(t); s != nil && t.IsSend() {
 			if x, ok := exchangeOf(s, t); ok && x.sent >= e.From {
 				e.addOwn(x, nil)
 			}
@@ -80,7 +80,7 @@ func (e *Explainer) findByTraceparent() {
 	for i := sends.Search(e.From); i < sends.Len() && sends.Time(i) <= e.To && len(e.own) < maxMatched; i++ {
 		t := transferAt(sends, i)
 		_, id, _ := t.Traceparent()
-		s := clientOf(e.timeline(), t)
+		s := e.clientOf(t)
 		if s == nil || e.Others != nil && !slices.ContainsFunc(e.clients, func(c Span) bool { return c.ID == id }) {
 			continue
 		}
@@ -135,6 +135,36 @@ func (e *Explainer) addExchanges() {
 		rest.To = rest.Clamp(x.sent)
 	}
 	e.overlay(e.isInferred)
+}
+
+// dropGuessedCalls takes from a request on a loop the waits for answers that it did not await: those of other requests,
+// and those that came after it had ended well. Its own are found again by its spans.
+func (e *Explainer) dropGuessedCalls() {
+	if !e.OnLoop || e.Others == nil {
+		return
+	}
+	for i := range e.lane {
+		p := &e.lane[i]
+		if p.Slice != nil || p.Park != record.ParkNetwork || p.Socket == 0 || p.Sending || !e.isLong(p.Duration()) {
+			continue
+		}
+		x, ok := exchangeBefore(e.timeline().Socket(p.Socket), p.To)
+		if !ok {
+			continue
+		}
+		if trace, _, isTraced := x.traceparent(); !isTraced || trace != e.Trace {
+			owner, theirs, found := e.ownerOf(&x)
+			ok = !found || !theirs.isTight || owner.Trace == e.Trace
+		}
+		if !ok || e.isForgotten(&x) || x.sent.Sub(p.From) > p.Duration()/2 && !x.isFirst() {
+			*p = lane.Piece{Interval: p.Interval, Park: record.ParkChannel}
+		}
+	}
+}
+
+// isForgotten reports whether the request ended well without an answer that the process went on to read.
+func (e *Explainer) isForgotten(x *exchange) bool {
+	return x.answer.Record != nil && x.ready() > e.To.Add(e.Slack+lane.HandOff) && !e.failsAt(e.To)
 }
 
 // dropGuessedTurns takes from the request the turns of its loop in a wait for an answer, if it had little of that time.

@@ -24,6 +24,8 @@ type hold struct {
 	// actor is the holder, or the loop that it ran on. trace is zero if it is not known.
 	actor lane.Actor
 	trace [16]byte
+	// since is when the holder's span began, if that is known.
+	since record.Time
 }
 
 // listHolds fills holds with those of a connection that overlap a wait, the latest first. It returns the share of
@@ -40,10 +42,11 @@ func (e *Explainer) listHolds(s *timeline.Socket, wait timeline.Interval) (share
 		if trace, _, isTraced := x.traceparent(); isTraced {
 			h.trace = trace
 		} else if owner, _, found := e.ownerOf(&x); found {
-			h.trace = owner.Trace
+			h.trace, h.since = owner.Trace, owner.From
 		}
 		if last := len(e.holds) - 1; last >= 0 && e.holds[last].isBy(&h) {
-			if h.trace != e.holds[last].trace || h.trace == [16]byte{} { // the thread may have given the connection back between two requests
+			// The thread may have given the connection back between two requests.
+			if later := &e.holds[last]; later.trace == [16]byte{} || h.trace != later.trace && (later.since == 0 || later.since > h.From) {
 				unsure += timeline.Interval{From: h.To, To: e.holds[last].From}.Clip(wait).Duration()
 			}
 			e.holds[last].From = h.From
@@ -83,13 +86,15 @@ func (h *hold) isBy(earlier *hold) bool {
 // addPoolWait explains a wait that ended as the request got a connection, if others held that until then. It reports
 // whether they did. isAcquiring says that the wait is a client span that did nothing else.
 func (e *Explainer) addPoolWait(s *timeline.Socket, wait timeline.Interval, isAcquiring bool) bool {
-	if !s.IsStream || s.Remote.IsValid() && s.Remote == e.Collector {
+	if !s.IsStream || e.hidesNoPool(wait) {
 		return false
 	}
 	blocked := e.longestIn(wait, isOpen)
 	var waker lane.Actor
 	if blocked != nil && 2*blocked.Clip(wait).Duration() > wait.Duration() {
-		waker = wakerOf(blocked)
+		if waker = wakerOf(blocked); blocked.OnMutex {
+			return false
+		}
 	}
 	share := e.listHolds(s, wait)
 	if len(e.holds) == 0 {
@@ -106,50 +111,14 @@ func (e *Explainer) addPoolWait(s *timeline.Socket, wait timeline.Interval, isAc
 		return false
 	case len(e.own) >= minRoundTrips && !slices.ContainsFunc(e.holds, func(h hold) bool { return h.Duration() > maxTripPause && h.trace != [16]byte{} }):
 		return false // those may be the request's own earlier calls
-	case isPrompt && share >= minHeldShare && !e.isUsedAlone(s, wait):
-	case isPrompt && share >= minSharedHeldShare && (isAcquiring || e.isExhausted(s, wait)):
-	default:
+	case isPrompt && isAcquiring && (share >= minSharedHeldShare || isOpenAt(s, wait.From) && (!e.OnLoop || !isBusy(e.Actor.Thread, wait))):
+	case !isPrompt || share < minSharedHeldShare || share < minHeldShare && !e.isExhausted(s, wait) || e.isUsedAlone(s, wait):
+		return false
+	case !e.isHandedOver(last.To, wait.To) && e.hasSpare(s, wait):
 		return false
 	}
 	e.found = append(e.found, e.poolWait(wait, by))
 	return true
-}
-
-// isUsedAlone reports whether a connection was the only one to its peer in use around a wait, although
-// the process has others. The requests then took turns for a lock, and each took the same free connection.
-func (e *Explainer) isUsedAlone(s *timeline.Socket, wait timeline.Interval) bool {
-	around := timeline.Interval{From: wait.From.Add(-wait.Duration()), To: wait.To.Add(wait.Duration())}
-	hasOthers := false
-	for _, other := range e.Process.Clients(s) {
-		list := other.Transfers()
-		if other == s || list.Len() == 0 || !isOpenAt(other, wait.To) {
-			continue
-		}
-		if x, ok := exchangeBefore(other, around.To); ok && x.read() > around.From {
-			return false
-		}
-		hasOthers = true
-	}
-	return hasOthers
-}
-
-// isOpenAt reports whether a connection had been used by a moment, and had not been seen to end.
-func isOpenAt(s *timeline.Socket, at record.Time) bool {
-	i := s.Transfers().Search(at)
-	return i > 0 && transferAt(s.Transfers(), i-1).Bytes() > 0
-}
-
-// isExhausted reports whether the process has several connections to a socket's peer, and all were used during a wait.
-func (e *Explainer) isExhausted(s *timeline.Socket, wait timeline.Interval) bool {
-	used := 0
-	for _, other := range e.Process.Clients(s) {
-		if x, ok := exchangeBefore(other, wait.To); ok && x.read() > wait.From {
-			used++
-		} else if other.Transfers().Search(wait.To) < other.Transfers().Len() && isOpenAt(other, wait.From) {
-			return false // it was idle, and is used again later
-		}
-	}
-	return used > 1
 }
 
 // poolWait returns the piece for a wait, given the holds of one connection. It blames the longest of those, or an
@@ -191,6 +160,9 @@ func (e *Explainer) poolWait(wait timeline.Interval, by *rule.Rule) lane.Piece {
 
 // exhaustedPool returns the piece for a wait that timed out, if the connections to just one peer were held throughout.
 func (e *Explainer) exhaustedPool(wait timeline.Interval) (piece lane.Piece, found bool) {
+	if e.hidesNoPool(wait) {
+		return piece, false
+	}
 	// A single connection may as well be any other client's, such as the SDK's own. So it counts only if no peer has several.
 	var pools [minPoolSize + 1][]*timeline.Socket
 	for clients := range e.Process.ClientsByPeer() {
@@ -200,7 +172,8 @@ func (e *Explainer) exhaustedPool(wait timeline.Interval) (piece lane.Piece, fou
 			x, ok := exchangeBefore(s, wait.To)
 			switch {
 			case !ok || !isOpenAt(s, wait.To) || x.answer.Record == nil && wait.From.Sub(x.sent) > maxHold:
-			case size < minPoolSize && x.read() > wait.From && e.listHolds(s, wait) >= minHeldShare:
+			case size < minPoolSize && x.read() > wait.From && e.listHolds(s, wait) >= minHeldShare &&
+				(isSought(s, wait.From.Add(wait.Duration()/2)) || !e.hasSpare(s, wait)):
 				held, size = cmp.Or(held, s), size+1
 			default:
 				idle++

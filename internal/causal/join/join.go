@@ -61,6 +61,7 @@ type Span struct {
 	Start, End int64 // Unix nanoseconds
 	Kind       Kind
 	Failed     bool   // its status is an error; it need be set only on a span that is long enough for a verdict
+	Acquires   bool   // it is a client span that only gets a connection from a pool
 	isEarly    bool   // its times are taken from a start that was cut to the millisecond
 	PeerPort   uint16 // of a server span's client
 	Scope      uint16 // the position of its instrumentation scope in the batch

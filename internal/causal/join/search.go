@@ -96,7 +96,7 @@ func (s *search) actorsAt(list []lane.Actor, at record.Time) (_ []lane.Actor, ru
 	}
 	for _, thread := range threads {
 		if tasks != nil {
-			list = tasks.On(list, thread, at)
+			list = lane.TasksOn(list, thread, at)
 		} else {
 			list = append(list, lane.Actor{Thread: thread})
 		}

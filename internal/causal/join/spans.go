@@ -63,7 +63,7 @@ func (o *others) EndingIn(during timeline.Interval) iter.Seq[calls.Span] {
 // unjoined returns a span as package calls sees it, with no actor. offset turns its times into the kernel's.
 func (s *Span) unjoined(offset record.Time) calls.Span {
 	during := timeline.Interval{From: offset + record.Time(s.Start), To: offset + record.Time(s.End)}
-	return calls.Span{Interval: during, Slack: s.slack(), Trace: s.Trace, ID: s.ID, IsClient: s.Kind == Client, Failed: s.Failed}
+	return calls.Span{Interval: during, Slack: s.slack(), Trace: s.Trace, ID: s.ID, IsClient: s.Kind == Client, Failed: s.Failed, Acquires: s.Acquires}
 }
 
 // byEnd lists the batch's spans and its sender's earlier ones, by their end.

@@ -48,7 +48,9 @@ type Piece struct {
 	Timeout bool
 	// TimedOut is set for a wait for something else, which its own timeout ended.
 	TimedOut bool
-	Socket   record.Object
+	// OnMutex is set for a wait in user space that is known to be for a lock, and not on a channel.
+	OnMutex bool
+	Socket  record.Object
 	// Trips is set to a socket if the piece lies among the request's many quick calls to that socket's peer.
 	Trips record.Object
 	// Readier is the task that ended the wait, or that held what was awaited, where that is known.

@@ -10,8 +10,6 @@ import (
 type Tasks interface {
 	// Noun is what the runtime calls a task, for a verdict's summary.
 	Noun() string
-	// On appends the tasks that may have been running on a thread at a moment.
-	On(list []lane.Actor, thread *timeline.Thread, at record.Time) []lane.Actor
 	// Unplaced appends the tasks that may have been running at a moment on some thread, not known which.
 	Unplaced(list []lane.Actor, p *timeline.Process, at record.Time) []lane.Actor
 	// Offer offers those of the tasks that were running at a span's start or end which may have run it.

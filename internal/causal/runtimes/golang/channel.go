@@ -32,13 +32,13 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 	if w.ticks.goOnUntil(left.Due()) {
 		defer w.dropTicks(len(w.lane))
 	}
-	if answer.Record != nil && unseen <= maxParksInCall {
+	if answer.Record != nil && unseen <= maxParksInCall && !w.isCallOfAnother(answer) {
 		wait := lane.Piece{Interval: away, Park: record.ParkNetwork, Socket: answer.Socket(), Rule: awaitedExchange}
 		wait.To = away.Clamp(answer.Start())
 		w.waitThenQueue(wait, back, away.To, queuedAfterExchange)
 		return
 	}
-	if !inCall && len(asked) == 0 && w.onReadier(back, away, unseen) {
+	if !inCall && len(asked) == 0 && w.onReadier(back, away, unseen, false) {
 		return
 	}
 	timedOut := expired && unseen <= maxRunsToExit && back.End() >= w.span.To
@@ -80,12 +80,14 @@ func (w *walk) exchange(since record.Time, parking, resuming timeline.Interval) 
 	asked = map[record.Object]bool{}
 	var traced bool
 	for t := range w.process.Transfers(timeline.Interval{From: since, To: min(parking.To.Add(lane.SlowHandOff), resuming.From)}) {
-		if socket := w.process.Timeline().Socket(t.Socket()); !t.IsSend() || socket == nil || socket.Serves {
+		socket := w.process.Timeline().Socket(t.Socket())
+		if !t.IsSend() || socket == nil || socket.Serves {
 			continue
 		}
 		if trace, _, ok := t.Traceparent(); ok && trace == w.trace {
 			asked[t.Socket()], traced = true, true
-		} else if (!ok || w.trace == [16]byte{}) && !asked[t.Socket()] && t.End() >= parking.From && t.End() <= parking.To.Add(lane.HandOff) {
+		} else if (!ok || w.trace == [16]byte{}) && !asked[t.Socket()] && t.End() >= parking.From && t.End() <= parking.To.Add(lane.HandOff) &&
+			!followsAnswer(socket, t, parking.To) {
 			asked[t.Socket()] = false
 		}
 	}
@@ -99,4 +101,25 @@ func (w *walk) exchange(since record.Time, parking, resuming timeline.Interval) 
 		}
 	}
 	return answer, asked
+}
+
+// followsAnswer reports whether a send came after an answer on its socket that was read after a goroutine had parked.
+// That answer then let another request have the connection, or one of its streams.
+func followsAnswer(socket *timeline.Socket, send record.Transfer, parked record.Time) bool {
+	list := socket.Transfers()
+	i := list.Search(send.End()) - 1
+	return i >= 0 && list.Time(i) > parked && !(record.Transfer{Record: list.At(i)}).IsSend()
+}
+
+// isCallOfAnother reports whether one goroutine, other than the one that awaits it, both sent a request and read its answer. A
+// database's driver does so on its caller's goroutine, while a client that works for others has one goroutine for each direction.
+func (w *walk) isCallOfAnother(answer record.Transfer) bool {
+	list := w.process.Timeline().Socket(answer.Socket()).Transfers()
+	i := list.Search(answer.End()) - 1
+	if i < 0 || !(record.Transfer{Record: list.At(i)}).IsSend() {
+		return false
+	}
+	sender, reader := lane.Caller(w.process.Thread(list.At(i).TID()), list.At(i)), lane.Caller(w.process.Thread(answer.TID()), answer.Record)
+	_, _, isTraced := record.Transfer{Record: list.At(i)}.Traceparent()
+	return !isTraced && sender.Task != 0 && sender.Is(reader) && sightingsOf(sender).Time(0) < w.span.From
 }

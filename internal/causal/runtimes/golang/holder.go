@@ -20,7 +20,7 @@ func (w *walk) nextTaker(waiter record.Sighting, gaveUp record.Time) (found lane
 		if thread == nil {
 			continue
 		}
-		ran = goroutines{}.Unplaced(goroutines{}.On(ran, thread, freed.Clamp(run.End())), w.process, freed.Clamp(run.End()))
+		ran = goroutines{}.Unplaced(lane.TasksOn(ran, thread, freed.Clamp(run.End())), w.process, freed.Clamp(run.End()))
 		seen := thread.Sightings()
 		for i := seen.Search(max(freed.From, run.Start()) + 1); i < seen.Len() && seen.Time(i) <= min(freed.To, run.End()); i++ {
 			ran = append(ran, actor(thread, sightingAt(seen, i).Goroutine()))

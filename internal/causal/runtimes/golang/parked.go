@@ -27,8 +27,8 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 	case park == record.ParkChannel:
 		w.onChannel(left, back, away, unseen)
 	case park == record.ParkLock && sameReason:
-		if !w.onReadier(back, away, unseen) {
-			w.wait(park, away, parkedToArrival)
+		if !w.onReadier(back, away, unseen, true) {
+			w.lane = w.lane.Add(lane.Piece{Interval: away.Clip(w.span), Park: park, OnMutex: true, Rule: parkedToArrival})
 		}
 	case park == record.ParkGC && sameReason:
 		w.wait(park, away, parkedToArrival)

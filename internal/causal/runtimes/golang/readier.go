@@ -8,11 +8,11 @@ import (
 
 // onReadier covers a wait for a lock or on a channel with the goroutine that ended it. It reports
 // false, and adds nothing, if that goroutine is not known.
-func (w *walk) onReadier(back record.Sighting, away timeline.Interval, unseen uint8) bool {
+func (w *walk) onReadier(back record.Sighting, away timeline.Interval, unseen uint8, onMutex bool) bool {
 	if unseen > stackGrowths {
 		return false
 	}
-	wait := lane.Piece{Interval: away, Park: record.ParkLock, Rule: awaitedReadier}
+	wait := lane.Piece{Interval: away, Park: record.ParkLock, OnMutex: onMutex, Rule: awaitedReadier}
 	list := w.process.Readied()
 	last := list.Search(back.End()+1) - 1
 	for i := last; i >= max(0, last-maxSightings) && list.Time(i) >= away.From && wait.Readier.Thread == nil; i-- {
@@ -48,6 +48,9 @@ func (w *walk) exitedBefore(back record.Sighting) (found lane.Actor) {
 			if s.TID() != back.TID() || s.Park() != record.ParkDead || s.Goroutine() == back.Goroutine() || lane.Task(s.Goroutine()) == found.Task {
 				continue
 			}
+			if w.watchedClient(s) {
+				continue
+			}
 			if found.Thread != nil {
 				return lane.Actor{}
 			}
@@ -55,4 +58,18 @@ func (w *walk) exitedBefore(back record.Sighting) (found lane.Actor) {
 		}
 	}
 	return found
+}
+
+// watchedClient reports whether a goroutine that has exited last waited for its process's own client. net/http starts
+// such a goroutine beside each handler, and it wakes nobody but that handler.
+func (w *walk) watchedClient(exit record.Sighting) bool {
+	seen := w.process.Sightings(exit.Goroutine())
+	last := seen.Search(exit.End()) - 1
+	for i := last; i >= max(0, last-maxToPark); i-- {
+		if s := sightingAt(seen, i); endsParked(s) {
+			socket := w.process.Timeline().Socket(s.Socket())
+			return s.Park() == record.ParkNetwork && socket != nil && socket.Serves
+		}
+	}
+	return false
 }

@@ -18,30 +18,6 @@ type goroutines struct{}
 
 func (goroutines) Noun() string { return "goroutine" }
 
-// On gives one goroutine, or those at both ends of a stretch between two looks at the thread.
-func (goroutines) On(list []lane.Actor, thread *timeline.Thread, at record.Time) []lane.Actor {
-	seen := thread.Sightings()
-	i := seen.Search(at)
-	if i < seen.Len() && seen.At(i).Start() <= at {
-		for end := seen.Time(i); i < seen.Len() && seen.Time(i) == end; i++ {
-			if s := sightingAt(seen, i); !s.Prompt() {
-				list = append(list, actor(thread, s.Goroutine()))
-			}
-		}
-		return list
-	}
-	if i < seen.Len() {
-		if s := sightingAt(seen, i); beginsOnThread(s) && !seen.IsCut(i) {
-			return append(list, actor(thread, s.Goroutine()))
-		}
-	} else if i > 0 {
-		if s := sightingAt(seen, i-1); endsOnThread(s) {
-			return append(list, actor(thread, s.Goroutine()))
-		}
-	}
-	return list
-}
-
 // Unplaced gives the goroutines that came and went between two looks, in a stretch that holds the moment.
 func (goroutines) Unplaced(list []lane.Actor, p *timeline.Process, at record.Time) []lane.Actor {
 	longest := [...]time.Duration{timeline.BriefPass, maxPass}

@@ -90,10 +90,10 @@ class Routes {
   Mono<ResponseEntity<String>> offload(@RequestParam int ms) {
     return answer(timings -> {
       long queued = System.nanoTime();
-      return Mono.fromRunnable(() -> {
+      return Mono.just(ms).publishOn(workers).doOnNext(asked -> {
         timings.add("queue", queued);
-        timings.work(() -> Work.sleep(ms));
-      }).subscribeOn(workers);
+        timings.work(() -> Work.sleep(asked));
+      });
     });
   }
 

@@ -1,0 +1,128 @@
+package calls
+
+import (
+	"github.com/underspan/underspan/internal/causal/lane"
+	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
+)
+
+// A pool gives out the connection that came back last. So in a busy service, a request that only slept often goes on to use
+// a connection that another has just held for as long. These functions look for signs that the pool had room.
+
+// maxSiblings bounds the connections of which it is asked whether they were free.
+const maxSiblings = 8
+
+// isUsedAlone reports whether a connection was the only one to its peer in use around a wait, although
+// the process has others. The requests then took turns for a lock, and each took the same free connection.
+func (e *Explainer) isUsedAlone(s *timeline.Socket, wait timeline.Interval) bool {
+	hasOthers := false
+	for _, other := range e.Process.Clients(s) {
+		if other == s || !isOpenAt(other, wait.To) {
+			continue
+		}
+		if isUsedAround(other, wait) {
+			return false
+		}
+		hasOthers = true
+	}
+	return hasOthers
+}
+
+// isUsedAround reports whether a connection was in use in a wait, or within as long before or after it.
+func isUsedAround(s *timeline.Socket, wait timeline.Interval) bool {
+	x, ok := exchangeBefore(s, wait.To.Add(wait.Duration()))
+	return ok && x.read() > wait.From.Add(-wait.Duration())
+}
+
+// isOpenAt reports whether a connection had been used by a moment, and had not been seen to end.
+func isOpenAt(s *timeline.Socket, at record.Time) bool {
+	i := s.Transfers().Search(at)
+	return i > 0 && transferAt(s.Transfers(), i-1).Bytes() > 0
+}
+
+// isExhausted reports whether the process has several connections to a socket's peer, and all were used during a wait.
+func (e *Explainer) isExhausted(s *timeline.Socket, wait timeline.Interval) bool {
+	used := 0
+	for _, other := range e.Process.Clients(s) {
+		if x, ok := exchangeBefore(other, wait.To); ok && x.read() > wait.From {
+			used++
+		} else if other.Transfers().Search(wait.To) < other.Transfers().Len() && isOpenAt(other, wait.From) {
+			return false // it was idle, and is used again later
+		}
+	}
+	return used > 1
+}
+
+// hasSpare reports whether a connection to a socket's peer, which others were using at the time, was free for some of a wait.
+// It may be another pool's.
+func (e *Explainer) hasSpare(s *timeline.Socket, wait timeline.Interval) bool {
+	own, asked := e.holds, 0
+	e.holds = nil
+	defer func() { e.holds = own }()
+	for _, other := range e.Process.Clients(s) {
+		isUsedAgain := other.Transfers().Search(wait.To) < other.Transfers().Len()
+		if other == s || !isUsedAgain || !isOpenAt(other, wait.From) || !isUsedAround(other, wait) {
+			continue
+		}
+		if asked++; asked > maxSiblings {
+			break
+		}
+		if e.listHolds(other, wait) < minHeldShare {
+			return true
+		}
+	}
+	return false
+}
+
+// isHandedOver reports whether a request went on at a moment because a connection had come back at an earlier one: it
+// did so at once, and its loop did not sleep in between.
+func (e *Explainer) isHandedOver(released, at record.Time) bool {
+	if at.Sub(released) > lane.HandOff {
+		return false
+	}
+	if e.OnLoop {
+		for p := range lane.PiecesOf(e.Actor.Thread, timeline.Interval{From: released, To: at}) {
+			if p.IsIdle() && (record.Wait{Record: p.Slice}).Is(record.EndedByTimer) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// isSought reports whether others queued for a connection around a moment: one of them took it as soon as it came back.
+func isSought(s *timeline.Socket, at record.Time) bool {
+	x, ok := exchangeBefore(s, at)
+	if !ok {
+		return false
+	}
+	if list := s.Transfers(); x.answer.Record != nil {
+		if i := list.Search(x.read() + 1); i < list.Len() && list.Time(i).Sub(x.read()) <= lane.HandOff {
+			return true
+		}
+	}
+	previous, ok := x.previous()
+	return ok && x.sent.Sub(previous.read()) <= lane.HandOff
+}
+
+// hidesNoPool reports whether a wait that lies outside the request's client spans is known to be for no connection. That is so
+// where the driver has a span for getting one.
+func (e *Explainer) hidesNoPool(wait timeline.Interval) bool {
+	hasOwn := false
+	for i := range e.clients {
+		c := &e.clients[i]
+		if 2*c.Clip(wait).Duration() > wait.Duration() {
+			return false
+		}
+		hasOwn = hasOwn || c.Acquires && c.From >= wait.From && c.To <= wait.To.Add(c.Slack)
+	}
+	if hasOwn || e.Others == nil || !e.OnLoop || len(e.clients) > 0 {
+		return hasOwn
+	}
+	for s := range e.Others.EndingIn(wait) {
+		if s.Acquires {
+			return true
+		}
+	}
+	return false
+}
