@@ -79,11 +79,22 @@ func (e *Explainer) explainSpanWithoutCall(s *Span) {
 		}
 	}
 	for _, t := range released {
-		if e.addPoolWait(e.timeline().Socket(t.Socket()), timeline.Interval{From: s.From, To: t.End() + 1}, s.Acquires) {
+		if (s.Acquires || e.usesNext(s, t)) && e.addPoolWait(e.timeline().Socket(t.Socket()), timeline.Interval{From: s.From, To: t.End() + 1}, s.Acquires) {
 			e.found[len(e.found)-1].To = s.To
 			return
 		}
 	}
+}
+
+// usesNext reports whether a span may have made the next call on a connection after an answer.
+func (e *Explainer) usesNext(s *Span, answer record.Transfer) bool {
+	list := e.timeline().Socket(answer.Socket()).Transfers()
+	i := list.Search(answer.End() + 1)
+	if i == list.Len() || list.Time(i) > s.To.Add(s.Slack) {
+		return false
+	}
+	trace, _, isTraced := transferAt(list, i).Traceparent()
+	return !isTraced || trace == s.Trace
 }
 
 // maxReleases bounds the connections that a span is tested to have waited for.

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"slices"
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
@@ -35,6 +36,9 @@ func (e *Explainer) match(s *Span) {
 		}
 	}
 	if !ok {
+		if x, found := e.pipelined(s); found {
+			e.addOwn(x, behindOthers)
+		}
 		return
 	}
 	by := byTiming
@@ -198,6 +202,29 @@ func (e *Explainer) begun(s *Span) (found series, ok bool) {
 		found, ok = series{first: x, last: x, isPrompt: true}, true
 	}
 	return found, ok
+}
+
+// pipelined returns the call of a client span on a connection that carries many at once, as a Redis client's does. It was sent as the
+// span began, behind a call that was still open, and the connection was read as the span ended.
+func (e *Explainer) pipelined(s *Span) (x exchange, ok bool) {
+	if !s.IsClient || s.Acquires || !e.OnLoop || slices.ContainsFunc(e.own, func(x exchange) bool { return s.Contains(x.sent) }) {
+		return x, false
+	}
+	for _, t := range e.transfersIn(timeline.Interval{From: s.From, To: s.From.Add(s.Slack + lane.HandOff)}, record.Transfer.IsSend) {
+		socket := e.clientOf(t)
+		if socket == nil || !socket.IsStream {
+			continue
+		}
+		list := socket.Transfers()
+		sent, read := list.Search(t.End()), list.Search(s.To.Add(s.Slack+1))-1
+		for read > sent && !isAnswer(transferAt(list, read)) && s.To.Sub(list.Time(read)) <= reachOf(s.Duration()) {
+			read--
+		}
+		if read > sent && s.To.Sub(list.Time(read)) <= reachOf(s.Duration()) && sent > 0 && transferAt(list, sent-1).IsSend() {
+			return exchange{socket: socket, send: t, sent: t.End(), answer: transferAt(list, read)}, true
+		}
+	}
+	return x, false
 }
 
 // isAbandoned reports whether an exchange opened a connection that fell silent early in a failed span, and was closed with it. Under

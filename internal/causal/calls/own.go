@@ -101,13 +101,22 @@ func (e *Explainer) findByTiming() {
 	for i := len(e.clients) - 1; i >= 0; i-- {
 		c := &e.clients[i]
 		free := e.freeIn(c.Interval, e.isInferred)
-		if e.isLong(free) && matched < 2*maxMatched || matched < maxMatched && 2*free > c.Duration() && (isMany || isShared(e.Actor)) {
+		if (e.isLong(free) || e.followsWait(i)) && matched < 2*maxMatched || matched < maxMatched && 2*free > c.Duration() && (isMany || isShared(e.Actor)) {
 			matched++
 			if !slices.ContainsFunc(e.own, func(x exchange) bool { return x.carries(c) }) {
 				e.match(c)
 			}
 		}
 	}
+}
+
+// followsWait reports whether the i-th client span of a request on a loop comes after a long wait for something unknown.
+func (e *Explainer) followsWait(i int) bool {
+	gap := timeline.Interval{From: e.From, To: e.clients[i].From}
+	if i > 0 {
+		gap.From = e.clients[i-1].To
+	}
+	return e.OnLoop && !e.clients[i].Acquires && gap.To > gap.From && e.isLong(e.freeIn(gap, e.mayPrecedeCall))
 }
 
 // carries reports whether the exchange's request had a span's id.
@@ -148,9 +157,18 @@ func (e *Explainer) dropGuessedCalls() {
 		if p.Slice != nil || p.Park != record.ParkNetwork || p.Socket == 0 || p.Sending || !e.isLong(p.Duration()) {
 			continue
 		}
-		x, ok := exchangeBefore(e.timeline().Socket(p.Socket), p.To)
+		x, ok := exchangeBefore(e.timeline().Socket(p.Socket), p.To.Add(lane.HandOff))
 		if !ok {
 			continue
+		}
+		if x.sent >= p.To && x.isFirst() { // the wait came before the call, and may have been for its address
+			e.addOwn(x, byEnd)
+			continue
+		}
+		if x.sent >= p.To {
+			if x, ok = x.previous(); !ok {
+				continue
+			}
 		}
 		if trace, _, isTraced := x.traceparent(); !isTraced || trace != e.Trace {
 			owner, theirs, found := e.ownerOf(&x)
@@ -158,6 +176,8 @@ func (e *Explainer) dropGuessedCalls() {
 		}
 		if !ok || e.isForgotten(&x) || x.sent.Sub(p.From) > p.Duration()/2 && !x.isFirst() {
 			*p = lane.Piece{Interval: p.Interval, Park: record.ParkChannel}
+		} else if x.ready() > e.To.Add(e.Slack) && x.sent >= e.From {
+			e.addOwn(x, unansweredByTiming)
 		}
 	}
 }

@@ -76,6 +76,8 @@ var (
 	byEnd = rule.New("calls.by_end", 0.05)
 	// It was sent as a client span began, and the span failed before the answer came.
 	unansweredByTiming = rule.New("calls.unanswered_by_timing", 0.1)
+	// It was sent as a client span began, while others were open on its connection, and that was read as the span ended.
+	behindOthers = rule.New("calls.behind_others", 0.05)
 	// The request was between two of its many quick exchanges.
 	betweenTrips = rule.New("calls.between_trips", 0.02)
 )

@@ -12,7 +12,7 @@ import (
 // maxSiblings bounds the connections of which it is asked whether they were free.
 const maxSiblings = 8
 
-// isUsedAlone reports whether a connection was the only one to its peer in use around a wait, although
+// isUsedAlone reports whether a connection was the only one to its peer in use in a wait and for as long after, although
 // the process has others. The requests then took turns for a lock, and each took the same free connection.
 func (e *Explainer) isUsedAlone(s *timeline.Socket, wait timeline.Interval) bool {
 	hasOthers := false
@@ -20,7 +20,7 @@ func (e *Explainer) isUsedAlone(s *timeline.Socket, wait timeline.Interval) bool
 		if other == s || !isOpenAt(other, wait.To) {
 			continue
 		}
-		if isUsedAround(other, wait) {
+		if isUsedIn(other, timeline.Interval{From: wait.From, To: wait.To.Add(wait.Duration())}) {
 			return false
 		}
 		hasOthers = true
@@ -28,10 +28,9 @@ func (e *Explainer) isUsedAlone(s *timeline.Socket, wait timeline.Interval) bool
 	return hasOthers
 }
 
-// isUsedAround reports whether a connection was in use in a wait, or within as long before or after it.
-func isUsedAround(s *timeline.Socket, wait timeline.Interval) bool {
-	x, ok := exchangeBefore(s, wait.To.Add(wait.Duration()))
-	return ok && x.read() > wait.From.Add(-wait.Duration())
+func isUsedIn(s *timeline.Socket, during timeline.Interval) bool {
+	x, ok := exchangeBefore(s, during.To)
+	return ok && x.read() > during.From
 }
 
 // isOpenAt reports whether a connection had been used by a moment, and had not been seen to end.
@@ -56,12 +55,13 @@ func (e *Explainer) isExhausted(s *timeline.Socket, wait timeline.Interval) bool
 // hasSpare reports whether a connection to a socket's peer, which others were using at the time, was free for some of a wait.
 // It may be another pool's.
 func (e *Explainer) hasSpare(s *timeline.Socket, wait timeline.Interval) bool {
+	around := timeline.Interval{From: wait.From.Add(-wait.Duration()), To: wait.To.Add(wait.Duration())}
 	own, asked := e.holds, 0
 	e.holds = nil
 	defer func() { e.holds = own }()
 	for _, other := range e.Process.Clients(s) {
 		isUsedAgain := other.Transfers().Search(wait.To) < other.Transfers().Len()
-		if other == s || !isUsedAgain || !isOpenAt(other, wait.From) || !isUsedAround(other, wait) {
+		if other == s || !isUsedAgain || !isOpenAt(other, wait.From) || !isUsedIn(other, around) {
 			continue
 		}
 		if asked++; asked > maxSiblings {

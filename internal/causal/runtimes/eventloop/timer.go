@@ -25,6 +25,9 @@ func (s *suspension) onTimer(l lane.Lane, idle record.Wait, asleep timeline.Inte
 	if slices.ContainsFunc(since, func(t turn) bool { return t.opens.unowned }) || s.readsNonSocket(timeline.Interval{From: idle.End(), To: s.To}) {
 		return l // what the loop read may have resumed the request
 	}
+	if s.followsAnswer(idle) && !s.isOwnTimer(due) {
+		return l // the request that got that answer may have resumed this one, by a lock of their own
+	}
 	// No timer was due before the sleep's timeout.
 	asleep.To = max(asleep.To, min(due, s.To))
 	own := s.isOwnTimer(due)
@@ -42,6 +45,19 @@ func (s *suspension) onTimer(l lane.Lane, idle record.Wait, asleep timeline.Inte
 		return s.readyFrom(l, asleep.To, readyAfterTimer, turnsOfOthers)
 	}
 	return l
+}
+
+// followsAnswer reports whether the last thing that the loop read, since a sleep and just before the request resumed, was a peer's answer.
+func (s *suspension) followsAnswer(idle record.Wait) bool {
+	list := s.Thread.Transfers()
+	end := list.Search(s.To.Add(s.Slack))
+	for i := end - 1; i >= max(0, end-maxSocketCalls) && list.Time(i) >= max(idle.End(), s.To.Add(-maxHousekeeping)); i-- {
+		if t := (record.Transfer{Record: list.At(i)}); isReceive(t) {
+			socket := s.Thread.Process.Timeline().Socket(t.Socket())
+			return socket.HasPeer() && !socket.Serves && socket.Remote != s.Collector
+		}
+	}
+	return false
 }
 
 // isOwnTimer reports whether the loop's first sleep after the request's turn was to last until
