@@ -86,7 +86,7 @@ func (e *Explainer) Explain(l lane.Lane, r Request) lane.Lane {
 		e.addJobs()
 	}
 	e.addJobsOfChildren()
-	e.dropGuessedCalls()
+	e.checkGuessedCalls()
 	e.findExchanges()
 	e.addExchanges()
 	e.addPauses()

@@ -146,47 +146,6 @@ func (e *Explainer) addExchanges() {
 	e.overlay(e.isInferred)
 }
 
-// dropGuessedCalls takes from a request on a loop the waits for answers that it did not await: those of other requests,
-// and those that came after it had ended well. Its own are found again by its spans.
-func (e *Explainer) dropGuessedCalls() {
-	if !e.OnLoop || e.Others == nil {
-		return
-	}
-	for i := range e.lane {
-		p := &e.lane[i]
-		if p.Slice != nil || p.Park != record.ParkNetwork || p.Socket == 0 || p.Sending || !e.isLong(p.Duration()) {
-			continue
-		}
-		x, ok := exchangeBefore(e.timeline().Socket(p.Socket), p.To.Add(lane.HandOff))
-		if !ok {
-			continue
-		}
-		if x.sent >= p.To && x.isFirst() { // the wait came before the call, and may have been for its address
-			e.addOwn(x, byEnd)
-			continue
-		}
-		if x.sent >= p.To {
-			if x, ok = x.previous(); !ok {
-				continue
-			}
-		}
-		if trace, _, isTraced := x.traceparent(); !isTraced || trace != e.Trace {
-			owner, theirs, found := e.ownerOf(&x)
-			ok = !found || !theirs.isTight || owner.Trace == e.Trace
-		}
-		if !ok || e.isForgotten(&x) || x.sent.Sub(p.From) > p.Duration()/2 && !x.isFirst() {
-			*p = lane.Piece{Interval: p.Interval, Park: record.ParkChannel}
-		} else if x.ready() > e.To.Add(e.Slack) && x.sent >= e.From {
-			e.addOwn(x, unansweredByTiming)
-		}
-	}
-}
-
-// isForgotten reports whether the request ended well without an answer that the process went on to read.
-func (e *Explainer) isForgotten(x *exchange) bool {
-	return x.answer.Record != nil && x.ready() > e.To.Add(e.Slack+lane.HandOff) && !e.failsAt(e.To)
-}
-
 // dropGuessedTurns takes from the request the turns of its loop in a wait for an answer, if it had little of that time.
 // They are more likely other requests' than its own, and it would have waited as long without them.
 func (e *Explainer) dropGuessedTurns(wait timeline.Interval) {

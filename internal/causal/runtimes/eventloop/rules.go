@@ -21,6 +21,8 @@ const (
 	// timerRounding is how far a sleep's timeout can miss its timer. A loop rounds the timeout up to a
 	// millisecond, from a clock that it read up to a millisecond earlier.
 	timerRounding = 2 * time.Millisecond
+	// maxTickPeriod is the period of the monitor of the loop's delay that Node's stock instrumentation starts, and minTicks how many of them make a long wait.
+	maxTickPeriod, minTicks = 10 * time.Millisecond, 4
 	// maxReadTime is how long a read of a socket takes. One that a scheduler tick cuts is counted in one run, and recorded in the next.
 	maxReadTime = 50 * time.Microsecond
 	// minSleepWithWaker is the shortest sleep in epoll for which the probes name a waker (bpf/waker.h).

@@ -25,7 +25,7 @@ func (s *suspension) onTimer(l lane.Lane, idle record.Wait, asleep timeline.Inte
 	if slices.ContainsFunc(since, func(t turn) bool { return t.opens.unowned }) || s.readsNonSocket(timeline.Interval{From: idle.End(), To: s.To}) {
 		return l // what the loop read may have resumed the request
 	}
-	if s.followsAnswer(idle) && !s.isOwnTimer(due) {
+	if s.ticksThroughout() && s.followsAnswer(idle) {
 		return l // the request that got that answer may have resumed this one, by a lock of their own
 	}
 	// No timer was due before the sleep's timeout.
@@ -47,11 +47,19 @@ func (s *suspension) onTimer(l lane.Lane, idle record.Wait, asleep timeline.Inte
 	return l
 }
 
-// followsAnswer reports whether the last thing that the loop read, since a sleep and just before the request resumed, was a peer's answer.
+// ticksThroughout reports whether every sleep of a long suspension had a timer due soon, as under a monitor of the loop's
+// delay. That a timer came before the request's turn then says little.
+func (s *suspension) ticksThroughout() bool {
+	return s.Duration() > minTicks*maxTickPeriod && !slices.ContainsFunc(s.turns, func(t turn) bool {
+		return t.opens.idle.Record != nil && (t.opens.idle.Timeout() == 0 || t.opens.idle.Timeout() > maxTickPeriod)
+	})
+}
+
+// followsAnswer reports whether the last thing that the loop read, between a sleep and the request's turn, was a peer's answer.
 func (s *suspension) followsAnswer(idle record.Wait) bool {
 	list := s.Thread.Transfers()
 	end := list.Search(s.To.Add(s.Slack))
-	for i := end - 1; i >= max(0, end-maxSocketCalls) && list.Time(i) >= max(idle.End(), s.To.Add(-maxHousekeeping)); i-- {
+	for i := end - 1; i >= max(0, end-maxSocketCalls) && list.Time(i) >= idle.End(); i-- {
 		if t := (record.Transfer{Record: list.At(i)}); isReceive(t) {
 			socket := s.Thread.Process.Timeline().Socket(t.Socket())
 			return socket.HasPeer() && !socket.Serves && socket.Remote != s.Collector
