@@ -6,7 +6,7 @@
 // A sweep reads those on the list, and reports the ones that have run since the last.
 //
 // A calm thread sweeps whenever it goes idle, and reads every wait on channels. Any other thread
-// sweeps when a timer on the list is due, or else every SWEEP_EVERY, and reads only what is nearly
+// sweeps when a timer on the list is due, or else by the clock, and reads only what is nearly
 // due. So the cost does not grow with a server's requests.
 //
 // Older kernels allow 8 frames and 512 bytes of stack for a whole chain of calls. So the functions
@@ -22,6 +22,8 @@
 #define KNOWN_TIMERS 64
 
 #define SWEEP_EVERY (4 * MILLISECOND)
+// The same for a thread that is not calm, while nothing on the list is nearly due.
+#define SELDOM_SWEEP_EVERY (32 * MILLISECOND)
 #define MIN_SWEEP_GAP (250 * MICROSECOND)
 // Within this time of its timer, a wait on channels is read at each sweep. That shows that nothing
 // else ended it earlier.
@@ -29,10 +31,10 @@
 // A wait with no timer is dropped from the list after this time.
 #define MAX_UNTIMED (10 * SECOND)
 
-// Going idle and parking on channels each count as so much activity. A thread is calm while its
-// activity is less than CALM_BURST ahead of the clock.
+// Going idle and changing goroutines each count as so much activity. A thread is hectic while its
+// activity is at least CALM_BURST ahead of the clock.
 #define IDLE_ACTIVITY (500 * MICROSECOND)
-#define PARK_ACTIVITY (100 * MICROSECOND)
+#define SWITCH_ACTIVITY (250 * MICROSECOND)
 #define CALM_BURST (8 * MILLISECOND)
 
 struct parked {
@@ -67,6 +69,7 @@ struct park_list {
 	u64 used;			// a bit for each entry
 	u64 swept;			// when the last sweep was
 	u64 explored;			// when the links between idle Ps were last followed
+	u64 loaded;			// the latest that any thread has had from last_loaded
 	u64 first_due;			// of the entries
 	u64 processors[MAX_PROCESSORS]; // the Ps that have lately been in use, with zeros last
 	struct deadline deadlines[MAX_DEADLINES];
@@ -122,10 +125,34 @@ static __always_inline void add_activity(struct thread *t, u64 activity, u64 now
 	t->hectic_until = now + (ahead < 2 * CALM_BURST ? ahead : 2 * CALM_BURST);
 }
 
-// A thread that has just answered a quick request (deferred.h) skips most looks, and is not calm.
+static __always_inline bool is_hectic(struct thread *t, u64 now)
+{
+	return t->hectic_until >= now + CALM_BURST;
+}
+
+// When the thread's process was last under load, as far as the thread knows: one of its threads had
+// long been hectic, or read a quick request (deferred.h), which skips the looks that add activity.
+static __always_inline u64 last_loaded(struct thread *t)
+{
+	return t->loaded > t->deferred.request.h.time ? t->loaded : t->deferred.request.h.time;
+}
+
+// Even a process under load has threads that seldom run. They are not calm either.
 static __always_inline bool is_calm(struct thread *t, u64 now)
 {
-	return t->hectic_until < now + CALM_BURST && t->quick_at + CALM_BURST < now;
+	return !is_hectic(t, now) && last_loaded(t) + 2 * SELDOM_SWEEP_EVERY < now;
+}
+
+// Tells the other threads of a load that this one knows of, and learns of theirs.
+static __always_inline void share_load(struct thread *t, struct park_list *list, u64 now)
+{
+	if (!is_hectic(t, now))
+		t->hectic_since = 0;
+	else if (!t->hectic_since)
+		t->hectic_since = now;
+	else if (elapsed(t->hectic_since, now) >= SELDOM_SWEEP_EVERY)
+		t->loaded = now;
+	t->loaded = list->loaded = last_loaded(t) > list->loaded ? last_loaded(t) : list->loaded;
 }
 
 // Returns the slot that a goroutine has on the list, or else a free one, or else the one that is
@@ -267,7 +294,6 @@ static __always_inline void note(struct thread *t, struct goroutine_record *r, u
 static __always_inline void note_park(struct thread *t, struct goroutine_record *r, u64 g)
 {
 	if (r->park == PARK_CHANNEL && r->awaits) {
-		add_activity(t, PARK_ACTIVITY, r->h.time);
 		if (!is_calm(t, r->h.time) &&
 		    (!r->object || r->awaits & ~(AWAITS_TIMER | AWAITS_SIGNAL)))
 			return;

@@ -195,8 +195,8 @@ __noinline int look_at_goroutine(u64 now, u32 look)
 		watch_noted(now);
 	if (!t->resumed)
 		t->resumed = t->since;
-	if (look == AT_IDLE)
-		add_activity(t, IDLE_ACTIVITY, now);
+	if (look == AT_IDLE || moved)
+		add_activity(t, look == AT_IDLE ? IDLE_ACTIVITY : SWITCH_ACTIVITY, now);
 	if (now >= t->sweep_at || (look == AT_IDLE && is_calm(t, now)))
 		sweep(t, now);
 	if (look == AT_IDLE)

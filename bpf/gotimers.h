@@ -13,7 +13,7 @@
 #define TIMERS_IN_CHUNK 4
 #define FIRST_CHUNKS 5
 // A thread that is not calm leaves later timers alone. Most are stopped before they come so near.
-#define TIMER_HORIZON (50 * MILLISECOND)
+#define TIMER_HORIZON (3 * SELDOM_SWEEP_EVERY)
 
 // Offsets in package context, in time.Timer and in a small map. Whatever is reached through them is
 // checked against a pointer back, so a release that moves them only loses the deadlines.
@@ -308,7 +308,10 @@ __noinline int end_sweep(u64 now)
 		if (list->semaphores[i].channel)
 			check_semaphore(i, now);
 	t->swept = list->swept = now;
+	share_load(t, list, now);
 	t->sweep_at = list->first_due < now + SWEEP_EVERY ? list->first_due : now + SWEEP_EVERY;
+	if (!is_calm(t, now) && list->first_due > now + TIMER_HORIZON)
+		t->sweep_at = now + SELDOM_SWEEP_EVERY;
 	if (t->sweep_at < now + MIN_SWEEP_GAP)
 		t->sweep_at = now + MIN_SWEEP_GAP;
 	return 0;

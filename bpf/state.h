@@ -298,7 +298,8 @@ struct thread {
 	u64 unscanned_until;   // Go's queues are not read until then; see goqueue.h
 	u64 swept, sweep_at;   // its last sweep of parked goroutines, and its next; see goparked.h
 	u64 hectic_until;      // how far ahead of the clock its Go scheduler's activity has run
-	u64 resumed;	       // when it last woke from idleness; 0 while it is idle
+	u64 hectic_since, loaded; // see share_load
+	u64 resumed;		  // when it last woke from idleness; 0 while it is idle
 	u8 noted_count, new_timer_count;
 	u32 quick_count; // the quick requests since recorded
 	struct deferred deferred;

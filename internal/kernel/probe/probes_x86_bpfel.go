@@ -206,6 +206,7 @@ type probesParkList struct {
 	Used       uint64
 	Swept      uint64
 	Explored   uint64
+	Loaded     uint64
 	FirstDue   uint64
 	Processors [8]uint64
 	Deadlines  [8]struct {
@@ -465,6 +466,8 @@ type probesThread struct {
 	Swept          uint64
 	SweepAt        uint64
 	HecticUntil    uint64
+	HecticSince    uint64
+	Loaded         uint64
 	Resumed        uint64
 	NotedCount     uint8
 	NewTimerCount  uint8

@@ -23,7 +23,7 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 		}
 	}
 	answer, asked := w.exchange(since, parking, timeline.Interval{From: away.To, To: back.End()})
-	due, by := w.timeoutOf(left, back)
+	due, by := timeoutOf(w.process, left, back.End())
 	expired := due > away.From && due <= back.End()
 	if expired && !inCall {
 		w.timedOut(w.expiredWait(left, due, asked, by), due, back, away, unseen)

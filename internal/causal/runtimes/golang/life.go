@@ -35,7 +35,8 @@ type life struct {
 	// readNothing is set if it was born for that wait and got no bytes: none came, or it only returned to exit.
 	readNothing bool
 	// asleep is set if its last sleep was not over when the span ended, so it cannot have ended the span.
-	// woke is set if that sleep was over just before. overdue is set if it was, and the goroutine was never seen again.
+	// woke is set if that sleep, or the time of its last wait on channels, was over just before.
+	// overdue is set if it was, and the goroutine was never seen again.
 	asleep, woke, overdue bool
 	// resumesSelect is set if it went back, after the span, to the select and timer that it was in before
 	// the span's end. The SDK's batch processor does: each span wakes it by ending.
@@ -67,7 +68,7 @@ func lifeOf(a lane.Actor, span timeline.Interval) (l life) {
 		l.nearStart = l.nearStart || l.ranUnseen && slept && span.From.Sub(before.Due()) < maxWakeUpDelay
 	}
 	l.sightings, l.resumesSelect = end-first, resumesSelect(seen, span)
-	l.readParks(a.Thread.Process.Timeline(), seen, first, end, span)
+	l.readParks(a.Thread.Process, seen, first, end, span)
 	return l
 }
 
@@ -82,7 +83,7 @@ func isSeenNear(seen timeline.Records, next int, at record.Time) bool {
 }
 
 // readParks fills in what the goroutine's parks say. first and end delimit its sightings during the span.
-func (l *life) readParks(t *timeline.Timeline, seen timeline.Records, first, end int, span timeline.Interval) {
+func (l *life) readParks(p *timeline.Process, seen timeline.Records, first, end int, span timeline.Interval) {
 	var queued time.Duration
 	long := rule.Part(minAbsenceShare, span.Duration())
 	for i := max(0, first-1); i < min(end, first+maxSightings); i++ {
@@ -99,7 +100,7 @@ func (l *life) readParks(t *timeline.Timeline, seen timeline.Records, first, end
 			away = queued
 		}
 		if away > long {
-			socket := t.Socket(s.Socket())
+			socket := p.Timeline().Socket(s.Socket())
 			l.absence, l.listens = s.Park(), s.Park() == record.ParkNetwork && socket != nil && socket.Serves
 			l.readNothing = l.listens && l.born &&
 				(l.died && seen.Len() == i+2 && i <= 1 || !receivesIn(socket, timeline.Interval{From: seen.Time(0), To: span.To}))
@@ -109,6 +110,10 @@ func (l *life) readParks(t *timeline.Timeline, seen timeline.Records, first, end
 			l.asleep = s.Due() > span.To
 			l.woke = !l.asleep && span.To.Sub(s.Due()) < maxWakeUpDelay
 			l.overdue = !l.asleep && i == seen.Len()-1 && span.To.Sub(s.Due()) < maxPreamble
+		}
+		if s.Park() == record.ParkChannel && s.Awaits() != 0 && isLastPark && (away > long || s.Late()) {
+			due, _ := timeoutOf(p, s, back)
+			l.woke = due > s.End() && due <= span.To && span.To.Sub(due) < maxWakeUpDelay
 		}
 	}
 }

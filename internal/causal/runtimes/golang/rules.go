@@ -61,7 +61,7 @@ const (
 	nearMissOdds = 0.1
 	// wokeAtStartOdds are for one whose timer woke it, unseen, as the span began.
 	wokeAtStartOdds = 2
-	// wokeAtEndOdds are for one whose sleep was over just before the span ended.
+	// wokeAtEndOdds are for one whose sleep or timeout was over just before the span ended.
 	wokeAtEndOdds = 10
 	// handlerLifeOdds are for one that was born with a server span, and again if it exited with it.
 	handlerLifeOdds = 6
@@ -72,8 +72,6 @@ const (
 
 	// missedExitOdds are added to those of a missed goroutine for each that exited with the span, and was never seen before.
 	missedExitOdds = 0.16
-	// foundLateOdds are added for each that ran at the span's end, and was first found in a wait whose start is not known.
-	foundLateOdds = 1
 	// missedOddsPerCandidate are added for each goroutine seen at an end of the span: the more ran, the more were missed.
 	missedOddsPerCandidate = 0.002
 	// missedOddsWithoutQueues are added while the probes do not read the run queues, and so miss each goroutine that makes no socket call.

@@ -58,7 +58,7 @@ func (goroutines) Offer(span *runtimes.Span, atStart, atEnd []lane.Actor, to run
 			if life.died && !ranAtStart && life.sightings == 0 && life.born {
 				missed += missedExitOdds
 			} else if life.foundLate && ranAtEnd && !life.asleep && !life.resumesSelect {
-				missed += foundLateOdds
+				missed += life.odds(span, true, true)
 			}
 			continue
 		}

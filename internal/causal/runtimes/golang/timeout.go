@@ -8,12 +8,12 @@ import (
 )
 
 // timeoutOf returns when a wait on channels would end by itself, or 0: at the first timer among
-// them, or at the deadline of a context among them. The rule says which.
-func (w *walk) timeoutOf(left, back record.Sighting) (record.Time, *rule.Rule) {
+// them, or at the deadline of a context among them. The rule says which. The goroutine was next seen at back.
+func timeoutOf(p *timeline.Process, left record.Sighting, back record.Time) (record.Time, *rule.Rule) {
 	if left.Awaits()&record.AwaitsSignal != 0 {
 		// The probes find a deadline as the wait begins or, in a busy process, as the deadline nears.
-		list := w.process.Readied()
-		first, end := list.Search(left.Start()), list.Search(back.End()+1)
+		list := p.Readied()
+		first, end := list.Search(left.Start()), list.Search(back+1)
 		for i := first; i < end; i++ {
 			if i == first+maxSightings {
 				i = max(i, end-maxSightings)
