@@ -100,10 +100,6 @@ func TestServices(t *testing.T) {
 			examine(t, filepath.Join("services", name), func() Evidence { return recordService(t, service) }, func(spans []explained.Span) {
 				score, err := zoo.ScoreOf(spans, faultsOf(spans))
 				require.NoError(t, err)
-				if service.Name == zoo.VirtualThreads.Name {
-					assert.Zero(t, score.Wrong, score.Describe())
-					return
-				}
 				assert.GreaterOrEqual(t, 100*score.Right, 95*score.Total(), score.Describe())
 				assert.LessOrEqual(t, 100*score.Wrong, score.Total(), score.Describe())
 			})

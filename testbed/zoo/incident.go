@@ -78,7 +78,8 @@ func (in Incident) grade(span explained.Span) Grade {
 		return Unknown
 	case rooted && (in.AnyPath || slices.Equal(got, want)):
 		return Right
-	case len(got) > 0 && len(got) < len(want) && slices.Equal(got, want[:len(got)]):
+	case len(got) > 0 && len(got) < len(want) && slices.Equal(got, want[:len(got)]),
+		root == cause.NetPeer.String() && in.Chain == cause.NetRoundTrips.String(): // the right peer, and not how often it was called
 		return Short
 	case rooted:
 		return OtherPath

@@ -51,7 +51,7 @@ var Services = []Service{
 	{Name: "FastAPI, uvicorn", program: "fastapi", Waits: loopWaits},
 }
 
-// VirtualThreads is the Java service on virtual threads. Its verdicts may be unknown.
+// VirtualThreads is the Java service on virtual threads. It needs a newer Java than the others.
 var VirtualThreads = Service{Name: "Java, virtual threads", program: "java-virtual", Waits: threadWaits}
 
 // Concurrency is the number of requests in a wave.

@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"slices"
+
 	"github.com/underspan/underspan/internal/causal/account"
 	"github.com/underspan/underspan/internal/causal/calls"
 	"github.com/underspan/underspan/internal/model/cause"
@@ -19,7 +21,8 @@ func (v *Verdict) CountCalls(a *account.Account, made *calls.Explainer) {
 			first.Resource, first.Peer = a.Resource(record.Socket, first.Socket), a.Timeline.Socket(first.Socket).PeerParty().Name()
 		}
 	}
-	if first.Socket != 0 {
+	// Quick calls that were summed as they aged can no longer be counted.
+	if first.Socket != 0 && !slices.ContainsFunc(a.Entries, func(e account.Entry) bool { return e.IsSummed && e.Object == first.Socket }) {
 		first.Calls = max(first.Calls, made.Count(first.Socket))
 	}
 }

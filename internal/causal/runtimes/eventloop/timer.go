@@ -55,14 +55,15 @@ func (s *suspension) ticksThroughout() bool {
 	})
 }
 
-// followsAnswer reports whether the last thing that the loop read, between a sleep and the request's turn, was a peer's answer.
+// followsAnswer reports whether the loop read a peer's answer between a sleep and the request's turn.
 func (s *suspension) followsAnswer(idle record.Wait) bool {
 	list := s.Thread.Transfers()
 	end := list.Search(s.To.Add(s.Slack))
 	for i := end - 1; i >= max(0, end-maxSocketCalls) && list.Time(i) >= idle.End(); i-- {
 		if t := (record.Transfer{Record: list.At(i)}); isReceive(t) {
-			socket := s.Thread.Process.Timeline().Socket(t.Socket())
-			return socket.HasPeer() && !socket.Serves && socket.Remote != s.Collector
+			if socket := s.Thread.Process.Timeline().Socket(t.Socket()); socket.HasPeer() && !socket.Serves && socket.Remote != s.Collector {
+				return true
+			}
 		}
 	}
 	return false
