@@ -29,7 +29,7 @@ func TestWhichRuleReadsAFutexWait(t *testing.T) {
 		want       string
 	}{
 		"the switch interval in Python":    {language: "python", lasts: 5 * ms, wait: timedOut, want: "cpython.gil"},
-		"another timeout in Python":        {language: "python", lasts: 7 * ms, wait: timedOut, want: "account.futex_timed_out"},
+		"another timeout in Python":        {language: "python", lasts: 7 * ms, wait: timedOut, want: "recorded"}, // it is no sleep
 		"the switch interval in Ruby":      {language: "ruby", lasts: 5 * ms, wait: timedOut, want: "account.futex_timed_out"},
 		"a safepoint, with no language":    {lasts: 5 * ms, wait: wokenBy(10, "VM Thread"), want: "hotspot.gc_pause"},
 		"another JVM's thread":             {lasts: 5 * ms, wait: wokenBy(20, "VM Thread"), want: "account.futex_woken"},
