@@ -40,10 +40,15 @@ func isAnswer(t record.Transfer) bool { return !t.IsSend() && t.Bytes() > 0 }
 
 // clientOf returns the socket of a call, if the process calls a peer by it. Otherwise it returns nil, as it does for the SDK's export.
 func (e *Explainer) clientOf(call record.Transfer) *timeline.Socket {
-	if s := e.timeline().Socket(call.Socket()); s != nil && !s.Serves && (s.HasPeer() || s.IsDNS) && (s.Remote != e.Collector || !s.Remote.IsValid()) {
+	if s := e.timeline().Socket(call.Socket()); s != nil && !s.Serves && (s.HasPeer() || s.IsDNS) && !e.isExport(s) {
 		return s
 	}
 	return nil
+}
+
+// isExport reports whether the process sends its spans by a socket.
+func (e *Explainer) isExport(s *timeline.Socket) bool {
+	return s.Remote.IsValid() && s.Remote == e.Collector
 }
 
 // exchangeAt returns the exchange that a socket's i-th call is part of.

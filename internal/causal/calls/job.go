@@ -14,6 +14,9 @@ import (
 // jobEndingAt returns the job that a worker was finishing at a moment, if it began after another.
 // isDone says that the job had ended by then, so that the worker's last signal was for it.
 func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Time, isDone bool) (job, bool) {
+	if usesSocketIn(worker, timeline.Interval{From: earliest, To: end}, func(_ record.Transfer, s *timeline.Socket) bool { return e.isExport(s) }) {
+		return job{}, false // it is the SDK's own thread
+	}
 	list, tests, reach := worker.Slices(), 0, reachOf(end.Sub(earliest))
 	begin := timeline.Around(earliest, reach)
 	earliest = earliest.Add(-lane.HandOff)

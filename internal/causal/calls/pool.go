@@ -179,7 +179,7 @@ func (e *Explainer) exhaustedPool(wait timeline.Interval) (piece lane.Piece, fou
 				idle++
 			}
 		}
-		if size == minPoolSize || size > 0 && idle == 0 && held.Remote != e.Collector {
+		if size == minPoolSize || size > 0 && idle == 0 && !e.isExport(held) {
 			pools[size] = append(pools[size], held)
 		}
 	}
