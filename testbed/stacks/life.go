@@ -93,12 +93,13 @@ func (l *life) begin(isReady func() bool) error {
 	return l.process.Await(isReady)
 }
 
-// servingPID returns the process that serves requests: the only worker of a pre-fork server, or else the service itself.
-func (l *life) servingPID() (int, error) {
+// servingPIDs returns the process that serves requests: the only worker of a pre-fork server, or else the service itself. It also
+// returns all the workers.
+func (l *life) servingPIDs() (int, []int, error) {
 	pid := l.process.Process.Pid
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	var children []int
 	for _, entry := range entries {
@@ -109,7 +110,7 @@ func (l *life) servingPID() (int, error) {
 		}
 	}
 	if len(children) == 1 {
-		return children[0], nil
+		return children[0], children, nil
 	}
-	return pid, nil
+	return pid, children, nil
 }

@@ -37,6 +37,8 @@ type Truth struct {
 	Generator string
 	// PIDs gives the process that served requests, by service.name.
 	PIDs map[string]int
+	// Workers are the children of a pre-fork server.
+	Workers []int
 	// Busy has each incident that applied, with the share of the machine's CPUs that was in use meanwhile.
 	Busy     map[string]float64
 	Requests []Request
@@ -161,7 +163,9 @@ func live(ld *load, truth *Truth) (err error) {
 			truth.Busy[in.Name] = after.busySince(before)
 		}
 	}
-	truth.PIDs[l.service], err = l.servingPID()
+	var workers []int
+	truth.PIDs[l.service], workers, err = l.servingPIDs()
+	truth.Workers = append(truth.Workers, workers...)
 	return err
 }
 

@@ -41,7 +41,7 @@ func verdictOn(span explained.Span, truth *Truth) verdict {
 	}
 	// A bare verdict on an inner span has no pid, and a service's threads have all kinds of names.
 	switch pid := int(span.Number(attr.CulpritPID)); {
-	case pid != 0 && pid == truth.PIDs[span.Service]:
+	case pid != 0 && pid == truth.PIDs[span.Service], slices.Contains(truth.Workers, pid):
 		v.party = theService
 	case v.party == noParty:
 	case v.party == truth.Generator:

@@ -10,6 +10,8 @@ const (
 	// Each route gets warmClients*warmRounds quick requests, which is more than its baseline needs.
 	warmClients, warmRounds = 3, 12
 	warmQueries             = 5
+	// coldPause follows each route's first request. A cold WebFlux can leave a request unanswered that comes at once after another.
+	coldPause = 100 * ms
 
 	// An N+1 request is to last manyLasts, with no more queries than leave room in an SDK's queue of 2,048 spans.
 	manyLasts              = 170 * ms
@@ -28,6 +30,7 @@ var quickPaths = []string{
 func (ld *load) warmUp() {
 	for _, path := range quickPaths {
 		ld.send(0, Request{Path: path})
+		time.Sleep(coldPause)
 	}
 	ld.together(warmClients, func(client int) {
 		for range warmRounds {

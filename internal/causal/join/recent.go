@@ -33,7 +33,7 @@ func (r *Recent) Keep(b *Batch) {
 	for _, i := range b.examined {
 		if s, m := &b.Spans[i], &b.Matches[i]; m.Method != None && m.Duration() >= lane.SlowHandOff && (s.Kind != Internal || s.Parent == [8]byte{}) {
 			if len(r.spans) == maxRecent {
-				r.spans = slices.Delete(r.spans, 0, maxRecent/4)
+				r.spans = slices.Delete(r.spans, 0, forgottenAtOnce)
 			}
 			r.spans = append(r.spans, recentSpan{*s, m.Process.PID})
 		}
@@ -60,3 +60,6 @@ func (b *Batch) earlierSpans() []Span {
 	}
 	return t.earlier
 }
+
+// forgottenAtOnce is how many of the oldest spans go when the list is full.
+const forgottenAtOnce = maxRecent / 4
