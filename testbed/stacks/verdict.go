@@ -79,7 +79,7 @@ func contradiction(span explained.Span, linked time.Duration) string {
 	}
 	room := span.Number(stateKey(first.State())) + max(span.Number(attr.Queued), span.Number(attr.AcceptQueue))
 	// These causes are documented to take in the CPU time of their calls.
-	if first == cause.CPUSyscall || first.State() == cause.Disk {
+	if first == cause.CPUSyscall || first == cause.MemoryFault || first.State() == cause.Disk {
 		room += span.Number(stateKey(cause.User)) + span.Number(stateKey(cause.System))
 	}
 	const rounding = ms

@@ -86,6 +86,7 @@ func (e *Explainer) Explain(l lane.Lane, r Request) lane.Lane {
 		e.addJobs()
 	}
 	e.addJobsOfChildren()
+	e.checkFirstTurn()
 	e.checkGuessedCalls()
 	e.findExchanges()
 	e.addExchanges()

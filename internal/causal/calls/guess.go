@@ -5,6 +5,7 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/model/record"
+	"github.com/underspan/underspan/internal/model/timeline"
 )
 
 // checkGuessedCalls goes through the answers that a request on a loop is taken to have awaited, by the loop's turns alone. It
@@ -51,4 +52,24 @@ func (e *Explainer) mayHaveAwaited(p *lane.Piece) bool {
 		e.addOwn(x, unansweredByTiming)
 	}
 	return true
+}
+
+// checkFirstTurn takes from a request the turn that its loop was in as the span began, if that was another request's long turn.
+// The span then began on another thread, and handed its work to this loop.
+func (e *Explainer) checkFirstTurn() {
+	start := timeline.Interval{From: e.From, To: e.From.Add(lane.SlowHandOff)}
+	if !e.OnLoop || e.Others == nil || start.To > e.To || e.Inbound == 0 && !e.IsClient {
+		return
+	}
+	list := e.Actor.Thread.Transfers()
+	next := list.Search(e.From)
+	if next == 0 || next == list.Len() || list.Time(next) < start.To || transferAt(list, next-1).Socket() == e.Inbound ||
+		!isBusy(e.Actor.Thread, start) || e.longestTurn(e.Actor.Thread, start) == [16]byte{} {
+		return
+	}
+	for p := range e.piecesIn(timeline.Interval{From: e.From, To: list.Time(next)}) {
+		if p.Thread == e.Actor.Thread {
+			*p = lane.Piece{Interval: p.Interval, Park: record.ParkChannel}
+		}
+	}
 }

@@ -148,7 +148,7 @@ func (s *search) consider(p *timeline.Process, isOnlyProcess bool) {
 			}
 			if !a.Is(b) {
 				s.missedOdds += handOverOdds * odds
-			} else if !s.Has(a) {
+			} else if !s.Has(a) && registry.RoleOf(a.Thread) == runtimes.RunsProgram {
 				s.addThread(candidate{Actor: a, odds: odds})
 			}
 		}
