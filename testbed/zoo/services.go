@@ -51,8 +51,9 @@ var Services = []Service{
 	{Name: "FastAPI, uvicorn", program: "fastapi", Waits: loopWaits},
 }
 
-// VirtualThreads is the Java service on virtual threads. It needs a newer Java than the others.
-var VirtualThreads = Service{Name: "Java, virtual threads", program: "java-virtual", Waits: threadWaits}
+// VirtualThreads is the Java service on virtual threads. It needs a newer Java than the others. A wait for
+// a file lock or a pipe would keep its carrier, and so hold up the other requests as it would on a loop.
+var VirtualThreads = Service{Name: "Java, virtual threads", program: "java-virtual", Waits: loopWaits}
 
 // Concurrency is the number of requests in a wave.
 const Concurrency = 32
