@@ -135,9 +135,10 @@ func TestAVirtualThreadKeepsItsPauseAndIsForgottenOnceItHasAnswered(t *testing.T
 	const quick = 20_000
 	for id := record.Goroutine(100); id < 100+quick; id++ {
 		visit(id, tt.Transfer{Socket: socket, Bytes: 10, Request: true}, tt.Transfer{Socket: socket, Bytes: 10, Send: true})
-		if id == 200 || id == 9200 {
+		switch id {
+		case 200, 9200:
 			visit(slow)
-		} else if id == 300 {
+		case 300:
 			visit(stuck, tt.Transfer{Socket: stuckSocket, Bytes: 10, Request: true})
 		}
 		if id%100 == 0 {
