@@ -196,6 +196,7 @@ func TestBoundsHoldForEachSetAndIncident(t *testing.T) {
 	}
 	assert.Equal(t, []string{
 		"tuning set, dns: 6.0% of entry spans are wrong, over 5%",
+		"held-out set: the mean confidence is 92.0%, and 99.0% are right",
 		"held-out set, all incidents: 1.0% of entry spans are wrong, over 0.5%",
 	}, score.Misses())
 	assert.NotEmpty(t, Score{}.Misses())

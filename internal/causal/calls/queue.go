@@ -107,7 +107,7 @@ func (e *Explainer) behind(loop *timeline.Thread, during timeline.Interval) (l l
 }
 
 // longestTurn returns the trace for which a loop worked in its longest stretch without a socket call in an interval. That is
-// the trace of the shortest span around that stretch.
+// the trace of the span whose two ends fit that stretch best.
 func (e *Explainer) longestTurn(loop *timeline.Thread, during timeline.Interval) (trace [16]byte) {
 	list := loop.Transfers()
 	var turn timeline.Interval
@@ -126,16 +126,17 @@ func (e *Explainer) longestTurn(loop *timeline.Thread, during timeline.Interval)
 		}
 	}
 	reach := reachOf(turn.Duration())
-	var shortest Span
+	best := 2 * reach
 	for s := range e.Others.EndingIn(timeline.Around(turn.To, reach)) {
-		if s.From.Sub(turn.From).Abs() <= reach && !s.IsClient && (shortest.To == 0 || s.To < shortest.To) {
-			shortest = s
+		lead := s.From.Sub(turn.From).Abs()
+		if misfit := lead + s.To.Sub(turn.To).Abs(); lead <= reach && !s.IsClient && misfit < best {
+			trace, best = s.Trace, misfit
 		}
 	}
-	if shortest.Trace == e.Trace {
-		return trace
+	if trace == e.Trace {
+		return [16]byte{}
 	}
-	return shortest.Trace
+	return trace
 }
 
 // addTurnsOfOthers explains the suspensions that are left, and that another request's long turn on the same loop filled.

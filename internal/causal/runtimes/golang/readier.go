@@ -43,12 +43,13 @@ func (w *walk) exitedBefore(back record.Sighting) (found lane.Actor) {
 	}
 	passes := w.process.Passes()
 	for _, seen := range []timeline.Records{thread.Sightings(), passes[0], passes[1]} {
-		for i := seen.Search(back.End()); i < seen.Len() && seen.Time(i) == back.End(); i++ {
+		first := seen.Search(max(back.Start(), back.End().Add(-lane.HandOff)))
+		for i := first; i < min(seen.Len(), first+maxSightings) && seen.Time(i) <= back.End(); i++ {
 			s := sightingAt(seen, i)
-			if s.TID() != back.TID() || s.Park() != record.ParkDead || s.Goroutine() == back.Goroutine() || lane.Task(s.Goroutine()) == found.Task {
+			if s.Park() != record.ParkDead || s.Goroutine() == back.Goroutine() || lane.Task(s.Goroutine()) == found.Task {
 				continue
 			}
-			if w.watchedClient(s) {
+			if seenWithBack := s.TID() == back.TID() && s.End() == back.End(); !seenWithBack && !w.diedFromLongPark(s) || w.watchedClient(s) {
 				continue
 			}
 			if found.Thread != nil {
@@ -58,6 +59,14 @@ func (w *walk) exitedBefore(back record.Sighting) (found lane.Actor) {
 		}
 	}
 	return found
+}
+
+// diedFromLongPark reports whether the probes found a goroutine gone that they had been watching while it was parked. Any
+// thread may find that, and so before the one that ran it is looked at.
+func (w *walk) diedFromLongPark(exit record.Sighting) bool {
+	seen := w.process.Sightings(exit.Goroutine())
+	i := seen.Search(exit.End()) - 1
+	return exit.Roaming() && i >= 0 && endsParked(sightingAt(seen, i)) && exit.End().Sub(seen.Time(i)) > lane.SlowHandOff
 }
 
 // watchedClient reports whether a goroutine that has exited last waited for its process's own client. net/http starts
