@@ -34,7 +34,7 @@ func TestGoroutinesAreFollowedInEveryKindOfBinary(t *testing.T) {
 		want := map[string]string{
 			"first": "sleep", "sleep": "sleep", "naps": "sleep", "timer": "sleep", "mutex": "lock.futex", "socket": "net.peer", "compute": "cpu.user",
 			"full socket": "net.backpressure", "untraced call": "net.peer",
-			"channel": "lock.futex",
+			"channel": "lock.futex", "timeout": "unknown",
 		}
 		if strings.Contains(kind, "cgo") {
 			want["in C"] = "sleep"

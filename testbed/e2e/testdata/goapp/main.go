@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math/rand"
@@ -27,6 +28,16 @@ var work = map[string]func() func(){
 		}
 	},
 	"timer": func() func() {
+		ctx, cancel := context.WithCancel(context.Background())
+		return func() {
+			defer cancel()
+			select {
+			case <-ctx.Done():
+			case <-time.After(wait + wait/4):
+			}
+		}
+	},
+	"timeout": func() func() {
 		never := make(chan int)
 		return func() {
 			select {
