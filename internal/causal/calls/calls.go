@@ -55,7 +55,7 @@ type Request struct {
 type Others interface {
 	// ClientSpans appends the client spans among the request's span and its descendants.
 	ClientSpans(list []Span) []Span
-	// EndingIn yields the spans, of any trace, that end in an interval. They lack their actors.
+	// EndingIn yields the spans, of any trace, that end in an interval, in the order of their ends. They lack their actors.
 	EndingIn(during timeline.Interval) iter.Seq[Span]
 }
 

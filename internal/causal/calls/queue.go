@@ -107,7 +107,7 @@ func (e *Explainer) behind(loop *timeline.Thread, during timeline.Interval) (l l
 }
 
 // longestTurn returns the trace for which a loop worked in its longest stretch without a socket call in an interval. That is
-// the trace of the span whose two ends fit that stretch best.
+// the trace of the first span to end, of those that began with that stretch or else near its start.
 func (e *Explainer) longestTurn(loop *timeline.Thread, during timeline.Interval) (trace [16]byte) {
 	list := loop.Transfers()
 	var turn timeline.Interval
@@ -126,11 +126,11 @@ func (e *Explainer) longestTurn(loop *timeline.Thread, during timeline.Interval)
 		}
 	}
 	reach := reachOf(turn.Duration())
-	best := 2 * reach
+	isPrompt := false
 	for s := range e.Others.EndingIn(timeline.Around(turn.To, reach)) {
 		lead := s.From.Sub(turn.From).Abs()
-		if misfit := lead + s.To.Sub(turn.To).Abs(); lead <= reach && !s.IsClient && misfit < best {
-			trace, best = s.Trace, misfit
+		if lead <= reach && !s.IsClient && (trace == [16]byte{} || lead <= maxEpilogue && !isPrompt) {
+			trace, isPrompt = s.Trace, lead <= maxEpilogue
 		}
 	}
 	if trace == e.Trace {

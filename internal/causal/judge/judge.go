@@ -166,15 +166,16 @@ func (v *Verdict) descend(p *follow.Path, groups []follow.Group, first int, s sc
 	}
 	last := first
 	v.Impact = groups[first].Time
-	if groups[first].Cause == cause.NetRoundTrips { // the work between the calls chose the cause, but is no time on the network
-		v.Impact = min(v.Impact, p.Account.States[cause.Network])
-	}
 	root, second := twoLargest(p, &weights, 1)
 	if own := s.weigh(&groups[first]); weights[root] > own && float64(weights[root]+tied(root, second, &weights)) >= minRootShare*float64(whole) {
 		sure := (1 - groups[heaviest[root]].Doubt()) / (1 - groups[first].Doubt())
 		if deeper := round(v.Confidence * min(1, sure) * leadFactor(weights[root], max(own, weights[second]))); deeper >= MinConfidence {
 			last, v.Impact, v.Confidence = heaviest[root], times[root], deeper
 		}
+	}
+	// The work between many calls counts in choosing the cause, but is no time on the network.
+	if why := groups[first].Cause; why == cause.NetRoundTrips || why == cause.NetPeer {
+		v.Impact = min(v.Impact, p.Account.States[cause.Network])
 	}
 	for i := last; i >= 0; i = groups[i].Parent {
 		v.Chain = append(v.Chain, p.Describe(i))
