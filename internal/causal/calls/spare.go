@@ -1,6 +1,8 @@
 package calls
 
 import (
+	"slices"
+
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/model/record"
 	"github.com/underspan/underspan/internal/model/timeline"
@@ -39,13 +41,18 @@ func isOpenAt(s *timeline.Socket, at record.Time) bool {
 	return i > 0 && transferAt(s.Transfers(), i-1).Bytes() > 0
 }
 
+// isKeptThrough reports whether a connection was open as a wait began, and is used again after it.
+func isKeptThrough(s *timeline.Socket, wait timeline.Interval) bool {
+	return s.Transfers().Search(wait.To) < s.Transfers().Len() && isOpenAt(s, wait.From)
+}
+
 // isExhausted reports whether the process has several connections to a socket's peer, and all were used during a wait.
 func (e *Explainer) isExhausted(s *timeline.Socket, wait timeline.Interval) bool {
 	used := 0
 	for _, other := range e.Process.Clients(s) {
-		if x, ok := exchangeBefore(other, wait.To); ok && x.read() > wait.From {
+		if isUsedIn(other, wait) {
 			used++
-		} else if other.Transfers().Search(wait.To) < other.Transfers().Len() && isOpenAt(other, wait.From) {
+		} else if isKeptThrough(other, wait) {
 			return false // it was idle, and is used again later
 		}
 	}
@@ -60,8 +67,7 @@ func (e *Explainer) hasSpare(s *timeline.Socket, wait timeline.Interval) bool {
 	e.holds = nil
 	defer func() { e.holds = own }()
 	for _, other := range e.Process.Clients(s) {
-		isUsedAgain := other.Transfers().Search(wait.To) < other.Transfers().Len()
-		if other == s || !isUsedAgain || !isOpenAt(other, wait.From) || !isUsedIn(other, around) {
+		if other == s || !isKeptThrough(other, wait) || !isUsedIn(other, around) {
 			continue
 		}
 		if asked++; asked > maxSiblings {
@@ -75,7 +81,7 @@ func (e *Explainer) hasSpare(s *timeline.Socket, wait timeline.Interval) bool {
 }
 
 // isHandedOver reports whether a request went on at a moment because a connection had come back at an earlier one: it
-// did so at once, and its loop did not sleep in between.
+// did so at once, and no timer woke its loop in between.
 func (e *Explainer) isHandedOver(released, at record.Time) bool {
 	if at.Sub(released) > lane.HandOff {
 		return false
@@ -108,16 +114,12 @@ func isSought(s *timeline.Socket, at record.Time) bool {
 // hidesNoPool reports whether a wait that lies outside the request's client spans is known to be for no connection. That is so
 // where the driver has a span for getting one.
 func (e *Explainer) hidesNoPool(wait timeline.Interval) bool {
-	hasOwn := false
-	for i := range e.clients {
-		c := &e.clients[i]
-		if 2*c.Clip(wait).Duration() > wait.Duration() {
-			return false
-		}
-		hasOwn = hasOwn || c.Acquires && c.From >= wait.From && c.To <= wait.To.Add(c.Slack)
+	if len(e.clients) > 0 {
+		return !e.isInClientSpan(wait) &&
+			slices.ContainsFunc(e.clients, func(c Span) bool { return c.Acquires && c.From >= wait.From && c.To <= wait.To.Add(c.Slack) })
 	}
-	if hasOwn || e.Others == nil || !e.OnLoop || len(e.clients) > 0 {
-		return hasOwn
+	if e.Others == nil || !e.OnLoop {
+		return false
 	}
 	for s := range e.Others.EndingIn(wait) {
 		if s.Acquires {
