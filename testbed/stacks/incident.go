@@ -18,6 +18,8 @@ type Incident struct {
 	viaPgBouncer bool
 	// timesOut says that some requests must end by a timeout.
 	timesOut bool
+	// lasts is set where the usual time gives too few slow requests to tell a share of 5%.
+	lasts time.Duration
 }
 
 // role is a group of closed-loop clients that send the same kind of request.
@@ -84,7 +86,7 @@ var Incidents = []Incident{
 		{"victim", 4, "/hasty?ms=1", 0, 100 * ms, faults{inPool: Pool}},
 		healthy(5, nil),
 	}},
-	{Name: "n_plus_one", roles: []role{{"slow", 1, "/many?n={queries}", 0, 200 * ms, faults{inSQL: RoundTrips}}, healthy(7, nil)}},
+	{Name: "n_plus_one", lasts: 12 * time.Second, roles: []role{{"slow", 1, "/many?n={queries}", 0, 200 * ms, faults{inSQL: RoundTrips}}, healthy(7, nil)}},
 	slowCalls("upstream", "upstream", SlowUpstream),
 	slowCalls("upstream_nginx", "nginx", BehindNginx),
 	slowCalls("upstream_nginx_keepalive", "nginx_keepalive", BehindNginx),
@@ -103,7 +105,7 @@ var Incidents = []Incident{
 	// libuv runs two lookups at a time, so a third would wait for a worker and not for the name server.
 	{Name: "dns", roles: []role{slow(2, "/resolve?url={new_name}0", 0, faults{inCall: SlowDNS}), healthy(6, nil)}},
 	{Name: "pause", roles: []role{slow(8, "/pause?ms={ms}", 180*ms, faults{inWork: Pause}), healthy(4, nil)}},
-	{Name: "collection", before: "/ballast?on=1", after: "/ballast?on=0", roles: stalling("/collect", 0, 400*ms, Collection, Collection)},
+	{Name: "collection", lasts: 6 * time.Second, before: "/ballast?on=1", after: "/ballast?on=0", roles: stalling("/collect", 0, 400*ms, Collection, Collection)},
 	// The service may have only four request threads here.
 	{Name: "sql_pgbouncer", viaPgBouncer: true, roles: []role{slow(3, "/sql?ms={ms}", 180*ms, faults{inSQL: BehindPgBouncer}), healthy(5, nil)}},
 	fullWorkerQueue("worker_queue", 4, 20, 10),

@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,7 +124,7 @@ func (ld *load) suffer(in Incident) (applies bool) {
 	}
 	var wg sync.WaitGroup
 	var notFound atomic.Bool
-	end, next := time.Now().Add(incidentLasts), 0
+	end, next := time.Now().Add(cmp.Or(in.lasts, incidentLasts)), 0
 	for _, r := range in.roles {
 		for range r.clients {
 			client := next
