@@ -82,6 +82,8 @@ __noinline int read_select(u64 g)
 			s->full = waiter.channel;
 		} else {
 			s->awaits |= AWAITS_OTHER;
+			if (!(c->element_size | c->first_sender))
+				s->awaits |= AWAITS_TOKEN;
 		}
 		barrier(); // what is kept in the map, and not in registers, adds no state to verify
 	}

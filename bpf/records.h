@@ -221,6 +221,7 @@ enum awaits {
 	AWAITS_SECOND_SIGNAL = 4,
 	AWAITS_ROOM = 8,   // to send to a buffered channel that is full
 	AWAITS_OTHER = 16, // any other channel, or more of them than were read
+	AWAITS_TOKEN = 32, // one of those is a buffered chan struct{} that is empty
 };
 
 // Why a goroutine is parked. internal/host/gobinary maps each binary's wait reasons to these.

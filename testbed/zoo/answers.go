@@ -101,6 +101,8 @@ var pools = []Incident{
 
 var queues = []Incident{
 	{Name: "executor_queue", Chain: "queue.worker sleep", Culprit: "worker"},
+	{Name: "worker_with_connection", Chain: "queue.worker net.peer sleep", Culprit: "database", Resource: maybe(server), SharedThread: true},
+	{Name: "worker_backs_off", Chain: "sleep", Culprit: maybe("worker"), SharedThread: true},
 	{Name: "queued_before_span", Chain: "net.accept_queue sleep", Queued: true, Culprit: "python3", Resource: maybe(eitherEnd)},
 }
 
@@ -174,6 +176,7 @@ var runtimes = []Incident{
 	{Name: "go_run_queue", Chain: "runtime.scheduler", Culprit: maybe("goscenes"), SharedThread: true},
 	{Name: "go_mutex", Chain: "lock.futex sleep", Culprit: "goscenes", SharedThread: true},
 	{Name: "go_pool", Chain: "lock.futex", Culprit: maybe("goscenes"), SharedThread: true},
+	{Name: "go_stream_limit", Chain: "lock.pool net.peer", Beyond: "lock.futex sleep", Culprit: "goscenes", Resource: maybe(server), SharedThread: true},
 	{Name: "go_timer_workers", Chain: "sleep", SharedThread: true},
 	{Name: "go_rate_limit", Chain: "sleep", SharedThread: true},
 	{Name: "go_deadline", Chain: "sleep", SharedThread: true},

@@ -22,6 +22,8 @@ type Incident struct {
 	Chain string
 	// AnyPath is set if only the last cause of Chain is required.
 	AnyPath bool
+	// Beyond is the causes with which the chain may go on, where the evidence for them comes and goes.
+	Beyond string
 	// Culprit and Resource are patterns. An empty one matches only nothing.
 	Culprit, Resource string
 	// TimedOut is set if a timeout ends a wait on the chain. No other span may say so, and no control.
@@ -76,7 +78,7 @@ func (in Incident) grade(span explained.Span) Grade {
 	switch {
 	case root == "" || root == cause.Unknown.String() && !in.isUnknowable():
 		return Unknown
-	case rooted && (in.AnyPath || slices.Equal(got, want)):
+	case rooted && (in.AnyPath || slices.Equal(got, want)), slices.Equal(got, strings.Fields(in.Chain+" "+in.Beyond)):
 		return Right
 	case len(got) > 0 && len(got) < len(want) && slices.Equal(got, want[:len(got)]),
 		root == cause.NetPeer.String() && in.Chain == cause.NetRoundTrips.String(): // the right peer, and not how often it was called

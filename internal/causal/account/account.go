@@ -34,6 +34,8 @@ type Entry struct {
 	Timeout bool
 	// TimedOut is set for a wait for something else, which its own timeout ended.
 	TimedOut bool
+	// ForWork is that of [lane.Piece].
+	ForWork bool
 
 	// The remaining fields say more about a wait, where it is known.
 	Kind    record.ObjectKind

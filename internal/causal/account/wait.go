@@ -103,7 +103,7 @@ func (a *Account) queued(p *lane.Piece, from record.Time, blockedFor cause.Cause
 func (a *Account) parked(p *lane.Piece) {
 	e := Entry{
 		Interval: p.Interval, Time: p.Duration(), Rule: p.Rule, Doubt: p.Rule.Doubt(), IsWait: true,
-		Thread: p.Thread, Readier: p.Readier, Behind: p.Behind, TimedOut: p.TimedOut,
+		Thread: p.Thread, Readier: p.Readier, Behind: p.Behind, TimedOut: p.TimedOut, ForWork: p.ForWork,
 	}
 	switch p.Park {
 	case record.ParkNetwork:

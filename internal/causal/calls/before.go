@@ -44,7 +44,7 @@ func (e *Explainer) explainWaitFor(x *exchange, wait timeline.Interval) {
 	if x.socket.IsDNS || (x.isFirst() || x.rule == byEnd) && e.addLookups(wait) {
 		return
 	}
-	if e.addPoolWait(x.socket, wait, e.isAcquiring(wait)) || x.send.Record == nil {
+	if e.awaitedWorkerOf(x, wait) || e.addPoolWait(x.socket, wait, e.isAcquiring(wait)) || x.send.Record == nil {
 		return
 	}
 	// A loop that has worked without a pause since before the request had anything to send was busy with others.
@@ -53,6 +53,16 @@ func (e *Explainer) explainWaitFor(x *exchange, wait timeline.Interval) {
 		(sender != e.Actor.Thread || e.longestTurn(sender, wait) != [16]byte{}) {
 		e.addUnread(wait, sender)
 	}
+}
+
+// awaitedWorkerOf reports whether the worker that made a call was busy with another's during the wait before it. It is the worker that
+// the request lacked then, and that worker's connection only comes with it.
+func (e *Explainer) awaitedWorkerOf(x *exchange, wait timeline.Interval) bool {
+	i := slices.IndexFunc(e.clients, func(c Span) bool { return ranOnWorker(&c) && c.Contains(x.sent) })
+	return i >= 0 && e.usesWorkers() && !e.isInClientSpan(wait) &&
+		usesSocketIn(e.clients[i].Actor.Thread, timeline.Interval{From: wait.From.Add(wait.Duration() / 2), To: e.clients[i].From}, func(t record.Transfer, s *timeline.Socket) bool {
+			return isAnswer(t) && s.HasSamePeer(x.socket)
+		})
 }
 
 // isAcquiring reports whether most of a wait lies in a span that gets a connection.

@@ -69,7 +69,8 @@ type Explainer struct {
 	// found has the pieces that the current step has inferred, and spare is room for the next lane.
 	found, spare lane.Lane
 	transfers    []record.Transfer
-	holds        []hold
+	// holds are those of the connection that a wait is compared with, and otherHolds is room for another connection's.
+	holds, otherHolds []hold
 }
 
 // Explain returns a request's lane with the waits that its calls explain. It may reuse the lane's memory.
@@ -113,6 +114,7 @@ func (e *Explainer) Release() {
 	clear(e.spare[:cap(e.spare)])
 	clear(e.transfers[:cap(e.transfers)])
 	clear(e.holds[:cap(e.holds)])
+	clear(e.otherHolds[:cap(e.otherHolds)])
 	e.Forget()
 }
 

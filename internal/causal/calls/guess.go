@@ -38,7 +38,7 @@ func (e *Explainer) mayHaveAwaited(p *lane.Piece) bool {
 	}
 	trace, _, isTraced := x.traceparent()
 	isOwn := isTraced && trace == e.Trace
-	if owner, theirs, found := e.ownerOf(&x); !isOwn && found && theirs.isTight && owner.Trace != e.Trace || x.sent.Sub(p.From) > p.Duration()/2 {
+	if !isOwn && e.isCallOfAnotherSpan(&x) || x.sent.Sub(p.From) > p.Duration()/2 {
 		return false
 	}
 	if x.ready() <= e.To.Add(e.Slack+lane.HandOff) {

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"slices"
 	"time"
 
 	"github.com/underspan/underspan/internal/causal/lane"
@@ -68,6 +69,29 @@ func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Ti
 	return j, j.wasBusy
 }
 
+// jobGoingOn returns the rest of a job in which a worker ran one of the request's client spans, if that fills the wait after the
+// span. The worker was neither idle nor called anybody nor said that it was done, until its last long wait ended with the request's.
+func (e *Explainer) jobGoingOn(wait timeline.Interval, reach time.Duration) (j job, ok bool) {
+	i := slices.IndexFunc(e.clients, func(c Span) bool { return ranOnWorker(&c) && c.To.Sub(wait.From).Abs() <= lane.HandOff })
+	if i < 0 || e.clients[i].Actor.Thread.Slices().Count(wait) > maxJobSlices {
+		return j, false
+	}
+	j = job{Interval: timeline.Interval{From: wait.From, To: wait.From}, worker: e.clients[i].Actor.Thread}
+	for p := range lane.PiecesOf(j.worker, wait) {
+		if whole := (lane.Piece{Interval: timeline.Of(p.Slice), Thread: j.worker, Slice: p.Slice}); p.IsSum() || isIdle(&whole, e.Actor) || whole.To > wait.To {
+			break
+		}
+		if p.IsBlocked() && p.Duration() >= minWait || p.IsRun() {
+			j.To = p.To
+		}
+	}
+	until := timeline.Interval{From: j.From, To: wait.To.Add(-reach)}
+	return j, j.To >= until.To && !usesSocketIn(j.worker, until, func(record.Transfer, *timeline.Socket) bool { return true })
+}
+
+// ranOnWorker reports whether a span had a thread to itself.
+func ranOnWorker(s *Span) bool { return !isShared(s.Actor) && s.Actor.Task == 0 }
+
 // skipFutexWaits returns when a worker began its next job after its i-th slice, in which it ended one. It may have been idle for a moment.
 func skipFutexWaits(worker *timeline.Thread, i int, end record.Time) record.Time {
 	list := worker.Slices()
@@ -111,14 +135,14 @@ func isGIL(w record.Wait) bool {
 	return (w.Runnable().Sub(w.Start()) - gilInterval).Abs() < maxGILError
 }
 
-// endsSpan reports whether a piece is a worker's long wait, which ended just before another request did. A signal to a
+// endsSpan reports whether a piece is a worker's long wait, which ended just before another request or its call did. A signal to a
 // thread that is awake is not on record.
 func (e *Explainer) endsSpan(wait *lane.Piece) bool {
 	if e.Others == nil || !wait.IsBlocked() || wait.Duration() < lane.SlowHandOff {
 		return false
 	}
 	for s := range e.Others.EndingIn(timeline.Interval{From: wait.To.Add(-maxSlack), To: wait.To.Add(reachOf(wait.Duration()))}) {
-		if !s.IsClient && s.From <= wait.From && s.Trace != e.Trace {
+		if (!s.IsClient || record.Wait{Record: wait.Slice}.Kind() == record.Socket) && s.From <= wait.From && s.Trace != e.Trace {
 			return true
 		}
 	}

@@ -29,6 +29,9 @@ type series struct {
 
 // match adds the exchanges that fit a span best.
 func (e *Explainer) match(s *Span) {
+	if e.mayAwaitStream(s) {
+		return
+	}
 	best, ok := e.answered(s)
 	if !ok || !best.isPrompt {
 		if c, found := e.begun(s); found {
@@ -47,9 +50,33 @@ func (e *Explainer) match(s *Span) {
 	} else if !best.isPrompt {
 		by = byEnd
 	}
+	first, list := best.first, best.last.socket.Transfers()
+	if s.IsClient && list.Count(timeline.Interval{From: first.sent, To: best.last.sent}) >= 2*(minRoundTrips-1) {
+		// One call, among others on its connection, looks just like that.
+		first.answer = best.last.answer
+		e.addOwn(first, by)
+		return
+	}
 	for x, more := best.last, true; more && x.sent >= best.first.sent; x, more = x.previous() {
 		e.addOwn(x, by)
 	}
+}
+
+// mayAwaitStream reports whether goroutines were waiting for streams as a span began, whose own goroutine is not known. Other
+// calls then begin and end with it on the same connection, whether or not it had been sent.
+func (e *Explainer) mayAwaitStream(s *Span) bool {
+	if !e.Process.IsGo || s.Actor.Task != 0 {
+		return false
+	}
+	for _, seen := range e.Process.Passes() {
+		first := seen.Search(s.From)
+		for i := first; i < min(seen.Len(), first+maxParts) && seen.Time(i) < s.To; i++ {
+			if (record.Sighting{Record: seen.At(i)}).Awaits().IsForStream() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // answered returns the series whose last answer ended a span.
@@ -160,12 +187,7 @@ func (e *Explainer) endsWith(s *Span, x *exchange) bool {
 	if reader != s.Actor.Thread || s.Actor.Task != 0 {
 		return between.Duration() <= lane.HandOff && s.IsClient
 	}
-	for p := range lane.PiecesOf(reader, between) {
-		if p.IsIdle() {
-			return false
-		}
-	}
-	return s.IsClient || between.Duration() <= maxEpilogue
+	return (s.IsClient || between.Duration() <= maxEpilogue) && !sleepsIn(reader, between)
 }
 
 // begun returns the series that began with a client span and filled most of it, or that had no answer when the span ended.
@@ -235,70 +257,4 @@ func isAbandoned(s *Span, x *exchange) bool {
 	silence := timeline.Interval{From: s.From.Add(s.Duration() / 2), To: s.To.Add(-lane.SlowHandOff)}
 	return s.Failed && !isTraced && x.isFirst() && silence.Duration() > 0 && list.Count(silence) == 0 &&
 		list.Time(list.Len()-1) <= s.To.Add(s.Slack+lane.SlowHandOff)
-}
-
-// fit says how well a span fits an exchange.
-type fit struct {
-	// isTight is set for a client span that began just before the send.
-	isTight bool
-	misfit  time.Duration
-}
-
-func fitOf(s *Span, x *exchange) fit {
-	lead, lag := max(0, x.sent.Sub(s.From)-s.Slack/2), (s.To.Sub(x.read()) + s.Slack/2).Abs()
-	if s.IsClient && lead <= s.Slack/2+max(lane.HandOff, reachOf(s.Duration())/2) {
-		return fit{true, lead + lag}
-	}
-	return fit{false, lag}
-}
-
-func (f fit) isBetter(other fit) bool {
-	if f.isTight != other.isTight {
-		return f.isTight
-	}
-	return f.misfit < other.misfit
-}
-
-// ownerOf returns the span that fits an exchange best, among those that end soon after its answer.
-func (e *Explainer) ownerOf(x *exchange) (owner Span, best fit, found bool) {
-	if e.Others == nil || x.answer.Record == nil {
-		return owner, best, false
-	}
-	for s := range e.Others.EndingIn(timeline.Interval{From: x.read().Add(-maxSlack), To: x.read().Add(max(maxEpilogue, reachOf(x.read().Sub(x.sent))))}) {
-		if s.From > x.sent || s.To.Add(s.Slack) < x.read() {
-			continue
-		}
-		if f := fitOf(&s, x); (f.isTight || f.misfit <= maxEpilogue) && (!found || f.isBetter(best)) {
-			owner, best, found = s, f, true
-		}
-	}
-	return owner, best, found
-}
-
-// isAnothers reports whether an exchange fits another request better than it fits a span.
-func (e *Explainer) isAnothers(s *Span, x *exchange) bool {
-	if e.Others == nil {
-		return e.isRelayedElsewhere(x)
-	}
-	owner, theirs, found := e.ownerOf(x)
-	if !found || owner.Trace == s.Trace {
-		return false
-	}
-	// Any span may end by chance just after a quick exchange.
-	return theirs.isBetter(fitOf(s, x)) && (theirs.isTight || !s.IsClient || x.read().Sub(x.sent) >= maxEpilogue)
-}
-
-// isRelayedElsewhere reports whether the thread that read an exchange's answer then replied at once to another client.
-func (e *Explainer) isRelayedElsewhere(x *exchange) bool {
-	if x.answer.Record == nil || e.Process.Thread(x.answer.TID()) == nil {
-		return false
-	}
-	list := e.Process.Thread(x.answer.TID()).Transfers()
-	i := list.Search(x.read() + 1)
-	if i == list.Len() || list.Time(i) >= e.To || list.Time(i).Sub(x.read()) > lane.HandOff {
-		return false
-	}
-	next := transferAt(list, i)
-	s := e.timeline().Socket(next.Socket())
-	return next.IsSend() && s != nil && s.Serves && s.Object != e.Inbound && e.To.Sub(x.read()) > lane.HandOff
 }

@@ -25,7 +25,7 @@ func (e *Explainer) findExchanges() {
 		e.findByTiming()
 	}
 	e.sortOwn()
-	if isShared(e.Actor) && len(e.own) > 0 && (len(e.clients) >= minRoundTrips || len(e.own) >= minRoundTrips) {
+	if isShared(e.Actor) && len(e.own) > 0 && (len(e.clients) >= minRoundTrips || len(e.own) >= minRoundTrips || e.endsSeries(e.own[0])) {
 		e.extendSeries(e.busiestPeer())
 		e.sortOwn()
 	}

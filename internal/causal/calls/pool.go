@@ -28,10 +28,10 @@ type hold struct {
 	since record.Time
 }
 
-// listHolds fills holds with those of a connection that overlap a wait, the latest first. It returns the share of
-// the wait that they cover, as far back as it has looked.
-func (e *Explainer) listHolds(s *timeline.Socket, wait timeline.Interval) (share float64) {
-	e.holds = e.holds[:0]
+// holdsOf returns, in buffer's memory, the holds of a connection that overlap a wait, the latest first.
+// It also returns the share of the wait that they cover, as far back as it has looked.
+func (e *Explainer) holdsOf(buffer []hold, s *timeline.Socket, wait timeline.Interval) (holds []hold, share float64) {
+	holds = buffer[:0]
 	var unsure time.Duration
 	x, ok := exchangeBefore(s, wait.To)
 	for n := 0; ok; n++ {
@@ -41,20 +41,20 @@ func (e *Explainer) listHolds(s *timeline.Socket, wait timeline.Interval) (share
 		}
 		if trace, _, isTraced := x.traceparent(); isTraced {
 			h.trace = trace
-		} else if owner, _, found := e.ownerOf(&x); found {
+		} else if owner, _, found := e.ownerOf(&x); found && (owner.Trace != e.Trace || !e.isAnothers(&e.Span, &x)) {
 			h.trace, h.since = owner.Trace, owner.From
 		}
-		if last := len(e.holds) - 1; last >= 0 && e.holds[last].isBy(&h) {
+		if last := len(holds) - 1; last >= 0 && holds[last].isBy(&h) {
 			// The thread may have given the connection back between two requests.
-			if later := &e.holds[last]; later.trace == [16]byte{} || h.trace != later.trace && (later.since == 0 || later.since > h.From) {
-				unsure += timeline.Interval{From: h.To, To: e.holds[last].From}.Clip(wait).Duration()
+			if later := &holds[last]; later.trace == [16]byte{} || h.trace != later.trace && (later.since == 0 || later.since > h.From) {
+				unsure += timeline.Interval{From: h.To, To: holds[last].From}.Clip(wait).Duration()
 			}
-			e.holds[last].From = h.From
-			if e.holds[last].trace == [16]byte{} {
-				e.holds[last].trace = h.trace
+			holds[last].From = h.From
+			if holds[last].trace == [16]byte{} {
+				holds[last].trace = h.trace
 			}
 		} else {
-			e.holds = append(e.holds, h)
+			holds = append(holds, h)
 		}
 		if n == maxHolds {
 			wait.From = max(wait.From, x.sent)
@@ -66,13 +66,19 @@ func (e *Explainer) listHolds(s *timeline.Socket, wait timeline.Interval) (share
 	}
 	var held time.Duration
 	until := wait.To
-	for _, h := range e.holds {
+	for _, h := range holds {
 		if until.Sub(h.To) <= lane.HandOff { // the connection was on its way to the next holder
 			h.To = until
 		}
 		held, until = held+h.Clip(wait).Duration(), h.From
 	}
-	return float64(held-unsure) / float64(max(1, wait.Duration()))
+	return holds, float64(held-unsure) / float64(max(1, wait.Duration()))
+}
+
+// listHolds makes the holds of a connection the ones that a wait is blamed on, and returns their share of it.
+func (e *Explainer) listHolds(s *timeline.Socket, wait timeline.Interval) (share float64) {
+	e.holds, share = e.holdsOf(e.holds, s, wait)
+	return share
 }
 
 // isBy reports whether an earlier hold is the same request's.
@@ -114,7 +120,7 @@ func (e *Explainer) addPoolWait(s *timeline.Socket, wait timeline.Interval, isAc
 	case isPrompt && isAcquiring && (share >= minSharedHeldShare || isOpenAt(s, wait.From) && (!e.OnLoop || !isBusy(e.Actor.Thread, wait))):
 	case !isPrompt || share < minSharedHeldShare || share < minHeldShare && !e.isExhausted(s, wait) || e.isUsedAlone(s, wait):
 		return false
-	case !e.isHandedOver(last.To, wait.To) && e.hasSpare(s, wait):
+	case e.hadRoom(s, wait, e.isHandedOver(last.To, wait.To)):
 		return false
 	}
 	e.found = append(e.found, e.poolWait(wait, by))
@@ -167,19 +173,19 @@ func (e *Explainer) exhaustedPool(wait timeline.Interval) (piece lane.Piece, fou
 	var pools [minPoolSize + 1][]*timeline.Socket
 	for clients := range e.Process.ClientsByPeer() {
 		var held *timeline.Socket
-		size, idle := 0, 0
+		size, idle, isFull := 0, 0, false
 		for _, s := range clients {
 			x, ok := exchangeBefore(s, wait.To)
 			switch {
 			case !ok || !isOpenAt(s, wait.To) || x.answer.Record == nil && wait.From.Sub(x.sent) > maxHold:
-			case size < minPoolSize && x.read() > wait.From && e.listHolds(s, wait) >= minHeldShare &&
-				(isSought(s, wait.From.Add(wait.Duration()/2)) || !e.hasSpare(s, wait)):
+			case (size < minPoolSize || !isFull && size < maxSiblings) && x.read() > wait.From && e.listHolds(s, wait) >= minHeldShare:
 				held, size = cmp.Or(held, s), size+1
+				isFull = isFull || e.isSought(s, wait.From.Add(wait.Duration()/2)) || size == 1 && !e.hadRoom(s, wait, false)
 			default:
 				idle++
 			}
 		}
-		if size == minPoolSize || size > 0 && idle == 0 && !e.isExport(held) {
+		if size = min(size, minPoolSize); isFull && (size == minPoolSize || idle == 0 && !e.isExport(held) && !e.mayBeOwn(held, wait)) {
 			pools[size] = append(pools[size], held)
 		}
 	}
@@ -195,9 +201,19 @@ func (e *Explainer) exhaustedPool(wait timeline.Interval) (piece lane.Piece, fou
 	return e.poolWait(wait, heldThroughout), true
 }
 
+// mayBeOwn reports whether something was sent on a connection as a wait in a client span began. That may have been the span's own
+// request, on a connection that carries many at once.
+func (e *Explainer) mayBeOwn(s *timeline.Socket, wait timeline.Interval) bool {
+	x, ok := exchangeBefore(s, wait.From.Add(e.Slack+lane.HandOff))
+	return ok && e.isInClientSpan(wait) && !e.isAcquiring(wait) && x.sent >= wait.From
+}
+
 // Held appends what the holders of a connection did during a wait for it: they awaited its peer, and between two exchanges
 // they did what between appends.
 func Held(l lane.Lane, s *timeline.Socket, during timeline.Interval, between func(lane.Lane, lane.Actor, timeline.Interval) lane.Lane) lane.Lane {
+	if s == nil {
+		return l
+	}
 	var exchanges []exchange
 	x, ok := exchangeBefore(s, during.To)
 	for ; ok && len(exchanges) < maxHolds; x, ok = x.previous() {

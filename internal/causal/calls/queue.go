@@ -92,6 +92,7 @@ func (e *Explainer) behind(loop *timeline.Thread, during timeline.Interval) (l l
 	if during.Duration() >= minWait && e.isCollecting(during) {
 		return l.Add(lane.Piece{Interval: during, Park: record.ParkGC, Rule: collectedMeanwhile})
 	}
+	during.From = lastSleepIn(loop, during)
 	// The loop may have been asleep as the bytes came, and then waited for a CPU.
 	for p := range lane.PiecesOf(loop, during) {
 		if p.IsIdle() {
@@ -104,6 +105,18 @@ func (e *Explainer) behind(loop *timeline.Thread, during timeline.Interval) (l l
 		return l
 	}
 	return l.Add(lane.Piece{Interval: during, Thread: loop, Park: record.ParkRunnable, Behind: e.longestTurn(loop, during), Rule: loopWasBusy})
+}
+
+// lastSleepIn returns when a loop's last real sleep in an interval began, or else the interval's start. Nothing was ready until then.
+func lastSleepIn(loop *timeline.Thread, during timeline.Interval) record.Time {
+	list := loop.Slices()
+	last := list.Search(during.To) - 1
+	for i := last; i >= max(0, last-maxTransfers) && list.Time(i) > during.From; i-- {
+		if p := (lane.Piece{Interval: timeline.Of(list.At(i)), Thread: loop, Slice: list.At(i)}); p.IsIdle() && blockedUntil(&p).Sub(p.From) > lane.HandOff {
+			return during.Clamp(p.From)
+		}
+	}
+	return during.From
 }
 
 // longestTurn returns the trace for which a loop worked in its longest stretch without a socket call in an interval. That is

@@ -18,6 +18,8 @@ const (
 	maxTick = 10 * time.Millisecond
 	// maxEpilogue is how long after its last answer a request's span ends: it only renders its response. Fitted.
 	maxEpilogue = 5 * time.Millisecond
+	// maxHandOver is how long a pool on a busy loop takes to pass a connection on, as httpx's does. Fitted.
+	maxHandOver = 8 * time.Millisecond
 	// instant is too short for two things to happen in.
 	instant = time.Microsecond
 	// minUnread is the shortest time that bytes lie ready for which their thread is looked into.

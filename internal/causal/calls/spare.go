@@ -59,31 +59,39 @@ func (e *Explainer) isExhausted(s *timeline.Socket, wait timeline.Interval) bool
 	return used > 1
 }
 
-// hasSpare reports whether a connection to a socket's peer, which others were using at the time, was free for some of a wait.
-// It may be another pool's.
-func (e *Explainer) hasSpare(s *timeline.Socket, wait timeline.Interval) bool {
+// siblings counts the other connections to a socket's peer that were in use around a wait: those that were free for some of
+// it, and those that were held throughout. Any of them may be another pool's.
+func (e *Explainer) siblings(s *timeline.Socket, wait timeline.Interval) (free, held int) {
 	around := timeline.Interval{From: wait.From.Add(-wait.Duration()), To: wait.To.Add(wait.Duration())}
-	own, asked := e.holds, 0
-	e.holds = nil
-	defer func() { e.holds = own }()
 	for _, other := range e.Process.Clients(s) {
 		if other == s || !isKeptThrough(other, wait) || !isUsedIn(other, around) {
 			continue
 		}
-		if asked++; asked > maxSiblings {
+		var share float64
+		if e.otherHolds, share = e.holdsOf(e.otherHolds, other, wait); share < minHeldShare {
+			free++
+		} else {
+			held++
+		}
+		if free+held == maxSiblings {
 			break
 		}
-		if e.listHolds(other, wait) < minHeldShare {
-			return true
-		}
 	}
-	return false
+	return free, held
+}
+
+// hadRoom reports whether the pool of a connection that others held throughout a wait seems to have had another to spare. Where the
+// request went on as soon as the connection came back, free ones are taken for another pool's, unless no other was held.
+// The requests then took turns for a lock.
+func (e *Explainer) hadRoom(s *timeline.Socket, wait timeline.Interval, wasHandedOver bool) bool {
+	free, held := e.siblings(s, wait)
+	return free > 0 && (!wasHandedOver || held == 0 && free+held < maxSiblings)
 }
 
 // isHandedOver reports whether a request went on at a moment because a connection had come back at an earlier one: it
 // did so at once, and no timer woke its loop in between.
 func (e *Explainer) isHandedOver(released, at record.Time) bool {
-	if at.Sub(released) > lane.HandOff {
+	if !isAtOnce(e.Actor.Thread, timeline.Interval{From: released, To: at}) {
 		return false
 	}
 	if e.OnLoop {
@@ -96,19 +104,25 @@ func (e *Explainer) isHandedOver(released, at record.Time) bool {
 	return true
 }
 
+// isAtOnce reports whether an interval is no more than a connection's way from one request to the next. A slow library takes longer on a
+// loop, which does not sleep meanwhile. The thread may be nil.
+func isAtOnce(thread *timeline.Thread, between timeline.Interval) bool {
+	return between.Duration() <= lane.HandOff || between.Duration() <= maxHandOver && thread != nil && thread.UsesEpoll && !sleepsIn(thread, between)
+}
+
 // isSought reports whether others queued for a connection around a moment: one of them took it as soon as it came back.
-func isSought(s *timeline.Socket, at record.Time) bool {
+func (e *Explainer) isSought(s *timeline.Socket, at record.Time) bool {
 	x, ok := exchangeBefore(s, at)
 	if !ok {
 		return false
 	}
 	if list := s.Transfers(); x.answer.Record != nil {
-		if i := list.Search(x.read() + 1); i < list.Len() && list.Time(i).Sub(x.read()) <= lane.HandOff {
+		if i := list.Search(x.read() + 1); i < list.Len() && isAtOnce(e.Actor.Thread, timeline.Interval{From: x.read(), To: list.Time(i)}) {
 			return true
 		}
 	}
 	previous, ok := x.previous()
-	return ok && x.sent.Sub(previous.read()) <= lane.HandOff
+	return ok && isAtOnce(e.Actor.Thread, timeline.Interval{From: previous.read(), To: x.sent})
 }
 
 // hidesNoPool reports whether a wait that lies outside the request's client spans is known to be for no connection. That is so

@@ -62,7 +62,8 @@ func (e *Explainer) explainFailure(span timeline.Interval) {
 	}
 	wait := span
 	for i := range e.own {
-		if x := &e.own[i]; x.sent < span.To {
+		// Any span may end by chance just after a quick exchange.
+		if x := &e.own[i]; x.sent < span.To && (x.rule != byEnd || e.isLong(x.interval().Duration())) {
 			wait.From = max(wait.From, min(x.read(), span.To))
 		}
 	}

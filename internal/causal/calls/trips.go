@@ -30,7 +30,7 @@ func (e *Explainer) markRoundTrips() {
 	}
 	stretch = stretch.Clip(e.Interval)
 	if count < minRoundTrips || longest > rule.Part(maxTripShare, stretch.Duration()) || awaited > time.Duration(count)*maxQuickTrip ||
-		stretch.Duration()-awaited > time.Duration(count)*maxTripOverhead {
+		stretch.Duration()-awaited > time.Duration(count)*maxTripOverhead || e.isOneCall(stretch) {
 		return
 	}
 	e.found = append(e.found, lane.Piece{Interval: stretch, Park: record.ParkNetwork, Socket: peer.Object, Rule: betweenTrips})
@@ -38,6 +38,14 @@ func (e *Explainer) markRoundTrips() {
 	for p := range e.piecesIn(stretch) {
 		p.Trips = peer.Object
 	}
+}
+
+// isOneCall reports whether a stretch of exchanges lies in one client span, and the answers were read by another goroutine than
+// sent the requests. They are then the calls of many, which share a connection.
+func (e *Explainer) isOneCall(stretch timeline.Interval) bool {
+	x := &e.own[len(e.own)/2]
+	sender, reader := actorOf(e.Process, x.send), actorOf(e.Process, x.answer)
+	return sender.Task != reader.Task && e.isInClientSpan(stretch)
 }
 
 // busiestPeer returns a socket to the peer that has most of the request's exchanges, if any has.
@@ -71,6 +79,28 @@ func (e *Explainer) extendSeries(peer *timeline.Socket) {
 		x = previous
 		e.addOwn(x, byEnd)
 	}
+}
+
+// endsSeries reports whether the request's first known exchange follows many quick ones on its socket, which began with the request
+// and are no other request's. Their client spans went in an earlier batch, or the SDK dropped them.
+func (e *Explainer) endsSeries(x exchange) bool {
+	list, lead := x.socket.Transfers(), timeline.Interval{From: e.From, To: x.sent}
+	trips := list.Count(lead) / 2
+	if trips < minRoundTrips || !e.isLong(lead.Duration()) || lead.Duration() > time.Duration(trips)*(maxQuickTrip+maxTripOverhead) {
+		return false
+	}
+	// The socket was far quieter just before the request than as it began.
+	reach := min(lead.Duration(), maxTripPause)
+	if minRivalFactor*minRivalFactor*list.Count(before(e.From, reach)) >= list.Count(timeline.Interval{From: e.From, To: e.From.Add(reach)}) {
+		return false
+	}
+	theirs := 0
+	for n := range samples {
+		if sample, ok := exchangeBefore(x.socket, partOf(lead, n).To); !ok || sample.sent < partOf(lead, n).From || e.isCallOfAnotherSpan(&sample) {
+			theirs++
+		}
+	}
+	return 2*theirs < samples
 }
 
 // commonestSocket returns the last exchange on the socket to a peer that has most of the request's. Among many requests'

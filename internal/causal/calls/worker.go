@@ -72,7 +72,7 @@ func (e *Explainer) mayAwaitWorker(p *lane.Piece) bool {
 // addJobsOfChildren gives the request the time of the workers that ran its client spans.
 func (e *Explainer) addJobsOfChildren() {
 	for i := range e.clients {
-		if c := &e.clients[i]; e.usesWorkers() && !isShared(c.Actor) && c.Actor.Task == 0 && len(e.found) < maxJobSlices {
+		if c := &e.clients[i]; e.usesWorkers() && ranOnWorker(c) && len(e.found) < maxJobSlices {
 			e.found = slices.AppendSeq(e.found, lane.PiecesOf(c.Actor.Thread, c.Interval))
 		}
 	}
@@ -106,6 +106,10 @@ func (e *Explainer) isInClientSpan(wait timeline.Interval) bool {
 // addJobsIn explains a suspension by the jobs that filled it, from the last to the first.
 func (e *Explainer) addJobsIn(wait timeline.Interval) {
 	reach := e.Slack + reachOf(wait.Duration())
+	if j, ok := e.jobGoingOn(wait, reach); ok {
+		e.addJob(&j, wait)
+		return
+	}
 	for range maxJobs {
 		j, ok := e.jobResuming(wait, reach)
 		if !ok {
@@ -115,10 +119,7 @@ func (e *Explainer) addJobsIn(wait timeline.Interval) {
 			e.found = append(e.found, lane.Piece{Interval: timeline.Interval{From: wait.From, To: j.From}, Park: record.ParkSleep, Timeout: true, Rule: timerThreadFired})
 			return
 		}
-		for p := range lane.PiecesOf(j.worker, j.Clip(wait)) {
-			p.Rule = workersJob
-			e.found = append(e.found, p)
-		}
+		e.addJob(&j, wait)
 		if j.From.Sub(wait.From) <= reach {
 			return
 		}
@@ -127,6 +128,13 @@ func (e *Explainer) addJobsIn(wait timeline.Interval) {
 			return
 		}
 		wait.To = j.From
+	}
+}
+
+func (e *Explainer) addJob(j *job, wait timeline.Interval) {
+	for p := range lane.PiecesOf(j.worker, j.Clip(wait)) {
+		p.Rule = workersJob
+		e.found = append(e.found, p)
 	}
 }
 
@@ -171,7 +179,7 @@ func (e *Explainer) jobResuming(wait timeline.Interval, reach time.Duration) (be
 		if lead := j.From.Sub(wait.From).Abs(); lead <= reach && lead+wait.To.Sub(j.To).Abs() < misfit && !j.isTimer && e.isWokenForJob(&j) {
 			best, found, misfit = j, true, lead+wait.To.Sub(j.To).Abs()
 		}
-		if last.worker == nil && (j.wasBusy && wait.To.Sub(j.To) <= maxEpilogue || e.resumes(j.worker, window)) {
+		if last.worker == nil && (j.wasBusy && j.Duration() >= minWait && wait.To.Sub(j.To) <= maxEpilogue || e.resumes(j.worker, window)) {
 			last = j
 		}
 	}

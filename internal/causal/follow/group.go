@@ -21,6 +21,8 @@ type Group struct {
 	Cause         cause.Cause
 	// Time is the sum of its steps, and Self is the part of that which no group below explains.
 	Time, Self time.Duration
+	// Idle is the part of Self in which a helper awaited its next job.
+	Idle time.Duration
 
 	doubted float64 // the sum of each step's doubt times its time
 }
@@ -51,6 +53,9 @@ func (p *Path) Group(wanted func(*Step) bool) []Group {
 			p.groups[s.group].doubted += s.Doubt * float64(s.Time)
 		}
 		p.groups[s.group].Self += s.Time - s.below
+		if s.ForWork {
+			p.groups[s.group].Idle += s.Time - s.below
+		}
 	}
 	return p.groups
 }

@@ -113,6 +113,15 @@ func (p *Path) awaitsNextRequest(wait, s *Step) bool {
 	if socket == nil || !socket.Serves || wait.Cause.State() == cause.Lock && s.Edge == Waker && !isSameProcess(wait.Actor, s.Actor) {
 		return false
 	}
+	// A client whose request awaits its answer owes the server nothing, whatever else it sends on that connection.
+	for above := wait; ; above = &p.Steps[above.Parent] {
+		if above.Cause == cause.NetPeer && above.Wait.Record == nil && socket.OtherEnd() != nil && above.Object == socket.OtherEnd().Object {
+			return true
+		}
+		if above.Parent < 0 {
+			break
+		}
+	}
 	// Only a thread or a task that has read a part of a request, and blocks until the rest comes, is waiting for its client.
 	transfers := socket.Transfers()
 	next := transfers.Search(s.From + 1)

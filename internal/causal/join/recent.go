@@ -40,7 +40,8 @@ func (r *Recent) Keep(b *Batch) {
 	}
 }
 
-// earlierSpans returns the recent spans of the batch's processes that ended after its first span began.
+// earlierSpans returns the recent spans of the batch's processes that ended after its first span began, or just before.
+// A request that kept others from starting ends before they begin.
 func (b *Batch) earlierSpans() []Span {
 	t := &b.tree
 	if t.hasEarlier || b.Recent == nil {
@@ -54,7 +55,7 @@ func (b *Batch) earlierSpans() []Span {
 	b.Recent.mu.Lock()
 	defer b.Recent.mu.Unlock()
 	for i := range b.Recent.spans {
-		if s := &b.Recent.spans[i]; s.End >= first && slices.ContainsFunc(b.who.processes, func(p *timeline.Process) bool { return p.PID == s.pid }) {
+		if s := &b.Recent.spans[i]; s.End >= first-int64(lane.SlowHandOff) && slices.ContainsFunc(b.who.processes, func(p *timeline.Process) bool { return p.PID == s.pid }) {
 			t.earlier = append(t.earlier, s.Span)
 		}
 	}

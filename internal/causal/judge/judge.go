@@ -155,7 +155,7 @@ func (v *Verdict) descend(p *follow.Path, groups []follow.Group, first int, s sc
 		if g := &groups[i]; firstLink(groups, i) == first {
 			weight := s.weigh(g)
 			whole += weight
-			if i == first {
+			if i == first || 2*g.Idle > g.Self { // a chain may lead through an idle helper, but does not end there
 				continue
 			}
 			if weights[g.Cause] == 0 || weight > s.weigh(&groups[heaviest[g.Cause]]) {

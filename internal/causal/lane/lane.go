@@ -50,6 +50,8 @@ type Piece struct {
 	TimedOut bool
 	// OnMutex is set for a wait in user space that is known to be for a lock, and not on a channel.
 	OnMutex bool
+	// ForWork is set for a wait in user space by which a helper, such as a connection's writer, awaits its next job.
+	ForWork bool
 	Socket  record.Object
 	// Trips is set to a socket if the piece lies among the request's many quick calls to that socket's peer.
 	Trips record.Object

@@ -31,7 +31,12 @@ const (
 	AwaitsSecondSignal Awaits = layout.AwaitsSecondSignal
 	AwaitsRoom         Awaits = layout.AwaitsRoom  // to send to a buffered channel that is full
 	AwaitsOther        Awaits = layout.AwaitsOther // any other channel, or more of them than the probes read
+	AwaitsToken        Awaits = layout.AwaitsToken // one of those is a buffered chan struct{} that is empty
 )
+
+// IsForStream reports whether the channels are those of a gRPC call at its connection's limit of streams: a token, and the signals
+// that the call is cancelled or the connection ends. An answer comes by a signal or by a channel of values.
+func (a Awaits) IsForStream() bool { return a&AwaitsToken != 0 && a&AwaitsSecondSignal != 0 }
 
 // Park is why a goroutine is off its thread.
 type Park uint8

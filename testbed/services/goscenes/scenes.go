@@ -19,6 +19,7 @@ type request func(work func(context.Context) error)
 var scenes = map[string]func(argument string, traced request){
 	"get":      func(url string, traced request) { traced(func(ctx context.Context) error { return get(ctx, url) }) },
 	"fan-out":  fanOut,
+	"stream":   queueForStream,
 	"allocate": switched(allocate),
 	"crowd":    switched(crowd),
 	"lock":     switched(lock),

@@ -1,15 +1,16 @@
 """Every worker is busy, so the request waits for its turn."""
 
+import asyncio
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from opentelemetry import trace
 from stage.actors import call_me, process, thread
-from stage.backend import asked_ms, request_for
+from stage.backend import asked_ms, backend, request_for
 from stage.scene import Round, incident, staged
-from stage.sockets import ANSWER, HEALTHY, Address, connect, listen, receive
+from stage.sockets import ANSWER, HEALTHY, Address, ask, connect, listen, receive
 from stage.tracing import span
 from stage.work import Work, compute, nothing, sleeping
 
@@ -29,6 +30,48 @@ def executor_queue(faulty: bool) -> Iterator[Work]:
         with thread("other-request", report), thread("other-request", report):
             time.sleep(0.01)
             yield lambda: executor.submit(sleeping(20 * faulty)).result()
+
+
+def jobs_of_a_loop(others_ms: float, then: Callable[[bool], Work]) -> Iterator[Round]:
+    """Two requests on a loop each give its only worker a job that begins with a query. The first request's is slow."""
+
+    def job(connection: socket.socket, ms: float, work: Work) -> None:
+        with span("SELECT", kind=trace.SpanKind.CLIENT):
+            ask(connection, request_for(ms))
+        work()
+
+    async def request(name: str, connection: socket.socket, ms: float, work: Work, lingers: float = 0) -> None:
+        with span(name):
+            await asyncio.to_thread(job, connection, ms, work)
+            compute(10)
+            if lingers:  # which keeps the loop shared
+                await asyncio.sleep(lingers)
+
+    async def serve(name: str, connection: socket.socket, faulty: bool) -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1, initializer=call_me, initargs=("worker",)))
+        await asyncio.to_thread(nothing)  # which starts the thread
+        other = asyncio.create_task(request("report", connection, others_ms * faulty, nothing, 0.2 * faulty))
+        await asyncio.sleep(0.03)
+        await asyncio.gather(request(name, connection, 12, then(faulty)), other)
+
+    def play(name: str, faulty: bool) -> None:
+        with backend("database") as address, connect(address) as connection:
+            ask(connection, request_for(0))
+            asyncio.run(serve(name, connection, faulty))
+
+    yield play
+
+
+@staged
+def worker_with_connection() -> Iterator[Round]:
+    """A job waits for the worker, and then uses the connection that the worker has just finished with."""
+    yield from jobs_of_a_loop(150, lambda _: nothing)
+
+
+@staged
+def worker_backs_off() -> Iterator[Round]:
+    """The worker is free, and the request's own job sleeps after its query."""
+    yield from jobs_of_a_loop(0, lambda faulty: sleeping(120 * faulty))
 
 
 def visit(address: Address, ms: float) -> Iterator[None]:

@@ -94,6 +94,12 @@ def go_pool() -> Iterator[Round]:
 
 
 @staged
+def go_stream_limit() -> Iterator[Round]:
+    """A quick gRPC call waits for the only stream of its connection, which a slow call has."""
+    yield from acting("go", "stream")
+
+
+@staged
 def go_timer_workers() -> Iterator[Round]:
     """Four goroutines each wake, end a span, begin the next and sleep again, with no syscall between."""
     yield from acting("go", "poll")

@@ -173,3 +173,16 @@ func TestWithoutSyscallsALoopThatReadsOftenIsNotBlamed(t *testing.T) {
 		assert.InDelta(t, want, accounttest.States(tl, eventloop.LaneOf(nil, r), span)["runtime"], 1, "%d reads", reads)
 	}
 }
+
+// The request is taken to have sent another's query, but is not resumed by its answer.
+func TestARequestIsNotReadyWhileItsLoopSleeps(t *testing.T) {
+	const peer = 3
+	idle := tt.Wait{Syscall: "epoll_wait", Kind: record.Socket}
+	b := tt.New()
+	loop := b.Thread(10, 10).Endpoints(peer, "10.0.0.1:40000", "10.0.0.2:80").Run(ms/2).Transfer(tt.Transfer{Socket: peer, Bytes: 9, Send: true}).
+		Run(ms/2).Wait(ms, idle).Run(ms/2).Transfer(tt.Transfer{Socket: peer, Bytes: 9}).Run(40*ms).Wait(50*ms, idle).Run(ms / 2)
+	tl := b.Timeline(time.Second)
+	r := eventloop.Request{Thread: tl.Thread(10, 10, tt.Origin), Span: tt.During(0, loop.Now), Trace: [16]byte{1}}
+	r.Marks = marks(runtimes.Mark{At: tt.At(42 * ms), IsEnd: true, Trace: [16]byte{2}})
+	assert.Zero(t, accounttest.States(tl, eventloop.LaneOf(nil, r), r.Span)["runtime"])
+}

@@ -59,6 +59,8 @@ func (s *suspension) cover(l lane.Lane, between []turn) lane.Lane {
 	switch {
 	case !ok:
 		return s.onTimer(l, idle, asleep, between[last:])
+	case guess.socket == 0 && guess.sent.Sub(s.From) > s.Duration()/2:
+		return l // most of the wait came before the call
 	case guess.answer.Record != nil:
 		ready := s.Clamp(guess.answer.Start())
 		l = s.aroundUnclaimedWork(l, networkWait(timeline.Interval{From: s.From, To: ready}, guess.socket, unclaimedCallAnswered))
@@ -141,6 +143,12 @@ const (
 
 // readyFrom covers the time from which the request was ready to run, and the loop did something else.
 func (s *suspension) readyFrom(l lane.Lane, ready record.Time, by *rule.Rule, counted delayingTurns) lane.Lane {
+	// A loop sleeps only when nothing is ready.
+	if slices.ContainsFunc(s.turns, func(t turn) bool {
+		return t.opens.idle.Record != nil && t.opens.idle.Runnable().Sub(max(ready, t.From)) > lane.HandOff
+	}) {
+		return l
+	}
 	for _, t := range s.turns {
 		t.From = max(t.From, ready)
 		if t.opens.idle.Record != nil { // the loop had been woken, and waited for a CPU

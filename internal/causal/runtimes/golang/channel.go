@@ -29,20 +29,66 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 		w.timedOut(w.expiredWait(left, due, asked, by), due, back, away, unseen)
 		return
 	}
+	if inCall && left.Awaits().IsForStream() {
+		w.onStream(back, away, unseen, due)
+		return
+	}
 	if w.ticks.goOnUntil(left.Due()) {
 		defer w.dropTicks(len(w.lane))
 	}
 	if answer.Record != nil && unseen <= maxParksInCall && !w.isCallOfAnother(answer) {
-		wait := lane.Piece{Interval: away, Park: record.ParkNetwork, Socket: answer.Socket(), Rule: awaitedExchange}
+		wait := lane.Piece{Interval: away, Park: record.ParkNetwork, Socket: answer.Socket(), TimedOut: expired && due < answer.End(), Rule: awaitedExchange}
 		wait.To = away.Clamp(answer.Start())
 		w.waitThenQueue(wait, back, away.To, queuedAfterExchange)
 		return
 	}
-	if !inCall && len(asked) == 0 && w.onReadier(back, away, unseen, false) {
+	if inCall && unseen <= maxRunsToExit && left.Awaits() == record.AwaitsSignal|record.AwaitsSecondSignal {
+		if socket := w.handedToWriter(left, timeline.Interval{From: since, To: parking.To}); socket != 0 {
+			w.lane = w.lane.Add(lane.Piece{Interval: away.Clip(w.span), Park: record.ParkNetwork, Socket: socket, TimedOut: expired, Rule: awaitedUnanswered})
+			return
+		}
+	}
+	if !inCall && len(asked) == 0 && w.onReadier(left, back, away, unseen) {
 		return
 	}
 	timedOut := expired && unseen <= maxRunsToExit && back.End() >= w.span.To
 	w.lane = w.lane.Add(lane.Piece{Interval: away.Clip(w.span), Park: record.ParkChannel, TimedOut: timedOut, Rule: awaitedChannels})
+}
+
+// handedToWriter returns the socket on which a goroutine had its request sent, or 0. It woke another as it parked, which sent at once.
+func (w *walk) handedToWriter(left record.Sighting, parking timeline.Interval) record.Object {
+	list := w.process.Readied()
+	first := list.Search(parking.From)
+	for i := first; i < min(list.Len(), first+maxSightings) && list.Time(i) <= parking.To.Add(sightingTolerance); i++ {
+		woken := sightingAt(list, i)
+		if woken.Event() != record.Readied || woken.Readier() != left.Goroutine() {
+			continue
+		}
+		for t := range w.process.Transfers(timeline.Interval{From: woken.End(), To: woken.End().Add(lane.HandOff)}) {
+			if s := w.process.Timeline().Socket(t.Socket()); t.IsSend() && s != nil && !s.Serves &&
+				lane.Caller(w.process.Thread(t.TID()), t.Record).Task == lane.Task(woken.Goroutine()) {
+				return t.Socket()
+			}
+		}
+	}
+	return 0
+}
+
+// onStream covers a wait for a stream. The answer that ended another's stream says on which connection.
+func (w *walk) onStream(back record.Sighting, away timeline.Interval, unseen uint8, due record.Time) {
+	if unseen > stackGrowths && (!endsParked(back) || !back.Awaits().IsForStream() || back.End() >= w.span.To) {
+		// It may have got its stream at any time, and made its call.
+		w.lane = w.lane.Add(lane.Piece{Interval: away.Clip(w.span), Park: record.ParkChannel, Rule: awaitedChannels})
+		return
+	}
+	wait := lane.Piece{Interval: away.Clip(w.span), TimedOut: due > away.From && due <= back.End(), Rule: awaitedStream}
+	var last record.Time
+	for t := range w.process.Transfers(timeline.Interval{From: away.To.Add(-lane.HandOff), To: back.End()}) {
+		if s := w.process.Timeline().Socket(t.Socket()); !wait.TimedOut && !t.IsSend() && s != nil && !s.Serves && t.End() > last {
+			wait.Socket, last = t.Socket(), t.End()
+		}
+	}
+	w.lane = w.lane.Add(wait)
 }
 
 // ticks is a series of waits that one ticker ended.

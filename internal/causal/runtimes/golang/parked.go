@@ -27,7 +27,7 @@ func (w *walk) parked(left, back record.Sighting, away timeline.Interval) {
 	case park == record.ParkChannel:
 		w.onChannel(left, back, away, unseen)
 	case park == record.ParkLock && sameReason:
-		if !w.onReadier(back, away, unseen, true) {
+		if !w.onReadier(left, back, away, unseen) {
 			w.lane = w.lane.Add(lane.Piece{Interval: away.Clip(w.span), Park: park, OnMutex: true, Rule: parkedToArrival})
 		}
 	case park == record.ParkGC && sameReason:

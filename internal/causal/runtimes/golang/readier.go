@@ -8,11 +8,11 @@ import (
 
 // onReadier covers a wait for a lock or on a channel with the goroutine that ended it. It reports
 // false, and adds nothing, if that goroutine is not known.
-func (w *walk) onReadier(back record.Sighting, away timeline.Interval, unseen uint8, onMutex bool) bool {
+func (w *walk) onReadier(left, back record.Sighting, away timeline.Interval, unseen uint8) bool {
 	if unseen > stackGrowths {
 		return false
 	}
-	wait := lane.Piece{Interval: away, Park: record.ParkLock, OnMutex: onMutex, Rule: awaitedReadier}
+	wait := lane.Piece{Interval: away, Park: record.ParkLock, OnMutex: left.Park() == record.ParkLock, ForWork: left.Awaits()&record.AwaitsToken != 0, Rule: awaitedReadier}
 	list := w.process.Readied()
 	last := list.Search(back.End()+1) - 1
 	for i := last; i >= max(0, last-maxSightings) && list.Time(i) >= away.From && wait.Readier.Thread == nil; i-- {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/lane"
 	"github.com/underspan/underspan/internal/causal/rule"
+	"github.com/underspan/underspan/internal/model/cause"
 )
 
 // Tolerances of sightings.
@@ -119,12 +120,16 @@ var (
 	awaitedNextTaker = rule.New("golang.awaited_next_taker", 0.12)
 	// The same, but nothing was seen to be taken. Only one other goroutine was at work, and that had just begun.
 	awaitedOnlyOther = rule.New("golang.awaited_only_other", 0.25)
+	// It waited for a token in a client span, and so had yet to send its request.
+	awaitedStream = rule.ForCause("golang.awaited_stream", cause.LockPool, 0.05)
 	// It waited on channels, and nothing shows for what.
 	awaitedChannels = rule.New("golang.awaited_channels", 0.02)
 	// Its timer had fired, and it had no thread yet.
 	queuedAfterTimeout = rule.New("golang.queued_after_timeout", 0.05)
 	// A request was sent as it parked on a channel, and the answer was read as it came back.
 	awaitedExchange = rule.New("golang.awaited_exchange", 0.05)
-	// That answer had arrived, and was passing through the goroutines that read it.
+	// It woke a goroutine that then sent a request, and it awaited signals as a call on HTTP/2 does. No answer came.
+	awaitedUnanswered = rule.New("golang.awaited_unanswered", 0.08)
+	// An answer had arrived, and was passing through the goroutines that read it.
 	queuedAfterExchange = rule.New("golang.queued_after_exchange", 0.08)
 )

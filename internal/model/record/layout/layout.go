@@ -267,6 +267,7 @@ const (
 	AwaitsSecondSignal = 4
 	AwaitsRoom         = 8
 	AwaitsOther        = 16
+	AwaitsToken        = 32
 )
 
 // struct goroutine_record
