@@ -35,7 +35,7 @@ func (e *Explainer) jobEndingAt(worker *timeline.Thread, end, earliest record.Ti
 	for i := last; i >= max(0, last-maxJobSlices) && list.Time(i) >= begin.From; i-- {
 		p := lane.Piece{Interval: timeline.Of(list.At(i)), Thread: worker, Slice: list.At(i)}
 		switch isRecent := end.Sub(p.To) <= reach; {
-		case p.IsSum():
+		case p.IsSum(), p.IsAccepting():
 			return job{}, false
 		case p.From > end, isSharedLock(&p, e.Actor):
 		case isIdle(&p, e.Actor), p.IsOnFutex() && p.From <= earliest.Add(2*lane.HandOff) && begin.Contains(blockedUntil(&p)) && wakerOf(&p).Thread != nil:

@@ -44,6 +44,9 @@ func (e *Explainer) match(s *Span) {
 		}
 		return
 	}
+	if !s.mayUse(best.last.socket) {
+		return
+	}
 	by := byTiming
 	if best.last.carries(s) {
 		by = byTraceparent

@@ -32,13 +32,19 @@ func (f fit) isBetter(other fit) bool {
 	return f.misfit < other.misfit
 }
 
+// mayUse reports whether a span may have made calls on a connection. One that only gets a connection may open it. A call on
+// an older connection that fills such a span is its last holder's.
+func (s *Span) mayUse(socket *timeline.Socket) bool {
+	return !s.Acquires || socket.Transfers().Time(0) >= s.From
+}
+
 // ownerOf returns the span that fits an exchange best, among those that end soon after its answer.
 func (e *Explainer) ownerOf(x *exchange) (owner Span, best fit, found bool) {
 	if e.Others == nil || x.answer.Record == nil {
 		return owner, best, false
 	}
 	for s := range e.Others.EndingIn(timeline.Interval{From: x.read().Add(-maxSlack), To: x.read().Add(max(maxEpilogue, reachOf(x.read().Sub(x.sent))))}) {
-		if s.From > x.sent || s.To.Add(s.Slack) < x.read() {
+		if s.From > x.sent || s.To.Add(s.Slack) < x.read() || !s.mayUse(x.socket) {
 			continue
 		}
 		if f := fitOf(&s, x); (f.isTight || f.misfit <= maxEpilogue) && (!found || f.isBetter(best)) {

@@ -74,3 +74,11 @@ func TestQuickQueriesWithoutSpansAreRoundTripsIfTheyBeganWithTheRequest(t *testi
 		assert.Equal(t, c.want, timeIn(l, func(p lane.Piece) bool { return p.Trips != 0 }) > 190*ms, name)
 	}
 }
+
+func TestASpanThatGetsAConnectionIsNotGivenItsLastHoldersQuery(t *testing.T) {
+	loop := loopMaking([]call{{1, 10 * ms, 20 * ms}, {1, 100*ms + 300*us, 300 * ms}, {2, 80 * ms, 410 * ms}})
+	acquire := serverSpan(1, 100*ms, 300*ms)
+	acquire.IsClient, acquire.Acquires = true, true
+	l := explainOn(loop, acquire, spans{own: []calls.Span{acquire}})
+	assert.InDelta(t, 200*ms, timeIn(l, func(p lane.Piece) bool { return p.Rule.Cause() == cause.LockPool }), float64(ms))
+}

@@ -80,6 +80,9 @@ func (p *Piece) IsBlocked() bool {
 // IsOnFutex reports whether the piece is a thread's wait on a futex.
 func (p *Piece) IsOnFutex() bool { return p.IsBlocked() && p.class() == syscalls.Futex }
 
+// IsAccepting reports whether the piece is a thread's wait for a new connection.
+func (p *Piece) IsAccepting() bool { return p.IsBlocked() && p.class() == syscalls.Accept }
+
 // AwaitsAny reports whether the piece is a wait for any of several things, and its
 // record does not say which: a poll of several descriptors, or a wait for io_uring.
 func (p *Piece) AwaitsAny() bool {
