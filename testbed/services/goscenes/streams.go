@@ -26,7 +26,9 @@ func queueForStream(argument string, traced request) {
 	if argument == "1" {
 		before = holdUp
 	}
-	go func() { held <- errors.Join(ask(context.Background(), conn, 0), ask(context.Background(), conn, before)) }()
+	go func() {
+		held <- errors.Join(ask(context.Background(), conn, 0), ask(context.Background(), conn, before))
+	}()
 	time.Sleep(holdUp / 10)
 	traced(func(ctx context.Context) error { return errors.Join(ask(ctx, conn, 0), <-held) })
 }

@@ -33,14 +33,16 @@ def executor_queue(faulty: bool) -> Iterator[Work]:
 
 
 def jobs_of_a_loop(others_ms: float, then: Callable[[bool], Work]) -> Iterator[Round]:
-    """Two requests on a loop each give its only worker a job that begins with a query. The first request's is slow."""
+    """Two requests each give a loop's only worker a job that begins with a query. The first may be slow."""
 
     def job(connection: socket.socket, ms: float, work: Work) -> None:
         with span("SELECT", kind=trace.SpanKind.CLIENT):
             ask(connection, request_for(ms))
         work()
 
-    async def request(name: str, connection: socket.socket, ms: float, work: Work, lingers: float = 0) -> None:
+    async def request(
+        name: str, connection: socket.socket, ms: float, work: Work, lingers: float = 0
+    ) -> None:
         with span(name):
             await asyncio.to_thread(job, connection, ms, work)
             compute(10)
@@ -48,7 +50,9 @@ def jobs_of_a_loop(others_ms: float, then: Callable[[bool], Work]) -> Iterator[R
                 await asyncio.sleep(lingers)
 
     async def serve(name: str, connection: socket.socket, faulty: bool) -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1, initializer=call_me, initargs=("worker",)))
+        asyncio.get_running_loop().set_default_executor(
+            ThreadPoolExecutor(1, initializer=call_me, initargs=("worker",))
+        )
         await asyncio.to_thread(nothing)  # which starts the thread
         other = asyncio.create_task(request("report", connection, others_ms * faulty, nothing, 0.2 * faulty))
         await asyncio.sleep(0.03)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/underspan/underspan/internal/causal/rule"
 	"github.com/underspan/underspan/internal/causal/runtimes"
-	"github.com/underspan/underspan/internal/causal/runtimes/v8"
+	v8 "github.com/underspan/underspan/internal/causal/runtimes/v8"
 	"github.com/underspan/underspan/internal/model/cause"
 	"github.com/underspan/underspan/internal/model/record"
 	tt "github.com/underspan/underspan/internal/model/timeline/timelinetest"
