@@ -51,6 +51,9 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 	if !inCall && len(asked) == 0 && w.onReadier(left, back, away, unseen) {
 		return
 	}
+	if !inCall && unseen <= maxRunsToExit && w.gaveUpOnRoom(left, back, away) {
+		return
+	}
 	timedOut := expired && unseen <= maxRunsToExit && back.End() >= w.span.To
 	w.lane = w.lane.Add(lane.Piece{Interval: away.Clip(w.span), Park: record.ParkChannel, TimedOut: timedOut, Rule: awaitedChannels})
 }

@@ -48,6 +48,29 @@ func (w *walk) nextTaker(waiter record.Sighting, gaveUp record.Time) (found lane
 	return found
 }
 
+// gaveUpOnRoom covers a wait to send to a channel that was still full when the goroutine went on, or whose only holder was still
+// parked. It reports whether the wait was one. The probes can miss a context's deadline, so a timer that woke the process then stands for it.
+func (w *walk) gaveUpOnRoom(left, back record.Sighting, away timeline.Interval) bool {
+	if left.Awaits()&record.AwaitsRoom == 0 {
+		return false
+	}
+	wait := lane.Piece{Interval: away.Clip(w.span), Park: record.ParkLock}
+	if freed, ok := w.nextFreed(left.Goroutine(), back.End()); ok && freed.From >= back.End() {
+		wait.Readier, wait.Rule = w.nextTaker(left, back.End()), awaitedNextTaker
+	} else if wait.Readier, wait.Rule = w.onlyOther(left, back.End()), awaitedOnlyOther; wait.Readier.Thread == nil {
+		return false
+	}
+	for run := range w.process.Runs(timeline.Interval{From: away.To.Add(-lane.HandOff), To: back.End()}) {
+		if thread := w.process.Thread(run.TID()); thread != nil {
+			for p := range lane.PiecesOf(thread, timeline.Interval{From: run.Start() - 1, To: run.Start()}) {
+				wait.TimedOut = wait.TimedOut || p.IsBlocked() && p.Slice.Duration() > lane.HandOff && record.Wait{Record: p.Slice}.Is(record.EndedByTimer)
+			}
+		}
+	}
+	w.lane = w.lane.Add(wait)
+	return true
+}
+
 // onlyOther returns the only goroutine that can have filled the channel that another gave up sending to at a moment,
 // or nobody. It serves where a place is given back and taken again between two looks, which leaves no trace. A
 // goroutine that has waited before may be any background loop, so the holder must be in its first wait.

@@ -94,3 +94,26 @@ func TestWhoHeldThePlaceInAFullChannel(t *testing.T) {
 		assert.Equal(t, []any{record.ParkLock, true, c.want}, []any{p.Park, p.TimedOut, p.Readier.Task}, name)
 	}
 }
+
+func TestAWaitForRoomWhoseDeadlineWasMissed(t *testing.T) {
+	for name, c := range map[string]struct {
+		flags     record.WaitFlag
+		stillFull bool
+		park      record.Park
+		timedOut  bool
+	}{
+		"a timer woke the process":          {record.EndedByTimer, true, record.ParkLock, true},
+		"something else cancelled it":       {0, true, record.ParkLock, false},
+		"it may as well have got its place": {record.EndedByTimer, false, record.ParkChannel, false},
+	} {
+		b := tt.New()
+		thread := b.Thread(10, 10).Sighting(tt.Sighting{Event: record.Arrived, Goroutine: waiter}).Run(ms).
+			Sighting(tt.Sighting{Event: record.Left, Goroutine: waiter, Park: record.ParkChannel, Awaits: record.AwaitsRoom | record.AwaitsSignal}).
+			Wait(49*ms, tt.Wait{Syscall: "epoll_wait", Flags: c.flags}).Run(ms / 2).Sighting(tt.Sighting{Event: record.Arrived, Goroutine: waiter}).Run(ms)
+		if c.stillFull {
+			thread.Sleep(49 * ms).Run(ms).Sighting(tt.Sighting{Event: record.Freed, Goroutine: waiter, Stretch: ms})
+		}
+		p := pieceOfWait(t, b)
+		assert.Equal(t, []any{c.park, c.timedOut}, []any{p.Park, p.TimedOut}, name)
+	}
+}
