@@ -58,6 +58,8 @@ const (
 	minPoolSize = 2
 	// minRivalFactor is how many times longer the holder of another connection must have kept it, to be blamed instead.
 	minRivalFactor = 2
+	// minSurgeFactor is how many times busier a connection must be as a request begins than just before, for those calls to be the request's.
+	minSurgeFactor = 4
 	// minLookupShare is how much of a wait queries to a name server must fill.
 	minLookupShare = 0.25
 	// minBusyShare is how much of an interval a thread must have had work, to have kept a request waiting.

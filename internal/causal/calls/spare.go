@@ -85,7 +85,7 @@ func (e *Explainer) siblings(s *timeline.Socket, wait timeline.Interval) (free, 
 // The requests then took turns for a lock.
 func (e *Explainer) hadRoom(s *timeline.Socket, wait timeline.Interval, wasHandedOver bool) bool {
 	free, held := e.siblings(s, wait)
-	return free > 0 && (!wasHandedOver || held == 0 && free+held < maxSiblings)
+	return free > 0 && (!wasHandedOver || held == 0 && free < maxSiblings)
 }
 
 // isHandedOver reports whether a request went on at a moment because a connection had come back at an earlier one: it

@@ -91,7 +91,7 @@ func (e *Explainer) endsSeries(x exchange) bool {
 	}
 	// The socket was far quieter just before the request than as it began.
 	reach := min(lead.Duration(), maxTripPause)
-	if minRivalFactor*minRivalFactor*list.Count(before(e.From, reach)) >= list.Count(timeline.Interval{From: e.From, To: e.From.Add(reach)}) {
+	if minSurgeFactor*list.Count(before(e.From, reach)) >= list.Count(timeline.Interval{From: e.From, To: e.From.Add(reach)}) {
 		return false
 	}
 	theirs := 0

@@ -30,7 +30,7 @@ func (w *walk) onChannel(left, back record.Sighting, away timeline.Interval, uns
 		return
 	}
 	if inCall && left.Awaits().IsForStream() {
-		w.onStream(back, away, unseen, due)
+		w.onStream(back, away, unseen, expired)
 		return
 	}
 	if w.ticks.goOnUntil(left.Due()) {
@@ -78,16 +78,16 @@ func (w *walk) handedToWriter(left record.Sighting, parking timeline.Interval) r
 }
 
 // onStream covers a wait for a stream. The answer that ended another's stream says on which connection.
-func (w *walk) onStream(back record.Sighting, away timeline.Interval, unseen uint8, due record.Time) {
+func (w *walk) onStream(back record.Sighting, away timeline.Interval, unseen uint8, expired bool) {
 	if unseen > stackGrowths && (!endsParked(back) || !back.Awaits().IsForStream() || back.End() >= w.span.To) {
 		// It may have got its stream at any time, and made its call.
 		w.lane = w.lane.Add(lane.Piece{Interval: away.Clip(w.span), Park: record.ParkChannel, Rule: awaitedChannels})
 		return
 	}
-	wait := lane.Piece{Interval: away.Clip(w.span), TimedOut: due > away.From && due <= back.End(), Rule: awaitedStream}
+	wait := lane.Piece{Interval: away.Clip(w.span), TimedOut: expired, Rule: awaitedStream}
 	var last record.Time
 	for t := range w.process.Transfers(timeline.Interval{From: away.To.Add(-lane.HandOff), To: back.End()}) {
-		if s := w.process.Timeline().Socket(t.Socket()); !wait.TimedOut && !t.IsSend() && s != nil && !s.Serves && t.End() > last {
+		if s := w.process.Timeline().Socket(t.Socket()); !expired && !t.IsSend() && s != nil && !s.Serves && t.End() > last {
 			wait.Socket, last = t.Socket(), t.End()
 		}
 	}
